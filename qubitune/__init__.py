@@ -1,0 +1,1 @@
+"""Unattended, parallel calibration of superconducting qubit chips."""

@@ -1,0 +1,1 @@
+"""Ray: where the engine's parts run. No rule lives here."""

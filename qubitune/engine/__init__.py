@@ -1,0 +1,1 @@
+"""The session, step, plan and measurement loops, without Ray."""

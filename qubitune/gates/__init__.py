@@ -1,0 +1,1 @@
+"""Pure rules: authorisation, budget, candidate gates and commits."""

@@ -1,0 +1,1 @@
+"""Pure logic on graphs: plans, planners, topology and the hardware schedule."""

@@ -1,0 +1,1 @@
+"""The pulse program, the backend protocol and the twin."""

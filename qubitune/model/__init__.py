@@ -1,0 +1,1 @@
+"""Records and statuses that every layer shares."""

@@ -1,0 +1,108 @@
+"""What a task declares about itself, so that plans and gates can be checked without running it."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from pydantic import StrictBool, StrictInt
+
+from qubitune.model.parameters import Parameter
+from qubitune.model.record import Number, Record
+
+RunValue = StrictBool | StrictInt | Number | tuple[Number, Number]
+
+
+class Input(Record):
+    """A calibration value that a task reads.
+
+    With a tolerance, the task's outputs can be committed only if this parameter will then be
+    stored within that distance of the value that the task used.
+    """
+
+    parameter: Parameter
+    required: bool = True
+    tolerance: float | None = None
+    relative_tolerance: float | None = None
+
+    def still_holds(self, used: float, stored: float | None) -> bool:
+        if self.tolerance is None and self.relative_tolerance is None:
+            return True
+        allowed = max(self.tolerance or 0.0, (self.relative_tolerance or 0.0) * abs(used))
+        return stored is not None and abs(stored - used) <= allowed
+
+
+class Output(Record):
+    parameter: Parameter
+    provisional: bool = False
+    """Good enough to carry to later nodes, never to commit."""
+
+
+class RunParameter(Record):
+    """A sweep setting. A `range` is a rising pair; the limits apply to both of its ends."""
+
+    name: str
+    kind: Literal["int", "float", "bool", "range"]
+    description: str
+    default: RunValue | None = None
+    """None lets the task choose."""
+    minimum: float | None = None
+    maximum: float | None = None
+
+    def problem(self, value: RunValue) -> str | None:
+        """Why `value` will not do, if it will not."""
+        types, wanted = {
+            "bool": ((bool,), "true or false"),
+            "int": ((int,), "a whole number"),
+            "float": ((int, float), "a number"),
+            "range": ((tuple,), "a pair such as [0, 400]"),
+        }[self.kind]
+        if type(value) not in types:
+            return f"must be {wanted}, not {value}"
+        if isinstance(value, tuple) and value[0] >= value[1]:
+            return f"must rise, but {value[0]:g} is not below {value[1]:g}"
+        for number in numbers_in(value):
+            if self.minimum is not None and number < self.minimum:
+                return f"must be at least {self.minimum:g}, not {number:g}"
+            if self.maximum is not None and number > self.maximum:
+                return f"must be at most {self.maximum:g}, not {number:g}"
+        return None
+
+
+def numbers_in(value: RunValue) -> tuple[float, ...]:
+    return value if isinstance(value, tuple) else (float(value),)
+
+
+READOUT_DURATION = RunParameter(
+    name="readout_duration",
+    kind="float",
+    description="Length of the readout pulse, ns.",
+    default=384.0,
+    minimum=16.0,
+    maximum=20_000.0,
+)
+
+
+class TaskSpec(Record):
+    name: str
+    inputs: tuple[Input, ...] = ()
+    outputs: tuple[Output, ...] = ()
+    run_parameters: tuple[RunParameter, ...] = ()
+    typical_chip_seconds: float
+    """For estimates and for scheduling."""
+    max_chip_seconds: float
+    """One action is stopped before it would use more."""
+    needs_configuration: str | None = None
+    sets_configuration: str | None = None
+    """Such a task runs only under a grant that allows reconfiguration."""
+
+    def input(self, name: str) -> Input | None:
+        return next((item for item in self.inputs if item.parameter.name == name), None)
+
+    def output(self, name: str) -> Output | None:
+        return next((item for item in self.outputs if item.parameter.name == name), None)
+
+    def run_parameter(self, name: str) -> RunParameter | None:
+        return next((item for item in self.run_parameters if item.name == name), None)
+
+    def with_defaults(self, given: Mapping[str, RunValue]) -> dict[str, RunValue]:
+        defaults = {p.name: p.default for p in self.run_parameters if p.default is not None}
+        return defaults | dict(given)

@@ -1,0 +1,73 @@
+"""The shape of a task: it yields programs, receives their data and returns a finding."""
+
+from collections.abc import Callable, Generator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qubitune.hardware.program import Program, Readings, Reconfigure
+from qubitune.model.statuses import FitReliability
+from qubitune.model.task_spec import RunValue, TaskSpec
+
+
+@dataclass(frozen=True)
+class Context:
+    """All that a task knows before its first round."""
+
+    inputs: Mapping[str, float]
+    """Every required input, and those optional ones that have a value."""
+    run_parameters: Mapping[str, RunValue]
+    """Checked against the spec, with its defaults filled in."""
+    design: Mapping[str, float] = field(default_factory=dict)
+    mux_designs: tuple[Mapping[str, float], ...] = ()
+    """The design values of every qubit on this readout line, this one included."""
+    max_amplitude: float = 1.0
+    seed: int = 0
+    """For random sequences. The same context and data must give the same rounds and finding,
+    since an interrupted action is continued by replaying its recorded rounds."""
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float
+    """One sigma."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Evidence for a plot, which is drawn only on demand."""
+
+    label: str
+    x_label: str
+    x: NDArray[np.float64]
+    y: NDArray[np.float64]
+    fit: NDArray[np.float64] | None = None
+    """The model at `x`."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    status: str
+    """SUCCESS, or one of the failures listed in the task's `task.md`."""
+    reason: str
+    """What was seen, in a sentence that a physicist can act on."""
+    values: Mapping[str, Estimate] = field(default_factory=dict)
+    """Only those that the data supports."""
+    r2: float = 0.0
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    reliability: FitReliability = FitReliability.RELIABLE
+    suggested_range: tuple[float, float] | None = None
+    traces: tuple[Trace, ...] = ()
+
+
+Rounds = Generator[Program | Reconfigure, Readings, Finding]
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a `task.py` exports as `TASK`."""
+
+    spec: TaskSpec
+    measure: Callable[[Context], Rounds]
