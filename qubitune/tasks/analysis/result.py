@@ -1,0 +1,88 @@
+"""What an analysis returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from qubitune.model.statuses import FitReliability
+from qubitune.tasks.analysis.stacking import Array
+
+
+class Verdict(StrEnum):
+    SUCCESS = "SUCCESS"
+    NO_SIGNAL = "NO_SIGNAL"
+    LOW_SNR = "LOW_SNR"
+    TOO_FEW_POINTS = "TOO_FEW_POINTS"
+    WINDOW_TOO_SHORT = "WINDOW_TOO_SHORT"
+    UNDERSAMPLED = "UNDERSAMPLED"
+    RAPID_DECAY = "RAPID_DECAY"
+    BEATING = "BEATING"
+    NOT_EXPONENTIAL = "NOT_EXPONENTIAL"
+    SEVERAL_PEAKS = "SEVERAL_PEAKS"
+    LINE_AT_EDGE = "LINE_AT_EDGE"
+    OUT_OF_RANGE = "OUT_OF_RANGE"
+    POOR_SEPARATION = "POOR_SEPARATION"
+    POOR_FIT = "POOR_FIT"
+
+
+class Quantity(NamedTuple):
+    value: float
+    error: float
+    """One sigma."""
+    unit: str = ""
+    accepted: bool = True
+    reason: str = ""
+    """Why it is not accepted."""
+
+
+class Line(NamedTuple):
+    """A spectral line. Frequencies are in GHz, and the width is the full one at half height."""
+
+    centre: float
+    centre_error: float
+    width: float
+    height: float
+    """Signed, in the units of `Analysis.y`."""
+    significance: float
+    """In sigmas of the noise."""
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    kind: str
+    status: Verdict
+    reason: str
+    value: float | None
+    """None unless accepted."""
+    error: float | None
+    """One sigma; None unless accepted."""
+    unit: str
+    x: Array
+    """Sorted, without the points that were not finite."""
+    y: Array
+    """The real signal that was fitted: IQ data projected, or for a resonator its magnitude."""
+    curve: Array | None = None
+    """The model at `x`."""
+    quantities: Mapping[str, Quantity] = field(default_factory=dict)
+    r2: float = 0.0
+    noise: float = 0.0
+    """The scatter of one point, in the units of `y`."""
+    suggested_range: tuple[float, float] | None = None
+    """Where to sweep next, in the units of `x`, if another range would help."""
+    lines: tuple[Line, ...] = ()
+    """Every spectral line found, the likeliest first."""
+    glitches: Array = field(default_factory=lambda: np.empty(0))
+    """The `x` of each point that was left out of the fit."""
+
+    @property
+    def accepted(self) -> bool:
+        return self.status is Verdict.SUCCESS
+
+    @property
+    def reliability(self) -> FitReliability:
+        if self.accepted:
+            return FitReliability.RELIABLE
+        return FitReliability.UNRELIABLE if self.quantities else FitReliability.NO_FIT
