@@ -33,11 +33,11 @@ class Shape(StrEnum):
     """Sigma is a quarter of the pulse; shifted and scaled to run from 0 to 1 and back."""
 
 
-def envelope(shape: Shape, duration_ns: float, time_ns: NDArray[np.float64]) -> NDArray[np.float64]:
+def envelope(shape: Shape, duration_ns: Swept, time_ns: NDArray[np.float64]) -> NDArray[np.float64]:
     """The shape's height at times within a pulse."""
     from_edge_ns = np.minimum(time_ns, duration_ns - time_ns)
     if shape is Shape.FLAT_TOP:
-        ramp_ns = min(FLAT_TOP_RAMP_NS, duration_ns / 2)
+        ramp_ns = np.minimum(FLAT_TOP_RAMP_NS, duration_ns / 2)
         return np.asarray(np.sin(np.pi / 2 * np.minimum(from_edge_ns / ramp_ns, 1.0)) ** 2)
     if shape is Shape.GAUSSIAN:
         bell = np.exp(-0.5 * (2 - 4 * from_edge_ns / duration_ns) ** 2)
@@ -112,7 +112,7 @@ class Sweep:
     @property
     def durations_ns(self) -> NDArray[np.float64]:
         """How long each point's pulses take, readout included."""
-        return np.zeros(self.points) + _duration_ns(self.steps) + self.measure.duration_ns
+        return np.zeros(self.points) + steps_duration_ns(self.steps) + self.measure.duration_ns
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,14 +180,14 @@ def _swept_lengths(steps: tuple[Step | Measure, ...]) -> Iterator[int]:
                 yield len(value)
 
 
-def _duration_ns(steps: tuple[Step, ...]) -> Swept:
+def steps_duration_ns(steps: tuple[Step, ...]) -> Swept:
     total: Swept = 0.0
     for step in steps:
         if isinstance(step, Play | Wait):
             total = total + step.duration_ns
         elif isinstance(step, Repeat):
-            total = total + np.multiply(step.count, _duration_ns(step.steps))
+            total = total + np.multiply(step.count, steps_duration_ns(step.steps))
         elif isinstance(step, Lookup):
-            block_ns = np.array([_duration_ns(block) for block in step.blocks])
+            block_ns = np.array([steps_duration_ns(block) for block in step.blocks])
             total = total + np.array([block_ns[chosen].sum() for chosen in step.indices])
     return total

@@ -1,0 +1,1 @@
+"""A chip simulated from pulses alone, with seeded faults."""

@@ -1,0 +1,137 @@
+"""The twin as a backend: turns programs into the IQ data that its chip would give."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from qubitune.hardware.backend import Capabilities, History, InstrumentError, Overlap
+from qubitune.hardware.program import Program, Readings, Wait, walk
+from qubitune.hardware.twin.evolution import level_transfer
+from qubitune.hardware.twin.faults import Kind, deal, stream
+from qubitune.hardware.twin.options import read_options
+from qubitune.hardware.twin.qubits import Fabrication
+from qubitune.hardware.twin.readout import Readout
+from qubitune.hardware.twin.stale import stale_values
+from qubitune.hardware.twin.transmon import Array, Transmon, relaxation
+from qubitune.model.chip import Chip
+
+_LATEST_PASSING_FAULT_JOB = 16
+_LATEST_JUMP_JOB = 8
+
+# What a job that overlaps throughout does, by what it shares with the target.
+_COUPLING_SHIFT_GHZ = 0.0005
+_BOX_DRIVE_LOSS = 0.1
+_MUX_DEPHASING_PER_NS = 5e-4
+_MUX_ADDED_NOISE = 1.0
+
+
+class Twin:
+    capabilities = Capabilities(load_seconds=0.2, overlapping_jobs=True)
+
+    def __init__(self, chip: Chip) -> None:
+        seed, fault_share, placed = read_options(chip)
+        prefix = "" if chip.id.startswith("twin") else "twin-"
+        self.hardware_id = f"{prefix}{chip.id}.seed{seed}"
+        self.fabrication = Fabrication(chip, seed, deal(chip, seed, fault_share, placed))
+        self.readout = cache(self.fabrication.readout)
+        self._transmon = cache(self.fabrication.transmon)
+        self._couplings = {frozenset(pair) for pair in chip.couplings}
+
+    def initial_values(self) -> dict[str, dict[str, float]]:
+        return {q: stale_values(self.fabrication, q) for q in self.fabrication.chip.qubits}
+
+    def transmon(self, target: str, history: History, after_jobs: float) -> Transmon:
+        """The qubit as it was in the last of its first `after_jobs` jobs."""
+        transmon = self._transmon(target)
+        if after_jobs <= history.get("jumps_after_jobs", np.inf):
+            return transmon
+        jump_ghz = self.fabrication.strength(target, Kind.FREQUENCY_JUMP) or 0.0
+        return replace(transmon, frequency_ghz=transmon.frequency_ghz + jump_ghz)
+
+    def simulate(
+        self, target: str, program: Program, history: History, overlaps: Sequence[Overlap]
+    ) -> Readings:
+        job = int(history.get("jobs", 0))
+        history["jobs"] = job + 1
+        self._schedule_jump(target, program, history)
+        readout = self._with_passing_fault(target, job)
+        transmon = self.transmon(target, history, job + 1)
+        transmon, readout = self._with_crosstalk(target, transmon, readout, overlaps)
+
+        responses, played = [], []
+        for sweep in program.sweeps:
+            zeros, measure = np.zeros(sweep.points), sweep.measure
+            frequency_ghz, amplitude = zeros + measure.frequency_ghz, zeros + measure.amplitude
+            responses.append(readout.respond(frequency_ghz, amplitude, measure.duration_ns))
+            played.append(level_transfer(transmon, sweep.steps, len(zeros)))
+        pulses = np.concatenate(played)
+        measured = np.concatenate([response.level_transfer() for response in responses])
+        rest = relaxation(np.exp(-program.rest_ns / transmon.t1_ns))
+        populations = (pulses @ _mean_starts(rest @ measured @ pulses, program.shots))[..., 0]
+
+        rng = stream(self.fabrication.seed, "shots", target, job)
+        by_sweep = np.split(populations, np.cumsum([len(part) for part in played])[:-1])
+        return tuple(
+            response.sample(levels, program.shots, program.single_shot, rng)
+            for response, levels in zip(responses, by_sweep, strict=True)
+        )
+
+    def _schedule_jump(self, target: str, program: Program, history: History) -> None:
+        """The qubit jumps a few jobs after its first run of free-precession experiments."""
+        if "jumps_after_jobs" in history or not self.fabrication.strength(
+            target, Kind.FREQUENCY_JUMP
+        ):
+            return
+        if any(isinstance(step, Wait) for sweep in program.sweeps for step in walk(sweep.steps)):
+            history["has_precessed"] = 1
+        elif "has_precessed" in history:
+            delay = int(
+                stream(self.fabrication.seed, "jump", target).integers(_LATEST_JUMP_JOB + 1)
+            )
+            history["jumps_after_jobs"] = history["jobs"] - 1 + delay
+
+    def _with_passing_fault(self, target: str, job: int) -> Readout:
+        readout, fault = self.readout(target), self.fabrication.faults.get(target)
+        if not fault or fault.kind not in (Kind.NOISE_BURST, Kind.INSTRUMENT_ERROR):
+            return readout
+        rng = stream(self.fabrication.seed, "passing", target)
+        since_onset = job - rng.integers(_LATEST_PASSING_FAULT_JOB + 1)
+        if fault.kind is Kind.INSTRUMENT_ERROR and 0 <= since_onset < fault.strength:
+            raise InstrumentError("the simulated digitiser timed out")
+        if fault.kind is Kind.NOISE_BURST and 0 <= since_onset < rng.integers(1, 3):
+            return replace(readout, noise=readout.noise * fault.strength)
+        return readout
+
+    def _with_crosstalk(
+        self, target: str, transmon: Transmon, readout: Readout, overlaps: Sequence[Overlap]
+    ) -> tuple[Transmon, Readout]:
+        qubits = self.fabrication.chip.qubits
+        mine = qubits[target]
+        coupled = box = mux = 0.0
+        for overlap in overlaps:
+            other = qubits[overlap.target]
+            coupled += overlap.share * ({target, overlap.target} in self._couplings)
+            box += overlap.share * (not set(mine.boxes).isdisjoint(other.boxes))
+            mux += overlap.share * (mine.mux == other.mux)
+        disturbed = replace(
+            transmon,
+            frequency_ghz=transmon.frequency_ghz - _COUPLING_SHIFT_GHZ * coupled,
+            rabi_ghz_per_amplitude=transmon.rabi_ghz_per_amplitude * (1 - _BOX_DRIVE_LOSS) ** box,
+            dephasing_per_ns=transmon.dephasing_per_ns + _MUX_DEPHASING_PER_NS * mux,
+        )
+        return disturbed, replace(readout, noise=readout.noise * (1 + _MUX_ADDED_NOISE * mux))
+
+
+def _mean_starts(cycles: Array, shots: int) -> Array:
+    """`(points, 3, 1)`: the levels that each point starts from, left over from the one before."""
+    so_far, span = cycles.copy(), 1
+    while span < len(so_far):
+        so_far[span:] = so_far[span:] @ so_far[:-span]
+        span *= 2
+    # The powers of this block matrix sum the powers of one pass through all the points.
+    summing = np.eye(6) + np.eye(6, k=3)
+    summing[:3, :3] = so_far[-1]
+    first = np.linalg.matrix_power(summing, shots)[:3, 3:4] / shots
+    return np.concatenate([first[None], so_far[:-1] @ first])

@@ -1,0 +1,189 @@
+"""Plays a sweep's steps on a transmon, for all its points and all values of the slow noise."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import fields, replace
+
+import numpy as np
+
+from qubitune.hardware.program import (
+    Lookup,
+    Play,
+    Repeat,
+    ShiftPhase,
+    Step,
+    Swept,
+    Wait,
+    steps_duration_ns,
+    walk,
+)
+from qubitune.hardware.twin.transmon import IDENTITY, TWO_PI, Array, Transmon, chain, rotation
+
+# A drive shields the qubit from slow noise, so five nodes average it over pulses of any length.
+_MAX_DRIVEN_SPREAD_RAD = 1.15
+# Below this phase, a pulse is a parabola in the noise to within 1e-5.
+_MAX_INTERPOLATED_RAD = 0.1
+
+
+def level_transfer(transmon: Transmon, steps: tuple[Step, ...], points: int) -> Array:
+    """`(points, 3, 3)`: the chance of ending in each level (row) from each level (column)."""
+    if any(len(_carriers(transmon, step)) > 1 for step in steps):
+        # Carriers drift apart in phase, so such a block differs each time that it is played.
+        unrolled = [tuple(_at_point(steps, point)) for point in range(points)]
+        return np.concatenate([level_transfer(transmon, flat, 1) for flat in unrolled])
+
+    waiting_ns, driven_ns = _noise_memory_ns(steps)
+    longest_driven_ns = _MAX_DRIVEN_SPREAD_RAD / max(transmon.wander_rad_per_ns, 1e-12)
+    noise, weights = transmon.noise_nodes(waiting_ns + min(driven_ns, longest_driven_ns))
+    player = _Player(transmon, noise)
+    state = IDENTITY[None, None, :, :3]
+    for index, step in enumerate(steps):
+        for carrier_ghz in _carriers(transmon, step):
+            if not np.array_equal(carrier_ghz, player.frame_ghz):
+                turn = TWO_PI * (carrier_ghz - player.frame_ghz) * steps_duration_ns(steps[:index])
+                state = rotation(_column(turn)) @ state
+                player.frame_ghz = carrier_ghz
+        state = player.propagator(step) @ state
+    levels = np.broadcast_to(state[..., :3, :], (points, len(noise), 3, 3))
+    return np.asarray(np.einsum("pnij,n->pij", levels, weights))
+
+
+class _Player:
+    """Builds propagators `(points or 1, noise or 1, 9, 9)` in the frame of one carrier."""
+
+    def __init__(self, transmon: Transmon, noise: Array) -> None:
+        self.transmon = transmon
+        self.noise = noise
+        self.frame_ghz: Swept = transmon.frequency_ghz
+        self._pulses: dict[tuple[str, bytes], Array] = {}
+        self._shifts: dict[bytes, Array] = {}
+
+    def propagator(self, step: Step) -> Array:
+        match step:
+            case Play():
+                pulse = self._pulse(step)
+                if not np.any(step.phase_rad):
+                    return pulse
+                turn = self._shift(step.phase_rad)
+                return turn.swapaxes(-1, -2) @ pulse @ turn
+            case Wait():
+                detuning = TWO_PI * _column(self.transmon.frequency_ghz - self.frame_ghz)
+                return self.transmon.wait(detuning + self.noise, _column(step.duration_ns))
+            case ShiftPhase():
+                return self._shift(step.angle_rad)
+            case Repeat():
+                return self._repeat(step)
+            case Lookup():
+                return self._lookup(step)
+
+    def _block(self, steps: tuple[Step, ...]) -> Array:
+        result = IDENTITY[None, None]
+        for step in steps:
+            result = self.propagator(step) @ result
+        return result
+
+    def _shift(self, angle_rad: Swept) -> Array:
+        """Advancing every later pulse is the same as turning the state back."""
+        angles = _column(angle_rad)
+        if (key := angles.tobytes()) not in self._shifts:
+            self._shifts[key] = rotation(-angles)
+        return self._shifts[key]
+
+    def _pulse(self, play: Play) -> Array:
+        columns = np.broadcast_arrays(
+            play.frequency_ghz, play.amplitude, play.duration_ns, play.beta
+        )
+        settings = np.column_stack(columns).astype(float)
+        if (key := (play.shape, settings.tobytes())) in self._pulses:
+            return self._pulses[key]
+        distinct, rows = settings, np.zeros(1, dtype=int)
+        if len(settings) > 1:
+            distinct, rows = np.unique(settings, axis=0, return_inverse=True)
+        reach = np.abs(self.noise).max()
+        if len(self.noise) > 3 and reach * np.max(play.duration_ns) < _MAX_INTERPOLATED_RAD:
+            anchors = self.transmon.pulses(play.shape, distinct, reach * np.array([-0.5, 0, 0.5]))
+            x = 2 * self.noise / reach
+            lagrange = np.column_stack([x * (x - 1) / 2, 1 - x**2, x * (x + 1) / 2])
+            pulses = (lagrange @ anchors.reshape(-1, 3, 81)).reshape(-1, len(x), 9, 9)
+        else:
+            pulses = self.transmon.pulses(play.shape, distinct, self.noise)
+        self._pulses[key] = pulses[rows.ravel()]
+        return self._pulses[key]
+
+    def _repeat(self, step: Repeat) -> Array:
+        counts = np.reshape(step.count, (-1, 1, 1, 1)).astype(int)
+        power, result = self._block(step.steps), IDENTITY[None, None]
+        for bit in range(int(counts.max()).bit_length()):
+            if bit:
+                power = power @ power
+            if (wanted := counts >> bit & 1).any():
+                result = np.where(wanted, power @ result, result)
+        return result
+
+    def _lookup(self, step: Lookup) -> Array:
+        shape = (len(self.noise), 9, 9)
+        blocks = (*step.blocks, ())
+        table = np.stack([np.broadcast_to(self._block(block)[0], shape) for block in blocks])
+        empty = len(step.blocks)
+        # Multiplying every pair of blocks once halves the work on long random sequences.
+        paired = sum(map(len, step.indices)) > 4 * len(blocks) ** 2
+        if paired:
+            table = (table[None] @ table[:, None]).reshape(-1, *shape)
+        results = []
+        for indices in step.indices:
+            chosen = np.append(indices, [empty] * (2 - len(indices) % 2)).astype(int)
+            if paired:
+                chosen = chosen[::2] * len(blocks) + chosen[1::2]
+            results.append(chain(table[chosen]))
+        return np.stack(results)
+
+
+def _column(value: Swept) -> Array:
+    return np.asarray(value, dtype=float).reshape(-1, 1)
+
+
+def _carriers(transmon: Transmon, step: Step) -> list[Swept]:
+    """The distinct frames that a step needs."""
+    found: dict[bytes, Swept] = {}
+    for inner in walk((step,)):
+        if isinstance(inner, Play):
+            found[_column(inner.frequency_ghz).tobytes()] = inner.frequency_ghz
+        elif isinstance(inner, Lookup) and not any(isinstance(s, Play) for s in walk((inner,))):
+            # Its blocks are built once, which a swept frame would not allow.
+            found[b""] = transmon.frequency_ghz
+    return list(found.values())
+
+
+def _at_point(steps: tuple[Step, ...], point: int) -> Iterator[Step]:
+    for step in steps:
+        if isinstance(step, Repeat):
+            count = step.count[point] if isinstance(step.count, np.ndarray) else step.count
+            yield from tuple(_at_point(step.steps, point)) * int(count)
+        elif isinstance(step, Lookup):
+            for index in step.indices[point]:
+                yield from _at_point(step.blocks[index], point)
+        else:
+            values = {field.name: getattr(step, field.name) for field in fields(step)}
+            swept = {name: v[point] for name, v in values.items() if isinstance(v, np.ndarray)}
+            yield replace(step, **swept)
+
+
+def _noise_memory_ns(steps: tuple[Step, ...]) -> tuple[float, float]:
+    """The longest that slow noise can add up for: while waiting, and while driven."""
+    waiting_ns = driven_ns = 0.0
+    for step in steps:
+        if isinstance(step, Wait):
+            waiting_ns += float(np.max(step.duration_ns))
+        elif isinstance(step, Play):
+            driven_ns += float(np.max(step.duration_ns))
+        elif isinstance(step, Repeat):
+            waiting, driven = _noise_memory_ns(step.steps)
+            waiting_ns += waiting * np.max(step.count)
+            driven_ns += driven * np.max(step.count)
+        elif isinstance(step, Lookup):
+            waiting, driven = np.max([_noise_memory_ns(block) for block in step.blocks], axis=0)
+            longest = max(map(len, step.indices))
+            waiting_ns += waiting * longest
+            # Random gates make the phase a random walk; a short list may be anything.
+            driven_ns += driven * min(longest, 4 * math.sqrt(longest))
+    return waiting_ns, driven_ns

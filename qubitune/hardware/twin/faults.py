@@ -1,0 +1,129 @@
+"""The kinds of fault, and how they are dealt out to a chip's qubits."""
+
+import math
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from qubitune.model.chip import Chip, target_order
+
+
+class Kind(StrEnum):
+    DETUNED = "detuned"
+    OFF_DESIGN = "off_design"
+    RAMSEY_ALIAS = "ramsey_alias"
+    FREQUENCY_JUMP = "frequency_jump"
+    WEAK_DRIVE = "weak_drive"
+    STRONG_DRIVE = "strong_drive"
+    SWAPPED_RESONATORS = "swapped_resonators"
+    TWO_PHOTON_LINE = "two_photon_line"
+    SPURIOUS_LINE = "spurious_line"
+    SHORT_T1 = "short_t1"
+    LONG_T1 = "long_t1"
+    NOISE_BURST = "noise_burst"
+    INSTRUMENT_ERROR = "instrument_error"
+    DEAD = "dead"
+    DEAD_READOUT_LINE = "dead_readout_line"
+    DEFECT = "defect"
+    OVERLAPPING_RESONATORS = "overlapping_resonators"
+
+
+class Traits(NamedTuple):
+    recoverable: bool
+    unit: Literal["GHz", "ns", "x", "jobs"] | None = None
+    """Of its strength, if it has one."""
+    seeded: tuple[float, float] = (1.0, 1.0)
+    """Seeded strengths are spread evenly in the logarithm over this range."""
+    signed: bool = False
+    reach: Literal["qubit", "pair", "line"] = "qubit"
+
+
+TRAITS = {
+    Kind.DETUNED: Traits(True, "GHz", (0.008, 0.07), signed=True),
+    Kind.OFF_DESIGN: Traits(True, "GHz", (0.25, 0.6), signed=True),
+    Kind.RAMSEY_ALIAS: Traits(True, "GHz", (0.004, 0.011), signed=True),
+    Kind.FREQUENCY_JUMP: Traits(True, "GHz", (0.0002, 0.005), signed=True),
+    Kind.WEAK_DRIVE: Traits(True, "x", (0.33, 0.6)),
+    Kind.STRONG_DRIVE: Traits(True, "x", (1.7, 4.0)),
+    Kind.SWAPPED_RESONATORS: Traits(True, reach="pair"),
+    Kind.TWO_PHOTON_LINE: Traits(True, "x", (3.0, 6.0)),
+    Kind.SPURIOUS_LINE: Traits(True, "GHz", (0.04, 0.25), signed=True),
+    Kind.SHORT_T1: Traits(True, "ns", (3e3, 8e3)),
+    Kind.LONG_T1: Traits(True, "ns", (200e3, 500e3)),
+    Kind.NOISE_BURST: Traits(True, "x", (3.0, 30.0)),
+    Kind.INSTRUMENT_ERROR: Traits(True, "jobs", (1.0, 2.4)),
+    Kind.DEAD: Traits(False),
+    Kind.DEAD_READOUT_LINE: Traits(False, reach="line"),
+    Kind.DEFECT: Traits(False, "GHz", (1e-5, 0.003)),
+    Kind.OVERLAPPING_RESONATORS: Traits(False, "GHz", (0.0003, 0.004), reach="pair"),
+}
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: Kind
+    strength: float
+    targets: tuple[str, ...]
+    """Every qubit that it affects."""
+
+
+def stream(seed: int, *labels: str | int) -> np.random.Generator:
+    """Random numbers that depend on nothing but the seed and the labels."""
+    return np.random.default_rng([seed, *(zlib.crc32(str(label).encode()) for label in labels)])
+
+
+def readout_lines(chip: Chip) -> dict[str, list[str]]:
+    """Each MUX's qubits, in the designed order of their resonators."""
+    lines: dict[str, list[str]] = {}
+    for target in sorted(
+        chip.qubits, key=lambda q: (chip.design_of(q).get("readout_frequency", 0), q)
+    ):
+        lines.setdefault(chip.qubits[target].mux, []).append(target)
+    return lines
+
+
+def affected(kind: Kind, target: str, line: list[str]) -> tuple[str, ...]:
+    """The qubits that a fault placed on `target` affects; none if the line is too short."""
+    reach = TRAITS[kind].reach
+    if reach == "qubit":
+        return (target,)
+    if reach == "line":
+        return tuple(line)
+    start = min(line.index(target) // 2 * 2, len(line) - 2)
+    return tuple(line[start : start + 2]) if start >= 0 else ()
+
+
+def seeded_strength(kind: Kind, seed: int, target: str) -> float:
+    rng, traits = stream(seed, "strength", target), TRAITS[kind]
+    size = math.exp(rng.uniform(*np.log(traits.seeded)))
+    if traits.unit == "jobs":
+        return round(size)
+    return -size if traits.signed and rng.random() < 0.5 else size
+
+
+def deal(chip: Chip, seed: int, share: float, placed: Mapping[str, Fault]) -> dict[str, Fault]:
+    """Adds seeded faults on that share of the qubits, at most one on each."""
+    faults, lines, rng = dict(placed), readout_lines(chip), stream(seed, "faults")
+    remaining = round(share * len(chip.qubits))
+    for target in rng.permutation(sorted(chip.qubits, key=target_order)).tolist():
+        if remaining <= 0:
+            break
+        if target in faults:
+            continue
+        line = lines[chip.qubits[target].mux]
+        fitting = [
+            (kind, targets)
+            for kind in Kind
+            if 0 < len(targets := affected(kind, target, line)) <= remaining
+            and faults.keys().isdisjoint(targets)
+        ]
+        # A fault that takes several qubits is rarer, so that each kind takes about as many.
+        weights = np.array([1 / len(targets) for _, targets in fitting])
+        kind, targets = fitting[rng.choice(len(fitting), p=weights / weights.sum())]
+        faults |= dict.fromkeys(targets, Fault(kind, seeded_strength(kind, seed, target), targets))
+        remaining -= len(targets)
+    return faults

@@ -1,0 +1,154 @@
+"""Checks the twin's options and the design values that it is built from."""
+
+import re
+from typing import NamedTuple
+
+from qubitune.hardware.twin.faults import (
+    TRAITS,
+    Fault,
+    Kind,
+    affected,
+    readout_lines,
+    seeded_strength,
+)
+from qubitune.model.chip import Chip, canonical_target
+from qubitune.model.errors import BadInputError, Problem, suggest
+from qubitune.model.parameters import PARAMETERS
+
+_OPTIONS = ("seed", "faults", "placed_faults")
+_DESIGN_EXAMPLES = {
+    "qubit_frequency": 8.06,
+    "readout_frequency": 10.13,
+    "readout_amplitude": 0.1,
+    "control_amplitude": 0.05,
+    "anharmonicity": -0.375,
+}
+
+
+class _Unit(NamedTuple):
+    scales: dict[str, float]
+    limits: tuple[float, float]
+    wanted: str
+
+
+_UNITS = {
+    "GHz": _Unit({"khz": 1e-6, "mhz": 1e-3, "ghz": 1}, (1e-6, 2), "1kHz to 2GHz, such as 15MHz"),
+    "ns": _Unit({"ns": 1, "us": 1e3, "ms": 1e6}, (100, 1e7), "100ns to 10ms, such as 5us"),
+    "x": _Unit({"": 1, "x": 1}, (1e-3, 1e3), "a factor from 0.001 to 1000, such as 2.5"),
+    "jobs": _Unit({"": 1}, (1, 1e6), "a number of jobs from 1 to 1000000"),
+}
+
+
+class Options(NamedTuple):
+    seed: int
+    fault_share: float
+    placed: dict[str, Fault]
+
+
+def read_options(chip: Chip) -> Options:
+    given = chip.backend.options
+    problems = [
+        Problem(f"backend.options.{key}", f"the twin has no such option; {suggest(key, _OPTIONS)}")
+        for key in given
+        if key not in _OPTIONS
+    ]
+    seed, share, texts = (
+        given.get("seed", 0),
+        given.get("faults", 0),
+        given.get("placed_faults", []),
+    )
+    if type(seed) is not int or seed < 0:
+        message = f"must be a whole number, 0 or more, not {seed!r}"
+        problems.append(Problem("backend.options.seed", message))
+        seed = 0
+    if type(share) not in (int, float) or not 0 <= share <= 1:
+        message = f"must be a share from 0 to 1, such as 0.25, not {share!r}"
+        problems.append(Problem("backend.options.faults", message))
+    if not isinstance(texts, list | tuple):
+        message = 'must be a list, such as ["7:detuned=15MHz", "Q03:dead"]'
+        problems.append(Problem("backend.options.placed_faults", message))
+        texts = []
+
+    placed: dict[str, Fault] = {}
+    for index, text in enumerate(texts):
+        place = f"backend.options.placed_faults[{index}]"
+        problems += [Problem(place, message) for message in _place(chip, seed, str(text), placed)]
+    if problems := problems + _design_problems(chip):
+        raise BadInputError(problems)
+    return Options(seed, share, placed)
+
+
+def _design_problems(chip: Chip) -> list[Problem]:
+    problems = []
+    for name, example in _DESIGN_EXAMPLES.items():
+        low, high = PARAMETERS[name].minimum, PARAMETERS[name].maximum
+        values = {target: chip.design_of(target).get(name) for target in chip.qubits}
+        bad = [target for target, v in values.items() if v is None or not low <= v <= high]
+        if bad:
+            message = (
+                f"the twin needs a design value from {low:g} to {high:g}, such as {example:g}, for "
+                f"qubit {', '.join(bad[:8])}{', ...' if len(bad) > 8 else ''}; "
+                "give it under the chip's design or the qubit's"
+            )
+            problems.append(Problem(f"design.{name}", message))
+    return problems
+
+
+def _place(chip: Chip, seed: int, text: str, placed: dict[str, Fault]) -> list[str]:
+    """Adds the faults that `text` names to `placed`, or says what is wrong with it."""
+    if not (match := re.fullmatch(r"([^:=]+):([^:=]+)(?:=(.*))?", "".join(text.split()))):
+        return [f"'{text}' is not a fault; write QUBITS:KIND or, say, 7:detuned=15MHz"]
+    selection, name, strength_text = match.groups()
+    messages, targets, strength = [], [], None
+    try:
+        targets = _targets(chip, selection)
+    except ValueError as error:
+        messages.append(str(error))
+    if name not in TRAITS:
+        return [*messages, f"'{name}' is not a kind of fault; {suggest(name, map(str, Kind))}"]
+    kind = Kind(name)
+    try:
+        strength = None if strength_text is None else _strength(kind, strength_text)
+    except ValueError as error:
+        messages.append(str(error))
+    if messages:
+        return messages
+
+    lines, mine = readout_lines(chip), dict[str, Fault]()
+    for target in targets:
+        if not (reached := affected(kind, target, lines[chip.qubits[target].mux])):
+            return [f"{kind} needs two qubits on a MUX, and qubit {target} is alone on its own"]
+        if taken := [other for other in reached if other in placed]:
+            return [f"qubit {taken[0]} already has {placed[taken[0]].kind}; give it one fault"]
+        if mine.keys().isdisjoint(reached):
+            fault = Fault(kind, strength or seeded_strength(kind, seed, target), reached)
+            mine |= dict.fromkeys(reached, fault)
+    placed |= mine
+    return []
+
+
+def _targets(chip: Chip, selection: str) -> list[str]:
+    if selection == "all":
+        return list(chip.qubits)
+    targets = []
+    for term in selection.split(","):
+        ends = [canonical_target(end) for end in term.split("-", 1)]
+        if missing := [end for end in ends if end not in chip.qubits]:
+            raise ValueError(f"{chip.id} has no qubit {missing[0]}")
+        if int(ends[0]) > int(ends[-1]):
+            raise ValueError(f"'{term}' runs backwards; write {ends[-1]}-{ends[0]}")
+        targets += [q for q in chip.qubits if int(ends[0]) <= int(q) <= int(ends[-1])]
+    return targets
+
+
+def _strength(kind: Kind, text: str) -> float:
+    traits = TRAITS[kind]
+    if traits.unit is None:
+        raise ValueError(f"{kind} has no strength; remove '={text}'")
+    unit = _UNITS[traits.unit]
+    match = re.fullmatch(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)([a-z]*)", text.lower())
+    if match and match[2] in unit.scales:
+        value = float(match[1]) * unit.scales[match[2]]
+        if unit.limits[0] <= (abs(value) if traits.signed else value) <= unit.limits[1]:
+            return value
+    raise ValueError(f"the strength of {kind} is {unit.wanted}, not '{text}'")

@@ -1,0 +1,146 @@
+"""Draws each qubit's true values from the seed, and applies its fault to them."""
+
+import cmath
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from qubitune.hardware.twin.faults import Fault, Kind, readout_lines, stream
+from qubitune.hardware.twin.readout import Readout, Resonator
+from qubitune.hardware.twin.transmon import Transmon
+from qubitune.model.chip import Chip
+from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
+
+TARGET_RABI_GHZ = TARGET_RABI_RATE_MHZ * 1e-3
+
+
+@dataclass(frozen=True)
+class Fabrication:
+    """One seed's chip. Nothing is drawn until it is asked for."""
+
+    chip: Chip
+    seed: int
+    faults: Mapping[str, Fault]
+
+    @cached_property
+    def lines(self) -> dict[str, list[str]]:
+        return readout_lines(self.chip)
+
+    def strength(self, target: str, *kinds: Kind) -> float | None:
+        """Of the qubit's fault, if that is one of `kinds`."""
+        fault = self.faults.get(target)
+        return fault.strength if fault and fault.kind in kinds else None
+
+    def healthy_transmon(self, target: str) -> Transmon:
+        rng, design = stream(self.seed, "transmon", target), self.chip.design_of(target)
+        drive = float(np.clip(rng.lognormal(0, 0.3), 0.5, 2))
+        t1_ns = math.exp(rng.uniform(math.log(15e3), math.log(120e3)))
+        t2_echo_ns = rng.uniform(0.4, 1.6) * t1_ns
+        t2_star_ns = rng.uniform(0.3, 0.9) * t2_echo_ns
+        return Transmon(
+            frequency_ghz=rng.normal(design["qubit_frequency"], 0.06),
+            anharmonicity_ghz=design["anharmonicity"] * rng.uniform(0.8, 1.2),
+            rabi_ghz_per_amplitude=drive * TARGET_RABI_GHZ / design["control_amplitude"],
+            t1_ns=t1_ns,
+            dephasing_per_ns=1 / t2_echo_ns - 0.5 / t1_ns,
+            wander_rad_per_ns=math.sqrt(2 * (1 - t2_star_ns / t2_echo_ns)) / t2_star_ns,
+        )
+
+    def transmon(self, target: str) -> Transmon:
+        healthy = self.healthy_transmon(target)
+        if not (fault := self.faults.get(target)):
+            return healthy
+        rng = stream(self.seed, "fault", target)
+        design_ghz = self.chip.design_of(target)["qubit_frequency"]
+        match fault.kind:
+            case Kind.OFF_DESIGN:
+                return replace(healthy, frequency_ghz=design_ghz + fault.strength)
+            case Kind.TWO_PHOTON_LINE:
+                # The two-photon line then lies where the qubit is expected.
+                line_ghz = rng.normal(design_ghz, 0.02)
+                return replace(healthy, frequency_ghz=line_ghz - healthy.anharmonicity_ghz / 2)
+            case Kind.WEAK_DRIVE | Kind.STRONG_DRIVE:
+                drive = healthy.rabi_ghz_per_amplitude * fault.strength
+                return replace(healthy, rabi_ghz_per_amplitude=drive)
+            case Kind.DEAD:
+                return replace(healthy, rabi_ghz_per_amplitude=0.0)
+            case Kind.SPURIOUS_LINE:
+                line_ghz = healthy.frequency_ghz + fault.strength
+                return replace(healthy, spurious_ghz=line_ghz, spurious_strength=rng.uniform(1, 4))
+            case Kind.SHORT_T1 | Kind.LONG_T1:
+                faster = healthy.t1_ns / fault.strength
+                return replace(
+                    healthy,
+                    t1_ns=fault.strength,
+                    dephasing_per_ns=healthy.dephasing_per_ns * faster,
+                    wander_rad_per_ns=healthy.wander_rad_per_ns * faster,
+                )
+            case Kind.DEFECT:
+                occupation = rng.uniform(0.3, 0.7)
+                return replace(
+                    healthy, defect_splitting_ghz=fault.strength, defect_occupation=occupation
+                )
+        return healthy
+
+    def _healthy_resonator(self, target: str) -> Resonator:
+        rng, design = stream(self.seed, "resonator", target), self.chip.design_of(target)
+        linewidth_ghz = rng.uniform(0.003, 0.007)
+        shift_ghz, second_level = -linewidth_ghz * rng.uniform(0.5, 1.2), rng.uniform(1.6, 1.9)
+        if stronger := self.strength(target, Kind.TWO_PHOTON_LINE):
+            shift_ghz, second_level = -0.3 * linewidth_ghz, stronger
+        headroom = 1.4 * float(np.clip(rng.lognormal(0, 0.25), 0.5, 2))
+        return Resonator(
+            frequency_ghz=rng.normal(design["readout_frequency"], 0.015),
+            linewidth_ghz=linewidth_ghz,
+            depth=rng.uniform(0.6, 0.9),
+            lamb_shift_ghz=-shift_ghz * rng.uniform(1.5, 2.5),
+            level_shifts_ghz=(0.0, shift_ghz, second_level * shift_ghz),
+            critical_amplitude=design["readout_amplitude"] * headroom,
+        )
+
+    def resonator(self, target: str) -> Resonator:
+        healthy = self._healthy_resonator(target)
+        if not (fault := self.faults.get(target)):
+            return healthy
+        if fault.kind is Kind.SWAPPED_RESONATORS:
+            partner = self._healthy_resonator(next(q for q in fault.targets if q != target))
+            return replace(healthy, frequency_ghz=partner.frequency_ghz)
+        if fault.kind is Kind.OVERLAPPING_RESONATORS:
+            middle_ghz = sum(self._healthy_resonator(q).frequency_ghz for q in fault.targets) / 2
+            side = fault.targets.index(target) - 0.5
+            return replace(healthy, frequency_ghz=middle_ghz + side * fault.strength)
+        return healthy
+
+    def readout(self, target: str) -> Readout:
+        mux = self.chip.qubits[target].mux
+        rng = stream(self.seed, "line", mux)
+        gain = cmath.rect(10 ** rng.uniform(-1, 1), rng.uniform(0, 2 * math.pi))
+        alone = Readout(
+            resonator=self.resonator(target),
+            others=(),
+            t1_ns=self.healthy_transmon(target).t1_ns,
+            gain=gain,
+            delay_ns=rng.uniform(0, 3),
+            noise=1.0,
+        )
+        resonators = {q: self._as_seen(q) for q in self.lines[mux]}
+        return replace(
+            alone,
+            resonator=resonators.pop(target),
+            others=tuple(resonators.values()),
+            t1_ns=self.transmon(target).t1_ns,
+            gain=0j if self.strength(target, Kind.DEAD_READOUT_LINE) else gain,
+            noise=alone.noise_for(stream(self.seed, "fidelity", target).uniform(0.902, 0.988)),
+        )
+
+    def _as_seen(self, target: str) -> Resonator:
+        resonator = self.resonator(target)
+        if not self.strength(target, Kind.DEAD):
+            return resonator
+        bare_ghz = resonator.frequency_ghz - resonator.lamb_shift_ghz
+        return replace(
+            resonator, frequency_ghz=bare_ghz, lamb_shift_ghz=0.0, level_shifts_ghz=(0.0, 0.0, 0.0)
+        )

@@ -1,0 +1,157 @@
+"""Dispersive readout through notch resonators on a shared line."""
+
+import math
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qubitune.hardware.program import Swept
+from qubitune.hardware.twin.transmon import TWO_PI, Array
+
+Signal = NDArray[np.complex128]
+
+REFERENCE_NS = 384.0
+
+# What can happen in one shot: the level when the readout starts, and when it ends.
+_STARTS = np.array([0, 1, 2, 0, 1, 1, 2])
+_ENDS = np.array([0, 1, 2, 1, 0, 2, 1])
+_JUMP_TIMES = (np.arange(8) + 0.5) / 8
+
+
+@dataclass(frozen=True)
+class Resonator:
+    frequency_ghz: float
+    """At low power, with the qubit in its ground state."""
+    linewidth_ghz: float
+    depth: float
+    lamb_shift_ghz: float
+    """How far the qubit pushes it above its bare frequency, to which high power returns it."""
+    level_shifts_ghz: tuple[float, float, float]
+    critical_amplitude: float
+
+    def lineshape(self, frequency_ghz: Array, amplitude: Array) -> Signal:
+        """The field inside, 1 on resonance. The last axis is the qubit's level."""
+        dressed = 1 / (1 + (amplitude[..., None] / (2 * self.critical_amplitude)) ** 6)
+        pull_ghz = dressed * (self.lamb_shift_ghz + np.array(self.level_shifts_ghz))
+        detuning_ghz = (
+            frequency_ghz[..., None] - self.frequency_ghz + self.lamb_shift_ghz - pull_ghz
+        )
+        return np.asarray(1 / (1 + 2j * detuning_ghz / self.linewidth_ghz))
+
+    def absorbed(self, duration_ns: float) -> float:
+        """The depth of the notch, less what is lost while the resonator fills."""
+        filling = math.pi * self.linewidth_ghz * duration_ns
+        return self.depth * (1 + math.expm1(-filling) / filling)
+
+
+class Response(NamedTuple):
+    """One readout pulse at each point of a sweep."""
+
+    centres: Signal
+    """`(points, 3)`: the IQ value for each level."""
+    chances: Array
+    """`(points, 7)`: of each history in `_STARTS` and `_ENDS`, given its start."""
+    noise: float
+
+    def level_transfer(self) -> Array:
+        result = np.zeros((len(self.chances), 3, 3))
+        result[:, _ENDS, _STARTS] = self.chances
+        return result
+
+    def sample(
+        self, populations: Array, shots: int, single_shot: bool, rng: np.random.Generator
+    ) -> Signal:
+        chances = np.clip(populations[:, _STARTS] * self.chances, 0, None)
+        chances /= chances.sum(axis=1, keepdims=True)
+        starts, ends = self.centres[:, _STARTS], self.centres[:, _ENDS]
+        if single_shot:
+            draws = rng.random((len(chances), shots, 1))
+            histories = (draws > chances.cumsum(axis=1)[:, None, :-1]).sum(axis=2)
+            start, end = (np.take_along_axis(c, histories, axis=1) for c in (starts, ends))
+            clean, noise = end + (start - end) * rng.random(start.shape), self.noise
+        else:
+            counts = rng.multinomial(shots, chances)
+            before_jump = rng.normal(counts / 2, np.sqrt(counts / 12))
+            clean = (counts * ends + before_jump * (starts - ends)).sum(axis=1) / shots
+            noise = self.noise / math.sqrt(shots)
+        real, imaginary = rng.normal(0, noise, (2, *clean.shape))
+        return np.asarray(clean + real + 1j * imaginary)
+
+
+@dataclass(frozen=True)
+class Readout:
+    """One qubit as its readout line shows it. The other qubits rest in their ground states."""
+
+    resonator: Resonator
+    others: tuple[Resonator, ...]
+    t1_ns: float
+    gain: complex
+    delay_ns: float
+    noise: float
+    """One sigma in each quadrature, for one shot of `REFERENCE_NS`."""
+
+    def respond(self, frequency_ghz: Array, amplitude: Array, duration_ns: float) -> Response:
+        field = self.resonator.lineshape(frequency_ghz, amplitude)
+        through = self.gain * amplitude * np.exp(-1j * TWO_PI * frequency_ghz * self.delay_ns)
+        for other in self.others:
+            ground = other.lineshape(frequency_ghz, amplitude)[..., 0]
+            through = through * (1 - other.absorbed(duration_ns) * ground)
+        centres = through[:, None] * (1 - self.resonator.absorbed(duration_ns) * field)
+
+        photons = np.abs(field * amplitude[:, None] / self.resonator.critical_amplitude) ** 2
+        heating = 0.3 * photons**3 * duration_ns / REFERENCE_NS
+        decay = duration_ns / self.t1_ns
+        leaving = np.column_stack([heating[:, 0], heating[:, 1] + decay, 0 * amplitude + 2 * decay])
+        stays = np.exp(-leaving)
+        falls = (1 - stays[:, 1]) * decay / leaving[:, 1]
+        jumps = [1 - stays[:, 0], falls, 1 - stays[:, 1] - falls, 1 - stays[:, 2]]
+        noise = self.noise * math.sqrt(REFERENCE_NS / duration_ns)
+        return Response(centres, np.column_stack([stays, *jumps]), noise)
+
+    def fidelities(
+        self, frequency_ghz: Swept, amplitude: Swept, duration_ns: float = REFERENCE_NS
+    ) -> Array:
+        """`(points, 2)`: how often 0 and 1 are read right, at the best threshold between them."""
+        from scipy.special import ndtr  # Slow to import, and validating a plan never needs it.
+
+        centres, chances, noise = self.respond(
+            np.atleast_1d(frequency_ghz), np.atleast_1d(amplitude), duration_ns
+        )
+        offsets = centres - centres[:, :1]
+        along = (offsets * np.exp(-1j * np.angle(offsets[:, 1:2]))).real / noise
+        thresholds = along[:, 1:2] * np.linspace(0.3, 0.6, 7)
+        starts, ends = along[:, _STARTS[3:6], None], along[:, _ENDS[3:6], None]
+        jumped = ends + (starts - ends) * _JUMP_TIMES
+        high = ndtr(along[:, None, :2] - thresholds[..., None]) * chances[:, None, :2]
+        high_after_jump = ndtr(jumped[:, None] - thresholds[..., None, None]).mean(axis=-1)
+        high_after_jump *= chances[:, None, 3:6]
+        right_0 = 1 - high[..., 0] - high_after_jump[..., 0]
+        right_1 = high[..., 1] + high_after_jump[..., 1:].sum(axis=-1)
+        best = np.arange(len(centres)), np.argmax(right_0 + right_1, axis=1)
+        return np.column_stack([right_0[best], right_1[best]])
+
+    def best_setting(self, zooms: int = 4, grid: int = 9) -> tuple[float, float, float]:
+        """The frequency and amplitude that read best at `REFERENCE_NS`, and their fidelity."""
+        resonator = self.resonator
+        frequency_ghz = resonator.frequency_ghz + resonator.level_shifts_ghz[1] / 2
+        amplitude = 0.9 * resonator.critical_amplitude
+        across, up = np.mgrid[-1 : 1 : grid * 1j, -1 : 1 : grid * 1j].reshape(2, -1)
+        for zoom in range(zooms):
+            frequencies_ghz = frequency_ghz + across * 0.8 * resonator.linewidth_ghz / 3**zoom
+            amplitudes = np.minimum(amplitude * 2 ** (up / 3**zoom), 1.0)
+            fidelity = self.fidelities(frequencies_ghz, amplitudes).mean(axis=1)
+            best = np.argmax(fidelity)
+            frequency_ghz, amplitude = float(frequencies_ghz[best]), float(amplitudes[best])
+        return frequency_ghz, amplitude, float(fidelity[best])
+
+    def noise_for(self, best_fidelity: float) -> float:
+        """The noise at which the best setting reads about that well."""
+        score = NormalDist().inv_cdf
+        noise = abs(self.gain) * self.resonator.critical_amplitude * 0.2 / score(best_fidelity)
+        for _ in range(3):
+            reached = replace(self, noise=noise).best_setting(zooms=2, grid=5)[2]
+            noise *= score(reached) / score(best_fidelity)
+        return noise

@@ -1,0 +1,32 @@
+"""The last known calibration of a twin's qubit: near the truth, and never on it."""
+
+from qubitune.hardware.program import Shape
+from qubitune.hardware.twin.faults import Kind, stream
+from qubitune.hardware.twin.gates import GATES, area_amplitude, first_order_beta
+from qubitune.hardware.twin.qubits import TARGET_RABI_GHZ, Fabrication
+
+
+def stale_values(fabrication: Fabrication, target: str) -> dict[str, float]:
+    rng = stream(fabrication.seed, "stale", target)
+    # The drive line and the lifetimes were stored before any fault changed them.
+    before, resonator = fabrication.healthy_transmon(target), fabrication.resonator(target)
+
+    def off(least: float, most: float) -> float:
+        return float(rng.choice((-1, 1)) * rng.uniform(least, most))
+
+    drift_ghz, gain = off(0.0001, 0.002), 1 + off(0.025, 0.1)
+    drift_ghz = fabrication.strength(target, Kind.DETUNED, Kind.RAMSEY_ALIAS) or drift_ghz
+    readout_ghz = resonator.frequency_ghz + resonator.level_shifts_ghz[1] / 2
+    values = {
+        "qubit_frequency": fabrication.transmon(target).frequency_ghz - drift_ghz,
+        "anharmonicity": before.anharmonicity_ghz + off(0.0012, 0.002),
+        "control_amplitude": min(gain * TARGET_RABI_GHZ / before.rabi_ghz_per_amplitude, 1.0),
+        "readout_frequency": readout_ghz + off(0.0001, 0.0005),
+        "readout_amplitude": min(0.72 * resonator.critical_amplitude * (1 + off(0.025, 0.1)), 1.0),
+    }
+    for name, gate in GATES.items():
+        values[f"{name}_amplitude"] = min(gain * area_amplitude(before, gate), 1.0)
+        values[f"{name}_length"] = gate.length_ns
+        if gate.shape is Shape.GAUSSIAN:
+            values[f"{name}_beta"] = first_order_beta(before) * (1 + off(0.3, 0.5))
+    return values

@@ -1,0 +1,173 @@
+"""A twin's true values, for reports, tests and benchmarks after a run. No task may import this.
+
+`committed` holds the values committed for the qubit. `measured_at_job[name]` is
+`history["jobs"]` just after that parameter's last measurement. `stored` holds the qubit's other
+stored values, and defaults to the twin's stale ones.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from qubitune.hardware.backend import History
+from qubitune.hardware.program import Shape
+from qubitune.hardware.twin import gates
+from qubitune.hardware.twin.backend import Twin
+from qubitune.hardware.twin.faults import TRAITS, Kind
+from qubitune.hardware.twin.qubits import TARGET_RABI_GHZ
+from qubitune.hardware.twin.readout import REFERENCE_NS
+from qubitune.hardware.twin.stale import stale_values
+from qubitune.hardware.twin.transmon import TWO_PI, Transmon
+
+Values = Mapping[str, float]
+
+_ABSOLUTE_LIMITS = {
+    "qubit_frequency": 50e-6,
+    "anharmonicity": 1e-3,
+    "average_readout_fidelity": 0.01,
+}
+_RELATIVE_LIMITS = {
+    **{f"{name}_amplitude": 0.005 for name in gates.GATES},
+    **dict.fromkeys(("t1", "t2_echo", "t2_star"), 0.15),
+    **dict.fromkeys(("drag_hpi_beta", "drag_pi_beta"), 0.2),
+    "control_amplitude": 0.02,
+}
+_READOUT_SETTINGS = ("readout_frequency", "readout_amplitude")
+_READOUT_FIDELITIES = ("readout_fidelity_0", "readout_fidelity_1")
+
+
+def true_values(
+    twin: Twin,
+    target: str,
+    committed: Values,
+    history: History,
+    measured_at_job: Mapping[str, int],
+    stored: Values | None = None,
+) -> dict[str, float | str | bool | None]:
+    """The truth of each committed parameter that has one, and the qubit's fault."""
+    fault = twin.fabrication.faults.get(target)
+    return {
+        **_Truth(twin, target, committed, history, measured_at_job, stored).values,
+        "fault": str(fault.kind) if fault else None,
+        "recoverable": TRAITS[fault.kind].recoverable if fault else True,
+    }
+
+
+def wrong_commits(
+    twin: Twin,
+    target: str,
+    committed: Values,
+    history: History,
+    measured_at_job: Mapping[str, int],
+    stored: Values | None = None,
+) -> list[str]:
+    """Describes each committed value that is outside its limit."""
+    truth = _Truth(twin, target, committed, history, measured_at_job, stored)
+    if truth.is_dead:
+        return [f"{name} was committed for a qubit that cannot be measured" for name in committed]
+    wrong = []
+    for name, true in truth.values.items():
+        limit = _ABSOLUTE_LIMITS.get(name, math.inf)
+        if name in _RELATIVE_LIMITS:
+            limit = _RELATIVE_LIMITS[name] * abs(true)
+        elif name == "average_gate_fidelity":
+            limit = max(0.5 * (1 - true), 1e-4)
+        if not abs(committed[name] - true) <= limit:
+            wrong.append(f"{name} is {committed[name]:.8g}, not within {limit:.2g} of {true:.8g}")
+    for name in ("drag_hpi", "drag_pi"):
+        if f"{name}_amplitude" in committed or f"{name}_beta" in committed:
+            transmon, gate = truth.transmon(f"{name}_amplitude"), truth.gate(name)
+            error = gates.gate_error(transmon, gate, *truth.drag_setting(name))[0]
+            least = gates.gate_error(transmon, gate, *gates.best_drag(transmon, gate))[0]
+            if not error - least <= max(0.25 * least, 5e-5):
+                wrong.append(f"the {name} gate's error is {error:.3g}, and could be {least:.3g}")
+    if any(name in committed for name in _READOUT_SETTINGS):
+        reached, best = np.mean(truth.readout_fidelities(REFERENCE_NS)), truth.best_readout[2]
+        if not best - reached <= 0.01:
+            wrong.append(f"the readout settings give a fidelity of {reached:.4f}, not {best:.4f}")
+    return wrong
+
+
+@dataclass
+class _Truth:
+    twin: Twin
+    target: str
+    committed: Values
+    history: History
+    measured_at_job: Mapping[str, int]
+    stored: Values | None
+
+    @property
+    def is_dead(self) -> bool:
+        return bool(self.twin.fabrication.strength(self.target, Kind.DEAD, Kind.DEAD_READOUT_LINE))
+
+    @cached_property
+    def values(self) -> dict[str, float]:
+        found = {} if self.is_dead else {name: self._value(name) for name in self.committed}
+        return {name: float(value) for name, value in found.items() if value is not None}
+
+    @cached_property
+    def settings(self) -> dict[str, float]:
+        stale = stale_values(self.twin.fabrication, self.target)
+        return {**stale, **(self.stored or {}), **self.committed}
+
+    @cached_property
+    def best_readout(self) -> tuple[float, float, float]:
+        return self.twin.readout(self.target).best_setting()
+
+    def transmon(self, name: str) -> Transmon:
+        jobs = self.measured_at_job.get(name, self.history.get("jobs", 0))
+        return self.twin.transmon(self.target, self.history, jobs)
+
+    def gate(self, name: str) -> gates.Gate:
+        return gates.GATES[name]._replace(length_ns=self.settings[f"{name}_length"])
+
+    def drag_setting(self, name: str) -> tuple[float, float]:
+        return self.settings[f"{name}_amplitude"], self.settings[f"{name}_beta"]
+
+    def readout_fidelities(self, duration_ns: float) -> list[float]:
+        frequency_ghz, amplitude = (self.settings[name] for name in _READOUT_SETTINGS)
+        readout = self.twin.readout(self.target)
+        return list(readout.fidelities(frequency_ghz, amplitude, duration_ns)[0])
+
+    def _value(self, name: str) -> float | None:
+        transmon = self.transmon(name)
+        pulse, _, setting = name.rpartition("_")
+        if pulse in gates.GATES and setting == "amplitude":
+            gate = self.gate(pulse)
+            beta = self.settings[f"{pulse}_beta"] if gate.shape is Shape.GAUSSIAN else 0.0
+            return gates.best_amplitude(transmon, gate, beta)
+        if pulse in gates.GATES and setting == "beta":
+            return gates.best_drag(transmon, self.gate(pulse))[1]
+        if name in _READOUT_SETTINGS:
+            return self.best_readout[_READOUT_SETTINGS.index(name)]
+        if name in (*_READOUT_FIDELITIES, "average_readout_fidelity"):
+            both = self.readout_fidelities(self.settings.get("readout_duration", REFERENCE_NS))
+            return dict(zip(_READOUT_FIDELITIES, both, strict=True)).get(name, sum(both) / 2)
+        if name in ("average_gate_fidelity", "x90_gate_fidelity"):
+            x90 = (transmon, self.gate("drag_hpi"), *self.drag_setting("drag_hpi"))
+            per_clifford = name == "average_gate_fidelity"
+            return 1 - (gates.clifford_error(*x90) if per_clifford else gates.gate_error(*x90)[0])
+        if name == "t2_star":
+            return _t2_star_ns(transmon) * 1e-3
+        return {
+            "qubit_frequency": transmon.frequency_ghz,
+            "anharmonicity": transmon.anharmonicity_ghz,
+            "control_amplitude": TARGET_RABI_GHZ / transmon.rabi_ghz_per_amplitude,
+            "t1": transmon.t1_ns * 1e-3,
+            "t2_echo": transmon.t2_echo_ns * 1e-3,
+        }.get(name)
+
+
+def _t2_star_ns(transmon: Transmon) -> float:
+    """When the Ramsey envelope first falls to 1/e. A defect's beat can make that early."""
+    times_ns = transmon.t2_echo_ns * np.geomspace(1e-5, 1.001, 4000)
+    turn = np.exp(1j * TWO_PI * transmon.defect_splitting_ghz * times_ns)
+    beat = np.abs(1 + transmon.defect_occupation * (turn - 1))
+    lost = times_ns / transmon.t2_echo_ns + (transmon.wander_rad_per_ns * times_ns) ** 2 / 2
+    lost -= np.log(np.maximum(beat, 1e-12))
+    past = int(np.argmax(lost >= 1))
+    return float(np.interp(1, lost[past - 1 : past + 1], times_ns[past - 1 : past + 1]))
