@@ -32,6 +32,15 @@ class Resonator:
     level_shifts_ghz: tuple[float, float, float]
     critical_amplitude: float
 
+    @property
+    def good_frequency_ghz(self) -> float:
+        """Near the best one, which leans away from the ground state so as not to excite it."""
+        return self.frequency_ghz + 0.82 * self.level_shifts_ghz[1]
+
+    @property
+    def good_amplitude(self) -> float:
+        return 1.2 * self.critical_amplitude
+
     def lineshape(self, frequency_ghz: Array, amplitude: Array) -> Signal:
         """The field inside, 1 on resonance. The last axis is the qubit's level."""
         dressed = 1 / (1 + (amplitude[..., None] / (2 * self.critical_amplitude)) ** 6)
@@ -136,8 +145,8 @@ class Readout:
     def best_setting(self, zooms: int = 4, grid: int = 9) -> tuple[float, float, float]:
         """The frequency and amplitude that read best at `REFERENCE_NS`, and their fidelity."""
         resonator = self.resonator
-        frequency_ghz = resonator.frequency_ghz + resonator.level_shifts_ghz[1] / 2
-        amplitude = 0.9 * resonator.critical_amplitude
+        frequency_ghz = resonator.good_frequency_ghz
+        amplitude = resonator.good_amplitude
         across, up = np.mgrid[-1 : 1 : grid * 1j, -1 : 1 : grid * 1j].reshape(2, -1)
         for zoom in range(zooms):
             frequencies_ghz = frequency_ghz + across * 0.8 * resonator.linewidth_ghz / 3**zoom

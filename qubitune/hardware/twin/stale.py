@@ -16,13 +16,13 @@ def stale_values(fabrication: Fabrication, target: str) -> dict[str, float]:
 
     drift_ghz, gain = off(0.0001, 0.002), 1 + off(0.025, 0.1)
     drift_ghz = fabrication.strength(target, Kind.DETUNED, Kind.RAMSEY_ALIAS) or drift_ghz
-    readout_ghz = resonator.frequency_ghz + resonator.level_shifts_ghz[1] / 2
+    readout_ghz = resonator.good_frequency_ghz
     values = {
         "qubit_frequency": fabrication.transmon(target).frequency_ghz - drift_ghz,
         "anharmonicity": before.anharmonicity_ghz + off(0.0012, 0.002),
         "control_amplitude": min(gain * TARGET_RABI_GHZ / before.rabi_ghz_per_amplitude, 1.0),
         "readout_frequency": readout_ghz + off(0.0001, 0.0005),
-        "readout_amplitude": min(0.72 * resonator.critical_amplitude * (1 + off(0.025, 0.1)), 1.0),
+        "readout_amplitude": min(resonator.good_amplitude * (1 + off(0.025, 0.1)), 1.0),
     }
     for name, gate in GATES.items():
         values[f"{name}_amplitude"] = min(gain * area_amplitude(before, gate), 1.0)
