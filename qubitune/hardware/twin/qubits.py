@@ -133,7 +133,7 @@ class Fabrication:
             others=tuple(resonators.values()),
             t1_ns=self.transmon(target).t1_ns,
             gain=0j if self.strength(target, Kind.DEAD_READOUT_LINE) else gain,
-            noise=alone.noise_for(stream(self.seed, "fidelity", target).uniform(0.902, 0.988)),
+            noise=alone.noise_for(stream(self.seed, "fidelity", target).uniform(0.902, 0.986)),
         )
 
     def _as_seen(self, target: str) -> Resonator:
