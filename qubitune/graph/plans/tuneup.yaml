@@ -1,0 +1,27 @@
+# From stale stored values to benchmarked gates. Each stage commits by itself, so a failed echo
+# does not discard a good frequency.
+name: tuneup
+stages:
+  - name: gates
+    max_node_visits: 4
+    nodes:
+      - {id: rabi, task: CheckRabi, candidates: [control_amplitude]}
+      - id: ramsey
+        task: CheckRamsey
+        candidates: [qubit_frequency]
+        run_parameters: {frequency_only: true}
+      # An amplitude can be committed only if it was measured at the frequency that is committed.
+      - {id: rabi_on_resonance, task: CheckRabi, candidates: [control_amplitude]}
+      - {id: hpi, task: CreateHPIPulse}
+      - {id: drag_hpi, task: CreateDRAGHPIPulse}
+      - {id: drag_pi, task: CreateDRAGPIPulse}
+      - {id: chevron, task: CheckChevron, recovery: true}
+
+  - name: coherence
+    max_node_visits: 4
+    nodes:
+      - {id: t1, task: CheckT1}
+      - {id: t2_echo, task: CheckT2Echo}
+      - {id: benchmark, task: RandomizedBenchmarking, candidates: [average_gate_fidelity]}
+      - {id: final_ramsey, task: CheckRamsey, candidates: [qubit_frequency, t2_star]}
+      - {id: final_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true}

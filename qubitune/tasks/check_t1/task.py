@@ -1,0 +1,96 @@
+"""Measures how long the qubit stays excited."""
+
+import math
+from collections.abc import Generator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qubitune.hardware.program import Program, Readings, Repeat, Sweep, Wait
+from qubitune.model import parameters as p
+from qubitune.model.task_spec import Output, TaskSpec
+from qubitune.tasks import lifetime, settings
+from qubitune.tasks.analysis import Fit, fit_separable, project
+from qubitune.tasks.decay import Look, Plan
+from qubitune.tasks.effort import MAX_CHIP_SECONDS, Effort
+from qubitune.tasks.noise import errors_of, misfit, point_variance
+from qubitune.tasks.pulses import Pulse
+from qubitune.tasks.task import Context, Estimate, Rounds, Task, Trace
+
+SPEC = TaskSpec(
+    name="CheckT1",
+    inputs=(*lifetime.HPI_INPUTS, settings.T1_HINT, settings.T2_ECHO_HINT),
+    outputs=(Output(parameter=p.T1),),
+    run_parameters=lifetime.RUN_PARAMETERS,
+    typical_chip_seconds=1.7,
+    max_chip_seconds=MAX_CHIP_SECONDS,
+)
+
+# Delays in units of the guess. Points without a pulse stand in for the costly long delays.
+_CLOSE = np.concatenate((np.zeros(6), [0.2, 0.4], np.linspace(0.65, 1.45, 24), [1.9, 2.6]))
+_WIDE = np.concatenate((np.zeros(4), [0.02, 0.04, 0.07], np.geomspace(0.12, 3.5, 27)))
+_UNPULSED_SHARE = 0.35
+_REST_LIFETIMES = 2.5
+# With less rest than this, the result would lean on the model of what is left over.
+_LEAST_REST_LIFETIMES = 1.8
+
+
+def measure(context: Context) -> Rounds:
+    first = lifetime.first_plan(context, {"t1": 1.0, "t2_echo": 1.0})
+    effort = Effort(context, 24 if first.wide else 130, _REST_LIFETIMES)
+    half = Pulse.stored(context, "hpi")
+
+    def probe(plan: Plan) -> Generator[Program, Readings, Look]:
+        if plan.guess != first.guess:
+            effort.rest_for(plan.guess)
+        delays_ns = lifetime.delays_for(context, plan, _CLOSE, _WIDE)
+        unpulsed = np.zeros(round(_UNPULSED_SHARE * len(delays_ns)))
+        pulsed = np.append(np.ones(len(delays_ns)), unpulsed)
+        waits_ns = np.append(delays_ns, unpulsed)
+        steps = (Repeat((half.play(),), 2 * pulsed.astype(np.int64)), Wait(waits_ns))
+        (iq,) = yield effort.program(Sweep(steps, settings.readout(context)))
+
+        fit, y = _fit(iq, waits_ns, pulsed, effort)
+        t1_ns, (ground, swing) = math.exp(fit.parameters[0]), fit.coefficients
+        population, curve = (np.array([y, fit.curve])[:, pulsed > 0] - ground) / (swing or 1.0)
+        return Look(
+            value=Estimate(t1_ns, t1_ns * errors_of(fit)[0]),
+            strength=math.sqrt(fit.r2 / (1 - fit.r2 + 1e-9) * fit.dof),
+            misfit=misfit(fit),
+            r2=fit.r2,
+            traces=(Trace("Excited population", "delay (ns)", delays_ns, population, curve),),
+            sound=effort.rest_ns >= _LEAST_REST_LIFETIMES * t1_ns,
+            in_window=lifetime.covers(context, plan, delays_ns, t1_ns),
+        )
+
+    return (yield from lifetime.measure_lifetime(context, "t1", probe, first, effort))
+
+
+def _fit(
+    iq: NDArray[np.complex128],
+    waits_ns: NDArray[np.float64],
+    pulsed: NDArray[np.float64],
+    effort: Effort,
+) -> tuple[Fit, NDArray[np.float64]]:
+    y, across, _, _ = project(iq)
+
+    def basis(log_t1: float) -> list[NDArray[np.float64] | float]:
+        t1_ns = math.exp(log_t1)
+        kept, outlives_rest = np.exp(-waits_ns / t1_ns), math.exp(-effort.rest_ns / t1_ns)
+        excited = np.zeros(len(y))
+        # Each point starts from what the one before it left, so go round the sweep twice.
+        level, flips, keeps = 0.0, pulsed.tolist(), kept.tolist()
+        for index in [*range(len(y))] * 2:
+            level = abs(flips[index] - level * outlives_rest) * keeps[index]
+            excited[index] = level
+        return [1.0, excited]
+
+    longest = math.log(max(waits_ns.max(), 10.0))
+    lower, upper = [longest - 9], [longest + 4]
+    rough = fit_separable(basis, y, longest + np.arange(-6.0, 3)[:, None], lower=lower, upper=upper)
+    variance = point_variance(across, rough.coefficients[1], rough.basis[1], effort.shots)
+    sigma = np.sqrt(variance)
+    return fit_separable(basis, y, rough.parameters, sigma=sigma, lower=lower, upper=upper), y
+
+
+TASK = Task(SPEC, measure)

@@ -1,0 +1,96 @@
+"""How many shots a round takes, and how long the qubit rests between them."""
+
+import math
+from collections.abc import Iterator
+
+from qubitune.hardware.program import DEFAULT_REST_NS, Program, Sweep
+from qubitune.tasks.settings import lifetime_ns, number
+from qubitune.tasks.task import Context
+
+MAX_CHIP_SECONDS = 240.0
+
+_MAX_ROUNDS = 8
+_MAX_PLAYING_SECONDS = MAX_CHIP_SECONDS - 20
+_MAX_SHOTS = 20_000
+# Loading a job takes longer than this, so a shorter round would save next to nothing.
+_LEAST_PLAYING_SECONDS = 0.1
+# The resonator must also empty, and a backend may cool the qubit faster than T1 does.
+_LEAST_REST_NS = 20e3
+_PATIENT_REST_NS = 600e3
+_LONGEST_REST_NS = 2e7
+_MOST_RESIDUE = 0.3
+_MOST_GROWTH = 16.0
+
+
+class Effort:
+    """The shots and rest of the next round, which a task adjusts from what it has seen.
+
+    The rest starts at `rest_lifetimes` times the stored T1. What the user fixed never changes.
+    """
+
+    def __init__(self, context: Context, shots: int, rest_lifetimes: float = 2.0) -> None:
+        self.precision = number(context, "precision") or 1.0
+        self._fixed_shots = number(context, "shots")
+        self._fixed_rest_ns = number(context, "interval")
+        self._rest_lifetimes = rest_lifetimes
+        self._usual_shots = self.shots = int(self._fixed_shots or shots * self.precision**2)
+        self.rest_ns = self._fixed_rest_ns or DEFAULT_REST_NS
+        self._spent_seconds = self._shot_seconds = 0.0
+        self._was_patient = False
+        if t1_ns := lifetime_ns(context, "t1"):
+            self.rest_for(t1_ns)
+
+    def rounds(self) -> Iterator[int]:
+        for index in range(_MAX_ROUNDS):
+            yield index
+            if self._spent_seconds > 0.9 * _MAX_PLAYING_SECONDS:
+                return
+
+    def program(self, *sweeps: Sweep) -> Program:
+        self._shot_seconds = Program(sweeps, 1, self.rest_ns).playing_seconds
+        if not self._fixed_shots:
+            least = math.ceil(_LEAST_PLAYING_SECONDS / self._shot_seconds)
+            self.shots = max(min(max(self.shots, least), self._affordable_shots), 1)
+        self._spent_seconds += self.shots * self._shot_seconds
+        return Program(sweeps, self.shots, self.rest_ns)
+
+    def rest_for(self, t1_ns: float) -> None:
+        self._rest(self._rest_lifetimes * t1_ns)
+
+    def allow_for(self, residue: float) -> bool:
+        """Lengthens the rest if too large a share of the excitation outlived it."""
+        if residue <= _MOST_RESIDUE or self._fixed_rest_ns:
+            return False
+        self.rest_for(-self.rest_ns / math.log(min(residue, 0.75)))
+        return True
+
+    def be_patient(self) -> bool:
+        """Prepares a second look for a faint signal, which may come of a qubit that has not
+        relaxed or of passing noise. False if that look has been taken."""
+        if self._was_patient or (self._fixed_shots and self._fixed_rest_ns):
+            return False
+        self._was_patient = True
+        self._rest(max(3 * self.rest_ns, _PATIENT_REST_NS))
+        self.shots = int(self._fixed_shots or 1.5 * self._usual_shots)
+        return True
+
+    def add_shots(self, times: float, margin: float = 1.25) -> bool:
+        """Asks for `times` the information of the last round. False if it cannot be had."""
+        if self._fixed_shots or not self.shots * times < 2 * self._affordable_shots:
+            return False
+        # A round that looked hopeless may have met passing noise, so shots grow by steps.
+        wanted = math.ceil(self.shots * min(times * margin, _MOST_GROWTH))
+        self.shots = max(wanted, self._usual_shots // 8)
+        return True
+
+    def start_over(self) -> None:
+        self.shots = self._usual_shots
+
+    @property
+    def _affordable_shots(self) -> int:
+        seconds = _MAX_PLAYING_SECONDS - self._spent_seconds
+        return min(int(seconds / self._shot_seconds), int(_MAX_SHOTS * self.precision**2))
+
+    def _rest(self, rest_ns: float) -> None:
+        rest_ns = min(max(rest_ns, _LEAST_REST_NS), _LONGEST_REST_NS)
+        self.rest_ns = self._fixed_rest_ns or float(round(rest_ns, -2))

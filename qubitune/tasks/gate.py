@@ -1,0 +1,201 @@
+"""Calibrates a gate by repeating it, so that small errors add up to large angles.
+
+One round holds a ladder for the amplitude, one for beta if the gate has it, and a check of the
+frequency. A second is needed only if the first began far from the answer, or was too noisy.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qubitune.hardware.program import Shape
+from qubitune.model import parameters as p
+from qubitune.model.statuses import SUCCESS, FitReliability
+from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
+from qubitune.tasks import settings
+from qubitune.tasks.contrast import Contrast, read_contrast
+from qubitune.tasks.effort import MAX_CHIP_SECONDS, Effort
+from qubitune.tasks.ladder import CLEAR_MARGIN, FrequencyGuard, Ladder
+from qubitune.tasks.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, misfit
+from qubitune.tasks.pulses import GATES, SQUARE_HPI_NS, Pulse
+from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
+from qubitune.tasks.trains import AmplitudeTrains, BetaTrains, half_of
+
+# One sigma. A π pulse turns twice as far, so the same relative error costs it four times more.
+_AMPLITUDE_ERROR = {1: 0.0009, 2: 0.0006}
+_BETA_ERROR = {1: 0.035, 2: 0.025}
+_LEAST_BETA_ERROR_NS = 0.004
+_DETUNING_ERROR_GHZ = 50e-6
+# How far a round may lie from its own result, before the two settings disturb each other.
+_MOST_AMPLITUDE_STEP = 0.02
+_MOST_BETA_STEP_NS = {1: 0.12, 2: 0.04}
+
+
+def gate_task(name: str, gate: str, quarter_turns: int) -> Task:
+    """`gate` is the prefix of the parameters that the task finds."""
+    shape, usual_ns = GATES[gate]
+    has_beta = shape is Shape.GAUSSIAN
+    found = ("amplitude", "beta", "length") if has_beta else ("amplitude", "length")
+    hints = [p.PARAMETERS[name] for name in _beta_hints(gate) if has_beta]
+    spec = TaskSpec(
+        name=name,
+        inputs=(
+            settings.EXACT_FREQUENCY,
+            Input(parameter=p.CONTROL_AMPLITUDE),
+            *settings.READOUT_INPUTS,
+            *(Input(parameter=hint, required=False) for hint in hints),
+            settings.T1_HINT,
+            settings.T2_STAR_HINT,
+        ),
+        outputs=tuple(Output(parameter=p.PARAMETERS[f"{gate}_{what}"]) for what in found),
+        run_parameters=(
+            RunParameter(
+                name=f"{gate}_duration",
+                kind="float",
+                description="Length of the pulse, ns.",
+                default=usual_ns,
+                minimum=4.0,
+                maximum=1000.0,
+            ),
+            RunParameter(
+                name="repetitions",
+                kind="int",
+                description="The longest train, in quarter turns.",
+                default=96,
+                minimum=16,
+                maximum=1024,
+            ),
+            *settings.EFFORT_PARAMETERS,
+        ),
+        typical_chip_seconds=0.6 if has_beta else 0.45,
+        max_chip_seconds=MAX_CHIP_SECONDS,
+    )
+    return Task(spec, lambda context: _calibrate(context, gate, quarter_turns))
+
+
+def _beta_hints(gate: str) -> tuple[str, ...]:
+    """Best first. Both gates have nearly the same beta, and the π/2 gate's is found first."""
+    return tuple(dict.fromkeys(("drag_hpi_beta", f"{gate}_beta", "anharmonicity")))
+
+
+def _first_pulse(context: Context, gate: str, quarter_turns: int) -> Pulse:
+    shape, usual_ns = GATES[gate]
+    duration_ns = float(settings.on_grid(settings.number(context, f"{gate}_duration") or usual_ns))
+    pulse = Pulse(context.inputs["qubit_frequency"], 1.0, duration_ns, shape)
+    amplitude = context.inputs["control_amplitude"] * quarter_turns * SQUARE_HPI_NS / pulse.area_ns
+    beta, known = 0.0, {**context.design, **context.inputs}
+    hint = next((name for name in _beta_hints(gate) if known.get(name)), None)
+    if shape is Shape.GAUSSIAN and hint:
+        beta = -1 / (4 * math.pi * known[hint]) if hint == "anharmonicity" else known[hint]
+    return replace(pulse, amplitude=amplitude, beta=beta)
+
+
+@dataclass(frozen=True)
+class _Round:
+    amplitude: Estimate
+    beta: Estimate | None
+    ladders: tuple[Ladder, ...]
+    traces: tuple[Trace, ...]
+
+    def finding(self, status: str, reason: str) -> Finding:
+        return Finding(status, reason, r2=self.ladders[0].fit.r2, traces=self.traces)
+
+
+def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
+    effort, guard = Effort(context, shots=22), FrequencyGuard(context)
+    pulse, measure = _first_pulse(context, gate, quarter_turns), settings.readout(context)
+    longest, misfits = int(settings.number(context, "repetitions") or 0), 0
+    ending = Finding("TOO_NOISY", "No round could be read.")
+    for _ in effort.rounds():
+        if pulse.amplitude > 1.2 * context.max_amplitude:
+            return _over_the_limit(context, pulse.amplitude)
+        pulse = replace(pulse, amplitude=min(pulse.amplitude, context.max_amplitude))
+        turns = AmplitudeTrains(pulse, quarter_turns, longest)
+        betas = BetaTrains(pulse, quarter_turns, longest) if pulse.shape is Shape.GAUSSIAN else None
+        sweeps = [guard.sweep(half_of(pulse, quarter_turns), measure), turns.sweep(measure)]
+        readings = yield effort.program(*sweeps, *([betas.sweep(measure)] if betas else []))
+
+        data = read_contrast(readings, effort.shots)
+        if data.strength < SIGNAL_SIGMAS:
+            if effort.be_patient():
+                continue
+            reason = "The pulses leave no mark on the readout."
+            return Finding("NO_SIGNAL", reason, reliability=FitReliability.NO_FIT)
+        fringes = data.part(slice(guard.SETTINGS))
+        precession = guard.read(fringes)
+        if objection := guard.objection(fringes, precession):
+            return objection
+        seen = _read(data.part(slice(guard.SETTINGS, None)), turns, betas, precession)
+        seen = replace(seen, traces=(*seen.traces, guard.trace(fringes, precession)))
+        error = seen.amplitude.error / seen.amplitude.value
+        ending = seen.finding("TOO_NOISY", f"The amplitude is known only to {error:.2%}.")
+        rested = not effort.allow_for(data.residue)
+        if min(ladder.margin for ladder in seen.ladders) < CLEAR_MARGIN:
+            if rested and not effort.add_shots(3):
+                break
+            continue
+
+        played, beta = pulse, seen.beta.value if seen.beta else 0.0
+        pulse = replace(pulse, amplitude=seen.amplitude.value, beta=beta)
+        if pulse.amplitude - 3 * seen.amplitude.error > context.max_amplitude:
+            return _over_the_limit(context, pulse.amplitude)
+        if (
+            abs(pulse.amplitude / played.amplitude - 1) > _MOST_AMPLITUDE_STEP
+            or abs(pulse.beta - played.beta) > _MOST_BETA_STEP_NS[quarter_turns]
+        ):
+            ending = seen.finding("IRREGULAR_ROTATION", "Each round moves the best pulse again.")
+            continue
+        if (worst := max(misfit(ladder.fit) for ladder in seen.ladders)) > MISFIT_SIGMAS:
+            reason = f"Repeated pulses miss a steady rotation by {worst:.0f} sigma."
+            ending = seen.finding("IRREGULAR_ROTATION", reason)
+            if rested and (misfits := misfits + 1) == 2:
+                break
+            continue
+        excess = _excess(seen, precession, quarter_turns, effort.precision)
+        if excess <= 1:
+            return _success(context, gate, pulse, seen)
+        guard.fit_within(precession.reach)
+        if not effort.add_shots(excess**2):
+            break
+    return ending
+
+
+def _read(
+    data: Contrast, turns: AmplitudeTrains, betas: BetaTrains | None, precession: Ladder
+) -> _Round:
+    amplitude, ladder, trace = turns.read(data.part(slice(turns.settings)))
+    if betas is None:
+        return _Round(amplitude, None, (ladder,), (trace,))
+    beta, beta_ladder, beta_trace = betas.read(data.part(slice(turns.settings, None)), precession)
+    return _Round(amplitude, beta, (ladder, beta_ladder), (trace, beta_trace))
+
+
+def _excess(seen: _Round, precession: Ladder, quarter_turns: int, precision: float) -> float:
+    """How many times too large the worst error is."""
+    ratios = [
+        precision * seen.amplitude.error / seen.amplitude.value / _AMPLITUDE_ERROR[quarter_turns],
+        precession.error / (2 * np.pi) / _DETUNING_ERROR_GHZ,
+        math.sqrt(CLEAR_MARGIN / 2 / max(precession.margin, 3.0)),
+    ]
+    if seen.beta:
+        allowed = max(_BETA_ERROR[quarter_turns] * abs(seen.beta.value), _LEAST_BETA_ERROR_NS)
+        ratios.append(precision * seen.beta.error / allowed)
+    return max(ratios)
+
+
+def _success(context: Context, gate: str, pulse: Pulse, seen: _Round) -> Finding:
+    if pulse.amplitude > context.max_amplitude:
+        return _over_the_limit(context, pulse.amplitude)
+    values = {f"{gate}_amplitude": seen.amplitude, f"{gate}_length": Estimate(pulse.duration_ns, 0)}
+    reason = f"The {pulse.duration_ns:g} ns pulse needs an amplitude of {pulse.amplitude:.5g}"
+    if seen.beta:
+        values[f"{gate}_beta"] = seen.beta
+        reason += f" and a beta of {pulse.beta:.3f} ns"
+    return replace(seen.finding(SUCCESS, reason + "."), values=values)
+
+
+def _over_the_limit(context: Context, amplitude: float) -> Finding:
+    limit = context.max_amplitude
+    reason = f"The pulse needs an amplitude of {amplitude:.3g}, and the limit is {limit:g}."
+    return Finding("AMPLITUDE_LIMIT", reason, reliability=FitReliability.NO_FIT)

@@ -1,0 +1,129 @@
+"""Finds the rate at which a phase grows, from a ladder of ever longer sequences.
+
+Each rung is short enough for the one below to say which turn its phase is on, so one round spans
+a wide range and still has the precision of its longest rung.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qubitune.hardware.program import Measure, Sweep, Wait
+from qubitune.tasks.analysis import Fit, fit_separable
+from qubitune.tasks.contrast import Contrast, both_ways
+from qubitune.tasks.noise import errors_of
+from qubitune.tasks.pulses import Pulse
+from qubitune.tasks.settings import FREQUENCY_TOLERANCE_GHZ, lifetime_ns, on_grid
+from qubitune.tasks.task import Context, Finding, Trace
+
+CLEAR_MARGIN = 25.0
+"""The lead in chi-squared at which a rival rate is ruled out."""
+DECAY_GUESSES = np.array([0.5, 2.0, 8.0, 32.0])
+"""Decay rates for a search to try, in units of the longest rung."""
+
+
+class Ladder(NamedTuple):
+    rate: float
+    """Radians for each unit of length."""
+    error: float
+    margin: float
+    """Its lead in chi-squared over the next best rate."""
+    reach: float
+    """The length at which the signal has fallen to 1/e."""
+    fit: Fit
+
+
+def best_peak(scores: NDArray[np.float64]) -> tuple[int, int, float]:
+    """The row and column of the highest score, and its lead over that row's other peaks."""
+    row, column = np.unravel_index(np.argmax(scores), scores.shape)
+    line = np.concatenate(([0.0], scores[row], [0.0]))
+    peaks = np.sort(line[1:-1][(line[1:-1] > line[:-2]) & (line[1:-1] >= line[2:])])
+    rival = peaks[-2] if len(peaks) > 1 else 0.0
+    return int(row), int(column), float(scores[row, column] - rival)
+
+
+def climb(
+    lengths: NDArray[np.float64],
+    phases_rad: NDArray[np.float64],
+    data: Contrast,
+    widest_rate: float,
+    heights: NDArray[np.float64] | float = 1.0,
+) -> Ladder:
+    """Fits `height * decay * sin(rate * length + phase)`, for a rate within `widest_rate`."""
+    longest = float(lengths.max())
+    x, widest = lengths / longest, widest_rate * longest
+    rates = np.linspace(-widest, widest, math.ceil(5 * widest) + 1)
+    waves = heights * np.sin(np.outer(rates, x) + phases_rad) / data.sigma
+    decays = np.exp(-np.outer(DECAY_GUESSES, x))
+    scores = (decays @ (waves * data.y / data.sigma).T) ** 2 / (decays**2 @ (waves**2).T + 1e-300)
+    row, column, margin = best_peak(scores)
+    fit = fit_separable(
+        lambda rate, decay: [heights * np.exp(-decay * x) * np.sin(rate * x + phases_rad)],
+        data.y,
+        [rates[column] + 1e-3, DECAY_GUESSES[row]],
+        sigma=data.sigma,
+        lower=[-math.inf, 1e-3],
+    )
+    rate, decay = fit.parameters
+    return Ladder(rate / longest, errors_of(fit)[0] / longest, margin, longest / decay, fit)
+
+
+class FrequencyGuard:
+    """A few Ramsey points, added to a round whose result holds only on resonance.
+
+    The stored frequency may be stale, or the qubit may have jumped since it was measured.
+    """
+
+    SETTINGS = 16
+    _WIDEST_GHZ = 0.012
+
+    def __init__(self, context: Context) -> None:
+        self.fit_within(lifetime_ns(context, "t2_star") or 4e3)
+
+    def fit_within(self, t2_star_ns: float) -> None:
+        longest_ns = min(max(0.8 * t2_star_ns, 100.0), 6e3)
+        rungs_ns = np.geomspace(longest_ns / 60, longest_ns, 6)
+        self._delays_ns = on_grid(np.append(np.repeat([0, *rungs_ns], 2), rungs_ns[-1] * _EXTRA))
+        # About X and about Y on each rung; the extra points are about Y, where a detuning shows.
+        self._phases_rad = np.append(np.tile([0, np.pi / 2], 7), [np.pi / 2] * 2)
+
+    def sweep(self, half: Pulse, measure: Measure) -> Sweep:
+        """`half` is a π/2 pulse."""
+        setting, flip_rad = both_ways(self.SETTINGS)
+        self._lengths_ns = self._delays_ns + 1.15 * half.duration_ns
+        last = half.play(self._phases_rad[setting] + flip_rad)
+        return Sweep((half.play(), Wait(self._delays_ns[setting]), last), measure)
+
+    def read(self, data: Contrast) -> Ladder:
+        """The precession in rad/ns, whose sign follows the backend's phase convention."""
+        phases_rad = np.pi / 2 - self._phases_rad
+        return climb(self._lengths_ns, phases_rad, data, 2 * np.pi * self._WIDEST_GHZ)
+
+    def trace(self, data: Contrast, found: Ladder) -> Trace:
+        return ladder_trace("Frequency check", "delay (ns)", self._delays_ns, data, found.fit)
+
+    def objection(self, data: Contrast, found: Ladder) -> Finding | None:
+        """The finding to end with, if the qubit is plainly off its stored frequency."""
+        off_ghz, error_ghz = abs(found.rate) / (2 * np.pi), found.error / (2 * np.pi)
+        if off_ghz < FREQUENCY_TOLERANCE_GHZ + 3 * error_ghz or found.margin < CLEAR_MARGIN / 3:
+            return None
+        return Finding(
+            "FREQUENCY_MISMATCH",
+            f"The qubit is about {off_ghz * 1e3:.2f} MHz from its stored frequency.",
+            r2=found.fit.r2,
+            metrics={"detuning_mhz": off_ghz * 1e3},
+            traces=(self.trace(data, found),),
+        )
+
+
+_EXTRA = np.array([0.8, 0.9])
+
+
+def ladder_trace(
+    label: str, x_label: str, x: NDArray[np.float64], data: Contrast, fit: Fit
+) -> Trace:
+    order = np.argsort(x, kind="stable")
+    polarity = math.copysign(1.0, fit.coefficients[0])
+    return Trace(label, x_label, x[order], polarity * data.y[order], polarity * fit.curve[order])

@@ -1,0 +1,66 @@
+"""The calibrated pulses, as programs play them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qubitune.hardware.program import Play, Shape, Swept, envelope
+from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
+from qubitune.tasks.task import Context
+
+GATES = {
+    "hpi": (Shape.FLAT_TOP, 32.0),
+    "pi": (Shape.FLAT_TOP, 32.0),
+    "drag_hpi": (Shape.GAUSSIAN, 16.0),
+    "drag_pi": (Shape.GAUSSIAN, 24.0),
+}
+"""Each gate's shape and usual length in ns, by the prefix of its parameters."""
+
+SQUARE_HPI_NS = 250 / TARGET_RABI_RATE_MHZ
+"""A square pulse of `control_amplitude` turns the qubit by π/2 in this time."""
+
+_SAMPLES = 64
+
+
+@dataclass(frozen=True)
+class Pulse:
+    frequency_ghz: float
+    amplitude: float
+    duration_ns: float
+    shape: Shape = Shape.SQUARE
+    beta: float = 0.0
+
+    @classmethod
+    def stored(cls, context: Context, gate: str) -> Self:
+        """The gate that the inputs describe, held to the chip's amplitude limit."""
+        shape, usual_ns = GATES[gate]
+        return cls(
+            context.inputs["qubit_frequency"],
+            min(context.inputs[f"{gate}_amplitude"], context.max_amplitude),
+            context.inputs.get(f"{gate}_length", usual_ns),
+            shape,
+            context.inputs.get(f"{gate}_beta", 0.0),
+        )
+
+    def play(self, phase_rad: Swept = 0.0, beta: Swept | None = None) -> Play:
+        return Play(
+            self.frequency_ghz,
+            self.amplitude,
+            self.duration_ns,
+            self.shape,
+            phase_rad,
+            self.beta if beta is None else beta,
+        )
+
+    @property
+    def heights(self) -> NDArray[np.float64]:
+        """The envelope at the middles of equal slices of the pulse."""
+        times_ns = (np.arange(_SAMPLES) + 0.5) / _SAMPLES * self.duration_ns
+        return envelope(self.shape, self.duration_ns, times_ns)
+
+    @property
+    def area_ns(self) -> float:
+        """The length of a square pulse that turns the qubit as far."""
+        return float(self.heights.mean()) * self.duration_ns

@@ -1,0 +1,96 @@
+"""The inputs and run parameters that many tasks declare, and how they are read."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from qubitune.hardware.program import Measure
+from qubitune.model import parameters as p
+from qubitune.model.task_spec import READOUT_DURATION, Input, RunParameter
+from qubitune.tasks.task import Context
+
+GRID_NS = 2.0
+FREQUENCY_TOLERANCE_GHZ = 100e-6
+
+READOUT_INPUTS = (Input(parameter=p.READOUT_FREQUENCY), Input(parameter=p.READOUT_AMPLITUDE))
+ANY_FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY)
+"""For a task whose result holds even if the qubit is a little off this frequency."""
+EXACT_FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY, tolerance=FREQUENCY_TOLERANCE_GHZ)
+T1_HINT = Input(parameter=p.T1, required=False)
+T2_ECHO_HINT = Input(parameter=p.T2_ECHO, required=False)
+T2_STAR_HINT = Input(parameter=p.T2_STAR, required=False)
+
+EFFORT_PARAMETERS = (
+    RunParameter(
+        name="precision",
+        kind="float",
+        description="Asks for errors this many times smaller than usual.",
+        default=1.0,
+        minimum=1.0,
+        maximum=5.0,
+    ),
+    RunParameter(
+        name="shots",
+        kind="int",
+        description="Shots at each point. Fixes them: no round is added for precision.",
+        minimum=1,
+        maximum=100_000,
+    ),
+    RunParameter(
+        name="interval",
+        kind="float",
+        description="Rest between shots, ns. Chosen from T1 unless given.",
+        minimum=1_000.0,
+        maximum=5e7,
+    ),
+    READOUT_DURATION,
+)
+
+
+def time_sweep_parameters(swept: str, longest_ns: float) -> tuple[RunParameter, ...]:
+    return (
+        RunParameter(
+            name="time_range",
+            kind="range",
+            description=f"First and last {swept}, ns. Fixes an evenly spaced sweep.",
+            minimum=0.0,
+            maximum=longest_ns,
+        ),
+        RunParameter(
+            name="points",
+            kind="int",
+            description="How many points span `time_range`.",
+            default=51,
+            minimum=8,
+            maximum=2001,
+        ),
+    )
+
+
+def number(context: Context, name: str) -> float | None:
+    value = context.run_parameters.get(name)
+    return None if value is None or isinstance(value, tuple) else float(value)
+
+
+def fixed_sweep(context: Context, name: str = "time_range") -> NDArray[np.float64] | None:
+    """The sweep that the user asked for, if any."""
+    ends = context.run_parameters.get(name)
+    if not isinstance(ends, tuple):
+        return None
+    return np.linspace(ends[0], ends[1], int(number(context, "points") or 0))
+
+
+def on_grid(time_ns: ArrayLike) -> NDArray[np.float64]:
+    return np.asarray(np.round(np.asarray(time_ns, dtype=float) / GRID_NS) * GRID_NS)
+
+
+def lifetime_ns(context: Context, name: str) -> float | None:
+    """A stored lifetime. It is a hint, which the data may overrule."""
+    return context.inputs[name] * 1e3 if name in context.inputs else None
+
+
+def readout(context: Context) -> Measure:
+    return Measure(
+        context.inputs["readout_frequency"],
+        min(context.inputs["readout_amplitude"], context.max_amplitude),
+        number(context, READOUT_DURATION.name) or 0.0,
+    )

@@ -1,0 +1,94 @@
+"""Drives tasks on one twin qubit, with no session, plan or Ray.
+
+bench = Bench(seed=3, faults=["0:detuned=15MHz"])
+finding = bench.run(check_chevron.TASK)    # keeps the values of a SUCCESS
+assert bench.wrong_values() == []
+"""
+
+from functools import cache
+
+from qubitune.graph.twin_chips import twin_chip
+from qubitune.hardware.program import Reconfigure
+from qubitune.hardware.twin import truth
+from qubitune.hardware.twin.backend import Twin
+from qubitune.hardware.twin.stale import stale_values
+from qubitune.model.chip import BackendChoice
+from qubitune.model.statuses import SUCCESS
+from qubitune.tasks.task import Context
+
+_chip = cache(twin_chip)
+
+
+class Bench:
+    def __init__(self, seed=0, target="0", faults=(), *, cold=False, max_amplitude=1.0):
+        """Starts from stale values, or with `cold` from none."""
+        options = {"seed": seed, "placed_faults": list(faults)}
+        backend = BackendChoice(name="twin", options=options)
+        changes = {"backend": backend, "max_amplitude": max_amplitude}
+        self.chip = _chip("twin-16").model_copy(update=changes)
+        self.twin, self.target, self.seed = Twin(self.chip), target, seed
+        self.stored = {} if cold else stale_values(self.twin.fabrication, target)
+        self.history = {}
+        self.found = {}
+        """The latest value of each output that could be committed."""
+        self.measured_at_job = {}
+        self.programs = []
+        self.chip_seconds = 0.0
+
+    @property
+    def transmon(self):
+        """The true qubit, as it is now."""
+        return self.twin.transmon(self.target, self.history, self.history.get("jobs", 0))
+
+    def play(self, program):
+        """Replace this to stand in for a backend that behaves differently."""
+        return self.twin.simulate(self.target, program, self.history, ())
+
+    def run(self, task, **run_parameters):
+        spec = task.spec
+        for name, value in run_parameters.items():
+            assert spec.run_parameter(name).problem(value) is None
+        context = Context(
+            inputs={name: value for name, value in self.stored.items() if spec.input(name)},
+            run_parameters=spec.with_defaults(run_parameters),
+            design=self.chip.design_of(self.target),
+            mux_designs=tuple(map(self.chip.design_of, self.chip.mux_mates(self.target))),
+            max_amplitude=self.chip.max_amplitude,
+            seed=self.seed + len(self.programs),
+        )
+        started = self.chip_seconds
+        finding = self._drive(task.measure(context))
+        assert self.chip_seconds - started <= spec.max_chip_seconds
+        if finding.status == SUCCESS:
+            for name, (value, _) in finding.values.items():
+                self.stored[name] = value
+                if not spec.output(name).provisional:
+                    self.found[name] = value
+                    self.measured_at_job[name] = self.history.get("jobs", 0)
+        return finding
+
+    def true_values(self):
+        return truth.true_values(*self._committed())
+
+    def wrong_values(self):
+        """What would be a wrong commit, among all that was found."""
+        return truth.wrong_commits(*self._committed())
+
+    def _committed(self):
+        return self.twin, self.target, self.found, self.history, self.measured_at_job, self.stored
+
+    def _drive(self, rounds):
+        readings = None
+        while True:
+            try:
+                job = rounds.send(readings)
+            except StopIteration as stop:
+                return stop.value
+            self.programs.append(job)
+            self.chip_seconds += self.twin.capabilities.load_seconds
+            if isinstance(job, Reconfigure):
+                readings = ()
+                continue
+            assert job.peak_amplitude <= self.chip.max_amplitude
+            self.chip_seconds += job.playing_seconds
+            readings = self.play(job)
