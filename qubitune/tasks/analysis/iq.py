@@ -19,14 +19,13 @@ class Projection(NamedTuple):
 
     def apply(self, signal: ArrayLike) -> Array:
         """Other points on the same axis."""
-        return ((np.asarray(signal, dtype=complex) - self.centre) / self.axis).real
+        return np.asarray(((np.asarray(signal, dtype=complex) - self.centre) / self.axis).real)
 
 
 def principal_axis(centred: NDArray[Any]) -> NDArray[np.complex128]:
     """Along the last axis, which is kept."""
-    axis: NDArray[np.complex128] = np.exp(
-        0.5j * np.angle((centred * centred).sum(axis=-1, keepdims=True))
-    )
+    spread = (centred * centred).sum(axis=-1, keepdims=True)
+    axis: NDArray[np.complex128] = np.exp(0.5j * np.arctan2(spread.imag, spread.real))
     return axis
 
 

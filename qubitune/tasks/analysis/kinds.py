@@ -1,101 +1,174 @@
 """The ten kinds of trace, and the way in to their analyses."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from qubitune.model.errors import BadInputError, Problem, suggest
+from qubitune.tasks.analysis.amplitude import judge_rabi_amplitude
+from qubitune.tasks.analysis.crossing import judge_crossing
+from qubitune.tasks.analysis.decay import BENCHMARKING, ECHO, RELAXATION, judge_decay
+from qubitune.tasks.analysis.fringe import judge_fringe
 from qubitune.tasks.analysis.iq import project
-from qubitune.tasks.analysis.result import Analysis, Line, Quantity, Verdict
-from qubitune.tasks.analysis.separable import evidence, fit_separable
+from qubitune.tasks.analysis.readout import judge_readout
+from qubitune.tasks.analysis.result import Analysis, Verdict
+from qubitune.tasks.analysis.separable import weights_from
+from qubitune.tasks.analysis.spectroscopy import judge_qubit_line, judge_resonance
+from qubitune.tasks.analysis.stacking import Steps, run, run_one
+from qubitune.tasks.analysis.sweep import Judgement, Trace
 
-MAX_POINTS = 1_000_000
+MAX_POINTS = 200_000
+
+
+class Kind(NamedTuple):
+    axis: str
+    """What `x` is, with its unit."""
+    quantity: str
+    """The one that is the analysis's value."""
+    unit: str
+    fewest_points: int
+    judge: Callable[[Trace], Steps[Judgement] | Judgement]
+
+
 KINDS = {
-    "rabi_time": "MHz",
-    "ramsey": "MHz",
-    "t1": "us",
-    "t2_echo": "us",
-    "rabi_amplitude": "",
-    "drag": "",
-    "qubit_spectroscopy": "GHz",
-    "resonator_spectroscopy": "GHz",
-    "readout": "",
-    "rb": "",
+    "rabi_time": Kind("time_ns", "frequency", "MHz", 9, judge_fringe),
+    "ramsey": Kind("time_ns", "frequency", "MHz", 9, judge_fringe),
+    "t1": Kind("time_ns", "decay_time", "us", 5, partial(judge_decay, RELAXATION)),
+    "t2_echo": Kind("time_ns", "decay_time", "us", 5, partial(judge_decay, ECHO)),
+    "rabi_amplitude": Kind("amplitude", "pi_amplitude", "", 8, judge_rabi_amplitude),
+    "drag": Kind("beta", "crossing", "", 5, judge_crossing),
+    "qubit_spectroscopy": Kind("frequency_ghz", "centre", "GHz", 12, judge_qubit_line),
+    "resonator_spectroscopy": Kind("frequency_ghz", "centre", "GHz", 12, judge_resonance),
+    "readout": Kind("prepared", "fidelity", "", 2, judge_readout),
+    "rb": Kind("n_cliffords", "p", "", 5, partial(judge_decay, BENCHMARKING)),
 }
+
+
+def kind_named(name: str) -> Kind:
+    if name not in KINDS:
+        raise BadInputError([Problem("kind", f"'{name}' is unknown; {suggest(name, KINDS)}")])
+    return KINDS[name]
 
 
 def analyze(
     kind: str, x: ArrayLike, signal: ArrayLike, *, sigma: ArrayLike | None = None
 ) -> Analysis:
-    order = np.argsort(x)
-    t = np.asarray(x, dtype=float)[order]
-    z = np.asarray(signal)[order]
-    y = np.abs(z) if kind == "resonator_spectroscopy" else project(z).y
-    s = None if sigma is None else np.broadcast_to(sigma, len(t))[order]
-    span, size = float(t[-1] - t[0]), len(t)
-    lines: tuple[Line, ...] = ()
-    if kind in ("rabi_time", "ramsey", "rabi_amplitude"):
-        fit = fit_separable(
-            lambda w, g: [np.exp(-g * t) * np.cos(w * t), np.exp(-g * t) * np.sin(w * t), 1],
-            y,
-            [[w / span, 0.5 / span] for w in np.arange(2, 3.1 * size, 1.5)],
-            sigma=s,
-        )
-        (w, g), (dw, dg), (a, b, _) = fit.parameters, fit.errors, fit.coefficients
-        found = {
-            "frequency": (w * 500 / np.pi, dw * 500 / np.pi),
-            "decay_time": (1e-3 / g, 1e-3 * dg / g**2),
-            "amplitude": (np.hypot(a, b), fit.coefficient_errors[0]),
-            "phase": (np.arctan2(-b, a), fit.coefficient_errors[1] / np.hypot(a, b)),
-        }
-        if kind == "rabi_amplitude":
-            found = {"pi_amplitude": (np.pi / w, np.pi * dw / w**2)}
-    elif kind in ("t1", "t2_echo", "rb"):
-        starts = np.geomspace(0.2, 50, 12)[:, None] / span
-        fit = fit_separable(lambda g: [np.exp(-g * t), 1], y, starts, sigma=s)
-        (g,), (dg,) = fit.parameters, fit.errors
-        found = {"p": (np.exp(-g), dg)} if kind == "rb" else {}
-        found["decay_time"] = (1e-3 / g, 1e-3 * dg / g**2)
-    elif kind in ("drag", "readout"):
-        fit = fit_separable(lambda: [t, 1], y, sigma=s)
-        a, b = fit.coefficients
-        found = {"crossing": (-b / a, fit.error_of([b / a**2, -1 / a]))}
-        if kind == "readout":
-            right = np.mean(((y - b) / a > 0.5) == t)
-            found = {"fidelity": (right, np.sqrt(right * (1 - right) / size))}
+    """Fits and judges one trace. No values in the arrays make it raise; a wrong call does."""
+    return run_one(_analysis(kind, x, signal, sigma))
+
+
+def analyze_many(
+    kind: str,
+    traces: Iterable[tuple[ArrayLike, ArrayLike] | tuple[ArrayLike, ArrayLike, ArrayLike | None]],
+) -> list[Analysis]:
+    """`analyze` for each `(x, signal)` or `(x, signal, sigma)`, in order. Their sweeps may
+    differ; those of equal length share their array work."""
+    return run([_analysis(kind, *trace) for trace in traces])
+
+
+def _checked(x: ArrayLike, signal: ArrayLike, sigma: ArrayLike | None) -> Trace:
+    try:
+        xs, values = np.array(x, dtype=float), np.asarray(signal, dtype=complex)
+        weights = None if sigma is None else weights_from(sigma, xs.size)
+    except (TypeError, ValueError) as error:
+        raise BadInputError(f"x, signal and sigma must be numbers of one length: {error}") from None
+    if xs.ndim != 1 or values.shape != xs.shape:
+        shapes = f"{xs.shape} and {values.shape}"
+        raise BadInputError(f"x and signal must be flat and of one length, not {shapes}")
+    if len(xs) > MAX_POINTS:
+        raise BadInputError(f"{len(xs):,} points are more than the limit of {MAX_POINTS:,}")
+    if not (np.isfinite(xs + values).all() and (xs[1:] >= xs[:-1]).all()):
+        kept = np.flatnonzero(np.isfinite(xs) & np.isfinite(values))
+        kept = kept[np.argsort(xs[kept], kind="stable")]
+        xs, values = xs[kept], values[kept]
+        weights = None if weights is None else weights[kept]
+    if weights is None or not len(xs) or not np.any(np.asarray(sigma) > 0):
+        return Trace(xs, values, np.ones(len(xs)))
+    most = float(weights.max())
+    return Trace(xs, values, weights / most, 1 / most)
+
+
+def _analysis(
+    name: str, x: ArrayLike, signal: ArrayLike, sigma: ArrayLike | None = None
+) -> Steps[Analysis]:
+    kind, trace = kind_named(name), _checked(x, signal, sigma)
+    distinct = 1 + np.count_nonzero(trace.x[1:] != trace.x[:-1])
+    if distinct < kind.fewest_points:
+        reason = f"At least {kind.fewest_points} different swept values, with data, are needed."
+        return _assemble(name, trace, Judgement(Verdict.TOO_FEW_POINTS, reason))
+    if not np.count_nonzero(trace.signal != trace.signal[0]):
+        return _assemble(name, trace, Judgement(Verdict.NO_SIGNAL, "The signal never changes."))
+    try:
+        judgement = yield from _judged(kind, trace)
+        if judgement.status is Verdict.RAPID_DECAY and _starts_with_a_jump(judgement):
+            # A fit takes a glitch in the first point for a very fast decay.
+            second = yield from _judged(kind, trace.without(0))
+            judgement = second if second.status is Verdict.SUCCESS else judgement
+    except (ArithmeticError, ValueError):
+        # Python's floats raise where numpy's overflow, which takes values like 1e300.
+        judgement = Judgement(Verdict.POOR_FIT, "The numbers are too extreme to fit.")
+    return _assemble(name, trace, judgement)
+
+
+def _judged(kind: Kind, trace: Trace) -> Steps[Judgement]:
+    outcome = kind.judge(trace)
+    return outcome if isinstance(outcome, Judgement) else (yield from outcome)
+
+
+def _starts_with_a_jump(judgement: Judgement) -> bool:
+    sweep = judgement.sweep
+    if sweep is None or not sweep.trace.can_spare_a_point:
+        return False
+    return bool(abs(sweep.y[0] - sweep.y[1]) > 0.5 * np.ptp(sweep.y[1:]))
+
+
+def _assemble(name: str, trace: Trace, judgement: Judgement) -> Analysis:
+    """The one place where results leave, so the one that keeps them finite."""
+    kind, sweep, fit = KINDS[name], judgement.sweep, judgement.fit
+    curve, noise, r2 = None, 0.0, 0.0
+    if judgement.shown is not None:
+        y, curve, noise = judgement.shown
+    elif sweep is not None:
+        y = sweep.level + sweep.scale * sweep.y
+        noise = sweep.scale * math.sqrt(abs(fit.variance if fit else sweep.energy / len(y)))
+        curve = None if fit is None else sweep.level + sweep.scale * fit.curve
     else:
-        fit = fit_separable(
-            lambda c, w: [1 / (1 + (2 * (t - c) / w) ** 2), 1, t - t[0]],
-            y,
-            [[c, w * span] for c in t for w in (0.02, 0.1)],
-            sigma=s,
-        )
-        (c, w), (dc, dw), height = fit.parameters, fit.errors, fit.coefficients[0]
-        found = {"centre": (c, dc), "width": (abs(w), dw)}
-        lines = (Line(c, dc, abs(w), height, abs(height) / fit.coefficient_errors[0]),)
+        y = project(trace.signal if trace.signal.imag.any() else trace.signal.real).y
+    if sweep is not None and fit is not None and sweep.energy > fit.rss:
+        r2 = 1 - fit.rss / sweep.energy
+    elif name == "readout" and "separation" in judgement.quantities:
+        r2 = 1 - 1 / (1 + min(judgement.quantities["separation"].value, 1e9) ** 2 / 4)
+    if not np.isfinite(y if curve is None else y + curve).all():
+        y, curve = np.nan_to_num(y), None
     quantities = {
-        name: Quantity(float(value), float(error), "", bool(error < 0.15 * abs(value)))
-        for name, (value, error) in found.items()
+        key: quantity
+        for key, quantity in judgement.quantities.items()
+        if math.isfinite(quantity.value + quantity.error)
     }
-    main = next(iter(quantities.values()))
-    good = evidence(fit_separable(lambda: [1], y, sigma=s), fit) > 5
-    good = good and (main.accepted or kind == "drag")
+    status, reason, main = judgement.status, judgement.reason, quantities.get(kind.quantity)
+    if status is Verdict.SUCCESS and main is None:
+        status, reason, quantities = Verdict.POOR_FIT, "The fit did not settle.", {}
+    accepted = main if status is Verdict.SUCCESS else None
+    suggested = judgement.suggested_range
+    glitches = sweep.trace.glitches if sweep else ()
     return Analysis(
-        kind,
-        Verdict.SUCCESS if good else Verdict.NO_SIGNAL,
-        "The model fits." if good else "Nothing stands out from the noise.",
-        main.value if good else None,
-        main.error if good else None,
-        KINDS[kind],
-        t,
+        name,
+        status,
+        reason,
+        None if accepted is None else accepted.value,
+        None if accepted is None else accepted.error,
+        kind.unit,
+        trace.x,
         y,
-        fit.curve,
+        curve,
         quantities,
-        fit.r2,
-        float(np.std(y - fit.curve)),
-        lines=lines if good else (),
+        r2 if math.isfinite(r2) else 0.0,
+        noise if math.isfinite(noise) else 0.0,
+        suggested if suggested and math.isfinite(sum(suggested)) else None,
+        tuple(line for line in judgement.lines if math.isfinite(sum(line))),
+        trace.x[list(glitches)] if glitches else trace.x[:0],
     )
-
-
-def analyze_many(kind: str, traces: Iterable[tuple[ArrayLike, ArrayLike]]) -> list[Analysis]:
-    return [analyze(kind, x, signal) for x, signal in traces]

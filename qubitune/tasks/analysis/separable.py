@@ -7,15 +7,16 @@ from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from qubitune.tasks.analysis.stacking import Array, Steps, run_one
 
-Shape: TypeAlias = Callable[[Array, Array], tuple[Array, Callable[[Array], Array]]]
+Derivatives: TypeAlias = Callable[[Array], Array]
+Shape: TypeAlias = Callable[[NDArray[Any], Array], tuple[Array, Derivatives]]
 """From stacks of x and of parameters: the basis (trace, function, point), and a function from the
 coefficients (trace, function, 1) to the curve's derivatives (trace, parameter, point)."""
 
-_MAX_STEPS = 30
+_MAX_STEPS = 15
 _HUGE = 1e150
 
 
@@ -40,7 +41,8 @@ class Fit:
 
     @property
     def curve(self) -> Array:
-        return np.asarray(self.coefficients) @ self.basis
+        curve: Array = np.dot(self.coefficients, self.basis)
+        return curve
 
     @property
     def covariance(self) -> Array:
@@ -77,8 +79,7 @@ def _ridge(size: int) -> tuple[Array, Array]:
 def inverse_gram(rows: Array) -> Array:
     """A trace of ridge keeps a degenerate model from raising: its errors come out huge."""
     factor, floor = _ridge(rows.shape[-2])
-    inverse: Array = np.linalg.inv(rows @ rows.mT * factor + floor)
-    return inverse
+    return np.asarray(np.linalg.inv(rows @ rows.mT * factor + floor), dtype=np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,18 +108,19 @@ class Model:
 
 def descend(
     model: Model,
-    x: Array,
+    x: NDArray[Any],
     y: Array,
     weights: Array,
     start: Sequence[float],
     *,
-    tolerance: float = 0.02,
+    least_variance: float = 0.0,
+    tolerance: float = 0.05,
     steps: int = _MAX_STEPS,
 ) -> Steps[Fit]:
     """Stops once a step would gain less than `tolerance` in chi-squared. A weight of zero
     leaves a point out."""
     count, lower, upper = len(start), model.lower, model.upper
-    points = int(np.count_nonzero(weights))
+    points = max(int(np.count_nonzero(weights)), 1)
     trial = best = [min(max(p, a), b) for p, a, b in zip(start, lower, upper, strict=True)]
     kept: Any = None
     least, stride = math.inf, 1.0
@@ -128,7 +130,7 @@ def descend(
         numbers = reply[0]
         rss, gain = numbers[:2]
         if rss < least or kept is None:
-            enough = tolerance * rss / points
+            enough = tolerance * max(rss / points, least_variance)
             stalled = least - rss < enough / 4
             best, least, kept = trial, rss, reply
             step = numbers[len(numbers) - count :]
@@ -147,7 +149,7 @@ def descend(
     numbers, residuals, jacobian, inverse, basis = kept
     dof = points - len(jacobian)
     coefficients = numbers[2 : 2 + len(basis)]
-    variance = least / max(dof, 1)
+    variance = max(least / max(dof, 1), least_variance)
     return Fit(best, coefficients, residuals, least, dof, variance, jacobian, inverse, basis)
 
 
@@ -222,7 +224,7 @@ def fit_separable(
             row[:] = column
         return rows if np.isfinite(rows).all() else np.zeros_like(rows)
 
-    def shape(_: Array, parameters: Array) -> tuple[Array, Callable[[Array], Array]]:
+    def shape(_: Array, parameters: Array) -> tuple[Array, Derivatives]:
         at = parameters[0]
         rows = functions(at)
 

@@ -16,7 +16,7 @@ T = TypeVar("T")
 Array: TypeAlias = NDArray[np.float64]
 Kernel: TypeAlias = Callable[..., tuple[Any, ...]]
 Request: TypeAlias = tuple[Kernel, tuple[Any, ...]]
-"""The kernel and the length of the first argument must fix the shapes of all arguments."""
+"""The first argument is an array. With the kernel, its shape must fix the shapes of the rest."""
 Steps: TypeAlias = Generator[Request, Any, T]
 
 # Bounds the memory of a stack, and keeps it in the processor's cache.
@@ -38,7 +38,7 @@ def run_one(steps: Steps[T]) -> T:
 
 def run(batch: Sequence[Steps[T]]) -> list[T]:
     finished: dict[int, T] = {}
-    waiting: dict[tuple[Kernel, int], list[tuple[int, tuple[Any, ...]]]] = {}
+    waiting: dict[tuple[Kernel, tuple[int, ...]], list[tuple[int, tuple[Any, ...]]]] = {}
 
     def advance(index: int, reply: object) -> None:
         try:
@@ -46,16 +46,16 @@ def run(batch: Sequence[Steps[T]]) -> list[T]:
         except StopIteration as stop:
             finished[index] = stop.value
         else:
-            waiting.setdefault((kernel, len(arguments[0])), []).append((index, arguments))
+            waiting.setdefault((kernel, arguments[0].shape), []).append((index, arguments))
 
     with np.errstate(all="ignore"):
         for index in range(len(batch)):
             advance(index, None)
         while waiting:
             # The oldest queue first: the others fill up meanwhile.
-            kernel, points = key = next(iter(waiting))
+            kernel, shape = key = next(iter(waiting))
             queue = waiting.pop(key)
-            size = max(1, _MAX_STACKED_POINTS // max(points, 1))
+            size = max(1, _MAX_STACKED_POINTS // shape[-1])
             for first in range(0, len(queue), size):
                 indices, rows = zip(*queue[first : first + size], strict=True)
                 results = kernel(*[np.array(column) for column in zip(*rows, strict=True)])

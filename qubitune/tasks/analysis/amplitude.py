@@ -1,0 +1,126 @@
+"""Rabi oscillations in amplitude: the first extremum is the pi pulse."""
+
+import math
+
+from qubitune.tasks.analysis.periodogram import UNDAMPED, strongest_tone
+from qubitune.tasks.analysis.refine import Refined, Terms, refine
+from qubitune.tasks.analysis.result import Quantity, Verdict
+from qubitune.tasks.analysis.separable import Fit
+from qubitune.tasks.analysis.stacking import Steps
+from qubitune.tasks.analysis.sweep import Judgement, Sweep, Trace
+from qubitune.tasks.analysis.waves import (
+    CLEAR_SIGNAL_SIGMAS,
+    NO_SIGNAL_SIGMAS,
+    Waves,
+    sampling_fault,
+    wave_sigmas,
+)
+
+MAX_AMPLITUDE_ERROR = 0.018
+# No drive should give no rotation. Further from that, which extremum is the first is a guess.
+_MAX_PHASE_AT_ZERO = 1.2
+
+
+class _Rotations(Waves):
+    """A strong drive loses contrast, and the amplifier compresses it."""
+
+    def __init__(self, sweep: Sweep) -> None:
+        u = sweep.trace.x / _reach(sweep)
+        squared = u * u
+        super().__init__(sweep, [], {"fading": -squared, "compression": 1j * squared * u})
+
+    def first_guess(self) -> Steps[list[float]]:
+        sweep = self.sweep
+        tone = yield from strongest_tone(sweep, sweep.y * sweep.trace.weights, UNDAMPED)
+        # Below a period, the search cannot tell the wave from the slope that it allows for.
+        return [max(tone.omega, 4.0)]
+
+    def typical_size(self, term: str, fit: Fit) -> float:
+        return 0.2 if term == "fading" else 0.04 * fit.parameters[0]
+
+
+def _reach(sweep: Sweep) -> float:
+    return max(abs(sweep.start), abs(sweep.start + sweep.span))
+
+
+def _first_extremum(sweep: Sweep, terms: Terms, fit: Fit) -> tuple[float, float, float]:
+    """Its place in `t`, the wave's angular frequency there, and its phase at zero drive."""
+    a, b = fit.coefficients[:2]
+    exponents = [term for term in terms if term in ("fading", "compression")]
+    omega, *sizes = fit.parameters
+    cubic = dict(zip(exponents, sizes, strict=True)).get("compression", 0.0)
+    cubic *= (sweep.span / _reach(sweep)) ** 3
+    zero = -sweep.start / sweep.span
+    phase = math.remainder(omega * zero + math.atan2(-b, a), math.pi)
+    side = 1 if zero < 0.6 else -1
+    place, local = (side * math.pi - phase) / omega, omega
+    for _ in range(4 if cubic else 0):
+        local = max(omega + 3 * cubic * place * place, 0.2 * omega)
+        place -= (omega * place + cubic * place**3 + phase - side * math.pi) / local
+        place = min(max(place, -1e3), 1e3)
+    return zero + place, local, phase
+
+
+def judge_rabi_amplitude(trace: Trace) -> Steps[Judgement]:
+    found = yield from refine(trace, _Rotations, {"bend": 0.1})
+    sweep, fit = found.sweep, found.fit
+    sigmas = wave_sigmas(found)
+    (a, b, offset), omega = fit.coefficients[:3], fit.parameters[0]
+    size, first = max(math.hypot(a, b), 1e-12), len(fit.coefficients)
+    place, local, phase = _first_extremum(sweep, found.terms, fit)
+    lever = -(((sweep.start + place * sweep.span) / _reach(sweep)) ** 3) / local
+    gradient = {0: -b / size**2 / local, 1: a / size**2 / local, first: -place / local}
+    if "compression" in found.terms:
+        exponents = [term for term in found.terms if term in ("fading", "compression")]
+        gradient[first + 1 + exponents.index("compression")] = lever
+    place, error = found.estimate(
+        place,
+        gradient,
+        direct={"compression": lever * 0.04 * omega},
+        of_rival=lambda terms, rival: _first_extremum(sweep, terms, rival)[0],
+        turn=omega * sweep.step,
+    )
+    value, error = sweep.start + place * sweep.span, error * sweep.span
+    judgement = sampling_fault(found, sigmas) or _verdict(found, sigmas, value, error, phase)
+    judgement.sweep, judgement.fit = sweep, fit
+    if sigmas >= NO_SIGNAL_SIGMAS:
+        good = judgement.status is Verdict.SUCCESS
+        why = "" if good else judgement.reason
+        period, spread = 2 * math.pi / omega * sweep.span, fit.errors[0] / omega
+        doubt = why or ("" if spread < 0.03 else "The sweep is too narrow to fix the period.")
+        size_error = found.estimate(size, {0: a / size, 1: b / size})[1]
+        judgement.quantities = {
+            "pi_amplitude": Quantity(value, error, "", good, why),
+            "period": Quantity(period, period * spread, "", not doubt, doubt),
+            "amplitude": Quantity(
+                size * sweep.scale, size_error * sweep.scale, "", not doubt, doubt
+            ),
+            "offset": sweep.level_quantity(offset, fit.coefficient_errors[2], doubt),
+        }
+    return judgement
+
+
+def _verdict(found: Refined, sigmas: float, value: float, error: float, phase: float) -> Judgement:
+    sweep, fit = found.sweep, found.fit
+    omega, reach, end = fit.parameters[0], _reach(sweep), sweep.start + sweep.span
+    far = math.copysign(min(2.5 * abs(value), 4 * reach), value)
+    wider = (min(far, 0.0), max(far, 0.0))
+    margin = 0.04 * abs(value)
+    if omega < 1.5 or fit.errors[0] > 0.2 * omega or abs(value) > reach + margin:
+        reason = "The sweep holds too little of a period to show its first extremum."
+        return Judgement(Verdict.WINDOW_TOO_SHORT, reason, wider)
+    if not sweep.start - margin <= value <= end + margin:
+        reason = f"The first extremum, near {value:.3g}, lies outside the sweep."
+        return Judgement(Verdict.OUT_OF_RANGE, reason, wider)
+    if found.misfit > 0.05:
+        return Judgement(Verdict.POOR_FIT, "The signal is not one steady oscillation.")
+    if abs(phase) > _MAX_PHASE_AT_ZERO:
+        reason = "Zero drive is not near an extremum, so the first one need not be a pi pulse."
+        return Judgement(Verdict.POOR_FIT, reason, wider)
+    if sigmas < CLEAR_SIGNAL_SIGMAS or not error <= MAX_AMPLITUDE_ERROR * abs(value):
+        known = f"The pi amplitude is known only to within {error:.2g}"
+        if abs(value) > 0.75 * reach:
+            reason = f"{known}, since the sweep ends near it."
+            return Judgement(Verdict.WINDOW_TOO_SHORT, reason, wider)
+        return Judgement(Verdict.LOW_SNR, f"{known}: take more shots.")
+    return Judgement(Verdict.SUCCESS, f"The first extremum of {omega / math.tau:.1f} periods.")

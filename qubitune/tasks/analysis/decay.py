@@ -1,0 +1,194 @@
+"""Relaxation, echo and randomized benchmarking: a decay towards a level."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qubitune.tasks.analysis.refine import Refined, Terms, noise_colour, refine
+from qubitune.tasks.analysis.result import Quantity, Verdict
+from qubitune.tasks.analysis.separable import Derivatives, Fit, Model, significance
+from qubitune.tasks.analysis.stacking import Array, Steps
+from qubitune.tasks.analysis.sweep import Judgement, Sweep, Trace
+
+
+class Limits(NamedTuple):
+    exponents: tuple[float, float]
+    """The shapes exp(-(t / T)^exponent) for which one time describes the decay."""
+    fewest_decay_times: float
+    max_error: float
+    odds: Mapping[str, float]
+
+
+# Dephasing by slow noise makes an echo Gaussian. Nothing does that to relaxation.
+RELAXATION = Limits((0.75, 1.6), 1.3, 0.1, {"stretch": 0.7, "drift": 0.7})
+ECHO = Limits((0.75, 2.8), 1.3, 0.1, {"stretch": 2.0, "drift": 0.7})
+BENCHMARKING = Limits((0.8, 1.3), 1.0, 0.125, {"stretch": 0.5, "drift": 0.05})
+
+_NO_SIGNAL_SIGMAS = 4.0
+# Of the decay's height. A baseline that moves further is no small correction.
+_MAX_DRIFT = 0.35
+_SLOWEST, _FASTEST = math.log(0.05), math.log(1e6)
+_GRID = np.linspace(0.0, 1.0, 20)
+
+
+def _exponential(x: Array, parameters: Array) -> tuple[Array, Derivatives]:
+    """The first row of x is the time, and the rest are the baseline."""
+    exponent = -np.exp(parameters[:, None]) * x[:, :1]
+    decay = np.exp(exponent)
+    return np.concatenate((decay, x[:, 1:]), axis=1), lambda c: c[:, :1] * decay * exponent
+
+
+def _stretched(x: Array, parameters: Array) -> tuple[Array, Derivatives]:
+    """The first row of x is the logarithm of the time. The decay is 1 at the first point."""
+    power = parameters[:, 1:, None]
+    logarithm = x[:, :1] + parameters[:, :1, None]
+    exponent = np.exp(power * logarithm)
+    decay = np.exp(exponent[..., :1] - exponent)
+    slopes = np.concatenate((power * exponent, logarithm * exponent), axis=1)
+    return np.concatenate((decay, x[:, 1:]), axis=1), (
+        lambda c: c[:, :1] * decay * (slopes[..., :1] - slopes)
+    )
+
+
+_EXPONENTIAL = Model(_exponential, [_SLOWEST], [_FASTEST])
+_STRETCHED = Model(_stretched, [_SLOWEST, 0.3], [_FASTEST, 4.0])
+
+
+def _best_rate(t: Array, y: Array, weights: Array) -> tuple[Any, ...]:
+    """The logarithm of the best of a grid of rates, up to one decay time in the first step."""
+    first = np.where(t > 0, t, 1.0).min(axis=1, keepdims=True)
+    logs = -1.0 + (1.7 - np.log(first)) * _GRID
+    decays = np.exp(-np.exp(logs)[..., None] * t[:, None])
+    squares = (weights * weights)[:, None]
+    weighted = decays * squares
+    spread = np.vecdot(weighted, decays) - weighted.sum(axis=2) ** 2 / squares.sum(axis=2)
+    gains = np.vecdot(weighted, y[:, None]) ** 2 / (spread + 1e-9)
+    return (logs[np.arange(len(t)), gains.argmax(axis=1)].tolist(),)
+
+
+class _Decays:
+    """Coefficients: height, level, drift. Parameters: log of the rate in windows, exponent."""
+
+    def __init__(self, sweep: Sweep) -> None:
+        self.sweep = sweep
+        self.log_time = np.log(sweep.t + (_lead(sweep) + 1e-12))
+
+    def fit(self, terms: Terms, simpler: Fit | None) -> Steps[Fit]:
+        sweep = self.sweep
+        if simpler is None:
+            start = list((yield _best_rate, (sweep.t, sweep.y, sweep.trace.weights)))
+        else:
+            start = simpler.parameters + [1.0] * (terms[-1] == "stretch")
+        stretched = "stretch" in terms
+        rows = [self.log_time if stretched else sweep.t, np.ones(len(sweep.t))]
+        if "drift" in terms:
+            rows.append(sweep.t)
+        model = _STRETCHED if stretched else _EXPONENTIAL
+        return (yield from sweep.fit(model, np.array(rows), start))
+
+    def probes(self, terms: Terms, fit: Fit) -> Mapping[str, Array]:
+        height, probes = min(max(fit.coefficients[0], -4.0), 4.0), {}
+        if "drift" not in terms:
+            probes["drift"] = 0.1 * height * self.sweep.t
+        if "stretch" not in terms:
+            logarithm = self.log_time + fit.parameters[0]
+            slope = logarithm * np.exp(logarithm)
+            probes["stretch"] = 0.4 * height * fit.basis[0] * (slope[0] - slope)
+        return probes
+
+
+def _lead(sweep: Sweep) -> float:
+    return max(sweep.start / sweep.span, 0.0)
+
+
+def judge_decay(limits: Limits, trace: Trace) -> Steps[Judgement]:
+    found = yield from refine(trace, _Decays, limits.odds)
+    sweep, fit = found.sweep, found.fit
+    log_rate, error = found.estimate(
+        fit.parameters[0],
+        {len(fit.coefficients): 1.0},
+        of_rival=lambda _, rival: rival.parameters[0],
+    )
+    rate = math.exp(min(max(log_rate, _SLOWEST), _FASTEST))
+    judgement = _verdict(found, limits, rate, error)
+    judgement.sweep, judgement.fit = sweep, fit
+    if judgement.status is Verdict.NO_SIGNAL:
+        return judgement
+    good = judgement.status is Verdict.SUCCESS
+    why = "" if good else judgement.reason
+    time = sweep.span / rate
+    if limits is BENCHMARKING:
+        p = math.exp(-1 / time)
+        quantities = {"p": Quantity(p, p * error / time, "", good, why)}
+    else:
+        quantities = {"decay_time": Quantity(time * 1e-3, time * 1e-3 * error, "us", good, why)}
+    exponent = fit.parameters[1] if "stretch" in found.terms else 1.0
+    scale = sweep.scale * math.exp(min(rate * _lead(sweep), 2.5) ** exponent)
+    errors = fit.coefficient_errors
+    quantities["amplitude"] = Quantity(
+        fit.coefficients[0] * scale, errors[0] * scale, "", good, why
+    )
+    quantities["offset"] = sweep.level_quantity(fit.coefficients[1], errors[1], why)
+    if "stretch" in found.terms:
+        quantities["exponent"] = Quantity(exponent, fit.errors[1], "", good, why)
+    for doubt in found.doubts:
+        if doubt.term == "stretch":
+            size, spread = 0.4 * doubt.size, 0.4 * math.sqrt(doubt.size_variance)
+            quantities["exponent"] = Quantity(1 + size, spread, "", good, why)
+    judgement.quantities = quantities
+    return judgement
+
+
+def _verdict(found: Refined, limits: Limits, rate: float, error: float) -> Judgement:
+    sweep, fit = found.sweep, found.fit
+    signal = sweep.energy - fit.rss
+    sigmas = significance(signal / noise_colour(found.correlation), 2, fit.variance, fit.dof)
+    # With few points, even a perfect curve cannot reach many sigmas; its error still tells.
+    if sigmas < min(_NO_SIGNAL_SIGMAS, 0.9 * math.sqrt(max(fit.dof, 1)) + 0.5):
+        if found.correlation:
+            return Judgement(Verdict.NO_SIGNAL, "The signal drifts, but does not decay.")
+        return Judgement(Verdict.NO_SIGNAL, "No decay stands out from the noise.")
+    if sweep.leaves_a_line or found.misfit > 0.1:
+        return Judgement(
+            Verdict.NO_SIGNAL,
+            "The signal wanders as a drifting amplifier does, not from one state to the other.",
+        )
+    better = sweep.window(4.5 / rate)
+    early = sweep.t[sweep.trace.weights > 0] if sweep.trace.glitches else sweep.t
+    if early[2] * rate > 1.6 or rate * _lead(sweep) > 2.5:
+        reason = "The decay is over within the first points."
+        return Judgement(Verdict.RAPID_DECAY, reason, (0.0, better[1]))
+    if rate < limits.fewest_decay_times:
+        reason = "The signal has not levelled off: the window is too short, or this is a drift."
+        return Judgement(Verdict.WINDOW_TOO_SHORT, reason, better)
+    if shape := _shape_fault(found, limits):
+        return Judgement(Verdict.NOT_EXPONENTIAL, shape)
+    if not error <= limits.max_error:
+        known = f"The decay is known only to {min(error, 9.99):.0%}"
+        if rate < 2.5:
+            reason = f"{known}, since the window holds only {rate:.1f} decay times."
+            return Judgement(Verdict.WINDOW_TOO_SHORT, reason, better)
+        if np.searchsorted(sweep.t, 2 / rate) < len(sweep.t) / 5:
+            reason = f"{known}, since few points come before its end."
+            return Judgement(Verdict.RAPID_DECAY, reason, better)
+        if found.terms or found.correlation:
+            return Judgement(Verdict.NOT_EXPONENTIAL, f"{known}, since its shape is in doubt.")
+        return Judgement(Verdict.LOW_SNR, f"{known}: take more shots.")
+    return Judgement(Verdict.SUCCESS, f"One decay fits, over {rate:.1f} decay times.")
+
+
+def _shape_fault(found: Refined, limits: Limits) -> str:
+    fit = found.fit
+    if "stretch" in found.terms:
+        exponent, (least, most) = fit.parameters[1], limits.exponents
+        if exponent < least:
+            return f"A fast decay is followed by a slow one (stretch exponent {exponent:.2f})."
+        if exponent > most:
+            return f"The signal holds, then drops (stretch exponent {exponent:.2f})."
+    if "drift" in found.terms and abs(fit.coefficients[2]) > _MAX_DRIFT * abs(fit.coefficients[0]):
+        return "The signal does not settle at one level."
+    if found.misfit > 0.008 and found.correlation * math.sqrt(fit.dof) > 2.5:
+        return "The signal swings about the best decay by more than its noise."
+    return ""

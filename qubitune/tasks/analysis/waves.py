@@ -1,0 +1,128 @@
+"""The model that fringes and Rabi oscillations share: a wave on a baseline."""
+
+import math
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qubitune.tasks.analysis.refine import Refined, Terms, noise_colour
+from qubitune.tasks.analysis.result import Verdict
+from qubitune.tasks.analysis.separable import Derivatives, Fit, Model, significance
+from qubitune.tasks.analysis.stacking import Array, Steps
+from qubitune.tasks.analysis.sweep import Judgement, Sweep
+
+# The search over frequency finds 3 sigma in plain noise.
+NO_SIGNAL_SIGMAS = 3.9
+CLEAR_SIGNAL_SIGMAS = 4.6
+# Closer to two than this, a frequency cannot be told from its alias.
+FEWEST_POINTS_PER_PERIOD = 2.1
+_BASELINES = ("drift", "bend")
+_LIMIT = 500.0
+
+
+@cache
+def wave_model(exponents: int, tones: int = 1) -> Model:
+    """Each parameter multiplies one complex row of x, and their sum is the wave's logarithm. The
+    first rows are one for each tone; the rows after the exponents are the baseline."""
+
+    def shape(x: NDArray[Any], parameters: Array) -> tuple[Array, Derivatives]:
+        rows = x[:, :exponents]
+        if tones == 1:
+            waves = np.exp(parameters[:, None] @ rows)
+        else:
+            shared = parameters[:, None, tones:] @ rows[:, tones:]
+            waves = np.exp(parameters[:, :tones, None] * rows[:, :tones] + shared)
+
+        def derivatives(coefficients: Array) -> Array:
+            each = (coefficients[:, :tones] - 1j * coefficients[:, tones : 2 * tones]) * waves
+            if tones > 1:
+                total = each.sum(axis=1, keepdims=True)
+                each = np.concatenate((each, total.repeat(exponents - tones, axis=1)), axis=1)
+            slopes: Array = (each * rows).real
+            return slopes
+
+        return np.concatenate((waves.real, waves.imag, x[:, exponents:].real), axis=1), derivatives
+
+    others = exponents - tones
+    return Model(shape, [0.3] * tones + [-30.0] * others, [math.inf] * tones + [_LIMIT] * others)
+
+
+class Waves:
+    """Coefficients: cosine, sine, offset, baseline terms. Parameters: omega, `always`, terms."""
+
+    def __init__(
+        self, sweep: Sweep, always: list[Array], optional: Mapping[str, NDArray[Any]]
+    ) -> None:
+        self.sweep = sweep
+        self.always = [1j * sweep.t, *always]
+        self.optional = optional
+        ramp = sweep.t - 0.5
+        self.baselines = {"drift": ramp, "bend": ramp * ramp - 1 / 12}
+
+    def first_guess(self) -> Steps[list[float]]:
+        raise NotImplementedError
+
+    def rows(self, terms: Terms) -> list[NDArray[Any]]:
+        return [
+            *self.always,
+            *(self.optional[term] for term in terms if term in self.optional),
+            np.ones(len(self.sweep.t)),
+            *(self.baselines[term] for term in terms if term in self.baselines),
+        ]
+
+    def fit(self, terms: Terms, simpler: Fit | None) -> Steps[Fit]:
+        if simpler is None:
+            start = yield from self.first_guess()
+        else:
+            start = simpler.parameters + [0.0] * (terms[-1] not in _BASELINES)
+        return (
+            yield from self.sweep.fit(wave_model(len(start)), np.array(self.rows(terms)), start)
+        )
+
+    def probes(self, terms: Terms, fit: Fit) -> Mapping[str, Array]:
+        a, b = fit.coefficients[:2]
+        wave = complex(a, -b) * (fit.basis[0] + 1j * fit.basis[1])
+        size = 0.4 * min(math.hypot(a, b), 1.0)
+        probes = {term: size * row for term, row in self.baselines.items() if term not in terms}
+        for term, row in self.optional.items():
+            if term not in terms:
+                probes[term] = self.typical_size(term, fit) * (wave * row).real
+        return probes
+
+    def typical_size(self, term: str, fit: Fit) -> float:
+        raise NotImplementedError
+
+
+def wave_sigmas(found: Refined) -> float:
+    """How far the wave alone, without its baseline, stands out from the noise at its frequency."""
+    fit, sweep = found.fit, found.sweep
+    wave = np.dot(fit.coefficients[:2], fit.jacobian[:2])
+    energy = min(float(wave @ wave), sweep.energy - fit.rss)
+    colour = noise_colour(found.correlation, fit.parameters[0] * sweep.step)
+    return significance(energy / colour, 4, fit.variance, fit.dof)
+
+
+def sampling_fault(found: Refined, sigmas: float) -> Judgement | None:
+    """What rules out any wave, whatever is wanted from it."""
+    sweep, omega = found.sweep, found.fit.parameters[0]
+    if sigmas < NO_SIGNAL_SIGMAS:
+        if "drift" in found.terms or "bend" in found.terms or found.correlation:
+            return Judgement(Verdict.NO_SIGNAL, "The signal drifts, but does not oscillate.")
+        return Judgement(Verdict.NO_SIGNAL, "No oscillation stands out from the noise.")
+    if omega < 6 * math.pi and (sweep.leaves_a_line or found.misfit > 0.12):
+        return Judgement(
+            Verdict.NO_SIGNAL,
+            "The signal wanders as a drifting amplifier does, not back and forth between two "
+            "states.",
+        )
+    per_period = 2 * math.pi / (omega * sweep.step)
+    if per_period < FEWEST_POINTS_PER_PERIOD:
+        return Judgement(
+            Verdict.UNDERSAMPLED,
+            f"With {per_period:.2f} points a period, the frequency cannot be told from its alias.",
+            sweep.window(1 / 3),
+        )
+    return None
