@@ -91,7 +91,7 @@ class Fabrication:
         shift_ghz, second_level = -linewidth_ghz * rng.uniform(0.5, 1.2), rng.uniform(1.6, 1.9)
         if stronger := self.strength(target, Kind.TWO_PHOTON_LINE):
             shift_ghz, second_level = -0.3 * linewidth_ghz, stronger
-        headroom = 0.83 * float(np.clip(rng.lognormal(0, 0.25), 0.5, 2))
+        headroom = float(np.clip(rng.lognormal(0, 0.25), 0.5, 2))
         return Resonator(
             frequency_ghz=rng.normal(design["readout_frequency"], 0.015),
             linewidth_ghz=linewidth_ghz,

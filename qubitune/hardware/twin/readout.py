@@ -34,12 +34,13 @@ class Resonator:
 
     @property
     def good_frequency_ghz(self) -> float:
-        """Near the best one, which leans away from the ground state so as not to excite it."""
-        return self.frequency_ghz + 0.82 * self.level_shifts_ghz[1]
+        """Near the best one, without a search."""
+        return self.frequency_ghz + 0.59 * self.level_shifts_ghz[1]
 
     @property
     def good_amplitude(self) -> float:
-        return 1.2 * self.critical_amplitude
+        shift = self.level_shifts_ghz[1] / self.linewidth_ghz
+        return 0.76 * self.critical_amplitude * math.hypot(1, shift)
 
     def lineshape(self, frequency_ghz: Array, amplitude: Array) -> Signal:
         """The field inside, 1 on resonance. The last axis is the qubit's level."""
@@ -115,7 +116,8 @@ class Readout:
         decay = duration_ns / self.t1_ns
         leaving = np.column_stack([heating[:, 0], heating[:, 1] + decay, 0 * amplitude + 2 * decay])
         stays = np.exp(-leaving)
-        falls = (1 - stays[:, 1]) * decay / leaving[:, 1]
+        # Readout photons knock an excited qubit down as often as up.
+        falls = (1 - stays[:, 1]) * (decay + heating[:, 1] / 2) / leaving[:, 1]
         jumps = [1 - stays[:, 0], falls, 1 - stays[:, 1] - falls, 1 - stays[:, 2]]
         noise = self.noise * math.sqrt(REFERENCE_NS / duration_ns)
         return Response(centres, np.column_stack([stays, *jumps]), noise)
