@@ -123,9 +123,10 @@ def test_a_passing_fault_passes(kind):
 def test_a_jump_follows_the_first_precession_and_truth_is_as_at_the_measurement():
     twin, history = make_twin("0:frequency_jump=1MHz"), {}
     before = transmon_of(twin).frequency_ghz
-    for steps in [[]] * 12 + [[Wait(10.0)]] * 3 + [[]] * 9:
+    half = true_pulse(twin, "hpi")
+    for steps in [[half, Wait(10.0)], []] * 6 + [[half, Wait(10.0), half]] * 3 + [[]] * 9:
         twin.simulate("0", program_of(twin, steps), history, [])
-    committed, half = {"qubit_frequency": before}, true_pulse(twin, "hpi")
+    committed = {"qubit_frequency": before}
     ramsey = program_of(twin, [half, Wait(470.0), half])
 
     assert not wrong_commits(twin, "0", committed, history, {"qubit_frequency": 15})

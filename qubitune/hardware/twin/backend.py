@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
 from qubitune.hardware.backend import Capabilities, History, InstrumentError, Overlap
-from qubitune.hardware.program import Program, Readings, Wait, walk
+from qubitune.hardware.program import Play, Program, Readings, Sweep, Wait, walk
 from qubitune.hardware.twin.evolution import level_transfer
 from qubitune.hardware.twin.faults import Kind, deal, stream
 from qubitune.hardware.twin.options import read_options
@@ -84,7 +85,7 @@ class Twin:
             target, Kind.FREQUENCY_JUMP
         ):
             return
-        if any(isinstance(step, Wait) for sweep in program.sweeps for step in walk(sweep.steps)):
+        if any(_precesses(sweep) for sweep in program.sweeps):
             history["has_precessed"] = 1
         elif "has_precessed" in history:
             delay = int(
@@ -122,6 +123,12 @@ class Twin:
             dephasing_per_ns=transmon.dephasing_per_ns + _MUX_DEPHASING_PER_NS * mux,
         )
         return disturbed, replace(readout, noise=readout.noise * (1 + _MUX_ADDED_NOISE * mux))
+
+
+def _precesses(sweep: Sweep) -> bool:
+    """Whether it waits between two pulses."""
+    kinds = [type(step) for step in walk(sweep.steps) if isinstance(step, Play | Wait)]
+    return (Play, Wait) in pairwise(kinds) and kinds[-1] is Play
 
 
 def _mean_starts(cycles: Array, shots: int) -> Array:

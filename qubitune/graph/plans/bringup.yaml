@@ -1,0 +1,47 @@
+# From design values alone to benchmarked gates. Each stage commits by itself, so a failed echo
+# does not discard a good frequency.
+name: bringup
+start_from: design
+stages:
+  - name: gates
+    max_node_visits: 4
+    nodes:
+      - {id: configure, task: Configure}
+      - {id: resonator, task: CheckResonatorSpectroscopy}
+      - {id: spectroscopy, task: CheckQubitSpectroscopy}
+      # The best readout comes first, since it saves shots in all that follows.
+      - {id: readout_frequency, task: CheckOptimalReadoutFrequency}
+      - {id: readout_amplitude, task: CheckOptimalReadoutAmplitude}
+      - id: ramsey
+        task: CheckRamsey
+        candidates: [qubit_frequency]
+        run_parameters: {frequency_only: true}
+      - {id: rabi, task: CheckRabi, candidates: [control_amplitude]}
+      - {id: hpi, task: CreateHPIPulse}
+      - {id: pi, task: CreatePIPulse}
+      - {id: drag_hpi, task: CreateDRAGHPIPulse}
+      - {id: drag_pi, task: CreateDRAGPIPulse}
+      - {id: chevron, task: CheckChevron, recovery: true}
+
+  - name: readout
+    max_node_visits: 4
+    nodes:
+      - {id: classification, task: ReadoutClassification}
+      - {id: configure_ef, task: ConfigureEF}
+      - {id: anharmonicity, task: CheckEFSpectroscopy}
+      - id: readout_ramsey
+        task: CheckRamsey
+        candidates: [qubit_frequency]
+        run_parameters: {frequency_only: true}
+        recovery: true
+      - {id: readout_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true, on_pass: readout_ramsey}
+
+  - name: coherence
+    max_node_visits: 4
+    nodes:
+      - {id: t1, task: CheckT1}
+      - {id: t2_echo, task: CheckT2Echo}
+      - {id: benchmark, task: RandomizedBenchmarking, candidates: [average_gate_fidelity]}
+      - {id: x90_benchmark, task: X90InterleavedRandomizedBenchmarking, candidates: [x90_gate_fidelity]}
+      - {id: final_ramsey, task: CheckRamsey, candidates: [qubit_frequency, t2_star]}
+      - {id: final_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true}
