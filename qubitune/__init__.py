@@ -1,1 +1,30 @@
 """Unattended, parallel calibration of superconducting qubit chips."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from qubitune.api.lab import Lab, run
+    from qubitune.graph.planner import PlanContext
+    from qubitune.model.errors import BadInputError, QubituneError
+    from qubitune.model.plan_state import Decision
+    from qubitune.tasks.analysis import analyze
+
+__all__ = ["BadInputError", "Decision", "Lab", "PlanContext", "QubituneError", "analyze", "run"]
+
+# Imported on first use, since every actor and every command imports this package.
+_HOMES = {
+    "BadInputError": "model.errors",
+    "Decision": "model.plan_state",
+    "Lab": "api.lab",
+    "PlanContext": "graph.planner",
+    "QubituneError": "model.errors",
+    "analyze": "tasks.analysis",
+    "run": "api.lab",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'qubitune' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"qubitune.{_HOMES[name]}"), name)

@@ -17,12 +17,13 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from qubitune.model.task_spec import BASE_CONFIGURATION
+
 Swept = float | NDArray[np.float64]
 """One value for the whole sweep, or one for each of its points."""
 
 DEFAULT_REST_NS = 153_600.0
 FLAT_TOP_RAMP_NS = 12.0
-BASE_CONFIGURATION = "ge"
 
 
 class Shape(StrEnum):

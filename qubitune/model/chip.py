@@ -7,10 +7,12 @@ from pydantic import BeforeValidator, Field, StrictBool
 
 from qubitune.model.record import Number, Record
 
+_QUBIT = re.compile(r"[Qq]?([0-9]{1,9})")
+
 
 def canonical_target(spelling: object) -> str:
     """`Q07`, `q7` and `7` are all the qubit "7"."""
-    if match := re.fullmatch(r"[Qq]?([0-9]{1,9})", str(spelling).strip()):
+    if match := _QUBIT.fullmatch(str(spelling).strip()):
         return str(int(match[1]))
     raise ValueError(f"'{spelling}' is not a qubit; write a number or a label such as Q07")
 
@@ -24,6 +26,18 @@ def _as_text(value: object) -> object:
     return str(value) if type(value) is int else value
 
 
+def _each_qubit_once(by_qubit: object) -> object:
+    """Else `Q07` would silently replace `7`."""
+    spellings: dict[str, object] = {}
+    for key in by_qubit if isinstance(by_qubit, dict) else ():
+        if _QUBIT.fullmatch(str(key).strip()):
+            first = spellings.setdefault(canonical_target(key), key)
+            if first != key:
+                raise ValueError(f"{first} and {key} are the same qubit; keep one")
+    return by_qubit
+
+
+EachQubitOnce = BeforeValidator(_each_qubit_once)
 Target = Annotated[str, BeforeValidator(canonical_target)]
 Label = Annotated[str, BeforeValidator(_as_text), Field(min_length=1, max_length=200)]
 Name = Annotated[Label, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=64)]
@@ -57,10 +71,14 @@ class BackendChoice(Record):
     options: dict[str, Any] = {}
 
 
+def _named(backend: object) -> object:
+    return {"name": backend} if isinstance(backend, str) else backend
+
+
 class Chip(Record):
     id: Name
-    backend: BackendChoice
-    qubits: dict[Target, Qubit] = Field(min_length=1, max_length=4096)
+    backend: Annotated[BackendChoice, BeforeValidator(_named)]
+    qubits: Annotated[dict[Target, Qubit], Field(min_length=1, max_length=4096), EachQubitOnce]
     couplings: list[tuple[Target, Target]] = []
     design: dict[str, Number] = {}
     """Design values for every qubit that does not state its own."""

@@ -41,6 +41,10 @@ class ConflictError(QubituneError):
     """The request does not fit the present state."""
 
 
+class StaleVersionError(ConflictError):
+    """The state moved on. Read the version again."""
+
+
 class ForbiddenError(QubituneError):
     """The caller lacks the right."""
 

@@ -6,7 +6,9 @@ from typing import Literal
 from pydantic import StrictBool, StrictInt
 
 from qubitune.model.parameters import Parameter
-from qubitune.model.record import Number, Record
+from qubitune.model.record import Number, Record, whole_if_it_is
+
+BASE_CONFIGURATION = "ge"
 
 RunValue = StrictBool | StrictInt | Number | tuple[Number, Number]
 
@@ -55,7 +57,7 @@ class RunParameter(Record):
             "float": ((int, float), "a number"),
             "range": ((tuple,), "a pair such as [0, 400]"),
         }[self.kind]
-        if type(value) not in types:
+        if type(whole_if_it_is(value)) not in types:
             return f"must be {wanted}, not {value}"
         if isinstance(value, tuple) and value[0] >= value[1]:
             return f"must rise, but {value[0]:g} is not below {value[1]:g}"
@@ -105,4 +107,8 @@ class TaskSpec(Record):
 
     def with_defaults(self, given: Mapping[str, RunValue]) -> dict[str, RunValue]:
         defaults = {p.name: p.default for p in self.run_parameters if p.default is not None}
-        return defaults | dict(given)
+        whole = {p.name for p in self.run_parameters if p.kind == "int"}
+        return defaults | {
+            name: int(value) if name in whole and isinstance(value, float) else value
+            for name, value in given.items()
+        }

@@ -1,0 +1,90 @@
+"""Runs each part of the engine in a Ray actor of its own.
+
+An actor that dies is restarted, and its part rebuilds itself from the ledger. Until then, calls
+to it raise `UnavailableError`. A refusal crosses as a value, so it arrives as it was raised.
+"""
+
+import asyncio
+import logging
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import Any, cast
+
+import ray
+from ray.exceptions import RayActorError
+
+from qubitune.actors.local_ray import USER_HOME_VARIABLE
+from qubitune.engine.runtime import Housing, PartT, Proxy
+from qubitune.model.errors import QubituneError, UnavailableError
+
+# Every qubit of the largest chip can have calls waiting at one actor.
+_MAX_CONCURRENT_CALLS = 100_000
+_CLOSE_TIMEOUT_S = 10.0
+
+
+class _Actor:
+    def __init__(self, name: str, kind: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        # Only Ray's own processes get the private HOME; drivers and Git need the user's.
+        if home := os.environ.get(USER_HOME_VARIABLE):
+            os.environ["HOME"] = home
+        logging.basicConfig(format="%(asctime)s %(message)s")
+        logging.getLogger("qubitune").setLevel(logging.INFO)
+        self._name, self._housing = name, Housing(kind, arguments)
+
+    def __repr__(self) -> str:
+        return self._name
+
+    async def call(self, method: str, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        try:
+            return await self._housing.call(method, arguments, named)
+        except QubituneError as refusal:
+            return refusal
+
+    async def close(self) -> None:
+        await self._housing.close()
+
+
+@cache
+def _actor_class(part_name: str) -> Any:
+    """The dashboard groups actors by class, so each kind of part gets one."""
+    return ray.remote(type(part_name, (_Actor,), {}))
+
+
+class _Sender:
+    def __init__(self, name: str, handle: Any) -> None:
+        self._name, self._handle = name, handle
+
+    async def __call__(self, method: str, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        label = getattr(arguments[0], "label", "") if arguments else ""
+        call = self._handle.call.options(name=f"{label} {method}".lstrip())
+        try:
+            answer = await call.remote(method, arguments, named)
+        except RayActorError as error:
+            cause = str(error).strip().splitlines()[-1]
+            raise UnavailableError(f"{self._name} is not running: {cause}") from None
+        if isinstance(answer, QubituneError):
+            raise answer
+        return answer
+
+
+class RayRuntime:
+    def __init__(self) -> None:
+        self.cpus = max(int(ray.cluster_resources().get("CPU", 1)), 1)
+        self._handles: dict[str, Any] = {}
+
+    def spawn(self, kind: Callable[..., PartT], name: str, *arguments: Any) -> PartT:
+        actor = _actor_class(kind.__name__).options(
+            name=name, num_cpus=0, max_restarts=-1, max_concurrency=_MAX_CONCURRENT_CALLS
+        )
+        handle = self._handles[name] = actor.remote(name, kind, arguments)
+        return cast(PartT, Proxy(_Sender(name, handle)))
+
+    async def stop(self, name: str) -> None:
+        handle = self._handles.pop(name)
+        try:
+            with suppress(RayActorError, TimeoutError):
+                await asyncio.wait_for(handle.close.remote(), _CLOSE_TIMEOUT_S)
+        finally:
+            ray.kill(handle)

@@ -1,0 +1,89 @@
+"""Loading a chip, by name or from its file, together with its backend."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from qubitune.graph.targets import Selector
+from qubitune.graph.topology import wiring_problems
+from qubitune.graph.twin_chips import TWIN_SIZES, twin_chip
+from qubitune.hardware.backend import Driver, Simulator, load_backend
+from qubitune.model.chip import Chip
+from qubitune.model.documents import PLACEHOLDER, Document
+from qubitune.model.errors import BadInputError, Problem, suggest
+from qubitune.model.grant import unphysical
+from qubitune.model.parameters import PARAMETERS, Parameter
+
+ChipSource = str | Path | Chip | Mapping[str, Any]
+
+_PLACEHOLDERS = {
+    "id": PLACEHOLDER,
+    "mux": PLACEHOLDER,
+    "boxes": [PLACEHOLDER],
+    "backend": PLACEHOLDER,
+}
+
+
+def load_chip(
+    source: ChipSource,
+    *,
+    seed: int | None = None,
+    faults: float | None = None,
+    placed_faults: Sequence[str] = (),
+    parameters: Mapping[str, Parameter] = PARAMETERS,
+) -> tuple[Chip, Driver | Simulator]:
+    """`seed`, `faults` and `placed_faults` replace those options of a twin."""
+    document, chip = _read(source)
+    if chip is None:
+        raise BadInputError(document.problems)
+    document.note(wiring_problems(chip))
+    document.note(Selector(chip).group_problems())
+    document.note(_design_problems(chip, parameters))
+    given = {"seed": seed, "faults": faults, "placed_faults": list(placed_faults) or None}
+    if options := {name: value for name, value in given.items() if value is not None}:
+        if chip.backend.name == "twin":
+            choice = chip.backend.model_copy(update={"options": chip.backend.options | options})
+            chip = chip.model_copy(update={"backend": choice})
+        else:
+            document.note([Problem("", "is not a twin, so it takes no seed and no faults")])
+    if chip.backend.name != PLACEHOLDER:
+        try:
+            backend = load_backend(chip)
+        except BadInputError as error:
+            document.note(error.problems)
+    if document.problems or chip.backend.name == PLACEHOLDER:
+        raise BadInputError(document.problems or "the chip names no backend")
+    return chip, backend
+
+
+def _read(source: ChipSource) -> tuple[Document, Chip | None]:
+    if isinstance(source, Chip):
+        return Document(source.id, None), source
+    if isinstance(source, Mapping):
+        document = Document("chip", dict(source))
+    elif source in TWIN_SIZES:
+        return Document(str(source), None), twin_chip(str(source))
+    elif (path := Path(source).expanduser()).exists():
+        document = Document.read(path)
+    else:
+        fix = suggest(str(source), TWIN_SIZES)
+        raise BadInputError([Problem(str(source), f"no such chip file or built-in chip; {fix}")])
+    return document, document.validate(Chip, _PLACEHOLDERS)
+
+
+def _design_problems(chip: Chip, parameters: Mapping[str, Parameter]) -> Iterator[Problem]:
+    designs = {"design": chip.design}
+    designs |= {f"qubits.{target}.design": qubit.design for target, qubit in chip.qubits.items()}
+    for place, design in designs.items():
+        for name, value in design.items():
+            if (parameter := parameters.get(name)) is None:
+                yield Problem(f"{place}.{name}", f"unknown parameter; {suggest(name, parameters)}")
+            elif violation := unphysical(parameter, value):
+                yield Problem(f"{place}.{name}", f"{violation}; give it in {parameter.unit}")
+
+
+def chip_id_of(source: ChipSource) -> str:
+    document, chip = _read(source)
+    if chip is None or document.problems:
+        raise BadInputError(document.problems)
+    return chip.id

@@ -1,0 +1,26 @@
+"""Options that several subcommands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+PLAN_HELP = "A plan or campaign file, `tuneup` or `bringup`."
+DEFAULT_STATE = Path(".qubitune")
+
+Chip = Annotated[
+    str | None,
+    typer.Option("--chip", help="A chip file, or twin-16, twin-64, twin-144 or twin-1024."),
+]
+Targets = Annotated[
+    list[str] | None,
+    typer.Option("--targets", help="Qubits, such as 0-7,Q12,mux:4 or failed or stale:12h."),
+]
+Seed = Annotated[int | None, typer.Option("--seed", min=0, help="Which twin; each seed is a chip.")]
+State = Annotated[Path, typer.Option("--state", help="The folder with the ledger and raw data.")]
+TaskFolders = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--tasks", help="A folder with your own tasks, or task.md files that replace ours."
+    ),
+]

@@ -1,0 +1,176 @@
+"""Running campaigns from Python, in a script or a notebook."""
+
+import asyncio
+import atexit
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, closing
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from qubitune.api import console
+from qubitune.api.chip_file import ChipSource
+from qubitune.api.loop_thread import LoopThread
+from qubitune.api.plan_file import PlanSource
+from qubitune.api.station import Station, local_operator
+from qubitune.engine.runtime import patiently
+from qubitune.engine.site import now
+from qubitune.graph.targets import Selector
+from qubitune.ledger.streams import campaign_entries
+from qubitune.model.chip import Selection
+from qubitune.model.errors import BadInputError
+from qubitune.model.report import CampaignReport
+from qubitune.model.statuses import CampaignStatus
+
+if TYPE_CHECKING:
+    from qubitune.engine.host import Host
+
+AnswerT = TypeVar("AnswerT")
+_REFRESH_S = 0.25
+
+
+class Lab(Station):
+    """One chip. Ray starts at the first run and stays until `close`, or the end of `with`."""
+
+    _loop: LoopThread | None = None
+    _host: "asyncio.Task[Host] | None" = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def run(
+        self,
+        plan: PlanSource,
+        targets: Selection | None = None,
+        *,
+        yes: bool = False,
+        quiet: bool = False,
+    ) -> CampaignReport:
+        """Runs a plan or a campaign to its end. On real hardware it asks first, unless `yes`."""
+        if (prepared := self.validate(plan, targets)) is None:
+            return CampaignReport(chip_id=self.chip.id, simulated=self.simulated)
+        if not self.simulated and not yes and not console.approved(prepared, self.chip):
+            raise BadInputError("the grant was not approved, so nothing ran; --yes approves it")
+        operator = local_operator()
+
+        async def submit(host: "Host") -> tuple[str, str]:
+            session_id = host.open_session(prepared.grant, prepared.identity, operator)
+            host.session(session_id)
+            await host.ready()
+            request = prepared.request
+            return session_id, await host.submit(
+                session_id, request, operator, completes_session=True
+            )
+
+        return self._follow(*self._call(submit, quiet), quiet)
+
+    def resume(self, targets: Selection | None = None, *, quiet: bool = False) -> CampaignReport:
+        """Goes on with this chip's latest campaign. Stopped plans of `targets` run again too."""
+        with closing(self.storage.open_to_read()) as ledger:
+            own = [e for e in campaign_entries(ledger) if e.hardware_id == self.backend.hardware_id]
+        if not own:
+            raise BadInputError(f"{self.storage.directory} has no campaign of this chip to resume")
+        session_id, campaign_id = own[-1].session_id, own[-1].campaign_id
+        reopened = [] if targets is None else self._select(targets)
+
+        async def take_up(host: "Host") -> None:
+            campaigns = host.session(session_id).campaigns
+            await host.ready()
+            members = (await campaigns.get(campaign_id)).request.plans_by_target()
+            await campaigns.resume(
+                campaign_id, local_operator(), [t for t in reopened if t in members]
+            )
+            await host.run_plans(session_id, campaign_id)
+
+        self._call(take_up, quiet)
+        return self._follow(session_id, campaign_id, quiet)
+
+    def clear_quarantine(self, targets: Selection = "all") -> list[str]:
+        """States that these qubits' instruments are idle again. Returns those that it freed."""
+        chosen = self._select(targets)
+
+        async def clear(host: "Host") -> list[str]:
+            freed = [target for target in await host.lock.quarantined() if target in chosen]
+            await host.lock.clear_quarantine(freed, local_operator().name)
+            return freed
+
+        return self._call(clear, quiet=True)
+
+    def wrong_commits(self, report: CampaignReport) -> list[str]:
+        """On a twin, each committed value that is further from the truth than its limit."""
+        from qubitune.api.truth import find_wrong_commits
+
+        with closing(self.storage.open_to_read()) as ledger:
+            return find_wrong_commits(report, self.backend, ledger)
+
+    def close(self) -> None:
+        """Lets playing jobs end, then stops everything. An unfinished campaign can be resumed."""
+        if loop := self._loop:
+            atexit.unregister(self.close)
+            self._loop = None
+            try:
+                loop.run(self._stop())
+            finally:
+                loop.stop()
+
+    def _select(self, targets: Selection) -> Sequence[str]:
+        return Selector(self.chip, self.stored(), now()).select(targets, "--targets")
+
+    def _follow(self, session_id: str, campaign_id: str, quiet: bool) -> CampaignReport:
+        from qubitune.api.truth import with_truth
+
+        with console.live_progress(self.simulated, quiet) as show:
+            while True:
+                progress = self._call(
+                    lambda host: host.progress(session_id, campaign_id, _REFRESH_S)
+                )
+                show(progress)
+                ended = progress.passed + progress.stopped == progress.qubits
+                if ended or progress.status is CampaignStatus.PAUSED:
+                    break
+        report = self._call(
+            lambda host: patiently(lambda: host.session(session_id).campaigns.report(campaign_id))
+        )
+        with closing(self.storage.open_to_read()) as ledger:
+            return with_truth(report, self.backend, ledger)
+
+    def _call(self, work: Callable[["Host"], Awaitable[AnswerT]], quiet: bool = True) -> AnswerT:
+        if self._loop is None:
+            self._loop, self._exits = LoopThread(), AsyncExitStack()
+            atexit.register(self.close)
+
+        async def call() -> AnswerT:
+            if self._host is None:
+                hosting = self.hosting(None if quiet else console.announce)
+                self._host = asyncio.create_task(self._exits.enter_async_context(hosting))
+            return await work(await self._host)
+
+        try:
+            return self._loop.run(call())
+        except BaseException as error:
+            failed_to_start = self._host and self._host.done() and self._host.exception()
+            # After Ctrl-C a notebook must not go on measuring behind its user's back.
+            if failed_to_start or isinstance(error, KeyboardInterrupt):
+                self.close()
+            raise
+
+    async def _stop(self) -> None:
+        if self._host:
+            await asyncio.wait([self._host])
+        self._host = None
+        await self._exits.aclose()
+
+
+def run(
+    plan: PlanSource,
+    chip: ChipSource,
+    targets: Selection | None = None,
+    *,
+    yes: bool = False,
+    quiet: bool = False,
+    **options: Any,
+) -> CampaignReport:
+    """One run in a `Lab` of its own, which takes the `options`."""
+    with Lab(chip, **options) as lab:
+        return lab.run(plan, targets, yes=yes, quiet=quiet)

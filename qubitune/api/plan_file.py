@@ -1,0 +1,171 @@
+"""Loading a plan or a campaign: built in, from a file, or from Python data."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+import qubitune.graph
+from qubitune.graph.validation import plan_problems, with_defaults
+from qubitune.model.campaign import DEFAULT_PAUSE_SHARE
+from qubitune.model.chip import Selection
+from qubitune.model.documents import PLACEHOLDER, Document
+from qubitune.model.errors import BadInputError, Problem, suggest
+from qubitune.model.grant import GrantTerms
+from qubitune.model.knowledge import Tasks
+from qubitune.model.plan import MAX_NODES, Node, Plan, PlanSettings
+from qubitune.model.record import Number
+
+PlanSource = str | Path | Plan | Mapping[str, Any] | Sequence[Mapping[str, Any]]
+
+BUILT_IN_PLANS = {
+    path.stem: path
+    for path in sorted((Path(qubitune.graph.__file__).parent / "plans").glob("*.yaml"))
+}
+
+
+class _Stages(PlanSettings):
+    nodes: tuple[Node, ...] = Field(default=(), max_length=MAX_NODES)
+    stages: tuple[Plan, ...] = Field(default=(), max_length=20)
+
+
+class _Group(_Stages):
+    targets: Selection
+    plan: str | list[str] = []
+    """Built-in plans or files, run in turn."""
+
+
+class _File(_Stages):
+    groups: tuple[_Group, ...] = Field(default=(), max_length=4096)
+    grant: GrantTerms = GrantTerms()
+    pause_when_failing: Number | None = Field(default=DEFAULT_PAUSE_SHARE, gt=0, le=1)
+
+
+@dataclass(frozen=True)
+class Group:
+    place: str
+    targets: Selection
+    plans: list[Plan]
+
+
+class PlanFile:
+    """The plans that could be read. Whatever is wrong with them is in `problems`."""
+
+    def __init__(self, source: PlanSource, tasks: Tasks, planners: Collection[str]) -> None:
+        self._tasks, self._planners = tasks, planners
+        self._origins: dict[int, tuple[Document, str]] = {}
+        self._documents: list[Document] = []
+        self.document, file, self._folder = self._read(source, Path())
+        self.name, self.grant, self.pause_when_failing = (
+            file.name,
+            file.grant,
+            file.pause_when_failing,
+        )
+        if file.groups:
+            self._expect_one(self.document, "", file, ("groups", "nodes", "stages"))
+            self.groups = [self._group(f"groups[{i}]", g, file) for i, g in enumerate(file.groups)]
+        else:
+            self.groups = [Group("", "all", self._plans(self.document, "", file, PlanSettings()))]
+
+    @property
+    def problems(self) -> list[Problem]:
+        found = (problem for document in self._documents for problem in document.problems)
+        return list(dict.fromkeys(found))
+
+    def note(self, plan: Plan, problem: Problem) -> None:
+        document, place = self._origins[id(plan)]
+        document.note([problem], under=place)
+
+    def _read(self, source: PlanSource, folder: Path) -> tuple[Document, _File, Path]:
+        name = "plan"
+        if isinstance(source, str | Path):
+            path = BUILT_IN_PLANS.get(str(source), folder / Path(source).expanduser())
+            if not path.exists():
+                fix = suggest(str(source), BUILT_IN_PLANS)
+                raise BadInputError([Problem(str(path), f"no such file or built-in plan; {fix}")])
+            document, folder, name = Document.read(path), path.parent, path.stem
+            if source in BUILT_IN_PLANS:
+                document.name = name
+        elif isinstance(source, Plan):
+            document = Document(name, source.model_dump(mode="json", exclude_unset=True))
+        else:
+            document = Document(name, dict(source) if isinstance(source, Mapping) else list(source))
+        if isinstance(document.data, list):
+            document.data = {"nodes": document.data}
+        if isinstance(document.data, dict):
+            document.data = {"name": name, **document.data}
+        file = document.validate(_File, {"task": PLACEHOLDER, "targets": "all"})
+        self._documents.append(document)
+        if file is None:
+            raise BadInputError(self.problems)
+        return document, file, folder
+
+    def _group(self, place: str, group: _Group, file: _File) -> Group:
+        self._expect_one(self.document, place, group, ("plan", "nodes", "stages"))
+        if not group.plan:
+            return Group(place, group.targets, self._plans(self.document, place, group, file))
+        plans = []
+        imposed = PlanSettings(**_merged(file, group))
+        for reference in [group.plan] if isinstance(group.plan, str) else group.plan:
+            try:
+                document, other, _ = self._read(reference, self._folder)
+            except BadInputError as error:
+                self.document.note(Problem(f"{place}.plan", str(each)) for each in error.problems)
+                continue
+            for key in {"groups", "grant", "pause_when_failing"} & other.model_fields_set:
+                document.note([Problem(key, "belongs to the campaign; move it to that file")])
+            plans += self._plans(document, "", other, PlanSettings(), imposed)
+        return Group(place, group.targets, plans)
+
+    def _plans(
+        self,
+        document: Document,
+        place: str,
+        spec: _Stages,
+        inherited: PlanSettings,
+        imposed: PlanSettings | None = None,
+    ) -> list[Plan]:
+        self._expect_one(document, place, spec, ("nodes", "stages"))
+        stages: list[tuple[str, Plan | _Stages]] = [(place, spec)] if spec.nodes else []
+        stages += [(f"{place}.stages[{index}]", stage) for index, stage in enumerate(spec.stages)]
+        everywhere = [node for _, stage in stages for node in stage.nodes]
+        plans = []
+        for at, stage in stages:
+            settings = _merged(inherited, spec, stage, imposed or PlanSettings())
+            # A setting for several stages is an error only if no stage has a use for it.
+            settings["run_parameters"] = {
+                name: value
+                for name, value in settings["run_parameters"].items()
+                if self._takes(stage.nodes, name) or not self._takes(everywhere, name)
+            }
+            name = spec.name if stage is spec else f"{spec.name}/{stage.name}"
+            plan = with_defaults(Plan(name=name[:200], nodes=stage.nodes, **settings), self._tasks)
+            self._origins[id(plan)] = document, at
+            document.note(plan_problems(plan, self._tasks, self._planners), under=at)
+            plans.append(plan)
+        return plans
+
+    def _takes(self, nodes: Sequence[Node], setting: str) -> bool:
+        tasks = (self._tasks[node.task] for node in nodes if node.task in self._tasks)
+        return any(task.spec.run_parameter(setting) for task in tasks)
+
+    @staticmethod
+    def _expect_one(document: Document, place: str, spec: _Stages, keys: Sequence[str]) -> None:
+        given = [key for key in keys if getattr(spec, key)]
+        if len(given) > 1:
+            document.note([Problem(place, f"has both `{given[0]}` and `{given[1]}`; keep one")])
+        elif not given and not document.problems:
+            choices = " or ".join(f"`{key}`" for key in keys)
+            document.note([Problem(place, f"has nothing to run; add {choices}")])
+
+
+def _merged(*layers: PlanSettings) -> dict[str, Any]:
+    """The settings that the layers state, later ones winning. Names are not inherited."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        stated = layer.model_fields_set & (PlanSettings.model_fields.keys() - {"name"})
+        merged |= {key: getattr(layer, key) for key in stated}
+    merged["run_parameters"] = {n: v for layer in layers for n, v in layer.run_parameters.items()}
+    return merged

@@ -1,0 +1,102 @@
+"""The way in for proposals and commits. Plan runners and outside agents both come through here."""
+
+from collections.abc import Mapping
+
+from qubitune.engine.dispatcher import Dispatcher
+from qubitune.engine.journal import Journal
+from qubitune.engine.site import now
+from qubitune.gates import authorise
+from qubitune.gates.commit import commit_target, decide_commit
+from qubitune.ledger.store import Append
+from qubitune.ledger.values import ValueStore
+from qubitune.model.action import Action, Proposal
+from qubitune.model.commit import Commit, CommitRequest
+from qubitune.model.errors import NotFoundError
+from qubitune.model.events import (
+    ActionConfirmed,
+    ActionProposed,
+    ActionVetoed,
+    CommitSettled,
+    Event,
+)
+from qubitune.model.grant import Caller
+from qubitune.model.knowledge import Tasks
+
+
+class Actions:
+    def __init__(self, journal: Journal, tasks: Tasks, dispatcher: Dispatcher) -> None:
+        self._journal, self._state = journal, journal.state
+        self._tasks, self._dispatcher = tasks, dispatcher
+        self._values = ValueStore(journal.ledger, journal.state.charter.hardware_id)
+
+    async def propose(
+        self, proposal: Proposal, caller: Caller, plan_run_id: str | None = None
+    ) -> Action:
+        self._admit(caller)
+        if earlier := authorise.earlier_action(self._state, proposal):
+            return self._dispatcher.current(earlier.action_id)
+        action = authorise.decide(self._state, self._tasks, proposal, caller, now(), plan_run_id)
+        self._journal.record(ActionProposed(action=action))
+        return action
+
+    async def confirm(self, action_id: str, caller: Caller) -> Action:
+        authorise.require_operator(caller, "confirm an action")
+        if self._state.action(action_id).confirmed_by is None:
+            self._journal.record(ActionConfirmed(action_id=action_id, by=caller.name, at=now()))
+        return self._dispatcher.current(action_id)
+
+    async def execute(self, action_id: str, caller: Caller, reconfigure: bool = False) -> Action:
+        """Dispatches the action, once however often it is asked."""
+        self._admit(caller)
+        action = self._state.action(action_id)
+        if action.execution is None:
+            authorise.require_dispatchable(self._state, action, reconfigure, now())
+            self._dispatcher.dispatch(action, reconfigure)
+        return self._state.actions[action_id]
+
+    async def get(self, action_id: str, wait_s: float | None = 0) -> Action:
+        """Waits up to `wait_s` for a dispatched action to end."""
+        return await self._dispatcher.wait(action_id, wait_s)
+
+    async def page(self, start: int = 0, limit: int | None = None) -> list[Action]:
+        """Oldest first."""
+        action_ids = list(self._state.actions)[start:][:limit]
+        return [self._dispatcher.current(action_id) for action_id in action_ids]
+
+    async def veto(self, action_id: str, caller: Caller, reason: str) -> Action:
+        """None of the action's candidates can be committed after this."""
+        authorise.require_operator(caller, "veto a result")
+        self._state.action(action_id)
+        veto = ActionVetoed(action_id=action_id, by=caller.name, at=now(), reason=reason)
+        self._journal.record(veto)
+        return self._dispatcher.current(action_id)
+
+    async def commit(self, request: CommitRequest, caller: Caller) -> Commit:
+        """Writes all of the candidates or none. A refusal is recorded as a failed commit."""
+        self._admit(caller)
+        key = request.idempotency_key
+        if earlier := self._state.commits_by_key.get(key):
+            authorise.require_same_request(request, earlier.request)
+            return earlier
+        target = commit_target(self._state, request)
+
+        def prepare() -> tuple[Event, Mapping[str, Append]]:
+            stored = self._values.current(target)
+            commit, values = decide_commit(
+                self._state, self._tasks, request, stored, caller.name, now()
+            )
+            return CommitSettled(commit=commit), self._values.change(
+                target, values
+            ) if values else {}
+
+        self._journal.record_against(prepare)
+        return self._state.commits_by_key[key]
+
+    async def get_commit(self, commit_id: str) -> Commit:
+        if commit_id not in self._state.commits:
+            raise NotFoundError(f"the session has no commit {commit_id}")
+        return self._state.commits[commit_id]
+
+    def _admit(self, caller: Caller) -> None:
+        authorise.require_member(self._state, caller)
+        self._journal.note_expiry()

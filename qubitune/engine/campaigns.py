@@ -1,0 +1,143 @@
+"""Admitting, steering and following a session's campaigns."""
+
+from collections.abc import Sequence
+
+from qubitune.engine.dispatcher import Dispatcher
+from qubitune.engine.journal import Journal
+from qubitune.engine.plan_desk import PlanDesk
+from qubitune.engine.reports import campaign_progress, campaign_report
+from qubitune.engine.site import Site, now
+from qubitune.gates.admission import admit
+from qubitune.gates.authorise import require_active, require_member, require_operator
+from qubitune.gates.campaign_state import CampaignState
+from qubitune.graph.plan_machine import resumed
+from qubitune.ledger import streams
+from qubitune.model.campaign import Campaign, CampaignRequest
+from qubitune.model.errors import ConflictError
+from qubitune.model.events import CampaignStatusSet, PlanAdvanced
+from qubitune.model.grant import Caller
+from qubitune.model.knowledge import Tasks
+from qubitune.model.report import CampaignReport, Progress
+from qubitune.model.statuses import CampaignStatus
+
+
+class Campaigns:
+    def __init__(
+        self, site: Site, journal: Journal, tasks: Tasks, dispatcher: Dispatcher, desk: PlanDesk
+    ) -> None:
+        self._site, self._journal, self._state = site, journal, journal.state
+        self._tasks, self._dispatcher, self._desk = tasks, dispatcher, desk
+
+    async def submit(
+        self,
+        campaign_id: str,
+        request: CampaignRequest,
+        caller: Caller,
+        hosted: bool = True,
+        completes_session: bool = False,
+    ) -> Campaign:
+        """For plans that have passed validation."""
+        require_member(self._state, caller)
+        if campaign_id in self._state.campaigns:
+            return self._state.campaigns[campaign_id].campaign
+        self._journal.note_expiry()
+        require_active(self._state, now())
+        campaign = Campaign(
+            campaign_id=campaign_id,
+            request=request,
+            submitted_by=caller,
+            submitted_at=now(),
+            hosted=hosted,
+            completes_session=completes_session,
+        )
+        admitted = admit(self._state, self._tasks, campaign)
+        entry = streams.CampaignEntry(
+            campaign_id=campaign_id,
+            session_id=self._state.charter.session_id,
+            hardware_id=self._site.hardware_id,
+            simulated=self._site.simulated,
+            chip_revision=self._site.chip_revision,
+            task_folders=self._site.task_folders,
+        )
+        ledger = self._journal.ledger
+        self._journal.record_against(
+            lambda: (admitted, streams.at_end(ledger, streams.CAMPAIGNS, entry))
+        )
+        return campaign
+
+    async def get(self, campaign_id: str) -> Campaign:
+        return self._state.campaign(campaign_id).campaign
+
+    async def claim(self, campaign_id: str, targets: Sequence[str] | None = None) -> list[str]:
+        """The unfinished targets, for which the virtual clock now waits. Runners must follow."""
+        campaign = self._state.campaign(campaign_id)
+        chosen = [t for t in targets or campaign.runs if t in campaign.unfinished]
+        await self._desk.hold_clock(campaign, chosen)
+        return chosen
+
+    async def abandon(self, campaign_id: str, targets: Sequence[str]) -> None:
+        """These targets have lost their runner. Their plans stay as they are, to be resumed."""
+        await self._desk.release_clock(self._state.campaign(campaign_id), targets)
+
+    async def pause(self, campaign_id: str, caller: Caller, reason: str = "") -> None:
+        """Actions that are already dispatched end normally."""
+        require_member(self._state, caller)
+        campaign = self._state.campaign(campaign_id)
+        if campaign.status is not CampaignStatus.PAUSED:
+            self._set_status(campaign, CampaignStatus.PAUSED, caller, reason)
+
+    async def resume(self, campaign_id: str, caller: Caller, targets: Sequence[str] = ()) -> None:
+        """Ends a pause, and reopens the stopped plans of `targets` where they stopped."""
+        require_operator(caller, "resume a campaign")
+        campaign = self._state.campaign(campaign_id)
+        if campaign.status is CampaignStatus.CANCELLED:
+            raise ConflictError("the campaign was cancelled")
+        if outside := [target for target in targets if target not in campaign.runs]:
+            raise ConflictError(f"qubit {outside[0]} is not in the campaign")
+        runs = [campaign.current_run(target) for target in dict.fromkeys(targets)]
+        reopened = [
+            PlanAdvanced(run_id=run.run_id, advance=resumed(run.state), by=caller.name)
+            for run in runs
+            if run.state.cursor.ending and not run.passed
+        ]
+        if reopened:
+            self._journal.note_expiry()
+            require_active(self._state, now())
+        if reopened or campaign.status is CampaignStatus.PAUSED:
+            running = CampaignStatusSet(
+                campaign_id=campaign_id, status=CampaignStatus.RUNNING, by=caller.name, at=now()
+            )
+            self._journal.record(*reopened, running)
+
+    async def cancel(self, campaign_id: str, caller: Caller, reason: str = "") -> None:
+        """What was committed stays. Nothing more is measured or written."""
+        require_member(self._state, caller)
+        campaign = self._state.campaign(campaign_id)
+        if campaign.status is not CampaignStatus.CANCELLED:
+            self._set_status(campaign, CampaignStatus.CANCELLED, caller, reason)
+        run_ids = {run.run_id for runs in campaign.runs.values() for run in runs}
+        actions = self._state.actions.values()
+        await self._dispatcher.cancel([a for a in actions if a.plan_run_id in run_ids])
+
+    async def progress(self, campaign_id: str, wait_s: float | None = 0) -> Progress:
+        """Waits up to `wait_s` for the campaign to end or pause."""
+        campaign = self._state.campaign(campaign_id)
+        await self._journal.until(
+            lambda: not campaign.unfinished or campaign.status is CampaignStatus.PAUSED, wait_s
+        )
+        return campaign_progress(self._state, campaign)
+
+    async def report(self, campaign_id: str) -> CampaignReport:
+        return campaign_report(self._state, self._state.campaign(campaign_id))
+
+    def _set_status(
+        self, campaign: CampaignState, status: CampaignStatus, caller: Caller, reason: str
+    ) -> None:
+        if campaign.status not in (CampaignStatus.RUNNING, CampaignStatus.PAUSED):
+            raise ConflictError(f"the campaign is {campaign.status}")
+        campaign_id = campaign.campaign.campaign_id
+        self._journal.record(
+            CampaignStatusSet(
+                campaign_id=campaign_id, status=status, by=caller.name, at=now(), reason=reason
+            )
+        )

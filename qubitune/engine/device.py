@@ -1,0 +1,249 @@
+"""Owns the backend, plays the jobs that the hardware lock has leased, and keeps the clock.
+
+It plays no job twice: one that it has seen before gets its recorded outcome.
+"""
+
+import asyncio
+import hashlib
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from qubitune.engine.job_log import JobLog, TargetMemory
+from qubitune.engine.jobs import Job, JobOutcome
+from qubitune.engine.runtime import Background
+from qubitune.engine.site import Site, now
+from qubitune.hardware.backend import InstrumentError, Overlap, Simulator, load_backend
+from qubitune.hardware.program import Program, Readings, Reconfigure
+from qubitune.model.chip import target_order
+from qubitune.model.errors import ConflictError, UnavailableError
+from qubitune.model.result import JobRecord
+from qubitune.model.statuses import ExecutionStatus
+from qubitune.model.task_spec import BASE_CONFIGURATION
+
+
+@dataclass(eq=False)
+class _Playing:
+    job: Job
+    start_s: float
+    end_s: float
+    beside: list[tuple[Job, float]] = field(default_factory=list)
+    """Other jobs, and the seconds that they share with this one."""
+
+
+class Device:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._backend = load_backend(site.chip)
+        self._simulator = self._backend if isinstance(self._backend, Simulator) else None
+        self._playing: list[_Playing] = []
+        self._batches: set[asyncio.Task[list[JobOutcome]]] = set()
+        self._background = Background()
+        self._lock_epoch = 0
+        # A driver that takes one batch at a time also gets the same thread for every call.
+        self._threads = ThreadPoolExecutor(len(site.chip.qubits) if site.overlapping_jobs else 1)
+        # Real instruments are the same whichever state directory a process uses.
+        folder = site.storage.directory if site.simulated else Path(tempfile.gettempdir())
+        key = hashlib.sha256(site.hardware_id.encode()).hexdigest()[:16]
+        self._os_lock = FileLock(folder / f"qubitune-device-{key}.lock", thread_local=False)
+
+    async def start(self) -> None:
+        try:
+            await asyncio.to_thread(self._os_lock.acquire, timeout=2)
+        except (Timeout, PermissionError):
+            raise ConflictError(f"another process is driving {self._site.hardware_id}") from None
+        self._log = JobLog(self._site)
+        self._clock_origin = self._log.clock_s, time.monotonic()
+        if not isinstance(self._backend, Simulator):
+            try:
+                await asyncio.wrap_future(self._threads.submit(self._backend.connect))
+            except Exception as error:
+                self._os_lock.release()
+                raise ConflictError(f"the backend could not connect: {error}") from error
+
+    async def close(self) -> None:
+        await self._background.cancel()
+        if not isinstance(self._backend, Simulator):
+            await asyncio.wrap_future(self._threads.submit(self._backend.close))
+        self._threads.shutdown(wait=False)
+        self._log.close()
+        self._os_lock.release()
+
+    async def adopt(self, lock_epoch: int) -> list[str]:
+        """Serves this lock from now on. Returns, once idle, the targets not proven idle."""
+        self._check_lease(lock_epoch)
+        while self._batches:
+            await asyncio.wait(self._batches)
+        while self._playing and self._site.virtual_clock:
+            self._finish_earliest()
+        return sorted(self._log.left_playing)
+
+    async def declare_idle(self, targets: Sequence[str]) -> None:
+        self._log.declare_idle(targets)
+
+    async def advance(self, lock_epoch: int, jobs: Sequence[Job]) -> list[JobOutcome]:
+        """On the virtual clock: starts `jobs`, then moves on to the next end of any job."""
+        self._check_lease(lock_epoch)
+        outcomes, _ = self._begin(jobs, self._log.clock_s)
+        return outcomes or self._finish_earliest()
+
+    async def play(self, lock_epoch: int, jobs: Sequence[Job]) -> list[JobOutcome]:
+        """In real time: plays `jobs` together."""
+        self._check_lease(lock_epoch)
+        outcomes, playing = self._begin(jobs, self._real_clock_s())
+        if not playing:
+            return outcomes
+        batch = self._background.start(self._play(playing))
+        self._batches.add(batch)
+        batch.add_done_callback(self._batches.discard)
+        return outcomes + await asyncio.shield(batch)
+
+    def _check_lease(self, lock_epoch: int) -> None:
+        if lock_epoch < self._lock_epoch:
+            raise ConflictError("the lease is from a hardware lock that has been replaced")
+        self._lock_epoch = lock_epoch
+
+    def _real_clock_s(self) -> float:
+        chip_s, real_s = self._clock_origin
+        return chip_s + (time.monotonic() - real_s) / (self._site.time_scale or 1.0)
+
+    def _begin(
+        self, jobs: Sequence[Job], clock_s: float
+    ) -> tuple[list[JobOutcome], list[_Playing]]:
+        """The outcomes of jobs that need no playing, and the others."""
+        outcomes, begun = [], []
+        for job in jobs:
+            if outcome := self._log.recall(job) or self._refusal(job, clock_s):
+                outcomes.append(outcome)
+            else:
+                begun.append(_Playing(job, clock_s, clock_s + job.seconds))
+        if begun:
+            self._log.started([each.job for each in begun], clock_s)
+        for new in begun:
+            for other in self._playing if self._simulator else ():
+                if (shared_s := min(new.end_s, other.end_s) - clock_s) > 0:
+                    new.beside.append((other.job, shared_s))
+                    other.beside.append((new.job, shared_s))
+            self._playing.append(new)
+        return outcomes, begun
+
+    def _refusal(self, job: Job, clock_s: float) -> JobOutcome | None:
+        if now() >= job.expires_at:
+            reason = "the session expired while the job waited for hardware"
+            return JobOutcome(job.job_id, status=ExecutionStatus.CANCELLED, reason=reason)
+        loaded = self._log.memory(job.target).configuration
+        needed = job.work.configuration
+        if isinstance(job.work, Reconfigure) or needed in (BASE_CONFIGURATION, loaded):
+            return None
+        record = JobRecord(
+            target=job.target,
+            outline=job.outline,
+            start_s=clock_s,
+            end_s=clock_s,
+            error=f"the job needs the '{needed}' configuration, but '{loaded}' is loaded",
+            missing_configuration=True,
+        )
+        return JobOutcome(job.job_id, record)
+
+    def _finish_earliest(self) -> list[JobOutcome]:
+        if not self._playing:
+            raise UnavailableError("the device has restarted, and lost the jobs that it had")
+        end_s = min(each.end_s for each in self._playing)
+        ending = [each for each in self._playing if each.end_s == end_s]
+        ending.sort(key=lambda each: target_order(each.job.target))
+        return self._finish(ending, end_s)
+
+    async def _play(self, batch: list[_Playing]) -> list[JobOutcome]:
+        if self._simulator:
+            end_s = max(each.end_s for each in batch)
+            await asyncio.sleep((end_s - self._real_clock_s()) * (self._site.time_scale or 1.0))
+            return self._finish(batch, self._real_clock_s())
+        try:
+            played = await asyncio.wrap_future(self._threads.submit(self._drive, batch))
+        except InstrumentError as error:
+            played = {each.job.target: error for each in batch}
+        except Exception as error:
+            self._playing = [each for each in self._playing if each not in batch]
+            self._log.left_playing |= {each.job.target for each in batch}
+            reason = f"the driver failed: {type(error).__name__}: {error}"
+            return [JobOutcome(e.job.job_id, reason=reason, maybe_playing=True) for e in batch]
+        return self._finish(batch, self._real_clock_s(), played)
+
+    def _drive(self, batch: list[_Playing]) -> Mapping[str, Readings | InstrumentError]:
+        assert not isinstance(self._backend, Simulator)
+        programs = {}
+        for target, work in ((each.job.target, each.job.work) for each in batch):
+            if isinstance(work, Reconfigure):
+                self._backend.reconfigure(target, work.configuration)
+            else:
+                programs[target] = work
+        return self._backend.run(programs) if programs else {}
+
+    def _finish(
+        self,
+        batch: list[_Playing],
+        end_s: float,
+        played: Mapping[str, Readings | InstrumentError] | None = None,
+    ) -> list[JobOutcome]:
+        self._playing = [each for each in self._playing if each not in batch]
+        ended, outcomes = [], []
+        for each in batch:
+            job, memory = each.job, self._log.memory(each.job.target)
+            history, configuration = dict(memory.history), memory.configuration
+            readings: Readings = ()
+            error = None
+            try:
+                readings = self._readings(each, history, (played or {}).get(job.target, ()))
+                if isinstance(job.work, Reconfigure):
+                    configuration = job.work.configuration
+            except InstrumentError as failure:
+                error = str(failure) or "the instrument reported an error"
+            record = JobRecord(
+                target=job.target,
+                outline=job.outline,
+                start_s=each.start_s,
+                end_s=end_s,
+                raw_data=self._log.save(readings) if readings else None,
+                error=error,
+                history_index=int(history.get("jobs", 0)),
+            )
+            remembered = TargetMemory(history=history, configuration=configuration)
+            ended.append((job.job_id, record, remembered))
+            outcomes.append(JobOutcome(job.job_id, record, readings))
+        self._log.ended(ended, end_s)
+        return outcomes
+
+    def _readings(
+        self, playing: _Playing, history: dict[str, float], played: Readings | InstrumentError
+    ) -> Readings:
+        job = playing.job
+        if isinstance(played, InstrumentError):
+            raise played
+        if isinstance(job.work, Reconfigure):
+            return ()
+        if self._simulator:
+            overlaps = [Overlap(j.target, j.work, s / job.seconds) for j, s in playing.beside]
+            try:
+                played = self._simulator.simulate(job.target, job.work, history, overlaps)
+            except InstrumentError:
+                raise
+            except Exception as error:
+                raise InstrumentError(f"the simulator cannot play this: {error!r}") from error
+        return _checked(job.work, played)
+
+
+def _checked(program: Program, readings: Readings) -> Readings:
+    """Data of the wrong shape would be fitted against the wrong sweep."""
+    shots = (program.shots,) if program.single_shot else ()
+    expected = [(sweep.points, *shots) for sweep in program.sweeps]
+    if (shapes := [np.shape(array) for array in readings]) != expected:
+        raise InstrumentError(f"the backend returned data of shapes {shapes}, not {expected}")
+    if not all(np.isfinite(array).all() for array in readings):
+        raise InstrumentError("the backend returned data that is not finite")
+    return tuple(np.asarray(array, dtype=np.complex128) for array in readings)

@@ -1,0 +1,250 @@
+"""Leases a chip's hardware to jobs from every session, and paces the twin's virtual clock.
+
+A lease lasts exactly as long as the device takes over its job, so no owner's death can leave one
+behind. The queue is not durable: a worker sends its job again, and the device plays none twice.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+
+from qubitune.engine.device import Device
+from qubitune.engine.jobs import Job, JobOutcome
+from qubitune.engine.runtime import Background, patiently
+from qubitune.engine.site import Site
+from qubitune.graph.scheduler import Schedule
+from qubitune.graph.topology import conflict_graph
+from qubitune.hardware.program import Program
+from qubitune.ledger import streams
+from qubitune.ledger.store import Append
+from qubitune.model.record import Record
+from qubitune.model.statuses import ExecutionStatus
+
+
+class _LockRecord(Record):
+    quarantined: dict[str, str] = {}
+    cleared_by: str | None = None
+
+
+@dataclass
+class _Pending:
+    job: Job
+    outcome: asyncio.Future[JobOutcome]
+    leased: bool = False
+    followers: list["_Pending"] = field(default_factory=list)
+    """Jobs of MUX mates that share this one's data."""
+    follows: bool = False
+    served: set[str] = field(default_factory=set)
+
+
+class HardwareLock:
+    def __init__(self, site: Site, device: Device) -> None:
+        self._site, self._device = site, device
+        self._ledger = site.storage.open()
+        self._schedule = Schedule(conflict_graph(site.chip))
+        self._pending: dict[str, _Pending] = {}
+        self._leased: set[str] = set()
+        self._shared: dict[tuple[str, str], _Pending] = {}
+        self._cancelled: set[str] = set()
+        self._holders: set[str] = set()
+        self._thinking: set[str] = set()
+        self._ticking = self._draining = False
+        self._idle = asyncio.Event()
+        self._background = Background()
+
+    async def start(self) -> None:
+        self._stream = streams.lock_stream(self._site.hardware_id)
+        self._length, record = self._ledger.last(self._stream)
+        self._quarantined = _LockRecord.model_validate_json(record or "{}").quarantined
+        self._save()
+        self._epoch = self._length
+        await self._adopt_device()
+
+    async def close(self) -> None:
+        await self._background.cancel()
+        self._ledger.close()
+
+    async def run(self, job: Job) -> JobOutcome:
+        """Waits for the hardware that the job needs, all of it, and for the job to end."""
+        pending = self._pending.get(job.job_id)
+        self._thinking.discard(job.holder or "")
+        if pending is None:
+            pending = _Pending(job, asyncio.get_running_loop().create_future())
+            self._pending[job.job_id] = pending
+            self._admit(pending)
+        self._pump()
+        return await asyncio.shield(pending.outcome)
+
+    async def hold(self, holders: Sequence[str]) -> None:
+        """The virtual clock stands still while any of these is not waiting for hardware."""
+        waiting = {pending.job.holder for pending in self._pending.values()}
+        self._holders.update(holders)
+        self._thinking.update(holder for holder in holders if holder not in waiting)
+
+    async def release(self, holders: Sequence[str], targets: Sequence[str] = ()) -> None:
+        """`targets` will want no hardware for now."""
+        self._holders.difference_update(holders)
+        self._thinking.difference_update(holders)
+        for target in targets:
+            self._schedule.retire(target)
+        self._pump()
+
+    async def cancel(self, operation_ids: Sequence[str]) -> None:
+        """A job that is playing ends normally; these operations start no other."""
+        self._cancelled.update(operation_ids)
+        self._refuse_waiting()
+
+    async def drain(self) -> None:
+        """Starts nothing more, and returns when the hardware is idle."""
+        self._draining = True
+        self._idle.clear()
+        self._pump()
+        await self._idle.wait()
+
+    async def quarantined(self) -> dict[str, str]:
+        return dict(self._quarantined)
+
+    async def clear_quarantine(self, targets: Sequence[str], by: str) -> None:
+        await patiently(lambda: self._device.declare_idle(targets))
+        self._quarantined = {t: why for t, why in self._quarantined.items() if t not in targets}
+        self._save(cleared_by=by)
+
+    def _admit(self, pending: _Pending) -> None:
+        job = pending.job
+        if refusal := self._refusal(job):
+            self._resolve(pending, refusal)
+        elif leader := self._leader_for(pending):
+            pending.follows = True
+            leader.followers.append(pending)
+            if leader.outcome.done():
+                self._serve_followers(leader)
+        else:
+            self._schedule.add(job.job_id, job.target, job.remaining_s)
+
+    def _refusal(self, job: Job) -> JobOutcome | None:
+        if job.operation_id in self._cancelled:
+            return JobOutcome(job.job_id, status=ExecutionStatus.CANCELLED, reason="cancelled")
+        for target in self._schedule.rivals(job.target) if self._quarantined else ():
+            if why := self._quarantined.get(target):
+                reason = f"the hardware of qubit {target} is quarantined ({why})"
+                return JobOutcome(job.job_id, reason=reason, maybe_playing=True)
+        return None
+
+    def _refuse_waiting(self) -> None:
+        for pending in list(self._pending.values()):
+            waits = not (pending.leased or pending.follows or pending.outcome.done())
+            if waits and (refusal := self._refusal(pending.job)):
+                self._schedule.withdraw(pending.job.job_id, pending.job.target)
+                self._resolve(pending, refusal)
+        self._pump()
+
+    def _leader_for(self, pending: _Pending) -> _Pending | None:
+        """The job of a MUX mate whose data will do. A qubit that asks twice wants fresh data."""
+        job = pending.job
+        if not isinstance(job.work, Program) or job.work.shared_as is None:
+            return None
+        if self._ledger.last(streams.job_stream(job.job_id))[0]:
+            return None
+        key = self._site.chip.qubits[job.target].mux, job.work.shared_as
+        leader = self._shared.get(key)
+        if leader and (leader.job.session_id, leader.job.outline) == (job.session_id, job.outline):
+            has_failed = leader.outcome.done() and not leader.outcome.result().readings
+            if job.target not in leader.served and not has_failed:
+                leader.served.add(job.target)
+                return leader
+        self._shared[key] = pending
+        pending.served.add(job.target)
+        return None
+
+    def _serve_followers(self, leader: _Pending) -> None:
+        outcome, followers, leader.followers = leader.outcome.result(), leader.followers, []
+        for follower in followers:
+            follower.follows = False
+            if outcome.record is None or not outcome.readings:
+                self._admit(follower)
+                continue
+            job_id = follower.job.job_id
+            shared = Append(0, [outcome.record.model_dump_json()])
+            self._ledger.append({streams.job_stream(job_id): shared})
+            self._resolve(follower, outcome._replace(job_id=job_id))
+
+    def _resolve(self, pending: _Pending, outcome: JobOutcome) -> None:
+        del self._pending[pending.job.job_id]
+        if pending.job.holder in self._holders:
+            self._thinking.add(pending.job.holder)
+        pending.outcome.set_result(outcome)
+        self._serve_followers(pending)
+
+    def _lease(self) -> list[Job]:
+        if self._draining or (self._leased and not self._site.overlapping_jobs):
+            return []
+        job_ids = self._schedule.start_jobs()
+        self._leased.update(job_ids)
+        for job_id in job_ids:
+            self._pending[job_id].leased = True
+        return [self._pending[job_id].job for job_id in job_ids]
+
+    def _pump(self) -> None:
+        if self._site.virtual_clock:
+            if not self._ticking and (self._draining or not self._thinking):
+                self._ticking = True
+                self._background.start(self._tick())
+        elif jobs := self._lease():
+            for batch in [[job] for job in jobs] if self._site.overlapping_jobs else [jobs]:
+                self._background.start(self._play(batch))
+        if not self._leased:
+            self._idle.set()
+
+    async def _tick(self) -> None:
+        """Leases only when every runner has asked, so arrival order cannot change a schedule."""
+        try:
+            while self._draining or not self._thinking:
+                jobs = self._lease()
+                if not self._leased:
+                    break
+                await self._ask_device(self._device.advance, jobs, at_stake=list(self._leased))
+        finally:
+            self._ticking = False
+        if not self._leased:
+            self._idle.set()
+
+    async def _play(self, jobs: list[Job]) -> None:
+        await self._ask_device(self._device.play, jobs, at_stake=[job.job_id for job in jobs])
+        self._pump()
+
+    async def _ask_device(
+        self,
+        ask: Callable[[int, list[Job]], Awaitable[list[JobOutcome]]],
+        jobs: list[Job],
+        at_stake: list[str],
+    ) -> None:
+        try:
+            outcomes = await ask(self._epoch, jobs)
+        except Exception as error:
+            reason, unsure = f"the device failed: {error}", not self._site.simulated
+            outcomes = [JobOutcome(i, reason=reason, maybe_playing=unsure) for i in at_stake]
+        unproven = {}
+        for outcome in outcomes:
+            pending = self._pending[outcome.job_id]
+            self._leased.remove(outcome.job_id)
+            self._schedule.vacate(pending.job.target)
+            if outcome.maybe_playing:
+                unproven[pending.job.target] = outcome.reason
+            self._resolve(pending, outcome)
+        self._quarantine(unproven)
+
+    async def _adopt_device(self) -> None:
+        targets = await patiently(lambda: self._device.adopt(self._epoch))
+        why = "a job was playing when the device stopped"
+        self._quarantine({target: why for target in targets if target not in self._quarantined})
+
+    def _quarantine(self, reasons: dict[str, str]) -> None:
+        if reasons:
+            self._quarantined = self._quarantined | reasons
+            self._refuse_waiting()
+            self._save()
+
+    def _save(self, cleared_by: str | None = None) -> None:
+        record = _LockRecord(quarantined=self._quarantined, cleared_by=cleared_by)
+        self._ledger.append({self._stream: Append(self._length, [record.model_dump_json()])})
+        self._length += 1

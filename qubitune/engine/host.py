@@ -1,0 +1,180 @@
+"""Keeps one chip's parts running: its device, lock and workers, and a session for each grant."""
+
+import asyncio
+import secrets
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from qubitune.engine.checks import completed, plans_problems
+from qubitune.engine.device import Device
+from qubitune.engine.evaluations import Evaluator
+from qubitune.engine.hardware_lock import HardwareLock
+from qubitune.engine.plan_runner import BUILT_IN_PLANNERS, RunnerHost
+from qubitune.engine.runtime import Background, PartT, Runtime, patiently
+from qubitune.engine.session import Session
+from qubitune.engine.site import Site, now
+from qubitune.engine.worker import TaskWorker
+from qubitune.gates.charter import draw_charter
+from qubitune.graph.planner import Planner
+from qubitune.ledger import streams
+from qubitune.ledger.store import Append, LengthConflictError
+from qubitune.ledger.values import ValueStore
+from qubitune.model.campaign import CampaignRequest
+from qubitune.model.errors import BadInputError, NotFoundError, Problem, QubituneError
+from qubitune.model.events import SessionOpened
+from qubitune.model.grant import Caller, Grant, Identity
+from qubitune.model.knowledge import Tasks
+from qubitune.model.report import Progress
+
+MAX_OWN_ACTORS = 8
+"""Up to this many qubits each get a runner process; more share a pool."""
+_MAX_WORKERS = 8
+_DRAIN_TIMEOUT_S = 120.0
+
+
+class Host:
+    def __init__(
+        self,
+        runtime: Runtime,
+        site: Site,
+        tasks: Tasks,
+        planners: Mapping[str, Planner] | None = None,
+        evaluator: Evaluator | None = None,
+        runner_actors: int | None = None,
+    ) -> None:
+        self.site, self.tasks = site, tasks
+        self.planners = {**(planners or {}), **BUILT_IN_PLANNERS}
+        self.ledger = site.storage.open()
+        self.values = ValueStore(self.ledger, site.hardware_id)
+        self._runtime, self._evaluator, self._runner_actors = runtime, evaluator, runner_actors
+        self._names: list[str] = []
+        self._sessions: dict[str, Session] = {}
+        self._running: dict[str, dict[str, asyncio.Task[None]]] = {}
+        self._background = Background()
+        # Unique, so that hosts can follow one another on a cluster that outlives them.
+        chip = f"{site.hardware_id} {secrets.token_hex(2)}"
+        device = self._spawn(Device, f"device {chip}", site)
+        self.lock = self._spawn(HardwareLock, f"hardware lock {chip}", site, device)
+        self._workers = [
+            self._spawn(TaskWorker, f"task worker {index} {chip}", site, self.lock)
+            for index in range(min(runtime.cpus, _MAX_WORKERS))
+        ]
+
+    async def ready(self) -> None:
+        """Returns once the hardware is connected, or raises why it cannot be."""
+        await asyncio.gather(self.lock.quarantined(), *(each.ready() for each in self._workers))
+
+    async def close(self) -> None:
+        """Lets playing jobs end first, so that no measurement is left in doubt."""
+        await self._background.cancel()
+        with suppress(QubituneError, TimeoutError):
+            await asyncio.wait_for(self.lock.drain(), _DRAIN_TIMEOUT_S)
+        for name in reversed(self._names):
+            await self._runtime.stop(name)
+        self.ledger.close()
+
+    def open_session(self, grant: Grant, identity: Identity, caller: Caller) -> str:
+        charter = draw_charter(
+            session_id=f"s-{secrets.token_hex(6)}",
+            chip=self.site.chip,
+            hardware_id=self.site.hardware_id,
+            simulated=self.site.simulated,
+            tasks=self.tasks,
+            stored=self.values.of(grant.qids),
+            grant=grant,
+            identity=identity,
+            caller=caller,
+            now=now(),
+        )
+        session_id = charter.session_id
+        opened = Append(0, [SessionOpened(charter=charter).model_dump_json()])
+        entry = streams.SessionEntry(session_id=session_id, hardware_id=charter.hardware_id)
+        while True:
+            with suppress(LengthConflictError):
+                listed = streams.at_end(self.ledger, streams.SESSIONS, entry)
+                self.ledger.append({streams.session_stream(session_id): opened, **listed})
+                return session_id
+
+    def session(self, session_id: str) -> Session:
+        if session_id not in self._sessions:
+            first = next(iter(streams.read_events(self.ledger, session_id, limit=1)), None)
+            if (
+                not isinstance(first, SessionOpened)
+                or first.charter.hardware_id != self.site.hardware_id
+            ):
+                raise NotFoundError(f"{self.site.chip.id} has no session {session_id}")
+            self._sessions[session_id] = self._spawn(
+                Session,
+                f"session {session_id}",
+                *(self.site, session_id, self.tasks, self._workers, self.lock, self._evaluator),
+            )
+        return self._sessions[session_id]
+
+    async def submit(
+        self,
+        session_id: str,
+        request: CampaignRequest,
+        caller: Caller,
+        hosted: bool = True,
+        completes_session: bool = False,
+    ) -> str:
+        """Validates and admits a campaign, and starts its runners if it is hosted."""
+        request = completed(request, self.tasks)
+        stored = self.values.of(request.plans_by_target())
+        planners = self.planners if hosted else [plan.planner_name for plan in request.plans]
+        found = plans_problems(request, self.site.chip, self.tasks, stored, planners)
+        if problems := [Problem(f"{plan.name}.{place}", why) for plan, (place, why) in found]:
+            raise BadInputError(list(dict.fromkeys(problems)))
+        campaign_id, campaigns = f"c-{secrets.token_hex(6)}", self.session(session_id).campaigns
+        await patiently(
+            lambda: campaigns.submit(campaign_id, request, caller, hosted, completes_session)
+        )
+        await self.run_plans(session_id, campaign_id)
+        return campaign_id
+
+    async def run_plans(self, session_id: str, campaign_id: str) -> None:
+        """Gives a runner to every unfinished qubit of a hosted campaign that has none."""
+        campaigns = self.session(session_id).campaigns
+        campaign = await patiently(lambda: campaigns.get(campaign_id))
+        if not campaign.hosted:
+            return
+        if unknown := {plan.planner_name for plan in campaign.request.plans} - set(self.planners):
+            raise BadInputError(f"the campaign needs the planner '{min(unknown)}'")
+        running = self._running.setdefault(campaign_id, {})
+        unfinished = await patiently(lambda: campaigns.claim(campaign_id))
+        targets = [
+            target for target in unfinished if target not in running or running[target].done()
+        ]
+        pool = len(targets) if len(targets) <= MAX_OWN_ACTORS else self._runtime.cpus
+        count = min(self._runner_actors or pool, len(targets))
+        for share in (targets[index::count] for index in range(count)):
+            work = self._host_runners(session_id, campaign_id, share, campaign.submitted_by)
+            running |= dict.fromkeys(share, self._background.start(work))
+
+    async def progress(self, session_id: str, campaign_id: str, wait_s: float = 0) -> Progress:
+        """Raises if a runner was lost for good, since the campaign would then never end."""
+        for task in set(self._running.get(campaign_id, {}).values()):
+            if task.done():
+                task.result()
+        campaigns = self.session(session_id).campaigns
+        return await patiently(lambda: campaigns.progress(campaign_id, wait_s))
+
+    async def _host_runners(
+        self, session_id: str, campaign_id: str, targets: Sequence[str], caller: Caller
+    ) -> None:
+        session = self.session(session_id)
+        more = f"+{len(targets) - 1}" if len(targets) > 1 else ""
+        name = f"plan runner Q{targets[0]}{more} {session_id} {secrets.token_hex(2)}"
+        runners = self._runtime.spawn(RunnerHost, name, session.plans, self.tasks, self.planners)
+        try:
+            await patiently(lambda: runners.run(campaign_id, targets, caller))
+        except Exception:
+            await session.campaigns.abandon(campaign_id, targets)
+            raise
+        finally:
+            await self._runtime.stop(name)
+
+    def _spawn(self, kind: Callable[..., PartT], name: str, *arguments: Any) -> PartT:
+        self._names.append(name)
+        return self._runtime.spawn(kind, name, *arguments)

@@ -1,0 +1,41 @@
+"""What passes between a task worker, the hardware lock and the device."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from qubitune.hardware.program import Program, Readings, Reconfigure
+from qubitune.model.result import JobRecord
+from qubitune.model.statuses import ExecutionStatus
+
+
+class Job(NamedTuple):
+    job_id: str
+    operation_id: str
+    session_id: str
+    target: str
+    work: Program | Reconfigure
+    seconds: float
+    outline: str
+    expires_at: datetime
+    holder: str | None = None
+    remaining_s: float = 0.0
+    label: str = ""
+
+
+class JobOutcome(NamedTuple):
+    """A record if the job has ended in a known way, else the status that its action ends in."""
+
+    job_id: str
+    record: JobRecord | None = None
+    readings: Readings = ()
+    status: ExecutionStatus = ExecutionStatus.FAILED
+    reason: str = ""
+    maybe_playing: bool = False
+
+
+def cost_and_outline(work: Program | Reconfigure, load_seconds: float) -> tuple[float, str]:
+    if isinstance(work, Reconfigure):
+        return load_seconds, f"configure {work.configuration}"
+    seconds = load_seconds + work.playing_seconds
+    points = "+".join(str(sweep.points) for sweep in work.sweeps)
+    return seconds, f"{points} points, {work.shots} shots, {seconds:.6g} s"

@@ -1,0 +1,78 @@
+"""A session's state, and the only way to change it: append first, then apply."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+
+from qubitune.engine.site import now
+from qubitune.gates.state import SessionState
+from qubitune.ledger.store import Append, Ledger, LengthConflictError
+from qubitune.ledger.streams import read_events, session_stream
+from qubitune.model.errors import ConflictError, NotFoundError
+from qubitune.model.events import Event, SessionOpened, SessionStatusSet
+
+
+class SupersededError(ConflictError):
+    """Another process has taken the session over."""
+
+
+def load_session(ledger: Ledger, session_id: str) -> tuple[SessionState, int]:
+    """The state, and the number of events behind it."""
+    events = read_events(ledger, session_id)
+    if not events or not isinstance(events[0], SessionOpened):
+        raise NotFoundError(f"no session {session_id}")
+    state = SessionState(events[0].charter)
+    for event in events[1:]:
+        state.apply(event)
+    return state, len(events)
+
+
+class Journal:
+    def __init__(self, ledger: Ledger, session_id: str) -> None:
+        self.ledger = ledger
+        self.state, self.length = load_session(ledger, session_id)
+        self._stream = session_stream(session_id)
+        self._changed = asyncio.Event()
+
+    def record(self, *events: Event, also: Mapping[str, Append] | None = None) -> None:
+        """One atomic append. It never yields, so nothing comes between a check and its write."""
+        own = Append(self.length, [event.model_dump_json() for event in events])
+        try:
+            self.ledger.append({self._stream: own, **(also or {})})
+        except LengthConflictError as conflict:
+            if conflict.stream == self._stream:
+                raise SupersededError("another process has taken this session over") from None
+            raise
+        self.length += len(events)
+        for event in events:
+            self.state.apply(event)
+        self._changed.set()
+        self._changed.clear()
+
+    def record_against(self, prepare: Callable[[], tuple[Event, Mapping[str, Append]]]) -> None:
+        """For a write that depends on a stream that others extend: prepared again if they did."""
+        while True:
+            event, also = prepare()
+            try:
+                return self.record(event, also=also)
+            except LengthConflictError:
+                continue
+
+    def note_expiry(self) -> None:
+        moment = now()
+        if (status := self.state.status_at(moment)) is not self.state.status:
+            self.record(SessionStatusSet(status=status, by="clock", at=moment))
+
+    async def until(self, condition: Callable[[], object], timeout_s: float | None = None) -> bool:
+        """Waits for a change that makes `condition` true. The session's expiry is a change too."""
+        loop = asyncio.get_running_loop()
+        expiry_s = (self.state.charter.expires_at - now()).total_seconds()
+        alarm = loop.call_later(expiry_s + 0.01, self.note_expiry)
+        try:
+            async with asyncio.timeout(timeout_s):
+                while not condition():
+                    await self._changed.wait()
+        except TimeoutError:
+            return False
+        finally:
+            alarm.cancel()
+        return True

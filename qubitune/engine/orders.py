@@ -1,0 +1,37 @@
+"""What a session sends to a task worker, and what comes back."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from qubitune.model.action import Execution
+from qubitune.model.result import JobRecord, TaskResult
+from qubitune.model.statuses import ExecutionStatus
+
+
+class Order(NamedTuple):
+    session_id: str
+    execution: Execution
+    expires_at: datetime
+    holder: str | None
+    """The hosted runner that waits for this, as the virtual clock knows it."""
+    remaining_s: float
+    """An estimate of the hardware time that the qubit still needs, this action included."""
+
+    @property
+    def label(self) -> str:
+        return f"Q{self.execution.qid} {self.execution.task_name}"
+
+
+class Delivery(NamedTuple):
+    status: ExecutionStatus
+    jobs: tuple[JobRecord, ...] = ()
+    result: TaskResult | None = None
+    error: str | None = None
+
+
+def job_id(operation_id: str, round_index: int) -> str:
+    return f"{operation_id}/{round_index}"
+
+
+def holder_of(session_id: str, target: str) -> str:
+    return f"{session_id}/{target}"

@@ -1,0 +1,103 @@
+"""A campaign's progress and outcome, read from its session's state."""
+
+from collections import defaultdict
+
+from qubitune.gates.campaign_state import CampaignState
+from qubitune.gates.state import SessionState
+from qubitune.model.action import Action
+from qubitune.model.chip import target_order
+from qubitune.model.plan_state import Ending
+from qubitune.model.report import CampaignReport, Progress, QubitReport
+from qubitune.model.statuses import Transition
+
+
+def campaign_progress(state: SessionState, campaign: CampaignState) -> Progress:
+    lengths = {id(plan): len(plan.straight_path()) for plan in campaign.campaign.request.plans}
+    nodes = nodes_done = passed = 0
+    for target, runs in campaign.runs.items():
+        passed += runs[-1].passed
+        for run in runs:
+            length = lengths[id(run.plan)]
+            ended = run.passed or target not in campaign.unfinished
+            nodes += length
+            nodes_done += length if ended else min(len(run.state.visits), length)
+    return Progress(
+        status=campaign.status,
+        qubits=len(campaign.runs),
+        passed=passed,
+        stopped=len(campaign.runs) - len(campaign.unfinished) - passed,
+        nodes_done=nodes_done,
+        nodes=nodes,
+        actions_used=int(state.action_budget.spent),
+        max_actions=state.charter.grant.max_actions,
+        chip_seconds=campaign.chip_seconds,
+    )
+
+
+def campaign_report(state: SessionState, campaign: CampaignState) -> CampaignReport:
+    actions = defaultdict(list)
+    for action in state.actions.values():
+        actions[action.plan_run_id].append(action)
+    return CampaignReport(
+        session_id=state.charter.session_id,
+        campaign_id=campaign.campaign.campaign_id,
+        name=campaign.campaign.request.name,
+        chip_id=state.charter.chip_id,
+        simulated=state.charter.simulated,
+        status=campaign.status,
+        chip_seconds=campaign.chip_seconds,
+        actions_used=int(state.action_budget.spent),
+        max_actions=state.charter.grant.max_actions,
+        qubits={
+            target: _qubit_report(
+                state,
+                campaign,
+                target,
+                [a for r in campaign.runs[target] for a in actions[r.run_id]],
+            )
+            for target in sorted(campaign.runs, key=target_order)
+        },
+    )
+
+
+def _qubit_report(
+    state: SessionState, campaign: CampaignState, target: str, actions: list[Action]
+) -> QubitReport:
+    runs, current = campaign.runs[target], campaign.current_run(target)
+    visits = [visit for run in runs for visit in run.state.visits]
+    commit_ids = [commit_id for run in runs for commit_id in run.commit_ids]
+    written = [item for commit_id in commit_ids for item in state.commits[commit_id].candidates]
+    committed = {item.parameter_name: item for item in written}
+    carried = {name: item for run in runs for name, item in run.state.carried.items()}
+    ending = current.state.cursor.ending or Ending(
+        transition=Transition.HUMAN_ESCALATION,
+        reason=f"unfinished: the campaign is {campaign.status}. {campaign.status_reason}".strip(),
+    )
+    origin_s = campaign.first_job_s
+    return QubitReport(
+        transition=ending.transition,
+        reason=f"every plan passed; committed {len(committed)} values"
+        if current.passed
+        else ending.reason,
+        failure_class=ending.failure_class,
+        node_path=[visit.node_id for visit in visits],
+        completed_nodes=sum(visit.transition is Transition.PASS for visit in visits),
+        committed={name: item.value for name, item in committed.items()},
+        errors={name: item.error for name, item in committed.items()},
+        units={name: item.unit for name, item in committed.items()},
+        uncommitted=[item for item in carried.values() if item not in written],
+        commit_ids=commit_ids,
+        planner_decisions=[visit.decision for visit in visits if visit.decision],
+        jobs=[
+            (job.start_s - origin_s, job.end_s - origin_s)
+            for action in actions
+            for job in action.own_jobs
+            if job.end_s is not None
+        ],
+        measured_at_job={
+            name: max(
+                (job.history_index for job in state.actions[item.action_id].own_jobs), default=0
+            )
+            for name, item in committed.items()
+        },
+    )

@@ -1,0 +1,103 @@
+"""A session: the only door to the hardware and to stored values, for one grant.
+
+It owns its stream in the ledger and keeps nothing else, so it can be rebuilt at any time. What a
+call has returned is durable. A call that failed may have taken effect, and is safe to repeat.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from qubitune.engine.actions import Actions
+from qubitune.engine.campaigns import Campaigns
+from qubitune.engine.dispatcher import Dispatcher
+from qubitune.engine.evaluations import Evaluations, Evaluator
+from qubitune.engine.journal import Journal
+from qubitune.engine.plan_desk import PlanDesk
+from qubitune.engine.site import Site, now
+from qubitune.gates.authorise import require_operator
+from qubitune.gates.state import OPEN_STATUSES
+from qubitune.model.errors import ConflictError
+from qubitune.model.events import EpochStarted, SessionStatusSet
+from qubitune.model.grant import Caller, Charter
+from qubitune.model.knowledge import Tasks
+from qubitune.model.record import Record
+from qubitune.model.statuses import EvaluationRunStatus, SessionStatus
+
+if TYPE_CHECKING:
+    from qubitune.engine.hardware_lock import HardwareLock
+    from qubitune.engine.worker import TaskWorker
+
+
+class SessionView(Record):
+    charter: Charter
+    status: SessionStatus
+    state_version: int
+    target_versions: dict[str, int]
+    actions_used: int
+    chip_seconds_used: float
+    """Summed over qubits, with the whole allowance of every action in flight."""
+
+
+class Session:
+    def __init__(
+        self,
+        site: Site,
+        session_id: str,
+        tasks: Tasks,
+        workers: Sequence["TaskWorker"],
+        lock: "HardwareLock",
+        evaluator: Evaluator | None = None,
+    ) -> None:
+        journal = self._journal = Journal(site.storage.open(), session_id)
+        self._state = journal.state
+        self._dispatcher = Dispatcher(site, journal, tasks, workers, lock)
+        self.actions = Actions(journal, tasks, self._dispatcher)
+        self.evaluations = Evaluations(journal, tasks, evaluator)
+        self.plans = PlanDesk(journal, self.actions, self.evaluations, lock)
+        self.campaigns = Campaigns(site, journal, tasks, self._dispatcher, self.plans)
+
+    async def start(self) -> None:
+        self._journal.record(EpochStarted(at=now()))
+        self.evaluations.end_all(EvaluationRunStatus.INTERRUPTED)
+        self._dispatcher.take_up()
+
+    async def close(self) -> None:
+        await self._dispatcher.close()
+        await self.evaluations.close()
+        self._journal.ledger.close()
+
+    async def view(self) -> SessionView:
+        self._journal.note_expiry()
+        return SessionView(
+            charter=self._state.charter,
+            status=self._state.status,
+            state_version=self._state.version,
+            target_versions=dict(self._state.target_versions),
+            actions_used=int(self._state.action_budget.spent),
+            chip_seconds_used=self._state.seconds_budget.spent,
+        )
+
+    async def answer(self, caller: Caller, answer: str) -> None:
+        """A person's reply to `request_human`. The session goes on."""
+        require_operator(caller, "answer a session")
+        self._set_status(SessionStatus.ACTIVE, (SessionStatus.WAITING_FOR_HUMAN,), caller, answer)
+
+    async def cancel(self, caller: Caller, reason: str = "") -> None:
+        require_operator(caller, "cancel a session")
+        if self._state.status is not SessionStatus.CANCELLED:
+            self._set_status(SessionStatus.CANCELLED, OPEN_STATUSES, caller, reason)
+        self.evaluations.end_all(EvaluationRunStatus.CANCELLED)
+        for campaign_id, campaign in self._state.campaigns.items():
+            if campaign.unfinished:
+                await self.campaigns.cancel(campaign_id, caller, reason)
+        await self._dispatcher.cancel(list(self._state.actions.values()))
+
+    def _set_status(
+        self, status: SessionStatus, after: Sequence[SessionStatus], caller: Caller, reason: str
+    ) -> None:
+        self._journal.note_expiry()
+        if self._state.status not in after:
+            raise ConflictError(f"the session is {self._state.status}")
+        self._journal.record(
+            SessionStatusSet(status=status, by=caller.name, at=now(), reason=reason)
+        )

@@ -1,0 +1,28 @@
+"""What every part needs to know about the lab that it serves."""
+
+from datetime import UTC, datetime
+
+from qubitune.ledger.storage import Storage
+from qubitune.model.chip import Chip
+from qubitune.model.record import Record
+
+
+class Site(Record):
+    storage: Storage
+    chip: Chip
+    chip_revision: int
+    hardware_id: str
+    simulated: bool
+    load_seconds: float
+    overlapping_jobs: bool
+    task_folders: tuple[str, ...] = ()
+    time_scale: float | None = None
+    """On a simulator, real seconds for each second of chip time."""
+
+    @property
+    def virtual_clock(self) -> bool:
+        return self.simulated and self.time_scale is None
+
+
+def now() -> datetime:
+    return datetime.now(UTC)

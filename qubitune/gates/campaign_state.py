@@ -1,0 +1,78 @@
+"""Where each plan of a campaign stands."""
+
+from dataclasses import dataclass, field
+
+from qubitune.model.campaign import Campaign
+from qubitune.model.plan import Plan
+from qubitune.model.plan_state import Cursor, PlanState
+from qubitune.model.statuses import CampaignStatus, Transition
+
+# Fewer qubits than this failing together says nothing about the fridge.
+_FEWEST_FOR_A_PAUSE = 8
+
+
+@dataclass
+class RunState:
+    run_id: str
+    campaign_id: str
+    target: str
+    plan: Plan
+    state: PlanState
+    commit_ids: list[str] = field(default_factory=list)
+
+    @property
+    def passed(self) -> bool:
+        ending = self.state.cursor.ending
+        return ending is not None and ending.transition is Transition.PASS
+
+
+class CampaignState:
+    def __init__(self, campaign: Campaign) -> None:
+        self.campaign = campaign
+        self.status = CampaignStatus.RUNNING
+        self.status_reason = ""
+        self.runs: dict[str, list[RunState]] = {}
+        for run_id, target, plan in campaign.runs():
+            start = PlanState(cursor=Cursor(node_id=plan.after_pass(None)))
+            run = RunState(run_id, campaign.campaign_id, target, plan, start)
+            self.runs.setdefault(target, []).append(run)
+        self.unfinished = set(self.runs)
+        self.first_job_s = float("inf")
+        self.last_job_s = float("-inf")
+        # The most recently measured qubits, oldest first, with their failures in a row.
+        self._recent: dict[str, int] = {}
+
+    @property
+    def chip_seconds(self) -> float:
+        return max(self.last_job_s - self.first_job_s, 0.0)
+
+    def current_run(self, target: str) -> RunState:
+        """The first plan that has not passed, or else the last."""
+        runs = self.runs[target]
+        return next((run for run in runs if not run.passed), runs[-1])
+
+    def set_status(self, status: CampaignStatus, reason: str) -> None:
+        self.status, self.status_reason = status, reason
+        self._recent.clear()
+
+    def note_measurement(self, target: str, failed: bool) -> None:
+        earlier = self._recent.pop(target, 0)
+        self._recent[target] = earlier + 1 if failed else 0
+
+    def mass_failure(self) -> str | None:
+        """Why to pause, if many qubits have failed and then failed to recover.
+
+        One failure each is not enough: after a warm-up every qubit may need its recovery node.
+        """
+        share = self.campaign.request.pause_when_failing
+        if share is None or len(self.runs) < _FEWEST_FOR_A_PAUSE:
+            return None
+        window = min(len(self.runs), max(16, len(self.runs) // 2))
+        streaks = list(self._recent.values())[-window:]
+        failing = sum(streak >= 2 for streak in streaks)
+        if failing < share * window:
+            return None
+        return (
+            f"{failing} of the last {len(streaks)} qubits measured failed twice in a row. "
+            "Check the fridge, the amplifiers and the instruments, then resume"
+        )

@@ -1,0 +1,53 @@
+"""The gates between a recorded result and an acceptable value."""
+
+from qubitune.model.action import Candidate, Execution
+from qubitune.model.grant import Charter, unphysical
+from qubitune.model.result import Measured, TaskResult
+from qubitune.model.statuses import SUCCESS
+from qubitune.model.task_spec import Output, TaskSpec
+
+
+def gate_result(
+    charter: Charter, spec: TaskSpec, action_id: str, execution: Execution, result: TaskResult
+) -> tuple[Candidate, ...]:
+    """One candidate for each declared output that the result has a value for."""
+    candidates = []
+    for name, measured in sorted(result.values.items()):
+        if output := spec.output(name):
+            rejection = _rejection(charter, execution, result, output, measured)
+            candidates.append(
+                Candidate(
+                    action_id=action_id,
+                    task_id=execution.task_id,
+                    parameter_name=name,
+                    value=measured.value,
+                    error=measured.error,
+                    unit=output.parameter.unit,
+                    accepted=rejection is None,
+                    reason=rejection or "within its bounds and quality gates",
+                    provisional=output.provisional,
+                )
+            )
+    return tuple(candidates)
+
+
+def _rejection(
+    charter: Charter, execution: Execution, result: TaskResult, output: Output, measured: Measured
+) -> str | None:
+    if result.status != SUCCESS:
+        return f"comes from a measurement that ended in {result.status}"
+    bound = charter.bounds_of(execution.qid).output_bounds.get(output.parameter.name)
+    if bound is None:
+        return "is not a parameter that the grant may write"
+    if violation := bound.violation(measured.value):
+        return f"leaves the grant's bounds: {violation}"
+    if violation := unphysical(output.parameter, measured.value):
+        return f"is not physical: {violation}"
+    grant = charter.grant
+    gates = grant.quality_gates | grant.task_quality_gates.get(execution.task_name, {})
+    for metric, gate in gates.items():
+        if metric not in result.metrics:
+            return f"lacks the metric {metric}, which a quality gate requires"
+        if violation := gate.violation(result.metrics[metric]):
+            return f"fails the quality gate on {metric}: {violation}"
+    return None

@@ -1,0 +1,44 @@
+"""Turning a grant into the fixed terms of a session."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from qubitune.gates.authorise import require_operator
+from qubitune.gates.bounds import absolute_bounds, grant_problems
+from qubitune.model.chip import Chip
+from qubitune.model.errors import BadInputError
+from qubitune.model.grant import Caller, Charter, Grant, Identity
+from qubitune.model.knowledge import Tasks
+from qubitune.model.stored import Calibration
+
+
+def draw_charter(
+    *,
+    session_id: str,
+    chip: Chip,
+    hardware_id: str,
+    simulated: bool,
+    tasks: Tasks,
+    stored: Mapping[str, Calibration],
+    grant: Grant,
+    identity: Identity,
+    caller: Caller,
+    now: datetime,
+) -> Charter:
+    require_operator(caller, "grant a session")
+    if problems := list(grant_problems(grant, chip, tasks, stored)):
+        raise BadInputError(problems)
+    bounds, qubit_bounds = absolute_bounds(grant, chip, stored)
+    return Charter(
+        session_id=session_id,
+        chip_id=chip.id,
+        hardware_id=hardware_id,
+        simulated=simulated,
+        grant=grant,
+        bounds=bounds,
+        qubit_bounds=qubit_bounds,
+        identity=identity,
+        created_by=caller.name,
+        created_at=now,
+        expires_at=now + timedelta(seconds=grant.expires_in_seconds),
+    )

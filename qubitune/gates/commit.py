@@ -1,0 +1,147 @@
+"""The commit rules: the last check before a value is written."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import NamedTuple
+
+from qubitune.gates.authorise import require_active, require_current
+from qubitune.gates.candidates import gate_result
+from qubitune.gates.state import SessionState
+from qubitune.model.action import Action, Candidate, Execution
+from qubitune.model.commit import CandidateRef, Commit, CommitRequest, Refusal
+from qubitune.model.errors import ConflictError
+from qubitune.model.knowledge import Tasks
+from qubitune.model.statuses import CommitStatus
+from qubitune.model.stored import Calibration, StoredValue
+from qubitune.model.task_spec import READOUT_DURATION, TaskSpec
+
+
+class _Resolved(NamedTuple):
+    action: Action
+    execution: Execution
+    spec: TaskSpec
+    candidate: Candidate
+
+
+def commit_target(state: SessionState, request: CommitRequest) -> str:
+    targets = {state.action(ref.action_id).proposal.qid for ref in request.candidates}
+    target = targets.pop()
+    if targets or target is None:
+        raise ConflictError("a commit takes the results of exactly one qubit")
+    return target
+
+
+def decide_commit(
+    state: SessionState,
+    tasks: Tasks,
+    request: CommitRequest,
+    stored: Calibration,
+    by: str,
+    now: datetime,
+) -> tuple[Commit, Calibration | None]:
+    """The audit record, and the qubit's new values unless any one candidate is refused."""
+    target = commit_target(state, request)
+    require_active(state, now)
+    require_current(state, request, target)
+    resolved = {ref.parameter_name: _resolve(state, tasks, ref) for ref in request.candidates}
+    if len(resolved) < len(request.candidates):
+        raise ConflictError("a commit names each parameter once")
+    afterwards = stored.numbers | {name: item.candidate.value for name, item in resolved.items()}
+    refusals = tuple(
+        refusal
+        for item in resolved.values()
+        if (refusal := next(_refusals(state, item, stored, afterwards), None))
+    )
+    commit = Commit(
+        commit_id=f"{state.charter.session_id}.c{len(state.commits) + 1}",
+        session_id=state.charter.session_id,
+        request=request,
+        qid=target,
+        status=CommitStatus.FAILED if refusals else CommitStatus.COMMITTED,
+        candidates=tuple(item.candidate for item in resolved.values()),
+        refusals=refusals,
+        before={name: stored.numbers.get(name) for name in resolved},
+        committed_by=by,
+        state_version_before=state.version,
+        created_at=now,
+    )
+    if refusals:
+        return commit, None
+    revision = stored.revision + 1
+    written = {name: _stored_value(item, revision) for name, item in resolved.items()}
+    return commit, Calibration(
+        revision=revision,
+        cause="commit",
+        by=by,
+        at=now,
+        commit_id=commit.commit_id,
+        values=stored.values | written,
+        failure=stored.failure,
+    )
+
+
+def _resolve(state: SessionState, tasks: Tasks, ref: CandidateRef) -> _Resolved:
+    """Derives the candidate from the recorded result again, and gates it again."""
+    action = state.action(ref.action_id)
+    if action.execution is None or action.result is None:
+        raise ConflictError(f"action {ref.action_id} has no completed result")
+    spec = tasks[action.execution.task_name].spec
+    gated = gate_result(state.charter, spec, action.action_id, action.execution, action.result)
+    for candidate in gated:
+        if (candidate.parameter_name, candidate.task_id) == (ref.parameter_name, ref.task_id):
+            return _Resolved(action, action.execution, spec, candidate)
+    raise ConflictError(
+        f"action {ref.action_id} has no candidate {ref.parameter_name} from {ref.task_id}"
+    )
+
+
+def _refusals(
+    state: SessionState, item: _Resolved, stored: Calibration, afterwards: Mapping[str, float]
+) -> Iterator[Refusal]:
+    action, execution, spec, candidate = item
+    name = candidate.parameter_name
+
+    def refuse(reason: str, stale: bool = False, moved_input: str | None = None) -> Refusal:
+        return Refusal(parameter_name=name, reason=reason, stale=stale, moved_input=moved_input)
+
+    if not candidate.accepted:
+        yield refuse(candidate.reason)
+    if action.veto:
+        yield refuse(f"was vetoed by {action.veto}")
+    if candidate.provisional:
+        yield refuse(f"from {spec.name} is only rough enough to carry, not to commit")
+    output = spec.output(name)
+    limit = output.parameter.max_commit_error if output else None
+    if limit is not None and candidate.error > limit:
+        yield refuse(f"is uncertain by {candidate.error:.2g}, over the limit of {limit:.2g}")
+    if state.latest_measurement.get((execution.qid, name)) != action.action_id:
+        yield refuse("has been measured again since", stale=True)
+    present = stored.values.get(name)
+    if (
+        present
+        and present.revision > execution.stored_revision
+        and present.task_id != execution.task_id
+    ):
+        yield refuse("was changed in the store after this measurement", stale=True)
+    for read in spec.inputs:
+        input_name = read.parameter.name
+        used, kept = execution.inputs.get(input_name), afterwards.get(input_name)
+        if used is not None and not read.still_holds(used, kept):
+            fate = "none would be stored" if kept is None else f"{kept:.9g} would be stored"
+            reason = f"was measured with {input_name} {used:.9g}, but {fate}"
+            yield refuse(reason, stale=True, moved_input=input_name)
+
+
+def _stored_value(item: _Resolved, revision: int) -> StoredValue:
+    readout_ns = item.execution.run_parameters.get(READOUT_DURATION.name)
+    return StoredValue(
+        value=item.candidate.value,
+        error=item.candidate.error,
+        unit=item.candidate.unit,
+        revision=revision,
+        calibrated_at=item.action.ended_at,
+        session_id=item.action.session_id,
+        action_id=item.action.action_id,
+        task_id=item.candidate.task_id,
+        readout_duration=readout_ns if isinstance(readout_ns, int | float) else None,
+    )

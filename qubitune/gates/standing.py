@@ -1,0 +1,34 @@
+"""What the end of a plan says about a qubit's stored values."""
+
+from datetime import datetime
+
+from qubitune.gates.campaign_state import RunState
+from qubitune.gates.state import SessionState
+from qubitune.model.plan_state import Ending
+from qubitune.model.statuses import CampaignStatus, Transition
+from qubitune.model.stored import Calibration
+
+
+def standing_after(
+    state: SessionState, run: RunState, ending: Ending, stored: Calibration, by: str, now: datetime
+) -> Calibration | None:
+    """The qubit's new record, if its standing changes. No number ever changes here."""
+    campaign = state.campaigns[run.campaign_id]
+    changed = {"revision": stored.revision + 1, "by": by, "at": now, "commit_id": None}
+    if ending.transition is Transition.PASS:
+        recovered = stored.failure and run is campaign.runs[run.target][-1]
+        update = changed | {"cause": "recovery", "failure": None}
+        return stored.model_copy(update=update) if recovered else None
+    if campaign.status is CampaignStatus.CANCELLED:
+        return None
+    values = stored.values
+    # A retry is the platform's failure, and says nothing about the qubit.
+    if ending.transition is not Transition.RETRY:
+        values = {
+            name: value
+            if value.session_id == state.charter.session_id
+            else value.model_copy(update={"suspect": True})
+            for name, value in values.items()
+        }
+    update = changed | {"cause": "failure", "failure": ending.reason, "values": values}
+    return stored.model_copy(update=update)

@@ -1,0 +1,176 @@
+"""A session's state: the sum of its events, and nothing else."""
+
+import math
+from collections import Counter
+from datetime import datetime
+
+from qubitune.gates.budget import Account
+from qubitune.gates.campaign_state import CampaignState, RunState
+from qubitune.model import events
+from qubitune.model.action import Action
+from qubitune.model.commit import Commit
+from qubitune.model.errors import NotFoundError
+from qubitune.model.evaluation import EvaluationRun
+from qubitune.model.grant import Charter
+from qubitune.model.statuses import (
+    SUCCESS,
+    ActionDecision,
+    ActionType,
+    CampaignStatus,
+    CommitStatus,
+    ExecutionStatus,
+    SessionStatus,
+)
+
+_STATUS_AFTER = {
+    ActionType.REQUEST_HUMAN: SessionStatus.WAITING_FOR_HUMAN,
+    ActionType.COMPLETE_SESSION: SessionStatus.COMPLETED,
+}
+OPEN_STATUSES = (SessionStatus.ACTIVE, SessionStatus.WAITING_FOR_HUMAN)
+
+
+class SessionState:
+    def __init__(self, charter: Charter) -> None:
+        self.charter = charter
+        self.status = SessionStatus.ACTIVE
+        self.version = 0
+        self.target_versions: Counter[str] = Counter()
+        self.action_budget = Account(charter.grant.max_actions)
+        self.seconds_budget = Account(charter.grant.max_chip_seconds or math.inf)
+        self.actions: dict[str, Action] = {}
+        self.action_ids_by_key: dict[str, str] = {}
+        self.action_ids_by_task_id: dict[str, str] = {}
+        self.latest_measurement: dict[tuple[str, str], str] = {}
+        """By target and parameter, the last action that measured it successfully."""
+        self.commits: dict[str, Commit] = {}
+        self.commits_by_key: dict[str, Commit] = {}
+        self.evaluation_runs: dict[str, EvaluationRun] = {}
+        self.evaluation_run_ids_by_action: dict[str, str] = {}
+        self.campaigns: dict[str, CampaignState] = {}
+        self.runs: dict[str, RunState] = {}
+
+    def status_at(self, now: datetime) -> SessionStatus:
+        expired = self.status in OPEN_STATUSES and now >= self.charter.expires_at
+        return SessionStatus.EXPIRED if expired else self.status
+
+    def action(self, action_id: str) -> Action:
+        if action_id not in self.actions:
+            raise NotFoundError(f"the session has no action {action_id}")
+        return self.actions[action_id]
+
+    def campaign(self, campaign_id: str) -> CampaignState:
+        if campaign_id not in self.campaigns:
+            raise NotFoundError(f"the session has no campaign {campaign_id}")
+        return self.campaigns[campaign_id]
+
+    def apply(self, event: events.Event) -> None:
+        match event:
+            case events.SessionStatusSet():
+                self.status = event.status
+            case events.ActionProposed():
+                self._proposed(event.action)
+            case events.ActionConfirmed():
+                self._update(event.action_id, confirmed_by=event.by)
+            case events.ActionDispatched():
+                self._dispatched(event)
+            case events.ActionSettled():
+                self._settled(event)
+            case events.ActionVetoed():
+                self._update(event.action_id, veto=f"{event.by}: {event.reason}")
+            case events.EvaluationRunChanged():
+                self.evaluation_runs[event.run.run_id] = event.run
+                for evaluation in event.run.evaluations:
+                    self.evaluation_run_ids_by_action[evaluation.action_id] = event.run.run_id
+            case events.CommitSettled():
+                self._committed(event.commit)
+            case events.CampaignAdmitted():
+                self._admitted(event)
+            case events.CampaignStatusSet():
+                self.campaigns[event.campaign_id].set_status(event.status, event.reason)
+            case events.PlanAdvanced():
+                self._advanced(event)
+
+    def _update(self, action_id: str, **changes: object) -> Action:
+        self.actions[action_id] = self.actions[action_id].model_copy(update=changes)
+        return self.actions[action_id]
+
+    def _bump_versions(self, target: str | None) -> None:
+        self.version += 1
+        if target is not None:
+            self.target_versions[target] += 1
+
+    def _proposed(self, action: Action) -> None:
+        self.actions[action.action_id] = action
+        self.action_ids_by_key[action.proposal.idempotency_key] = action.action_id
+        self._bump_versions(action.proposal.qid)
+        if action.charged:
+            self.action_budget.charge(action.plan_run_id, 1)
+        if action.decision is ActionDecision.AUTHORIZED:
+            self.status = _STATUS_AFTER.get(action.proposal.action_type, self.status)
+
+    def _dispatched(self, event: events.ActionDispatched) -> None:
+        execution = event.execution
+        action = self._update(
+            event.action_id, execution=execution, execution_status=ExecutionStatus.QUEUED
+        )
+        self.action_ids_by_task_id[execution.task_id] = action.action_id
+        # The whole allowance is charged now, so that actions in flight cannot overspend together.
+        self.seconds_budget.charge(action.plan_run_id, execution.chip_seconds_allowed)
+
+    def _settled(self, event: events.ActionSettled) -> None:
+        action = self._update(
+            event.action_id,
+            execution_status=event.status,
+            execution_error=event.error,
+            jobs=event.jobs,
+            result=event.result,
+            candidates=event.candidates,
+            ended_at=event.at,
+        )
+        if (execution := action.execution) is None:
+            return
+        # A failed execution may have used hardware that nobody recorded, so it gets no refund.
+        if event.status is not ExecutionStatus.FAILED:
+            used_s = sum(job.seconds for job in action.own_jobs)
+            self.seconds_budget.charge(action.plan_run_id, used_s - execution.chip_seconds_allowed)
+        if event.result and event.result.status == SUCCESS:
+            for name in event.result.values:
+                self.latest_measurement[execution.qid, name] = action.action_id
+        if action.plan_run_id:
+            campaign = self.campaigns[self.runs[action.plan_run_id].campaign_id]
+            for job in action.own_jobs:
+                campaign.first_job_s = min(campaign.first_job_s, job.start_s)
+                campaign.last_job_s = max(campaign.last_job_s, job.start_s + job.seconds)
+            if event.result:
+                campaign.note_measurement(execution.qid, event.result.status != SUCCESS)
+
+    def _committed(self, commit: Commit) -> None:
+        self.commits[commit.commit_id] = commit
+        self.commits_by_key[commit.request.idempotency_key] = commit
+        if commit.status is CommitStatus.COMMITTED:
+            self._bump_versions(commit.qid)
+            if run_id := self.actions[commit.candidates[0].action_id].plan_run_id:
+                self.runs[run_id].commit_ids.append(commit.commit_id)
+
+    def _admitted(self, event: events.CampaignAdmitted) -> None:
+        campaign = CampaignState(event.campaign)
+        self.campaigns[event.campaign.campaign_id] = campaign
+        self.runs |= {run.run_id: run for runs in campaign.runs.values() for run in runs}
+        self.action_budget.reserve(event.reserved_actions)
+        self.seconds_budget.reserve(event.reserved_seconds)
+
+    def _advanced(self, event: events.PlanAdvanced) -> None:
+        run = self.runs[event.run_id]
+        run.state = run.state.after(event.advance)
+        campaign = self.campaigns[run.campaign_id]
+        if campaign.current_run(run.target).state.cursor.ending:
+            campaign.unfinished.discard(run.target)
+            ended = campaign.runs[run.target]
+        else:
+            campaign.unfinished.add(run.target)
+            ended = [run] if run.passed else []
+        for each in ended:
+            self.action_budget.release(each.run_id)
+            self.seconds_budget.release(each.run_id)
+        if not campaign.unfinished and campaign.status is not CampaignStatus.CANCELLED:
+            campaign.status = CampaignStatus.FINISHED

@@ -1,0 +1,140 @@
+"""Follows the data through valid plans: on every path, each node must find what it needs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import networkx as nx
+
+from qubitune.graph.validation import flow_graph
+from qubitune.model.chip import Chip
+from qubitune.model.errors import Problem
+from qubitune.model.knowledge import Tasks
+from qubitune.model.parameters import Parameter
+from qubitune.model.plan import COMPLETE, Node, Plan
+from qubitune.model.stored import Calibration
+from qubitune.model.task_spec import BASE_CONFIGURATION, READOUT_DURATION
+
+# What is certain at a point of a plan: ("value", name), ("rough", name), ("configuration", name).
+Facts = frozenset[tuple[str, str]]
+
+
+def preflight(
+    plans: Sequence[Plan],
+    targets: Sequence[str],
+    chip: Chip,
+    tasks: Tasks,
+    stored: Mapping[str, Calibration],
+) -> Iterator[tuple[int, Problem]]:
+    """For plans that run in turn. Each problem comes with the index of its plan."""
+    known: Facts = frozenset()
+    for index, plan in enumerate(plans):
+        flow = _Flow(plan, tasks, known)
+        for position, node in enumerate(plan.nodes):
+            if (facts := flow.before.get(node.id)) is None:
+                continue
+            place, spec = f"nodes[{position}]", tasks[node.task].spec
+            needed = spec.needs_configuration
+            if needed and ("configuration", needed) not in facts:
+                yield index, Problem(place, _configuration_message(node, needed, tasks))
+            for read in spec.inputs:
+                name = read.parameter.name
+                provided = {("value", name), ("rough", name)} & facts
+                if read.required and not provided and name not in node.parameter_overrides:
+                    for message in _lacking(plan, read.parameter, targets, chip, stored):
+                        fix = _providers(name, tasks)
+                        yield index, Problem(place, f"{node.task} needs {name}, {message}; {fix}")
+        ending = flow.before.get(COMPLETE, known)
+        lasting = ("value", "configuration") if plan.commit_on_success else ("configuration",)
+        known = frozenset(fact for fact in known if fact[0] == "value")
+        known |= {fact for fact in ending if fact[0] in lasting}
+
+
+class _Flow:
+    """The facts that hold just before each reachable node's task runs, by every route to it."""
+
+    def __init__(self, plan: Plan, tasks: Tasks, known: Facts) -> None:
+        self._tasks = tasks
+        self._nodes = {node.id: node for node in plan.nodes}
+        graph = flow_graph(plan, tasks)
+        detours = nx.DiGraph(edge[:2] for edge in graph.edges(keys=True) if edge[2] == "recover")
+        detours.add_nodes_from(graph)
+        self.before: dict[str, Facts] = {}
+        arriving: dict[str, Facts] = {}
+        frontier = [(plan.after_pass(None), known)]
+        while frontier:
+            node_id, facts = frontier.pop()
+            facts &= arriving.get(node_id, facts)
+            if arriving.get(node_id) == facts:
+                continue
+            arriving[node_id] = facts
+            if node_id == COMPLETE:
+                self.before[COMPLETE] = facts
+                continue
+            node = self._nodes[node_id]
+            helpers = [self._nodes[other] for other in nx.descendants(detours, node_id)]
+            for helper in helpers:
+                facts &= self._configured(facts, helper, after_task=True)
+            for each in (node, *helpers):
+                ready = self._configured(facts, each, after_task=False)
+                self.before[each.id] = ready & self.before.get(each.id, ready)
+            after = self._configured(facts, node, after_task=True)
+            for _, successor, kind in graph.out_edges(node_id, keys=True):
+                if kind == "pass":
+                    frontier.append((successor, after | self._produced(node)))
+                elif kind == "rollback":
+                    frontier.append((successor, after & facts))
+
+    def _configured(self, facts: Facts, node: Node, after_task: bool) -> Facts:
+        loaded = self._tasks[node.task].spec.sets_configuration if after_task else None
+        if loaded or node.reconfigure_before_task:
+            kept = frozenset(fact for fact in facts if fact[0] != "configuration")
+            return kept | {("configuration", loaded or BASE_CONFIGURATION)}
+        return facts
+
+    def _produced(self, node: Node) -> Facts:
+        outputs = self._tasks[node.task].spec.outputs
+        return frozenset(
+            ("rough" if output.provisional else "value", output.parameter.name)
+            for output in outputs
+            if output.parameter.name in node.candidates
+        )
+
+
+def _lacking(
+    plan: Plan,
+    parameter: Parameter,
+    targets: Sequence[str],
+    chip: Chip,
+    stored: Mapping[str, Calibration],
+) -> Iterator[str]:
+    name = parameter.name
+    if plan.start_from == "design":
+        if absent := [target for target in targets if name not in chip.design_of(target)]:
+            yield f"which has no design value for {_some(absent)} and no earlier node on every path"
+        return
+    if absent := [target for target in targets if name not in stored[target].values]:
+        yield f"which is not stored for {_some(absent)} and has no earlier node on every path"
+    if parameter.readout_bound:
+        duration = plan.run_parameters.get(READOUT_DURATION.name, READOUT_DURATION.default)
+        values = {target: stored[target].values.get(name) for target in targets}
+        if other := [
+            t for t, value in values.items() if value and value.readout_duration != duration
+        ]:
+            yield f"which was not measured with readout_duration {duration} for {_some(other)}"
+
+
+def _some(targets: Sequence[str]) -> str:
+    more = f" and {len(targets) - 3} more" if len(targets) > 3 else ""
+    return f"qubit {', '.join(targets[:3])}{more}"
+
+
+def _providers(name: str, tasks: Tasks) -> str:
+    able = [task for task, info in tasks.items() if info.spec.output(name)]
+    return f"run {' or '.join(able)} first" if able else "set it in `parameter_overrides`"
+
+
+def _configuration_message(node: Node, needed: str, tasks: Tasks) -> str:
+    able = [task for task, info in tasks.items() if info.spec.sets_configuration == needed]
+    return (
+        f"{node.task} needs the '{needed}' configuration; put {' or '.join(able)} before it on "
+        "every path, with no other reconfiguration between"
+    )

@@ -1,0 +1,101 @@
+"""Selecting qubits: `0-7,Q12,mux:4,box:R20A,colour:1,left,failed,stale:12h`."""
+
+import re
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+
+from qubitune.graph.topology import by_box, by_colour, by_mux
+from qubitune.model.chip import Chip, Selection, canonical_target, target_order
+from qubitune.model.errors import BadInputError, Problem, suggest
+from qubitune.model.stored import Calibration
+
+_GROUP_KINDS = {"mux": by_mux, "box": by_box, "colour": by_colour, "color": by_colour}
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_QUBIT = r"[Qq]?[0-9]{1,9}"
+_AGED_BY = "qubit_frequency"
+
+
+class Selector:
+    def __init__(
+        self,
+        chip: Chip,
+        stored: Mapping[str, Calibration] | None = None,
+        now: datetime | None = None,
+    ) -> None:
+        self._chip, self._stored, self._now = chip, stored or {}, now
+
+    def select(self, selection: Selection, place: str = "targets") -> list[str]:
+        """The chosen qubits, once each, in order."""
+        chosen: set[str] = set()
+        problems = []
+        for term in _terms(selection) or [""]:
+            try:
+                chosen.update(self._members(term, ()))
+            except ValueError as error:
+                problems.append(Problem(place, str(error)))
+        if problems:
+            raise BadInputError(problems)
+        return sorted(chosen, key=target_order)
+
+    def group_problems(self) -> Iterator[Problem]:
+        for name, selection in self._chip.groups.items():
+            if name in ("all", "failed") or re.fullmatch(rf"{_QUBIT}(-{_QUBIT})?", name):
+                yield Problem(f"groups.{name}", "this name already means something; rename it")
+            try:
+                self.select(selection, f"groups.{name}")
+            except BadInputError as error:
+                yield from error.problems
+
+    def _members(self, term: str, within: tuple[str, ...]) -> list[str]:
+        chip = self._chip
+        if term == "all":
+            return list(chip.qubits)
+        if term == "failed":
+            return [target for target, stored in self._stored.items() if stored.failure]
+        if re.fullmatch(_QUBIT, term):
+            return [self._qubit(term)]
+        if span := re.fullmatch(rf"({_QUBIT})\s*-\s*({_QUBIT})", term):
+            first, last = (int(self._qubit(end)) for end in span.groups())
+            if first > last:
+                raise ValueError(f"the range {term} runs backwards; write {last}-{first}")
+            return [target for target in chip.qubits if first <= int(target) <= last]
+        if term in chip.groups:
+            if term in within:
+                raise ValueError(f"the group {term} contains itself")
+            inner = _terms(chip.groups[term])
+            return [target for each in inner for target in self._members(each, (*within, term))]
+        kind, _, label = (part.strip() for part in term.partition(":"))
+        if kind.lower() == "stale":
+            return self._stale(label)
+        if kind.lower() in _GROUP_KINDS:
+            groups = _GROUP_KINDS[kind.lower()](chip)
+            if label not in groups:
+                raise ValueError(f"{chip.id} has no {kind} '{label}'; {suggest(label, groups)}")
+            return groups[label]
+        forms = ["all", "failed", "7", "0-7", "mux:0", "box:NAME", "colour:0", "stale:12h"]
+        raise ValueError(f"'{term}' selects nothing; {suggest(term, [*chip.groups, *forms])}")
+
+    def _qubit(self, spelling: str) -> str:
+        if (target := canonical_target(spelling)) not in self._chip.qubits:
+            ids = sorted(self._chip.qubits, key=target_order)
+            raise ValueError(f"{self._chip.id} has no qubit {target}; it has {ids[0]} to {ids[-1]}")
+        return target
+
+    def _stale(self, age: str) -> list[str]:
+        """By the frequency's age: it drifts fastest, and every built-in plan measures it last."""
+        if not (match := re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smhd])", age)):
+            raise ValueError(f"'{age}' is not an age; write stale:30m, stale:12h or stale:2d")
+        limit_s = float(match[1]) * _SECONDS[match[2]]
+
+        def is_fresh(target: str) -> bool:
+            value = self._stored.get(target, Calibration()).values.get(_AGED_BY)
+            if value is None or value.suspect or value.calibrated_at is None or self._now is None:
+                return False
+            return (self._now - value.calibrated_at).total_seconds() <= limit_s
+
+        return [target for target in self._chip.qubits if not is_fresh(target)]
+
+
+def _terms(selection: Selection) -> list[str]:
+    text = selection if isinstance(selection, str) else ",".join(selection)
+    return [term.strip() for term in text.split(",") if term.strip()]

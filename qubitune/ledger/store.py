@@ -1,0 +1,41 @@
+"""The ledger's one primitive: named streams of JSON records that only ever grow.
+
+Failure contract: when `append` returns, every record is durable. When it raises
+`LengthConflictError`, nothing was written. When it raises `UnavailableError`, either all of the
+records were written or none.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from qubitune.model.errors import ConflictError
+
+FORMAT_VERSION = 1
+
+
+class Append(NamedTuple):
+    expected_length: int
+    records: Sequence[str]
+
+
+class LengthConflictError(ConflictError):
+    def __init__(self, stream: str) -> None:
+        super().__init__(stream)
+        self.stream = stream
+
+    def __str__(self) -> str:
+        return f"another writer has appended to {self.stream}"
+
+
+class Ledger(Protocol):
+    def append(self, writes: Mapping[str, Append]) -> None:
+        """Appends to all of the streams at once, if each has its expected length."""
+
+    def read(self, stream: str, start: int = 0, limit: int | None = None) -> list[str]: ...
+
+    def last(self, stream: str) -> tuple[int, str | None]:
+        """The stream's length and its last record."""
+
+    def streams(self, prefix: str) -> list[str]: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,45 @@
+"""Stored values: one stream a qubit. Its last record is the qubit's whole calibration."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+
+from qubitune.ledger.store import Append, Ledger
+from qubitune.model.chip import target_order
+from qubitune.model.parameters import PARAMETERS
+from qubitune.model.stored import Calibration, StoredValue
+
+
+class ValueStore:
+    def __init__(self, ledger: Ledger, hardware_id: str) -> None:
+        self._ledger, self._prefix = ledger, f"values/{hardware_id}/"
+
+    def targets(self) -> list[str]:
+        streams = self._ledger.streams(self._prefix)
+        return sorted((stream.removeprefix(self._prefix) for stream in streams), key=target_order)
+
+    def current(self, target: str) -> Calibration:
+        _, record = self._ledger.last(self._prefix + target)
+        return Calibration.model_validate_json(record) if record else Calibration()
+
+    def of(self, targets: Iterable[str]) -> dict[str, Calibration]:
+        return {target: self.current(target) for target in targets}
+
+    def history(self, target: str, start: int = 0, limit: int | None = None) -> list[Calibration]:
+        records = self._ledger.read(self._prefix + target, start, limit)
+        return [Calibration.model_validate_json(record) for record in records]
+
+    def change(self, target: str, calibration: Calibration) -> dict[str, Append]:
+        """To append beside its cause. It fails if the revision before is no longer the last."""
+        record = calibration.model_dump_json(exclude_defaults=True)
+        return {self._prefix + target: Append(calibration.revision - 1, [record])}
+
+
+def imported(numbers: Mapping[str, float], by: str, at: datetime) -> Calibration:
+    """A qubit's first record, from values that something else measured."""
+    values = {
+        name: StoredValue(
+            value=value, unit=PARAMETERS[name].unit if name in PARAMETERS else "", revision=1
+        )
+        for name, value in numbers.items()
+    }
+    return Calibration(revision=1, cause="import", by=by, at=at, values=values)

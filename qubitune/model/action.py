@@ -1,0 +1,118 @@
+"""A proposal, and what becomes of it."""
+
+from datetime import datetime
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from qubitune.model.chip import Target
+from qubitune.model.grant import Identity
+from qubitune.model.record import Number, Record
+from qubitune.model.result import JobRecord, TaskResult
+from qubitune.model.statuses import ActionDecision, ActionType, ExecutionStatus
+from qubitune.model.task_spec import RunValue
+
+
+class Request(Record):
+    """Safe to send twice, and bound to the state that its sender saw."""
+
+    idempotency_key: str = Field(min_length=1, max_length=128)
+    expected_state_version: int | None = None
+    expected_target_version: int | None = None
+    """The version of one qubit, which work on other qubits leaves alone."""
+
+    @model_validator(mode="after")
+    def _has_a_version(self) -> Self:
+        if self.expected_state_version is None and self.expected_target_version is None:
+            raise ValueError("give expected_state_version or expected_target_version")
+        return self
+
+    def repeats(self, other: "Request") -> bool:
+        """A retry carries a freshly read version, so versions are not compared."""
+        versions = {"expected_state_version", "expected_target_version"}
+        return self.model_dump(exclude=versions) == other.model_dump(exclude=versions)
+
+
+class Proposal(Request):
+    action_type: ActionType = ActionType.RUN_TASK
+    task_name: str | None = Field(default=None, max_length=200)
+    qid: Target | None = None
+    parameter_overrides: dict[str, Number] = {}
+    run_parameters: dict[str, RunValue] = {}
+    diagnosis: str = Field(default="", max_length=5000)
+    evidence: tuple[str, ...] = Field(default=(), max_length=100)
+    """The ids of the task results that led to this proposal."""
+
+    @model_validator(mode="after")
+    def _fits_its_type(self) -> Self:
+        if self.action_type is ActionType.RUN_TASK:
+            if self.task_name is None or self.qid is None:
+                raise ValueError("run_task needs task_name and qid")
+        elif self.task_name or self.qid or self.parameter_overrides or self.run_parameters:
+            raise ValueError(f"{self.action_type} takes no task, qubit or overrides")
+        if self.qid is None and self.expected_state_version is None:
+            raise ValueError(f"{self.action_type} needs expected_state_version")
+        return self
+
+
+class Execution(Record):
+    """An order to measure. It never updates a parameter: only a commit does."""
+
+    operation_id: str
+    execution_id: str
+    task_id: str
+    name: str
+    tags: tuple[str, ...]
+    task_name: str
+    qid: str
+    inputs: dict[str, float]
+    run_parameters: dict[str, RunValue]
+    reconfigure: bool
+    seed: int
+    chip_seconds_allowed: float
+    stored_revision: int
+    """How many changes the qubit's stored values had seen when the inputs were read."""
+    dispatched_at: datetime
+
+
+class Candidate(Record):
+    """A staged value, and the gates' answer."""
+
+    action_id: str
+    task_id: str
+    parameter_name: str
+    value: float
+    error: float
+    unit: str
+    accepted: bool
+    reason: str
+    provisional: bool = False
+
+
+class Action(Record):
+    action_id: str
+    session_id: str
+    proposal: Proposal
+    proposed_by: str
+    identity: Identity
+    plan_run_id: str | None = None
+    decision: ActionDecision
+    reason: str
+    charged: bool
+    state_version_before: int
+    created_at: datetime
+
+    confirmed_by: str | None = None
+    execution: Execution | None = None
+    execution_status: ExecutionStatus = ExecutionStatus.NOT_STARTED
+    execution_error: str | None = None
+    jobs: tuple[JobRecord, ...] = ()
+    result: TaskResult | None = None
+    candidates: tuple[Candidate, ...] = ()
+    veto: str | None = None
+    ended_at: datetime | None = None
+
+    @property
+    def own_jobs(self) -> list[JobRecord]:
+        """Without those that ran for a MUX mate and were only shared."""
+        return [job for job in self.jobs if job.target == self.proposal.qid]

@@ -1,0 +1,119 @@
+"""The records of a session's stream. They are its audit trail, and its state is their sum."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from qubitune.model.action import Action, Candidate, Execution
+from qubitune.model.campaign import Campaign
+from qubitune.model.commit import Commit
+from qubitune.model.evaluation import EvaluationRun
+from qubitune.model.grant import Charter
+from qubitune.model.plan_state import Advance
+from qubitune.model.record import Record
+from qubitune.model.result import JobRecord, TaskResult
+from qubitune.model.statuses import CampaignStatus, ExecutionStatus, SessionStatus
+
+
+class Signed(Record):
+    by: str
+    at: datetime
+    reason: str = ""
+
+
+class SessionOpened(Record):
+    kind: Literal["session_opened"] = "session_opened"
+    charter: Charter
+
+
+class EpochStarted(Record):
+    """A process took the session over. Any earlier one fails at its next append."""
+
+    kind: Literal["epoch_started"] = "epoch_started"
+    at: datetime
+
+
+class SessionStatusSet(Signed):
+    kind: Literal["session_status_set"] = "session_status_set"
+    status: SessionStatus
+
+
+class ActionProposed(Record):
+    kind: Literal["action_proposed"] = "action_proposed"
+    action: Action
+
+
+class ActionConfirmed(Signed):
+    kind: Literal["action_confirmed"] = "action_confirmed"
+    action_id: str
+
+
+class ActionDispatched(Record):
+    kind: Literal["action_dispatched"] = "action_dispatched"
+    action_id: str
+    execution: Execution
+
+
+class ActionSettled(Record):
+    kind: Literal["action_settled"] = "action_settled"
+    action_id: str
+    status: ExecutionStatus
+    error: str | None = None
+    jobs: tuple[JobRecord, ...] = ()
+    result: TaskResult | None = None
+    candidates: tuple[Candidate, ...] = ()
+    at: datetime
+
+
+class ActionVetoed(Signed):
+    kind: Literal["action_vetoed"] = "action_vetoed"
+    action_id: str
+
+
+class EvaluationRunChanged(Record):
+    kind: Literal["evaluation_run_changed"] = "evaluation_run_changed"
+    run: EvaluationRun
+
+
+class CommitSettled(Record):
+    kind: Literal["commit_settled"] = "commit_settled"
+    commit: Commit
+
+
+class CampaignAdmitted(Record):
+    kind: Literal["campaign_admitted"] = "campaign_admitted"
+    campaign: Campaign
+    reserved_actions: dict[str, int]
+    reserved_seconds: dict[str, float]
+
+
+class CampaignStatusSet(Signed):
+    kind: Literal["campaign_status_set"] = "campaign_status_set"
+    campaign_id: str
+    status: CampaignStatus
+
+
+class PlanAdvanced(Record):
+    kind: Literal["plan_advanced"] = "plan_advanced"
+    run_id: str
+    advance: Advance
+    by: str
+
+
+Event = Annotated[
+    SessionOpened
+    | EpochStarted
+    | SessionStatusSet
+    | ActionProposed
+    | ActionConfirmed
+    | ActionDispatched
+    | ActionSettled
+    | ActionVetoed
+    | EvaluationRunChanged
+    | CommitSettled
+    | CampaignAdmitted
+    | CampaignStatusSet
+    | PlanAdvanced,
+    Field(discriminator="kind"),
+]

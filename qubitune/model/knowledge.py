@@ -1,0 +1,72 @@
+"""What a `task.md` says: a task's statuses, and what to do after each."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Self
+
+from pydantic import model_validator
+
+from qubitune.model.record import Record
+from qubitune.model.statuses import PlatformStatus
+from qubitune.model.task_spec import RunValue, TaskSpec
+
+
+class Move(StrEnum):
+    CONTINUE = "continue"
+    RETRY = "retry"
+    RUN_TASK = "run_task"
+    REQUEST_HUMAN = "request_human"
+
+
+class NextAction(Record):
+    action: Move
+    task: str | None = None
+    overrides: dict[str, RunValue] = {}
+    """Inputs or run parameters, for the next visit only."""
+    suggested_range_parameter: str | None = None
+    """An input takes the middle of the suggested range; a run parameter takes the range."""
+    note: str = ""
+
+    @model_validator(mode="after")
+    def _fits_its_action(self) -> Self:
+        if (self.action is Move.RUN_TASK) != (self.task is not None):
+            raise ValueError("`task` goes with `action: run_task`, and only with it")
+        measures_next = self.action in (Move.RETRY, Move.RUN_TASK)
+        if not measures_next and (self.overrides or self.suggested_range_parameter):
+            raise ValueError(f"overrides need retry or run_task, not {self.action}")
+        return self
+
+
+def _ask(note: str) -> NextAction:
+    return NextAction(action=Move.REQUEST_HUMAN, note=note)
+
+
+PLATFORM_ACTIONS: Mapping[str, NextAction] = {
+    PlatformStatus.INSTRUMENT_ERROR: NextAction(
+        action=Move.RETRY, note="Check the instruments and their connections."
+    ),
+    PlatformStatus.MISSING_PREREQUISITE: _ask("Run the task that provides it first."),
+    PlatformStatus.OUT_OF_CHIP_TIME: _ask("Ask for fewer shots, or grant more chip time."),
+    PlatformStatus.TASK_ERROR: _ask("Check the task's settings; if they are sound, its code."),
+}
+
+
+class Knowledge(Record):
+    name: str
+    category: str = ""
+    failures: dict[str, str]
+    """What each failure status looks like."""
+    next_actions: dict[str, NextAction]
+    text: str
+    sha256: str
+
+    def next_action(self, status: str) -> NextAction | None:
+        return self.next_actions.get(status) or PLATFORM_ACTIONS.get(status)
+
+
+class TaskInfo(Record):
+    spec: TaskSpec
+    knowledge: Knowledge
+
+
+Tasks = Mapping[str, TaskInfo]

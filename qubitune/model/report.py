@@ -1,0 +1,75 @@
+"""A campaign's outcome, as users see it."""
+
+from typing import Any
+
+from qubitune.model.action import Candidate
+from qubitune.model.plan_state import Decision
+from qubitune.model.record import Record
+from qubitune.model.statuses import CampaignStatus, FailureClass, Transition
+
+
+class Progress(Record):
+    status: CampaignStatus
+    qubits: int
+    passed: int
+    stopped: int
+    nodes_done: int
+    """Of the straight paths; a stopped qubit counts as all of its nodes."""
+    nodes: int
+    actions_used: int
+    max_actions: int
+    chip_seconds: float
+
+
+class QubitReport(Record):
+    transition: Transition
+    reason: str
+    failure_class: FailureClass | None
+    node_path: list[str]
+    completed_nodes: int
+    committed: dict[str, float]
+    errors: dict[str, float]
+    """One sigma."""
+    units: dict[str, str]
+    uncommitted: list[Candidate]
+    """Accepted by the gates, but written nowhere."""
+    commit_ids: list[str]
+    planner_decisions: list[Decision]
+    jobs: list[tuple[float, float]]
+    measured_at_job: dict[str, int]
+    truth: dict[str, Any] | None = None
+
+
+class CampaignReport(Record):
+    """The defaults describe a run that selected no qubit."""
+
+    session_id: str | None = None
+    campaign_id: str | None = None
+    name: str = ""
+    chip_id: str
+    simulated: bool
+    status: CampaignStatus = CampaignStatus.FINISHED
+    chip_seconds: float = 0.0
+    actions_used: int = 0
+    max_actions: int = 0
+    qubits: dict[str, QubitReport] = {}
+
+    def __repr__(self) -> str:
+        """Short, because a notebook prints it."""
+        chip = f"{self.chip_id} (simulated)" if self.simulated else self.chip_id
+        return (
+            f"{self.name} on {chip}: {len(self.qubits) - len(self.needs_a_person)} of "
+            f"{len(self.qubits)} qubits passed in {self.chip_seconds:.1f} s of chip time, "
+            f"with {self.actions_used} of {self.max_actions} actions"
+        )
+
+    __str__ = __repr__
+
+    @property
+    def needs_a_person(self) -> dict[str, QubitReport]:
+        return {t: q for t, q in self.qubits.items() if q.transition is not Transition.PASS}
+
+    def to_json(self) -> dict[str, Any]:
+        """`truth` is there only for a simulated chip."""
+        hidden = {"measured_at_job"} if self.simulated else {"measured_at_job", "truth"}
+        return self.model_dump(mode="json", exclude={"qubits": {"__all__": hidden}})

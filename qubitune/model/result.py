@@ -1,0 +1,40 @@
+"""What a measurement leaves behind."""
+
+from qubitune.model.record import Record
+from qubitune.model.statuses import FailureClass, FitReliability
+
+
+class JobRecord(Record):
+    """One hardware job, on the device's clock. It has no end while its fate is unknown."""
+
+    target: str
+    outline: str
+    """The program's size, to recognise it when an action is replayed."""
+    start_s: float
+    end_s: float | None = None
+    raw_data: str | None = None
+    error: str | None = None
+    missing_configuration: bool = False
+    history_index: int = 0
+    """How many programs a simulator had run on the target, this one included."""
+
+    @property
+    def seconds(self) -> float:
+        return 0.0 if self.end_s is None else self.end_s - self.start_s
+
+
+class Measured(Record):
+    value: float
+    error: float
+
+
+class TaskResult(Record):
+    status: str
+    reason: str
+    failure_class: FailureClass | None = None
+    values: dict[str, Measured] = {}
+    metrics: dict[str, float] = {}
+    reliability: FitReliability = FitReliability.NO_FIT
+    suggested_range: tuple[float, float] | None = None
+    traces: str | None = None
+    """The hash of the raw-data file with the fitted traces."""
