@@ -15,7 +15,7 @@ from qubitune.tasks.task import Context, Finding, Trace
 
 Signal = NDArray[np.complex128]
 
-NOISE_RISE = 1.25
+NOISE_RISE = 1.4
 """Amplifier noise this many times that of another round means a burst."""
 
 # When each shot of the probe is read, in rests after the flip. Every reading stirs the qubit and so

@@ -24,7 +24,7 @@ from qubitune.tasks.settings import (
     T1_HINT,
     readout,
 )
-from qubitune.tasks.shots import square_pi
+from qubitune.tasks.shots import probe_relaxation, square_pi
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
 _SEARCH_STEP_MHZ = 8.0
@@ -38,7 +38,7 @@ _TARGET_ERROR_MHZ = 0.15
 
 def measure(context: Context) -> Rounds:
     effort, qubit_ghz = (
-        Effort(context, shots=48, rest_lifetimes=3),
+        Effort(context, shots=64, rest_lifetimes=3),
         context.inputs["qubit_frequency"],
     )
     for reach in _SEARCH_REACHES:
@@ -69,7 +69,7 @@ def _measure_both(
 ) -> Generator[Program, Readings, Finding | None]:
     """None if either line does not show."""
     lower_ghz = context.inputs["qubit_frequency"] + _FINE_OFFSETS_MHZ / 1e3
-    for _ in range(4):
+    for attempt in range(5):
         lower = Sweep((_pi_pulse(context, lower_ghz, _FINE_NS, upper=False),), readout(context))
         probe = _pi_pulse(context, lower_ghz + rough_mhz / 1e3, _FINE_NS, upper=True)
         readings = yield _program(effort, lower, _between_flips(context, probe))
@@ -95,7 +95,12 @@ def _measure_both(
         if shortfall <= 1 and is_centred:
             return finding
         rough_mhz += fits[1].parameters[0]
-        if shortfall > 1 and not effort.add_shots(1.5 * shortfall):
+        if attempt == 0 and "t1" not in context.inputs:
+            # Excitation that outlives the rest distorts the lines, which no shots can cure.
+            probed = yield from probe_relaxation((square_pi(context),), readout(context))
+            if not isinstance(probed, Finding):
+                effort.rest_for(probed[0])
+        if shortfall > 1 and not effort.add_shots(min(1.3 * shortfall, 3)):
             break
     reason = f"The two lines place the anharmonicity only to {error_mhz:.2f} MHz."
     return replace(finding, status="LOW_SNR", reason=reason, reliability=FitReliability.UNRELIABLE)
@@ -146,7 +151,7 @@ TASK = Task(
         ),
         outputs=(Output(parameter=p.ANHARMONICITY),),
         run_parameters=EFFORT_PARAMETERS,
-        typical_chip_seconds=1.2,
+        typical_chip_seconds=2,
         max_chip_seconds=MAX_CHIP_SECONDS,
         needs_configuration=EF_CONFIGURATION,
     ),

@@ -16,9 +16,11 @@ Array = NDArray[np.float64]
 # Candidates for the distances over which the error changes, and for the valley's slant.
 _FREQUENCY_SCALES_MHZ = (1.0, 1.6, 2.5)
 _LOG_AMPLITUDE_SCALES = (0.22, 0.33, 0.5)
-_SLANTS_MHZ = (-3.0, 0.0, 3.0)
+_SLANTS_MHZ = (-2.0, 0.0, 2.0)
 _PRIOR_SPREAD = 0.35
 _PRIOR_MEAN = 1.2
+# Detail on a third of those scales. Without it the valley's steep wall pushes its floor aside.
+_FINE_SHARE = 0.025
 # Each point is this far off for reasons that more shots do not cure, such as what its
 # predecessor left behind. Points far up the valley's walls need not be followed closely.
 _ROUGHNESS, _WALL_ROUGHNESS = 0.005, 0.12
@@ -73,4 +75,6 @@ def fit_surface(tried: Array, error_rates: Array, shots: Array, settings: Array)
 
 def _kernel(first: Array, second: Array) -> Array:
     squared = (first[:, :1] - second[:, 0]) ** 2 + (first[:, 1:] - second[:, 1]) ** 2
-    return np.asarray(_PRIOR_SPREAD**2 * np.exp(-squared / 2))
+    broad = np.exp(-squared / 2)
+    fine = ((broad**2) ** 2) ** 2
+    return np.asarray(_PRIOR_SPREAD**2 * ((1 - _FINE_SHARE) * broad + _FINE_SHARE * fine))

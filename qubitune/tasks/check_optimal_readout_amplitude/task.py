@@ -23,7 +23,7 @@ _LEAST_REST_NS = 20e3
 # Settings and shots for each round.
 _ROUNDS = ((48, 48), (32, 100), (24, 250), (24, 400), (24, 600), *[(24, 1000)] * 6)
 _WORTH_TRYING = 0.015
-_ALLOWED_LOSS, _LOSS_SIGMAS = 0.008, 3.0
+_ALLOWED_LOSS, _LOSS_SIGMAS = 0.007, 3.0
 _WORST_ERROR_RATE = 0.3
 
 
@@ -168,7 +168,7 @@ TASK = Task(
             ),
             READOUT_DURATION,
         ),
-        typical_chip_seconds=8,
+        typical_chip_seconds=10,
         max_chip_seconds=MAX_CHIP_SECONDS,
     ),
     measure,

@@ -94,6 +94,8 @@ def _test_line(
     earlier = None
     for _ in range(3):
         chevron = yield from measure_chevron(context, effort, frequency_ghz, amplitude)
+        if chevron.strength > SIGNAL_SIGMAS and effort.allow_for(chevron.residue):
+            chevron = yield from measure_chevron(context, effort, frequency_ghz, amplitude)
         turns = chevron.rate_mhz.value * min(chevron.decay_ns, 1e3) / 1e3
         if chevron.strength < SIGNAL_SIGMAS or turns < 0.7:
             return None
@@ -101,7 +103,6 @@ def _test_line(
         settled = abs(chevron.detuning_mhz.value) < 3 and chevron.r2 > 0.6
         if earlier and settled and chevron.scales_like(earlier):
             return frequency_ghz, chevron
-        effort.allow_for(chevron.residue)
         earlier, wanted = chevron, min(chevron.control_amplitude.value, context.max_amplitude)
         too_alike = abs(math.log(wanted / amplitude)) < math.log(_LEAST_AMPLITUDE_RATIO)
         amplitude = amplitude / _LEAST_AMPLITUDE_RATIO if too_alike else wanted

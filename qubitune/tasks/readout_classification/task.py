@@ -17,7 +17,7 @@ from qubitune.tasks.settings import EFFORT_PARAMETERS, number, readout
 from qubitune.tasks.shots import NOISE_RISE, Signal, amplifier_noise, probe_relaxation
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
-_TARGET_ERROR = 0.0019
+_TARGET_ERROR = 0.0018
 # What outlives the rest costs half as much in fidelity: 0.2 points after the excited shot. The
 # ground shot leaves only the few percent that the readout itself excited.
 _LIFETIMES_AFTER_EXCITED, _LIFETIMES_AFTER_GROUND = 5.5, 3.7
@@ -150,7 +150,7 @@ TASK = Task(
             Output(parameter=p.READOUT_FIDELITY_1),
         ),
         run_parameters=tuple(each for each in EFFORT_PARAMETERS if each.name != "interval"),
-        typical_chip_seconds=4,
+        typical_chip_seconds=5,
         max_chip_seconds=MAX_CHIP_SECONDS,
     ),
     measure,
