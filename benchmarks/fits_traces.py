@@ -217,13 +217,18 @@ def _qubit_line(rng: Generator, condition: str) -> Drawn:
         span = min(span, 0.05)
         other = (place + rng.uniform(0.3, 0.4) - 0.1) % 0.8 + 0.1
         population += rng.uniform(0.7, 1) * saturated(other, width)
+    elif condition == "doublet":
+        population += rng.uniform(0.7, 1) * saturated(
+            place + np.sign(0.5 - place) * width * rng.uniform(1.5, 3), width
+        )
+        span = min(span, 0.05)
     elif condition == "slope":
         population += rng.uniform(-1, 1) * u + rng.uniform(-0.5, 0.5) * u * u
     elif condition == "ripple":
         population += rng.uniform(0.03, 0.15) * _ripple(rng, u)
     elif condition == "ripple alone":
         population = _ripple(rng, u)
-    missing = condition in ("two lines", "ripple alone")
+    missing = condition in ("two lines", "doublet", "ripple alone")
     signal = _read_out(rng, condition, population, noise)
     return start + span * u, signal, None if missing else truth, span * width / 2
 
@@ -297,7 +302,9 @@ SOURCES = {
     ),
     "drag": Source(_drag, ("clean", "glitch", "uneven", "curved"), ("dead", "outside")),
     "qubit_spectroscopy": Source(
-        _qubit_line, (*_USUAL, "two-photon", "gaussian", "slope", "ripple"), (*_DEAD, *_BAD_LINES)
+        _qubit_line,
+        (*_USUAL, "two-photon", "gaussian", "slope", "ripple"),
+        (*_DEAD, *_BAD_LINES, "doublet"),
     ),
     "resonator_spectroscopy": Source(
         _resonator,

@@ -2,6 +2,7 @@
 
 import typer
 
+from qubitune.api.cli.analyze import analyze
 from qubitune.api.cli.params import params
 from qubitune.api.cli.run import run
 from qubitune.api.cli.validate import validate
@@ -17,3 +18,4 @@ def main() -> None:
 app.command()(run)
 app.command()(validate)
 app.command()(params)
+app.command()(analyze)

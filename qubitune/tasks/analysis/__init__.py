@@ -29,7 +29,7 @@ For a model of your own, `project` turns IQ data into a real signal, `fit_separa
 """
 
 from qubitune.tasks.analysis.iq import Projection, project
-from qubitune.tasks.analysis.kinds import KINDS, MAX_POINTS, analyze, analyze_many
+from qubitune.tasks.analysis.kinds import KINDS, MAX_POINTS, analyze, analyze_many, kind_named
 from qubitune.tasks.analysis.result import Analysis, Line, Quantity, Verdict
 from qubitune.tasks.analysis.separable import Fit, evidence, fit_separable
 
@@ -46,5 +46,6 @@ __all__ = [
     "analyze_many",
     "evidence",
     "fit_separable",
+    "kind_named",
     "project",
 ]

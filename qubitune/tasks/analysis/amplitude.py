@@ -1,6 +1,7 @@
 """Rabi oscillations in amplitude: the first extremum is the pi pulse."""
 
 import math
+from collections.abc import Mapping
 
 from qubitune.tasks.analysis.periodogram import UNDAMPED, strongest_tone
 from qubitune.tasks.analysis.refine import Refined, Terms, refine
@@ -16,9 +17,11 @@ from qubitune.tasks.analysis.waves import (
     wave_sigmas,
 )
 
-MAX_AMPLITUDE_ERROR = 0.018
+MAX_AMPLITUDE_ERROR = 0.023
 # No drive should give no rotation. Further from that, which extremum is the first is a guess.
 _MAX_PHASE_AT_ZERO = 1.2
+# Over many periods the far points set the correction for compression; a large one is not trusted.
+_MAX_MODEL_SHIFT = 0.04
 
 
 class _Rotations(Waves):
@@ -34,6 +37,13 @@ class _Rotations(Waves):
         tone = yield from strongest_tone(sweep, sweep.y * sweep.trace.weights, UNDAMPED)
         # Below a period, the search cannot tell the wave from the slope that it allows for.
         return [max(tone.omega, 4.0)]
+
+    def odds(self, fit: Fit) -> Mapping[str, float]:
+        # Until the sweep is well past the first extremum, these terms and the period can stand
+        # in for each other, and any slight distortion of the readout would set them.
+        half_periods = fit.parameters[0] * _reach(self.sweep) / self.sweep.span / math.pi
+        likely = 1.0 if half_periods > 1.6 else 0.0
+        return {"fading": likely, "compression": likely, "bend": 0.1 * likely, "drift": 1.5}
 
     def typical_size(self, term: str, fit: Fit) -> float:
         return 0.2 if term == "fading" else 0.04 * fit.parameters[0]
@@ -62,7 +72,7 @@ def _first_extremum(sweep: Sweep, terms: Terms, fit: Fit) -> tuple[float, float,
 
 
 def judge_rabi_amplitude(trace: Trace) -> Steps[Judgement]:
-    found = yield from refine(trace, _Rotations, {"bend": 0.1})
+    found = yield from refine(trace, _Rotations)
     sweep, fit = found.sweep, found.fit
     sigmas = wave_sigmas(found)
     (a, b, offset), omega = fit.coefficients[:3], fit.parameters[0]
@@ -116,6 +126,13 @@ def _verdict(found: Refined, sigmas: float, value: float, error: float, phase: f
         return Judgement(Verdict.POOR_FIT, "The signal is not one steady oscillation.")
     if abs(phase) > _MAX_PHASE_AT_ZERO:
         reason = "Zero drive is not near an extremum, so the first one need not be a pi pulse."
+        return Judgement(Verdict.POOR_FIT, reason, wider)
+    steady = sweep.start + _first_extremum(sweep, (), found.plain)[0] * sweep.span
+    if abs(steady - value) > _MAX_MODEL_SHIFT * abs(value) and reach > 5 * abs(value):
+        reason = (
+            f"The period changes along the sweep, so that the first extremum lies at {value:.4g} "
+            f"or {steady:.4g} as that is or is not allowed for: sweep fewer periods."
+        )
         return Judgement(Verdict.POOR_FIT, reason, wider)
     if sigmas < CLEAR_SIGNAL_SIGMAS or not error <= MAX_AMPLITUDE_ERROR * abs(value):
         known = f"The pi amplitude is known only to within {error:.2g}"

@@ -37,6 +37,9 @@ class _Polynomials:
     def fit(self, terms: Terms, simpler: Fit | None) -> Steps[Fit]:
         return self.sweep.fit(_LINEAR, self.powers[: _degree(terms) + 1], [], steps=1)
 
+    def odds(self, fit: Fit) -> Mapping[str, float]:
+        return {"2": 3.0, "3": 2.0}
+
     def probes(self, terms: Terms, fit: Fit) -> Mapping[str, Array]:
         # Two degrees ahead, since a symmetric curve has no use for every other one.
         degree = _degree(terms)
@@ -66,7 +69,7 @@ def _root(fit: Fit, zero: float, u: float) -> tuple[float, float]:
 
 
 def judge_crossing(trace: Trace) -> Steps[Judgement]:
-    found = yield from refine(trace, _Polynomials, {"2": 3.0, "3": 2.0})
+    found = yield from refine(trace, _Polynomials)
     judgement = _judge(found)
     judgement.sweep, judgement.fit = found.sweep, found.fit
     return judgement

@@ -2,33 +2,40 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from qubitune.tasks.analysis.periodogram import DAMPED, strongest_tone
 from qubitune.tasks.analysis.refine import Refined, Terms, noise_colour, refine
 from qubitune.tasks.analysis.result import Quantity, Verdict
-from qubitune.tasks.analysis.separable import Derivatives, Fit, Model, significance
+from qubitune.tasks.analysis.separable import Derivatives, Fit, Model, inverse_gram, significance
 from qubitune.tasks.analysis.stacking import Array, Steps
 from qubitune.tasks.analysis.sweep import Judgement, Sweep, Trace
+from qubitune.tasks.analysis.waves import wave_model
 
 
 class Limits(NamedTuple):
     exponents: tuple[float, float]
     """The shapes exp(-(t / T)^exponent) for which one time describes the decay."""
     fewest_decay_times: float
-    max_error: float
-    odds: Mapping[str, float]
+    stretch_odds: float
+    drift_odds: float
 
 
 # Dephasing by slow noise makes an echo Gaussian. Nothing does that to relaxation.
-RELAXATION = Limits((0.75, 1.6), 1.3, 0.1, {"stretch": 0.7, "drift": 0.7})
-ECHO = Limits((0.75, 2.8), 1.3, 0.1, {"stretch": 2.0, "drift": 0.7})
-BENCHMARKING = Limits((0.8, 1.3), 1.0, 0.125, {"stretch": 0.5, "drift": 0.05})
+RELAXATION = Limits((0.75, 1.6), 1.3, 0.4, 0.7)
+ECHO = Limits((0.75, 2.8), 1.3, 1.0, 0.7)
+BENCHMARKING = Limits((0.8, 1.3), 1.0, 0.5, 0.05)
 
+# From white noise alone, and with all doubt about the model counted in.
+MAX_DECAY_NOISE = 0.1
+MAX_DECAY_ERROR = 0.125
 _NO_SIGNAL_SIGMAS = 4.0
 # Of the decay's height. A baseline that moves further is no small correction.
 _MAX_DRIFT = 0.35
+_MAX_OVERSHOOT = 0.05
 _SLOWEST, _FASTEST = math.log(0.05), math.log(1e6)
 _GRID = np.linspace(0.0, 1.0, 20)
 
@@ -71,8 +78,8 @@ def _best_rate(t: Array, y: Array, weights: Array) -> tuple[Any, ...]:
 class _Decays:
     """Coefficients: height, level, drift. Parameters: log of the rate in windows, exponent."""
 
-    def __init__(self, sweep: Sweep) -> None:
-        self.sweep = sweep
+    def __init__(self, limits: Limits, sweep: Sweep) -> None:
+        self.limits, self.sweep = limits, sweep
         self.log_time = np.log(sweep.t + (_lead(sweep) + 1e-12))
 
     def fit(self, terms: Terms, simpler: Fit | None) -> Steps[Fit]:
@@ -87,6 +94,18 @@ class _Decays:
             rows.append(sweep.t)
         model = _STRETCHED if stretched else _EXPONENTIAL
         return (yield from sweep.fit(model, np.array(rows), start))
+
+    def odds(self, fit: Fit) -> Mapping[str, float]:
+        """Along the IQ axis a drift hides in the decay time. Across it nothing hides one, and an
+        amplifier that drifts one way is likely to drift the other way too."""
+        sweep, drift = self.sweep, self.limits.drift_odds
+        if sweep.across_energy > 1e-3 * fit.rss and len(fit.coefficients) == 2:
+            rows, ramp = fit.jacobian[:2], sweep.t * sweep.trace.weights
+            ramp = ramp - (rows @ ramp) @ inverse_gram(rows) @ rows
+            overlap = float(ramp @ (sweep.across * sweep.trace.weights))
+            squared_sigmas = overlap * overlap / (float(ramp @ ramp) * fit.variance + 1e-300)
+            drift *= min(0.35 * math.exp(min(0.45 * squared_sigmas, 9.0)), 20.0)
+        return {"stretch": self.limits.stretch_odds, "drift": drift}
 
     def probes(self, terms: Terms, fit: Fit) -> Mapping[str, Array]:
         height, probes = min(max(fit.coefficients[0], -4.0), 4.0), {}
@@ -104,15 +123,16 @@ def _lead(sweep: Sweep) -> float:
 
 
 def judge_decay(limits: Limits, trace: Trace) -> Steps[Judgement]:
-    found = yield from refine(trace, _Decays, limits.odds)
+    found = yield from refine(trace, partial(_Decays, limits))
     sweep, fit = found.sweep, found.fit
     log_rate, error = found.estimate(
         fit.parameters[0],
         {len(fit.coefficients): 1.0},
         of_rival=lambda _, rival: rival.parameters[0],
+        uneven_noise=limits is BENCHMARKING,
     )
     rate = math.exp(min(max(log_rate, _SLOWEST), _FASTEST))
-    judgement = _verdict(found, limits, rate, error)
+    judgement = (yield from _swings(found, rate)) or _verdict(found, limits, rate, error)
     judgement.sweep, judgement.fit = sweep, fit
     if judgement.status is Verdict.NO_SIGNAL:
         return judgement
@@ -141,6 +161,25 @@ def judge_decay(limits: Limits, trace: Trace) -> Steps[Judgement]:
     return judgement
 
 
+def _swings(found: Refined, rate: float) -> Steps[Judgement | None]:
+    """A refusal if a damped oscillation fits better, and overshoots the final level."""
+    sweep, fit = found.sweep, found.fit
+    if not (found.correlation or "drift" in found.terms) or fit.dof < 8 or sweep.leaves_a_line:
+        return None
+    tone = yield from strongest_tone(sweep, sweep.y * sweep.trace.weights, DAMPED)
+    x = np.array([1j * sweep.t, -sweep.t, np.ones(len(sweep.t))])
+    start = [tone.omega, tone.rate] if found.misfit > 0.05 else [rate, 0.7 * rate]
+    wave = yield from sweep.fit(wave_model(2), x, start, steps=8)
+    if wave.rss > fit.rss - 2 * wave.variance or wave.rss > 0.1 * sweep.energy:
+        return None
+    curve = wave.curve - wave.coefficients[2]
+    overshoot = -float((curve / curve[0]).min())
+    if wave.parameters[1] < 0.5 or not overshoot > _MAX_OVERSHOOT:
+        return None
+    reason = f"The signal overshoots its final level by {min(overshoot, 1):.0%} and swings back."
+    return Judgement(Verdict.NOT_EXPONENTIAL, reason)
+
+
 def _verdict(found: Refined, limits: Limits, rate: float, error: float) -> Judgement:
     sweep, fit = found.sweep, found.fit
     signal = sweep.energy - fit.rss
@@ -160,12 +199,13 @@ def _verdict(found: Refined, limits: Limits, rate: float, error: float) -> Judge
     if early[2] * rate > 1.6 or rate * _lead(sweep) > 2.5:
         reason = "The decay is over within the first points."
         return Judgement(Verdict.RAPID_DECAY, reason, (0.0, better[1]))
-    if rate < limits.fewest_decay_times:
+    # A decay whose shape had to be fitted too must be seen nearer to its end.
+    if rate < limits.fewest_decay_times or (found.terms and rate < 2 and error > 0.05):
         reason = "The signal has not levelled off: the window is too short, or this is a drift."
         return Judgement(Verdict.WINDOW_TOO_SHORT, reason, better)
     if shape := _shape_fault(found, limits):
         return Judgement(Verdict.NOT_EXPONENTIAL, shape)
-    if not error <= limits.max_error:
+    if not error <= MAX_DECAY_ERROR or fit.errors[0] > MAX_DECAY_NOISE:
         known = f"The decay is known only to {min(error, 9.99):.0%}"
         if rate < 2.5:
             reason = f"{known}, since the window holds only {rate:.1f} decay times."
@@ -173,14 +213,19 @@ def _verdict(found: Refined, limits: Limits, rate: float, error: float) -> Judge
         if np.searchsorted(sweep.t, 2 / rate) < len(sweep.t) / 5:
             reason = f"{known}, since few points come before its end."
             return Judgement(Verdict.RAPID_DECAY, reason, better)
-        if found.terms or found.correlation:
+        if found.terms or found.correlation or any(d.log_odds > -1 for d in found.doubts):
             return Judgement(Verdict.NOT_EXPONENTIAL, f"{known}, since its shape is in doubt.")
         return Judgement(Verdict.LOW_SNR, f"{known}: take more shots.")
     return Judgement(Verdict.SUCCESS, f"One decay fits, over {rate:.1f} decay times.")
 
 
 def _shape_fault(found: Refined, limits: Limits) -> str:
-    fit = found.fit
+    sweep, fit = found.sweep, found.fit
+    if 0 in sweep.trace.glitches:
+        # A glitch may fall anywhere in the IQ plane, but a fast decay continues the line.
+        excess = (sweep.y[0] - fit.curve[0]) / fit.coefficients[0]
+        if 0.3 < excess < 3 and abs(sweep.across[0] / fit.coefficients[0]) < 0.3 * excess:
+            return "A decay within the first step is followed by a slow one."
     if "stretch" in found.terms:
         exponent, (least, most) = fit.parameters[1], limits.exponents
         if exponent < least:

@@ -1,6 +1,7 @@
 """Ramsey fringes and Rabi oscillations in time."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -19,8 +20,10 @@ from qubitune.tasks.analysis.waves import (
     wave_sigmas,
 )
 
-MAX_FREQUENCY_ERROR = 0.014
-MAX_DECAY_ERROR = 0.1
+# From white noise alone, and with all doubt about the model and the noise counted in.
+MAX_FREQUENCY_NOISE = 0.016
+MAX_FREQUENCY_ERROR = 0.02
+MAX_ENVELOPE_ERROR = 0.1
 _FEWEST_PERIODS = 0.85
 _FEWEST_PERIODS_PER_DECAY = 0.5
 # A second tone weaker than this share of the first leaves no doubt which is the qubit.
@@ -39,6 +42,9 @@ class _Fringes(Waves):
         sweep = self.sweep
         tone = yield from strongest_tone(sweep, sweep.y * sweep.trace.weights, DAMPED)
         return [tone.omega, tone.rate]
+
+    def odds(self, fit: Fit) -> Mapping[str, float]:
+        return {"gaussian": 3.0, "drift": 2.0, "bend": 0.3}
 
     def typical_size(self, term: str, fit: Fit) -> float:
         return _typical_gaussian(fit)
@@ -62,7 +68,7 @@ def _decay_rate(terms: Terms, fit: Fit) -> float:
 
 
 def judge_fringe(trace: Trace) -> Steps[Judgement]:
-    found = yield from refine(trace, _Fringes, {"gaussian": 3.0, "bend": 0.3})
+    found = yield from refine(trace, _Fringes)
     sweep, fit = found.sweep, found.fit
     sigmas = wave_sigmas(found)
     omega, omega_error = found.estimate(
@@ -78,6 +84,10 @@ def judge_fringe(trace: Trace) -> Steps[Judgement]:
         if pair is not None:
             omega, omega_error = pair[0], max(pair[1], omega_error)
             second_tone = "A weak second frequency distorts the envelope."
+    elif judgement.status is Verdict.NO_SIGNAL and found.misfit > 0.1 and omega > 3 * math.pi:
+        # One slow tone fits a beat as badly as it fits a drift, but two leave almost nothing.
+        beating, _ = yield from _beating(found, most_left=0.15)
+        judgement = beating or judgement
     if judgement is None:
         judgement = _precision(found, sigmas, omega_error / omega)
     judgement.sweep, judgement.fit = sweep, fit
@@ -106,7 +116,9 @@ def _window_fault(found: Refined) -> Judgement | None:
     return None
 
 
-def _beating(found: Refined) -> Steps[tuple[Judgement | None, tuple[float, float] | None]]:
+def _beating(
+    found: Refined, most_left: float = 1.0
+) -> Steps[tuple[Judgement | None, tuple[float, float] | None]]:
     """A refusal if there are two frequencies; the stronger one if the other is slight."""
     sweep, fit = found.sweep, found.fit
     signal = sweep.energy - fit.rss
@@ -128,7 +140,7 @@ def _beating(found: Refined) -> Steps[tuple[Judgement | None, tuple[float, float
     for start in starts:
         pairs.append((yield from sweep.fit(wave_model(len(start), 2), x, start, steps=8)))
     pair = min(pairs, key=lambda candidate: candidate.rss)
-    if evidence(fit, pair) < 3.5 or fit.rss - pair.rss < 0.004 * signal:
+    if evidence(fit, pair) < 3.5 or pair.rss > most_left * fit.rss - 0.004 * signal:
         return None, None
     sizes = [math.hypot(pair.coefficients[i], pair.coefficients[i + 2]) for i in (0, 1)]
     strong = int(sizes[1] > sizes[0])
@@ -149,7 +161,8 @@ def _precision(found: Refined, sigmas: float, relative_error: float) -> Judgemen
     fall = sum(fit.parameters[1:])
     if found.misfit > 0.2 or (fall < -0.7 and fit.parameters[1] < -3 * fit.errors[1]):
         return Judgement(Verdict.POOR_FIT, "The signal is not one decaying oscillation.")
-    if sigmas >= CLEAR_SIGNAL_SIGMAS and 0 <= relative_error <= MAX_FREQUENCY_ERROR:
+    precise = fit.errors[0] <= MAX_FREQUENCY_NOISE * fit.parameters[0]
+    if sigmas >= CLEAR_SIGNAL_SIGMAS and precise and 0 <= relative_error <= MAX_FREQUENCY_ERROR:
         return Judgement(Verdict.SUCCESS, f"One frequency fits, over {periods:.1f} periods.")
     known = f"The frequency is known only to {min(abs(relative_error), 9.99):.1%}"
     if rate > 2 and periods < rate:
@@ -186,7 +199,7 @@ def _add_quantities(
         doubt = why or second_tone
         if not doubt and rate * (1 + lead) < 0.8:
             doubt = "The window ends before the envelope falls to 1/e."
-        elif not doubt and not error < MAX_DECAY_ERROR * rate:
+        elif not doubt and not error < MAX_ENVELOPE_ERROR * rate:
             doubt = f"The decay time is known only to {min(error / rate, 9.99):.0%}."
         time_us = sweep.span / rate * 1e-3
         quantities["decay_time"] = Quantity(time_us, time_us * error / rate, "us", not doubt, doubt)

@@ -19,7 +19,7 @@ from qubitune.tasks.analysis.result import Analysis, Verdict
 from qubitune.tasks.analysis.separable import weights_from
 from qubitune.tasks.analysis.spectroscopy import judge_qubit_line, judge_resonance
 from qubitune.tasks.analysis.stacking import Steps, run, run_one
-from qubitune.tasks.analysis.sweep import Judgement, Trace
+from qubitune.tasks.analysis.sweep import FEWEST_POINTS_TO_SPARE_ONE, Judgement, Trace
 
 MAX_POINTS = 200_000
 
@@ -104,9 +104,8 @@ def _analysis(
         return _assemble(name, trace, Judgement(Verdict.NO_SIGNAL, "The signal never changes."))
     try:
         judgement = yield from _judged(kind, trace)
-        if judgement.status is Verdict.RAPID_DECAY and _starts_with_a_jump(judgement):
-            # A fit takes a glitch in the first point for a very fast decay.
-            second = yield from _judged(kind, trace.without(0))
+        if (suspect := _overlooked_glitch(judgement)) is not None:
+            second = yield from _judged(kind, trace.without(suspect))
             judgement = second if second.status is Verdict.SUCCESS else judgement
     except (ArithmeticError, ValueError):
         # Python's floats raise where numpy's overflow, which takes values like 1e300.
@@ -119,11 +118,21 @@ def _judged(kind: Kind, trace: Trace) -> Steps[Judgement]:
     return outcome if isinstance(outcome, Judgement) else (yield from outcome)
 
 
-def _starts_with_a_jump(judgement: Judgement) -> bool:
+def _overlooked_glitch(judgement: Judgement) -> int | None:
+    """A fit can bend to a large glitch, as to a very fast decay, and so hide it. After a refusal,
+    this is the one point that stands far further from its neighbours than any other."""
     sweep = judgement.sweep
-    if sweep is None or not sweep.trace.can_spare_a_point:
-        return False
-    return bool(abs(sweep.y[0] - sweep.y[1]) > 0.5 * np.ptp(sweep.y[1:]))
+    if judgement.status is Verdict.SUCCESS or judgement.lines or sweep is None:
+        return None
+    signal = sweep.trace.signal
+    steps = np.abs(signal[1:] - signal[:-1])
+    apart = np.minimum(np.concatenate((steps[:1], steps)), np.concatenate((steps, steps[-1:])))
+    # Where the second point is the glitch, the first is as far from its only neighbour.
+    apart[[0, -1]] -= apart[[1, -2]]
+    worst = int(apart.argmax())
+    largest, apart[worst] = apart[worst], 0.0
+    is_new = sweep.trace.weights[worst] > 0 and len(signal) >= FEWEST_POINTS_TO_SPARE_ONE
+    return worst if is_new and largest > 1.7 * apart.max() else None
 
 
 def _assemble(name: str, trace: Trace, judgement: Judgement) -> Analysis:

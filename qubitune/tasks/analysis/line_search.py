@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qubitune.tasks.analysis.periodogram import UNDAMPED, strongest_tone
+from qubitune.tasks.analysis.periodogram import UNDAMPED, Tone, strongest_tone
 from qubitune.tasks.analysis.separable import Derivatives, Fit, Model
 from qubitune.tasks.analysis.stacking import Array, Steps
 from qubitune.tasks.analysis.sweep import Sweep, Trace, standardise
@@ -24,10 +24,15 @@ _MAX_DEGREE = 4
 _FEATURE_SIGMAS = 4.5
 # A feature this much lower than the main line neither rivals it nor moves it.
 _NEGLIGIBLE = 0.06
+_SLIGHT = 0.01
+_MISSHAPEN = 0.4
+_VALLEY = 0.12
+# In radians across the window. Anything faster is a ripple.
+_FASTEST_BEND = 9.0
 
 
 class Bump(NamedTuple):
-    index: int
+    point: int
     half_width: int
     """In points, beside the middle one."""
     height: complex
@@ -121,7 +126,7 @@ def _is_spike(y: Array, bump: Bump, noise: float) -> bool:
     """A real line lifts its neighbours too, above the points beyond them."""
     if bump.half_width:
         return False
-    index = bump.index
+    index = bump.point
     sides = [y[max(index - 4, 0) : index][::-1].tolist(), y[index + 1 : index + 5].tolist()]
     beyond = [value for side in sides for value in side[1:]]
     level = sum(beyond) / len(beyond)
@@ -147,8 +152,8 @@ def find_lines(trace: Trace, *, asymmetric: bool) -> Steps[Spectrum]:
         spike = yield from _grow(spectrum, y, bump, asymmetric)
         if spike is None:
             return spectrum
-        spikes.append((spike.index, spike.height.real * sweep.scale))
-        trace = trace.without(spike.index)
+        spikes.append((spike.point, spike.height.real * sweep.scale))
+        trace = trace.without(spike.point)
 
 
 def _turned(sweep: Sweep, points: NDArray[Any], bump: Bump) -> tuple[Sweep, NDArray[Any], Bump]:
@@ -159,75 +164,122 @@ def _turned(sweep: Sweep, points: NDArray[Any], bump: Bump) -> tuple[Sweep, NDAr
     return turned, points * turn, bump._replace(height=abs(bump.height))
 
 
+class _Background:
+    """The rows of a polynomial, and of one ripple."""
+
+    def __init__(self, t: Array, degree: int) -> None:
+        self.t, self.ramp = t, 2 * t - 1
+        self.rows = [self.ramp**n for n in range(degree + 1)]
+        self.degree, self.rippled = degree, False
+
+    def absorb(self, tone: Tone) -> bool:
+        """Grows to cover the tone, if it can."""
+        if tone.omega > _FASTEST_BEND:
+            if self.rippled:
+                return False
+            cosine, sine = np.cos(tone.omega * self.t), np.sin(tone.omega * self.t)
+            # The ramps let the ripple's frequency and size settle without being parameters.
+            self.rows += [cosine, sine, self.ramp * cosine, self.ramp * sine]
+            self.rippled = True
+        elif self.degree < _MAX_DEGREE:
+            degree = 2 * self.degree
+            self.rows += [self.ramp**n for n in range(self.degree + 1, degree + 1)]
+            self.degree = degree
+        else:
+            return False
+        return True
+
+
+def line_shapes(fit: Fit, asymmetric: bool) -> Array:
+    """Each line's share of the curve, a row each."""
+    count = len(fit.parameters) // 2
+    parts = np.array(fit.coefficients)[:, None] * fit.basis
+    return parts[:count] + parts[count : 2 * count] if asymmetric else parts[:count]
+
+
 def _grow(spectrum: Spectrum, left: Array, bump: Bump, asymmetric: bool) -> Steps[Bump | None]:
     """Fills in `spectrum.fit`, or returns a spike to leave out."""
     sweep, noise = spectrum.sweep, spectrum.noise
     t, weights = sweep.t, sweep.trace.weights
-    ramp = 2 * t - 1
-    rows, degree, rippled = [t, np.ones(len(t)), ramp], 1, False
+    # An asymmetric line would take up a slight curvature unnoticed, and move.
+    background, least = _Background(t, 2 if asymmetric else 1), (_FEATURE_SIGMAS * noise) ** 2
     centres: list[float] = []
     widths: list[float] = []
-    tallest = 0.0
+    tallest, doublet = 0.0, None
     for _ in range(_MAX_FEATURES):
         fit = spectrum.fit
-        least = (_FEATURE_SIGMAS * noise) ** 2
-        wanted = bump.strength**2 > least and abs(bump.height) > _NEGLIGIBLE * tallest
-        if wanted and _is_spike(left, bump, noise):
-            return bump if sweep.trace.can_spare_a_point and weights[bump.index] else None
-        tone = None
-        if fit is not None:
-            if fit.dof < 8:
+        clear = bump.strength**2 > least and abs(bump.height) > _NEGLIGIBLE * tallest
+        if clear and _is_spike(left, bump, noise):
+            if sweep.trace.can_spare_a_point and weights[bump.point]:
+                return bump
+            if fit is not None:
                 break
+        absorbed = False
+        if fit is not None and doublet is None and left[1:] @ left[:-1] > 0.3 * least:
             tone = yield from strongest_tone(sweep, left, UNDAMPED)
             swing = math.sqrt(2 * max(tone.gain, 0.0) / len(t))
-            if tone.gain < least or swing < 0.3 * _NEGLIGIBLE * tallest:
-                tone = None
-        if tone is not None and (not wanted or tone.gain > bump.strength**2):
-            if tone.omega > 9 and not rippled:
-                cosine, sine = np.cos(tone.omega * t), np.sin(tone.omega * t)
-                # The ramps let the ripple's frequency and size settle without being parameters.
-                rows += [cosine, sine, ramp * cosine, ramp * sine]
-                rippled = True
-            elif tone.omega <= 9 and degree < _MAX_DEGREE:
-                added = 1 if degree == 1 else 2
-                rows += [ramp ** (degree + n + 1) for n in range(added)]
-                degree += added
-            elif not wanted:
-                break
-            else:
-                tone = None
+            if tone.gain > max(least, clear * bump.strength**2) and swing > _SLIGHT * tallest:
+                absorbed = background.absorb(tone)
+        if doublet is not None:
+            centre, half = centres[doublet], math.exp(widths[doublet])
+            more_centres, more_widths = [*centres, centre + 0.5 * half], [*widths, 0.0]
+            more_centres[doublet] -= 0.5 * half
+            more_widths[doublet] = more_widths[-1] = math.log(0.35 * half)
+        elif absorbed:
+            more_centres, more_widths = centres, widths
+        # The filter is a rough match to a line, so the first one gets the benefit of a fit.
+        elif clear or (fit is None and bump.strength > 3 * noise):
+            centre, half = _place(sweep, bump)
+            more_centres, more_widths = [*centres, centre], [*widths, math.log(half)]
         else:
-            tone = None
-        if tone is None:
-            centre, width = _place(sweep, bump)
-            if (not wanted and (fit or bump.strength < 3 * noise)) or len(centres) == _MAX_LINES:
-                break
-            if any(
-                abs(centre - c) < math.exp(w) * 2 and abs(bump.height) < 0.15 * tallest
-                for c, w in zip(centres, widths, strict=True)
-            ):
-                break  # A known line's shape is a little off, which is no new line.
-            centres, widths = [*centres, centre], [*widths, math.log(width)]
-        count = len(centres)
-        model = _lines_model(count, asymmetric)
-        richer = yield from sweep.fit(model, np.array(rows), centres + widths, steps=10)
-        if fit is not None and not fit.rss - richer.rss > 0.6 * least:
             break
+        count = len(more_centres)
+        model, x = _lines_model(count, asymmetric), np.array([t, *background.rows])
+        richer = yield from sweep.fit(model, x, more_centres + more_widths)
+        if fit is not None and not fit.rss - richer.rss > 0.6 * least:
+            if doublet is None:
+                break
+            doublet = None
+            continue
         spectrum.fit = richer
+        if count == _MAX_LINES or richer.dof < 8:
+            break
         centres, widths = richer.parameters[:count], richer.parameters[count:]
-        shapes = np.dot(
-            richer.coefficients[: count * (1 + asymmetric)],
-            richer.jacobian[: count * (1 + asymmetric)],
-        )
-        tallest = float(np.abs(shapes).max())
-        left = richer.residuals
+        tallest, left, doublet = _beside_the_lines(spectrum, richer, asymmetric)
         bump = yield from _strongest_bump(left)
     return None
+
+
+def _beside_the_lines(
+    spectrum: Spectrum, fit: Fit, asymmetric: bool
+) -> tuple[float, Array, int | None]:
+    """The tallest line's height, the residuals in which to look for more, and a line to split.
+
+    Real lines are not quite Lorentzian, so a modest misfit on one is blanked out. A valley in its
+    middle is not: that is two lines.
+    """
+    sweep, noise, count = spectrum.sweep, spectrum.noise, len(fit.parameters) // 2
+    heights = np.abs(line_shapes(fit, asymmetric) * sweep.trace.weights).max(axis=1).tolist()
+    left, doublet = fit.residuals.copy(), None
+    for index, height in enumerate(heights):
+        centre, half = fit.parameters[index], math.exp(fit.parameters[count + index])
+        reach = 3.5 * half + 1.5 * sweep.step
+        places = (centre - reach, centre - 0.7 * half, centre + 0.7 * half, centre + reach)
+        low, inner_low, inner_high, high = np.searchsorted(sweep.t, places).tolist()
+        middle = left[inner_low:inner_high] * -math.copysign(1, fit.coefficients[index])
+        if len(middle) > 2:
+            run = max(len(middle) // 4, 2)
+            sag = np.convolve(middle, np.full(run, 1 / run), "valid").max()
+            if sag > _VALLEY * height + 2 * noise / math.sqrt(run):
+                doublet = index
+        if reach < 0.4 and np.abs(left[low:high]).max(initial=0) < _MISSHAPEN * height + 3 * noise:
+            left[low:high] = 0.0
+    return max(heights), left, doublet
 
 
 def _place(sweep: Sweep, bump: Bump) -> tuple[float, float]:
     """A first guess at centre and half width, in `t`."""
     t, reach = sweep.t, bump.half_width + 1
-    low, high = max(bump.index - reach, 0), min(bump.index + reach, len(t) - 1)
+    low, high = max(bump.point - reach, 0), min(bump.point + reach, len(t) - 1)
     step = (t.item(high) - t.item(low)) / (high - low)
-    return t.item(bump.index), max(step * (bump.half_width + 0.6), 1e-5)
+    return t.item(bump.point), max(step * (bump.half_width + 0.6), 1e-5)

@@ -52,7 +52,7 @@ class _Periodogram:
         if self.cells is None:
             return values
         grid = np.zeros((*values.shape[:-1], self.cells[-1] + 1))
-        np.add.at(grid, (..., self.cells), values)
+        np.add.at(grid.T, self.cells, values.T)
         return grid
 
     def _transform(self, values: Array) -> NDArray[np.complex128]:

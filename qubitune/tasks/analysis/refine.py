@@ -35,6 +35,9 @@ class Family(Protocol):
     def probes(self, terms: Terms, fit: Fit) -> Mapping[str, Array]:
         """What each term not yet taken would add to the curve, at its typical size."""
 
+    def odds(self, fit: Fit) -> Mapping[str, float]:
+        """How much likelier than usual a term is, before the residuals are looked at."""
+
 
 class Doubt(NamedTuple):
     term: str
@@ -52,6 +55,8 @@ class Doubt(NamedTuple):
 class Refined:
     sweep: Sweep
     fit: Fit
+    plain: Fit
+    """Without any term."""
     terms: Terms
     doubts: list[Doubt]
     rivals: list[tuple[float, Terms, Fit]]
@@ -72,18 +77,23 @@ class Refined:
         direct: Mapping[str, float] | None = None,
         of_rival: Callable[[Terms, Fit], float] | None = None,
         turn: float = 0.0,
+        uneven_noise: bool = False,
     ) -> tuple[float, float]:
         """A value and its error over all the models in doubt.
 
         `gradient` is in the fit's coefficients and parameters, by index; `direct` is in the sizes
         of terms. `turn` is the signal's phase advance from point to point: correlated noise
-        matters only as far as it shares that frequency.
+        matters only as far as it shares that frequency. `uneven_noise` allows for points that
+        scatter more than others.
         """
         fit, slopes = self.fit, gradient.items()
         entry = fit.inverse.item
         variance = fit.variance * sum(a * b * entry(i, j) for i, a in slopes for j, b in slopes)
         if not variance >= 0:
             return value, math.inf
+        if uneven_noise:
+            pull = sum(slope * fit.inverse[i] for i, slope in slopes) @ fit.jacobian * fit.residuals
+            variance = max(variance, float(pull @ pull) * len(pull) / max(fit.dof, 1))
         variance *= student_factor(fit.dof) ** 2 * noise_colour(self.correlation, turn)
         total, first, second = 1.0, 0.0, 0.0
         for doubt in self.doubts:
@@ -144,7 +154,7 @@ def _doubt(
     term: str, norm: float, overlap: float, coupling: list[float], fit: Fit, odds: float
 ) -> Doubt:
     """The Bayes factor for a term whose size has a unit normal prior."""
-    if not norm > 1e-20:
+    if not norm > 1e-20 or not odds:
         return Doubt(term, -math.inf, 0.0, 0.0, 0.0, coupling)
     information = norm / fit.variance
     gain = overlap * overlap / norm
@@ -162,32 +172,28 @@ def _stands_alone(residuals: Array, index: int) -> bool:
     return sum(value / peak > 0.4 for value in around) <= 2
 
 
-def refine(
-    trace: Trace,
-    family_of: Callable[[Sweep], Family],
-    odds_of: Mapping[str, float] | None = None,
-) -> Steps[Refined]:
-    """`odds_of` makes a term more or less likely beforehand than the others."""
+def refine(trace: Trace, family_of: Callable[[Sweep], Family]) -> Steps[Refined]:
     while True:
         sweep = yield from standardise(trace)
-        outcome = yield from _grow(sweep, family_of(sweep), odds_of or {})
+        outcome = yield from _grow(sweep, family_of(sweep))
         if isinstance(outcome, Refined):
             return outcome
         # A glitch also bends the IQ axis and the first guess, so all of it is done again.
         trace = trace.without(outcome)
 
 
-def _grow(sweep: Sweep, family: Family, odds_of: Mapping[str, float]) -> Steps[Refined | int]:
+def _grow(sweep: Sweep, family: Family) -> Steps[Refined | int]:
     """The finished model, or the index of a glitch."""
     terms: Terms = ()
     rivals: list[tuple[float, Terms, Fit]] = []
-    fit = yield from family.fit(terms, None)
+    plain = fit = yield from family.fit(terms, None)
     while True:
         probes = family.probes(terms, fit) if fit.dof > 2 else {}
         # The weights ride along as a last row, so that the stack is never empty.
         rows = np.array([*probes.values(), sweep.trace.weights])
         reply = yield _examiner(len(fit.jacobian)), (rows, fit.residuals, fit.jacobian, fit.inverse)
         norms, overlaps, couplings, lagged, worst, largest, quartile = reply
+        odds_of = family.odds(fit)
         doubts = [
             _doubt(term, norm, overlap, coupling, fit, odds_of.get(term, 1.0))
             for term, norm, overlap, coupling in zip(
@@ -214,7 +220,7 @@ def _grow(sweep: Sweep, family: Family, odds_of: Mapping[str, float]) -> Steps[R
         correlation = lagged / max(fit.variance * fit.dof, 1e-300)
         if not correlation * math.sqrt(len(sweep.t)) > 1.8:
             correlation = 0.0
-        return Refined(sweep, fit, terms, doubts, rivals, correlation)
+        return Refined(sweep, fit, plain, terms, doubts, rivals, correlation)
 
 
 def _try_terms(

@@ -1,5 +1,6 @@
 """What an analysis returns."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -36,6 +37,11 @@ class Quantity(NamedTuple):
     accepted: bool = True
     reason: str = ""
     """Why it is not accepted."""
+
+    def __str__(self) -> str:
+        """To two digits of the error."""
+        digits = min(max(1 - math.floor(math.log10(self.error)), 0), 15) if self.error > 0 else 6
+        return f"{self.value:.{digits}f} ± {self.error:.{digits}f} {self.unit}".rstrip()
 
 
 class Line(NamedTuple):
@@ -80,6 +86,12 @@ class Analysis:
     @property
     def accepted(self) -> bool:
         return self.status is Verdict.SUCCESS
+
+    @property
+    def value_text(self) -> str:
+        if self.value is None or self.error is None:
+            return ""
+        return str(Quantity(self.value, self.error, self.unit))
 
     @property
     def reliability(self) -> FitReliability:

@@ -16,7 +16,7 @@ from qubitune.tasks.analysis.stacking import Array, Steps
 
 # Of the largest excursion. Without a floor, rounding in noiseless data would pass for structure.
 _LEAST_NOISE = 1e-5
-_FEWEST_POINTS_TO_SPARE_ONE = 12
+FEWEST_POINTS_TO_SPARE_ONE = 12
 
 
 class Trace(NamedTuple):
@@ -34,7 +34,7 @@ class Trace(NamedTuple):
     def can_spare_a_point(self) -> bool:
         points = len(self.x)
         most = min(2 + points // 30, 8)
-        return points >= _FEWEST_POINTS_TO_SPARE_ONE and len(self.glitches) < most
+        return points >= FEWEST_POINTS_TO_SPARE_ONE and len(self.glitches) < most
 
     def without(self, index: int) -> "Trace":
         weights = self.weights.copy()

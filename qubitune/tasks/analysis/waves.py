@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from qubitune.tasks.analysis.refine import Refined, Terms, noise_colour
 from qubitune.tasks.analysis.result import Verdict
-from qubitune.tasks.analysis.separable import Derivatives, Fit, Model, significance
+from qubitune.tasks.analysis.separable import Derivatives, Fit, Model, inverse_gram, significance
 from qubitune.tasks.analysis.stacking import Array, Steps
 from qubitune.tasks.analysis.sweep import Judgement, Sweep
 
@@ -100,6 +100,10 @@ def wave_sigmas(found: Refined) -> float:
     """How far the wave alone, without its baseline, stands out from the noise at its frequency."""
     fit, sweep = found.fit, found.sweep
     wave = np.dot(fit.coefficients[:2], fit.jacobian[:2])
+    if len(fit.coefficients) > 3:
+        # A wave that only mimics part of the baseline earns nothing for that.
+        baseline = fit.jacobian[2 : len(fit.coefficients)]
+        wave = wave - (baseline @ wave) @ inverse_gram(baseline) @ baseline
     energy = min(float(wave @ wave), sweep.energy - fit.rss)
     colour = noise_colour(found.correlation, fit.parameters[0] * sweep.step)
     return significance(energy / colour, 4, fit.variance, fit.dof)
@@ -110,9 +114,13 @@ def sampling_fault(found: Refined, sigmas: float) -> Judgement | None:
     sweep, omega = found.sweep, found.fit.parameters[0]
     if sigmas < NO_SIGNAL_SIGMAS:
         if "drift" in found.terms or "bend" in found.terms or found.correlation:
-            return Judgement(Verdict.NO_SIGNAL, "The signal drifts, but does not oscillate.")
+            reason = "The signal drifts, but does not oscillate within the window."
+            return Judgement(Verdict.NO_SIGNAL, reason, sweep.window(5))
         return Judgement(Verdict.NO_SIGNAL, "No oscillation stands out from the noise.")
-    if omega < 6 * math.pi and (sweep.leaves_a_line or found.misfit > 0.12):
+    a, b, _, *baseline = found.fit.coefficients
+    # A few swings on a baseline that moves as far as they do are what any random walk looks like.
+    unsteady = omega > 5 and sum(map(abs, baseline)) > 1.5 * math.hypot(a, b)
+    if omega < 6 * math.pi and (sweep.leaves_a_line or found.misfit > 0.12 or unsteady):
         return Judgement(
             Verdict.NO_SIGNAL,
             "The signal wanders as a drifting amplifier does, not back and forth between two "
