@@ -17,20 +17,23 @@ from qubitune.model.statuses import FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks import settings
 from qubitune.tasks.analysis import Fit, evidence, fit_separable
+from qubitune.tasks.analysis.separable import r_squared
 from qubitune.tasks.clifford import clifford_group
 from qubitune.tasks.contrast import Contrast, both_ways, read_contrast
-from qubitune.tasks.decay import Look, Plan, refine
+from qubitune.tasks.decay import Aim, Look, refine
 from qubitune.tasks.effort import MAX_CHIP_SECONDS, Effort
 from qubitune.tasks.ladder import FrequencyGuard, ladder_trace
+from qubitune.tasks.noise import errors_of, excess_sigmas
 from qubitune.tasks.pulses import Pulse
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
 # Lengths in units of the longest. Neighbours are alike, so that what one leaves the next cancels.
-_CLOSE = np.array([0.8, 1.0, 0.9, 0.45, 0.0, 0.6])
+_CLOSE = np.array([0.9, 1.0, 0.95, 0.5, 0.0, 0.0])
 _WIDE = np.array([0.4, 1.0, 0.12, 0.03, 0.0, 0.2])
 _USUAL_ERROR = 3e-4
-_RELATIVE_ERROR = 0.085
-_LEAST_ERROR = 1.8e-5
+# One sigma: under a fourth of the larger of 50 % and 1e-4, even if the estimate is high.
+_RELATIVE_ERROR = 0.075
+_LEAST_ERROR = 2e-5
 
 
 def benchmarking_task(
@@ -81,34 +84,37 @@ def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) ->
         )
         return Finding("AMPLITUDE_LIMIT", reason, reliability=FitReliability.NO_FIT)
     gate, measure = Pulse.stored(context, "drag_hpi"), settings.readout(context)
-    effort, guard = Effort(context, shots=40), FrequencyGuard(context)
+    effort, guard = Effort(context, shots=64), FrequencyGuard(context)
     rng = np.random.default_rng(context.seed)
     trials = 2 * math.ceil((settings.number(context, "n_trials") or 0) / 2)
     most = settings.number(context, "max_n_cliffords") or 0
 
-    def probe(plan: Plan) -> Generator[Program, Readings, Look | Finding]:
+    def probe(aim: Aim) -> Generator[Program, Readings, Look | Finding]:
         # The guess is of the error, and the signal falls to 1/e in half its inverse.
-        reach = (0.3 if interleaved else 0.5) / plan.guess
-        longest = min(max(reach * (1.5 if plan.wide else 1.0), 8), most)
-        lengths = np.repeat(np.round(longest * (_WIDE if plan.wide else _CLOSE)), trials)
+        reach = (0.3 if interleaved else 0.5) / max(aim.guess, _LEAST_ERROR)
+        longest = min(max(reach * (1.5 if aim.wide else 1.0), 8), most)
+        lengths = np.repeat(np.round(longest * (_WIDE if aim.wide else _CLOSE)), trials)
         with_x90 = np.zeros(len(lengths), dtype=bool)
         if interleaved:
             lengths, with_x90 = np.tile(lengths, 2), np.append(with_x90, ~with_x90)
         sweep = Sweep((_sequences(gate, lengths, with_x90, rng),), measure)
         readings = yield effort.program(guard.sweep(gate, measure), sweep)
 
-        data = read_contrast(readings, effort.shots)
+        data = read_contrast(readings, effort)
         fringes, data = data.part(slice(guard.SETTINGS)), data.part(slice(guard.SETTINGS, None))
         if objection := guard.objection(fringes, guard.read(fringes)):
             return objection
         look = _read(lengths, with_x90, data)
-        spanned = look.value.value * lengths[lengths > 0].min() < 0.5
-        return replace(look, sound=not effort.allow_for(data.residue), in_window=spanned)
+        # If the shortest sequences have lost the signal, the fit is only a lower bound.
+        lost = 2 * look.value.value * lengths[lengths > 0].min() > 1.5
+        if effort.allow_for(data.residue) or lost:
+            return replace(look, instead=Aim(min(look.value.value, 30 * aim.guess), wide=True))
+        return look
 
     def allowed_error(error: float) -> float:
         return max(_RELATIVE_ERROR * error, _LEAST_ERROR)
 
-    finding, error = yield from refine(probe, _first_plan(context, gate), effort, allowed_error)
+    finding, error = yield from refine(probe, _first_aim(context, gate), effort, allowed_error)
     if error is None:
         return finding
     unit = "X90 gate" if interleaved else "Clifford"
@@ -120,12 +126,12 @@ def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) ->
     return replace(finding, reason=reason, values=values)
 
 
-def _first_plan(context: Context, gate: Pulse) -> Plan:
+def _first_aim(context: Context, gate: Pulse) -> Aim:
     """Starts from the error that decay alone would give."""
     t1_ns, t2_ns = (settings.lifetime_ns(context, name) for name in ("t1", "t2_echo"))
     if t1_ns and t2_ns:
-        return Plan(1.15 * gate.duration_ns * (1 / t1_ns + 2 / t2_ns) / 6, wide=False)
-    return Plan(_USUAL_ERROR, wide=True)
+        return Aim(1.15 * gate.duration_ns * (1 / t1_ns + 2 / t2_ns) / 6, wide=False)
+    return Aim(_USUAL_ERROR, wide=True)
 
 
 def _sequences(
@@ -164,21 +170,31 @@ def _read(lengths: NDArray[np.float64], with_x90: NDArray[np.bool_], data: Contr
     left = fit.basis[0]
     spread = (left * (1 - left)) ** 2
     surplus = (data.y - fit.curve) ** 2 - data.sigma**2
-    scatter = max(float(surplus @ spread / (spread @ spread + 1e-12)), 0.0)
+    beyond_chance = excess_sigmas(fit.rss, fit.dof) > 1.5
+    scatter = max(float(surplus @ spread / (spread @ spread + 1e-12)), 0.0) * beyond_chance
     sigma = np.sqrt(data.sigma**2 + scatter * spread)
     fit = fit_with(False, fit.parameters, sigma)
 
-    decay, decay_error = fit.parameters[-1] / longest, fit.errors[-1] / longest
+    decay, decay_error = fit.parameters[-1] / longest, errors_of(fit)[-1] / longest
     kinds = {"Reference": ~with_x90, "Interleaved": with_x90}
     whole = ladder_trace("", "Cliffords", np.arange(len(x), dtype=float), data, fit)
     return Look(
         value=Estimate(-math.expm1(-decay) / 2, math.exp(-decay) * decay_error / 2),
         strength=float(np.linalg.norm(fit.curve / data.sigma)),
         misfit=evidence(fit, fit_with(True, [*fit.parameters, 1.0], sigma)),
-        r2=fit.r2,
+        r2=_r2_of_means(lengths + 0.5 * with_x90, data.y, fit.curve),
         traces=tuple(
             replace(whole, label=label, x=lengths[own], y=whole.y[own], fit=abs(fit.curve[own]))
             for label, own in kinds.items()
             if own.any()
         ),
     )
+
+
+def _r2_of_means(
+    groups: NDArray[np.float64], y: NDArray[np.float64], curve: NDArray[np.float64]
+) -> float:
+    """Over the mean of each length's sequences, as benchmarking curves are judged."""
+    _, member, counts = np.unique(groups, return_inverse=True, return_counts=True)
+    means, model = (np.bincount(member, each) / counts for each in (y, curve))
+    return r_squared(means, np.sqrt(counts), float(counts @ (means - model) ** 2))

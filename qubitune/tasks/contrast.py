@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.program import Readings
 from qubitune.tasks.analysis import project
+from qubitune.tasks.effort import Effort
 from qubitune.tasks.noise import excess_sigmas, point_variance
 
 
@@ -41,9 +42,10 @@ class Contrast(NamedTuple):
         return self._replace(y=self.y[chosen], sigma=self.sigma[chosen])
 
 
-def read_contrast(readings: Readings, shots: int) -> Contrast:
-    """From sweeps that all follow `both_ways`."""
-    cycles = np.concatenate(readings).reshape(-1, 2, 2)
+def read_contrast(readings: Readings, effort: Effort, reach: float = 1.0) -> Contrast:
+    """From sweeps that all follow `both_ways`. Played ideally, the largest settings would give
+    `reach` of the full contrast."""
+    shots, cycles = effort.shots, np.concatenate(readings).reshape(-1, 2, 2)
     difference = (cycles[:, 0] - cycles[:, 1]).ravel()
     axis = project(np.concatenate((difference, -difference))).axis
     y = (difference / axis).real
@@ -61,8 +63,8 @@ def read_contrast(readings: Readings, shots: int) -> Contrast:
     # A sum varies by the noise of a half-excited qubit, less the square of the signal.
     gain = y**2 / (2 * shots)
     across = (cycles.ravel() / axis).imag
-    expected = 2 * point_variance(across, swing * 1.1, 0.5, shots)
-    variance = max(float(expected), 0.8 * (sum_variance + gain.mean()))
+    expected = 2 * point_variance(across, swing / (reach * effort.relaxed_share), 0.5, shots)
+    variance = max(float(expected), 0.85 * (sum_variance + gain.mean()))
     sigma = np.sqrt(np.maximum(variance - gain, max(2 * np.var(across), 0.15 * variance)))
     strength = np.sqrt(max(float(np.sum(y**2)) / variance - len(y), 0.0))
     if excess_sigmas(float(np.sum(y**2)) / variance, len(y)) < 4:

@@ -9,7 +9,7 @@ from qubitune.tasks.task import Context
 
 MAX_CHIP_SECONDS = 240.0
 
-_MAX_ROUNDS = 8
+_MAX_ROUNDS = 10
 _MAX_PLAYING_SECONDS = MAX_CHIP_SECONDS - 20
 _MAX_SHOTS = 20_000
 # Loading a job takes longer than this, so a shorter round would save next to nothing.
@@ -18,7 +18,10 @@ _LEAST_PLAYING_SECONDS = 0.1
 _LEAST_REST_NS = 20e3
 _PATIENT_REST_NS = 600e3
 _LONGEST_REST_NS = 2e7
+_LONG_ROUND_SECONDS = 2.0
 _MOST_RESIDUE = 0.3
+_MOST_T1_OVER_T2_STAR = 10.0
+_USUAL_RELAXED_SHARE, _READOUT_KEEPS = 0.88, 0.97
 _MOST_GROWTH = 16.0
 
 
@@ -32,19 +35,25 @@ class Effort:
         self.precision = number(context, "precision") or 1.0
         self._fixed_shots = number(context, "shots")
         self._fixed_rest_ns = number(context, "interval")
+        self._is_swept_by_hand = "time_range" in context.run_parameters
         self._rest_lifetimes = rest_lifetimes
         self._usual_shots = self.shots = int(self._fixed_shots or shots * self.precision**2)
         self.rest_ns = self._fixed_rest_ns or DEFAULT_REST_NS
-        self._spent_seconds = self._shot_seconds = 0.0
-        self._was_patient = False
+        self._spent_seconds = self._shot_seconds = self._t1_ns = 0.0
+        self._was_patient, self._knows_t1, self._rounds = False, False, 0
         if t1_ns := lifetime_ns(context, "t1"):
             self.rest_for(t1_ns)
 
+    @property
+    def is_fixed(self) -> bool:
+        """Whether another round would be the same as the last."""
+        return self._is_swept_by_hand and bool(self._fixed_shots and self._fixed_rest_ns)
+
     def rounds(self) -> Iterator[int]:
-        for index in range(_MAX_ROUNDS):
-            yield index
-            if self._spent_seconds > 0.9 * _MAX_PLAYING_SECONDS:
-                return
+        """Counts the rounds of all of a task's loops, and ends once too many are spent."""
+        while self._rounds < _MAX_ROUNDS and self._spent_seconds < 0.9 * _MAX_PLAYING_SECONDS:
+            self._rounds += 1
+            yield self._rounds
 
     def program(self, *sweeps: Sweep) -> Program:
         self._shot_seconds = Program(sweeps, 1, self.rest_ns).playing_seconds
@@ -54,8 +63,21 @@ class Effort:
         self._spent_seconds += self.shots * self._shot_seconds
         return Program(sweeps, self.shots, self.rest_ns)
 
+    @property
+    def relaxed_share(self) -> float:
+        """How much of the full contrast the rest should leave, and the readout keep."""
+        relaxed = 1 - math.exp(-self.rest_ns / self._t1_ns) if self._t1_ns else _USUAL_RELAXED_SHARE
+        return _READOUT_KEEPS * max(relaxed, 0.5)
+
     def rest_for(self, t1_ns: float) -> None:
+        self._t1_ns = t1_ns
         self._rest(self._rest_lifetimes * t1_ns)
+
+    def rest_no_longer_than_needed(self, t2_star_ns: float) -> None:
+        """With nothing known of T1, a very short T2* suggests that it is short too. If it is not,
+        the next round shows a residue."""
+        if not self._knows_t1:
+            self._rest(min(self.rest_ns, _MOST_T1_OVER_T2_STAR * self._rest_lifetimes * t2_star_ns))
 
     def allow_for(self, residue: float) -> bool:
         """Lengthens the rest if too large a share of the excitation outlived it."""
@@ -83,6 +105,16 @@ class Effort:
         self.shots = max(wanted, self._usual_shots // 8)
         return True
 
+    def top_up(self, times: float) -> bool:
+        """As `add_shots`, for rounds that are averaged. A long one aims a little short, since to
+        load another costs less than to overshoot."""
+        is_long = self.shots * times * self._shot_seconds > _LONG_ROUND_SECONDS
+        return self.add_shots(times, margin=0.85 if is_long else 1.03)
+
+    def ease_off(self) -> None:
+        """Keeps a round that may be misplaced again from costing much."""
+        self.shots = min(self.shots, self._usual_shots)
+
     def start_over(self) -> None:
         self.shots = self._usual_shots
 
@@ -93,4 +125,4 @@ class Effort:
 
     def _rest(self, rest_ns: float) -> None:
         rest_ns = min(max(rest_ns, _LEAST_REST_NS), _LONGEST_REST_NS)
-        self.rest_ns = self._fixed_rest_ns or float(round(rest_ns, -2))
+        self.rest_ns, self._knows_t1 = self._fixed_rest_ns or float(round(rest_ns, -2)), True

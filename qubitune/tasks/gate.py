@@ -22,9 +22,9 @@ from qubitune.tasks.pulses import GATES, SQUARE_HPI_NS, Pulse
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 from qubitune.tasks.trains import AmplitudeTrains, BetaTrains, half_of
 
-# One sigma. A π pulse turns twice as far, so the same relative error costs it four times more.
-_AMPLITUDE_ERROR = {1: 0.0009, 2: 0.0006}
-_BETA_ERROR = {1: 0.035, 2: 0.025}
+# One sigma, relative: a fifth of the 0.5 % and the 20 % that a gate can bear, or less.
+_AMPLITUDE_ERROR = 0.0009
+_BETA_ERROR = 0.032
 _LEAST_BETA_ERROR_NS = 0.004
 _DETUNING_ERROR_GHZ = 50e-6
 # How far a round may lie from its own result, before the two settings disturb each other.
@@ -62,7 +62,7 @@ def gate_task(name: str, gate: str, quarter_turns: int) -> Task:
                 name="repetitions",
                 kind="int",
                 description="The longest train, in quarter turns.",
-                default=96,
+                default=192,
                 minimum=16,
                 maximum=1024,
             ),
@@ -116,7 +116,7 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
         sweeps = [guard.sweep(half_of(pulse, quarter_turns), measure), turns.sweep(measure)]
         readings = yield effort.program(*sweeps, *([betas.sweep(measure)] if betas else []))
 
-        data = read_contrast(readings, effort.shots)
+        data = read_contrast(readings, effort)
         if data.strength < SIGNAL_SIGMAS:
             if effort.be_patient():
                 continue
@@ -152,10 +152,12 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
             if rested and (misfits := misfits + 1) == 2:
                 break
             continue
-        excess = _excess(seen, precession, quarter_turns, effort.precision)
+        excess = _excess(seen, precession, effort.precision)
         if excess <= 1:
             return _success(context, gate, pulse, seen)
         guard.fit_within(precession.reach)
+        effort.rest_no_longer_than_needed(precession.reach)
+        longest = min(longest, max(round(1.5 * seen.ladders[0].reach), 32))
         if not effort.add_shots(excess**2):
             break
     return ending
@@ -171,15 +173,15 @@ def _read(
     return _Round(amplitude, beta, (ladder, beta_ladder), (trace, beta_trace))
 
 
-def _excess(seen: _Round, precession: Ladder, quarter_turns: int, precision: float) -> float:
+def _excess(seen: _Round, precession: Ladder, precision: float) -> float:
     """How many times too large the worst error is."""
     ratios = [
-        precision * seen.amplitude.error / seen.amplitude.value / _AMPLITUDE_ERROR[quarter_turns],
+        precision * seen.amplitude.error / seen.amplitude.value / _AMPLITUDE_ERROR,
         precession.error / (2 * np.pi) / _DETUNING_ERROR_GHZ,
         math.sqrt(CLEAR_MARGIN / 2 / max(precession.margin, 3.0)),
     ]
     if seen.beta:
-        allowed = max(_BETA_ERROR[quarter_turns] * abs(seen.beta.value), _LEAST_BETA_ERROR_NS)
+        allowed = max(_BETA_ERROR * abs(seen.beta.value), _LEAST_BETA_ERROR_NS)
         ratios.append(precision * seen.beta.error / allowed)
     return max(ratios)
 

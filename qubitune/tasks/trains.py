@@ -24,9 +24,9 @@ class AmplitudeTrains:
 
     def __init__(self, pulse: Pulse, quarter_turns: int, longest: int) -> None:
         self._pulse, self._quarter_turns = pulse, quarter_turns
-        rungs = 2 * np.round(np.geomspace(1, longest / 2 * 0.55, 6)).astype(np.int64)
+        rungs = 2 * np.round(np.geomspace(1, longest / 2 * 0.6, 7)).astype(np.int64)
         # Odd counts show the cosine of the error, even ones its sine, which the last points need.
-        top = longest // 2 * 2 - np.array([6, 4, 2, 0])
+        top = longest // 2 * 2 - np.array([3, 2])
         self._quarters = np.concatenate((np.add.outer(rungs, [-1, 0]).ravel(), top))
         self.settings = len(self._quarters)
 
@@ -64,7 +64,7 @@ class BetaTrains:
         self._height = np.sin(angle_rad / 2)
 
         most = longest / quarter_turns
-        rungs = np.round(np.append(np.geomspace(most / 24, most * 0.6, 5), [most - 1, most]))
+        rungs = np.round(np.append(np.geomspace(most / 48, most * 0.55, 6), most))
         # Two settings without a train go first, and fix the size and polarity of the signal.
         self._pairs = np.repeat(np.append(0, np.maximum(rungs, 1)), 2).astype(np.int64)
         self._offsets_rad = np.where(self._pairs > 0, np.tile([1, -1], 8) * np.pi / 4, 0.0)

@@ -3,6 +3,7 @@
 name: tuneup
 stages:
   - name: gates
+    run_parameters: {target_r2: 0}
     max_node_visits: 4
     nodes:
       - {id: rabi, task: CheckRabi, candidates: [control_amplitude]}
@@ -16,6 +17,17 @@ stages:
       - {id: drag_hpi, task: CreateDRAGHPIPulse}
       - {id: drag_pi, task: CreateDRAGPIPulse}
       - {id: chevron, task: CheckChevron, recovery: true}
+
+  - name: readout
+    max_node_visits: 4
+    nodes:
+      - {id: classification, task: ReadoutClassification}
+      - id: readout_ramsey
+        task: CheckRamsey
+        candidates: [qubit_frequency]
+        run_parameters: {frequency_only: true}
+        recovery: true
+      - {id: readout_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true}
 
   - name: coherence
     max_node_visits: 4

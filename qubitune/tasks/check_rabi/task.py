@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
-from qubitune.model.task_spec import Input, Output, TaskSpec
+from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks import settings
 from qubitune.tasks.analysis import Verdict, analyze
 from qubitune.tasks.chevron import CLOSE_DURATIONS_NS, CLOSE_OFFSETS_MHZ, Chevron, measure_chevron
@@ -23,9 +23,17 @@ SPEC = TaskSpec(
     outputs=(Output(parameter=p.CONTROL_AMPLITUDE), Output(parameter=p.RABI_FREQUENCY)),
     run_parameters=(
         *settings.time_sweep_parameters("pulse length", 20e3),
+        RunParameter(
+            name="target_r2",
+            kind="float",
+            description="Takes enough shots for this R², though the amplitude needs fewer.",
+            default=0.9,
+            minimum=0.0,
+            maximum=0.99,
+        ),
         *settings.EFFORT_PARAMETERS,
     ),
-    typical_chip_seconds=0.45,
+    typical_chip_seconds=0.6,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 
@@ -37,12 +45,13 @@ _LEAST_PERIODS = 2.0
 
 
 def measure(context: Context) -> Rounds:
-    effort = Effort(context, shots=16)
+    target_r2 = settings.number(context, "target_r2") or 0.0
+    effort = Effort(context, shots=max(16, round(5 * _odds(target_r2))))
     fixed = settings.fixed_sweep(context)
     durations_ns = CLOSE_DURATIONS_NS if fixed is None else settings.on_grid(fixed)
     frequency_ghz = context.inputs["qubit_frequency"]
     amplitude = min(context.inputs["control_amplitude"], context.max_amplitude)
-    earlier, misfits = None, 0
+    earlier, misfits, tried_for_r2 = None, 0, False
     for _ in effort.rounds():
         seen = yield from measure_chevron(
             context, effort, frequency_ghz, amplitude, CLOSE_OFFSETS_MHZ, durations_ns
@@ -70,6 +79,10 @@ def measure(context: Context) -> Rounds:
             return _rapid_decay(seen)
         excess = wanted.error / wanted.value / (_RELATIVE_ERROR / effort.precision)
         if excess <= 1:
+            if seen.r2 < target_r2 and not tried_for_r2:
+                tried_for_r2 = True
+                if effort.add_shots(_odds(target_r2) / _odds(seen.r2), margin=1.6):
+                    continue
             return (
                 _success(seen)
                 if wanted.value <= context.max_amplitude
@@ -80,6 +93,11 @@ def measure(context: Context) -> Rounds:
     error = seen.rate_mhz.error / seen.rate_mhz.value
     reason = f"The oscillation is too faint to fix its rate better than {error:.1%}."
     return _finding(seen, "LOW_CONTRAST", reason)
+
+
+def _odds(r2: float) -> float:
+    """The signal's variance over the noise's, which grows with the shots."""
+    return r2 / (1 - r2)
 
 
 def _off_resonance(seen: Chevron, earlier: Chevron | None) -> Finding | None:

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.program import Program, Readings, Sweep, Wait
 from qubitune.tasks.analysis import Fit, fit_separable
+from qubitune.tasks.check_ramsey.designs import Design
+from qubitune.tasks.check_ramsey.second_line import envelope, lead_of_one_line
 from qubitune.tasks.contrast import Contrast, both_ways, read_contrast
 from qubitune.tasks.effort import Effort
 from qubitune.tasks.ladder import best_peak
@@ -20,46 +22,22 @@ from qubitune.tasks.task import Context, Estimate, Trace
 Array = NDArray[np.float64]
 
 WIDEST_MHZ = 25.0
-# The phase that gathers during the two pulses equals that of a longer wait.
-_PULSES_NS = 4 / math.pi * SQUARE_HPI_NS
-_MOST_NUDGE_MHZ = 1.5
 _COARSE_US = 2.5
+_USUAL_POWER, _POWER_SPREAD = 1.2, 0.2
 _DECAY_GUESSES = np.array([3.0, 0.8, 0.25, 0.08, 0.025])
-
-
-@dataclass(frozen=True)
-class Design:
-    """Each delay is played with two phases of the second pulse."""
-
-    drive_ghz: float
-    delays_ns: Array
-    phases_rad: Array
-    """`(delays, 2)`."""
-    nudged: bool
-    """Whether some delays are driven off `drive_ghz`, to show which way the fringes count."""
-
-    @property
-    def times_us(self) -> Array:
-        return np.repeat(self.delays_ns + _PULSES_NS, 2) / 1e3
-
-    @property
-    def nudges_mhz(self) -> Array:
-        """A quarter of a turn each, so that the two ways of counting differ by half a turn."""
-        pattern = np.repeat(np.resize([0, 1, 0, -1], len(self.delays_ns)), 2) * self.nudged
-        return np.asarray(pattern * np.minimum(0.25 / self.times_us, _MOST_NUDGE_MHZ))
 
 
 @dataclass(frozen=True)
 class Fringes:
     frequency_ghz: Estimate
-    t2_star_ns: Estimate
+    t2_star: Estimate
+    """The logarithm of the time in ns."""
     way: int
     """+1 if a qubit above the drive advances the phase, -1 on a backend that counts it back."""
     margin: float
     """The lead in chi-squared over any other frequency, and over the other way."""
-    beating: float
-    """How strongly the data prefers two frequencies to one, in sigmas."""
-    splitting_mhz: float
+    one_line_lead: float
+    """The lead in chi-squared over a pair of lines with another mean. Searches only."""
     data: Contrast
     fit: Fit
     traces: tuple[Trace, ...]
@@ -72,9 +50,9 @@ def measure_fringes(
     amplitude = min(context.inputs["control_amplitude"], context.max_amplitude)
     first = Pulse(design.drive_ghz, amplitude, SQUARE_HPI_NS).play()
     first = replace(first, frequency_ghz=design.drive_ghz + design.nudges_mhz[setting] / 1e3)
-    second = replace(first, phase_rad=design.phases_rad.ravel()[setting] + flip_rad)
+    second = replace(first, phase_rad=design.phases_rad[setting] + flip_rad)
     sweep = Sweep((first, Wait(design.delays_ns[setting // 2]), second), readout(context))
-    data = read_contrast((yield effort.program(sweep)), effort.shots)
+    data = read_contrast((yield effort.program(sweep)), effort, design.reach)
 
     searches = sorted(((*_search(design, data, way), way) for way in ways), reverse=True)
     score, margin, detuning_mhz, decay_us, way = searches[0]
@@ -82,30 +60,32 @@ def measure_fringes(
         margin = min(margin, score - searches[1][0])
     times_us, known_rad = design.times_us, _known_phase(design, way)
 
-    def tone(detuning: float, log_decay: float, share: float) -> list[Array]:
+    def tone(detuning: float, log_decay: float, power: float) -> list[Array]:
         phase_rad = known_rad + way * 2 * np.pi * detuning * times_us
-        height = _envelope(times_us / math.exp(log_decay), share)
+        height = envelope(times_us / math.exp(log_decay), power)
         return [height * np.cos(phase_rad), height * np.sin(phase_rad)]
 
     longest = math.log(times_us.max())
     fit = fit_separable(
         tone,
         data.y,
-        [detuning_mhz + 1e-5, math.log(decay_us), 0.5],
+        [detuning_mhz + 1e-5, math.log(decay_us), 1.4],
         sigma=data.sigma,
-        lower=[-math.inf, longest - 7, -0.2],
-        upper=[math.inf, longest + 4, 1.0],
+        lower=[-math.inf, longest - 7, 0.6],
+        upper=[math.inf, longest + 4, 3.0],
     )
     (detuning_mhz, log_decay, _), errors = fit.parameters, errors_of(fit)
-    beating, splitting_mhz = _second_tone(design, data, way, fit)
+    lead = math.inf
+    if design.nudged:
+        phases_rad = known_rad + way * 2 * np.pi * detuning_mhz * times_us
+        lead = lead_of_one_line(times_us, phases_rad, data.y, data.sigma, math.exp(log_decay))
     order = np.argsort(design.delays_ns)
     return Fringes(
         frequency_ghz=Estimate(design.drive_ghz + detuning_mhz / 1e3, errors[0] / 1e3),
-        t2_star_ns=Estimate(1e3 * math.exp(log_decay), 1e3 * math.exp(log_decay) * errors[1]),
+        t2_star=_t2_star(context, fit),
         way=way,
         margin=margin,
-        beating=beating,
-        splitting_mhz=splitting_mhz,
+        one_line_lead=lead,
         data=data,
         fit=fit,
         traces=tuple(
@@ -120,13 +100,27 @@ def measure_fringes(
     )
 
 
-def _envelope(x: Array, exponential_share: float) -> Array:
-    """Between Gaussian and exponential, and 1/e at x = 1 in any case."""
-    return np.exp(-x * (exponential_share + (1 - exponential_share) * x))
+def _t2_star(context: Context, fit: Fit) -> Estimate:
+    """One round says little about the envelope's power, on which the error of T2* rests.
+
+    So the fit is combined with what is usual: the part of the decay that an echo undoes is
+    Gaussian, and the rest exponential.
+    """
+    _, log_decay, power = fit.parameters
+    echo_us = context.inputs.get("t2_echo")
+    usual = 2 - min(math.exp(log_decay) / echo_us, 1.0) if echo_us else _USUAL_POWER
+    _, decay_error, power_error = errors_of(fit)
+    (decay_spread, shared), (_, power_spread) = fit.inverse[-2:, -2:]
+    correlation = float(np.nan_to_num(shared / np.sqrt(abs(decay_spread * power_spread))))
+    trust = 1 - _POWER_SPREAD**2 / (power_error**2 + _POWER_SPREAD**2)
+    step = trust * (usual - power)
+    shift = min(max(correlation * decay_error / power_error * step, -0.3), 0.3)
+    error = decay_error * math.sqrt(max(1 - trust * correlation**2, 0.1)) * power / (power + step)
+    return Estimate(log_decay + shift + math.log(1e3), error)
 
 
 def _known_phase(design: Design, way: int) -> Array:
-    return design.phases_rad.ravel() - way * 2 * np.pi * design.nudges_mhz * design.times_us
+    return design.phases_rad - way * 2 * np.pi * design.nudges_mhz * design.times_us
 
 
 def _search(design: Design, data: Contrast, way: int) -> tuple[float, float, float, float]:
@@ -137,7 +131,7 @@ def _search(design: Design, data: Contrast, way: int) -> tuple[float, float, flo
     times_us, weights = design.times_us, data.sigma**-2
     signal = data.y * weights * np.exp(1j * _known_phase(design, way))
     decays_us = _DECAY_GUESSES * times_us.max()
-    heights = _envelope(np.outer(1 / decays_us, times_us), 0.6)
+    heights = envelope(np.outer(1 / decays_us, times_us))
     # Evenly spaced delays cannot tell frequencies apart beyond half their sampling rate.
     closest_us = max(float(np.diff(np.unique(times_us)).min(initial=1e9)), 1e-3)
     centre_mhz, half_mhz, margin = 0.0, min(WIDEST_MHZ, 0.5 / closest_us), math.inf
@@ -156,8 +150,3 @@ def _search(design: Design, data: Contrast, way: int) -> tuple[float, float, flo
         if used.all():
             return float(scores[row, column]), margin, centre_mhz, float(decays_us[row])
         half_mhz, reach_us = 2 / reach_us, 30 * reach_us
-
-
-def _second_tone(design: Design, data: Contrast, way: int, single: Fit) -> tuple[float, float]:
-    """The evidence in sigmas for a pair of lines, as a defect makes, and their splitting."""
-    return 0.0, 0.0

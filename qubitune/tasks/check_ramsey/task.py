@@ -1,16 +1,17 @@
 """Measures the qubit's frequency and T2*."""
 
 import math
+from collections.abc import Generator
 from dataclasses import replace
 
-import numpy as np
-
+from qubitune.hardware.program import Program, Readings
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks import lifetime, settings
-from qubitune.tasks.check_ramsey.fringes import Design, Fringes, measure_fringes
-from qubitune.tasks.decay import LIFETIME_ERROR, agree, average, is_well_placed
+from qubitune.tasks.check_ramsey.designs import close_design, search_design
+from qubitune.tasks.check_ramsey.fringes import Fringes, measure_fringes
+from qubitune.tasks.decay import Aim, average, pooled, shortfall
 from qubitune.tasks.effort import MAX_CHIP_SECONDS, Effort
 from qubitune.tasks.ladder import CLEAR_MARGIN
 from qubitune.tasks.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, misfit
@@ -40,147 +41,193 @@ SPEC = TaskSpec(
         ),
         *lifetime.RUN_PARAMETERS,
     ),
-    typical_chip_seconds=1.2,
+    typical_chip_seconds=2.0,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 
-_FREQUENCY_ERROR_GHZ = 9e-6
-_SEARCH_NS = 12e3
-_LONGEST_NS = 5e6
-_SHORTEST_T2_STAR_NS = 100.0
+_FREQUENCY_ERROR_GHZ = 8e-6
+_FREQUENCY_SEARCH_NS = 12e3
+_SHORTEST_T2_STAR_NS = 150.0
 # Beyond this the pulses were far off resonance, so the search is repeated at the new frequency.
 _MOST_STEP_GHZ = 0.003
-# Delays in units of T2*. Neighbours are alike, so that what one leaves the next cancels.
-_CLOSE = np.array([0.85, 1, 1.12, 1.3, 1.8, 1.2, 1.06, 0.93, 0.78, 0.55, 0.3, 0.02, 0, 0.01, 0.7])
-_CLOSE_PHASE_RAD = np.radians(25)
+# In chi-squared. A pair of lines that so low a noise still hides cannot be told from one.
+_ONE_LINE_LEAD = 12.0
+_LEAST_USEFUL_NOISE = 0.045
+_WELL_PLACED = 0.1
+# What a well-placed close round reaches: in the logarithm of T2*, and in turns over T2*.
+_T2_STAR_ERROR_PER_NOISE = 0.6
+_CYCLES_ERROR_PER_NOISE = 0.4
 
 
 def measure(context: Context) -> Rounds:
-    effort = Effort(context, shots=24, rest_lifetimes=1.8)
-    wants_t2_star = not context.run_parameters["frequency_only"]
-    is_fixed = settings.fixed_sweep(context) is not None
-    guess_ns = lifetime.first_plan(context, {"t2_star": 1.0, "t2_echo": 0.6, "t1": 0.6}).guess
-    longest_ns = 1.5 * guess_ns if wants_t2_star else min(1.5 * guess_ns, _SEARCH_NS)
-    design = _search(context, context.inputs["qubit_frequency"], longest_ns)
-    ways: tuple[int, ...] = (1, -1)
-    kept, misfits = list[Estimate](), 0.0
-    for _ in effort.rounds():
-        seen = yield from measure_fringes(context, effort, design, ways)
-        doubt = _doubt(seen, design)
-        rested = not effort.allow_for(seen.data.residue)
-        frequency, t2_star = seen.frequency_ghz, seen.t2_star_ns
-        if doubt:
-            ending, ways, kept = doubt, (1, -1), []
-            if doubt.status == "BEATING_PATTERN":
-                # A jump between two rounds spoils only one that is not a search.
-                if rested and (misfits := misfits + (1 if design.nudged else 0.5)) >= 2:
-                    break
-            elif design.nudged and rested and not _look_harder(effort, seen):
+    return _Ramsey(context).measure()
+
+
+class _Ramsey:
+    """Searches for the fringes, then holds on to them until the results are precise."""
+
+    def __init__(self, context: Context) -> None:
+        self.context, self.effort = context, Effort(context, shots=40, rest_lifetimes=1.9)
+        self.wants_t2_star = not context.run_parameters["frequency_only"]
+        self.is_fixed = settings.fixed_sweep(context) is not None
+        self.frequency_ghz = context.inputs["qubit_frequency"]
+        hints = {"t2_star": 1.0, "t2_echo": 0.6, "t1": 0.6}
+        self.longest_ns = 1.6 * lifetime.in_ns(lifetime.first_aim(context, hints).guess)
+        if not self.wants_t2_star:
+            self.longest_ns = min(self.longest_ns, _FREQUENCY_SEARCH_NS)
+        self.ending = Finding("TOO_NOISY", "No round could be read.")
+
+    def measure(self) -> Rounds:
+        # A jump in frequency spoils the rounds after it, and a second search finds it.
+        for _ in range(2):
+            if not (found := (yield from self.search())):
                 break
-            if not design.nudged:
-                effort.start_over()
-            design = _search(context, design.drive_ghz, longest_ns)
-            continue
-        if design.nudged and abs(frequency.value - design.drive_ghz) > _MOST_STEP_GHZ:
-            ending = _finding(seen, "FRINGE_DRIFT", "Each round finds the qubit somewhere else.")
-            design = _search(context, frequency.value, longest_ns)
-            continue
-        if t2_star.value + 2 * t2_star.error < _SHORTEST_T2_STAR_NS:
-            return _finding(seen, "TOO_NOISY", f"The fringes die in {t2_star.value:.0f} ns.")
+            if self.is_fixed or not (self.wants_t2_star or self.frequency_shortfall(found)):
+                return self.success(found, found.t2_star)
+            if finding := (yield from self.hold(found)):
+                return finding
+            self.effort.start_over()
+        return self.ending
 
-        if kept and not agree(t2_star, average(kept)):
-            kept = []
-        spanned = t2_star.value < design.delays_ns.max() and t2_star.error < 0.3 * t2_star.value
-        placed = is_fixed or (not design.nudged and is_well_placed(t2_star.value, guess_ns))
-        if spanned and placed and rested:
-            kept.append(t2_star)
-        best = average(kept) if kept else t2_star
-        times = (frequency.error * effort.precision / _FREQUENCY_ERROR_GHZ) ** 2
-        wanted = (effort.precision / LIFETIME_ERROR) ** 2
-        missing = wanted - sum((value / error) ** 2 for value, error in kept)
-        if times <= 1 and not (wants_t2_star and missing > 0):
-            return _success(context, seen, best if wants_t2_star else None)
-
-        reason = f"The frequency is known only to {frequency.error * 1e6:.0f} kHz."
-        if times <= 1:
-            reason = f"T2* is known only to {min(best.error / best.value, 1):.0%}."
-        ending = _finding(seen, "TOO_NOISY", reason)
-        guess_ns = min(best.value, 4 * design.delays_ns.max(), _LONGEST_NS)
-        longest_ns, ways = 1.5 * guess_ns, (seen.way,)
-        if wants_t2_star and not (spanned or is_fixed):
-            design, ways = _search(context, frequency.value, longest_ns), (1, -1)
-            if t2_star.value < design.delays_ns.max() / 4 and not effort.add_shots(2):
+    def search(self) -> Generator[Program, Readings, Fringes | None]:
+        effort, misfits = self.effort, 0
+        for _ in effort.rounds():
+            design = search_design(self.context, self.frequency_ghz, self.longest_ns)
+            seen = yield from measure_fringes(self.context, effort, design, ways=(1, -1))
+            t2_star_ns = math.exp(seen.t2_star.value)
+            doubt = _doubt(seen)
+            self.ending = doubt or self.too_noisy(seen)
+            if self.ending.status == "NO_FRINGES":
+                goes_on = effort.be_patient()
+            elif effort.allow_for(seen.data.residue):
+                goes_on = True
+            elif self.ending.status == "BEATING_PATTERN":
+                goes_on = (misfits := misfits + 1) < 2
+                effort.add_shots(2)
+            elif doubt:
+                goes_on = effort.add_shots(3)
+            elif abs(seen.frequency_ghz.value - self.frequency_ghz) > _MOST_STEP_GHZ:
+                reason = "Each round finds the qubit at another frequency."
+                self.ending, goes_on = _finding(seen, "FRINGE_DRIFT", reason), True
+                self.frequency_ghz = seen.frequency_ghz.value
+            elif t2_star_ns < _SHORTEST_T2_STAR_NS:
+                self.ending = _finding(
+                    seen, "TOO_NOISY", f"The fringes die in {t2_star_ns:.0f} ns."
+                )
+                goes_on = False
+            elif self.wants_t2_star and t2_star_ns > design.delays_ns.max():
+                reason = "The fringes outlast the longest delay, so T2* cannot be read."
+                self.ending, goes_on = _finding(seen, "TOO_NOISY", reason), not self.is_fixed
+                self.longest_ns = 1.6 * min(t2_star_ns, 3 * self.longest_ns)
+            elif seen.one_line_lead < _ONE_LINE_LEAD and _noise(seen) > _LEAST_USEFUL_NOISE:
+                reason = "The fringes are too faint to rule out a second line."
+                self.ending = _finding(seen, "TOO_NOISY", reason)
+                self.frequency_ghz = seen.frequency_ghz.value
+                self.longest_ns = min(self.longest_ns, 4 * t2_star_ns)
+                effort.rest_no_longer_than_needed(t2_star_ns)
+                goes_on = effort.add_shots(1.3 * _ONE_LINE_LEAD / max(seen.one_line_lead, 5.0))
+            elif self.is_fixed and (times := self.shortfall(seen, [seen.t2_star])):
+                goes_on = effort.add_shots(times + 1)
+            else:
+                return seen
+            if not goes_on:
                 break
-            continue
-        if design.nudged and not is_fixed:
-            times = _close_round_cost(seen, guess_ns, wants_t2_star, effort.precision)
-        elif wants_t2_star:
-            times = max(times, (missing + 0.05 * wanted) * (t2_star.error / t2_star.value) ** 2)
-        if not effort.add_shots(times, margin=1.1):
-            break
-        design = _close(frequency.value, guess_ns)
-        if is_fixed:
-            design, ways = _search(context, frequency.value, 0.0), (1, -1)
-    return ending
+        return None
+
+    def hold(self, seen: Fringes) -> Generator[Program, Readings, Finding | None]:
+        """None if the fringes are lost."""
+        effort, clearest = self.effort, seen
+        kept, frequencies = list[Estimate](), list[Estimate]()
+        effort.rest_no_longer_than_needed(math.exp(seen.t2_star.value))
+        guess = min(seen.t2_star.value, math.log(self.longest_ns))
+        times = self.first_hold_shots(seen, lifetime.in_ns(guess))
+        for _ in effort.rounds():
+            if not (effort.top_up(times) if self.wants_t2_star else effort.add_shots(times)):
+                break
+            # The better the drive is tuned, the less of the fringes' height is lost to their phase.
+            frequencies = pooled(frequencies, seen.frequency_ghz)
+            self.frequency_ghz = average(frequencies).value
+            design = close_design(self.frequency_ghz, lifetime.in_ns(guess))
+            seen = yield from measure_fringes(self.context, effort, design, ways=(seen.way,))
+            if doubt := _doubt(seen):
+                self.ending = doubt
+                return None
+            self.ending, rested = self.too_noisy(seen), not effort.allow_for(seen.data.residue)
+            aim = Aim(guess, wide=False)
+            elsewhere = lifetime.better_aim(
+                self.context, aim, design.delays_ns, seen.t2_star, rested
+            )
+            if elsewhere:
+                guess, kept, times = elsewhere.guess, [], 1.0
+                continue
+            kept = pooled(kept, seen.t2_star)
+            best, clearest = average(kept), max(clearest, seen, key=lambda each: each.fit.r2)
+            if not (times := self.shortfall(seen, kept)):
+                return replace(self.success(seen, best), r2=clearest.fit.r2, traces=clearest.traces)
+            if abs(best.value - guess) > _WELL_PLACED:
+                # The next round is better placed, so each of its shots is worth more.
+                gain = min(_T2_STAR_ERROR_PER_NOISE * _noise(seen) / seen.t2_star.error, 1.0) ** 2
+                times = max(times * gain, self.frequency_shortfall(seen))
+            guess = best.value
+        return self.ending
+
+    def frequency_shortfall(self, seen: Fringes) -> float:
+        """The frequency comes from the last round alone, since it may drift between rounds."""
+        excess = seen.frequency_ghz.error * self.effort.precision / _FREQUENCY_ERROR_GHZ
+        return 1.15 * excess**2 if excess > 1 else 0.0
+
+    def shortfall(self, seen: Fringes, t2_stars: list[Estimate]) -> float:
+        allowed = lifetime.ALLOWED_ERROR / self.effort.precision
+        for_t2_star = shortfall(t2_stars, allowed) if self.wants_t2_star else 0.0
+        return max(self.frequency_shortfall(seen), for_t2_star)
+
+    def first_hold_shots(self, search: Fringes, t2_star_ns: float) -> float:
+        """In units of the search's shots, from the noise that it met."""
+        noise = _noise(search)
+        for_frequency = _CYCLES_ERROR_PER_NOISE * noise / t2_star_ns / _FREQUENCY_ERROR_GHZ
+        # Less than T2* needs: this round also places the next one.
+        for_t2_star = 0.5 * _T2_STAR_ERROR_PER_NOISE * noise / lifetime.ALLOWED_ERROR
+        for_t2_star *= self.wants_t2_star
+        return (self.effort.precision * max(for_frequency, for_t2_star)) ** 2
+
+    def too_noisy(self, seen: Fringes) -> Finding:
+        reason = f"The frequency is known only to {seen.frequency_ghz.error * 1e6:.0f} kHz."
+        if not self.frequency_shortfall(seen):
+            reason = f"T2* is known only to {min(seen.t2_star.error, 1):.0%}."
+        return _finding(seen, "TOO_NOISY", reason)
+
+    def success(self, seen: Fringes, t2_star: Estimate) -> Finding:
+        frequency = seen.frequency_ghz
+        moved_mhz = (frequency.value - self.context.inputs["qubit_frequency"]) * 1e3
+        values = {
+            "qubit_frequency": frequency,
+            "ramsey_frequency": Estimate(abs(moved_mhz), frequency.error * 1e3),
+        }
+        reason = f"The qubit is {moved_mhz:+.3f} MHz from its stored frequency"
+        if self.wants_t2_star:
+            values["t2_star"] = lifetime.in_us(t2_star)
+            reason += f", and T2* is {values['t2_star'].value:.3g} us"
+        return replace(_finding(seen, SUCCESS, reason + "."), values=values)
 
 
-def _search(context: Context, drive_ghz: float, longest_ns: float) -> Design:
-    """Delays in a geometric series, which no detuning can alias."""
-    delays_ns = settings.fixed_sweep(context)
-    if delays_ns is None:
-        longest_ns = min(max(longest_ns, 600.0), _LONGEST_NS)
-        rungs = max(math.ceil(math.log(longest_ns / 20) / math.log(1.6)), 12)
-        series_ns = np.geomspace(20, longest_ns, rungs)
-        delays_ns = np.sort([0, *series_ns, *(longest_ns * np.array([0.47, 0.77]))])
-    phases_rad = np.tile([0, np.pi / 2], (len(delays_ns), 1))
-    return Design(drive_ghz, settings.on_grid(delays_ns), phases_rad, nudged=True)
+def _noise(seen: Fringes) -> float:
+    """Of one setting, as a share of the fringes' height."""
+    return float(seen.data.sigma.max()) / math.hypot(*seen.fit.coefficients)
 
 
-def _close(drive_ghz: float, t2_star_ns: float) -> Design:
-    """On resonance, with both phases near the top of the fringe, where its height shows."""
-    phases_rad = np.tile([_CLOSE_PHASE_RAD, -_CLOSE_PHASE_RAD], (len(_CLOSE), 1))
-    return Design(drive_ghz, settings.on_grid(t2_star_ns * _CLOSE), phases_rad, nudged=False)
-
-
-def _close_round_cost(
-    seen: Fringes, t2_star_ns: float, wants_t2_star: bool, precision: float
-) -> float:
-    """How many times the shots of the search a close round needs, from the noise seen."""
-    noise = float(seen.data.sigma.max() / math.hypot(*seen.fit.coefficients))
-    frequency = 0.36 * noise / t2_star_ns / _FREQUENCY_ERROR_GHZ
-    t2_star = 0.5 * noise / LIFETIME_ERROR if wants_t2_star else 0.0
-    return (precision * max(frequency, t2_star)) ** 2
-
-
-def _look_harder(effort: Effort, seen: Fringes) -> bool:
-    return effort.be_patient() if seen.data.strength < SIGNAL_SIGMAS else effort.add_shots(3)
-
-
-def _doubt(seen: Fringes, design: Design) -> Finding | None:
+def _doubt(seen: Fringes) -> Finding | None:
     """Why nothing can be taken from this round, if so."""
     if seen.data.strength < SIGNAL_SIGMAS:
         finding = _finding(seen, "NO_FRINGES", "No fringes stand out from the noise.")
         return replace(finding, reliability=FitReliability.NO_FIT)
-    if (excess := misfit(seen.fit)) > MISFIT_SIGMAS:
-        reason = f"The fringes beat: one frequency misses them by {excess:.0f} sigma."
+    if (
+        excess := max(misfit(seen.fit), math.sqrt(max(-seen.one_line_lead, 0)) - 1)
+    ) > MISFIT_SIGMAS:
+        reason = f"The fringes beat: a single frequency misses them by {excess:.0f} sigma."
         return _finding(seen, "BEATING_PATTERN", reason)
     if seen.margin < CLEAR_MARGIN:
         return _finding(seen, "TOO_NOISY", "Several frequencies fit the fringes equally well.")
     return None
-
-
-def _success(context: Context, seen: Fringes, t2_star_ns: Estimate | None) -> Finding:
-    frequency = seen.frequency_ghz
-    moved_mhz = (frequency.value - context.inputs["qubit_frequency"]) * 1e3
-    values = {
-        "qubit_frequency": frequency,
-        "ramsey_frequency": Estimate(abs(moved_mhz), frequency.error * 1e3),
-    }
-    reason = f"The qubit is {moved_mhz:+.3f} MHz from its stored frequency"
-    if t2_star_ns:
-        values["t2_star"] = Estimate(t2_star_ns.value / 1e3, t2_star_ns.error / 1e3)
-        reason += f", and T2* is {t2_star_ns.value / 1e3:.3g} us"
-    return replace(_finding(seen, SUCCESS, reason + "."), values=values)
 
 
 def _finding(seen: Fringes, status: str, reason: str) -> Finding:

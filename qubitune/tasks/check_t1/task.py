@@ -11,7 +11,7 @@ from qubitune.model import parameters as p
 from qubitune.model.task_spec import Output, TaskSpec
 from qubitune.tasks import lifetime, settings
 from qubitune.tasks.analysis import Fit, fit_separable, project
-from qubitune.tasks.decay import Look, Plan
+from qubitune.tasks.decay import Aim, Look
 from qubitune.tasks.effort import MAX_CHIP_SECONDS, Effort
 from qubitune.tasks.noise import errors_of, misfit, point_variance
 from qubitune.tasks.pulses import Pulse
@@ -36,34 +36,37 @@ _LEAST_REST_LIFETIMES = 1.8
 
 
 def measure(context: Context) -> Rounds:
-    first = lifetime.first_plan(context, {"t1": 1.0, "t2_echo": 1.0})
-    effort = Effort(context, 24 if first.wide else 130, _REST_LIFETIMES)
+    first = lifetime.first_aim(context, {"t1": 1.0, "t2_echo": 1.0})
+    effort = Effort(context, 32 if first.wide else 130, _REST_LIFETIMES)
     half = Pulse.stored(context, "hpi")
 
-    def probe(plan: Plan) -> Generator[Program, Readings, Look]:
-        if plan.guess != first.guess:
-            effort.rest_for(plan.guess)
-        delays_ns = lifetime.delays_for(context, plan, _CLOSE, _WIDE)
-        unpulsed = np.zeros(round(_UNPULSED_SHARE * len(delays_ns)))
-        pulsed = np.append(np.ones(len(delays_ns)), unpulsed)
-        waits_ns = np.append(delays_ns, unpulsed)
+    def probe(aim: Aim) -> Generator[Program, Readings, Look]:
+        if aim.guess != first.guess:
+            effort.rest_for(lifetime.in_ns(aim.guess))
+        delays_ns = lifetime.delays_for(context, aim, _CLOSE, _WIDE)
+        # These wait too, or what the readout excites would lift the ground level.
+        unpulsed_ns = np.full(
+            round(_UNPULSED_SHARE * len(delays_ns)), np.sort(delays_ns)[len(delays_ns) // 2]
+        )
+        waits_ns = np.append(delays_ns, unpulsed_ns)
+        pulsed = (np.arange(len(waits_ns)) < len(delays_ns)).astype(float)
         steps = (Repeat((half.play(),), 2 * pulsed.astype(np.int64)), Wait(waits_ns))
         (iq,) = yield effort.program(Sweep(steps, settings.readout(context)))
 
         fit, y = _fit(iq, waits_ns, pulsed, effort)
-        t1_ns, (ground, swing) = math.exp(fit.parameters[0]), fit.coefficients
+        found, (ground, swing) = Estimate(fit.parameters[0], errors_of(fit)[0]), fit.coefficients
+        rested = effort.rest_ns >= _LEAST_REST_LIFETIMES * math.exp(found.value)
         population, curve = (np.array([y, fit.curve])[:, pulsed > 0] - ground) / (swing or 1.0)
         return Look(
-            value=Estimate(t1_ns, t1_ns * errors_of(fit)[0]),
+            value=found,
             strength=math.sqrt(fit.r2 / (1 - fit.r2 + 1e-9) * fit.dof),
             misfit=misfit(fit),
             r2=fit.r2,
             traces=(Trace("Excited population", "delay (ns)", delays_ns, population, curve),),
-            sound=effort.rest_ns >= _LEAST_REST_LIFETIMES * t1_ns,
-            in_window=lifetime.covers(context, plan, delays_ns, t1_ns),
+            instead=lifetime.better_aim(context, aim, delays_ns, found, rested),
         )
 
-    return (yield from lifetime.measure_lifetime(context, "t1", probe, first, effort))
+    return (yield from lifetime.measure_lifetime("t1", probe, first, effort))
 
 
 def _fit(
@@ -85,12 +88,11 @@ def _fit(
             excited[index] = level
         return [1.0, excited]
 
-    longest = math.log(max(waits_ns.max(), 10.0))
-    lower, upper = [longest - 9], [longest + 4]
-    rough = fit_separable(basis, y, longest + np.arange(-6.0, 3)[:, None], lower=lower, upper=upper)
+    starts, lower, upper = lifetime.search_limits(waits_ns)
+    rough = fit_separable(basis, y, starts, lower=[lower], upper=[upper])
     variance = point_variance(across, rough.coefficients[1], rough.basis[1], effort.shots)
     sigma = np.sqrt(variance)
-    return fit_separable(basis, y, rough.parameters, sigma=sigma, lower=lower, upper=upper), y
+    return fit_separable(basis, y, rough.parameters, sigma=sigma, lower=[lower], upper=[upper]), y
 
 
 TASK = Task(SPEC, measure)

@@ -1,0 +1,72 @@
+"""The delays and phases of a round of Ramsey fringes."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qubitune.tasks.pulses import SQUARE_HPI_NS
+from qubitune.tasks.settings import fixed_sweep, on_grid
+from qubitune.tasks.task import Context
+
+# The phase that gathers during the two pulses equals that of a longer wait.
+_PULSES_NS = 4 / math.pi * SQUARE_HPI_NS
+_MOST_NUDGE_MHZ = 1.5
+_DENSE_UNTIL_NS = 12e3
+# Delays in units of T2*. Neighbours are alike, so that what one leaves the next cancels.
+_CLOSE = np.array([0.88, 1, 1.08, 1.2, 1.6, 1.13, 1.04, 0.95, 0.83, 0.5, 0.02, 0, 0.01, 0.75])
+_CLOSE_PHASE_RAD = math.radians(24)
+
+
+@dataclass(frozen=True)
+class Design:
+    """Each delay is played with two phases of the second pulse."""
+
+    drive_ghz: float
+    delays_ns: NDArray[np.float64]
+    phases_rad: NDArray[np.float64]
+    """Two for each delay."""
+    nudged: bool
+    """Whether some delays are driven off `drive_ghz`, to show which way the fringes count."""
+
+    @property
+    def reach(self) -> float:
+        """The share of the fringes' height that the largest settings show."""
+        return 1.0 if self.nudged else math.cos(_CLOSE_PHASE_RAD)
+
+    @property
+    def times_us(self) -> NDArray[np.float64]:
+        return np.repeat(self.delays_ns + _PULSES_NS, 2) / 1e3
+
+    @property
+    def nudges_mhz(self) -> NDArray[np.float64]:
+        """A quarter of a turn each, so that the two ways of counting differ by half a turn."""
+        pattern = np.repeat(np.resize([0, 1, 0, -1], len(self.delays_ns)), 2) * self.nudged
+        return np.asarray(pattern * np.minimum(0.25 / self.times_us, _MOST_NUDGE_MHZ))
+
+
+def search_design(context: Context, drive_ghz: float, longest_ns: float) -> Design:
+    """Both quadratures at delays in a geometric series, which no detuning can alias."""
+    delays_ns = fixed_sweep(context)
+    if delays_ns is None:
+        longest_ns = max(longest_ns, 600.0)
+        # Short delays only tell the turns apart. Most go where a second line would show.
+        top_ns = min(longest_ns, _DENSE_UNTIL_NS)
+        sparse_ns = _series(14, top_ns / 16, 2.0)
+        dense_ns = _series(top_ns / 16, top_ns, 1.25)
+        delays_ns = np.array(
+            [0, *sparse_ns, *dense_ns, *_series(top_ns, longest_ns, 1.3), longest_ns]
+        )
+    phases_rad = np.tile([0, np.pi / 2], len(delays_ns))
+    return Design(drive_ghz, on_grid(delays_ns), phases_rad, nudged=True)
+
+
+def _series(first: float, end: float, most_ratio: float) -> NDArray[np.float64]:
+    return np.geomspace(first, end, math.ceil(math.log(end / first, most_ratio)), endpoint=False)
+
+
+def close_design(drive_ghz: float, t2_star_ns: float) -> Design:
+    """On resonance, with both phases near the top of the fringe, where its height shows."""
+    phases_rad = np.tile([_CLOSE_PHASE_RAD, -_CLOSE_PHASE_RAD], len(_CLOSE))
+    return Design(drive_ghz, on_grid(t2_star_ns * _CLOSE), phases_rad, nudged=False)
