@@ -7,12 +7,14 @@ to it raise `UnavailableError`. A refusal crosses as a value, so it arrives as i
 import asyncio
 import logging
 import os
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from typing import Any, cast
 
 import ray
+from ray import cloudpickle
 from ray.exceptions import RayActorError
 
 from qubitune.actors.local_ray import USER_HOME_VARIABLE
@@ -25,13 +27,13 @@ _CLOSE_TIMEOUT_S = 10.0
 
 
 class _Actor:
-    def __init__(self, name: str, kind: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+    def __init__(self, name: str, recipe: bytes) -> None:
         # Only Ray's own processes get the private HOME; drivers and Git need the user's.
         if home := os.environ.get(USER_HOME_VARIABLE):
             os.environ["HOME"] = home
         logging.basicConfig(format="%(asctime)s %(message)s")
         logging.getLogger("qubitune").setLevel(logging.INFO)
-        self._name, self._housing = name, Housing(kind, arguments)
+        self._name, self._housing = name, Housing(*cloudpickle.loads(zlib.decompress(recipe)))
 
     def __repr__(self) -> str:
         return self._name
@@ -53,10 +55,15 @@ def _actor_class(part_name: str) -> Any:
 
 
 class _Sender:
-    def __init__(self, name: str, handle: Any) -> None:
+    def __init__(self, name: str, handle: Any = None) -> None:
         self._name, self._handle = name, handle
 
+    def __reduce__(self) -> tuple[type["_Sender"], tuple[str]]:
+        """Travels by name, which outlives any one process's handle."""
+        return _Sender, (self._name,)
+
     async def __call__(self, method: str, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        self._handle = self._handle or ray.get_actor(self._name)
         label = getattr(arguments[0], "label", "") if arguments else ""
         call = self._handle.call.options(name=f"{label} {method}".lstrip())
         try:
@@ -78,7 +85,10 @@ class RayRuntime:
         actor = _actor_class(kind.__name__).options(
             name=name, num_cpus=0, max_restarts=-1, max_concurrency=_MAX_CONCURRENT_CALLS
         )
-        handle = self._handles[name] = actor.remote(name, kind, arguments)
+        # Small arguments are kept with the actor. Large ones go to the object store, where
+        # they can be lost before a restart needs them.
+        recipe = zlib.compress(cloudpickle.dumps((kind, arguments)))  # type: ignore[no-untyped-call]
+        handle = self._handles[name] = actor.remote(name, recipe)
         return cast(PartT, Proxy(_Sender(name, handle)))
 
     async def stop(self, name: str) -> None:

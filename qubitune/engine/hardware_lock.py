@@ -7,23 +7,28 @@ behind. The queue is not durable: a worker sends its job again, and the device p
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from qubitune.engine.device import Device
 from qubitune.engine.jobs import Job, JobOutcome
 from qubitune.engine.runtime import Background, patiently
-from qubitune.engine.site import Site
+from qubitune.engine.site import Site, now
 from qubitune.graph.scheduler import Schedule
 from qubitune.graph.topology import conflict_graph
 from qubitune.hardware.program import Program
 from qubitune.ledger import streams
 from qubitune.ledger.store import Append
+from qubitune.model.errors import ConflictError
 from qubitune.model.record import Record
 from qubitune.model.statuses import ExecutionStatus
 
 
 class _LockRecord(Record):
     quarantined: dict[str, str] = {}
-    cleared_by: str | None = None
+    set_aside: dict[str, str] = {}
+    """By qubit, the operator who is using its hardware."""
+    by: str | None = None
+    at: datetime | None = None
 
 
 @dataclass
@@ -55,7 +60,10 @@ class HardwareLock:
     async def start(self) -> None:
         self._stream = streams.lock_stream(self._site.hardware_id)
         self._length, record = self._ledger.last(self._stream)
-        self._quarantined = _LockRecord.model_validate_json(record or "{}").quarantined
+        found = _LockRecord.model_validate_json(record or "{}")
+        self._quarantined, self._set_aside = found.quarantined, found.set_aside
+        for target in self._set_aside:
+            self._schedule.occupy(target)
         self._save()
         self._epoch = self._length
         await self._adopt_device()
@@ -107,7 +115,30 @@ class HardwareLock:
     async def clear_quarantine(self, targets: Sequence[str], by: str) -> None:
         await patiently(lambda: self._device.declare_idle(targets))
         self._quarantined = {t: why for t, why in self._quarantined.items() if t not in targets}
-        self._save(cleared_by=by)
+        self._save(by)
+
+    async def set_aside(self, targets: Sequence[str], by: str) -> None:
+        """Keeps jobs waiting that conflict with these qubits. Returns once none is playing."""
+        if taken := [t for t in targets if self._set_aside.get(t, by) != by]:
+            raise ConflictError(f"qubit {taken[0]} is held by {self._set_aside[taken[0]]}")
+        for target in set(targets) - set(self._set_aside):
+            self._schedule.occupy(target)
+        self._set_aside = self._set_aside | dict.fromkeys(targets, by)
+        self._save(by)
+        rivals = {rival for target in targets for rival in self._schedule.rivals(target)}
+        leased = (self._pending[job_id] for job_id in self._leased)
+        if playing := [each.outcome for each in leased if each.job.target in rivals]:
+            await asyncio.wait(playing)
+
+    async def give_back(self, targets: Sequence[str], by: str) -> None:
+        for target in set(targets) & set(self._set_aside):
+            self._schedule.vacate(target)
+        self._set_aside = {t: who for t, who in self._set_aside.items() if t not in targets}
+        self._save(by)
+        self._pump()
+
+    async def held(self) -> dict[str, str]:
+        return dict(self._set_aside)
 
     def _admit(self, pending: _Pending) -> None:
         job = pending.job
@@ -244,7 +275,9 @@ class HardwareLock:
             self._refuse_waiting()
             self._save()
 
-    def _save(self, cleared_by: str | None = None) -> None:
-        record = _LockRecord(quarantined=self._quarantined, cleared_by=cleared_by)
+    def _save(self, by: str | None = None) -> None:
+        record = _LockRecord(
+            quarantined=self._quarantined, set_aside=self._set_aside, by=by, at=now()
+        )
         self._ledger.append({self._stream: Append(self._length, [record.model_dump_json()])})
         self._length += 1

@@ -53,12 +53,12 @@ def covering_grant(request: CampaignRequest, tasks: Tasks, terms: GrantTerms) ->
 
 def admit(state: SessionState, tasks: Tasks, campaign: Campaign) -> CampaignAdmitted:
     """Reserves each plan's share of the budget, or refuses the whole campaign."""
-    if problems := list(dict.fromkeys(admission_problems(state, tasks, campaign.request))):
-        raise BadInputError(problems)
     targets = campaign.request.plans_by_target()
     for other in state.campaigns.values():
         if busy := other.unfinished.intersection(targets):
             raise ConflictError(f"qubit {min(busy)} still has a plan running in this session")
+    if problems := list(dict.fromkeys(admission_problems(state, tasks, campaign.request))):
+        raise BadInputError(problems)
     needs = {id(p): (len(p.straight_path()), p.execution_limit) for p in campaign.request.plans}
     runs = list(campaign.runs())
     reserved_seconds = {}

@@ -14,7 +14,13 @@ def standing_after(
 ) -> Calibration | None:
     """The qubit's new record, if its standing changes. No number ever changes here."""
     campaign = state.campaigns[run.campaign_id]
-    changed = {"revision": stored.revision + 1, "by": by, "at": now, "commit_id": None}
+    changed = {
+        "revision": stored.revision + 1,
+        "by": by,
+        "at": now,
+        "commit_id": None,
+        "reason": "",
+    }
     if ending.transition is Transition.PASS:
         recovered = stored.failure and run is campaign.runs[run.target][-1]
         update = changed | {"cause": "recovery", "failure": None}

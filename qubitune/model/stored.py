@@ -5,6 +5,8 @@ from typing import Literal
 
 from qubitune.model.record import Record
 
+Cause = Literal["import", "commit", "failure", "recovery", "manual", "revert", "cooldown"]
+
 
 class StoredValue(Record):
     value: float
@@ -25,8 +27,9 @@ class Calibration(Record):
     """One change to a qubit's values, and all of them as they then stood."""
 
     revision: int = 0
-    cause: Literal["import", "commit", "failure", "recovery"] = "import"
+    cause: Cause = "import"
     by: str = ""
+    reason: str = ""
     at: datetime | None = None
     commit_id: str | None = None
     values: dict[str, StoredValue] = {}

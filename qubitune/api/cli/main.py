@@ -1,11 +1,11 @@
-"""The entry point."""
+"""The entry point. Each module of this package lists its subcommands in `COMMANDS`."""
+
+import importlib
+import pkgutil
 
 import typer
 
-from qubitune.api.cli.analyze import analyze
-from qubitune.api.cli.params import params
-from qubitune.api.cli.run import run
-from qubitune.api.cli.validate import validate
+from qubitune.api import cli
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -15,7 +15,6 @@ def main() -> None:
     """Calibrate superconducting qubit chips, unattended and in parallel."""
 
 
-app.command()(run)
-app.command()(validate)
-app.command()(params)
-app.command()(analyze)
+for found in pkgutil.iter_modules(cli.__path__):
+    for command in getattr(importlib.import_module(f"{cli.__name__}.{found.name}"), "COMMANDS", ()):
+        app.command()(command)

@@ -88,3 +88,6 @@ def params(
             console.print(
                 f"Qubit {target} failed its last plan: {calibration.failure}", soft_wrap=True
             )
+
+
+COMMANDS = [params]

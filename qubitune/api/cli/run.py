@@ -96,3 +96,6 @@ def _lab_of_latest_campaign(chip: str | None, seed: int | None, settings: dict[s
     with closing(storage.open_to_read()) as ledger:
         entry = latest_campaign(ledger, storage, chip, seed)
         return Lab(chip_of(ledger, entry), task_folders=entry.task_folders, **settings)
+
+
+COMMANDS = [run]

@@ -67,3 +67,6 @@ def _plan_problems(plan: str, task_folders: Sequence[Path]) -> list[Problem]:
         return PlanFile(plan, load_catalog(folders).infos, BUILT_IN_PLANNERS).problems
     except BadInputError as error:
         return error.problems
+
+
+COMMANDS = [validate]

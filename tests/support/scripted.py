@@ -1,0 +1,92 @@
+"""A driver that answers at once, and tasks that report whatever a test has scripted.
+
+The driver returns the index of a finding as its IQ value, so replayed rounds give the same finding.
+"""
+
+import threading
+from collections import defaultdict, deque
+
+import numpy as np
+
+from qubitune.hardware.backend import Capabilities
+from qubitune.hardware.program import Measure, Program, Sweep
+from qubitune.tasks.task import Estimate, Finding
+
+FINDINGS = []
+PROGRAM = Program((Sweep((), Measure(7.0, 0.1, 100.0)),), shots=1)
+
+
+class Script:
+    def __init__(self):
+        self.reset()
+
+    def reset(self):
+        self.queued = defaultdict(deque)
+        self.batches = []
+        self.reconfigured = []
+        self.gate = threading.Event()
+        self.gate.set()
+        self.entered = threading.Event()
+
+    def then(self, *findings, qubit="0"):
+        """A finding, an exception for the driver to raise, or None for the task's default."""
+        self.queued[qubit].extend(findings)
+
+    @property
+    def played(self):
+        return [target for batch in self.batches for target in batch]
+
+
+SCRIPT = Script()
+
+
+def success(r2=0.99, error=1e-6, **values):
+    return Finding("SUCCESS", "clean", {n: Estimate(v, error) for n, v in values.items()}, r2=r2)
+
+
+def failure(status, **fields):
+    return Finding(status, "scripted", **fields)
+
+
+def measure_with(default, program=PROGRAM):
+    def measure(context):
+        (reading,) = yield program
+        index = int(reading[0].real)
+        return FINDINGS[index] if index >= 0 else default(context)
+
+    return measure
+
+
+class ScriptedDriver:
+    def __init__(self, chip):
+        self.hardware_id = chip.id
+        overlapping = chip.backend.options.get("overlapping_jobs", True)
+        self.capabilities = Capabilities(load_seconds=0.5, overlapping_jobs=overlapping)
+        self._targets = list(chip.qubits)
+
+    def initial_values(self):
+        return {q: {"qubit_frequency": 5.0, "control_amplitude": 0.1} for q in self._targets}
+
+    def connect(self):
+        pass
+
+    def close(self):
+        pass
+
+    def reconfigure(self, target, configuration):
+        SCRIPT.reconfigured.append((target, configuration))
+
+    def run(self, programs):
+        SCRIPT.batches.append(list(programs))
+        SCRIPT.entered.set()
+        assert SCRIPT.gate.wait(30)
+        return {target: (np.array([complex(self._next(target))]),) for target in programs}
+
+    def _next(self, target):
+        finding = SCRIPT.queued[target].popleft() if SCRIPT.queued[target] else None
+        if isinstance(finding, Exception):
+            raise finding
+        if finding is None:
+            return -1
+        FINDINGS.append(finding)
+        return next(i for i in range(len(FINDINGS) - 1, -1, -1) if FINDINGS[i] is finding)

@@ -1,0 +1,19 @@
+from qubitune.model.parameters import QUBIT_FREQUENCY
+from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
+from qubitune.tasks.task import Task
+from tests.support.scripted import measure_with, success
+
+TASK = Task(
+    TaskSpec(
+        name="Tune",
+        inputs=(Input(parameter=QUBIT_FREQUENCY),),
+        outputs=(Output(parameter=QUBIT_FREQUENCY),),
+        run_parameters=(
+            RunParameter(name="window", kind="range", description="", minimum=0),
+            RunParameter(name="shots", kind="int", description="", default=10, minimum=1),
+        ),
+        typical_chip_seconds=0.5,
+        max_chip_seconds=2.0,
+    ),
+    measure_with(lambda context: success(qubit_frequency=5.0)),
+)
