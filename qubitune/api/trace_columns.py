@@ -104,7 +104,7 @@ def read_header(header: Sequence[str], axis_name: str) -> Columns:
             roles.setdefault(named.pop(), []).append(index)
     candidates = sorted(index for indices in roles.values() for index in indices)
     phase_factor = None
-    if len(others) == 1:
+    if len(others) == 1 and roles.keys() <= {"signal", "phase"}:
         signal = tuple(others)
     elif len(candidates) == 1 and "signal" in roles:
         signal = tuple(candidates)

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,11 +22,13 @@ _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "inf", "+inf", "-inf
 # Reads as a whole number with its thousands marked, or as a fraction with three decimals.
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _NUMBER = {
-    decimal: re.compile(
-        rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{group}\s'\u2019]\d{{3}})+|\d*)(?:[{decimal}]\d*)?(?:e[+-]?\d+)?"
+    mark: re.compile(
+        rf"[+-]?(?=[{mark}]?\d)(?:[1-9]\d{{0,2}}(?:[{group}\s'\u2019]\d{{3}})+|\d*)"
+        rf"(?:[{mark}]\d*)?(?:e[+-]?\d+)?"
     )
-    for decimal, group in (".,", ",.")
+    for mark, group in (".,", ",.")
 }
+_NOT_OF_THE_NUMBER = {mark: re.compile(rf"[^\de+\-{mark}]") for mark in _NUMBER}
 
 
 class _Row(NamedTuple):
@@ -46,19 +49,23 @@ def read_trace(path: Path, kind: str) -> tuple[NDArray[np.float64], NDArray[Any]
     rows = []
     for number, line in enumerate(lines[start + 1 :], start + 2):
         cells = _cells(line, separator)
-        if not any(cells) or (cells[0].startswith("#") and cells[0].lower() not in _MISSING):
+        if not any(cells) or line.startswith("# "):
             continue
         if len(cells) <= max(wanted) or any(cells[len(header) :]):
-            raise _bad(path, f"has {len(cells)} values, but the header has {len(header)}", number)
-        rows.append(_Row(number, [cells[index].lower().replace("−", "-") for index in wanted]))
+            raise _bad(
+                path, f"{line[:40]!r} does not have the header's {len(header)} values", number
+            )
+        plain = (unicodedata.normalize("NFKC", cells[index]) for index in wanted)
+        rows.append(_Row(number, [cell.lower().replace("−", "-") for cell in plain]))
         if len(rows) > MAX_POINTS:
             raise _bad(path, f"has more than the limit of {MAX_POINTS:,} points")
     if not rows:
         raise _bad(path, "has no data below its header")
-    decimal = _decimal_mark(path, rows, separator)
-    x, signal, *second = np.array(
-        [[_number(path, row.line, cell, decimal) for cell in row.cells] for row in rows]
-    ).T
+    table = _numbers(path, rows, separator)
+    for index, column in zip(wanted, table, strict=True):
+        if np.isnan(column).all():
+            raise _bad(path, f"has no values under {header[index][:40]!r}")
+    x, signal, *second = table
     with np.errstate(all="ignore"):
         if columns.in_decibels:
             signal = 10 ** (signal / 20)
@@ -119,7 +126,7 @@ def _find_header(path: Path, lines: Sequence[str], kind: str) -> tuple[int, str]
     ]
     fallback = None
     for position, (index, line) in enumerate(filled):
-        below = next((text for _, text in filled[position + 1 :] if text[0] != "#"), "")
+        below = next((text for _, text in filled[position + 1 :] if text[:2] != "# "), "")
         for separator in _SEPARATORS:
             header, cells = _header_cells(line, separator), _cells(below, separator)
             swept = swept_columns(header, axis)
@@ -134,33 +141,33 @@ def _find_header(path: Path, lines: Sequence[str], kind: str) -> tuple[int, str]
     return fallback
 
 
-def _decimal_mark(path: Path, rows: Sequence[_Row], separator: str) -> str:
-    """The first number that reads only one way settles it for the file."""
-    unsettled = None
-    for line, cells in rows:
-        for cell in cells:
-            readings = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
-            if len(readings) == 1:
-                return readings[0]
-            if _EITHER_WAY.fullmatch(cell) and ("," in cell or separator == ";"):
-                unsettled = unsettled or (line, cell)
-    if unsettled:
-        line, cell = unsettled
-        message = (
-            f"'{cell}' could be a fraction or a number of thousands; save the file with commas "
-            "between values, decimal points and no thousands marks"
-        )
-        raise _bad(path, message, line)
-    return "."
-
-
-def _number(path: Path, line: int, cell: str, decimal: str) -> float:
+def _readings(cell: str) -> dict[str, float]:
+    """The cell's value with each decimal mark that makes it a number."""
     if cell in _MISSING:
-        return math.nan
-    if _NUMBER[decimal].fullmatch(cell):
-        try:
-            return float(re.sub(rf"[^\de+\-{decimal}]", "", cell).replace(",", "."))
-        except ValueError:
-            pass
-    hint = f" with '{decimal}' as its decimal mark, as the others have" * _is_numeric(cell)
-    raise _bad(path, f"{cell[:40]!r} is not a number{hint}", line)
+        return dict.fromkeys(_NUMBER, math.nan)
+    return {
+        mark: float(_NOT_OF_THE_NUMBER[mark].sub("", cell).replace(",", "."))
+        for mark, pattern in _NUMBER.items()
+        if pattern.fullmatch(cell)
+    }
+
+
+def _numbers(path: Path, rows: Sequence[_Row], separator: str) -> NDArray[np.float64]:
+    """A column a row. Numbers that read only one way settle those, like 1,234, that read two."""
+    cells = [(row.line, cell, _readings(cell)) for row in rows for cell in row.cells]
+    marks = {mark for _, _, readings in cells if len(readings) == 1 for mark in readings}
+    if not marks and separator != ";" and not any("," in cell for _, cell, _ in cells):
+        marks = {"."}
+    settled = marks.pop() if len(marks) == 1 else None
+    values = []
+    for line, cell, readings in cells:
+        if not readings:
+            raise _bad(path, f"{cell[:40]!r} is not a number", line)
+        if settled is None and _EITHER_WAY.fullmatch(cell):
+            message = (
+                f"'{cell}' could be a fraction or a number of thousands; save the file with "
+                "commas between values, decimal points and no thousands marks"
+            )
+            raise _bad(path, message, line)
+        values.append(readings[settled] if settled else next(iter(readings.values())))
+    return np.array(values).reshape(len(rows), -1).T

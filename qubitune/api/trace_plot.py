@@ -69,6 +69,6 @@ def _draw_shots(axes: Axes, analysis: Analysis) -> None:
     low, high = np.quantile(analysis.y, (0.002, 0.998)).tolist()
     for state in (0, 1):
         shots = analysis.y[analysis.x == state]
-        axes.hist(shots, 60, (low, high), histtype="step", label=f"prepared {state}")
+        axes.hist(shots, 60, range=(low, high), histtype="step", label=f"prepared {state}")
     if threshold := analysis.quantities.get("threshold"):
         axes.axvline(threshold.value, color="grey", linewidth=0.8, label="threshold")

@@ -127,3 +127,6 @@ def _draw(found: "Analysis", file: Path, folder: Path, drawn: set[Path]) -> Path
     except OSError as error:
         raise BadInputError(f"{path}: cannot write the plot: {error.strerror}") from None
     return path
+
+
+COMMANDS = [analyze]

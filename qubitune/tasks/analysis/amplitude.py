@@ -19,7 +19,7 @@ from qubitune.tasks.analysis.waves import (
 
 MAX_AMPLITUDE_ERROR = 0.023
 # No drive should give no rotation. Further from that, which extremum is the first is a guess.
-_MAX_PHASE_AT_ZERO = 1.2
+_MAX_PHASE_AT_ZERO = 0.9
 # Over many periods the far points set the correction for compression; a large one is not trusted.
 _MAX_MODEL_SHIFT = 0.04
 

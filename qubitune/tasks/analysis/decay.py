@@ -25,13 +25,13 @@ class Limits(NamedTuple):
 
 
 # Dephasing by slow noise makes an echo Gaussian. Nothing does that to relaxation.
-RELAXATION = Limits((0.75, 1.6), 1.3, 0.4, 0.7)
+RELAXATION = Limits((0.75, 1.6), 1.3, 0.2, 0.7)
 ECHO = Limits((0.75, 2.8), 1.3, 1.0, 0.7)
 BENCHMARKING = Limits((0.8, 1.3), 1.0, 0.5, 0.05)
 
 # From white noise alone, and with all doubt about the model counted in.
 MAX_DECAY_NOISE = 0.1
-MAX_DECAY_ERROR = 0.125
+MAX_DECAY_ERROR = 0.135
 _NO_SIGNAL_SIGMAS = 4.0
 # Of the decay's height. A baseline that moves further is no small correction.
 _MAX_DRIFT = 0.35
@@ -104,13 +104,13 @@ class _Decays:
             ramp = ramp - (rows @ ramp) @ inverse_gram(rows) @ rows
             overlap = float(ramp @ (sweep.across * sweep.trace.weights))
             squared_sigmas = overlap * overlap / (float(ramp @ ramp) * fit.variance + 1e-300)
-            drift *= min(0.35 * math.exp(min(0.45 * squared_sigmas, 9.0)), 20.0)
+            drift *= min(0.35 * math.exp(min(0.45 * squared_sigmas, 9.0)), 15.0)
         return {"stretch": self.limits.stretch_odds, "drift": drift}
 
     def probes(self, terms: Terms, fit: Fit) -> Mapping[str, Array]:
         height, probes = min(max(fit.coefficients[0], -4.0), 4.0), {}
         if "drift" not in terms:
-            probes["drift"] = 0.1 * height * self.sweep.t
+            probes["drift"] = 0.16 * height * self.sweep.t
         if "stretch" not in terms:
             logarithm = self.log_time + fit.parameters[0]
             slope = logarithm * np.exp(logarithm)
@@ -129,7 +129,8 @@ def judge_decay(limits: Limits, trace: Trace) -> Steps[Judgement]:
         fit.parameters[0],
         {len(fit.coefficients): 1.0},
         of_rival=lambda _, rival: rival.parameters[0],
-        uneven_noise=limits is BENCHMARKING,
+        # Random sequences scatter more the longer they are.
+        least_variance=float(fit.uneven_variances()[0]) if limits is BENCHMARKING else 0.0,
     )
     rate = math.exp(min(max(log_rate, _SLOWEST), _FASTEST))
     judgement = (yield from _swings(found, rate)) or _verdict(found, limits, rate, error)
@@ -200,7 +201,7 @@ def _verdict(found: Refined, limits: Limits, rate: float, error: float) -> Judge
         reason = "The decay is over within the first points."
         return Judgement(Verdict.RAPID_DECAY, reason, (0.0, better[1]))
     # A decay whose shape had to be fitted too must be seen nearer to its end.
-    if rate < limits.fewest_decay_times or (found.terms and rate < 2 and error > 0.05):
+    if rate < limits.fewest_decay_times or (found.terms and rate < 2 and error > 0.06):
         reason = "The signal has not levelled off: the window is too short, or this is a drift."
         return Judgement(Verdict.WINDOW_TOO_SHORT, reason, better)
     if shape := _shape_fault(found, limits):

@@ -199,6 +199,8 @@ def _add_quantities(
         doubt = why or second_tone
         if not doubt and rate * (1 + lead) < 0.8:
             doubt = "The window ends before the envelope falls to 1/e."
+        elif not doubt and "gaussian" in found.terms and fit.parameters[2] < 0:
+            doubt = "The envelope falls fast and then slowly, so no one time describes it."
         elif not doubt and not error < MAX_ENVELOPE_ERROR * rate:
             doubt = f"The decay time is known only to {min(error / rate, 9.99):.0%}."
         time_us = sweep.span / rate * 1e-3

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from qubitune.tasks.analysis.line_search import Spectrum, line_shapes
+from qubitune.tasks.analysis.line_model import line_shapes
+from qubitune.tasks.analysis.line_search import Spectrum
 from qubitune.tasks.analysis.refine import noise_colour, student_factor
 from qubitune.tasks.analysis.result import Line
 from qubitune.tasks.analysis.separable import Fit, inverse_gram
@@ -20,7 +21,9 @@ def measure_lines(sweep: Sweep, fit: Fit, asymmetric: bool) -> list[tuple[Line, 
     count, residuals = len(fit.parameters) // 2, fit.residuals
     correlation = float(residuals[1:] @ residuals[:-1]) / max(fit.variance * fit.dof, 1e-300)
     colour = noise_colour(correlation) if correlation * math.sqrt(len(residuals)) > 1.8 else 1.0
-    errors = [error * math.sqrt(colour) * student_factor(fit.dof) for error in fit.errors]
+    # A qubit on resonance adds noise of its own.
+    errors = np.maximum(fit.errors, np.sqrt(fit.uneven_variances())).tolist()
+    errors = [error * math.sqrt(colour) * student_factor(fit.dof) for error in errors]
     # A line counts only for what a curved background could not explain as well.
     shapes, weights = count * (1 + asymmetric), sweep.trace.weights
     rows = fit.jacobian[: len(fit.coefficients)]
@@ -64,8 +67,9 @@ def is_two_photon(lower: Line, upper: Line) -> bool:
     return alike and least < upper.centre - lower.centre < most
 
 
-def clutter_beside(sweep: Sweep, fit: Fit, main: Line, asymmetric: bool) -> float:
+def clutter_beside(spectrum: Spectrum, fit: Fit, main: Line, asymmetric: bool) -> float:
     """How far the background, without its white noise, bends over the width of the main line."""
+    sweep = spectrum.sweep
     weights, points = sweep.trace.weights, len(sweep.t)
     shapes, rest = line_shapes(fit, asymmetric), sweep.y
     for shape, centre, log_width in zip(
@@ -77,6 +81,9 @@ def clutter_beside(sweep: Sweep, fit: Fit, main: Line, asymmetric: bool) -> floa
         partner = not asymmetric and is_two_photon(line, main) and shape.sum() * main.height > 0
         if line.centre == main.centre or partner:
             rest = rest - shape
+    if spectrum.ripple is not None and len(shapes) == 1:
+        # A steady ripple is known under the line as well, so it counts for less.
+        rest = rest - 0.5 * np.dot(fit.coefficients[spectrum.ripple], fit.basis[spectrum.ripple])
     if sweep.trace.glitches or not sweep.evenly_spaced:
         rest = np.interp(np.linspace(0, 1, points), sweep.t[weights > 0], rest[weights > 0])
     far = points // 6

@@ -10,7 +10,8 @@ from qubitune.tasks.analysis.line_measures import (
     jumps_about,
     measure_lines,
 )
-from qubitune.tasks.analysis.line_search import Spectrum, line_shapes
+from qubitune.tasks.analysis.line_model import line_shapes
+from qubitune.tasks.analysis.line_search import Spectrum
 from qubitune.tasks.analysis.result import Line, Quantity, Verdict
 from qubitune.tasks.analysis.separable import Fit
 from qubitune.tasks.analysis.sweep import Judgement
@@ -18,7 +19,7 @@ from qubitune.tasks.analysis.sweep import Judgement
 LISTED_SIGMAS = 5.0
 ACCEPTED_SIGMAS = 6.5
 # As a share of the full width.
-MAX_CENTRE_ERROR = 0.17
+MAX_CENTRE_ERROR = 0.14
 _RIVAL_HEIGHT = 0.35
 # As a share of the window.
 _WIDEST = 0.45
@@ -73,7 +74,8 @@ def _verdict(spectrum: Spectrum, fit: Fit, lines: list[Line], asymmetric: bool) 
     x, step = sweep.trace.x, sweep.step * sweep.span
     closer = _about(main.centre, min(max(5 * main.width, 5 * step), 2 * sweep.span))
     height = abs(main.height) / sweep.scale
-    if jumps_about(spectrum):
+    is_simple = len(fit.parameters) == 2 and fit.variance < 2 * spectrum.noise**2
+    if not is_simple and jumps_about(spectrum):
         return Judgement(
             Verdict.POOR_FIT, "The points jump between branches, and follow no one line."
         )
@@ -100,7 +102,11 @@ def _verdict(spectrum: Spectrum, fit: Fit, lines: list[Line], asymmetric: bool) 
     rivals = [
         line
         for line in lines[1:]
-        if abs(line.height) > _RIVAL_HEIGHT * abs(main.height)
+        if (
+            abs(line.height) > _RIVAL_HEIGHT * abs(main.height)
+            # However tall, a line of two points may be a burst of interference.
+            or (main.width < 2.5 * step < line.width and line.significance > ACCEPTED_SIGMAS)
+        )
         and abs(line.centre - main.centre) > 0.7 * max(min(main.width, line.width), step)
         and (asymmetric or not is_two_photon(line, main))
     ]
@@ -109,7 +115,7 @@ def _verdict(spectrum: Spectrum, fit: Fit, lines: list[Line], asymmetric: bool) 
         return Judgement(
             Verdict.SEVERAL_PEAKS, f"Lines of like height lie at {places} GHz.", closer
         )
-    clutter = clutter_beside(sweep, fit, main, asymmetric)
+    clutter = clutter_beside(spectrum, fit, main, asymmetric)
     if height < _ABOVE_CLUTTER * min(1 + 4 * main.width / sweep.span, 1.8) * clutter:
         reason = "The background wanders or ripples about as much as any line stands out."
         return Judgement(Verdict.NO_SIGNAL, reason)

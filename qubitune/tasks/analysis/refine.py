@@ -77,23 +77,20 @@ class Refined:
         direct: Mapping[str, float] | None = None,
         of_rival: Callable[[Terms, Fit], float] | None = None,
         turn: float = 0.0,
-        uneven_noise: bool = False,
+        least_variance: float = 0.0,
     ) -> tuple[float, float]:
         """A value and its error over all the models in doubt.
 
         `gradient` is in the fit's coefficients and parameters, by index; `direct` is in the sizes
         of terms. `turn` is the signal's phase advance from point to point: correlated noise
-        matters only as far as it shares that frequency. `uneven_noise` allows for points that
-        scatter more than others.
+        matters only as far as it shares that frequency.
         """
         fit, slopes = self.fit, gradient.items()
         entry = fit.inverse.item
         variance = fit.variance * sum(a * b * entry(i, j) for i, a in slopes for j, b in slopes)
         if not variance >= 0:
             return value, math.inf
-        if uneven_noise:
-            pull = sum(slope * fit.inverse[i] for i, slope in slopes) @ fit.jacobian * fit.residuals
-            variance = max(variance, float(pull @ pull) * len(pull) / max(fit.dof, 1))
+        variance = max(variance, least_variance)
         variance *= student_factor(fit.dof) ** 2 * noise_colour(self.correlation, turn)
         total, first, second = 1.0, 0.0, 0.0
         for doubt in self.doubts:

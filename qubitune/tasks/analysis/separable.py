@@ -63,6 +63,12 @@ class Fit:
         vector = np.asarray(gradient)
         return _root(float(vector @ self.inverse @ vector) * self.variance)
 
+    def uneven_variances(self) -> Array:
+        """Of the parameters, from each point's own residual: for noise that varies along x."""
+        pulls = self.inverse[len(self.coefficients) :] @ self.jacobian * self.residuals
+        variances: Array = np.vecdot(pulls, pulls) * (len(self.residuals) / max(self.dof, 1))
+        return variances
+
     def _sigmas(self) -> list[float]:
         return [_root(entry * self.variance) for entry in self.inverse.diagonal().tolist()]
 
