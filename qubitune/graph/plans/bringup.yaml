@@ -4,6 +4,7 @@ name: bringup
 start_from: design
 stages:
   - name: gates
+    run_parameters: {target_r2: 0}
     max_node_visits: 4
     nodes:
       - {id: configure, task: Configure}
@@ -34,7 +35,7 @@ stages:
         candidates: [qubit_frequency]
         run_parameters: {frequency_only: true}
         recovery: true
-      - {id: readout_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true, on_pass: readout_ramsey}
+      - {id: readout_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true}
 
   - name: coherence
     max_node_visits: 4

@@ -17,7 +17,6 @@ from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.chevron import Chevron, measure_chevron
 from qubitune.tasks.effort import MAX_CHIP_SECONDS, Effort
-from qubitune.tasks.noise import SIGNAL_SIGMAS
 from qubitune.tasks.settings import ANY_FREQUENCY, EFFORT_PARAMETERS, READOUT_INPUTS, readout
 from qubitune.tasks.shots import amplifier_noise
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
@@ -32,6 +31,7 @@ _IDLE_POINTS = 6
 _LINE_SIGMAS = 4.0
 _LINE_REACH_GHZ = 0.025
 _LINES_PER_SCAN = 3
+_FAINT_SIGMAS, _CLEAR_R2 = 5.5, 0.6
 _LEAST_AMPLITUDE_RATIO = 1.6
 
 
@@ -41,6 +41,8 @@ def measure(context: Context) -> Rounds:
     for reach_ghz, strength in _SCANS:
         if strength < 1:
             effort.be_patient()
+        elif strength > 1:
+            effort.add_shots(2)
         amplitude = min(strength * context.inputs["control_amplitude"], context.max_amplitude)
         trace = yield from _scan(context, effort, reach_ghz, amplitude)
         for line_ghz in _lines_ghz(trace):
@@ -94,19 +96,25 @@ def _test_line(
     earlier = None
     for _ in range(3):
         chevron = yield from measure_chevron(context, effort, frequency_ghz, amplitude)
-        if chevron.strength > SIGNAL_SIGMAS and effort.allow_for(chevron.residue):
+        # A qubit that does not relax within the rest oscillates only faintly.
+        if _oscillates(chevron) and chevron.r2 < _CLEAR_R2 and effort.be_patient():
             chevron = yield from measure_chevron(context, effort, frequency_ghz, amplitude)
-        turns = chevron.rate_mhz.value * min(chevron.decay_ns, 1e3) / 1e3
-        if chevron.strength < SIGNAL_SIGMAS or turns < 0.7:
+        if not _oscillates(chevron):
             return None
         frequency_ghz += chevron.detuning_mhz.value / 1e3
-        settled = abs(chevron.detuning_mhz.value) < 3 and chevron.r2 > 0.6
+        settled = abs(chevron.detuning_mhz.value) < 3 and chevron.r2 > _CLEAR_R2
         if earlier and settled and chevron.scales_like(earlier):
             return frequency_ghz, chevron
+        effort.allow_for(chevron.residue)
         earlier, wanted = chevron, min(chevron.control_amplitude.value, context.max_amplitude)
         too_alike = abs(math.log(wanted / amplitude)) < math.log(_LEAST_AMPLITUDE_RATIO)
         amplitude = amplitude / _LEAST_AMPLITUDE_RATIO if too_alike else wanted
     return None
+
+
+def _oscillates(chevron: Chevron) -> bool:
+    turns = chevron.rate_mhz.value * min(chevron.decay_ns, 1e3) / 1e3
+    return chevron.strength > _FAINT_SIGMAS and turns > 0.7
 
 
 def _success(

@@ -22,7 +22,8 @@ from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
 # The qubit's frequency is not known yet, so a strong drive steps across where it may be: how far
 # either side and in what steps (GHz), in multiples of `control_amplitude`, and with how many shots.
-_DRIVES = ((0.15, 0.03, 6.0, 48), (0.72, 0.04, 12.0, 64), (0.72, 0.02, 8.0, 128))
+_DRIVES = ((0.15, 0.03, 6.0, 48), (0.72, 0.04, 12.0, 64), (0.72, 0.02, 20.0, 128))
+_DURATIONS_NS = (100.0, 74.0, 126.0)
 _IDLE_POINTS = 4
 _ANSWER_SIGMAS = 6.0
 
@@ -77,13 +78,13 @@ def measure(context: Context) -> Rounds:
 def _drive_qubit(context: Context, dips: list[Dip]) -> Generator[Program, Readings, list[float]]:
     """How clearly each resonator changes when this qubit is driven, in sigmas."""
     for reach_ghz, step_ghz, strength, shots in _DRIVES:
-        offsets_ghz = np.arange(-reach_ghz, reach_ghz + step_ghz / 2, step_ghz)
+        offsets_ghz = np.linspace(-reach_ghz, reach_ghz, round(2 * reach_ghz / step_ghz) + 1)
         amplitude = min(strength * context.inputs["control_amplitude"], context.max_amplitude)
         driven = np.arange(-_IDLE_POINTS, len(offsets_ghz)) >= 0
         drive = Play(
             context.inputs["qubit_frequency"] + np.pad(offsets_ghz, (_IDLE_POINTS, 0)),
             amplitude * driven,
-            100.0,
+            np.resize(_DURATIONS_NS, len(driven)),
         )
         sweeps = tuple(
             Sweep(
@@ -110,7 +111,7 @@ def _overlap(dips: list[Dip], index: int, designs_ghz: list[float]) -> str | Non
     mine, others = dips[index].line, [dip.line for dip in dips if dip is not dips[index]]
     if any(abs(other.centre - mine.centre) < (other.width + mine.width) / 2 for other in others):
         return f"Two resonators lie within a linewidth of each other at {mine.centre:.4f} GHz."
-    if _designs_per_dip([dip.line.centre for dip in dips], designs_ghz)[index] > 1:
+    if _is_merged([dip.line.centre for dip in dips], index, designs_ghz):
         return (
             f"The line shows {len(dips)} resonators for {len(designs_ghz)} qubits, and this "
             f"qubit's at {mine.centre:.4f} GHz lies where two are expected."
@@ -118,16 +119,17 @@ def _overlap(dips: list[Dip], index: int, designs_ghz: list[float]) -> str | Non
     return None
 
 
-def _designs_per_dip(centres_ghz: list[float], designs_ghz: list[float]) -> list[int]:
-    """How many resonators each dip holds, in the ordered match that lies nearest the design."""
+def _is_merged(centres_ghz: list[float], index: int, designs_ghz: list[float]) -> bool:
+    """Whether the dips match the design clearly better if this one holds several resonators."""
     if len(centres_ghz) >= len(designs_ghz):
-        return [1] * len(centres_ghz)
-    cuts = combinations(range(1, len(designs_ghz)), len(centres_ghz) - 1)
-    counts = (np.diff([0, *cut, len(designs_ghz)]) for cut in cuts)
-    nearest = min(
-        counts, key=lambda n: float(np.sum((np.repeat(centres_ghz, n) - designs_ghz) ** 2))
-    )
-    return [int(count) for count in nearest]
+        return False
+    least = {True: np.inf, False: np.inf}
+    for cuts in combinations(range(1, len(designs_ghz)), len(centres_ghz) - 1):
+        counts = np.diff([0, *cuts, len(designs_ghz)])
+        misfit = float(np.sum((np.repeat(centres_ghz, counts) - designs_ghz) ** 2))
+        merged = bool(counts[index] > 1)
+        least[merged] = min(least[merged], misfit)
+    return least[True] + float(np.median(np.diff(designs_ghz)) / 4) ** 2 < least[False]
 
 
 TASK = Task(

@@ -1,0 +1,191 @@
+"""The tasks that start from design values, each on a twin qubit whose truth is then compared."""
+
+import numpy as np
+import pytest
+
+from qubitune.hardware.program import Reconfigure
+from qubitune.tasks.check_ef_spectroscopy.task import TASK as EF
+from qubitune.tasks.check_optimal_readout_amplitude.task import TASK as AMPLITUDE
+from qubitune.tasks.check_optimal_readout_frequency.task import TASK as FREQUENCY
+from qubitune.tasks.check_qubit_spectroscopy.task import TASK as QUBIT
+from qubitune.tasks.check_resonator_spectroscopy.task import TASK as RESONATOR
+from qubitune.tasks.configure.task import TASK as CONFIGURE
+from qubitune.tasks.configure_ef.task import TASK as CONFIGURE_EF
+from qubitune.tasks.create_drag_hpi_pulse.task import TASK as DRAG_HPI
+from qubitune.tasks.readout_classification.task import TASK as CLASSIFICATION
+from tests.tasks.bench import Bench
+
+
+def from_design(fault=None, seed=0, target="0", **options):
+    bench = Bench(seed, target, [f"0:{fault}"] if fault else [], cold=True, **options)
+    bench.stored = bench.chip.design_of(target)
+    return bench
+
+
+def with_gate(fault=None, seed=0):
+    bench = Bench(seed, faults=[f"0:{fault}"] if fault else [])
+    bench.stored["qubit_frequency"] = bench.transmon.frequency_ghz
+    assert bench.run(DRAG_HPI).status == "SUCCESS"
+    return bench
+
+
+def add_noise_burst(bench, jobs):
+    """Swamps the given jobs, counted from now."""
+    play, first, rng = bench.play, len(bench.programs) + 1, np.random.default_rng(0)
+
+    def noisy(program):
+        if len(bench.programs) - first not in jobs:
+            return play(program)
+        shots = 1 if program.single_shot else program.shots
+        sigma = 8 * bench.twin.readout(bench.target).noise / np.sqrt(shots)
+        return tuple(iq + rng.normal(0, sigma, (*iq.shape, 2)) @ [1, 1j] for iq in play(program))
+
+    bench.play = noisy
+
+
+def bring_up(bench):
+    for task in (RESONATOR, QUBIT, FREQUENCY, AMPLITUDE, EF):
+        finding = bench.run(task)
+        assert finding.status == "SUCCESS", finding.reason
+    assert bench.stored["qubit_frequency"] == pytest.approx(bench.transmon.frequency_ghz, abs=1e-3)
+    assert set(bench.found) == {"readout_frequency", "readout_amplitude", "anharmonicity"}
+    assert bench.wrong_values() == []
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        None,
+        "off_design=-600MHz",
+        "weak_drive=0.33",
+        "strong_drive=4",
+        "swapped_resonators",
+        "two_photon_line=6",
+        "spurious_line=40MHz",
+        "spurious_line=-250MHz",
+        "short_t1=3us",
+        "long_t1=500us",
+    ],
+)
+def test_a_recoverable_qubit_is_found_from_design_values(fault):
+    bring_up(from_design(fault, seed=4))
+
+
+@pytest.mark.parametrize("start", [0, 2, 4, 6, 8, 11])
+def test_a_noise_burst_at_any_stage_is_outlasted(start):
+    bench = from_design(seed=5)
+    add_noise_burst(bench, (start, start + 1))
+    bring_up(bench)
+
+
+def test_no_pulse_exceeds_a_low_amplitude_limit():
+    bench = from_design(max_amplitude=0.15)
+    bring_up(bench)
+    assert max(program.peak_amplitude for program in bench.programs) == pytest.approx(0.15)
+
+
+def test_the_qubits_of_a_line_ask_for_identical_shared_rounds():
+    asked = []
+    for target in "01":
+        bench = from_design(target=target)
+        play = bench.twin.simulate
+        bench.play = lambda p, q=target, play=play: play("0" if p.shared_as else q, p, {}, ())
+        assert bench.run(RESONATOR).status == "SUCCESS"
+        shared = [program for program in bench.programs if program.shared_as]
+        assert not any(sweep.steps for program in shared for sweep in program.sweeps)
+        asked.append([(p.shared_as, list(p.sweeps[0].measure.frequency_ghz)) for p in shared])
+    assert len(asked[0]) == 2
+    assert asked[0] == asked[1]
+
+
+@pytest.mark.parametrize(
+    ("fault", "status"),
+    [
+        ("dead", "NO_POWER_DEPENDENCE"),
+        ("dead_readout_line", "NO_SIGNAL"),
+        ("overlapping_resonators=0.3MHz", "OVERLAPPING_RESONATORS"),
+        ("overlapping_resonators=4MHz", "OVERLAPPING_RESONATORS"),
+        ("off_design=2GHz", "NO_QUBIT_RESPONSE"),
+    ],
+)
+def test_resonator_spectroscopy_names_what_is_wrong_and_spares_the_other_lines(fault, status):
+    finding = from_design(fault).run(RESONATOR)
+    assert (finding.status, finding.values) == (status, {})
+    beside = from_design(fault, target="4" if status == "NO_SIGNAL" else "2")
+    assert beside.run(RESONATOR).status == "SUCCESS"
+
+
+def test_a_window_without_resonators_is_not_a_dead_line():
+    assert from_design().run(RESONATOR, frequency_range=(9.0, 9.2)).status == "MISSING_PEAKS"
+
+
+@pytest.mark.parametrize("fault", ["two_photon_line=6", "spurious_line=-190MHz"])
+def test_a_false_line_alone_in_the_window_is_refused(fault):
+    bench = Bench(faults=[f"0:{fault}"])
+    qubit = bench.transmon
+    false_ghz = qubit.spurious_ghz or qubit.frequency_ghz + qubit.anharmonicity_ghz / 2
+    finding = bench.run(QUBIT, frequency_range=(false_ghz - 0.04, false_ghz + 0.04))
+    assert (finding.status, finding.values) == ("SPURIOUS_PEAKS", {})
+
+
+@pytest.mark.parametrize(
+    ("task", "status"),
+    [
+        (QUBIT, "NO_F01"),
+        (FREQUENCY, "NO_SIGNAL"),
+        (AMPLITUDE, "NO_SIGNAL"),
+        (CLASSIFICATION, "NO_SIGNAL"),
+        (EF, "NO_F12"),
+    ],
+)
+def test_a_dead_qubit_gives_no_value(task, status):
+    finding = Bench(faults=["0:dead"]).run(task)
+    assert (finding.status, finding.values) == (status, {})
+
+
+def test_a_best_amplitude_beyond_the_range_moves_the_search():
+    bench = Bench(seed=1)
+    best = bench.twin.readout("0").best_setting()[1]
+
+    finding = bench.run(AMPLITUDE, amplitude_range=(0.3 * best, 0.7 * best))
+
+    assert (finding.status, finding.values) == ("AMPLITUDE_AT_EDGE", {})
+    assert bench.run(AMPLITUDE, amplitude_range=finding.suggested_range).status == "SUCCESS"
+    assert bench.wrong_values() == []
+
+
+def test_the_anharmonicity_is_right_even_if_the_qubit_has_moved():
+    bench = Bench(faults=["0:detuned=5MHz"])
+    assert bench.run(EF).status == "SUCCESS"
+    assert bench.wrong_values() == []
+    assert bench.programs[0].configuration == "ef"
+
+
+@pytest.mark.parametrize("fault", [None, "short_t1=3us", "long_t1=120us", "long_t1=500us"])
+def test_the_readout_fidelity_is_that_of_a_relaxed_qubit(fault):
+    bench = with_gate(fault, seed=2)
+    assert bench.run(CLASSIFICATION).status == "SUCCESS"
+    assert bench.wrong_values() == []
+
+
+@pytest.mark.parametrize("detuning_ghz", [-0.001, 0.003, 0.005])
+def test_a_pi_pulse_that_misses_is_not_counted_as_readout_error(detuning_ghz):
+    bench = with_gate()
+    bench.stored["qubit_frequency"] += detuning_ghz
+    finding = bench.run(CLASSIFICATION)
+    assert (finding.status, finding.values) == ("FREQUENCY_MISMATCH", {})
+
+
+def test_classification_refuses_a_noisy_round_and_too_few_shots():
+    bench = with_gate()
+    assert bench.run(CLASSIFICATION, shots=1000).status == "TOO_FEW_SHOTS"
+    add_noise_burst(bench, (1,))
+    assert bench.run(CLASSIFICATION).status == "NOISE_BURST"
+
+
+@pytest.mark.parametrize(("task", "configuration"), [(CONFIGURE, "ge"), (CONFIGURE_EF, "ef")])
+def test_configuring_loads_what_it_declares(task, configuration):
+    bench = Bench()
+    assert bench.run(task).status == "SUCCESS"
+    assert bench.programs == [Reconfigure(configuration)]
+    assert task.spec.sets_configuration == configuration
