@@ -116,10 +116,10 @@ def _judge(context: Context, surface: Surface, amplitudes: Array, is_sure: bool)
         metrics={"possible_loss": loss},
         traces=(
             Trace(
-                "Fidelity at the best frequency", "amplitude", amplitudes, fidelities.max(axis=1)
+                "Modelled fidelity, best frequency", "amplitude", amplitudes, fidelities.max(axis=1)
             ),
             Trace(
-                "Fidelity at the best amplitude",
+                "Modelled fidelity, best amplitude",
                 "frequency (GHz)",
                 frequencies_ghz,
                 fidelities[row],

@@ -82,7 +82,9 @@ def _drive_qubit(context: Context, dips: list[Dip]) -> Generator[Program, Readin
         amplitude = min(strength * context.inputs["control_amplitude"], context.max_amplitude)
         driven = np.arange(-_IDLE_POINTS, len(offsets_ghz)) >= 0
         drive = Play(
-            context.inputs["qubit_frequency"] + np.pad(offsets_ghz, (_IDLE_POINTS, 0)),
+            np.pad(
+                context.inputs["qubit_frequency"] + offsets_ghz, (_IDLE_POINTS, 0), "edge"
+            ).astype(float),
             amplitude * driven,
             np.resize(_DURATIONS_NS, len(driven)),
         )
