@@ -1,18 +1,18 @@
 """Relaxation, echo and randomized benchmarking: a decay towards a level."""
 
 import math
-from collections.abc import Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from qubitune.tasks.analysis.decay_model import FASTEST, SLOWEST, TYPICAL_STRETCH, Decays
 from qubitune.tasks.analysis.periodogram import DAMPED, strongest_tone
-from qubitune.tasks.analysis.refine import Refined, Terms, noise_colour, refine
+from qubitune.tasks.analysis.refine import Refined, noise_colour, refine
 from qubitune.tasks.analysis.result import Quantity, Verdict
-from qubitune.tasks.analysis.separable import Derivatives, Fit, Model, inverse_gram, significance
-from qubitune.tasks.analysis.stacking import Array, Steps
-from qubitune.tasks.analysis.sweep import Judgement, Sweep, Trace
+from qubitune.tasks.analysis.separable import significance
+from qubitune.tasks.analysis.stacking import Steps
+from qubitune.tasks.analysis.sweep import Judgement, Trace
 from qubitune.tasks.analysis.waves import wave_model
 
 
@@ -36,94 +36,10 @@ _NO_SIGNAL_SIGMAS = 4.0
 # Of the decay's height. A baseline that moves further is no small correction.
 _MAX_DRIFT = 0.35
 _MAX_OVERSHOOT = 0.05
-_SLOWEST, _FASTEST = math.log(0.05), math.log(1e6)
-_GRID = np.linspace(0.0, 1.0, 20)
-
-
-def _exponential(x: Array, parameters: Array) -> tuple[Array, Derivatives]:
-    """The first row of x is the time, and the rest are the baseline."""
-    exponent = -np.exp(parameters[:, None]) * x[:, :1]
-    decay = np.exp(exponent)
-    return np.concatenate((decay, x[:, 1:]), axis=1), lambda c: c[:, :1] * decay * exponent
-
-
-def _stretched(x: Array, parameters: Array) -> tuple[Array, Derivatives]:
-    """The first row of x is the logarithm of the time. The decay is 1 at the first point."""
-    power = parameters[:, 1:, None]
-    logarithm = x[:, :1] + parameters[:, :1, None]
-    exponent = np.exp(power * logarithm)
-    decay = np.exp(exponent[..., :1] - exponent)
-    slopes = np.concatenate((power * exponent, logarithm * exponent), axis=1)
-    return np.concatenate((decay, x[:, 1:]), axis=1), (
-        lambda c: c[:, :1] * decay * (slopes[..., :1] - slopes)
-    )
-
-
-_EXPONENTIAL = Model(_exponential, [_SLOWEST], [_FASTEST])
-_STRETCHED = Model(_stretched, [_SLOWEST, 0.3], [_FASTEST, 4.0])
-
-
-def _best_rate(t: Array, y: Array, weights: Array) -> tuple[Any, ...]:
-    """The logarithm of the best of a grid of rates, up to one decay time in the first step."""
-    first = np.where(t > 0, t, 1.0).min(axis=1, keepdims=True)
-    logs = -1.0 + (1.7 - np.log(first)) * _GRID
-    decays = np.exp(-np.exp(logs)[..., None] * t[:, None])
-    squares = (weights * weights)[:, None]
-    weighted = decays * squares
-    spread = np.vecdot(weighted, decays) - weighted.sum(axis=2) ** 2 / squares.sum(axis=2)
-    gains = np.vecdot(weighted, y[:, None]) ** 2 / (spread + 1e-9)
-    return (logs[np.arange(len(t)), gains.argmax(axis=1)].tolist(),)
-
-
-class _Decays:
-    """Coefficients: height, level, drift. Parameters: log of the rate in windows, exponent."""
-
-    def __init__(self, limits: Limits, sweep: Sweep) -> None:
-        self.limits, self.sweep = limits, sweep
-        self.log_time = np.log(sweep.t + (_lead(sweep) + 1e-12))
-
-    def fit(self, terms: Terms, simpler: Fit | None) -> Steps[Fit]:
-        sweep = self.sweep
-        if simpler is None:
-            start = list((yield _best_rate, (sweep.t, sweep.y, sweep.trace.weights)))
-        else:
-            start = simpler.parameters + [1.0] * (terms[-1] == "stretch")
-        stretched = "stretch" in terms
-        rows = [self.log_time if stretched else sweep.t, np.ones(len(sweep.t))]
-        if "drift" in terms:
-            rows.append(sweep.t)
-        model = _STRETCHED if stretched else _EXPONENTIAL
-        return (yield from sweep.fit(model, np.array(rows), start))
-
-    def odds(self, fit: Fit) -> Mapping[str, float]:
-        """Along the IQ axis a drift hides in the decay time. Across it nothing hides one, and an
-        amplifier that drifts one way is likely to drift the other way too."""
-        sweep, drift = self.sweep, self.limits.drift_odds
-        if sweep.across_energy > 1e-3 * fit.rss and len(fit.coefficients) == 2:
-            rows, ramp = fit.jacobian[:2], sweep.t * sweep.trace.weights
-            ramp = ramp - (rows @ ramp) @ inverse_gram(rows) @ rows
-            overlap = float(ramp @ (sweep.across * sweep.trace.weights))
-            squared_sigmas = overlap * overlap / (float(ramp @ ramp) * fit.variance + 1e-300)
-            drift *= min(0.35 * math.exp(min(0.45 * squared_sigmas, 9.0)), 15.0)
-        return {"stretch": self.limits.stretch_odds, "drift": drift}
-
-    def probes(self, terms: Terms, fit: Fit) -> Mapping[str, Array]:
-        height, probes = min(max(fit.coefficients[0], -4.0), 4.0), {}
-        if "drift" not in terms:
-            probes["drift"] = 0.16 * height * self.sweep.t
-        if "stretch" not in terms:
-            logarithm = self.log_time + fit.parameters[0]
-            slope = logarithm * np.exp(logarithm)
-            probes["stretch"] = 0.4 * height * fit.basis[0] * (slope[0] - slope)
-        return probes
-
-
-def _lead(sweep: Sweep) -> float:
-    return max(sweep.start / sweep.span, 0.0)
 
 
 def judge_decay(limits: Limits, trace: Trace) -> Steps[Judgement]:
-    found = yield from refine(trace, partial(_Decays, limits))
+    found = yield from refine(trace, partial(Decays, limits.stretch_odds, limits.drift_odds))
     sweep, fit = found.sweep, found.fit
     log_rate, error = found.estimate(
         fit.parameters[0],
@@ -132,7 +48,7 @@ def judge_decay(limits: Limits, trace: Trace) -> Steps[Judgement]:
         # Random sequences scatter more the longer they are.
         least_variance=float(fit.uneven_variances()[0]) if limits is BENCHMARKING else 0.0,
     )
-    rate = math.exp(min(max(log_rate, _SLOWEST), _FASTEST))
+    rate = math.exp(min(max(log_rate, SLOWEST), FASTEST))
     judgement = (yield from _swings(found, rate)) or _verdict(found, limits, rate, error)
     judgement.sweep, judgement.fit = sweep, fit
     if judgement.status is Verdict.NO_SIGNAL:
@@ -146,7 +62,7 @@ def judge_decay(limits: Limits, trace: Trace) -> Steps[Judgement]:
     else:
         quantities = {"decay_time": Quantity(time * 1e-3, time * 1e-3 * error, "us", good, why)}
     exponent = fit.parameters[1] if "stretch" in found.terms else 1.0
-    scale = sweep.scale * math.exp(min(rate * _lead(sweep), 2.5) ** exponent)
+    scale = sweep.scale * math.exp(min(rate * sweep.lead, 2.5) ** exponent)
     errors = fit.coefficient_errors
     quantities["amplitude"] = Quantity(
         fit.coefficients[0] * scale, errors[0] * scale, "", good, why
@@ -156,7 +72,10 @@ def judge_decay(limits: Limits, trace: Trace) -> Steps[Judgement]:
         quantities["exponent"] = Quantity(exponent, fit.errors[1], "", good, why)
     for doubt in found.doubts:
         if doubt.term == "stretch":
-            size, spread = 0.4 * doubt.size, 0.4 * math.sqrt(doubt.size_variance)
+            size, spread = (
+                TYPICAL_STRETCH * doubt.size,
+                TYPICAL_STRETCH * math.sqrt(doubt.size_variance),
+            )
             quantities["exponent"] = Quantity(1 + size, spread, "", good, why)
     judgement.quantities = quantities
     return judgement
@@ -197,7 +116,7 @@ def _verdict(found: Refined, limits: Limits, rate: float, error: float) -> Judge
         )
     better = sweep.window(4.5 / rate)
     early = sweep.t[sweep.trace.weights > 0] if sweep.trace.glitches else sweep.t
-    if early[2] * rate > 1.6 or rate * _lead(sweep) > 2.5:
+    if early[2] * rate > 1.6 or rate * sweep.lead > 2.5:
         reason = "The decay is over within the first points."
         return Judgement(Verdict.RAPID_DECAY, reason, (0.0, better[1]))
     # A decay whose shape had to be fitted too must be seen nearer to its end.

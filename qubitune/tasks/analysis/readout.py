@@ -2,8 +2,10 @@
 
 import cmath
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qubitune.tasks.analysis.result import Quantity, Verdict
 from qubitune.tasks.analysis.stacking import Array
@@ -24,29 +26,9 @@ def judge_readout(trace: Trace) -> Judgement:
         reason = f"Each of the prepared states 0 and 1 needs at least {_FEWEST_SHOTS} shots."
         return Judgement(Verdict.TOO_FEW_POINTS, reason)
 
-    # A few wild shots would own the means and widths, so those use shots near the rest.
-    both = np.concatenate(shots)
-    sample = both[:: max(len(both) // 128, 1)]
-    middle_index = len(sample) // 2
-    centre = complex(np.sort(sample.real)[middle_index], np.sort(sample.imag)[middle_index])
-    scale = float(np.sort(np.abs(sample - centre))[9 * len(sample) // 10]) or 1.0
-    near = []
-    for state in shots:
-        moved = (state - centre) * (1 / scale)
-        tame = np.abs(moved) < 4
-        near.append(moved if tame.all() or not tame.any() else moved[tame])
-    means = [complex(state.mean()) for state in near]
-    spread, skew = 1e-12, 0j
-    for state, mean in zip(near, means, strict=True):
-        spread += (np.vdot(state, state).real / len(state) - abs(mean) ** 2) / 2
-        skew += complex(state @ state / len(state) - mean * mean) / 2
-    # Fisher's discriminant, which allows for blobs that are not round.
-    gap = means[1] - means[0]
-    angle = cmath.phase(1.001 * spread * gap - skew * gap.conjugate())
-    turn = cmath.exp(-1j * angle)
-    width = math.sqrt(max(spread + (skew * turn * turn).real, 1e-12) / 2) * scale
-    levels = [((centre + mean * scale) * turn).real for mean in means]
-    low, high = ((state * turn).real for state in shots)
+    angle, levels, width = _discriminant(shots)
+    y = (trace.signal * cmath.exp(-1j * angle)).real.copy()
+    low, high = y[first:middle], y[second:last]
     threshold = _threshold(low, high, levels[0] - 2 * width, levels[1] + 2 * width, width)
 
     rights = [np.count_nonzero(low <= threshold), np.count_nonzero(high > threshold)]
@@ -74,8 +56,31 @@ def judge_readout(trace: Trace) -> Judgement:
         )
     }
     curve = np.where(trace.x > 0.5, levels[1], levels[0])
-    judgement.shown = (trace.signal * turn).real, curve, width
+    judgement.shown = y, curve, width
     return judgement
+
+
+def _discriminant(shots: list[NDArray[Any]]) -> tuple[float, list[float], float]:
+    """Fisher's axis, which allows for blobs that are not round: its angle, and along it each
+    state's mean and their width."""
+    # A few wild shots would own the means and widths, so those use shots near the rest.
+    sample = np.concatenate([state[:: max(len(state) // 32, 1)] for state in shots])
+    centre = complex(np.sort(sample.real)[len(sample) // 2], np.sort(sample.imag)[len(sample) // 2])
+    scale = float(np.sort(np.abs(sample - centre))[9 * len(sample) // 10]) or 1.0
+    means, spread, skew = [], 1e-12, 0j
+    for state in shots:
+        near = (state - centre) * (1 / scale)
+        if not np.abs(near.view(float)).max() < 4 and (tame := np.abs(near) < 4).any():
+            near = near[tame]
+        mean = complex(near.sum()) / len(near)
+        spread += (float(np.vdot(near, near).real) / len(near) - abs(mean) ** 2) / 2
+        skew += (complex(near @ near) / len(near) - mean * mean) / 2
+        means.append(mean)
+    gap = means[1] - means[0]
+    angle = cmath.phase(1.001 * spread * gap - skew * gap.conjugate())
+    turn = cmath.exp(-1j * angle)
+    width = math.sqrt(max(spread + (skew * turn * turn).real, 1e-12) / 2) * scale
+    return angle, [((centre + mean * scale) * turn).real for mean in means], width
 
 
 def _threshold(low: Array, high: Array, start: float, end: float, width: float) -> float:

@@ -71,6 +71,11 @@ class Sweep:
         return float(np.median(gaps[gaps > 0]))
 
     @property
+    def lead(self) -> float:
+        """How long after time zero the sweep starts, in windows."""
+        return max(self.start / self.span, 0.0)
+
+    @property
     def least_variance(self) -> float:
         return min(max(self.trace.sigma / self.scale, _LEAST_NOISE), 1e50) ** 2
 

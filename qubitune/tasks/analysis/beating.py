@@ -1,0 +1,77 @@
+"""Tells one frequency from two."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from qubitune.tasks.analysis.fringe_model import Fringes, decay_rate
+from qubitune.tasks.analysis.periodogram import DAMPED, strongest_tone
+from qubitune.tasks.analysis.refine import Refined
+from qubitune.tasks.analysis.result import Verdict
+from qubitune.tasks.analysis.separable import evidence
+from qubitune.tasks.analysis.stacking import Steps
+from qubitune.tasks.analysis.sweep import Judgement, Sweep
+from qubitune.tasks.analysis.waves import (
+    wave_model,
+)
+
+# A second tone weaker than this share of the first leaves no doubt which is the qubit.
+_BEATING_RATIO = 0.25
+
+
+class Tones(NamedTuple):
+    """In radians across the window."""
+
+    strong: float
+    strong_error: float
+    weak: float
+    beat: bool
+    """Whether they are of like size."""
+
+
+def two_tones(found: Refined, most_left: float = 1.0) -> Steps[Tones | None]:
+    """The two tones, if they leave clearly less than one does, and at most that share of it."""
+    sweep, fit = found.sweep, found.fit
+    signal = sweep.energy - fit.rss
+    if fit.dof < 8 or fit.rss < 0.001 * signal:
+        return None
+    omega, rate = fit.parameters[0], max(decay_rate(found.terms, fit), 0.0)
+    other = yield from strongest_tone(sweep, fit.residuals, DAMPED[:3])
+    stands_out = other.gain > max(11 * (fit.rss - other.gain) / fit.dof, 0.001 * signal)
+    # Two close tones pass for one between them, with a faster and rounder decay.
+    is_round = "gaussian" in found.terms
+    split = max(0.8 * rate, 1.5)
+    rows = Fringes(sweep).rows(found.terms)
+    attempts = []
+    if stands_out:
+        attempts.append((rows, [omega, other.omega, rate / 2, *[0.0] * is_round]))
+    if is_round or (stands_out and abs(other.omega - omega) < 4 * split + 4):
+        plain_rows = rows[:2] + rows[2 + is_round :]
+        attempts.append((plain_rows, [omega - split, omega + split, rate / 3]))
+    pair = fit
+    for model_rows, start in attempts:
+        x = np.array([rows[0], *model_rows])
+        tried = yield from sweep.fit(wave_model(len(start), 2), x, start, steps=7)
+        pair = min(
+            pair,
+            tried,
+            key=lambda candidate: candidate.rss + 4 * fit.variance * len(candidate.parameters),
+        )
+    # Real fringes jitter a little, which a second tone always helps to fit.
+    sigmas, least_gain = (2.7, 0.001) if is_round else (3.5, 0.004)
+    if evidence(fit, pair) < sigmas or pair.rss > most_left * fit.rss - least_gain * signal:
+        return None
+    sizes = [math.hypot(pair.coefficients[i], pair.coefficients[i + 2]) for i in (0, 1)]
+    index = int(sizes[1] > sizes[0])
+    strong, weak = pair.parameters[index], pair.parameters[1 - index]
+    if weak < min(0.4 * strong, 3 * math.pi) and abs(strong - omega) < 0.02 * omega:
+        return None  # Slow enough to be the baseline.
+    return Tones(strong, pair.errors[index], weak, min(sizes) >= _BEATING_RATIO * max(sizes))
+
+
+def beating_refusal(sweep: Sweep, tones: Tones) -> Judgement:
+    to_mhz = 500 / (math.pi * sweep.span)
+    reason = f"Two frequencies beat, {tones.strong * to_mhz:.4g} and {tones.weak * to_mhz:.4g} MHz."
+    beats = max(abs(tones.strong - tones.weak) / math.tau, 1e-3)
+    return Judgement(Verdict.BEATING, reason, sweep.window(max(2 / beats, 1.0)))
