@@ -6,12 +6,19 @@ from datetime import datetime
 from qubitune.ledger.store import Append, Ledger
 from qubitune.model.chip import target_order
 from qubitune.model.parameters import PARAMETERS
+from qubitune.model.record import Record
 from qubitune.model.stored import Calibration, StoredValue
+
+
+class _Place(Record):
+    target: str
+    revision: int
 
 
 class ValueStore:
     def __init__(self, ledger: Ledger, hardware_id: str) -> None:
         self._ledger, self._prefix = ledger, f"values/{hardware_id}/"
+        self._reverts = f"revert/{hardware_id}/"
 
     def targets(self) -> list[str]:
         streams = self._ledger.streams(self._prefix)
@@ -28,10 +35,26 @@ class ValueStore:
         records = self._ledger.read(self._prefix + target, start, limit)
         return [Calibration.model_validate_json(record) for record in records]
 
+    def at(self, target: str, revision: int) -> Calibration:
+        (calibration,) = self.history(target, revision - 1, 1)
+        return calibration
+
+    def revert(self, commit_id: str) -> tuple[str, Calibration] | None:
+        """A revert's qubit and record. Every other commit is found in its session."""
+        _, record = self._ledger.last(self._reverts + commit_id)
+        if record is None:
+            return None
+        place = _Place.model_validate_json(record)
+        return place.target, self.at(place.target, place.revision)
+
     def change(self, target: str, calibration: Calibration) -> dict[str, Append]:
         """To append beside its cause. It fails if the revision before is no longer the last."""
         record = calibration.model_dump_json(exclude_defaults=True)
-        return {self._prefix + target: Append(calibration.revision - 1, [record])}
+        writes = {self._prefix + target: Append(calibration.revision - 1, [record])}
+        if calibration.cause == "revert":
+            place = _Place(target=target, revision=calibration.revision)
+            writes[f"{self._reverts}{calibration.commit_id}"] = Append(0, [place.model_dump_json()])
+        return writes
 
 
 def imported(numbers: Mapping[str, float], by: str, at: datetime) -> Calibration:

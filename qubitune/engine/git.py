@@ -1,0 +1,136 @@
+"""The few things that apply does in a lab's Git repository."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from qubitune.model.errors import ConflictError, UnavailableError
+
+TRAILER = "Qubitune-Apply"
+_TIMEOUT_S = 120
+_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+# A Git hook that calls qubitune passes these on, and they would point at the hook's repository.
+_REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+class Repository:
+    """Files are named relative to `folder`, which may lie anywhere in the working tree."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.directory = Path(self._git("rev-parse", "--absolute-git-dir"))
+
+    @classmethod
+    def around(cls, folder: Path) -> "Repository | None":
+        """None if there is none, or if it ignores the folder and so tracks nothing in it."""
+        if not any((each / ".git").exists() for each in (folder, *folder.parents)):
+            return None
+        found = cls(folder)
+        ignored = not found._git("ls-files") and found._git("ls-files", "-oi", "--exclude-standard")
+        return None if ignored else found
+
+    def head(self) -> str:
+        return self._git("rev-parse", "--verify", "HEAD")
+
+    def pull(self) -> None:
+        """Only ever fast-forwards, which Git refuses if that would touch an uncommitted edit."""
+        if any((self.directory / name).exists() for name in _UNFINISHED):
+            raise ConflictError("a Git merge or rebase is unfinished; finish or abort it")
+        if upstream := self._upstream():
+            self._git("fetch", "--quiet", "--", upstream[0])
+            if self._git("rev-list", "-1", "HEAD..@{upstream}"):
+                if self._git("rev-list", "-1", "@{upstream}..HEAD"):
+                    raise ConflictError(
+                        "the Git branch and its remote have each gained commits; merge them first"
+                    )
+                self._git("merge", "--quiet", "--ff-only", "--no-autostash", "@{upstream}")
+
+    def require_unedited(self, files: Sequence[str]) -> None:
+        listing = self._git("status", "--porcelain", "-z", "-uall", "--ignored", "--", *files)
+        if edited := [Path(entry[3:]).name for entry in listing.split("\0") if entry]:
+            raise ConflictError(
+                f"{', '.join(edited)}: not committed to Git as it stands; commit or undo that edit"
+            )
+
+    def require_pushable(self) -> None:
+        if not self._upstream():
+            raise ConflictError("the Git branch has no upstream to push to")
+        others = ("--invert-grep", f"--grep=^{TRAILER}: ", "@{upstream}..HEAD")
+        if unpushed := self._git("log", "-1", "--format=%h %s", *others):
+            raise ConflictError(
+                f"a push would also publish the Git commit {unpushed}; push that one yourself"
+            )
+
+    def commit(self, files: Sequence[str], message: str, apply_id: str, author: str) -> str:
+        """Whatever else is staged stays staged, and out of the commit."""
+        identity = []
+        for key, stand_in in (("user.name", author), ("user.email", "qubitune@localhost")):
+            if not self._git("config", "--default=", "--get", key):
+                identity += ["-c", f"{key}={stand_in}"]
+        text = f"{message}\n\n{TRAILER}: {apply_id}\n"
+        self._git("commit", "-q", "--only", "-F-", "--", *files, options=identity, stdin=text)
+        return self.head()
+
+    def holds_only(self, commit: str, base: str, files: Sequence[str]) -> bool:
+        """False if a hook or a person added something while the commit was being made."""
+        everywhere = self._git("diff", "--name-only", "--no-relative", base, commit)
+        ours = self._git("diff", "--name-only", "--no-relative", base, commit, "--", *files)
+        return everywhere == ours and self._git("rev-parse", f"{commit}^") == base
+
+    def commit_of(self, apply_id: str, base: str) -> str | None:
+        wanted = ("--fixed-strings", f"--grep={TRAILER}: {apply_id}")
+        return self._git("rev-list", "-1", *wanted, f"{base}..HEAD") or None
+
+    def push(self, commit: str) -> None:
+        remote, branch = self._upstream() or ("", "")
+        try:
+            self._git("push", "--quiet", "--no-follow-tags", "--", remote, f"{commit}:{branch}")
+        except UnavailableError as failure:
+            # The push may have arrived, and only its answer been lost.
+            try:
+                self._git("fetch", "--quiet", "--", remote)
+            except UnavailableError:
+                raise failure from None
+            if not self.is_published(commit):
+                raise
+
+    def is_published(self, commit: str) -> bool:
+        return bool(self._upstream()) and not self._git("rev-list", f"@{{upstream}}..{commit}")
+
+    def withdraw(self, commit: str, files: Sequence[str]) -> None:
+        """Takes the last commit back, and leaves the working tree alone."""
+        self._git("reset", "--quiet", f"{commit}^", "--", *files)
+        self._git("update-ref", "-m", "qubitune: undo an apply", "HEAD", f"{commit}^", commit)
+
+    def _upstream(self) -> tuple[str, str] | None:
+        """The remote, and the branch there."""
+        branch = self._git("branch", "--show-current")
+        if not branch:
+            raise ConflictError("the Git repository is not on a branch; switch to one")
+        fields = "--format=%(upstream:remotename) %(upstream:remoteref)"
+        found = self._git("for-each-ref", fields, f"refs/heads/{branch}").split()
+        return (found[0], found[1]) if found else None
+
+    def _git(self, *arguments: str, options: Sequence[str] = (), stdin: str = "") -> str:
+        environment = {k: v for k, v in os.environ.items() if k not in _REDIRECTIONS}
+        try:
+            done = subprocess.run(
+                ["git", "--literal-pathspecs", *options, *arguments],
+                cwd=self._folder,
+                env=environment | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"},
+                input=stdin,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=_TIMEOUT_S,
+            )
+        except subprocess.TimeoutExpired:
+            raise UnavailableError(f"git {arguments[0]} took over {_TIMEOUT_S} s") from None
+        except OSError as error:
+            raise UnavailableError(f"git cannot be run: {error.strerror}") from None
+        if done.returncode:
+            said = (done.stderr or done.stdout).splitlines()
+            cause = " ".join(line.strip() for line in said if not line.startswith("hint:"))
+            raise UnavailableError(f"git {arguments[0]} failed: {cause}")
+        return done.stdout.rstrip("\n")

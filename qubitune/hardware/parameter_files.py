@@ -1,0 +1,58 @@
+"""A lab's own parameter files: what apply writes to, and what import reads.
+
+An implementation only translates. Locking, Git, atomic writes and reading back are done for it.
+Values are in qubitune's names and units. A file that cannot be understood raises `BadInputError`.
+"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+from qubitune.hardware.backend import Backend, Simulator
+from qubitune.hardware.qubex_params import QubexParams
+from qubitune.model.chip import Chip
+from qubitune.model.errors import BadInputError, Problem
+
+Values = Mapping[str, Mapping[str, float]]
+"""By target, then by parameter."""
+
+
+class ParameterFiles(Protocol):
+    """Files are named relative to `folder`. A pull may change them, so remember nothing."""
+
+    @property
+    def folder(self) -> Path: ...
+
+    def files(self) -> Sequence[str]:
+        """All that exist and hold values. Where two hold the same one, import takes the first."""
+
+    def files_of(self, target: str, parameter: str) -> Sequence[str]:
+        """The existing files that must hold this value; none if it has no place."""
+
+    def read(self, file: str, content: bytes) -> Values:
+        """Every value in the file. Reading what `edit` wrote must agree to one part in 1e9."""
+
+    def edit(self, file: str, content: bytes, values: Values) -> bytes:
+        """The content with these values, all of which belong in this file, and all else kept."""
+
+
+@runtime_checkable
+class KeepsParameterFiles(Protocol):
+    """A backend whose lab keeps parameters in files."""
+
+    def parameter_files(self, folder: Path | None) -> ParameterFiles:
+        """Those in `folder`, or else the ones that the chip file names. Touches no instrument."""
+
+
+def parameter_files(chip: Chip, backend: Backend, folder: Path | str | None) -> ParameterFiles:
+    """In the backend's own format if it has one, and else in Qubex's."""
+    path = None if folder is None else Path(folder).expanduser().resolve()
+    if path is not None and not path.is_dir():
+        raise BadInputError([Problem(str(folder), "is not a folder")])
+    if path is None and isinstance(backend, Simulator):
+        raise BadInputError(f"{chip.id} is simulated, so it has no folder; name one with --folder")
+    if isinstance(backend, KeepsParameterFiles):
+        return backend.parameter_files(path)
+    if path is None:
+        raise BadInputError(f"{chip.id} has no parameter folder; name one with --folder")
+    return QubexParams(path, len(chip.qubits))

@@ -1,0 +1,69 @@
+"""Writing commits to a lab's parameter files."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from pydantic import Field
+
+from qubitune.model.record import Record
+
+
+class ApplyStatus(StrEnum):
+    QUEUED = "queued"
+    APPLYING = "applying"
+    APPLIED = "applied"
+    FAILED = "failed"
+
+    @property
+    def in_flight(self) -> bool:
+        return self in (ApplyStatus.QUEUED, ApplyStatus.APPLYING)
+
+
+class ApplyRequest(Record):
+    """Names commits. No caller ever supplies a value."""
+
+    commit_ids: tuple[str, ...] = Field(min_length=1)
+    idempotency_key: str = Field(min_length=1, max_length=128)
+    push: bool = False
+    skip_outdated: bool = False
+    """Leave out a value that is superseded, suspect or vetoed, where the default is to refuse."""
+
+
+class AppliedValue(Record):
+    target: str
+    parameter: str
+    value: float
+    files: tuple[str, ...]
+    before: float | None
+    """What the first of its files held."""
+
+
+class Apply(Record):
+    """One apply, as it stands. If it has failed, the files are as they were."""
+
+    apply_id: str
+    request: ApplyRequest
+    hardware_id: str
+    simulated: bool
+    folder: str
+    requested_by: str
+    requested_at: datetime
+    status: ApplyStatus = ApplyStatus.QUEUED
+    error: str = ""
+    values: tuple[AppliedValue, ...] = ()
+    without_file: dict[str, tuple[str, ...]] = {}
+    """By parameter, the targets whose value has no place in the folder."""
+    outdated: tuple[str, ...] = ()
+    """The values that `skip_outdated` left out, each with its reason."""
+    target_files: tuple[str, ...] = ()
+    changed_files: tuple[str, ...] = ()
+    base_git_commit: str | None = None
+    """After the pull. None outside a Git repository."""
+    git_commit: str | None = None
+    """The base again, if no file had to change."""
+    ended_at: datetime | None = None
+
+    @property
+    def verified(self) -> bool:
+        """An apply succeeds only once its values have been read back."""
+        return self.status is ApplyStatus.APPLIED
