@@ -17,6 +17,11 @@ from typing import NamedTuple
 import psutil
 
 USER_HOME_VARIABLE = "QUBITUNE_USER_HOME"
+QUIET_SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "off",
+    "RAY_AUTH_MODE": "token",
+}
 _OWNER_VARIABLE = "QUBITUNE_RAY_OWNER"
 # Calls carry small records, and raw data goes to files.
 _OBJECT_STORE_BYTES = 256 * 2**20
@@ -34,15 +39,13 @@ def local_ray(state_directory: Path) -> Iterator[Dashboard]:
     home = _private_home(state_directory)
     settings = {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_USAGE_STATS_REPORT_URL": "off",
-        "RAY_AUTH_MODE": "token",
+        **QUIET_SETTINGS,
         "RAY_AUTH_TOKEN_PATH": str(home / "token"),
         "RAY_AUTH_TOKEN": None,
     }
     with ExitStack() as stack:
         with ExitStack() as trial:
-            trial.enter_context(_environment(settings))
+            trial.enter_context(environment(settings))
             import ray
 
             if not (joined := ray.is_initialized()):
@@ -75,7 +78,7 @@ def local_ray(state_directory: Path) -> Iterator[Dashboard]:
             "OPENBLAS_NUM_THREADS": "1",
             "OMP_NUM_THREADS": "1",
         }
-        with _environment(for_children):
+        with environment(for_children):
             context = ray.init(
                 address="local",
                 dashboard_host="127.0.0.1",
@@ -108,7 +111,7 @@ def _publish(path: Path, text: str) -> None:
 
 
 @contextmanager
-def _environment(changes: Mapping[str, str | None]) -> Iterator[None]:
+def environment(changes: Mapping[str, str | None]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in changes}
     _set(changes)
     try:

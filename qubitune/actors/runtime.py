@@ -1,7 +1,7 @@
 """Runs each part of the engine in a Ray actor of its own.
 
 An actor that dies is restarted, and its part rebuilds itself from the ledger. Until then, calls
-to it raise `UnavailableError`. A refusal crosses as a value, so it arrives as it was raised.
+to it raise `PartLostError`. A refusal crosses as a value, so it arrives as it was raised.
 """
 
 import asyncio
@@ -15,12 +15,13 @@ from typing import Any, cast
 
 import ray
 from ray import cloudpickle
-from ray.exceptions import RayActorError
+from ray.exceptions import ObjectLostError, RayActorError
 
 from qubitune.actors.local_ray import USER_HOME_VARIABLE
-from qubitune.engine.runtime import Housing, PartT, Proxy
-from qubitune.model.errors import QubituneError, UnavailableError
+from qubitune.engine.runtime import Housing, PartLostError, PartT, Proxy
+from qubitune.model.errors import QubituneError
 
+FRIDGE_RESOURCE = "fridge"
 # Every qubit of the largest chip can have calls waiting at one actor.
 _MAX_CONCURRENT_CALLS = 100_000
 _CLOSE_TIMEOUT_S = 10.0
@@ -63,14 +64,17 @@ class _Sender:
         return _Sender, (self._name,)
 
     async def __call__(self, method: str, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        self._handle = self._handle or ray.get_actor(self._name)
+        try:
+            self._handle = self._handle or ray.get_actor(self._name)
+        except ValueError:
+            raise PartLostError(f"{self._name} is not running") from None
         label = getattr(arguments[0], "label", "") if arguments else ""
         call = self._handle.call.options(name=f"{label} {method}".lstrip())
         try:
             answer = await call.remote(method, arguments, named)
-        except RayActorError as error:
+        except (RayActorError, ObjectLostError) as error:
             cause = str(error).strip().splitlines()[-1]
-            raise UnavailableError(f"{self._name} is not running: {cause}") from None
+            raise PartLostError(f"{self._name} is not running: {cause}") from None
         if isinstance(answer, QubituneError):
             raise answer
         return answer
@@ -78,12 +82,20 @@ class _Sender:
 
 class RayRuntime:
     def __init__(self) -> None:
-        self.cpus = max(int(ray.cluster_resources().get("CPU", 1)), 1)
+        resources = ray.cluster_resources()
+        self.cpus = max(int(resources.get("CPU", 1)), 1)
+        self._has_fridge = FRIDGE_RESOURCE in resources
         self._handles: dict[str, Any] = {}
 
     def spawn(self, kind: Callable[..., PartT], name: str, *arguments: Any) -> PartT:
+        at_fridge = self._has_fridge and kind.__name__ == "Device"
         actor = _actor_class(kind.__name__).options(
-            name=name, num_cpus=0, max_restarts=-1, max_concurrency=_MAX_CONCURRENT_CALLS
+            name=name,
+            num_cpus=0,
+            resources={FRIDGE_RESOURCE: 0.01} if at_fridge else {},
+            scheduling_strategy="SPREAD",
+            max_restarts=-1,
+            max_concurrency=_MAX_CONCURRENT_CALLS,
         )
         # Small arguments are kept with the actor. Large ones go to the object store, where
         # they can be lost before a restart needs them.

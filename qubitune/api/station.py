@@ -45,6 +45,8 @@ class Station:
         chip: ChipSource,
         *,
         state: str | Path = DEFAULT_STATE_DIRECTORY,
+        store: str | None = None,
+        raw_data: str | None = None,
         seed: int | None = None,
         faults: float | None = None,
         placed_faults: Sequence[str] = (),
@@ -54,8 +56,9 @@ class Station:
         runner_actors: int | None = None,
         time_scale: float | None = None,
         use_ray: bool = True,
+        ray_address: str | None = None,
     ) -> None:
-        self.storage = Storage.at(state)
+        self.storage = Storage.at(state, store, raw_data)
         self.task_folders = tuple(str(Path(each).expanduser().absolute()) for each in task_folders)
         self.tasks = load_catalog(self.task_folders).infos
         specs = [task.spec for task in self.tasks.values()]
@@ -73,6 +76,9 @@ class Station:
             raise BadInputError("the time scale must be above 0, and is for a simulated chip only")
         if runner_actors is not None and runner_actors < 1:
             raise BadInputError("there must be at least one runner actor")
+        if ray_address and not use_ray:
+            raise BadInputError("a Ray address cannot go with running without Ray")
+        self._ray_address = ray_address
         self.planners = {**(planners or {}), **BUILT_IN_PLANNERS}
         self._evaluator, self._runner_actors = evaluator, runner_actors
         self._time_scale, self._use_ray = time_scale, use_ray
@@ -105,6 +111,7 @@ class Station:
 
         async with AsyncExitStack() as stack:
             hardware_id = self.backend.hardware_id
+            self.storage.create()
             with closing(self.storage.open()) as ledger:
                 key = hashlib.sha256(hardware_id.encode()).hexdigest()[:16]
                 try:
@@ -117,19 +124,31 @@ class Station:
                 site = self._record_site(ledger)
             runtime: Runtime = LocalRuntime()
             if self._use_ray:
-                from qubitune.actors.local_ray import local_ray
-
-                dashboard = stack.enter_context(local_ray(self.storage.directory))
-                if announce and dashboard.url:
-                    announce(f"Ray dashboard: {dashboard.url} (token in {dashboard.token_path})")
-                from qubitune.actors.runtime import RayRuntime
-
-                runtime = RayRuntime()
+                runtime = self._start_ray(stack, site, announce)
             host = Host(
                 runtime, site, self.tasks, self.planners, self._evaluator, self._runner_actors
             )
             stack.push_async_callback(host.close)
+            await host.ready()
             yield host
+
+    def _start_ray(
+        self, stack: AsyncExitStack, site: Site, announce: Callable[[str], None] | None
+    ) -> Runtime:
+        from qubitune.actors.cluster import check_cluster, joined_ray
+        from qubitune.actors.local_ray import local_ray
+
+        address = self._ray_address
+        url, token_path = stack.enter_context(
+            joined_ray(address) if address else local_ray(self.storage.directory)
+        )
+        if announce and url:
+            announce(f"Ray dashboard: {url}" + (f" (token in {token_path})" if token_path else ""))
+        # Ray may be imported only now that its settings are in place.
+        from qubitune.actors.runtime import RayRuntime
+
+        check_cluster(site)
+        return RayRuntime()
 
     @cached_property
     def _initial_values(self) -> dict[str, dict[str, float]]:

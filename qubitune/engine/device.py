@@ -7,25 +7,32 @@ import asyncio
 import hashlib
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from filelock import FileLock, Timeout
 
 from qubitune.engine.job_log import JobLog, TargetMemory
 from qubitune.engine.jobs import Job, JobOutcome
-from qubitune.engine.runtime import Background
+from qubitune.engine.runtime import Background, PartLostError, SupersededError
 from qubitune.engine.site import Site, now
-from qubitune.hardware.backend import InstrumentError, Overlap, Simulator, load_backend
+from qubitune.hardware.backend import Driver, InstrumentError, Overlap, Simulator, load_backend
 from qubitune.hardware.program import Program, Readings, Reconfigure
 from qubitune.model.chip import target_order
-from qubitune.model.errors import ConflictError, UnavailableError
+from qubitune.model.errors import ConflictError
 from qubitune.model.result import JobRecord
 from qubitune.model.statuses import ExecutionStatus
 from qubitune.model.task_spec import BASE_CONFIGURATION
+
+# A device that has just died may take a moment to let go.
+_OS_LOCK_WAIT_S = 1.0
+
+AnswerT = TypeVar("AnswerT")
 
 
 @dataclass(eq=False)
@@ -46,37 +53,41 @@ class Device:
         self._batches: set[asyncio.Task[list[JobOutcome]]] = set()
         self._background = Background()
         self._lock_epoch = 0
-        # A driver that takes one batch at a time also gets the same thread for every call.
-        self._threads = ThreadPoolExecutor(len(site.chip.qubits) if site.overlapping_jobs else 1)
+        self._threads = self._new_threads()
+        self._hung = False
         # Real instruments are the same whichever state directory a process uses.
-        folder = site.storage.directory if site.simulated else Path(tempfile.gettempdir())
-        key = hashlib.sha256(site.hardware_id.encode()).hexdigest()[:16]
+        own = site.simulated and not site.storage.redis_url
+        folder = site.storage.directory if own else Path(tempfile.gettempdir())
+        owner = site.storage.redis_url if site.simulated else None
+        key = hashlib.sha256(f"{site.hardware_id} {owner}".encode()).hexdigest()[:16]
         self._os_lock = FileLock(folder / f"qubitune-device-{key}.lock", thread_local=False)
+        self._exits = AsyncExitStack()
 
     async def start(self) -> None:
         try:
-            await asyncio.to_thread(self._os_lock.acquire, timeout=2)
+            await asyncio.to_thread(self._os_lock.acquire, timeout=_OS_LOCK_WAIT_S)
         except (Timeout, PermissionError):
             raise ConflictError(f"another process is driving {self._site.hardware_id}") from None
-        self._log = JobLog(self._site)
+        self._exits.callback(self._os_lock.release)
+        self._log = self._exits.enter_context(closing(JobLog(self._site)))
         self._clock_origin = self._log.clock_s, time.monotonic()
         if not isinstance(self._backend, Simulator):
             try:
-                await asyncio.wrap_future(self._threads.submit(self._backend.connect))
+                await self._in_driver_thread(self._backend.connect)
             except Exception as error:
-                self._os_lock.release()
-                raise ConflictError(f"the backend could not connect: {error}") from error
+                raise ConflictError(f"the backend could not connect: {error!r}") from error
+            self._exits.push_async_callback(self._disconnect, self._backend)
+        self._exits.push_async_callback(self._background.cancel)
 
     async def close(self) -> None:
-        await self._background.cancel()
-        if not isinstance(self._backend, Simulator):
-            await asyncio.wrap_future(self._threads.submit(self._backend.close))
-        self._threads.shutdown(wait=False)
-        self._log.close()
-        self._os_lock.release()
+        await self._exits.aclose()
+
+    async def ready(self) -> None:
+        """Returns once this process alone drives the hardware."""
 
     async def adopt(self, lock_epoch: int) -> list[str]:
         """Serves this lock from now on. Returns, once idle, the targets not proven idle."""
+        self._lock_epoch = max(self._lock_epoch, lock_epoch)
         self._check_lease(lock_epoch)
         while self._batches:
             await asyncio.wait(self._batches)
@@ -86,6 +97,8 @@ class Device:
 
     async def declare_idle(self, targets: Sequence[str]) -> None:
         self._log.declare_idle(targets)
+        if self._hung:
+            self._threads, self._hung = self._new_threads(), False
 
     async def advance(self, lock_epoch: int, jobs: Sequence[Job]) -> list[JobOutcome]:
         """On the virtual clock: starts `jobs`, then moves on to the next end of any job."""
@@ -106,8 +119,27 @@ class Device:
 
     def _check_lease(self, lock_epoch: int) -> None:
         if lock_epoch < self._lock_epoch:
-            raise ConflictError("the lease is from a hardware lock that has been replaced")
-        self._lock_epoch = lock_epoch
+            raise SupersededError("the lease is from a hardware lock that has been replaced")
+        if lock_epoch > self._lock_epoch:
+            raise PartLostError("the device has restarted since the lease was given")
+
+    def _new_threads(self) -> ThreadPoolExecutor:
+        """A driver that takes one batch at a time also gets the same thread for every call."""
+        return ThreadPoolExecutor(len(self._site.chip.qubits) if self._site.overlapping_jobs else 1)
+
+    async def _in_driver_thread(self, call: Callable[[], AnswerT], seconds: float = 0.0) -> AnswerT:
+        timeout_s = seconds + self._site.chip.driver_timeout_seconds
+        answer = asyncio.wrap_future(self._threads.submit(call))
+        await asyncio.wait([answer], timeout=timeout_s)
+        if answer.cancel():
+            self._hung = True
+            raise TimeoutError(f"it hung, with no answer in {timeout_s:.0f} s")
+        return answer.result()
+
+    async def _disconnect(self, driver: Driver) -> None:
+        if not self._hung:
+            await self._in_driver_thread(driver.close)
+        self._threads.shutdown(wait=False)
 
     def _real_clock_s(self) -> float:
         chip_s, real_s = self._clock_origin
@@ -152,8 +184,6 @@ class Device:
         return JobOutcome(job.job_id, record)
 
     def _finish_earliest(self) -> list[JobOutcome]:
-        if not self._playing:
-            raise UnavailableError("the device has restarted, and lost the jobs that it had")
         end_s = min(each.end_s for each in self._playing)
         ending = [each for each in self._playing if each.end_s == end_s]
         ending.sort(key=lambda each: target_order(each.job.target))
@@ -165,7 +195,8 @@ class Device:
             await asyncio.sleep((end_s - self._real_clock_s()) * (self._site.time_scale or 1.0))
             return self._finish(batch, self._real_clock_s())
         try:
-            played = await asyncio.wrap_future(self._threads.submit(self._drive, batch))
+            seconds = sum(each.job.seconds for each in batch)
+            played = await self._in_driver_thread(lambda: self._drive(batch), seconds)
         except InstrumentError as error:
             played = {each.job.target: error for each in batch}
         except Exception as error:

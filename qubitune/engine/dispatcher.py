@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from qubitune.engine.journal import Journal
 from qubitune.engine.orders import Delivery, Order, holder_of, job_id
-from qubitune.engine.runtime import Background, patiently
+from qubitune.engine.runtime import Background, patiently, persistently
 from qubitune.engine.site import Site, now
 from qubitune.gates.admission import straight_seconds
 from qubitune.gates.candidates import gate_result
@@ -20,7 +20,7 @@ from qubitune.model.action import Action, Execution
 from qubitune.model.errors import ConflictError
 from qubitune.model.events import ActionDispatched, ActionSettled, Event
 from qubitune.model.knowledge import Tasks
-from qubitune.model.statuses import ExecutionStatus
+from qubitune.model.statuses import CampaignStatus, ExecutionStatus, SessionStatus
 from qubitune.model.stored import Calibration
 
 if TYPE_CHECKING:
@@ -43,12 +43,19 @@ class Dispatcher:
         self._values = ValueStore(journal.ledger, site.hardware_id)
         self._worker_loads: Counter[int] = Counter()
         self._in_flight: dict[str, asyncio.Task[None]] = {}
+        self._cancelled: set[str] = set()
         self._background = Background()
 
     def take_up(self) -> None:
         """Goes on with what an earlier process had dispatched. No job is played twice."""
         for action in self._state.actions.values():
-            if action.execution_status.in_flight:
+            if action.execution and action.execution_status.in_flight:
+                run = self._state.runs.get(action.plan_run_id or "")
+                campaign = self._state.campaigns[run.campaign_id] if run else None
+                if self._state.status is SessionStatus.CANCELLED or (
+                    campaign and campaign.status is CampaignStatus.CANCELLED
+                ):
+                    self._cancelled.add(action.execution.operation_id)
                 self._send(action)
 
     async def close(self) -> None:
@@ -80,6 +87,7 @@ class Dispatcher:
             for action in actions
             if action.execution and action.execution_status.in_flight
         ]
+        self._cancelled.update(operation_ids)
         await patiently(lambda: self._lock.cancel(operation_ids))
 
     def _prepare(self, action: Action, reconfigure: bool) -> tuple[Event, Mapping[str, Append]]:
@@ -144,7 +152,7 @@ class Dispatcher:
 
     async def _settle(self, action_id: str, order: Order) -> None:
         try:
-            delivery = await patiently(lambda: self._run_on_a_worker(order))
+            delivery = await persistently(lambda: self._run_on_a_worker(order))
         except Exception as error:
             delivery = Delivery(ExecutionStatus.FAILED, error=f"no worker could run it: {error}")
         execution, result = order.execution, delivery.result
@@ -170,6 +178,8 @@ class Dispatcher:
         index = min(range(len(self._workers)), key=self._worker_loads.__getitem__)
         self._worker_loads[index] += 1
         try:
+            if order.execution.operation_id in self._cancelled:
+                await self._lock.cancel([order.execution.operation_id])  # It may have restarted.
             return await self._workers[index].run(order)
         finally:
             self._worker_loads[index] -= 1

@@ -5,13 +5,15 @@ behind. The queue is not durable: a worker sends its job again, and the device p
 """
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from qubitune.engine.device import Device
+from qubitune.engine.fence import Fence
 from qubitune.engine.jobs import Job, JobOutcome
-from qubitune.engine.runtime import Background, patiently
+from qubitune.engine.runtime import Background, PartLostError, patiently
 from qubitune.engine.site import Site, now
 from qubitune.graph.scheduler import Schedule
 from qubitune.graph.topology import conflict_graph
@@ -53,20 +55,26 @@ class HardwareLock:
         self._cancelled: set[str] = set()
         self._holders: set[str] = set()
         self._thinking: set[str] = set()
+        self._jobs_by_holder: Counter[str | None] = Counter()
         self._ticking = self._draining = False
         self._idle = asyncio.Event()
         self._background = Background()
 
     async def start(self) -> None:
-        self._stream = streams.lock_stream(self._site.hardware_id)
-        self._length, record = self._ledger.last(self._stream)
+        # First the device's OS lock, so that a second process cannot fence the rightful one out.
+        await self._device.ready()
+        stream = streams.lock_stream(self._site.hardware_id)
+        length, record = self._ledger.last(stream)
+        self._fence = Fence(self._ledger, stream, length)
         found = _LockRecord.model_validate_json(record or "{}")
         self._quarantined, self._set_aside = found.quarantined, found.set_aside
         for target in self._set_aside:
             self._schedule.occupy(target)
         self._save()
-        self._epoch = self._length
-        await self._adopt_device()
+        self._epoch = self._fence.length
+        unproven = await self._device.adopt(self._epoch)
+        why = "a job was playing when the device stopped"
+        self._quarantine({target: why for target in unproven if target not in self._quarantined})
 
     async def close(self) -> None:
         await self._background.cancel()
@@ -75,8 +83,9 @@ class HardwareLock:
     async def run(self, job: Job) -> JobOutcome:
         """Waits for the hardware that the job needs, all of it, and for the job to end."""
         pending = self._pending.get(job.job_id)
-        self._thinking.discard(job.holder or "")
         if pending is None:
+            self._jobs_by_holder[job.holder] += 1
+            self._thinking.discard(job.holder or "")
             pending = _Pending(job, asyncio.get_running_loop().create_future())
             self._pending[job.job_id] = pending
             self._admit(pending)
@@ -85,9 +94,8 @@ class HardwareLock:
 
     async def hold(self, holders: Sequence[str]) -> None:
         """The virtual clock stands still while any of these is not waiting for hardware."""
-        waiting = {pending.job.holder for pending in self._pending.values()}
         self._holders.update(holders)
-        self._thinking.update(holder for holder in holders if holder not in waiting)
+        self._thinking.update(holder for holder in holders if not self._jobs_by_holder[holder])
 
     async def release(self, holders: Sequence[str], targets: Sequence[str] = ()) -> None:
         """`targets` will want no hardware for now."""
@@ -155,7 +163,11 @@ class HardwareLock:
     def _refusal(self, job: Job) -> JobOutcome | None:
         if job.operation_id in self._cancelled:
             return JobOutcome(job.job_id, status=ExecutionStatus.CANCELLED, reason="cancelled")
-        for target in self._schedule.rivals(job.target) if self._quarantined else ():
+        # A driver that plays one batch at a time is stuck for every qubit if it is for one.
+        affecting = (
+            self._schedule.rivals(job.target) if self._site.overlapping_jobs else self._quarantined
+        )
+        for target in affecting if self._quarantined else ():
             if why := self._quarantined.get(target):
                 reason = f"the hardware of qubit {target} is quarantined ({why})"
                 return JobOutcome(job.job_id, reason=reason, maybe_playing=True)
@@ -174,8 +186,9 @@ class HardwareLock:
         job = pending.job
         if not isinstance(job.work, Program) or job.work.shared_as is None:
             return None
-        if self._ledger.last(streams.job_stream(job.job_id))[0]:
-            return None
+        with self._fence.life.at_stake():
+            if self._ledger.last(streams.job_stream(job.job_id))[0]:
+                return None
         key = self._site.chip.qubits[job.target].mux, job.work.shared_as
         leader = self._shared.get(key)
         if leader and (leader.job.session_id, leader.job.outline) == (job.session_id, job.outline):
@@ -196,13 +209,18 @@ class HardwareLock:
                 continue
             job_id = follower.job.job_id
             shared = Append(0, [outcome.record.model_dump_json()])
-            self._ledger.append({streams.job_stream(job_id): shared})
+            with self._fence.life.at_stake():
+                self._ledger.append({streams.job_stream(job_id): shared})
             self._resolve(follower, outcome._replace(job_id=job_id))
 
     def _resolve(self, pending: _Pending, outcome: JobOutcome) -> None:
         del self._pending[pending.job.job_id]
-        if pending.job.holder in self._holders:
-            self._thinking.add(pending.job.holder)
+        holder = pending.job.holder
+        self._jobs_by_holder[holder] -= 1
+        if not self._jobs_by_holder[holder]:
+            del self._jobs_by_holder[holder]
+            if holder in self._holders:
+                self._thinking.add(holder)
         pending.outcome.set_result(outcome)
         self._serve_followers(pending)
 
@@ -233,27 +251,27 @@ class HardwareLock:
                 jobs = self._lease()
                 if not self._leased:
                     break
-                await self._ask_device(self._device.advance, jobs, at_stake=list(self._leased))
+                await self._ask_device(self._device.advance, jobs)
         finally:
             self._ticking = False
         if not self._leased:
             self._idle.set()
 
     async def _play(self, jobs: list[Job]) -> None:
-        await self._ask_device(self._device.play, jobs, at_stake=[job.job_id for job in jobs])
+        await self._ask_device(self._device.play, jobs)
         self._pump()
 
     async def _ask_device(
         self,
         ask: Callable[[int, list[Job]], Awaitable[list[JobOutcome]]],
         jobs: list[Job],
-        at_stake: list[str],
     ) -> None:
         try:
             outcomes = await ask(self._epoch, jobs)
         except Exception as error:
-            reason, unsure = f"the device failed: {error}", not self._site.simulated
-            outcomes = [JobOutcome(i, reason=reason, maybe_playing=unsure) for i in at_stake]
+            # Only the device's log can tell what became of the leased jobs, so start afresh.
+            self._fence.life.end(error)
+            raise PartLostError(str(error)) from error
         unproven = {}
         for outcome in outcomes:
             pending = self._pending[outcome.job_id]
@@ -263,11 +281,6 @@ class HardwareLock:
                 unproven[pending.job.target] = outcome.reason
             self._resolve(pending, outcome)
         self._quarantine(unproven)
-
-    async def _adopt_device(self) -> None:
-        targets = await patiently(lambda: self._device.adopt(self._epoch))
-        why = "a job was playing when the device stopped"
-        self._quarantine({target: why for target in targets if target not in self._quarantined})
 
     def _quarantine(self, reasons: dict[str, str]) -> None:
         if reasons:
@@ -279,5 +292,4 @@ class HardwareLock:
         record = _LockRecord(
             quarantined=self._quarantined, set_aside=self._set_aside, by=by, at=now()
         )
-        self._ledger.append({self._stream: Append(self._length, [record.model_dump_json()])})
-        self._length += 1
+        self._fence.append([record.model_dump_json()])

@@ -11,7 +11,7 @@ from qubitune.engine.device import Device
 from qubitune.engine.evaluations import Evaluator
 from qubitune.engine.hardware_lock import HardwareLock
 from qubitune.engine.plan_runner import BUILT_IN_PLANNERS, RunnerHost
-from qubitune.engine.runtime import Background, PartT, Runtime, patiently
+from qubitune.engine.runtime import Background, PartT, Runtime, patiently, persistently
 from qubitune.engine.session import Session
 from qubitune.engine.site import Site, now
 from qubitune.engine.worker import TaskWorker
@@ -20,7 +20,7 @@ from qubitune.graph.planner import Planner
 from qubitune.ledger import streams
 from qubitune.ledger.store import Append, LengthConflictError
 from qubitune.ledger.values import ValueStore
-from qubitune.model.campaign import CampaignRequest
+from qubitune.model.campaign import Campaign, CampaignRequest
 from qubitune.model.errors import BadInputError, NotFoundError, Problem, QubituneError
 from qubitune.model.events import SessionOpened
 from qubitune.model.grant import Caller, Grant, Identity
@@ -31,6 +31,10 @@ MAX_OWN_ACTORS = 8
 """Up to this many qubits each get a runner process; more share a pool."""
 _MAX_WORKERS = 8
 _DRAIN_TIMEOUT_S = 120.0
+
+
+def _session_name(session_id: str) -> str:
+    return f"session {session_id}"
 
 
 class Host:
@@ -50,7 +54,9 @@ class Host:
         self._runtime, self._evaluator, self._runner_actors = runtime, evaluator, runner_actors
         self._names: list[str] = []
         self._sessions: dict[str, Session] = {}
-        self._running: dict[str, dict[str, asyncio.Task[None]]] = {}
+        # By campaign, the qubits that have a runner, and whether it must run once more.
+        self._following: dict[str, dict[str, bool]] = {}
+        self._runner_errors: dict[str, Exception] = {}
         self._background = Background()
         # Unique, so that hosts can follow one another on a cluster that outlives them.
         chip = f"{site.hardware_id} {secrets.token_hex(2)}"
@@ -63,7 +69,8 @@ class Host:
 
     async def ready(self) -> None:
         """Returns once the hardware is connected, or raises why it cannot be."""
-        await asyncio.gather(self.lock.quarantined(), *(each.ready() for each in self._workers))
+        checks = [self.lock.quarantined, *(worker.ready for worker in self._workers)]
+        await asyncio.gather(*(patiently(check) for check in checks))
 
     async def close(self) -> None:
         """Lets playing jobs end first, so that no measurement is left in doubt."""
@@ -106,7 +113,7 @@ class Host:
                 raise NotFoundError(f"{self.site.chip.id} has no session {session_id}")
             self._sessions[session_id] = self._spawn(
                 Session,
-                f"session {session_id}",
+                _session_name(session_id),
                 *(self.site, session_id, self.tasks, self._workers, self.lock, self._evaluator),
             )
         return self._sessions[session_id]
@@ -141,39 +148,70 @@ class Host:
             return
         if unknown := {plan.planner_name for plan in campaign.request.plans} - set(self.planners):
             raise BadInputError(f"the campaign needs the planner '{min(unknown)}'")
-        running = self._running.setdefault(campaign_id, {})
-        unfinished = await patiently(lambda: campaigns.claim(campaign_id))
-        targets = [
-            target for target in unfinished if target not in running or running[target].done()
-        ]
+        following = self._following.setdefault(campaign_id, {})
+        targets = []
+        for target in await patiently(lambda: campaigns.claim(campaign_id)):
+            if target in following:
+                following[target] = True
+            else:
+                targets.append(target)
+        following |= dict.fromkeys(targets, True)
         pool = len(targets) if len(targets) <= MAX_OWN_ACTORS else self._runtime.cpus
         count = min(self._runner_actors or pool, len(targets))
         for share in (targets[index::count] for index in range(count)):
-            work = self._host_runners(session_id, campaign_id, share, campaign.submitted_by)
-            running |= dict.fromkeys(share, self._background.start(work))
+            self._background.start(self._host_runners(session_id, campaign, share))
 
     async def progress(self, session_id: str, campaign_id: str, wait_s: float = 0) -> Progress:
-        """Raises if a runner was lost for good, since the campaign would then never end."""
-        for task in set(self._running.get(campaign_id, {}).values()):
-            if task.done():
-                task.result()
+        """Raises if work has stopped and is not coming back, so that nobody waits in vain."""
+        if error := self._runner_errors.pop(campaign_id, None):
+            raise error
         campaigns = self.session(session_id).campaigns
-        return await patiently(lambda: campaigns.progress(campaign_id, wait_s))
+        progress = await patiently(lambda: campaigns.progress(campaign_id, wait_s))
+        await self.ready()
+        return progress
+
+    async def retire(self, session_id: str) -> None:
+        """Stops the actor of a session with nothing in flight. `session` starts it again."""
+        if self._sessions.pop(session_id, None):
+            self._names.remove(name := _session_name(session_id))
+            await self._runtime.stop(name)
 
     async def _host_runners(
-        self, session_id: str, campaign_id: str, targets: Sequence[str], caller: Caller
+        self, session_id: str, campaign: Campaign, targets: Sequence[str]
     ) -> None:
-        session = self.session(session_id)
         more = f"+{len(targets) - 1}" if len(targets) > 1 else ""
         name = f"plan runner Q{targets[0]}{more} {session_id} {secrets.token_hex(2)}"
+        session = self.session(session_id)
         runners = self._runtime.spawn(RunnerHost, name, session.plans, self.tasks, self.planners)
         try:
-            await patiently(lambda: runners.run(campaign_id, targets, caller))
-        except Exception:
-            await session.campaigns.abandon(campaign_id, targets)
-            raise
+            await asyncio.gather(*(self._follow(session, runners, campaign, t) for t in targets))
         finally:
             await self._runtime.stop(name)
+
+    async def _follow(
+        self, session: Session, runners: RunnerHost, campaign: Campaign, target: str
+    ) -> None:
+        """Keeps a runner on the qubit until its plans end, through crashes and reopenings."""
+        campaign_id, following = campaign.campaign_id, self._following[campaign.campaign_id]
+        attempts = 0
+
+        async def attempt() -> None:
+            nonlocal attempts
+            if (attempts := attempts + 1) > 1:
+                await session.campaigns.claim(campaign_id, [target])
+            await runners.run(campaign_id, target, campaign.submitted_by)
+            if attempts > 1:  # A crash may have come between the plan's end and its release.
+                await session.campaigns.abandon(campaign_id, [target])
+
+        try:
+            while following[target]:
+                following[target] = False
+                await persistently(attempt)
+        except Exception as error:
+            self._runner_errors[campaign_id] = error
+            await persistently(lambda: session.campaigns.abandon(campaign_id, [target]))
+        finally:
+            del following[target]
 
     def _spawn(self, kind: Callable[..., PartT], name: str, *arguments: Any) -> PartT:
         self._names.append(name)

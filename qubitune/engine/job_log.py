@@ -6,12 +6,14 @@ and one that has neither certainly has not.
 
 from collections.abc import Sequence
 
+from qubitune.engine.fence import Fence
 from qubitune.engine.jobs import Job, JobOutcome
 from qubitune.engine.site import Site
 from qubitune.hardware.program import Readings
 from qubitune.ledger import streams
 from qubitune.ledger.raw import RawStore
 from qubitune.ledger.store import Append, Ledger
+from qubitune.model.errors import QubituneError
 from qubitune.model.record import Record
 from qubitune.model.result import JobRecord
 from qubitune.model.task_spec import BASE_CONFIGURATION
@@ -37,8 +39,10 @@ class JobLog:
         self._site = site
         self._ledger = site.storage.open()
         self._raw = RawStore(site.storage.raw_data)
-        self._stream = streams.device_stream(site.hardware_id)
-        self._length, record = self._ledger.last(self._stream)
+        self._raw.check()
+        stream = streams.device_stream(site.hardware_id)
+        length, record = self._ledger.last(stream)
+        self._fence = Fence(self._ledger, stream, length)
         found = _DeviceRecord.model_validate_json(record or "{}")
         self.clock_s = found.clock_s
         # A simulator's jobs end with its process; an instrument's may still be playing.
@@ -69,7 +73,10 @@ class JobLog:
         if record.outline != job.outline:
             reason = "the task no longer asks for the job that was recorded before the restart"
             return JobOutcome(job.job_id, reason=reason)
-        arrays = self._raw.get(record.raw_data)[0] if record.raw_data else {}
+        try:
+            arrays = self._raw.get(record.raw_data)[0] if record.raw_data else {}
+        except QubituneError as error:
+            return JobOutcome(job.job_id, reason=f"its recorded data is lost: {error}")
         return JobOutcome(job.job_id, record, tuple(arrays.values()))
 
     def started(self, jobs: Sequence[Job], clock_s: float) -> None:
@@ -82,7 +89,8 @@ class JobLog:
         self._append(writes)
 
     def save(self, readings: Readings) -> str:
-        return self._raw.put({f"sweep {index}": array for index, array in enumerate(readings)})
+        with self._fence.life.at_stake():
+            return self._raw.put({f"sweep {index}": array for index, array in enumerate(readings)})
 
     def ended(self, jobs: Sequence[tuple[str, JobRecord, TargetMemory]], clock_s: float) -> None:
         self.clock_s = clock_s
@@ -104,11 +112,9 @@ class JobLog:
         self._append({})
 
     def _append(self, writes: dict[str, Append]) -> None:
-        """Every write extends the device's own stream, so a replaced device can write nothing."""
         playing = () if self._site.simulated else tuple(self._playing | self.left_playing)
         own = _DeviceRecord(clock_s=self.clock_s, playing=playing)
-        self._ledger.append({self._stream: Append(self._length, [_compact(own)]), **writes})
-        self._length += 1
+        self._fence.append([_compact(own)], writes)
 
 
 def _compact(record: Record) -> str:

@@ -3,16 +3,13 @@
 import asyncio
 from collections.abc import Callable, Mapping
 
+from qubitune.engine.fence import Fence
 from qubitune.engine.site import now
 from qubitune.gates.state import SessionState
 from qubitune.ledger.store import Append, Ledger, LengthConflictError
 from qubitune.ledger.streams import read_events, session_stream
-from qubitune.model.errors import ConflictError, NotFoundError
+from qubitune.model.errors import NotFoundError
 from qubitune.model.events import Event, SessionOpened, SessionStatusSet
-
-
-class SupersededError(ConflictError):
-    """Another process has taken the session over."""
 
 
 def load_session(ledger: Ledger, session_id: str) -> tuple[SessionState, int]:
@@ -29,20 +26,17 @@ def load_session(ledger: Ledger, session_id: str) -> tuple[SessionState, int]:
 class Journal:
     def __init__(self, ledger: Ledger, session_id: str) -> None:
         self.ledger = ledger
-        self.state, self.length = load_session(ledger, session_id)
-        self._stream = session_stream(session_id)
+        self.state, length = load_session(ledger, session_id)
+        self._fence = Fence(ledger, session_stream(session_id), length)
         self._changed = asyncio.Event()
+
+    @property
+    def length(self) -> int:
+        return self._fence.length
 
     def record(self, *events: Event, also: Mapping[str, Append] | None = None) -> None:
         """One atomic append. It never yields, so nothing comes between a check and its write."""
-        own = Append(self.length, [event.model_dump_json() for event in events])
-        try:
-            self.ledger.append({self._stream: own, **(also or {})})
-        except LengthConflictError as conflict:
-            if conflict.stream == self._stream:
-                raise SupersededError("another process has taken this session over") from None
-            raise
-        self.length += len(events)
+        self._fence.append([event.model_dump_json() for event in events], also)
         for event in events:
             self.state.apply(event)
         self._changed.set()

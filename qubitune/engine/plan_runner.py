@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TypeVar
 
 from qubitune.engine.door import Door, RunBrief, StepReport, StepRequest, TargetBrief
-from qubitune.engine.runtime import patiently
+from qubitune.engine.runtime import PartLostError, SupersededError, patiently
 from qubitune.engine.step import step_outcome
 from qubitune.graph.evaluation_planner import EvaluationPlanner
 from qubitune.graph.plan_machine import PlanMachine, stopped
@@ -40,12 +40,10 @@ class RunnerHost:
     async def close(self) -> None:
         pass
 
-    async def run(self, campaign_id: str, targets: Sequence[str], caller: Caller) -> None:
-        briefs = await patiently(lambda: self._door.brief(campaign_id, targets, caller))
-        runners = (self._run_target(brief, caller) for brief in briefs)
-        for error in await asyncio.gather(*runners, return_exceptions=True):
-            if error:
-                raise error
+    async def run(self, campaign_id: str, target: str, caller: Caller) -> None:
+        """Takes the qubit's plans up where the ledger says that they stand."""
+        for brief in await self._door.brief(campaign_id, [target], caller):
+            await self._run_target(brief, caller)
 
     async def _run_target(self, brief: TargetBrief, caller: Caller) -> None:
         version = brief.target_version
@@ -82,6 +80,8 @@ class PlanRunner:
             node = self._plan.node(self._state.cursor.node_id)
             try:
                 self._take(await self._visit(node) if node else await self._finish())
+            except (PartLostError, SupersededError):
+                raise  # The plan has not failed: a new runner takes it up.
             except UnavailableError as error:
                 cause = FailureClass.PLATFORM_ERROR
                 self._take(stopped(self._state, Transition.RETRY, str(error), cause))
@@ -179,6 +179,8 @@ class PlanRunner:
                 answer = await request()
             except StaleVersionError:
                 pass  # Someone else acted on the qubit; the commit rules judge what that means.
+            except PartLostError:
+                raise
             except UnavailableError:
                 if (retries := retries - 1) < 0:
                     raise

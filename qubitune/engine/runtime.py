@@ -1,21 +1,37 @@
 """Where parts run. The same parts work in one process and on Ray.
 
 A part is a class with `start`, `close` and other async methods. Others reach it through a proxy
-that looks like it. Any call may raise `UnavailableError`, and is then safe to repeat.
+that looks like it. Parts are crash-only: one that dies, or cannot tell whether a write landed, is
+thrown away and rebuilt from the ledger. Its callers get `PartLostError`, and call again.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+import itertools
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from operator import attrgetter
 from typing import Any, Protocol, TypeVar, cast
 
-from qubitune.model.errors import UnavailableError
+from qubitune.model.errors import ConflictError, UnavailableError
 
 PartT = TypeVar("PartT")
 AnswerT = TypeVar("AnswerT")
 Send = Callable[[str, tuple[Any, ...], dict[str, Any]], Coroutine[Any, Any, Any]]
 
-_RETRY_DELAYS_S = (0.1, 0.2, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0)
+_RETRY_DELAYS_S = (0.05, 0.1, 0.2, 0.5, *[1.0] * 29)
+_PERSISTENT_DELAY_S = 2.0
+
+_log = logging.getLogger(__name__)
+
+
+class PartLostError(UnavailableError):
+    """The part went away during the call, or is not back yet."""
+
+
+class SupersededError(ConflictError):
+    """A later epoch of the part has started, so this one must never act again."""
 
 
 class Runtime(Protocol):
@@ -26,30 +42,108 @@ class Runtime(Protocol):
     async def stop(self, name: str) -> None: ...
 
 
+class Life:
+    """One incarnation of a part."""
+
+    def __init__(self) -> None:
+        self.ended_by: Exception | None = None
+        self.on_end: Callable[[], None] = lambda: None
+
+    def end(self, cause: Exception) -> None:
+        if self.ended_by is None:
+            _log.warning("giving up: %s", cause)
+            self.ended_by = cause
+            self.on_end()
+
+    @contextmanager
+    def at_stake(self) -> Iterator[None]:
+        """Around a write: if its fate is unknown, the part's memory can no longer be trusted."""
+        if self.ended_by:
+            raise PartLostError(str(self.ended_by))
+        try:
+            yield
+        except (UnavailableError, SupersededError) as error:
+            self.end(error)
+            raise PartLostError(str(error)) from error
+
+
+_life: ContextVar[Life] = ContextVar("life")
+
+
+def own_life() -> Life:
+    """For a part to keep, while it is being built."""
+    return _life.get(None) or Life()
+
+
 class Housing:
-    """Holds one part, and starts it before its first call is served."""
+    """Holds one part: builds it for its first call, and again after it has given up."""
 
     def __init__(self, kind: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
         self._kind, self._arguments = kind, arguments
+        self._life = Life()
         self._starting: asyncio.Task[Any] | None = None
+        self._closing: asyncio.Task[None] | None = None
+        self._calls: set[asyncio.Task[Any]] = set()
 
     async def call(self, method: str, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        starting = self._starting = self._starting or asyncio.create_task(self._start())
+        if isinstance(self._life.ended_by, SupersededError):
+            raise self._life.ended_by
+        if self._starting is None:
+            self._life = Life()
+            self._starting = asyncio.create_task(self._start(self._life))
+        starting, life = self._starting, self._life
         part = starting.result() if starting.done() else await asyncio.shield(starting)
-        return await attrgetter(method)(part)(*arguments, **named)
+        if life.ended_by:
+            raise PartLostError(str(life.ended_by))
+        call = asyncio.create_task(attrgetter(method)(part)(*arguments, **named))
+        self._calls.add(call)
+        try:
+            return await call
+        except asyncio.CancelledError:
+            caller = asyncio.current_task()
+            if life.ended_by and caller and not caller.cancelling():
+                raise PartLostError(str(life.ended_by)) from None
+            raise
+        finally:
+            self._calls.discard(call)
 
     async def close(self) -> None:
-        if self._starting and self._starting.done():
-            await self._starting.result().close()
+        if self._starting:
+            await asyncio.wait([self._starting])
+        self._life.ended_by = SupersededError("it has been stopped")
+        self._discard()
+        if self._closing:
+            await self._closing
 
-    async def _start(self) -> Any:
+    async def _start(self, life: Life) -> Any:
+        if self._closing:
+            await self._closing
+        _life.set(life)
+        part = None
         try:
             part = self._kind(*self._arguments)
             await part.start()
-        except BaseException:
+        except BaseException as error:
             self._starting = None
+            await _close(part)
+            if isinstance(error, UnavailableError):
+                raise PartLostError(str(error)) from error
             raise
+        life.on_end = self._discard
         return part
+
+    def _discard(self) -> None:
+        starting, self._starting = self._starting, None
+        for call in self._calls:
+            call.cancel()
+        if starting:
+            self._closing = asyncio.create_task(_close(starting.result()))
+
+
+async def _close(part: Any) -> None:
+    # A part that is half built or has given up may fail to close; it is thrown away either way.
+    with suppress(Exception):
+        await part.close()
 
 
 class Proxy:
@@ -82,13 +176,28 @@ class LocalRuntime:
 
 
 async def patiently(call: Callable[[], Awaitable[AnswerT]]) -> AnswerT:
-    """Repeats a call for as long as a part may need to restart."""
+    """Repeats a call for as long as a part may need to restart, about half a minute."""
+    deadline_s = None
     for delay_s in _RETRY_DELAYS_S:
         try:
             return await call()
         except UnavailableError:
+            clock_s = asyncio.get_running_loop().time()
+            deadline_s = deadline_s or clock_s + sum(_RETRY_DELAYS_S)
+            if clock_s > deadline_s:
+                raise
             await asyncio.sleep(delay_s)
     return await call()
+
+
+async def persistently(call: Callable[[], Awaitable[AnswerT]]) -> AnswerT:
+    """Repeats a call until it is answered: for work that must go on once an outage ends."""
+    delays_s = itertools.chain(_RETRY_DELAYS_S, itertools.repeat(_PERSISTENT_DELAY_S))
+    while True:
+        try:
+            return await call()
+        except UnavailableError:
+            await asyncio.sleep(next(delays_s))
 
 
 class Background:
@@ -100,7 +209,7 @@ class Background:
     def start(self, work: Coroutine[Any, Any, AnswerT]) -> asyncio.Task[AnswerT]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(self._forget)
         return task
 
     async def cancel(self) -> None:
@@ -108,3 +217,9 @@ class Background:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _forget(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        error = None if task.cancelled() else task.exception()
+        if error and not isinstance(error, PartLostError):
+            _log.error("background work failed", exc_info=error)

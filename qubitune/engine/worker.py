@@ -9,11 +9,11 @@ import math
 from qubitune.engine.hardware_lock import HardwareLock
 from qubitune.engine.jobs import Job, cost_and_outline
 from qubitune.engine.orders import Delivery, Order, job_id
-from qubitune.engine.runtime import patiently
+from qubitune.engine.runtime import own_life
 from qubitune.engine.site import Site
 from qubitune.hardware.program import Program, Readings, Reconfigure
 from qubitune.ledger.raw import RawStore
-from qubitune.model.errors import UnavailableError
+from qubitune.model.errors import QubituneError
 from qubitune.model.result import JobRecord, Measured, TaskResult
 from qubitune.model.statuses import SUCCESS, ExecutionStatus, FailureClass, PlatformStatus
 from qubitune.tasks.catalog import load_catalog
@@ -44,9 +44,10 @@ class TaskWorker:
         self._site, self._lock = site, lock
         self._catalog = load_catalog(site.task_folders)
         self._raw = RawStore(site.storage.raw_data)
+        self._life = own_life()
 
     async def start(self) -> None:
-        pass
+        self._raw.check()
 
     async def close(self) -> None:
         pass
@@ -58,10 +59,11 @@ class TaskWorker:
         jobs: list[JobRecord] = []
         try:
             finding = await self._measure(order, jobs)
-            delivery = Delivery(ExecutionStatus.COMPLETED, result=self._result(finding))
+            with self._life.at_stake():
+                delivery = Delivery(ExecutionStatus.COMPLETED, result=self._result(finding))
         except _CutShortError as cut:
             delivery = cut.delivery
-        except UnavailableError:
+        except QubituneError:
             raise
         except Exception as error:
             _log.exception("%s raised", order.label)
@@ -128,7 +130,7 @@ class TaskWorker:
             remaining_s=max(order.remaining_s - used_s, seconds),
             label=order.label,
         )
-        outcome = await patiently(lambda: self._lock.run(job))
+        outcome = await self._lock.run(job)
         if (record := outcome.record) is None:
             advice = "; check the instruments, then clear the quarantine" * outcome.maybe_playing
             raise _CutShortError(Delivery(outcome.status, error=outcome.reason + advice))

@@ -3,8 +3,10 @@
 import hashlib
 import json
 import os
+import re
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +20,16 @@ from qubitune.model.errors import NotFoundError, UnavailableError
 class RawStore:
     """Each file is a table with a row for each array: `name`, `shape`, `real` and `imag`."""
 
-    def __init__(self, directory: Path) -> None:
-        self._directory = directory
+    def __init__(self, location: str | Path) -> None:
+        """A folder, or the URL of any filesystem that pyarrow knows."""
+        self._files: Any = None
+        self._root = str(location)
+        if "://" in self._root:
+            from pyarrow import fs
+
+            with _reported("opened"):
+                files, self._root = fs.FileSystem.from_uri(self._root)
+            self._files = None if isinstance(files, fs.LocalFileSystem) else files
 
     def put(self, arrays: Mapping[str, NDArray[Any]], notes: object = None) -> str:
         """The file's hash. It is durable on return, so a ledger record may cite it."""
@@ -39,23 +49,15 @@ class RawStore:
         sink = pa.BufferOutputStream()
         with pa.ipc.new_file(sink, table.schema) as writer:
             writer.write_table(table)
-        content = sink.getvalue()
-        digest = hashlib.sha256(content).hexdigest()
-        try:
-            _write_durably(self.path_of(digest), content)
-        except OSError as error:
-            raise UnavailableError(f"raw data cannot be saved: {error}") from error
-        return digest
+        return self._store(sink.getvalue().to_pybytes())
+
+    def check(self) -> str:
+        """Proves that a file can be written now, and returns its hash."""
+        return self.put({}, "check")
 
     def get(self, digest: str) -> tuple[dict[str, NDArray[Any]], Any]:
         """The arrays and the notes."""
-        try:
-            content = self.path_of(digest).read_bytes()
-        except FileNotFoundError:
-            raise NotFoundError(f"no raw data {digest}") from None
-        if hashlib.sha256(content).hexdigest() != digest:
-            raise UnavailableError(f"the raw data {digest} is damaged")
-        table = pa.ipc.open_file(content).read_all()
+        table = pa.ipc.open_file(self.content(digest)).read_all()
         arrays = {}
         for name, shape, real, imag in zip(*table.columns, strict=True):
             values = real.values.to_numpy().copy()
@@ -64,21 +66,79 @@ class RawStore:
             arrays[name.as_py()] = values.reshape(shape.as_py())
         return arrays, json.loads(table.schema.metadata[b"notes"])
 
+    def content(self, digest: str) -> bytes:
+        if not re.fullmatch(r"[0-9a-f]{64}", digest):
+            raise NotFoundError("raw data is named by 64 hexadecimal digits")
+        path = self.path_of(digest)
+        with _reported("read"):
+            try:
+                with (
+                    self._files.open_input_file(str(path))
+                    if self._files
+                    else path.open("rb") as file
+                ):
+                    content: bytes = file.read()
+            except FileNotFoundError:
+                raise NotFoundError(f"no raw data {digest}") from None
+        if hashlib.sha256(content).hexdigest() != digest:
+            raise UnavailableError(f"the raw data {digest} is damaged")
+        return content
+
+    def copy_to(self, other: "RawStore") -> int:
+        """Copies the files that `other` lacks, checking each against its hash."""
+        missing = self._digests() - other._digests()
+        for digest in missing:
+            other._store(self.content(digest))
+        return len(missing)
+
     def path_of(self, digest: str) -> Path:
-        return self._directory / digest[:2] / f"{digest}.arrow"
+        return Path(self._root, digest[:2], f"{digest}.arrow")
+
+    def _digests(self) -> set[str]:
+        from pyarrow import fs
+
+        with _reported("listed"):
+            everything = fs.FileSelector(self._root, allow_not_found=True, recursive=True)
+            found = (self._files or fs.LocalFileSystem()).get_file_info(everything)
+        return {Path(each.path).stem for each in found if each.extension == "arrow"}
+
+    def _store(self, content: bytes) -> str:
+        digest = hashlib.sha256(content).hexdigest()
+        path = self.path_of(digest)
+        with _reported("saved"):
+            if self._files is None:
+                _write_durably(path, content)
+            else:
+                # An object store shows a file only once all of it is stored.
+                self._files.create_dir(str(path.parent))
+                with self._files.open_output_stream(str(path)) as file:
+                    file.write(content)
+        return digest
 
 
-def _write_durably(path: Path, content: memoryview) -> None:
+@contextmanager
+def _reported(verb: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pa.ArrowInvalid) as error:
+        raise UnavailableError(f"raw data cannot be {verb}: {error}") from error
+
+
+def _write_durably(path: Path, content: bytes) -> None:
     changed_folders = [path.parent]
     if not path.parent.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         changed_folders += path.parents[1:3]
     partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError:
+        partial.unlink(missing_ok=True)
+        raise
     for folder in changed_folders:
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from qubitune.ledger.store import FORMAT_VERSION, Append, LengthConflictError
-from qubitune.model.errors import BadInputError, UnavailableError
+from qubitune.ledger.store import FORMAT_VERSION, Append, LengthConflictError, check_format
+from qubitune.model.errors import UnavailableError
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -30,11 +30,7 @@ class SqliteLedger:
                 path, timeout=30, isolation_level=None, check_same_thread=False
             )
             version = self._db.execute("PRAGMA user_version").fetchone()[0]
-            if version > FORMAT_VERSION:
-                raise BadInputError(
-                    f"{path} has format {version}, and this qubitune reads up to "
-                    f"{FORMAT_VERSION}; upgrade qubitune"
-                )
+            check_format(path, version)
             self._db.execute("PRAGMA synchronous = FULL")
             if version == 0:
                 self._db.executescript(_SCHEMA)
@@ -69,6 +65,10 @@ class SqliteLedger:
         with self._guarded():
             rows = self._db.execute(f"{query} ORDER BY stream", (prefix, prefix + "\U0010ffff"))
             return [stream for (stream,) in rows]
+
+    def lengths(self) -> dict[str, int]:
+        with self._guarded():
+            return dict(self._db.execute("SELECT stream, count(*) FROM records GROUP BY stream"))
 
     def close(self) -> None:
         with self._guarded():

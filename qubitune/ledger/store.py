@@ -8,7 +8,7 @@ records were written or none.
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from qubitune.model.errors import ConflictError
+from qubitune.model.errors import BadInputError, ConflictError
 
 FORMAT_VERSION = 1
 
@@ -27,6 +27,14 @@ class LengthConflictError(ConflictError):
         return f"another writer has appended to {self.stream}"
 
 
+def check_format(name: object, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise BadInputError(
+            f"{name} has format {version}, and this qubitune reads up to {FORMAT_VERSION}; "
+            "upgrade qubitune"
+        )
+
+
 class Ledger(Protocol):
     def append(self, writes: Mapping[str, Append]) -> None:
         """Appends to all of the streams at once, if each has its expected length."""
@@ -37,5 +45,8 @@ class Ledger(Protocol):
         """The stream's length and its last record."""
 
     def streams(self, prefix: str) -> list[str]: ...
+
+    def lengths(self) -> dict[str, int]:
+        """Of every stream, at one instant."""
 
     def close(self) -> None: ...

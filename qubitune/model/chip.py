@@ -85,6 +85,8 @@ class Chip(Record):
     groups: dict[Name, Selection] = {}
     conflicts: ConflictRules = ConflictRules()
     max_amplitude: Number = Field(default=1.0, gt=0, le=1)
+    driver_timeout_seconds: Number = Field(default=600.0, gt=0)
+    """How much longer than its chip time a job may take before the driver counts as hung."""
 
     def design_of(self, target: str) -> dict[str, float]:
         return self.design | self.qubits[target].design

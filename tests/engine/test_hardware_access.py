@@ -2,7 +2,6 @@ from itertools import combinations
 
 import pytest
 
-from qubitune.engine.device import Device
 from qubitune.model.errors import ConflictError
 from tests.support.rig import Rig, scripted_chip
 
@@ -55,10 +54,9 @@ def test_a_second_process_never_gets_the_same_hardware(make_rig, tmp_path):
 
 
 def test_the_device_refuses_an_outdated_lease(rig):
-    device = Device(rig.host.site)
-    device._check_lease(2)
+    device = next(part for name, part in rig.parts.items() if name.startswith("device"))
     with pytest.raises(ConflictError, match="replaced"):
-        rig.do(device.play(1, []))
+        rig.do(device.play(0, []))
 
 
 def test_no_amplitude_over_the_chips_limit_reaches_the_driver(make_rig, script):

@@ -5,6 +5,7 @@ import math
 import pytest
 from pydantic import ValidationError
 
+from qubitune.ledger.raw import RawStore
 from qubitune.model.errors import BadInputError, ConflictError, ForbiddenError, StaleVersionError
 from qubitune.model.grant import Caller, Grant, Role
 from qubitune.model.plan_state import Decision
@@ -162,7 +163,7 @@ def test_each_action_records_skill_model_evidence_decision_and_operation(rig):
     assert execution.execution_id == f"{execution.dispatched_at:%Y%m%d}-002"
     assert (execution.name, execution.tags) == ("agent:Tune", (f"agent-session:{rig.session_id}",))
     assert len(execution.operation_id) == 36
-    assert rig.lab.storage.raw_data.joinpath(recorded.jobs[0].raw_data[:2]).is_dir()
+    assert list(RawStore(rig.lab.storage.raw_data).get(recorded.jobs[0].raw_data)[0]) == ["sweep 0"]
 
 
 def test_decision_graph_references_are_validated_before_dispatch(rig):
@@ -258,12 +259,8 @@ def test_plan_finalisation_re_resolves_every_referenced_result(rig, script):
         rig.commit(action.model_copy(update={"candidates": [_forged(action, task_id="other")]}))
 
     # Even a staged candidate that was tampered with is derived from the result again.
-    async def tamper():
-        session = await rig.host._runtime._housings[f"session {rig.session_id}"]._starting
-        forged = (_forged(action, accepted=True, value=5.0),)
-        session._state.actions[action.action_id] = action.model_copy(update={"candidates": forged})
-
-    rig.do(tamper())
+    forged = action.model_copy(update={"candidates": (_forged(action, accepted=True, value=5.0),)})
+    rig.parts[f"session {rig.session_id}"]._state.actions[action.action_id] = forged
     assert rig.commit(action).status == "failed"
 
 

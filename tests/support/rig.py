@@ -145,6 +145,12 @@ class Rig:
         return self.run({"nodes": list(nodes), **settings}).qubits["0"]
 
     @property
+    def parts(self):
+        """The objects behind the proxies, by name."""
+        housings = self.host._runtime._housings.items()
+        return {name: housing._starting.result() for name, housing in housings if housing._starting}
+
+    @property
     def executions(self):
         return [action.execution for action in self.state.actions.values() if action.execution]
 

@@ -24,3 +24,14 @@ TaskFolders = Annotated[
         "--tasks", help="A folder with your own tasks, or task.md files that replace ours."
     ),
 ]
+Store = Annotated[
+    str | None,
+    typer.Option("--store", help="Keep the ledger in Redis: redis://HOST:PORT. It is remembered."),
+]
+RawData = Annotated[
+    str | None,
+    typer.Option("--raw-data", help="A shared folder or a URL for raw data. It is remembered."),
+]
+RayAddress = Annotated[
+    str | None, typer.Option("--ray-address", help="Join this Ray cluster: HOST:PORT, or auto.")
+]

@@ -32,6 +32,9 @@ def run(
         list[str] | None, typer.Option(help="Place a fault on a twin, such as 7:detuned=15MHz.")
     ] = None,
     state: options.State = options.DEFAULT_STATE,
+    store: options.Store = None,
+    raw_data: options.RawData = None,
+    ray_address: options.RayAddress = None,
     tasks: options.TaskFolders = None,
     resume: Annotated[
         bool,
@@ -58,6 +61,9 @@ def run(
 
     settings: dict[str, Any] = {
         "state": state,
+        "store": store,
+        "raw_data": raw_data,
+        "ray_address": ray_address,
         "runner_actors": runner_actors,
         "time_scale": time_scale,
         "use_ray": ray,
@@ -66,7 +72,7 @@ def run(
     try:
         with refusals_reported(as_json):
             if resume:
-                with _lab_of_latest_campaign(chip, seed, settings) as lab:
+                with lab_of_latest_campaign(chip, seed, settings) as lab:
                     report = lab.resume(targets or None)
             elif plan is None or chip is None:
                 raise BadInputError("name a plan and a chip: qubitune run tuneup --chip twin-16")
@@ -85,14 +91,14 @@ def run(
         raise typer.Exit(EXIT_NEEDS_A_PERSON)
 
 
-def _lab_of_latest_campaign(chip: str | None, seed: int | None, settings: dict[str, Any]) -> "Lab":
+def lab_of_latest_campaign(chip: str | None, seed: int | None, settings: dict[str, Any]) -> "Lab":
     """With the chip and the tasks as they were when the campaign began."""
     from qubitune.api.lab import Lab
     from qubitune.api.records import latest_campaign
     from qubitune.ledger.storage import Storage
     from qubitune.ledger.streams import chip_of
 
-    storage = Storage.at(settings["state"])
+    storage = Storage.at(settings["state"], settings.get("store"))
     with closing(storage.open_to_read()) as ledger:
         entry = latest_campaign(ledger, storage, chip, seed)
         return Lab(chip_of(ledger, entry), task_folders=entry.task_folders, **settings)

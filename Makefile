@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install run test lint bench pins
+
+run: $(INSTALLED)
+	$(BIN)/qubitune run tuneup --chip twin-64
+
+install: $(INSTALLED)
+
+test: $(INSTALLED)
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.targets
+
+# After a change to the dependencies, in a fresh .venv.
+pins: $(INSTALLED)
+	$(BIN)/pip list --format=freeze --exclude qubitune --exclude pip --exclude setuptools > requirements-dev.txt
+
+$(INSTALLED): pyproject.toml requirements-dev.txt
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements-dev.txt --editable '.[dev]'
+	touch $@

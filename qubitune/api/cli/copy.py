@@ -1,0 +1,35 @@
+"""`qubitune copy`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qubitune.api.cli import options
+from qubitune.api.cli.output import JsonFlag, print_json, refusals_reported
+
+
+def copy(
+    to: Annotated[Path, typer.Option(help="A new state directory, or an earlier copy to update.")],
+    store: Annotated[str | None, typer.Option(help="Keep the copy's ledger in this Redis.")] = None,
+    raw_data: Annotated[
+        str | None, typer.Option(help="Keep the copy's raw data in this folder or URL.")
+    ] = None,
+    state: options.State = options.DEFAULT_STATE,
+    as_json: JsonFlag = False,
+) -> None:
+    """Copy the ledger and its raw data: a backup, or a move between SQLite and Redis."""
+    from qubitune.ledger.copy import copy_storage
+    from qubitune.ledger.storage import Storage
+
+    with refusals_reported(as_json):
+        copied = copy_storage(Storage.at(state), Storage.at(to, store, raw_data, copying=True))
+    if as_json:
+        print_json(copied._asdict())
+    else:
+        typer.echo(
+            f"Copied {copied.records} records and {copied.raw_files} raw-data files to {to}."
+        )
+
+
+COMMANDS = [copy]
