@@ -24,6 +24,7 @@ BUILT_IN_PLANS = {
     path.stem: path
     for path in sorted((Path(qubitune.graph.__file__).parent / "plans").glob("*.yaml"))
 }
+MAX_SUBMITTED_NODES = 10_000
 
 
 class _Stages(PlanSettings):
@@ -51,10 +52,16 @@ class Group:
 
 
 class PlanFile:
-    """The plans that could be read. Whatever is wrong with them is in `problems`."""
+    """The plans that could be read. Whatever is wrong with them is in `problems`.
 
-    def __init__(self, source: PlanSource, tasks: Tasks, planners: Collection[str]) -> None:
-        self._tasks, self._planners = tasks, planners
+    A plan that was `submitted` over the network can name no file, and is limited in size.
+    """
+
+    def __init__(
+        self, source: PlanSource, tasks: Tasks, planners: Collection[str], submitted: bool = False
+    ) -> None:
+        self._tasks, self._planners, self._submitted = tasks, planners, submitted
+        self._nodes_read = 0
         self._origins: dict[int, tuple[Document, str]] = {}
         self._documents: list[Document] = []
         self.document, file, self._folder = self._read(source, Path())
@@ -81,6 +88,10 @@ class PlanFile:
     def _read(self, source: PlanSource, folder: Path) -> tuple[Document, _File, Path]:
         name = "plan"
         if isinstance(source, str | Path):
+            if self._submitted and source not in BUILT_IN_PLANS:
+                fix = suggest(str(source)[:200], BUILT_IN_PLANS)
+                message = f"is not a built-in plan, and a server reads no files; {fix}"
+                raise BadInputError([Problem(name, message)])
             path = BUILT_IN_PLANS.get(str(source), folder / Path(source).expanduser())
             if not path.exists():
                 fix = suggest(str(source), BUILT_IN_PLANS)
@@ -131,6 +142,10 @@ class PlanFile:
         stages: list[tuple[str, Plan | _Stages]] = [(place, spec)] if spec.nodes else []
         stages += [(f"{place}.stages[{index}]", stage) for index, stage in enumerate(spec.stages)]
         everywhere = [node for _, stage in stages for node in stage.nodes]
+        self._nodes_read += len(everywhere)
+        if self._submitted and self._nodes_read > MAX_SUBMITTED_NODES:
+            message = f"has over {MAX_SUBMITTED_NODES:,} nodes in all; give groups more targets"
+            raise BadInputError([Problem("plan", message)])
         plans = []
         for at, stage in stages:
             settings = _merged(inherited, spec, stage, imposed or PlanSettings())

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -22,6 +22,8 @@ from qubitune.model.errors import BadInputError, Problem
 from qubitune.model.grant import Caller, Grant, Identity, Role
 from qubitune.model.knowledge import Tasks
 from qubitune.model.stored import Calibration
+
+MAX_PLAN_RUNS = 50_000
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,9 @@ def prepare(
     chip: Chip,
     tasks: Tasks,
     stored: Mapping[str, Calibration],
-    planners: Mapping[str, object],
+    planners: Collection[str],
     evaluator_name: str,
+    excluded: Collection[str] = (),
 ) -> Prepared | None:
     """None if no qubit is selected. Raises one error that lists every problem."""
     selector, problems = Selector(chip, stored, now()), []
@@ -61,6 +64,7 @@ def prepare(
         wanted = set(selector.select("all" if targets is None else targets, "--targets"))
     except BadInputError as error:
         wanted, problems = set(chip.qubits), error.problems
+    wanted.difference_update(excluded)
     assignments = []
     for group in file.groups:
         try:
@@ -74,6 +78,9 @@ def prepare(
         if problems := problems + file.problems:
             raise BadInputError(problems)
         return None
+    if sum(len(each.targets) * len(each.plans) for each in assignments) > MAX_PLAN_RUNS:
+        message = f"asks for over {MAX_PLAN_RUNS:,} plans, counted qubit by qubit"
+        raise BadInputError([Problem(file.document.name, message)])
     request = CampaignRequest(
         name=file.name, assignments=tuple(assignments), pause_when_failing=file.pause_when_failing
     )

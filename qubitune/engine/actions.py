@@ -7,19 +7,21 @@ from qubitune.engine.journal import Journal
 from qubitune.engine.site import now
 from qubitune.gates import authorise
 from qubitune.gates.commit import commit_target, decide_commit
+from qubitune.ledger.standing_orders import StandingOrders
 from qubitune.ledger.store import Append
 from qubitune.ledger.values import ValueStore
-from qubitune.model.action import Action, Proposal
+from qubitune.model.action import Action, HeldExecution, Proposal
 from qubitune.model.commit import Commit, CommitRequest
-from qubitune.model.errors import NotFoundError
+from qubitune.model.errors import ConflictError, ForbiddenError, NotFoundError
 from qubitune.model.events import (
     ActionConfirmed,
+    ActionHeld,
     ActionProposed,
     ActionVetoed,
     CommitSettled,
     Event,
 )
-from qubitune.model.grant import Caller
+from qubitune.model.grant import Caller, Role
 from qubitune.model.knowledge import Tasks
 
 
@@ -28,6 +30,7 @@ class Actions:
         self._journal, self._state = journal, journal.state
         self._tasks, self._dispatcher = tasks, dispatcher
         self._values = ValueStore(journal.ledger, journal.state.charter.hardware_id)
+        self._orders = StandingOrders(journal.ledger, journal.state.charter.hardware_id)
 
     async def propose(
         self, proposal: Proposal, caller: Caller, plan_run_id: str | None = None
@@ -35,23 +38,44 @@ class Actions:
         self._admit(caller)
         if earlier := authorise.earlier_action(self._state, proposal):
             return self._dispatcher.current(earlier.action_id)
-        action = authorise.decide(self._state, self._tasks, proposal, caller, now(), plan_run_id)
+        exclusion = self._exclusion(proposal.qid, caller, plan_run_id)
+        action = authorise.decide(
+            self._state, self._tasks, proposal, caller, now(), plan_run_id, exclusion
+        )
         self._journal.record(ActionProposed(action=action))
         return action
 
     async def confirm(self, action_id: str, caller: Caller) -> Action:
         authorise.require_operator(caller, "confirm an action")
-        if self._state.action(action_id).confirmed_by is None:
-            self._journal.record(ActionConfirmed(action_id=action_id, by=caller.name, at=now()))
+        action = self._state.action(action_id)
+        if action.execution is None:
+            authorise.require_dispatchable(self._state, action, False, now())
+            if action.confirmed_by is None:
+                self._journal.record(ActionConfirmed(action_id=action_id, by=caller.name, at=now()))
+            if action.held:
+                await self.execute(action_id, action.held.caller, action.held.reconfigure)
         return self._dispatcher.current(action_id)
 
-    async def execute(self, action_id: str, caller: Caller, reconfigure: bool = False) -> Action:
-        """Dispatches the action, once however often it is asked."""
+    async def execute(
+        self, action_id: str, caller: Caller, reconfigure: bool = False, hold: bool = False
+    ) -> Action:
+        """Dispatches the action, once however often it is asked.
+
+        With `hold`, an action that awaits confirmation is dispatched when that comes.
+        """
         self._admit(caller)
         action = self._state.action(action_id)
         if action.execution is None:
             authorise.require_dispatchable(self._state, action, reconfigure, now())
-            self._dispatcher.dispatch(action, reconfigure)
+            if exclusion := self._exclusion(action.proposal.qid, caller, action.plan_run_id):
+                raise ConflictError(exclusion)
+            if not authorise.awaits_confirmation(self._state, action):
+                self._dispatcher.dispatch(action, reconfigure)
+            elif not hold:
+                raise ConflictError("the action waits for an operator to confirm it")
+            elif action.held is None:
+                held = HeldExecution(caller=caller, reconfigure=reconfigure)
+                self._journal.record(ActionHeld(action_id=action_id, held=held))
         return self._state.actions[action_id]
 
     async def get(self, action_id: str, wait_s: float | None = 0) -> Action:
@@ -79,11 +103,17 @@ class Actions:
             authorise.require_same_request(request, earlier.request)
             return earlier
         target = commit_target(self._state, request)
+        actions = [self._state.actions[ref.action_id] for ref in request.candidates]
+        if exclusion := self._exclusion(target, caller, actions[0].plan_run_id):
+            raise ConflictError(exclusion)
+        read_at = min((a.execution.stored_revision for a in actions if a.execution), default=0)
 
         def prepare() -> tuple[Event, Mapping[str, Append]]:
             stored = self._values.current(target)
+            since = self._values.history(target, read_at) if stored.revision > read_at else []
+            cooldown = max((each.revision for each in since if each.cause == "cooldown"), default=0)
             commit, values = decide_commit(
-                self._state, self._tasks, request, stored, caller.name, now()
+                self._state, self._tasks, request, stored, caller.name, now(), cooldown
             )
             return CommitSettled(commit=commit), self._values.change(
                 target, values
@@ -99,4 +129,13 @@ class Actions:
 
     def _admit(self, caller: Caller) -> None:
         authorise.require_member(self._state, caller)
+        if caller.revocable and self._orders.is_revoked(caller.name):
+            raise ForbiddenError(f"the token of {caller.name} has been revoked")
         self._journal.note_expiry()
+
+    def _exclusion(self, target: str | None, caller: Caller, plan_run_id: str | None) -> str | None:
+        """An operator may still look into an excluded qubit by hand."""
+        if target is None or (caller.role is Role.OPERATOR and plan_run_id is None):
+            return None
+        why = self._orders.excluded().get(target)
+        return why and f"qubit {target} was excluded by {why}"

@@ -3,22 +3,23 @@
 from collections.abc import Sequence
 
 from qubitune.engine.dispatcher import Dispatcher
-from qubitune.engine.journal import Journal
+from qubitune.engine.journal import Journal, load_session
 from qubitune.engine.plan_desk import PlanDesk
 from qubitune.engine.reports import campaign_progress, campaign_report
 from qubitune.engine.site import Site, now
 from qubitune.gates.admission import admit
 from qubitune.gates.authorise import require_active, require_member, require_operator
 from qubitune.gates.campaign_state import CampaignState
-from qubitune.graph.plan_machine import resumed
+from qubitune.gates.linking import carried_state, link, remaining_plans
+from qubitune.graph.plan_machine import resumed, stopped
 from qubitune.ledger import streams
 from qubitune.model.campaign import Campaign, CampaignRequest
 from qubitune.model.errors import ConflictError
-from qubitune.model.events import CampaignStatusSet, PlanAdvanced
+from qubitune.model.events import CampaignAdmitted, CampaignStatusSet, PlanAdvanced
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
 from qubitune.model.report import CampaignReport, Progress
-from qubitune.model.statuses import CampaignStatus
+from qubitune.model.statuses import CampaignStatus, Transition
 
 
 class Campaigns:
@@ -50,9 +51,45 @@ class Campaigns:
             hosted=hosted,
             completes_session=completes_session,
         )
-        admitted = admit(self._state, self._tasks, campaign)
-        entry = streams.CampaignEntry(
+        self._record(admit(self._state, self._tasks, campaign))
+        return campaign
+
+    async def carry_on(
+        self,
+        campaign_id: str,
+        earlier_session_id: str,
+        earlier_campaign_id: str,
+        targets: Sequence[str],
+        submitter: Caller,
+        caller: Caller,
+    ) -> None:
+        """Admits what is left of stopped plans of another session, where they stopped."""
+        require_operator(caller, "link a grant")
+        if campaign_id in self._state.campaigns:
+            return
+        earlier = load_session(self._journal.ledger, earlier_session_id)[0]
+        before = earlier.campaign(earlier_campaign_id)
+        campaign = Campaign(
             campaign_id=campaign_id,
+            request=remaining_plans(before, targets),
+            submitted_by=submitter,
+            submitted_at=now(),
+            hosted=before.campaign.hosted,
+            completes_session=before.campaign.completes_session,
+        )
+        admitted = admit(self._state, self._tasks, campaign)
+        first_runs = {run.target: run.run_id for run in reversed(list(campaign.runs()))}
+        runs = {first_runs[target]: before.current_run(target) for target in targets}
+        if earlier_session_id not in self._state.lineage:
+            new_ids: dict[str | None, str | None] = {r.run_id: new for new, r in runs.items()}
+            charter = self._state.charter
+            self._journal.record(link(charter, self._tasks, earlier, new_ids, caller.name, now()))
+        taken_over = {run_id: carried_state(run, self._state) for run_id, run in runs.items()}
+        self._record(admitted.model_copy(update={"taken_over": taken_over}))
+
+    def _record(self, admitted: CampaignAdmitted) -> None:
+        entry = streams.CampaignEntry(
+            campaign_id=admitted.campaign.campaign_id,
             session_id=self._state.charter.session_id,
             hardware_id=self._site.hardware_id,
             simulated=self._site.simulated,
@@ -63,7 +100,6 @@ class Campaigns:
         self._journal.record_against(
             lambda: (admitted, streams.at_end(ledger, streams.CAMPAIGNS, entry))
         )
-        return campaign
 
     async def get(self, campaign_id: str) -> Campaign:
         return self._state.campaign(campaign_id).campaign
@@ -86,28 +122,37 @@ class Campaigns:
         if campaign.status is not CampaignStatus.PAUSED:
             self._set_status(campaign, CampaignStatus.PAUSED, caller, reason)
 
-    async def resume(self, campaign_id: str, caller: Caller, targets: Sequence[str] = ()) -> None:
-        """Ends a pause, and reopens the stopped plans of `targets` where they stopped."""
+    async def resume(
+        self, campaign_id: str, caller: Caller, targets: Sequence[str] = (), reason: str = ""
+    ) -> list[str]:
+        """Ends a pause, and reopens the stopped plans of `targets`. Returns those reopened."""
         require_operator(caller, "resume a campaign")
         campaign = self._state.campaign(campaign_id)
         if campaign.status is CampaignStatus.CANCELLED:
             raise ConflictError("the campaign was cancelled")
         if outside := [target for target in targets if target not in campaign.runs]:
             raise ConflictError(f"qubit {outside[0]} is not in the campaign")
-        runs = [campaign.current_run(target) for target in dict.fromkeys(targets)]
+        runs = [run for target in dict.fromkeys(targets) if (run := campaign.stopped_run(target))]
+        for other in self._state.campaigns.values():
+            if busy := other.unfinished.intersection(run.target for run in runs):
+                raise ConflictError(f"qubit {min(busy)} has another plan running in this session")
         reopened = [
             PlanAdvanced(run_id=run.run_id, advance=resumed(run.state), by=caller.name)
             for run in runs
-            if run.state.cursor.ending and not run.passed
         ]
         if reopened:
             self._journal.note_expiry()
             require_active(self._state, now())
         if reopened or campaign.status is CampaignStatus.PAUSED:
             running = CampaignStatusSet(
-                campaign_id=campaign_id, status=CampaignStatus.RUNNING, by=caller.name, at=now()
+                campaign_id=campaign_id,
+                status=CampaignStatus.RUNNING,
+                by=caller.name,
+                at=now(),
+                reason=reason,
             )
             self._journal.record(*reopened, running)
+        return [run.target for run in runs]
 
     async def cancel(self, campaign_id: str, caller: Caller, reason: str = "") -> None:
         """What was committed stays. Nothing more is measured or written."""
@@ -115,6 +160,15 @@ class Campaigns:
         campaign = self._state.campaign(campaign_id)
         if campaign.status is not CampaignStatus.CANCELLED:
             self._set_status(campaign, CampaignStatus.CANCELLED, caller, reason)
+        if campaign.unfinished and not campaign.campaign.hosted:
+            # An outside runner may be gone, and its plans would hold their qubits and budget.
+            ending = Transition.HUMAN_ESCALATION, "the campaign was cancelled"
+            self._journal.record(
+                *(
+                    PlanAdvanced(run_id=r.run_id, advance=stopped(r.state, *ending), by=caller.name)
+                    for r in map(campaign.current_run, campaign.unfinished)
+                )
+            )
         run_ids = {run.run_id for runs in campaign.runs.values() for run in runs}
         actions = self._state.actions.values()
         await self._dispatcher.cancel([a for a in actions if a.plan_run_id in run_ids])

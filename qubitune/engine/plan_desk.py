@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from qubitune.engine.actions import Actions
+from qubitune.engine.advance_check import require_true_advance
 from qubitune.engine.door import RunBrief, StepReport, StepRequest, TargetBrief
 from qubitune.engine.evaluations import Evaluations
 from qubitune.engine.journal import Journal
@@ -11,7 +12,8 @@ from qubitune.engine.orders import holder_of
 from qubitune.engine.runtime import patiently
 from qubitune.engine.site import now
 from qubitune.gates.authorise import awaits_confirmation, require_member
-from qubitune.gates.campaign_state import CampaignState, RunState
+from qubitune.gates.campaign_state import PLATFORM, CampaignState, RunState
+from qubitune.gates.commit import commit_target
 from qubitune.gates.standing import standing_after
 from qubitune.gates.state import OPEN_STATUSES
 from qubitune.ledger.store import Append
@@ -20,6 +22,7 @@ from qubitune.model.commit import Commit, CommitRequest
 from qubitune.model.errors import ConflictError, ForbiddenError, NotFoundError
 from qubitune.model.events import CampaignStatusSet, Event, PlanAdvanced, SessionStatusSet
 from qubitune.model.grant import Caller
+from qubitune.model.knowledge import Tasks
 from qubitune.model.plan_state import Advance
 from qubitune.model.statuses import ActionDecision, CampaignStatus, SessionStatus
 
@@ -29,9 +32,15 @@ if TYPE_CHECKING:
 
 class PlanDesk:
     def __init__(
-        self, journal: Journal, actions: Actions, evaluations: Evaluations, lock: "HardwareLock"
+        self,
+        journal: Journal,
+        tasks: Tasks,
+        actions: Actions,
+        evaluations: Evaluations,
+        lock: "HardwareLock",
     ) -> None:
-        self._journal, self._state = journal, journal.state
+        self._journal, self._state, self._tasks = journal, journal.state, tasks
+        self._waiting_for_people: set[str] = set()
         self._actions, self._evaluations, self._lock = actions, evaluations, lock
         self._values = ValueStore(journal.ledger, journal.state.charter.hardware_id)
 
@@ -88,6 +97,8 @@ class PlanDesk:
         self, run_id: str, advances: Sequence[Advance], request: CommitRequest, caller: Caller
     ) -> Commit:
         run, campaign = await self._open_run(run_id, advances, caller)
+        if commit_target(self._state, request) != run.target:
+            raise ForbiddenError(f"this plan commits only the values of qubit {run.target}")
         await self._wait_for_people(run, campaign, lambda: False)
         return await self._actions.commit(request, caller)
 
@@ -98,13 +109,16 @@ class PlanDesk:
                 continue
             if advance.number > run.state.advances + 1 or run.state.cursor.ending:
                 raise ConflictError("the plan has moved on without this runner")
+            if not campaign.campaign.hosted:
+                require_true_advance(self._state, self._tasks, run, advance)
             self._record(run, campaign, advance, caller)
         if run.target not in campaign.unfinished:
             await self.release_clock(campaign, [run.target])
 
     async def hold_clock(self, campaign: CampaignState, targets: Sequence[str]) -> None:
         if campaign.campaign.hosted:
-            await patiently(lambda: self._lock.hold(self._holders(targets)))
+            busy = [target for target in targets if target not in self._waiting_for_people]
+            await patiently(lambda: self._lock.hold(self._holders(busy)))
 
     async def release_clock(self, campaign: CampaignState, targets: Sequence[str]) -> None:
         if campaign.campaign.hosted:
@@ -137,12 +151,12 @@ class PlanDesk:
         self, run: RunState, campaign: CampaignState, advance: Advance, caller: Caller
     ) -> None:
         event = PlanAdvanced(run_id=run.run_id, advance=advance, by=caller.name)
-        if (ending := advance.cursor.ending) is None:
+        if advance.cursor.ending is None:
             return self._journal.record(event)
 
         def prepare() -> tuple[Event, Mapping[str, Append]]:
             stored = self._values.current(run.target)
-            changed = standing_after(self._state, run, ending, stored, caller.name, now())
+            changed = standing_after(self._state, run, advance, stored, caller.name, now())
             return event, self._values.change(run.target, changed) if changed else {}
 
         self._journal.record_against(prepare)
@@ -169,8 +183,12 @@ class PlanDesk:
             return status is SessionStatus.ACTIVE and not paused and not also_waits()
 
         while not may_go_on():
-            await self.release_clock(campaign, [run.target])
-            await self._journal.until(may_go_on)
+            self._waiting_for_people.add(run.target)
+            try:
+                await self.release_clock(campaign, [run.target])
+                await self._journal.until(may_go_on)
+            finally:
+                self._waiting_for_people.discard(run.target)
             await self.hold_clock(campaign, [run.target])
         if campaign.status is CampaignStatus.CANCELLED:
             raise ConflictError("the campaign was cancelled")
@@ -181,7 +199,7 @@ class PlanDesk:
                 CampaignStatusSet(
                     campaign_id=campaign.campaign.campaign_id,
                     status=CampaignStatus.PAUSED,
-                    by="qubitune",
+                    by=PLATFORM,
                     at=now(),
                     reason=reason,
                 )

@@ -37,7 +37,8 @@ def campaign_progress(state: SessionState, campaign: CampaignState) -> Progress:
 def campaign_report(state: SessionState, campaign: CampaignState) -> CampaignReport:
     actions = defaultdict(list)
     for action in state.actions.values():
-        actions[action.plan_run_id].append(action)
+        if action.session_id == state.charter.session_id:  # Not carried from an earlier grant.
+            actions[action.plan_run_id].append(action)
     return CampaignReport(
         session_id=state.charter.session_id,
         campaign_id=campaign.campaign.campaign_id,

@@ -11,10 +11,11 @@ from qubitune.engine.actions import Actions
 from qubitune.engine.campaigns import Campaigns
 from qubitune.engine.dispatcher import Dispatcher
 from qubitune.engine.evaluations import Evaluations, Evaluator
-from qubitune.engine.journal import Journal
+from qubitune.engine.journal import Journal, load_session
 from qubitune.engine.plan_desk import PlanDesk
 from qubitune.engine.site import Site, now
 from qubitune.gates.authorise import require_operator
+from qubitune.gates.linking import link
 from qubitune.gates.state import OPEN_STATUSES
 from qubitune.model.errors import ConflictError
 from qubitune.model.events import EpochStarted, SessionStatusSet
@@ -49,11 +50,11 @@ class Session:
         evaluator: Evaluator | None = None,
     ) -> None:
         journal = self._journal = Journal(site.storage.open(), session_id)
-        self._state = journal.state
+        self._state, self._tasks = journal.state, tasks
         self._dispatcher = Dispatcher(site, journal, tasks, workers, lock)
         self.actions = Actions(journal, tasks, self._dispatcher)
         self.evaluations = Evaluations(journal, tasks, evaluator)
-        self.plans = PlanDesk(journal, self.actions, self.evaluations, lock)
+        self.plans = PlanDesk(journal, tasks, self.actions, self.evaluations, lock)
         self.campaigns = Campaigns(site, journal, tasks, self._dispatcher, self.plans)
 
     async def start(self) -> None:
@@ -81,6 +82,16 @@ class Session:
         """A person's reply to `request_human`. The session goes on."""
         require_operator(caller, "answer a session")
         self._set_status(SessionStatus.ACTIVE, (SessionStatus.WAITING_FOR_HUMAN,), caller, answer)
+
+    async def link(self, earlier_session_id: str, caller: Caller) -> None:
+        """Takes over what an earlier session measured outside any plan."""
+        require_operator(caller, "link a grant")
+        if earlier_session_id not in self._state.lineage:
+            earlier = load_session(self._journal.ledger, earlier_session_id)[0]
+            charter = self._state.charter
+            self._journal.record(
+                link(charter, self._tasks, earlier, {None: None}, caller.name, now())
+            )
 
     async def cancel(self, caller: Caller, reason: str = "") -> None:
         require_operator(caller, "cancel a session")

@@ -7,7 +7,13 @@ from qubitune.model.action import Action, Proposal, Request
 from qubitune.model.errors import ConflictError, ForbiddenError, StaleVersionError
 from qubitune.model.grant import Caller, Role
 from qubitune.model.knowledge import Tasks
-from qubitune.model.statuses import ActionDecision, ActionType, Autonomy, SessionStatus
+from qubitune.model.statuses import (
+    ActionDecision,
+    ActionType,
+    Autonomy,
+    CampaignStatus,
+    SessionStatus,
+)
 
 
 def require_operator(caller: Caller, deed: str) -> None:
@@ -19,6 +25,11 @@ def require_member(state: SessionState, caller: Caller) -> None:
     is_its_agent = caller.role is Role.AGENT and caller.session_id == state.charter.session_id
     if caller.role is not Role.OPERATOR and not is_its_agent:
         raise ForbiddenError(f"{caller.name} may not act in this session")
+
+
+def require_reader(session_id: str, caller: Caller) -> None:
+    if caller.role is Role.AGENT and caller.session_id != session_id:
+        raise ForbiddenError(f"{caller.name} is bound to another session")
 
 
 def require_active(state: SessionState, now: datetime) -> None:
@@ -56,12 +67,13 @@ def decide(
     caller: Caller,
     now: datetime,
     plan_run_id: str | None = None,
+    exclusion: str | None = None,
 ) -> Action:
     """The action to record. A rejection is recorded too, and is charged like any proposal."""
     require_active(state, now)
     require_current(state, proposal, proposal.qid)
     affordable = state.action_budget.available_to(plan_run_id) >= 1
-    rejection = _rejection(state, tasks, proposal, plan_run_id, affordable)
+    rejection = exclusion or _rejection(state, tasks, proposal, plan_run_id, affordable)
     return Action(
         action_id=f"{state.charter.session_id}.a{len(state.actions) + 1}",
         session_id=state.charter.session_id,
@@ -85,6 +97,7 @@ def awaits_confirmation(state: SessionState, action: Action) -> bool:
 def require_dispatchable(
     state: SessionState, action: Action, reconfigure: bool, now: datetime
 ) -> None:
+    """All but the confirmation, which may yet come."""
     if action.decision is not ActionDecision.AUTHORIZED:
         raise ConflictError(f"the action was rejected: {action.reason}")
     if action.proposal.action_type is not ActionType.RUN_TASK:
@@ -92,8 +105,10 @@ def require_dispatchable(
     require_active(state, now)
     if reconfigure and not state.charter.grant.allow_reconfigure:
         raise ConflictError("the grant does not allow reconfiguring the hardware")
-    if awaits_confirmation(state, action):
-        raise ConflictError("the action waits for an operator to confirm it")
+    if action.plan_run_id:
+        campaign = state.campaigns[state.runs[action.plan_run_id].campaign_id]
+        if campaign.status is CampaignStatus.CANCELLED:
+            raise ConflictError("the campaign was cancelled")
 
 
 def _rejection(

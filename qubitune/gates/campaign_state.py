@@ -9,6 +9,8 @@ from qubitune.model.statuses import CampaignStatus, Transition
 
 # Fewer qubits than this failing together says nothing about the fridge.
 _FEWEST_FOR_A_PAUSE = 8
+PLATFORM = "qubitune"
+"""Signs what no person asked for."""
 
 
 @dataclass
@@ -30,7 +32,8 @@ class CampaignState:
     def __init__(self, campaign: Campaign) -> None:
         self.campaign = campaign
         self.status = CampaignStatus.RUNNING
-        self.status_reason = ""
+        self.status_reason = self.status_set_by = ""
+        self.status_changes = 0
         self.runs: dict[str, list[RunState]] = {}
         for run_id, target, plan in campaign.runs():
             start = PlanState(cursor=Cursor(node_id=plan.after_pass(None)))
@@ -51,8 +54,14 @@ class CampaignState:
         runs = self.runs[target]
         return next((run for run in runs if not run.passed), runs[-1])
 
-    def set_status(self, status: CampaignStatus, reason: str) -> None:
-        self.status, self.status_reason = status, reason
+    def stopped_run(self, target: str) -> RunState | None:
+        """The target's plan that ended without passing, if one has."""
+        run = self.current_run(target)
+        return run if run.state.cursor.ending and not run.passed else None
+
+    def set_status(self, status: CampaignStatus, reason: str, by: str) -> None:
+        self.status, self.status_reason, self.status_set_by = status, reason, by
+        self.status_changes += 1
         self._recent.clear()
 
     def note_measurement(self, target: str, failed: bool) -> None:

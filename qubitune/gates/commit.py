@@ -38,6 +38,7 @@ def decide_commit(
     stored: Calibration,
     by: str,
     now: datetime,
+    cooldown_revision: int = 0,
 ) -> tuple[Commit, Calibration | None]:
     """The audit record, and the qubit's new values unless any one candidate is refused."""
     target = commit_target(state, request)
@@ -50,7 +51,7 @@ def decide_commit(
     refusals = tuple(
         refusal
         for item in resolved.values()
-        if (refusal := next(_refusals(state, item, stored, afterwards), None))
+        if (refusal := next(_refusals(state, item, stored, afterwards, cooldown_revision), None))
     )
     commit = Commit(
         commit_id=f"{state.charter.session_id}.c{len(state.commits) + 1}",
@@ -96,7 +97,11 @@ def _resolve(state: SessionState, tasks: Tasks, ref: CandidateRef) -> _Resolved:
 
 
 def _refusals(
-    state: SessionState, item: _Resolved, stored: Calibration, afterwards: Mapping[str, float]
+    state: SessionState,
+    item: _Resolved,
+    stored: Calibration,
+    afterwards: Mapping[str, float],
+    cooldown_revision: int,
 ) -> Iterator[Refusal]:
     action, execution, spec, candidate = item
     name = candidate.parameter_name
@@ -116,6 +121,8 @@ def _refusals(
         yield refuse(f"is uncertain by {candidate.error:.2g}, over the limit of {limit:.2g}")
     if state.latest_measurement.get((execution.qid, name)) != action.action_id:
         yield refuse("has been measured again since", stale=True)
+    if execution.stored_revision < cooldown_revision:
+        yield refuse("was measured before the present cooldown", stale=True)
     present = stored.values.get(name)
     if (
         present

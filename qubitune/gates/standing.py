@@ -4,16 +4,17 @@ from datetime import datetime
 
 from qubitune.gates.campaign_state import RunState
 from qubitune.gates.state import SessionState
-from qubitune.model.plan_state import Ending
+from qubitune.model.plan_state import Advance
 from qubitune.model.statuses import CampaignStatus, Transition
 from qubitune.model.stored import Calibration
 
 
 def standing_after(
-    state: SessionState, run: RunState, ending: Ending, stored: Calibration, by: str, now: datetime
+    state: SessionState, run: RunState, last: Advance, stored: Calibration, by: str, now: datetime
 ) -> Calibration | None:
     """The qubit's new record, if its standing changes. No number ever changes here."""
-    campaign = state.campaigns[run.campaign_id]
+    campaign, ending = state.campaigns[run.campaign_id], last.cursor.ending
+    assert ending
     changed = {
         "revision": stored.revision + 1,
         "by": by,
@@ -28,11 +29,13 @@ def standing_after(
     if campaign.status is CampaignStatus.CANCELLED:
         return None
     values = stored.values
-    # A retry is the platform's failure, and says nothing about the qubit.
-    if ending.transition is not Transition.RETRY:
+    # Only a failed measurement says anything about the qubit. A retry is the platform's failure.
+    visits = run.state.after(last).visits
+    has_failed = any(visit.transition is Transition.ROLLBACK for visit in visits)
+    if has_failed and ending.transition is not Transition.RETRY:
         values = {
             name: value
-            if value.session_id == state.charter.session_id
+            if value.session_id in state.lineage
             else value.model_copy(update={"suspect": True})
             for name, value in values.items()
         }

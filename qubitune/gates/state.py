@@ -32,6 +32,8 @@ OPEN_STATUSES = (SessionStatus.ACTIVE, SessionStatus.WAITING_FOR_HUMAN)
 class SessionState:
     def __init__(self, charter: Charter) -> None:
         self.charter = charter
+        self.lineage = [charter.session_id]
+        """This session, then those that it continues."""
         self.status = SessionStatus.ACTIVE
         self.version = 0
         self.target_versions: Counter[str] = Counter()
@@ -67,10 +69,14 @@ class SessionState:
         match event:
             case events.SessionStatusSet():
                 self.status = event.status
+            case events.SessionLinked():
+                self._linked(event)
             case events.ActionProposed():
                 self._proposed(event.action)
             case events.ActionConfirmed():
                 self._update(event.action_id, confirmed_by=event.by)
+            case events.ActionHeld():
+                self._update(event.action_id, held=event.held)
             case events.ActionDispatched():
                 self._dispatched(event)
             case events.ActionSettled():
@@ -86,7 +92,7 @@ class SessionState:
             case events.CampaignAdmitted():
                 self._admitted(event)
             case events.CampaignStatusSet():
-                self.campaigns[event.campaign_id].set_status(event.status, event.reason)
+                self.campaigns[event.campaign_id].set_status(event.status, event.reason, event.by)
             case events.PlanAdvanced():
                 self._advanced(event)
 
@@ -98,6 +104,14 @@ class SessionState:
         self.version += 1
         if target is not None:
             self.target_versions[target] += 1
+
+    def _linked(self, event: events.SessionLinked) -> None:
+        self.lineage += event.earlier_session_ids
+        for action in event.actions:
+            assert action.execution
+            self.actions[action.action_id] = action
+            self.action_ids_by_task_id[action.execution.task_id] = action.action_id
+        self.latest_measurement |= {(qid, name): by for qid, name, by in event.latest}
 
     def _proposed(self, action: Action) -> None:
         self.actions[action.action_id] = action
@@ -156,6 +170,8 @@ class SessionState:
         campaign = CampaignState(event.campaign)
         self.campaigns[event.campaign.campaign_id] = campaign
         self.runs |= {run.run_id: run for runs in campaign.runs.values() for run in runs}
+        for run_id, plan_state in event.taken_over.items():
+            self.runs[run_id].state = plan_state
         self.action_budget.reserve(event.reserved_actions)
         self.seconds_budget.reserve(event.reserved_seconds)
 

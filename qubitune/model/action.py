@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from qubitune.model.chip import Target
-from qubitune.model.grant import Identity
+from qubitune.model.grant import Caller, Identity
 from qubitune.model.record import Number, Record
 from qubitune.model.result import JobRecord, TaskResult
 from qubitune.model.statuses import ActionDecision, ActionType, ExecutionStatus
@@ -89,6 +89,13 @@ class Candidate(Record):
     provisional: bool = False
 
 
+class HeldExecution(Record):
+    """A request to execute, kept until an operator confirms the action."""
+
+    caller: Caller
+    reconfigure: bool
+
+
 class Action(Record):
     action_id: str
     session_id: str
@@ -103,6 +110,7 @@ class Action(Record):
     created_at: datetime
 
     confirmed_by: str | None = None
+    held: HeldExecution | None = None
     execution: Execution | None = None
     execution_status: ExecutionStatus = ExecutionStatus.NOT_STARTED
     execution_error: str | None = None

@@ -49,6 +49,14 @@ class ForbiddenError(QubituneError):
     """The caller lacks the right."""
 
 
+class UnauthenticatedError(QubituneError):
+    """The token is missing, unknown or revoked."""
+
+
+class LimitError(QubituneError):
+    """As much is open as the server takes. Nothing was changed."""
+
+
 class UnavailableError(QubituneError):
     """A part of the platform did not answer. Sending the same request again is safe."""
 

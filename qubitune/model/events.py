@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from qubitune.model.action import Action, Candidate, Execution
+from qubitune.model.action import Action, Candidate, Execution, HeldExecution
 from qubitune.model.campaign import Campaign
 from qubitune.model.commit import Commit
 from qubitune.model.evaluation import EvaluationRun
 from qubitune.model.grant import Charter
-from qubitune.model.plan_state import Advance
+from qubitune.model.plan_state import Advance, PlanState
 from qubitune.model.record import Record
 from qubitune.model.result import JobRecord, TaskResult
 from qubitune.model.statuses import CampaignStatus, ExecutionStatus, SessionStatus
@@ -34,6 +34,16 @@ class EpochStarted(Record):
     at: datetime
 
 
+class SessionLinked(Signed):
+    """This session goes on with the results of an earlier one, gated again under its own grant."""
+
+    kind: Literal["session_linked"] = "session_linked"
+    earlier_session_ids: tuple[str, ...]
+    actions: tuple[Action, ...]
+    latest: tuple[tuple[str, str, str], ...]
+    """Qubit, parameter, and the carried action that had measured it last."""
+
+
 class SessionStatusSet(Signed):
     kind: Literal["session_status_set"] = "session_status_set"
     status: SessionStatus
@@ -47,6 +57,12 @@ class ActionProposed(Record):
 class ActionConfirmed(Signed):
     kind: Literal["action_confirmed"] = "action_confirmed"
     action_id: str
+
+
+class ActionHeld(Record):
+    kind: Literal["action_held"] = "action_held"
+    action_id: str
+    held: HeldExecution
 
 
 class ActionDispatched(Record):
@@ -86,6 +102,8 @@ class CampaignAdmitted(Record):
     campaign: Campaign
     reserved_actions: dict[str, int]
     reserved_seconds: dict[str, float]
+    taken_over: dict[str, PlanState] = {}
+    """By plan run, how far it had come under an earlier grant."""
 
 
 class CampaignStatusSet(Signed):
@@ -104,9 +122,11 @@ class PlanAdvanced(Record):
 Event = Annotated[
     SessionOpened
     | EpochStarted
+    | SessionLinked
     | SessionStatusSet
     | ActionProposed
     | ActionConfirmed
+    | ActionHeld
     | ActionDispatched
     | ActionSettled
     | ActionVetoed

@@ -105,6 +105,8 @@ class Grant(GrantTerms):
     qids: tuple[Target, ...] = Field(min_length=1)
     allowed_tasks: tuple[str, ...] = Field(min_length=1)
     allowed_actions: tuple[ActionType, ...] = tuple(ActionType)
+    qids_as_sent: tuple[str, ...] = Field(default=(), exclude_if=lambda spellings: not spellings)
+    """QDash's client looks for its own spelling, such as `Q00`, in the session that it reads."""
 
 
 class Identity(Record):
@@ -127,6 +129,8 @@ class Caller(Record):
     role: Role
     session_id: str | None = None
     """The one session that an agent may act in."""
+    revocable: bool = False
+    """The name is that of an issued token, which is looked up again before each action."""
 
 
 class Charter(Record):
