@@ -130,8 +130,8 @@ def _verdict(found: Refined, sigmas: float, value: float, error: float, phase: f
     steady = sweep.start + _first_extremum(sweep, (), found.plain)[0] * sweep.span
     if abs(steady - value) > _MAX_MODEL_SHIFT * abs(value) and reach > 5 * abs(value):
         reason = (
-            f"The period changes along the sweep, so that the first extremum lies at {value:.4g} "
-            f"or {steady:.4g} as that is or is not allowed for: sweep fewer periods."
+            f"The period changes along the sweep, which moves the first extremum from {steady:.4g} "
+            f"to {value:.4g}: sweep fewer periods to confirm it."
         )
         return Judgement(Verdict.POOR_FIT, reason, wider)
     if sigmas < CLEAR_SIGNAL_SIGMAS or not error <= MAX_AMPLITUDE_ERROR * abs(value):

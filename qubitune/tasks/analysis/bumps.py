@@ -47,7 +47,7 @@ class _BumpFilter:
         return best.tolist(), scores[np.arange(len(y)), best].tolist()
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=32)
 def _bump_filter(points: int, complex_input: bool) -> _BumpFilter:
     """Real and complex traces get a kernel each, since they do not stack."""
     return _BumpFilter(points)

@@ -13,7 +13,7 @@ from qubitune.tasks.analysis.sweep import Sweep
 
 SLOWEST, FASTEST = math.log(0.05), math.log(1e6)
 TYPICAL_STRETCH = 0.4
-_TYPICAL_DRIFT = 0.16
+_TYPICAL_DRIFT = 0.13
 _GRID = np.linspace(0.0, 1.0, 20)
 
 
@@ -81,7 +81,7 @@ class Decays:
             ramp = ramp - (rows @ ramp) @ inverse_gram(rows) @ rows
             overlap = float(ramp @ (sweep.across * sweep.trace.weights))
             squared_sigmas = overlap * overlap / (float(ramp @ ramp) * fit.variance + 1e-300)
-            drift *= min(0.35 * math.exp(min(0.45 * squared_sigmas, 9.0)), 15.0)
+            drift *= min(0.4 * math.exp(min(0.45 * squared_sigmas, 9.0)), 28.0)
         return {"stretch": self.stretch_odds, "drift": drift}
 
     def probes(self, terms: Terms, fit: Fit) -> Mapping[str, Array]:

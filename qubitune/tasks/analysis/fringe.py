@@ -58,8 +58,8 @@ def _window_fault(found: Refined) -> Judgement | None:
     sweep, fit = found.sweep, found.fit
     periods, rate = fit.parameters[0] / (2 * math.pi), decay_rate(found.terms, fit)
     dies_early = rate > 2 and periods < _FEWEST_PERIODS_PER_DECAY * rate
-    # A brief, small wave on a baseline that moves further is only how the fit draws a slow curve.
-    is_slow_curve = dies_early and baseline_outweighs(fit, 1.0)
+    # A brief wave on a baseline that keeps moving is only how the fit draws a slow curve.
+    is_slow_curve = dies_early and baseline_outweighs(fit, 0.5)
     if (dies_early or rate * sweep.step > 0.7) and not is_slow_curve:
         return Judgement(
             Verdict.RAPID_DECAY,

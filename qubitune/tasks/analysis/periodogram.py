@@ -66,7 +66,7 @@ class _Periodogram:
         return gains.argmax(axis=1).tolist(), gains.max(axis=1).tolist()
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=64)
 def _for_even_points(points: int, rates: tuple[float, ...]) -> _Periodogram:
     return _Periodogram(np.arange(points), 1, rates)
 

@@ -110,8 +110,11 @@ def wave_sigmas(found: Refined) -> float:
 
 
 def baseline_outweighs(fit: Fit, amplitudes: float) -> bool:
-    a, b, _, *baseline = fit.coefficients
-    return sum(map(abs, baseline)) > amplitudes * math.hypot(a, b)
+    baseline = fit.coefficients[3:]
+    if not baseline:
+        return False
+    wave = np.dot(fit.coefficients[:2], fit.basis[:2])
+    return sum(map(abs, baseline)) > amplitudes * float(np.abs(wave).max())
 
 
 def sampling_fault(found: Refined, sigmas: float) -> Judgement | None:
