@@ -43,3 +43,20 @@ def shared_ray(tmp_path_factory):
 
     with local_ray(tmp_path_factory.mktemp("ray")) as dashboard:
         yield dashboard
+
+
+@pytest.fixture
+def make_redis(tmp_path_factory):
+    from tests.support import redis_server
+
+    if not redis_server.INSTALLED and os.environ.get("CI") != "true":
+        pytest.skip("redis-server is not installed")
+    servers = []
+
+    def make(*settings):
+        servers.append(redis_server.RedisServer(tmp_path_factory.mktemp("redis"), *settings))
+        return servers[-1]
+
+    yield make
+    for server in servers:
+        server.kill()

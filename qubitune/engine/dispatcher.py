@@ -127,7 +127,7 @@ class Dispatcher:
         run = self._state.runs.get(action.plan_run_id or "")
         if run is None or run.plan.start_from == "stored":
             return stored.numbers
-        own = {n: v.value for n, v in stored.values.items() if v.session_id == action.session_id}
+        own = {n: v.value for n, v in stored.values.items() if v.session_id in self._state.lineage}
         return self._site.chip.design_of(target) | own
 
     def _send(self, action: Action) -> None:

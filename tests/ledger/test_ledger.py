@@ -11,9 +11,10 @@ from qubitune.ledger.store import Append, LengthConflictError
 from qubitune.model.errors import BadInputError, UnavailableError
 
 
-@pytest.fixture
-def storage(tmp_path):
-    return Storage.at(tmp_path / "state")
+@pytest.fixture(params=["sqlite", "redis"])
+def storage(request, tmp_path):
+    url = request.getfixturevalue("make_redis")().url if request.param == "redis" else None
+    return Storage.at(tmp_path / "state", url)
 
 
 def test_records_are_read_back_in_order_after_reopening(storage):
@@ -26,6 +27,7 @@ def test_records_are_read_back_in_order_after_reopening(storage):
         assert (ledger.read("a/1"), ledger.read("a/1", 1, 1)) == (["x", "y", "w"], ["y"])
         assert (ledger.last("a/2"), ledger.last("none")) == ((1, "ü"), (0, None))
         assert ledger.streams("a/") == ["a/1", "a/2"]
+        assert ledger.lengths() == {"a/1": 3, "a/2": 1, "b": 1}
 
 
 @pytest.mark.parametrize("expected", [0, 2])
@@ -68,8 +70,9 @@ def test_a_newer_format_is_refused_untouched(tmp_path):
     assert path.read_bytes() == before
 
 
-def test_raw_data_comes_back_exactly_and_damage_is_noticed(tmp_path):
-    store = RawStore(tmp_path)
+@pytest.mark.parametrize("scheme", ["", "file://"])
+def test_raw_data_comes_back_exactly_and_damage_is_noticed(tmp_path, scheme):
+    store = RawStore(f"{scheme}{tmp_path}")
     arrays = {"shots": np.arange(6).reshape(2, 3) * (0.1 + 2j), "x": np.array([0.5])}
     digest = store.put(arrays, {"label": "Rabi"})
     read, notes = store.get(digest)
@@ -79,3 +82,10 @@ def test_raw_data_comes_back_exactly_and_damage_is_noticed(tmp_path):
     store.path_of(digest).write_bytes(b"x")
     with pytest.raises(UnavailableError, match="damaged"):
         store.get(digest)
+
+
+def test_raw_data_can_be_kept_on_a_filesystem_that_is_not_local(tmp_path):
+    remote, local = RawStore("mock:///raw"), RawStore(tmp_path)
+    digest = remote.put({"x": np.array([1.5])})
+    assert (remote.copy_to(local), remote.copy_to(local)) == (1, 0)
+    assert local.get(digest)[0]["x"] == remote.get(digest)[0]["x"] == [1.5]

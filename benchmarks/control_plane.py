@@ -1,0 +1,107 @@
+"""Times the control plane against bare Ray calls in the same run.
+
+python -m benchmarks.control_plane [--qubits twin-1024]
+"""
+
+import argparse
+import asyncio
+import os
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from qubitune.api.station import Station, local_operator
+from qubitune.graph.twin_chips import twin_chip
+from qubitune.model.action import Proposal
+from qubitune.model.chip import BackendChoice
+
+PLUGINS = Path(__file__).parent / "plugins"
+NODES, CALLERS, STEPS = 8, 15, 300
+
+
+class Echo:
+    async def echo(self, value):
+        return value
+
+
+class Caller:
+    async def call(self, echo, times):
+        started_s = time.perf_counter()
+        for index in range(times):
+            await echo.echo.remote(index)
+        return (time.perf_counter() - started_s) / times
+
+
+async def bare_ray():
+    """One actor-to-actor round trip in seconds, and the calls a second of 15 actors to one."""
+    import ray
+
+    echo = ray.remote(num_cpus=0)(Echo).remote()
+    callers = [ray.remote(num_cpus=0)(Caller).remote() for _ in range(CALLERS)]
+    await asyncio.gather(*(caller.call.remote(echo, 50) for caller in callers))
+    round_trip_s = statistics.median([await callers[0].call.remote(echo, 200) for _ in range(5)])
+    started_s = time.perf_counter()
+    await asyncio.gather(*(caller.call.remote(echo, 400) for caller in callers))
+    calls_per_s = CALLERS * 400 / (time.perf_counter() - started_s)
+    for actor in (echo, *callers):
+        ray.kill(actor)
+    return round_trip_s, calls_per_s
+
+
+async def one_step_s(host, prepared):
+    """The median time from a proposal to its gated candidate, for an outside client."""
+    operator = local_operator()
+    session_id = host.open_session(prepared.grant, prepared.identity, operator)
+    actions, times_s = host.session(session_id).actions, []
+    for index in range(STEPS):
+        proposal = Proposal(
+            idempotency_key=str(index), expected_state_version=index, task_name="NoFit", qid="0"
+        )
+        started_s = time.perf_counter()
+        action = await actions.propose(proposal, operator)
+        await actions.execute(action.action_id, operator)
+        action = await actions.get(action.action_id, wait_s=60)
+        times_s.append(time.perf_counter() - started_s)
+        assert action.candidates[0].accepted
+    await host.retire(session_id)
+    return statistics.median(times_s)
+
+
+async def visits_per_s(host, prepared):
+    """From the first proposal to the end of the last plan, commits included."""
+    operator = local_operator()
+    session_id = host.open_session(prepared.grant, prepared.identity, operator)
+    campaign_id = await host.submit(session_id, prepared.request, operator)
+    progress = await host.progress(session_id, campaign_id, wait_s=3600)
+    ended_s = time.time()
+    assert progress.passed == progress.qubits
+    first = await host.session(session_id).actions.get(f"{session_id}.a1")
+    return progress.actions_used / (ended_s - first.created_at.timestamp())
+
+
+async def measure(chip_name="twin-1024", use_ray=True):
+    sys.path.append(str(PLUGINS))
+    os.environ["PYTHONPATH"] = str(PLUGINS)
+    changes = {"id": f"instant-{os.getpid()}", "backend": BackendChoice(name="instant")}
+    with tempfile.TemporaryDirectory() as state:
+        chip = twin_chip(chip_name).model_copy(update=changes)
+        station = Station(chip, state=state, task_folders=[PLUGINS], use_ray=use_ray)
+        prepared = station.validate([{"task": "NoFit"}] * NODES)
+        async with station.hosting() as host:
+            round_trip_s, calls_per_s = await bare_ray() if use_ray else (None, None)
+            return {
+                "round_trip_s": round_trip_s,
+                "bare_calls_per_s": calls_per_s,
+                "step_s": await one_step_s(host, prepared),
+                "visits_per_s": await visits_per_s(host, prepared),
+            }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--qubits", default="twin-1024")
+    parser.add_argument("--no-ray", action="store_true")
+    arguments = parser.parse_args()
+    print(asyncio.run(measure(arguments.qubits, not arguments.no_ray)))
