@@ -30,6 +30,7 @@ from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 # Lengths in units of the longest. Neighbours are alike, so that what one leaves the next cancels.
 _CLOSE = np.array([0.9, 1.0, 0.95, 0.5, 0.0, 0.0])
 _WIDE = np.array([0.4, 1.0, 0.12, 0.03, 0.0, 0.2])
+_MOST_TRIALS = 36
 _USUAL_ERROR = 3e-4
 # One sigma: under a fourth of the larger of 50 % and 1e-4, even if the estimate is high.
 _RELATIVE_ERROR = 0.075
@@ -64,7 +65,7 @@ def benchmarking_task(
             RunParameter(
                 name="n_trials",
                 kind="int",
-                description="Random sequences at each length, in each round; rounded up to even.",
+                description="Random sequences at each length, at first; rounded up to even.",
                 default=4,
                 minimum=2,
                 maximum=100,
@@ -90,6 +91,7 @@ def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) ->
     most = settings.number(context, "max_n_cliffords") or 0
 
     def probe(aim: Aim) -> Generator[Program, Readings, Look | Finding]:
+        nonlocal trials
         # The guess is of the error, and the signal falls to 1/e in half its inverse.
         reach = (0.3 if interleaved else 0.5) / max(aim.guess, _LEAST_ERROR)
         longest = min(max(reach * (1.5 if aim.wide else 1.0), 8), most)
@@ -101,10 +103,13 @@ def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) ->
         readings = yield effort.program(guard.sweep(gate, measure), sweep)
 
         data = read_contrast(readings, effort)
-        fringes, data = data.part(slice(guard.SETTINGS)), data.part(slice(guard.SETTINGS, None))
+        fringes, data = data.part(slice(guard.settings)), data.part(slice(guard.settings, None))
         if objection := guard.objection(fringes, guard.read(fringes)):
             return objection
-        look = _read(lengths, with_x90, data)
+        look, sequences_differ = _read(lengths, with_x90, data)
+        if sequences_differ and trials <= _MOST_TRIALS / 3:
+            trials *= 3
+            effort.spread_over(3)
         # If the shortest sequences have lost the signal, the fit is only a lower bound.
         lost = 2 * look.value.value * lengths[lengths > 0].min() > 1.5
         if effort.allow_for(data.residue) or lost:
@@ -149,8 +154,11 @@ def _sequences(
     return Lookup(group.blocks(gate.play()), indices)
 
 
-def _read(lengths: NDArray[np.float64], with_x90: NDArray[np.bool_], data: Contrast) -> Look:
-    """The error of the last kind of sequence, beyond that of any before it."""
+def _read(
+    lengths: NDArray[np.float64], with_x90: NDArray[np.bool_], data: Contrast
+) -> tuple[Look, bool]:
+    """The error of the last kind of sequence, beyond that of any before it, and whether
+    the sequences of one length differ by more than their shots do."""
     longest = lengths.max()
     x = lengths / longest
     exposures = np.array([x, x * with_x90][: 1 + bool(with_x90.any())])
@@ -178,7 +186,7 @@ def _read(lengths: NDArray[np.float64], with_x90: NDArray[np.bool_], data: Contr
     decay, decay_error = fit.parameters[-1] / longest, errors_of(fit)[-1] / longest
     kinds = {"Reference": ~with_x90, "Interleaved": with_x90}
     whole = ladder_trace("", "Cliffords", np.arange(len(x), dtype=float), data, fit)
-    return Look(
+    look = Look(
         value=Estimate(-math.expm1(-decay) / 2, math.exp(-decay) * decay_error / 2),
         strength=float(np.linalg.norm(fit.curve / data.sigma)),
         misfit=evidence(fit, fit_with(True, [*fit.parameters, 1.0], sigma)),
@@ -189,6 +197,7 @@ def _read(lengths: NDArray[np.float64], with_x90: NDArray[np.bool_], data: Contr
             if own.any()
         ),
     )
+    return look, bool(np.mean(sigma**2) > 1.5 * np.mean(data.sigma**2))
 
 
 def _r2_of_means(

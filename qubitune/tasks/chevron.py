@@ -25,6 +25,8 @@ CLOSE_DURATIONS_NS = on_grid(640 * np.linspace(0, 1, 30) ** 1.35)
 _FASTEST_RATE_MHZ = 90.0
 _SEARCH_BEYOND_MHZ = 30.0
 _SEARCH_WITHIN_NS = 700.0
+# Chi-squared scatters this much more when the noise differs between points and is itself estimated.
+_UNEVEN_NOISE = 1.2
 
 
 @dataclass(frozen=True)
@@ -71,24 +73,32 @@ def measure_chevron(
     (iq,) = yield effort.program(Sweep((pulse,), readout(context)))
 
     y, across, _, _ = project(iq)
-    y, across = y / (scale := float(y.std()) or 1.0), across / scale
+    previous = np.arange(len(y)) - 1
 
-    def basis(rate: float, detuning: float, decay: float) -> list[NDArray[np.float64] | float]:
+    def basis(
+        rate: float, detuning: float, decay: float, residue: float
+    ) -> list[NDArray[np.float64] | float]:
         speed = np.hypot(rate, detuning - offset_mhz)
         swinging = np.exp(-decay * time_us) * np.cos(2 * np.pi * speed * time_us)
-        excited = (rate / speed) ** 2 * (1 - swinging) / 2
+        excited = flipped = (rate / speed) ** 2 * (1 - swinging) / 2
         # What is left of the previous point's excitation runs through the pulse upside down.
-        return [1.0, excited, np.roll(excited, 1) * (1 - 2 * excited)]
+        inherited = residue * (1 - 2 * flipped)
+        for _ in range(6):
+            excited = flipped + inherited * excited[previous]
+        return [1.0, excited]
 
     rate, detuning = _search(y.reshape(len(offsets_mhz), -1), offsets_mhz, durations_ns)
-    starts = [[rate, detuning + 1e-3, decay] for decay in (0.1, 2.0, 8.0)]
-    fit = fit_separable(basis, y, starts, lower=[0.05, -math.inf, 0.0])
-    (rate, detuning, decay), (ground, swing, left) = fit.parameters, fit.coefficients
-    swing = swing or 1.0
+    starts = [[rate, detuning + 1e-3, decay, 0.1] for decay in (0.1, 2.0, 8.0)]
+    fit = fit_separable(
+        basis, y, starts, lower=[0.05, -math.inf, 0, 0], upper=[1e3, 1e3, 1e3, 0.85]
+    )
+    (rate, detuning, decay, residue), (ground, swing) = fit.parameters, fit.coefficients
+    swing, scatter = swing or 1.0, fit.variance + 1e-12 * float(np.mean(np.abs(iq) ** 2)) + 1e-300
+    effort.note_noise(across, swing)
 
     variance = point_variance(across, swing, (fit.curve - ground) / swing, effort.shots)
     # The points that fix the rate, half way up each swing, are noisier than the average.
-    widen = math.sqrt(max(variance.max() / variance.mean(), variance.max() / (fit.variance + 1e-9)))
+    widen = math.sqrt(max(variance.max() / variance.mean(), variance.max() / scatter))
     allowed = variance.mean() + (0.03 * swing) ** 2
     population, curve = (y - ground) / swing, (fit.curve - ground) / swing
     rows = zip(
@@ -99,9 +109,9 @@ def measure_chevron(
         rate_mhz=Estimate(rate, fit.errors[0] * widen),
         detuning_mhz=Estimate(detuning, fit.errors[1] * widen),
         decay_ns=1e3 / max(decay, 1e-6),
-        strength=math.sqrt(max(float(y @ y) - fit.rss, 0.0) / (fit.variance + 1e-9)),
-        misfit=excess_sigmas(fit.rss / allowed, fit.dof // 2 * 2) / 1.2,
-        residue=left / swing - 2 * fit.coefficient_errors[2] / abs(swing),
+        strength=math.sqrt(max(float(y @ y) - fit.rss, 0.0) / scatter),
+        misfit=excess_sigmas(fit.rss / allowed, fit.dof) / _UNEVEN_NOISE,
+        residue=residue - 1.5 * fit.errors[3],
         r2=fit.r2,
         traces=tuple(
             Trace(f"Drive {offset:+g} MHz", "pulse length (ns)", durations_ns, row, model)
@@ -119,7 +129,8 @@ def _search(
     """
     early = durations_ns <= durations_ns.min() + _SEARCH_WITHIN_NS
     early[:8] = True
-    y, times_us = y[:, early] - y[:, early].mean(), durations_ns[early] / 1e3
+    y, times_us = y[:, early], durations_ns[early] / 1e3
+    y = (y - y.mean()) / (y.std() or 1.0)
     step_mhz = 0.25 / max(float(times_us.max()), 0.02)
     # Beyond half the sampling rate, evenly spaced points cannot tell one speed from another.
     fastest_mhz = min(_FASTEST_RATE_MHZ, 0.5 / max(float(np.diff(times_us).min()), 1e-3))

@@ -52,8 +52,10 @@ def read_contrast(readings: Readings, effort: Effort, reach: float = 1.0) -> Con
     sums = (cycles.sum(axis=1).ravel() / axis).real
     sums -= sums.mean()
 
-    # The residue shows in the sums of a and b, with opposite signs, as the product of the two.
-    pattern = np.outer(y[0::2] * y[1::2], [1, -1]).ravel()
+    # The residue shows in a sum as its own signal times that of the points just before it.
+    a, b = y[0::2], y[1::2]
+    pattern = np.column_stack((-a * (b + np.roll(b, 1)) / 2, a * b)).ravel()
+    pattern -= pattern.mean()
     pattern_norm = float(np.linalg.norm(pattern)) or 1.0
     along = float(sums @ pattern) / pattern_norm
     sum_variance = (sums @ sums - along**2) / (len(y) - 2) + 1e-300
@@ -63,6 +65,7 @@ def read_contrast(readings: Readings, effort: Effort, reach: float = 1.0) -> Con
     # A sum varies by the noise of a half-excited qubit, less the square of the signal.
     gain = y**2 / (2 * shots)
     across = (cycles.ravel() / axis).imag
+    effort.note_noise(across, swing)
     expected = 2 * point_variance(across, swing / (reach * effort.relaxed_share), 0.5, shots)
     variance = max(float(expected), 0.85 * (sum_variance + gain.mean()))
     sigma = np.sqrt(np.maximum(variance - gain, max(2 * np.var(across), 0.15 * variance)))

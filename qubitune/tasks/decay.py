@@ -17,6 +17,7 @@ from qubitune.tasks.task import Estimate, Finding, Trace
 _MOST_EXCESS = 10.0
 # A wide sweep holds about this share of the information of a well-placed one.
 _WIDE_YIELD = 0.6
+_MOST_MISSES = 4
 
 
 class Aim(NamedTuple):
@@ -51,31 +52,36 @@ def average(values: Sequence[Estimate]) -> Estimate:
     return Estimate(float(weights @ means / weights.sum()), float(weights.sum() ** -0.5))
 
 
+def agrees(kept: Sequence[Estimate], latest: Estimate) -> bool:
+    if not kept:
+        return False
+    value, error = average(kept)
+    return abs(latest.value - value) < MISFIT_SIGMAS * math.hypot(error, latest.error)
+
+
 def pooled(kept: Sequence[Estimate], latest: Estimate) -> list[Estimate]:
     """The rounds to average. If the latest disagrees with the others, the qubit has changed."""
-    if kept:
-        value, error = average(kept)
-        if abs(latest.value - value) < MISFIT_SIGMAS * math.hypot(error, latest.error):
-            return [*kept, latest]
-    return [latest]
+    return [*kept, latest] if agrees(kept, latest) else [latest]
 
 
 def shortfall(kept: Sequence[Estimate], allowed_error: float) -> float:
     """How many rounds like the latest are still needed; zero if none."""
     have, wanted = average(kept).error ** -2, allowed_error**-2
-    # The margin is on the whole, so that a small top-up does not fall just short again.
-    return 0.0 if have >= wanted else (1.03 * wanted - have) * kept[-1].error ** 2
+    # A small top-up must neither fall just short again, nor be too faint to fit.
+    return 0.0 if have >= wanted else max(1.03 * wanted - have, 0.08 * wanted) * kept[-1].error ** 2
 
 
 def refine(
     probe: Probe, aim: Aim, effort: Effort, allowed_error: Callable[[float], float]
 ) -> Refined:
     """Ends with a finding that has no values yet, and with the estimate if it is a SUCCESS."""
-    kept, looks, misfits = list[Estimate](), list[Look](), 0
+    kept, looks, misfits, misses = list[Estimate](), list[Look](), 0, 0
     for _ in effort.rounds():
         look = yield from probe(aim)
         if isinstance(look, Finding):
             return look, None
+        if agrees(kept, look.value):
+            look = replace(look, instead=None)
         too_noisy = Finding(
             "TOO_NOISY", "The decay is too faint to fit precisely.", r2=look.r2, traces=look.traces
         )
@@ -90,8 +96,9 @@ def refine(
         elif look.instead and look.strength >= SIGNAL_SIGMAS:
             reason = "The decay lies outside the sweep, or the qubit does not relax between shots."
             ending = replace(too_noisy, status="OUT_OF_WINDOW", reason=reason)
-            aim, kept, goes_on = look.instead, [], not effort.is_fixed
-            effort.ease_off()
+            aim, kept, misses = look.instead, [], misses + 1
+            goes_on = misses < _MOST_MISSES
+            effort.start_over()
         elif look.misfit > MISFIT_SIGMAS:
             reason = f"The data misses a smooth decay by {look.misfit:.0f} sigma."
             ending, misfits = (

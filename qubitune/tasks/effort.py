@@ -3,26 +3,34 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+from numpy.typing import NDArray
+
 from qubitune.hardware.program import DEFAULT_REST_NS, Program, Sweep
 from qubitune.tasks.settings import lifetime_ns, number
 from qubitune.tasks.task import Context
 
 MAX_CHIP_SECONDS = 240.0
 
-_MAX_ROUNDS = 10
+_MAX_ROUNDS = 12
 _MAX_PLAYING_SECONDS = MAX_CHIP_SECONDS - 20
 _MAX_SHOTS = 20_000
+_MOST_GROWTH = 16.0
 # Loading a job takes longer than this, so a shorter round would save next to nothing.
 _LEAST_PLAYING_SECONDS = 0.1
+_LONG_ROUND_SECONDS = 2.0
+
 # The resonator must also empty, and a backend may cool the qubit faster than T1 does.
 _LEAST_REST_NS = 20e3
 _PATIENT_REST_NS = 600e3
 _LONGEST_REST_NS = 2e7
-_LONG_ROUND_SECONDS = 2.0
 _MOST_RESIDUE = 0.3
 _MOST_T1_OVER_T2_STAR = 10.0
 _USUAL_RELAXED_SHARE, _READOUT_KEEPS = 0.88, 0.97
-_MOST_GROWTH = 16.0
+
+# One shot's noise over the signal. A readout that is right four times in five has less.
+_SUSPECT_NOISE = 0.8
+_PASSED_NOISE_RATIO = 2.0
 
 
 class Effort:
@@ -35,19 +43,16 @@ class Effort:
         self.precision = number(context, "precision") or 1.0
         self._fixed_shots = number(context, "shots")
         self._fixed_rest_ns = number(context, "interval")
-        self._is_swept_by_hand = "time_range" in context.run_parameters
         self._rest_lifetimes = rest_lifetimes
         self._usual_shots = self.shots = int(self._fixed_shots or shots * self.precision**2)
         self.rest_ns = self._fixed_rest_ns or DEFAULT_REST_NS
-        self._spent_seconds = self._shot_seconds = self._t1_ns = 0.0
-        self._was_patient, self._knows_t1, self._rounds = False, False, 0
+        self._rounds, self._spent_seconds, self._shot_seconds = 0, 0.0, 0.0
+        self._t1_ns, self._rest_is_chosen = 0.0, False
+        self._noise, self._is_noisy, self._chances_to_pass = 0.0, False, 2
+        self._before_patience: tuple[float, float] | None = None
+        """The rest and the noise of the faint round."""
         if t1_ns := lifetime_ns(context, "t1"):
             self.rest_for(t1_ns)
-
-    @property
-    def is_fixed(self) -> bool:
-        """Whether another round would be the same as the last."""
-        return self._is_swept_by_hand and bool(self._fixed_shots and self._fixed_rest_ns)
 
     def rounds(self) -> Iterator[int]:
         """Counts the rounds of all of a task's loops, and ends once too many are spent."""
@@ -63,6 +68,11 @@ class Effort:
         self._spent_seconds += self.shots * self._shot_seconds
         return Program(sweeps, self.shots, self.rest_ns)
 
+    def note_noise(self, across: NDArray[np.float64], swing: float) -> None:
+        """Takes the last round's scatter across the signal's axis, and the signal's size."""
+        self._noise = float(np.std(across)) * math.sqrt(self.shots)
+        self._is_noisy = self._noise > _SUSPECT_NOISE * abs(swing)
+
     @property
     def relaxed_share(self) -> float:
         """How much of the full contrast the rest should leave, and the readout keep."""
@@ -76,7 +86,7 @@ class Effort:
     def rest_no_longer_than_needed(self, t2_star_ns: float) -> None:
         """With nothing known of T1, a very short T2* suggests that it is short too. If it is not,
         the next round shows a residue."""
-        if not self._knows_t1:
+        if not self._rest_is_chosen:
             self._rest(min(self.rest_ns, _MOST_T1_OVER_T2_STAR * self._rest_lifetimes * t2_star_ns))
 
     def allow_for(self, residue: float) -> bool:
@@ -87,20 +97,33 @@ class Effort:
         return True
 
     def be_patient(self) -> bool:
-        """Prepares a second look for a faint signal, which may come of a qubit that has not
-        relaxed or of passing noise. False if that look has been taken."""
-        if self._was_patient or (self._fixed_shots and self._fixed_rest_ns):
+        """Prepares another look for a faint signal, which may come of a qubit that has not
+        relaxed or of passing noise. False if that has been tried."""
+        if self._fixed_shots and self._fixed_rest_ns:
             return False
-        self._was_patient = True
-        self._rest(max(3 * self.rest_ns, _PATIENT_REST_NS))
-        self.shots = int(self._fixed_shots or 1.5 * self._usual_shots)
+        if self._before_patience is None:
+            self._before_patience = self.rest_ns, self._noise
+            self._rest(max(3 * self.rest_ns, _PATIENT_REST_NS))
+            self.shots = int(self._fixed_shots or 1.5 * self._usual_shots)
+            return True
+        if not self._waits_out_noise():
+            return False
+        self.shots = int(self._fixed_shots or self._usual_shots / 2)
+        self._chances_to_pass = 0
         return True
 
     def add_shots(self, times: float, margin: float = 1.25) -> bool:
         """Asks for `times` the information of the last round. False if it cannot be had."""
-        if self._fixed_shots or not self.shots * times < 2 * self._affordable_shots:
+        if self._fixed_shots:
             return False
-        # A round that looked hopeless may have met passing noise, so shots grow by steps.
+        if self._before_patience and self._before_patience[1] > _PASSED_NOISE_RATIO * self._noise:
+            # The signal was faint for noise, which has passed, and not for want of rest.
+            self.rest_ns, self._before_patience = self._before_patience[0], None
+        if self._waits_out_noise():
+            self.shots = self._usual_shots
+            return True
+        if not self.shots * times < 2 * self._affordable_shots:
+            return False
         wanted = math.ceil(self.shots * min(times * margin, _MOST_GROWTH))
         self.shots = max(wanted, self._usual_shots // 8)
         return True
@@ -111,12 +134,18 @@ class Effort:
         is_long = self.shots * times * self._shot_seconds > _LONG_ROUND_SECONDS
         return self.add_shots(times, margin=0.85 if is_long else 1.03)
 
-    def ease_off(self) -> None:
-        """Keeps a round that may be misplaced again from costing much."""
-        self.shots = min(self.shots, self._usual_shots)
+    def spread_over(self, times_more_points: int) -> None:
+        if not self._fixed_shots:
+            self.shots = math.ceil(self.shots / times_more_points)
 
     def start_over(self) -> None:
+        """Keeps a round that may be misplaced from costing much."""
         self.shots = self._usual_shots
+
+    def _waits_out_noise(self) -> bool:
+        """A burst of noise is cheaper to wait out than to average away."""
+        self._chances_to_pass -= self._is_noisy
+        return self._is_noisy and self._chances_to_pass >= 0
 
     @property
     def _affordable_shots(self) -> int:
@@ -125,4 +154,4 @@ class Effort:
 
     def _rest(self, rest_ns: float) -> None:
         rest_ns = min(max(rest_ns, _LEAST_REST_NS), _LONGEST_REST_NS)
-        self.rest_ns, self._knows_t1 = self._fixed_rest_ns or float(round(rest_ns, -2)), True
+        self.rest_ns, self._rest_is_chosen = self._fixed_rest_ns or float(round(rest_ns, -2)), True

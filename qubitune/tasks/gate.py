@@ -105,14 +105,15 @@ class _Round:
 def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
     effort, guard = Effort(context, shots=22), FrequencyGuard(context)
     pulse, measure = _first_pulse(context, gate, quarter_turns), settings.readout(context)
-    longest, misfits = int(settings.number(context, "repetitions") or 0), 0
+    longest, misfits = [int(settings.number(context, "repetitions") or 0)] * 2, 0
     ending = Finding("TOO_NOISY", "No round could be read.")
     for _ in effort.rounds():
         if pulse.amplitude > 1.2 * context.max_amplitude:
             return _over_the_limit(context, pulse.amplitude)
         pulse = replace(pulse, amplitude=min(pulse.amplitude, context.max_amplitude))
-        turns = AmplitudeTrains(pulse, quarter_turns, longest)
-        betas = BetaTrains(pulse, quarter_turns, longest) if pulse.shape is Shape.GAUSSIAN else None
+        turns, betas = AmplitudeTrains(pulse, quarter_turns, longest[0]), None
+        if pulse.shape is Shape.GAUSSIAN:
+            betas = BetaTrains(pulse, quarter_turns, longest[1])
         sweeps = [guard.sweep(half_of(pulse, quarter_turns), measure), turns.sweep(measure)]
         readings = yield effort.program(*sweeps, *([betas.sweep(measure)] if betas else []))
 
@@ -122,28 +123,28 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
                 continue
             reason = "The pulses leave no mark on the readout."
             return Finding("NO_SIGNAL", reason, reliability=FitReliability.NO_FIT)
-        fringes = data.part(slice(guard.SETTINGS))
+        fringes = data.part(slice(guard.settings))
         precession = guard.read(fringes)
         if objection := guard.objection(fringes, precession):
             return objection
-        seen = _read(data.part(slice(guard.SETTINGS, None)), turns, betas, precession)
+        seen = _read(data.part(slice(guard.settings, None)), turns, betas, precession)
         seen = replace(seen, traces=(*seen.traces, guard.trace(fringes, precession)))
         error = seen.amplitude.error / seen.amplitude.value
         ending = seen.finding("TOO_NOISY", f"The amplitude is known only to {error:.2%}.")
         rested = not effort.allow_for(data.residue)
-        if min(ladder.margin for ladder in seen.ladders) < CLEAR_MARGIN:
+        is_far = abs(seen.amplitude.value / pulse.amplitude - 1) > _MOST_AMPLITUDE_STEP
+        # The beta trains can be read only once the amplitude is nearly right.
+        if min(ladder.margin for ladder in seen.ladders[: 1 if is_far else 2]) < CLEAR_MARGIN:
             if rested and not effort.add_shots(3):
                 break
             continue
 
-        played, beta = pulse, seen.beta.value if seen.beta else 0.0
-        pulse = replace(pulse, amplitude=seen.amplitude.value, beta=beta)
+        played, pulse = pulse, replace(pulse, amplitude=seen.amplitude.value)
+        if seen.beta and seen.ladders[1].margin >= CLEAR_MARGIN:
+            pulse = replace(pulse, beta=seen.beta.value)
         if pulse.amplitude - 3 * seen.amplitude.error > context.max_amplitude:
             return _over_the_limit(context, pulse.amplitude)
-        if (
-            abs(pulse.amplitude / played.amplitude - 1) > _MOST_AMPLITUDE_STEP
-            or abs(pulse.beta - played.beta) > _MOST_BETA_STEP_NS[quarter_turns]
-        ):
+        if is_far or abs(pulse.beta - played.beta) > _MOST_BETA_STEP_NS[quarter_turns]:
             ending = seen.finding("IRREGULAR_ROTATION", "Each round moves the best pulse again.")
             continue
         if (worst := max(misfit(ladder.fit) for ladder in seen.ladders)) > MISFIT_SIGMAS:
@@ -155,10 +156,14 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
         excess = _excess(seen, precession, effort.precision)
         if excess <= 1:
             return _success(context, gate, pulse, seen)
-        guard.fit_within(precession.reach)
+        # Trains that outlast the qubit's coherence say little, so the next ones are shorter.
+        for index, (ladder, quarters) in enumerate(
+            zip(seen.ladders, (1, quarter_turns), strict=False)
+        ):
+            longest[index] = min(longest[index], max(round(1.2 * ladder.reach * quarters), 32))
+        gain = guard.fit_within(precession.reach)
         effort.rest_no_longer_than_needed(precession.reach)
-        longest = min(longest, max(round(1.5 * seen.ladders[0].reach), 32))
-        if not effort.add_shots(excess**2):
+        if not effort.add_shots(max(excess**2 / gain, 1.0)):
             break
     return ending
 

@@ -20,8 +20,11 @@ from qubitune.tasks.task import Context, Finding, Trace
 
 CLEAR_MARGIN = 25.0
 """The lead in chi-squared at which a rival rate is ruled out."""
-DECAY_GUESSES = np.array([0.5, 2.0, 8.0, 32.0])
-"""Decay rates for a search to try, in units of the longest rung."""
+
+# Decay rates for a search to try, in units of the longest rung.
+_DECAY_GUESSES = np.array([0.5, 2.0, 8.0, 32.0])
+_WIDEST_DETUNING_GHZ = 0.012
+_USUAL_T2_STAR_NS, _SHORT_T2_STAR_NS = 4e3, 2e3
 
 
 class Ladder(NamedTuple):
@@ -56,17 +59,20 @@ def climb(
     x, widest = lengths / longest, widest_rate * longest
     rates = np.linspace(-widest, widest, math.ceil(5 * widest) + 1)
     waves = heights * np.sin(np.outer(rates, x) + phases_rad) / data.sigma
-    decays = np.exp(-np.outer(DECAY_GUESSES, x))
+    decays = np.exp(-np.outer(_DECAY_GUESSES, x))
     scores = (decays @ (waves * data.y / data.sigma).T) ** 2 / (decays**2 @ (waves**2).T + 1e-300)
     row, column, margin = best_peak(scores)
     fit = fit_separable(
-        lambda rate, decay: [heights * np.exp(-decay * x) * np.sin(rate * x + phases_rad)],
+        lambda rate, decay, power: [
+            heights * np.exp(-((decay * x) ** power)) * np.sin(rate * x + phases_rad)
+        ],
         data.y,
-        [rates[column] + 1e-3, DECAY_GUESSES[row]],
+        [rates[column] + 1e-3, _DECAY_GUESSES[row], 1.2],
         sigma=data.sigma,
-        lower=[-math.inf, 1e-3],
+        lower=[-math.inf, 1e-2, 1.0],
+        upper=[math.inf, math.inf, 2.0],
     )
-    rate, decay = fit.parameters
+    rate, decay, _ = fit.parameters
     return Ladder(rate / longest, errors_of(fit)[0] / longest, margin, longest / decay, fit)
 
 
@@ -76,22 +82,28 @@ class FrequencyGuard:
     The stored frequency may be stale, or the qubit may have jumped since it was measured.
     """
 
-    SETTINGS = 16
-    _WIDEST_GHZ = 0.012
-
     def __init__(self, context: Context) -> None:
-        self.fit_within(lifetime_ns(context, "t2_star") or 4e3)
+        self._extra = 2
+        self._lay_out(lifetime_ns(context, "t2_star") or _USUAL_T2_STAR_NS)
 
-    def fit_within(self, t2_star_ns: float) -> None:
-        longest_ns = min(max(0.8 * t2_star_ns, 100.0), 6e3)
-        rungs_ns = np.geomspace(longest_ns / 60, longest_ns, 6)
-        self._delays_ns = on_grid(np.append(np.repeat([0, *rungs_ns], 2), rungs_ns[-1] * _EXTRA))
+    def fit_within(self, t2_star_ns: float) -> float:
+        """Adapts to the decay that was seen. Returns how many times more each shot will tell."""
+        before, self._extra = self._extra, 24 if t2_star_ns < _SHORT_T2_STAR_NS else self._extra
+        self._lay_out(t2_star_ns)
+        return (self._extra + 1) / (before + 1)
+
+    def _lay_out(self, t2_star_ns: float) -> None:
+        longest_ns = min(max(0.85 * t2_star_ns, 100.0), 6e3)
+        rungs_ns = np.repeat([0, *np.geomspace(longest_ns / 60, longest_ns, 6)], 2)
         # About X and about Y on each rung; the extra points are about Y, where a detuning shows.
-        self._phases_rad = np.append(np.tile([0, np.pi / 2], 7), [np.pi / 2] * 2)
+        extra_ns = longest_ns * np.linspace(0.75, 0.95, self._extra)
+        self._delays_ns = on_grid(np.append(rungs_ns, extra_ns))
+        self._phases_rad = np.pi / 2 * np.append(np.resize([0, 1], len(rungs_ns)), extra_ns > 0)
+        self.settings = len(self._delays_ns)
 
     def sweep(self, half: Pulse, measure: Measure) -> Sweep:
         """`half` is a π/2 pulse."""
-        setting, flip_rad = both_ways(self.SETTINGS)
+        setting, flip_rad = both_ways(self.settings)
         self._lengths_ns = self._delays_ns + 1.15 * half.duration_ns
         last = half.play(self._phases_rad[setting] + flip_rad)
         return Sweep((half.play(), Wait(self._delays_ns[setting]), last), measure)
@@ -99,7 +111,7 @@ class FrequencyGuard:
     def read(self, data: Contrast) -> Ladder:
         """The precession in rad/ns, whose sign follows the backend's phase convention."""
         phases_rad = np.pi / 2 - self._phases_rad
-        return climb(self._lengths_ns, phases_rad, data, 2 * np.pi * self._WIDEST_GHZ)
+        return climb(self._lengths_ns, phases_rad, data, 2 * np.pi * _WIDEST_DETUNING_GHZ)
 
     def trace(self, data: Contrast, found: Ladder) -> Trace:
         return ladder_trace("Frequency check", "delay (ns)", self._delays_ns, data, found.fit)
@@ -116,9 +128,6 @@ class FrequencyGuard:
             metrics={"detuning_mhz": off_ghz * 1e3},
             traces=(self.trace(data, found),),
         )
-
-
-_EXTRA = np.array([0.8, 0.9])
 
 
 def ladder_trace(

@@ -29,14 +29,14 @@ def excess_sigmas(chi_squared: float, dof: int) -> float:
 
 
 def misfit(fit: Fit) -> float:
-    """The excess of a fit with known noise, in sigmas, allowing for the model to be 2 % off."""
+    """The excess of a fit with known noise, in sigmas, allowing for the model to be 3 % off."""
     signal_squared = float(np.sum((np.asarray(fit.coefficients) @ _weighted_basis(fit)) ** 2))
-    return excess_sigmas(fit.rss / (1 + 4e-4 * signal_squared / len(fit.residuals)), fit.dof)
+    return excess_sigmas(fit.rss / (1 + 0.03**2 * signal_squared / len(fit.residuals)), fit.dof)
 
 
 def errors_of(fit: Fit) -> list[float]:
     """Errors from the known noise, widened only if the residuals exceed it beyond chance."""
-    if excess_sigmas(fit.rss, fit.dof) > 1.5:
+    if misfit(fit) > 1.5:
         return fit.errors
     return [error / math.sqrt(fit.variance) for error in fit.errors]
 

@@ -44,6 +44,7 @@ _STEP_MHZ = 6.0
 _DURATIONS_NS = np.array([8.0, 18, 30, 44, 62, 86, 116])
 _FALLBACK_AMPLITUDE = 0.05
 _LOUDER = 3.0
+_MOST_RATE_ERROR = 0.25
 _DETUNING_ERROR_MHZ = 0.5
 
 
@@ -92,7 +93,10 @@ def _look_closely(context: Context, effort: Effort, centre_ghz: float, wide: Che
             if effort.be_patient():
                 continue
             break
-        agrees = close.scales_like(seen) and close.misfit < MISFIT_SIGMAS
+        # At the usual rate, a two-photon line plainly misfits: its detuning counts twice.
+        is_usual = abs(close.rate_mhz.value / p.TARGET_RABI_RATE_MHZ - 1) < _MOST_RATE_ERROR
+        agrees = is_usual or amplitude == context.max_amplitude < close.control_amplitude.value
+        agrees = agrees and close.scales_like(seen) and close.misfit < MISFIT_SIGMAS
         seen, (detuning_mhz, error_mhz) = close, close.detuning_mhz
         if agrees and abs(detuning_mhz) < CLOSE_OFFSETS_MHZ.max():
             excess = error_mhz * effort.precision / _DETUNING_ERROR_MHZ

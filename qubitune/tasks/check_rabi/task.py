@@ -68,6 +68,7 @@ def measure(context: Context) -> Rounds:
         if seen.misfit > MISFIT_SIGMAS:
             if (misfits := misfits + 1) == 2:
                 return _explain_misfit(seen)
+            effort.be_patient()
             continue
         earlier, wanted = seen, seen.control_amplitude
         if wanted.value - 3 * wanted.error > context.max_amplitude:

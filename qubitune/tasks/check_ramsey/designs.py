@@ -21,19 +21,22 @@ _CLOSE_PHASE_RAD = math.radians(24)
 
 @dataclass(frozen=True)
 class Design:
-    """Each delay is played with two phases of the second pulse."""
+    """Each delay is played with the second pulse at plus and at minus `phase_rad`."""
 
     drive_ghz: float
     delays_ns: NDArray[np.float64]
-    phases_rad: NDArray[np.float64]
-    """Two for each delay."""
+    phase_rad: float
     nudged: bool
     """Whether some delays are driven off `drive_ghz`, to show which way the fringes count."""
 
     @property
+    def phases_rad(self) -> NDArray[np.float64]:
+        return np.tile([self.phase_rad, -self.phase_rad], len(self.delays_ns))
+
+    @property
     def reach(self) -> float:
         """The share of the fringes' height that the largest settings show."""
-        return 1.0 if self.nudged else math.cos(_CLOSE_PHASE_RAD)
+        return 1.0 if self.nudged else math.cos(self.phase_rad)
 
     @property
     def times_us(self) -> NDArray[np.float64]:
@@ -46,27 +49,22 @@ class Design:
         return np.asarray(pattern * np.minimum(0.25 / self.times_us, _MOST_NUDGE_MHZ))
 
 
-def search_design(context: Context, drive_ghz: float, longest_ns: float) -> Design:
+def search_design(drive_ghz: float, longest_ns: float) -> Design:
     """Both quadratures at delays in a geometric series, which no detuning can alias."""
-    delays_ns = fixed_sweep(context)
-    if delays_ns is None:
-        longest_ns = max(longest_ns, 600.0)
-        # Short delays only tell the turns apart. Most go where a second line would show.
-        top_ns = min(longest_ns, _DENSE_UNTIL_NS)
-        sparse_ns = _series(14, top_ns / 16, 2.0)
-        dense_ns = _series(top_ns / 16, top_ns, 1.25)
-        delays_ns = np.array(
-            [0, *sparse_ns, *dense_ns, *_series(top_ns, longest_ns, 1.3), longest_ns]
-        )
-    phases_rad = np.tile([0, np.pi / 2], len(delays_ns))
-    return Design(drive_ghz, on_grid(delays_ns), phases_rad, nudged=True)
+    longest_ns = max(longest_ns, 600.0)
+    # Short delays only tell the turns apart. Most go where a second line would show.
+    top_ns = min(longest_ns, _DENSE_UNTIL_NS)
+    sparse_ns, dense_ns = _series(14, top_ns / 16, 2.0), _series(top_ns / 16, top_ns, 1.25)
+    delays_ns = [0, *sparse_ns, *dense_ns, *_series(top_ns, longest_ns, 1.3), longest_ns]
+    return Design(drive_ghz, on_grid(delays_ns), np.pi / 4, nudged=True)
 
 
 def _series(first: float, end: float, most_ratio: float) -> NDArray[np.float64]:
     return np.geomspace(first, end, math.ceil(math.log(end / first, most_ratio)), endpoint=False)
 
 
-def close_design(drive_ghz: float, t2_star_ns: float) -> Design:
+def close_design(context: Context, drive_ghz: float, t2_star_ns: float) -> Design:
     """On resonance, with both phases near the top of the fringe, where its height shows."""
-    phases_rad = np.tile([_CLOSE_PHASE_RAD, -_CLOSE_PHASE_RAD], len(_CLOSE))
-    return Design(drive_ghz, on_grid(t2_star_ns * _CLOSE), phases_rad, nudged=False)
+    fixed_ns = fixed_sweep(context)
+    delays_ns = t2_star_ns * _CLOSE if fixed_ns is None else fixed_ns
+    return Design(drive_ghz, on_grid(delays_ns), _CLOSE_PHASE_RAD, nudged=False)

@@ -21,8 +21,8 @@ from qubitune.tasks.task import Context, Estimate, Trace
 
 Array = NDArray[np.float64]
 
-WIDEST_MHZ = 25.0
-_COARSE_US = 2.5
+_WIDEST_MHZ = 50.0
+_COARSE_US = 0.8
 _USUAL_POWER, _POWER_SPREAD = 1.2, 0.2
 _DECAY_GUESSES = np.array([3.0, 0.8, 0.25, 0.08, 0.025])
 
@@ -132,10 +132,8 @@ def _search(design: Design, data: Contrast, way: int) -> tuple[float, float, flo
     signal = data.y * weights * np.exp(1j * _known_phase(design, way))
     decays_us = _DECAY_GUESSES * times_us.max()
     heights = envelope(np.outer(1 / decays_us, times_us))
-    # Evenly spaced delays cannot tell frequencies apart beyond half their sampling rate.
-    closest_us = max(float(np.diff(np.unique(times_us)).min(initial=1e9)), 1e-3)
-    centre_mhz, half_mhz, margin = 0.0, min(WIDEST_MHZ, 0.5 / closest_us), math.inf
-    reach_us = max(_COARSE_US, float(np.sort(times_us)[len(times_us) // 2]))
+    centre_mhz, half_mhz, margin = 0.0, _WIDEST_MHZ, math.inf
+    reach_us = max(_COARSE_US, float(np.sort(times_us)[len(times_us) // 3]))
     if not design.nudged:
         half_mhz, reach_us = 1.5 / times_us.max(), math.inf
     while True:
@@ -149,4 +147,4 @@ def _search(design: Design, data: Contrast, way: int) -> tuple[float, float, flo
         centre_mhz, margin = float(grid_mhz[column]), min(margin, lead)
         if used.all():
             return float(scores[row, column]), margin, centre_mhz, float(decays_us[row])
-        half_mhz, reach_us = 2 / reach_us, 30 * reach_us
+        half_mhz, reach_us = 2 / reach_us, 20 * reach_us

@@ -11,7 +11,7 @@ from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks import lifetime, settings
 from qubitune.tasks.check_ramsey.designs import close_design, search_design
 from qubitune.tasks.check_ramsey.fringes import Fringes, measure_fringes
-from qubitune.tasks.decay import Aim, average, pooled, shortfall
+from qubitune.tasks.decay import Aim, agrees, average, pooled, shortfall
 from qubitune.tasks.effort import MAX_CHIP_SECONDS, Effort
 from qubitune.tasks.ladder import CLEAR_MARGIN
 from qubitune.tasks.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, misfit
@@ -45,6 +45,7 @@ SPEC = TaskSpec(
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 
+_SHOTS = 40
 _FREQUENCY_ERROR_GHZ = 8e-6
 _FREQUENCY_SEARCH_NS = 12e3
 _SHORTEST_T2_STAR_NS = 150.0
@@ -53,6 +54,8 @@ _MOST_STEP_GHZ = 0.003
 # In chi-squared. A pair of lines that so low a noise still hides cannot be told from one.
 _ONE_LINE_LEAD = 12.0
 _LEAST_USEFUL_NOISE = 0.045
+# Of one shot at each sign, over the fringes' height. It is near 1 for a rested qubit.
+_FAINT_NOISE = 1.6
 _WELL_PLACED = 0.1
 # What a well-placed close round reaches: in the logarithm of T2*, and in turns over T2*.
 _T2_STAR_ERROR_PER_NOISE = 0.6
@@ -67,9 +70,10 @@ class _Ramsey:
     """Searches for the fringes, then holds on to them until the results are precise."""
 
     def __init__(self, context: Context) -> None:
-        self.context, self.effort = context, Effort(context, shots=40, rest_lifetimes=1.9)
+        self.context, self.effort = context, Effort(context, shots=_SHOTS, rest_lifetimes=1.9)
         self.wants_t2_star = not context.run_parameters["frequency_only"]
         self.is_fixed = settings.fixed_sweep(context) is not None
+        self.may_be_unrested = "t1" not in context.inputs
         self.frequency_ghz = context.inputs["qubit_frequency"]
         hints = {"t2_star": 1.0, "t2_echo": 0.6, "t1": 0.6}
         self.longest_ns = 1.6 * lifetime.in_ns(lifetime.first_aim(context, hints).guess)
@@ -82,7 +86,7 @@ class _Ramsey:
         for _ in range(2):
             if not (found := (yield from self.search())):
                 break
-            if self.is_fixed or not (self.wants_t2_star or self.frequency_shortfall(found)):
+            if not (self.is_fixed or self.wants_t2_star or self.frequency_shortfall(found)):
                 return self.success(found, found.t2_star)
             if finding := (yield from self.hold(found)):
                 return finding
@@ -92,32 +96,31 @@ class _Ramsey:
     def search(self) -> Generator[Program, Readings, Fringes | None]:
         effort, misfits = self.effort, 0
         for _ in effort.rounds():
-            design = search_design(self.context, self.frequency_ghz, self.longest_ns)
+            design = search_design(self.frequency_ghz, self.longest_ns)
             seen = yield from measure_fringes(self.context, effort, design, ways=(1, -1))
             t2_star_ns = math.exp(seen.t2_star.value)
-            doubt = _doubt(seen)
+            doubt, moved_ghz = _doubt(seen), seen.frequency_ghz.value - self.frequency_ghz
             self.ending = doubt or self.too_noisy(seen)
             if self.ending.status == "NO_FRINGES":
-                goes_on = effort.be_patient()
-            elif effort.allow_for(seen.data.residue):
+                goes_on, self.may_be_unrested = effort.be_patient(), False
+            elif effort.allow_for(seen.data.residue) or self.rests_longer(seen):
                 goes_on = True
+            elif seen.margin > CLEAR_MARGIN and abs(moved_ghz) > _MOST_STEP_GHZ:
+                reason = "Each round finds the qubit at another frequency."
+                self.ending, goes_on = _finding(seen, "FRINGE_DRIFT", reason), True
+                self.frequency_ghz += moved_ghz
             elif self.ending.status == "BEATING_PATTERN":
                 goes_on = (misfits := misfits + 1) < 2
                 effort.add_shots(2)
             elif doubt:
                 goes_on = effort.add_shots(3)
-            elif abs(seen.frequency_ghz.value - self.frequency_ghz) > _MOST_STEP_GHZ:
-                reason = "Each round finds the qubit at another frequency."
-                self.ending, goes_on = _finding(seen, "FRINGE_DRIFT", reason), True
-                self.frequency_ghz = seen.frequency_ghz.value
             elif t2_star_ns < _SHORTEST_T2_STAR_NS:
                 self.ending = _finding(
                     seen, "TOO_NOISY", f"The fringes die in {t2_star_ns:.0f} ns."
                 )
                 goes_on = False
             elif self.wants_t2_star and t2_star_ns > design.delays_ns.max():
-                reason = "The fringes outlast the longest delay, so T2* cannot be read."
-                self.ending, goes_on = _finding(seen, "TOO_NOISY", reason), not self.is_fixed
+                self.ending, goes_on = _outlasted(seen), True
                 self.longest_ns = 1.6 * min(t2_star_ns, 3 * self.longest_ns)
             elif seen.one_line_lead < _ONE_LINE_LEAD and _noise(seen) > _LEAST_USEFUL_NOISE:
                 reason = "The fringes are too faint to rule out a second line."
@@ -126,8 +129,6 @@ class _Ramsey:
                 self.longest_ns = min(self.longest_ns, 4 * t2_star_ns)
                 effort.rest_no_longer_than_needed(t2_star_ns)
                 goes_on = effort.add_shots(1.3 * _ONE_LINE_LEAD / max(seen.one_line_lead, 5.0))
-            elif self.is_fixed and (times := self.shortfall(seen, [seen.t2_star])):
-                goes_on = effort.add_shots(times + 1)
             else:
                 return seen
             if not goes_on:
@@ -140,14 +141,12 @@ class _Ramsey:
         kept, frequencies = list[Estimate](), list[Estimate]()
         effort.rest_no_longer_than_needed(math.exp(seen.t2_star.value))
         guess = min(seen.t2_star.value, math.log(self.longest_ns))
-        times = self.first_hold_shots(seen, lifetime.in_ns(guess))
+        self.plan_shots(self.first_hold_shots(seen, lifetime.in_ns(guess)))
         for _ in effort.rounds():
-            if not (effort.top_up(times) if self.wants_t2_star else effort.add_shots(times)):
-                break
             # The better the drive is tuned, the less of the fringes' height is lost to their phase.
             frequencies = pooled(frequencies, seen.frequency_ghz)
             self.frequency_ghz = average(frequencies).value
-            design = close_design(self.frequency_ghz, lifetime.in_ns(guess))
+            design = close_design(self.context, self.frequency_ghz, lifetime.in_ns(guess))
             seen = yield from measure_fringes(self.context, effort, design, ways=(seen.way,))
             if doubt := _doubt(seen):
                 self.ending = doubt
@@ -157,8 +156,10 @@ class _Ramsey:
             elsewhere = lifetime.better_aim(
                 self.context, aim, design.delays_ns, seen.t2_star, rested
             )
-            if elsewhere:
-                guess, kept, times = elsewhere.guess, [], 1.0
+            if elsewhere and self.wants_t2_star and not agrees(kept, seen.t2_star):
+                if self.is_fixed and rested:
+                    return _outlasted(seen)
+                guess, kept = elsewhere.guess, []
                 continue
             kept = pooled(kept, seen.t2_star)
             best, clearest = average(kept), max(clearest, seen, key=lambda each: each.fit.r2)
@@ -168,8 +169,23 @@ class _Ramsey:
                 # The next round is better placed, so each of its shots is worth more.
                 gain = min(_T2_STAR_ERROR_PER_NOISE * _noise(seen) / seen.t2_star.error, 1.0) ** 2
                 times = max(times * gain, self.frequency_shortfall(seen))
-            guess = best.value
+            guess = min(best.value, guess + 1)
+            if not self.plan_shots(times):
+                break
         return self.ending
+
+    def plan_shots(self, times: float) -> bool:
+        """Rounds are averaged for T2*, but the frequency needs all of its shots in one."""
+        return self.effort.top_up(times) if self.wants_t2_star else self.effort.add_shots(times)
+
+    def rests_longer(self, search: Fringes) -> bool:
+        """A search shows a residue poorly: as faint or uneven fringes. While T1 is unknown,
+        either gets a long rest."""
+        is_faint = _noise(search) * math.sqrt(min(self.effort.shots, _SHOTS)) > _FAINT_NOISE
+        if self.may_be_unrested and (is_faint or self.ending.status == "BEATING_PATTERN"):
+            self.may_be_unrested = False
+            return self.effort.be_patient()
+        return False
 
     def frequency_shortfall(self, seen: Fringes) -> float:
         """The frequency comes from the last round alone, since it may drift between rounds."""
@@ -208,6 +224,11 @@ class _Ramsey:
             values["t2_star"] = lifetime.in_us(t2_star)
             reason += f", and T2* is {values['t2_star'].value:.3g} us"
         return replace(_finding(seen, SUCCESS, reason + "."), values=values)
+
+
+def _outlasted(seen: Fringes) -> Finding:
+    reason = "The fringes do not fall through 1/e within the sweep, so T2* cannot be read."
+    return _finding(seen, "TOO_NOISY", reason)
 
 
 def _noise(seen: Fringes) -> float:

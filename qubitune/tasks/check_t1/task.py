@@ -90,6 +90,7 @@ def _fit(
 
     starts, lower, upper = lifetime.search_limits(waits_ns)
     rough = fit_separable(basis, y, starts, lower=[lower], upper=[upper])
+    effort.note_noise(across, rough.coefficients[1])
     variance = point_variance(across, rough.coefficients[1], rough.basis[1], effort.shots)
     sigma = np.sqrt(variance)
     return fit_separable(basis, y, rough.parameters, sigma=sigma, lower=[lower], upper=[upper]), y

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+from qubitune.hardware.program import Play
+from qubitune.tasks.clifford import clifford_group
+from qubitune.tasks.create_drag_hpi_pulse.task import TASK as DRAG_HPI
+from qubitune.tasks.randomized_benchmarking.task import TASK as PLAIN
+from qubitune.tasks.x90_interleaved_randomized_benchmarking.task import TASK as INTERLEAVED
+from tests.tasks.backends import invert_phases, tuned
+
+
+def calibrated(seed, faults=()):
+    bench = tuned(seed, faults)
+    assert bench.run(DRAG_HPI).status == "SUCCESS"
+    bench.stored |= {"t1": bench.transmon.t1_ns / 1e3, "t2_echo": bench.transmon.t2_echo_ns / 1e3}
+    return bench
+
+
+def test_the_cliffords_form_a_group_with_one_pulse_each_on_average():
+    group, pulse = clifford_group(), Play(5.0, 0.1, 16.0)
+    assert (np.sort(group.then, axis=1) == np.arange(24)).all()
+    pulses = [block.count(pulse) for block in group.blocks(pulse)]
+    assert (sum(pulses), max(pulses)) == (24, 2)
+
+
+@pytest.mark.parametrize(
+    ("task", "name", "seeds"),
+    [(PLAIN, "average_gate_fidelity", 16), (INTERLEAVED, "x90_gate_fidelity", 6)],
+)
+def test_the_gate_error_agrees_with_the_true_one_within_its_uncertainty(task, name, seeds):
+    pulls = []
+    for seed in range(seeds):
+        bench = calibrated(seed)
+        value, error = bench.run(task).values[name]
+        pulls.append((value - bench.true_values()[name]) / error)
+        assert bench.wrong_values() == []
+    assert np.max(np.abs(pulls)) < 3.5
+    assert abs(np.mean(pulls)) < 3 / np.sqrt(seeds)
+    assert 0.4 < np.std(pulls) < 1.6
+
+
+@pytest.mark.parametrize("gain", [1.02, 1.1])
+def test_a_poor_gate_is_reported_as_poor(gain):
+    bench = calibrated(0)
+    bench.stored["drag_hpi_amplitude"] *= gain
+    del bench.found["drag_hpi_amplitude"], bench.found["drag_hpi_beta"]
+    assert bench.run(PLAIN).values["average_gate_fidelity"].value < 1 - 2.5e-4
+    assert bench.wrong_values() == []
+
+
+def test_inverted_phases_give_the_same_fidelity():
+    bench = invert_phases(calibrated(2))
+    assert bench.run(PLAIN).status == "SUCCESS"
+    assert bench.wrong_values() == []
+
+
+def test_a_detuned_qubit_is_not_benchmarked():
+    bench = calibrated(0)
+    bench.stored["qubit_frequency"] += 1e-3
+    assert bench.run(PLAIN).status == "FREQUENCY_MISMATCH"

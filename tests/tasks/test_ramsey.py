@@ -1,0 +1,63 @@
+import pytest
+
+from qubitune.tasks.check_ramsey.task import TASK as RAMSEY
+from tests.tasks.backends import invert_phases, jump_after, tuned
+from tests.tasks.bench import Bench
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_stale_values_give_a_right_frequency_and_t2_star(seed):
+    bench = Bench(seed)
+    finding = bench.run(RAMSEY)
+    assert finding.values["qubit_frequency"].error <= 12e-6
+    assert "t2_star" in bench.found and bench.wrong_values() == []
+
+
+@pytest.mark.parametrize("is_inverted", [False, True])
+@pytest.mark.parametrize("mhz", [0, 0.06, -0.06, 1, -1, 5, -10, 20])
+def test_the_sign_is_measured_and_no_detuning_aliases(mhz, is_inverted):
+    bench = invert_phases(tuned(3)) if is_inverted else tuned(3)
+    bench.stored["qubit_frequency"] -= mhz / 1e3
+    finding = bench.run(RAMSEY, frequency_only=True)
+    assert finding.values["ramsey_frequency"].value == pytest.approx(abs(mhz), abs=0.02)
+    assert "t2_star" not in finding.values
+    assert bench.wrong_values() == []
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize("jump", ["0.2MHz", "-5MHz"])
+def test_a_jump_between_rounds_is_followed(jump, jobs):
+    bench = jump_after(tuned(2, [f"0:frequency_jump={jump}"]), jobs)
+    assert bench.run(RAMSEY).status == "SUCCESS"
+    assert len(bench.programs) > jobs
+    assert bench.wrong_values() == []
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("splitting", ["0.25MHz", "2MHz"])
+def test_the_stronger_of_two_lines_is_not_taken_for_the_frequency(seed, splitting):
+    finding = Bench(seed, faults=[f"0:defect={splitting}"]).run(RAMSEY, frequency_only=True)
+    assert (finding.status, finding.values) == ("BEATING_PATTERN", {})
+
+
+@pytest.mark.parametrize("t1", ["3us", "500us"])
+def test_a_lifetime_far_from_the_usual_is_followed(t1):
+    bench = Bench(1, faults=[f"0:{'short' if t1 == '3us' else 'long'}_t1={t1}"])
+    assert bench.run(RAMSEY).status == "SUCCESS"
+    assert bench.wrong_values() == []
+
+
+def test_a_fixed_sweep_gives_the_frequency_or_says_that_t2_star_is_beyond_it():
+    sweep = {"time_range": (0, 10_000), "points": 101, "shots": 1024}
+    bench = Bench(1)
+    assert "within the sweep" in bench.run(RAMSEY, **sweep).reason
+    assert bench.run(RAMSEY, frequency_only=True, **sweep).status == "SUCCESS"
+    assert bench.wrong_values() == []
+
+
+@pytest.mark.parametrize("mhz", [7, 9.5, -11, 20.3])
+def test_a_fixed_sweep_does_not_commit_an_alias(mhz):
+    bench = tuned(1)
+    bench.stored["qubit_frequency"] -= mhz / 1e3
+    bench.run(RAMSEY, frequency_only=True, time_range=(0, 10_000), points=101, shots=256)
+    assert bench.found and bench.wrong_values() == []
