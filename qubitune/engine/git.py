@@ -19,6 +19,8 @@ class Repository:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self.inherited: tuple[int, ...] = ()
+        """File descriptors that each Git command keeps open."""
         self.directory = Path(self._git("rev-parse", "--absolute-git-dir"))
 
     @classmethod
@@ -120,6 +122,7 @@ class Repository:
                 cwd=self._folder,
                 env=environment | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"},
                 input=stdin,
+                pass_fds=self.inherited,
                 capture_output=True,
                 encoding="utf-8",
                 errors="replace",

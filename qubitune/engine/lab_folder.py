@@ -4,13 +4,14 @@ Before the first write, a note with each file's old and new content is saved bes
 Whoever holds the lock next, from any state directory, finds it and puts the files back.
 """
 
+import fcntl
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from pydantic import ConfigDict
 
 from qubitune.engine.git import Repository
@@ -43,16 +44,31 @@ class LabFolder:
         self._lock, self._note = home / ".qubitune-apply.lock", home / ".qubitune-apply.json"
 
     @property
+    def applied_to(self) -> bool:
+        return self._lock.exists() or self.unfinished
+
+    @property
     def unfinished(self) -> bool:
         return self._note.exists()
 
     @contextmanager
     def held(self) -> Iterator[None]:
         try:
-            with FileLock(self._lock, timeout=_WAIT_S):
-                yield
-        except Timeout:
-            raise ConflictError(f"another apply has held {self.path} for {_WAIT_S} s") from None
+            with self._lock.open("a") as lock:
+                deadline_s = time.monotonic() + _WAIT_S
+                while not _took(lock.fileno()):
+                    if time.monotonic() > deadline_s:
+                        raise ConflictError(f"another apply has held {self.path} for {_WAIT_S} s")
+                    time.sleep(0.02)
+                # A Git command outlives a killed apply, and no undo may start while it runs.
+                if self.repository:
+                    self.repository.inherited = (lock.fileno(),)
+                try:
+                    yield
+                finally:
+                    if self.repository:
+                        self.repository.inherited = ()
+                    fcntl.flock(lock, fcntl.LOCK_UN)
         except OSError as error:
             raise UnavailableError(f"{self.path} cannot be written: {error}") from error
 
@@ -74,7 +90,7 @@ class LabFolder:
         apply, folder = note.apply, Path(note.apply.folder)
         if apply.status is ApplyStatus.APPLIED:
             return apply
-        if self.repository and apply.base_git_commit:
+        if self.repository and apply.base_git_commit and folder.is_dir():
             # One repository may hold several chips' folders, so this may not be `self.path`.
             repository = Repository(folder)
             if commit := repository.commit_of(apply.apply_id, apply.base_git_commit):
@@ -111,6 +127,14 @@ def _kept(apply: Apply, commit: str, repository: Repository, cause: str) -> Appl
         return applied(apply, commit)
     error = f"{cause}; its Git commit {commit:.10} stays, as another has been made on top of it"
     return applied(apply, commit).model_copy(update={"status": ApplyStatus.FAILED, "error": error})
+
+
+def _took(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _swap(path: Path, expected: bytes, wanted: bytes) -> bool:

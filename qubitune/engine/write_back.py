@@ -107,4 +107,5 @@ def _message(apply: Apply) -> str:
     kind = "simulated calibration" if apply.simulated else "calibration"
     subject = f"Apply the {kind} of {count} qubit{'s' if count > 1 else ''} of {apply.hardware_id}"
     commits = "\n".join(f"  {commit_id}" for commit_id in apply.request.commit_ids)
-    return f"{subject}\n\nRequested by {apply.requested_by}, from the qubitune commits:\n{commits}"
+    by = " ".join(apply.requested_by.split())
+    return f"{subject}\n\nRequested by {by}, from the qubitune commits:\n{commits}"

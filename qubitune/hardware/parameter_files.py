@@ -11,6 +11,7 @@ from typing import Protocol, runtime_checkable
 from qubitune.hardware.backend import Backend, Simulator
 from qubitune.hardware.qubex_params import QubexParams
 from qubitune.model.chip import Chip
+from qubitune.model.documents import read_limited
 from qubitune.model.errors import BadInputError, Problem
 
 Values = Mapping[str, Mapping[str, float]]
@@ -56,3 +57,18 @@ def parameter_files(chip: Chip, backend: Backend, folder: Path | str | None) -> 
     if path is None:
         raise BadInputError(f"{chip.id} has no parameter folder; name one with --folder")
     return QubexParams(path, len(chip.qubits))
+
+
+def all_values(files: ParameterFiles) -> dict[str, dict[str, float]]:
+    """Every value in the folder. One error lists the faults of all its files."""
+    found: dict[str, dict[str, float]] = {}
+    problems = []
+    for file in files.files():
+        try:
+            for target, named in files.read(file, read_limited(files.folder / file)).items():
+                found[target] = {**named, **found.get(target, {})}
+        except BadInputError as error:
+            problems += error.problems
+    if problems:
+        raise BadInputError(problems)
+    return found

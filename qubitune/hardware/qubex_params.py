@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode, Node
 
 from qubitune.model.chip import canonical_target
-from qubitune.model.documents import Document
+from qubitune.model.documents import Document, read_limited
 from qubitune.model.errors import BadInputError, Problem
 from qubitune.model.parameters import PARAMETERS
 
@@ -29,9 +29,14 @@ _OWN_FILE = (
     "average_gate_fidelity",
     "average_readout_fidelity",
 )
-# Qubex drives a qubit at its control frequency, so an import prefers that one.
-_PARAMETER_IN = {"control_frequency.yaml": "qubit_frequency"} | {
-    f"{name}.yaml": name for name in _OWN_FILE
+_CONTROL, _READ_ONLY = "control_frequency.yaml", "resonator_frequency.yaml"
+# In Qubex's order of preference: it plays the control and readout frequencies where it has them,
+# and else the qubit's and the resonator's own.
+_PARAMETER_IN = {
+    _CONTROL: "qubit_frequency",
+    **{f"{name}.yaml": name for name in _OWN_FILE},
+    "qubit_anharmonicity.yaml": "anharmonicity",
+    _READ_ONLY: "readout_frequency",
 }
 _PLAIN = dict.fromkeys(("", "a.u.", "a.u", "fraction", "dimensionless"), 0)
 # By our unit, the power of ten that turns a file's unit into it. A lifetime needs a unit:
@@ -49,39 +54,53 @@ _KEY = re.compile(r"Q[0-9]{1,9}|0|[1-9][0-9]{0,8}")
 class QubexParams:
     def __init__(self, folder: Path, qubit_count: int) -> None:
         self.folder = folder
-        self._label_digits = max(len(str(qubit_count)), 2)
+        self._label_digits = len(str(qubit_count - 1))
 
     def files(self) -> list[str]:
         return [file for file in _PARAMETER_IN if (self.folder / file).is_file()]
 
     def files_of(self, target: str, parameter: str) -> list[str]:
         homes = (file for file, held in _PARAMETER_IN.items() if held == parameter)
-        return [file for file in homes if (self.folder / file).is_file()]
+        return [file for file in homes if file != _READ_ONLY and (self.folder / file).is_file()]
 
     def read(self, file: str, content: bytes) -> dict[str, dict[str, float]]:
-        numbers = _Sheet(self.folder / file, content).numbers
+        numbers = _Sheet(self.folder / file, content, self._label_digits).numbers
         return {target: {_PARAMETER_IN[file]: number} for target, number in numbers.items()}
 
     def edit(self, file: str, content: bytes, values: Mapping[str, Mapping[str, float]]) -> bytes:
-        sheet = _Sheet(self.folder / file, content)
+        if file == "qubit_frequency.yaml":
+            self._require_not_overruled()
+        sheet = _Sheet(self.folder / file, content, self._label_digits)
         wanted = {target: named[_PARAMETER_IN[file]] for target, named in values.items()}
-        changes = {t: number for t, number in wanted.items() if sheet.numbers.get(t) != number}
-        edited = sheet.with_numbers(changes, self._label_digits)
+        changes = {t: number for t, number in wanted.items() if not sheet.holds(t, number)}
+        edited = sheet.with_numbers(changes)
         try:
-            found = _Sheet(sheet.path, edited).numbers
+            after = _Sheet(sheet.path, edited, self._label_digits)
+            expected = sheet.numbers | changes
+            as_meant = all(after.holds(*each) for each in expected.items())
         except BadInputError:
-            found = None
-        if found != sheet.numbers | changes:
+            as_meant = False
+        if not as_meant:
             message = "cannot be edited safely; write each value out, with no anchor or alias"
             raise BadInputError([Problem(str(sheet.path), message)])
         return edited
+
+    def _require_not_overruled(self) -> None:
+        combined = self.folder / "props.yaml"
+        if (
+            combined.is_file()
+            and not (self.folder / _CONTROL).is_file()
+            and b"control_frequency:" in read_limited(combined)
+        ):
+            message = f"its control_frequency would overrule the new frequency; add a {_CONTROL}"
+            raise BadInputError([Problem(str(combined), message)])
 
 
 class _Sheet:
     """One file: its numbers in our unit, and where each stands in the text."""
 
-    def __init__(self, path: Path, content: bytes) -> None:
-        self.path = path
+    def __init__(self, path: Path, content: bytes, label_digits: int) -> None:
+        self.path, self._label_digits = path, label_digits
         try:
             self._text = content.decode()
         except UnicodeDecodeError:
@@ -102,7 +121,8 @@ class _Sheet:
         self._power = 0
         document.note(self._read_unit(str(meta.get("unit") or "")))
         document.note(self._read_keys())
-        given = {key: meta.get("default") if v is None else v for key, v in data.items()}
+        # A failed fit leaves `.nan`, which Qubex treats as null.
+        given = {k: meta.get("default") if v is None or v != v else v for k, v in data.items()}
         numbers = {key: value for key, value in given.items() if value is not None}
         document.note(
             Problem(f"data.{key}", f"must be a number or null, not {value!r:.60}")
@@ -114,19 +134,22 @@ class _Sheet:
         self.numbers = {
             canonical_target(key): float(Decimal(repr(value)).scaleb(self._power))
             for key, value in numbers.items()
-            if value == value and abs(value) != math.inf  # A failed fit leaves `.nan`.
+            if abs(value) < math.inf
         }
 
-    def with_numbers(self, numbers: Mapping[str, float], label_digits: int) -> bytes:
+    def holds(self, target: str, number: float) -> bool:
+        return math.isclose(self.numbers.get(target, math.inf), number, rel_tol=1e-11)
+
+    def with_numbers(self, numbers: Mapping[str, float]) -> bytes:
         edits, added = [], []
         for target, number in numbers.items():
             # Never an exponent: YAML 1.1 reads `1e-05` as text.
-            written = f"{Decimal(repr(number)).scaleb(-self._power):f}"
+            written = format(Decimal(f"{number:.12g}").scaleb(-self._power), "f")
             written += "" if "." in written else ".0"
             if target in self._entries:
                 edits.append(self._replacing(*self._entries[target], f" {written}"))
             else:
-                added.append(f"{self._new_key(target, label_digits)}: {written}")
+                added.append(f"{self._new_key(target)}: {written}")
         # An addition may start where a replacement does, and must end up after it.
         edits = ([self._adding(added)] if added else []) + edits
         text = self._text
@@ -149,16 +172,19 @@ class _Sheet:
             place = f"data.{key.value}"
             if not _KEY.fullmatch(str(key.value)):
                 yield Problem(place, "is not a qubit; write an index such as 7, or a label, Q07")
+            elif key.value.startswith("Q") and len(key.value) <= self._label_digits:
+                label = f"Q{key.value[1:]:0>{self._label_digits}}"
+                yield Problem(
+                    place, f"is no label of this chip, so Qubex ignores it; write {label}"
+                )
             elif (target := canonical_target(key.value)) in self._entries:
                 first = self._entries[target][0].value
                 yield Problem(place, f"is the same qubit as {first}; keep one")
             else:
                 self._entries[target] = key, value
 
-    def _new_key(self, target: str, label_digits: int) -> str:
-        if not self._entries:
-            return f"Q{target:0>{label_digits}}"
-        model = next(iter(self._entries.values()))[0].value
+    def _new_key(self, target: str) -> str:
+        model = next((key.value for key, _ in self._entries.values()), "0")
         return f"Q{target:0>{len(model) - 1}}" if model.startswith("Q") else target
 
     def _replacing(self, key: Node, value: Node, new: str) -> tuple[int, int, str]:

@@ -1,8 +1,8 @@
-"""`qubitune params`."""
+"""`qubitune params`, with `import` and `revert`."""
 
 from collections.abc import Mapping
-from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -16,40 +16,44 @@ if TYPE_CHECKING:
 
 _DETAIL_UP_TO_QUBITS = 4
 
+Parameters = Annotated[
+    list[str] | None, typer.Option("--parameter", "-p", help="Only this parameter; repeatable.")
+]
+group = typer.Typer(name="params")
 
+
+@group.callback(invoke_without_command=True)
 def params(
+    context: typer.Context,
     chip: options.Chip = None,
     targets: options.Targets = None,
-    parameter: Annotated[
-        list[str] | None, typer.Option("--parameter", "-p", help="Show only this; repeatable.")
-    ] = None,
+    parameter: Parameters = None,
     history: Annotated[bool, typer.Option("--history", help="Show every change.")] = False,
     seed: options.Seed = None,
     state: options.State = options.DEFAULT_STATE,
     as_json: JsonFlag = False,
 ) -> None:
     """Show stored values with their age, or their history. The default chip is the last one run."""
-    from qubitune.api import tables
-    from qubitune.api.records import latest_campaign
-    from qubitune.ledger.storage import Storage
-    from qubitune.ledger.streams import chip_of
-    from qubitune.ledger.values import ValueStore
+    if subcommand := context.invoked_subcommand:
+        # Ignoring a --state here would change another directory's values.
+        given = (chip, targets, parameter, history, seed is not None, as_json)
+        if any(given) or state != options.DEFAULT_STATE:
+            context.fail(f"put the options after '{subcommand}'")
+        return
+    from qubitune.api import value_tables as tables
+    from qubitune.api.record_book import Records
+    from qubitune.api.terminal import as_text, terminal
 
-    storage, now, only = Storage.at(state), datetime.now(UTC), parameter or ()
-    with refusals_reported(as_json), closing(storage.open_to_read()) as ledger:
-        entry = latest_campaign(ledger, storage, chip, seed)
-        store = ValueStore(ledger, entry.hardware_id)
-        stored = store.of(store.targets())
+    now, only = datetime.now(UTC), parameter or ()
+    with refusals_reported(as_json):
+        records = Records(chip, state=state, seed=seed)
+        entry, stored = records.chip, records.stored()
         known = sorted({name for each in stored.values() for name in each.values})
         for name in only:
             if name not in known:
                 raise BadInputError(f"no qubit has a stored '{name}'; {suggest(name, known)}")
-        if targets:
-            from qubitune.graph.targets import Selector
-
-            chosen = Selector(chip_of(ledger, entry), stored, now).select(targets, "--targets")
-            stored = store.of(chosen)
-        changes = {target: store.history(target) for target in stored} if history else {}
+        stored = records.stored(targets) if targets else stored
+        changes = records.history(targets or None) if history else {}
 
     if as_json:
 
@@ -62,15 +66,15 @@ def params(
             target: {"values": chosen_of(each.values), "failure": each.failure}
             for target, each in stored.items()
         }
-        for target, records in changes.items():
+        for target, past in changes.items():
             qubits[target]["history"] = [
                 record.model_dump(mode="json", exclude={"values"})
                 | {"values": chosen_of(record.changed)}
-                for record in records
+                for record in past
             ]
         print_json({"chip": entry.hardware_id, "simulated": entry.simulated, "qubits": qubits})
         return
-    console = tables.terminal()
+    console = terminal()
     console.print(entry.hardware_id + (" (simulated)" if entry.simulated else ""), style="bold")
     if history:
         console.print(tables.history_table(changes, only))
@@ -85,9 +89,66 @@ def params(
         console.print("? marks a suspect value: its qubit has failed a plan since.", style="dim")
     for target, calibration in stored.items():
         if calibration.failure:
-            console.print(
-                f"Qubit {target} failed its last plan: {calibration.failure}", soft_wrap=True
-            )
+            failure = f"Qubit {target} failed its last plan: {calibration.failure}"
+            console.print(as_text(failure), soft_wrap=True)
+
+
+@group.command("import")
+def import_folder(
+    folder: Annotated[
+        Path | None, typer.Argument(help="The default is the folder of the chip's backend.")
+    ] = None,
+    chip: options.Chip = None,
+    targets: options.Targets = None,
+    parameter: Parameters = None,
+    seed: options.Seed = None,
+    state: options.State = options.DEFAULT_STATE,
+    as_json: JsonFlag = False,
+) -> None:
+    """Store the values in a lab's parameter files."""
+    from qubitune.api.record_book import Records
+    from qubitune.api.terminal import spans
+
+    with refusals_reported(as_json):
+        records = Records(chip, state=state, seed=seed)
+        changed = records.import_folder(folder, targets or None, parameter or ())
+    if as_json:
+        qubits = {t: {n: v.value for n, v in each.changed.items()} for t, each in changed.items()}
+        print_json({"imported": qubits})
+    elif changed:
+        names = sorted({name for each in changed.values() for name in each.changed})
+        typer.echo(f"Imported for qubit {spans(changed)}: {', '.join(names)}.")
+    else:
+        typer.echo("The folder's values are the stored ones already.")
+
+
+@group.command()
+def revert(
+    qubit: Annotated[str, typer.Argument(help="Such as 7 or Q07.", show_default=False)],
+    to: Annotated[str, typer.Option(help="A commit id or a revision, as --history shows them.")],
+    reason: Annotated[str, typer.Option(help="Why, for the record.")] = "",
+    chip: options.Chip = None,
+    seed: options.Seed = None,
+    state: options.State = options.DEFAULT_STATE,
+    as_json: JsonFlag = False,
+) -> None:
+    """Give a qubit the values that it had earlier, as a new commit."""
+    from qubitune.api.record_book import Records
+    from qubitune.api.terminal import terminal
+    from qubitune.api.value_tables import history_table
+
+    with refusals_reported(as_json):
+        records = Records(chip, state=state, seed=seed)
+        commit = records.revert(qubit, to, reason)
+        ((target, history),) = records.history(qubit).items()
+    dropped = sorted(history[commit.revision - 2].values.keys() - commit.values.keys())
+    if as_json:
+        print_json(commit.model_dump(mode="json") | {"dropped": dropped})
+        return
+    terminal().print(history_table({target: [commit]}))
+    if dropped:
+        typer.echo(f"No longer stored, as they had no value then: {', '.join(dropped)}.")
+    typer.echo(f"To write this to the lab's files: qubitune apply {commit.commit_id}")
 
 
 COMMANDS = [params]

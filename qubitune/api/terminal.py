@@ -1,0 +1,92 @@
+"""How numbers, qubits, text and tables look in a terminal."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_HEADLINES = {
+    "qubit_frequency": "frequency",
+    "t1": "T1",
+    "t2_echo": "T2 echo",
+    "t2_star": "T2*",
+    "average_gate_fidelity": "gate fid.",
+    "average_readout_fidelity": "readout fid.",
+    "control_amplitude": "drive ampl.",
+    "hpi_amplitude": "π/2 ampl.",
+}
+_MAX_COLUMNS, _COLUMN_WIDTH = 8, 11
+
+
+def terminal() -> Console:
+    """Text from users is never read as markup, and a log's lines are never cut."""
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 160
+    return console
+
+
+def with_error(value: float, error: float | None) -> str:
+    """8.060121(3) is 8.060121 ± 0.000003."""
+    if not error:
+        return f"{value:.7g}"
+    decimals = min(max(-math.floor(math.log10(error / 2)), 0), 12)
+    return f"{value:.{decimals}f}({round(error * 10**decimals)})"
+
+
+def age(moment: datetime | None, now: datetime) -> str:
+    if moment is None:
+        return "unknown"
+    seconds = max((now - moment).total_seconds(), 0)
+    for unit, size in (("d", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def spans(targets: Iterable[str]) -> str:
+    """0, 1, 2, 5 as 0-2,5."""
+    runs: list[list[int]] = []
+    for number in sorted(map(int, targets)):
+        if runs and number == runs[-1][-1] + 1:
+            runs[-1].append(number)
+        else:
+            runs.append([number])
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def plain_table(headings: Sequence[str]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for heading in headings:
+        table.add_column(Text(heading), overflow="fold")
+    return table
+
+
+def fitting_columns(names: Collection[str], console: Console) -> list[str]:
+    ranked = [name for name in _HEADLINES if name in names]
+    ranked += [name for name in names if name not in _HEADLINES]
+    return ranked[: min(max((console.width - 14) // _COLUMN_WIDTH, 1), _MAX_COLUMNS)]
+
+
+def heading(name: str, unit: str) -> str:
+    return f"{_HEADLINES.get(name, name)}\n{unit}"
+
+
+def as_text(text: str) -> Text:
+    """Someone's words, with whatever would steer a terminal spelled out."""
+    return Text("".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text))
+
+
+def labelled(rows: Mapping[str, str]) -> Table:
+    """Leaves out the rows that are empty."""
+    table = Table(box=None, show_header=False, pad_edge=False)
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for label, text in rows.items():
+        if text:
+            table.add_row(label, as_text(text))
+    return table

@@ -1,0 +1,223 @@
+"""The record as Parquet files. Everything is read and written in pages, so size is no limit."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, closing
+from datetime import datetime
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from qubitune.ledger.raw import RawStore
+from qubitune.ledger.store import Ledger
+from qubitune.ledger.streams import SESSIONS, SessionEntry, read_events
+from qubitune.ledger.values import ValueStore
+from qubitune.model import events
+from qubitune.model.action import Execution
+from qubitune.model.errors import BadInputError, Problem, UnavailableError
+from qubitune.model.task_spec import numbers_in
+
+ItemT = TypeVar("ItemT")
+
+_PAGE = 200
+_GROUP_ROWS, _GROUP_BYTES = 5000, 16_000_000
+_TEXT, _NUMBER, _WHOLE, _FLAG = pa.string(), pa.float64(), pa.int64(), pa.bool_()
+_TIME, _NUMBERS = pa.timestamp("us", "UTC"), pa.list_(pa.float64())
+_QUBIT = {"chip": _TEXT, "simulated": _FLAG, "qubit": _TEXT}
+_VALUE = {"parameter": _TEXT, "value": _NUMBER, "error": _NUMBER, "unit": _TEXT}
+_MEASUREMENT = _QUBIT | {"task_id": _TEXT, "task": _TEXT}
+
+
+def _texts(names: str) -> dict[str, Any]:
+    return dict.fromkeys(names.split(), _TEXT)
+
+
+_COLUMNS = {
+    "parameters": _QUBIT
+    | _VALUE
+    | {"current": _FLAG, "suspect": _FLAG, "revision": _WHOLE, "at": _TIME, "calibrated_at": _TIME}
+    | _texts("cause by reason commit_id task_id"),
+    "results": _MEASUREMENT
+    | {"at": _TIME, "chip_seconds": _NUMBER}
+    | _texts("execution_status status reason failure_class reliability")
+    | _texts("session_id action_id execution_id proposed_by diagnosis")
+    | dict.fromkeys(("inputs", "metrics"), pa.map_(_TEXT, _NUMBER))
+    | {"run_parameters": pa.map_(_TEXT, _NUMBERS)},
+    "candidates": _MEASUREMENT | _VALUE | {"at": _TIME, "accepted": _FLAG, "reason": _TEXT},
+    "raw": _MEASUREMENT
+    | {"kind": _TEXT, "index": _WHOLE}
+    | _texts("name label x_label sha256")
+    | {"shape": pa.list_(_WHOLE), "real": _NUMBERS, "imag": _NUMBERS},
+}
+
+
+class Scope(NamedTuple):
+    chips: Mapping[str, bool]
+    """By hardware id, whether it is simulated."""
+    targets: Collection[str] | None = None
+    since: datetime | None = None
+
+    def covers(self, target: str, moment: datetime | None) -> bool:
+        recent = self.since is None or (moment is not None and moment >= self.since)
+        return recent and (self.targets is None or target in self.targets)
+
+
+def export(ledger: Ledger, raw: RawStore | None, scope: Scope, folder: Path) -> dict[str, int]:
+    """The number of rows in each file. The folder appears only once it is complete."""
+    try:
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise BadInputError([Problem(str(folder), "exists already; name a new folder")])
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as cleanup:
+            scratch = Path(tempfile.mkdtemp(prefix=f".{folder.name}.", dir=folder.parent))
+            cleanup.callback(shutil.rmtree, scratch)
+            (draft := scratch / "draft").mkdir()
+            rows = _write(ledger, raw, scope, draft)
+            if folder.exists():  # It may be someone's working directory, so it stays.
+                for file in draft.iterdir():
+                    file.replace(folder / file.name)
+            else:
+                draft.replace(folder)
+            return rows
+    except OSError as error:
+        raise UnavailableError(f"{folder} cannot be written: {error.strerror or error}") from error
+
+
+class _Table:
+    def __init__(self, path: Path, columns: Mapping[str, Any]) -> None:
+        self._schema = pa.schema(columns)
+        self._writer = pq.ParquetWriter(path, self._schema, compression="zstd")
+        self._waiting: list[Mapping[str, Any]] = []
+        self._waiting_bytes = self.rows = 0
+
+    def add(self, row: Mapping[str, Any], size_bytes: int = 0) -> None:
+        self._waiting.append(row)
+        self._waiting_bytes += size_bytes
+        self.rows += 1
+        if len(self._waiting) >= _GROUP_ROWS or self._waiting_bytes >= _GROUP_BYTES:
+            self._flush()
+
+    def close(self) -> None:
+        with self._writer:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._waiting:
+            self._writer.write_table(pa.Table.from_pylist(self._waiting, self._schema))
+        self._waiting, self._waiting_bytes = [], 0
+
+
+def _write(ledger: Ledger, raw: RawStore | None, scope: Scope, folder: Path) -> dict[str, int]:
+    with ExitStack() as stack:
+        tables = {
+            name: stack.enter_context(closing(_Table(folder / f"{name}.parquet", columns)))
+            for name, columns in _COLUMNS.items()
+            if raw or name != "raw"
+        }
+        for hardware_id in scope.chips:
+            _parameters(ValueStore(ledger, hardware_id), hardware_id, scope, tables["parameters"])
+        for record in _paged(partial(ledger.read, SESSIONS)):
+            entry = SessionEntry.model_validate_json(record)
+            if entry.hardware_id in scope.chips:
+                _session(ledger, raw, entry, scope, tables)
+    return {f"{name}.parquet": table.rows for name, table in tables.items()}
+
+
+def _paged(read: Callable[[int, int], list[ItemT]]) -> Iterator[ItemT]:
+    for start in count(0, _PAGE):
+        yield from (page := read(start, _PAGE))
+        if len(page) < _PAGE:
+            return
+
+
+def _parameters(store: ValueStore, hardware_id: str, scope: Scope, table: _Table) -> None:
+    for target in store.targets():
+        qubit = {"chip": hardware_id, "simulated": scope.chips[hardware_id], "qubit": target}
+        present = store.current(target)
+        for change in _paged(partial(store.history, target)):
+            # A server may be committing meanwhile.
+            if change.revision > present.revision or not scope.covers(target, change.at):
+                continue
+            for name, stored in change.changed.items():
+                latest = present.values.get(name)
+                current = latest is not None and latest.revision == stored.revision
+                state = {
+                    "current": current,
+                    "suspect": (latest if current and latest else stored).suspect,
+                }
+                table.add({**dict(change), **dict(stored), **qubit, **state, "parameter": name})
+
+
+def _session(
+    ledger: Ledger,
+    raw: RawStore | None,
+    entry: SessionEntry,
+    scope: Scope,
+    tables: Mapping[str, _Table],
+) -> None:
+    """Holds only the actions that are under way at each point of the stream."""
+    proposals: dict[str, dict[str, str]] = {}
+    executions: dict[str, Execution] = {}
+    for event in _paged(partial(read_events, ledger, entry.session_id)):
+        if isinstance(event, events.ActionProposed):
+            proposals[event.action.action_id] = {
+                "proposed_by": event.action.proposed_by,
+                "diagnosis": event.action.proposal.diagnosis,
+            }
+        elif isinstance(event, events.ActionDispatched):
+            executions[event.action_id] = event.execution
+        elif isinstance(event, events.ActionSettled):
+            proposal = proposals.pop(event.action_id, {})
+            execution = executions.pop(event.action_id, None)
+            if execution is None or not scope.covers(execution.qid, event.at):
+                continue
+            common = {
+                "chip": entry.hardware_id,
+                "simulated": scope.chips[entry.hardware_id],
+                "qubit": execution.qid,
+                "task_id": execution.task_id,
+                "task": execution.task_name,
+                "session_id": entry.session_id,
+                "at": event.at,
+            }
+            tables["results"].add(_result(execution, event) | proposal | common)
+            for candidate in event.candidates:
+                name = candidate.parameter_name
+                tables["candidates"].add({**dict(candidate), **common, "parameter": name})
+            for row in _arrays(raw, event) if raw else ():
+                tables["raw"].add(row | common, 2 * row["real"].nbytes)
+
+
+def _result(execution: Execution, settled: events.ActionSettled) -> dict[str, Any]:
+    return {
+        "reason": settled.error,
+        **dict(settled.result or ()),
+        "action_id": settled.action_id,
+        "execution_id": execution.execution_id,
+        "execution_status": settled.status,
+        "chip_seconds": sum(job.seconds for job in settled.jobs if job.target == execution.qid),
+        "inputs": execution.inputs,
+        "run_parameters": {name: numbers_in(v) for name, v in execution.run_parameters.items()},
+    }
+
+
+def _arrays(raw: RawStore, settled: events.ActionSettled) -> Iterator[dict[str, Any]]:
+    def row(array: Any, **names: object) -> dict[str, Any]:
+        imag = array.imag.ravel() if np.iscomplexobj(array) else None
+        return {"shape": array.shape, "real": array.real.ravel(), "imag": imag, **names}
+
+    for index, job in enumerate(settled.jobs):
+        for name, array in (raw.get(job.raw_data)[0] if job.raw_data else {}).items():
+            yield row(array, kind="readings", index=index, name=name, sha256=job.raw_data)
+    if digest := settled.result and settled.result.traces:
+        arrays, notes = raw.get(digest)
+        for key, array in arrays.items():
+            trace, _, axis = key.partition(".")
+            index = int(trace)
+            yield row(array, kind="trace", index=index, name=axis, sha256=digest, **notes[index])
