@@ -22,7 +22,7 @@ from qubitune.tasks.clifford import clifford_group
 from qubitune.tasks.contrast import Contrast, both_ways, read_contrast
 from qubitune.tasks.decay import Aim, Look, refine
 from qubitune.tasks.effort import MAX_CHIP_SECONDS, Effort
-from qubitune.tasks.ladder import FrequencyGuard, ladder_trace
+from qubitune.tasks.ladder import FrequencyGuard, contrast_trace
 from qubitune.tasks.noise import errors_of, excess_sigmas
 from qubitune.tasks.pulses import Pulse
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
@@ -104,7 +104,7 @@ def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) ->
 
         data = read_contrast(readings, effort)
         fringes, data = data.part(slice(guard.settings)), data.part(slice(guard.settings, None))
-        if objection := guard.objection(fringes, guard.read(fringes)):
+        if objection := guard.objection(guard.read(fringes)):
             return objection
         look, sequences_differ = _read(lengths, with_x90, data)
         if sequences_differ and trials <= _MOST_TRIALS / 3:
@@ -185,14 +185,13 @@ def _read(
 
     decay, decay_error = fit.parameters[-1] / longest, errors_of(fit)[-1] / longest
     kinds = {"Reference": ~with_x90, "Interleaved": with_x90}
-    whole = ladder_trace("", "Cliffords", np.arange(len(x), dtype=float), data, fit)
     look = Look(
         value=Estimate(-math.expm1(-decay) / 2, math.exp(-decay) * decay_error / 2),
         strength=float(np.linalg.norm(fit.curve / data.sigma)),
         misfit=evidence(fit, fit_with(True, [*fit.parameters, 1.0], sigma)),
         r2=_r2_of_means(lengths + 0.5 * with_x90, data.y, fit.curve),
         traces=tuple(
-            replace(whole, label=label, x=lengths[own], y=whole.y[own], fit=abs(fit.curve[own]))
+            contrast_trace(label, "Cliffords", lengths, data, fit, 1.0 * own)
             for label, own in kinds.items()
             if own.any()
         ),

@@ -46,6 +46,8 @@ class Chevron:
     r2: float
     traces: tuple[Trace, ...]
     """One for each drive frequency."""
+    spectra: tuple[Trace, ...]
+    """The same points, with a trace for each pulse length."""
 
     @property
     def control_amplitude(self) -> Estimate:
@@ -101,9 +103,8 @@ def measure_chevron(
     widen = math.sqrt(max(variance.max() / variance.mean(), variance.max() / scatter))
     allowed = variance.mean() + (0.03 * swing) ** 2
     population, curve = (y - ground) / swing, (fit.curve - ground) / swing
-    rows = zip(
-        offsets_mhz, *np.reshape([population, curve], (2, len(offsets_mhz), -1)), strict=True
-    )
+    grids = np.reshape([population, curve], (2, len(offsets_mhz), -1))
+    drives_ghz = frequency_ghz + offsets_mhz / 1e3
     return Chevron(
         amplitude=amplitude,
         rate_mhz=Estimate(rate, fit.errors[0] * widen),
@@ -115,7 +116,11 @@ def measure_chevron(
         r2=fit.r2,
         traces=tuple(
             Trace(f"Drive {offset:+g} MHz", "pulse length (ns)", durations_ns, row, model)
-            for offset, row, model in rows
+            for offset, row, model in zip(offsets_mhz, *grids, strict=True)
+        ),
+        spectra=tuple(
+            Trace(f"{duration:g} ns", "drive frequency (GHz)", drives_ghz, column, model)
+            for duration, column, model in zip(durations_ns, *grids.mT, strict=True)
         ),
     )
 

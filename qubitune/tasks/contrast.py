@@ -42,9 +42,9 @@ class Contrast(NamedTuple):
         return self._replace(y=self.y[chosen], sigma=self.sigma[chosen])
 
 
-def read_contrast(readings: Readings, effort: Effort, reach: float = 1.0) -> Contrast:
-    """From sweeps that all follow `both_ways`. Played ideally, the largest settings would give
-    `reach` of the full contrast."""
+def read_contrast(readings: Readings, effort: Effort, pair_size: float | None = None) -> Contrast:
+    """From sweeps that all follow `both_ways`. The largest settings should show the full contrast,
+    or else the largest pairs, added in quadrature, `pair_size` times that."""
     shots, cycles = effort.shots, np.concatenate(readings).reshape(-1, 2, 2)
     difference = (cycles[:, 0] - cycles[:, 1]).ravel()
     axis = project(np.concatenate((difference, -difference))).axis
@@ -59,14 +59,15 @@ def read_contrast(readings: Readings, effort: Effort, reach: float = 1.0) -> Con
     pattern_norm = float(np.linalg.norm(pattern)) or 1.0
     along = float(sums @ pattern) / pattern_norm
     sum_variance = (sums @ sums - along**2) / (len(y) - 2) + 1e-300
-    swing = float(np.sort(np.abs(y))[-max(2, len(y) // 6) :].mean()) or 1.0
+    sizes = np.abs(y) if pair_size is None else np.repeat(np.hypot(a, b), 2) / pair_size
+    swing = float(np.sort(sizes)[-max(2, len(y) // 6) :].mean()) or 1.0
     residue = (abs(along) - 2 * np.sqrt(sum_variance)) / pattern_norm * swing
 
     # A sum varies by the noise of a half-excited qubit, less the square of the signal.
     gain = y**2 / (2 * shots)
     across = (cycles.ravel() / axis).imag
     effort.note_noise(across, swing)
-    expected = 2 * point_variance(across, swing / (reach * effort.relaxed_share), 0.5, shots)
+    expected = 2 * point_variance(across, swing / effort.relaxed_share, 0.5, shots)
     variance = max(float(expected), 0.85 * (sum_variance + gain.mean()))
     sigma = np.sqrt(np.maximum(variance - gain, max(2 * np.var(across), 0.15 * variance)))
     strength = np.sqrt(max(float(np.sum(y**2)) / variance - len(y), 0.0))

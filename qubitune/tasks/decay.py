@@ -113,9 +113,13 @@ def refine(
             looks, best = [*looks, look][-len(kept) :], average(kept)
             times = shortfall(kept, allowed_error(best.value) / effort.precision)
             if not times:
-                looks.sort(key=lambda each: each.value.error)
-                traces = tuple(trace for each in looks for trace in each.traces)
-                return Finding(SUCCESS, "", r2=looks[0].r2, traces=traces), best
+                traces = tuple(
+                    replace(trace, label=f"{trace.label}, round {number}")
+                    for number, each in enumerate(looks, 1)
+                    for trace in each.traces
+                )
+                r2 = min(looks, key=lambda each: each.value.error).r2
+                return Finding(SUCCESS, "", r2=r2, traces=traces), best
             ending = too_noisy
             goes_on = effort.top_up(times * (_WIDE_YIELD if aim.wide else 1.0))
             aim = Aim(best.value, wide=False)

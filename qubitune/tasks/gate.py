@@ -19,7 +19,7 @@ from qubitune.tasks.effort import MAX_CHIP_SECONDS, Effort
 from qubitune.tasks.ladder import CLEAR_MARGIN, FrequencyGuard, Ladder
 from qubitune.tasks.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, misfit
 from qubitune.tasks.pulses import GATES, SQUARE_HPI_NS, Pulse
-from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
+from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 from qubitune.tasks.trains import AmplitudeTrains, BetaTrains, half_of
 
 # One sigma, relative: a fifth of the 0.5 % and the 20 % that a gate can bear, or less.
@@ -96,10 +96,11 @@ class _Round:
     amplitude: Estimate
     beta: Estimate | None
     ladders: tuple[Ladder, ...]
-    traces: tuple[Trace, ...]
+    precession: Ladder
 
     def finding(self, status: str, reason: str) -> Finding:
-        return Finding(status, reason, r2=self.ladders[0].fit.r2, traces=self.traces)
+        traces = tuple(t for ladder in (*self.ladders, self.precession) for t in ladder.traces)
+        return Finding(status, reason, r2=self.ladders[0].fit.r2, traces=traces)
 
 
 def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
@@ -123,12 +124,10 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
                 continue
             reason = "The pulses leave no mark on the readout."
             return Finding("NO_SIGNAL", reason, reliability=FitReliability.NO_FIT)
-        fringes = data.part(slice(guard.settings))
-        precession = guard.read(fringes)
-        if objection := guard.objection(fringes, precession):
+        precession = guard.read(data.part(slice(guard.settings)))
+        if objection := guard.objection(precession):
             return objection
         seen = _read(data.part(slice(guard.settings, None)), turns, betas, precession)
-        seen = replace(seen, traces=(*seen.traces, guard.trace(fringes, precession)))
         error = seen.amplitude.error / seen.amplitude.value
         ending = seen.finding("TOO_NOISY", f"The amplitude is known only to {error:.2%}.")
         rested = not effort.allow_for(data.residue)
@@ -153,7 +152,7 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
             if rested and (misfits := misfits + 1) == 2:
                 break
             continue
-        excess = _excess(seen, precession, effort.precision)
+        excess = _excess(seen, effort.precision)
         if excess <= 1:
             return _success(context, gate, pulse, seen)
         # Trains that outlast the qubit's coherence say little, so the next ones are shorter.
@@ -171,19 +170,19 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
 def _read(
     data: Contrast, turns: AmplitudeTrains, betas: BetaTrains | None, precession: Ladder
 ) -> _Round:
-    amplitude, ladder, trace = turns.read(data.part(slice(turns.settings)))
+    amplitude, ladder = turns.read(data.part(slice(turns.settings)))
     if betas is None:
-        return _Round(amplitude, None, (ladder,), (trace,))
-    beta, beta_ladder, beta_trace = betas.read(data.part(slice(turns.settings, None)), precession)
-    return _Round(amplitude, beta, (ladder, beta_ladder), (trace, beta_trace))
+        return _Round(amplitude, None, (ladder,), precession)
+    beta, beta_ladder = betas.read(data.part(slice(turns.settings, None)), precession)
+    return _Round(amplitude, beta, (ladder, beta_ladder), precession)
 
 
-def _excess(seen: _Round, precession: Ladder, precision: float) -> float:
+def _excess(seen: _Round, precision: float) -> float:
     """How many times too large the worst error is."""
     ratios = [
         precision * seen.amplitude.error / seen.amplitude.value / _AMPLITUDE_ERROR,
-        precession.error / (2 * np.pi) / _DETUNING_ERROR_GHZ,
-        math.sqrt(CLEAR_MARGIN / 2 / max(precession.margin, 3.0)),
+        seen.precession.error / (2 * np.pi) / _DETUNING_ERROR_GHZ,
+        math.sqrt(CLEAR_MARGIN / 2 / max(seen.precession.margin, 3.0)),
     ]
     if seen.beta:
         allowed = max(_BETA_ERROR * abs(seen.beta.value), _LEAST_BETA_ERROR_NS)

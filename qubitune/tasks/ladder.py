@@ -36,6 +36,8 @@ class Ladder(NamedTuple):
     reach: float
     """The length at which the signal has fallen to 1/e."""
     fit: Fit
+    traces: tuple[Trace, ...]
+    """One for each phase, so that each is a smooth curve."""
 
 
 def best_peak(scores: NDArray[np.float64]) -> tuple[int, int, float]:
@@ -48,13 +50,17 @@ def best_peak(scores: NDArray[np.float64]) -> tuple[int, int, float]:
 
 
 def climb(
+    labels: tuple[str, str],
     lengths: NDArray[np.float64],
     phases_rad: NDArray[np.float64],
     data: Contrast,
     widest_rate: float,
     heights: NDArray[np.float64] | float = 1.0,
 ) -> Ladder:
-    """Fits `height * decay * sin(rate * length + phase)`, for a rate within `widest_rate`."""
+    """Fits `height * decay * sin(rate * length + phase)`, for a rate within `widest_rate`.
+
+    `labels` name the ladder and its lengths.
+    """
     longest = float(lengths.max())
     x, widest = lengths / longest, widest_rate * longest
     rates = np.linspace(-widest, widest, math.ceil(5 * widest) + 1)
@@ -73,7 +79,19 @@ def climb(
         upper=[math.inf, math.inf, 2.0],
     )
     rate, decay, _ = fit.parameters
-    return Ladder(rate / longest, errors_of(fit)[0] / longest, margin, longest / decay, fit)
+    half_turns, eighths = np.divmod(np.round(phases_rad / (np.pi / 4)), 4)
+    traces = tuple(
+        contrast_trace(
+            f"{labels[0]}, {45 * each:.0f}°",
+            labels[1],
+            lengths,
+            data,
+            fit,
+            (-1) ** half_turns * (eighths == each),
+        )
+        for each in np.unique(eighths)
+    )
+    return Ladder(rate / longest, errors_of(fit)[0] / longest, margin, longest / decay, fit, traces)
 
 
 class FrequencyGuard:
@@ -111,12 +129,15 @@ class FrequencyGuard:
     def read(self, data: Contrast) -> Ladder:
         """The precession in rad/ns, whose sign follows the backend's phase convention."""
         phases_rad = np.pi / 2 - self._phases_rad
-        return climb(self._lengths_ns, phases_rad, data, 2 * np.pi * _WIDEST_DETUNING_GHZ)
+        return climb(
+            ("Frequency check", "delay (ns)"),
+            self._lengths_ns,
+            phases_rad,
+            data,
+            2 * np.pi * _WIDEST_DETUNING_GHZ,
+        )
 
-    def trace(self, data: Contrast, found: Ladder) -> Trace:
-        return ladder_trace("Frequency check", "delay (ns)", self._delays_ns, data, found.fit)
-
-    def objection(self, data: Contrast, found: Ladder) -> Finding | None:
+    def objection(self, found: Ladder) -> Finding | None:
         """The finding to end with, if the qubit is plainly off its stored frequency."""
         off_ghz, error_ghz = abs(found.rate) / (2 * np.pi), found.error / (2 * np.pi)
         if off_ghz < FREQUENCY_TOLERANCE_GHZ + 3 * error_ghz or found.margin < CLEAR_MARGIN / 3:
@@ -126,13 +147,20 @@ class FrequencyGuard:
             f"The qubit is about {off_ghz * 1e3:.2f} MHz from its stored frequency.",
             r2=found.fit.r2,
             metrics={"detuning_mhz": off_ghz * 1e3},
-            traces=(self.trace(data, found),),
+            traces=found.traces,
         )
 
 
-def ladder_trace(
-    label: str, x_label: str, x: NDArray[np.float64], data: Contrast, fit: Fit
+def contrast_trace(
+    label: str,
+    x_label: str,
+    x: NDArray[np.float64],
+    data: Contrast,
+    fit: Fit,
+    signs: NDArray[np.float64] | float = 1.0,
 ) -> Trace:
-    order = np.argsort(x, kind="stable")
-    polarity = math.copysign(1.0, fit.coefficients[0])
-    return Trace(label, x_label, x[order], polarity * data.y[order], polarity * fit.curve[order])
+    """Upright and sorted, with only the points whose sign is not zero."""
+    upright = np.broadcast_to(math.copysign(1.0, fit.coefficients[0]) * signs, len(x))
+    order = np.flatnonzero(upright)
+    order = order[np.argsort(x[order], kind="stable")]
+    return Trace(label, x_label, x[order], (upright * data.y)[order], (upright * fit.curve)[order])

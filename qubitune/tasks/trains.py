@@ -6,9 +6,9 @@ import numpy as np
 
 from qubitune.hardware.program import Measure, Repeat, Sweep
 from qubitune.tasks.contrast import Contrast, both_ways
-from qubitune.tasks.ladder import Ladder, climb, ladder_trace
+from qubitune.tasks.ladder import Ladder, climb
 from qubitune.tasks.pulses import Pulse
-from qubitune.tasks.task import Estimate, Trace
+from qubitune.tasks.task import Estimate
 
 _WIDEST_TURN_ERROR_RAD = 0.7
 _WIDEST_BETA_ERROR_NS = 0.9
@@ -37,13 +37,18 @@ class AmplitudeTrains:
         first = (Repeat((half.play(),), odd),) if odd.any() else ()
         return Sweep((*first, Repeat((self._pulse.play(),), whole), half.play(flip_rad)), measure)
 
-    def read(self, data: Contrast) -> tuple[Estimate, Ladder, Trace]:
+    def read(self, data: Contrast) -> tuple[Estimate, Ladder]:
         quarters = self._quarters.astype(float)
-        found = climb(quarters, quarters * np.pi / 2, data, _WIDEST_TURN_ERROR_RAD)
+        found = climb(
+            ("Amplitude trains", "quarter turns"),
+            quarters,
+            quarters * np.pi / 2,
+            data,
+            _WIDEST_TURN_ERROR_RAD,
+        )
         angle_rad = np.pi / 2 + found.rate
         amplitude = self._pulse.amplitude * np.pi / 2 / angle_rad
-        trace = ladder_trace("Amplitude trains", "quarter turns", quarters, data, found.fit)
-        return Estimate(amplitude, amplitude * found.error / angle_rad), found, trace
+        return Estimate(amplitude, amplitude * found.error / angle_rad), found
 
 
 class BetaTrains:
@@ -81,7 +86,7 @@ class BetaTrains:
         )
         return Sweep(steps, measure)
 
-    def read(self, data: Contrast, precession: Ladder) -> tuple[Estimate, Ladder, Trace]:
+    def read(self, data: Contrast, precession: Ladder) -> tuple[Estimate, Ladder]:
         """A detuning also turns the qubit about Z, so the measured `precession` is taken off."""
         pairs, trained = self._pairs.astype(float), self._pairs > 0
         heights = np.where(trained, self._height, 1.0)
@@ -89,7 +94,12 @@ class BetaTrains:
         # Which way beta turns the qubit depends on the backend's conventions.
         forwards, backwards = (
             climb(
-                pairs, np.where(trained, way * self._offsets_rad, np.pi / 2), data, widest, heights
+                ("Beta trains", "pairs of pulses"),
+                pairs,
+                np.where(trained, way * self._offsets_rad, np.pi / 2),
+                data,
+                widest,
+                heights,
             )
             for way in (1, -1)
         )
@@ -99,5 +109,4 @@ class BetaTrains:
         surplus_rad = found.rate - self._exposure_ns * precession.rate
         error_rad = np.hypot(found.error, self._exposure_ns * precession.error)
         beta = self._pulse.beta - way * surplus_rad / self._rad_per_beta
-        trace = ladder_trace("Beta trains", "pairs of pulses", pairs, data, found.fit)
-        return Estimate(beta, float(error_rad / self._rad_per_beta)), found, trace
+        return Estimate(beta, float(error_rad / self._rad_per_beta)), found

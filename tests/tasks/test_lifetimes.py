@@ -58,3 +58,10 @@ def test_a_decay_with_two_rates_is_not_reported_as_one():
     slow_play = bench.play
     bench.play = lambda program: ((slow_play(program)[0] + fast.play(program)[0]) / 2,)
     assert bench.run(T1).status == "NON_EXPONENTIAL"
+
+
+@pytest.mark.parametrize("fault", ["weak_drive=0.35", "detuned=12MHz", "detuned=5MHz"])
+def test_a_pulse_that_barely_flips_the_qubit_gives_no_t1(fault):
+    # Fitted anyway, it would be up to 20 % short.
+    finding = Bench(1, faults=[f"0:{fault}"]).run(T1)
+    assert finding.status in ("POOR_PULSE", "NO_SIGNAL") and not finding.values

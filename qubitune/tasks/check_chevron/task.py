@@ -73,7 +73,7 @@ def measure(context: Context) -> Rounds:
         f"{centre_ghz + half_mhz / 1e3:.3f} GHz, at amplitudes up to {amplitude:.3g}.",
         r2=wide.r2,
         reliability=FitReliability.NO_FIT,
-        traces=wide.traces,
+        traces=wide.spectra,
     )
 
 
@@ -107,7 +107,7 @@ def _look_closely(context: Context, effort: Effort, centre_ghz: float, wide: Che
         elif not effort.allow_for(close.residue) and index >= 2:
             break
     reason += f" It is near {centre_ghz:.3f} GHz."
-    return Finding(status, reason, r2=seen.r2, traces=wide.traces)
+    return Finding(status, reason, r2=seen.r2, traces=wide.spectra)
 
 
 def _located(context: Context, centre_ghz: float, wide: Chevron, close: Chevron) -> Finding:
@@ -118,7 +118,7 @@ def _located(context: Context, centre_ghz: float, wide: Chevron, close: Chevron)
             f"The qubit is at {frequency_ghz:.4f} GHz, but {p.TARGET_RABI_RATE_MHZ} MHz needs an "
             f"amplitude of {needed.value:.3g}, and the limit is {context.max_amplitude:g}."
         )
-        return Finding("AMPLITUDE_LIMIT", reason, r2=wide.r2, traces=wide.traces)
+        return Finding("AMPLITUDE_LIMIT", reason, r2=wide.r2, traces=wide.spectra)
     moved_mhz = (frequency_ghz - context.inputs["qubit_frequency"]) * 1e3
     # The drive itself shifts the qubit, by a few tenths of a MHz.
     error_ghz = math.hypot(close.detuning_mhz.error, 0.3) / 1e3
@@ -128,7 +128,7 @@ def _located(context: Context, centre_ghz: float, wide: Chevron, close: Chevron)
         {"qubit_frequency": Estimate(frequency_ghz, error_ghz), "control_amplitude": needed},
         r2=close.r2,
         metrics={"detuning_mhz": moved_mhz, "signal_sigmas": wide.strength},
-        traces=wide.traces,
+        traces=wide.spectra,
     )
 
 

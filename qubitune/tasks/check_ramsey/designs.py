@@ -34,11 +34,6 @@ class Design:
         return np.tile([self.phase_rad, -self.phase_rad], len(self.delays_ns))
 
     @property
-    def reach(self) -> float:
-        """The share of the fringes' height that the largest settings show."""
-        return 1.0 if self.nudged else math.cos(self.phase_rad)
-
-    @property
     def times_us(self) -> NDArray[np.float64]:
         return np.repeat(self.delays_ns + _PULSES_NS, 2) / 1e3
 

@@ -52,7 +52,8 @@ def measure_fringes(
     first = replace(first, frequency_ghz=design.drive_ghz + design.nudges_mhz[setting] / 1e3)
     second = replace(first, phase_rad=design.phases_rad[setting] + flip_rad)
     sweep = Sweep((first, Wait(design.delays_ns[setting // 2]), second), readout(context))
-    data = read_contrast((yield effort.program(sweep)), effort, design.reach)
+    readings = yield effort.program(sweep)
+    data = read_contrast(readings, effort, math.sqrt(2) * math.cos(design.phase_rad))
 
     searches = sorted(((*_search(design, data, way), way) for way in ways), reverse=True)
     score, margin, detuning_mhz, decay_us, way = searches[0]
@@ -79,7 +80,6 @@ def measure_fringes(
     if design.nudged:
         phases_rad = known_rad + way * 2 * np.pi * detuning_mhz * times_us
         lead = lead_of_one_line(times_us, phases_rad, data.y, data.sigma, math.exp(log_decay))
-    order = np.argsort(design.delays_ns)
     return Fringes(
         frequency_ghz=Estimate(design.drive_ghz + detuning_mhz / 1e3, errors[0] / 1e3),
         t2_star=_t2_star(context, fit),
@@ -88,15 +88,7 @@ def measure_fringes(
         one_line_lead=lead,
         data=data,
         fit=fit,
-        traces=tuple(
-            Trace(label, "delay (ns)", design.delays_ns[order], y[order], curve[order])
-            for label, y, curve in zip(
-                ("First phase", "Second phase"),
-                data.y.reshape(-1, 2).T,
-                fit.curve.reshape(-1, 2).T,
-                strict=True,
-            )
-        ),
+        traces=_traces(design, data, way, fit),
     )
 
 
@@ -117,6 +109,21 @@ def _t2_star(context: Context, fit: Fit) -> Estimate:
     shift = min(max(correlation * decay_error / power_error * step, -0.3), 0.3)
     error = decay_error * math.sqrt(max(1 - trust * correlation**2, 0.1)) * power / (power + step)
     return Estimate(log_decay + shift + math.log(1e3), error)
+
+
+def _traces(design: Design, data: Contrast, way: int, fit: Fit) -> tuple[Trace, ...]:
+    """Both quadratures, as they would be with every delay driven at the same frequency."""
+    order = np.argsort(design.delays_ns)
+    plus, minus = np.reshape([data.y, fit.curve], (2, -1, 2)).transpose(2, 0, 1)
+    z = (plus + minus) / math.cos(design.phase_rad) + 1j * (minus - plus) / math.sin(
+        design.phase_rad
+    )
+    z *= np.exp(2j * np.pi * way * (design.nudges_mhz * design.times_us)[::2])
+    z = math.copysign(0.5, fit.coefficients[0]) * z[:, order]
+    return tuple(
+        Trace(label, "delay (ns)", design.delays_ns[order], y, curve)
+        for label, (y, curve) in (("In phase", z.real), ("Quadrature", z.imag))
+    )
 
 
 def _known_phase(design: Design, way: int) -> Array:

@@ -14,7 +14,7 @@ from qubitune.tasks.analysis import Fit, evidence, fit_separable
 from qubitune.tasks.contrast import both_ways, read_contrast
 from qubitune.tasks.decay import Aim, Look
 from qubitune.tasks.effort import MAX_CHIP_SECONDS, Effort
-from qubitune.tasks.ladder import ladder_trace
+from qubitune.tasks.ladder import contrast_trace
 from qubitune.tasks.noise import errors_of, misfit
 from qubitune.tasks.pulses import Pulse
 from qubitune.tasks.task import Context, Estimate, Rounds, Task
@@ -58,7 +58,7 @@ def measure(context: Context) -> Rounds:
             strength=float(np.linalg.norm(fit.curve / data.sigma)),
             misfit=misfit(fit),
             r2=fit.r2,
-            traces=(ladder_trace("Echo", "delay (ns)", delays_ns, data, fit),),
+            traces=(contrast_trace("Echo", "delay (ns)", delays_ns, data, fit),),
             instead=lifetime.better_aim(context, aim, delays_ns, found, rested),
         )
 
