@@ -18,7 +18,7 @@ from qubitune.ledger.store import Ledger, LengthConflictError
 from qubitune.ledger.streams import campaign_entries, describe_chip
 from qubitune.ledger.values import ValueStore
 from qubitune.model.chip import Chip, Selection, canonical_target
-from qubitune.model.errors import BadInputError, Problem, suggest
+from qubitune.model.errors import BadInputError, ConflictError, NotFoundError, Problem, suggest
 from qubitune.model.stored import Calibration
 
 if TYPE_CHECKING:
@@ -142,7 +142,6 @@ class Records:
         from qubitune.engine.audited import commits_in_force, commits_of
         from qubitune.hardware.parameter_files import parameter_files
         from qubitune.model.apply import ApplyRequest
-        from qubitune.model.errors import ConflictError
 
         named = [ids] if isinstance(ids, str) else list(ids)
         if stored and named:
@@ -157,7 +156,10 @@ class Records:
             if stored or not (named := named or [e.campaign_id for e in campaigns[-1:]]):
                 stored, commits = True, commits_in_force(ledger, hardware_id)
             else:
-                commits = commits_of(ledger, hardware_id, named)
+                try:
+                    commits = commits_of(ledger, hardware_id, named)
+                except NotFoundError as error:
+                    raise BadInputError(f"{error}; see `qubitune params --history`") from None
         if not (commit_ids := tuple(each for each, target in commits.items() if target in chosen)):
             source = ", ".join(named) or hardware_id
             raise ConflictError(

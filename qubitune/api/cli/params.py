@@ -118,6 +118,8 @@ def import_folder(
     elif changed:
         names = sorted({name for each in changed.values() for name in each.changed})
         typer.echo(f"Imported for qubit {spans(changed)}: {', '.join(names)}.")
+        if replacing := [target for target, each in changed.items() if each.revision > 1]:
+            typer.echo(f"`qubitune params revert` can undo this for qubit {spans(replacing)}.")
     else:
         typer.echo("The folder's values are the stored ones already.")
 
