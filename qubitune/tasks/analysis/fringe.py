@@ -6,12 +6,12 @@ from qubitune.tasks.analysis.beating import beating_refusal, two_tones
 from qubitune.tasks.analysis.fringe_model import Fringes, decay_rate, typical_gaussian
 from qubitune.tasks.analysis.refine import Refined, refine
 from qubitune.tasks.analysis.result import Quantity, Verdict
+from qubitune.tasks.analysis.separable import Fit
 from qubitune.tasks.analysis.stacking import Steps
-from qubitune.tasks.analysis.sweep import Judgement, Trace
+from qubitune.tasks.analysis.sweep import Judgement, Sweep, Trace
 from qubitune.tasks.analysis.waves import (
     CLEAR_SIGNAL_SIGMAS,
     NO_SIGNAL_SIGMAS,
-    baseline_outweighs,
     sampling_fault,
     wave_sigmas,
 )
@@ -58,8 +58,8 @@ def _window_fault(found: Refined) -> Judgement | None:
     sweep, fit = found.sweep, found.fit
     periods, rate = fit.parameters[0] / (2 * math.pi), decay_rate(found.terms, fit)
     dies_early = rate > 2 and periods < _FEWEST_PERIODS_PER_DECAY * rate
-    # A brief wave on a baseline that keeps moving is only how the fit draws a slow curve.
-    is_slow_curve = dies_early and baseline_outweighs(fit, 0.5)
+    # If the data never settles, a brief wave is only how the fit draws a slow curve.
+    is_slow_curve = dies_early and _still_moving(sweep, fit)
     if (dies_early or rate * sweep.step > 0.7) and not is_slow_curve:
         return Judgement(
             Verdict.RAPID_DECAY,
@@ -75,6 +75,12 @@ def _window_fault(found: Refined) -> Judgement | None:
             sweep.window(max(3 / periods, 3.0)),
         )
     return None
+
+
+def _still_moving(sweep: Sweep, fit: Fit) -> bool:
+    y, quarter = sweep.y * (sweep.trace.weights > 0), len(sweep.y) // 4
+    change = abs(float(y[-quarter:].mean() - y[-2 * quarter : -quarter].mean()))
+    return change > max(0.15, 3 * math.sqrt(2 * fit.variance / quarter))
 
 
 def _precision(found: Refined, sigmas: float, relative_error: float) -> Judgement:

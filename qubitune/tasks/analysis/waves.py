@@ -109,14 +109,6 @@ def wave_sigmas(found: Refined) -> float:
     return significance(energy / colour, 4, fit.variance, fit.dof)
 
 
-def baseline_outweighs(fit: Fit, amplitudes: float) -> bool:
-    baseline = fit.coefficients[3:]
-    if not baseline:
-        return False
-    wave = np.dot(fit.coefficients[:2], fit.basis[:2])
-    return sum(map(abs, baseline)) > amplitudes * float(np.abs(wave).max())
-
-
 def sampling_fault(found: Refined, sigmas: float) -> Judgement | None:
     """What rules out any wave, whatever is wanted from it."""
     sweep, omega = found.sweep, found.fit.parameters[0]
@@ -125,8 +117,9 @@ def sampling_fault(found: Refined, sigmas: float) -> Judgement | None:
             reason = "The signal drifts, but does not oscillate within the window."
             return Judgement(Verdict.NO_SIGNAL, reason, sweep.window(5))
         return Judgement(Verdict.NO_SIGNAL, "No oscillation stands out from the noise.")
+    a, b, _, *baseline = found.fit.coefficients
     # A few swings on a baseline that moves as far as they do are what any random walk looks like.
-    unsteady = omega > 5 and baseline_outweighs(found.fit, 1.5)
+    unsteady = omega > 5 and sum(map(abs, baseline)) > 1.5 * math.hypot(a, b)
     if omega < 6 * math.pi and (sweep.leaves_a_line or found.misfit > 0.12 or unsteady):
         return Judgement(
             Verdict.NO_SIGNAL,
