@@ -55,8 +55,11 @@ def test_a_fixed_rest_too_short_for_t1_yields_nothing():
 
 def test_a_decay_with_two_rates_is_not_reported_as_one():
     bench, fast = Bench(2, faults=["0:long_t1=100us"]), Bench(2, faults=["0:short_t1=4us"])
-    slow_play = bench.play
-    bench.play = lambda program: ((slow_play(program)[0] + fast.play(program)[0]) / 2,)
+
+    def play(program, slow=bench.play):
+        return tuple((a + b) / 2 for a, b in zip(slow(program), fast.play(program), strict=True))
+
+    bench.play = play
     assert bench.run(T1).status == "NON_EXPONENTIAL"
 
 
