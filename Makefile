@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install run test lint bench pins
+.PHONY: install run test test-system lint bench pins
 
 run: $(INSTALLED)
 	$(BIN)/qubitune run tuneup --chip twin-64
@@ -10,7 +10,11 @@ run: $(INSTALLED)
 install: $(INSTALLED)
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --ignore tests/system
+
+# Real installs, signals, kills and clusters: each test starts a Ray of its own.
+test-system: $(INSTALLED)
+	$(BIN)/pytest tests/system
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -5,12 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from qubitune.api.lab import Lab, run
+    from qubitune.api.record_book import Records
     from qubitune.graph.planner import PlanContext
     from qubitune.model.errors import BadInputError, QubituneError
     from qubitune.model.plan_state import Decision
     from qubitune.tasks.analysis import analyze
 
-__all__ = ["BadInputError", "Decision", "Lab", "PlanContext", "QubituneError", "analyze", "run"]
+__all__ = [
+    "BadInputError",
+    "Decision",
+    "Lab",
+    "PlanContext",
+    "QubituneError",
+    "Records",
+    "analyze",
+    "run",
+]
 
 # Imported on first use, since every actor and every command imports this package.
 _HOMES = {
@@ -19,6 +29,7 @@ _HOMES = {
     "Lab": "api.lab",
     "PlanContext": "graph.planner",
     "QubituneError": "model.errors",
+    "Records": "api.record_book",
     "analyze": "tasks.analysis",
     "run": "api.lab",
 }

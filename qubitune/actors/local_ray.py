@@ -29,20 +29,14 @@ _OBJECT_STORE_BYTES = 256 * 2**20
 
 class Dashboard(NamedTuple):
     url: str | None
-    token_path: Path | None
+    token_path: str | None
 
 
 @contextmanager
 def local_ray(state_directory: Path) -> Iterator[Dashboard]:
     """Uses this process's Ray if it has one. Enter on a thread that outlives the block:
     the kernel ends Ray's processes with the thread that started them."""
-    home = _private_home(state_directory)
-    settings = {
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        **QUIET_SETTINGS,
-        "RAY_AUTH_TOKEN_PATH": str(home / "token"),
-        "RAY_AUTH_TOKEN": None,
-    }
+    settings = private_settings(state_directory)
     with ExitStack() as stack:
         with ExitStack() as trial:
             trial.enter_context(environment(settings))
@@ -68,17 +62,9 @@ def local_ray(state_directory: Path) -> Iterator[Dashboard]:
         stack.callback(scratch.cleanup)
         stack.callback(_end_leftovers, owner)
         stack.callback(ray.shutdown)
-        for_children = {
-            "HOME": str(home),
-            USER_HOME_VARIABLE: str(Path.home()),
-            "PYTHONUSERBASE": site.getuserbase(),
-            _OWNER_VARIABLE: owner,
-            "SPT_NOENV": "1",  # Else a worker's new process title overwrites the owner mark.
-            # The matrices are tiny, and threads only fight the other actors for cores.
-            "OPENBLAS_NUM_THREADS": "1",
-            "OMP_NUM_THREADS": "1",
-        }
-        with environment(for_children):
+        # Without SPT_NOENV, a worker's new process title overwrites the owner's mark.
+        mark = {_OWNER_VARIABLE: owner, "SPT_NOENV": "1"}
+        with environment(private_settings(state_directory, for_children=True) | mark):
             context = ray.init(
                 address="local",
                 dashboard_host="127.0.0.1",
@@ -90,7 +76,28 @@ def local_ray(state_directory: Path) -> Iterator[Dashboard]:
                 _temp_dir=scratch.name,
             )
         url = context.dashboard_url
-        yield Dashboard(f"http://{url}" if url else None, home / "token")
+        yield Dashboard(f"http://{url}" if url else None, settings["RAY_AUTH_TOKEN_PATH"])
+
+
+def private_settings(state_directory: Path, for_children: bool = False) -> dict[str, str | None]:
+    """The environment of a private Ray: for its driver, or for the processes that it starts."""
+    home = _private_home(state_directory)
+    settings: dict[str, str | None] = {
+        **QUIET_SETTINGS,
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_AUTH_TOKEN_PATH": str(home / "token"),
+        "RAY_AUTH_TOKEN": None,
+    }
+    if for_children:
+        settings |= {
+            "HOME": str(home),
+            USER_HOME_VARIABLE: str(Path.home()),
+            "PYTHONUSERBASE": site.getuserbase(),
+            # The matrices are tiny, and threads only fight the other actors for cores.
+            "OPENBLAS_NUM_THREADS": "1",
+            "OMP_NUM_THREADS": "1",
+        }
+    return settings
 
 
 def _private_home(state_directory: Path) -> Path:

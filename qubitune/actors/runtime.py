@@ -1,7 +1,7 @@
 """Runs each part of the engine in a Ray actor of its own.
 
 An actor that dies is restarted, and its part rebuilds itself from the ledger. Until then, calls
-to it raise `PartLostError`. A refusal crosses as a value, so it arrives as it was raised.
+to it raise `PartLostError`.
 """
 
 import asyncio
@@ -15,11 +15,11 @@ from typing import Any, cast
 
 import ray
 from ray import cloudpickle
-from ray.exceptions import ObjectLostError, RayActorError
+from ray.exceptions import RayActorError
 
+from qubitune.actors.calls import Receiver, Sender
 from qubitune.actors.local_ray import USER_HOME_VARIABLE
-from qubitune.engine.runtime import Housing, PartLostError, PartT, Proxy
-from qubitune.model.errors import QubituneError
+from qubitune.engine.runtime import Housing, PartT, Proxy
 
 FRIDGE_RESOURCE = "fridge"
 # Every qubit of the largest chip can have calls waiting at one actor.
@@ -27,23 +27,18 @@ _MAX_CONCURRENT_CALLS = 100_000
 _CLOSE_TIMEOUT_S = 10.0
 
 
-class _Actor:
+class _Actor(Receiver):
     def __init__(self, name: str, recipe: bytes) -> None:
         # Only Ray's own processes get the private HOME; drivers and Git need the user's.
         if home := os.environ.get(USER_HOME_VARIABLE):
             os.environ["HOME"] = home
         logging.basicConfig(format="%(asctime)s %(message)s")
         logging.getLogger("qubitune").setLevel(logging.INFO)
-        self._name, self._housing = name, Housing(*cloudpickle.loads(zlib.decompress(recipe)))
+        super().__init__(Housing(*cloudpickle.loads(zlib.decompress(recipe))))
+        self._name = name
 
     def __repr__(self) -> str:
         return self._name
-
-    async def call(self, method: str, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        try:
-            return await self._housing.call(method, arguments, named)
-        except QubituneError as refusal:
-            return refusal
 
     async def close(self) -> None:
         await self._housing.close()
@@ -53,31 +48,6 @@ class _Actor:
 def _actor_class(part_name: str) -> Any:
     """The dashboard groups actors by class, so each kind of part gets one."""
     return ray.remote(type(part_name, (_Actor,), {}))
-
-
-class _Sender:
-    def __init__(self, name: str, handle: Any = None) -> None:
-        self._name, self._handle = name, handle
-
-    def __reduce__(self) -> tuple[type["_Sender"], tuple[str]]:
-        """Travels by name, which outlives any one process's handle."""
-        return _Sender, (self._name,)
-
-    async def __call__(self, method: str, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        try:
-            self._handle = self._handle or ray.get_actor(self._name)
-        except ValueError:
-            raise PartLostError(f"{self._name} is not running") from None
-        label = getattr(arguments[0], "label", "") if arguments else ""
-        call = self._handle.call.options(name=f"{label} {method}".lstrip())
-        try:
-            answer = await call.remote(method, arguments, named)
-        except (RayActorError, ObjectLostError) as error:
-            cause = str(error).strip().splitlines()[-1]
-            raise PartLostError(f"{self._name} is not running: {cause}") from None
-        if isinstance(answer, QubituneError):
-            raise answer
-        return answer
 
 
 class RayRuntime:
@@ -101,7 +71,7 @@ class RayRuntime:
         # they can be lost before a restart needs them.
         recipe = zlib.compress(cloudpickle.dumps((kind, arguments)))  # type: ignore[no-untyped-call]
         handle = self._handles[name] = actor.remote(name, recipe)
-        return cast(PartT, Proxy(_Sender(name, handle)))
+        return cast(PartT, Proxy(Sender(name, handle)))
 
     async def stop(self, name: str) -> None:
         handle = self._handles.pop(name)

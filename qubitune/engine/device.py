@@ -70,6 +70,7 @@ class Device:
             raise ConflictError(f"another process is driving {self._site.hardware_id}") from None
         self._exits.callback(self._os_lock.release)
         self._log = self._exits.enter_context(closing(JobLog(self._site)))
+        await self._log.settle()
         self._clock_origin = self._log.clock_s, time.monotonic()
         if not isinstance(self._backend, Simulator):
             try:
@@ -104,6 +105,8 @@ class Device:
         """On the virtual clock: starts `jobs`, then moves on to the next end of any job."""
         self._check_lease(lock_epoch)
         outcomes, _ = self._begin(jobs, self._log.clock_s)
+        await self._log.settle()
+        self._check_lease(lock_epoch)
         return outcomes or self._finish_earliest()
 
     async def play(self, lock_epoch: int, jobs: Sequence[Job]) -> list[JobOutcome]:
@@ -190,6 +193,7 @@ class Device:
         return self._finish(ending, end_s)
 
     async def _play(self, batch: list[_Playing]) -> list[JobOutcome]:
+        await self._log.settle()
         if self._simulator:
             end_s = max(each.end_s for each in batch)
             await asyncio.sleep((end_s - self._real_clock_s()) * (self._site.time_scale or 1.0))

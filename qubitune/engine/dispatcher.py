@@ -11,7 +11,7 @@ from qubitune.engine.journal import Journal
 from qubitune.engine.orders import Delivery, Order, holder_of, job_id
 from qubitune.engine.runtime import Background, patiently, persistently
 from qubitune.engine.site import Site, now
-from qubitune.gates.admission import straight_seconds
+from qubitune.gates.campaign_state import RunState
 from qubitune.gates.candidates import gate_result
 from qubitune.ledger import streams
 from qubitune.ledger.store import Append
@@ -20,6 +20,7 @@ from qubitune.model.action import Action, Execution
 from qubitune.model.errors import ConflictError
 from qubitune.model.events import ActionDispatched, ActionSettled, Event
 from qubitune.model.knowledge import Tasks
+from qubitune.model.plan import Node
 from qubitune.model.statuses import CampaignStatus, ExecutionStatus, SessionStatus
 from qubitune.model.stored import Calibration
 
@@ -43,6 +44,7 @@ class Dispatcher:
         self._values = ValueStore(journal.ledger, site.hardware_id)
         self._worker_loads: Counter[int] = Counter()
         self._in_flight: dict[str, asyncio.Task[None]] = {}
+        self._paths: dict[int, list[Node]] = {}
         self._cancelled: set[str] = set()
         self._background = Background()
 
@@ -138,17 +140,23 @@ class Dispatcher:
             campaign = self._state.campaigns[run.campaign_id]
             if campaign.campaign.hosted:
                 holder = holder_of(action.session_id, run.target)
-            ahead = [each for each in campaign.runs[run.target] if not each.passed]
-            passed = {visit.node_id for visit in run.state.visits if visit.carried}
-            remaining_s = sum(
-                straight_seconds(each.plan, self._tasks, passed if each is run else ())
-                for each in ahead
-            )
+            remaining_s = self._remaining_s(campaign.runs[run.target], run)
         order = Order(
             action.session_id, execution, self._state.charter.expires_at, holder, remaining_s
         )
         task = self._background.start(self._settle(action.action_id, order))
         self._in_flight[action.action_id] = task
+
+    def _remaining_s(self, runs: Sequence[RunState], current: RunState) -> float:
+        """The usual hardware time of the nodes that are still to run if nothing fails."""
+        done = {visit.node_id for visit in current.state.visits if visit.carried}
+        total_s = 0.0
+        for run in (each for each in runs if not each.passed):
+            if (path := self._paths.get(id(run.plan))) is None:
+                path = self._paths[id(run.plan)] = run.plan.straight_path()
+            ahead = (node for node in path if run is not current or node.id not in done)
+            total_s += sum(self._tasks[node.task].spec.typical_chip_seconds for node in ahead)
+        return total_s
 
     async def _settle(self, action_id: str, order: Order) -> None:
         try:

@@ -49,7 +49,10 @@ class JobLog:
         self.left_playing = set() if site.simulated else set(found.playing)
         self._playing: set[str] = set()
         self._memories: dict[str, tuple[int, TargetMemory]] = {}
-        self._append({})
+        self._stage({})
+
+    async def settle(self) -> None:
+        await self._fence.life.settle()
 
     def close(self) -> None:
         self._ledger.close()
@@ -86,7 +89,7 @@ class JobLog:
         for job in jobs:
             record = JobRecord(target=job.target, outline=job.outline, start_s=clock_s)
             writes[streams.job_stream(job.job_id)] = Append(0, [_compact(record)])
-        self._append(writes)
+        self._stage(writes)
 
     def save(self, readings: Readings) -> str:
         with self._fence.life.at_stake():
@@ -103,18 +106,18 @@ class JobLog:
                 stream = streams.target_memory_stream(self._site.hardware_id, record.target)
                 writes[stream] = Append(length, [_compact(memory)])
                 memories[record.target] = length + 1, memory
-        self._append(writes)
+        self._stage(writes)
         self._memories |= memories
 
     def declare_idle(self, targets: Sequence[str]) -> None:
         self.left_playing -= set(targets)
         self._playing -= set(targets)
-        self._append({})
+        self._stage({})
 
-    def _append(self, writes: dict[str, Append]) -> None:
+    def _stage(self, writes: dict[str, Append]) -> None:
         playing = () if self._site.simulated else tuple(self._playing | self.left_playing)
         own = _DeviceRecord(clock_s=self.clock_s, playing=playing)
-        self._fence.append([_compact(own)], writes)
+        self._fence.stage([_compact(own)], writes)
 
 
 def _compact(record: Record) -> str:

@@ -1,4 +1,4 @@
-"""A session's state, and the only way to change it: append first, then apply."""
+"""A session's state, and the only way to change it."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -35,8 +35,15 @@ class Journal:
         return self._fence.length
 
     def record(self, *events: Event, also: Mapping[str, Append] | None = None) -> None:
-        """One atomic append. It never yields, so nothing comes between a check and its write."""
-        self._fence.append([event.model_dump_json() for event in events], also)
+        """Atomic, and durable before any caller hears of it.
+
+        It never yields, so nothing comes between a check and its record.
+        """
+        records = [event.model_dump_json() for event in events]
+        if also:
+            self._fence.append(records, also)
+        else:
+            self._fence.stage(records)
         for event in events:
             self.state.apply(event)
         self._changed.set()

@@ -48,6 +48,20 @@ class Life:
     def __init__(self) -> None:
         self.ended_by: Exception | None = None
         self.on_end: Callable[[], None] = lambda: None
+        self.unwritten: Callable[[], None] | None = None
+        """Writes the records that the part has staged, if it has any."""
+
+    def check(self) -> None:
+        if self.ended_by:
+            raise PartLostError(str(self.ended_by))
+
+    async def settle(self) -> None:
+        """Returns once everything staged is durable. Calls that end together share the write."""
+        if self.unwritten:
+            await asyncio.sleep(0)
+        if self.unwritten:
+            self.unwritten()
+        self.check()
 
     def end(self, cause: Exception) -> None:
         if self.ended_by is None:
@@ -58,8 +72,7 @@ class Life:
     @contextmanager
     def at_stake(self) -> Iterator[None]:
         """Around a write: if its fate is unknown, the part's memory can no longer be trusted."""
-        if self.ended_by:
-            raise PartLostError(str(self.ended_by))
+        self.check()
         try:
             yield
         except (UnavailableError, SupersededError) as error:
@@ -93,23 +106,25 @@ class Housing:
             self._starting = asyncio.create_task(self._start(self._life))
         starting, life = self._starting, self._life
         part = starting.result() if starting.done() else await asyncio.shield(starting)
-        if life.ended_by:
-            raise PartLostError(str(life.ended_by))
+        life.check()
         call = asyncio.create_task(attrgetter(method)(part)(*arguments, **named))
         self._calls.add(call)
+        caller_gave_up = False
         try:
             return await call
         except asyncio.CancelledError:
-            caller = asyncio.current_task()
-            if life.ended_by and caller and not caller.cancelling():
-                raise PartLostError(str(life.ended_by)) from None
+            caller_gave_up = bool((caller := asyncio.current_task()) and caller.cancelling())
             raise
         finally:
             self._calls.discard(call)
+            if not caller_gave_up:
+                await life.settle()  # Also tells the caller if the call ended with the part.
 
     async def close(self) -> None:
         if self._starting:
             await asyncio.wait([self._starting])
+        with suppress(PartLostError):
+            await self._life.settle()
         self._life.ended_by = SupersededError("it has been stopped")
         self._discard()
         if self._closing:
@@ -123,6 +138,7 @@ class Housing:
         try:
             part = self._kind(*self._arguments)
             await part.start()
+            await life.settle()
         except BaseException as error:
             self._starting = None
             await _close(part)

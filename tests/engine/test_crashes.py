@@ -66,7 +66,7 @@ def test_everything_may_die_at_any_write_of_a_plan(make_rig, script, tmp_path):
         finally:
             again.stop()
     assert fates[True] == 2
-    assert fates[False] >= 6
+    assert fates[False] >= 5
 
 
 @pytest.mark.parametrize("lands", [False, True])
@@ -130,6 +130,7 @@ def test_a_session_that_has_been_taken_over_never_writes_again(rig):
     proposal = rig.proposal()
     successor = Session(rig.host.site, rig.session_id, rig.host.tasks, [], rig.host.lock)
     rig.do(successor.start())
+    successor._journal._fence.flush()
     for _ in range(2):
         with pytest.raises(Exception, match="taken over"):
             rig.session.actions.propose(proposal, rig.agent)

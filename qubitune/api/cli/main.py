@@ -17,4 +17,7 @@ def main() -> None:
 
 for found in pkgutil.iter_modules(cli.__path__):
     for command in getattr(importlib.import_module(f"{cli.__name__}.{found.name}"), "COMMANDS", ()):
-        app.command()(command)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command)
+        else:
+            app.command()(command)

@@ -1,0 +1,125 @@
+"""Carrying method calls between actors.
+
+A Ray call costs far more than the work behind most of ours, so calls that are made at the same
+moment travel together. A call made alone keeps its own name on the dashboard.
+"""
+
+import asyncio
+import logging
+import uuid
+from typing import Any, NamedTuple
+
+import ray
+from ray.exceptions import ObjectLostError, RayActorError
+
+from qubitune.engine.runtime import Background, Housing, PartLostError
+from qubitune.model.errors import QubituneError
+
+# Small enough that the first answers of a batch keep the next actor busy meanwhile.
+_LARGEST_BATCH = 64
+
+_log = logging.getLogger(__name__)
+
+
+class Call(NamedTuple):
+    method: str
+    arguments: tuple[Any, ...]
+    named: dict[str, Any]
+
+
+class Receiver:
+    """The actor's end. An error crosses as a value, so that it arrives as it was raised."""
+
+    def __init__(self, housing: Housing) -> None:
+        self._housing = housing
+        self._batches: dict[str, dict[asyncio.Task[Any], int]] = {}
+
+    async def call(self, call: Call) -> Any:
+        try:
+            return await self._housing.call(*call)
+        except QubituneError as refusal:
+            return refusal
+        except Exception as error:
+            _log.exception("%s failed", call.method)
+            return RuntimeError(f"{call.method} failed: {error!r}")
+
+    async def batch(self, batch_id: str, calls: list[Call]) -> dict[int, Any] | None:
+        """Starts `calls`, and returns the batch's next answers, by position, once it has any."""
+        if calls:
+            self._batches[batch_id] = {
+                asyncio.create_task(self.call(call)): index for index, call in enumerate(calls)
+            }
+        if (running := self._batches.get(batch_id)) is None:
+            return None
+        done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+        answers = {running.pop(task): task.result() for task in done}
+        if not running:
+            del self._batches[batch_id]
+        return answers
+
+
+class Sender:
+    """The caller's end."""
+
+    def __init__(self, name: str, handle: Any = None) -> None:
+        self._name, self._handle = name, handle
+        self._outbox: list[tuple[Call, asyncio.Future[Any]]] = []
+        self._background = Background()
+
+    def __reduce__(self) -> tuple[type["Sender"], tuple[str]]:
+        """Travels by name, which outlives any one process's handle."""
+        return Sender, (self._name,)
+
+    async def __call__(self, method: str, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        loop = asyncio.get_running_loop()
+        if not self._outbox:
+            loop.call_soon(self._post)
+        reply = loop.create_future()
+        self._outbox.append((Call(method, arguments, named), reply))
+        if isinstance(answer := await reply, Exception):
+            raise answer
+        return answer
+
+    def _post(self) -> None:
+        outbox, self._outbox = self._outbox, []
+        for start in range(0, len(outbox), _LARGEST_BATCH):
+            self._background.start(self._deliver(outbox[start : start + _LARGEST_BATCH]))
+
+    async def _deliver(self, letters: list[tuple[Call, asyncio.Future[Any]]]) -> None:
+        calls = [call for call, _ in letters]
+        replies = {index: reply for index, (_, reply) in enumerate(letters)}
+        name, batch_id = _name_of(calls), uuid.uuid4().hex
+        while replies:
+            try:
+                answers = await self._ask(name, batch_id, calls)
+            except Exception as error:
+                answers = dict.fromkeys(replies, error)
+            calls = []
+            for index, answer in answers.items():
+                if not (reply := replies.pop(index)).cancelled():
+                    reply.set_result(answer)
+
+    async def _ask(self, name: str, batch_id: str, calls: list[Call]) -> dict[int, Any]:
+        try:
+            self._handle = self._handle or ray.get_actor(self._name)
+        except ValueError:
+            raise PartLostError(f"{self._name} is not running") from None
+        try:
+            if len(calls) == 1:
+                return {0: await self._handle.call.options(name=name).remote(calls[0])}
+            answers: dict[int, Any] | None = await self._handle.batch.options(name=name).remote(
+                batch_id, calls
+            )
+        except (RayActorError, ObjectLostError) as error:
+            cause = str(error).strip().splitlines()[-1]
+            raise PartLostError(f"{self._name} is not running: {cause}") from None
+        if answers is None:
+            raise PartLostError(f"{self._name} has restarted")
+        return answers
+
+
+def _name_of(calls: list[Call]) -> str:
+    method, arguments, _ = calls[0]
+    label = getattr(arguments[0], "label", "") if arguments else ""
+    more = f" and {len(calls) - 1} more" if len(calls) > 1 else ""
+    return f"{label} {method}{more}".lstrip()

@@ -1,0 +1,79 @@
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import psutil
+from ruamel.yaml import YAML
+
+from qubitune.ledger.storage import Storage
+
+HERE = Path(__file__).parent
+
+
+def test_the_cluster_file_passes_rays_own_schema():
+    from ray.autoscaler._private.util import prepare_config, validate_config
+
+    config = YAML(typ="safe").load(HERE.parents[1] / "cluster.yaml")
+    validate_config(prepare_config(config))
+    for commands in ("head_start_ray_commands", "worker_start_ray_commands"):
+        assert "RAY_AUTH_MODE=token" in config[commands][-1]
+
+
+def actors_by_node(cluster):
+    found = []
+    for raylet in psutil.Process(cluster.pid).children():
+        with suppress(psutil.Error):
+            if raylet.name() == "raylet":
+                titles = (child.cmdline()[0] for child in raylet.children())
+                found.append(
+                    (
+                        "fridge" in " ".join(raylet.cmdline()),
+                        [t for t in titles if t.startswith("ray::")],
+                    )
+                )
+    return dict(found)
+
+
+def test_a_campaign_on_two_nodes_survives_losing_the_worker(make_redis, tmp_path):
+    url, pipes = make_redis().url, {"stdout": subprocess.PIPE, "text": True}
+    with (
+        tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as scratch,
+        subprocess.Popen(
+            [sys.executable, HERE / "two_nodes.py", tmp_path, scratch],
+            stdin=subprocess.PIPE,
+            **pipes,
+        ) as cluster,
+    ):
+        address = cluster.stdout.readline().strip()
+        assert address.startswith("127.0.0.1:")
+        environment = os.environ | {"RAY_AUTH_TOKEN_PATH": str(tmp_path / "ray" / "token")}
+        run = [sys.executable, "-m", "qubitune", "run", "tuneup", "--chip", "twin-16", "--json"]
+        run += ["--targets", "0,4,8", "--ray-address", address, "--time-scale", "0.2"]
+
+        on_sqlite = subprocess.run([*run, "--state", tmp_path / "a"], env=environment, **pipes)
+        assert on_sqlite.returncode == 2
+        assert "SQLite cannot be shared" in on_sqlite.stdout
+
+        campaign = subprocess.Popen(
+            [*run, "--state", tmp_path / "b", "--store", url], env=environment, **pipes
+        )
+        try:
+            with closing(Storage.at(tmp_path / "b", url).open_to_read()) as ledger:
+                while campaign.poll() is None and len(ledger.streams("job/")) < 10:
+                    time.sleep(0.1)
+            actors = actors_by_node(cluster)
+            cluster.stdin.write("\n")
+            cluster.stdin.flush()
+            assert cluster.stdout.readline() == "lost\n"
+            assert campaign.poll() is None
+            report = json.loads(campaign.communicate(timeout=240)[0])
+        finally:
+            campaign.kill()
+    assert any(title.startswith("ray::Device") for title in actors[True])
+    assert any(not title.startswith("ray::IDLE") for title in actors[False])
+    assert [qubit["transition"] for qubit in report["qubits"].values()] == ["pass"] * 3
