@@ -1,5 +1,6 @@
 """Loading a chip, by name or from its file, together with its backend."""
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 from qubitune.graph.targets import Selector
 from qubitune.graph.topology import wiring_problems
 from qubitune.graph.twin_chips import TWIN_SIZES, twin_chip
-from qubitune.hardware.backend import Driver, Simulator, load_backend
+from qubitune.hardware.backend import Driver, Simulator, load_backend, read_options
+from qubitune.hardware.qubex import folder as qubex_folder
 from qubitune.model.chip import Chip
 from qubitune.model.documents import PLACEHOLDER, Document
 from qubitune.model.errors import BadInputError, Problem, suggest
@@ -59,16 +61,48 @@ def load_chip(
 def _read(source: ChipSource) -> tuple[Document, Chip | None]:
     if isinstance(source, Chip):
         return Document(source.id, None), source
+    home = Path()
     if isinstance(source, Mapping):
-        document = Document("chip", dict(source))
+        document = Document("chip", copy.deepcopy(dict(source)))
     elif source in TWIN_SIZES:
         return Document(str(source), None), twin_chip(str(source))
-    elif (path := Path(source).expanduser()).exists():
+    elif (path := Path(source).expanduser()).is_dir():
+        options = {"folder": str(path.resolve())}
+        document = Document(str(path), {"backend": {"name": "qubex", "options": options}})
+    elif path.exists():
         document = Document.read(path)
+        home = path.parent
     else:
         fix = suggest(str(source), TWIN_SIZES)
         raise BadInputError([Problem(str(source), f"no such chip file or built-in chip; {fix}")])
+    if isinstance(document.data, dict) and isinstance(document.data.get("backend"), dict):
+        _complete(document, home)
     return document, document.validate(Chip, _PLACEHOLDERS)
+
+
+def _complete(document: Document, home: Path) -> None:
+    """Anchors the backend's `folder` at `home`, and fills in what a Qubex folder says."""
+    data, options = document.data, document.data["backend"].get("options")
+    if not isinstance(options, dict) or not isinstance(options.get("folder"), str):
+        return
+    options["folder"] = str((home / Path(options["folder"]).expanduser()).resolve())
+    if data["backend"].get("name") != "qubex":
+        return
+    try:
+        checked = read_options(options, qubex_folder.Options)
+    except BadInputError as error:
+        document.note(error.problems)
+        raise BadInputError(document.problems) from None
+    folder = qubex_folder.Folder.read(checked)
+    # A campaign that is resumed must not move to a system that was added since.
+    options["system"] = folder.system_id
+    data.setdefault("id", folder.system_id)
+    wired = {"qubits": folder.qubits, "couplings": folder.couplings}
+    document.note(Problem(key, "comes from the wiring; remove it") for key in wired if key in data)
+    data |= wired
+    # To run a mixed MUX beside the others is unproven on QuEL hardware.
+    if isinstance(rules := data.setdefault("conflicts", {}), dict):
+        rules.setdefault("mixed_box_classes", True)
 
 
 def _design_problems(chip: Chip, parameters: Mapping[str, Parameter]) -> Iterator[Problem]:

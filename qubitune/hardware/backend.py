@@ -8,25 +8,72 @@ leaves that in doubt, and the hardware is quarantined until an operator clears i
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import entry_points
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeVar, runtime_checkable
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import BaseModel
 
 from qubitune.hardware.program import Program, Readings, Reconfigure
 from qubitune.model.chip import Chip
+from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError, Problem, suggest
+
+OptionsT = TypeVar("OptionsT", bound=BaseModel)
 
 
 class InstrumentError(Exception):
     """The job failed, and the hardware is known to be idle."""
 
 
+Band = tuple[float, float]
+"""The lowest and the highest frequency, in GHz."""
+
+
 @dataclass(frozen=True)
 class Capabilities:
+    """What a backend can play. A limit that is None, or a target left out, is no limit."""
+
     load_seconds: float = 0.2
     """What each job costs before its first shot."""
     overlapping_jobs: bool = False
     """False: `run` is called for one batch of compatible programs at a time."""
+    interleaves_shots: bool = False
+    """True promises the order of shots that `Program` describes, with exactly its rest and no
+    reset. Tasks then rest less, and model what each point leaves to the next."""
+    sample_period_ns: float = 2.0
+    """Every pulse and wait lasts a whole number of these."""
+    shortest_ns: float = 0.0
+    """Of a pulse or a wait that is played at all."""
+    readout_step_ns: float | None = None
+    usual_readout_ns: float | None = None
+    """The lab's own readout length, which plans use unless they name another."""
+    max_amplitude: float = 1.0
+    drive_bands: Mapping[str, Band] = field(default_factory=dict)
+    readout_bands: Mapping[str, Band] = field(default_factory=dict)
+    max_carriers: int | None = None
+    """Drive frequencies within one shot."""
+    max_points: int | None = None
+    max_shots: int | None = None
+    """A program with more points or shots reaches the driver in pieces."""
+    configurations: frozenset[str] | None = None
+    """The box configurations that it can load."""
+    emulated: bool = False
+    """The driver's instruments are software, so every output says that it is simulated."""
+
+    @property
+    def keeps_shot_order(self) -> bool:
+        """Whether every point follows the one before it, even in a program that is split."""
+        return self.interleaves_shots and self.max_points is None
+
+    def on_grid(self, time_ns: ArrayLike) -> NDArray[np.float64]:
+        """The nearest times that can be played."""
+        wanted_ns = np.asarray(time_ns, dtype=float)
+        near_ns = np.round(wanted_ns / self.sample_period_ns) * self.sample_period_ns
+        too_short_ns = self.shortest_ns * (wanted_ns >= self.shortest_ns / 2)
+        return np.where(near_ns < self.shortest_ns, too_short_ns, near_ns)
 
 
 class Backend(Protocol):
@@ -43,8 +90,8 @@ class Driver(Backend, Protocol):
 
     def connect(self) -> None: ...
 
-    def run(self, programs: Mapping[str, Program]) -> Mapping[str, Readings]:
-        """Plays each target's program, all at once."""
+    def run(self, programs: Mapping[str, Program]) -> Mapping[str, Readings | InstrumentError]:
+        """Plays each target's program, all at once. An error as a value fails one target."""
 
     def reconfigure(self, target: str, configuration: str) -> None: ...
 
@@ -80,5 +127,24 @@ def load_backend(chip: Chip) -> Driver | Simulator:
     if name not in installed.names:
         message = f"no backend '{name}' is installed; {suggest(name, sorted(installed.names))}"
         raise BadInputError([Problem("backend.name", message)])
-    backend: Driver | Simulator = installed[name].load()(chip)
+    try:
+        build = installed[name].load()
+    except ModuleNotFoundError as error:
+        raise BadInputError([Problem("backend.name", lacking(name, error))]) from None
+    backend: Driver | Simulator = build(chip)
     return backend
+
+
+def lacking(backend: str, error: ModuleNotFoundError) -> str:
+    fix = f'install it; for a built-in backend, with pip install ".[{backend}]"'
+    return f"the {backend} backend needs the module {error.name}; {fix}"
+
+
+def read_options(given: Mapping[str, object], model: type[OptionsT]) -> OptionsT:
+    """The chip file's `backend.options`, checked."""
+    document = Document("", dict(given))
+    options = document.validate(model)
+    if options is None or document.problems:
+        found = [(place.lstrip(": "), message) for place, message in document.problems]
+        raise BadInputError([Problem(f"backend.options.{at}", message) for at, message in found])
+    return options

@@ -8,6 +8,7 @@ Conventions, with frequencies in GHz and times in ns:
   So φ = 0 turns the qubit about +X and φ = π/2 about +Y.
 - `s(t) = e(t) + i·beta·de/dt`, with `e` the shape's envelope and beta in ns.
 - Shots are interleaved: the program plays each of its points once, in order, `shots` times over.
+  A backend that cannot promise this says so in its capabilities, and tasks then rest for longer.
 """
 
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from dataclasses import dataclass, fields
 from enum import StrEnum
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from qubitune.model.task_spec import BASE_CONFIGURATION
 
@@ -24,6 +25,9 @@ Swept = float | NDArray[np.float64]
 
 DEFAULT_REST_NS = 153_600.0
 FLAT_TOP_RAMP_NS = 12.0
+
+# A backend's samples may fall between these slices, and be a little higher.
+_PEAK_SLICES, _PEAK_MARGIN = 128, 1.02
 
 
 class Shape(StrEnum):
@@ -44,6 +48,14 @@ def envelope(shape: Shape, duration_ns: Swept, time_ns: NDArray[np.float64]) -> 
         bell = np.exp(-0.5 * (2 - 4 * from_edge_ns / duration_ns) ** 2)
         return np.asarray((bell - np.exp(-2)) / (1 - np.exp(-2)))
     return np.ones_like(time_ns)
+
+
+def waveform(shape: Shape, duration_ns: Swept, beta: Swept, count: int) -> NDArray[np.complex128]:
+    """`s(t)` in `count` equal slices of the pulse, which are the first axis."""
+    slice_ns = np.asarray(duration_ns / count)
+    marks = np.multiply.outer(np.arange(2 * count + 1) / 2, slice_ns)
+    heights = envelope(shape, duration_ns, marks)
+    return np.asarray(heights[1::2] + 1j * beta * np.diff(heights[::2], axis=0) / slice_ns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,14 +149,22 @@ class Program:
         return self.shots * per_shot_ns * 1e-9
 
     @property
+    def shapes(self) -> list[tuple[int, ...]]:
+        """Of its readings."""
+        shots = (self.shots,) if self.single_shot else ()
+        return [(sweep.points, *shots) for sweep in self.sweeps]
+
+    def by_sweep(self, values: ArrayLike) -> "Readings":
+        """Its readings, from the values of all its points in order."""
+        ends = np.cumsum([sweep.points for sweep in self.sweeps])
+        return tuple(np.split(np.asarray(values, dtype=np.complex128), ends[:-1]))
+
+    @property
     def peak_amplitude(self) -> float:
-        pulses = [
-            step
-            for sweep in self.sweeps
-            for step in (*walk(sweep.steps), sweep.measure)
-            if isinstance(step, Play | Measure)
-        ]
-        return float(np.max([np.max(np.abs(pulse.amplitude)) for pulse in pulses]))
+        """The largest magnitude of any waveform, the DRAG quadrature included."""
+        steps = [step for sweep in self.sweeps for step in walk(sweep.steps)]
+        peaks = [np.max(np.abs(sweep.measure.amplitude)) for sweep in self.sweeps]
+        return float(np.max(peaks + [_peak(step) for step in steps if isinstance(step, Play)]))
 
 
 @dataclass(frozen=True)
@@ -167,6 +187,15 @@ def walk(steps: tuple[Step, ...]) -> Iterator[Step]:
         elif isinstance(step, Lookup):
             for block in step.blocks:
                 yield from walk(block)
+
+
+def _peak(pulse: Play) -> float:
+    heights: Swept = 1.0
+    if pulse.shape is not Shape.SQUARE and np.any(pulse.beta):
+        duration_ns, beta = np.broadcast_arrays(np.maximum(pulse.duration_ns, 1e-9), pulse.beta)
+        drag = np.abs(waveform(pulse.shape, duration_ns, beta, _PEAK_SLICES)).max(axis=0)
+        heights = np.where(drag <= 1 + 1e-9, 1.0, drag * _PEAK_MARGIN)
+    return float(np.max(np.abs(pulse.amplitude) * heights))
 
 
 def _swept_lengths(steps: tuple[Step | Measure, ...]) -> Iterator[int]:

@@ -1,0 +1,1 @@
+"""The Qibolab backend: Qblox, Quantum Machines, Keysight, RFSoC and the emulator."""

@@ -1,0 +1,129 @@
+"""Plays programs on a Qibolab platform."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import qibolab
+
+from qubitune.hardware.backend import Band, Capabilities, InstrumentError, read_options
+from qubitune.hardware.points import Pause, Row, RowData, readings_of, rows_of
+from qubitune.hardware.program import Program, Readings
+from qubitune.hardware.qibolab.batching import batches_of
+from qubitune.hardware.qibolab.controllers import controller_of
+from qubitune.hardware.qibolab.execution import Execution
+from qubitune.hardware.qibolab.parameters import PlatformParameters
+from qubitune.hardware.qibolab.platforms import (
+    Lines,
+    Options,
+    instrument_of,
+    lines_of,
+    load_platform,
+    own_readout,
+)
+from qubitune.model.chip import Chip
+from qubitune.model.errors import BadInputError
+from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
+from qubitune.model.task_spec import BASE_CONFIGURATION
+
+# A platform keeps no lifetimes, and an emulated one may have no readout.
+_FROM_DESIGN = ("t1", "t2_echo", "t2_star", "readout_frequency", "readout_amplitude")
+_SQUARE_PI_NS = 500 / TARGET_RABI_RATE_MHZ
+# A flat top of this length has the area of a square π/2 pulse.
+_HPI_NS = 32.0
+
+
+class Qibolab:
+    def __init__(self, chip: Chip) -> None:
+        self._chip, self._options = chip, read_options(chip.backend.options, Options)
+        self.platform, self._folder = load_platform(self._options)
+        self._controller = controller = controller_of(instrument_of(self.platform))
+        self._lines = lines = lines_of(
+            self.platform, list(chip.qubits), self._options, controller.quadrature_sign
+        )
+        readouts = filter(None, (own_readout(self.platform, each) for each in lines.values()))
+        self.hardware_id = f"qibolab-{self.platform.name}"
+        # Drivers cut a list of sequences into batches of their own, so no order is promised.
+        self.capabilities = Capabilities(
+            sample_period_ns=controller.step_ns,
+            shortest_ns=controller.shortest_ns,
+            readout_step_ns=controller.step_ns,
+            usual_readout_ns=max((each.probe.duration for each in readouts), default=None),
+            drive_bands=self._bands({target: each.drive for target, each in lines.items()}),
+            readout_bands=self._bands({target: each.probe for target, each in lines.items()}),
+            max_carriers=1,
+            configurations=frozenset({BASE_CONFIGURATION}),
+            emulated=controller.is_software,
+        )
+
+    def initial_values(self) -> dict[str, dict[str, float]]:
+        top = self.platform.parameters.model_dump(mode="json")
+        held = PlatformParameters(Path(), self._lines, self._options.gates).values_in(top)
+        return {
+            target: {n: v for n, v in self._chip.design_of(target).items() if n in _FROM_DESIGN}
+            | self._amplitudes_by_area(lines)
+            | held[target]
+            for target, lines in self._lines.items()
+        }
+
+    def parameter_files(self, folder: Path | None) -> PlatformParameters:
+        if (folder := folder or self._folder) is None:
+            raise BadInputError("the dummy platform has no folder; name one with --folder")
+        return PlatformParameters(folder, self._lines, self._options.gates)
+
+    def connect(self) -> None:
+        self.platform.connect()
+
+    def run(self, programs: Mapping[str, Program]) -> Mapping[str, Readings]:
+        rows = rows_of(programs)
+        if self._controller.is_software:
+            rows = list(map(_without_first_pause, rows))
+        data: dict[int, RowData] = {}
+        for batch in batches_of(rows, self._controller):
+            playing = False
+            try:
+                execution = Execution(self.platform, self._lines, self._controller, batch, rows)
+                playing = not self._controller.is_software
+                data |= zip(batch.rows, execution.play(), strict=True)
+            except Exception as error:
+                if playing:
+                    raise
+                raise InstrumentError(f"Qibolab cannot play this: {error!r}") from error
+        return readings_of(programs, [data[index] for index in range(len(rows))])
+
+    def reconfigure(self, target: str, configuration: str) -> None:
+        """Every execution loads the platform's configuration, and there is no other."""
+        if configuration != BASE_CONFIGURATION:
+            raise InstrumentError(f"the backend has no '{configuration}' configuration")
+
+    def close(self) -> None:
+        self.platform.disconnect()
+
+    def _bands(self, channels: Mapping[str, str | None]) -> dict[str, Band]:
+        """Local oscillators are often shared, so none is ever moved."""
+        bands, half_ghz, known = {}, self._controller.bandwidth_ghz, self.platform.channels
+        for target, channel in channels.items():
+            if half_ghz and (oscillator := getattr(known.get(channel), "lo", None)):
+                centre_ghz = self.platform.config(oscillator).frequency / 1e9
+                bands[target] = centre_ghz - half_ghz, centre_ghz + half_ghz
+        return bands
+
+    def _amplitudes_by_area(self, lines: Lines) -> dict[str, float]:
+        """Whatever the shape of the lab's RX, pulses of its area turn the qubit about as far."""
+        natives = self.platform.natives.single_qubit.get(lines.name)
+        gate, turns = (natives.RX, 1) if natives and natives.RX else (natives and natives.RX90, 2)
+        pulses = [event for _, event in gate or () if isinstance(event, qibolab.Pulse)]
+        area_ns = turns * abs(sum(p.i(lines.rate_ghz).sum() for p in pulses)) / lines.rate_ghz
+        if not (amplitude := min(float(area_ns) / _SQUARE_PI_NS, 1.0)):
+            return {}
+        return {"control_amplitude": amplitude, "hpi_amplitude": amplitude, "hpi_length": _HPI_NS}
+
+
+def _without_first_pause(row: Row) -> Row:
+    """An emulated qubit starts in its ground state, and each nanosecond is slow to compute."""
+    points = {
+        target: p._replace(events=p.events[1:])
+        if p.events and isinstance(p.events[0], Pause)
+        else p
+        for target, p in row.points.items()
+    }
+    return row._replace(points=points)

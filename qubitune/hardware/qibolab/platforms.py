@@ -1,0 +1,126 @@
+"""Loading a lab's platform, and finding each qubit's channels in it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+from unittest.mock import patch
+
+import qibolab
+from pydantic import StrictBool
+from qibolab._core.instruments.abstract import Controller as AnyController
+from qibolab._core.platform.load import _load_platform
+
+from qubitune.hardware.program import Shape, waveform
+from qubitune.model.chip import Label, Target
+from qubitune.model.errors import BadInputError, Problem, suggest
+from qubitune.model.record import Record
+
+_BUILT_IN = "dummy"
+_FASTEST_GHZ = 100.0
+
+
+class Options(Record):
+    platform: str | None = None
+    """A name to look for in `QIBOLAB_PLATFORMS`."""
+    folder: str | None = None
+    """Or the folder that holds `platform.py`."""
+    names: dict[Target, Label] = {}
+    """The platform's name for each qubit that it does not know by the same number."""
+    gates: Literal["drag", "flat_top"] = "drag"
+    """Which calibrated pulses apply writes as RX and RX90."""
+    lower_sideband: StrictBool = False
+
+
+@dataclass(frozen=True)
+class Lines:
+    """One qubit's channels. An emulated qubit may have no probe."""
+
+    name: int | str
+    drive: str
+    probe: str | None
+    acquisition: str
+    rate_ghz: float
+    phase_sign: int
+    quadrature_sign: int
+
+    def envelope(self, shape: Shape, duration_ns: float, beta: float) -> Any:
+        """As samples, since Qibolab's own Gaussian does not fall to zero at its ends."""
+        if shape is Shape.SQUARE:
+            return qibolab.Rectangular()
+        samples = waveform(shape, duration_ns, beta, int(duration_ns * self.rate_ghz))
+        return qibolab.Custom(i_=samples.real.copy(), q_=self.quadrature_sign * samples.imag)
+
+
+def load_platform(options: Options) -> tuple[Any, Path | None]:
+    """The platform, unconnected, and its folder. This runs the lab's `platform.py`."""
+    if (options.platform is None) == (options.folder is None):
+        raise BadInputError([Problem("backend.options", "give either `platform` or `folder`")])
+    # A platform takes over Ctrl-C as it is built, which fails outside the main thread and would
+    # disconnect in the middle of a job.
+    with patch("qibolab._core.platform.platform.signal"):
+        try:
+            if options.platform == _BUILT_IN:
+                return qibolab.create_platform(_BUILT_IN), None
+            folder = Path(options.folder or qibolab.locate_platform(options.platform)).resolve()
+            built = _load_platform(folder)
+            if isinstance(built, qibolab.Hardware):
+                built = qibolab.Platform.load(folder, **vars(built))
+        except Exception as error:
+            place = "backend.options." + ("folder" if options.folder else "platform")
+            message = f"Qibolab cannot load it: {type(error).__name__}: {error}"
+            raise BadInputError([Problem(place, message)]) from error
+    return built, folder
+
+
+def instrument_of(platform: Any) -> Any:
+    """The one that plays the pulses."""
+    found = [each for each in platform.instruments.values() if isinstance(each, AnyController)]
+    if len(found) != 1:
+        message = f"the platform must have one controller, not {len(found)}"
+        raise BadInputError([Problem("backend", message)])
+    if not 0 < (rate := found[0].sampling_rate) <= _FASTEST_GHZ:
+        message = f"the platform's sampling rate is {rate:g}; give it in samples per ns"
+        raise BadInputError([Problem("backend", message)])
+    return found[0]
+
+
+def lines_of(
+    platform: Any, targets: list[str], options: Options, quadrature_sign: int
+) -> dict[str, Lines]:
+    known, configs = {str(name): name for name in platform.qubits}, platform.parameters.configs
+    side = -1 if options.lower_sideband else 1
+    lines: dict[str, Lines] = {}
+    problems = []
+    for target in targets:
+        place, wanted = f"qubits.{target}", options.names.get(target, target)
+        if wanted not in known:
+            fix = f"{suggest(wanted, known)}; `names` among the backend's options renames a qubit"
+            problems.append(Problem(place, f"the platform has no qubit '{wanted}'; {fix}"))
+            continue
+        qubit = platform.qubits[known[wanted]]
+        if any(str(other.name) == wanted for other in lines.values()):
+            problems.append(Problem(place, f"is the platform's '{wanted}', as another qubit is"))
+        elif qubit.drive not in configs or qubit.acquisition not in configs:
+            problems.append(Problem(place, "has no configured drive and acquisition channels"))
+        else:
+            own_hz = getattr(configs[qubit.drive], "sampling_rate", None)
+            lines[target] = Lines(
+                name=known[wanted],
+                drive=qubit.drive,
+                probe=qubit.probe if qubit.probe in configs else None,
+                acquisition=qubit.acquisition,
+                rate_ghz=own_hz / 1e9 if own_hz else platform.sampling_rate,
+                # Qibolab adds a phase to the carrier, which turns the qubit's axis backwards.
+                phase_sign=-side,
+                quadrature_sign=side * quadrature_sign,
+            )
+    if problems:
+        raise BadInputError(problems)
+    return lines
+
+
+def own_readout(platform: Any, lines: Lines) -> Any | None:
+    """The lab's MZ, if it is one `Readout`."""
+    natives = platform.natives.single_qubit.get(lines.name)
+    events = [event for _, event in (natives and natives.MZ) or ()]
+    return events[0] if len(events) == 1 and isinstance(events[0], qibolab.Readout) else None

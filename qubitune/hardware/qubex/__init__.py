@@ -1,0 +1,1 @@
+"""The Qubex backend, for QuEL hardware. Only a device that connects needs Qubex itself."""

@@ -1,0 +1,186 @@
+"""A Qubex configuration folder: which system it describes, and how that is wired.
+
+Wiring that is not understood is an error. To skip an entry would be to drop a conflict.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import networkx as nx
+from pydantic import ConfigDict, Field, RootModel, StrictBool
+
+from qubitune.model.chip import Label, Qubit
+from qubitune.model.documents import Document
+from qubitune.model.errors import BadInputError, Problem, suggest
+from qubitune.model.record import Count, Record
+
+MUX_SIZE = 4
+# As Qubex splits them: at the last colon, or else at the last hyphen.
+_PORT = re.compile(r"(.+):[0-9]+|([^:]+)-[0-9]+")
+
+
+class Options(Record):
+    folder: str
+    system: Label | None = None
+    """Needed if the folder describes several."""
+    params: str | None = None
+    """The parameter folder, from `folder`, if it is not where Qubex would look."""
+    configuration_mode: str | None = None
+    """As the boxes were configured, such as `ge-cr-cr`."""
+    pump: StrictBool = False
+    """Pumps the amplifier during readout."""
+
+
+class _Mux(Record):
+    mux: Annotated[int, Field(strict=True, ge=0)]
+    ctrl: list[str] = Field(min_length=MUX_SIZE, max_length=MUX_SIZE)
+    read_out: str
+    read_in: str
+    pump: str | None = None
+
+
+class _Open(Record):
+    model_config = ConfigDict(extra="ignore")
+
+
+class _Topology(_Open):
+    type: Literal["square_lattice"] = "square_lattice"
+    mux_size: Literal[4] = 4
+
+
+class _Chip(_Open):
+    n_qubits: Count = Field(le=4096)
+    topology: _Topology = _Topology()
+
+
+class _System(_Open):
+    chip_id: Label | None = None
+    backend: Literal["quel1", "quel3"] = "quel1"
+
+
+@dataclass(frozen=True)
+class Folder:
+    config: Path
+    params: Path
+    system_id: str
+    kind: str
+    qubit_count: int
+    qubits: dict[str, Qubit]
+    """Those that are wired."""
+
+    @classmethod
+    def read(cls, options: Options) -> Self:
+        root = Path(options.folder).expanduser().resolve()
+        config = root if (root / "wiring.yaml").is_file() else root / "config"
+        if not (config / "wiring.yaml").is_file():
+            message = "is no Qubex folder: it has neither wiring.yaml nor config/wiring.yaml"
+            raise BadInputError([Problem(str(root), message)])
+        wiring = _mapping(config / "wiring.yaml")
+        system_id, system = _system(config, wiring, options.system)
+        chip_id = system.chip_id or system_id
+        chips = _mapping(config / "chip.yaml")
+        count = _entry(chips, chip_id, _Chip).n_qubits
+        if math.isqrt(count) ** 2 != count or count % MUX_SIZE:
+            chips.note([Problem(f"{chip_id}.n_qubits", "must fill a square of 2×2 MUXes")])
+            raise BadInputError(chips.problems)
+        key = system_id if system_id in wiring.data or chip_id not in wiring.data else chip_id
+        muxes = _entry(wiring, key, RootModel[Annotated[list[_Mux], Field(min_length=1)]]).root
+        wiring.note(_problems(key, muxes, count, _mapping(config / "box.yaml").data))
+        if wiring.problems:
+            raise BadInputError(wiring.problems)
+        homes = [config.parent / "params" / name for name in (system_id, chip_id)]
+        params = next(filter(Path.is_dir, homes), config.parent / "params")
+        params = (root / options.params).resolve() if options.params else params
+        return cls(config, params, system_id, system.backend, count, _qubits(muxes, count))
+
+    @property
+    def couplings(self) -> list[tuple[str, str]]:
+        at = {qubit.position: target for target, qubit in self.qubits.items()}
+        side = math.isqrt(self.qubit_count)
+        return [(at[a], at[b]) for a, b in nx.grid_2d_graph(side, side).subgraph(at).edges]
+
+
+def _mapping(path: Path) -> Document:
+    document = Document.read(path)
+    if not isinstance(document.data, dict) or not document.data:
+        raise BadInputError([Problem(str(path), "must be keys and values, with at least one")])
+    document.data = {str(key): value for key, value in document.data.items()}
+    return document
+
+
+def _entry(document: Document, key: str, model: Any) -> Any:
+    if key not in document.data:
+        message = f"has no '{key}'; {suggest(key, document.data)}"
+        raise BadInputError([Problem(document.name, message)])
+    whole, document.data = document.data, {key: document.data[key]}
+    entries = document.validate(RootModel[dict[str, model]])
+    if entries is None or document.problems:
+        raise BadInputError(document.problems)
+    document.data = whole
+    return entries.root[key]
+
+
+def _system(config: Path, wiring: Document, wanted: str | None) -> tuple[str, _System]:
+    """Older folders have no system.yaml, or one that describes a single system."""
+    listed = _mapping(config / "system.yaml") if (config / "system.yaml").is_file() else None
+    if listed and listed.data.keys() & {"schema_version", "chip_id", "backend"}:
+        listed.data = {"": listed.data}
+        system = _entry(listed, "", _System)
+        return wanted or system.chip_id or _only_key(wiring), system
+    system_id = wanted or _only_key(listed or wiring)
+    return system_id, _entry(listed, system_id, _System) if listed else _System()
+
+
+def _only_key(document: Document) -> str:
+    if len(document.data) > 1:
+        message = (
+            f"describes {', '.join(document.data)}; choose one in a chip file, with "
+            "`backend: {name: qubex, options: {folder: ..., system: ...}}`"
+        )
+        raise BadInputError([Problem(document.name, message)])
+    return str(next(iter(document.data)))
+
+
+def _box(port: str) -> str | None:
+    match = _PORT.fullmatch(port)
+    return (match[1] or match[2]) if match else None
+
+
+def _ports(mux: _Mux) -> dict[str, str]:
+    named = {f"ctrl[{index}]": port for index, port in enumerate(mux.ctrl)}
+    named |= {"read_out": mux.read_out, "read_in": mux.read_in}
+    return named if mux.pump is None else named | {"pump": mux.pump}
+
+
+def _problems(
+    key: str, muxes: list[_Mux], qubit_count: int, boxes: Mapping[str, object]
+) -> Iterator[Problem]:
+    for index, mux in enumerate(muxes):
+        place = f"{key}[{index}]"
+        if mux.mux >= qubit_count // MUX_SIZE:
+            yield Problem(f"{place}.mux", f"a chip of {qubit_count} qubits has no MUX {mux.mux}")
+        elif any(earlier.mux == mux.mux for earlier in muxes[:index]):
+            yield Problem(f"{place}.mux", f"MUX {mux.mux} is wired twice; keep one")
+        for role, port in _ports(mux).items():
+            if (box := _box(port)) is None:
+                yield Problem(f"{place}.{role}", f"'{port}' is no port; write BOX:PORT or BOX-PORT")
+            elif box not in boxes:
+                yield Problem(f"{place}.{role}", f"box.yaml has no '{box}'; {suggest(box, boxes)}")
+
+
+def _qubits(muxes: list[_Mux], qubit_count: int) -> dict[str, Qubit]:
+    qubits = {}
+    for mux in sorted(muxes, key=lambda each: each.mux):
+        row, column = divmod(mux.mux, math.isqrt(qubit_count) // 2)
+        for place, port in enumerate(mux.ctrl):
+            ports = filter(None, (port, mux.read_out, mux.read_in, mux.pump))
+            qubits[str(MUX_SIZE * mux.mux + place)] = Qubit(
+                mux=str(mux.mux),
+                boxes=list(dict.fromkeys(filter(None, map(_box, ports)))),
+                position=(2 * row + place // 2, 2 * column + place % 2),
+            )
+    return qubits
