@@ -153,4 +153,4 @@ def revert(
     typer.echo(f"To write this to the lab's files: qubitune apply {commit.commit_id}")
 
 
-COMMANDS = [params]
+COMMANDS = [group]
