@@ -15,7 +15,8 @@ _PULSES_NS = 4 / math.pi * SQUARE_HPI_NS
 _MOST_NUDGE_MHZ = 1.5
 _DENSE_UNTIL_NS = 12e3
 # Delays in units of T2*. Neighbours are alike, so that what one leaves the next cancels.
-_CLOSE = np.array([0.88, 1, 1.08, 1.2, 1.6, 1.13, 1.04, 0.95, 0.83, 0.5, 0.02, 0, 0.01, 0.75])
+# The early ones are where a beat would take the envelope below 1/e before its time.
+_CLOSE = np.array([0.88, 1, 1.08, 1.2, 1.6, 1.13, 1.02, 0.93, 0.8, 0.47, 0.29, 0.13, 0, 0.004, 0.7])
 _CLOSE_PHASE_RAD = math.radians(24)
 
 

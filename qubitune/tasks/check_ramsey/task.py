@@ -137,7 +137,7 @@ class _Ramsey:
 
     def hold(self, seen: Fringes) -> Generator[Program, Readings, Finding | None]:
         """None if the fringes are lost."""
-        effort, clearest = self.effort, seen
+        effort, rounds, misfits = self.effort, list[Fringes](), [misfit(seen.fit)]
         kept, frequencies = list[Estimate](), list[Estimate]()
         effort.rest_no_longer_than_needed(math.exp(seen.t2_star.value))
         guess = min(seen.t2_star.value, math.log(self.longest_ns))
@@ -148,7 +148,9 @@ class _Ramsey:
             self.frequency_ghz = average(frequencies).value
             design = close_design(self.context, self.frequency_ghz, lifetime.in_ns(guess))
             seen = yield from measure_fringes(self.context, effort, design, ways=(seen.way,))
-            if doubt := _doubt(seen):
+            # A faint beat may stay under the limit in each round, but not in all together.
+            misfits.append(max(misfit(seen.fit), -1.0))
+            if doubt := _doubt(seen, sum(misfits) / math.sqrt(len(misfits))):
                 self.ending = doubt
                 return None
             self.ending, rested = self.too_noisy(seen), not effort.allow_for(seen.data.residue)
@@ -162,7 +164,8 @@ class _Ramsey:
                 guess, kept = elsewhere.guess, []
                 continue
             kept = pooled(kept, seen.t2_star)
-            best, clearest = average(kept), max(clearest, seen, key=lambda each: each.fit.r2)
+            best, rounds = average(kept), [*rounds, seen][-len(kept) :]
+            clearest = min(rounds, key=lambda each: each.t2_star.error)
             if not (times := self.shortfall(seen, kept)):
                 return replace(self.success(seen, best), r2=clearest.fit.r2, traces=clearest.traces)
             if abs(best.value - guess) > _WELL_PLACED:
@@ -236,14 +239,13 @@ def _noise(seen: Fringes) -> float:
     return float(seen.data.sigma.max()) / math.hypot(*seen.fit.coefficients)
 
 
-def _doubt(seen: Fringes) -> Finding | None:
+def _doubt(seen: Fringes, joint_misfit: float = 0.0) -> Finding | None:
     """Why nothing can be taken from this round, if so."""
     if seen.data.strength < SIGNAL_SIGMAS:
         finding = _finding(seen, "NO_FRINGES", "No fringes stand out from the noise.")
         return replace(finding, reliability=FitReliability.NO_FIT)
-    if (
-        excess := max(misfit(seen.fit), math.sqrt(max(-seen.one_line_lead, 0)) - 1)
-    ) > MISFIT_SIGMAS:
+    excess = max(misfit(seen.fit), joint_misfit, math.sqrt(max(-seen.one_line_lead, 0)) - 1)
+    if excess > MISFIT_SIGMAS:
         reason = f"The fringes beat: a single frequency misses them by {excess:.0f} sigma."
         return _finding(seen, "BEATING_PATTERN", reason)
     if seen.margin < CLEAR_MARGIN:
