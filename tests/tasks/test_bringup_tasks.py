@@ -78,6 +78,13 @@ def test_a_noise_burst_at_any_stage_is_outlasted(start):
     bring_up(bench)
 
 
+def test_a_burst_over_both_wide_looks_does_not_lose_a_far_qubit():
+    bench = from_design("off_design=600MHz")
+    add_noise_burst(bench, (3, 4))
+    assert bench.run(RESONATOR).status == "SUCCESS"
+    assert len(bench.programs) == 6
+
+
 def test_no_pulse_exceeds_a_low_amplitude_limit():
     bench = from_design(max_amplitude=0.15)
     bring_up(bench)

@@ -18,6 +18,7 @@ from qubitune.tasks.check_resonator_spectroscopy.line import (
 )
 from qubitune.tasks.noise import excess_sigmas
 from qubitune.tasks.settings import ANY_FREQUENCY, READOUT_INPUTS, readout
+from qubitune.tasks.shots import NOISE_RISE, amplifier_noise
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
 # The qubit's frequency is not known yet, so a strong drive steps across where it may be: how far
@@ -77,15 +78,14 @@ def measure(context: Context) -> Rounds:
 
 def _drive_qubit(context: Context, dips: list[Dip]) -> Generator[Program, Readings, list[float]]:
     """How clearly each resonator changes when this qubit is driven, in sigmas."""
-    for reach_ghz, step_ghz, strength, shots in _DRIVES:
+    noises = []
+    for reach_ghz, step_ghz, strength, shots in (*_DRIVES, *[_DRIVES[-1]] * 2):
         offsets_ghz = np.linspace(-reach_ghz, reach_ghz, round(2 * reach_ghz / step_ghz) + 1)
         amplitude = min(strength * context.inputs["control_amplitude"], context.max_amplitude)
         driven = np.arange(-_IDLE_POINTS, len(offsets_ghz)) >= 0
         drive = Play(
-            np.pad(
-                context.inputs["qubit_frequency"] + offsets_ghz, (_IDLE_POINTS, 0), "edge"
-            ).astype(float),
-            amplitude * driven,
+            context.inputs["qubit_frequency"] + np.pad(offsets_ghz, (_IDLE_POINTS, 0)),
+            np.where(driven, amplitude, 0.0),
             np.resize(_DURATIONS_NS, len(driven)),
         )
         sweeps = tuple(
@@ -103,7 +103,10 @@ def _drive_qubit(context: Context, dips: list[Dip]) -> Generator[Program, Readin
             variance = float(np.var(iq, axis=1, ddof=1).mean()) / (2 * shots) + 1e-300
             chi_squared = float(np.sum(np.abs(means - means.mean()) ** 2)) / variance
             answers.append(excess_sigmas(chi_squared, 2 * len(means) - 2))
-        if max(answers) >= _ANSWER_SIGMAS:
+        noises.append(amplifier_noise(readings[0]))
+        # Silence counts only from a last look that met no burst of noise.
+        is_silent = len(noises) >= len(_DRIVES) and noises[-1] < NOISE_RISE * min(noises)
+        if max(answers) >= _ANSWER_SIGMAS or is_silent:
             break
     return answers
 
