@@ -9,6 +9,7 @@ from typing import Any
 
 from qubitune.api.plan_file import PlanFile
 from qubitune.engine.checks import plans_problems
+from qubitune.engine.playable import Bench
 from qubitune.engine.site import now
 from qubitune.gates.admission import admission_problems, covering_grant, straight_seconds
 from qubitune.gates.bounds import grant_problems
@@ -51,7 +52,7 @@ class Prepared:
 def prepare(
     file: PlanFile,
     targets: Selection | None,
-    chip: Chip,
+    bench: Bench,
     tasks: Tasks,
     stored: Mapping[str, Calibration],
     planners: Collection[str],
@@ -59,6 +60,7 @@ def prepare(
     excluded: Collection[str] = (),
 ) -> Prepared | None:
     """None if no qubit is selected. Raises one error that lists every problem."""
+    chip = bench.chip
     selector, problems = Selector(chip, stored, now()), []
     try:
         wanted = set(selector.select("all" if targets is None else targets, "--targets"))
@@ -84,7 +86,7 @@ def prepare(
     request = CampaignRequest(
         name=file.name, assignments=tuple(assignments), pause_when_failing=file.pause_when_failing
     )
-    for plan, problem in plans_problems(request, chip, tasks, stored, planners):
+    for plan, problem in plans_problems(request, bench, tasks, stored, planners):
         file.note(plan, problem)
     if all(node.task in tasks for plan in request.plans for node in plan.nodes):
         grant = covering_grant(request, tasks, file.grant)

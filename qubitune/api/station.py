@@ -13,6 +13,7 @@ from qubitune.api.plan_file import PlanFile, PlanSource
 from qubitune.api.preparation import Prepared, prepare
 from qubitune.engine.evaluations import STATISTICAL_EVALUATOR, Evaluator
 from qubitune.engine.plan_runner import BUILT_IN_PLANNERS
+from qubitune.engine.playable import Bench, with_usual_readout
 from qubitune.engine.runtime import LocalRuntime, Runtime
 from qubitune.engine.site import Site, now
 from qubitune.graph.planner import Planner
@@ -71,8 +72,10 @@ class Station:
             placed_faults=placed_faults,
             parameters=PARAMETERS | {parameter.name: parameter for parameter in declared},
         )
-        self.simulated = isinstance(self.backend, Simulator)
-        if time_scale is not None and not (self.simulated and 0 < time_scale < float("inf")):
+        self.tasks = with_usual_readout(self.tasks, self.backend.capabilities)
+        has_own_clock = isinstance(self.backend, Simulator)
+        self.simulated = has_own_clock or self.backend.capabilities.emulated
+        if time_scale is not None and not (has_own_clock and 0 < time_scale < float("inf")):
             raise BadInputError("the time scale must be above 0, and is for a simulated chip only")
         if runner_actors is not None and runner_actors < 1:
             raise BadInputError("there must be at least one runner actor")
@@ -87,9 +90,8 @@ class Station:
         """The campaign that `plan` stands for, or None if it selects no qubit."""
         file = PlanFile(plan, self.tasks, self.planners)
         evaluator = self._evaluator.name if self._evaluator else STATISTICAL_EVALUATOR
-        return prepare(
-            file, targets, self.chip, self.tasks, self.stored(), self.planners, evaluator
-        )
+        bench = Bench(self.chip, self.backend.capabilities, self.task_folders)
+        return prepare(file, targets, bench, self.tasks, self.stored(), self.planners, evaluator)
 
     def stored(self) -> dict[str, Calibration]:
         """Each qubit's present values; the backend's own where none are recorded yet."""
@@ -175,8 +177,7 @@ class Station:
             chip_revision=describe_chip(ledger, hardware_id, self.chip),
             hardware_id=hardware_id,
             simulated=self.simulated,
-            load_seconds=capabilities.load_seconds,
-            overlapping_jobs=capabilities.overlapping_jobs,
+            capabilities=capabilities,
             task_folders=self.task_folders,
             time_scale=self._time_scale,
         )

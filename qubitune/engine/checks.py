@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
+from qubitune.engine.playable import Bench
 from qubitune.graph.preflight import preflight
 from qubitune.graph.validation import plan_problems, with_defaults
 from qubitune.model.campaign import CampaignRequest
-from qubitune.model.chip import Chip
 from qubitune.model.errors import Problem
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan import Plan
@@ -23,13 +23,13 @@ def completed(request: CampaignRequest, tasks: Tasks) -> CampaignRequest:
 
 def plans_problems(
     request: CampaignRequest,
-    chip: Chip,
+    bench: Bench,
     tasks: Tasks,
     stored: Mapping[str, Calibration],
     planners: Collection[str],
 ) -> Iterator[tuple[Plan, Problem]]:
     """Each problem with the plan that its place is in."""
-    unsound = set()
+    chip, unsound = bench.chip, set()
     for plan in request.plans:
         for problem in plan_problems(plan, tasks, planners):
             yield plan, problem
@@ -43,3 +43,5 @@ def plans_problems(
         if unsound.isdisjoint(plan_ids):
             for index, problem in preflight(plans, targets, chip, tasks, stored):
                 yield plans[index], problem
+            for plan in plans:
+                yield from ((plan, each) for each in bench.problems(plan, targets, tasks, stored))

@@ -22,7 +22,9 @@ from qubitune.engine.jobs import Job, JobOutcome
 from qubitune.engine.runtime import Background, PartLostError, SupersededError
 from qubitune.engine.site import Site, now
 from qubitune.hardware.backend import Driver, InstrumentError, Overlap, Simulator, load_backend
+from qubitune.hardware.limits import shape_objection
 from qubitune.hardware.program import Program, Readings, Reconfigure
+from qubitune.hardware.splitting import run_within_limits
 from qubitune.model.chip import target_order
 from qubitune.model.errors import ConflictError
 from qubitune.model.result import JobRecord
@@ -128,7 +130,9 @@ class Device:
 
     def _new_threads(self) -> ThreadPoolExecutor:
         """A driver that takes one batch at a time also gets the same thread for every call."""
-        return ThreadPoolExecutor(len(self._site.chip.qubits) if self._site.overlapping_jobs else 1)
+        return ThreadPoolExecutor(
+            len(self._site.chip.qubits) if self._site.capabilities.overlapping_jobs else 1
+        )
 
     async def _in_driver_thread(self, call: Callable[[], AnswerT], seconds: float = 0.0) -> AnswerT:
         timeout_s = seconds + self._site.chip.driver_timeout_seconds
@@ -218,7 +222,7 @@ class Device:
                 self._backend.reconfigure(target, work.configuration)
             else:
                 programs[target] = work
-        return self._backend.run(programs) if programs else {}
+        return run_within_limits(self._backend, programs, self._site.chip.max_amplitude)
 
     def _finish(
         self,
@@ -275,10 +279,8 @@ class Device:
 
 def _checked(program: Program, readings: Readings) -> Readings:
     """Data of the wrong shape would be fitted against the wrong sweep."""
-    shots = (program.shots,) if program.single_shot else ()
-    expected = [(sweep.points, *shots) for sweep in program.sweeps]
-    if (shapes := [np.shape(array) for array in readings]) != expected:
-        raise InstrumentError(f"the backend returned data of shapes {shapes}, not {expected}")
+    if why := shape_objection(program, readings):
+        raise InstrumentError(why)
     if not all(np.isfinite(array).all() for array in readings):
         raise InstrumentError("the backend returned data that is not finite")
     return tuple(np.asarray(array, dtype=np.complex128) for array in readings)

@@ -12,6 +12,7 @@ from datetime import datetime
 
 from qubitune.engine.device import Device
 from qubitune.engine.fence import Fence
+from qubitune.engine.gathering import Gathering
 from qubitune.engine.jobs import Job, JobOutcome
 from qubitune.engine.runtime import Background, PartLostError, patiently
 from qubitune.engine.site import Site, now
@@ -59,6 +60,7 @@ class HardwareLock:
         self._ticking = self._draining = False
         self._idle = asyncio.Event()
         self._background = Background()
+        self._gathering = Gathering(self._background, self._pump)
 
     async def start(self) -> None:
         # First the device's OS lock, so that a second process cannot fence the rightful one out.
@@ -165,7 +167,9 @@ class HardwareLock:
             return JobOutcome(job.job_id, status=ExecutionStatus.CANCELLED, reason="cancelled")
         # A driver that plays one batch at a time is stuck for every qubit if it is for one.
         affecting = (
-            self._schedule.rivals(job.target) if self._site.overlapping_jobs else self._quarantined
+            self._schedule.rivals(job.target)
+            if self._site.capabilities.overlapping_jobs
+            else self._quarantined
         )
         for target in affecting if self._quarantined else ():
             if why := self._quarantined.get(target):
@@ -225,7 +229,7 @@ class HardwareLock:
         self._serve_followers(pending)
 
     def _lease(self) -> list[Job]:
-        if self._draining or (self._leased and not self._site.overlapping_jobs):
+        if self._draining or (self._leased and not self._site.capabilities.overlapping_jobs):
             return []
         job_ids = self._schedule.start_jobs()
         self._leased.update(job_ids)
@@ -238,11 +242,17 @@ class HardwareLock:
             if not self._ticking and (self._draining or not self._thinking):
                 self._ticking = True
                 self._background.start(self._tick())
-        elif jobs := self._lease():
-            for batch in [[job] for job in jobs] if self._site.overlapping_jobs else [jobs]:
+        elif not self._waits_for_company() and (jobs := self._lease()):
+            for batch in (
+                [[job] for job in jobs] if self._site.capabilities.overlapping_jobs else [jobs]
+            ):
                 self._background.start(self._play(batch))
         if not self._leased:
             self._idle.set()
+
+    def _waits_for_company(self) -> bool:
+        is_busy = self._site.capabilities.overlapping_jobs or self._leased or self._draining
+        return self._gathering.goes_on(bool(self._pending and self._thinking and not is_busy))
 
     async def _tick(self) -> None:
         """Leases only when every runner has asked, so arrival order cannot change a schedule."""
@@ -258,7 +268,8 @@ class HardwareLock:
             self._idle.set()
 
     async def _play(self, jobs: list[Job]) -> None:
-        await self._ask_device(self._device.play, jobs)
+        with self._gathering.timing():
+            await self._ask_device(self._device.play, jobs)
         self._pump()
 
     async def _ask_device(

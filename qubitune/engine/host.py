@@ -11,6 +11,7 @@ from qubitune.engine.device import Device
 from qubitune.engine.evaluations import Evaluator
 from qubitune.engine.hardware_lock import HardwareLock
 from qubitune.engine.plan_runner import BUILT_IN_PLANNERS, RunnerHost
+from qubitune.engine.playable import Bench
 from qubitune.engine.runtime import Background, PartT, Runtime, patiently, persistently
 from qubitune.engine.session import Session
 from qubitune.engine.site import Site, now
@@ -130,7 +131,8 @@ class Host:
         request = completed(request, self.tasks)
         stored = self.values.of(request.plans_by_target())
         planners = self.planners if hosted else [plan.planner_name for plan in request.plans]
-        found = plans_problems(request, self.site.chip, self.tasks, stored, planners)
+        bench = Bench(self.site.chip, self.site.capabilities, self.site.task_folders)
+        found = plans_problems(request, bench, self.tasks, stored, planners)
         if problems := [Problem(f"{plan.name}.{place}", why) for plan, (place, why) in found]:
             raise BadInputError(list(dict.fromkeys(problems)))
         campaign_id, campaigns = f"c-{secrets.token_hex(6)}", self.session(session_id).campaigns

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from qubitune.hardware.backend import Capabilities
 from qubitune.ledger.storage import Storage
 from qubitune.model.chip import Chip
 from qubitune.model.record import Record
@@ -13,15 +14,14 @@ class Site(Record):
     chip_revision: int
     hardware_id: str
     simulated: bool
-    load_seconds: float
-    overlapping_jobs: bool
+    capabilities: Capabilities
     task_folders: tuple[str, ...] = ()
     time_scale: float | None = None
     """On a simulator, real seconds for each second of chip time."""
 
     @property
     def virtual_clock(self) -> bool:
-        return self.simulated and self.time_scale is None
+        return self.simulated and self.time_scale is None and not self.capabilities.emulated
 
 
 def now() -> datetime:

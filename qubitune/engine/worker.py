@@ -9,6 +9,7 @@ import math
 from qubitune.engine.hardware_lock import HardwareLock
 from qubitune.engine.jobs import Job, cost_and_outline
 from qubitune.engine.orders import Delivery, Order, job_id
+from qubitune.engine.playable import Bench
 from qubitune.engine.runtime import own_life
 from qubitune.engine.site import Site
 from qubitune.hardware.program import Program, Readings, Reconfigure
@@ -17,7 +18,7 @@ from qubitune.model.errors import QubituneError
 from qubitune.model.result import JobRecord, Measured, TaskResult
 from qubitune.model.statuses import SUCCESS, ExecutionStatus, FailureClass, PlatformStatus
 from qubitune.tasks.catalog import load_catalog
-from qubitune.tasks.task import Context, Finding
+from qubitune.tasks.task import Finding
 
 MAX_ROUNDS = 200
 MAX_READINGS = 20_000_000
@@ -81,13 +82,8 @@ class TaskWorker:
         if missing := [name for name in required if name not in execution.inputs]:
             reason = f"there is no value of {', '.join(missing)} for this qubit"
             raise _platform_result(PlatformStatus.MISSING_PREREQUISITE, reason)
-        context = Context(
-            inputs=execution.inputs,
-            run_parameters=execution.run_parameters,
-            design=chip.design_of(execution.qid),
-            mux_designs=tuple(chip.design_of(mate) for mate in chip.mux_mates(execution.qid)),
-            max_amplitude=chip.max_amplitude,
-            seed=execution.seed,
+        context = Bench(chip, self._site.capabilities).context(
+            execution.qid, execution.inputs, execution.run_parameters, execution.seed
         )
         if execution.reconfigure:
             await self._round(order, Reconfigure(), jobs)
@@ -109,7 +105,7 @@ class TaskWorker:
         execution = order.execution
         if isinstance(work, Program):
             self._check(work)
-        seconds, outline = cost_and_outline(work, self._site.load_seconds)
+        seconds, outline = cost_and_outline(work, self._site.capabilities.load_seconds)
         used_s = sum(job.seconds for job in jobs if job.target == execution.qid)
         if not used_s + seconds <= execution.chip_seconds_allowed or len(jobs) >= MAX_ROUNDS:
             reason = (

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from qubitune.hardware.backend import Capabilities
 from qubitune.hardware.program import Program, Readings, Reconfigure
 from qubitune.model.statuses import FitReliability
 from qubitune.model.task_spec import RunValue, TaskSpec
@@ -27,6 +28,11 @@ class Context:
     seed: int = 0
     """For random sequences. The same context and data must give the same rounds and finding,
     since an interrupted action is continued by replaying its recorded rounds."""
+    capabilities: Capabilities = field(default_factory=lambda: Capabilities(interleaves_shots=True))
+
+    def on_grid(self, time_ns: ArrayLike) -> NDArray[np.float64]:
+        """The nearest times that the backend plays. Build the program and fit with these."""
+        return self.capabilities.on_grid(time_ns)
 
 
 class Estimate(NamedTuple):

@@ -29,7 +29,7 @@ _MUX_ADDED_NOISE = 1.0
 
 
 class Twin:
-    capabilities = Capabilities(load_seconds=0.2, overlapping_jobs=True)
+    capabilities = Capabilities(load_seconds=0.2, overlapping_jobs=True, interleaves_shots=True)
 
     def __init__(self, chip: Chip) -> None:
         seed, fault_share, placed = read_options(chip)
