@@ -1,0 +1,1 @@
+"""Checks that a backend plays what a program says, on a qubit that is roughly calibrated."""

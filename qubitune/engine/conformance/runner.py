@@ -1,0 +1,92 @@
+"""Runs the checks on a device of their own, which takes the same OS lock as a campaign's."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import timedelta
+
+from qubitune.engine.conformance.alone import Examination
+from qubitune.engine.conformance.probe import Check, Probe
+from qubitune.engine.conformance.together import compare, comparison
+from qubitune.engine.device import Device
+from qubitune.engine.jobs import Job, cost_and_outline
+from qubitune.engine.runtime import LocalRuntime
+from qubitune.engine.site import Site, now
+from qubitune.graph.topology import conflict_graph
+from qubitune.hardware.program import Program, Readings
+
+_EPOCH = 1
+
+
+class _UnplayedError(Exception):
+    """No more is played after this, since the hardware may not be idle."""
+
+
+async def check_backend(site: Site, probes: Sequence[Probe]) -> list[Check]:
+    """`site` should have a scratch storage, which gets the device's log."""
+    runtime, checks = LocalRuntime(), list[Check]()
+    device = runtime.spawn(Device, "device", site)
+    try:
+        await device.adopt(_EPOCH)
+        sound = [probe for each in probes if (probe := await _examine(site, device, each, checks))]
+        if len(sound) > 1:
+            checks += await _together(site, device, sound)
+    except _UnplayedError as error:
+        target, reason = error.args
+        checks.append(Check("shapes" if "shapes" in reason else "playing", target, False, reason))
+    finally:
+        await runtime.stop("device")
+    return checks
+
+
+async def _examine(site: Site, device: Device, probe: Probe, checks: list[Check]) -> Probe | None:
+    """Adds to `checks`. Returns the probe on resonance, if all passed."""
+    examination = Examination(probe)
+    rounds = examination.rounds()
+    try:
+        with suppress(StopIteration):
+            program = next(rounds)
+            while True:
+                played = await _play(site, device, {probe.target: program})
+                program = rounds.send(played[probe.target])
+    finally:
+        checks += examination.checks
+    return examination.probe if all(check.passed for check in examination.checks) else None
+
+
+async def _together(site: Site, device: Device, probes: Sequence[Probe]) -> list[Check]:
+    rest_ns, conflicts = max(probe.rest_ns for probe in probes), conflict_graph(site.chip)
+    programs = {p.target: comparison(p, rest_ns, place) for place, p in enumerate(probes)}
+    alone = {t: (await _play(site, device, {t: each}))[t] for t, each in programs.items()}
+    beside = await _play(site, device, programs)
+    checks = []
+    for place, probe in enumerate(probes):
+        target = probe.target
+        others = [other for other in programs if other != target]
+        same, seen = compare(probe, place, alone[target], beside[target])
+        is_kept_apart = any(conflicts.has_edge(target, other) for other in others)
+        advice = {
+            (True, True): " That speaks for relaxing the rule that keeps them apart.",
+            (False, True): " Keep the rule that keeps them apart.",
+            (False, False): " The chip file lets them run together: add them to `conflicts.also`.",
+        }.get((same, is_kept_apart), "")
+        detail = f"Beside qubit {', '.join(others)}, {seen}.{advice}"
+        checks.append(Check("together", target, same or is_kept_apart, detail))
+    return checks
+
+
+async def _play(site: Site, device: Device, programs: Mapping[str, Program]) -> dict[str, Readings]:
+    jobs, expiry = {}, now() + timedelta(days=1)
+    for target, program in programs.items():
+        name, cost = secrets.token_hex(8), cost_and_outline(program, site.capabilities.load_seconds)
+        jobs[name] = Job(name, name, "check-backend", target, program, *cost, expires_at=expiry)
+    ask = device.advance if site.virtual_clock else device.play
+    outcomes = await ask(_EPOCH, list(jobs.values()))
+    while len(outcomes) < len(jobs):
+        outcomes += await ask(_EPOCH, [])
+    for outcome in outcomes:
+        if not outcome.readings:
+            reason = (outcome.record and outcome.record.error) or outcome.reason
+            reason += "; it may still be playing, so check the instruments" * outcome.maybe_playing
+            raise _UnplayedError(jobs[outcome.job_id].target, reason)
+    return {jobs[outcome.job_id].target: outcome.readings for outcome in outcomes}
