@@ -10,10 +10,12 @@ from qubitune.api import console
 from qubitune.api.chip_file import ChipSource
 from qubitune.api.loop_thread import LoopThread
 from qubitune.api.plan_file import PlanSource
+from qubitune.api.preparation import Prepared
 from qubitune.api.station import Station, local_operator
 from qubitune.engine.runtime import patiently
 from qubitune.engine.site import now
 from qubitune.graph.targets import Selector
+from qubitune.ledger.standing_orders import StandingOrders
 from qubitune.ledger.streams import campaign_entries
 from qubitune.model.chip import Selection
 from qubitune.model.errors import BadInputError
@@ -38,6 +40,16 @@ class Lab(Station):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def validate(self, plan: PlanSource, targets: Selection | None = None) -> Prepared | None:
+        """Leaves out the qubits that an operator has excluded."""
+        prepared = super().validate(plan, targets)
+        with closing(self.storage.open_to_read()) as ledger:
+            excluded = StandingOrders(ledger, self.backend.hardware_id).excluded()
+        if prepared is None or excluded.keys().isdisjoint(prepared.grant.qids):
+            return prepared
+        left = [target for target in prepared.grant.qids if target not in excluded]
+        return super().validate(plan, left) if left else None
 
     def run(
         self,

@@ -4,11 +4,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from qubitune.engine.job_log import read_memory
+from qubitune.gates.campaign_state import CampaignState
 from qubitune.hardware.twin.backend import Twin
 from qubitune.hardware.twin.truth import true_values, wrong_commits
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore
+from qubitune.model.grant import Caller, Role
 from qubitune.model.report import CampaignReport
+
+
+def may_see_truth(campaign: CampaignState, caller: Caller) -> bool:
+    """Only people, and only afterwards: an agent that knew it would prove nothing on the twin."""
+    return not campaign.unfinished and caller.role is not Role.AGENT
 
 
 def with_truth(report: CampaignReport, backend: object, ledger: Ledger) -> CampaignReport:

@@ -12,7 +12,7 @@ from qubitune.ledger.store import Append
 from qubitune.ledger.values import ValueStore
 from qubitune.model.action import Action, HeldExecution, Proposal
 from qubitune.model.commit import Commit, CommitRequest
-from qubitune.model.errors import ConflictError, ForbiddenError, NotFoundError
+from qubitune.model.errors import ConflictError, ForbiddenError
 from qubitune.model.events import (
     ActionConfirmed,
     ActionHeld,
@@ -123,9 +123,7 @@ class Actions:
         return self._state.commits_by_key[key]
 
     async def get_commit(self, commit_id: str) -> Commit:
-        if commit_id not in self._state.commits:
-            raise NotFoundError(f"the session has no commit {commit_id}")
-        return self._state.commits[commit_id]
+        return self._state.commit(commit_id)
 
     def _admit(self, caller: Caller) -> None:
         authorise.require_member(self._state, caller)

@@ -1,4 +1,4 @@
-"""An outside runner chooses its path. What happened along it is worked out again from the record."""
+"""An outside runner chooses its path. What happened on it is worked out again from the record."""
 
 from qubitune.engine.door import StepReport
 from qubitune.engine.step import step_outcome

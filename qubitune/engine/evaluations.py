@@ -9,7 +9,6 @@ from qubitune.engine.runtime import Background
 from qubitune.engine.site import now
 from qubitune.gates.authorise import require_member
 from qubitune.model.action import Action
-from qubitune.model.errors import NotFoundError
 from qubitune.model.evaluation import Assessment, Evaluation, EvaluationRun
 from qubitune.model.events import ActionVetoed, EvaluationRunChanged, Event
 from qubitune.model.grant import Caller
@@ -73,9 +72,7 @@ class Evaluations:
         return run
 
     async def get(self, run_id: str) -> EvaluationRun:
-        if run_id not in self._state.evaluation_runs:
-            raise NotFoundError(f"the session has no evaluation run {run_id}")
-        return self._state.evaluation_runs[run_id]
+        return self._state.evaluation_run(run_id)
 
     async def cancel(self, run_id: str, caller: Caller) -> EvaluationRun:
         require_member(self._state, caller)

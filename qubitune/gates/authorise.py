@@ -91,7 +91,13 @@ def decide(
 
 
 def awaits_confirmation(state: SessionState, action: Action) -> bool:
-    return state.charter.grant.autonomy is Autonomy.CONFIRM_EACH and action.confirmed_by is None
+    return (
+        state.charter.grant.autonomy is Autonomy.CONFIRM_EACH
+        and action.decision is ActionDecision.AUTHORIZED
+        and action.proposal.action_type is ActionType.RUN_TASK
+        and action.confirmed_by is None
+        and action.execution is None
+    )
 
 
 def require_dispatchable(

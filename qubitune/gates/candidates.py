@@ -1,7 +1,8 @@
 """The gates between a recorded result and an acceptable value."""
 
-from qubitune.model.action import Candidate, Execution
-from qubitune.model.grant import Charter, unphysical
+from qubitune.model.action import Action, Candidate, Execution
+from qubitune.model.errors import ConflictError
+from qubitune.model.grant import Bound, Charter, unphysical
 from qubitune.model.result import Measured, TaskResult
 from qubitune.model.statuses import SUCCESS
 from qubitune.model.task_spec import Output, TaskSpec
@@ -31,16 +32,32 @@ def gate_result(
     return tuple(candidates)
 
 
+def candidates_of(action: Action) -> tuple[Candidate, ...]:
+    if action.result is None:
+        raise ConflictError(f"the action has no result: it is {action.execution_status}")
+    return action.candidates
+
+
+def output_bound(charter: Charter, target: str | None, name: str) -> Bound | None:
+    """Without a target, that of the grant's first qubit."""
+    return charter.bounds_of(target or charter.grant.qids[0]).output_bounds.get(name)
+
+
+def bound_rejection(bound: Bound | None, value: float) -> str | None:
+    if bound is None:
+        return "is not a parameter that the grant may write"
+    violation = bound.violation(value)
+    return violation and f"leaves the grant's bounds: {violation}"
+
+
 def _rejection(
     charter: Charter, execution: Execution, result: TaskResult, output: Output, measured: Measured
 ) -> str | None:
     if result.status != SUCCESS:
         return f"comes from a measurement that ended in {result.status}"
-    bound = charter.bounds_of(execution.qid).output_bounds.get(output.parameter.name)
-    if bound is None:
-        return "is not a parameter that the grant may write"
-    if violation := bound.violation(measured.value):
-        return f"leaves the grant's bounds: {violation}"
+    bound = output_bound(charter, execution.qid, output.parameter.name)
+    if rejection := bound_rejection(bound, measured.value):
+        return rejection
     if violation := unphysical(output.parameter, measured.value):
         return f"is not physical: {violation}"
     grant = charter.grant

@@ -35,6 +35,8 @@ class SessionState:
         self.lineage = [charter.session_id]
         """This session, then those that it continues."""
         self.status = SessionStatus.ACTIVE
+        self.awaits_answer = False
+        """It has asked for a person, and its expiry does not withdraw the question."""
         self.version = 0
         self.target_versions: Counter[str] = Counter()
         self.action_budget = Account(charter.grant.max_actions)
@@ -60,6 +62,16 @@ class SessionState:
             raise NotFoundError(f"the session has no action {action_id}")
         return self.actions[action_id]
 
+    def commit(self, commit_id: str) -> Commit:
+        if commit_id not in self.commits:
+            raise NotFoundError(f"the session has no commit {commit_id}")
+        return self.commits[commit_id]
+
+    def evaluation_run(self, run_id: str) -> EvaluationRun:
+        if run_id not in self.evaluation_runs:
+            raise NotFoundError(f"the session has no evaluation run {run_id}")
+        return self.evaluation_runs[run_id]
+
     def campaign(self, campaign_id: str) -> CampaignState:
         if campaign_id not in self.campaigns:
             raise NotFoundError(f"the session has no campaign {campaign_id}")
@@ -69,6 +81,7 @@ class SessionState:
         match event:
             case events.SessionStatusSet():
                 self.status = event.status
+                self.awaits_answer &= event.status is SessionStatus.EXPIRED
             case events.SessionLinked():
                 self._linked(event)
             case events.ActionProposed():
@@ -121,6 +134,7 @@ class SessionState:
             self.action_budget.charge(action.plan_run_id, 1)
         if action.decision is ActionDecision.AUTHORIZED:
             self.status = _STATUS_AFTER.get(action.proposal.action_type, self.status)
+            self.awaits_answer = self.status is SessionStatus.WAITING_FOR_HUMAN
 
     def _dispatched(self, event: events.ActionDispatched) -> None:
         execution = event.execution

@@ -37,6 +37,15 @@ class Selector:
             raise BadInputError(problems)
         return sorted(chosen, key=target_order)
 
+    def groups(self) -> dict[str, list[str]]:
+        """The chip's own groups, then those of its wiring."""
+        wired = {
+            f"{kind}:{label}": members
+            for kind in ("mux", "box", "colour")
+            for label, members in _GROUP_KINDS[kind](self._chip).items()
+        }
+        return {name: self.select(name) for name in self._chip.groups} | wired
+
     def group_problems(self) -> Iterator[Problem]:
         for name, selection in self._chip.groups.items():
             if name in ("all", "failed") or re.fullmatch(rf"{_QUBIT}(-{_QUBIT})?", name):

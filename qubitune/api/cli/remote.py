@@ -1,0 +1,34 @@
+"""What the subcommands that talk to a server share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from qubitune.api.cli.output import refusals_reported
+
+if TYPE_CHECKING:
+    from qubitune.api.client import Client
+
+Server = Annotated[
+    str | None,
+    typer.Option("--server", help="Its address. Else QUBITUNE_URL, else the server of --state."),
+]
+Reason = Annotated[str, typer.Option("--reason", help="For the audit trail.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Approve the grant without asking.")]
+
+
+@contextmanager
+def connected(server: str | None, state: Path | None, as_json: bool = False) -> Iterator["Client"]:
+    """The token comes from QUBITUNE_TOKEN or the state directory, and never from an argument."""
+    from qubitune.api.client import Client
+
+    with refusals_reported(as_json), Client(server, state=state) as client:
+        yield client
+
+
+def plain(text: str) -> str:
+    """Others' words, without the control characters that could steer a terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)

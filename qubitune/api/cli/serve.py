@@ -1,0 +1,115 @@
+"""`qubitune serve` and `qubitune mcp`."""
+
+import os
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qubitune.api.cli import options, remote
+from qubitune.api.cli.output import refusals_reported
+from qubitune.model.errors import BadInputError
+
+
+def serve(
+    chip: options.Chip = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1; 0 takes any.")] = 8765,
+    state: options.State = options.DEFAULT_STATE,
+    store: options.Store = None,
+    raw_data: options.RawData = None,
+    ray_address: options.RayAddress = None,
+    tasks: options.TaskFolders = None,
+    folder: Annotated[
+        Path | None, typer.Option(help="The lab's parameter files, for applying commits.")
+    ] = None,
+    webhook: Annotated[
+        str | None,
+        typer.Option(envvar="QUBITUNE_WEBHOOK", help="Post each question and campaign's end here."),
+    ] = None,
+    seed: options.Seed = None,
+    faults: Annotated[
+        float | None, typer.Option(min=0, max=1, help="The share of a twin's qubits given a fault.")
+    ] = None,
+    fault: Annotated[
+        list[str] | None, typer.Option(help="Place a fault on a twin, such as 7:detuned=15MHz.")
+    ] = None,
+    runner_actors: Annotated[
+        int | None, typer.Option(min=1, help="How many processes a campaign's runners share.")
+    ] = None,
+    time_scale: Annotated[
+        float | None,
+        typer.Option(help="A twin's jobs really take this many times their chip time."),
+    ] = None,
+    ray: Annotated[bool, typer.Option(help="Run on Ray, or all in this process.")] = True,
+) -> None:
+    """Serve one chip to people, scripts and agents, until Ctrl-C or SIGTERM."""
+    import threading
+    from contextlib import AsyncExitStack
+
+    from qubitune.api.console import announce
+    from qubitune.api.loop_thread import LoopThread
+    from qubitune.api.rest import credentials
+    from qubitune.api.rest.server import serving
+    from qubitune.api.station import Station
+
+    # Only noted, so that a signal can cut neither the start nor the stop short.
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    with refusals_reported(False):
+        if chip is None:
+            raise BadInputError("name a chip: qubitune serve --chip twin-16")
+        # Taken out, so that no driver, task or Ray process inherits it.
+        secret = credentials.checked_secret(os.environ.pop(credentials.TOKEN_VARIABLE, "").strip())
+        station = Station(
+            chip,
+            state=state,
+            store=store,
+            raw_data=raw_data,
+            ray_address=ray_address,
+            task_folders=tasks or (),
+            seed=seed,
+            faults=faults,
+            placed_faults=fault or (),
+            runner_actors=runner_actors,
+            time_scale=time_scale,
+            use_ray=ray,
+        )
+        server = serving(
+            station, port, secret=secret, webhook=webhook, folder=folder, announce=announce
+        )
+        loop, exits = LoopThread(), AsyncExitStack()
+        try:
+            url = loop.run(exits.enter_async_context(server)).url
+            token = credentials.TOKEN_VARIABLE if secret else state / credentials.TOKEN_FILE
+            name = station.chip.id + " (simulated)" * station.simulated
+            announce(f"Serving {name} at {url}; the operator's token is in {token}")
+            while not stop.wait(0.5):
+                pass
+            announce("Stopping once the hardware is idle. Campaigns go on at the next start.")
+        finally:
+            try:
+                loop.run(exits.aclose())
+            finally:
+                loop.stop()
+
+
+def mcp(
+    server: Annotated[str | None, typer.Option(help="Its address. Else QUBITUNE_URL.")] = None,
+    skill: Annotated[bool, typer.Option("--skill", help="Print the agent skill and end.")] = False,
+) -> None:
+    """Give an AI agent its tools over MCP, on standard input and output. Set QUBITUNE_TOKEN."""
+    from qubitune.api.console import announce
+    from qubitune.api.skill import SKILL_TEXT
+
+    if skill:
+        typer.echo(SKILL_TEXT, nl=False)
+        return
+    from qubitune.api.mcp.tools import build_server
+
+    with remote.connected(server, state=None) as client:
+        build_server(client, announce).run()
+
+
+COMMANDS = [serve, mcp]

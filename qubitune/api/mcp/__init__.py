@@ -1,0 +1,1 @@
+"""Tools for an AI agent, over the Model Context Protocol."""

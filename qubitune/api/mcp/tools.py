@@ -1,0 +1,174 @@
+"""The tools. Each is a call to the server with the agent's token, so none can do more than that."""
+
+import functools
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from mcp.server.mcpserver import Image, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp_types import ToolAnnotations
+from pydantic import Field
+
+from qubitune.api.client import Client
+from qubitune.api.rest.connection import path_of
+from qubitune.api.skill import SKILL_HASH, SKILL_NAME, SKILL_TEXT
+from qubitune.model.errors import BadInputError, QubituneError, StaleVersionError
+from qubitune.model.grant import Role
+from qubitune.model.statuses import CampaignStatus
+
+_MOST_QUBITS = 32
+_REFRESH_S = 0.25
+
+_Plan = Annotated[
+    str | dict[str, Any],
+    Field(description='"tuneup", "bringup", or a plan such as {"nodes": [{"task": "CheckT1"}]}.'),
+]
+_Targets = Annotated[
+    str | None, Field(description="Qubits, such as 0-3,mux:2. All of the grant's if left out.")
+]
+_Json = dict[str, Any]
+
+
+class AgentTools:
+    def __init__(self, client: Client) -> None:
+        caller = client.caller
+        if caller.role is not Role.AGENT:
+            raise BadInputError(
+                f"this is the token of {caller.name}, whose role is {caller.role}; "
+                "give an agent only an agent's token, from `qubitune grant`"
+            )
+        self._client, self._server = client, client.server
+        self._session = path_of("agent-sessions", caller.session_id)
+
+    def read_grant(self) -> _Json:
+        """Your session: its qubits, tasks, bounds, budget, expiry and status."""
+        session = self._server.get(self._session)
+        kept = ("session_id", "status", "simulated", "grant", "action_count", "expires_at")
+        return {name: session[name] for name in (*kept, "campaign_ids", "skill_hash")}
+
+    def read_chip(self, targets: _Targets = None) -> _Json:
+        """The chip, and up to 32 qubits' wiring and stored values."""
+        qubits = self._client.stored(targets or self.read_grant()["grant"]["qids"])
+        shown = {"value", "error", "unit", "calibrated_at", "suspect"}
+        return self._client.chip.model_dump(mode="json", exclude={"couplings"}) | {
+            "selected": len(qubits),
+            "stored": {
+                target: qubit.model_dump(mode="json", exclude_none=True, exclude={"qid", "values"})
+                | {
+                    "values": {
+                        n: v.model_dump(mode="json", include=shown) for n, v in qubit.values.items()
+                    }
+                }
+                for target, qubit in list(qubits.items())[:_MOST_QUBITS]
+            },
+        }
+
+    def read_task(self, name: str) -> _Json:
+        """A task's inputs, outputs and settings, its failures, and what follows each."""
+        return dict(self._server.get(path_of("tasks", name)))
+
+    def validate_plan(self, plan: _Plan, targets: _Targets = None) -> _Json:
+        """Checks a plan against your grant and estimates its cost, without running it."""
+        estimate = self._server.post("/campaigns/validate", {"plan": plan, "targets": targets})
+        return {name: value for name, value in estimate.items() if name != "grant"}
+
+    def start_plan(self, plan: _Plan, targets: _Targets = None) -> _Json:
+        """Starts a plan on the hardware. It goes on by itself, and commits what passes."""
+        # Sent as it came: a name must never be taken for a file on this machine.
+        return dict(self._server.post("/campaigns", {"plan": plan, "targets": targets}))
+
+    def follow_campaign(
+        self, campaign_id: str, wait_seconds: Annotated[float, Field(ge=0, le=300)] = 30
+    ) -> _Json:
+        """Waits for the campaign to end or pause. Gives its progress and, by then, its outcome."""
+        deadline_s = time.monotonic() + wait_seconds
+        while True:
+            campaign = self._client.status(campaign_id)
+            if campaign.ended or campaign.status is CampaignStatus.PAUSED:
+                break
+            if time.monotonic() >= deadline_s:
+                return campaign.model_dump(mode="json")
+            time.sleep(_REFRESH_S)
+        shown = {"transition", "reason", "node_path", "committed", "errors", "units"}
+        # Those that need attention first, since only so many are shown.
+        report = self._client.report(campaign_id)
+        qubits = list((report.needs_a_person | report.qubits).items())[:_MOST_QUBITS]
+        outcome = {target: qubit.model_dump(mode="json", include=shown) for target, qubit in qubits}
+        return campaign.model_dump(mode="json") | {"qubits": outcome}
+
+    def list_results(self, qubit: str) -> _Json:
+        """Each of your measurements of one qubit, oldest first, with its task_id and values."""
+        actions = self._server.items(f"{self._session}/actions", qid=qubit)
+        shown = ("task_id", "task_name", "execution_status", "reason", "result", "veto")
+        return {"results": [{name: action[name] for name in shown} for action in actions]}
+
+    def see_figure(self, task_id: str) -> Image:
+        """The data and the fit of one measurement, as a picture."""
+        reply = self._server.send("GET", path_of("task-results", task_id, "figure"))
+        return Image(data=reply.content, format="png")
+
+    def cancel_campaign(self, campaign_id: str, reason: str) -> _Json:
+        """Stops a campaign. What it has committed stays."""
+        return self._client.cancel(campaign_id, reason).model_dump(mode="json")
+
+    def ask_a_person(self, question: Annotated[str, Field(min_length=1, max_length=5000)]) -> _Json:
+        """Puts a question to an operator. Your session waits until it is answered."""
+        while True:
+            state_version = self._server.get(self._session)["state_version"]
+            proposal = {
+                "idempotency_key": f"question-{state_version}",
+                "expected_state_version": state_version,
+                "action_type": "request_human",
+                "diagnosis": question,
+            }
+            try:
+                action = self._server.post(f"{self._session}/actions", proposal)
+            except StaleVersionError:
+                continue  # A running plan moves the version on.
+            if action["decision"] == "rejected":
+                raise ToolError(action["reason"])
+            return {"question_id": action["action_id"]}
+
+    def read_answers(self) -> _Json:
+        """Your session's questions, newest first, with the answers given so far."""
+        return {"questions": self._server.get("/questions", status="any", limit=50)["items"]}
+
+
+def build_server(client: Client, warn: Callable[[str], None]) -> MCPServer[Any]:
+    tools = AgentTools(client)
+    if tools.read_grant()["skill_hash"] != SKILL_HASH:
+        warn("The session records another skill than the one that this command serves.")
+    server: MCPServer[Any] = MCPServer(
+        SKILL_NAME, instructions=SKILL_TEXT, version=version("qubitune"), log_level="WARNING"
+    )
+    reading: list[Callable[..., Any]] = [
+        tools.read_grant,
+        tools.read_chip,
+        tools.read_task,
+        tools.validate_plan,
+        tools.follow_campaign,
+        tools.list_results,
+        tools.see_figure,
+        tools.read_answers,
+    ]
+    acting: list[Callable[..., Any]] = [tools.start_plan, tools.cancel_campaign, tools.ask_a_person]
+    for tool in reading + acting:
+        server.add_tool(
+            _explained(tool), annotations=ToolAnnotations(read_only_hint=tool in reading)
+        )
+    return server
+
+
+def _explained(tool: Callable[..., Any]) -> Callable[..., Any]:
+    """The SDK hides the text of any error but its own."""
+
+    @functools.wraps(tool)
+    def call(*arguments: Any, **named: Any) -> Any:
+        try:
+            return tool(*arguments, **named)
+        except QubituneError as error:
+            raise ToolError(str(error)) from None
+
+    return call

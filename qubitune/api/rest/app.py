@@ -1,0 +1,133 @@
+"""The application: its routes behind the token check, and errors turned into replies."""
+
+import warnings
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from fastapi import Depends, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.security import HTTPBearer
+from fastapi.security.utils import get_authorization_scheme_param
+from pydantic.warnings import UnsupportedFieldAttributeWarning
+from pydantic_core import from_json
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from qubitune.api.pipelines import InvalidPipelineError
+from qubitune.api.rest import (
+    campaign_routes,
+    chip_routes,
+    commit_routes,
+    office_routes,
+    result_routes,
+    runner_routes,
+    session_routes,
+)
+from qubitune.api.rest.access import ACCESS, OPEN_PATHS
+from qubitune.api.rest.errors import ProblemList, Refusal
+from qubitune.api.station import Station
+from qubitune.api.submissions import Submissions
+from qubitune.engine.service.tokens import Tokens
+from qubitune.model.errors import (
+    BadInputError,
+    ForbiddenError,
+    Problem,
+    QubituneError,
+    UnauthenticatedError,
+)
+
+MAX_BODY_BYTES = 2_000_000
+_MAX_PROBLEMS = 100
+_ROUTES = (
+    office_routes,
+    chip_routes,
+    campaign_routes,
+    runner_routes,
+    session_routes,
+    commit_routes,
+    result_routes,
+)
+
+
+def build_app(station: Station, submissions: Submissions) -> FastAPI:
+    # FastAPI silences this about its own fields, but not for records that are built on first use.
+    warnings.filterwarnings("ignore", "The 'alias' attribute", UnsupportedFieldAttributeWarning)
+    app = FastAPI(
+        title="qubitune",
+        version=version("qubitune"),
+        openapi_url=None,  # Served as a route, behind a token. The docs pages would load scripts.
+        redirect_slashes=False,
+        max_body_size=MAX_BODY_BYTES,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        dependencies=[Depends(_admit)],
+        responses={"4XX": {"model": Refusal}, 503: {"model": Refusal}},
+        exception_handlers=dict.fromkeys(
+            (QubituneError, RequestValidationError, OverflowError), _refuse
+        ),
+    )
+    app.state.station, app.state.submissions = station, submissions
+    app.add_middleware(_Authentication, tokens=submissions.service.tokens)
+    for module in _ROUTES:
+        app.include_router(module.router)
+    return app
+
+
+class _Authentication:
+    """Before routing, so that nothing is read or parsed for a stranger."""
+
+    def __init__(self, app: ASGIApp, tokens: Tokens) -> None:
+        self._app, self._tokens = app, tokens
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] not in OPEN_PATHS:
+            header = Headers(scope=scope).get("authorization")
+            scheme, secret = get_authorization_scheme_param(header)
+            try:
+                caller = self._tokens.caller_of(secret if scheme.lower() == "bearer" else "")
+            except UnauthenticatedError as error:
+                return await _reply(error)(scope, receive, send)
+            scope.setdefault("state", {})["caller"] = caller
+        return await self._app(scope, receive, send)
+
+
+async def _admit(
+    request: Request, _: Annotated[Any, Depends(HTTPBearer(auto_error=False))]
+) -> None:
+    if request.scope["path"] in OPEN_PATHS:
+        return
+    route, caller = f"{request.method} {request.scope['route'].path}", request.state.caller
+    if caller.role not in ACCESS.get(route, ()):
+        raise ForbiddenError(f"{caller.name} has the role {caller.role}, which may not {route}")
+    if body := await request.body():
+        # Python's own parser lets in NaN and broken Unicode, which no record can hold.
+        try:
+            from_json(body, allow_inf_nan=False)
+        except ValueError as error:
+            raise BadInputError([Problem("body", f"is not valid JSON: {error}")]) from None
+
+
+async def _refuse(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, RequestValidationError):
+        return _reply(BadInputError([_problem(each) for each in error.errors()[:_MAX_PROBLEMS]]))
+    if isinstance(error, QubituneError):
+        return _reply(error)
+    return _reply(BadInputError([Problem("body", "holds a number that is too large")]))
+
+
+def _problem(error: dict[str, Any]) -> Problem:
+    where, *steps = error["loc"]
+    if error["type"] == "json_invalid":
+        return Problem("body", f"is not valid JSON: {error['ctx']['error']}")
+    if not steps and isinstance(error["input"], bytes):
+        return Problem("body", "must be sent with `Content-Type: application/json`")
+    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
+    return Problem(path.lstrip(".") or where, error["msg"].removeprefix("Value error, "))
+
+
+def _reply(error: QubituneError) -> JSONResponse:
+    refusal, status = Refusal.of(error)
+    if isinstance(error, InvalidPipelineError):
+        refusal = refusal.model_copy(update={"detail": ProblemList(problems=refusal.problems)})
+    challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+    return JSONResponse(refusal.model_dump(mode="json"), status, challenge)

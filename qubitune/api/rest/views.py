@@ -1,0 +1,159 @@
+"""The bodies of qubitune's own routes, which the server and its client share."""
+
+from datetime import datetime
+from typing import Generic, Literal, Self, TypeVar
+
+from pydantic import Field
+
+from qubitune.engine.reports import campaign_progress
+from qubitune.gates.campaign_state import CampaignState
+from qubitune.gates.state import SessionState
+from qubitune.model.chip import Name, Qubit, Selection
+from qubitune.model.commit import CommitRequest
+from qubitune.model.grant import Grant, GrantTerms, Role
+from qubitune.model.plan_state import Advance
+from qubitune.model.record import Number, Record
+from qubitune.model.report import Progress
+from qubitune.model.statuses import CampaignStatus
+from qubitune.model.stored import StoredValue
+from qubitune.model.task_spec import RunValue
+
+ItemT = TypeVar("ItemT")
+
+
+class Page(Record, Generic[ItemT]):
+    items: list[ItemT]
+    total: int
+    next_start: int | None = None
+    """The `start` of the next page, if there is one."""
+
+
+class Health(Record):
+    status: Literal["ok"] = "ok"
+
+
+class Reason(Record):
+    reason: str = Field(default="", max_length=5000)
+
+
+class TokenRequest(Record):
+    name: Name
+    role: Role
+    session_id: str | None = None
+
+
+class Answer(Record):
+    answer: str = Field(default="", max_length=5000)
+    grant: GrantTerms | None = None
+    """Go on under a new linked grant: the old one with these terms changed."""
+
+
+class Resumption(Answer):
+    targets: Selection | None = None
+    """Qubits whose stopped plans go on. Without any, only a pause ends."""
+
+
+class Chosen(Reason):
+    targets: Selection
+
+
+class NewValues(Reason):
+    values: dict[str, Number] = Field(min_length=1, max_length=100)
+
+
+class OneTask(Record):
+    task: str = Field(max_length=200)
+    parameter_overrides: dict[str, Number] = {}
+    run_parameters: dict[str, RunValue] = {}
+    diagnosis: str = Field(default="", max_length=2000)
+
+
+class ChipView(Record):
+    """Without the backend's options, which may hold addresses or a twin's faults."""
+
+    chip_id: str
+    hardware_id: str
+    backend: str
+    simulated: bool
+    qubits: int
+    couplings: list[tuple[str, str]]
+    plans: list[str]
+    planners: list[str]
+
+
+class Group(Record):
+    name: str
+    targets: list[str]
+
+
+class QubitView(Qubit):
+    qid: str
+    revision: int
+    values: dict[str, StoredValue]
+    failure: str | None
+    excluded: str | None
+    held_by: str | None
+    quarantined: str | None
+
+
+class Estimate(Record):
+    """A dry run. It has no grant if no qubit is selected."""
+
+    name: str = ""
+    qubits: int = 0
+    straight_actions: int = 0
+    estimated_chip_seconds: float = 0.0
+    simulated: bool
+    grant: Grant | None = None
+    excluded: dict[str, str] = {}
+    """Qubits that an operator has excluded, and that no campaign measures."""
+
+
+class CampaignView(Record):
+    campaign_id: str
+    session_id: str
+    name: str
+    chip_id: str
+    simulated: bool
+    hosted: bool
+    submitted_by: str
+    submitted_at: datetime
+    status: CampaignStatus
+    status_reason: str
+    ended: bool
+    progress: Progress
+
+    @classmethod
+    def of(cls, state: SessionState, campaign: CampaignState) -> Self:
+        submitted = campaign.campaign
+        return cls(
+            campaign_id=submitted.campaign_id,
+            session_id=state.charter.session_id,
+            name=submitted.request.name,
+            chip_id=state.charter.chip_id,
+            simulated=state.charter.simulated,
+            hosted=submitted.hosted,
+            submitted_by=submitted.submitted_by.name,
+            submitted_at=submitted.submitted_at,
+            status=campaign.status,
+            status_reason=campaign.status_reason,
+            ended=not campaign.unfinished,
+            progress=campaign_progress(state, campaign),
+        )
+
+
+class RunnerAdvance(Record):
+    run_id: str
+    advances: tuple[Advance, ...] = ()
+
+
+class RunnerCommit(RunnerAdvance):
+    request: CommitRequest
+
+
+class EvaluationRequest(Record):
+    chip_id: str | None = None
+    task: str | None = None
+    """Accepted and ignored: each result knows its task."""
+    task_ids: list[str] = Field(min_length=1, max_length=1000)
+    trigger: Literal["single", "bulk"] = "bulk"

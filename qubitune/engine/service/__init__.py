@@ -1,0 +1,1 @@
+"""What a long-lived server adds to a host. It knows nothing of HTTP."""

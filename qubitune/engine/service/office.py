@@ -1,0 +1,103 @@
+"""The server's own stream in the ledger, and the state that is its sum.
+
+One server at a time hosts a chip, so this is the stream's only writer.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from qubitune.engine.site import now
+from qubitune.ledger.standing_orders import StandingOrders
+from qubitune.ledger.store import Append, Ledger
+from qubitune.model.errors import UnavailableError
+from qubitune.model.office import LabEvent, LabEventKind, Question, Token
+from qubitune.model.record import Record
+
+
+class _Entry(Record):
+    event: LabEvent
+    key: str = ""
+    """Never shown, and only looked up: the hash of a token's secret, for one."""
+    fingerprint: str = ""
+
+
+class Office:
+    def __init__(self, ledger: Ledger, hardware_id: str) -> None:
+        self._ledger, self._stream = ledger, f"office/{hardware_id}"
+        self.orders = StandingOrders(ledger, hardware_id)
+        self.listeners: list[Callable[[LabEvent], None]] = []
+        self.length = 0
+        self._in_doubt = False
+        self.tokens: dict[str, Token] = {}
+        self.token_names_by_hash: dict[str, str] = {}
+        self.questions: dict[str, Question] = {}
+        self.open_questions: dict[str, Question] = {}
+        self.watched: set[str] = set()
+        """Sessions that may still change by themselves."""
+        self.announced_endings: set[str] = set()
+        self.submissions: dict[str, tuple[str, str]] = {}
+        """By key, the request's fingerprint and its campaign."""
+        self.continued_in: dict[tuple[str, str], str] = {}
+        """By campaign and qubit, the session that took the plan over."""
+        self._catch_up()
+
+    def record(
+        self,
+        kind: LabEventKind,
+        by: str,
+        also: Mapping[str, Append] | None = None,
+        key: str = "",
+        fingerprint: str = "",
+        **details: Any,
+    ) -> LabEvent:
+        """One atomic append, together with `also`."""
+        event = LabEvent(kind=kind, by=by, at=now(), **details)
+        entry = _Entry(event=event, key=key, fingerprint=fingerprint)
+        if self._in_doubt:
+            self._catch_up()
+        own = Append(self.length, [entry.model_dump_json(exclude_defaults=True)])
+        try:
+            self._ledger.append({self._stream: own, **(also or {})})
+        except UnavailableError:
+            self._in_doubt = True  # It may have been written all the same.
+            raise
+        self._apply(entry)
+        for listener in self.listeners:
+            listener(event)
+        return event
+
+    def events(self, start: int, limit: int) -> list[LabEvent]:
+        records = self._ledger.read(self._stream, start, limit)
+        return [_Entry.model_validate_json(record).event for record in records]
+
+    def _catch_up(self) -> None:
+        for record in self._ledger.read(self._stream, self.length):
+            self._apply(_Entry.model_validate_json(record))
+        self._in_doubt = False
+
+    def _apply(self, entry: _Entry) -> None:
+        self.length += 1
+        event = entry.event
+        session_id, campaign_id = event.session_id or "", event.campaign_id or ""
+        if token := event.token:
+            self.tokens[token.name] = token
+        if question := event.question:
+            self.questions[question.question_id] = question
+        match event.kind:
+            case "token_issued" if token:
+                self.token_names_by_hash[entry.key] = token.name
+            case "question_asked" if question:
+                self.open_questions[question.question_id] = question
+            case "question_closed" if question:
+                self.open_questions.pop(question.question_id, None)
+            case "session_watched":
+                self.watched.add(session_id)
+            case "session_settled":
+                self.watched.discard(session_id)
+            case "campaign_submitted" if entry.key:
+                self.submissions[entry.key] = entry.fingerprint, campaign_id
+            case "campaign_ended":
+                self.announced_endings.add(entry.key)
+            case "grant_linked" if event.continued_in:
+                for target in event.targets:
+                    self.continued_in[campaign_id, target] = event.continued_in

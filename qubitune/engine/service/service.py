@@ -1,0 +1,182 @@
+"""The parts of a server, put together on a host."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Literal
+
+from qubitune.engine.apply import Applier
+from qubitune.engine.host import Host
+from qubitune.engine.runtime import Background, patiently
+from qubitune.engine.service.directory import Directory
+from qubitune.engine.service.office import Office
+from qubitune.engine.service.sessions import Sessions, is_open, is_working
+from qubitune.engine.service.steering import Steering
+from qubitune.engine.service.takeover import Takeover
+from qubitune.engine.service.tokens import Tokens
+from qubitune.engine.service.watch import Watch
+from qubitune.engine.service.webhook import Webhook
+from qubitune.engine.session import Session
+from qubitune.engine.site import now
+from qubitune.gates import authorise
+from qubitune.graph.targets import Selector
+from qubitune.model.action import Action, Request
+from qubitune.model.apply import Apply, ApplyRequest
+from qubitune.model.chip import Selection, canonical_target
+from qubitune.model.commit import Commit, CommitRequest
+from qubitune.model.errors import (
+    BadInputError,
+    ConflictError,
+    ForbiddenError,
+    NotFoundError,
+    Problem,
+    QubituneError,
+)
+from qubitune.model.evaluation import EvaluationRun
+from qubitune.model.grant import Caller
+from qubitune.model.office import Question
+from qubitune.model.statuses import CommitStatus
+
+_LOOK_EVERY_S = 0.25
+
+_log = logging.getLogger(__name__)
+
+
+class Service:
+    def __init__(
+        self,
+        host: Host,
+        operator_secret: str,
+        webhook: Webhook | None = None,
+        applier: Applier | None = None,
+    ) -> None:
+        self.host, self.site, self.applier, self._webhook = host, host.site, applier, webhook
+        self.office = office = Office(host.ledger, host.site.hardware_id)
+        self.sessions = sessions = Sessions(host, office)
+        self.directory = Directory(host, sessions)
+        self.tokens = Tokens(office, sessions, operator_secret)
+        self.watch = Watch(office, sessions)
+        self.steering = Steering(host, office, sessions, self.directory, self.tokens, self.watch)
+        self.takeover = Takeover(host, office, sessions)
+        self.stopping = False
+        self._background = Background()
+
+    async def start(self) -> None:
+        """Takes up whatever the last server left unfinished."""
+        if self._webhook:
+            self.office.listeners.append(self._webhook.hear)
+            self._background.start(self._webhook.deliver())
+        for session_id in list(self.office.watched):
+            if is_working(self.sessions.state(session_id)):
+                try:
+                    await self._take_up(session_id)
+                except QubituneError as error:
+                    _log.error("the session %s cannot go on: %s", session_id, error)
+        self._background.start(self._keep_watch())
+
+    async def close(self) -> None:
+        self.stopping = True
+        await self._background.cancel()
+        if self.applier:
+            await self.applier.close()
+
+    def require_chip(self, chip_id: str | None) -> None:
+        if chip_id not in (None, self.site.chip.id):
+            raise NotFoundError(f"no chip {chip_id}; this server has {self.site.chip.id}")
+
+    def qubit(self, spelling: str) -> str:
+        try:
+            if (target := canonical_target(spelling)) in self.site.chip.qubits:
+                return target
+        except ValueError as error:
+            raise NotFoundError(str(error)) from None
+        raise NotFoundError(f"{self.site.chip.id} has no qubit {target}")
+
+    def select(self, selection: Selection) -> list[str]:
+        chip = self.site.chip
+        return Selector(chip, self.host.values.of(chip.qubits), now()).select(selection)
+
+    def acting_on(
+        self, campaign_id: str, caller: Caller, as_runner_of: str | None = None
+    ) -> AbstractAsyncContextManager[Session]:
+        """The campaign's session. Nobody outside may move a plan that the server runs."""
+        state, campaign = self.directory.campaign(campaign_id, caller)
+        if as_runner_of is not None:
+            if campaign.campaign.hosted:
+                raise ForbiddenError("the server runs this campaign's plans itself")
+            if (run := state.runs.get(as_runner_of)) is None or run.campaign_id != campaign_id:
+                raise NotFoundError(f"the campaign has no plan run {as_runner_of}")
+        return self.sessions.acting(state.charter.session_id, caller)
+
+    def questions(self, caller: Caller, open_only: bool) -> list[Question]:
+        """Newest first."""
+        self.watch.look()
+        questions = self.office.open_questions if open_only else self.office.questions
+        own = caller.session_id
+        return [each for each in reversed(questions.values()) if own in (None, each.session_id)]
+
+    def unconfirmed(self) -> list[Action]:
+        """The measurements that wait for an operator, oldest first."""
+        waiting = [
+            action
+            for state in filter(is_open, map(self.sessions.state, self.office.watched))
+            for action in state.actions.values()
+            if authorise.awaits_confirmation(state, action)
+            and not ((run := state.runs.get(action.plan_run_id or "")) and run.state.cursor.ending)
+        ]
+        return sorted(waiting, key=lambda action: action.created_at)
+
+    async def commit(self, session_id: str, request: CommitRequest, caller: Caller) -> Commit:
+        """Raises if it was refused, since some clients take any answer for success."""
+        async with self.sessions.acting(session_id, caller) as session:
+            commit = await session.actions.commit(request, caller)
+        if commit.status is CommitStatus.FAILED:
+            raise ConflictError(f"nothing was committed: {commit.reason}")
+        return commit
+
+    async def apply(
+        self, session_id: str, commit_id: str, request: Request, push: bool, caller: Caller
+    ) -> Apply:
+        state = self.sessions.read(session_id, caller)
+        authorise.require_member(state, caller)
+        commit = state.commit(commit_id)
+        authorise.require_active(state, now())
+        authorise.require_current(state, request, commit.qid)
+        if self.applier is None:
+            raise ConflictError("this server has no parameter folder; start it with --folder")
+        key = request.idempotency_key
+        order = ApplyRequest(commit_ids=(commit_id,), idempotency_key=key, push=push)
+        return await self.applier.request(order, caller.name)
+
+    async def evaluate(
+        self, task_ids: Sequence[str], trigger: Literal["single", "bulk"], caller: Caller
+    ) -> EvaluationRun:
+        """In the session of the first result; the run skips those of any other."""
+        session_id = caller.session_id
+        for task_id in task_ids if session_id is None else ():
+            try:
+                session_id = (await self.directory.task(task_id, caller)).session_id
+                break
+            except NotFoundError:
+                continue
+        if session_id is None:
+            raise BadInputError([Problem("task_ids", "none of these is a task result")])
+        async with self.sessions.acting(session_id, caller) as session:
+            return await session.evaluations.start(task_ids, caller, trigger)
+
+    async def _take_up(self, session_id: str) -> None:
+        async with self.sessions.acting(session_id, None) as session:
+            await patiently(session.view)
+            for campaign_id, campaign in list(self.sessions.state(session_id).campaigns.items()):
+                if campaign.unfinished:
+                    await self.host.run_plans(session_id, campaign_id)
+
+    async def _keep_watch(self) -> None:
+        while True:
+            try:
+                self.watch.look()
+                await self.sessions.stop_idle_actors()
+            except QubituneError as error:
+                _log.warning("sessions cannot be watched just now: %s", error)
+            await asyncio.sleep(_LOOK_EVERY_S)

@@ -1,0 +1,113 @@
+"""Reaching sessions: reads come from the ledger, and only a change wakes a session's actor."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from qubitune.engine.host import Host
+from qubitune.engine.journal import load_session
+from qubitune.engine.service.office import Office
+from qubitune.engine.session import Session
+from qubitune.engine.site import now
+from qubitune.gates.authorise import require_member, require_reader
+from qubitune.gates.state import OPEN_STATUSES, SessionState
+from qubitune.ledger.streams import read_events
+from qubitune.model.errors import NotFoundError
+from qubitune.model.grant import Caller, Grant, Identity
+from qubitune.model.statuses import EvaluationRunStatus
+
+_OLD_SESSIONS_KEPT = 100
+_ENDED_GRACE_S = 1.0
+_IDLE_GRACE_S = 120.0
+
+
+@dataclass
+class Mirror:
+    state: SessionState
+    length: int
+    changed_s: float
+
+
+def is_open(state: SessionState) -> bool:
+    return state.status_at(now()) in OPEN_STATUSES
+
+
+def is_working(state: SessionState) -> bool:
+    """Whether it needs its actor even if nobody calls."""
+    return (
+        any(each.unfinished and each.campaign.hosted for each in state.campaigns.values())
+        or any(action.execution_status.in_flight for action in state.actions.values())
+        or any(run.status is EvaluationRunStatus.RUNNING for run in state.evaluation_runs.values())
+    )
+
+
+class Sessions:
+    def __init__(self, host: Host, office: Office) -> None:
+        self._host, self._office = host, office
+        self._mirrors: dict[str, Mirror] = {}
+        self._last_used_s: dict[str, float] = {}
+        self._calls: Counter[str] = Counter()
+        self._stopping = asyncio.Lock()
+
+    @property
+    def awake(self) -> list[str]:
+        return list(self._last_used_s)
+
+    def open(self, grant: Grant, identity: Identity, caller: Caller) -> str:
+        session_id = self._host.open_session(grant, identity, caller)
+        self._office.record("session_watched", caller.name, session_id=session_id)
+        return session_id
+
+    def state(self, session_id: str) -> SessionState:
+        """As of now. It must not be changed."""
+        return self.mirror(session_id).state
+
+    def read(self, session_id: str, caller: Caller) -> SessionState:
+        require_reader(session_id, caller)
+        return self.state(session_id)
+
+    def mirror(self, session_id: str) -> Mirror:
+        if mirror := self._mirrors.pop(session_id, None):
+            for event in read_events(self._host.ledger, session_id, mirror.length):
+                mirror.state.apply(event)
+                mirror.length, mirror.changed_s = mirror.length + 1, time.monotonic()
+        else:
+            mirror = Mirror(*load_session(self._host.ledger, session_id), time.monotonic())
+            if mirror.state.charter.hardware_id != self._host.site.hardware_id:
+                raise NotFoundError(f"no session {session_id}")
+            old = [each for each in self._mirrors if each not in self._office.watched]
+            for each in old[:-_OLD_SESSIONS_KEPT]:
+                del self._mirrors[each]
+        self._mirrors[session_id] = mirror
+        return mirror
+
+    @asynccontextmanager
+    async def acting(self, session_id: str, caller: Caller | None) -> AsyncIterator[Session]:
+        """The session's actor, kept alive meanwhile. No caller stands for the server itself."""
+        if caller:
+            state = self.read(session_id, caller)
+            require_member(state, caller)
+            if session_id not in self._office.watched and is_open(state):
+                self._office.record("session_watched", caller.name, session_id=session_id)
+        async with self._stopping:
+            self._calls[session_id] += 1
+        try:
+            self._last_used_s[session_id] = time.monotonic()
+            yield self._host.session(session_id)
+        finally:
+            self._calls -= Counter([session_id])
+            self._last_used_s[session_id] = time.monotonic()
+
+    async def stop_idle_actors(self) -> None:
+        """An actor is a process, and a server sees thousands of sessions."""
+        for session_id in self.awake:
+            async with self._stopping:
+                mirror = self.mirror(session_id)
+                idle_s = time.monotonic() - max(self._last_used_s[session_id], mirror.changed_s)
+                grace_s = _IDLE_GRACE_S if is_open(mirror.state) else _ENDED_GRACE_S
+                if idle_s > grace_s and not (self._calls[session_id] or is_working(mirror.state)):
+                    del self._last_used_s[session_id]
+                    await self._host.retire(session_id)

@@ -1,0 +1,183 @@
+"""What an operator does by hand. Each deed is in the server's audit trail."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+
+from qubitune.engine.host import Host
+from qubitune.engine.runtime import patiently
+from qubitune.engine.service.office import Office
+from qubitune.engine.service.sessions import Sessions
+from qubitune.engine.site import now
+from qubitune.gates.admission import covering_grant
+from qubitune.gates.authorise import require_operator
+from qubitune.graph.validation import plan_problems, with_defaults
+from qubitune.ledger.store import Append, LengthConflictError
+from qubitune.model.action import Action, Proposal
+from qubitune.model.campaign import Assignment, CampaignRequest
+from qubitune.model.errors import BadInputError, ConflictError, Problem, suggest
+from qubitune.model.grant import Caller, GrantTerms, Identity, unphysical
+from qubitune.model.office import LabEvent, LabEventKind
+from qubitune.model.parameters import PARAMETERS
+from qubitune.model.plan import FIXED_PLANNER, Node, Plan
+from qubitune.model.stored import Calibration, Cause, StoredValue
+
+_NewValues = Callable[[Calibration], dict[str, StoredValue]]
+
+
+class Takeover:
+    def __init__(self, host: Host, office: Office, sessions: Sessions) -> None:
+        self._host, self._office, self._sessions = host, office, sessions
+        specs = [task.spec for task in host.tasks.values()]
+        declared = [item.parameter for spec in specs for item in spec.inputs]
+        declared += [item.parameter for spec in specs for item in spec.outputs]
+        self._parameters = PARAMETERS | {parameter.name: parameter for parameter in declared}
+
+    async def hold(self, targets: Sequence[str], reason: str, caller: Caller) -> LabEvent:
+        """Returns once no job is playing on the qubits' hardware. Later ones wait."""
+        require_operator(caller, "hold hardware")
+        await patiently(lambda: self._host.lock.set_aside(targets, caller.name))
+        return self._office.record("hardware_held", caller.name, reason=reason, targets=targets)
+
+    async def release(self, targets: Sequence[str], reason: str, caller: Caller) -> LabEvent:
+        require_operator(caller, "release hardware")
+        held = [target for target in await self._host.lock.held() if target in targets]
+        await patiently(lambda: self._host.lock.give_back(held, caller.name))
+        return self._office.record("hardware_released", caller.name, reason=reason, targets=held)
+
+    async def clear_quarantine(
+        self, targets: Sequence[str], reason: str, caller: Caller
+    ) -> LabEvent:
+        require_operator(caller, "clear a quarantine")
+        freed = [target for target in await self._host.lock.quarantined() if target in targets]
+        await patiently(lambda: self._host.lock.clear_quarantine(freed, caller.name))
+        return self._office.record("quarantine_cleared", caller.name, reason=reason, targets=freed)
+
+    def exclude(self, targets: Sequence[str], reason: str, caller: Caller) -> LabEvent:
+        """New campaigns leave these qubits out, and running plans stop at their next action."""
+        why = f"{caller.name}: {reason}" if reason else caller.name
+        excluded = self._office.orders.excluded() | dict.fromkeys(targets, why)
+        return self._set_excluded("qubits_excluded", excluded, targets, reason, caller)
+
+    def include(self, targets: Sequence[str], reason: str, caller: Caller) -> LabEvent:
+        before = self._office.orders.excluded()
+        excluded = {target: why for target, why in before.items() if target not in targets}
+        changed = [target for target in targets if target in before]
+        return self._set_excluded("qubits_included", excluded, changed, reason, caller)
+
+    async def measure(self, target: str, node: Node, caller: Caller) -> Action:
+        """Runs one task in a session of its own. It writes nothing unless it is committed."""
+        require_operator(caller, "run a task by hand")
+        tasks = self._host.tasks
+        shared = {n: v for n, v in node.run_parameters.items() if n == "readout_duration"}
+        plan = Plan(
+            nodes=(node,), planner=FIXED_PLANNER, commit_on_success=False, run_parameters=shared
+        )
+        plan = with_defaults(plan, tasks)
+        if problems := list(plan_problems(plan, tasks, [FIXED_PLANNER])):
+            raise BadInputError(
+                [Problem(at.removeprefix("nodes[0]."), why) for at, why in problems]
+            )
+        if holder := (await self._host.lock.held()).get(target):
+            raise ConflictError(f"qubit {target} is held by {holder}; release it first")
+        assignment = Assignment(targets=(target,), plans=(plan,))
+        request = CampaignRequest(name=node.task, assignments=(assignment,))
+        grant = covering_grant(request, tasks, GrantTerms(max_actions=1, expires_in_seconds=21_600))
+        session_id = self._sessions.open(grant, Identity(), caller)
+        self._office.record(
+            "task_run_by_hand",
+            caller.name,
+            reason=node.diagnosis,
+            session_id=session_id,
+            targets=[target],
+        )
+        proposal = Proposal(
+            idempotency_key="by-hand",
+            expected_state_version=0,
+            task_name=node.task,
+            qid=target,
+            parameter_overrides=node.parameter_overrides,
+            run_parameters=node.run_parameters,
+            diagnosis=node.diagnosis,
+        )
+        async with self._sessions.acting(session_id, caller) as session:
+            action = await patiently(lambda: session.actions.propose(proposal, caller))
+            return await patiently(lambda: session.actions.execute(action.action_id, caller))
+
+    def set_values(
+        self, target: str, numbers: Mapping[str, float], reason: str, caller: Caller
+    ) -> LabEvent:
+        require_operator(caller, "set a value")
+        problems = []
+        for name, number in numbers.items():
+            if (parameter := self._parameters.get(name)) is None:
+                fix = suggest(name, self._parameters)
+                problems.append(Problem(f"values.{name}", f"no such parameter; {fix}"))
+            elif violation := unphysical(parameter, number):
+                unit = f"; give it in {parameter.unit}" if parameter.unit else ""
+                problems.append(Problem(f"values.{name}", violation + unit))
+        if problems:
+            raise BadInputError(problems)
+
+        def with_numbers(stored: Calibration) -> dict[str, StoredValue]:
+            return stored.values | {
+                name: StoredValue(
+                    value=number,
+                    unit=self._parameters[name].unit,
+                    revision=stored.revision + 1,
+                    calibrated_at=now(),
+                )
+                for name, number in numbers.items()
+            }
+
+        while True:
+            with suppress(LengthConflictError):
+                change = self._change(target, "manual", with_numbers, reason, caller)
+                return self._office.record(
+                    "value_set",
+                    caller.name,
+                    change,
+                    reason=reason,
+                    targets=[target],
+                    values=numbers,
+                )
+
+    def declare_cooldown(self, reason: str, caller: Caller) -> LabEvent:
+        """Every value is kept as a starting point, but none counts as calibrated any more."""
+        require_operator(caller, "declare a cooldown")
+
+        def all_stale(stored: Calibration) -> dict[str, StoredValue]:
+            return {n: v.model_copy(update={"suspect": True}) for n, v in stored.values.items()}
+
+        while True:
+            with suppress(LengthConflictError):
+                changes: dict[str, Append] = {}
+                for target in self._host.site.chip.qubits:
+                    changes |= self._change(target, "cooldown", all_stale, reason, caller)
+                return self._office.record("cooldown_declared", caller.name, changes, reason=reason)
+
+    def _change(
+        self, target: str, cause: Cause, new_values: _NewValues, reason: str, caller: Caller
+    ) -> dict[str, Append]:
+        stored = self._host.values.current(target)
+        changed = Calibration(
+            revision=stored.revision + 1,
+            cause=cause,
+            by=caller.name,
+            reason=reason,
+            at=now(),
+            values=new_values(stored),
+            failure=stored.failure,
+        )
+        return self._host.values.change(target, changed)
+
+    def _set_excluded(
+        self,
+        kind: LabEventKind,
+        excluded: Mapping[str, str],
+        targets: Sequence[str],
+        reason: str,
+        caller: Caller,
+    ) -> LabEvent:
+        require_operator(caller, "exclude or include a qubit")
+        change = self._office.orders.exclusion(excluded)
+        return self._office.record(kind, caller.name, change, reason=reason, targets=targets)
