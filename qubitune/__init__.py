@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from qubitune.api.client import Client
     from qubitune.api.lab import Lab, run
     from qubitune.api.record_book import Records
     from qubitune.graph.planner import PlanContext
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BadInputError",
+    "Client",
     "Decision",
     "Lab",
     "PlanContext",
@@ -25,6 +27,7 @@ __all__ = [
 # Imported on first use, since every actor and every command imports this package.
 _HOMES = {
     "BadInputError": "model.errors",
+    "Client": "api.client",
     "Decision": "model.plan_state",
     "Lab": "api.lab",
     "PlanContext": "graph.planner",
