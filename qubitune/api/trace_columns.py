@@ -102,6 +102,9 @@ def read_header(header: Sequence[str], axis_name: str) -> Columns:
         named = named - {"signal"} or named
         if len(named) == 1 and not _SPREADS.intersection(words):
             roles.setdefault(named.pop(), []).append(index)
+    if len(roles) == 4:
+        # Beside I and Q, a magnitude and a phase only say the same again.
+        del roles["signal"], roles["phase"]
     candidates = sorted(index for indices in roles.values() for index in indices)
     phase_factor = None
     if len(others) == 1 and roles.keys() <= {"signal", "phase"}:

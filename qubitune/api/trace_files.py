@@ -18,6 +18,7 @@ from qubitune.tasks.analysis import KINDS, MAX_POINTS
 MAX_FILE_BYTES = 20_000_000
 _SEPARATORS = "\t;|, "
 _MAX_LINES_ABOVE_HEADER = 500
+_COMMENT = re.compile("#(?!N/A)")
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "inf", "+inf", "-inf", "-"}
 # Reads as a whole number with its thousands marked, or as a fraction with three decimals.
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -49,7 +50,7 @@ def read_trace(path: Path, kind: str) -> tuple[NDArray[np.float64], NDArray[Any]
     rows = []
     for number, line in enumerate(lines[start + 1 :], start + 2):
         cells = _cells(line, separator)
-        if not any(cells) or line.startswith("# "):
+        if not any(cells) or _COMMENT.match(line):
             continue
         if len(cells) <= max(wanted) or any(cells[len(header) :]):
             raise _bad(
@@ -126,7 +127,7 @@ def _find_header(path: Path, lines: Sequence[str], kind: str) -> tuple[int, str]
     ]
     fallback = None
     for position, (index, line) in enumerate(filled):
-        below = next((text for _, text in filled[position + 1 :] if text[:2] != "# "), "")
+        below = next((text for _, text in filled[position + 1 :] if not _COMMENT.match(text)), "")
         for separator in _SEPARATORS:
             header, cells = _header_cells(line, separator), _cells(below, separator)
             swept = swept_columns(header, axis)

@@ -36,6 +36,8 @@ def read(tmp_path, content, kind="t1"):
         CLEAN.replace("-0", "−0").replace("1500", '"1,500"'),
         "\ufeff" + CLEAN,
         "# " + CLEAN,
+        CLEAN.replace("\n", "\n#a note\n"),
+        "time_ns,i,q,magnitude,phase_deg\n" + ROWS.replace("\n", ",1,0\n"),
         "T1 of Q3, delay in ns\nwait time,153 us\nshots,1024\n\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
         "time_us,i,q\n" + IN_US,

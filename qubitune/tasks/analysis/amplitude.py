@@ -20,8 +20,7 @@ from qubitune.tasks.analysis.waves import (
 MAX_AMPLITUDE_ERROR = 0.023
 # No drive should give no rotation. Further from that, which extremum is the first is a guess.
 _MAX_PHASE_AT_ZERO = 0.9
-# Over many periods the far points set the correction for compression; a large one is not trusted.
-_MAX_MODEL_SHIFT = 0.04
+_FEWEST_NEAR_POINTS = 9
 
 
 class _Rotations(Waves):
@@ -62,7 +61,8 @@ def _first_extremum(sweep: Sweep, terms: Terms, fit: Fit) -> tuple[float, float,
     cubic *= (sweep.span / _reach(sweep)) ** 3
     zero = -sweep.start / sweep.span
     phase = math.remainder(omega * zero + math.atan2(-b, a), math.pi)
-    side = 1 if zero < 0.6 else -1
+    # The negative extremum serves only where the sweep stops short of the positive one.
+    side = -1 if zero > 0.55 and zero + (math.pi - phase) / omega > 1 else 1
     place, local = (side * math.pi - phase) / omega, omega
     for _ in range(4 if cubic else 0):
         local = max(omega + 3 * cubic * place * place, 0.2 * omega)
@@ -98,6 +98,8 @@ def judge_rabi_amplitude(trace: Trace) -> Steps[Judgement]:
         why = "" if good else judgement.reason
         period, spread = 2 * math.pi / omega * sweep.span, fit.errors[0] / omega
         doubt = why or ("" if spread < 0.03 else "The sweep is too narrow to fix the period.")
+        if good and "compression" in found.terms:
+            value, error = (yield from _from_the_first_periods(trace, value)) or (value, error)
         size_error = found.estimate(size, {0: a / size, 1: b / size})[1]
         judgement.quantities = {
             "pi_amplitude": Quantity(value, error, "", good, why),
@@ -108,6 +110,20 @@ def judge_rabi_amplitude(trace: Trace) -> Steps[Judgement]:
             "offset": sweep.level_quantity(offset, fit.coefficient_errors[2], doubt),
         }
     return judgement
+
+
+def _from_the_first_periods(trace: Trace, value: float) -> Steps[tuple[float, float] | None]:
+    """Where the period changes along a sweep, its far end says little of the first extremum."""
+    near = abs(trace.x) < 4 * abs(value)
+    if not _FEWEST_NEAR_POINTS <= near.sum() < 0.8 * len(near):
+        return None
+    judgement = yield from judge_rabi_amplitude(
+        Trace(trace.x[near], trace.signal[near], trace.weights[near], trace.sigma)
+    )
+    if judgement.status is not Verdict.SUCCESS:
+        return None
+    found = judgement.quantities["pi_amplitude"]
+    return found.value, found.error
 
 
 def _verdict(found: Refined, sigmas: float, value: float, error: float, phase: float) -> Judgement:
@@ -124,15 +140,10 @@ def _verdict(found: Refined, sigmas: float, value: float, error: float, phase: f
         return Judgement(Verdict.OUT_OF_RANGE, reason, wider)
     if found.misfit > 0.05:
         return Judgement(Verdict.POOR_FIT, "The signal is not one steady oscillation.")
+    if (place := found.jump_at) is not None:
+        return Judgement(Verdict.POOR_FIT, f"The baseline jumps at {place:.4g}: measure again.")
     if abs(phase) > _MAX_PHASE_AT_ZERO:
         reason = "Zero drive is not near an extremum, so the first one need not be a pi pulse."
-        return Judgement(Verdict.POOR_FIT, reason, wider)
-    steady = sweep.start + _first_extremum(sweep, (), found.plain)[0] * sweep.span
-    if abs(steady - value) > _MAX_MODEL_SHIFT * abs(value) and reach > 5 * abs(value):
-        reason = (
-            f"The period changes along the sweep, which moves the first extremum from {steady:.4g} "
-            f"to {value:.4g}: sweep fewer periods to confirm it."
-        )
         return Judgement(Verdict.POOR_FIT, reason, wider)
     if sigmas < CLEAR_SIGNAL_SIGMAS or not error <= MAX_AMPLITUDE_ERROR * abs(value):
         known = f"The pi amplitude is known only to within {error:.2g}"

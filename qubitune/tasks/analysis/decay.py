@@ -27,7 +27,7 @@ class Limits(NamedTuple):
 # Dephasing by slow noise makes an echo Gaussian. Nothing does that to relaxation.
 RELAXATION = Limits((0.75, 1.6), 1.3, 0.2, 0.7)
 ECHO = Limits((0.75, 2.8), 1.3, 1.0, 0.7)
-BENCHMARKING = Limits((0.8, 1.3), 1.0, 0.5, 0.05)
+BENCHMARKING = Limits((0.8, 1.3), 1.0, 0.5, 0.03)
 
 # From white noise alone, and with all doubt about the model counted in.
 MAX_DECAY_NOISE = 0.1
@@ -36,6 +36,7 @@ _NO_SIGNAL_SIGMAS = 4.0
 # Of the decay's height. A baseline that moves further is no small correction.
 _MAX_DRIFT = 0.35
 _MAX_OVERSHOOT = 0.05
+_NOT_LEVEL = "The signal has not levelled off: the window is too short, or this is a drift."
 
 
 def judge_decay(limits: Limits, trace: Trace) -> Steps[Judgement]:
@@ -50,6 +51,8 @@ def judge_decay(limits: Limits, trace: Trace) -> Steps[Judgement]:
     )
     rate = math.exp(min(max(log_rate, SLOWEST), FASTEST))
     judgement = (yield from _swings(found, rate)) or _verdict(found, limits, rate, error)
+    if judgement.status is Verdict.SUCCESS and (yield from _may_be_a_slow_wave(found, rate)):
+        judgement = Judgement(Verdict.WINDOW_TOO_SHORT, _NOT_LEVEL, sweep.window(4.5 / rate))
     judgement.sweep, judgement.fit = sweep, fit
     if judgement.status is Verdict.NO_SIGNAL:
         return judgement
@@ -100,6 +103,16 @@ def _swings(found: Refined, rate: float) -> Steps[Judgement | None]:
     return Judgement(Verdict.NOT_EXPONENTIAL, reason)
 
 
+def _may_be_a_slow_wave(found: Refined, rate: float) -> Steps[bool]:
+    """Half a swing of a drifting amplifier looks like a Gaussian decay, until that levels off."""
+    sweep, fit = found.sweep, found.fit
+    if "stretch" not in found.terms or rate > 3:
+        return False
+    x = np.array([1j * sweep.t, np.ones(len(sweep.t))])
+    wave = yield from sweep.fit(wave_model(1), x, [math.pi], steps=6)
+    return wave.rss < fit.rss + fit.variance
+
+
 def _verdict(found: Refined, limits: Limits, rate: float, error: float) -> Judgement:
     sweep, fit = found.sweep, found.fit
     signal = sweep.energy - fit.rss
@@ -114,15 +127,16 @@ def _verdict(found: Refined, limits: Limits, rate: float, error: float) -> Judge
             Verdict.NO_SIGNAL,
             "The signal wanders as a drifting amplifier does, not from one state to the other.",
         )
+    if (place := found.jump_at) is not None:
+        return Judgement(Verdict.POOR_FIT, f"The baseline jumps at {place:.4g}: measure again.")
     better = sweep.window(4.5 / rate)
     early = sweep.t[sweep.trace.weights > 0] if sweep.trace.glitches else sweep.t
-    if early[2] * rate > 1.6 or rate * sweep.lead > 2.5:
+    if early[2] * rate > 2 or rate * sweep.lead > 2.5:
         reason = "The decay is over within the first points."
         return Judgement(Verdict.RAPID_DECAY, reason, (0.0, better[1]))
     # A decay whose shape had to be fitted too must be seen nearer to its end.
     if rate < limits.fewest_decay_times or (found.terms and rate < 2 and error > 0.06):
-        reason = "The signal has not levelled off: the window is too short, or this is a drift."
-        return Judgement(Verdict.WINDOW_TOO_SHORT, reason, better)
+        return Judgement(Verdict.WINDOW_TOO_SHORT, _NOT_LEVEL, better)
     if shape := _shape_fault(found, limits):
         return Judgement(Verdict.NOT_EXPONENTIAL, shape)
     if not error <= MAX_DECAY_ERROR or fit.errors[0] > MAX_DECAY_NOISE:

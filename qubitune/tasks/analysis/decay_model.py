@@ -13,7 +13,7 @@ from qubitune.tasks.analysis.sweep import Sweep
 
 SLOWEST, FASTEST = math.log(0.05), math.log(1e6)
 TYPICAL_STRETCH = 0.4
-_TYPICAL_DRIFT = 0.13
+_TYPICAL_DRIFT = 0.2
 _GRID = np.linspace(0.0, 1.0, 20)
 
 

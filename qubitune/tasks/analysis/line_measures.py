@@ -11,9 +11,12 @@ from qubitune.tasks.analysis.result import Line
 from qubitune.tasks.analysis.separable import Fit, inverse_gram
 from qubitune.tasks.analysis.stacking import Array
 from qubitune.tasks.analysis.sweep import Sweep
+from qubitune.tasks.analysis.wander import sigmas_over_wander
 
 # Half of a transmon's anharmonicity, with room to spare.
 _TWO_PHOTON_OFFSET_GHZ = (0.04, 0.26)
+# A weaker ripple may only have been fitted to a walk, which it would make look smaller.
+_CLEAR_RIPPLE_SIGMAS = 6.0
 
 
 def measure_lines(sweep: Sweep, fit: Fit, asymmetric: bool) -> list[tuple[Line, float]]:
@@ -91,6 +94,19 @@ def clutter_beside(spectrum: Spectrum, fit: Fit, main: Line, asymmetric: bool) -
     # Of a line's height, this much shows as a bend between points that far apart.
     shown = 1 / (1 + (main.width / sweep.span * points / (2 * near)) ** 2)
     return max(_slow_bend(rest, near) / shown, 0.6 * _slow_bend(rest, far))
+
+
+def sigmas_over_background(spectrum: Spectrum, fit: Fit, main: Line, asymmetric: bool) -> float:
+    """The main line's significance, if the background is a random walk."""
+    sweep, shapes = spectrum.sweep, line_shapes(fit, asymmetric)
+    centres = sweep.start + np.array(fit.parameters[: len(shapes)]) * sweep.span
+    shape = shapes[np.abs(centres - main.centre).argmin()]
+    y = np.where(sweep.trace.weights > 0, sweep.y, fit.curve) - shapes.sum(axis=0) + shape
+    if spectrum.ripple is not None:
+        ripple = np.dot(fit.coefficients[spectrum.ripple], fit.basis[spectrum.ripple])
+        if sigmas_over_wander(y - shape, ripple) > _CLEAR_RIPPLE_SIGMAS:
+            y -= ripple
+    return sigmas_over_wander(y, shape)
 
 
 def _slow_bend(y: Array, lag: int) -> float:

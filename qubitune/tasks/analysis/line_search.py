@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from qubitune.tasks.analysis.bumps import Bump, is_spike, point_noise, strongest_bump
 from qubitune.tasks.analysis.line_model import Background, line_shapes, lines_model
 from qubitune.tasks.analysis.periodogram import UNDAMPED, strongest_tone
-from qubitune.tasks.analysis.separable import Fit, Model
+from qubitune.tasks.analysis.separable import Fit, Model, evidence
 from qubitune.tasks.analysis.stacking import Array, Steps
 from qubitune.tasks.analysis.sweep import Sweep, Trace, standardise
+from qubitune.tasks.analysis.waves import wave_model
 
 _MAX_LINES = 8
 _MAX_FEATURES = 12
@@ -27,6 +28,8 @@ _NEGLIGIBLE = 0.06
 _SLIGHT = 0.01
 _MISSHAPEN = 0.4
 _VALLEY = 0.12
+# One crest of a ripple looks like a line, and the lines fitted so far have taken up part of it.
+_RIPPLE_FIRST = 0.4
 
 
 @dataclass(slots=True)
@@ -41,6 +44,7 @@ class Spectrum:
     """Index and height."""
     ripple: slice | None = None
     """The coefficients of a ripple of three periods or more."""
+    is_only_ripple: bool = False
 
 
 def find_lines(trace: Trace, *, asymmetric: bool) -> Steps[Spectrum]:
@@ -59,9 +63,22 @@ def find_lines(trace: Trace, *, asymmetric: bool) -> Steps[Spectrum]:
         spectrum = Spectrum(sweep, None, max(noise, math.sqrt(sweep.least_variance)), spikes)
         spike = yield from _grow(spectrum, y, bump, asymmetric)
         if spike is None:
+            spectrum.is_only_ripple = yield from _ripple_fits_as_well(spectrum)
             return spectrum
         spikes.append((spike.point, spike.height.real * sweep.scale))
         trace = trace.without(spike.point)
+
+
+def _ripple_fits_as_well(spectrum: Spectrum) -> Steps[bool]:
+    """One trough of a standing wave between two crests is a fair likeness of a wide line."""
+    sweep, fit = spectrum.sweep, spectrum.fit
+    if fit is None or min(fit.parameters[len(fit.parameters) // 2 :]) < math.log(0.03):
+        return False
+    tone = yield from strongest_tone(sweep, sweep.y * sweep.trace.weights, UNDAMPED)
+    x = np.array([1j * sweep.t, np.ones(len(sweep.t)), sweep.t])
+    ripple = yield from sweep.fit(wave_model(1), x, [tone.omega], steps=4)
+    # Under one period, the lines' verdict says more: a wide line, or one at the edge.
+    return ripple.parameters[0] > math.tau and evidence(ripple, fit) < 3
 
 
 def _turned(sweep: Sweep, points: NDArray[Any], bump: Bump) -> tuple[Sweep, NDArray[Any], Bump]:
@@ -93,7 +110,8 @@ def _grow(spectrum: Spectrum, left: Array, bump: Bump, asymmetric: bool) -> Step
         if fit is not None and doublet is None and left[1:] @ left[:-1] > 0.3 * least:
             tone = yield from strongest_tone(sweep, left, UNDAMPED)
             swing = math.sqrt(2 * max(tone.gain, 0.0) / len(t))
-            if tone.gain > max(least, clear * bump.strength**2) and swing > _SLIGHT * tallest:
+            rival = clear * _RIPPLE_FIRST * bump.strength**2
+            if tone.gain > max(least, rival) and swing > _SLIGHT * tallest:
                 absorbed = background.absorb(tone)
         if doublet is not None:
             centre, half = centres[doublet], math.exp(widths[doublet])

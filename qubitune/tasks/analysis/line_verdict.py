@@ -9,6 +9,7 @@ from qubitune.tasks.analysis.line_measures import (
     is_two_photon,
     jumps_about,
     measure_lines,
+    sigmas_over_background,
 )
 from qubitune.tasks.analysis.line_model import line_shapes
 from qubitune.tasks.analysis.line_search import Spectrum
@@ -23,7 +24,9 @@ MAX_CENTRE_ERROR = 0.14
 _RIVAL_HEIGHT = 0.35
 # As a share of the window.
 _WIDEST = 0.45
-_ABOVE_CLUTTER = 5.0
+_ABOVE_CLUTTER = 3.5
+# The search over place and width finds 4 sigma in a random walk.
+_SIGMAS_OVER_WANDER = 4.5
 
 
 def judge_lines(spectrum: Spectrum, *, asymmetric: bool) -> Judgement:
@@ -116,7 +119,11 @@ def _verdict(spectrum: Spectrum, fit: Fit, lines: list[Line], asymmetric: bool) 
             Verdict.SEVERAL_PEAKS, f"Lines of like height lie at {places} GHz.", closer
         )
     clutter = clutter_beside(spectrum, fit, main, asymmetric)
-    if height < _ABOVE_CLUTTER * min(1 + 4 * main.width / sweep.span, 1.8) * clutter:
+    if (
+        height < _ABOVE_CLUTTER * min(1 + 4 * main.width / sweep.span, 1.8) * clutter
+        or spectrum.is_only_ripple
+        or sigmas_over_background(spectrum, fit, main, asymmetric) < _SIGMAS_OVER_WANDER
+    ):
         reason = "The background wanders or ripples about as much as any line stands out."
         return Judgement(Verdict.NO_SIGNAL, reason)
     if main.width < 1.5 * step:

@@ -22,6 +22,8 @@ Terms = tuple[str, ...]
 _PRIOR_ODDS = 0.1
 _LOG_ODDS_TO_ADOPT = 1.0
 _GLITCH_SIGMAS = 4.5
+# In median steps between residuals, and as a share of the largest excursion.
+_JUMP_STEPS, _LEAST_JUMP = 5.5, 0.08
 # The 75th percentile of the square of a unit normal.
 _UPPER_QUARTILE = 1.323
 
@@ -68,6 +70,22 @@ class Refined:
     def misfit(self) -> float:
         """The energy of the structure left in the residuals, as a share of the signal's."""
         return self.correlation * self.fit.rss / max(self.sweep.energy - self.fit.rss, 1e-12)
+
+    @property
+    def jump_at(self) -> float | None:
+        """The `x` at which the baseline steps, as when an amplifier changes its gain."""
+        if not self.correlation or self.fit.dof < 12:
+            return None
+        kept = self.sweep.trace.weights > 0
+        residuals = self.fit.residuals[kept]
+        steps = np.abs(residuals[1:] - residuals[:-1])
+        # After a glitch the signal comes back, so it makes no step between points further apart.
+        lasting = np.minimum(steps[1:-1], np.abs(residuals[3:] - residuals[:-3]))
+        index = int(lasting.argmax())
+        # Noise may vary along the sweep.
+        usual = max(np.median(steps), np.median(steps[max(index - 6, 0) : index + 9]))
+        is_jump = lasting[index] > max(_JUMP_STEPS * usual, _LEAST_JUMP)
+        return float(self.sweep.trace.x[kept][index + 2]) if is_jump else None
 
     def estimate(
         self,
