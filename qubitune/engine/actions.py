@@ -1,5 +1,6 @@
 """The way in for proposals and commits. Plan runners and outside agents both come through here."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from qubitune.engine.dispatcher import Dispatcher
@@ -9,6 +10,7 @@ from qubitune.gates import authorise
 from qubitune.gates.commit import commit_target, decide_commit
 from qubitune.ledger.standing_orders import StandingOrders
 from qubitune.ledger.store import Append
+from qubitune.ledger.streams import read_events
 from qubitune.ledger.values import ValueStore
 from qubitune.model.action import Action, HeldExecution, Proposal
 from qubitune.model.commit import Commit, CommitRequest
@@ -30,6 +32,7 @@ class Actions:
         self._journal, self._state = journal, journal.state
         self._tasks, self._dispatcher = tasks, dispatcher
         self._values = ValueStore(journal.ledger, journal.state.charter.hardware_id)
+        self._earlier_read: Counter[str] = Counter()
         self._orders = StandingOrders(journal.ledger, journal.state.charter.hardware_id)
 
     async def propose(
@@ -103,6 +106,7 @@ class Actions:
             authorise.require_same_request(request, earlier.request)
             return earlier
         target = commit_target(self._state, request)
+        self._adopt_vetoes()
         actions = [self._state.actions[ref.action_id] for ref in request.candidates]
         if exclusion := self._exclusion(target, caller, actions[0].plan_run_id):
             raise ConflictError(exclusion)
@@ -130,6 +134,18 @@ class Actions:
         if caller.revocable and self._orders.is_revoked(caller.name):
             raise ForbiddenError(f"the token of {caller.name} has been revoked")
         self._journal.note_expiry()
+
+    def _adopt_vetoes(self) -> None:
+        """A carried result may have been vetoed since, in the session that it came from."""
+        for session_id in self._state.lineage[1:]:
+            events = read_events(self._journal.ledger, session_id, self._earlier_read[session_id])
+            for event in events:
+                carried = isinstance(event, ActionVetoed) and self._state.actions.get(
+                    event.action_id
+                )
+                if carried and not carried.veto:
+                    self._journal.record(event)
+            self._earlier_read[session_id] += len(events)
 
     def _exclusion(self, target: str | None, caller: Caller, plan_run_id: str | None) -> str | None:
         """An operator may still look into an excluded qubit by hand."""

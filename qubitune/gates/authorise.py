@@ -71,7 +71,10 @@ def decide(
 ) -> Action:
     """The action to record. A rejection is recorded too, and is charged like any proposal."""
     require_active(state, now)
-    require_current(state, proposal, proposal.qid)
+    # Running plans move the version faster than anyone can read it, and must not block a question.
+    asks = proposal.action_type is ActionType.REQUEST_HUMAN
+    if not (asks and any(campaign.unfinished for campaign in state.campaigns.values())):
+        require_current(state, proposal, proposal.qid)
     affordable = state.action_budget.available_to(plan_run_id) >= 1
     rejection = exclusion or _rejection(state, tasks, proposal, plan_run_id, affordable)
     return Action(

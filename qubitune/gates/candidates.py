@@ -3,6 +3,7 @@
 from qubitune.model.action import Action, Candidate, Execution
 from qubitune.model.errors import ConflictError
 from qubitune.model.grant import Bound, Charter, unphysical
+from qubitune.model.knowledge import Tasks
 from qubitune.model.result import Measured, TaskResult
 from qubitune.model.statuses import SUCCESS
 from qubitune.model.task_spec import Output, TaskSpec
@@ -32,10 +33,28 @@ def gate_result(
     return tuple(candidates)
 
 
-def candidates_of(action: Action) -> tuple[Candidate, ...]:
-    if action.result is None:
+def candidates_of(action: Action, tasks: Tasks) -> list[Candidate]:
+    """One for every output. One that got no value is rejected and holds 0, since a client that
+    finds no candidate blames the platform, and never takes its rollback branch."""
+    execution, result = action.execution, action.result
+    if execution is None or result is None:
         raise ConflictError(f"the action has no result: it is {action.execution_status}")
-    return action.candidates
+    task = tasks.get(execution.task_name)
+    lacking = [
+        Candidate(
+            action_id=action.action_id,
+            task_id=execution.task_id,
+            parameter_name=output.parameter.name,
+            value=0.0,
+            error=0.0,
+            unit=output.parameter.unit,
+            accepted=False,
+            reason=f"has no value: the measurement ended in {result.status}: {result.reason}",
+        )
+        for output in (task.spec.outputs if task else ())
+        if output.parameter.name not in result.values
+    ]
+    return sorted([*action.candidates, *lacking], key=lambda each: each.parameter_name)
 
 
 def output_bound(charter: Charter, target: str | None, name: str) -> Bound | None:

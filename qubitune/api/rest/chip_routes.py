@@ -41,7 +41,7 @@ async def read_chip(service: ServedChip) -> ChipView:
         backend=site.chip.backend.name,
         simulated=site.simulated,
         qubits=len(site.chip.qubits),
-        couplings=site.chip.couplings,
+        couplings=[list(pair) for pair in site.chip.couplings],
         plans=list(BUILT_IN_PLANS),
         planners=list(service.host.planners),
     )

@@ -138,8 +138,7 @@ async def veto(
     session_id: str, action_id: str, body: Reason, service: Served, caller: Who
 ) -> ActionReply:
     """None of the action's candidates can be committed after this."""
-    async with service.sessions.acting(session_id, caller) as session:
-        action = await session.actions.veto(action_id, caller, body.reason)
+    action = await service.veto(session_id, action_id, body.reason, caller)
     return ActionReply.of(service.sessions.state(session_id), action)
 
 
@@ -148,5 +147,5 @@ async def list_candidates(
     session_id: str, action_id: str, service: Served, caller: Who, page: Paged
 ) -> Page[CandidateReply]:
     state = service.sessions.read(session_id, caller)
-    candidates = candidates_of(state.action(action_id))
+    candidates = candidates_of(state.action(action_id), service.host.tasks)
     return page.of(candidates, lambda candidate: CandidateReply.gated(state, candidate))

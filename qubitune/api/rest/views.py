@@ -76,7 +76,7 @@ class ChipView(Record):
     backend: str
     simulated: bool
     qubits: int
-    couplings: list[tuple[str, str]]
+    couplings: list[list[str]]
     plans: list[str]
     planners: list[str]
 

@@ -1,20 +1,19 @@
 """The parts of a server, put together on a host."""
 
-import asyncio
-import logging
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Literal
 
 from qubitune.engine.apply import Applier
 from qubitune.engine.host import Host
-from qubitune.engine.runtime import Background, patiently
+from qubitune.engine.runtime import Background
 from qubitune.engine.service.directory import Directory
 from qubitune.engine.service.office import Office
-from qubitune.engine.service.sessions import Sessions, is_open, is_working
+from qubitune.engine.service.sessions import Sessions, is_open
 from qubitune.engine.service.steering import Steering
 from qubitune.engine.service.takeover import Takeover
 from qubitune.engine.service.tokens import Tokens
+from qubitune.engine.service.upkeep import Upkeep
 from qubitune.engine.service.watch import Watch
 from qubitune.engine.service.webhook import Webhook
 from qubitune.engine.session import Session
@@ -31,16 +30,11 @@ from qubitune.model.errors import (
     ForbiddenError,
     NotFoundError,
     Problem,
-    QubituneError,
 )
 from qubitune.model.evaluation import EvaluationRun
 from qubitune.model.grant import Caller
 from qubitune.model.office import Question
 from qubitune.model.statuses import CommitStatus
-
-_LOOK_EVERY_S = 0.25
-
-_log = logging.getLogger(__name__)
 
 
 class Service:
@@ -60,6 +54,7 @@ class Service:
         self.steering = Steering(host, office, sessions, self.directory, self.tokens, self.watch)
         self.takeover = Takeover(host, office, sessions)
         self.stopping = False
+        self._upkeep = Upkeep(host, office, sessions, self.watch)
         self._background = Background()
 
     async def start(self) -> None:
@@ -67,13 +62,9 @@ class Service:
         if self._webhook:
             self.office.listeners.append(self._webhook.hear)
             self._background.start(self._webhook.deliver())
-        for session_id in list(self.office.watched):
-            if is_working(self.sessions.state(session_id)):
-                try:
-                    await self._take_up(session_id)
-                except QubituneError as error:
-                    _log.error("the session %s cannot go on: %s", session_id, error)
-        self._background.start(self._keep_watch())
+        await self._upkeep.take_up()
+        self._background.start(self._upkeep.keep_watch())
+        self._background.start(self._upkeep.keep_runners())
 
     async def close(self) -> None:
         self.stopping = True
@@ -135,6 +126,14 @@ class Service:
             raise ConflictError(f"nothing was committed: {commit.reason}")
         return commit
 
+    async def veto(self, session_id: str, action_id: str, reason: str, caller: Caller) -> Action:
+        """A carried result is also vetoed where it was measured, which is where others look."""
+        origin = self.sessions.read(session_id, caller).action(action_id).session_id
+        for each in dict.fromkeys((origin, session_id)):
+            async with self.sessions.acting(each, caller) as session:
+                action = await session.actions.veto(action_id, caller, reason)
+        return action
+
     async def apply(
         self, session_id: str, commit_id: str, request: Request, push: bool, caller: Caller
     ) -> Apply:
@@ -164,19 +163,3 @@ class Service:
             raise BadInputError([Problem("task_ids", "none of these is a task result")])
         async with self.sessions.acting(session_id, caller) as session:
             return await session.evaluations.start(task_ids, caller, trigger)
-
-    async def _take_up(self, session_id: str) -> None:
-        async with self.sessions.acting(session_id, None) as session:
-            await patiently(session.view)
-            for campaign_id, campaign in list(self.sessions.state(session_id).campaigns.items()):
-                if campaign.unfinished:
-                    await self.host.run_plans(session_id, campaign_id)
-
-    async def _keep_watch(self) -> None:
-        while True:
-            try:
-                self.watch.look()
-                await self.sessions.stop_idle_actors()
-            except QubituneError as error:
-                _log.warning("sessions cannot be watched just now: %s", error)
-            await asyncio.sleep(_LOOK_EVERY_S)
