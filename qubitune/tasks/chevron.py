@@ -15,12 +15,12 @@ from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
 from qubitune.tasks.analysis import fit_separable, project
 from qubitune.tasks.effort import Effort
 from qubitune.tasks.noise import excess_sigmas, point_variance
-from qubitune.tasks.settings import on_grid, readout
+from qubitune.tasks.settings import readout
 from qubitune.tasks.task import Context, Estimate, Trace
 
 CLOSE_OFFSETS_MHZ = np.array([0.0, -5.0, 5.0])
 # Uneven steps, so that a strong drive cannot pass for a weak one.
-CLOSE_DURATIONS_NS = on_grid(640 * np.linspace(0, 1, 30) ** 1.35)
+CLOSE_DURATIONS_NS = 640 * np.linspace(0, 1, 30) ** 1.35
 
 _FASTEST_RATE_MHZ = 90.0
 _SEARCH_BEYOND_MHZ = 30.0
@@ -69,9 +69,10 @@ def measure_chevron(
     offsets_mhz: NDArray[np.float64] = CLOSE_OFFSETS_MHZ,
     durations_ns: NDArray[np.float64] = CLOSE_DURATIONS_NS,
 ) -> Generator[Program, Readings, Chevron]:
+    durations_ns = context.on_grid(durations_ns)
     offset_mhz = np.repeat(offsets_mhz, len(durations_ns))
     time_us = np.tile(durations_ns, len(offsets_mhz)) / 1e3
-    pulse = Play(frequency_ghz + offset_mhz / 1e3, amplitude, on_grid(time_us * 1e3))
+    pulse = Play(frequency_ghz + offset_mhz / 1e3, amplitude, context.on_grid(time_us * 1e3))
     (iq,) = yield effort.program(Sweep((pulse,), readout(context)))
 
     y, across, _, _ = project(iq)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.hardware.program import DEFAULT_REST_NS, Program, Sweep
-from qubitune.tasks.settings import lifetime_ns, number
+from qubitune.tasks.settings import lifetime_ns, number, rest_factor
 from qubitune.tasks.task import Context
 
 MAX_CHIP_SECONDS = 240.0
@@ -43,9 +43,9 @@ class Effort:
         self.precision = number(context, "precision") or 1.0
         self._fixed_shots = number(context, "shots")
         self._fixed_rest_ns = number(context, "interval")
-        self._rest_lifetimes = rest_lifetimes
+        self._rest_lifetimes = rest_lifetimes * rest_factor(context)
         self._usual_shots = self.shots = int(self._fixed_shots or shots * self.precision**2)
-        self.rest_ns = self._fixed_rest_ns or DEFAULT_REST_NS
+        self.rest_ns = self._fixed_rest_ns or DEFAULT_REST_NS * rest_factor(context)
         self._rounds, self._spent_seconds, self._shot_seconds = 0, 0.0, 0.0
         self._t1_ns, self._rest_is_chosen = 0.0, False
         self._noise, self._is_noisy, self._chances_to_pass = 0.0, False, 2

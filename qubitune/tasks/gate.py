@@ -81,7 +81,7 @@ def _beta_hints(gate: str) -> tuple[str, ...]:
 
 def _first_pulse(context: Context, gate: str, quarter_turns: int) -> Pulse:
     shape, usual_ns = GATES[gate]
-    duration_ns = float(settings.on_grid(settings.number(context, f"{gate}_duration") or usual_ns))
+    duration_ns = float(context.on_grid(settings.number(context, f"{gate}_duration") or usual_ns))
     pulse = Pulse(context.inputs["qubit_frequency"], 1.0, duration_ns, shape)
     amplitude = context.inputs["control_amplitude"] * quarter_turns * SQUARE_HPI_NS / pulse.area_ns
     beta, known = 0.0, {**context.design, **context.inputs}

@@ -15,7 +15,7 @@ from qubitune.tasks.analysis import Fit, fit_separable
 from qubitune.tasks.contrast import Contrast, both_ways
 from qubitune.tasks.noise import errors_of
 from qubitune.tasks.pulses import Pulse
-from qubitune.tasks.settings import FREQUENCY_TOLERANCE_GHZ, lifetime_ns, on_grid
+from qubitune.tasks.settings import FREQUENCY_TOLERANCE_GHZ, lifetime_ns
 from qubitune.tasks.task import Context, Finding, Trace
 
 CLEAR_MARGIN = 25.0
@@ -101,7 +101,7 @@ class FrequencyGuard:
     """
 
     def __init__(self, context: Context) -> None:
-        self._extra = 2
+        self._extra, self._on_grid = 2, context.on_grid
         self._lay_out(lifetime_ns(context, "t2_star") or _USUAL_T2_STAR_NS)
 
     def fit_within(self, t2_star_ns: float) -> float:
@@ -115,7 +115,7 @@ class FrequencyGuard:
         rungs_ns = np.repeat([0, *np.geomspace(longest_ns / 60, longest_ns, 6)], 2)
         # About X and about Y on each rung; the extra points are about Y, where a detuning shows.
         extra_ns = longest_ns * np.linspace(0.75, 0.95, self._extra)
-        self._delays_ns = on_grid(np.append(rungs_ns, extra_ns))
+        self._delays_ns = self._on_grid(np.append(rungs_ns, extra_ns))
         self._phases_rad = np.pi / 2 * np.append(np.resize([0, 1], len(rungs_ns)), extra_ns > 0)
         self.settings = len(self._delays_ns)
 

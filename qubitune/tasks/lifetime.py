@@ -46,8 +46,8 @@ def delays_for(
 ) -> NDArray[np.float64]:
     """The user's sweep, or one of two patterns in units of the guess."""
     if (fixed := settings.fixed_sweep(context)) is not None:
-        return settings.on_grid(fixed)
-    return settings.on_grid(in_ns(aim.guess) * (wide if aim.wide else close))
+        return context.on_grid(fixed)
+    return context.on_grid(in_ns(aim.guess) * (wide if aim.wide else close))
 
 
 def in_ns(logarithm: float) -> float:

@@ -83,6 +83,12 @@ def on_grid(time_ns: ArrayLike) -> NDArray[np.float64]:
     return np.asarray(np.round(np.asarray(time_ns, dtype=float) / GRID_NS) * GRID_NS)
 
 
+def rest_factor(context: Context) -> float:
+    """Fits allow for what one point leaves to the next. If the backend does not say which point
+    that is, the rest must be long enough to leave nothing."""
+    return 1.0 if context.capabilities.keeps_shot_order else 2.5
+
+
 def lifetime_ns(context: Context, name: str) -> float | None:
     """A stored lifetime. It is a hint, which the data may overrule."""
     return context.inputs[name] * 1e3 if name in context.inputs else None

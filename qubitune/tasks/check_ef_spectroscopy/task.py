@@ -69,12 +69,13 @@ def _measure_both(
 ) -> Generator[Program, Readings, Finding | None]:
     """None if either line does not show."""
     lower_ghz = context.inputs["qubit_frequency"] + _FINE_OFFSETS_MHZ / 1e3
+    fine_ns = float(context.on_grid(_FINE_NS))
     for attempt in range(5):
-        lower = Sweep((_pi_pulse(context, lower_ghz, _FINE_NS, upper=False),), readout(context))
-        probe = _pi_pulse(context, lower_ghz + rough_mhz / 1e3, _FINE_NS, upper=True)
+        lower = Sweep((_pi_pulse(context, lower_ghz, fine_ns, upper=False),), readout(context))
+        probe = _pi_pulse(context, lower_ghz + rough_mhz / 1e3, fine_ns, upper=True)
         readings = yield _program(effort, lower, _between_flips(context, probe))
         signals = [project(iq).y for iq in readings]
-        fits = [_fit_line(y) for y in signals]
+        fits = [_fit_line(y, fine_ns) for y in signals]
         flat = [fit_separable(lambda: [1], y) for y in signals]
         if min(map(evidence, flat, fits)) < _LINE_SIGMAS:
             return None
@@ -106,11 +107,11 @@ def _measure_both(
     return replace(finding, status="LOW_SNR", reason=reason, reliability=FitReliability.UNRELIABLE)
 
 
-def _fit_line(y: NDArray[np.float64]) -> Fit:
+def _fit_line(y: NDArray[np.float64], pulse_ns: float) -> Fit:
     """Rabi's formula for a square pi pulse."""
 
     def basis(centre_mhz: float) -> list[NDArray[np.float64] | float]:
-        speed = np.hypot(1, (_FINE_OFFSETS_MHZ - centre_mhz) * 2 * _FINE_NS / 1e3)
+        speed = np.hypot(1, (_FINE_OFFSETS_MHZ - centre_mhz) * 2 * pulse_ns / 1e3)
         return [(np.sin(np.pi / 2 * speed) / speed) ** 2, 1.0]
 
     return fit_separable(basis, y, _FINE_OFFSETS_MHZ[:, None] + 0.1, lower=[-12.0], upper=[12.0])

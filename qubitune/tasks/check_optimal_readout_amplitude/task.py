@@ -11,7 +11,7 @@ from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import READOUT_DURATION, Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.check_optimal_readout_amplitude.surface import Array, Surface, fit_surface
 from qubitune.tasks.effort import MAX_CHIP_SECONDS
-from qubitune.tasks.settings import ANY_FREQUENCY, READOUT_INPUTS, readout
+from qubitune.tasks.settings import ANY_FREQUENCY, READOUT_INPUTS, T1_HINT, readout
 from qubitune.tasks.shots import NOISE_RISE, amplifier_noise, probe_relaxation, square_pi
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
@@ -156,7 +156,7 @@ def _judge(context: Context, surface: Surface, amplitudes: Array, is_sure: bool)
 TASK = Task(
     TaskSpec(
         name="CheckOptimalReadoutAmplitude",
-        inputs=(ANY_FREQUENCY, Input(parameter=p.CONTROL_AMPLITUDE), *READOUT_INPUTS),
+        inputs=(ANY_FREQUENCY, Input(parameter=p.CONTROL_AMPLITUDE), *READOUT_INPUTS, T1_HINT),
         outputs=(Output(parameter=p.READOUT_AMPLITUDE), Output(parameter=p.READOUT_FREQUENCY)),
         run_parameters=(
             RunParameter(

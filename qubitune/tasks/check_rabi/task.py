@@ -48,7 +48,7 @@ def measure(context: Context) -> Rounds:
     target_r2 = settings.number(context, "target_r2") or 0.0
     effort = Effort(context, shots=max(16, round(5 * _odds(target_r2))))
     fixed = settings.fixed_sweep(context)
-    durations_ns = CLOSE_DURATIONS_NS if fixed is None else settings.on_grid(fixed)
+    durations_ns = CLOSE_DURATIONS_NS if fixed is None else fixed
     frequency_ghz = context.inputs["qubit_frequency"]
     amplitude = min(context.inputs["control_amplitude"], context.max_amplitude)
     earlier, misfits, tried_for_r2 = None, 0, False

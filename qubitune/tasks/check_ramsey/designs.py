@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.tasks.pulses import SQUARE_HPI_NS
-from qubitune.tasks.settings import fixed_sweep, on_grid
+from qubitune.tasks.settings import fixed_sweep
 from qubitune.tasks.task import Context
 
 # The phase that gathers during the two pulses equals that of a longer wait.
@@ -45,14 +45,14 @@ class Design:
         return np.asarray(pattern * np.minimum(0.25 / self.times_us, _MOST_NUDGE_MHZ))
 
 
-def search_design(drive_ghz: float, longest_ns: float) -> Design:
+def search_design(context: Context, drive_ghz: float, longest_ns: float) -> Design:
     """Both quadratures at delays in a geometric series, which no detuning can alias."""
     longest_ns = max(longest_ns, 600.0)
     # Short delays only tell the turns apart. Most go where a second line would show.
     top_ns = min(longest_ns, _DENSE_UNTIL_NS)
     sparse_ns, dense_ns = _series(14, top_ns / 16, 2.0), _series(top_ns / 16, top_ns, 1.25)
     delays_ns = [0, *sparse_ns, *dense_ns, *_series(top_ns, longest_ns, 1.3), longest_ns]
-    return Design(drive_ghz, on_grid(delays_ns), np.pi / 4, nudged=True)
+    return Design(drive_ghz, context.on_grid(delays_ns), np.pi / 4, nudged=True)
 
 
 def _series(first: float, end: float, most_ratio: float) -> NDArray[np.float64]:
@@ -63,4 +63,4 @@ def close_design(context: Context, drive_ghz: float, t2_star_ns: float) -> Desig
     """On resonance, with both phases near the top of the fringe, where its height shows."""
     fixed_ns = fixed_sweep(context)
     delays_ns = t2_star_ns * _CLOSE if fixed_ns is None else fixed_ns
-    return Design(drive_ghz, on_grid(delays_ns), _CLOSE_PHASE_RAD, nudged=False)
+    return Design(drive_ghz, context.on_grid(delays_ns), _CLOSE_PHASE_RAD, nudged=False)

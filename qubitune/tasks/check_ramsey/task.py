@@ -96,7 +96,7 @@ class _Ramsey:
     def search(self) -> Generator[Program, Readings, Fringes | None]:
         effort, misfits = self.effort, 0
         for _ in effort.rounds():
-            design = search_design(self.frequency_ghz, self.longest_ns)
+            design = search_design(self.context, self.frequency_ghz, self.longest_ns)
             seen = yield from measure_fringes(self.context, effort, design, ways=(1, -1))
             t2_star_ns = math.exp(seen.t2_star.value)
             doubt, moved_ghz = _doubt(seen), seen.frequency_ghz.value - self.frequency_ghz

@@ -86,7 +86,7 @@ def _drive_qubit(context: Context, dips: list[Dip]) -> Generator[Program, Readin
         drive = Play(
             context.inputs["qubit_frequency"] + np.pad(offsets_ghz, (_IDLE_POINTS, 0)),
             np.where(driven, amplitude, 0.0),
-            np.resize(_DURATIONS_NS, len(driven)),
+            np.resize(context.on_grid(_DURATIONS_NS), len(driven)),
         )
         sweeps = tuple(
             Sweep(

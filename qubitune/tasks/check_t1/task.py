@@ -56,7 +56,8 @@ def measure(context: Context) -> Rounds:
         signal = project(iq)
         fit, bend = _fit(signal, waits_ns, pulsed, effort)
         found, (ground, swing) = Estimate(fit.parameters[0], errors_of(fit)[0]), fit.coefficients
-        rested = effort.rest_ns >= _LEAST_REST_LIFETIMES * math.exp(found.value)
+        least_ns = _LEAST_REST_LIFETIMES * settings.rest_factor(context) * math.exp(found.value)
+        rested = effort.rest_ns >= least_ns
         shown = np.flatnonzero(pulsed)[np.argsort(waits_ns[pulsed > 0], kind="stable")]
         population, curve = (np.array([signal.y, fit.curve])[:, shown] - ground) / (swing or 1.0)
         look = Look(
