@@ -34,6 +34,8 @@ class Bound(Record):
             raise ValueError("minimum is above maximum; swap them")
         if self.by == "factor" and self.relative_to is None:
             raise ValueError("a factor needs relative_to: design or stored")
+        if self.relative_to and max(abs(self.minimum or 0), abs(self.maximum or 0)) > 1e100:
+            raise ValueError("a relative side is too large; leave it out to leave it open")
         return self
 
     def violation(self, value: float) -> str | None:

@@ -43,3 +43,40 @@ def test_generated_requests_find_no_fault(make_server, tmp_path):
     )
     print(done.stdout)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+ODD_VALUES = (None, "", "\x00 $x/../", -1, 10**400, 1e308, [], {})
+
+
+def spoilt(body):
+    """The body with one entry made odd, in every way."""
+    for key, inner in body.items() if isinstance(body, dict) else enumerate(body):
+        for odd in (*ODD_VALUES, *(spoilt(inner) if isinstance(inner, dict | list) else ())):
+            changed = body.copy()
+            changed[key] = odd
+            yield changed
+
+
+def test_a_sound_body_with_one_odd_entry_is_never_a_server_error(make_server):
+    """Generated bodies seldom get past the first checks, and these do."""
+    server = make_server()
+    agent = server.session(max_actions=1000, sweep_bounds={"shots": {}})
+    settings = {"parameter_overrides": {"qubit_frequency": 5.0}, "run_parameters": {"shots": 5}}
+    bound = {"minimum": 0.9, "maximum": 1.1, "relative_to": "stored", "by": "factor"}
+    terms = {"max_chip_seconds": 9.0, "input_bounds": {"qubit_frequency": bound}}
+    group = {"targets": "0", "max_node_visits": 2, "nodes": [TUNE | settings]}
+    policy = terms | {"qids": ["0"], "allowed_tasks": ["Tune"], "expires_in_seconds": 60}
+    spec = {"targets": {"qids": ["0"]}, "steps": [{"type": "BringUp", "tasks": ["Tune"]}]}
+    bodies = {
+        "/campaigns/validate": {"plan": {"name": "n", "grant": terms, "groups": [group]}},
+        "/agent-sessions": {"chip_id": server.chip_id, "policy": policy},
+        "/calibration-pipelines/validate": {"chip_id": server.chip_id, "spec": spec},
+        f"{server.chip}/qubits/0/measure": {"task": "Tune"} | settings,
+        f"{agent.path}/actions": {"task_name": "Tune", "qids": ["0"]} | settings,
+    }
+    for path, sound in bodies.items():
+        envelope = agent.envelope if path.endswith("actions") else dict
+        ok(server.post(path, envelope() | sound))
+        for body in spoilt(sound):
+            assert server.post(path, envelope() | body).status_code < 500, (path, body)
+    assert server.get("/agent-sessions")["total"] > 1
