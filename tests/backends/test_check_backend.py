@@ -1,0 +1,124 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from qubitune.api.lab import Lab
+from qubitune.hardware.points import Pulse
+from tests.backends.conftest import EXAMPLES
+
+CHIP = EXAMPLES / "backend/chip.yaml"
+
+
+@pytest.fixture
+def failures(desk, cli):
+    def run(*more):
+        status, report = cli("check-backend", "--chip", CHIP, *more)
+        failed = {check["name"] for check in report["checks"] if not check["passed"]}
+        assert (status, report["passed"]) == ((3, False) if failed else (0, True))
+        return failed
+
+    return run
+
+
+@pytest.fixture
+def real(desk, monkeypatch, tmp_path):
+    """The example, taken for real hardware. Lists the points that it plays."""
+    played, acquire = [], desk.acquire
+    monkeypatch.setattr(desk, "capabilities", replace(desk.capabilities, emulated=False))
+    monkeypatch.setattr(desk, "acquire", lambda *given: played.append(given) or acquire(*given))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    return played
+
+
+def test_the_example_backend_is_short_and_passes(failures, tmp_path):
+    assert len((EXAMPLES / "backend/desk.py").read_text().splitlines()) < 80
+    assert failures() == set()
+    assert not (tmp_path / "state").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "failed"),
+    [
+        (lambda p: {"phase_rad": -p.phase_rad, "beta": -p.beta}, {"sign of detuning"}),
+        (lambda p: {"phase_rad": -p.phase_rad}, {"sign of detuning", "sign of phase"}),
+        (lambda p: {"beta": -p.beta}, {"sign of phase"}),
+        (lambda p: {"beta": 0.0}, {"sign of phase"}),
+        (lambda p: {"phase_rad": np.radians(p.phase_rad)}, {"phase"}),
+        (lambda p: {"frequency_ghz": 5.0}, {"detuning"}),
+        (lambda p: {"amplitude": p.amplitude**2 * 10}, {"units"}),
+        (lambda p: {"amplitude": 0.0}, {"signal"}),
+    ],
+)
+def test_a_pulse_played_wrongly_is_named(desk, failures, monkeypatch, change, failed):
+    def acquire(self, target, point, program, honest=desk.acquire):
+        events = [e._replace(**change(e)) if isinstance(e, Pulse) else e for e in point.events]
+        return honest(self, target, point._replace(events=events), program)
+
+    monkeypatch.setattr(desk, "acquire", acquire)
+    assert failures("--targets", "0") == failed
+
+
+@pytest.mark.parametrize(
+    ("change", "failed"),
+    [
+        (lambda iq: iq[::-1], {"ordering"}),
+        (lambda iq: iq.T, {"shapes"}),
+        (lambda iq: iq.T.reshape(iq.shape), {"single shots"}),
+        (lambda iq: iq * (1000 if iq.ndim == 1 else 1), {"single shots"}),
+    ],
+)
+def test_data_returned_wrongly_is_named(desk, failures, monkeypatch, change, failed):
+    def run(self, programs, honest=desk.run):
+        return {t: tuple(map(change, each)) for t, each in honest(self, programs).items()}
+
+    monkeypatch.setattr(desk, "run", run)
+    assert failures("--targets", "0") == failed
+
+
+def test_data_returned_to_the_wrong_qubit_is_seen(desk, failures, monkeypatch):
+    def run(self, programs, honest=desk.run):
+        return dict(zip(programs, reversed(honest(self, programs).values()), strict=True))
+
+    monkeypatch.setattr(desk, "run", run)
+    assert failures() == {"together"}
+
+
+def test_a_false_promise_to_interleave_is_seen(desk, failures, monkeypatch):
+    promise = replace(desk.capabilities, interleaves_shots=True, max_points=None)
+    monkeypatch.setattr(desk, "capabilities", promise)
+    assert failures("--targets", "0") == {"shot order"}
+
+
+@pytest.mark.parametrize(
+    ("targets", "words"), [("0,4", "nothing changed"), ("0,1", "Keep the rule")]
+)
+def test_the_twins_crosstalk_shows_only_between_conflicting_qubits(cli, targets, words):
+    status, report = cli("check-backend", "--chip", "twin-16", "--targets", targets)
+    assert (status, report["simulated"]) == (0, True)
+    assert [words in c["detail"] for c in report["checks"] if c["name"] == "together"] == [True] * 2
+
+
+@pytest.mark.parametrize("answer", ["n\n", ""])
+def test_real_hardware_plays_nothing_unless_approved(real, cli, answer):
+    status, report = cli("check-backend", "--chip", CHIP, answer=answer)
+    assert (status, real) == (2, [])
+    assert "--yes" in report["error"]
+
+
+def test_it_keeps_off_hardware_that_a_lab_is_driving(real, cli, tmp_path):
+    with Lab(CHIP, state=tmp_path / "other", use_ray=False) as lab:
+        lab.clear_quarantine()
+        _, report = cli("check-backend", "--chip", CHIP, "--yes")
+    assert "another process is driving" in report["error"]
+    assert not real
+    assert cli("check-backend", "--chip", CHIP, "--targets", "0", answer="y\n")[0] == 0
+
+
+def test_it_keeps_off_quarantined_hardware(desk, real, cli, tmp_path, monkeypatch):
+    with monkeypatch.context() as broken:
+        broken.setattr(desk, "run", lambda *_: 1 / 0)
+        with Lab(CHIP, state=tmp_path / "state", use_ray=False) as lab:
+            lab.run({"nodes": [{"task": "CheckRabi"}]}, "0", yes=True, quiet=True)
+    assert "clear-quarantine" in cli("check-backend", "--chip", CHIP, "--yes")[1]["error"]
+    assert not real
