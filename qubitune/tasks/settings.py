@@ -1,14 +1,13 @@
 """The inputs and run parameters that many tasks declare, and how they are read."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from qubitune.hardware.program import Measure
 from qubitune.model import parameters as p
 from qubitune.model.task_spec import READOUT_DURATION, Input, RunParameter
 from qubitune.tasks.task import Context
 
-GRID_NS = 2.0
 FREQUENCY_TOLERANCE_GHZ = 100e-6
 
 READOUT_INPUTS = (Input(parameter=p.READOUT_FREQUENCY), Input(parameter=p.READOUT_AMPLITUDE))
@@ -77,10 +76,6 @@ def fixed_sweep(context: Context, name: str = "time_range") -> NDArray[np.float6
     if not isinstance(ends, tuple):
         return None
     return np.linspace(ends[0], ends[1], int(number(context, "points") or 0))
-
-
-def on_grid(time_ns: ArrayLike) -> NDArray[np.float64]:
-    return np.asarray(np.round(np.asarray(time_ns, dtype=float) / GRID_NS) * GRID_NS)
 
 
 def rest_factor(context: Context) -> float:

@@ -10,7 +10,7 @@ from qubitune.hardware.program import Measure, Play, Program, Readings, Repeat, 
 from qubitune.model.statuses import FitReliability
 from qubitune.tasks.analysis import fit_separable, project
 from qubitune.tasks.pulses import SQUARE_HPI_NS
-from qubitune.tasks.settings import on_grid
+from qubitune.tasks.settings import lifetime_ns
 from qubitune.tasks.task import Context, Finding, Trace
 
 Signal = NDArray[np.complex128]
@@ -30,7 +30,9 @@ def amplifier_noise(shots: Signal) -> float:
     centred = shots - shots.mean(axis=1, keepdims=True)
     least = (np.abs(centred) ** 2).mean(axis=1) - np.abs((centred**2).mean(axis=1))
     # The narrower axis of a sample is narrow partly by chance.
-    return float(np.sqrt(np.median(least) / 2 / (1 - 1 / np.sqrt(shots.shape[1])))) + 1e-150
+    variance = np.median(least) / 2 / (1 - 1 / np.sqrt(shots.shape[1]))
+    # An emulator has none, and rounding errors must not pass for a burst.
+    return float(np.sqrt(max(variance, 1e-12 * np.abs(shots).max() ** 2))) + 1e-150
 
 
 def square_pi(context: Context) -> Play:
@@ -40,26 +42,35 @@ def square_pi(context: Context) -> Play:
 
 
 def probe_relaxation(
-    flip: tuple[Play, ...], measure: Measure
+    context: Context, flip: tuple[Play, ...], measure: Measure
 ) -> Generator[Program, Readings, tuple[float, float] | Finding]:
     """Flips the qubit and watches the shots that follow.
 
     Returns an upper estimate of T1 in ns, and the amplifier's noise.
     """
-    rest_ns, shots = _FIRST_REST_NS, 500
+    rest_ns, shots, in_order = _FIRST_REST_NS, 500, context.capabilities.keeps_shot_order
+    if not in_order and (t1_ns := lifetime_ns(context, "t1")):
+        rest_ns = t1_ns / 2
     gentle = replace(measure, amplitude=_PROBE_POWER * measure.amplitude)
     first_only = Repeat(flip, (_PROBE_STEPS == 0).astype(np.int64))
     for _ in range(5):
         step_ns = rest_ns + measure.duration_ns
-        waits = Wait(on_grid((np.diff(_PROBE_STEPS, prepend=-1) - 1) * step_ns))
-        sweep = Sweep((first_only, waits), gentle)
-        (iq,) = yield Program((sweep,), shots, rest_ns, single_shot=True)
+        if in_order:
+            waits = Wait(context.on_grid((np.diff(_PROBE_STEPS, prepend=-1) - 1) * step_ns))
+            program = Program((Sweep((first_only, waits), gentle),), shots, rest_ns)
+        else:
+            # No shot is known to follow another, so each has its own flip and its whole wait.
+            sweep = Sweep((*flip, Wait(context.on_grid(_PROBE_STEPS * step_ns))), gentle)
+            program = Program((sweep,), shots, max(_PROBE_STEPS[-1] * step_ns, _FIRST_REST_NS))
+        (iq,) = yield replace(program, single_shot=True)
         projection = project(iq.mean(axis=1))
+        # Shots that all agree still leave their mean in doubt by one of them.
+        least_sigma = np.ptp(projection.y) / shots + 1e-150
         fit = fit_separable(
             lambda lifetime: [np.exp(-_PROBE_STEPS / lifetime), 1],
             projection.y,
             [[0.5], [2.0], [8.0]],
-            sigma=projection.apply(iq).std(axis=1) / np.sqrt(shots),
+            sigma=np.maximum(projection.apply(iq).std(axis=1) / np.sqrt(shots), least_sigma),
             lower=[0.4],
             upper=[100.0],
         )

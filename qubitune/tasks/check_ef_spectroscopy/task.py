@@ -98,7 +98,7 @@ def _measure_both(
         rough_mhz += fits[1].parameters[0]
         if attempt == 0 and "t1" not in context.inputs:
             # Excitation that outlives the rest distorts the lines, which no shots can cure.
-            probed = yield from probe_relaxation((square_pi(context),), readout(context))
+            probed = yield from probe_relaxation(context, (square_pi(context),), readout(context))
             if not isinstance(probed, Finding):
                 effort.rest_for(probed[0])
         if shortfall > 1 and not effort.add_shots(min(1.3 * shortfall, 3)):

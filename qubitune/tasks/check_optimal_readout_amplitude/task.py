@@ -36,7 +36,7 @@ class _Round(NamedTuple):
 
 def measure(context: Context) -> Rounds:
     start, flip = readout(context), (square_pi(context),)
-    probed = yield from probe_relaxation(flip, start)
+    probed = yield from probe_relaxation(context, flip, start)
     if isinstance(probed, Finding):
         return probed
     rest_ns = round(max(_REST_LIFETIMES * probed[0], _LEAST_REST_NS), -2)

@@ -41,7 +41,7 @@ def measure(context: Context) -> Rounds:
     half = Pulse.stored(context, "hpi")
 
     def probe(aim: Aim) -> Generator[Program, Readings, Look]:
-        halves_ns = settings.on_grid(lifetime.delays_for(context, aim, _CLOSE, _WIDE) / 2)
+        halves_ns = context.on_grid(lifetime.delays_for(context, aim, _CLOSE, _WIDE) / 2)
         setting, flip_rad = both_ways(4 * len(halves_ns))
         wait, echo_rad = Wait(halves_ns[setting // 4]), _ECHO_PHASES_RAD[setting % 4]
         echo, last = half.play(echo_rad), half.play(2 * echo_rad % (2 * np.pi) + flip_rad)

@@ -13,7 +13,7 @@ from qubitune.model.task_spec import Input, Output, TaskSpec
 from qubitune.tasks.analysis import Analysis, analyze, fit_separable
 from qubitune.tasks.effort import MAX_CHIP_SECONDS
 from qubitune.tasks.pulses import Pulse
-from qubitune.tasks.settings import EFFORT_PARAMETERS, number, readout
+from qubitune.tasks.settings import EFFORT_PARAMETERS, T1_HINT, number, readout
 from qubitune.tasks.shots import NOISE_RISE, Signal, amplifier_noise, probe_relaxation
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
@@ -34,13 +34,15 @@ _LARGEST_FRINGE = 0.3
 def measure(context: Context) -> Rounds:
     half, reading = Pulse.stored(context, "drag_hpi"), readout(context)
     flip = (half.play(), half.play())
-    probed = yield from probe_relaxation(flip, reading)
+    probed = yield from probe_relaxation(context, flip, reading)
     if isinstance(probed, Finding):
         return probed
     t1_ns, noises = probed[0], [probed[1]]
     rest_ns = round(max(_LIFETIMES_AFTER_GROUND * t1_ns, _LEAST_REST_NS), -2)
     longer_ns = round(max(_LIFETIMES_AFTER_EXCITED * t1_ns - rest_ns, 0), -2)
-    sweeps = (Sweep((Wait(longer_ns),), reading), Sweep(flip, reading))
+    if not context.capabilities.keeps_shot_order:  # Any shot may follow an excited one.
+        rest_ns, longer_ns = rest_ns + longer_ns, 0.0
+    sweeps = (Sweep((Wait(float(context.on_grid(longer_ns))),), reading), Sweep(flip, reading))
 
     target_error = _TARGET_ERROR / (number(context, "precision") or 1.0)
     fixed_shots = number(context, "shots")
@@ -59,7 +61,8 @@ def measure(context: Context) -> Rounds:
         if fixed_shots or wanted <= states.shape[1] or max(noises) > NOISE_RISE * min(noises):
             break
 
-    (fringes,) = yield Program((_fringes(half, reading),), _FRINGE_SHOTS, rest_ns, single_shot=True)
+    sweep = _fringes(context, half, reading)
+    (fringes,) = yield Program((sweep,), _FRINGE_SHOTS, rest_ns, single_shot=True)
     noises.append(amplifier_noise(fringes))
     return _judge(states, fringes, noises, wanted <= states.shape[1])
 
@@ -71,12 +74,11 @@ def _shots_for(target_error: float, ground: Signal, excited: Signal) -> float:
     return right * (1 - right) / (2 * target_error**2) if right > _LEAST_FIDELITY else 0.0
 
 
-def _fringes(half: Pulse, reading: Measure) -> Sweep:
+def _fringes(context: Context, half: Pulse, reading: Measure) -> Sweep:
     """Pairs of points that read alike only if the drive is on the qubit's frequency."""
     phases_rad = np.tile([np.pi / 2, -np.pi / 2], len(_FRINGE_DELAYS_NS))
-    return Sweep(
-        (half.play(), Wait(np.repeat(_FRINGE_DELAYS_NS, 2)), half.play(phases_rad)), reading
-    )
+    wait = Wait(context.on_grid(np.repeat(_FRINGE_DELAYS_NS, 2)))
+    return Sweep((half.play(), wait, half.play(phases_rad)), reading)
 
 
 def _judge(states: Signal, fringes: Signal, noises: list[float], is_precise: bool) -> Finding:
@@ -143,6 +145,7 @@ TASK = Task(
             Input(parameter=p.DRAG_HPI_BETA),
             Input(parameter=p.READOUT_FREQUENCY, tolerance=20e-6),
             Input(parameter=p.READOUT_AMPLITUDE, relative_tolerance=0.005),
+            T1_HINT,
         ),
         outputs=(
             Output(parameter=p.AVERAGE_READOUT_FIDELITY),
