@@ -7,6 +7,7 @@ import argparse
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -26,7 +27,7 @@ from tests.support.redis_server import RedisServer
 
 ACTORS = ("Session", "RunnerHost", "TaskWorker", "HardwareLock", "Device")
 # The last three put measurements in doubt and cost a restart, so they are drawn less often.
-WEIGHTS = {**dict.fromkeys(ACTORS[:4], 6), "store": 6, "Device": 2, "node": 1, "everything": 1}
+WEIGHTS = {**dict.fromkeys(ACTORS[:4], 9), "store": 9, "Device": 1, "node": 1, "everything": 1}
 PLUGINS = Path(__file__).parent / "plugins"
 PATIENCE_S = 300
 
@@ -95,8 +96,7 @@ class Campaign:
             self.server.start()
             return True
         family = self.family()
-        title = "raylet" if victim == "node" else f"ray::{victim}"
-        named = [each for each in family if _title(each).startswith(title)]
+        named = [each for each in family if role_of(each) == victim]
         doomed = family if victim == "everything" else named and [rng.choice(named)]
         _kill(doomed)
         if victim == "node" and doomed:
@@ -105,10 +105,17 @@ class Campaign:
         return bool(doomed)
 
 
-def _title(process):
-    with suppress(psutil.Error, IndexError):
-        return Path(process.cmdline()[0]).name
-    return ""
+def role_of(process):
+    """A raylet is "node". Else an actor's class, which Ray writes at the top of its log."""
+    with suppress(psutil.Error, OSError):
+        if process.name() == "raylet":
+            return "node"
+        for file in process.open_files():
+            if file.path.endswith(f"-{process.pid}.out"):
+                return next(
+                    iter(re.findall(r":actor_name:(\w+)", Path(file.path).read_text())), None
+                )
+    return None
 
 
 def _kill(processes):

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from qubitune.api.client import Client
     from qubitune.api.lab import Lab, run
     from qubitune.api.record_book import Records
+    from qubitune.api.verdict_book import Verdicts
     from qubitune.graph.planner import PlanContext
     from qubitune.model.errors import BadInputError, QubituneError
     from qubitune.model.plan_state import Decision
@@ -20,6 +21,7 @@ __all__ = [
     "PlanContext",
     "QubituneError",
     "Records",
+    "Verdicts",
     "analyze",
     "run",
 ]
@@ -33,6 +35,7 @@ _HOMES = {
     "PlanContext": "graph.planner",
     "QubituneError": "model.errors",
     "Records": "api.record_book",
+    "Verdicts": "api.verdict_book",
     "analyze": "tasks.analysis",
     "run": "api.lab",
 }

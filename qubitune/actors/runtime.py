@@ -19,6 +19,8 @@ from ray.exceptions import RayActorError
 
 from qubitune.actors.calls import Receiver, Sender
 from qubitune.actors.local_ray import USER_HOME_VARIABLE
+from qubitune.actors.metrics import publish
+from qubitune.engine import meters
 from qubitune.engine.runtime import Housing, PartT, Proxy
 
 FRIDGE_RESOURCE = "fridge"
@@ -34,6 +36,7 @@ class _Actor(Receiver):
             os.environ["HOME"] = home
         logging.basicConfig(format="%(asctime)s %(message)s")
         logging.getLogger("qubitune").setLevel(logging.INFO)
+        meters.sinks.append(publish)
         super().__init__(Housing(*cloudpickle.loads(zlib.decompress(recipe))))
         self._name = name
 

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from qubitune.api import console
 from qubitune.api.chip_file import ChipSource
 from qubitune.api.loop_thread import LoopThread
-from qubitune.api.plan_file import PlanSource
+from qubitune.api.plan_file import PlanFile, PlanSource
 from qubitune.api.preparation import Prepared
 from qubitune.api.station import Station, local_operator
+from qubitune.engine.journal import load_session
 from qubitune.engine.runtime import patiently
 from qubitune.engine.site import now
 from qubitune.graph.targets import Selector
@@ -20,7 +21,7 @@ from qubitune.ledger.streams import campaign_entries
 from qubitune.model.chip import Selection
 from qubitune.model.errors import BadInputError
 from qubitune.model.report import CampaignReport
-from qubitune.model.statuses import CampaignStatus
+from qubitune.model.statuses import Autonomy, CampaignStatus, SessionStatus
 
 if TYPE_CHECKING:
     from qubitune.engine.host import Host
@@ -32,6 +33,8 @@ _REFRESH_S = 0.25
 class Lab(Station):
     """One chip. Ray starts at the first run and stays until `close`, or the end of `with`."""
 
+    campaign_id: str | None = None
+    """The latest that this lab has submitted."""
     _loop: LoopThread | None = None
     _host: "asyncio.Task[Host] | None" = None
 
@@ -62,37 +65,61 @@ class Lab(Station):
         """Runs a plan or a campaign to its end. On real hardware it asks first, unless `yes`."""
         if (prepared := self.validate(plan, targets)) is None:
             return CampaignReport(chip_id=self.chip.id, simulated=self.simulated)
+        if prepared.grant.autonomy is Autonomy.CONFIRM_EACH:
+            raise BadInputError(
+                "a run is approved once, so it cannot keep `autonomy: confirm_each`; "
+                "that is for an agent's session on `qubitune serve`"
+            )
         if not self.simulated and not yes and not console.approved(prepared, self.chip):
             raise BadInputError("the grant was not approved, so nothing ran; --yes approves it")
         operator = local_operator()
 
         async def submit(host: "Host") -> tuple[str, str]:
             session_id = host.open_session(prepared.grant, prepared.identity, operator)
-            host.session(session_id)
-            await host.ready()
-            request = prepared.request
-            return session_id, await host.submit(
-                session_id, request, operator, completes_session=True
+            self.campaign_id = await host.submit(
+                session_id, prepared.request, operator, completes_session=True
             )
+            return session_id, self.campaign_id
 
         return self._follow(*self._call(submit, quiet), quiet)
 
-    def resume(self, targets: Selection | None = None, *, quiet: bool = False) -> CampaignReport:
-        """Goes on with this chip's latest campaign. Stopped plans of `targets` run again too."""
+    def resume(
+        self,
+        targets: Selection | None = None,
+        *,
+        plan: PlanSource | None = None,
+        quiet: bool = False,
+    ) -> CampaignReport:
+        """Goes on with this chip's latest campaign, which must be of `plan` if that is given.
+
+        Stopped plans of `targets` run again too.
+        """
         with closing(self.storage.open_to_read()) as ledger:
             own = [e for e in campaign_entries(ledger) if e.hardware_id == self.backend.hardware_id]
-        if not own:
-            raise BadInputError(f"{self.storage.directory} has no campaign of this chip to resume")
-        session_id, campaign_id = own[-1].session_id, own[-1].campaign_id
-        reopened = [] if targets is None else self._select(targets)
+            if not own:
+                raise BadInputError(
+                    f"{self.storage.directory} has no campaign of this chip to resume"
+                )
+            session_id, campaign_id = own[-1].session_id, own[-1].campaign_id
+            state = load_session(ledger, session_id)[0]
+        campaign = state.campaign(campaign_id)
+        name = campaign.campaign.request.name
+        if plan is not None and PlanFile(plan, self.tasks, self.planners).name != name:
+            raise BadInputError(f"the latest campaign is {name}; name that plan, or none")
+        if gone := campaign.runs.keys() - self.chip.qubits.keys():
+            raise BadInputError(f"the campaign has qubit {min(gone)}, and the chip no longer does")
+        chosen = [] if targets is None else self._select(targets)
+        reopened = [t for t in chosen if t in campaign.runs and campaign.stopped_run(t)]
+        if reopened and state.status_at(now()) is SessionStatus.EXPIRED:
+            raise BadInputError(
+                "the campaign's grant has expired; run the plan anew with --targets failed"
+            )
+        if not (campaign.unfinished or reopened or quiet):
+            console.announce(f"The latest campaign, {name}, has ended; nothing is left to resume.")
 
         async def take_up(host: "Host") -> None:
             campaigns = host.session(session_id).campaigns
-            await host.ready()
-            members = (await campaigns.get(campaign_id)).request.plans_by_target()
-            await campaigns.resume(
-                campaign_id, local_operator(), [t for t in reopened if t in members]
-            )
+            await patiently(lambda: campaigns.resume(campaign_id, local_operator(), reopened))
             await host.run_plans(session_id, campaign_id)
 
         self._call(take_up, quiet)

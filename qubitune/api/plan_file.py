@@ -70,9 +70,15 @@ class PlanFile:
             file.grant,
             file.pause_when_failing,
         )
+        self._for_all_groups = file.run_parameters if file.groups else {}
         if file.groups:
             self._expect_one(self.document, "", file, ("groups", "nodes", "stages"))
             self.groups = [self._group(f"groups[{i}]", g, file) for i, g in enumerate(file.groups)]
+            nodes = [node for group in self.groups for plan in group.plans for node in plan.nodes]
+            for name in (each for each in file.run_parameters if not self._takes(nodes, each)):
+                self.document.note(
+                    [Problem(f"run_parameters.{name}", "no task of any group has it")]
+                )
         else:
             self.groups = [Group("", "all", self._plans(self.document, "", file, PlanSettings()))]
 
@@ -148,12 +154,21 @@ class PlanFile:
             raise BadInputError([Problem("plan", message)])
         plans = []
         for at, stage in stages:
+            for index, node in enumerate(stage.nodes):
+                if (
+                    "candidates" in node.model_fields_set
+                    and not node.candidates
+                    and self._gives_values(node)
+                ):
+                    message = "is empty; to measure without writing, set commit_on_success: false"
+                    document.note([Problem(f"nodes[{index}].candidates", message)], under=at)
             settings = _merged(inherited, spec, stage, imposed or PlanSettings())
             # A setting for several stages is an error only if no stage has a use for it.
             settings["run_parameters"] = {
                 name: value
                 for name, value in settings["run_parameters"].items()
-                if self._takes(stage.nodes, name) or not self._takes(everywhere, name)
+                if self._takes(stage.nodes, name)
+                or not (self._takes(everywhere, name) or name in self._for_all_groups)
             }
             name = spec.name if stage is spec else f"{spec.name}/{stage.name}"
             plan = with_defaults(Plan(name=name[:200], nodes=stage.nodes, **settings), self._tasks)
@@ -161,6 +176,9 @@ class PlanFile:
             document.note(plan_problems(plan, self._tasks, self._planners), under=at)
             plans.append(plan)
         return plans
+
+    def _gives_values(self, node: Node) -> bool:
+        return node.task in self._tasks and bool(self._tasks[node.task].spec.outputs)
 
     def _takes(self, nodes: Sequence[Node], setting: str) -> bool:
         tasks = (self._tasks[node.task] for node in nodes if node.task in self._tasks)

@@ -88,11 +88,8 @@ def prepare(
     )
     for plan, problem in plans_problems(request, bench, tasks, stored, planners):
         file.note(plan, problem)
-    if all(node.task in tasks for plan in request.plans for node in plan.nodes):
-        grant = covering_grant(request, tasks, file.grant)
-        file.document.note(
-            _grant_problems(request, grant, chip, tasks, stored, bool(file.problems))
-        )
+    grant = covering_grant(request, tasks, file.grant)
+    file.document.note(_grant_problems(request, grant, chip, tasks, stored, bool(file.problems)))
     if problems := problems + file.problems:
         raise BadInputError(problems)
     actions, seconds = 0, Counter[str]()

@@ -101,8 +101,12 @@ class Station:
 
     def history(self, target: str | int) -> list[Calibration]:
         """Every change to one qubit's values, oldest first."""
+        try:
+            qubit = canonical_target(target)
+        except ValueError as error:
+            raise BadInputError(str(error)) from None
         with closing(self.storage.open_to_read()) as ledger:
-            return ValueStore(ledger, self.backend.hardware_id).history(canonical_target(target))
+            return ValueStore(ledger, self.backend.hardware_id).history(qubit)
 
     @asynccontextmanager
     async def hosting(self, announce: Callable[[str], None] | None = None) -> AsyncIterator["Host"]:

@@ -42,5 +42,8 @@ def _facts(
     values = ValueStore(ledger, backend.hardware_id)
     for target, qubit in report.qubits.items():
         history = read_memory(ledger, backend.hardware_id, target)[1].history
-        stored = values.current(target).numbers
+        calibration = values.current(target)
+        stored, fidelity = calibration.numbers, calibration.values.get("average_readout_fidelity")
+        if fidelity and fidelity.readout_duration:
+            stored["readout_duration"] = fidelity.readout_duration
         yield target, (backend, target, qubit.committed, history, qubit.measured_at_job, stored)

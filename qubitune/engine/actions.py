@@ -12,6 +12,7 @@ from qubitune.ledger.standing_orders import StandingOrders
 from qubitune.ledger.store import Append
 from qubitune.ledger.streams import read_events
 from qubitune.ledger.values import ValueStore
+from qubitune.ledger.verdicts import VerdictLog
 from qubitune.model.action import Action, HeldExecution, Proposal
 from qubitune.model.commit import Commit, CommitRequest
 from qubitune.model.errors import ConflictError, ForbiddenError
@@ -33,6 +34,7 @@ class Actions:
         self._tasks, self._dispatcher = tasks, dispatcher
         self._values = ValueStore(journal.ledger, journal.state.charter.hardware_id)
         self._earlier_read: Counter[str] = Counter()
+        self._verdicts = VerdictLog(journal.ledger, journal.state.charter.hardware_id)
         self._orders = StandingOrders(journal.ledger, journal.state.charter.hardware_id)
 
     async def propose(
@@ -85,6 +87,10 @@ class Actions:
         """Waits up to `wait_s` for a dispatched action to end."""
         return await self._dispatcher.wait(action_id, wait_s)
 
+    async def withdraw(self, action_id: str) -> None:
+        """Nobody waits for the result any more, so the action starts no further job."""
+        await self._dispatcher.cancel([self._state.action(action_id)])
+
     async def page(self, start: int = 0, limit: int | None = None) -> list[Action]:
         """Oldest first."""
         action_ids = list(self._state.actions)[start:][:limit]
@@ -116,12 +122,17 @@ class Actions:
             stored = self._values.current(target)
             since = self._values.history(target, read_at) if stored.revision > read_at else []
             cooldown = max((each.revision for each in since if each.cause == "cooldown"), default=0)
+            writes: dict[str, Append] = {}
+            objections: dict[str, str] = {}
+            for action_id in {ref.action_id for ref in request.candidates}:
+                writes |= self._verdicts.unchanged(action_id)
+                if verdict := self._verdicts.rejection(action_id):
+                    objections[action_id] = f"was rejected by {verdict}"
             commit, values = decide_commit(
-                self._state, self._tasks, request, stored, caller.name, now(), cooldown
+                self._state, self._tasks, request, stored, caller.name, now(), cooldown, objections
             )
-            return CommitSettled(commit=commit), self._values.change(
-                target, values
-            ) if values else {}
+            writes = writes | self._values.change(target, values) if values else {}
+            return CommitSettled(commit=commit), writes
 
         self._journal.record_against(prepare)
         return self._state.commits_by_key[key]

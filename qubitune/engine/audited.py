@@ -9,6 +9,7 @@ from qubitune.gates.state import SessionState
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import campaign_entries
 from qubitune.ledger.values import ValueStore
+from qubitune.ledger.verdicts import VerdictLog
 from qubitune.model.errors import ConflictError, NotFoundError
 from qubitune.model.statuses import CommitStatus
 
@@ -67,6 +68,8 @@ def standing_values(ledger: Ledger, hardware_id: str, commit_ids: Sequence[str])
             stored, what = calibration.values.get(name), f"{name} of qubit {target}"
             if stored is None or stored.value not in committed:
                 outdated.append(f"{what} has been superseded")
+            elif verdict := VerdictLog(ledger, hardware_id).rejection(stored.action_id):
+                outdated.append(f"{what} was rejected by {verdict}")
             elif stored.suspect:
                 outdated.append(f"{what} is suspect, as the qubit has failed a plan since")
             elif stored.action_id and reader.is_vetoed(stored.action_id):

@@ -7,7 +7,7 @@ from qubitune.engine.journal import Journal, load_session
 from qubitune.engine.plan_desk import PlanDesk
 from qubitune.engine.reports import campaign_progress, campaign_report
 from qubitune.engine.site import Site, now
-from qubitune.gates.admission import admit
+from qubitune.gates.admission import admit, reserve_again
 from qubitune.gates.authorise import require_active, require_member, require_operator
 from qubitune.gates.campaign_state import CampaignState
 from qubitune.gates.linking import carried_state, link, remaining_plans
@@ -132,7 +132,8 @@ class Campaigns:
             raise ConflictError("the campaign was cancelled")
         if outside := [target for target in targets if target not in campaign.runs]:
             raise ConflictError(f"qubit {outside[0]} is not in the campaign")
-        runs = [run for target in dict.fromkeys(targets) if (run := campaign.stopped_run(target))]
+        chosen = dict.fromkeys((*targets, *campaign.failed_together))
+        runs = [run for target in chosen if (run := campaign.stopped_run(target))]
         for other in self._state.campaigns.values():
             if busy := other.unfinished.intersection(run.target for run in runs):
                 raise ConflictError(f"qubit {min(busy)} has another plan running in this session")
@@ -151,7 +152,8 @@ class Campaigns:
                 at=now(),
                 reason=reason,
             )
-            self._journal.record(*reopened, running)
+            ahead = [each for run in runs for each in campaign.runs[run.target] if not each.passed]
+            self._journal.record(*reopened, reserve_again(self._state, ahead), running)
         return [run.target for run in runs]
 
     async def cancel(self, campaign_id: str, caller: Caller, reason: str = "") -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from qubitune.engine.playable import Bench
 from qubitune.graph.preflight import preflight
-from qubitune.graph.validation import plan_problems, with_defaults
+from qubitune.graph.validation import can_be_followed, plan_problems, with_defaults
 from qubitune.model.campaign import CampaignRequest
 from qubitune.model.errors import Problem
 from qubitune.model.knowledge import Tasks
@@ -40,8 +40,9 @@ def plans_problems(
         if target in chip.qubits:
             sequences.setdefault(tuple(map(id, plans)), (plans, []))[1].append(target)
     for plan_ids, (plans, targets) in sequences.items():
-        if unsound.isdisjoint(plan_ids):
+        if all(can_be_followed(plan, tasks) for plan in plans):
             for index, problem in preflight(plans, targets, chip, tasks, stored):
                 yield plans[index], problem
+        if unsound.isdisjoint(plan_ids):
             for plan in plans:
                 yield from ((plan, each) for each in bench.problems(plan, targets, tasks, stored))

@@ -10,20 +10,19 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, closing
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
 from filelock import FileLock, Timeout
 
-from qubitune.engine.job_log import JobLog, TargetMemory
+from qubitune.engine import meters
+from qubitune.engine.job_log import JobLog
 from qubitune.engine.jobs import Job, JobOutcome
+from qubitune.engine.playing import Playing
 from qubitune.engine.runtime import Background, PartLostError, SupersededError
 from qubitune.engine.site import Site, now
-from qubitune.hardware.backend import Driver, InstrumentError, Overlap, Simulator, load_backend
-from qubitune.hardware.limits import shape_objection
-from qubitune.hardware.program import Program, Readings, Reconfigure
+from qubitune.hardware.backend import Driver, InstrumentError, Simulator, load_backend
+from qubitune.hardware.program import Readings, Reconfigure
 from qubitune.hardware.splitting import run_within_limits
 from qubitune.model.chip import target_order
 from qubitune.model.errors import ConflictError
@@ -33,17 +32,10 @@ from qubitune.model.task_spec import BASE_CONFIGURATION
 
 # A device that has just died may take a moment to let go.
 _OS_LOCK_WAIT_S = 1.0
+# Time for a reply to leave, or a call to arrive, between two simulations.
+_REPLY_FIRST_S = 0.001
 
 AnswerT = TypeVar("AnswerT")
-
-
-@dataclass(eq=False)
-class _Playing:
-    job: Job
-    start_s: float
-    end_s: float
-    beside: list[tuple[Job, float]] = field(default_factory=list)
-    """Other jobs, and the seconds that they share with this one."""
 
 
 class Device:
@@ -51,9 +43,10 @@ class Device:
         self._site = site
         self._backend = load_backend(site.chip)
         self._simulator = self._backend if isinstance(self._backend, Simulator) else None
-        self._playing: list[_Playing] = []
+        self._playing: list[Playing] = []
         self._batches: set[asyncio.Task[list[JobOutcome]]] = set()
         self._background = Background()
+        self._ahead: asyncio.Task[None] | None = None
         self._lock_epoch = 0
         self._threads = self._new_threads()
         self._hung = False
@@ -109,6 +102,7 @@ class Device:
         outcomes, _ = self._begin(jobs, self._log.clock_s)
         await self._log.settle()
         self._check_lease(lock_epoch)
+        self._work_ahead()
         return outcomes or self._finish_earliest()
 
     async def play(self, lock_epoch: int, jobs: Sequence[Job]) -> list[JobOutcome]:
@@ -152,23 +146,21 @@ class Device:
         chip_s, real_s = self._clock_origin
         return chip_s + (time.monotonic() - real_s) / (self._site.time_scale or 1.0)
 
-    def _begin(
-        self, jobs: Sequence[Job], clock_s: float
-    ) -> tuple[list[JobOutcome], list[_Playing]]:
+    def _begin(self, jobs: Sequence[Job], clock_s: float) -> tuple[list[JobOutcome], list[Playing]]:
         """The outcomes of jobs that need no playing, and the others."""
         outcomes, begun = [], []
         for job in jobs:
             if outcome := self._log.recall(job) or self._refusal(job, clock_s):
                 outcomes.append(outcome)
             else:
-                begun.append(_Playing(job, clock_s, clock_s + job.seconds))
+                begun.append(Playing(job, clock_s, clock_s + job.seconds))
         if begun:
             self._log.started([each.job for each in begun], clock_s)
         for new in begun:
-            for other in self._playing if self._simulator else ():
-                if (shared_s := min(new.end_s, other.end_s) - clock_s) > 0:
-                    new.beside.append((other.job, shared_s))
-                    other.beside.append((new.job, shared_s))
+            if simulator := self._simulator:
+                for other in self._playing:
+                    new.meet(other, simulator)
+                    other.meet(new, simulator)
             self._playing.append(new)
         return outcomes, begun
 
@@ -196,9 +188,10 @@ class Device:
         ending.sort(key=lambda each: target_order(each.job.target))
         return self._finish(ending, end_s)
 
-    async def _play(self, batch: list[_Playing]) -> list[JobOutcome]:
+    async def _play(self, batch: list[Playing]) -> list[JobOutcome]:
         await self._log.settle()
         if self._simulator:
+            self._work_ahead()
             end_s = max(each.end_s for each in batch)
             await asyncio.sleep((end_s - self._real_clock_s()) * (self._site.time_scale or 1.0))
             return self._finish(batch, self._real_clock_s())
@@ -212,9 +205,12 @@ class Device:
             self._log.left_playing |= {each.job.target for each in batch}
             reason = f"the driver failed: {type(error).__name__}: {error}"
             return [JobOutcome(e.job.job_id, reason=reason, maybe_playing=True) for e in batch]
-        return self._finish(batch, self._real_clock_s(), played)
+        end_s = self._real_clock_s()
+        for each in batch:
+            each.receive(played.get(each.job.target, ()), self._log)
+        return self._finish(batch, end_s)
 
-    def _drive(self, batch: list[_Playing]) -> Mapping[str, Readings | InstrumentError]:
+    def _drive(self, batch: list[Playing]) -> Mapping[str, Readings | InstrumentError]:
         assert not isinstance(self._backend, Simulator)
         programs = {}
         for target, work in ((each.job.target, each.job.work) for each in batch):
@@ -224,63 +220,39 @@ class Device:
                 programs[target] = work
         return run_within_limits(self._backend, programs, self._site.chip.max_amplitude)
 
-    def _finish(
-        self,
-        batch: list[_Playing],
-        end_s: float,
-        played: Mapping[str, Readings | InstrumentError] | None = None,
-    ) -> list[JobOutcome]:
-        self._playing = [each for each in self._playing if each not in batch]
+    def _finish(self, batch: list[Playing], end_s: float) -> list[JobOutcome]:
         ended, outcomes = [], []
         for each in batch:
-            job, memory = each.job, self._log.memory(each.job.target)
-            history, configuration = dict(memory.history), memory.configuration
-            readings: Readings = ()
-            error = None
-            try:
-                readings = self._readings(each, history, (played or {}).get(job.target, ()))
-                if isinstance(job.work, Reconfigure):
-                    configuration = job.work.configuration
-            except InstrumentError as failure:
-                error = str(failure) or "the instrument reported an error"
+            self._playing.remove(each)
+            if self._simulator:
+                each.simulate(self._simulator, self._log)
+            job, take = each.job, each.take
+            assert take
             record = JobRecord(
                 target=job.target,
                 outline=job.outline,
                 start_s=each.start_s,
                 end_s=end_s,
-                raw_data=self._log.save(readings) if readings else None,
-                error=error,
-                history_index=int(history.get("jobs", 0)),
+                raw_data=take.raw_data,
+                error=take.error,
+                history_index=int(take.memory.history.get("jobs", 0)),
             )
-            remembered = TargetMemory(history=history, configuration=configuration)
-            ended.append((job.job_id, record, remembered))
-            outcomes.append(JobOutcome(job.job_id, record, readings))
+            mux = self._site.chip.qubits[job.target].mux
+            meters.HARDWARE_SECONDS.record(record.seconds, mux=mux)
+            ended.append((job.job_id, record, take.memory))
+            outcomes.append(JobOutcome(job.job_id, record, take.readings))
         self._log.ended(ended, end_s)
         return outcomes
 
-    def _readings(
-        self, playing: _Playing, history: dict[str, float], played: Readings | InstrumentError
-    ) -> Readings:
-        job = playing.job
-        if isinstance(played, InstrumentError):
-            raise played
-        if isinstance(job.work, Reconfigure):
-            return ()
-        if self._simulator:
-            overlaps = [Overlap(j.target, j.work, s / job.seconds) for j, s in playing.beside]
-            try:
-                played = self._simulator.simulate(job.target, job.work, history, overlaps)
-            except InstrumentError:
-                raise
-            except Exception as error:
-                raise InstrumentError(f"the simulator cannot play this: {error!r}") from error
-        return _checked(job.work, played)
+    def _work_ahead(self) -> None:
+        if self._ahead is None or self._ahead.done():
+            self._ahead = self._background.start(self._simulate_ahead())
 
-
-def _checked(program: Program, readings: Readings) -> Readings:
-    """Data of the wrong shape would be fitted against the wrong sweep."""
-    if why := shape_objection(program, readings):
-        raise InstrumentError(why)
-    if not all(np.isfinite(array).all() for array in readings):
-        raise InstrumentError("the backend returned data that is not finite")
-    return tuple(np.asarray(array, dtype=np.complex128) for array in readings)
+    async def _simulate_ahead(self) -> None:
+        """Computes the next jobs' data while the workers are fitting the last."""
+        while True:
+            await asyncio.sleep(_REPLY_FIRST_S)
+            due = [each for each in self._playing if each.take is None]
+            if not (due and self._simulator):
+                return
+            min(due, key=lambda each: each.end_s).simulate(self._simulator, self._log)

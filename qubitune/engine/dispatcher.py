@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from qubitune.engine import meters
 from qubitune.engine.journal import Journal
 from qubitune.engine.orders import Delivery, Order, holder_of, job_id
 from qubitune.engine.runtime import Background, patiently, persistently
@@ -181,6 +182,10 @@ class Dispatcher:
             )
         )
         del self._in_flight[action_id]
+        status = result.status if result else delivery.status.value
+        meters.OUTCOMES.record(1, task=execution.task_name, status=status)
+        budget = self._state.action_budget
+        meters.ACTIONS_LEFT.record(budget.total - budget.spent, session=order.session_id)
 
     async def _run_on_a_worker(self, order: Order) -> Delivery:
         index = min(range(len(self._workers)), key=self._worker_loads.__getitem__)

@@ -5,11 +5,13 @@ behind. The queue is not durable: a worker sends its job again, and the device p
 """
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from qubitune.engine import meters
 from qubitune.engine.device import Device
 from qubitune.engine.fence import Fence
 from qubitune.engine.gathering import Gathering
@@ -38,6 +40,7 @@ class _LockRecord(Record):
 class _Pending:
     job: Job
     outcome: asyncio.Future[JobOutcome]
+    asked_s: float = field(default_factory=time.monotonic)
     leased: bool = False
     followers: list["_Pending"] = field(default_factory=list)
     """Jobs of MUX mates that share this one's data."""
@@ -235,6 +238,9 @@ class HardwareLock:
         self._leased.update(job_ids)
         for job_id in job_ids:
             self._pending[job_id].leased = True
+            meters.LEASE_WAIT.record(time.monotonic() - self._pending[job_id].asked_s)
+        meters.QUEUE_LENGTH.record(len(self._pending) - len(self._leased))
+        meters.JOBS_PLAYING.record(len(self._leased))
         return [self._pending[job_id].job for job_id in job_ids]
 
     def _pump(self) -> None:

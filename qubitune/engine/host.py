@@ -57,6 +57,7 @@ class Host:
         self._sessions: dict[str, Session] = {}
         # By campaign, the qubits that have a runner, and whether it must run once more.
         self._following: dict[str, dict[str, bool]] = {}
+        self._last_progress: Progress | None = None
         self._runner_errors: dict[str, Exception] = {}
         self._background = Background()
         # Unique, so that hosts can follow one another on a cluster that outlives them.
@@ -169,7 +170,9 @@ class Host:
             raise error
         campaigns = self.session(session_id).campaigns
         progress = await patiently(lambda: campaigns.progress(campaign_id, wait_s))
-        await self.ready()
+        if progress == self._last_progress:
+            await self.ready()
+        self._last_progress = progress
         return progress
 
     async def retire(self, session_id: str) -> None:

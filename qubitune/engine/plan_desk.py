@@ -85,6 +85,8 @@ class PlanDesk:
             )
             await self._actions.execute(action_id, caller, request.reconfigure)
             action = await self._actions.get(action_id, request.timeout_s)
+            if action.execution_status.in_flight:
+                await self._actions.withdraw(action_id)
         if action.result:
             self._pause_if_many_fail(campaign)
             if request.evaluate:

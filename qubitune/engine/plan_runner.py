@@ -1,6 +1,7 @@
 """Takes one qubit through its plans. It decides nothing that the session does not check again."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TypeVar
 
@@ -24,6 +25,7 @@ BUILT_IN_PLANNERS: Mapping[str, Planner] = {
     FIXED_PLANNER: FixedPlanner(),
 }
 _RETRY_PAUSE_S = 0.2
+_log = logging.getLogger(__name__)
 
 AnswerT = TypeVar("AnswerT")
 
@@ -87,6 +89,7 @@ class PlanRunner:
                 self._take(stopped(self._state, Transition.RETRY, str(error), cause))
             except QubituneError as error:
                 self._take(stopped(self._state, Transition.HUMAN_ESCALATION, str(error)))
+        _log.info("%s ended in %s: %s", self._run_id, ending.transition, ending.reason)
         await patiently(lambda: self._door.advance(self._run_id, self._unsent, self._caller))
         return ending.transition
 

@@ -13,6 +13,7 @@ from qubitune.engine.site import now
 from qubitune.hardware.parameter_files import Values
 from qubitune.ledger.store import Append, Ledger, LengthConflictError
 from qubitune.ledger.values import ValueStore, imported
+from qubitune.ledger.verdicts import VerdictLog
 from qubitune.model.errors import BadInputError, Problem
 from qubitune.model.grant import unphysical
 from qubitune.model.parameters import PARAMETERS
@@ -81,6 +82,9 @@ def revert_values(
             raise BadInputError(f"qubit {target} already has the values of '{to}'")
         kept = {n: v for n, v in stored.values.items() if v.value == earlier.numbers.get(n)}
         written = {name: value for name, value in earlier.values.items() if name not in kept}
+        for name, value in written.items():
+            if VerdictLog(ledger, hardware_id).rejection(value.action_id):
+                written[name] = value.model_copy(update={"suspect": True})
         commit_id = f"r-{secrets.token_hex(6)}"
         return {
             target: _after(

@@ -1,12 +1,13 @@
 """Whether a campaign fits a grant, and the smallest grant that it fits."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 
 from qubitune.gates.budget import share_actions, share_seconds
+from qubitune.gates.campaign_state import RunState
 from qubitune.gates.state import SessionState
 from qubitune.model.campaign import Campaign, CampaignRequest
 from qubitune.model.errors import BadInputError, ConflictError, Problem
-from qubitune.model.events import CampaignAdmitted
+from qubitune.model.events import BudgetReserved, CampaignAdmitted
 from qubitune.model.grant import MAX_ACTIONS, Bound, Bounds, Grant, GrantTerms
 from qubitune.model.knowledge import Tasks
 from qubitune.model.parameters import Parameter
@@ -14,16 +15,15 @@ from qubitune.model.plan import EVALUATION_PLANNER, Plan
 from qubitune.model.statuses import ActionType, Autonomy
 
 
-def straight_seconds(plan: Plan, tasks: Tasks, done: Collection[str] = ()) -> float:
-    """The usual hardware time of the nodes that are still to run if nothing fails."""
-    ahead = (node for node in plan.straight_path() if node.id not in done)
-    return sum(tasks[node.task].spec.typical_chip_seconds for node in ahead)
+def straight_seconds(plan: Plan, tasks: Tasks) -> float:
+    """The usual hardware time if nothing fails."""
+    return sum(tasks[node.task].spec.typical_chip_seconds for node in plan.straight_path())
 
 
 def covering_grant(request: CampaignRequest, tasks: Tasks, terms: GrantTerms) -> Grant:
     """What the plans need and no more. Whatever `terms` states replaces the default."""
     nodes = [node for plan in request.plans for node in plan.nodes]
-    specs = [tasks[name].spec for name in dict.fromkeys(node.task for node in nodes)]
+    specs = [tasks[name].spec for name in dict.fromkeys(n.task for n in nodes) if name in tasks]
     candidates = {name for node in nodes for name in node.candidates}
     most_actions = sum(
         len(assignment.targets) * plan.execution_limit
@@ -32,7 +32,7 @@ def covering_grant(request: CampaignRequest, tasks: Tasks, terms: GrantTerms) ->
     )
     needed = {
         "qids": tuple(request.plans_by_target()),
-        "allowed_tasks": tuple(spec.name for spec in specs),
+        "allowed_tasks": tuple(spec.name for spec in specs) or tuple(tasks),
         "max_actions": min(most_actions, MAX_ACTIONS),
         "max_rounds_per_target": max(plan.max_node_visits for plan in request.plans),
         "autonomy": Autonomy.AUTO,
@@ -71,6 +71,18 @@ def admit(state: SessionState, tasks: Tasks, campaign: Campaign) -> CampaignAdmi
             int(state.action_budget.pool), {run.run_id: needs[id(run.plan)] for run in runs}
         ),
         reserved_seconds=reserved_seconds,
+    )
+
+
+def reserve_again(state: SessionState, runs: Sequence[RunState]) -> BudgetReserved:
+    """Shares the pool among reopened plans, so that they cannot starve each other either."""
+    needs = {run.run_id: (0, run.plan.execution_limit) for run in runs}
+    timed = runs and state.charter.grant.max_chip_seconds
+    return BudgetReserved(
+        reserved_actions=share_actions(int(state.action_budget.pool), needs),
+        reserved_seconds=share_seconds(state.seconds_budget.pool, dict.fromkeys(needs, 0.0))
+        if timed
+        else {},
     )
 
 

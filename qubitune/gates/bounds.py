@@ -28,6 +28,8 @@ def grant_problems(
     for gates in (grant.quality_gates, *grant.task_quality_gates.values()):
         for metric in (name for name, bound in gates.items() if bound.relative_to):
             yield Problem("grant.quality_gates", f"the gate on {metric} cannot be relative")
+        for metric in gates.keys() & {"R2", "R²", "r²", "R^2", "r^2", "r_squared"}:
+            yield Problem("grant.quality_gates", f"no task reports '{metric}'; write r2")
 
     specs = [task.spec for task in tasks.values()]
     parameters = {item.parameter.name for spec in specs for item in spec.inputs}

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+_ROUNDING = 1e-6
+
 
 @dataclass
 class Account:
@@ -15,7 +17,8 @@ class Account:
 
     @property
     def pool(self) -> float:
-        return max(self.total - self.spent - self._reserved_total, 0.0)
+        left = self.total - self.spent - self._reserved_total
+        return left if left > _ROUNDING else 0.0
 
     def available_to(self, owner: str | None) -> float:
         return self.pool + self._reserved.get(owner or "", 0.0)
@@ -43,7 +46,7 @@ def share_actions(pool: int, needs: Mapping[str, tuple[int, int]]) -> dict[str, 
     # Modest plans first, so that what they cannot use goes to the others.
     by_appetite = sorted(needs.items(), key=lambda item: item[1][1] - item[1][0])
     for served, (owner, (least, greatest)) in enumerate(by_appetite):
-        extra = min(greatest - least, spare // (len(needs) - served))
+        extra = min(greatest - least, max(spare, 0) // (len(needs) - served))
         shares[owner] = least + extra
         spare -= extra
     return shares

@@ -34,6 +34,8 @@ class CampaignState:
         self.status = CampaignStatus.RUNNING
         self.status_reason = self.status_set_by = ""
         self.status_changes = 0
+        self.failed_together: list[str] = []
+        """The qubits whose failures paused the campaign. They go on with it."""
         self.runs: dict[str, list[RunState]] = {}
         for run_id, target, plan in campaign.runs():
             start = PlanState(cursor=Cursor(node_id=plan.after_pass(None)))
@@ -62,6 +64,8 @@ class CampaignState:
     def set_status(self, status: CampaignStatus, reason: str, by: str) -> None:
         self.status, self.status_reason, self.status_set_by = status, reason, by
         self.status_changes += 1
+        by_platform = by == PLATFORM and status is CampaignStatus.PAUSED
+        self.failed_together = [t for t, streak in self._recent.items() if streak and by_platform]
         self._recent.clear()
 
     def note_measurement(self, target: str, failed: bool) -> None:

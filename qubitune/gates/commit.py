@@ -1,5 +1,6 @@
 """The commit rules: the last check before a value is written."""
 
+import math
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import NamedTuple
@@ -39,8 +40,12 @@ def decide_commit(
     by: str,
     now: datetime,
     cooldown_revision: int = 0,
+    objections: Mapping[str, str] | None = None,
 ) -> tuple[Commit, Calibration | None]:
-    """The audit record, and the qubit's new values unless any one candidate is refused."""
+    """The audit record, and the qubit's new values unless any one candidate is refused.
+
+    `objections` says, by action, why a person or an evaluator keeps its result out.
+    """
     target = commit_target(state, request)
     require_active(state, now)
     require_current(state, request, target)
@@ -48,11 +53,13 @@ def decide_commit(
     if len(resolved) < len(request.candidates):
         raise ConflictError("a commit names each parameter once")
     afterwards = stored.numbers | {name: item.candidate.value for name, item in resolved.items()}
-    refusals = tuple(
-        refusal
-        for item in resolved.values()
-        if (refusal := next(_refusals(state, item, stored, afterwards, cooldown_revision), None))
-    )
+
+    def first_refusal(item: _Resolved) -> Refusal | None:
+        if objection := (objections or {}).get(item.action.action_id):
+            return Refusal(parameter_name=item.candidate.parameter_name, reason=objection)
+        return next(_refusals(state, item, stored, afterwards, cooldown_revision), None)
+
+    refusals = tuple(filter(None, map(first_refusal, resolved.values())))
     commit = Commit(
         commit_id=f"{state.charter.session_id}.c{len(state.commits) + 1}",
         session_id=state.charter.session_id,
@@ -130,6 +137,14 @@ def _refusals(
         and present.task_id != execution.task_id
     ):
         yield refuse("was changed in the store after this measurement", stale=True)
+    for companion in spec.companions(name):
+        measured = action.result.values.get(companion.name) if action.result else None
+        kept = afterwards.get(companion.name)
+        tolerance = companion.setting_tolerance
+        if measured and not (
+            kept is not None and math.isclose(kept, measured.value, rel_tol=tolerance)
+        ):
+            yield refuse(f"holds only with {companion.name} {measured.value:.9g}; commit both")
     for read in spec.inputs:
         input_name = read.parameter.name
         used, kept = execution.inputs.get(input_name), afterwards.get(input_name)

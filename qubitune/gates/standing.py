@@ -5,7 +5,7 @@ from datetime import datetime
 from qubitune.gates.campaign_state import RunState
 from qubitune.gates.state import SessionState
 from qubitune.model.plan_state import Advance
-from qubitune.model.statuses import CampaignStatus, Transition
+from qubitune.model.statuses import CampaignStatus, FailureClass, Transition
 from qubitune.model.stored import Calibration
 
 
@@ -29,10 +29,10 @@ def standing_after(
     if campaign.status is CampaignStatus.CANCELLED:
         return None
     values = stored.values
-    # Only a failed measurement says anything about the qubit. A retry is the platform's failure.
+    # Only a failed measurement says anything about the qubit; the platform's failures do not.
     visits = run.state.after(last).visits
     has_failed = any(visit.transition is Transition.ROLLBACK for visit in visits)
-    if has_failed and ending.transition is not Transition.RETRY:
+    if has_failed and ending.failure_class is FailureClass.MEASUREMENT_FAILURE:
         values = {
             name: value
             if value.session_id in state.lineage

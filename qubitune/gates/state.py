@@ -104,6 +104,8 @@ class SessionState:
                 self._committed(event.commit)
             case events.CampaignAdmitted():
                 self._admitted(event)
+            case events.BudgetReserved():
+                self._reserve(event)
             case events.CampaignStatusSet():
                 self.campaigns[event.campaign_id].set_status(event.status, event.reason, event.by)
             case events.PlanAdvanced():
@@ -186,6 +188,9 @@ class SessionState:
         self.runs |= {run.run_id: run for runs in campaign.runs.values() for run in runs}
         for run_id, plan_state in event.taken_over.items():
             self.runs[run_id].state = plan_state
+        self._reserve(event)
+
+    def _reserve(self, event: events.CampaignAdmitted | events.BudgetReserved) -> None:
         self.action_budget.reserve(event.reserved_actions)
         self.seconds_budget.reserve(event.reserved_seconds)
 

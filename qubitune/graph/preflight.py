@@ -11,7 +11,7 @@ from qubitune.model.knowledge import Tasks
 from qubitune.model.parameters import Parameter
 from qubitune.model.plan import COMPLETE, Node, Plan
 from qubitune.model.stored import Calibration
-from qubitune.model.task_spec import BASE_CONFIGURATION, READOUT_DURATION
+from qubitune.model.task_spec import BASE_CONFIGURATION, READOUT_DURATION, RunValue
 
 # What is certain at a point of a plan: ("value", name), ("rough", name), ("configuration", name).
 Facts = frozenset[tuple[str, str]]
@@ -35,11 +35,17 @@ def preflight(
             needed = spec.needs_configuration
             if needed and ("configuration", needed) not in facts:
                 yield index, Problem(place, _configuration_message(node, needed, tasks))
+            # A task that renews such a value must be able to start from the old ones.
+            renews = any(output.parameter.readout_bound for output in spec.outputs)
+            settings = {} if renews else spec.with_defaults(plan.run_parameters)
+            readout_ns = settings.get(READOUT_DURATION.name)
             for read in spec.inputs:
                 name = read.parameter.name
                 provided = {("value", name), ("rough", name)} & facts
                 if read.required and not provided and name not in node.parameter_overrides:
-                    for message in _lacking(plan, read.parameter, targets, chip, stored):
+                    for message in _lacking(
+                        plan, read.parameter, readout_ns, targets, chip, stored
+                    ):
                         fix = _providers(name, tasks)
                         yield index, Problem(place, f"{node.task} needs {name}, {message}; {fix}")
         ending = flow.before.get(COMPLETE, known)
@@ -102,6 +108,7 @@ class _Flow:
 def _lacking(
     plan: Plan,
     parameter: Parameter,
+    readout_ns: RunValue | None,
     targets: Sequence[str],
     chip: Chip,
     stored: Mapping[str, Calibration],
@@ -113,13 +120,13 @@ def _lacking(
         return
     if absent := [target for target in targets if name not in stored[target].values]:
         yield f"which is not stored for {_some(absent)} and has no earlier node on every path"
-    if parameter.readout_bound:
-        duration = plan.run_parameters.get(READOUT_DURATION.name, READOUT_DURATION.default)
+    if parameter.readout_bound and readout_ns:
+        # An imported value's duration is unknown, and is taken on trust.
         values = {target: stored[target].values.get(name) for target in targets}
         if other := [
-            t for t, value in values.items() if value and value.readout_duration != duration
+            t for t, v in values.items() if v and v.readout_duration not in (None, readout_ns)
         ]:
-            yield f"which was not measured with readout_duration {duration} for {_some(other)}"
+            yield f"which was not measured with readout_duration {readout_ns} for {_some(other)}"
 
 
 def _some(targets: Sequence[str]) -> str:
@@ -128,7 +135,8 @@ def _some(targets: Sequence[str]) -> str:
 
 
 def _providers(name: str, tasks: Tasks) -> str:
-    able = [task for task, info in tasks.items() if info.spec.output(name)]
+    outputs = {task: info.spec.output(name) for task, info in tasks.items()}
+    able = [task for task, output in outputs.items() if output and not output.provisional]
     return f"run {' or '.join(able)} first" if able else "set it in `parameter_overrides`"
 
 

@@ -106,5 +106,5 @@ class Selector:
 
 
 def _terms(selection: Selection) -> list[str]:
-    text = selection if isinstance(selection, str) else ",".join(selection)
+    text = str(selection) if isinstance(selection, str | int) else ",".join(map(str, selection))
     return [term.strip() for term in text.split(",") if term.strip()]

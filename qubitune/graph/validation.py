@@ -15,13 +15,19 @@ def with_defaults(plan: Plan, tasks: Tasks) -> Plan:
     """Gives every node an id and its candidates."""
     nodes = []
     for index, node in enumerate(plan.nodes):
-        outputs = tasks[node.task].spec.outputs if node.task in tasks else ()
-        filled = {
-            "id": node.id or f"node-{index}",
-            "candidates": node.candidates or tuple(item.parameter.name for item in outputs),
-        }
+        candidates = node.candidates
+        if node.task in tasks:
+            spec = tasks[node.task].spec
+            candidates += tuple(each.name for name in candidates for each in spec.companions(name))
+            candidates = candidates or tuple(item.parameter.name for item in spec.outputs)
+        filled = {"id": node.id or f"node-{index}", "candidates": tuple(dict.fromkeys(candidates))}
         nodes.append(node.model_copy(update=filled))
     return plan.model_copy(update={"nodes": tuple(nodes)})
+
+
+def can_be_followed(plan: Plan, tasks: Tasks) -> bool:
+    """Whether the graph is whole enough to follow data through, whatever else is wrong."""
+    return all(node.task in tasks for node in plan.nodes) and not any(_edge_problems(plan))
 
 
 def recovery_nodes(plan: Plan, node: Node, tasks: Tasks) -> list[Node]:
@@ -115,7 +121,7 @@ def _node_problems(place: str, plan: Plan, node: Node, tasks: Tasks) -> Iterator
             yield Problem(at, f"{violation}; give it in {read.parameter.unit}")
     yield from _setting_problems(f"{place}.run_parameters", spec, node.run_parameters)
     name = READOUT_DURATION.name
-    shared = plan.run_parameters.get(name, READOUT_DURATION.default)
+    shared = spec.with_defaults(plan.run_parameters).get(name)
     if node.run_parameters.get(name, shared) != shared:
         message = "must be the same for every node; set it in the plan's own `run_parameters`"
         yield Problem(f"{place}.run_parameters.{name}", message)

@@ -115,6 +115,9 @@ class Overlap:
 class Simulator(Backend, Protocol):
     """A backend that computes its data, so that the device can run it on a virtual clock."""
 
+    def disturbs(self, other: str, target: str) -> bool:
+        """Whether a job on `other` can change the data of one on `target` that it overlaps."""
+
     def simulate(
         self, target: str, program: Program, history: History, overlaps: Sequence[Overlap]
     ) -> Readings:

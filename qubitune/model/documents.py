@@ -43,6 +43,8 @@ class Document:
         except MarkedYAMLError as error:
             line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
             hint = "; indent with spaces" if "'\\t'" in str(error.problem) else ""
+            if "\N{NO-BREAK SPACE}".encode() in source:
+                hint = "; the file has no-break spaces, so replace them with plain ones"
             problem = Problem(f"{name}{line}", f"not valid YAML: {error.problem}{hint}")
         except json.JSONDecodeError as error:
             problem = Problem(f"{name}:{error.lineno}", f"not valid JSON: {error.msg}")

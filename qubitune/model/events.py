@@ -106,6 +106,14 @@ class CampaignAdmitted(Record):
     """By plan run, how far it had come under an earlier grant."""
 
 
+class BudgetReserved(Record):
+    """For plans that an operator has reopened."""
+
+    kind: Literal["budget_reserved"] = "budget_reserved"
+    reserved_actions: dict[str, int]
+    reserved_seconds: dict[str, float]
+
+
 class CampaignStatusSet(Signed):
     kind: Literal["campaign_status_set"] = "campaign_status_set"
     campaign_id: str
@@ -133,6 +141,7 @@ Event = Annotated[
     | EvaluationRunChanged
     | CommitSettled
     | CampaignAdmitted
+    | BudgetReserved
     | CampaignStatusSet
     | PlanAdvanced,
     Field(discriminator="kind"),

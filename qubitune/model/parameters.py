@@ -14,6 +14,16 @@ class Parameter(Record):
     """A value less certain than this (one sigma) may be carried but never committed."""
     readout_bound: bool = False
     """Valid only for the `readout_duration` that it was measured with."""
+    setting: str | None = None
+    """Parameters of one setting, such as a pulse's amplitude and length, hold only together."""
+    setting_tolerance: float = 0.0
+    """How far, relatively, it may be from the value that was measured with the others."""
+
+    def of_setting(self, setting: str, tolerance: float = 0.0) -> "Parameter":
+        return self.model_copy(update={"setting": setting, "setting_tolerance": tolerance})
+
+    def bound_to_readout(self) -> "Parameter":
+        return self.model_copy(update={"readout_bound": True})
 
 
 def _amplitude(name: str) -> Parameter:
@@ -26,8 +36,9 @@ def _frequency(name: str, max_commit_error: float | None = None) -> Parameter:
     )
 
 
-def _length(name: str) -> Parameter:
-    return Parameter(name=name, unit="ns", minimum=2.0, maximum=10_000.0)
+def _pulse(gate: str) -> tuple[Parameter, Parameter]:
+    length = Parameter(name=f"{gate}_length", unit="ns", minimum=2.0, maximum=10_000.0)
+    return _amplitude(f"{gate}_amplitude").of_setting(gate, 0.002), length.of_setting(gate)
 
 
 def _lifetime(name: str) -> Parameter:
@@ -38,27 +49,29 @@ def _fraction(name: str) -> Parameter:
     return Parameter(name=name, unit="", minimum=0.0, maximum=1.0)
 
 
-def _beta(name: str) -> Parameter:
-    return Parameter(name=name, unit="ns", minimum=-10.0, maximum=10.0)
+def _beta(gate: str) -> Parameter:
+    beta = Parameter(name=f"{gate}_beta", unit="ns", minimum=-10.0, maximum=10.0)
+    return beta.of_setting(gate, 0.03)
 
 
 # 12 kHz keeps a committed frequency within 50 kHz of the truth at four sigma.
 QUBIT_FREQUENCY = _frequency("qubit_frequency", max_commit_error=12e-6)
 COARSE_QUBIT_FREQUENCY = _frequency("coarse_qubit_frequency")
 ANHARMONICITY = Parameter(name="anharmonicity", unit="GHz", minimum=-1.0, maximum=-0.05)
-READOUT_FREQUENCY = _frequency("readout_frequency")
-READOUT_AMPLITUDE = _amplitude("readout_amplitude")
+READOUT_FREQUENCY = _frequency("readout_frequency").of_setting("readout", 5e-6)
+READOUT_AMPLITUDE = _amplitude("readout_amplitude").of_setting("readout", 0.02).bound_to_readout()
 
-CONTROL_AMPLITUDE = _amplitude("control_amplitude")
-RABI_FREQUENCY = Parameter(name="rabi_frequency", unit="MHz", minimum=0.01, maximum=500.0)
+CONTROL_AMPLITUDE = _amplitude("control_amplitude").bound_to_readout()
+RABI_FREQUENCY = Parameter(
+    name="rabi_frequency", unit="MHz", minimum=0.01, maximum=500.0, readout_bound=True
+)
 RAMSEY_FREQUENCY = Parameter(name="ramsey_frequency", unit="MHz", minimum=0.0, maximum=500.0)
 
-HPI_AMPLITUDE, HPI_LENGTH = _amplitude("hpi_amplitude"), _length("hpi_length")
-PI_AMPLITUDE, PI_LENGTH = _amplitude("pi_amplitude"), _length("pi_length")
-DRAG_HPI_AMPLITUDE = _amplitude("drag_hpi_amplitude")
-DRAG_HPI_LENGTH, DRAG_HPI_BETA = _length("drag_hpi_length"), _beta("drag_hpi_beta")
-DRAG_PI_AMPLITUDE = _amplitude("drag_pi_amplitude")
-DRAG_PI_LENGTH, DRAG_PI_BETA = _length("drag_pi_length"), _beta("drag_pi_beta")
+HPI_AMPLITUDE, HPI_LENGTH = _pulse("hpi")
+PI_AMPLITUDE, PI_LENGTH = _pulse("pi")
+DRAG_HPI_AMPLITUDE, DRAG_HPI_LENGTH = _pulse("drag_hpi")
+DRAG_PI_AMPLITUDE, DRAG_PI_LENGTH = _pulse("drag_pi")
+DRAG_HPI_BETA, DRAG_PI_BETA = _beta("drag_hpi"), _beta("drag_pi")
 
 T1, T2_ECHO, T2_STAR = _lifetime("t1"), _lifetime("t2_echo"), _lifetime("t2_star")
 

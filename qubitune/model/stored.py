@@ -5,7 +5,9 @@ from typing import Literal
 
 from qubitune.model.record import Record
 
-Cause = Literal["import", "commit", "failure", "recovery", "manual", "revert", "cooldown"]
+Cause = Literal[
+    "import", "commit", "failure", "recovery", "manual", "revert", "cooldown", "verdict"
+]
 
 
 class StoredValue(Record):

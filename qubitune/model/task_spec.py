@@ -102,6 +102,13 @@ class TaskSpec(Record):
     def output(self, name: str) -> Output | None:
         return next((item for item in self.outputs if item.parameter.name == name), None)
 
+    def companions(self, name: str) -> list[Parameter]:
+        """The other outputs without which the output `name` does not hold."""
+        output = self.output(name)
+        setting = output.parameter.setting if output else None
+        others = (item.parameter for item in self.outputs if item is not output)
+        return [parameter for parameter in others if setting and parameter.setting == setting]
+
     def run_parameter(self, name: str) -> RunParameter | None:
         return next((item for item in self.run_parameters if item.name == name), None)
 

@@ -72,6 +72,17 @@ EF = {"task": "CheckEFSpectroscopy"}
         ([T1 | {"on_pass": "t1"}], "for ever"),
         ([T1 | {"on_rollback": "$complete"}], "cannot complete after a rollback"),
         ([T1 | {"on_pass": "$complete"}, {"task": "CheckT2Echo"}], "nothing leads to 'node-1'"),
+        ([T1 | {"candidates": []}], "commit_on_success: false"),
+        (
+            {"nodes": [{"task": "Nope"}], "grant": {"output_bounds": {"t11": {}}}},
+            "did you mean 't1'",
+        ),
+        ({"nodes": [T1], "grant": {"quality_gates": {"R2": {"minimum": 0.5}}}}, "write r2"),
+        ([T1 | {"candidates": "t2"}, EF], "put ConfigureEF before it"),
+        (
+            {"run_parameters": {"shot": 1}, "groups": [{"targets": 0, "nodes": [T1]}]},
+            "of any group",
+        ),
         ([T1 | {"recovery": True}], "nowhere to start"),
         ([{"task": "CheckChevron"}], "only rough values"),
         ([T1 | {"parameter_overrides": {"shots": 5}}], "move it to `run_parameters`"),

@@ -3,16 +3,18 @@
 import asyncio
 import json
 import re
+from contextlib import closing
 from itertools import combinations, product
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
-from qubitune import Lab
+from qubitune import BadInputError, Lab
 from qubitune.api.cli.main import app
 from qubitune.graph.topology import conflict_graph
 from qubitune.graph.twin_chips import twin_chip
+from qubitune.ledger.storage import Storage
 from qubitune.model.chip import ConflictRules
 from qubitune.tasks.catalog import load_catalog
 from tests.support.rig import scripted_chip
@@ -195,3 +197,59 @@ def test_on_real_hardware_the_grant_is_shown_and_approved_once(
     assert (tmp_path / "state").exists() is runs
     assert result.stderr.count("May write") == (not flags)
     assert "truth" not in result.stdout
+
+
+def test_part_of_a_pulse_is_never_committed_without_the_rest(make_rig):
+    rig = make_rig("twin-16")
+    ramsey = {"task": "CheckRamsey", "candidates": "qubit_frequency"}
+    longer = {
+        "task": "CreateHPIPulse",
+        "candidates": "hpi_amplitude",
+        "run_parameters": {"hpi_duration": 60},
+    }
+    report = rig.run([ramsey, longer])
+    assert (report.qubits["0"].committed["hpi_length"], rig.lab.wrong_commits(report)) == (60, [])
+
+    anything = {"hpi_amplitude": {}, "hpi_length": {}}
+    rig.open(
+        allowed_tasks=["CreateHPIPulse"], output_bounds=anything, sweep_bounds={"hpi_duration": {}}
+    )
+    action = rig.measure("CreateHPIPulse", run_parameters={"hpi_duration": 32})
+    amplitude_alone = action.model_copy(update={"candidates": action.candidates[:1]})
+    assert "only with hpi_length 32" in rig.commit(amplitude_alone).reason
+    assert rig.commit(action).status == "committed"
+
+
+def test_stored_rabi_parameters_must_come_from_the_same_readout_duration(tmp_path):
+    with Lab("twin-16", state=tmp_path, use_ray=False) as lab:
+        lab.run(FREQUENCY, [0], quiet=True)
+        longer = {"run_parameters": {"readout_duration": 500}}
+        with pytest.raises(BadInputError, match="not measured with readout_duration 500"):
+            lab.validate(longer | {"nodes": [{"task": "CreateHPIPulse"}]}, 0)
+        assert lab.validate(
+            longer | {"nodes": [{"task": "CheckRabi"}, {"task": "CreateHPIPulse"}]}, 0
+        )
+
+
+def test_a_run_cannot_promise_to_confirm_each_measurement(run):
+    with pytest.raises(BadInputError, match="approved once"):
+        run(
+            {
+                "planner": "fixed",
+                "grant": {"autonomy": "confirm_each"},
+                "nodes": [{"task": "CheckT1"}],
+            }
+        )
+
+
+def test_resuming_obeys_the_chip_file_as_it_is_now(tmp_path):
+    chip, state = tmp_path / "chip.yaml", ("--state", tmp_path / "state", "--no-ray", "--json")
+    chip.write_text((EXAMPLES / "chip.yaml").read_text())
+    first = ("run", FREQUENCY, "--chip", chip, "--targets", "0", "--fault", "0:dead", *state)
+    path = json.loads(command(*first).stdout)["qubits"]["0"]["node_path"]
+    assert json.loads(command(*first, "--resume").stdout)["qubits"]["0"]["node_path"] == path
+    assert command("run", "bringup", "--resume", *state).exit_code == 2
+    chip.write_text(chip.read_text() + "max_amplitude: 0.5\n")
+    command("run", "--resume", "--chip", chip, "--targets", "failed", *state)
+    with closing(Storage.at(tmp_path / "state").open_to_read()) as ledger:
+        assert json.loads(ledger.last(ledger.streams("chip/")[0])[1])["max_amplitude"] == 0.5

@@ -1,5 +1,6 @@
 import pytest
 
+from qubitune.hardware.backend import InstrumentError
 from qubitune.model.errors import ConflictError
 from tests.support.rig import OPERATOR, scripted_chip
 from tests.support.scripted import failure
@@ -106,3 +107,34 @@ def test_one_failure_on_every_qubit_is_left_to_recovery(make_rig, script):
     for qubit in range(16):
         script.then(failure("NOISY"), qubit=str(qubit))
     assert set(transitions(rig.run([TUNE], "all")).values()) == {"pass"}
+
+
+def test_reopened_plans_share_what_is_left_of_the_chip_time(make_rig, script):
+    rig = make_rig(scripted_chip(3, per_mux=1))
+    for qubit in "012":
+        script.then(failure("BROKEN"), qubit=qubit)
+    rig.run({"nodes": [TUNE], "grant": {"max_chip_seconds": 2.4}}, "all")
+    script.gate.clear()
+    rig.session.campaigns.resume(rig.campaign_id, OPERATOR, ["0", "1", "2"])
+    rig.do(rig.host.run_plans(rig.session_id, rig.campaign_id))
+    rig.do(rig.host.progress(rig.session_id, rig.campaign_id, wait_s=0.05))
+    script.gate.set()
+    assert set(transitions(rig.finish()).values()) == {"pass"}
+
+
+def test_the_qubits_whose_failures_paused_a_campaign_go_on_with_it(make_rig, script):
+    rig = make_rig(scripted_chip(16, per_mux=4))
+    for qubit in range(16):
+        script.then(failure("NOISY"), failure("BROKEN"), qubit=str(qubit))
+    assert rig.run([TUNE], "all").status == "paused"
+    rig.restart()
+    script.queued.clear()
+    assert len(rig.session.campaigns.resume(rig.campaign_id, OPERATOR)) >= 11
+    rig.do(rig.host.run_plans(rig.session_id, rig.campaign_id))
+    assert len(rig.finish().needs_a_person) <= 4
+
+
+def test_a_failure_of_the_platform_makes_no_value_suspect(rig, script):
+    script.then(*[InstrumentError("no trigger")] * 3)
+    assert rig.run_one(TUNE).failure_class == "platform_error"
+    assert not any(value.suspect for value in rig.stored().values.values())

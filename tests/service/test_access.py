@@ -10,9 +10,9 @@ from tests.service.harness import DRIVE, SECRET, TUNE, ok, until
 # Written out apart from the table, so that a slip in either shows.
 FOR_OPERATORS_ONLY = re.compile(
     r"\w+ /tokens.*|POST /agent-sessions|POST /(questions|chips)/.*|.*/(confirm|veto|resume)"
-    r"|POST /agent-sessions/\{session_id\}/cancel"
+    r"|POST /agent-sessions/\{session_id\}/cancel|POST .*/verdicts"
 )
-NOT_FOR_AGENTS = ("GET /audit", "GET /confirmations")
+NOT_FOR_AGENTS = ("GET /audit", "GET /confirmations", "GET /verdicts", "GET /agreement")
 POSTS_THAT_ONLY_READ = ("/validate", "/candidate-gate")
 
 
@@ -27,7 +27,7 @@ def may_call(role, route):
     if role == "viewer":
         reads = route.startswith("GET") or route.endswith(POSTS_THAT_ONLY_READ)
         return reads and "/runner/" not in route
-    return role == "operator" or route not in NOT_FOR_AGENTS
+    return role == "operator" or not (route in NOT_FOR_AGENTS or "/console/" in route)
 
 
 def test_the_table_lists_every_route_and_no_other(server):
@@ -50,6 +50,7 @@ def test_every_route_with_every_role_and_with_none(server):
     for route in set(routes(server)) - {"GET /health"}:
         method, template = route.split()
         own = template.replace("{session_id}", agent.session_id)
+        own = own.replace("{evaluation_id}", f"{agent.session_id}.e9.1")
         path = re.sub(r"\{\w+\}", "none", own.replace("{run_id}", f"{agent.session_id}.e9"))
         body = {"unknown": 1} if method == "POST" else None
         for stranger in (None, "wrong", revoked.secret):
@@ -79,6 +80,7 @@ def test_an_agent_reaches_nothing_of_another_session(server):
         "{parameter_name}/commit": envelope | {"task_id": action["task_id"]},
         "-commits": envelope | {"candidates": references},
         "apply": envelope,
+        "verdicts": {"agrees": True},
         "advance": step,
         "runner/commit": step | {"request": envelope | {"candidates": references}},
         "step": step | {"timeout_s": 1, "proposal": envelope | {"task_name": "Tune", "qid": "0"}},

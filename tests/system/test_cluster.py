@@ -4,12 +4,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import psutil
 from ruamel.yaml import YAML
 
+from benchmarks.chaos import role_of
 from qubitune.ledger.storage import Storage
 
 HERE = Path(__file__).parent
@@ -25,18 +26,12 @@ def test_the_cluster_file_passes_rays_own_schema():
 
 
 def actors_by_node(cluster):
-    found = []
-    for raylet in psutil.Process(cluster.pid).children():
-        with suppress(psutil.Error):
-            if raylet.name() == "raylet":
-                titles = (child.cmdline()[0] for child in raylet.children())
-                found.append(
-                    (
-                        "fridge" in " ".join(raylet.cmdline()),
-                        [t for t in titles if t.startswith("ray::")],
-                    )
-                )
-    return dict(found)
+    """Keyed by whether the node is the one at the fridge."""
+    return {
+        "fridge" in " ".join(raylet.cmdline()): set(map(role_of, raylet.children())) - {None}
+        for raylet in psutil.Process(cluster.pid).children()
+        if role_of(raylet) == "node"
+    }
 
 
 def test_a_campaign_on_two_nodes_survives_losing_the_worker(make_redis, tmp_path):
@@ -51,7 +46,10 @@ def test_a_campaign_on_two_nodes_survives_losing_the_worker(make_redis, tmp_path
     ):
         address = cluster.stdout.readline().strip()
         assert address.startswith("127.0.0.1:")
-        environment = os.environ | {"RAY_AUTH_TOKEN_PATH": str(tmp_path / "ray" / "token")}
+        environment = os.environ | {
+            "RAY_TMPDIR": scratch,
+            "RAY_AUTH_TOKEN_PATH": str(tmp_path / "ray" / "token"),
+        }
         run = [sys.executable, "-m", "qubitune", "run", "tuneup", "--chip", "twin-16", "--json"]
         run += ["--targets", "0,4,8", "--ray-address", address, "--time-scale", "0.2"]
 
@@ -74,6 +72,6 @@ def test_a_campaign_on_two_nodes_survives_losing_the_worker(make_redis, tmp_path
             report = json.loads(campaign.communicate(timeout=240)[0])
         finally:
             campaign.kill()
-    assert any(title.startswith("ray::Device") for title in actors[True])
-    assert any(not title.startswith("ray::IDLE") for title in actors[False])
+    assert "Device" in actors[True]
+    assert actors[False]
     assert [qubit["transition"] for qubit in report["qubits"].values()] == ["pass"] * 3

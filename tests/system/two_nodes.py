@@ -5,11 +5,13 @@ from pathlib import Path
 
 from qubitune.actors.local_ray import environment, private_settings
 
-with environment(private_settings(Path(sys.argv[1]), for_children=True)):
+with environment(
+    private_settings(Path(sys.argv[1]), for_children=True) | {"RAY_TMPDIR": sys.argv[2]}
+):
     from ray.cluster_utils import Cluster
 
     small = {"num_cpus": 1, "object_store_memory": 100 * 2**20}
-    head = small | {"resources": {"fridge": 1}, "include_dashboard": False, "temp_dir": sys.argv[2]}
+    head = small | {"resources": {"fridge": 1}, "include_dashboard": False}
     cluster = Cluster(initialize_head=True, head_node_args=head)
     try:
         worker = cluster.add_node(**small)

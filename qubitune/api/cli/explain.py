@@ -44,7 +44,7 @@ def _rows(found: "Provenance") -> dict[str, str]:
     return {
         "Qubit": f"{found.target} of {found.chip}" + " (simulated)" * found.simulated,
         "Value": f"{found.parameter} = {with_error(stored.value, stored.error)} {stored.unit}",
-        "Suspect": "the qubit has failed a plan since" * stored.suspect,
+        "Suspect": "a failed plan, a cooldown or a verdict has put it in doubt" * stored.suspect,
         "Written": f"revision {change.revision}, {written} by {change.by}, {_time(change.at)}\n"
         f"{change.reason}".strip(),
         **(

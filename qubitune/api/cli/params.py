@@ -86,7 +86,7 @@ def params(
             f"Select up to {_DETAIL_UP_TO_QUBITS} qubits to see all their values.", style="dim"
         )
     if any(value.suspect for each in stored.values() for value in each.values.values()):
-        console.print("? marks a suspect value: its qubit has failed a plan since.", style="dim")
+        console.print("? marks a suspect value: see `qubitune params --history`.", style="dim")
     for target, calibration in stored.items():
         if calibration.failure:
             failure = f"Qubit {target} failed its last plan: {calibration.failure}"

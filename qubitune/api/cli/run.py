@@ -1,7 +1,9 @@
 """`qubitune run`."""
 
+import shlex
 import signal
-from contextlib import closing
+import sys
+from contextlib import closing, redirect_stdout
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -39,7 +41,8 @@ def run(
     resume: Annotated[
         bool,
         typer.Option(
-            "--resume", help="Go on with the latest campaign; stopped --targets run again too."
+            "--resume",
+            help="Go on with the latest campaign. Without PLAN, stopped --targets run again.",
         ),
     ] = False,
     yes: Annotated[
@@ -68,12 +71,16 @@ def run(
         "time_scale": time_scale,
         "use_ray": ray,
     }
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _interrupt_on_termination()
+    where = "" if state == options.DEFAULT_STATE else f" --state {shlex.quote(str(state))}"
+    lab = None
     try:
-        with refusals_reported(as_json):
+        # Ray and drivers print to standard output, which belongs to the result.
+        with refusals_reported(as_json), redirect_stdout(sys.stderr):
             if resume:
                 with lab_of_latest_campaign(chip, seed, settings) as lab:
-                    report = lab.resume(targets or None)
+                    # With a plan this is the first command again, whose targets reopen nothing.
+                    report = lab.resume(None if plan else targets or None, plan=plan)
             elif plan is None or chip is None:
                 raise BadInputError("name a plan and a chip: qubitune run tuneup --chip twin-16")
             else:
@@ -81,18 +88,29 @@ def run(
                 with open_lab(plan, chip, tasks or (), **twin, **settings) as lab:
                     report = lab.run(plan, targets or None, yes=yes)
     except KeyboardInterrupt:
-        typer.echo(f"Interrupted. To go on: qubitune run --resume --state {state}", err=True)
+        begun = resume or (lab and lab.campaign_id)
+        advice = f"To go on: qubitune run --resume{where}" if begun else "Nothing was measured."
+        typer.echo(f"Interrupted. {advice}", err=True)
         raise typer.Exit(EXIT_INTERRUPTED) from None
     if as_json:
         print_json(report.to_json())
     else:
         print_report(report, terminal())
+    if report.qubits:
+        typer.echo(f"For plots and details: qubitune report{where} --out report.html", err=as_json)
     if report.needs_a_person:
         raise typer.Exit(EXIT_NEEDS_A_PERSON)
 
 
+def _interrupt_on_termination() -> None:
+    """So that a kill or a dropped connection lets playing jobs end, as Ctrl-C does."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+
+
 def lab_of_latest_campaign(chip: str | None, seed: int | None, settings: dict[str, Any]) -> "Lab":
-    """With the chip and the tasks as they were when the campaign began."""
+    """A chip that is named is read afresh, since its limits may have been tightened."""
     from qubitune.api.lab import Lab
     from qubitune.api.records import latest_campaign
     from qubitune.ledger.storage import Storage
@@ -101,7 +119,9 @@ def lab_of_latest_campaign(chip: str | None, seed: int | None, settings: dict[st
     storage = Storage.at(settings["state"], settings.get("store"))
     with closing(storage.open_to_read()) as ledger:
         entry = latest_campaign(ledger, storage, chip, seed)
-        return Lab(chip_of(ledger, entry), task_folders=entry.task_folders, **settings)
+        recorded = chip_of(ledger, entry)
+    twin = recorded.backend.options if recorded.backend.name == "twin" else {}
+    return Lab(chip or recorded, task_folders=entry.task_folders, **twin, **settings)
 
 
 COMMANDS = [run]

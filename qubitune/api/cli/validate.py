@@ -27,6 +27,8 @@ def validate(
     from qubitune.api.tables import grant_table, terminal
 
     with refusals_reported(as_json):
+        if chip is None and (targets or seed is not None):
+            raise BadInputError("--targets and --seed need --chip")
         if chip is None:
             if problems := _plan_problems(plan, tasks or ()):
                 raise BadInputError(problems)

@@ -10,7 +10,7 @@ ACTORS = frozenset({Role.OPERATOR, Role.AGENT})
 STAFF = frozenset({Role.OPERATOR, Role.VIEWER})
 EVERYONE = frozenset(Role)
 
-OPEN_PATHS = frozenset({"/health"})
+OPEN_PATHS = frozenset({"/", "/health"})
 
 _SESSION = "/agent-sessions/{session_id}"
 _ACTION = _SESSION + "/actions/{action_id}"
@@ -28,6 +28,12 @@ ACCESS: dict[str, frozenset[Role]] = {
     "POST /questions/{question_id}/answer": OPERATORS,
     "POST /questions/{question_id}/dismiss": OPERATORS,
     "GET /confirmations": STAFF,
+    "GET /console/masthead": STAFF,
+    "GET /console/overview": STAFF,
+    "GET /console/timeline": STAFF,
+    "GET /console/changes": STAFF,
+    "GET /console/inbox": STAFF,
+    "GET /console/qubits/{qid}": STAFF,
     "GET /chips": EVERYONE,
     f"GET {_CHIP}": EVERYONE,
     f"GET {_CHIP}/groups": EVERYONE,
@@ -74,6 +80,12 @@ ACCESS: dict[str, frozenset[Role]] = {
     "POST /evaluations/runs": ACTORS,
     "GET /evaluations/runs/{run_id}": EVERYONE,
     "POST /evaluations/runs/{run_id}/cancel": ACTORS,
+    "POST /evaluations/{evaluation_id}/verdicts": OPERATORS,
+    "GET /evaluations/{evaluation_id}/review": EVERYONE,
+    "POST /task-results/{task_id}/verdicts": OPERATORS,
+    "GET /task-results/{task_id}/review": EVERYONE,
+    "GET /verdicts": STAFF,
+    "GET /agreement": STAFF,
     "GET /campaigns": EVERYONE,
     "POST /campaigns": ACTORS,
     "POST /campaigns/validate": EVERYONE,

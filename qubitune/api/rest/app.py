@@ -19,10 +19,12 @@ from qubitune.api.rest import (
     campaign_routes,
     chip_routes,
     commit_routes,
+    console_routes,
     office_routes,
     result_routes,
     runner_routes,
     session_routes,
+    verdict_routes,
 )
 from qubitune.api.rest.access import ACCESS, OPEN_PATHS
 from qubitune.api.rest.errors import ProblemList, Refusal
@@ -40,6 +42,7 @@ from qubitune.model.errors import (
 MAX_BODY_BYTES = 2_000_000
 _MAX_PROBLEMS = 100
 _ROUTES = (
+    console_routes,
     office_routes,
     chip_routes,
     campaign_routes,
@@ -47,6 +50,7 @@ _ROUTES = (
     session_routes,
     commit_routes,
     result_routes,
+    verdict_routes,
 )
 
 

@@ -51,6 +51,15 @@ class Twin:
         jump_ghz = self.fabrication.strength(target, Kind.FREQUENCY_JUMP) or 0.0
         return replace(transmon, frequency_ghz=transmon.frequency_ghz + jump_ghz)
 
+    def disturbs(self, other: str, target: str) -> bool:
+        return any(self._shared(other, target))
+
+    def _shared(self, other: str, target: str) -> tuple[bool, bool, bool]:
+        """Whether two qubits share a coupling, a box and a readout line."""
+        theirs, mine = self.fabrication.chip.qubits[other], self.fabrication.chip.qubits[target]
+        box = not set(mine.boxes).isdisjoint(theirs.boxes)
+        return {target, other} in self._couplings, box, mine.mux == theirs.mux
+
     def simulate(
         self, target: str, program: Program, history: History, overlaps: Sequence[Overlap]
     ) -> Readings:
@@ -108,14 +117,10 @@ class Twin:
     def _with_crosstalk(
         self, target: str, transmon: Transmon, readout: Readout, overlaps: Sequence[Overlap]
     ) -> tuple[Transmon, Readout]:
-        qubits = self.fabrication.chip.qubits
-        mine = qubits[target]
-        coupled = box = mux = 0.0
-        for overlap in overlaps:
-            other = qubits[overlap.target]
-            coupled += overlap.share * ({target, overlap.target} in self._couplings)
-            box += overlap.share * (not set(mine.boxes).isdisjoint(other.boxes))
-            mux += overlap.share * (mine.mux == other.mux)
+        shares = [
+            overlap.share * np.array(self._shared(overlap.target, target)) for overlap in overlaps
+        ]
+        coupled, box, mux = sum(shares, np.zeros(3)).tolist()
         disturbed = replace(
             transmon,
             frequency_ghz=transmon.frequency_ghz - _COUPLING_SHIFT_GHZ * coupled,
