@@ -1,0 +1,114 @@
+"""The pages about many qubits: the map, the timeline and the changes.
+
+Without a campaign's id, the map shows each qubit's latest campaign and its stored values, and the
+other two show the newest campaign.
+"""
+
+import math
+from collections import defaultdict
+
+from qubitune.api.web.outcomes import campaign_view, outcome_of, standing_of, written
+from qubitune.api.web.shelf import Shelf, View
+from qubitune.graph.topology import by_mux
+from qubitune.model.chip import Chip, target_order
+from qubitune.model.parameters import PARAMETERS
+from qubitune.model.statuses import SUCCESS
+
+_CAMPAIGNS_LISTED = 100
+
+
+def overview(shelf: Shelf, campaign_id: str | None) -> View:
+    """Each value is [value, error, whether it is suspect]."""
+    chip, scope = shelf.chip, shelf.scope(campaign_id)
+    latest, places = shelf.first_with(chip.qubits, scope), _places(chip)
+    qubits, units = [], {}
+    for target in sorted(chip.qubits, key=target_order):
+        outcome, values = standing_of(shelf, latest.get(target), target, campaign_id is None)
+        units |= {name: shown.unit for name, shown in values.items()}
+        qubit = chip.qubits[target]
+        wiring = {"id": target, "mux": qubit.mux, "boxes": qubit.boxes, "place": places[target]}
+        qubits.append(wiring | outcome | {"values": {name: v[:3] for name, v in values.items()}})
+    newest = [shelf.open(heading) for heading in scope[:1]]
+    shown = newest + [each for each in latest.values() if each.campaign.unfinished]
+    return {
+        "qubits": qubits,
+        "units": _in_usual_order(units),
+        "groups": list(chip.groups),
+        "campaigns": [campaign_view(each) for each in dict.fromkeys(shown)],
+    }
+
+
+def masthead(shelf: Shelf) -> View:
+    """What every page shows at its top."""
+    campaigns = [
+        {"id": each.campaign_id, "name": each.name, "at": each.submitted_at}
+        | {"qubits": len(each.targets)}
+        for each in shelf.headings[:_CAMPAIGNS_LISTED]
+    ]
+    return {"chip_id": shelf.chip.id, "simulated": shelf.simulated, "campaigns": campaigns}
+
+
+def timeline(shelf: Shelf, campaign_id: str | None) -> View:
+    """A lane for each MUX. Each job is [qubit, task, failed, start in ms, end in ms]."""
+    if not (headings := shelf.up_to(campaign_id)):
+        return {"campaign": None}
+    state, campaign = opened = shelf.open(headings[0])
+    run_ids = {run.run_id for runs in campaign.runs.values() for run in runs}
+    qubits, origin_s = shelf.chip.qubits, campaign.first_job_s
+    lanes: dict[str, list[tuple[str, int, int, int, int]]] = defaultdict(list)
+    tasks: dict[str, int] = {}
+    for action in state.actions.values():
+        # A result carried over from an earlier grant was measured before this campaign began.
+        if action.plan_run_id not in run_ids or action.session_id != state.charter.session_id:
+            continue
+        failed = int(action.result is None or action.result.status != SUCCESS)
+        for job in action.own_jobs:
+            task = tasks.setdefault(action.proposal.task_name or "", len(tasks))
+            start_ms = round(1e3 * (job.start_s - origin_s))
+            end_ms = start_ms + round(1e3 * job.seconds)
+            mux = qubits[job.target].mux if job.target in qubits else "?"
+            lanes[mux].append((job.target, task, failed, start_ms, end_ms))
+    return {
+        "campaign": campaign_view(opened),
+        "tasks": list(tasks),
+        "lanes": [{"mux": mux, "jobs": lanes[mux]} for mux in sorted(lanes, key=target_order)],
+    }
+
+
+def changes(shelf: Shelf, campaign_id: str | None) -> View:
+    """Against each qubit's campaign before this one. Each value is [before, after, error]."""
+    if not (headings := shelf.up_to(campaign_id)):
+        return {"campaign": None}
+    opened = shelf.open(headings[0])
+    earlier = shelf.first_with(headings[0].targets, headings[1:])
+    qubits, units = [], {}
+    for target in sorted(headings[0].targets, key=target_order):
+        values = {}
+        for name, (before, new) in written(opened, target).items():
+            values[name], units[name] = (before, new.value, new.error), new.unit
+        was = outcome_of(earlier.get(target), target)["state"]
+        qubits.append({"id": target, "was": was, "values": values} | outcome_of(opened, target))
+    return {"campaign": campaign_view(opened), "qubits": qubits, "units": _in_usual_order(units)}
+
+
+def _in_usual_order(units: dict[str, str]) -> dict[str, str]:
+    return {name: units[name] for name in (*PARAMETERS, *sorted(units)) if name in units}
+
+
+def _places(chip: Chip) -> dict[str, tuple[int, int]]:
+    """Row and column from 0. Unless each qubit has a place of its own, MUXes are laid in rows."""
+    given = {target: qubit.position for target, qubit in chip.qubits.items() if qubit.position}
+    if len(set(given.values())) == len(chip.qubits):
+        rows, columns = (
+            {number: rank for rank, number in enumerate(sorted(set(axis)))}
+            for axis in zip(*given.values(), strict=True)
+        )
+        return {target: (rows[row], columns[column]) for target, (row, column) in given.items()}
+    muxes = list(by_mux(chip).values())
+    side = math.ceil(math.sqrt(max(map(len, muxes))))
+    across = math.ceil(math.sqrt(len(muxes)))
+    return {
+        target: (index // across * side + place // side, index % across * side + place % side)
+        for index, members in enumerate(muxes)
+        for place, target in enumerate(members)
+    }

@@ -1,0 +1,92 @@
+"""How a campaign, and one qubit in it, stands."""
+
+from typing import NamedTuple
+
+from qubitune.api.rest.views import CampaignView
+from qubitune.api.web.shelf import Opened, Shelf, View
+from qubitune.model.action import Candidate
+from qubitune.model.commit import Commit
+from qubitune.model.statuses import SUCCESS, CampaignStatus, Transition
+from qubitune.model.stored import StoredValue
+
+
+def campaign_view(opened: Opened) -> View:
+    state, campaign = opened
+    return dict(CampaignView.of(state, campaign)) | {
+        "hardware_seconds": state.seconds_budget.spent,
+        "max_hardware_seconds": state.charter.grant.max_chip_seconds,
+        "expires_at": state.charter.expires_at,
+    }
+
+
+def outcome_of(opened: Opened | None, target: str) -> View:
+    """`state` is passed, stopped, running, cancelled, or idle if no campaign has the qubit."""
+    if opened is None:
+        return {"state": "idle"}
+    campaign = opened.campaign
+    run = campaign.current_run(target)
+    ending, visits = run.state.cursor.ending, run.state.visits
+    if run.passed:
+        return {"state": "passed"}
+    if ending is None:
+        node = run.plan.node(run.state.cursor.node_id)
+        runs = campaign.runs[target]
+        passed = sum(
+            len({v.node_id for v in each.state.visits if v.transition is Transition.PASS})
+            for each in runs
+        )
+        nodes = sum(not node.recovery for each in runs for node in each.plan.nodes)
+        share = min(passed / max(nodes, 1), 1.0)
+        return {"state": "running", "task": node.task if node else "commit", "share": share}
+    last = visits[-1] if visits else None
+    failed = last is not None and last.status not in (None, SUCCESS)
+    if campaign.status is CampaignStatus.CANCELLED and not failed:
+        return {"state": "cancelled", "reason": ending.reason}
+    cause = (ending.failure_class or ending.transition).replace("_", " ")
+    if last and failed and (node := run.plan.node(last.node_id)):
+        cause = f"{node.task}: {last.status}"
+    return {"state": "stopped", "reason": ending.reason, "cause": cause}
+
+
+class Shown(NamedTuple):
+    value: float
+    error: float | None
+    suspect: bool
+    unit: str
+
+
+def standing_of(
+    shelf: Shelf, opened: Opened | None, target: str, stored: bool
+) -> tuple[View, dict[str, Shown]]:
+    """The outcome, with the stored values or else with those that the campaign committed.
+
+    A qubit that passed is `doubted` if a person has rejected the result behind one of them.
+    """
+    sources: dict[str, StoredValue | Candidate] = {}
+    if stored:
+        sources |= shelf.values.current(target).values
+    elif opened:
+        sources |= {name: new for name, (_, new) in written(opened, target).items()}
+    outcome, values = outcome_of(opened, target), {}
+    for name, each in sources.items():
+        rejected = each.action_id in shelf.rejected
+        suspect = rejected or (isinstance(each, StoredValue) and each.suspect)
+        values[name] = Shown(each.value, each.error, suspect, each.unit)
+        if rejected and outcome["state"] == "passed":
+            outcome = {"state": "doubted"}
+    return outcome, values
+
+
+def written(opened: Opened, target: str) -> dict[str, tuple[float | None, Candidate]]:
+    """By parameter, the value before the campaign's first commit of it, and its last commit."""
+    changes: dict[str, tuple[float | None, Candidate]] = {}
+    for commit in commits_of(opened, target):
+        for candidate in commit.candidates:
+            name = candidate.parameter_name
+            changes[name] = changes[name][0] if name in changes else commit.before[name], candidate
+    return changes
+
+
+def commits_of(opened: Opened, target: str) -> list[Commit]:
+    runs = opened.campaign.runs[target]
+    return [opened.state.commits[commit_id] for run in runs for commit_id in run.commit_ids]

@@ -1,0 +1,165 @@
+"""One qubit's page: its plans, each measurement with what was made of it, and its values."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from qubitune.api.web.outcomes import standing_of
+from qubitune.api.web.shelf import Opened, Shelf, View
+from qubitune.engine.verdicts import statuses_of
+from qubitune.gates.campaign_state import RunState
+from qubitune.gates.state import SessionState
+from qubitune.model.action import Action
+from qubitune.model.commit import Commit
+from qubitune.model.knowledge import Tasks
+from qubitune.model.plan_state import Visit
+from qubitune.model.statuses import CommitStatus
+from qubitune.model.verdict import Opinion
+
+_REVISIONS_SHOWN = 500
+
+
+class QubitViews:
+    """Indexes a session once, since a report asks for every qubit. So keep none for long."""
+
+    def __init__(self, shelf: Shelf, tasks: Tasks) -> None:
+        self._shelf, self._tasks = shelf, tasks
+        self._indexes: dict[str, _Index] = {}
+
+    def of(self, target: str, campaign_id: str | None, other_sessions: Sequence[str] = ()) -> View:
+        """`other_sessions` are searched for measurements that belong to no plan."""
+        shelf = self._shelf
+        opened = shelf.first_with([target], shelf.scope(campaign_id)).get(target)
+        submitted = opened.campaign.campaign if opened else None
+        qubit = shelf.chip.qubits[target]
+        outcome, _ = standing_of(shelf, opened, target, campaign_id is None)
+        return outcome | {
+            "id": target,
+            "mux": qubit.mux,
+            "boxes": qubit.boxes,
+            "campaign": submitted
+            and {"name": submitted.request.name, "at": submitted.submitted_at},
+            "plans": [self._plan(opened, run) for run in opened.campaign.runs[target]]
+            if opened
+            else [],
+            "steps": [
+                self._measurement(state, action, None)
+                for state in map(shelf.state_of, other_sessions)
+                for action in self._index(state).actions[None, target]
+                if action.session_id == state.charter.session_id
+            ],
+            "history": self._history(target),
+        }
+
+    def _index(self, state: SessionState) -> "_Index":
+        if (session_id := state.charter.session_id) not in self._indexes:
+            self._indexes[session_id] = _Index(state)
+        return self._indexes[session_id]
+
+    def _plan(self, opened: Opened, run: RunState) -> View:
+        visits = {visit.action_id: visit for visit in run.state.visits}
+        straight = [node.id for node in run.plan.straight_path()]
+        return {
+            "name": run.plan.name,
+            "nodes": [{"id": node.id, "task": node.task} for node in run.plan.nodes],
+            "straight": straight,
+            "path": [
+                {"node": visit.node_id, "transition": visit.transition, "action": visit.action_id}
+                for visit in run.state.visits
+            ],
+            "at": run.state.cursor.node_id
+            if run is opened.campaign.current_run(run.target)
+            else "",
+            "ending": run.state.cursor.ending,
+            "measurements": [
+                self._measurement(opened.state, action, visits.get(action.action_id))
+                for action in self._index(opened.state).actions[run.run_id, run.target]
+            ],
+        }
+
+    def _measurement(self, state: SessionState, action: Action, visit: Visit | None) -> View:
+        proposal, execution = action.proposal, action.execution
+        own = self._index(state)
+        commits = own.commits[action.action_id]
+        # A result that was carried over to a new grant was evaluated under the old one.
+        origin = self._index(self._shelf.state_of(action.session_id))
+        return {
+            "action_id": action.action_id,
+            "task_id": execution and execution.task_id,
+            "task": proposal.task_name,
+            "statuses": statuses_of(self._tasks, proposal.task_name or ""),
+            "by": action.proposed_by,
+            "at": action.created_at,
+            "diagnosis": proposal.diagnosis,
+            "decision": action.decision,
+            "reason": action.reason,
+            "execution_status": action.execution_status,
+            "error": action.execution_error,
+            "inputs": execution.inputs if execution else proposal.parameter_overrides,
+            "settings": execution.run_parameters if execution else proposal.run_parameters,
+            "jobs": len(action.jobs),
+            "chip_seconds": sum(job.seconds for job in action.jobs),
+            "result": action.result,
+            "candidates": [
+                candidate.model_dump(exclude={"action_id", "task_id"})
+                | {"fate": _fate(commits, action.action_id, candidate.parameter_name)}
+                for candidate in action.candidates
+            ],
+            "veto": action.veto,
+            "visit": visit
+            and visit.model_dump(include={"node_id", "transition", "reason", "decision"}),
+            "evaluations": [
+                each
+                for index in dict.fromkeys((origin, own))
+                for each in index.opinions(action.action_id)
+            ],
+            "verdicts": self._shelf.verdicts.get(action.action_id, []),
+        }
+
+    def _history(self, target: str) -> View:
+        """By parameter: its unit, whether it is now suspect, and [time, value, error, cause]."""
+        values = self._shelf.values
+        current = values.current(target)
+        points: dict[str, dict[int, Any]] = defaultdict(dict)
+        for change in values.history(target, max(current.revision - _REVISIONS_SHOWN, 0)):
+            for name, stored in change.values.items():
+                when = change.at if stored.revision == change.revision else stored.calibrated_at
+                cause = change.cause if stored.revision == change.revision else "earlier"
+                point = when or change.at, stored.value, stored.error, cause
+                points[name].setdefault(stored.revision, point)
+        return {
+            name: {"unit": now.unit, "suspect": now.suspect, "points": list(points[name].values())}
+            for name, now in current.values.items()
+        }
+
+
+class _Index:
+    def __init__(self, state: SessionState) -> None:
+        self.actions: dict[tuple[str | None, str | None], list[Action]] = defaultdict(list)
+        for action in state.actions.values():
+            self.actions[action.plan_run_id, action.proposal.qid].append(action)
+        self.commits: dict[str, list[Commit]] = defaultdict(list)
+        for commit in state.commits.values():
+            for action_id in {each.action_id for each in commit.request.candidates}:
+                self.commits[action_id].append(commit)
+        self._judged = defaultdict(list)
+        for run in state.evaluation_runs.values():
+            for evaluation in run.evaluations:
+                self._judged[evaluation.action_id].append((run, evaluation))
+
+    def opinions(self, action_id: str) -> list[Opinion]:
+        return [
+            Opinion(**dict(evaluation), evaluator=run.evaluator, shadow=run.shadow)
+            for run, evaluation in self._judged[action_id]
+        ]
+
+
+def _fate(commits: Sequence[Commit], action_id: str, name: str) -> str:
+    """What the commits that held this candidate came to."""
+    fate = ""
+    for commit in commits:
+        if any((c.action_id, c.parameter_name) == (action_id, name) for c in commit.candidates):
+            if commit.status is CommitStatus.COMMITTED:
+                return "committed"
+            fate = f"commit refused: {commit.reason}"
+    return fate

@@ -1,0 +1,123 @@
+"""One campaign as a single HTML file: the console's pages, with their data packed inside."""
+
+import base64
+import gzip
+import math
+from collections.abc import Iterator
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+
+from pydantic_core import to_json
+
+from qubitune.api.records import RecordedChip, latest_campaign
+from qubitune.api.result_data import TraceData, traces_of
+from qubitune.api.web import chip_views
+from qubitune.api.web.page import document
+from qubitune.api.web.qubit_view import QubitViews
+from qubitune.api.web.shelf import Shelf, View
+from qubitune.engine.journal import load_session
+from qubitune.engine.site import now
+from qubitune.gates.state import SessionState
+from qubitune.ledger.raw import RawStore
+from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY, Storage
+from qubitune.ledger.store import Ledger
+from qubitune.ledger.streams import CampaignEntry, campaign_entries, chip_of
+from qubitune.model.errors import BadInputError, NotFoundError, Problem, UnavailableError, suggest
+
+# Of a trace's range. Finer steps cannot be seen, and would triple the file.
+_PLOTTED_DIGITS = 4
+_DOCTYPE = b"<!doctype html>"
+
+
+def write_report(
+    out: str | Path,
+    *,
+    state: str | Path = DEFAULT_STATE_DIRECTORY,
+    chip: str | None = None,
+    seed: int | None = None,
+    campaign_id: str | None = None,
+) -> Path:
+    """Writes the report of the named campaign, or else of the latest, and returns its path."""
+    storage, path = Storage.at(state), Path(out).expanduser()
+    with closing(storage.open_to_read()) as ledger:
+        if campaign_id is None:
+            entry = latest_campaign(ledger, storage, chip, seed)
+        else:
+            entry = _named_campaign(ledger, campaign_id)
+        html = _html(ledger, RawStore(storage.raw_data), entry)
+    try:
+        if not _is_replaceable(path):
+            raise BadInputError([Problem("--out", f"{path} exists and is not an HTML file")])
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(html, encoding="utf-8")
+    except OSError as error:
+        raise BadInputError([Problem("--out", f"{path}: {error.strerror}")]) from None
+    return path
+
+
+def _is_replaceable(path: Path) -> bool:
+    """A slip in `--out` must not cost a chip file or the ledger."""
+    if not path.is_file() or path.suffix.lower() == ".html":
+        return True
+    with path.open("rb") as file:
+        return file.read(len(_DOCTYPE)) in (b"", _DOCTYPE)
+
+
+def _named_campaign(ledger: Ledger, campaign_id: str) -> CampaignEntry:
+    entries = {entry.campaign_id: entry for entry in reversed(campaign_entries(ledger))}
+    if campaign_id not in entries:
+        advice = suggest(campaign_id, entries)
+        raise BadInputError([Problem("--campaign", f"no campaign {campaign_id}; {advice}")])
+    return entries[campaign_id]
+
+
+def _html(ledger: Ledger, raw: RawStore, entry: CampaignEntry) -> str:
+    recorded = RecordedChip(entry.hardware_id, chip_of(ledger, entry), entry.simulated)
+    shelf = Shelf(ledger, recorded, cache(lambda each: load_session(ledger, each)[0]))
+    campaign_id, state = entry.campaign_id, shelf.state_of(entry.session_id)
+    overview = chip_views.overview(shelf, campaign_id)
+    masthead = chip_views.masthead(shelf) | {"campaigns": [], "written_at": now()}
+    packed = {
+        "masthead": _packed(masthead),
+        "overview": _packed(overview),
+        "timeline": _packed(chip_views.timeline(shelf, campaign_id)),
+        "changes": _packed(chip_views.changes(shelf, campaign_id)),
+    }
+    views = QubitViews(shelf, {})
+    for target in shelf.chip.qubits:
+        view = views.of(target, campaign_id)
+        packed[f"qubits/{target}"] = _packed(view | {"traces": dict(_traces(raw, state, view))})
+    (campaign,) = overview["campaigns"]
+    chip = shelf.chip.id + " (simulated)" * shelf.simulated
+    title = f"{campaign['name']} on {chip}"
+    report = {"campaign": campaign, "qubits": overview["qubits"], "packed": packed}
+    return document("report.js", title=title, report=report).html
+
+
+def _traces(raw: RawStore, state: SessionState, view: View) -> Iterator[tuple[str, View]]:
+    """A file that was lost costs its plot, and not the report."""
+    for plan in view["plans"]:
+        for measurement in plan["measurements"]:
+            try:
+                traces = traces_of(raw, state.actions[measurement["action_id"]])
+                yield measurement["action_id"], {"items": [_coarse(each) for each in traces]}
+            except (NotFoundError, UnavailableError) as error:
+                yield measurement["action_id"], {"error": str(error)}
+
+
+def _coarse(trace: TraceData) -> View:
+    y = [each for each in trace.y if each is not None]
+    if not (span := max(y, default=0) - min(y, default=0)):
+        return dict(trace)
+    digits = _PLOTTED_DIGITS - math.floor(math.log10(span))
+    axes = {"y": trace.y, "fit": trace.fit}
+    return dict(trace) | {
+        axis: numbers and [each and round(each, digits) for each in numbers]
+        for axis, numbers in axes.items()
+    }
+
+
+def _packed(view: View) -> str:
+    """Base64 cannot end the element that holds it, whatever text the view has."""
+    return base64.b64encode(gzip.compress(to_json(view), 6)).decode()

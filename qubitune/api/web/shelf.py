@@ -1,0 +1,115 @@
+"""One chip's campaigns, found without replaying the sessions that a page does not show."""
+
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
+from itertools import count
+from typing import Any, NamedTuple
+
+from qubitune.api.records import RecordedChip
+from qubitune.gates.campaign_state import CampaignState
+from qubitune.gates.state import SessionState
+from qubitune.ledger import streams
+from qubitune.ledger.store import Ledger
+from qubitune.ledger.values import ValueStore
+from qubitune.ledger.verdicts import VerdictLog
+from qubitune.model.errors import NotFoundError
+from qubitune.model.events import CampaignAdmitted
+from qubitune.model.verdict import Verdict
+
+View = dict[str, Any]
+"""What a page is drawn from. It holds records and plain values, and travels as JSON."""
+
+_EVENTS_AT_A_TIME = 8
+
+
+class Heading(NamedTuple):
+    """What never changes about a campaign."""
+
+    campaign_id: str
+    session_id: str
+    name: str
+    submitted_at: datetime
+    targets: frozenset[str]
+    owns_session: bool
+
+
+class Opened(NamedTuple):
+    state: SessionState
+    campaign: CampaignState
+
+
+class Shelf:
+    def __init__(
+        self, ledger: Ledger, recorded: RecordedChip, state_of: Callable[[str], SessionState]
+    ) -> None:
+        self.ledger, self.state_of = ledger, state_of
+        self.hardware_id, self.chip, self.simulated = recorded
+        self.values = ValueStore(ledger, self.hardware_id)
+        self.headings: list[Heading] = []
+        """Newest first."""
+        self._entries_read = self.verdicts_read = 0
+        self.verdicts: dict[str, list[Verdict]] = {}
+        """By action, oldest first."""
+        self.rejected: set[str] = set()
+        """The actions whose results a person has rejected."""
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        for record in self.ledger.read(streams.CAMPAIGNS, self._entries_read):
+            entry = streams.CampaignEntry.model_validate_json(record)
+            if entry.hardware_id == self.hardware_id:
+                self.headings.insert(0, self._heading(entry))
+            self._entries_read += 1
+        for verdict in VerdictLog(self.ledger, self.hardware_id).page(self.verdicts_read):
+            self.verdicts.setdefault(verdict.action_id, []).append(verdict)
+            if verdict.rejects:
+                self.rejected.add(verdict.action_id)
+            self.verdicts_read += 1
+
+    def up_to(self, campaign_id: str | None) -> list[Heading]:
+        """That campaign, or the newest, and then the earlier ones."""
+        for index, heading in enumerate(self.headings):
+            if campaign_id in (None, heading.campaign_id):
+                return self.headings[index:]
+        if campaign_id is None:
+            return []
+        raise NotFoundError(f"{self.chip.id} has no campaign {campaign_id}")
+
+    def scope(self, campaign_id: str | None) -> list[Heading]:
+        """That campaign alone, or all of them."""
+        return self.up_to(campaign_id)[: 1 if campaign_id else None]
+
+    def open(self, heading: Heading) -> Opened:
+        state = self.state_of(heading.session_id)
+        return Opened(state, state.campaign(heading.campaign_id))
+
+    def first_with(
+        self, targets: Collection[str], headings: Sequence[Heading]
+    ) -> dict[str, Opened]:
+        """For each target, the first of these campaigns that has it."""
+        found: dict[str, Opened] = {}
+        lacking = set(targets)
+        for heading in headings:
+            if members := lacking & heading.targets:
+                found |= dict.fromkeys(members, self.open(heading))
+                lacking -= members
+        return found
+
+    def _heading(self, entry: streams.CampaignEntry) -> Heading:
+        """A campaign is nearly always admitted within its session's first few events."""
+        for start in count(0, _EVENTS_AT_A_TIME):
+            events = streams.read_events(self.ledger, entry.session_id, start, _EVENTS_AT_A_TIME)
+            if not events:
+                break
+            admitted = (event.campaign for event in events if isinstance(event, CampaignAdmitted))
+            for campaign in admitted:
+                if campaign.campaign_id == entry.campaign_id:
+                    return Heading(
+                        entry.campaign_id,
+                        entry.session_id,
+                        campaign.request.name,
+                        campaign.submitted_at,
+                        frozenset(campaign.request.plans_by_target()),
+                        campaign.completes_session,
+                    )
+        raise NotFoundError(f"the session {entry.session_id} has no campaign {entry.campaign_id}")

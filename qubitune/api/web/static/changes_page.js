@@ -1,0 +1,74 @@
+// What a campaign changed: results against each qubit's campaign before, values against those stored.
+
+import { chosen, inScope, withView } from "./app.js";
+import { h } from "./dom.js";
+import { ascending, count, headlinesFirst, labelled, quantile, rounded, shift, withError } from "./format.js";
+import { QUBIT_COLUMN, campaignCard, facts, firstOf, ifSimulated, picker, qubitLink, table } from "./widgets.js";
+
+const TURNS = [
+  ["Newly stopped", ({ was, state }) => state === "stopped" && was === "passed"],
+  ["Still stopped", ({ was, state }) => state === "stopped" && was === "stopped"],
+  ["Stopped, with no result before", ({ was, state }) => state === "stopped" && !["passed", "stopped"].includes(was)],
+  ["Recovered", ({ was, state }) => state === "passed" && was === "stopped"],
+  ["Passed, with no result before", ({ was, state }) => state === "passed" && !["passed", "stopped"].includes(was)],
+  ["Passed again", ({ was, state }) => state === "passed" && was === "passed"],
+];
+
+export const changesPage = {
+  title: "Changes",
+  draw: () => withView(inScope("changes"), (view) => [
+    h("h1", null, `What changed${ifSimulated()}`),
+    view.campaign
+      ? [campaignCard(view.campaign), turns(view.qubits), valueChanges(view)]
+      : h("p", null, "No campaign has run on this chip."),
+  ]),
+};
+
+function turns(qubits) {
+  return h("section.card", { id: "turns" }, h("h2", null, "Results, against each qubit's campaign before this one"),
+    facts(TURNS.map(([name, applies]) => {
+      const members = qubits.filter(applies);
+      const [shown, more] = firstOf(name, members, 20);
+      return [`${name}: ${count(members.length)}`, members.length && [shown.map(({ id }) => [qubitLink(id), " "]), more]];
+    })));
+}
+
+// Amplitudes and lifetimes are compared by their ratio.
+const unitOfMove = (unit) => (["a.u.", "us"].includes(unit) ? "%" : unit);
+
+function movesOf(qubits, name, unit) {
+  return qubits.filter(({ values }) => values[name]).map(({ id, values }) => {
+    const [before, after, error] = values[name];
+    const moved = (after - before) * (unitOfMove(unit) === "%" ? 100 / before : 1);
+    return { id, before, after, error, moved: before == null || !Number.isFinite(moved) ? null : moved };
+  });
+}
+
+function valueChanges({ qubits, units }) {
+  const names = headlinesFirst(Object.keys(units));
+  if (!names.length) return h("p", null, "This campaign has committed no value.");
+  const summaries = names.map((name) => {
+    const moves = movesOf(qubits, name, units[name]);
+    const known = moves.filter(({ moved }) => moved != null).sort((a, b) => Math.abs(b.moved) - Math.abs(a.moved));
+    return { name, written: moves.length, known };
+  });
+  const name = names.find((each) => each === chosen("changed")) ?? names[0];
+  const median = (known) => quantile(ascending(known.map(({ moved }) => moved)), 0.5);
+  const number = (title, cell, order) => ({ title, cell, order, numeric: true });
+  const text = (moved, parameter) => shift(moved, unitOfMove(units[parameter]));
+  return h("div.split", null,
+    h("section.card", null, h("h2", null, "Values, against those stored before"), table("moves", [
+      { title: "Parameter", cell: (row) => labelled(row.name) },
+      number("Written", (row) => count(row.written)),
+      number("Median change", (row) => (row.known.length ? text(median(row.known), row.name) : "all new")),
+      number("Largest", ({ known: [most], name }) => Boolean(most?.moved) && [text(most.moved, name), " ", qubitLink(most.id)]),
+    ], summaries)),
+    h("section.card", null,
+      picker("Each qubit's", "changed", names.map((each) => [each, labelled(each, units[each])]), name),
+      table("moved", [
+        QUBIT_COLUMN,
+        number("Before", ({ before }) => (before == null ? "none" : rounded(before, units[name] === "GHz" ? 8 : 5)), (row) => row.before),
+        number("After", ({ after, error }) => withError(after, error), (row) => row.after),
+        number("Change", ({ moved }) => moved != null && text(moved, name), ({ moved }) => moved && Math.abs(moved)),
+      ], movesOf(qubits, name, units[name]), [3, -1])));
+}

@@ -1,0 +1,91 @@
+// Which qubits are good, and why the others are not.
+
+import { app, inScope, link, route, withView } from "./app.js";
+import { h } from "./dom.js";
+import { HEADLINES, STATES, ascending, count, headlinesFirst, labelled, plural, quantile, spans, textWithin, withError } from "./format.js";
+import { chipMap } from "./map.js";
+import { QUBIT_COLUMN, campaignCard, firstOf, ifSimulated, qubitLink, stateTag, table } from "./widgets.js";
+
+export const chipPage = {
+  title: "Chip",
+  draw: () => withView(inScope("overview"), (view) => [
+    h("h1", null, headline(view.qubits)),
+    h("div", null, view.campaigns.map(campaignCard)),
+    h("div.split", null, chipMap(view),
+      h("div", null, app.controls.composer?.(view), stoppedQubits(view.qubits), hardwareNotes(view.notes ?? {}), spread(view))),
+    valueTable(view),
+  ]),
+};
+
+function headline(qubits) {
+  const number = (state) => qubits.filter((qubit) => qubit.state === state).length;
+  const measured = qubits.length - number("idle");
+  if (!measured) return "No campaign has run on this chip";
+  const others = ["stopped", "doubted", "running", "cancelled", "idle"].filter(number);
+  return [
+    `${count(number("passed") + number("doubted"))} of ${plural(measured, "qubit")} passed${ifSimulated()}`,
+    h("small", null, others.map((state) => `${count(number(state))} ${STATES[state].word}`).join(" · ")),
+  ];
+}
+
+function stoppedQubits(qubits) {
+  const stopped = qubits.filter((qubit) => qubit.state === "stopped");
+  const causes = [...Map.groupBy(stopped, (qubit) => qubit.cause)].sort((a, b) => b[1].length - a[1].length);
+  const inFull = stopped.length <= 6 ? 6 : 1;
+  return stopped.length > 0 && h("section.card", { id: "stopped" },
+    h("h2", null, `Why ${plural(stopped.length, "qubit")} stopped`),
+    causes.map(([cause, members]) => {
+      const [shown, more] = firstOf(cause, members, inFull);
+      const rest = members.slice(shown.length);
+      return h("div.cause", null,
+        h("h3", null, stateTag("stopped", count(members.length)), " ", cause),
+        shown.map(({ id, reason }) => h("p.prose", null, qubitLink(id), " ", reason)),
+        more && h("p", null, "Also ", rest.slice(0, 12).map(({ id }) => [qubitLink(id), " "]), rest.length > 12 && "… ", more));
+    }));
+}
+
+function hardwareNotes(notes) {
+  const lines = Object.entries(notes).flatMap(([kind, reasons]) =>
+    [...Map.groupBy(Object.keys(reasons), (id) => reasons[id])].map(([reason, ids]) =>
+      h("p.prose", null, h("strong", null, `${kind}: qubits ${spans(ids)}. `), reason)));
+  return lines.length > 0 && h("section.card", null, h("h2", null, "Set aside"), lines);
+}
+
+function shownNames(units) {
+  return headlinesFirst(Object.keys(units)).slice(0, HEADLINES.size);
+}
+
+function spread({ qubits, units }) {
+  const passed = qubits.filter((qubit) => qubit.state === "passed");
+  const rows = shownNames(units).flatMap((name) => {
+    const sorted = passed.filter(({ values }) => values[name] && !values[name][2]).sort((a, b) => a.values[name][0] - b.values[name][0]);
+    const numbers = ascending(sorted.map(({ values }) => values[name][0]));
+    const text = textWithin(numbers[0], numbers.at(-1));
+    return sorted.length ? [{ name, sorted, numbers, text }] : [];
+  });
+  const extreme = (end) => ({ sorted, numbers, text }) => [text(numbers.at(end)), " ", qubitLink(sorted.at(end).id)];
+  return rows.length > 0 && h("section.card", null,
+    h("h2", null, `The qubits that passed${ifSimulated()}`),
+    table("spread", [
+      { title: "", cell: ({ name }) => labelled(name, units[name]) },
+      { title: "Median", numeric: true, cell: ({ numbers, text }) => h("strong", null, text(quantile(numbers, 0.5))) },
+      { title: "Lowest", numeric: true, cell: extreme(0) },
+      { title: "Highest", numeric: true, cell: extreme(-1) },
+    ], rows));
+}
+
+function valueTable({ qubits, units }) {
+  const stored = app.controls.account && !route().campaign;
+  const valueColumn = (name) => ({
+    title: labelled(name, units[name]),
+    numeric: true,
+    order: ({ values }) => values[name]?.[0],
+    cell: ({ values }) => values[name] && [values[name][2] && h("span.tag", null, "suspect"), " ", withError(...values[name])],
+  });
+  const result = { title: "Result", cell: ({ state }) => stateTag(state), order: ({ state }) => Object.keys(STATES).indexOf(state) };
+  return h("section.card", null,
+    h("h2", null, stored ? "Stored values" : "Values that this campaign committed", ifSimulated()),
+    table("values", [QUBIT_COLUMN, result, ...shownNames(units).map(valueColumn)],
+      qubits.filter((qubit) => stored || qubit.state !== "idle")),
+    h("p.muted", null, "Brackets hold one sigma. ", h("a", { href: link("changes") }, "What changed")));
+}

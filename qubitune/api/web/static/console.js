@@ -1,0 +1,78 @@
+// The console: the shared pages on a live server, behind a token, with an operator's controls.
+
+import { app, choose, chosen, outdate, start } from "./app.js";
+import { composer, mapSelection, selectButton } from "./composer.js";
+import { h } from "./dom.js";
+import { answerForm, inboxPage } from "./inbox_page.js";
+import { SHARED_PAGES } from "./pages.js";
+import { ask, hasToken, isOperator, keepToken, orderForm, signOut } from "./server.js";
+import { verdictForm } from "./verdict_form.js";
+
+const POLL_MS = 1000;
+
+app.pages = new Map([...SHARED_PAGES, ["inbox", inboxPage]]);
+app.read = (path) => ask(path.startsWith("/") ? path : `/console/${path}`);
+app.cover = () => (!hasToken() ? signInForm() : chosen("masthead") ? null : notices());
+app.controls = {
+  composer, selectButton, notices, selection: mapSelection, answer: answerForm, verdict: verdictForm, campaign: campaignButtons,
+  account: () => h("span.account", null, `${chosen("masthead").caller.name} `,
+    h("button.quiet", { onclick: () => signOut() }, "Sign out")),
+};
+
+function signInForm() {
+  const onsubmit = (event) => {
+    event.preventDefault();
+    const token = event.target.querySelector("input").value.trim();
+    if (!/^[ -~]+$/.test(token)) return signOut("A token has only plain ASCII characters.");
+    keepToken(token);
+    poll();
+  };
+  const problem = chosen("sign-in problem");
+  return h("main.narrow", { id: "sign-in" }, h("h1", null, "qubitune"), h("form.card", { onsubmit },
+    h("div.row", null,
+      h("label.wide", null, h("span", null, "Token"), h("input", { type: "password", required: true, autofocus: true, autocomplete: "off" })),
+      h("button.primary", null, "Sign in")),
+    problem && h("p.problem", { role: "alert" }, problem),
+    h("p.muted", null, "An operator's or a viewer's. When it started, qubitune serve said where the operator's token is.")));
+}
+
+function notices() {
+  const [notice, silence] = [chosen("notice"), chosen("silence")];
+  return h("div.notices", { id: "notices", role: "status" },
+    silence && h("p.problem", null, `${silence} What is shown may be out of date. Trying again…`),
+    notice && h("p.notice", null, notice, " ", h("button.quiet", { onclick: () => choose("notice", null) }, "Close")));
+}
+
+function campaignButtons(campaign) {
+  if (!isOperator() || campaign.ended || campaign.status === "cancelled") return null;
+  const send = async (verb) => {
+    if (verb === "cancel" && !confirm(`Cancel ${campaign.name}? It cannot be resumed.`)) return;
+    await ask(`/campaigns/${encodeURIComponent(campaign.campaign_id)}/${verb}`, {});
+  };
+  return orderForm(campaign.campaign_id, send,
+    campaign.status === "paused" ? h("button", { value: "resume" }, "Resume") : h("button", { value: "pause" }, "Pause"),
+    h("button", { value: "cancel" }, "Cancel"));
+}
+
+async function poll() {
+  if (!hasToken()) return;
+  try {
+    const masthead = await app.read("masthead");
+    if (chosen("silence") || JSON.stringify(masthead) !== JSON.stringify(chosen("masthead"))) {
+      choose("masthead", masthead);
+      choose("silence", "");
+      outdate();
+    }
+  } catch (error) {
+    if (error.status === 403) signOut("The console is for operators and viewers, and this is an agent's token.");
+    else if (hasToken()) choose("silence", error.message);
+  }
+}
+
+async function keepPolling() {
+  if (!document.hidden || !chosen("masthead")) await poll();
+  setTimeout(keepPolling, POLL_MS);
+}
+
+start();
+keepPolling();

@@ -1,0 +1,89 @@
+// Numbers, names and states in words.
+
+export const STATES = {
+  stopped: { glyph: "✕", word: "stopped" },
+  running: { glyph: "▸", word: "in progress" },
+  cancelled: { glyph: "–", word: "cancelled" },
+  doubted: { glyph: "?", word: "passed, but a person rejected a value" },
+  passed: { glyph: "✓", word: "passed" },
+  idle: { glyph: "", word: "not measured" },
+};
+
+export const HEADLINES = new Map([
+  ["qubit_frequency", "Frequency"],
+  ["t1", "T1"],
+  ["t2_echo", "T2 echo"],
+  ["t2_star", "T2*"],
+  ["average_gate_fidelity", "Gate fidelity"],
+  ["average_readout_fidelity", "Readout fidelity"],
+]);
+
+export const count = (number) => number.toLocaleString("en");
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const spaced = (name) => name.replaceAll("_", " ");
+export const unitText = (unit) => (unit === "us" ? "µs" : (unit ?? ""));
+export const rounded = (number, digits = 4) => String(Number(number.toPrecision(digits)));
+
+export function labelled(name, unit) {
+  return (HEADLINES.get(name) ?? name) + (unit ? ` (${unitText(unit)})` : "");
+}
+
+export function headlinesFirst(names) {
+  return [...new Set([...HEADLINES.keys(), ...names])].filter((name) => names.includes(name));
+}
+
+// The decimals that show `step` to that many digits.
+export function decimalsFor(step, digits) {
+  return step > 0 ? Math.min(12, Math.max(0, digits - 1 - Math.floor(Math.log10(step)))) : 3;
+}
+
+// 41.2(13) is 41.2 with a sigma of 1.3.
+export function withError(value, error) {
+  if (!error) return rounded(value, 8);
+  const decimals = decimalsFor(Number(error.toPrecision(2)), 2);
+  return `${value.toFixed(decimals)}(${Math.round(error * 10 ** decimals)})`;
+}
+
+// A frequency moves by kHz, which reads as nothing in GHz.
+export function shift(difference, unit) {
+  if (difference === 0) return "none";
+  const small = Math.abs(difference) < 1e-3;
+  const [factor, shown] = unit !== "GHz" ? [1, unit] : small ? [1e6, "kHz"] : [1e3, "MHz"];
+  const sign = difference > 0 ? "+" : "";
+  return `${sign}${rounded(difference * factor, 2)} ${shown}`.trim();
+}
+
+// With the decimals that tell the numbers from `low` to `high` apart, and at least three digits.
+export function textWithin(low, high) {
+  const decimals = Math.max(...[high - low, Math.abs(low) || 1].map((size) => decimalsFor(size, 3)));
+  return (value) => value.toFixed(decimals);
+}
+
+export function duration(seconds) {
+  if (seconds < 600) return `${seconds.toFixed(1)} s`;
+  return seconds < 7200 ? `${(seconds / 60).toFixed(1)} min` : `${(seconds / 3600).toFixed(1)} h`;
+}
+
+const MOMENTS = new Intl.DateTimeFormat("en-GB", {
+  day: "numeric", month: "short", year: "numeric",
+  hour: "2-digit", minute: "2-digit", timeZoneName: "short",
+});
+export const moment = (time) => MOMENTS.format(new Date(time));
+
+export const ascending = (numbers) => [...numbers].sort((a, b) => a - b);
+
+export function quantile(sorted, share) {
+  const place = share * (sorted.length - 1);
+  const below = sorted[Math.floor(place)];
+  return below + (sorted[Math.ceil(place)] - below) * (place % 1);
+}
+
+// "0-3, 7", as the server reads it.
+export function spans(ids) {
+  const runs = [];
+  for (const id of ascending(ids.map(Number))) {
+    if (runs.at(-1)?.[1] === id - 1) runs.at(-1)[1] = id;
+    else runs.push([id, id]);
+  }
+  return runs.map(([first, last]) => (first === last ? first : `${first}-${last}`)).join(", ");
+}

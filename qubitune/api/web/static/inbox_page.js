@@ -1,0 +1,78 @@
+// What waits for an operator: a grant, measurements to confirm, and questions.
+
+import { chosen, withView } from "./app.js";
+import { draftGrant } from "./composer.js";
+import { h } from "./dom.js";
+import { moment, plural, spaced } from "./format.js";
+import { ask, field, isOperator, orderForm, tell } from "./server.js";
+import { facts, firstOf, qubitLink } from "./widgets.js";
+
+export const inboxPage = {
+  title: "Inbox",
+  draw: () => [h("h1", null, "Inbox"), draftGrant(), withView("inbox", ({ questions, confirmations, closed }) => {
+    // Work waits on a question about a session or a pause, so those come first.
+    const [shown, more] = firstOf("questions", questions.toSorted((a, b) => Boolean(a.target) - Boolean(b.target)), 30);
+    const [unconfirmed, further] = firstOf("confirmations", confirmations, 30);
+    const waiting = questions.length + confirmations.length;
+    return [
+      !waiting && !chosen("draft") && h("p", null, "Nothing waits for an operator."),
+      waiting > 0 && !isOperator() && h("p.muted", null, "Only an operator's token can answer."),
+      confirmations.length > 0 && h("h2", null, `${plural(confirmations.length, "measurement")} to confirm`),
+      h("div", null, unconfirmed.map(confirmationCard), further),
+      questions.length > 0 && h("h2", null, plural(questions.length, "open question")),
+      h("div", null, shown.map(questionCard), more),
+      closed.length > 0 && h("section.card", { id: "closed" }, h("h2", null, "Answered lately"), closed.map((each) =>
+        h("p.prose", null, subjectOf(each), `: ${each.status} by ${each.answered_by}`, each.answer && `. ${each.answer}`))),
+    ];
+  })],
+};
+
+function subjectOf({ target, campaign_id: campaign, session_id: session }) {
+  if (target) return qubitLink(target, campaign);
+  return campaign ? `The campaign ${campaign}` : `The session ${session}`;
+}
+
+function questionCard(question) {
+  const what = question.target ? "stopped" : question.campaign_id ? "is paused" : "asks";
+  const origin = [question.failure_class && spaced(question.failure_class), question.asked_by, moment(question.asked_at)];
+  return h("section.card.alarm", { id: question.question_id },
+    h("h3", null, subjectOf(question), ` ${what} `, h("small", null, origin.filter(Boolean).join(" · "))),
+    h("p.prose", null, question.text), answerForm(question));
+}
+
+export function answerForm(question) {
+  if (!isOperator()) return null;
+  const id = question.question_id;
+  const path = `/questions/${encodeURIComponent(id)}`;
+  const [answer, actions] = [chosen(`answer/${id}`, ""), chosen(`actions/${id}`, "")];
+  const send = async (choice) => {
+    if (choice === "dismiss") return ask(`${path}/dismiss`, { reason: answer });
+    const grant = actions ? { max_actions: Number(actions) } : null;
+    const { linked, token, session_id: session } = await ask(`${path}/answer`, { answer, grant });
+    tell(`${question.target ? `Q${question.target}` : "The work"} goes on`, linked ? ` under a new grant, in the session ${session}.` : ".",
+      token && ` Give the agent its new token, which is shown only now: ${token.secret}`);
+  };
+  const pausedOnly = question.campaign_id && !question.target;
+  const renews = !pausedOnly && (question.lapsed || actions);
+  return orderForm(id, send,
+    field("Answer", `answer/${id}`, { maxlength: 5000, placeholder: "What you did, for the record" }),
+    !pausedOnly && field("New action budget", `actions/${id}`, { type: "number", min: 1, max: 1e6, placeholder: "as it is" }),
+    h("button.primary", { value: "resume" }, renews ? "Renew the grant and resume" : "Resume"),
+    (question.target || question.lapsed) && h("button", { value: "dismiss" }, "Leave it stopped"));
+}
+
+function confirmationCard(action) {
+  const { proposal, session_id: session, action_id: id } = action;
+  const path = `/agent-sessions/${encodeURIComponent(session)}/actions/${encodeURIComponent(id)}/confirm`;
+  const listed = (values) => Object.entries(values).map(([name, value]) => `${name} ${value}`).join(", ");
+  return h("section.card", { id },
+    h("h3", null, `${proposal.task_name} on `, qubitLink(proposal.qid, null), " ", h("small", null, `${action.proposed_by} · ${moment(action.created_at)}`)),
+    facts([
+      ["Purpose", proposal.diagnosis],
+      ["Overrides", listed(proposal.parameter_overrides)],
+      ["Settings", listed(proposal.run_parameters)],
+      ["Boxes", action.held?.reconfigure && "will be reconfigured first"],
+      ["Session", session],
+    ]),
+    isOperator() && orderForm(id, () => ask(path, {}), h("button.primary", null, "Confirm")));
+}

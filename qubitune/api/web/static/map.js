@@ -1,0 +1,114 @@
+// The chip map. Each state has a glyph and a lightness of its own, and the ramp only gets lighter,
+// so nothing rests on telling hues apart.
+
+import { app, chosen, link } from "./app.js";
+import { h } from "./dom.js";
+import { STATES, ascending, count, headlinesFirst, labelled, quantile, textWithin, unitText, withError } from "./format.js";
+import { picker, stateTag } from "./widgets.js";
+
+const RAMP = [[12, 36, 82], [58, 84, 128], [128, 134, 140], [196, 182, 116], [252, 232, 96]];
+const MOST_COLUMNS_WITH_TEXT = 12;
+const FEWEST_TO_CLIP = 50;
+const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
+
+export function chipMap(view) {
+  const { qubits, units } = view;
+  const names = headlinesFirst(Object.keys(units));
+  const name = names.find((each) => each === chosen("colour"));
+  const ramp = name && rampOver(qubits.map((qubit) => qubit.values[name]?.[0]));
+  const columns = 1 + Math.max(...qubits.map((qubit) => qubit.place[1]));
+  const byPlace = new Map(qubits.map((qubit) => [String(qubit.place), qubit]));
+  const byId = new Map(qubits.map((qubit) => [qubit.id, qubit]));
+  const selection = app.controls.selection?.(qubits);
+  const roomy = columns <= MOST_COLUMNS_WITH_TEXT;
+  const entry = document.activeElement?.dataset.qubit ?? qubits[0].id;
+  const describe = (qubit) => {
+    const [value, error, suspect] = qubit.values[name] ?? [];
+    const reading = value != null && `${withError(value, error)} ${unitText(units[name])}`.trim();
+    const doing = qubit.cause ?? qubit.task;
+    return [`Q${qubit.id}`, `MUX ${qubit.mux}`, STATES[qubit.state].word, doing, reading, suspect && "suspect"]
+      .filter(Boolean).join(", ");
+  };
+
+  const cell = (qubit) => {
+    const [row, column] = qubit.place;
+    const [value, , suspect] = qubit.values[name] ?? [];
+    const apart = (down, right) => byPlace.get(`${row + down},${column + right}`)?.mux !== qubit.mux;
+    const selected = selection?.has(qubit.id);
+    const classes = [
+      "a.cell", !ramp ? qubit.state : value == null ? "idle" : "valued",
+      apart(-1, 0) && "n", apart(1, 0) && "s", apart(0, -1) && "w", apart(0, 1) && "e", selected && "selected",
+    ];
+    const paint = ramp && value != null ? ramp.paint(value) : `--done:${ramp ? 0 : (qubit.share ?? 0)}`;
+    const glyph = !ramp || qubit.state === "stopped" ? STATES[qubit.state].glyph : suspect && "?";
+    const text = !ramp ? columns <= 4 && (qubit.task ?? qubit.cause?.split(": ").at(-1)) : value != null && ramp.text(value);
+    return h(classes.filter(Boolean).join("."), {
+      href: link(`qubit/${qubit.id}`), "data-qubit": qubit.id, "aria-label": describe(qubit),
+      role: selection && "checkbox", "aria-checked": selection && String(selected),
+      tabindex: qubit.id === entry ? 0 : -1, css: `grid-area:${row + 1}/${column + 1};${paint}`,
+    }, roomy ? [h("b", null, `Q${qubit.id}`, ramp && glyph && ` ${glyph}`), !ramp && h("i", null, glyph), h("span", null, text)] : glyph);
+  };
+
+  const qubitOf = (event) => byId.get(event.target.closest(".cell")?.dataset.qubit);
+  // Written directly: drawing a thousand cells again for each move of the pointer would lag.
+  const point = (event) => {
+    if (qubitOf(event)) document.getElementById("pointed").textContent = describe(qubitOf(event));
+  };
+  const onclick = (event) => {
+    if (!selection || !qubitOf(event)) return;
+    event.preventDefault();
+    selection.toggle(qubitOf(event));
+  };
+  const onkeydown = (event) => {
+    if (event.key === " ") return onclick(event);
+    if (!Object.hasOwn(ARROWS, event.key) || !qubitOf(event)) return;
+    event.preventDefault();
+    const next = nearestTowards(qubits, qubitOf(event).place, ARROWS[event.key]);
+    if (!next) return;
+    const node = event.currentTarget.querySelector(`[data-qubit="${next.id}"]`);
+    [event.target.tabIndex, node.tabIndex] = [-1, 0];
+    node.focus();
+  };
+  const options = [["", "Progress"], ...names.map((each) => [each, labelled(each, units[each])])];
+  return h("section.card", null,
+    h("div.row", null, picker("Colour by", "colour", options, name ?? ""), app.controls.selectButton?.()),
+    h(`div.map.${roomy ? "roomy" : "dense"}`, {
+      role: "group", "aria-label": "Chip map. The arrow keys move between qubits.", css: `--columns:${columns}`,
+      onclick, onkeydown, onfocusin: point, onpointermove: point,
+    }, qubits.map(cell)),
+    h("p.muted", { id: "pointed" }, "Qubits that share a MUX stand together. Open one for its measurements."),
+    ramp ? ramp.legend : stateLegend(qubits));
+}
+
+function nearestTowards(qubits, [row, column], [down, right]) {
+  const ahead = ({ place }) => (place[0] - row) * down + (place[1] - column) * right;
+  const aside = ({ place }) => Math.abs((place[0] - row) * right + (place[1] - column) * down);
+  const cost = (qubit) => ahead(qubit) + 2 * aside(qubit);
+  return qubits.filter((qubit) => ahead(qubit) > 0).sort((a, b) => cost(a) - cost(b))[0];
+}
+
+function stateLegend(qubits) {
+  return h("div.row.legend", null, Object.entries(STATES).map(([state, { word }]) => {
+    const number = qubits.filter((qubit) => qubit.state === state).length;
+    return number > 0 && stateTag(state, `${count(number)} ${word}`);
+  }));
+}
+
+// On a large chip the outermost 2 % are clipped, so that one outlier cannot flatten the rest.
+function rampOver(values) {
+  const sorted = ascending(values.filter((value) => value != null));
+  const clipped = sorted.length >= FEWEST_TO_CLIP;
+  const [low, high] = (clipped ? [0.02, 0.98] : [0, 1]).map((share) => quantile(sorted, share));
+  const text = textWithin(low, high);
+  const paint = (value) => {
+    const share = high > low ? Math.min(1, Math.max(0, (value - low) / (high - low))) : 0.5;
+    const colour = [0, 1, 2].map((channel) => Math.round(quantile(RAMP.map((stop) => stop[channel]), share)));
+    return `background:rgb(${colour});color:${share < 0.44 ? "#fff" : "#000"}`;
+  };
+  const legend = h("div.row.legend", null,
+    `${clipped ? "≤ " : ""}${text(low)}`,
+    h("span.ramp", { css: `background:linear-gradient(to right,${RAMP.map((stop) => `rgb(${stop})`)})` }),
+    `${clipped ? "≥ " : ""}${text(high)}`,
+    h("span.muted", null, "✕ stopped, ? suspect value, dashed: no value"));
+  return { text, paint, legend };
+}

@@ -1,0 +1,110 @@
+// One measurement: its data and fit, what the gates said, how it was judged, and what came next.
+
+import { app, choose, chosen, withView } from "./app.js";
+import { h } from "./dom.js";
+import { duration, moment, plural, rounded, spaced, unitText, withError } from "./format.js";
+import { tracePlot } from "./plots.js";
+import { facts, firstOf, ifSimulated, stateTag, table } from "./widgets.js";
+
+const DESTINATIONS = new Map([["$default", "go on"], ["$complete", "commit and end"], ["$escalate", "stop and ask a person"]]);
+
+export function hasFailed(measurement) {
+  const { visit, result, decision, error } = measurement;
+  if (visit) return visit.transition !== "pass";
+  return decision === "rejected" || Boolean(error) || (result != null && result.status !== "SUCCESS");
+}
+
+export function measurementBlock(measurement, traces, openAtFirst) {
+  const { action_id: id, result, visit } = measurement;
+  const open = chosen(`open/${id}`, openAtFirst);
+  const state = hasFailed(measurement) ? "stopped" : result ? "passed" : "running";
+  const status = result?.status ?? spaced(measurement.decision === "rejected" ? "rejected" : measurement.execution_status);
+  const gated = state === "stopped" && result?.status === "SUCCESS";
+  const overruled = result?.status === "SUCCESS" && measurement.verdicts.some((each) => each.status !== "SUCCESS");
+  const onclick = (event) => {
+    event.preventDefault();
+    choose(`open/${id}`, !open);
+  };
+  return h("details.measurement", { id, open },
+    h("summary", { onclick },
+      h("strong", null, measurement.task), h("span", null, stateTag(state, gated ? "not accepted" : status), overruled && [" ", stateTag("stopped", "rejected by a person")]),
+      h("span.muted", null, (gated ? visit.reason : result?.reason) ?? measurement.error ?? measurement.reason)),
+    open && h("div", null, result?.traces && traceGrid(measurement, traces),
+      measurement.candidates.length > 0 && gateTable(measurement), measurementFacts(measurement),
+      h("div", null, evaluationsOf(measurement).map((each) => evaluationBlock(measurement, each))),
+      h("div", null, measurement.verdicts.map(verdictLine))));
+}
+
+function traceGrid(measurement, packed) {
+  const draw = ({ items, error }) => {
+    if (error) return h("p.problem", null, error);
+    const [shown, more] = firstOf(measurement.action_id, items, 9);
+    return [h("div.plots", null, shown.map(tracePlot)), more];
+  };
+  if (packed) return draw(packed[measurement.action_id]);
+  return withView(`/task-results/${encodeURIComponent(measurement.task_id)}/traces`, draw, true);
+}
+
+function gateTable({ action_id: id, candidates }) {
+  return table(`gates/${id}`, [
+    { title: "Candidate", cell: (each) => each.parameter_name },
+    { title: `Value${ifSimulated()}`, numeric: true, cell: (each) => `${withError(each.value, each.error)} ${unitText(each.unit)}` },
+    { title: "Gates", cell: (each) => [each.accepted ? stateTag("passed", "accepted") : stateTag("stopped", "rejected"), " ", each.reason] },
+    { title: "Written", cell: (each) => each.fate || (each.provisional ? "no: only rough" : "no") },
+  ], candidates);
+}
+
+function pairs(numbers, digits) {
+  const text = (value) => (Array.isArray(value) ? value.map(text).join(" to ") : typeof value === "number" ? rounded(value, digits) : value);
+  return Object.entries(numbers ?? {}).map(([name, value]) => `${name} ${text(value)}`).join(", ");
+}
+
+function measurementFacts(measurement) {
+  const { result, visit } = measurement;
+  const decision = visit?.decision;
+  const next = decision && [
+    DESTINATIONS.get(decision.next_node) ?? `go to ${decision.next_node}`,
+    pairs({ ...decision.parameter_overrides, ...decision.run_parameters }, 8),
+    decision.trace && `rule: ${spaced(decision.trace.rule)}`,
+  ].filter(Boolean).join("; ");
+  // A step and a decision quote the finding, which need not be read three times.
+  const beyond = (text) => text.replace(`${measurement.task} ended in ${result?.status}: ${result?.reason}`, "").replace(/^[. ]+/, "");
+  const followed = (text) => beyond(text) && `. ${beyond(text)}`;
+  return facts([
+    ["Finding", result?.reason ?? measurement.error],
+    ["Veto", measurement.veto],
+    ["Step", visit && `${spaced(visit.transition)} at the node ${visit.node_id}${followed(visit.reason)}`],
+    ["Decision", next && [h("strong", null, next), followed(decision.reason)]],
+    ["Fit", result && [spaced(result.reliability), pairs(result.metrics, 4)].filter(Boolean).join("; ")],
+    ["Suggested range", result?.suggested_range?.map((end) => rounded(end, 7)).join(" to ")],
+    ["Inputs", pairs(measurement.inputs, 8)],
+    ["Settings", pairs(measurement.settings, 8)],
+    ["Purpose", measurement.diagnosis],
+    ["Record", [
+      `${plural(measurement.jobs, "job")}, ${duration(measurement.chip_seconds)} of chip time${ifSimulated()}`,
+      measurement.by, moment(measurement.at), measurement.task_id ?? measurement.action_id,
+    ].join(" · ")],
+  ]);
+}
+
+// A plan with fixed rules has no evaluations, and a person then judges the task's own diagnosis.
+function evaluationsOf({ evaluations, result }) {
+  if (evaluations.length || !result) return evaluations;
+  return [{ evaluator: "statistical", assessment: { status: result.status, fit_reliability: result.reliability } }];
+}
+
+function evaluationBlock(measurement, evaluation) {
+  const { assessment } = evaluation;
+  const said = assessment ? `${assessment.status}, ${spaced(assessment.fit_reliability)}` : evaluation.status;
+  const reason = assessment?.reason ?? evaluation.error;
+  return h("div.evaluation", { id: evaluation.evaluation_id },
+    h("p.prose", null, h("strong", null, `Evaluator ${evaluation.evaluator}${evaluation.shadow ? " (in shadow)" : ""}: `), said,
+      reason && reason !== measurement.result.reason && `. ${reason}`),
+    app.controls.verdict?.(measurement, evaluation));
+}
+
+function verdictLine({ by, agrees, status, note, at, marked_suspect: marked }) {
+  return h("p.prose.verdict", null,
+    h("strong", null, `${by} ${agrees ? "agreed with" : "corrected it to"} ${status}. `), note, " ",
+    h("span.muted", null, marked.length > 0 && `Marked suspect: ${marked.join(", ")}. `, moment(at)));
+}

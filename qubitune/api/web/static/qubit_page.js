@@ -1,0 +1,50 @@
+// One qubit: how it stands, its way through each plan, and its values over time.
+
+import { app, inScope, link, withView } from "./app.js";
+import { h } from "./dom.js";
+import { HEADLINES, headlinesFirst, labelled, moment, withError } from "./format.js";
+import { hasFailed, measurementBlock } from "./measurement.js";
+import { planGraph } from "./plan_graph.js";
+import { historyPlot } from "./plots.js";
+import { firstOf, ifSimulated, stateTag } from "./widgets.js";
+
+export const qubitPage = {
+  draw: (id) => withView(inScope(`qubits/${encodeURIComponent(id)}`), (view) => {
+    const measurements = view.plans.flatMap((plan) => plan.measurements);
+    const telling = view.state === "stopped" && (measurements.findLast(hasFailed) ?? measurements.at(-1));
+    const block = (each) => measurementBlock(each, view.traces, each === telling);
+    const campaign = view.campaign && `${view.campaign.name}, ${moment(view.campaign.at)}`;
+    return [
+      h("p", null, h("a", { href: link("chip") }, "← Chip")),
+      h("h1", null, `Q${view.id} `, stateTag(view.state),
+        h("small", null, [`MUX ${view.mux}`, view.boxes.join(", "), campaign].filter(Boolean).join(" · "))),
+      view.reason && h("section.card.alarm", { id: "reason" }, h("p.prose", null, view.reason),
+        view.questions?.map(app.controls.answer)),
+      view.plans.map((plan) => planBlock(plan, block)),
+      view.steps.length > 0 && h("section.card", null, h("h2", null, "Measurements outside a plan"), view.steps.map(block)),
+      historyBlock(view.history),
+    ];
+  }),
+};
+
+function planBlock(plan, block) {
+  const begun = plan.at || plan.path.length > 0;
+  const tag = plan.ending
+    ? stateTag(plan.ending.transition === "pass" ? "passed" : "stopped")
+    : begun ? stateTag("running") : stateTag("idle", "not reached");
+  return h("section.card", null, h("h2", null, `Plan: ${plan.name} `, tag), begun && planGraph(plan),
+    h("div", null, plan.measurements.map(block)));
+}
+
+function historyBlock(history) {
+  const [names, more] = firstOf("history", headlinesFirst(Object.keys(history)), HEADLINES.size);
+  return names.length > 0 && h("section.card", { id: "history" },
+    h("h2", null, `Stored values over time${ifSimulated()} `, h("small", null, "● measured, ○ imported, set or reverted")),
+    h("div.plots", null, names.map((name) => {
+      const { unit, suspect, points } = history[name];
+      const [, value, error] = points.at(-1);
+      return h("figure", null,
+        h("figcaption", null, labelled(name, unit), " ", h("strong", null, withError(value, error)), " ", suspect && h("span.tag", null, "suspect")),
+        historyPlot(labelled(name, unit), points));
+    })), more);
+}

@@ -1,0 +1,102 @@
+// Every hardware job of a campaign, in a lane for each MUX.
+
+import { chosen, inScope, link, withView } from "./app.js";
+import { h } from "./dom.js";
+import { count, duration, plural } from "./format.js";
+import { axisOver } from "./plots.js";
+import { campaignCard, ifSimulated, picker, table } from "./widgets.js";
+
+const LANES = { left: 70, top: 24, width: 1230, spareHeight: 620 };
+
+export const timelinePage = {
+  title: "Timeline",
+  draw: () => withView(inScope("timeline"), (view) => [
+    h("h1", null, `Hardware jobs${ifSimulated()}`),
+    view.campaign ? campaignCard(view.campaign) : h("p", null, "No campaign has run on this chip."),
+    view.lanes?.length > 0 && [laneChart(view), timeByTask(view)],
+  ]),
+};
+
+function laneChart({ lanes, tasks }) {
+  const zoom = Number(chosen("zoom", "1"));
+  const marked = tasks.indexOf(chosen("marked task"));
+  const pitch = Math.min(44, Math.max(zoom > 1 ? 14 : 3, Math.floor(LANES.spareHeight / lanes.length)));
+  const [width, height] = [LANES.width * zoom, LANES.top + pitch * lanes.length];
+  const endMs = lanes.reduce((last, { jobs }) => jobs.reduce((most, job) => Math.max(most, job[4]), last), 1);
+  const x = axisOver([0, endMs / 1e3], LANES.left, width - 20, 10 * zoom, 0);
+  const perMs = (width - 20 - LANES.left) / endMs;
+  const top = (lane) => LANES.top + lane * pitch;
+  // One path for each kind of job: an element for each of 50,000 jobs would take seconds.
+  const paths = { even: [], odd: [], marked: [], failed: [] };
+  const names = [];
+  const room = pitch >= 28 ? 12 : 0;
+  lanes.forEach(({ jobs }, lane) => {
+    let [shade, last, named, namedUntil] = [0, null, null, 0];
+    for (const [qubit, task, failed, start, end] of jobs.toSorted((a, b) => a[3] - b[3])) {
+      if (qubit !== last) [shade, last] = [1 - shade, qubit];
+      const left = LANES.left + start * perMs;
+      if (room && left >= namedUntil && (end - start) * perMs > 8 && named !== qubit) {
+        names.push(h("text", { x: left, y: top(lane) + 10 }, `Q${qubit}`));
+        [named, namedUntil] = [qubit, left + 36];
+      }
+      const kind = failed ? "failed" : task === marked ? "marked" : shade ? "even" : "odd";
+      const inset = failed ? 0 : Math.max(0.3, (pitch - room) * 0.15);
+      const length = Math.max((end - start) * perMs - 0.4, 0.6).toFixed(1);
+      paths[kind].push(`M${left.toFixed(1)} ${(top(lane) + room + inset).toFixed(1)}h${length}v${(pitch - room - 2 * inset).toFixed(1)}h-${length}z`);
+    }
+  });
+  const jobAt = (event) => {
+    const box = event.currentTarget.getBoundingClientRect();
+    const scale = width / box.width;
+    const ms = ((event.clientX - box.left) * scale - LANES.left) / perMs;
+    const lane = lanes[Math.floor(((event.clientY - box.top) * scale - LANES.top) / pitch)];
+    return lane?.jobs.find((job) => job[3] <= ms && ms <= job[4] + 1 / perMs);
+  };
+  const onpointermove = (event) => {
+    const [qubit, task, failed, start, end] = jobAt(event) ?? [];
+    if (!qubit) return;
+    document.getElementById("pointed").textContent =
+      `Q${qubit}, ${tasks[task]}, ${start / 1e3} to ${end / 1e3} s${failed ? ", in a measurement that failed" : ""}`;
+  };
+  const onclick = (event) => {
+    if (jobAt(event)) location.hash = link(`qubit/${jobAt(event)[0]}`);
+  };
+  const labelEvery = 2 ** Math.ceil(Math.log2(Math.max(1, 14 / pitch)));
+  const jobCount = plural(lanes.reduce((sum, { jobs }) => sum + jobs.length, 0), "job");
+  return h("section.card", null,
+    h("div.row.legend", null,
+      picker("Zoom", "zoom", ["1", "4", "16"].map((each) => [each, `${each}×`]), String(zoom)),
+      picker("Mark", "marked task", [["", "no task"], ...tasks.map((task) => [task, task])], tasks[marked] ?? ""),
+      h("span", null, h("i.swatch.even"), h("i.swatch.odd"), " a job; the shade changes with the qubit"),
+      marked >= 0 && h("span", null, h("i.swatch.marked"), ` ${tasks[marked]}`),
+      h("span", null, h("i.swatch.failed"), " in a measurement that failed")),
+    h("p.muted", { id: "pointed" }, `${jobCount}. Point at one to name it, or click to open its qubit.`),
+    h("div.scrolls", { tabindex: 0 }, h("svg.lanes", {
+      viewBox: `0 0 ${width} ${height}`, css: `width:${100 * zoom}%`, role: "img",
+      "aria-label": `${jobCount} on ${lanes.length} MUXes. The table below sums them up.`, onpointermove, onclick,
+    },
+    h("path.grid", { d: x.ticks.map((tick) => `M${x.at(tick)} ${LANES.top - 4}V${height}`).join("") }),
+    x.ticks.map((tick) => h("text.middle", { x: x.at(tick), y: 14 }, `${x.text(tick)} s`)),
+    lanes.map(({ mux }, lane) => lane % labelEvery === 0 &&
+      h("text.end", { x: LANES.left - 8, y: top(lane) + (pitch + room) / 2 + 4 }, `MUX ${mux}`)),
+    names, Object.entries(paths).map(([kind, parts]) => h(`path.${kind}`, { d: parts.join("") })))));
+}
+
+function timeByTask({ lanes, tasks }) {
+  const rows = tasks.map((task) => ({ task, jobs: 0, failed: 0, ms: 0 }));
+  for (const [, task, failed, start, end] of lanes.flatMap(({ jobs }) => jobs)) {
+    rows[task].jobs += 1;
+    rows[task].failed += failed;
+    rows[task].ms += end - start;
+  }
+  const totalMs = rows.reduce((sum, { ms }) => sum + ms, 0) || 1;
+  const number = (title, key, text) => ({ title, numeric: true, order: (row) => row[key], cell: (row) => text(row[key]) });
+  return h("section.card", null, h("h2", null, `Hardware time by task, summed over qubits${ifSimulated()}`),
+    table("tasks", [
+      { title: "Task", cell: ({ task }) => task, order: ({ task }) => task },
+      number("Jobs", "jobs", count),
+      number("In failed measurements", "failed", count),
+      number("Time", "ms", (ms) => duration(ms / 1e3)),
+      number("Share", "ms", (ms) => `${((100 * ms) / totalMs).toFixed(0)} %`),
+    ], rows, [3, -1]));
+}

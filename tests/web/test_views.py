@@ -1,0 +1,107 @@
+"""What the pages are drawn from, and the report's file, without a browser."""
+
+import base64
+import gzip
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+
+from qubitune.tasks.task import Finding, Trace
+from tests.service.harness import TUNE, cli, ok
+from tests.support.scripted import failure, success
+
+REASON = 'The qubit\'s line is "dead".'
+
+
+@pytest.fixture
+def server(make_server, script):
+    """Qubit 0 stops and then passes, 1 does the reverse, and 2 is in the first campaign alone."""
+    server = make_server()
+    trace = Trace("Line", "GHz", 8 + 1e-7 * np.arange(3), np.array([1, 2, np.nan]) / 3e9)
+    script.then(failure("BROKEN"), success(qubit_frequency=5.02))
+    script.then(None, Finding("BROKEN", REASON, traces=(trace,)), qubit="1")
+    server.first = server.finish(server.submit([TUNE], "0-2")).campaign_id
+    server.second = server.finish(server.submit([TUNE], "0-1")).campaign_id
+    return server
+
+
+def states(view):
+    return [qubit["state"] for qubit in view["qubits"][:4]]
+
+
+def report(server, *options):
+    out = server.state.parent / "reports" / "today.html"
+    cli(server, "report", "--state", str(server.state), "--out", str(out), *options)
+    return out.read_text()
+
+
+def unpacked(html, name):
+    packed = re.search(f'id="packed/{name}">(.*?)<', html)[1]
+    return json.loads(gzip.decompress(base64.b64decode(packed)))
+
+
+def test_the_map_shows_each_qubits_latest_result_or_one_campaign(server):
+    latest = server.get("/console/overview")
+    assert states(latest) == ["passed", "stopped", "passed", "idle"]
+    assert latest["qubits"][1]["cause"] == "Tune: BROKEN"
+    assert len({tuple(qubit["place"]) for qubit in latest["qubits"]}) == 8
+    first = server.get("/console/overview", campaign=server.first)
+    assert states(first) == ["stopped", "passed", "passed", "idle"]
+    assert first["qubits"][0]["values"] == {}
+    assert server.send("GET", "/console/overview?campaign=none").status_code == 404
+
+
+def test_a_qubit_that_goes_on_under_a_new_grant_shows_its_whole_way(server):
+    answer = {"grant": {"max_actions": 5}}
+    going_on = ok(server.post(f"/questions/{server.question_on('1').question_id}/answer", answer))
+    server.finish(going_on["campaign_id"])
+    assert states(server.get("/console/overview")) == ["passed", "passed", "passed", "idle"]
+    measurements = server.get("/console/qubits/1")["plans"][0]["measurements"]
+    judged = [[e["assessment"]["status"] for e in each["evaluations"]] for each in measurements]
+    assert judged == [["BROKEN"], ["SUCCESS"]]
+    (lane,) = server.get("/console/timeline")["lanes"]
+    assert [job[:4] for job in lane["jobs"]] == [["1", 0, 0, 0]]
+
+
+def test_the_report_is_of_the_latest_campaign_with_reasons_as_text_and_what_changed(server):
+    html = report(server)
+    assert REASON in html and "1 of 2 qubits passed" in html
+    recovered, broken = unpacked(html, "changes")["qubits"]
+    assert (recovered["was"], recovered["state"]) == ("stopped", "passed")
+    assert (broken["was"], broken["state"]) == ("passed", "stopped")
+    assert recovered["values"] == {"qubit_frequency": [5.0, 5.02, 1e-6]}
+    (traces,) = unpacked(html, "qubits/1")["traces"].values()
+    assert traces["items"][0]["x"] == list(8 + 1e-7 * np.arange(3))
+    *finite, missing = traces["items"][0]["y"]
+    assert finite == pytest.approx([1 / 3e9, 2 / 3e9], rel=1e-4, abs=0) and missing is None
+    assert "2 of 3 qubits passed" in report(server, "--campaign", server.first)
+
+    shutil.rmtree(server.state / "raw")
+    (traces,) = unpacked(report(server), "qubits/1")["traces"].values()
+    assert traces["error"].startswith("no raw data")
+
+
+def test_a_report_that_cannot_be_written_is_bad_input_and_harms_nothing(server, tmp_path):
+    notes, out = tmp_path / "chip.yaml", str(tmp_path / "out.html")
+    notes.write_text("mine")
+    for options in (
+        ("--state", str(tmp_path / "nowhere"), "--out", out),
+        ("--state", str(server.state), "--out", out, "--campaign", "c-1"),
+        ("--state", str(server.state), "--out", str(notes)),
+        ("--state", str(server.state), "--out", str(tmp_path)),
+    ):
+        assert cli(server, "report", *options, "--json", status=2)["error"]
+    assert notes.read_text() == "mine"
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["chip.yaml", "state"]
+
+
+def test_the_page_is_open_and_may_run_nothing_but_its_own_script(server):
+    reply = server.send("GET", "/", token=None)
+    assert reply.status_code == 200 and server.chip_id not in reply.text
+    policy = reply.headers["content-security-policy"]
+    assert re.search(r"default-src 'none'; script-src 'sha256-[^ ]+';", policy)
+    assert "frame-ancestors 'none'" in policy and "unsafe" not in policy
+    assert "connect-src &#39;none&#39;" in report(server)
