@@ -15,7 +15,7 @@ from qubitune.api.rest.approval import require_approval
 from qubitune.api.rest.connection import Connection, path_of
 from qubitune.api.rest.credentials import find_server
 from qubitune.api.rest.remote_door import run_plans_here
-from qubitune.api.rest.views import CampaignView, ChipView, Estimate, QubitView
+from qubitune.api.rest.views import ChipView, Estimate, QubitView
 from qubitune.api.takeover_client import TakeoverClient
 from qubitune.graph.planner import Planner
 from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY
@@ -27,6 +27,7 @@ from qubitune.model.office import Continuation, IssuedToken, Question
 from qubitune.model.report import CampaignReport
 from qubitune.model.statuses import CampaignStatus
 from qubitune.model.stored import Calibration
+from qubitune.model.summary import CampaignView
 
 _REFRESH_S = 0.25
 _RECONNECT_PAUSES_S = (0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 30.0)

@@ -34,6 +34,11 @@ class Journal:
     def length(self) -> int:
         return self._fence.length
 
+    @property
+    def is_durable(self) -> bool:
+        """Whether the ledger holds every event that the state does."""
+        return self._fence.life.unwritten is None
+
     def record(self, *events: Event, also: Mapping[str, Append] | None = None) -> None:
         """Atomic, and durable before any caller hears of it.
 

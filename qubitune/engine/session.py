@@ -5,6 +5,7 @@ call has returned is durable. A call that failed may have taken effect, and is s
 """
 
 from collections.abc import Sequence
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from qubitune.engine.actions import Actions
@@ -14,29 +15,20 @@ from qubitune.engine.evaluations import Evaluations, Evaluator
 from qubitune.engine.journal import Journal, load_session
 from qubitune.engine.plan_desk import PlanDesk
 from qubitune.engine.site import Site, now
+from qubitune.engine.summaries import keep_summary, summarise
 from qubitune.gates.authorise import require_operator
 from qubitune.gates.linking import link
 from qubitune.gates.state import OPEN_STATUSES
 from qubitune.model.errors import ConflictError
 from qubitune.model.events import EpochStarted, SessionStatusSet
-from qubitune.model.grant import Caller, Charter
+from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
-from qubitune.model.record import Record
 from qubitune.model.statuses import EvaluationRunStatus, SessionStatus
+from qubitune.model.summary import SessionSummary
 
 if TYPE_CHECKING:
     from qubitune.engine.hardware_lock import HardwareLock
     from qubitune.engine.worker import TaskWorker
-
-
-class SessionView(Record):
-    charter: Charter
-    status: SessionStatus
-    state_version: int
-    target_versions: dict[str, int]
-    actions_used: int
-    chip_seconds_used: float
-    """Summed over qubits, with the whole allowance of every action in flight."""
 
 
 class Session:
@@ -65,18 +57,13 @@ class Session:
     async def close(self) -> None:
         await self._dispatcher.close()
         await self.evaluations.close()
-        self._journal.ledger.close()
+        with closing(self._journal.ledger) as ledger:
+            if self._journal.is_durable:
+                keep_summary(ledger, summarise(self._state), self._journal.length)
 
-    async def view(self) -> SessionView:
+    async def view(self) -> SessionSummary:
         self._journal.note_expiry()
-        return SessionView(
-            charter=self._state.charter,
-            status=self._state.status,
-            state_version=self._state.version,
-            target_versions=dict(self._state.target_versions),
-            actions_used=int(self._state.action_budget.spent),
-            chip_seconds_used=self._state.seconds_budget.spent,
-        )
+        return summarise(self._state)
 
     async def answer(self, caller: Caller, answer: str) -> None:
         """A person's reply to `request_human`. The session goes on."""

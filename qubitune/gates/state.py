@@ -54,8 +54,7 @@ class SessionState:
         self.runs: dict[str, RunState] = {}
 
     def status_at(self, now: datetime) -> SessionStatus:
-        expired = self.status in OPEN_STATUSES and now >= self.charter.expires_at
-        return SessionStatus.EXPIRED if expired else self.status
+        return self.charter.status_at(self.status, now)
 
     def action(self, action_id: str) -> Action:
         if action_id not in self.actions:

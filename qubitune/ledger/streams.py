@@ -37,6 +37,10 @@ def session_stream(session_id: str) -> str:
     return f"session/{session_id}"
 
 
+def summary_stream(session_id: str) -> str:
+    return f"summary/{session_id}"
+
+
 def executions_stream(day: str) -> str:
     """Execution `YYYYMMDD-NNN` is record NNN of that day, counted from 1."""
     return f"executions/{day}"

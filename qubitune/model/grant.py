@@ -10,7 +10,7 @@ from pydantic import Field, StrictBool, model_validator
 from qubitune.model.chip import EachQubitOnce, Target
 from qubitune.model.parameters import Parameter
 from qubitune.model.record import Count, Number, Record
-from qubitune.model.statuses import ActionType, Autonomy
+from qubitune.model.statuses import ActionType, Autonomy, SessionStatus
 from qubitune.model.task_spec import RunValue, TaskSpec, numbers_in
 
 MAX_ACTIONS = 1_000_000
@@ -151,6 +151,10 @@ class Charter(Record):
     created_by: str
     created_at: datetime
     expires_at: datetime
+
+    def status_at(self, recorded: SessionStatus, now: datetime) -> SessionStatus:
+        is_open = recorded in (SessionStatus.ACTIVE, SessionStatus.WAITING_FOR_HUMAN)
+        return SessionStatus.EXPIRED if is_open and now >= self.expires_at else recorded
 
     def bounds_of(self, target: str) -> Bounds:
         own = self.qubit_bounds.get(target)

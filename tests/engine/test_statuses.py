@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from qubitune.engine.summaries import kept_summary, summarise
 from qubitune.hardware.backend import InstrumentError
 from qubitune.model.errors import ConflictError, ForbiddenError
 from qubitune.model.evaluation import Assessment
@@ -126,3 +127,13 @@ def test_an_evaluator_can_veto_but_never_accept(make_rig, script):
     script.then(failure("BROKEN"))
     assert rig.run_one(TUNE).committed == {}
     assert rig.run_one(TUNE).committed == {"qubit_frequency": 5.0}
+
+
+def test_a_kept_summary_counts_only_until_its_session_changes(rig):
+    rig.open()
+    rig.propose()
+    assert kept_summary(rig.host.ledger, rig.session_id) is None
+    rig.restart()
+    assert kept_summary(rig.host.ledger, rig.session_id) == summarise(rig.state)
+    rig.propose()
+    assert kept_summary(rig.host.ledger, rig.session_id) is None

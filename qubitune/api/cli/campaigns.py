@@ -9,9 +9,9 @@ from qubitune.api.cli.output import EXIT_INTERRUPTED, EXIT_NEEDS_A_PERSON, JsonF
 
 if TYPE_CHECKING:
     from qubitune.api.client import Client
-    from qubitune.api.rest.views import CampaignView
     from qubitune.model.office import Continuation
     from qubitune.model.report import CampaignReport
+    from qubitune.model.summary import CampaignView
 
 _Campaign = Annotated[str, typer.Argument(help="The campaign's id.", show_default=False)]
 

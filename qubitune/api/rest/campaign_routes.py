@@ -12,14 +12,16 @@ from fastapi.sse import format_sse_event
 
 from qubitune.api.pipelines import STEP_TASKS, Pipeline, PipelineRequest, PipelineVerdict
 from qubitune.api.rest.common import MAX_POSITION, Intake, Paged, Served, TheStation, Who
-from qubitune.api.rest.views import CampaignView, Estimate, Page, Reason, Resumption
+from qubitune.api.rest.views import Estimate, Page, Reason, Resumption
 from qubitune.api.submissions import Submission
 from qubitune.api.truth import may_see_truth, with_truth
 from qubitune.engine.door import RunBrief
 from qubitune.engine.reports import campaign_report
 from qubitune.engine.service.feed import campaign_events
+from qubitune.engine.summaries import campaign_view
 from qubitune.model.office import Continuation
 from qubitune.model.report import CampaignReport
+from qubitune.model.summary import CampaignView
 
 router = APIRouter(tags=["campaigns"])
 _CAMPAIGN = "/campaigns/{campaign_id}"
@@ -42,12 +44,12 @@ async def list_campaigns(service: Served, caller: Who, page: Paged) -> Page[Camp
     """Newest first."""
     directory = service.directory
     campaign_ids = directory.campaign_ids(caller)
-    return page.of(campaign_ids, lambda each: CampaignView.of(*directory.campaign(each, caller)))
+    return page.of(campaign_ids, directory.listed_campaign)
 
 
 @router.get(_CAMPAIGN)
 async def read_campaign(campaign_id: str, service: Served, caller: Who) -> CampaignView:
-    return CampaignView.of(*service.directory.campaign(campaign_id, caller))
+    return campaign_view(*service.directory.campaign(campaign_id, caller))
 
 
 @router.get(_CAMPAIGN + "/report")

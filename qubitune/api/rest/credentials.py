@@ -1,9 +1,11 @@
 """Where a server leaves its address and its operator's token, and how a client finds them."""
 
 import os
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from qubitune.model.errors import BadInputError
 from qubitune.model.office import new_secret
@@ -29,6 +31,13 @@ def note_address(directory: Path, url: str) -> Iterator[None]:
         yield
     finally:
         path.unlink(missing_ok=True)
+
+
+def is_served(directory: Path) -> bool:
+    """A server that was killed leaves its address behind, so something must answer there."""
+    address = urlsplit(_read(directory / _URL_FILE))
+    with socket.socket() as probe:
+        return bool(address.port) and probe.connect_ex(("127.0.0.1", address.port)) == 0
 
 
 def checked_secret(secret: str) -> str:

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any, Self
 
 from qubitune.engine.site import now
+from qubitune.engine.summaries import summarise
 from qubitune.gates.authorise import awaits_confirmation
 from qubitune.gates.candidates import output_bound
 from qubitune.gates.state import SessionState
@@ -14,6 +15,7 @@ from qubitune.model.commit import Commit
 from qubitune.model.grant import Bound, Grant, Identity
 from qubitune.model.record import Record
 from qubitune.model.result import TaskResult
+from qubitune.model.summary import SessionSummary
 from qubitune.model.task_spec import RunValue
 
 
@@ -60,8 +62,9 @@ class SessionReply(Identity):
     expires_at: datetime
 
     @classmethod
-    def of(cls, state: SessionState) -> Self:
-        charter, grant = state.charter, state.charter.grant
+    def of(cls, state: SessionState | SessionSummary) -> Self:
+        summary = summarise(state) if isinstance(state, SessionState) else state
+        charter, grant = summary.charter, summary.charter.grant
         bounds = charter.bounds.input_bounds | charter.bounds.output_bounds
         scopes = [grant, *grant.qubit_bounds.values()]
         names = [name for scope in scopes for name in scope.input_bounds | scope.output_bounds]
@@ -70,19 +73,18 @@ class SessionReply(Identity):
             "allowed_overrides": {name: Range.of(bounds.get(name)) for name in names},
             "quality_gates": {name: Range.of(gate) for name, gate in grant.quality_gates.items()},
         }
-        latest = [next(reversed(each.values()), None) for each in (state.actions, state.commits)]
         return cls(
             **dict(charter.identity),
             **_shared(cls, charter),
             policy=Policy(**_shared(Policy, grant) | shaped),
-            continues=state.lineage[1:],
-            status=state.status_at(now()),
-            state_version=state.version,
-            target_versions={target: state.target_versions[target] for target in grant.qids},
-            action_count=int(state.action_budget.spent),
-            chip_seconds_used=state.seconds_budget.spent,
-            campaign_ids=list(state.campaigns),
-            updated_at=max(each.created_at for each in (charter, *latest) if each),  # type: ignore[attr-defined]
+            continues=summary.continues,
+            status=charter.status_at(summary.status, now()),
+            state_version=summary.state_version,
+            target_versions=summary.target_versions,
+            action_count=summary.actions_used,
+            chip_seconds_used=summary.chip_seconds_used,
+            campaign_ids=list(summary.campaigns),
+            updated_at=summary.updated_at,
         )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import httpx
 
 from qubitune.api.rest.connection import Connection, checked, json_of, path_of
-from qubitune.api.rest.views import CampaignView, RunnerAdvance, RunnerCommit
+from qubitune.api.rest.views import RunnerAdvance, RunnerCommit
 from qubitune.engine.door import StepReport, StepRequest, TargetBrief
 from qubitune.engine.plan_runner import BUILT_IN_PLANNERS, RunnerHost
 from qubitune.engine.runtime import patiently
@@ -17,6 +17,7 @@ from qubitune.model.errors import ConflictError
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan_state import Advance
+from qubitune.model.summary import CampaignView
 
 
 class RemoteDoor:

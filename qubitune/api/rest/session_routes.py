@@ -41,7 +41,7 @@ async def grant_session(body: SessionRequest, service: Served, caller: Who) -> S
 async def list_sessions(service: Served, caller: Who, page: Paged) -> Page[SessionReply]:
     """Newest first."""
     session_ids = service.directory.session_ids(caller)
-    return page.of(session_ids, lambda each: SessionReply.of(service.sessions.state(each)))
+    return page.of(session_ids, lambda each: SessionReply.of(service.sessions.summary(each)))
 
 
 @router.get("/{session_id}")

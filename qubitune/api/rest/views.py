@@ -1,20 +1,14 @@
 """The bodies of qubitune's own routes, which the server and its client share."""
 
-from datetime import datetime
-from typing import Generic, Literal, Self, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from pydantic import Field
 
-from qubitune.engine.reports import campaign_progress
-from qubitune.gates.campaign_state import CampaignState
-from qubitune.gates.state import SessionState
 from qubitune.model.chip import Name, Qubit, Selection
 from qubitune.model.commit import CommitRequest
 from qubitune.model.grant import Grant, GrantTerms, Role
 from qubitune.model.plan_state import Advance
 from qubitune.model.record import Number, Record
-from qubitune.model.report import Progress
-from qubitune.model.statuses import CampaignStatus
 from qubitune.model.stored import StoredValue
 from qubitune.model.task_spec import RunValue
 
@@ -107,39 +101,6 @@ class Estimate(Record):
     grant: Grant | None = None
     excluded: dict[str, str] = {}
     """Qubits that an operator has excluded, and that no campaign measures."""
-
-
-class CampaignView(Record):
-    campaign_id: str
-    session_id: str
-    name: str
-    chip_id: str
-    simulated: bool
-    hosted: bool
-    submitted_by: str
-    submitted_at: datetime
-    status: CampaignStatus
-    status_reason: str
-    ended: bool
-    progress: Progress
-
-    @classmethod
-    def of(cls, state: SessionState, campaign: CampaignState) -> Self:
-        submitted = campaign.campaign
-        return cls(
-            campaign_id=submitted.campaign_id,
-            session_id=state.charter.session_id,
-            name=submitted.request.name,
-            chip_id=state.charter.chip_id,
-            simulated=state.charter.simulated,
-            hosted=submitted.hosted,
-            submitted_by=submitted.submitted_by.name,
-            submitted_at=submitted.submitted_at,
-            status=campaign.status,
-            status_reason=campaign.status_reason,
-            ended=not campaign.unfinished,
-            progress=campaign_progress(state, campaign),
-        )
 
 
 class RunnerAdvance(Record):

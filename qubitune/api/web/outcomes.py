@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from qubitune.api.rest.views import CampaignView
 from qubitune.api.web.shelf import Opened, Shelf, View
 from qubitune.model.action import Candidate
 from qubitune.model.commit import Commit
@@ -12,7 +11,7 @@ from qubitune.model.stored import StoredValue
 
 def campaign_view(opened: Opened) -> View:
     state, campaign = opened
-    return dict(CampaignView.of(state, campaign)) | {
+    return dict(campaign_view(state, campaign)) | {
         "hardware_seconds": state.seconds_budget.spent,
         "max_hardware_seconds": state.charter.grant.max_chip_seconds,
         "expires_at": state.charter.expires_at,

@@ -10,6 +10,7 @@ from qubitune.ledger import streams
 from qubitune.model.action import Action
 from qubitune.model.errors import NotFoundError
 from qubitune.model.grant import Caller, Role
+from qubitune.model.summary import CampaignView
 
 
 class Directory:
@@ -38,6 +39,11 @@ class Directory:
             raise NotFoundError(f"no campaign {campaign_id}")
         state = self._sessions.read(session_id, caller)
         return state, state.campaign(campaign_id)
+
+    def listed_campaign(self, campaign_id: str) -> CampaignView:
+        """For an id from `campaign_ids`."""
+        summary = self._sessions.summary(self._session_ids_by_campaign[campaign_id])
+        return summary.campaigns[campaign_id]
 
     async def action(self, session_id: str, action_id: str, caller: Caller) -> Action:
         action = self._sessions.read(session_id, caller).action(action_id)

@@ -12,14 +12,17 @@ from qubitune.engine.journal import load_session
 from qubitune.engine.service.office import Office
 from qubitune.engine.session import Session
 from qubitune.engine.site import now
+from qubitune.engine.summaries import keep_summary, kept_summary, summarise
 from qubitune.gates.authorise import require_member, require_reader
 from qubitune.gates.state import OPEN_STATUSES, SessionState
 from qubitune.ledger.streams import read_events
 from qubitune.model.errors import NotFoundError
 from qubitune.model.grant import Caller, Grant, Identity
 from qubitune.model.statuses import EvaluationRunStatus
+from qubitune.model.summary import SessionSummary
 
-_OLD_SESSIONS_KEPT = 100
+# A session of 64 qubits takes some tens of megabytes.
+_OLD_SESSIONS_KEPT = 10
 _ENDED_GRACE_S = 1.0
 _IDLE_GRACE_S = 120.0
 
@@ -68,6 +71,16 @@ class Sessions:
     def read(self, session_id: str, caller: Caller) -> SessionState:
         require_reader(session_id, caller)
         return self.state(session_id)
+
+    def summary(self, session_id: str) -> SessionSummary:
+        ledger, is_loaded = self._host.ledger, session_id in self._mirrors
+        if not is_loaded and (kept := kept_summary(ledger, session_id)):
+            return kept
+        mirror = self.mirror(session_id)
+        summary = summarise(mirror.state)
+        if not is_loaded:
+            keep_summary(ledger, summary, mirror.length)
+        return summary
 
     def mirror(self, session_id: str) -> Mirror:
         if mirror := self._mirrors.pop(session_id, None):

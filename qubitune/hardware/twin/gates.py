@@ -1,6 +1,7 @@
 """The true error of a gate, and the settings that make it least."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -29,9 +30,14 @@ GATES = {
 
 def area_amplitude(transmon: Transmon, gate: Gate) -> float:
     """The amplitude that would be right for two levels."""
-    times_ns = (np.arange(200) + 0.5) / 200 * gate.length_ns
-    area_ns = float(envelope(gate.shape, gate.length_ns, times_ns).mean()) * gate.length_ns
+    area_ns = _area_ns(gate.shape, gate.length_ns)
     return gate.angle_rad / (TWO_PI * transmon.rabi_ghz_per_amplitude * area_ns)
+
+
+@cache
+def _area_ns(shape: Shape, length_ns: float) -> float:
+    times_ns = (np.arange(200) + 0.5) / 200 * length_ns
+    return float(envelope(shape, length_ns, times_ns).mean()) * length_ns
 
 
 def first_order_beta(transmon: Transmon) -> float:

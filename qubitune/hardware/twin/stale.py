@@ -12,7 +12,7 @@ def stale_values(fabrication: Fabrication, target: str) -> dict[str, float]:
     before, resonator = fabrication.healthy_transmon(target), fabrication.resonator(target)
 
     def off(least: float, most: float) -> float:
-        return float(rng.choice((-1, 1)) * rng.uniform(least, most))
+        return float((-1, 1)[rng.integers(2)] * rng.uniform(least, most))
 
     drift_ghz, gain = off(0.0001, 0.002), 1 + off(0.025, 0.1)
     drift_ghz = fabrication.strength(target, Kind.DETUNED, Kind.RAMSEY_ALIAS) or drift_ghz

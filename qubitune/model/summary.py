@@ -1,0 +1,37 @@
+"""A session and its campaigns at a glance."""
+
+from datetime import datetime
+
+from qubitune.model.grant import Charter
+from qubitune.model.record import Record
+from qubitune.model.report import Progress
+from qubitune.model.statuses import CampaignStatus, SessionStatus
+
+
+class CampaignView(Record):
+    campaign_id: str
+    session_id: str
+    name: str
+    chip_id: str
+    simulated: bool
+    hosted: bool
+    submitted_by: str
+    submitted_at: datetime
+    status: CampaignStatus
+    status_reason: str
+    ended: bool
+    progress: Progress
+
+
+class SessionSummary(Record):
+    charter: Charter
+    status: SessionStatus
+    """As last recorded: the session may have expired since."""
+    continues: list[str]
+    state_version: int
+    target_versions: dict[str, int]
+    actions_used: int
+    chip_seconds_used: float
+    """Summed over qubits, with the whole allowance of every action in flight."""
+    updated_at: datetime
+    campaigns: dict[str, CampaignView]
