@@ -54,9 +54,8 @@ def load_s(page, address):
 def page_loads(page, address, names):
     for name in names:
         first_s, *later_s = (load_s(page, f"{address}#/{name}") for _ in range(1 + REPEATS))
-        print(
-            f"  {name:10} first {first_s:5.2f} s, then a median of {statistics.median(later_s):.2f} s"
-        )
+        median_s = statistics.median(later_s)
+        print(f"  {name:10} first {first_s:5.2f} s, then a median of {median_s:.2f} s")
 
 
 def measure(state, chip_name):

@@ -7,7 +7,7 @@ other two show the newest campaign.
 import math
 from collections import defaultdict
 
-from qubitune.api.web.outcomes import campaign_view, outcome_of, standing_of, written
+from qubitune.api.web.outcomes import campaign_card, outcome_of, standing_of, written
 from qubitune.api.web.shelf import Shelf, View
 from qubitune.graph.topology import by_mux
 from qubitune.model.chip import Chip, target_order
@@ -21,7 +21,8 @@ def overview(shelf: Shelf, campaign_id: str | None) -> View:
     """Each value is [value, error, whether it is suspect]."""
     chip, scope = shelf.chip, shelf.scope(campaign_id)
     latest, places = shelf.first_with(chip.qubits, scope), _places(chip)
-    qubits, units = [], {}
+    qubits = []
+    units: dict[str, str] = {}
     for target in sorted(chip.qubits, key=target_order):
         outcome, values = standing_of(shelf, latest.get(target), target, campaign_id is None)
         units |= {name: shown.unit for name, shown in values.items()}
@@ -34,7 +35,7 @@ def overview(shelf: Shelf, campaign_id: str | None) -> View:
         "qubits": qubits,
         "units": _in_usual_order(units),
         "groups": list(chip.groups),
-        "campaigns": [campaign_view(each) for each in dict.fromkeys(shown)],
+        "campaigns": [campaign_card(each) for each in dict.fromkeys(shown)],
     }
 
 
@@ -69,7 +70,7 @@ def timeline(shelf: Shelf, campaign_id: str | None) -> View:
             mux = qubits[job.target].mux if job.target in qubits else "?"
             lanes[mux].append((job.target, task, failed, start_ms, end_ms))
     return {
-        "campaign": campaign_view(opened),
+        "campaign": campaign_card(opened),
         "tasks": list(tasks),
         "lanes": [{"mux": mux, "jobs": lanes[mux]} for mux in sorted(lanes, key=target_order)],
     }
@@ -88,7 +89,7 @@ def changes(shelf: Shelf, campaign_id: str | None) -> View:
             values[name], units[name] = (before, new.value, new.error), new.unit
         was = outcome_of(earlier.get(target), target)["state"]
         qubits.append({"id": target, "was": was, "values": values} | outcome_of(opened, target))
-    return {"campaign": campaign_view(opened), "qubits": qubits, "units": _in_usual_order(units)}
+    return {"campaign": campaign_card(opened), "qubits": qubits, "units": _in_usual_order(units)}
 
 
 def _in_usual_order(units: dict[str, str]) -> dict[str, str]:

@@ -3,18 +3,18 @@
 from typing import NamedTuple
 
 from qubitune.api.web.shelf import Opened, Shelf, View
+from qubitune.engine.summaries import campaign_view
 from qubitune.model.action import Candidate
 from qubitune.model.commit import Commit
 from qubitune.model.statuses import SUCCESS, CampaignStatus, Transition
 from qubitune.model.stored import StoredValue
 
 
-def campaign_view(opened: Opened) -> View:
+def campaign_card(opened: Opened) -> View:
     state, campaign = opened
     return dict(campaign_view(state, campaign)) | {
         "hardware_seconds": state.seconds_budget.spent,
         "max_hardware_seconds": state.charter.grant.max_chip_seconds,
-        "expires_at": state.charter.expires_at,
     }
 
 
