@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from qubitune.api.client import Client
     from qubitune.api.lab import Lab, run
+    from qubitune.api.model_evaluator import ModelEvaluator
     from qubitune.api.record_book import Records
     from qubitune.api.verdict_book import Verdicts
     from qubitune.graph.planner import PlanContext
@@ -18,6 +19,7 @@ __all__ = [
     "Client",
     "Decision",
     "Lab",
+    "ModelEvaluator",
     "PlanContext",
     "QubituneError",
     "Records",
@@ -32,6 +34,7 @@ _HOMES = {
     "Client": "api.client",
     "Decision": "model.plan_state",
     "Lab": "api.lab",
+    "ModelEvaluator": "api.model_evaluator",
     "PlanContext": "graph.planner",
     "QubituneError": "model.errors",
     "Records": "api.record_book",

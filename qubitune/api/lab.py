@@ -20,6 +20,7 @@ from qubitune.ledger.standing_orders import StandingOrders
 from qubitune.ledger.streams import campaign_entries
 from qubitune.model.chip import Selection
 from qubitune.model.errors import BadInputError
+from qubitune.model.evaluation import MODEL_PREFIX, STATISTICAL_EVALUATOR
 from qubitune.model.report import CampaignReport
 from qubitune.model.statuses import Autonomy, CampaignStatus, SessionStatus
 
@@ -114,6 +115,10 @@ class Lab(Station):
             raise BadInputError(
                 "the campaign's grant has expired; run the plan anew with --targets failed"
             )
+        judge = state.charter.identity.model_name
+        # A forgotten option must not commit what the model would have vetoed.
+        if judge.startswith(MODEL_PREFIX) and self.evaluator_name == STATISTICAL_EVALUATOR:
+            raise BadInputError(f"{judge} steers this campaign; give --model and --model-url again")
         if not (campaign.unfinished or reopened or quiet):
             console.announce(f"The latest campaign, {name}, has ended; nothing is left to resume.")
 
@@ -153,6 +158,17 @@ class Lab(Station):
             finally:
                 loop.stop()
 
+    def _await_shadow(self, session_id: str, quiet: bool) -> None:
+        def pending(wait_s: float) -> int:
+            return self._call(
+                lambda host: patiently(lambda: host.session(session_id).evaluations.pending(wait_s))
+            )
+
+        if (count := pending(_REFRESH_S)) and not quiet:
+            console.announce(f"Measuring has ended. The model has {count} more to judge in shadow.")
+        while count:
+            count = pending(_REFRESH_S)
+
     def _select(self, targets: Selection) -> Sequence[str]:
         return Selector(self.chip, self.stored(), now()).select(targets, "--targets")
 
@@ -168,6 +184,8 @@ class Lab(Station):
                 ended = progress.passed + progress.stopped == progress.qubits
                 if ended or progress.status is CampaignStatus.PAUSED:
                     break
+        if self._evaluator and self._evaluator.shadow:
+            self._await_shadow(session_id, quiet)
         report = self._call(
             lambda host: patiently(lambda: host.session(session_id).campaigns.report(campaign_id))
         )

@@ -2,6 +2,8 @@
 
 import io
 import textwrap
+import threading
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from qubitune.model.errors import NotFoundError
 from qubitune.model.record import Record
 
 _MOST_PANELS = 8
+_DRAWING = threading.Lock()  # Matplotlib is not thread-safe.
 
 
 class TraceData(Record):
@@ -72,11 +75,22 @@ def readings_of(
 
 
 def figure_of(raw: RawStore, action: Action, simulated: bool) -> bytes:
-    """A PNG of the last traces, which are those that the verdict rests on."""
+    if action.result is None or not (traces := traces_of(raw, action)):
+        raise NotFoundError("this result has no figure, as nothing was fitted")
+    headline = f"{action.proposal.task_name} on qubit {action.proposal.qid}"
+    headline += " (simulated)" * simulated + f": {action.result.status}"
+    return drawn(traces, "\n".join([headline, *textwrap.wrap(action.result.reason, 100)]))
+
+
+def drawn(traces: Sequence[TraceData], title: str) -> bytes:
+    """A PNG of the last traces, which are those that the status rests on."""
+    with _DRAWING:
+        return _png(traces[-_MOST_PANELS:], title)
+
+
+def _png(traces: Sequence[TraceData], title: str) -> bytes:
     from matplotlib.figure import Figure
 
-    if action.result is None or not (traces := traces_of(raw, action)[-_MOST_PANELS:]):
-        raise NotFoundError("this result has no figure, as nothing was fitted")
     columns = min(len(traces), 2)
     rows = -(-len(traces) // columns)
     figure = Figure(figsize=(8, 1.2 + 2.8 * rows), layout="constrained")
@@ -91,10 +105,7 @@ def figure_of(raw: RawStore, action: Action, simulated: bool) -> bytes:
         axes.set_title(trace.label, fontsize="medium", parse_math=False)
         axes.set_xlabel(trace.x_label, parse_math=False)
         axes.ticklabel_format(axis="x", useOffset=False)
-    headline = f"{action.proposal.task_name} on qubit {action.proposal.qid}"
-    headline += " (simulated)" * simulated + f": {action.result.status}"
-    lines = [headline, *textwrap.wrap(action.result.reason, 100)]
-    figure.suptitle("\n".join(lines), fontsize="medium", parse_math=False)
+    figure.suptitle(title, fontsize="medium", parse_math=False)
     image = io.BytesIO()
     figure.savefig(image, format="png", dpi=100)
     return image.getvalue()

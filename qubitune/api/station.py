@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from qubitune.api.chip_file import ChipSource, load_chip
 from qubitune.api.plan_file import PlanFile, PlanSource
 from qubitune.api.preparation import Prepared, prepare
-from qubitune.engine.evaluations import STATISTICAL_EVALUATOR, Evaluator
+from qubitune.engine.evaluator import Evaluator, steering_name
 from qubitune.engine.plan_runner import BUILT_IN_PLANNERS
 from qubitune.engine.playable import Bench, with_usual_readout
 from qubitune.engine.runtime import LocalRuntime, Runtime
@@ -84,12 +84,13 @@ class Station:
         self._ray_address = ray_address
         self.planners = {**(planners or {}), **BUILT_IN_PLANNERS}
         self._evaluator, self._runner_actors = evaluator, runner_actors
+        self.evaluator_name = steering_name(evaluator)
         self._time_scale, self._use_ray = time_scale, use_ray
 
     def validate(self, plan: PlanSource, targets: Selection | None = None) -> Prepared | None:
         """The campaign that `plan` stands for, or None if it selects no qubit."""
         file = PlanFile(plan, self.tasks, self.planners)
-        evaluator = self._evaluator.name if self._evaluator else STATISTICAL_EVALUATOR
+        evaluator = self.evaluator_name
         bench = Bench(self.chip, self.backend.capabilities, self.task_folders)
         return prepare(file, targets, bench, self.tasks, self.stored(), self.planners, evaluator)
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from qubitune.engine.dispatcher import Dispatcher
+from qubitune.engine.evaluations import Evaluations
 from qubitune.engine.journal import Journal
 from qubitune.engine.site import now
 from qubitune.gates import authorise
@@ -29,9 +30,11 @@ from qubitune.model.knowledge import Tasks
 
 
 class Actions:
-    def __init__(self, journal: Journal, tasks: Tasks, dispatcher: Dispatcher) -> None:
+    def __init__(
+        self, journal: Journal, tasks: Tasks, dispatcher: Dispatcher, evaluations: Evaluations
+    ) -> None:
         self._journal, self._state = journal, journal.state
-        self._tasks, self._dispatcher = tasks, dispatcher
+        self._tasks, self._dispatcher, self._evaluations = tasks, dispatcher, evaluations
         self._values = ValueStore(journal.ledger, journal.state.charter.hardware_id)
         self._earlier_read: Counter[str] = Counter()
         self._verdicts = VerdictLog(journal.ledger, journal.state.charter.hardware_id)
@@ -106,8 +109,14 @@ class Actions:
 
     async def commit(self, request: CommitRequest, caller: Caller) -> Commit:
         """Writes all of the candidates or none. A refusal is recorded as a failed commit."""
+        key, unjudged = request.idempotency_key, {}
+        if self._evaluations.has_evaluator and key not in self._state.commits_by_key:
+            self._admit(caller)
+            authorise.require_active(self._state, now())
+            named = [self._state.action(ref.action_id) for ref in request.candidates]
+            unjudged = await self._evaluations.before_commit(named, caller)
+        # Nothing yields from here on, so these checks still hold when the commit is recorded.
         self._admit(caller)
-        key = request.idempotency_key
         if earlier := self._state.commits_by_key.get(key):
             authorise.require_same_request(request, earlier.request)
             return earlier
@@ -123,7 +132,7 @@ class Actions:
             since = self._values.history(target, read_at) if stored.revision > read_at else []
             cooldown = max((each.revision for each in since if each.cause == "cooldown"), default=0)
             writes: dict[str, Append] = {}
-            objections: dict[str, str] = {}
+            objections = dict(unjudged)
             for action_id in {ref.action_id for ref in request.candidates}:
                 writes |= self._verdicts.unchanged(action_id)
                 if verdict := self._verdicts.rejection(action_id):

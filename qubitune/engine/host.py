@@ -8,7 +8,7 @@ from typing import Any
 
 from qubitune.engine.checks import completed, plans_problems
 from qubitune.engine.device import Device
-from qubitune.engine.evaluations import Evaluator
+from qubitune.engine.evaluator import Evaluator
 from qubitune.engine.hardware_lock import HardwareLock
 from qubitune.engine.plan_runner import BUILT_IN_PLANNERS, RunnerHost
 from qubitune.engine.playable import Bench

@@ -113,7 +113,7 @@ def _measurement(state: SessionState, action: Action, target: str, parameter: st
         action.proposal.task_name or "", {}
     )
     gates += [Gate(name=name, value=metrics.get(name), bound=b) for name, b in quality.items()]
-    run = state.evaluation_runs.get(state.evaluation_run_ids_by_action.get(action.action_id, ""))
+    run = state.steering_run(action.action_id)
     evaluations = run.evaluations if run else ()
     return Measurement(
         action=action,

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 from qubitune.engine.actions import Actions
 from qubitune.engine.campaigns import Campaigns
 from qubitune.engine.dispatcher import Dispatcher
-from qubitune.engine.evaluations import Evaluations, Evaluator
+from qubitune.engine.evaluations import Evaluations
+from qubitune.engine.evaluator import Evaluator
 from qubitune.engine.journal import Journal, load_session
 from qubitune.engine.plan_desk import PlanDesk
 from qubitune.engine.site import Site, now
@@ -44,14 +45,14 @@ class Session:
         journal = self._journal = Journal(site.storage.open(), session_id)
         self._state, self._tasks = journal.state, tasks
         self._dispatcher = Dispatcher(site, journal, tasks, workers, lock)
-        self.actions = Actions(journal, tasks, self._dispatcher)
-        self.evaluations = Evaluations(journal, tasks, evaluator)
+        self.evaluations = Evaluations(journal, tasks, evaluator, site.storage.raw_data)
+        self.actions = Actions(journal, tasks, self._dispatcher, self.evaluations)
         self.plans = PlanDesk(journal, tasks, self.actions, self.evaluations, lock)
         self.campaigns = Campaigns(site, journal, tasks, self._dispatcher, self.plans)
 
     async def start(self) -> None:
         self._journal.record(EpochStarted(at=now()))
-        self.evaluations.end_all(EvaluationRunStatus.INTERRUPTED)
+        self.evaluations.take_up()
         self._dispatcher.take_up()
 
     async def close(self) -> None:

@@ -49,7 +49,7 @@ class SessionState:
         self.commits: dict[str, Commit] = {}
         self.commits_by_key: dict[str, Commit] = {}
         self.evaluation_runs: dict[str, EvaluationRun] = {}
-        self.evaluation_run_ids_by_action: dict[str, str] = {}
+        self._evaluation_run_ids_by_action: dict[str, list[str]] = {}
         self.campaigns: dict[str, CampaignState] = {}
         self.runs: dict[str, RunState] = {}
 
@@ -70,6 +70,15 @@ class SessionState:
         if run_id not in self.evaluation_runs:
             raise NotFoundError(f"the session has no evaluation run {run_id}")
         return self.evaluation_runs[run_id]
+
+    def evaluation_runs_of(self, action_id: str) -> list[EvaluationRun]:
+        """Oldest first."""
+        run_ids = self._evaluation_run_ids_by_action.get(action_id, ())
+        return [self.evaluation_runs[run_id] for run_id in run_ids]
+
+    def steering_run(self, action_id: str) -> EvaluationRun | None:
+        """The action's latest evaluation run that is no shadow's."""
+        return next((r for r in reversed(self.evaluation_runs_of(action_id)) if not r.shadow), None)
 
     def campaign(self, campaign_id: str) -> CampaignState:
         if campaign_id not in self.campaigns:
@@ -96,9 +105,7 @@ class SessionState:
             case events.ActionVetoed():
                 self._update(event.action_id, veto=f"{event.by}: {event.reason}")
             case events.EvaluationRunChanged():
-                self.evaluation_runs[event.run.run_id] = event.run
-                for evaluation in event.run.evaluations:
-                    self.evaluation_run_ids_by_action[evaluation.action_id] = event.run.run_id
+                self._evaluated(event.run)
             case events.CommitSettled():
                 self._committed(event.commit)
             case events.CampaignAdmitted():
@@ -172,6 +179,12 @@ class SessionState:
                 campaign.last_job_s = max(campaign.last_job_s, job.start_s + job.seconds)
             if event.result:
                 campaign.note_measurement(execution.qid, event.result.status != SUCCESS)
+
+    def _evaluated(self, run: EvaluationRun) -> None:
+        if run.run_id not in self.evaluation_runs:
+            for each in run.evaluations:
+                self._evaluation_run_ids_by_action.setdefault(each.action_id, []).append(run.run_id)
+        self.evaluation_runs[run.run_id] = run
 
     def _committed(self, commit: Commit) -> None:
         self.commits[commit.commit_id] = commit

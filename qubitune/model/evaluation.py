@@ -6,6 +6,7 @@ from qubitune.model.record import Record
 from qubitune.model.statuses import EvaluationRunStatus, EvaluationStatus, FitReliability
 
 STATISTICAL_EVALUATOR = "statistical"
+MODEL_PREFIX = "model:"
 
 
 class Assessment(Record):

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from qubitune.engine.evaluator import Judgement
 from qubitune.engine.summaries import kept_summary, summarise
 from qubitune.hardware.backend import InstrumentError
 from qubitune.model.errors import ConflictError, ForbiddenError
@@ -73,15 +74,15 @@ def test_the_chip_time_budget_stops_a_job_before_it_would_be_overspent(rig, scri
 
 
 class Judge:
-    name, timeout_seconds = "judge", 30.0
+    name, timeout_seconds, shadow = "judge", 30.0, False
 
     def __init__(self, status=None):
         self.status = status
 
-    async def assess(self, action, knowledge):
+    async def assess(self, action, knowledge, raw_data):
         if self.status is None:
             await asyncio.Event().wait()
-        return Assessment(status=self.status, fit_reliability="reliable", reason="seen")
+        return Judgement(Assessment(status=self.status, fit_reliability="reliable", reason="seen"))
 
 
 def _statuses(run):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from qubitune.api.cli import options
+from qubitune.api.cli import model_options, options
 from qubitune.api.cli.output import (
     EXIT_INTERRUPTED,
     EXIT_NEEDS_A_PERSON,
@@ -55,6 +55,10 @@ def run(
         float | None,
         typer.Option(help="A twin's jobs really take this many times their chip time."),
     ] = None,
+    model: model_options.Model = None,
+    model_url: model_options.ModelUrl = None,
+    shadow: model_options.Shadow = False,
+    model_timeout: model_options.ModelTimeout = None,
     ray: Annotated[bool, typer.Option(help="Run on Ray, or all in this process.")] = True,
     as_json: JsonFlag = False,
 ) -> None:
@@ -77,6 +81,8 @@ def run(
     try:
         # Ray and drivers print to standard output, which belongs to the result.
         with refusals_reported(as_json), redirect_stdout(sys.stderr):
+            judge = model_options.chosen_evaluator(model, model_url, shadow, model_timeout)
+            settings["evaluator"] = judge
             if resume:
                 with lab_of_latest_campaign(chip, seed, settings) as lab:
                     # With a plan this is the first command again, whose targets reopen nothing.

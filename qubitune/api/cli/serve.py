@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from qubitune.api.cli import options, remote
+from qubitune.api.cli import model_options, options, remote
 from qubitune.api.cli.output import refusals_reported
 from qubitune.model.errors import BadInputError
 
@@ -41,6 +41,10 @@ def serve(
         float | None,
         typer.Option(help="A twin's jobs really take this many times their chip time."),
     ] = None,
+    model: model_options.Model = None,
+    model_url: model_options.ModelUrl = None,
+    shadow: model_options.Shadow = False,
+    model_timeout: model_options.ModelTimeout = None,
     ray: Annotated[bool, typer.Option(help="Run on Ray, or all in this process.")] = True,
 ) -> None:
     """Serve one chip to people, scripts and agents, until Ctrl-C or SIGTERM."""
@@ -72,6 +76,7 @@ def serve(
             seed=seed,
             faults=faults,
             placed_faults=fault or (),
+            evaluator=model_options.chosen_evaluator(model, model_url, shadow, model_timeout),
             runner_actors=runner_actors,
             time_scale=time_scale,
             use_ray=ray,

@@ -14,7 +14,6 @@ from qubitune.api.rest.credentials import note_address, operator_secret
 from qubitune.api.station import Station
 from qubitune.api.submissions import Submissions
 from qubitune.engine.apply import Applier
-from qubitune.engine.evaluations import STATISTICAL_EVALUATOR
 from qubitune.engine.service.service import Service
 from qubitune.engine.service.webhook import Webhook
 from qubitune.hardware.parameter_files import parameter_files
@@ -44,7 +43,6 @@ async def serving(
     secret: str | None = None,
     webhook: str | None = None,
     folder: Path | None = None,
-    evaluator_name: str = STATISTICAL_EVALUATOR,
     announce: Callable[[str], None] | None = None,
 ) -> AsyncIterator[Running]:
     """Port 0 takes a free one. Without `secret`, the operator's token is in the state directory."""
@@ -58,7 +56,7 @@ async def serving(
         stack.push_async_callback(service.close)
         await service.start()
         config = uvicorn.Config(
-            build_app(station, Submissions(service, evaluator_name)),
+            build_app(station, Submissions(service, station.evaluator_name)),
             lifespan="off",
             ws="none",
             log_config=None,
