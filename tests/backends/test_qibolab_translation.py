@@ -172,8 +172,12 @@ def test_a_wrong_option_is_named(options, words):
 def test_an_edit_changes_only_its_own_lines_and_reads_back(emulator_folder, newline):
     files = load_chip(emulator_folder / "chip.yaml")[1].parameter_files(None)
     (name,) = files.files()
-    old = (files.folder / name).read_bytes().replace(b"\n", newline)
-    edited = files.edit(name, old, {"1": {"qubit_frequency": 2.9000005}})
+    top = json.loads((files.folder / name).read_bytes())
+    assert not files.files_of("0", "drag_hpi_amplitude")
+    own = top["native_gates"]["single_qubit"]["0"]
+    own["RX90"] = own["RX"]
+    old = json.dumps(top, indent=2).encode().replace(b"\n", newline) + newline
+    edited = files.edit(name, old, {"1": {"qubit_frequency": 2.9000005002}})
     assert edited == old.replace(b"2897000000.0", b"2900000500.0")
 
     gate = {"drag_hpi_amplitude": 0.3, "drag_hpi_length": 16.0, "drag_hpi_beta": -0.21}

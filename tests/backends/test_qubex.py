@@ -96,3 +96,11 @@ def test_reconfiguring_pushes_only_the_qubits_boxes_and_never_prompts(driver, mo
     monkeypatch.setattr(manager, "_supports_box_settings_cache_sync", lambda _: False)
     driver.reconfigure("12", "ge")
     assert [box.id for box in pushed] == ["UNIT2A"]
+
+
+def test_qubex_keeps_our_conventions(quel, qubex_folder, cli):
+    status, report = cli("check-backend", "--chip", qubex_folder, "--targets", "0,12", "--yes")
+    assert status == 0, report
+    assert {"sign of detuning", "sign of phase", "together"} <= {
+        c["name"] for c in report["checks"]
+    }

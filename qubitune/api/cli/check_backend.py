@@ -1,5 +1,7 @@
 """`qubitune check-backend`."""
 
+import sys
+from contextlib import redirect_stdout
 from typing import Annotated
 
 import typer
@@ -22,7 +24,8 @@ def check_backend(
     from qubitune.api.backend_check import probes_for, run_checks
     from qubitune.api.station import Station
 
-    with refusals_reported(as_json):
+    # A lab's driver may print, and standard output is for the result alone.
+    with refusals_reported(as_json), redirect_stdout(sys.stderr):
         if chip is None:
             raise BadInputError("name a chip: qubitune check-backend --chip FILE")
         station = Station(chip, state=state, seed=seed)

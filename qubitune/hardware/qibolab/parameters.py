@@ -73,7 +73,8 @@ class PlatformParameters:
             lines = self._lines[target]
             for name, (held, key, unit) in _numbers(top, lines).items():
                 if name in changed:
-                    held[key] = changed[name] * unit
+                    number = changed[name] * unit
+                    held[key] = round(number, 0) if key == "frequency" else number
             for gate, pulse in self._pulses(top, lines).items():
                 if any(f"{gate}_{part}" in changed for part in self._parts):
                     pulse |= self._pulse(target, gate, before[target] | changed)
