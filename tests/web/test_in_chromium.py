@@ -1,5 +1,7 @@
 """The console and the report, as a person uses them."""
 
+import re
+
 import numpy as np
 from playwright.sync_api import expect
 
@@ -143,6 +145,21 @@ def test_rejecting_a_result_asks_first_and_shows_on_the_map(page, make_server, s
     expect(cell(page, 0)).to_have_accessible_name(
         "Q0, MUX 0, passed, but a person rejected a value"
     )
+
+
+def test_a_qubit_left_stopped_goes_on_later_under_a_new_grant(page, make_server, script):
+    server = make_server()
+    script.then(failure("BROKEN"))
+    server.finish(server.submit([TUNE], token=server.session().token))
+    sign_in(page, f"{server.url}/#/qubit/0", SECRET)
+    press(page, "Leave it stopped")
+    expect(page.get_by_text("Leave it stopped")).to_have_count(0)
+    page.get_by_label("New action budget").fill("7")
+    press(page, "Renew the grant and resume")
+    expect(page.locator("h1")).to_contain_text("passed")
+    token = re.search(r"qt_\S+", page.locator(".notice").inner_text())[0]
+    (renewed,) = server.get("/campaigns", token)["items"]
+    assert renewed["progress"]["max_actions"] == 7
 
 
 def test_a_viewer_reads_by_keyboard_and_no_other_token_gets_in(page, make_server, script):

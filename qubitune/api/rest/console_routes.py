@@ -16,7 +16,11 @@ from qubitune.api.web.qubit_view import QubitViews
 from qubitune.api.web.shelf import Shelf, View
 from qubitune.engine.service.service import Service
 from qubitune.engine.service.sessions import is_open
+from qubitune.gates.campaign_state import CampaignState
+from qubitune.gates.state import SessionState
+from qubitune.model.grant import Caller
 from qubitune.model.office import Question
+from qubitune.model.statuses import CampaignStatus
 
 router = APIRouter(tags=["console"])
 _SESSIONS_SEARCHED = 20
@@ -87,13 +91,10 @@ async def read_qubit_page(
     of_campaigns = {each.session_id for each in shelf.headings if each.owns_session}
     others = [each for each in service.directory.session_ids(caller) if each not in of_campaigns]
     searched = [] if campaign else others[:_SESSIONS_SEARCHED][::-1]
-    questions = [
-        _question(service, each)
-        for each in service.questions(caller, True)
-        if each.target == target and campaign in (None, each.campaign_id)
-    ]
     view = QubitViews(shelf, service.host.tasks).of(target, campaign, searched)
-    return _reply(view | {"questions": questions})
+    if view["state"] == "stopped":
+        view["resumable"] = _resumable(service, view["campaign"]["id"], target, caller)
+    return _reply(view)
 
 
 @router.get("/console/inbox")
@@ -110,13 +111,28 @@ async def read_inbox(service: Served, caller: Who) -> Response:
 
 
 def _question(service: Service, question: Question) -> View:
-    """With whether an answer would renew its grant, which the operator should know first."""
     state = service.sessions.state(question.session_id)
-    lapsed = not is_open(state)
-    if question.campaign_id and question.target:
-        submitter = state.campaign(question.campaign_id).campaign.submitted_by
-        lapsed |= not service.tokens.is_valid(submitter)
-    return dict(question) | {"lapsed": lapsed}
+    campaign = state.campaigns.get(question.campaign_id or "")
+    return dict(question) | {"lapsed": _has_lapsed(service, state, campaign)}
+
+
+def _resumable(service: Service, campaign_id: str, target: str, caller: Caller) -> View | None:
+    """The stopped qubit's open question, or else what it takes to resume it unasked."""
+    for question in service.questions(caller, True):
+        if (question.campaign_id, question.target) == (campaign_id, target):
+            return _question(service, question)
+    state, campaign = service.directory.campaign(campaign_id, caller)
+    has_gone_on = (campaign_id, target) in service.office.continued_in
+    if has_gone_on or campaign.status is CampaignStatus.CANCELLED:
+        return None
+    lapsed = _has_lapsed(service, state, campaign)
+    return {"campaign_id": campaign_id, "target": target, "lapsed": lapsed}
+
+
+def _has_lapsed(service: Service, state: SessionState, campaign: CampaignState | None) -> bool:
+    """Then going on renews the grant, which the operator should know first."""
+    revoked = campaign is not None and not service.tokens.is_valid(campaign.campaign.submitted_by)
+    return revoked or not is_open(state)
 
 
 async def _hardware_notes(service: Service) -> dict[str, dict[str, str]]:

@@ -38,7 +38,11 @@ class QubitViews:
             "mux": qubit.mux,
             "boxes": qubit.boxes,
             "campaign": submitted
-            and {"name": submitted.request.name, "at": submitted.submitted_at},
+            and {
+                "id": submitted.campaign_id,
+                "name": submitted.request.name,
+                "at": submitted.submitted_at,
+            },
             "plans": [self._plan(opened, run) for run in opened.campaign.runs[target]]
             if opened
             else [],

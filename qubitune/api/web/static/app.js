@@ -40,7 +40,7 @@ export const link = (path, campaign) => `#/${inScope(path, campaign)}`;
 export function load(path, fixed = false) {
   if (!loaded.has(path)) loaded.set(path, { outdated: true, fixed });
   const entry = loaded.get(path);
-  if (entry.outdated && !entry.reading && performance.now() >= (entry.restsUntil ?? 0)) {
+  if (entry.outdated && !entry.reading && !entry.resting) {
     const started = performance.now();
     Object.assign(entry, { outdated: false, reading: true });
     app.read(path).then(
@@ -48,9 +48,11 @@ export function load(path, fixed = false) {
       (error) => Object.assign(entry, { error: error.message }),
     ).then(() => {
       // An open console must leave the server most of its time for the campaign.
-      const rest = 4 * (performance.now() - started);
-      Object.assign(entry, { reading: false, restsUntil: performance.now() + rest });
-      if (entry.outdated) setTimeout(redraw, rest);
+      Object.assign(entry, { reading: false, resting: true });
+      setTimeout(() => {
+        entry.resting = false;
+        if (entry.outdated) redraw();
+      }, 4 * (performance.now() - started));
       redraw();
     });
   }
@@ -67,7 +69,7 @@ export function withView(path, draw, fixed = false) {
 export function outdate(atOnce = false) {
   for (const entry of loaded.values()) {
     entry.outdated ||= !entry.fixed || Boolean(entry.error);
-    if (atOnce) entry.restsUntil = 0;
+    if (atOnce) entry.resting = false;
   }
   redraw();
 }
@@ -90,7 +92,9 @@ export function start() {
   addEventListener("hashchange", () => {
     outdate(true);
     scrollTo(0, 0);
-    queueMicrotask(() => document.querySelector("main")?.focus({ preventScroll: true }));
+    queueMicrotask(() => {
+      if (document.activeElement === document.body) document.querySelector("main")?.focus({ preventScroll: true });
+    });
   });
   redraw();
 }

@@ -3,7 +3,7 @@
 import { choose, chosen, link } from "./app.js";
 import { h } from "./dom.js";
 import { count, duration, plural, rounded, spaced, spans } from "./format.js";
-import { ask, field, isOperator, orderForm, tell } from "./server.js";
+import { ask, field, isOperator, orderForm } from "./server.js";
 import { facts, ifSimulated, picker } from "./widgets.js";
 
 const UNITS = [["mux", "its MUX"], ["box", "its control box"], ["qubit", "the qubit"]];
@@ -22,9 +22,10 @@ export function selectButton() {
 export function mapSelection(qubits) {
   if (!isComposing()) return null;
   const terms = termsOf(chosen("targets", ""));
-  const covers = (term, { id, mux, boxes }) => {
+  const covers = (term, { id, mux, boxes, state }) => {
     const [, first, last = first] = /^q?(\d+)(?:\s*-\s*q?(\d+))?$/i.exec(term) ?? [];
-    return term === "all" || term === `mux:${mux}` || boxes.some((box) => term === `box:${box}`) ||
+    return term === "all" || (term === "failed" && state === "stopped") ||
+      term === `mux:${mux}` || boxes.some((box) => term === `box:${box}`) ||
       (Number(first) <= Number(id) && Number(id) <= Number(last));
   };
   const marked = [...terms, ...draftGroups().flatMap(({ targets }) => termsOf(targets))];
@@ -77,9 +78,15 @@ export function draftGrant() {
   const { grant } = estimate;
   const send = async (choice) => {
     if (choice === "approve") {
+      // What "failed" or "stale:12h" selects may have changed since the grant was drawn up.
+      const present = await ask("/campaigns/validate", submission);
+      if (!present.grant) throw new Error("This no longer selects any qubit.");
+      if (JSON.stringify(present.grant) !== JSON.stringify(grant)) {
+        choose("draft", { ...draft, estimate: present });
+        throw new Error("The grant has changed meanwhile, and nothing has started. Please read it again.");
+      }
       await ask("/campaigns", submission);
       for (const [key, value] of [["composing", false], ["targets", ""], ["groups", []]]) choose(key, value);
-      tell(`${estimate.name} has started on ${plural(estimate.qubits, "qubit")}.`);
     }
     choose("draft", null);
     location.hash = link("chip", null);

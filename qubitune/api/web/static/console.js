@@ -37,10 +37,11 @@ function signInForm() {
 }
 
 function notices() {
-  const [notice, silence] = [chosen("notice"), chosen("silence")];
+  const [told, silence] = [chosen("notices", []), chosen("silence")];
   return h("div.notices", { id: "notices", role: "status" },
     silence && h("p.problem", null, `${silence} What is shown may be out of date. Trying again…`),
-    notice && h("p.notice", null, notice, " ", h("button.quiet", { onclick: () => choose("notice", null) }, "Close")));
+    told.map((text, index) => h("p.notice", null, text, " ",
+      h("button.quiet", { onclick: () => choose("notices", told.toSpliced(index, 1)) }, "Close"))));
 }
 
 function campaignButtons(campaign) {

@@ -42,15 +42,19 @@ function questionCard(question) {
 
 export function answerForm(question) {
   if (!isOperator()) return null;
-  const id = question.question_id;
+  // A qubit that stopped outside this server, or whose question was dismissed, has no open question.
+  const asked = Boolean(question.question_id);
+  const id = question.question_id ?? `${question.campaign_id}/${question.target}`;
   const path = `/questions/${encodeURIComponent(id)}`;
   const [answer, actions] = [chosen(`answer/${id}`, ""), chosen(`actions/${id}`, "")];
   const send = async (choice) => {
     if (choice === "dismiss") return ask(`${path}/dismiss`, { reason: answer });
     const grant = actions ? { max_actions: Number(actions) } : null;
-    const { linked, token, session_id: session } = await ask(`${path}/answer`, { answer, grant });
-    tell(`${question.target ? `Q${question.target}` : "The work"} goes on`, linked ? ` under a new grant, in the session ${session}.` : ".",
-      token && ` Give the agent its new token, which is shown only now: ${token.secret}`);
+    const { linked, token, session_id: session } = await (asked
+      ? ask(`${path}/answer`, { answer, grant })
+      : ask(`/campaigns/${encodeURIComponent(question.campaign_id)}/resume`, { answer, grant, targets: question.target }));
+    const handOver = token ? ` Give the agent its new token, which is shown only now: ${token.secret}` : "";
+    if (linked) tell(`${question.target ? `Q${question.target}` : "The work"} goes on under a new grant, in the session ${session}.${handOver}`);
   };
   const pausedOnly = question.campaign_id && !question.target;
   const renews = !pausedOnly && (question.lapsed || actions);
@@ -58,7 +62,7 @@ export function answerForm(question) {
     field("Answer", `answer/${id}`, { maxlength: 5000, placeholder: "What you did, for the record" }),
     !pausedOnly && field("New action budget", `actions/${id}`, { type: "number", min: 1, max: 1e6, placeholder: "as it is" }),
     h("button.primary", { value: "resume" }, renews ? "Renew the grant and resume" : "Resume"),
-    (question.target || question.lapsed) && h("button", { value: "dismiss" }, "Leave it stopped"));
+    asked && (question.target || question.lapsed) && h("button", { value: "dismiss" }, "Leave it stopped"));
 }
 
 function confirmationCard(action) {

@@ -100,15 +100,18 @@ function rampOver(values) {
   const clipped = sorted.length >= FEWEST_TO_CLIP;
   const [low, high] = (clipped ? [0.02, 0.98] : [0, 1]).map((share) => quantile(sorted, share));
   const text = textWithin(low, high);
+  const logarithmic = low > 0 && high > 5 * low;
+  const scaled = logarithmic ? Math.log : Number;
   const paint = (value) => {
-    const share = high > low ? Math.min(1, Math.max(0, (value - low) / (high - low))) : 0.5;
+    const within = Math.min(high, Math.max(low, value));
+    const share = high > low ? (scaled(within) - scaled(low)) / (scaled(high) - scaled(low)) : 0.5;
     const colour = [0, 1, 2].map((channel) => Math.round(quantile(RAMP.map((stop) => stop[channel]), share)));
     return `background:rgb(${colour});color:${share < 0.44 ? "#fff" : "#000"}`;
   };
   const legend = h("div.row.legend", null,
     `${clipped ? "≤ " : ""}${text(low)}`,
     h("span.ramp", { css: `background:linear-gradient(to right,${RAMP.map((stop) => `rgb(${stop})`)})` }),
-    `${clipped ? "≥ " : ""}${text(high)}`,
+    `${clipped ? "≥ " : ""}${text(high)}${logarithmic ? ", log scale" : ""}`,
     h("span.muted", null, "✕ stopped, ? suspect value, dashed: no value"));
   return { text, paint, legend };
 }

@@ -19,7 +19,7 @@ export const qubitPage = {
       h("h1", null, `Q${view.id} `, stateTag(view.state),
         h("small", null, [`MUX ${view.mux}`, view.boxes.join(", "), campaign].filter(Boolean).join(" · "))),
       view.reason && h("section.card.alarm", { id: "reason" }, h("p.prose", null, view.reason),
-        view.questions?.map(app.controls.answer)),
+        view.resumable && app.controls.answer(view.resumable)),
       view.plans.map((plan) => planBlock(plan, block)),
       view.steps.length > 0 && h("section.card", null, h("h2", null, "Measurements outside a plan"), view.steps.map(block)),
       historyBlock(view.history),

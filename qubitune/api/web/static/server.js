@@ -48,6 +48,7 @@ export function field(label, key, properties = {}) {
     h("input", { autocomplete: "off", value: chosen(key, ""), oninput, ...properties }));
 }
 
-export function tell(...notice) {
-  choose("notice", notice);
+// It stays until it is closed, since it may hold a token that is shown only once.
+export function tell(text) {
+  choose("notices", [...chosen("notices", []), text]);
 }

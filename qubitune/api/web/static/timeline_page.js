@@ -30,21 +30,18 @@ function laneChart({ lanes, tasks }) {
   const paths = { even: [], odd: [], marked: [], failed: [] };
   const names = [];
   const room = pitch >= 28 ? 12 : 0;
-  lanes.forEach(({ jobs }, lane) => {
-    let [shade, last, named, namedUntil] = [0, null, null, 0];
-    for (const [qubit, task, failed, start, end] of jobs.toSorted((a, b) => a[3] - b[3])) {
-      if (qubit !== last) [shade, last] = [1 - shade, qubit];
-      const left = LANES.left + start * perMs;
-      if (room && left >= namedUntil && (end - start) * perMs > 8 && named !== qubit) {
-        names.push(h("text", { x: left, y: top(lane) + 10 }, `Q${qubit}`));
-        [named, namedUntil] = [qubit, left + 36];
-      }
-      const kind = failed ? "failed" : task === marked ? "marked" : shade ? "even" : "odd";
+  lanes.forEach(({ jobs }, lane) => turnsOf(jobs).forEach((turn, index) => {
+    const [left, right] = [turn[0][3], turn.at(-1)[4]].map((ms) => LANES.left + ms * perMs);
+    if (room && right - left > 26) names.push(h("text.middle", { x: (left + right) / 2, y: top(lane) + 11 }, `Q${turn[0][0]}`));
+    for (const [, task, failed, start, end] of turn) {
+      const kind = failed ? "failed" : task === marked ? "marked" : index % 2 ? "odd" : "even";
       const inset = failed ? 0 : Math.max(0.3, (pitch - room) * 0.15);
-      const length = Math.max((end - start) * perMs - 0.4, 0.6).toFixed(1);
-      paths[kind].push(`M${left.toFixed(1)} ${(top(lane) + room + inset).toFixed(1)}h${length}v${(pitch - room - 2 * inset).toFixed(1)}h-${length}z`);
+      const [fromX, fromY, length, thickness] = [
+        LANES.left + start * perMs, top(lane) + room + inset, Math.max((end - start) * perMs - 0.4, 0.6), pitch - room - 2 * inset,
+      ].map((number) => Math.round(10 * number) / 10);
+      paths[kind].push(`M${fromX} ${fromY}h${length}v${thickness}h-${length}z`);
     }
-  });
+  }));
   const jobAt = (event) => {
     const box = event.currentTarget.getBoundingClientRect();
     const scale = width / box.width;
@@ -80,6 +77,16 @@ function laneChart({ lanes, tasks }) {
     lanes.map(({ mux }, lane) => lane % labelEvery === 0 &&
       h("text.end", { x: LANES.left - 8, y: top(lane) + (pitch + room) / 2 + 4 }, `MUX ${mux}`)),
     names, Object.entries(paths).map(([kind, parts]) => h(`path.${kind}`, { d: parts.join("") })))));
+}
+
+// Stretches of one qubit's jobs, in order of time.
+function turnsOf(jobs) {
+  const stretches = [];
+  for (const job of jobs.toSorted((a, b) => a[3] - b[3])) {
+    if (stretches.at(-1)?.[0][0] === job[0]) stretches.at(-1).push(job);
+    else stretches.push([job]);
+  }
+  return stretches;
 }
 
 function timeByTask({ lanes, tasks }) {

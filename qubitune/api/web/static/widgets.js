@@ -2,7 +2,7 @@
 
 import { app, choose, chosen, link } from "./app.js";
 import { h } from "./dom.js";
-import { STATES, count, duration, moment } from "./format.js";
+import { STATES, count, duration, moment, plural } from "./format.js";
 
 export const ifSimulated = () => (chosen("masthead").simulated ? " (simulated)" : "");
 
@@ -68,8 +68,8 @@ export function campaignCard(campaign) {
       h("p.muted", null, `${campaign.submitted_by}, ${moment(campaign.submitted_at)}, ${campaign.campaign_id}`),
       campaign.status !== "running" && campaign.status_reason && h("p.prose", null, campaign.status_reason),
       app.controls.campaign?.(campaign)),
-    meter("Qubits ended", progress.nodes_done, progress.nodes,
-      `${count(progress.passed + progress.stopped)} of ${count(progress.qubits)}`),
+    meter(`Progress, ${plural(progress.qubits, "qubit")}`, progress.nodes_done, progress.nodes,
+      `${Math.floor((100 * progress.nodes_done) / progress.nodes)} %`),
     meter("Action budget", progress.actions_used, progress.max_actions,
       `${count(progress.actions_used)} of ${count(progress.max_actions)}`),
     most != null && meter(`Hardware budget${ifSimulated()}`, used, most, `${duration(used)} of ${duration(most)}`),
