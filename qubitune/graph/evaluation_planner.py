@@ -27,7 +27,8 @@ class EvaluationPlanner:
             rule, decision = _follow(context, assessment, entry)
         except _StopError as stop:
             rule, why = stop.args
-            seen = f"{context.node.task} ended in {assessment.status}: {assessment.reason}"
+            verb = "ended in" if assessment.status == context.outcome.status else "was judged"
+            seen = f"{context.node.task} {verb} {assessment.status}: {assessment.reason}"
             sentences = (seen, why, entry.note if entry else "")
             reason = " ".join(f"{text.strip().rstrip('.')}." for text in sentences if text)
             decision = Decision(next_node=ESCALATE, reason=reason)

@@ -1,0 +1,40 @@
+"""`format-1` was written by version 1 of the format. It must never be edited or written again."""
+
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from qubitune import Lab, Records
+from qubitune.engine.journal import load_session
+from qubitune.engine.summaries import kept_summary, summarise
+from qubitune.ledger import streams
+from qubitune.ledger.storage import Storage
+
+
+@pytest.fixture
+def state(tmp_path):
+    return shutil.copytree(Path(__file__).parent / "format-1", tmp_path / "state")
+
+
+def test_its_values_results_and_raw_data_are_read_whole(state, tmp_path):
+    records = Records(state=state)
+    stored = records.stored()
+    assert stored["0"].numbers["qubit_frequency"] == 4.5939138360520735
+    assert stored["1"].values["qubit_frequency"].suspect
+    assert [change.cause for change in records.history(0)["0"]] == ["import", "commit"]
+    assert "CheckRamsey" in records.explain(0, "qubit_frequency").model_dump_json()
+    rows = records.export(tmp_path / "out")
+    assert (rows["results.parquet"], rows["raw.parquet"]) == (4, 42)
+
+
+def test_its_campaign_can_be_taken_up(state):
+    with closing(Storage.at(state).open_to_read()) as ledger:
+        (entry,) = streams.campaign_entries(ledger)
+        chip, session = streams.chip_of(ledger, entry), load_session(ledger, entry.session_id)[0]
+        assert kept_summary(ledger, entry.session_id) == summarise(session)
+    with Lab(chip, state=state, use_ray=False) as lab:
+        report = lab.resume(quiet=True)
+    assert report.qubits["0"].committed["control_amplitude"] == 0.06456694896893884
+    assert list(report.needs_a_person) == ["1"]
