@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from qubitune.api.model_evaluator import ModelEvaluator
     from qubitune.api.record_book import Records
     from qubitune.api.verdict_book import Verdicts
+    from qubitune.api.web.report import write_report
     from qubitune.graph.planner import PlanContext
     from qubitune.model.errors import BadInputError, QubituneError
     from qubitune.model.plan_state import Decision
@@ -26,6 +27,7 @@ __all__ = [
     "Verdicts",
     "analyze",
     "run",
+    "write_report",
 ]
 
 # Imported on first use, since every actor and every command imports this package.
@@ -41,6 +43,7 @@ _HOMES = {
     "Verdicts": "api.verdict_book",
     "analyze": "tasks.analysis",
     "run": "api.lab",
+    "write_report": "api.web.report",
 }
 
 
