@@ -162,6 +162,21 @@ def test_a_qubit_left_stopped_goes_on_later_under_a_new_grant(page, make_server,
     assert renewed["progress"]["max_actions"] == 7
 
 
+def test_a_running_campaign_is_paused_resumed_and_cancelled(page, make_server, script):
+    server = make_server()
+    script.gate.clear()
+    campaign_id = server.submit([TUNE, DRIVE])
+    sign_in(page, server.url, SECRET)
+    expect(cell(page, 0)).to_have_accessible_name("Q0, MUX 0, in progress, Tune")
+    page.on("dialog", lambda dialog: dialog.accept())
+    for button, status in (("Pause", "paused"), ("Resume", "running"), ("Cancel", "cancelled")):
+        press(page, button)
+        expect(page.locator(".campaign .tag")).to_have_text(status)
+        assert server.client.status(campaign_id).status == status
+    script.gate.set()
+    expect(cell(page, 0)).to_have_accessible_name("Q0, MUX 0, cancelled")
+
+
 def test_a_viewer_reads_by_keyboard_and_no_other_token_gets_in(page, make_server, script):
     server = make_server()
     script.then(failure("BROKEN"), qubit="2")

@@ -44,7 +44,7 @@ export function chipMap(view) {
     const text = !ramp ? columns <= 4 && (qubit.task ?? qubit.cause?.split(": ").at(-1)) : value != null && ramp.text(value);
     return h(classes.filter(Boolean).join("."), {
       href: link(`qubit/${qubit.id}`), "data-qubit": qubit.id, "aria-label": describe(qubit),
-      role: selection && "checkbox", "aria-checked": selection && String(selected),
+      title: !roomy && describe(qubit), role: selection && "checkbox", "aria-checked": selection && String(selected),
       tabindex: qubit.id === entry ? 0 : -1, css: `grid-area:${row + 1}/${column + 1};${paint}`,
     }, roomy ? [h("b", null, `Q${qubit.id}`, ramp && glyph && ` ${glyph}`), !ramp && h("i", null, glyph), h("span", null, text)] : glyph);
   };
@@ -71,13 +71,13 @@ export function chipMap(view) {
   };
   const options = [["", "Progress"], ...names.map((each) => [each, labelled(each, units[each])])];
   return h("section.card", null,
-    h("div.row", null, picker("Colour by", "colour", options, name ?? ""), app.controls.selectButton?.()),
+    h("div.row.apart", null, picker("Colour by", "colour", options, name ?? ""), app.controls.selectButton?.()),
+    ramp ? ramp.legend : stateLegend(qubits),
+    h("p.muted", { id: "pointed" }, "Qubits on one MUX stand together. Open one for its measurements."),
     h(`div.map.${roomy ? "roomy" : "dense"}`, {
       role: "group", "aria-label": "Chip map. The arrow keys move between qubits.", css: `--columns:${columns}`,
       onclick, onkeydown, onfocusin: point, onpointermove: point,
-    }, qubits.map(cell)),
-    h("p.muted", { id: "pointed" }, "Qubits that share a MUX stand together. Open one for its measurements."),
-    ramp ? ramp.legend : stateLegend(qubits));
+    }, qubits.map(cell)));
 }
 
 function nearestTowards(qubits, [row, column], [down, right]) {

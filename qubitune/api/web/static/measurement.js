@@ -45,11 +45,13 @@ function traceGrid(measurement, packed) {
   return withView(`/task-results/${encodeURIComponent(measurement.task_id)}/traces`, draw, true);
 }
 
-function gateTable({ action_id: id, candidates }) {
+function gateTable({ action_id: id, candidates, visit }) {
+  // If the node passed, a rejected candidate is one that it did not ask for.
+  const rejected = () => (visit?.transition === "pass" ? stateTag("idle", "not taken") : stateTag("stopped", "rejected"));
   return table(`gates/${id}`, [
     { title: "Candidate", cell: (each) => each.parameter_name },
     { title: `Value${ifSimulated()}`, numeric: true, cell: (each) => `${withError(each.value, each.error)} ${unitText(each.unit)}` },
-    { title: "Gates", cell: (each) => [each.accepted ? stateTag("passed", "accepted") : stateTag("stopped", "rejected"), " ", each.reason] },
+    { title: "Gates", cell: (each) => [each.accepted ? stateTag("passed", "accepted") : rejected(), " ", each.reason] },
     { title: "Written", cell: (each) => each.fate || (each.provisional ? "no: only rough" : "no") },
   ], candidates);
 }
@@ -68,7 +70,8 @@ function measurementFacts(measurement) {
     decision.trace && `rule: ${spaced(decision.trace.rule)}`,
   ].filter(Boolean).join("; ");
   // A step and a decision quote the finding, which need not be read three times.
-  const beyond = (text) => text.replace(`${measurement.task} ended in ${result?.status}: ${result?.reason}`, "").replace(/^[. ]+/, "");
+  const beyond = (text) => (text === result?.reason ? "" : text)
+    .replace(`${measurement.task} ended in ${result?.status}: ${result?.reason}`, "").replace(/^[. ]+/, "");
   const followed = (text) => beyond(text) && `. ${beyond(text)}`;
   return facts([
     ["Finding", result?.reason ?? measurement.error],

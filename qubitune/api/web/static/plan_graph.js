@@ -9,7 +9,7 @@ export function planGraph(plan) {
     plan.straight.map((id) => plan.nodes.find((node) => node.id === id)),
     plan.nodes.filter((node) => !plan.straight.includes(node.id)),
   ];
-  const longest = Math.max(16, ...plan.nodes.flatMap(({ id, task }) => [Math.min(id.length, 32), task.length]));
+  const longest = Math.max(16, ...plan.nodes.flatMap(({ id, task }) => [Math.min(id.length, 32) + 4, task.length]));
   const width = Math.round(longest * NODE.characterWidth) + 16;
   const boxes = new Map(rows.flatMap((nodes, row) => nodes.map((node, column) =>
     [node.id, { ...node, row, column, x: 2 + column * (width + NODE.gap), y: NODE.top + row * NODE.rowPitch }])));

@@ -31,8 +31,10 @@ function laneChart({ lanes, tasks }) {
   const names = [];
   const room = pitch >= 28 ? 12 : 0;
   lanes.forEach(({ jobs }, lane) => turnsOf(jobs).forEach((turn, index) => {
-    const [left, right] = [turn[0][3], turn.at(-1)[4]].map((ms) => LANES.left + ms * perMs);
-    if (room && right - left > 26) names.push(h("text.middle", { x: (left + right) / 2, y: top(lane) + 11 }, `Q${turn[0][0]}`));
+    const busyMs = turn.reduce((sum, job) => sum + job[4] - job[3], 0);
+    const centre = LANES.left + ((turn[0][3] + turn.at(-1)[4]) / 2) * perMs;
+    const fills = busyMs * perMs > 26 && busyMs > 0.6 * (turn.at(-1)[4] - turn[0][3]);
+    if (room && fills) names.push(h("text.middle", { x: centre, y: top(lane) + 11 }, `Q${turn[0][0]}`));
     for (const [, task, failed, start, end] of turn) {
       const kind = failed ? "failed" : task === marked ? "marked" : index % 2 ? "odd" : "even";
       const inset = failed ? 0 : Math.max(0.3, (pitch - room) * 0.15);
