@@ -88,10 +88,10 @@ class Sender:
     async def _deliver(self, letters: list[tuple[Call, asyncio.Future[Any]]]) -> None:
         calls = [call for call, _ in letters]
         replies = {index: reply for index, (_, reply) in enumerate(letters)}
-        name, batch_id = _name_of(calls), uuid.uuid4().hex
+        shown, batch_id = _on_dashboard(calls), uuid.uuid4().hex
         while replies:
             try:
-                answers = await self._ask(name, batch_id, calls)
+                answers = await self._ask(shown, batch_id, calls)
             except Exception as error:
                 answers = dict.fromkeys(replies, error)
             calls = []
@@ -99,15 +99,15 @@ class Sender:
                 if not (reply := replies.pop(index)).cancelled():
                     reply.set_result(answer)
 
-    async def _ask(self, name: str, batch_id: str, calls: list[Call]) -> dict[int, Any]:
+    async def _ask(self, shown: dict[str, Any], batch_id: str, calls: list[Call]) -> dict[int, Any]:
         try:
             self._handle = self._handle or ray.get_actor(self._name)
         except ValueError:
             raise PartLostError(f"{self._name} is not running") from None
         try:
             if len(calls) == 1:
-                return {0: await self._handle.call.options(name=name).remote(calls[0])}
-            answers: dict[int, Any] | None = await self._handle.batch.options(name=name).remote(
+                return {0: await self._handle.call.options(**shown).remote(calls[0])}
+            answers: dict[int, Any] | None = await self._handle.batch.options(**shown).remote(
                 batch_id, calls
             )
         except (RayActorError, ObjectLostError) as error:
@@ -118,8 +118,10 @@ class Sender:
         return answers
 
 
-def _name_of(calls: list[Call]) -> str:
+def _on_dashboard(calls: list[Call]) -> dict[str, Any]:
+    """Calls about a qubit's task are listed by name. The rest would only bury them."""
     method, arguments, _ = calls[0]
-    label = getattr(arguments[0], "label", "") if arguments else ""
+    if not (label := getattr(arguments[0], "label", "") if arguments else ""):
+        return {"enable_task_events": False}
     more = f" and {len(calls) - 1} more" if len(calls) > 1 else ""
-    return f"{label} {method}{more}".lstrip()
+    return {"name": f"{label} {method}{more}"}
