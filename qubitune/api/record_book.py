@@ -37,8 +37,9 @@ class Records:
         *,
         state: str | Path = DEFAULT_STATE_DIRECTORY,
         seed: int | None = None,
+        store: str | None = None,
     ) -> None:
-        self.storage = Storage.at(state)
+        self.storage = Storage.at(state, store)
         self._source, self._seed = chip, seed
 
     @property
@@ -109,6 +110,7 @@ class Records:
             for target in chosen
             if target in found
         }
+        self.storage.create()
         with closing(self.storage.open()) as ledger:
             hardware_id, initial = backend.hardware_id, backend.initial_values()
             changed = import_values(ledger, hardware_id, values, initial, getpass.getuser(), source)
@@ -231,11 +233,14 @@ class Records:
         return first
 
     def _load(self, recorded: RecordedChip) -> tuple[Chip, "Backend"]:
-        """From the chip's file if one was named, since its folder may have moved."""
+        """From the chip's file if one was named, since its folder may have moved.
+
+        A twin's name says nothing of its seed and faults, so it comes from the record.
+        """
         from qubitune.api.chip_file import load_chip
         from qubitune.hardware.backend import load_backend
 
-        if self._source is None or recorded.simulated:
+        if self._source is None or recorded.chip.backend.name == "twin":
             chip, backend = recorded.chip, load_backend(recorded.chip)
         else:
             chip, backend = load_chip(self._source)

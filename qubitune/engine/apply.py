@@ -8,13 +8,15 @@ was killed is never left running: the next look at it puts the files back and fa
 import asyncio
 import hashlib
 import json
-from contextlib import ExitStack, closing, suppress
+import socket
+from contextlib import ExitStack, closing
+from datetime import timedelta
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from qubitune.engine.audited import Standing, session_of, standing_values
-from qubitune.engine.lab_folder import INTERRUPTED, LabFolder, failed
+from qubitune.engine.lab_folder import INTERRUPTED, LabFolder, failed, took_lock
 from qubitune.engine.site import now
 from qubitune.engine.write_back import write_back
 from qubitune.hardware.parameter_files import ParameterFiles
@@ -25,6 +27,8 @@ from qubitune.model.apply import Apply, ApplyRequest, ApplyStatus
 from qubitune.model.errors import ConflictError, QubituneError
 
 _REASONS_SHOWN = 5
+# Longer than the wait for the folder and all of Git's timeouts together.
+_LONGEST_APPLY = timedelta(hours=2)
 
 
 class Applier:
@@ -80,11 +84,11 @@ class Applier:
                     key = request.idempotency_key
                     message = f"idempotency key '{key}' was already used with other arguments"
                     raise ConflictError(message)
-                return _settled(self._storage, log, earlier), None
+                return _settled(log, earlier), None
             self._standing(ledger, request)
             latest = {each for c in request.commit_ids for each in log.ids_of_commit(c)[-1:]}
             for other in filter(None, map(log.get, latest)):
-                if _settled(self._storage, log, other).status.in_flight:
+                if _settled(log, other).status.in_flight:
                     raise ConflictError(f"the apply {other.apply_id} of this is still under way")
             apply = Apply(
                 apply_id=apply_id,
@@ -92,11 +96,13 @@ class Applier:
                 hardware_id=self._hardware_id,
                 simulated=self._simulated,
                 folder=str(self._files.folder.resolve()),
+                host=socket.gethostname(),
+                lock_file=str(self._storage.directory / f"{apply_id}.lock"),
                 requested_by=by,
                 requested_at=now(),
             )
-            claim.enter_context(lock := _lock_of(self._storage, apply_id))
-            claim.callback(Path(lock.lock_file).unlink, missing_ok=True)
+            claim.enter_context(FileLock(apply.lock_file, timeout=0, thread_local=False))
+            claim.callback(Path(apply.lock_file).unlink, missing_ok=True)
             log.add(apply)
             return apply, claim.pop_all()
 
@@ -122,9 +128,8 @@ class Applier:
             if folder.repository:
                 folder.repository.pull()
             # Again, since the wait for the folder and the pull took time.
-            values, outdated = self._standing(ledger, apply.request)
-            apply = apply.model_copy(update={"outdated": outdated})
-            return write_back(apply, values, self._files, folder)
+            standing = self._standing(ledger, apply.request)
+            return write_back(apply, standing, self._files, folder)
         except Exception as error:
             cause = str(error) if isinstance(error, QubituneError | OSError) else repr(error)
             return folder.settle(cause) or failed(apply, cause)
@@ -157,7 +162,7 @@ def applies_now(storage: Storage, apply_ids: list[str]) -> list[Apply]:
         return []
     with closing(storage.open()) as ledger:
         log = ApplyLog(ledger)
-        return [_settled(storage, log, each) for each in filter(None, map(log.get, apply_ids))]
+        return [_settled(log, each) for each in filter(None, map(log.get, apply_ids))]
 
 
 def recover(folder: LabFolder, log: ApplyLog) -> None:
@@ -167,17 +172,30 @@ def recover(folder: LabFolder, log: ApplyLog) -> None:
         folder.forget()
 
 
-def _settled(storage: Storage, log: ApplyLog, apply: Apply) -> Apply:
-    if not apply.status.in_flight:
+def _settled(log: ApplyLog, apply: Apply) -> Apply:
+    if not apply.status.in_flight or _may_be_running(apply):
         return apply
-    with suppress(Timeout), _lock_of(storage, apply.apply_id) as lock:
-        if _is_noted(apply):
-            folder = LabFolder(Path(apply.folder))
-            with folder.held():
-                recover(folder, log)
-        log.update(failed(apply, INTERRUPTED))
-        Path(lock.lock_file).unlink(missing_ok=True)
+    if _is_noted(apply):
+        folder = LabFolder(Path(apply.folder))
+        with folder.held():
+            recover(folder, log)
+    log.update(failed(apply, INTERRUPTED))
     return log.get(apply.apply_id) or apply
+
+
+def _may_be_running(apply: Apply) -> bool:
+    """Several state directories, on several machines, may share one Redis."""
+    is_recent = now() - apply.requested_at < _LONGEST_APPLY
+    try:
+        with Path(apply.lock_file).open() as lock:
+            if not took_lock(lock.fileno()):
+                return True
+            Path(apply.lock_file).unlink(missing_ok=True)
+            return False
+    except FileNotFoundError:
+        return is_recent and apply.host != socket.gethostname()
+    except OSError:  # Such as another user's state directory.
+        return is_recent
 
 
 def _is_noted(apply: Apply) -> bool:
@@ -186,7 +204,3 @@ def _is_noted(apply: Apply) -> bool:
         return Path(apply.folder).is_dir() and LabFolder(Path(apply.folder)).unfinished
     except QubituneError:
         return False
-
-
-def _lock_of(storage: Storage, apply_id: str) -> FileLock:
-    return FileLock(storage.directory / f"{apply_id}.lock", timeout=0, thread_local=False)

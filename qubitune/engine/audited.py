@@ -18,6 +18,8 @@ class Standing(NamedTuple):
     values: dict[str, dict[str, float]]
     """By target and parameter, those that are still the stored ones."""
     outdated: tuple[str, ...]
+    frequencies_ghz: dict[str, float]
+    """By target, the calibrated frequency that is stored, whichever commit wrote it."""
 
 
 def session_of(record_id: str) -> str:
@@ -62,8 +64,10 @@ def standing_values(ledger: Ledger, hardware_id: str, commit_ids: Sequence[str])
         for name, value in numbers.items():
             written.setdefault(target, {}).setdefault(name, set()).add(value)
     values: dict[str, dict[str, float]] = {}
-    outdated = []
+    outdated, frequencies_ghz = [], {}
     for target, calibration in ValueStore(ledger, hardware_id).of(written).items():
+        if (frequency := calibration.values.get("qubit_frequency")) and frequency.calibrated_at:
+            frequencies_ghz[target] = frequency.value
         for name, committed in written[target].items():
             stored, what = calibration.values.get(name), f"{name} of qubit {target}"
             if stored is None or stored.value not in committed:
@@ -71,12 +75,12 @@ def standing_values(ledger: Ledger, hardware_id: str, commit_ids: Sequence[str])
             elif verdict := VerdictLog(ledger, hardware_id).rejection(stored.action_id):
                 outdated.append(f"{what} was rejected by {verdict}")
             elif stored.suspect:
-                outdated.append(f"{what} is suspect, as the qubit has failed a plan since")
+                outdated.append(f"{what} is suspect, after a failed plan or a cooldown")
             elif stored.action_id and reader.is_vetoed(stored.action_id):
                 outdated.append(f"{what} has been vetoed")
             else:
                 values.setdefault(target, {})[name] = stored.value
-    return Standing(values, tuple(outdated))
+    return Standing(values, tuple(outdated), frequencies_ghz)
 
 
 class _Reader:

@@ -46,7 +46,8 @@ class Repository:
                     raise ConflictError(
                         "the Git branch and its remote have each gained commits; merge them first"
                     )
-                self._git("merge", "--quiet", "--ff-only", "--no-autostash", "@{upstream}")
+                careful = ("--ff-only", "--no-autostash", "--no-overwrite-ignore")
+                self._git("merge", "--quiet", *careful, "@{upstream}")
 
     def require_unedited(self, files: Sequence[str]) -> None:
         listing = self._git("status", "--porcelain", "-z", "-uall", "--ignored", "--", *files)
@@ -54,10 +55,19 @@ class Repository:
             raise ConflictError(
                 f"{', '.join(edited)}: not committed to Git as it stands; commit or undo that edit"
             )
+        tagged = self._git("ls-files", "-v", "-z", "--", *files).split("\0")
+        if hidden := [entry[2:] for entry in tagged if entry and entry[0] != "H"]:
+            raise ConflictError(
+                f"{', '.join(hidden)}: Git is told to overlook edits to it; clear its "
+                "assume-unchanged or skip-worktree flag"
+            )
 
     def require_pushable(self) -> None:
-        if not self._upstream():
+        if not (upstream := self._upstream()):
             raise ConflictError("the Git branch has no upstream to push to")
+        # As Git's own push refuses: a trial branch tracks the one that it was made from.
+        if upstream[1] != (own := self._git("symbolic-ref", "HEAD")):
+            raise ConflictError(f"a push from {own} would go to {upstream[1]}; push it yourself")
         others = ("--invert-grep", f"--grep=^{TRAILER}: ", "@{upstream}..HEAD")
         if unpushed := self._git("log", "-1", "--format=%h %s", *others):
             raise ConflictError(

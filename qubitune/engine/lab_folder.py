@@ -9,7 +9,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pydantic import ConfigDict
@@ -56,7 +56,7 @@ class LabFolder:
         try:
             with self._lock.open("a") as lock:
                 deadline_s = time.monotonic() + _WAIT_S
-                while not _took(lock.fileno()):
+                while not took_lock(lock.fileno()):
                     if time.monotonic() > deadline_s:
                         raise ConflictError(f"another apply has held {self.path} for {_WAIT_S} s")
                     time.sleep(0.02)
@@ -129,7 +129,7 @@ def _kept(apply: Apply, commit: str, repository: Repository, cause: str) -> Appl
     return applied(apply, commit).model_copy(update={"status": ApplyStatus.FAILED, "error": error})
 
 
-def _took(descriptor: int) -> bool:
+def took_lock(descriptor: int) -> bool:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -154,6 +154,10 @@ def _replace(path: Path, content: bytes) -> None:
     partial = _partial(path)
     with partial.open("wb") as file:
         if path.exists():
+            # Colleagues share a folder through its group. Only root can keep the owner too.
+            with suppress(PermissionError):
+                os.chown(partial, -1, path.stat().st_gid)
+                os.chown(partial, path.stat().st_uid, -1)
             shutil.copymode(path, partial)
         file.write(content)
         file.flush()

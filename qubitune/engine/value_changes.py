@@ -80,10 +80,17 @@ def revert_values(
         stored = store.current(target)
         if stored.numbers == earlier.numbers:
             raise BadInputError(f"qubit {target} already has the values of '{to}'")
-        kept = {n: v for n, v in stored.values.items() if v.value == earlier.numbers.get(n)}
+        # An equal number from another measurement, such as a pulse's length, goes back too.
+        kept = {
+            name: value
+            for name, value in stored.values.items()
+            if (then := earlier.values.get(name))
+            and (then.value, then.action_id) == (value.value, value.action_id)
+        }
         written = {name: value for name, value in earlier.values.items() if name not in kept}
+        warmed = any(each.cause == "cooldown" for each in store.history(target, earlier.revision))
         for name, value in written.items():
-            if VerdictLog(ledger, hardware_id).rejection(value.action_id):
+            if warmed or VerdictLog(ledger, hardware_id).rejection(value.action_id):
                 written[name] = value.model_copy(update={"suspect": True})
         commit_id = f"r-{secrets.token_hex(6)}"
         return {

@@ -18,6 +18,7 @@ from qubitune.ledger.raw import RawStore
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import SESSIONS, SessionEntry, read_events
 from qubitune.ledger.values import ValueStore
+from qubitune.ledger.verdicts import VerdictLog
 from qubitune.model import events
 from qubitune.model.action import Execution
 from qubitune.model.errors import BadInputError, Problem, UnavailableError
@@ -50,6 +51,9 @@ _COLUMNS = {
     | dict.fromkeys(("inputs", "metrics"), pa.map_(_TEXT, _NUMBER))
     | {"run_parameters": pa.map_(_TEXT, _NUMBERS)},
     "candidates": _MEASUREMENT | _VALUE | {"at": _TIME, "accepted": _FLAG, "reason": _TEXT},
+    "verdicts": _MEASUREMENT
+    | {"at": _TIME, "agrees": _FLAG}
+    | _texts("status note by action_id evaluation_id"),
     "raw": _MEASUREMENT
     | {"kind": _TEXT, "index": _WHOLE}
     | _texts("name label x_label sha256")
@@ -92,7 +96,11 @@ def export(ledger: Ledger, raw: RawStore | None, scope: Scope, folder: Path) -> 
 class _Table:
     def __init__(self, path: Path, columns: Mapping[str, Any]) -> None:
         self._schema = pa.schema(columns)
-        self._writer = pq.ParquetWriter(path, self._schema, compression="zstd")
+        # Readings never repeat, so to look for a dictionary of them only takes time.
+        texts = [name for name, kind in columns.items() if kind == _TEXT]
+        self._writer = pq.ParquetWriter(
+            path, self._schema, compression="zstd", use_dictionary=texts, write_statistics=texts
+        )
         self._waiting: list[Mapping[str, Any]] = []
         self._waiting_bytes = self.rows = 0
 
@@ -122,6 +130,7 @@ def _write(ledger: Ledger, raw: RawStore | None, scope: Scope, folder: Path) -> 
         }
         for hardware_id in scope.chips:
             _parameters(ValueStore(ledger, hardware_id), hardware_id, scope, tables["parameters"])
+            _verdicts(VerdictLog(ledger, hardware_id), hardware_id, scope, tables["verdicts"])
         for record in _paged(partial(ledger.read, SESSIONS)):
             entry = SessionEntry.model_validate_json(record)
             if entry.hardware_id in scope.chips:
@@ -152,6 +161,13 @@ def _parameters(store: ValueStore, hardware_id: str, scope: Scope, table: _Table
                     "suspect": (latest if current and latest else stored).suspect,
                 }
                 table.add({**dict(change), **dict(stored), **qubit, **state, "parameter": name})
+
+
+def _verdicts(log: VerdictLog, hardware_id: str, scope: Scope, table: _Table) -> None:
+    chip = {"chip": hardware_id, "simulated": scope.chips[hardware_id]}
+    for verdict in _paged(log.page):
+        if scope.covers(verdict.qid, verdict.at):
+            table.add({**dict(verdict), **chip, "qubit": verdict.qid, "task": verdict.task_name})
 
 
 def _session(

@@ -80,7 +80,10 @@ class Storage(Record):
 
     def _make_directory(self) -> None:
         try:
-            self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not self.directory.is_dir():
+                self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+                # It holds tokens, and is often made inside a lab's Git repository.
+                (self.directory / ".gitignore").write_text("*\n")
         except OSError as error:
             message = f"{self.directory} cannot be the state directory: {error.strerror}"
             raise BadInputError(message) from None

@@ -46,6 +46,9 @@ class Apply(Record):
     hardware_id: str
     simulated: bool
     folder: str
+    host: str = ""
+    lock_file: str = ""
+    """Held, on `host`, by the process that runs it."""
     requested_by: str
     requested_at: datetime
     status: ApplyStatus = ApplyStatus.QUEUED

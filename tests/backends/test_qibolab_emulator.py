@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -43,8 +44,10 @@ def test_both_qubits_tune_up_and_the_platform_then_plays_a_pi_pulse(emulator_fol
         assert found["drag_pi_amplitude"] == pytest.approx(square * 40 / 12.84, rel=0.005)
         assert found["t1"] == pytest.approx(true["t1"]["0-1"] / 1e3, rel=0.05)
 
-    assert cli("apply", "--chip", chip)[0] == 0
-    assert min(transfers(emulator_folder)) > 0.97
+    moved = shutil.copytree(emulator_folder, emulator_folder.with_name("moved") / "lab")
+    assert cli("apply", "--chip", moved / "chip.yaml")[0] == 0
+    assert file.read_bytes() == before
+    assert min(transfers(moved)) > 0.97
 
 
 def test_the_emulator_keeps_our_conventions(emulator_folder, cli):

@@ -182,9 +182,10 @@ def test_an_edit_changes_only_its_own_lines_and_reads_back(emulator_folder, newl
 
     gate = {"drag_hpi_amplitude": 0.3, "drag_hpi_length": 16.0, "drag_hpi_beta": -0.21}
     edited = files.edit(name, old, {"0": gate})
-    assert files.read(name, edited)["0"] == pytest.approx(
-        files.read(name, old)["0"] | gate, rel=1e-9
-    )
+    plain = {"qubit_frequency": 2.703, "readout_frequency": 7.0, "readout_amplitude": 0.1}
+    assert files.read(name, edited)["0"] == pytest.approx(plain | gate, rel=1e-9)
+    with pytest.raises(BadInputError, match="also needs drag_hpi_length"):
+        files.edit(name, edited, {"0": {"drag_hpi_amplitude": 0.4}})
     assert files.edit(name, edited, {"0": gate}) == edited
     natives = [json.loads(each)["native_gates"]["single_qubit"] for each in (old, edited)]
     assert [key for key in natives[0]["0"] if natives[0]["0"][key] != natives[1]["0"][key]] == [
@@ -193,6 +194,15 @@ def test_an_edit_changes_only_its_own_lines_and_reads_back(emulator_folder, newl
     (files.folder / name).write_bytes(edited)
     imported = load_chip(emulator_folder / "chip.yaml")[1].initial_values()["0"]
     assert {key: imported[key] for key in gate} == pytest.approx(gate)
+
+
+def test_an_import_follows_the_labs_own_rx(emulator_folder, cli):
+    chip, file = emulator_folder / "chip.yaml", emulator_folder / "emulator/parameters.json"
+    first = cli("params", "import", "--chip", chip)[1]["imported"]["0"]["control_amplitude"]
+    file.write_text(file.read_text().replace("0.2777", "0.5554"))
+    changed = cli("params", "import", "--chip", chip)[1]["imported"]
+    doubled = dict.fromkeys(("control_amplitude", "hpi_amplitude"), pytest.approx(2 * first))
+    assert changed == {"0": doubled}
 
 
 def test_an_amplitude_is_never_written_onto_another_shape(emulator_folder):

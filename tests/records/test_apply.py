@@ -103,6 +103,21 @@ def rejected_push(lab):
     lab.hook("pre-receive", "echo protected branch; exit 1", remote=True)
 
 
+def hidden_edit(lab):
+    lab.git("update-index", "--assume-unchanged", f"chip/params/{BARE}")
+    edit(lab)
+
+
+def ignored_file_in_the_pulls_way(lab):
+    (lab.other / "chip/params/mine.json").write_text("theirs")
+    git(lab.other, "add", ".")
+    lab.colleague_pushes(BARE, FILES[BARE])
+    lab.git("config", "core.excludesFile", str(lab.clone / ".git/ignored"))
+    (lab.clone / ".git/ignored").write_text("mine.json\n")
+    (lab.folder / "mine.json").write_text("mine")
+    lab.git("fetch")
+
+
 def broken_second_file(lab):
     (lab.folder / BARE).write_text("meta: {unit: THz}\ndata: {}\n")
     lab.git("commit", "-am", "Break it")
@@ -114,6 +129,9 @@ def broken_second_file(lab):
     [
         (edit, f"{BARE}: not committed"),
         (staged_edit, f"{BARE}: not committed"),
+        (hidden_edit, "overlook edits"),
+        (ignored_file_in_the_pulls_way, "would be overwritten.*mine.json"),
+        (lambda lab: lab.git("switch", "-c", "trial", "origin/main"), "would go to .*main"),
         (unpushed_work, "would also publish .* Not ready"),
         (diverged, "each gained commits"),
         (rejected_push, "protected branch.*the files are as they were"),
@@ -175,6 +193,23 @@ def test_only_commits_that_still_stand_are_applied(rig, script, records, commit,
     in_force = records.apply(stored=True, folder=lab.folder)
     assert in_force.outdated == ("qubit_frequency of qubit 1 has been vetoed",)
     assert "Q1: null" in (lab.folder / BARE).read_text()
+
+
+def test_a_pulse_is_never_applied_without_the_frequency_that_it_holds_at(
+    rig, records, commit, tmp_path
+):
+    drive = "control_amplitude.yaml"
+    folder = fill(tmp_path / "params", FILES | {drive: "data: {0: 0.1}"})
+    frequency, amplitude = commit(), rig.commit(rig.measure("Drive"))
+    with pytest.raises(ConflictError, match=r"holds at 5\.010000 GHz, but .* has 4\.900000"):
+        records.apply(amplitude.commit_id, folder=folder)
+    commit("1")
+    rig.session.actions.veto(frequency.candidates[0].action_id, OPERATOR, "a spur")
+    assert "control_amplitude of qubit 0" in records.apply(stored=True, folder=folder).outdated[1]
+    assert (folder / drive).read_text() == "data: {0: 0.1}"
+
+    (folder / CONTROL).write_text("data: {0: 5.01002}")
+    assert records.apply(amplitude.commit_id, folder=folder).changed_files == (drive,)
 
 
 def test_requests_are_idempotent_and_leave_the_session_alone(rig, commit, lab, tmp_path):

@@ -136,5 +136,6 @@ def test_an_export_is_whole_or_absent_and_overwrites_nothing(rig, records, commi
         records.export(tmp_path / "exports" / "all")
     assert list((tmp_path / "exports").iterdir()) == []
     rows = records.export(tmp_path / "exports", raw=False, since=datetime.now(UTC))
-    assert rows == {"parameters.parquet": 0, "results.parquet": 0, "candidates.parquet": 0}
+    names = ("parameters", "results", "candidates", "verdicts")
+    assert rows == {f"{name}.parquet": 0 for name in names}
     assert "exists already" in cli(tmp_path / "state", "export", tmp_path / "exports", status=2)

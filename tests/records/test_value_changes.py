@@ -2,8 +2,11 @@
 
 import pytest
 
+from qubitune import Verdicts
+from qubitune.ledger.values import ValueStore
 from qubitune.model.errors import BadInputError, ConflictError
 from tests.records.folders import FILES, fill
+from tests.support.scripted import success
 
 
 def test_an_import_records_only_what_differs(rig, records, commit, tmp_path):
@@ -60,6 +63,26 @@ def test_a_revert_is_a_new_commit_that_can_be_applied_and_explained(rig, records
     assert found.measurement.commit == good
     assert [each.git_commit for each in found.applies] == [done.git_commit]
     assert records.explain(0, "qubit_frequency", revision=3).measurement.commit == bad
+
+
+def test_a_revert_takes_nothing_from_the_measurement_that_it_undoes(rig, script, records, commit):
+    good, bad = commit(), commit()
+    script.then(success(control_amplitude=0.3), qubit="0")
+    rig.commit(rig.measure("Drive"))
+    Verdicts(state=records.storage.directory).correct(bad.candidates[0].action_id, "OTHER")
+    frequency = records.revert(0, good.commit_id).values["qubit_frequency"]
+    assert (frequency.action_id, frequency.suspect) == (good.candidates[0].action_id, False)
+
+
+def test_a_revert_does_not_make_a_value_from_an_earlier_cooldown_good(rig, records, commit, lab):
+    old, stored = commit(), rig.stored()
+    cooled = stored.model_copy(update={"revision": stored.revision + 1, "cause": "cooldown"})
+    rig.host.ledger.append(
+        ValueStore(rig.host.ledger, records.chip.hardware_id).change("0", cooled)
+    )
+    commit(frequency=5.05)
+    with pytest.raises(ConflictError, match="is suspect"):
+        records.apply(records.revert(0, old.commit_id).commit_id, folder=lab.folder)
 
 
 def test_a_revert_needs_an_earlier_state_of_that_qubit(records, commit):

@@ -103,6 +103,7 @@ def import_folder(
     parameter: Parameters = None,
     seed: options.Seed = None,
     state: options.State = options.DEFAULT_STATE,
+    store: options.Store = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Store the values in a lab's parameter files."""
@@ -110,7 +111,7 @@ def import_folder(
     from qubitune.api.terminal import spans
 
     with refusals_reported(as_json):
-        records = Records(chip, state=state, seed=seed)
+        records = Records(chip, state=state, seed=seed, store=store)
         changed = records.import_folder(folder, targets or None, parameter or ())
     if as_json:
         qubits = {t: {n: v.value for n, v in each.changed.items()} for t, each in changed.items()}
@@ -150,7 +151,10 @@ def revert(
     terminal().print(history_table({target: [commit]}))
     if dropped:
         typer.echo(f"No longer stored, as they had no value then: {', '.join(dropped)}.")
-    typer.echo(f"To write this to the lab's files: qubitune apply {commit.commit_id}")
+    if suspect := sorted(name for name, each in commit.changed.items() if each.suspect):
+        typer.echo(f"Suspect, so measure again before you apply: {', '.join(suspect)}.")
+    elif commit.changed:
+        typer.echo(f"To write this to the lab's files: qubitune apply {commit.commit_id}")
 
 
 COMMANDS = [group]

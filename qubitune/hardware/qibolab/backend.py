@@ -3,17 +3,14 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import qibolab
-
 from qubitune.hardware.backend import Band, Capabilities, InstrumentError, read_options
 from qubitune.hardware.points import Pause, Row, RowData, readings_of, rows_of
 from qubitune.hardware.program import Program, Readings
 from qubitune.hardware.qibolab.batching import batches_of
 from qubitune.hardware.qibolab.controllers import controller_of
 from qubitune.hardware.qibolab.execution import Execution
-from qubitune.hardware.qibolab.parameters import PlatformParameters
+from qubitune.hardware.qibolab.parameters import PlatformParameters, amplitudes_by_area
 from qubitune.hardware.qibolab.platforms import (
-    Lines,
     Options,
     instrument_of,
     lines_of,
@@ -22,14 +19,10 @@ from qubitune.hardware.qibolab.platforms import (
 )
 from qubitune.model.chip import Chip
 from qubitune.model.errors import BadInputError
-from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
 from qubitune.model.task_spec import BASE_CONFIGURATION
 
 # A platform keeps no lifetimes, and an emulated one may have no readout.
 _FROM_DESIGN = ("t1", "t2_echo", "t2_star", "readout_frequency", "readout_amplitude")
-_SQUARE_PI_NS = 500 / TARGET_RABI_RATE_MHZ
-# A flat top of this length has the area of a square π/2 pulse.
-_HPI_NS = 32.0
 
 
 class Qibolab:
@@ -60,7 +53,7 @@ class Qibolab:
         held = PlatformParameters(Path(), self._lines, self._options.gates).values_in(top)
         return {
             target: {n: v for n, v in self._chip.design_of(target).items() if n in _FROM_DESIGN}
-            | self._amplitudes_by_area(lines)
+            | amplitudes_by_area(top, lines)
             | held[target]
             for target, lines in self._lines.items()
         }
@@ -106,16 +99,6 @@ class Qibolab:
                 centre_ghz = self.platform.config(oscillator).frequency / 1e9
                 bands[target] = centre_ghz - half_ghz, centre_ghz + half_ghz
         return bands
-
-    def _amplitudes_by_area(self, lines: Lines) -> dict[str, float]:
-        """Whatever the shape of the lab's RX, pulses of its area turn the qubit about as far."""
-        natives = self.platform.natives.single_qubit.get(lines.name)
-        gate, turns = (natives.RX, 1) if natives and natives.RX else (natives and natives.RX90, 2)
-        pulses = [event for _, event in gate or () if isinstance(event, qibolab.Pulse)]
-        area_ns = turns * abs(sum(p.i(lines.rate_ghz).sum() for p in pulses)) / lines.rate_ghz
-        if not (amplitude := min(float(area_ns) / _SQUARE_PI_NS, 1.0)):
-            return {}
-        return {"control_amplitude": amplitude, "hpi_amplitude": amplitude, "hpi_length": _HPI_NS}
 
 
 def _without_first_pause(row: Row) -> Row:

@@ -18,6 +18,7 @@ from qubitune.hardware.program import Shape
 from qubitune.hardware.qibolab.platforms import Lines
 from qubitune.model.documents import Document, read_limited
 from qubitune.model.errors import BadInputError, Problem
+from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
 
 FILE = "parameters.json"
 
@@ -25,6 +26,10 @@ _GATES = {
     "drag": (Shape.GAUSSIAN, {"RX": "drag_pi", "RX90": "drag_hpi"}),
     "flat_top": (Shape.FLAT_TOP, {"RX": "pi", "RX90": "hpi"}),
 }
+
+_SQUARE_PI_NS = 500 / TARGET_RABI_RATE_MHZ
+# A flat top of this length has the area of a square π/2 pulse.
+_HPI_NS = 32.0
 
 _Json = dict[str, Any]
 
@@ -51,7 +56,12 @@ class PlatformParameters:
         return [FILE] if parameter in names else []
 
     def read(self, file: str, content: bytes) -> dict[str, dict[str, float]]:
-        return self.values_in(self._parse(content))
+        """With amplitudes from the area of a lab's own RX. One that apply wrote tells no news."""
+        values = self.values_in(top := self._parse(content))
+        for target, lines in self._lines.items():
+            if not any(f"{gate}_amplitude" in values[target] for gate in self._gates.values()):
+                values[target] |= amplitudes_by_area(top, lines)
+        return values
 
     def values_in(self, top: _Json) -> dict[str, dict[str, float]]:
         values = {}
@@ -77,7 +87,7 @@ class PlatformParameters:
                     held[key] = round(number, 0) if key == "frequency" else number
             for gate, pulse in self._pulses(top, lines).items():
                 if any(f"{gate}_{part}" in changed for part in self._parts):
-                    pulse |= self._pulse(target, gate, before[target] | changed)
+                    pulse |= self._pulse(target, gate, values[target])
         return content if top == self._parse(content) else _laid_out_like(content, top)
 
     def _parse(self, content: bytes) -> _Json:
@@ -103,8 +113,9 @@ class PlatformParameters:
         return {}
 
     def _pulse(self, target: str, gate: str, values: Mapping[str, float]) -> _Json:
+        """From `values` alone: the file's length and beta may be an older calibration's."""
         if missing := [name for part in self._parts if (name := f"{gate}_{part}") not in values]:
-            message = f"qubit {target}'s gate also needs {' and '.join(missing)}; commit them too"
+            message = f"qubit {target}'s gate also needs {' and '.join(missing)}; apply them too"
             raise BadInputError([Problem(str(self.folder / FILE), message)])
         duration_ns, beta = values[f"{gate}_length"], values.get(f"{gate}_beta", 0.0)
         envelope = self._lines[target].envelope(self._shape, duration_ns, beta)
@@ -113,6 +124,17 @@ class PlatformParameters:
             "amplitude": values[f"{gate}_amplitude"],
             "envelope": envelope.model_dump(),
         }
+
+
+def amplitudes_by_area(top: _Json, lines: Lines) -> dict[str, float]:
+    """Whatever the shape of the lab's RX, pulses of its area turn the qubit about as far."""
+    native, turns = ("RX", 1) if _events(top, lines, "RX") else ("RX90", 2)
+    events = [event for event in _events(top, lines, native) if event.get("kind") == "pulse"]
+    samples = (qibolab.Pulse.model_validate(event).i(lines.rate_ghz) for event in events)
+    area_ns = turns * abs(sum(each.sum() for each in samples)) / lines.rate_ghz
+    if not (amplitude := min(float(area_ns) / _SQUARE_PI_NS, 1.0)):
+        return {}
+    return {"control_amplitude": amplitude, "hpi_amplitude": amplitude, "hpi_length": _HPI_NS}
 
 
 def _numbers(top: _Json, lines: Lines) -> dict[str, tuple[_Json, str, float]]:
@@ -128,9 +150,13 @@ def _numbers(top: _Json, lines: Lines) -> dict[str, tuple[_Json, str, float]]:
 
 def _only(top: _Json, lines: Lines, native: str, kind: str) -> _Json | None:
     """The native gate's event, if it has just one and of this kind."""
-    natives = top.get("native_gates", {}).get("single_qubit", {}).get(str(lines.name), {})
-    events = [event for _, event in natives.get(native) or ()]
+    events = _events(top, lines, native)
     return events[0] if len(events) == 1 and events[0].get("kind") == kind else None
+
+
+def _events(top: _Json, lines: Lines, native: str) -> list[_Json]:
+    natives = top.get("native_gates", {}).get("single_qubit", {}).get(str(lines.name), {})
+    return [event for _, event in natives.get(native) or ()]
 
 
 def _laid_out_like(content: bytes, top: _Json) -> bytes:
