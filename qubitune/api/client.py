@@ -136,7 +136,7 @@ class Client:
                 loop.stop()
         with console.live_progress(campaign.simulated, quiet) as show:
             while True:
-                show((campaign := self.status(campaign_id)).progress)
+                show((campaign := self._status_across_restarts(campaign_id)).progress)
                 if campaign.ended or campaign.status is CampaignStatus.PAUSED:
                     return self.report(campaign_id)
                 time.sleep(_REFRESH_S)
@@ -205,6 +205,13 @@ class Client:
 
     def revoke_token(self, name: str) -> None:
         self.server.send("DELETE", path_of("tokens", name))
+
+    def _status_across_restarts(self, campaign_id: str) -> CampaignView:
+        for pause_s in _RECONNECT_PAUSES_S:
+            with suppress(UnavailableError):
+                return self.status(campaign_id)
+            time.sleep(pause_s)
+        return self.status(campaign_id)
 
     def _submission(
         self, plan: PlanSource, targets: Selection | None, session_id: str | None

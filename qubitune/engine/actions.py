@@ -58,6 +58,9 @@ class Actions:
         action = self._state.action(action_id)
         if action.execution is None:
             authorise.require_dispatchable(self._state, action, False, now())
+            if action.held:
+                self._admit(action.held.caller)
+                self._require_included(action, action.held.caller)
             if action.confirmed_by is None:
                 self._journal.record(ActionConfirmed(action_id=action_id, by=caller.name, at=now()))
             if action.held:
@@ -75,8 +78,7 @@ class Actions:
         action = self._state.action(action_id)
         if action.execution is None:
             authorise.require_dispatchable(self._state, action, reconfigure, now())
-            if exclusion := self._exclusion(action.proposal.qid, caller, action.plan_run_id):
-                raise ConflictError(exclusion)
+            self._require_included(action, caller)
             if not authorise.awaits_confirmation(self._state, action):
                 self._dispatcher.dispatch(action, reconfigure)
             elif not hold:
@@ -100,7 +102,7 @@ class Actions:
         return [self._dispatcher.current(action_id) for action_id in action_ids]
 
     async def veto(self, action_id: str, caller: Caller, reason: str) -> Action:
-        """None of the action's candidates can be committed after this."""
+        """None of the action's candidates can be committed after this, nor can it start."""
         authorise.require_operator(caller, "veto a result")
         self._state.action(action_id)
         veto = ActionVetoed(action_id=action_id, by=caller.name, at=now(), reason=reason)
@@ -123,8 +125,7 @@ class Actions:
         target = commit_target(self._state, request)
         self._adopt_vetoes()
         actions = [self._state.actions[ref.action_id] for ref in request.candidates]
-        if exclusion := self._exclusion(target, caller, actions[0].plan_run_id):
-            raise ConflictError(exclusion)
+        self._require_included(actions[0], caller)
         read_at = min((a.execution.stored_revision for a in actions if a.execution), default=0)
 
         def prepare() -> tuple[Event, Mapping[str, Append]]:
@@ -166,6 +167,10 @@ class Actions:
                 if carried and not carried.veto:
                     self._journal.record(event)
             self._earlier_read[session_id] += len(events)
+
+    def _require_included(self, action: Action, caller: Caller) -> None:
+        if exclusion := self._exclusion(action.proposal.qid, caller, action.plan_run_id):
+            raise ConflictError(exclusion)
 
     def _exclusion(self, target: str | None, caller: Caller, plan_run_id: str | None) -> str | None:
         """An operator may still look into an excluded qubit by hand."""

@@ -15,7 +15,7 @@ from qubitune.graph.plan_machine import resumed, stopped
 from qubitune.ledger import streams
 from qubitune.model.campaign import Campaign, CampaignRequest
 from qubitune.model.errors import ConflictError
-from qubitune.model.events import CampaignAdmitted, CampaignStatusSet, PlanAdvanced
+from qubitune.model.events import CampaignAdmitted, CampaignStatusSet, Event, PlanAdvanced
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
 from qubitune.model.report import CampaignReport, Progress
@@ -119,8 +119,8 @@ class Campaigns:
         """Actions that are already dispatched end normally."""
         require_member(self._state, caller)
         campaign = self._state.campaign(campaign_id)
-        if campaign.status is not CampaignStatus.PAUSED:
-            self._set_status(campaign, CampaignStatus.PAUSED, caller, reason)
+        if events := status_change(campaign, CampaignStatus.PAUSED, caller.name, reason):
+            self._journal.record(*events)
 
     async def resume(
         self, campaign_id: str, caller: Caller, targets: Sequence[str] = (), reason: str = ""
@@ -160,17 +160,11 @@ class Campaigns:
         """What was committed stays. Nothing more is measured or written."""
         require_member(self._state, caller)
         campaign = self._state.campaign(campaign_id)
-        if campaign.status is not CampaignStatus.CANCELLED:
-            self._set_status(campaign, CampaignStatus.CANCELLED, caller, reason)
-        if campaign.unfinished and not campaign.campaign.hosted:
-            # An outside runner may be gone, and its plans would hold their qubits and budget.
-            ending = Transition.HUMAN_ESCALATION, "the campaign was cancelled"
-            self._journal.record(
-                *(
-                    PlanAdvanced(run_id=r.run_id, advance=stopped(r.state, *ending), by=caller.name)
-                    for r in map(campaign.current_run, campaign.unfinished)
-                )
-            )
+        events = status_change(campaign, CampaignStatus.CANCELLED, caller.name, reason)
+        if not campaign.campaign.hosted:
+            events += cancelled_plans(campaign, caller.name)
+        if events:
+            self._journal.record(*events)
         run_ids = {run.run_id for runs in campaign.runs.values() for run in runs}
         actions = self._state.actions.values()
         await self._dispatcher.cancel([a for a in actions if a.plan_run_id in run_ids])
@@ -186,14 +180,25 @@ class Campaigns:
     async def report(self, campaign_id: str) -> CampaignReport:
         return campaign_report(self._state, self._state.campaign(campaign_id))
 
-    def _set_status(
-        self, campaign: CampaignState, status: CampaignStatus, caller: Caller, reason: str
-    ) -> None:
-        if campaign.status not in (CampaignStatus.RUNNING, CampaignStatus.PAUSED):
-            raise ConflictError(f"the campaign is {campaign.status}")
-        campaign_id = campaign.campaign.campaign_id
-        self._journal.record(
-            CampaignStatusSet(
-                campaign_id=campaign_id, status=status, by=caller.name, at=now(), reason=reason
-            )
-        )
+
+def status_change(
+    campaign: CampaignState, status: CampaignStatus, by: str, reason: str
+) -> list[Event]:
+    """Empty if the campaign has that status already."""
+    if campaign.status is status:
+        return []
+    if campaign.status not in (CampaignStatus.RUNNING, CampaignStatus.PAUSED):
+        raise ConflictError(f"the campaign is {campaign.status}")
+    campaign_id = campaign.campaign.campaign_id
+    return [
+        CampaignStatusSet(campaign_id=campaign_id, status=status, by=by, at=now(), reason=reason)
+    ]
+
+
+def cancelled_plans(campaign: CampaignState, by: str) -> list[Event]:
+    """Ends plans whose runner may be gone, and which would hold their qubits and budget."""
+    ending = Transition.HUMAN_ESCALATION, "the campaign was cancelled"
+    return [
+        PlanAdvanced(run_id=run.run_id, advance=stopped(run.state, *ending), by=by)
+        for run in map(campaign.current_run, campaign.unfinished)
+    ]

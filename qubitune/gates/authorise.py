@@ -100,6 +100,7 @@ def awaits_confirmation(state: SessionState, action: Action) -> bool:
         and action.proposal.action_type is ActionType.RUN_TASK
         and action.confirmed_by is None
         and action.execution is None
+        and action.veto is None
     )
 
 
@@ -111,6 +112,8 @@ def require_dispatchable(
         raise ConflictError(f"the action was rejected: {action.reason}")
     if action.proposal.action_type is not ActionType.RUN_TASK:
         raise ConflictError(f"a {action.proposal.action_type} action has nothing to execute")
+    if action.veto:
+        raise ConflictError(f"the action was declined by {action.veto}")
     require_active(state, now)
     if reconfigure and not state.charter.grant.allow_reconfigure:
         raise ConflictError("the grant does not allow reconfiguring the hardware")

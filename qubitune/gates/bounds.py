@@ -9,6 +9,12 @@ from qubitune.model.knowledge import Tasks
 from qubitune.model.stored import Calibration
 
 _KINDS = tuple(Bounds.model_fields)
+# QDash's tasks of the same names also output these, so its users' grants name them.
+_ONLY_IN_QDASH = {
+    *("maximum_rabi_frequency", "rabi_amplitude", "rabi_phase", "rabi_offset", "rabi_angle"),
+    *("rabi_noise", "rabi_distance", "rabi_reference_phase", "optimal_power"),
+    *("coarse_control_amplitude", "f01_repr_db", "f01_quality_level"),
+}
 
 
 def grant_problems(
@@ -47,7 +53,7 @@ def grant_problems(
             known = settings if kind == "sweep_bounds" else parameters
             for name, bound in getattr(bounds, kind).items():
                 place = f"{scope}.{kind}.{name}"
-                if name not in known:
+                if name not in known and name not in _ONLY_IN_QDASH:
                     yield Problem(place, f"no task has '{name}'; {suggest(name, sorted(known))}")
                 elif bound.relative_to:
                     lacking = [

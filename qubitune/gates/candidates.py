@@ -1,12 +1,14 @@
 """The gates between a recorded result and an acceptable value."""
 
+from collections.abc import Mapping
+
 from qubitune.model.action import Action, Candidate, Execution
 from qubitune.model.errors import ConflictError
 from qubitune.model.grant import Bound, Charter, unphysical
 from qubitune.model.knowledge import Tasks
 from qubitune.model.result import Measured, TaskResult
 from qubitune.model.statuses import SUCCESS
-from qubitune.model.task_spec import Output, TaskSpec
+from qubitune.model.task_spec import Output, RunValue, TaskSpec
 
 
 def gate_result(
@@ -57,6 +59,17 @@ def candidates_of(action: Action, tasks: Tasks) -> list[Candidate]:
     return sorted([*action.candidates, *lacking], key=lambda each: each.parameter_name)
 
 
+def aimed_at_gates(
+    charter: Charter, spec: TaskSpec, asked: Mapping[str, RunValue]
+) -> dict[str, RunValue]:
+    """The run parameters. A task that stopped short of the grant's R² would measure in vain."""
+    settings = spec.with_defaults(asked)
+    gate, aim = _quality_gates(charter, spec.name).get("r2"), spec.run_parameter("target_r2")
+    if gate and gate.minimum and aim and isinstance(usual := settings.get(aim.name), int | float):
+        settings[aim.name] = max(usual, min(gate.minimum, aim.maximum or 1.0))
+    return settings
+
+
 def output_bound(charter: Charter, target: str | None, name: str) -> Bound | None:
     """Without a target, that of the grant's first qubit."""
     return charter.bounds_of(target or charter.grant.qids[0]).output_bounds.get(name)
@@ -69,6 +82,10 @@ def bound_rejection(bound: Bound | None, value: float) -> str | None:
     return violation and f"leaves the grant's bounds: {violation}"
 
 
+def _quality_gates(charter: Charter, task_name: str) -> dict[str, Bound]:
+    return charter.grant.quality_gates | charter.grant.task_quality_gates.get(task_name, {})
+
+
 def _rejection(
     charter: Charter, execution: Execution, result: TaskResult, output: Output, measured: Measured
 ) -> str | None:
@@ -79,9 +96,7 @@ def _rejection(
         return rejection
     if violation := unphysical(output.parameter, measured.value):
         return f"is not physical: {violation}"
-    grant = charter.grant
-    gates = grant.quality_gates | grant.task_quality_gates.get(execution.task_name, {})
-    for metric, gate in gates.items():
+    for metric, gate in _quality_gates(charter, execution.task_name).items():
         if metric not in result.metrics:
             return f"lacks the metric {metric}, which a quality gate requires"
         if violation := gate.violation(result.metrics[metric]):

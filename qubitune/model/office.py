@@ -77,6 +77,7 @@ LabEventKind = Literal[
     "task_run_by_hand",
     "value_set",
     "cooldown_declared",
+    "evaluator_changed",
 ]
 
 

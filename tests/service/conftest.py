@@ -3,6 +3,11 @@ import pytest
 from tests.service.harness import Server, ok
 
 
+def pytest_configure(config):
+    # The server sets this filter too, but pytest resets all filters for each test.
+    config.addinivalue_line("filterwarnings", "ignore:The 'alias' attribute")
+
+
 @pytest.fixture(scope="package")
 def _shared_server(tmp_path_factory):
     server = Server(tmp_path_factory.mktemp("served"))

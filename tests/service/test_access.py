@@ -5,7 +5,7 @@ import re
 import pytest
 
 from qubitune.api.rest.access import ACCESS
-from tests.service.harness import DRIVE, SECRET, TUNE, ok, until
+from tests.service.harness import DRIVE, SECRET, TUNE, cli, ok, until
 
 # Written out apart from the table, so that a slip in either shows.
 FOR_OPERATORS_ONLY = re.compile(
@@ -164,3 +164,34 @@ def test_under_confirm_each_an_agents_measurement_waits_for_an_operator(server, 
 
     own = {"plan": {"nodes": [TUNE], "planner": "fixed"}, "session_id": agent.session_id}
     assert not server.finish(ok(server.post("/campaigns", own))["campaign_id"]).needs_a_person
+
+
+def test_a_declined_measurement_never_runs(server, script):
+    agent = server.session(autonomy="confirm_each")
+    campaign_id = server.submit([TUNE], token=agent.token, planner="fixed")
+    (waiting,) = until(lambda: server.get("/confirmations")["items"])
+    cli(server, "confirm", waiting["action_id"], "--decline", "the fridge is warming")
+    assert "the fridge is warming" in server.finish(campaign_id).qubits["0"].reason
+    path = f"{agent.path}/actions/{waiting['action_id']}"
+    assert [server.post(f"{path}/{deed}").status_code for deed in ("confirm", "execute")] == [
+        409
+    ] * 2
+    assert (server.get("/confirmations")["items"], script.played) == ([], [])
+
+
+def test_what_a_revoked_agent_left_waiting_cannot_be_confirmed(server):
+    agent = server.session(autonomy="confirm_each")
+    path = f"{agent.path}/actions/{agent.propose()['action_id']}"
+    ok(server.post(f"{path}/execute", token=agent.token))
+    server.client.revoke_token(agent.name)
+    assert server.get("/confirmations")["items"] == []
+    assert "revoked" in ok(server.post(f"{path}/confirm"), 403)["detail"]
+    assert server.get(path)["confirmed_by"] is None
+
+
+def test_an_ended_sessions_agent_starts_no_evaluation(server):
+    agent = server.session()
+    body = {"task_ids": [agent.measure()["task_id"]]}
+    ok(server.post("/evaluations/runs", body, agent.token), 201)
+    ok(server.post(f"{agent.path}/cancel"))
+    ok(server.post("/evaluations/runs", body, agent.token), 409)

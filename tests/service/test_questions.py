@@ -169,3 +169,24 @@ def test_a_campaign_that_loses_its_runner_asks_for_a_person(make_server, monkeyp
     assert "out of memory" in question.text
     server.client.answer(question.question_id)
     assert not server.finish(campaign_id).needs_a_person
+
+
+def test_the_answer_to_a_pause_also_answers_the_qubits_that_caused_it(make_server, script):
+    server = make_server()
+    for qubit in "01234567":
+        script.then(failure("NOISY"), failure("NOISY"), qubit=qubit)
+    again = TUNE | {"on_rollback": "tune"}
+    plan = {"planner": "fixed", "max_node_visits": 2, "max_node_executions": 8}
+    campaign_id = server.submit([again], "0-7", **plan)
+    assert server.client.wait(campaign_id, quiet=True).needs_a_person
+    until(lambda: any(each.target for each in server.client.questions()))
+    ok(server.post(f"/campaigns/{campaign_id}/resume", {"answer": "The amplifier was off."}))
+    passed = {t for t, q in server.finish(campaign_id).qubits.items() if q.transition == "pass"}
+    asked = [q for q in server.get("/questions", status="any")["items"] if q["target"] in passed]
+    assert {(q["status"], q["answer"]) for q in asked} == {("answered", "The amplifier was off.")}
+
+
+def test_a_resume_that_would_do_nothing_says_so(server, script):
+    campaign_id, _ = stop_at_drive(server, script, server.session().token)
+    with pytest.raises(ConflictError, match="name the stopped qubits"):
+        server.client.resume(campaign_id)

@@ -49,7 +49,7 @@ def test_the_walk_through_commits_values_for_two_groups_and_the_server_stops_cle
             client.by_hand.hold("15")
             events = client.events(client.submit("tuneup", "15").campaign_id)
             next(events)
-            server.send_signal(signal.SIGTERM)
+            server.send_signal(signal.SIGHUP)
             assert server.wait(60) == 0
         assert server.stderr.read().splitlines() == [
             "Stopping once the hardware is idle. Campaigns go on at the next start."

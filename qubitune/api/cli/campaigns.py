@@ -6,6 +6,7 @@ import typer
 
 from qubitune.api.cli import options, remote
 from qubitune.api.cli.output import EXIT_INTERRUPTED, EXIT_NEEDS_A_PERSON, JsonFlag, print_json
+from qubitune.model.errors import BadInputError
 
 if TYPE_CHECKING:
     from qubitune.api.client import Client
@@ -58,17 +59,26 @@ def status(
     state: options.State = options.DEFAULT_STATE,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show a server's campaign: its progress, or once it has ended its report."""
-    with remote.connected(server, state, as_json) as client:
+    """Show a campaign: its progress, or once it has ended its report."""
+    from qubitune.api.client import Client
+
+    with remote.connected_or_unserved(server, state, as_json) as client:
         if recent and as_json:
             print_json([each.model_dump(mode="json") for each in client.campaigns()])
         elif recent:
             for each in client.campaigns():
                 _show_campaign(each, as_json)
-        elif (found := client.status(campaign)).ended or wait:
+        elif (found := client.status(campaign)).ended:
+            _show_report(client.report(found.campaign_id), as_json)
+        elif isinstance(client, Client) and wait:
             _follow(client, found.campaign_id, as_json)
+        elif wait:
+            raise BadInputError(f"--wait follows a server's campaign, and none serves {state}")
         else:
             _show_campaign(found, as_json)
+            if not isinstance(client, Client):
+                hint = "it goes on only while `qubitune serve` or `qubitune run --resume` runs"
+                typer.echo(f"No server has {state} open: {hint}.", err=True)
 
 
 def pause(
@@ -102,8 +112,8 @@ def cancel(
     state: options.State = options.DEFAULT_STATE,
     as_json: JsonFlag = False,
 ) -> None:
-    """Cancel a server's campaign. What it has committed stays."""
-    with remote.connected(server, state, as_json) as client:
+    """Cancel a campaign. What it has committed stays."""
+    with remote.connected_or_unserved(server, state, as_json) as client:
         _show_campaign(client.cancel(campaign, reason), as_json)
 
 

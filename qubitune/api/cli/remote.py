@@ -1,5 +1,6 @@
 """What the subcommands that talk to a server share."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ from qubitune.api.cli.output import refusals_reported
 
 if TYPE_CHECKING:
     from qubitune.api.client import Client
+    from qubitune.api.unserved import Unserved
 
 Server = Annotated[
     str | None,
@@ -26,6 +28,25 @@ def connected(server: str | None, state: Path | None, as_json: bool = False) -> 
     from qubitune.api.client import Client
 
     with refusals_reported(as_json), Client(server, state=state) as client:
+        yield client
+
+
+@contextmanager
+def connected_or_unserved(
+    server: str | None, state: Path, as_json: bool
+) -> Iterator["Client | Unserved"]:
+    """The state directory itself, if it holds campaigns and no server is named or has it open."""
+    from qubitune.api.rest.credentials import URL_VARIABLE, is_served
+
+    if not (server or os.environ.get(URL_VARIABLE) or is_served(state.expanduser())):
+        from qubitune.api.station import local_operator
+        from qubitune.api.unserved import Unserved
+
+        with refusals_reported(as_json):
+            if (unserved := Unserved(state, local_operator().name)).entries:
+                yield unserved
+                return
+    with connected(server, state, as_json) as client:
         yield client
 
 

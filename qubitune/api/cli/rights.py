@@ -140,6 +140,9 @@ def answer(
 
 def confirm(
     action: Annotated[str, typer.Argument(help="Its id, from `qubitune inbox`.")],
+    decline: Annotated[
+        str | None, typer.Option(metavar="REASON", help="Refuse it instead, for this reason.")
+    ] = None,
     server: remote.Server = None,
     state: options.State = options.DEFAULT_STATE,
 ) -> None:
@@ -147,9 +150,12 @@ def confirm(
     from qubitune.api.rest.connection import path_of
 
     with remote.connected(server, state) as client:
-        session_id = action.partition(".")[0]
-        client.server.post(path_of("agent-sessions", session_id, "actions", action, "confirm"))
-    typer.echo("Confirmed.")
+        path = path_of("agent-sessions", action.partition(".")[0], "actions", action)
+        if decline is None:
+            client.server.post(f"{path}/confirm")
+        else:
+            client.server.post(f"{path}/veto", {"reason": decline})
+    typer.echo("Confirmed." if decline is None else "Declined.")
 
 
 COMMANDS = [grant, tokens, inbox, answer, confirm]

@@ -45,11 +45,14 @@ def serve(
     model_url: model_options.ModelUrl = None,
     shadow: model_options.Shadow = False,
     model_timeout: model_options.ModelTimeout = None,
+    without_model: Annotated[
+        bool, typer.Option("--without-model", help="Drop the model that steered the last server.")
+    ] = False,
     ray: Annotated[bool, typer.Option(help="Run on Ray, or all in this process.")] = True,
 ) -> None:
     """Serve one chip to people, scripts and agents, until Ctrl-C or SIGTERM."""
     import threading
-    from contextlib import AsyncExitStack
+    from contextlib import AsyncExitStack, suppress
 
     from qubitune.api.console import announce
     from qubitune.api.loop_thread import LoopThread
@@ -59,7 +62,8 @@ def serve(
 
     # Only noted, so that a signal can cut neither the start nor the stop short.
     stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
+    under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
+    for number in (signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])):
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     with refusals_reported(False):
         if chip is None:
@@ -82,7 +86,13 @@ def serve(
             use_ray=ray,
         )
         server = serving(
-            station, port, secret=secret, webhook=webhook, folder=folder, announce=announce
+            station,
+            port,
+            secret=secret,
+            webhook=webhook,
+            folder=folder,
+            without_model=without_model,
+            announce=announce,
         )
         loop, exits = LoopThread(), AsyncExitStack()
         try:
@@ -92,7 +102,8 @@ def serve(
             announce(f"Serving {name} at {url}; the operator's token is in {token}")
             while not stop.wait(0.5):
                 pass
-            announce("Stopping once the hardware is idle. Campaigns go on at the next start.")
+            with suppress(OSError):  # After SIGHUP the terminal is gone.
+                announce("Stopping once the hardware is idle. Campaigns go on at the next start.")
         finally:
             try:
                 loop.run(exits.aclose())

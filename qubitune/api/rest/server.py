@@ -43,6 +43,7 @@ async def serving(
     secret: str | None = None,
     webhook: str | None = None,
     folder: Path | None = None,
+    without_model: bool = False,
     announce: Callable[[str], None] | None = None,
 ) -> AsyncIterator[Running]:
     """Port 0 takes a free one. Without `secret`, the operator's token is in the state directory."""
@@ -54,6 +55,7 @@ async def serving(
         directory = station.storage.directory
         service = Service(host, secret or operator_secret(directory), hook, applier)
         stack.push_async_callback(service.close)
+        service.note_evaluator(station.evaluator_name, without_model)
         await service.start()
         config = uvicorn.Config(
             build_app(station, Submissions(service, station.evaluator_name)),

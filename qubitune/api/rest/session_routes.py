@@ -137,7 +137,7 @@ async def confirm(session_id: str, action_id: str, service: Served, caller: Who)
 async def veto(
     session_id: str, action_id: str, body: Reason, service: Served, caller: Who
 ) -> ActionReply:
-    """None of the action's candidates can be committed after this."""
+    """None of the action's candidates can be committed after this, nor can it start."""
     action = await service.veto(session_id, action_id, body.reason, caller)
     return ActionReply.of(service.sessions.state(session_id), action)
 

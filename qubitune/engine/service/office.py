@@ -10,6 +10,7 @@ from qubitune.engine.site import now
 from qubitune.ledger.standing_orders import StandingOrders
 from qubitune.ledger.store import Append, Ledger
 from qubitune.model.errors import UnavailableError
+from qubitune.model.evaluation import STATISTICAL_EVALUATOR
 from qubitune.model.office import LabEvent, LabEventKind, Question, Token
 from qubitune.model.record import Record
 
@@ -39,6 +40,8 @@ class Office:
         """By key, the request's fingerprint and its campaign."""
         self.continued_in: dict[tuple[str, str], str] = {}
         """By campaign and qubit, the session that took the plan over."""
+        self.evaluator_name = STATISTICAL_EVALUATOR
+        """What steers, as of the last start."""
         self._catch_up()
 
     def record(
@@ -96,6 +99,8 @@ class Office:
                 self.watched.discard(session_id)
             case "campaign_submitted" if entry.key:
                 self.submissions[entry.key] = entry.fingerprint, campaign_id
+            case "evaluator_changed":
+                self.evaluator_name = event.reason
             case "campaign_ended":
                 self.announced_endings.add(entry.key)
             case "grant_linked" if event.continued_in:

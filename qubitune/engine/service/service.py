@@ -12,7 +12,7 @@ from qubitune.engine.service.office import Office
 from qubitune.engine.service.sessions import Sessions, is_open
 from qubitune.engine.service.steering import Steering
 from qubitune.engine.service.takeover import Takeover
-from qubitune.engine.service.tokens import Tokens
+from qubitune.engine.service.tokens import FIRST_OPERATOR, Tokens
 from qubitune.engine.service.upkeep import Upkeep
 from qubitune.engine.service.watch import Watch
 from qubitune.engine.service.webhook import Webhook
@@ -31,8 +31,8 @@ from qubitune.model.errors import (
     NotFoundError,
     Problem,
 )
-from qubitune.model.evaluation import EvaluationRun
-from qubitune.model.grant import Caller
+from qubitune.model.evaluation import STATISTICAL_EVALUATOR, EvaluationRun
+from qubitune.model.grant import Caller, Role
 from qubitune.model.office import Question
 from qubitune.model.statuses import CommitStatus
 
@@ -56,6 +56,17 @@ class Service:
         self.stopping = False
         self._upkeep = Upkeep(host, office, sessions, self.watch)
         self._background = Background()
+
+    def note_evaluator(self, name: str, may_drop_model: bool) -> None:
+        """A forgotten option must not commit what a model would have vetoed."""
+        if name == (earlier := self.office.evaluator_name):
+            return
+        if name == STATISTICAL_EVALUATOR and not may_drop_model:
+            raise BadInputError(
+                f"{earlier} steered the last server; give --model and --model-url again, "
+                "or --without-model to commit without its say"
+            )
+        self.office.record("evaluator_changed", FIRST_OPERATOR.name, reason=name)
 
     async def start(self) -> None:
         """Takes up whatever the last server left unfinished."""
@@ -114,6 +125,7 @@ class Service:
             for state in filter(is_open, map(self.sessions.state, self.office.watched))
             for action in state.actions.values()
             if authorise.awaits_confirmation(state, action)
+            and (action.held is None or self.tokens.is_valid(action.held.caller))
             and not ((run := state.runs.get(action.plan_run_id or "")) and run.state.cursor.ending)
         ]
         return sorted(waiting, key=lambda action: action.created_at)
@@ -123,7 +135,12 @@ class Service:
         async with self.sessions.acting(session_id, caller) as session:
             commit = await session.actions.commit(request, caller)
         if commit.status is CommitStatus.FAILED:
-            raise ConflictError(f"nothing was committed: {commit.reason}")
+            advice = "".join(
+                f". Measure {each.parameter_name} again, after {each.moved_input}"
+                for each in commit.refusals
+                if each.moved_input
+            )
+            raise ConflictError(f"nothing was committed: {commit.reason}{advice}")
         return commit
 
     async def veto(self, session_id: str, action_id: str, reason: str, caller: Caller) -> Action:
@@ -161,5 +178,7 @@ class Service:
                 continue
         if session_id is None:
             raise BadInputError([Problem("task_ids", "none of these is a task result")])
+        if caller.role is Role.AGENT and not is_open(self.sessions.state(session_id)):
+            raise ConflictError("the session has ended")  # A model's answers are paid for.
         async with self.sessions.acting(session_id, caller) as session:
             return await session.evaluations.start(task_ids, caller, trigger)

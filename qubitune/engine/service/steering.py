@@ -106,29 +106,33 @@ class Steering:
         async with self._turn:
             self._watch.look()
             state, campaign = self._directory.campaign(campaign_id, caller)
+            if not (targets or campaign.unfinished) and is_open(state):
+                targets = campaign.failed_together
             stopped = self._resumable(campaign, targets)
             lapsed = not is_open(state) or not self._tokens.is_valid(campaign.campaign.submitted_by)
             needs_link = terms is not None or (lapsed and bool(stopped))
             if needs_link and not stopped:
                 raise ConflictError("a new grant is for stopped plans, and none of them is named")
+            if not (stopped or campaign.unfinished):
+                example = next(filter(campaign.stopped_run, campaign.runs), None)
+                advice = f"; name the stopped qubits as targets, such as {example}"
+                raise ConflictError("the campaign has ended" + (advice if example else ""))
             if needs_link or (stopped and not campaign.unfinished):
                 self.require_room()
-            session_id, about = state.charter.session_id, {*stopped}
+            session_id = state.charter.session_id
             questions = [
-                each
-                for each in self._office.open_questions.values()
-                if each.campaign_id == campaign_id
-                and (each.target in about if each.target else not needs_link)
+                q for q in self._office.open_questions.values() if q.campaign_id == campaign_id
             ]
             going_on = Continuation(session_id=session_id, campaign_id=campaign_id)
             if needs_link:
                 going_on = await self._link_plans(state, campaign, stopped, terms, caller)
             else:
                 async with self._sessions.acting(session_id, caller) as session:
-                    await session.campaigns.resume(campaign_id, caller, stopped, answer)
+                    stopped = await session.campaigns.resume(campaign_id, caller, stopped, answer)
                     await self._host.run_plans(session_id, campaign_id)
             for question in questions:
-                self._watch.close(question, "answered", answer, caller.name)
+                if question.target in stopped if question.target else not needs_link:
+                    self._watch.close(question, "answered", answer, caller.name)
             return going_on
 
     async def answer(
