@@ -150,6 +150,12 @@ class Records:
             raise BadInputError("name commits or give --stored, not both")
         recorded = self._only_chip()
         hardware_id, _, simulated = recorded
+        if simulated and folder is not None and self._source is None:
+            # In the wrong working directory, the only chip may be one that someone once tried.
+            raise BadInputError(
+                f"the values of {hardware_id} are simulated; to write them to {folder} all the "
+                "same, name that chip with --chip"
+            )
         files = parameter_files(*self._load(recorded), folder)
         with self._reading() as ledger:
             values = ValueStore(ledger, hardware_id).of(recorded.chip.qubits)

@@ -92,6 +92,8 @@ def _placed(values: Values, files: ParameterFiles) -> tuple[_ByFile, dict[str, t
                 by_file.setdefault(file, {}).setdefault(target, {})[name] = value
             if not homes:
                 without_file[name] = (*without_file.get(name, ()), target)
+    if not files.files():
+        raise ConflictError(f"{files.folder} holds no parameter file; is it in a folder below?")
     if not by_file:
         raise ConflictError(f"{files.folder} has no file for {', '.join(sorted(without_file))}")
     return by_file, without_file

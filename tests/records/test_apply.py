@@ -51,8 +51,10 @@ def test_a_campaign_is_one_git_commit_and_values_with_no_file_are_reported(rig, 
 
 
 def test_apply_fails_if_nothing_has_a_file(records, commit, tmp_path):
-    with pytest.raises(ConflictError, match="no file for qubit_frequency"):
-        records.apply(commit().commit_id, folder=fill(tmp_path / "empty", {}))
+    commit_id, other = commit().commit_id, {"t1.yaml": "meta: {unit: us}\ndata:"}
+    for files, cause in (({}, "no parameter file"), (other, "no file for qubit_frequency")):
+        with pytest.raises(ConflictError, match=cause):
+            records.apply(commit_id, folder=fill(tmp_path / "params", files))
 
 
 def test_a_folder_outside_git_is_written_but_cannot_be_pushed(records, commit, tmp_path):

@@ -34,7 +34,9 @@ def twin(tmp_path_factory):
 def test_a_twins_values_go_only_to_a_folder_that_is_named(twin, tmp_path):
     state, report = twin
     assert "--folder" in cli(state, "apply", status=2)
-    said = cli(state, "apply", "--folder", fill(tmp_path, TWIN_FILES))
+    assert "simulated" in cli(state, "apply", "--folder", fill(tmp_path, TWIN_FILES), status=2)
+    assert contents(tmp_path) == TWIN_FILES
+    said = cli(state, "apply", "--folder", tmp_path, "--chip", "twin-16")
     assert "2 simulated values" in said
     written_ns = float(contents(tmp_path)["t1.yaml"].split()[-1])
     assert written_ns == pytest.approx(1000 * report.qubits["1"].committed["t1"], rel=1e-11)

@@ -60,7 +60,11 @@ class PlatformParameters:
         values = self.values_in(top := self._parse(content))
         for target, lines in self._lines.items():
             if not any(f"{gate}_amplitude" in values[target] for gate in self._gates.values()):
-                values[target] |= amplitudes_by_area(top, lines)
+                try:
+                    values[target] |= amplitudes_by_area(top, lines)
+                except ValueError as error:
+                    message = f"Qibolab cannot read qubit {target}'s gate: {error}"
+                    raise BadInputError([Problem(str(self.folder / FILE), message)]) from None
         return values
 
     def values_in(self, top: _Json) -> dict[str, dict[str, float]]:
