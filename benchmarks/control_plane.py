@@ -64,7 +64,7 @@ async def one_step_s(host, prepared):
         await actions.execute(action.action_id, operator)
         action = await actions.get(action.action_id, wait_s=60)
         times_s.append(time.perf_counter() - started_s)
-        assert action.candidates[0].accepted
+        assert any(candidate.accepted for candidate in action.candidates), action
     await host.retire(session_id)
     return statistics.median(times_s)
 

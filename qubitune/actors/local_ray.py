@@ -93,6 +93,8 @@ def private_settings(state_directory: Path, for_children: bool = False) -> dict[
             "HOME": str(home),
             USER_HOME_VARIABLE: str(Path.home()),
             "PYTHONUSERBASE": site.getuserbase(),
+            # Ray warns of too many processes at four times this, which is the cores by default.
+            "RAY_worker_maximum_startup_concurrency": "16",
             # The matrices are tiny, and threads only fight the other actors for cores.
             "OPENBLAS_NUM_THREADS": "1",
             "OMP_NUM_THREADS": "1",

@@ -5,6 +5,7 @@ to it raise `PartLostError`.
 """
 
 import asyncio
+import gc
 import logging
 import os
 import zlib
@@ -36,6 +37,8 @@ class _Actor(Receiver):
             os.environ["HOME"] = home
         logging.basicConfig(format="%(asctime)s %(message)s")
         logging.getLogger("qubitune").setLevel(logging.INFO)
+        # Records hold no cycles, and a session keeps millions of them.
+        gc.set_threshold(50_000, 20, 100)
         meters.sinks.append(publish)
         super().__init__(Housing(*cloudpickle.loads(zlib.decompress(recipe))))
         self._name = name

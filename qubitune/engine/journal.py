@@ -1,7 +1,9 @@
 """A session's state, and the only way to change it."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+import gc
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 from qubitune.engine.fence import Fence
 from qubitune.engine.site import now
@@ -14,13 +16,26 @@ from qubitune.model.events import Event, SessionOpened, SessionStatusSet
 
 def load_session(ledger: Ledger, session_id: str) -> tuple[SessionState, int]:
     """The state, and the number of events behind it."""
-    events = read_events(ledger, session_id)
-    if not events or not isinstance(events[0], SessionOpened):
-        raise NotFoundError(f"no session {session_id}")
-    state = SessionState(events[0].charter)
-    for event in events[1:]:
-        state.apply(event)
+    with _collector_paused():
+        events = read_events(ledger, session_id)
+        if not events or not isinstance(events[0], SessionOpened):
+            raise NotFoundError(f"no session {session_id}")
+        state = SessionState(events[0].charter)
+        for event in events[1:]:
+            state.apply(event)
     return state, len(events)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Searching a growing heap of records for cycles would take half of a replay's time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Journal:

@@ -9,7 +9,7 @@ from qubitune.tasks.task import Estimate, Finding, Task
 
 
 def measure(context):
-    sweep = Sweep((Wait(np.arange(51.0)),), Measure(7.0, 0.1, 384.0))
+    sweep = Sweep((Wait(2 * np.arange(51.0)),), Measure(7.0, 0.1, 384.0))
     (iq,) = yield Program((sweep,), shots=1, rest_ns=0.0)
     return Finding("SUCCESS", "measured", {"t1": Estimate(10 + iq[0].real, 0.1)}, r2=1.0)
 
