@@ -66,10 +66,16 @@ class Session:
         self._journal.note_expiry()
         return summarise(self._state)
 
-    async def answer(self, caller: Caller, answer: str) -> None:
-        """A person's reply to `request_human`. The session goes on."""
+    async def answer(self, caller: Caller, answer: str, replaced: bool = False) -> None:
+        """A person's reply to `request_human`. The session goes on.
+
+        If a new grant has `replaced` it, it ends unless its plans still run: its agent could
+        otherwise commit here what the new terms reject.
+        """
         require_operator(caller, "answer a session")
-        self._set_status(SessionStatus.ACTIVE, (SessionStatus.WAITING_FOR_HUMAN,), caller, answer)
+        ends = replaced and not any(each.unfinished for each in self._state.campaigns.values())
+        status = SessionStatus.COMPLETED if ends else SessionStatus.ACTIVE
+        self._set_status(status, (SessionStatus.WAITING_FOR_HUMAN,), caller, answer)
 
     async def link(self, earlier_session_id: str, caller: Caller) -> None:
         """Takes over what an earlier session measured outside any plan."""

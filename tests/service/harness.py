@@ -113,6 +113,7 @@ class Server:
         return question
 
     def audit(self):
+        self.client.questions()  # Makes the server record now what it would have noticed later.
         return list(self.client.server.items("/audit"))
 
 

@@ -136,7 +136,8 @@ def test_tokens_are_named_in_the_audit_and_kept_only_as_hashes(server):
     agent.measure()
     trail = server.get(f"{agent.path}/audit")["items"]
     assert [e["action"]["proposed_by"] for e in trail if "action" in e] == [agent.name]
-    assert server.audit()[-1]["token"]["name"] == agent.name
+    issued = [each for each in server.audit() if each["kind"] == "token_issued"]
+    assert issued[-1]["token"]["name"] == agent.name
     kept = b"".join(path.read_bytes() for path in server.state.glob("*") if path.is_file())
     assert agent.name.encode() in kept
     assert agent.token.encode() not in kept and SECRET.encode() not in kept

@@ -98,6 +98,14 @@ def test_an_expired_session_hands_its_results_to_a_linked_one(server, script, le
     ok(successor.commit(kept), 201)
 
 
+def test_an_answer_with_tighter_terms_ends_the_looser_session(server, script):
+    agent = server.session()
+    script.then(success(qubit_frequency=5.05))
+    measured, tighter = agent.measure(), {"output_bounds": {"qubit_frequency": {"maximum": 5.01}}}
+    server.client.answer(agent.ask("May I commit?")["action_id"], "Only below 5.01.", tighter)
+    assert "completed" in ok(agent.commit(measured), 409)["detail"]
+
+
 def test_a_qubit_has_one_open_question_at_a_time(server, script):
     _, first = stop_at_drive(server, script, server.session().token)
     _, second = stop_at_drive(server, script, server.session().token)

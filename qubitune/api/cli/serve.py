@@ -99,7 +99,7 @@ def serve(
             url = loop.run(exits.enter_async_context(server)).url
             token = credentials.TOKEN_VARIABLE if secret else state / credentials.TOKEN_FILE
             name = station.chip.id + " (simulated)" * station.simulated
-            announce(f"Serving {name} at {url}; the operator's token is in {token}")
+            announce(f"Serving {name} and its console at {url}; the operator's token is in {token}")
             while not stop.wait(0.5):
                 pass
             with suppress(OSError):  # After SIGHUP the terminal is gone.

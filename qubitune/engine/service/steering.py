@@ -150,7 +150,7 @@ class Steering:
                 going_on = await self._link_session(state, question, terms, caller)
             if is_open(state):
                 async with self._sessions.acting(question.session_id, caller) as session:
-                    await session.answer(caller, answer)
+                    await session.answer(caller, answer, going_on.linked)
             self._watch.close(question, "answered", answer, caller.name)
             return going_on
 
