@@ -32,8 +32,8 @@ _CLOSE = np.array([0.9, 1.0, 0.95, 0.5, 0.0, 0.0])
 _WIDE = np.array([0.4, 1.0, 0.12, 0.03, 0.0, 0.2])
 _MOST_TRIALS = 36
 _USUAL_ERROR = 3e-4
-# One sigma: under a fourth of the larger of 50 % and 1e-4, even if the estimate is high.
-_RELATIVE_ERROR = 0.075
+# One sigma: it keeps the error within the larger of 50 % and 1e-4 at 4.5 sigma or more.
+_RELATIVE_ERROR = 0.085
 _LEAST_ERROR = 2e-5
 
 
@@ -72,7 +72,7 @@ def benchmarking_task(
             ),
             *settings.EFFORT_PARAMETERS,
         ),
-        typical_chip_seconds=1.5 if interleaved else 0.7,
+        typical_chip_seconds=1.5 if interleaved else 0.9,
         max_chip_seconds=MAX_CHIP_SECONDS,
     )
     return Task(spec, lambda context: _benchmark(context, fidelity.name, rate.name, interleaved))
@@ -85,7 +85,7 @@ def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) ->
         )
         return Finding("AMPLITUDE_LIMIT", reason, reliability=FitReliability.NO_FIT)
     gate, measure = Pulse.stored(context, "drag_hpi"), settings.readout(context)
-    effort, guard = Effort(context, shots=64), FrequencyGuard(context)
+    effort, guard = Effort(context, shots=52), FrequencyGuard(context)
     rng = np.random.default_rng(context.seed)
     trials = 2 * math.ceil((settings.number(context, "n_trials") or 0) / 2)
     most = settings.number(context, "max_n_cliffords") or 0

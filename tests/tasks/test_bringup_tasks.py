@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from qubitune.hardware.program import Reconfigure
+from qubitune.tasks.analysis import MAX_POINTS
 from qubitune.tasks.check_ef_spectroscopy.task import TASK as EF
 from qubitune.tasks.check_optimal_readout_amplitude.task import TASK as AMPLITUDE
 from qubitune.tasks.check_optimal_readout_frequency.task import TASK as FREQUENCY
@@ -173,6 +174,32 @@ def test_the_readout_fidelity_is_that_of_a_relaxed_qubit(fault):
     bench = with_gate(fault, seed=2)
     assert bench.run(CLASSIFICATION).status == "SUCCESS"
     assert bench.wrong_values() == []
+
+
+@pytest.mark.parametrize("times", [0.05, 0.8, 1.25, 5])
+def test_a_stale_t1_does_not_bias_the_readout_fidelity(times):
+    bench = with_gate(seed=3)
+    bench.stored["t1"] = times * bench.transmon.t1_ns / 1e3
+    found = bench.run(CLASSIFICATION, precision=2).values["average_readout_fidelity"]
+    assert found.value == pytest.approx(bench.true_values()["average_readout_fidelity"], abs=0.004)
+
+
+def test_decay_during_the_pi_pulse_is_not_counted_as_readout_error():
+    bench = with_gate("short_t1=1.5us", seed=2)
+    bench.stored["t1"] = 1.5
+    found = bench.run(CLASSIFICATION, precision=3).values["average_readout_fidelity"]
+    assert found.value == pytest.approx(bench.true_values()["average_readout_fidelity"], abs=0.003)
+
+
+def test_a_precision_that_would_take_too_long_is_refused():
+    finding = with_gate("long_t1=500us", seed=1).run(CLASSIFICATION, precision=3)
+    assert (finding.status, finding.values) == ("TOO_FEW_SHOTS", {})
+
+
+def test_classification_counts_more_shots_than_one_analysis_takes():
+    bench = with_gate("long_t1=25us", seed=1)
+    assert bench.run(CLASSIFICATION, precision=4).status == "SUCCESS"
+    assert sum(program.shots for program in bench.programs) > MAX_POINTS / 2
 
 
 @pytest.mark.parametrize("detuning_ghz", [-0.001, 0.003, 0.005])

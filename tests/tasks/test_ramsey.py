@@ -61,3 +61,11 @@ def test_a_fixed_sweep_does_not_commit_an_alias(mhz):
     bench.stored["qubit_frequency"] -= mhz / 1e3
     bench.run(RAMSEY, frequency_only=True, time_range=(0, 10_000), points=101, shots=256)
     assert bench.found and bench.wrong_values() == []
+
+
+def test_the_early_dip_of_a_weak_defect_is_not_missed():
+    # The envelope first falls to 1/e at 7.6 us, then revives until 24 us.
+    bench = tuned(112, ["0:defect=57kHz"])
+    bench.stored |= {"t1": bench.transmon.t1_ns / 1e3, "t2_echo": bench.transmon.t2_echo_ns / 1e3}
+    assert bench.run(RAMSEY).status in ("BEATING_PATTERN", "SUCCESS")
+    assert bench.wrong_values() == []

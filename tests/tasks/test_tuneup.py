@@ -92,3 +92,9 @@ def test_a_short_plan_from_stale_values_commits_only_right_values(tasks, tmp_pat
         report = lab.run({"nodes": [{"task": task} for task in tasks]}, targets="0-2", quiet=True)
         assert all(outcome.committed for outcome in report.qubits.values())
         assert lab.wrong_commits(report) == []
+
+
+def test_an_ordinary_gate_on_r2_passes_the_rabi_of_the_built_in_plans():
+    # With only the shots that the amplitude needs, some of these fall below 0.75.
+    found = [Bench(seed).run(TASKS["check_rabi"], target_r2=0.75) for seed in (0, 33, 97)]
+    assert min(finding.r2 for finding in found) >= 0.75

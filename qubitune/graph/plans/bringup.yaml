@@ -4,7 +4,7 @@ name: bringup
 start_from: design
 stages:
   - name: gates
-    run_parameters: {target_r2: 0}
+    run_parameters: {target_r2: 0.75}
     max_node_visits: 4
     nodes:
       - {id: configure, task: Configure}
@@ -27,6 +27,7 @@ stages:
   - name: readout
     max_node_visits: 4
     nodes:
+      - {id: t1, task: CheckT1}
       - {id: classification, task: ReadoutClassification}
       - {id: configure_ef, task: ConfigureEF}
       - {id: anharmonicity, task: CheckEFSpectroscopy}
@@ -40,7 +41,6 @@ stages:
   - name: coherence
     max_node_visits: 4
     nodes:
-      - {id: t1, task: CheckT1}
       - {id: t2_echo, task: CheckT2Echo}
       - {id: benchmark, task: RandomizedBenchmarking, candidates: [average_gate_fidelity]}
       - {id: x90_benchmark, task: X90InterleavedRandomizedBenchmarking, candidates: [x90_gate_fidelity]}

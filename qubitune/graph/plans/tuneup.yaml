@@ -3,7 +3,7 @@
 name: tuneup
 stages:
   - name: gates
-    run_parameters: {target_r2: 0}
+    run_parameters: {target_r2: 0.75}
     max_node_visits: 4
     nodes:
       - {id: rabi, task: CheckRabi, candidates: [control_amplitude]}
@@ -21,6 +21,8 @@ stages:
   - name: readout
     max_node_visits: 4
     nodes:
+      # Classification fits its rests to T1.
+      - {id: t1, task: CheckT1}
       - {id: classification, task: ReadoutClassification}
       - id: readout_ramsey
         task: CheckRamsey
@@ -32,7 +34,6 @@ stages:
   - name: coherence
     max_node_visits: 4
     nodes:
-      - {id: t1, task: CheckT1}
       - {id: t2_echo, task: CheckT2Echo}
       - {id: benchmark, task: RandomizedBenchmarking, candidates: [average_gate_fidelity]}
       - {id: final_ramsey, task: CheckRamsey, candidates: [qubit_frequency, t2_star]}

@@ -41,7 +41,7 @@ SPEC = TaskSpec(
         ),
         *lifetime.RUN_PARAMETERS,
     ),
-    typical_chip_seconds=2.0,
+    typical_chip_seconds=2.6,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 

@@ -22,22 +22,22 @@ SPEC = TaskSpec(
     inputs=(*lifetime.HPI_INPUTS, settings.T1_HINT, settings.T2_ECHO_HINT),
     outputs=(Output(parameter=p.T1),),
     run_parameters=lifetime.RUN_PARAMETERS,
-    typical_chip_seconds=1.7,
+    typical_chip_seconds=2.4,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 
 # Delays in units of the guess. Points without a pulse stand in for the costly long delays.
 _CLOSE = np.concatenate((np.zeros(6), [0.2, 0.4], np.linspace(0.65, 1.45, 24), [1.9, 2.6]))
 _WIDE = np.concatenate((np.zeros(4), [0.02, 0.04, 0.07], np.geomspace(0.12, 3.5, 27)))
-_UNPULSED_SHARE = 0.35
+_UNPULSED_SHARE = 0.42
 # Beside a small flip, what the readout itself excites would bias the decay.
 _MOST_LEFT_BY_FULL_TURN = 0.7
 _MOST_TILT = 0.55
-_REST_LIFETIMES = 2.5
+_REST_LIFETIMES = 2.2
 # An imperfect pulse or readout shrinks the signal, but not the randomness of a shot.
 _USUAL_FLIP = 0.9
 # With less rest than this, the result would lean on the model of what is left over.
-_LEAST_REST_LIFETIMES = 1.8
+_LEAST_REST_LIFETIMES = 1.6
 
 
 def measure(context: Context) -> Rounds:

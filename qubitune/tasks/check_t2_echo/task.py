@@ -24,12 +24,12 @@ SPEC = TaskSpec(
     inputs=(*lifetime.HPI_INPUTS, settings.T2_ECHO_HINT, settings.T1_HINT),
     outputs=(Output(parameter=p.T2_ECHO),),
     run_parameters=lifetime.RUN_PARAMETERS,
-    typical_chip_seconds=2.5,
+    typical_chip_seconds=4.2,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 
 # Delays in units of the guess. Neighbours are alike, so that what one leaves the next cancels.
-_CLOSE = np.array([0.9, 1.0, 1.15, 1.5, 1.05, 0.95, 0.8, 0.15, 0, 0, 0.7])
+_CLOSE = np.array([0.9, 1.0, 1.1, 1.25, 1.05, 0.95, 0.8, 0.4, 0, 0, 0, 0.85])
 _WIDE = np.array([0.65, 0.95, 1.4, 2.1, 1.15, 0.8, 0.4, 0.1, 0, 0, 0.5])
 # Averaging over these axes of the echo pulse removes all that an imperfect one fails to refocus.
 _ECHO_PHASES_RAD = np.pi / 2 * np.array([0, 2, 1, 3])

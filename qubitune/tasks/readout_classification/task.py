@@ -1,77 +1,133 @@
 """Counts how often single shots of each state are read right, from a qubit that has relaxed."""
 
 import math
+from collections.abc import Generator
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qubitune.hardware.program import Measure, Program, Sweep, Wait
+from qubitune.hardware.program import Measure, Program, Readings, Sweep, Wait
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, TaskSpec
-from qubitune.tasks.analysis import Analysis, analyze, fit_separable
+from qubitune.tasks.analysis import fit_separable
 from qubitune.tasks.effort import MAX_CHIP_SECONDS
 from qubitune.tasks.pulses import Pulse
-from qubitune.tasks.settings import EFFORT_PARAMETERS, T1_HINT, number, readout
+from qubitune.tasks.readout_classification.cycles import Batch, Count, Cycle, count
+from qubitune.tasks.settings import (
+    EFFORT_PARAMETERS,
+    T1_HINT,
+    lifetime_ns,
+    number,
+    readout,
+    rest_factor,
+)
 from qubitune.tasks.shots import NOISE_RISE, Signal, amplifier_noise, probe_relaxation
-from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
+from qubitune.tasks.task import Context, Finding, Rounds, Task, Trace
 
-_TARGET_ERROR = 0.0018
-# What outlives the rest costs half as much in fidelity: 0.2 points after the excited shot. The
-# ground shot leaves only the few percent that the readout itself excited.
-_LIFETIMES_AFTER_EXCITED, _LIFETIMES_AFTER_GROUND = 5.5, 3.7
-_LEAST_REST_NS = 20e3
-_LEAST_SHOTS, _MOST_SHOTS = 1500, 100_000
+# One sigma. With 0.1 points for the model, it keeps the fidelity within a point at 4.5 sigma.
+_TARGET_ERROR = 0.002
+# A shot of the brief cycle tells about this many times more than one of the first round.
+_BRIEF_YIELD = 1.2
+_FIRST_SHOTS, _LEAST_SHOTS, _MOST_SHOTS = 1400, 300, 100_000
+_MOST_PLAYING_SECONDS = 0.8 * MAX_CHIP_SECONDS
 _LEAST_FIDELITY = 0.7
+# The rests are laid out for one T1, and a round that shows another by this factor is repeated.
+_MOST_T1_SURPRISE = 1.35
+# Below this no rest is short enough to show a residue, and to wait it out costs little.
+_SHORT_T1_NS = 14e3
+_SHORTEST_T1_NS = 1e3
 
 # Fringes this early show a detuning of 0.5 to 15 MHz, and a smaller one spoils no pi pulse.
 _FRINGE_DELAYS_NS = np.array([0.0, 30.0, 100.0])
-_FRINGE_SHOTS = 200
-_LARGEST_FRINGE = 0.3
+_FRINGE_SHOTS, _FRINGE_REST_LIFETIMES = 200, 2.5
+_LEAST_REST_NS = 20e3
+_LARGEST_FRINGE = 0.27
 
 
 def measure(context: Context) -> Rounds:
-    half, reading = Pulse.stored(context, "drag_hpi"), readout(context)
-    flip = (half.play(), half.play())
-    probed = yield from probe_relaxation(context, flip, reading)
-    if isinstance(probed, Finding):
-        return probed
-    t1_ns, noises = probed[0], [probed[1]]
-    rest_ns = round(max(_LIFETIMES_AFTER_GROUND * t1_ns, _LEAST_REST_NS), -2)
-    longer_ns = round(max(_LIFETIMES_AFTER_EXCITED * t1_ns - rest_ns, 0), -2)
-    if not context.capabilities.keeps_shot_order:  # Any shot may follow an excited one.
-        rest_ns, longer_ns = rest_ns + longer_ns, 0.0
-    sweeps = (Sweep((Wait(float(context.on_grid(longer_ns))),), reading), Sweep(flip, reading))
-
-    target_error = _TARGET_ERROR / (number(context, "precision") or 1.0)
-    fixed_shots = number(context, "shots")
-    states, seconds, wanted = np.empty((2, 0), dtype=complex), 0.0, 0.0
-    for _ in range(4):
-        more = int(
-            fixed_shots or np.clip(1.04 * wanted - states.shape[1], _LEAST_SHOTS, _MOST_SHOTS)
-        )
-        shot_seconds = Program(sweeps, 1, rest_ns).playing_seconds
-        more = min(more, max(int((0.8 * MAX_CHIP_SECONDS - seconds) / shot_seconds), 1))
-        seconds += more * shot_seconds
-        batch = np.concatenate((yield Program(sweeps, more, rest_ns, single_shot=True)))
-        states = np.hstack([states, batch])
-        noises.append(amplifier_noise(batch))
-        wanted = _shots_for(target_error, *states)
-        if fixed_shots or wanted <= states.shape[1] or max(noises) > NOISE_RISE * min(noises):
-            break
-
-    sweep = _fringes(context, half, reading)
-    (fringes,) = yield Program((sweep,), _FRINGE_SHOTS, rest_ns, single_shot=True)
-    noises.append(amplifier_noise(fringes))
-    return _judge(states, fringes, noises, wanted <= states.shape[1])
+    return _Classification(context).measure()
 
 
-def _shots_for(target_error: float, ground: Signal, excited: Signal) -> float:
-    """For each state, from a quick count. A readout that has failed is not worth many."""
-    axis, middle = np.conj(excited.mean() - ground.mean()), (excited.mean() + ground.mean()) / 2
-    right = float(np.mean((np.array([middle - ground, excited - middle]) * axis).real > 0))
-    return right * (1 - right) / (2 * target_error**2) if right > _LEAST_FIDELITY else 0.0
+class _Classification:
+    def __init__(self, context: Context) -> None:
+        self.context, self.reading = context, readout(context)
+        self.half = Pulse.stored(context, "drag_hpi")
+        self.flip = (self.half.play(), self.half.play())
+        self.is_relaxed = not context.capabilities.keeps_shot_order
+        self.fixed_shots = int(number(context, "shots") or 0)
+        self.precision = number(context, "precision") or 1.0
+        self.batches, self.seconds = list[Batch](), 0.0
+
+    def measure(self) -> Rounds:
+        found = yield from self.first_round()
+        if isinstance(found, Finding):
+            return found
+        for _ in range(0 if self.fixed_shots else 3):
+            noises = [amplifier_noise(batch.shots) for batch in self.batches]
+            if not (more := self.missing_shots(found)) or max(noises) > NOISE_RISE * min(noises):
+                break
+            if self.seconds > 0.9 * _MOST_PLAYING_SECONDS:
+                break
+            cycle = self.batches[0].cycle
+            if not self.is_relaxed:
+                cycle = Cycle.brief(found.t1_ns, found.heating)
+                more /= _BRIEF_YIELD if len(self.batches) == 1 else 1.0
+            found = yield from self.play(cycle, max(math.ceil(more), _LEAST_SHOTS), found.t1_ns)
+
+        rest_ns = _FRINGE_REST_LIFETIMES * rest_factor(self.context) * found.t1_ns
+        sweeps = (_fringes(self.context, self.half, self.reading),)
+        rest_ns = round(max(rest_ns, _LEAST_REST_NS), -2)
+        (fringes,) = yield Program(sweeps, _FRINGE_SHOTS, rest_ns, single_shot=True)
+        noises = [amplifier_noise(each) for each in (*(b.shots for b in self.batches), fringes)]
+        return _judge(found, fringes, noises, is_precise=not self.missing_shots(found))
+
+    def first_round(self) -> Generator[Program, Readings, Count | Finding]:
+        """Tries the stored T1 only where the round itself would show it to be wrong."""
+        shots = self.fixed_shots or round(_FIRST_SHOTS * self.precision**2)
+        t1_ns = lifetime_ns(self.context, "t1") or 0.0
+        if not self.is_relaxed and t1_ns > _SHORT_T1_NS:
+            found = yield from self.play(Cycle.stirring(t1_ns), shots, t1_ns)
+            if _is_readable(found) and _is_near(found.t1_ns, t1_ns):
+                return found
+            self.batches.clear()
+        probed = yield from probe_relaxation(self.context, self.flip, self.reading)
+        if isinstance(probed, Finding):
+            return probed
+        t1_ns = probed[0]
+        self.is_relaxed |= t1_ns < _SHORT_T1_NS
+        cycle = Cycle.relaxed(t1_ns) if self.is_relaxed else Cycle.stirring(t1_ns)
+        return (yield from self.play(cycle, shots, t1_ns))
+
+    def play(self, cycle: Cycle, shots: int, t1_ns: float) -> Generator[Program, Readings, Count]:
+        one = cycle.program(self.context, self.flip, self.reading, shots=1)
+        affordable = int((_MOST_PLAYING_SECONDS - self.seconds) / one.playing_seconds)
+        program = replace(one, shots=max(min(shots, affordable, _MOST_SHOTS), 2))
+        self.seconds += program.playing_seconds
+        (iq,) = yield program
+        self.batches.append(Batch(cycle, iq))
+        # The probe cannot resolve the shortest lifetimes, and only for those does this matter.
+        stored_ns = lifetime_ns(self.context, "t1") if t1_ns < _SHORT_T1_NS else None
+        unflipped = self.half.duration_ns / max(stored_ns or t1_ns, _SHORTEST_T1_NS)
+        return count(self.batches, t1_ns, self.reading.duration_ns, self.is_relaxed, unflipped)
+
+    def missing_shots(self, found: Count) -> float:
+        """For each state. A readout that has failed is not worth any."""
+        if not _is_readable(found):
+            return 0.0
+        times = (
+            found.values["average_readout_fidelity"].error * self.precision / _TARGET_ERROR
+        ) ** 2
+        return found.states.shape[1] * (1.05 * times - 1) if times > 1 else 0.0
+
+
+def _is_readable(found: Count) -> bool:
+    return (found.analysis.value or 0.0) >= _LEAST_FIDELITY
+
+
+def _is_near(t1_ns: float, expected_ns: float) -> bool:
+    return abs(math.log(t1_ns / expected_ns)) < math.log(_MOST_T1_SURPRISE)
 
 
 def _fringes(context: Context, half: Pulse, reading: Measure) -> Sweep:
@@ -81,8 +137,8 @@ def _fringes(context: Context, half: Pulse, reading: Measure) -> Sweep:
     return Sweep((half.play(), wait, half.play(phases_rad)), reading)
 
 
-def _judge(states: Signal, fringes: Signal, noises: list[float], is_precise: bool) -> Finding:
-    found = analyze("readout", np.repeat([0, 1], states.shape[1]), states.ravel())
+def _judge(found: Count, fringes: Signal, noises: list[float], is_precise: bool) -> Finding:
+    states, analysis = found.states, found.analysis
     swing = complex(states[1].mean() - states[0].mean()) or 1e-300
     along = ((states - states[0].mean()) / swing).real
     traces, r2 = _histograms(along)
@@ -95,28 +151,20 @@ def _judge(states: Signal, fringes: Signal, noises: list[float], is_precise: boo
     if tilt > max(_LARGEST_FRINGE, 4 * float(pairs.std()) * math.sqrt(2 / _FRINGE_SHOTS)):
         reason = "The qubit is off its drive frequency, so the pi pulse does not fully excite it."
         return replace(finding, status="FREQUENCY_MISMATCH", reason=reason)
-    if found.value is None or found.value < _LEAST_FIDELITY:
-        reason = f"Single shots barely tell the two states apart. {found.reason}"
+    if not _is_readable(found):
+        reason = f"Single shots barely tell the two states apart. {analysis.reason}"
         return replace(
-            finding, status="OVERLAPPING_BLOBS", reason=reason, reliability=found.reliability
+            finding, status="OVERLAPPING_BLOBS", reason=reason, reliability=analysis.reliability
         )
+    fidelity, error = found.values["average_readout_fidelity"]
     if not is_precise:
-        reason = f"{states.shape[1]} shots give the fidelity only to {found.error:.2%}."
+        reason = f"{states.shape[1]} shots give the fidelity only to {error:.2%}."
         return replace(
             finding, status="TOO_FEW_SHOTS", reason=reason, reliability=FitReliability.UNRELIABLE
         )
     return replace(
-        finding, reason=f"{found.value:.1%} of single shots are read right.", values=_values(found)
+        finding, reason=f"{fidelity:.1%} of single shots are read right.", values=found.values
     )
-
-
-def _values(found: Analysis) -> dict[str, Estimate]:
-    names = {
-        "average_readout_fidelity": "fidelity",
-        "readout_fidelity_0": "fidelity_0",
-        "readout_fidelity_1": "fidelity_1",
-    }
-    return {name: Estimate(*found.quantities[quantity][:2]) for name, quantity in names.items()}
 
 
 def _histograms(along: NDArray[np.float64]) -> tuple[tuple[Trace, ...], float]:
@@ -153,7 +201,7 @@ TASK = Task(
             Output(parameter=p.READOUT_FIDELITY_1),
         ),
         run_parameters=tuple(each for each in EFFORT_PARAMETERS if each.name != "interval"),
-        typical_chip_seconds=5,
+        typical_chip_seconds=4.0,
         max_chip_seconds=MAX_CHIP_SECONDS,
     ),
     measure,
