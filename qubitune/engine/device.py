@@ -206,6 +206,10 @@ class Device:
             reason = f"the driver failed: {type(error).__name__}: {error}"
             return [JobOutcome(e.job.job_id, reason=reason, maybe_playing=True) for e in batch]
         end_s = self._real_clock_s()
+        if self._site.capabilities.emulated:
+            # Or a busy computer would use up an action's chip time.
+            end_s = max(each.end_s for each in batch)
+            self._clock_origin = end_s, time.monotonic()
         for each in batch:
             each.receive(played.get(each.job.target, ()), self._log)
         return self._finish(batch, end_s)
