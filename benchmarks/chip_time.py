@@ -54,10 +54,12 @@ def replay(conflicts, lengths, one_program=False):
     while True:
         for target in free:
             if share_left := 1 - played[target] / len(lengths[target]):
-                schedule.add(target, target, typical_s * share_left)
+                schedule.add(
+                    target, target, typical_s * share_left, lengths[target][played[target]]
+                )
             else:
                 schedule.retire(target)
-        for target in schedule.start_jobs():
+        for target in schedule.start_batch() if one_program else schedule.start_jobs():
             heapq.heappush(playing, (now_s + lengths[target][played[target]], target))
             played[target] += 1
         if not playing:

@@ -163,7 +163,7 @@ class HardwareLock:
             if leader.outcome.done():
                 self._serve_followers(leader)
         else:
-            self._schedule.add(job.job_id, job.target, job.remaining_s)
+            self._schedule.add(job.job_id, job.target, job.remaining_s, job.seconds)
 
     def _refusal(self, job: Job) -> JobOutcome | None:
         if job.operation_id in self._cancelled:
@@ -234,7 +234,8 @@ class HardwareLock:
     def _lease(self) -> list[Job]:
         if self._draining or (self._leased and not self._site.capabilities.overlapping_jobs):
             return []
-        job_ids = self._schedule.start_jobs()
+        overlapping = self._site.capabilities.overlapping_jobs
+        job_ids = self._schedule.start_jobs() if overlapping else self._schedule.start_batch()
         self._leased.update(job_ids)
         for job_id in job_ids:
             self._pending[job_id].leased = True

@@ -1,13 +1,14 @@
 """Decides which waiting hardware jobs start. There are no rounds and no barriers."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import networkx as nx
 
 MAX_OVERTAKES = 64
 """Then nothing younger that conflicts with a job may start before it."""
+_LIMIT_STEP = 1.15
 
 
 @dataclass
@@ -15,6 +16,7 @@ class _Waiting:
     job_id: str
     target: str
     arrival: int
+    seconds: float
     overtaken: int = 0
 
 
@@ -35,10 +37,10 @@ class Schedule:
         """The targets that cannot run beside `target`, itself included."""
         return self._rivals[target]
 
-    def add(self, job_id: str, target: str, remaining_s: float) -> None:
+    def add(self, job_id: str, target: str, remaining_s: float, seconds: float = 1.0) -> None:
         """`remaining_s` estimates all the hardware time that the target still needs."""
         self._arrivals += 1
-        self._waiting[target][job_id] = _Waiting(job_id, target, self._arrivals)
+        self._waiting[target][job_id] = _Waiting(job_id, target, self._arrivals, seconds)
         self._remaining_s[target] = remaining_s
         self._to_review.add(target)
 
@@ -59,11 +61,7 @@ class Schedule:
 
     def start_jobs(self) -> list[str]:
         """The ids of the jobs to start now. Each occupies its target until `vacate`."""
-        ready = [
-            next(iter(self._waiting[target].values()))
-            for target in self._to_review
-            if self._waiting[target] and not self._blockers[target]
-        ]
+        ready = self._ready(self._to_review)
         self._to_review.clear()
         started = []
         for job in sorted(ready, key=self._rank):
@@ -74,15 +72,61 @@ class Schedule:
                 continue
             for other in older:
                 other.overtaken += 1
-            del self._waiting[job.target][job.job_id]
-            self.occupy(job.target)
-            started.append(job.job_id)
+            started.append(self._start(job))
         return started
+
+    def start_batch(self) -> list[str]:
+        """For a driver that plays one batch at a time, which lasts as long as its longest job.
+
+        Of the batches with each limit on length, it takes the one that does most work a second.
+        """
+        ready = self._ready(self._waiting)
+        worth = {job.job_id: job.seconds * self._load_s(job.target) for job in ready}
+        overdue = [job for job in ready if job.overtaken >= self._max_overtakes]
+        overdue.sort(key=lambda job: job.arrival)
+        ready.sort(key=lambda job: (-worth[job.job_id], job.arrival))
+        limits_s: list[float] = []
+        for seconds in sorted((job.seconds for job in ready), reverse=True):
+            if not limits_s or seconds < limits_s[-1] / _LIMIT_STEP:
+                limits_s.append(seconds)
+        batch = max(
+            (
+                self._compatible([*overdue, *(job for job in ready if job.seconds <= limit_s)])
+                for limit_s in limits_s
+            ),
+            key=lambda jobs: sum(worth[j.job_id] for j in jobs) / max(j.seconds for j in jobs),
+            default=[],
+        )
+        for job in ready:
+            job.overtaken += 1
+        return [self._start(job) for job in batch]
+
+    def _ready(self, targets: Iterable[str]) -> list[_Waiting]:
+        return [
+            next(iter(self._waiting[target].values()))
+            for target in targets
+            if self._waiting[target] and not self._blockers[target]
+        ]
+
+    def _compatible(self, jobs: list[_Waiting]) -> list[_Waiting]:
+        chosen, taken = [], set[str]()
+        for job in jobs:
+            if job.target not in taken:
+                chosen.append(job)
+                taken.update(self._rivals[job.target])
+        return chosen
+
+    def _start(self, job: _Waiting) -> str:
+        del self._waiting[job.target][job.job_id]
+        self.occupy(job.target)
+        return job.job_id
+
+    def _load_s(self, target: str) -> float:
+        return sum(self._remaining_s[rival] for rival in self._rivals[target])
 
     def _rank(self, job: _Waiting) -> tuple[float, float, int]:
         """Where most work is waiting, idle hardware costs most, so those jobs go first."""
-        load_s = sum(self._remaining_s[rival] for rival in self._rivals[job.target])
-        return -load_s, -self._remaining_s[job.target], job.arrival
+        return -self._load_s(job.target), -self._remaining_s[job.target], job.arrival
 
     def _older_rivals(self, job: _Waiting) -> Iterator[_Waiting]:
         for rival in self._rivals[job.target]:

@@ -98,3 +98,18 @@ def test_conflicting_jobs_never_run_together_and_none_waits_for_ever(seed, rando
         if left[done]:
             ask(done)
     assert set(left.values()) == {0}
+
+
+def test_a_batch_takes_jobs_of_similar_length_and_leaves_none_out_for_ever():
+    graph = nx.Graph([("a", "b")])
+    graph.add_nodes_from("cde")
+    schedule, seconds = Schedule(graph, max_overtakes=2), {"a": 1, "b": 1, "c": 1, "d": 1, "e": 9}
+    batches, asking = [], seconds
+    for _ in range(3):
+        for target in asking:
+            schedule.add(target, target, remaining_s=10, seconds=seconds[target])
+        asking = schedule.start_batch()
+        batches.append("".join(sorted(asking)))
+        for target in asking:
+            schedule.vacate(target)
+    assert batches == ["acd", "bcd", "acde"]
