@@ -126,6 +126,13 @@ def test_the_inbox_confirms_and_answers_and_keeps_what_is_being_typed(page, make
     page.goto(f"{server.url}/#/qubit/0")
     expect(page.locator("details")).to_contain_text("Tune✓ SUCCESS")
 
+    declined = careful.propose()
+    ok(careful.post(f"/actions/{declined['action_id']}/execute"))
+    page.goto(f"{server.url}/#/inbox")
+    press(page, "Decline")
+    expect(page.get_by_text("to confirm")).to_have_count(0)
+    assert careful.post(f"/actions/{declined['action_id']}/execute").status_code == 409
+
 
 def test_rejecting_a_result_asks_first_and_shows_on_the_map(page, make_server, script):
     server = make_server()
@@ -154,6 +161,10 @@ def test_a_qubit_left_stopped_goes_on_later_under_a_new_grant(page, make_server,
     sign_in(page, f"{server.url}/#/qubit/0", SECRET)
     press(page, "Leave it stopped")
     expect(page.get_by_text("Leave it stopped")).to_have_count(0)
+    page.get_by_role("link", name="Inbox").click()
+    expect(page.locator("#unasked")).to_contain_text("Look at the cables")
+    expect(page.get_by_text("Nothing waits")).to_have_count(0)
+    page.locator("#unasked").get_by_role("link", name="Q0").click()
     page.get_by_label("New action budget").fill("7")
     press(page, "Renew the grant and resume")
     expect(page.locator("h1")).to_contain_text("passed")

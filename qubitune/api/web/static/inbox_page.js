@@ -1,6 +1,6 @@
 // What waits for an operator: a grant, measurements to confirm, and questions.
 
-import { chosen, withView } from "./app.js";
+import { chosen, load, withView } from "./app.js";
 import { draftGrant } from "./composer.js";
 import { h } from "./dom.js";
 import { moment, plural, spaced } from "./format.js";
@@ -14,18 +14,33 @@ export const inboxPage = {
     const [shown, more] = firstOf("questions", questions.toSorted((a, b) => Boolean(a.target) - Boolean(b.target)), 30);
     const [unconfirmed, further] = firstOf("confirmations", confirmations, 30);
     const waiting = questions.length + confirmations.length;
+    const unasked = stoppedUnasked(questions);
     return [
-      !waiting && !chosen("draft") && h("p", null, "Nothing waits for an operator."),
+      !waiting && !chosen("draft") && unasked?.length === 0 && h("p", null, "Nothing waits for an operator."),
       waiting > 0 && !isOperator() && h("p.muted", null, "Only an operator's token can answer."),
       confirmations.length > 0 && h("h2", null, `${plural(confirmations.length, "measurement")} to confirm`),
       h("div", null, unconfirmed.map(confirmationCard), further),
       questions.length > 0 && h("h2", null, plural(questions.length, "open question")),
       h("div", null, shown.map(questionCard), more),
+      unasked?.length > 0 && unaskedCard(unasked),
       closed.length > 0 && h("section.card", { id: "closed" }, h("h2", null, "Answered lately"), closed.map((each) =>
         h("p.prose", null, subjectOf(each), `: ${each.status} by ${each.answered_by}`, each.answer && `. ${each.answer}`))),
     ];
   })],
 };
+
+// `qubitune run` opens no questions, yet the qubits that it stopped need a person just as much.
+function stoppedUnasked(questions) {
+  const asked = new Set(questions.map(({ target }) => target));
+  return load("overview").data?.qubits.filter(({ id, state }) => state === "stopped" && !asked.has(id));
+}
+
+function unaskedCard(qubits) {
+  const [shown, more] = firstOf("unasked", qubits, 10);
+  return h("section.card", { id: "unasked" },
+    h("h2", null, `${plural(qubits.length, "stopped qubit")} with no open question `, h("small", null, "Open one to resume it.")),
+    shown.map(({ id, reason }) => h("p.prose", null, qubitLink(id, null), " ", reason)), more);
+}
 
 function subjectOf({ target, campaign_id: campaign, session_id: session }) {
   if (target) return qubitLink(target, campaign);
@@ -67,7 +82,8 @@ export function answerForm(question) {
 
 function confirmationCard(action) {
   const { proposal, session_id: session, action_id: id } = action;
-  const path = `/agent-sessions/${encodeURIComponent(session)}/actions/${encodeURIComponent(id)}/confirm`;
+  const path = `/agent-sessions/${encodeURIComponent(session)}/actions/${encodeURIComponent(id)}`;
+  const send = (choice) => (choice === "confirm" ? ask(`${path}/confirm`, {}) : ask(`${path}/veto`, { reason: "declined in the console" }));
   const listed = (values) => Object.entries(values).map(([name, value]) => `${name} ${value}`).join(", ");
   return h("section.card", { id },
     h("h3", null, `${proposal.task_name} on `, qubitLink(proposal.qid, null), " ", h("small", null, `${action.proposed_by} · ${moment(action.created_at)}`)),
@@ -78,5 +94,5 @@ function confirmationCard(action) {
       ["Boxes", action.held?.reconfigure && "will be reconfigured first"],
       ["Session", session],
     ]),
-    isOperator() && orderForm(id, () => ask(path, {}), h("button.primary", null, "Confirm")));
+    isOperator() && orderForm(id, send, h("button.primary", { value: "confirm" }, "Confirm"), h("button", { value: "decline" }, "Decline")));
 }

@@ -6,7 +6,7 @@ import { count, duration, plural } from "./format.js";
 import { axisOver } from "./plots.js";
 import { campaignCard, ifSimulated, picker, table } from "./widgets.js";
 
-const LANES = { left: 70, top: 24, width: 1230, spareHeight: 620 };
+const LANES = { left: 70, top: 24, width: 1230, narrowest: 960, spareHeight: 620 };
 
 export const timelinePage = {
   title: "Timeline",
@@ -71,7 +71,7 @@ function laneChart({ lanes, tasks }) {
       h("span", null, h("i.swatch.failed"), " in a measurement that failed")),
     h("p.muted", { id: "pointed" }, `${jobCount}. Point at one to name it, or click to open its qubit.`),
     h("div.scrolls", { tabindex: 0 }, h("svg.lanes", {
-      viewBox: `0 0 ${width} ${height}`, css: `width:${100 * zoom}%`, role: "img",
+      viewBox: `0 0 ${width} ${height}`, css: `width:${100 * zoom}%;min-width:${LANES.narrowest * zoom}px`, role: "img",
       "aria-label": `${jobCount} on ${lanes.length} MUXes. The table below sums them up.`, onpointermove, onclick,
     },
     h("path.grid", { d: x.ticks.map((tick) => `M${x.at(tick)} ${LANES.top - 4}V${height}`).join("") }),
