@@ -144,7 +144,7 @@ class FrequencyGuard:
             return None
         return Finding(
             "FREQUENCY_MISMATCH",
-            f"The qubit is about {off_ghz * 1e3:.2f} MHz from its stored frequency.",
+            f"The qubit is about {off_ghz * 1e3:.2f} MHz from the expected frequency.",
             r2=found.fit.r2,
             metrics={"detuning_mhz": off_ghz * 1e3},
             traces=found.traces,

@@ -1,11 +1,16 @@
-"""The entry point. Each module of this package lists its subcommands in `COMMANDS`."""
+"""The entry point. Each module named here lists its subcommands in `COMMANDS`."""
 
 import importlib
-import pkgutil
 
 import typer
 
-from qubitune.api import cli
+_MODULES_BY_HEADING = {
+    "Calibrate": ("run", "validate", "report", "analyze"),
+    "Stored values": ("params", "explain", "apply", "export", "copy"),
+    "Server": ("serve", "campaigns", "rights"),
+    "Take over": ("by_hand", "quarantine", "check_backend"),
+    "Check the judge": ("verdicts",),
+}
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -15,9 +20,10 @@ def main() -> None:
     """Calibrate superconducting qubit chips, unattended and in parallel."""
 
 
-for found in pkgutil.iter_modules(cli.__path__):
-    for command in getattr(importlib.import_module(f"{cli.__name__}.{found.name}"), "COMMANDS", ()):
-        if isinstance(command, typer.Typer):
-            app.add_typer(command)
-        else:
-            app.command()(command)
+for heading, modules in _MODULES_BY_HEADING.items():
+    for module in modules:
+        for command in importlib.import_module(f"qubitune.api.cli.{module}").COMMANDS:
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, rich_help_panel=heading)
+            else:
+                app.command(rich_help_panel=heading)(command)

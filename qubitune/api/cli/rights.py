@@ -109,7 +109,7 @@ def inbox(
         what = f"{each['task_name']} on qubit {each['qids'][0]} {settings} {each['diagnosis']}"
         typer.echo(remote.plain(f"confirm {each['action_id']}  from {each['proposed_by']}: {what}"))
     if not questions and not actions:
-        typer.echo("Nothing waits.")
+        typer.echo("No question or measurement waits. `qubitune params` lists failed qubits.")
 
 
 def answer(

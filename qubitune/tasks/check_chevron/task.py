@@ -124,7 +124,7 @@ def _located(context: Context, centre_ghz: float, wide: Chevron, close: Chevron)
     error_ghz = math.hypot(close.detuning_mhz.error, 0.3) / 1e3
     return Finding(
         SUCCESS,
-        f"The qubit is {moved_mhz:+.1f} MHz from its stored frequency.",
+        f"The qubit is {moved_mhz:+.1f} MHz from the expected frequency.",
         {"qubit_frequency": Estimate(frequency_ghz, error_ghz), "control_amplitude": needed},
         r2=close.r2,
         metrics={"detuning_mhz": moved_mhz, "signal_sigmas": wide.strength},

@@ -222,7 +222,7 @@ class _Ramsey:
             "qubit_frequency": frequency,
             "ramsey_frequency": Estimate(abs(moved_mhz), frequency.error * 1e3),
         }
-        reason = f"The qubit is {moved_mhz:+.3f} MHz from its stored frequency"
+        reason = f"The qubit is {moved_mhz:+.3f} MHz from the expected frequency"
         if self.wants_t2_star:
             values["t2_star"] = lifetime.in_us(t2_star)
             reason += f", and T2* is {values['t2_star'].value:.3g} us"
