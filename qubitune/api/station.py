@@ -1,7 +1,6 @@
 """A chip, its tasks and its stored values: all that is needed to check a plan or to host one."""
 
 import getpass
-import hashlib
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from functools import cached_property
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qubitune.api.chip_file import ChipSource, load_chip
+from qubitune.api.chip_lock import sole_use
 from qubitune.api.plan_file import PlanFile, PlanSource
 from qubitune.api.preparation import Prepared, prepare
 from qubitune.engine.evaluator import Evaluator, steering_name
@@ -23,7 +23,7 @@ from qubitune.ledger.store import Append, Ledger
 from qubitune.ledger.streams import describe_chip
 from qubitune.ledger.values import ValueStore, imported
 from qubitune.model.chip import Selection, canonical_target
-from qubitune.model.errors import BadInputError, ConflictError
+from qubitune.model.errors import BadInputError
 from qubitune.model.grant import Caller, Role
 from qubitune.model.parameters import PARAMETERS
 from qubitune.model.stored import Calibration
@@ -112,22 +112,13 @@ class Station:
     @asynccontextmanager
     async def hosting(self, announce: Callable[[str], None] | None = None) -> AsyncIterator["Host"]:
         """Starts Ray and the chip's parts, and stops them all at the end."""
-        from filelock import FileLock, Timeout
-
         from qubitune.engine.host import Host
 
         async with AsyncExitStack() as stack:
             hardware_id = self.backend.hardware_id
             self.storage.create()
             with closing(self.storage.open()) as ledger:
-                key = hashlib.sha256(hardware_id.encode()).hexdigest()[:16]
-                try:
-                    stack.enter_context(FileLock(self.storage.directory / f"{key}.lock", timeout=0))
-                except Timeout:
-                    where = self.storage.directory
-                    raise ConflictError(
-                        f"another qubitune is running {hardware_id} in {where}"
-                    ) from None
+                stack.enter_context(sole_use(self.storage.directory, hardware_id))
                 site = self._record_site(ledger)
             runtime: Runtime = LocalRuntime()
             if self._use_ray:

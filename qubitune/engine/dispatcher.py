@@ -13,7 +13,7 @@ from qubitune.engine.orders import Delivery, Order, holder_of, job_id
 from qubitune.engine.runtime import Background, patiently, persistently
 from qubitune.engine.site import Site, now
 from qubitune.gates.campaign_state import RunState
-from qubitune.gates.candidates import gate_result
+from qubitune.gates.candidates import aimed_at_gates, gate_result
 from qubitune.ledger import streams
 from qubitune.ledger.store import Append
 from qubitune.ledger.values import ValueStore
@@ -115,7 +115,7 @@ class Dispatcher:
             task_name=spec.name,
             qid=proposal.qid,
             inputs={name: value for name, value in known.items() if spec.input(name)},
-            run_parameters=spec.with_defaults(proposal.run_parameters),
+            run_parameters=aimed_at_gates(self._state.charter, spec, proposal.run_parameters),
             reconfigure=reconfigure,
             seed=zlib.crc32(f"{proposal.qid}/{version}/{stored.revision}".encode()),
             chip_seconds_allowed=min(spec.max_chip_seconds, allowed_s),

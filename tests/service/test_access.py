@@ -178,6 +178,7 @@ def test_a_declined_measurement_never_runs(server, script):
         409
     ] * 2
     assert (server.get("/confirmations")["items"], script.played) == ([], [])
+    assert server.get(path)["execution_status"] == "cancelled"
 
 
 def test_what_a_revoked_agent_left_waiting_cannot_be_confirmed(server):

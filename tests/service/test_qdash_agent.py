@@ -140,3 +140,21 @@ def test_a_commit_is_applied_to_a_git_repository_and_pushed(
     assert commit["backend_changed_files"] == ["qubit_frequency.yaml"]
     assert commit["backend_git_commit"] == git("rev-parse", "HEAD", at=remote)
     assert "Q00: 5.01" in git("show", "HEAD:qubit_frequency.yaml", at=remote)
+
+
+def test_a_usual_campaign_commits_from_the_twins_stale_values(twin_server, qdash_agent):
+    ramsey, rabi = node("ramsey", "CheckRamsey"), node("rabi", "CheckRabi", "control_amplitude")
+    names = ("qubit_frequency", "control_amplitude", "t1", "maximum_rabi_frequency")
+    session_id = qdash_agent(
+        twin_server,
+        *("start-session", "--chip-id", "twin-16", "--qid", "Q10"),
+        *("--task", "CheckRamsey", "--task", "CheckRabi", "--task", "CheckT1"),
+        *("--allowed-overrides", json.dumps({name: {"minimum": 0} for name in names})),
+        *("--quality-gates", '{"r2": {"minimum": 0.96}}'),
+    )["session_id"]
+    refused = qdash_agent(twin_server, *campaign(session_id, [rabi, ramsey], qid="Q10"))
+    assert "Measure control_amplitude again, after qubit_frequency" in refused["reason"]
+    plan = [ramsey, rabi, node("t1", "CheckT1", "t1")]
+    outcome = qdash_agent(twin_server, *campaign(session_id, plan, qid="Q10"))
+    assert outcome["transition"] == "pass", outcome["reason"]
+    assert len(outcome["campaign_commit"]["candidates"]) == 3

@@ -35,3 +35,20 @@ RawData = Annotated[
 RayAddress = Annotated[
     str | None, typer.Option("--ray-address", help="Join this Ray cluster: HOST:PORT, or auto.")
 ]
+Faults = Annotated[
+    float | None,
+    typer.Option("--faults", min=0, max=1, help="The share of a twin's qubits given a fault."),
+]
+PlacedFaults = Annotated[
+    list[str] | None,
+    typer.Option("--fault", help="Place a fault on a twin, such as 7:detuned=15MHz."),
+]
+RunnerActors = Annotated[
+    int | None,
+    typer.Option("--runner-actors", min=1, help="How many processes a campaign's runners share."),
+]
+TimeScale = Annotated[
+    float | None,
+    typer.Option("--time-scale", help="A twin's jobs really take this many times their chip time."),
+]
+UseRay = Annotated[bool, typer.Option("--ray/--no-ray", help="Run on Ray, or all in this process.")]

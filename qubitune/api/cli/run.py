@@ -27,12 +27,8 @@ def run(
     chip: options.Chip = None,
     targets: options.Targets = None,
     seed: options.Seed = None,
-    faults: Annotated[
-        float | None, typer.Option(min=0, max=1, help="The share of a twin's qubits given a fault.")
-    ] = None,
-    fault: Annotated[
-        list[str] | None, typer.Option(help="Place a fault on a twin, such as 7:detuned=15MHz.")
-    ] = None,
+    faults: options.Faults = None,
+    fault: options.PlacedFaults = None,
     state: options.State = options.DEFAULT_STATE,
     store: options.Store = None,
     raw_data: options.RawData = None,
@@ -48,18 +44,13 @@ def run(
     yes: Annotated[
         bool, typer.Option("--yes", "-y", help="Approve the grant without asking.")
     ] = False,
-    runner_actors: Annotated[
-        int | None, typer.Option(min=1, help="How many processes the plan runners share.")
-    ] = None,
-    time_scale: Annotated[
-        float | None,
-        typer.Option(help="A twin's jobs really take this many times their chip time."),
-    ] = None,
+    runner_actors: options.RunnerActors = None,
+    time_scale: options.TimeScale = None,
     model: model_options.Model = None,
     model_url: model_options.ModelUrl = None,
     shadow: model_options.Shadow = False,
     model_timeout: model_options.ModelTimeout = None,
-    ray: Annotated[bool, typer.Option(help="Run on Ray, or all in this process.")] = True,
+    ray: options.UseRay = True,
     as_json: JsonFlag = False,
 ) -> None:
     """Calibrate: run a plan on every selected qubit, in parallel, and commit what passes."""

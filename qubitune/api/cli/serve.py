@@ -28,19 +28,10 @@ def serve(
         typer.Option(envvar="QUBITUNE_WEBHOOK", help="Post each question and campaign's end here."),
     ] = None,
     seed: options.Seed = None,
-    faults: Annotated[
-        float | None, typer.Option(min=0, max=1, help="The share of a twin's qubits given a fault.")
-    ] = None,
-    fault: Annotated[
-        list[str] | None, typer.Option(help="Place a fault on a twin, such as 7:detuned=15MHz.")
-    ] = None,
-    runner_actors: Annotated[
-        int | None, typer.Option(min=1, help="How many processes a campaign's runners share.")
-    ] = None,
-    time_scale: Annotated[
-        float | None,
-        typer.Option(help="A twin's jobs really take this many times their chip time."),
-    ] = None,
+    faults: options.Faults = None,
+    fault: options.PlacedFaults = None,
+    runner_actors: options.RunnerActors = None,
+    time_scale: options.TimeScale = None,
     model: model_options.Model = None,
     model_url: model_options.ModelUrl = None,
     shadow: model_options.Shadow = False,
@@ -48,7 +39,7 @@ def serve(
     without_model: Annotated[
         bool, typer.Option("--without-model", help="Drop the model that steered the last server.")
     ] = False,
-    ray: Annotated[bool, typer.Option(help="Run on Ray, or all in this process.")] = True,
+    ray: options.UseRay = True,
 ) -> None:
     """Serve one chip to people, scripts and agents, until Ctrl-C or SIGTERM."""
     import threading

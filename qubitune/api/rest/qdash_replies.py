@@ -120,6 +120,13 @@ class ActionReply(Record):
     @classmethod
     def of(cls, state: SessionState, action: Action) -> Self:
         ids = {"operation_id", "execution_id", "task_id"}
+        if action.veto and action.execution is None:
+            declined = f"declined by {action.veto}"
+            ended = {
+                "execution_status": statuses.ExecutionStatus.CANCELLED,
+                "execution_error": declined,
+            }
+            action = action.model_copy(update=ended)
         return cls(
             **_shared(cls, action.proposal),
             **_shared(cls, action),
