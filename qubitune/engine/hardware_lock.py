@@ -23,6 +23,7 @@ from qubitune.graph.topology import conflict_graph
 from qubitune.hardware.program import Program
 from qubitune.ledger import streams
 from qubitune.ledger.store import Append
+from qubitune.model.chip import target_order
 from qubitune.model.errors import ConflictError
 from qubitune.model.record import Record
 from qubitune.model.statuses import ExecutionStatus
@@ -54,6 +55,7 @@ class HardwareLock:
         self._ledger = site.storage.open()
         self._schedule = Schedule(conflict_graph(site.chip))
         self._pending: dict[str, _Pending] = {}
+        self._arrivals: list[_Pending] = []
         self._leased: set[str] = set()
         self._shared: dict[tuple[str, str], _Pending] = {}
         self._cancelled: set[str] = set()
@@ -93,7 +95,7 @@ class HardwareLock:
             self._thinking.discard(job.holder or "")
             pending = _Pending(job, asyncio.get_running_loop().create_future())
             self._pending[job.job_id] = pending
-            self._admit(pending)
+            self._arrivals.append(pending)
         self._pump()
         return await asyncio.shield(pending.outcome)
 
@@ -153,6 +155,12 @@ class HardwareLock:
     async def held(self) -> dict[str, str]:
         return dict(self._set_aside)
 
+    def _admit_arrivals(self) -> None:
+        """Jobs of one instant join the queue by qubit, whichever call came first."""
+        arrivals, self._arrivals = self._arrivals, []
+        for pending in sorted(arrivals, key=lambda each: target_order(each.job.target)):
+            self._admit(pending)
+
     def _admit(self, pending: _Pending) -> None:
         job = pending.job
         if refusal := self._refusal(job):
@@ -181,6 +189,7 @@ class HardwareLock:
         return None
 
     def _refuse_waiting(self) -> None:
+        self._admit_arrivals()
         for pending in list(self._pending.values()):
             waits = not (pending.leased or pending.follows or pending.outcome.done())
             if waits and (refusal := self._refusal(pending.job)):
@@ -245,17 +254,20 @@ class HardwareLock:
         return [self._pending[job_id].job for job_id in job_ids]
 
     def _pump(self) -> None:
-        if self._site.virtual_clock:
-            if not self._ticking and (self._draining or not self._thinking):
-                self._ticking = True
-                self._background.start(self._tick())
-        elif not self._waits_for_company() and (jobs := self._lease()):
-            for batch in (
-                [[job] for job in jobs] if self._site.capabilities.overlapping_jobs else [jobs]
-            ):
-                self._background.start(self._play(batch))
+        if not self._site.virtual_clock:
+            self._start_playing()
+        elif not self._ticking and (self._draining or not self._thinking):
+            self._ticking = True
+            self._background.start(self._tick())
         if not self._leased:
             self._idle.set()
+
+    def _start_playing(self) -> None:
+        self._admit_arrivals()
+        if not self._waits_for_company() and (jobs := self._lease()):
+            overlapping = self._site.capabilities.overlapping_jobs
+            for batch in [[job] for job in jobs] if overlapping else [jobs]:
+                self._background.start(self._play(batch))
 
     def _waits_for_company(self) -> bool:
         is_busy = self._site.capabilities.overlapping_jobs or self._leased or self._draining
@@ -265,6 +277,9 @@ class HardwareLock:
         """Leases only when every runner has asked, so arrival order cannot change a schedule."""
         try:
             while self._draining or not self._thinking:
+                if self._arrivals:
+                    self._admit_arrivals()  # This may answer a job at once.
+                    continue
                 jobs = self._lease()
                 if not self._leased:
                     break
