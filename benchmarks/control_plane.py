@@ -10,6 +10,7 @@ import statistics
 import sys
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 
 from qubitune.api.station import Station, local_operator
@@ -50,8 +51,21 @@ async def bare_ray():
     return round_trip_s, calls_per_s
 
 
-async def one_step_s(host, prepared):
-    """The median time from a proposal to its gated candidate, for an outside client."""
+async def runner_step_s(host, prepared):
+    """The median time between one qubit's proposals: a whole step, and its planner's decision."""
+    operator = local_operator()
+    session_id = host.open_session(prepared.grant, prepared.identity, operator)
+    campaign_id = await host.submit(session_id, prepared.request, operator)
+    assert (await host.progress(session_id, campaign_id, wait_s=600)).passed == 1
+    moments = [action.created_at for action in await host.session(session_id).actions.page()]
+    await host.retire(session_id)
+    return statistics.median(
+        (later - earlier).total_seconds() for earlier, later in pairwise(moments)
+    )
+
+
+async def client_step_s(host, prepared):
+    """The same for an outside client, which proposes, executes and reads in three calls."""
     operator = local_operator()
     session_id = host.open_session(prepared.grant, prepared.identity, operator)
     actions, times_s = host.session(session_id).actions, []
@@ -88,13 +102,17 @@ async def measure(chip_name="twin-1024", use_ray=True):
     with tempfile.TemporaryDirectory() as state:
         chip = twin_chip(chip_name).model_copy(update=changes)
         station = Station(chip, state=state, task_folders=[PLUGINS], use_ray=use_ray)
-        prepared = station.validate([{"task": "NoFit"}] * NODES)
+        nodes = [{"task": "NoFit"}] * NODES
+        prepared = station.validate(nodes)
         async with station.hosting() as host:
             round_trip_s, calls_per_s = await bare_ray() if use_ray else (None, None)
             return {
                 "round_trip_s": round_trip_s,
                 "bare_calls_per_s": calls_per_s,
-                "step_s": await one_step_s(host, prepared),
+                "step_s": await runner_step_s(
+                    host, station.validate({"stages": [{"nodes": nodes}] * 20}, "0")
+                ),
+                "client_step_s": await client_step_s(host, prepared),
                 "visits_per_s": await visits_per_s(host, prepared),
             }
 

@@ -55,7 +55,9 @@ def control_plane_rows():
     figure = (
         f"{trips:.1f} ({found['step_s'] * 1e3:.1f} ms over {found['round_trip_s'] * 1e3:.2f} ms)"
     )
-    row("One step, in bare Ray round trips", figure, "at most 10", trips <= 10)
+    row("One step of a plan runner, in bare Ray round trips", figure, "at most 10", trips <= 10)
+    trips = found["client_step_s"] / found["round_trip_s"]
+    row("The same for an outside client, in three calls", f"{trips:.1f}")
     share = found["visits_per_s"] / found["bare_calls_per_s"]
     figure = (
         f"{share:.2f} ({found['visits_per_s']:.0f} over {found['bare_calls_per_s']:.0f} a second)"

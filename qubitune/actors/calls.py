@@ -1,11 +1,13 @@
 """Carrying method calls between actors.
 
 A Ray call costs far more than the work behind most of ours, so calls that are made at the same
-moment travel together. A call made alone keeps its own name on the dashboard.
+moment travel together. A call made alone keeps its own name on the dashboard. They go as bytes,
+because plain pickle is faster than Ray's own packing of many small records.
 """
 
 import asyncio
 import logging
+import pickle
 import uuid
 from typing import Any, NamedTuple
 
@@ -34,7 +36,24 @@ class Receiver:
         self._housing = housing
         self._batches: dict[str, dict[asyncio.Task[Any], int]] = {}
 
-    async def call(self, call: Call) -> Any:
+    async def call(self, packed: bytes) -> bytes:
+        return pickle.dumps(await self._answer(pickle.loads(packed)))
+
+    async def batch(self, batch_id: str, packed: bytes) -> bytes:
+        """Starts the calls, and returns the batch's next answers, by position, once it has any."""
+        if calls := pickle.loads(packed):
+            self._batches[batch_id] = {
+                asyncio.create_task(self._answer(call)): index for index, call in enumerate(calls)
+            }
+        if (running := self._batches.get(batch_id)) is None:
+            return pickle.dumps(None)
+        done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+        answers = {running.pop(task): task.result() for task in done}
+        if not running:
+            del self._batches[batch_id]
+        return pickle.dumps(answers)
+
+    async def _answer(self, call: Call) -> Any:
         try:
             return await self._housing.call(*call)
         except QubituneError as refusal:
@@ -42,20 +61,6 @@ class Receiver:
         except Exception as error:
             _log.exception("%s failed", call.method)
             return RuntimeError(f"{call.method} failed: {error!r}")
-
-    async def batch(self, batch_id: str, calls: list[Call]) -> dict[int, Any] | None:
-        """Starts `calls`, and returns the batch's next answers, by position, once it has any."""
-        if calls:
-            self._batches[batch_id] = {
-                asyncio.create_task(self.call(call)): index for index, call in enumerate(calls)
-            }
-        if (running := self._batches.get(batch_id)) is None:
-            return None
-        done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
-        answers = {running.pop(task): task.result() for task in done}
-        if not running:
-            del self._batches[batch_id]
-        return answers
 
 
 class Sender:
@@ -106,10 +111,10 @@ class Sender:
             raise PartLostError(f"{self._name} is not running") from None
         try:
             if len(calls) == 1:
-                return {0: await self._handle.call.options(**shown).remote(calls[0])}
-            answers: dict[int, Any] | None = await self._handle.batch.options(**shown).remote(
-                batch_id, calls
-            )
+                reply = self._handle.call.options(**shown).remote(pickle.dumps(calls[0]))
+                return {0: pickle.loads(await reply)}
+            reply = self._handle.batch.options(**shown).remote(batch_id, pickle.dumps(calls))
+            answers: dict[int, Any] | None = pickle.loads(await reply)
         except (RayActorError, ObjectLostError) as error:
             cause = str(error).strip().splitlines()[-1]
             raise PartLostError(f"{self._name} is not running: {cause}") from None

@@ -211,7 +211,7 @@ class Device:
             end_s = max(each.end_s for each in batch)
             self._clock_origin = end_s, time.monotonic()
         for each in batch:
-            each.receive(played.get(each.job.target, ()), self._log)
+            await each.receive(played.get(each.job.target, ()), self._log)
         return self._finish(batch, end_s)
 
     def _drive(self, batch: list[Playing]) -> Mapping[str, Readings | InstrumentError]:

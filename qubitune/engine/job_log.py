@@ -5,6 +5,7 @@ and one that has neither certainly has not.
 """
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 from qubitune.engine.fence import Fence
 from qubitune.engine.jobs import Job, JobOutcome
@@ -91,9 +92,13 @@ class JobLog:
             writes[streams.job_stream(job.job_id)] = Append(0, [_compact(record)])
         self._stage(writes)
 
+    def saving(self) -> AbstractContextManager[None]:
+        """Around `save`: a device that cannot keep its data must stop."""
+        return self._fence.life.at_stake()
+
     def save(self, readings: Readings) -> str:
-        with self._fence.life.at_stake():
-            return self._raw.put({f"sweep {index}": array for index, array in enumerate(readings)})
+        """May be called from any thread."""
+        return self._raw.put({f"sweep {index}": array for index, array in enumerate(readings)})
 
     def ended(self, jobs: Sequence[tuple[str, JobRecord, TargetMemory]], clock_s: float) -> None:
         self.clock_s = clock_s

@@ -1,5 +1,6 @@
 """A job at the device, and what it leaves behind."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -45,13 +46,16 @@ class Playing:
             except Exception as error:
                 raise InstrumentError(f"the simulator cannot play this: {error!r}") from error
 
-        self.take = self.take or self._take(compute, log)
+        with log.saving():
+            self.take = self.take or self._take(compute, log)
 
-    def receive(self, played: Readings | InstrumentError, log: JobLog) -> None:
+    async def receive(self, played: Readings | InstrumentError, log: JobLog) -> None:
         if isinstance(played, InstrumentError):
             self.take = Take(log.memory(self.job.target), error=_described(played))
         else:
-            self.take = self._take(lambda *_: played, log)
+            # In a thread, so that the next jobs start while the disk is busy.
+            with log.saving():
+                self.take = await asyncio.to_thread(self._take, lambda *_: played, log)
 
     def _take(self, read: Callable[[Program, History], Readings], log: JobLog) -> Take:
         work, before = self.job.work, log.memory(self.job.target)

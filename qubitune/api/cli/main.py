@@ -1,5 +1,6 @@
 """The entry point. Each module named here lists its subcommands in `COMMANDS`."""
 
+import gc
 import importlib
 
 import typer
@@ -18,6 +19,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 @app.callback()
 def main() -> None:
     """Calibrate superconducting qubit chips, unattended and in parallel."""
+    # Imports and replays make many objects and few cycles.
+    gc.set_threshold(50_000)
 
 
 for heading, modules in _MODULES_BY_HEADING.items():

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+import scipy  # Its submodules load on first use, which keeps every command's start short.
 from numpy.typing import NDArray
-from scipy.linalg import cholesky, solve_triangular
 
 Array = NDArray[np.float64]
 
@@ -51,8 +51,10 @@ def fit_surface(tried: Array, error_rates: Array, shots: Array, settings: Array)
     noise = np.diag(1 / shots + _ROUGHNESS**2 + (_WALL_ROUGHNESS * above) ** 2)
 
     def conditioned(metric: Array) -> tuple[float, Array, Array, Array]:
-        factor = cholesky(_kernel(tried @ metric, tried @ metric) + noise, lower=True)
-        whitened = solve_triangular(factor, y - _PRIOR_MEAN, lower=True, check_finite=False)
+        factor = scipy.linalg.cholesky(_kernel(tried @ metric, tried @ metric) + noise, lower=True)
+        whitened = scipy.linalg.solve_triangular(
+            factor, y - _PRIOR_MEAN, lower=True, check_finite=False
+        )
         return whitened @ whitened / 2 + np.log(factor.diagonal()).sum(), metric, factor, whitened
 
     metrics = (
