@@ -33,4 +33,5 @@ $(INSTALLED): pyproject.toml requirements-dev.txt
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint requirements-dev.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q qubitune
 	touch $@
