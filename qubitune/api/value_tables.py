@@ -40,28 +40,26 @@ def values_detail(
     return table
 
 
-def history_table(
-    history: Mapping[str, Sequence[Calibration]], only: Collection[str] = ()
-) -> Table:
-    table = plain_table(
-        ["qubit", "rev.", "when (UTC)", "change", "by", "parameter", "value", "unit"]
-    )
+def history_table(history: Mapping[str, Sequence[Calibration]], only: Collection[str] = ()) -> str:
+    """Plain text, since laying out a year's thousands of rows as a rich table takes seconds."""
+    rows = [["qubit", "rev.", "when (UTC)", "change", "by", "parameter", "value", "unit"]]
     for target, changes in history.items():
         for change in changes:
-            lead: tuple[RenderableType, ...] = (
+            lead = [
                 target,
                 str(change.revision),
                 f"{change.at:%Y-%m-%d %H:%M:%S}",
                 f"{change.cause} {change.commit_id or ''}".strip(),
-                as_text(change.by),
-            )
+                as_text(change.by).plain,
+            ]
             if not change.changed and not only:
-                table.add_row(*lead)
+                rows.append([*lead, "", "", ""])
             for name, value in sorted(change.changed.items()):
                 if not only or name in only:
-                    table.add_row(*lead, name, _cell(value), value.unit)
-                    lead = ("",) * len(lead)
-    return table
+                    rows.append([*lead, name, str(_cell(value)), value.unit])
+                    lead = [""] * len(lead)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def _cell(value: StoredValue | None) -> RenderableType:

@@ -77,7 +77,7 @@ def params(
     console = terminal()
     console.print(entry.hardware_id + (" (simulated)" if entry.simulated else ""), style="bold")
     if history:
-        console.print(tables.history_table(changes, only))
+        typer.echo(tables.history_table(changes, only))
     elif len(stored) <= _DETAIL_UP_TO_QUBITS:
         console.print(tables.values_detail(stored, now, only))
     else:
@@ -137,7 +137,6 @@ def revert(
 ) -> None:
     """Give a qubit the values that it had earlier, as a new commit."""
     from qubitune.api.record_book import Records
-    from qubitune.api.terminal import terminal
     from qubitune.api.value_tables import history_table
 
     with refusals_reported(as_json):
@@ -148,7 +147,7 @@ def revert(
     if as_json:
         print_json(commit.model_dump(mode="json") | {"dropped": dropped})
         return
-    terminal().print(history_table({target: [commit]}))
+    typer.echo(history_table({target: [commit]}))
     if dropped:
         typer.echo(f"No longer stored, as they had no value then: {', '.join(dropped)}.")
     if suspect := sorted(name for name, each in commit.changed.items() if each.suspect):
