@@ -95,6 +95,8 @@ def private_settings(state_directory: Path, for_children: bool = False) -> dict[
             "PYTHONUSERBASE": site.getuserbase(),
             # Ray warns of too many processes at four times this, which is the cores by default.
             "RAY_worker_maximum_startup_concurrency": "16",
+            # Else the dashboard keeps 100,000 events, of some kilobytes each.
+            "RAY_DASHBOARD_AGGREGATOR_AGENT_MAX_EVENT_BUFFER_SIZE": "10000",
             # The matrices are tiny, and threads only fight the other actors for cores.
             "OPENBLAS_NUM_THREADS": "1",
             "OMP_NUM_THREADS": "1",
