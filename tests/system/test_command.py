@@ -72,7 +72,14 @@ def test_installed_from_git_it_stops_cleanly_at_ctrl_c_and_resumes(tmp_path, mar
     command = install(f"git+{CHECKOUT.as_uri()}", tmp_path / "venv")
     run = [command, "run", "tuneup", "--chip", "twin-16", "--targets", "0,4", "--time-scale", "1"]
     process = subprocess.Popen(
-        run, cwd=tmp_path, env=marked, stderr=subprocess.PIPE, text=True, start_new_session=True
+        run,
+        cwd=tmp_path,
+        env=marked,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # A shell starts background jobs, such as a CI run, with Ctrl-C ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while process.poll() is None and len(_jobs(tmp_path)) < 4:
         time.sleep(0.2)
