@@ -147,9 +147,6 @@ class Actions:
         self._journal.record_against(prepare)
         return self._state.commits_by_key[key]
 
-    async def get_commit(self, commit_id: str) -> Commit:
-        return self._state.commit(commit_id)
-
     def _admit(self, caller: Caller) -> None:
         authorise.require_member(self._state, caller)
         if caller.revocable and self._orders.is_revoked(caller.name):

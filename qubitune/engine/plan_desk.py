@@ -15,7 +15,6 @@ from qubitune.gates.authorise import awaits_confirmation, require_member
 from qubitune.gates.campaign_state import PLATFORM, CampaignState, RunState
 from qubitune.gates.commit import commit_target
 from qubitune.gates.standing import standing_after
-from qubitune.gates.state import OPEN_STATUSES
 from qubitune.ledger.store import Append
 from qubitune.ledger.values import ValueStore
 from qubitune.model.commit import Commit, CommitRequest
@@ -24,7 +23,7 @@ from qubitune.model.events import CampaignStatusSet, Event, PlanAdvanced, Sessio
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan_state import Advance
-from qubitune.model.statuses import ActionDecision, CampaignStatus, SessionStatus
+from qubitune.model.statuses import OPEN_STATUSES, ActionDecision, CampaignStatus, SessionStatus
 
 if TYPE_CHECKING:
     from qubitune.engine.hardware_lock import HardwareLock

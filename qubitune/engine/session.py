@@ -19,12 +19,11 @@ from qubitune.engine.site import Site, now
 from qubitune.engine.summaries import keep_summary, summarise
 from qubitune.gates.authorise import require_operator
 from qubitune.gates.linking import link
-from qubitune.gates.state import OPEN_STATUSES
 from qubitune.model.errors import ConflictError
 from qubitune.model.events import EpochStarted, SessionStatusSet
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
-from qubitune.model.statuses import EvaluationRunStatus, SessionStatus
+from qubitune.model.statuses import OPEN_STATUSES, EvaluationRunStatus, SessionStatus
 from qubitune.model.summary import SessionSummary
 
 if TYPE_CHECKING:

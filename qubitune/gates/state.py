@@ -26,7 +26,6 @@ _STATUS_AFTER = {
     ActionType.REQUEST_HUMAN: SessionStatus.WAITING_FOR_HUMAN,
     ActionType.COMPLETE_SESSION: SessionStatus.COMPLETED,
 }
-OPEN_STATUSES = (SessionStatus.ACTIVE, SessionStatus.WAITING_FOR_HUMAN)
 
 
 class SessionState:

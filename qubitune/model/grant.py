@@ -10,7 +10,7 @@ from pydantic import Field, StrictBool, model_validator
 from qubitune.model.chip import EachQubitOnce, Target
 from qubitune.model.parameters import Parameter
 from qubitune.model.record import Count, Number, Record
-from qubitune.model.statuses import ActionType, Autonomy, SessionStatus
+from qubitune.model.statuses import OPEN_STATUSES, ActionType, Autonomy, SessionStatus
 from qubitune.model.task_spec import RunValue, TaskSpec, numbers_in
 
 MAX_ACTIONS = 1_000_000
@@ -153,7 +153,7 @@ class Charter(Record):
     expires_at: datetime
 
     def status_at(self, recorded: SessionStatus, now: datetime) -> SessionStatus:
-        is_open = recorded in (SessionStatus.ACTIVE, SessionStatus.WAITING_FOR_HUMAN)
+        is_open = recorded in OPEN_STATUSES
         return SessionStatus.EXPIRED if is_open and now >= self.expires_at else recorded
 
     def bounds_of(self, target: str) -> Bounds:

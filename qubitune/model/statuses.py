@@ -34,6 +34,9 @@ class SessionStatus(StrEnum):
     CANCELLED = "cancelled"
 
 
+OPEN_STATUSES = (SessionStatus.ACTIVE, SessionStatus.WAITING_FOR_HUMAN)
+
+
 class Autonomy(StrEnum):
     CONFIRM_EACH = "confirm_each"
     AUTO = "auto"

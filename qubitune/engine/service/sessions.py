@@ -14,11 +14,11 @@ from qubitune.engine.session import Session
 from qubitune.engine.site import now
 from qubitune.engine.summaries import keep_summary, kept_summary, summarise
 from qubitune.gates.authorise import require_member, require_reader
-from qubitune.gates.state import OPEN_STATUSES, SessionState
+from qubitune.gates.state import SessionState
 from qubitune.ledger.streams import read_events
 from qubitune.model.errors import NotFoundError
 from qubitune.model.grant import Caller, Grant, Identity
-from qubitune.model.statuses import EvaluationRunStatus
+from qubitune.model.statuses import OPEN_STATUSES, EvaluationRunStatus
 from qubitune.model.summary import SessionSummary
 
 # A session of 64 qubits takes some tens of megabytes.
