@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 
-from qubitune.engine.journal import load_session
+from qubitune.engine.records.journal import load_session
 from qubitune.graph.topology import conflict_graph
 from qubitune.ledger import streams
 from qubitune.ledger.store import Ledger

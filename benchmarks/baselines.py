@@ -15,7 +15,7 @@ from itertools import count
 from typing import NamedTuple
 
 from benchmarks.fixed_sweeps import TASKS, Qubit
-from qubitune.api.chip_file import load_chip
+from qubitune.api.setup.chip_file import load_chip
 
 CHIP = "twin-64"
 LOCK_STEPS = 12

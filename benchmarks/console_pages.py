@@ -15,8 +15,8 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 from benchmarks.plugins.stand_in.task import OUTPUTS_BY_NODE
-from qubitune.api.lab import Lab
 from qubitune.api.loop_thread import LoopThread
+from qubitune.api.python.lab import Lab
 from qubitune.api.rest.server import serving
 from qubitune.api.web.report import write_report
 from qubitune.graph.twin_chips import twin_chip

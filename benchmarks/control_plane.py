@@ -13,7 +13,7 @@ import time
 from itertools import pairwise
 from pathlib import Path
 
-from qubitune.api.station import Station, local_operator
+from qubitune.api.setup.station import Station, local_operator
 from qubitune.graph.twin_chips import twin_chip
 from qubitune.model.action import Proposal
 from qubitune.model.chip import BackendChoice

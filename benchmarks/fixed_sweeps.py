@@ -30,7 +30,7 @@ from qubitune.hardware.program import (
 from qubitune.hardware.twin import gates, truth
 from qubitune.hardware.twin.stale import stale_values
 from qubitune.tasks.analysis import analyze, fit_separable, project
-from qubitune.tasks.clifford import clifford_group
+from qubitune.tasks.routines.clifford import clifford_group
 
 RELAXED_NS = 1e7
 

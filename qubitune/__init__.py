@@ -4,11 +4,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from qubitune.api.client import Client
-    from qubitune.api.lab import Lab, run
-    from qubitune.api.model_evaluator import ModelEvaluator
-    from qubitune.api.record_book import Records
-    from qubitune.api.verdict_book import Verdicts
+    from qubitune.api.client.client import Client
+    from qubitune.api.evaluator.model_evaluator import ModelEvaluator
+    from qubitune.api.python.lab import Lab, run
+    from qubitune.api.python.records import Records
+    from qubitune.api.python.verdicts import Verdicts
     from qubitune.api.web.report import write_report
     from qubitune.graph.planner import PlanContext
     from qubitune.model.errors import BadInputError, QubituneError
@@ -33,16 +33,16 @@ __all__ = [
 # Imported on first use, since every actor and every command imports this package.
 _HOMES = {
     "BadInputError": "model.errors",
-    "Client": "api.client",
+    "Client": "api.client.client",
     "Decision": "model.plan_state",
-    "Lab": "api.lab",
-    "ModelEvaluator": "api.model_evaluator",
+    "Lab": "api.python.lab",
+    "ModelEvaluator": "api.evaluator.model_evaluator",
     "PlanContext": "graph.planner",
     "QubituneError": "model.errors",
-    "Records": "api.record_book",
-    "Verdicts": "api.verdict_book",
+    "Records": "api.python.records",
+    "Verdicts": "api.python.verdicts",
     "analyze": "tasks.analysis",
-    "run": "api.lab",
+    "run": "api.python.lab",
     "write_report": "api.web.report",
 }
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import ray
 from ray.exceptions import ObjectLostError, RayActorError
 
-from qubitune.engine.runtime import Background, Housing, PartLostError
+from qubitune.engine.core.runtime import Background, Housing, PartLostError
 from qubitune.model.errors import QubituneError
 
 # Small enough that the first answers of a batch keep the next actor busy meanwhile.

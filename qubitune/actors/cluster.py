@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from qubitune.actors.local_ray import QUIET_SETTINGS, Dashboard, environment
-from qubitune.engine.site import Site
+from qubitune.engine.core.site import Site
 from qubitune.ledger.raw import RawStore
 from qubitune.model.errors import BadInputError, NotFoundError, UnavailableError
 

@@ -5,7 +5,7 @@ from functools import cache
 
 from ray.util.metrics import Counter, Gauge, Histogram
 
-from qubitune.engine.meters import Meter
+from qubitune.engine.core.meters import Meter
 
 _BUCKETS_S = [0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0]
 

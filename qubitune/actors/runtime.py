@@ -21,8 +21,8 @@ from ray.exceptions import RayActorError
 from qubitune.actors.calls import Receiver, Sender
 from qubitune.actors.local_ray import USER_HOME_VARIABLE
 from qubitune.actors.metrics import publish
-from qubitune.engine import meters
-from qubitune.engine.runtime import Housing, PartT, Proxy
+from qubitune.engine.core import meters
+from qubitune.engine.core.runtime import Housing, PartT, Proxy
 
 FRIDGE_RESOURCE = "fridge"
 # Every qubit of the largest chip can have calls waiting at one actor.

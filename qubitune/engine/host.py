@@ -6,16 +6,16 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from qubitune.engine.checks import completed, plans_problems
-from qubitune.engine.device import Device
-from qubitune.engine.evaluator import Evaluator
-from qubitune.engine.hardware_lock import HardwareLock
-from qubitune.engine.plan_runner import BUILT_IN_PLANNERS, RunnerHost
-from qubitune.engine.playable import Bench
-from qubitune.engine.runtime import Background, PartT, Runtime, patiently, persistently
-from qubitune.engine.session import Session
-from qubitune.engine.site import Site, now
-from qubitune.engine.worker import TaskWorker
+from qubitune.engine.core.evaluator import Evaluator
+from qubitune.engine.core.runtime import Background, PartT, Runtime, patiently, persistently
+from qubitune.engine.core.site import Site, now
+from qubitune.engine.measuring.device import Device
+from qubitune.engine.measuring.hardware_lock import HardwareLock
+from qubitune.engine.measuring.worker import TaskWorker
+from qubitune.engine.preflight.checks import completed, plans_problems
+from qubitune.engine.preflight.playable import Bench
+from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS, RunnerHost
+from qubitune.engine.session.session import Session
 from qubitune.gates.charter import draw_charter
 from qubitune.graph.planner import Planner
 from qubitune.ledger import streams

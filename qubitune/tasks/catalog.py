@@ -16,7 +16,7 @@ from qubitune.model.knowledge import Knowledge, TaskInfo
 from qubitune.tasks.knowledge import read_knowledge, table_problems
 from qubitune.tasks.task import Task
 
-_BUILT_IN = Path(__file__).parent
+_BUILT_IN = Path(__file__).parent / "qubit"
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def _has_code(page: Path) -> bool:
 
 def _import_task(path: Path, name: str) -> Task:
     if path.parent.parent == _BUILT_IN:
-        module = importlib.import_module(f"qubitune.tasks.{path.parent.name}.task")
+        module = importlib.import_module(f"qubitune.tasks.qubit.{path.parent.name}.task")
     else:
         spec = importlib.util.spec_from_file_location(f"qubitune_lab_task_{name}", path)
         assert spec and spec.loader

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from qubitune import Lab
-from qubitune.api import console
+from qubitune.api.terminal import progress
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -13,7 +13,7 @@ def test_the_example_campaign_gives_the_same_with_an_actor_for_each_qubit(
 
     names = set()
     monkeypatch.setattr(
-        console.ProgressBar, "update", lambda *_, **__: names.update(ray.util.list_named_actors())
+        progress.ProgressBar, "update", lambda *_, **__: names.update(ray.util.list_named_actors())
     )
     reports = []
     for use_ray in (True, False):

@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from qubitune.api.cli.main import app
-from qubitune.api.trace_files import MAX_FILE_BYTES, read_trace
+from qubitune.api.traces.files import MAX_FILE_BYTES, read_trace
 from qubitune.model.errors import BadInputError
 
 X = [0, 1500, 2250]

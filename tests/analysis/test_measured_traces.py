@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.fits_traces import measured
-from qubitune.api.trace_files import read_trace
+from qubitune.api.traces.files import read_trace
 from qubitune.tasks.analysis import analyze
 
 FOLDER = os.environ.get("QUBITUNE_TRACES")

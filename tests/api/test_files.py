@@ -13,7 +13,7 @@ from qubitune.api.cli.main import app
 from qubitune.tasks.catalog import load_catalog
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-RABI_PAGE = Path(qubitune.tasks.__file__).parent / "check_rabi" / "task.md"
+RABI_PAGE = Path(qubitune.tasks.__file__).parent / "qubit" / "check_rabi" / "task.md"
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from qubitune.api.lab import Lab
+from qubitune.api.python.lab import Lab
 from qubitune.hardware.points import Pulse
 from tests.backends.conftest import EXAMPLES
 

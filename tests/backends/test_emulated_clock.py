@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from qubitune.api.lab import Lab
+from qubitune.api.python.lab import Lab
 
 
 def test_an_emulators_computing_is_not_chip_time(desk, desk_chip, monkeypatch, tmp_path):

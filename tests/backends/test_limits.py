@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from qubitune.api.lab import Lab
+from qubitune.api.python.lab import Lab
 from qubitune.hardware.backend import Capabilities, InstrumentError
 from qubitune.hardware.points import Pause, points_of, readings_of, rows_of
 from qubitune.hardware.program import (

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from qubitune.api.chip_file import load_chip
+from qubitune.api.setup.chip_file import load_chip
 
 
 def transfers(folder):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from qubitune.api.chip_file import load_chip
+from qubitune.api.setup.chip_file import load_chip
 from qubitune.hardware.program import Measure, Play, Program, Shape, Sweep, Wait, waveform
 from qubitune.model.errors import BadInputError
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from qubitune.api.chip_file import load_chip
-from qubitune.api.lab import Lab
+from qubitune.api.python.lab import Lab
+from qubitune.api.setup.chip_file import load_chip
 from qubitune.hardware.program import Measure, Play, Program, Shape, Sweep, Wait, waveform
 
 

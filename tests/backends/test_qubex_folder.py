@@ -1,7 +1,7 @@
 import pytest
 
-from qubitune.api.chip_file import load_chip
-from qubitune.api.lab import Lab
+from qubitune.api.python.lab import Lab
+from qubitune.api.setup.chip_file import load_chip
 from qubitune.graph.topology import conflict_graph
 from qubitune.graph.twin_chips import twin_chip
 from qubitune.model.errors import BadInputError

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from qubitune.api.lab import Lab
+from qubitune.api.python.lab import Lab
 from qubitune.hardware.points import Pause
 
 GATE = {"drag_hpi_amplitude": 0.22, "drag_hpi_length": 16.0, "drag_hpi_beta": 0.0}

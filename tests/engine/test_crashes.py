@@ -10,8 +10,8 @@ from unittest.mock import patch
 import pytest
 
 from benchmarks.audit import qubits_in_doubt, violations
-from qubitune.engine import runtime
-from qubitune.engine.session import Session
+from qubitune.engine.core import runtime
+from qubitune.engine.session.session import Session
 from qubitune.ledger.raw import RawStore
 from qubitune.ledger.sqlite import SqliteLedger
 from qubitune.model.errors import UnavailableError

@@ -2,7 +2,7 @@ from unittest.mock import patch
 
 import pytest
 
-from qubitune.engine.dispatcher import Dispatcher
+from qubitune.engine.session.dispatcher import Dispatcher
 from qubitune.model.errors import UnavailableError
 from qubitune.model.plan_state import Decision
 from tests.support.scripted import failure, success

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from qubitune.engine.evaluator import Judgement
-from qubitune.engine.summaries import kept_summary, summarise
+from qubitune.engine.core.evaluator import Judgement
+from qubitune.engine.records.summaries import kept_summary, summarise
 from qubitune.hardware.backend import InstrumentError
 from qubitune.model.errors import ConflictError, ForbiddenError
 from qubitune.model.evaluation import Assessment

@@ -15,8 +15,8 @@ from typer.testing import CliRunner
 
 from qubitune import BadInputError, Lab, ModelEvaluator, Verdicts
 from qubitune.api.cli.main import app
-from qubitune.api.model_question import prompt_of, read_answer
-from qubitune.api.result_data import drawn
+from qubitune.api.evaluator.model_question import prompt_of, read_answer
+from qubitune.api.traces.result_data import drawn
 from qubitune.tasks.task import Trace
 from tests.evaluation.stand_in import StandIn, answer
 from tests.service.harness import TUNE, until
@@ -34,7 +34,7 @@ KNOWLEDGE = catalog_of((str(TASK_FOLDER),)).infos["Tune"].knowledge
 def endpoint(monkeypatch):
     monkeypatch.setenv("QUBITUNE_MODEL_KEY", KEY)
     stand_in = StandIn()
-    with patch("qubitune.api.model_evaluator.drawn", lambda *_: b"drawing takes long"):
+    with patch("qubitune.api.evaluator.model_evaluator.drawn", lambda *_: b"drawing takes long"):
         yield stand_in
     stand_in.stop()
 
@@ -55,7 +55,7 @@ def test_it_sees_only_the_traces_and_the_page_and_all_is_recorded_but_the_key(
     rig = judged()
     script.then(GOOD, replace(BAD, reason="it is at 5.0123"))
     endpoint.replies = [answer("SUCCESS", reason=f"you sent {KEY}")]
-    with patch("qubitune.api.model_evaluator.drawn", drawn):
+    with patch("qubitune.api.evaluator.model_evaluator.drawn", drawn):
         assert rig.run_one(TUNE).committed == {"qubit_frequency": 5.0123}
         (evaluation,), record = evaluations(rig), str(rig.events)
         assert rig.run_one(TUNE).committed == {}, "its SUCCESS accepts nothing"
@@ -241,7 +241,7 @@ def test_the_run_command_waits_for_its_shadow(tmp_path, endpoint):
         if "in shadow" in text:
             endpoint.gate.set()
 
-    with patch("signal.signal"), patch("qubitune.api.console.announce", announce):
+    with patch("signal.signal"), patch("qubitune.api.terminal.progress.announce", announce):
         assert "needs both" in runner.invoke(app, run).output
         result = runner.invoke(app, [*run, "--model-url", endpoint.url, "--shadow"])
     assert result.exit_code == 0, result.output

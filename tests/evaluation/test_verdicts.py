@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 from qubitune import Records, Verdicts
 from qubitune.api.cli.main import app
-from qubitune.engine.audited import standing_values
-from qubitune.engine.verdicts import record_verdict
+from qubitune.engine.records.commit_lookup import standing_values
+from qubitune.engine.records.verdicts import record_verdict
 from qubitune.ledger.verdicts import VerdictLog
 from qubitune.model.errors import ForbiddenError
 from qubitune.model.verdict import VerdictRequest

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from qubitune import Lab, Records
-from qubitune.engine.journal import load_session
-from qubitune.engine.summaries import kept_summary, summarise
+from qubitune.engine.records.journal import load_session
+from qubitune.engine.records.summaries import kept_summary, summarise
 from qubitune.ledger import streams
 from qubitune.ledger.storage import Storage
 

@@ -42,6 +42,6 @@ def commit(rig, script):
 
 @pytest.fixture
 def records(rig):
-    from qubitune.api.record_book import Records
+    from qubitune.api.python.records import Records
 
     return Records(state=rig.lab.storage.directory)

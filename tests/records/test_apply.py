@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from qubitune.engine.apply import Applier
-from qubitune.hardware.qubex_params import QubexParams
+from qubitune.engine.apply.apply import Applier
+from qubitune.hardware.qubex.params import QubexParams
 from qubitune.model.apply import ApplyRequest
 from qubitune.model.errors import BadInputError, ConflictError
 from tests.records.folders import FILES, contents, fill, git

@@ -11,8 +11,8 @@ from tests.records.folders import FILES, contents, fill, git
 CHILD = """
 import os, signal, sys
 from pathlib import Path
-from qubitune.engine.apply import Applier
-from qubitune.hardware.qubex_params import QubexParams
+from qubitune.engine.apply.apply import Applier
+from qubitune.hardware.qubex.params import QubexParams
 from qubitune.ledger.storage import Storage
 from qubitune.model.apply import ApplyRequest
 

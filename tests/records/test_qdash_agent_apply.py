@@ -7,9 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from qubitune.api.record_book import Records
+from qubitune.api.python.records import Records
 from qubitune.api.rest.server import serving
-from qubitune.api.station import Station
+from qubitune.api.setup.station import Station
 from tests.records.folders import contents, git
 from tests.support.rig import TASK_FOLDER, scripted_chip
 from tests.support.scripted import success

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import qubitune
 from qubitune.api.cli.main import app
-from qubitune.api.record_book import Records
+from qubitune.api.python.records import Records
 from qubitune.ledger import export
 from qubitune.ledger.raw import RawStore
 from qubitune.model.errors import NotFoundError

@@ -10,10 +10,10 @@ import httpx
 from typer.testing import CliRunner
 
 from qubitune.api.cli.main import app
-from qubitune.api.client import Client
+from qubitune.api.client.client import Client
 from qubitune.api.loop_thread import LoopThread
 from qubitune.api.rest.server import serving
-from qubitune.api.station import Station
+from qubitune.api.setup.station import Station
 from tests.support.rig import BOUNDS, TASK_FOLDER, catalog_of, scripted_chip
 
 SECRET = "the-first-operators-secret"
@@ -61,8 +61,8 @@ class Server:
 
     def start(self):
         with (
-            patch("qubitune.api.station.load_catalog", catalog_of),
-            patch("qubitune.engine.worker.load_catalog", catalog_of),
+            patch("qubitune.api.setup.station.load_catalog", catalog_of),
+            patch("qubitune.engine.measuring.worker.load_catalog", catalog_of),
         ):
             station = Station(self._chip, state=self.state, **self._settings)
             self._loop, self._exits = LoopThread(), AsyncExitStack()

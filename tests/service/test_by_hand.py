@@ -1,6 +1,6 @@
 """An operator takes over."""
 
-from qubitune.api.lab import Lab
+from qubitune.api.python.lab import Lab
 from tests.service.harness import DRIVE, TUNE, cli, ok, until
 from tests.support.rig import TASK_FOLDER
 from tests.support.scripted import success

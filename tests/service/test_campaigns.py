@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from qubitune.api.client import Client
+from qubitune.api.client.client import Client
 from qubitune.api.rest.app import MAX_BODY_BYTES
 from qubitune.engine.service import sessions, steering
 from qubitune.model.errors import BadInputError

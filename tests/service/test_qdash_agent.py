@@ -9,7 +9,7 @@ import pytest
 from qdash.client.services import agent_cli
 from qdash.client.services.client import QDashClient
 
-from qubitune.engine.actions import Actions
+from qubitune.engine.session.actions import Actions
 from qubitune.model.errors import UnavailableError
 from tests.service.harness import SECRET
 from tests.support.rig import BOUNDS

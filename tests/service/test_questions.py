@@ -8,8 +8,8 @@ from unittest.mock import patch
 
 import pytest
 
-from qubitune.engine import site
-from qubitune.engine.plan_runner import RunnerHost
+from qubitune.engine.core import site
+from qubitune.engine.runner.plan_runner import RunnerHost
 from qubitune.engine.service import upkeep
 from qubitune.model.errors import ConflictError
 from tests.service.harness import DRIVE, TUNE, Agent, ok, until

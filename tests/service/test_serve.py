@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from qubitune.api.client import Client
+from qubitune.api.client.client import Client
 from qubitune.engine.service import sessions
 from tests.service.harness import Server, ok, until
 

@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
-from qubitune.api.lab import Lab
 from qubitune.api.loop_thread import LoopThread
-from qubitune.engine.journal import load_session
-from qubitune.engine.runtime import Proxy
+from qubitune.api.python.lab import Lab
+from qubitune.engine.core.runtime import Proxy
+from qubitune.engine.records.journal import load_session
 from qubitune.ledger.streams import read_events
 from qubitune.model.action import Proposal
 from qubitune.model.commit import CandidateRef, CommitRequest
@@ -50,8 +50,8 @@ class Rig:
     def start(self):
         # Reading every task.md again for each test would take most of the suite's time.
         with (
-            patch("qubitune.api.station.load_catalog", catalog_of),
-            patch("qubitune.engine.worker.load_catalog", catalog_of),
+            patch("qubitune.api.setup.station.load_catalog", catalog_of),
+            patch("qubitune.engine.measuring.worker.load_catalog", catalog_of),
         ):
             self.lab = Lab(self._chip, **self._settings)
             self._loop, self._exits = LoopThread(), AsyncExitStack()

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from qubitune.hardware.program import Play
-from qubitune.tasks.clifford import clifford_group
-from qubitune.tasks.create_drag_hpi_pulse.task import TASK as DRAG_HPI
-from qubitune.tasks.randomized_benchmarking.task import TASK as PLAIN
-from qubitune.tasks.x90_interleaved_randomized_benchmarking.task import TASK as INTERLEAVED
+from qubitune.tasks.qubit.create_drag_hpi_pulse.task import TASK as DRAG_HPI
+from qubitune.tasks.qubit.randomized_benchmarking.task import TASK as PLAIN
+from qubitune.tasks.qubit.x90_interleaved_randomized_benchmarking.task import TASK as INTERLEAVED
+from qubitune.tasks.routines.clifford import clifford_group
 from tests.tasks.backends import invert_phases, tuned
 
 

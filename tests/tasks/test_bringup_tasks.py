@@ -5,15 +5,15 @@ import pytest
 
 from qubitune.hardware.program import Reconfigure
 from qubitune.tasks.analysis import MAX_POINTS
-from qubitune.tasks.check_ef_spectroscopy.task import TASK as EF
-from qubitune.tasks.check_optimal_readout_amplitude.task import TASK as AMPLITUDE
-from qubitune.tasks.check_optimal_readout_frequency.task import TASK as FREQUENCY
-from qubitune.tasks.check_qubit_spectroscopy.task import TASK as QUBIT
-from qubitune.tasks.check_resonator_spectroscopy.task import TASK as RESONATOR
-from qubitune.tasks.configure.task import TASK as CONFIGURE
-from qubitune.tasks.configure_ef.task import TASK as CONFIGURE_EF
-from qubitune.tasks.create_drag_hpi_pulse.task import TASK as DRAG_HPI
-from qubitune.tasks.readout_classification.task import TASK as CLASSIFICATION
+from qubitune.tasks.qubit.check_ef_spectroscopy.task import TASK as EF
+from qubitune.tasks.qubit.check_optimal_readout_amplitude.task import TASK as AMPLITUDE
+from qubitune.tasks.qubit.check_optimal_readout_frequency.task import TASK as FREQUENCY
+from qubitune.tasks.qubit.check_qubit_spectroscopy.task import TASK as QUBIT
+from qubitune.tasks.qubit.check_resonator_spectroscopy.task import TASK as RESONATOR
+from qubitune.tasks.qubit.configure.task import TASK as CONFIGURE
+from qubitune.tasks.qubit.configure_ef.task import TASK as CONFIGURE_EF
+from qubitune.tasks.qubit.create_drag_hpi_pulse.task import TASK as DRAG_HPI
+from qubitune.tasks.qubit.readout_classification.task import TASK as CLASSIFICATION
 from tests.tasks.bench import Bench
 
 

@@ -1,9 +1,9 @@
 import pytest
 
-from qubitune.tasks.create_drag_hpi_pulse.task import TASK as DRAG_HPI
-from qubitune.tasks.create_drag_pi_pulse.task import TASK as DRAG_PI
-from qubitune.tasks.create_hpi_pulse.task import TASK as HPI
-from qubitune.tasks.create_pi_pulse.task import TASK as PI
+from qubitune.tasks.qubit.create_drag_hpi_pulse.task import TASK as DRAG_HPI
+from qubitune.tasks.qubit.create_drag_pi_pulse.task import TASK as DRAG_PI
+from qubitune.tasks.qubit.create_hpi_pulse.task import TASK as HPI
+from qubitune.tasks.qubit.create_pi_pulse.task import TASK as PI
 from tests.tasks.backends import invert_phases, tuned
 from tests.tasks.bench import Bench
 

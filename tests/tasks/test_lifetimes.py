@@ -1,7 +1,7 @@
 import pytest
 
-from qubitune.tasks.check_t1.task import TASK as T1
-from qubitune.tasks.check_t2_echo.task import TASK as ECHO
+from qubitune.tasks.qubit.check_t1.task import TASK as T1
+from qubitune.tasks.qubit.check_t2_echo.task import TASK as ECHO
 from tests.tasks.bench import Bench
 
 LIFETIMES = pytest.mark.parametrize("task", [T1, ECHO], ids=lambda task: task.spec.name)

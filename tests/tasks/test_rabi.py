@@ -1,7 +1,7 @@
 import pytest
 
-from qubitune.tasks.check_chevron.task import TASK as CHEVRON
-from qubitune.tasks.check_rabi.task import TASK as RABI
+from qubitune.tasks.qubit.check_chevron.task import TASK as CHEVRON
+from qubitune.tasks.qubit.check_rabi.task import TASK as RABI
 from tests.tasks.backends import tuned
 from tests.tasks.bench import Bench
 

@@ -1,6 +1,6 @@
 import pytest
 
-from qubitune.tasks.check_ramsey.task import TASK as RAMSEY
+from qubitune.tasks.qubit.check_ramsey.task import TASK as RAMSEY
 from tests.tasks.backends import invert_phases, jump_after, tuned
 from tests.tasks.bench import Bench
 

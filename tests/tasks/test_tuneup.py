@@ -11,7 +11,7 @@ from tests.tasks.backends import give_constant, give_populations, tuned
 from tests.tasks.bench import Bench
 
 TASKS = {
-    name: importlib.import_module(f"qubitune.tasks.{name}.task").TASK
+    name: importlib.import_module(f"qubitune.tasks.qubit.{name}.task").TASK
     for name in (
         "check_chevron",
         "check_ramsey",

@@ -25,7 +25,7 @@ def main() -> None:
 
 for heading, modules in _MODULES_BY_HEADING.items():
     for module in modules:
-        for command in importlib.import_module(f"qubitune.api.cli.{module}").COMMANDS:
+        for command in importlib.import_module(f"qubitune.api.cli.commands.{module}").COMMANDS:
             if isinstance(command, typer.Typer):
                 app.add_typer(command, rich_help_panel=heading)
             else:

@@ -7,7 +7,7 @@ import typer
 from qubitune.model.errors import BadInputError
 
 if TYPE_CHECKING:
-    from qubitune.engine.evaluator import Evaluator
+    from qubitune.engine.core.evaluator import Evaluator
 
 Model = Annotated[
     str | None, typer.Option("--model", help="A vision-language model that judges each figure.")
@@ -33,7 +33,7 @@ def chosen_evaluator(
         return None
     if model is None or url is None:
         raise BadInputError("an evaluation model needs both --model and --model-url")
-    from qubitune.api.model_evaluator import ModelEvaluator
+    from qubitune.api.evaluator.model_evaluator import ModelEvaluator
 
     limit = {} if timeout_s is None else {"timeout_s": timeout_s}
     return ModelEvaluator(url, model, shadow=shadow, **limit)

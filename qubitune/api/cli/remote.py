@@ -11,8 +11,8 @@ import typer
 from qubitune.api.cli.output import refusals_reported
 
 if TYPE_CHECKING:
-    from qubitune.api.client import Client
-    from qubitune.api.unserved import Unserved
+    from qubitune.api.client.client import Client
+    from qubitune.api.python.unserved import Unserved
 
 Server = Annotated[
     str | None,
@@ -25,7 +25,7 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Approve the grant withou
 @contextmanager
 def connected(server: str | None, state: Path | None, as_json: bool = False) -> Iterator["Client"]:
     """The token comes from QUBITUNE_TOKEN or the state directory, and never from an argument."""
-    from qubitune.api.client import Client
+    from qubitune.api.client.client import Client
 
     with refusals_reported(as_json), Client(server, state=state) as client:
         yield client
@@ -36,11 +36,11 @@ def connected_or_unserved(
     server: str | None, state: Path, as_json: bool
 ) -> Iterator["Client | Unserved"]:
     """The state directory itself, if it holds campaigns and no server is named or has it open."""
-    from qubitune.api.rest.credentials import URL_VARIABLE, is_served
+    from qubitune.api.client.credentials import URL_VARIABLE, is_served
 
     if not (server or os.environ.get(URL_VARIABLE) or is_served(state.expanduser())):
-        from qubitune.api.station import local_operator
-        from qubitune.api.unserved import Unserved
+        from qubitune.api.python.unserved import Unserved
+        from qubitune.api.setup.station import local_operator
 
         with refusals_reported(as_json):
             if (unserved := Unserved(state, local_operator().name)).entries:

@@ -11,8 +11,8 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp_types import ToolAnnotations
 from pydantic import Field
 
-from qubitune.api.client import Client
-from qubitune.api.rest.connection import path_of
+from qubitune.api.client.client import Client
+from qubitune.api.client.connection import path_of
 from qubitune.api.skill import SKILL_HASH, SKILL_NAME, SKILL_TEXT
 from qubitune.model.errors import BadInputError, QubituneError, StaleVersionError
 from qubitune.model.grant import Role

@@ -14,22 +14,22 @@ from pydantic_core import from_json
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from qubitune.api.pipelines import InvalidPipelineError
-from qubitune.api.rest import (
-    campaign_routes,
-    chip_routes,
-    commit_routes,
-    console_routes,
-    office_routes,
-    result_routes,
-    runner_routes,
-    session_routes,
-    verdict_routes,
-)
 from qubitune.api.rest.access import ACCESS, OPEN_PATHS
-from qubitune.api.rest.errors import ProblemList, Refusal
-from qubitune.api.station import Station
-from qubitune.api.submissions import Submissions
+from qubitune.api.rest.qdash.pipelines import InvalidPipelineError
+from qubitune.api.rest.routes import (
+    admin,
+    campaigns,
+    chip,
+    commits,
+    console,
+    results,
+    runner,
+    sessions,
+    verdicts,
+)
+from qubitune.api.rest.submissions import Submissions
+from qubitune.api.setup.station import Station
+from qubitune.api.wire.errors import ProblemList, Refusal
 from qubitune.engine.service.tokens import Tokens
 from qubitune.model.errors import (
     BadInputError,
@@ -42,15 +42,15 @@ from qubitune.model.errors import (
 MAX_BODY_BYTES = 2_000_000
 _MAX_PROBLEMS = 100
 _ROUTES = (
-    console_routes,
-    office_routes,
-    chip_routes,
-    campaign_routes,
-    runner_routes,
-    session_routes,
-    commit_routes,
-    result_routes,
-    verdict_routes,
+    console,
+    admin,
+    chip,
+    campaigns,
+    runner,
+    sessions,
+    commits,
+    results,
+    verdicts,
 )
 
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import uvicorn
 
+from qubitune.api.client.credentials import note_address, operator_secret
 from qubitune.api.rest.app import build_app
-from qubitune.api.rest.credentials import note_address, operator_secret
-from qubitune.api.station import Station
-from qubitune.api.submissions import Submissions
-from qubitune.engine.apply import Applier
+from qubitune.api.rest.submissions import Submissions
+from qubitune.api.setup.station import Station
+from qubitune.engine.apply.apply import Applier
 from qubitune.engine.service.service import Service
 from qubitune.engine.service.webhook import Webhook
 from qubitune.hardware.parameter_files import parameter_files

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from qubitune.api.web.shelf import Opened, Shelf, View
-from qubitune.engine.summaries import campaign_view
+from qubitune.engine.records.summaries import campaign_view
 from qubitune.model.action import Candidate
 from qubitune.model.commit import Commit
 from qubitune.model.statuses import SUCCESS, CampaignStatus, Transition

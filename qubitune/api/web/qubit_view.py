@@ -6,7 +6,7 @@ from typing import Any
 
 from qubitune.api.web.outcomes import standing_of
 from qubitune.api.web.shelf import Opened, Shelf, View
-from qubitune.engine.verdicts import statuses_of
+from qubitune.engine.records.verdicts import statuses_of
 from qubitune.gates.campaign_state import RunState
 from qubitune.gates.state import SessionState
 from qubitune.model.action import Action

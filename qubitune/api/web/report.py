@@ -10,14 +10,14 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from qubitune.api.records import RecordedChip, latest_campaign
-from qubitune.api.result_data import TraceData, traces_of
+from qubitune.api.setup.recorded_chips import RecordedChip, latest_campaign
+from qubitune.api.traces.result_data import TraceData, traces_of
 from qubitune.api.web import chip_views
 from qubitune.api.web.page import document
 from qubitune.api.web.qubit_view import QubitViews
 from qubitune.api.web.shelf import Shelf, View
-from qubitune.engine.journal import load_session
-from qubitune.engine.site import now
+from qubitune.engine.core.site import now
+from qubitune.engine.records.journal import load_session
 from qubitune.gates.state import SessionState
 from qubitune.ledger.raw import RawStore
 from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY, Storage

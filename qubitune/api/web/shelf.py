@@ -5,7 +5,7 @@ from datetime import datetime
 from itertools import count
 from typing import Any, NamedTuple
 
-from qubitune.api.records import RecordedChip
+from qubitune.api.setup.recorded_chips import RecordedChip
 from qubitune.gates.campaign_state import CampaignState
 from qubitune.gates.state import SessionState
 from qubitune.ledger import streams

@@ -8,10 +8,10 @@ from datetime import timedelta
 from qubitune.engine.conformance.alone import Examination
 from qubitune.engine.conformance.probe import Check, Probe
 from qubitune.engine.conformance.together import compare, comparison
-from qubitune.engine.device import Device
-from qubitune.engine.jobs import Job, cost_and_outline
-from qubitune.engine.runtime import LocalRuntime
-from qubitune.engine.site import Site, now
+from qubitune.engine.core.runtime import LocalRuntime
+from qubitune.engine.core.site import Site, now
+from qubitune.engine.measuring.device import Device
+from qubitune.engine.measuring.jobs import Job, cost_and_outline
 from qubitune.graph.topology import conflict_graph
 from qubitune.hardware.program import Program, Readings
 

@@ -6,7 +6,7 @@ One server at a time hosts a chip, so this is the stream's only writer.
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from qubitune.engine.site import now
+from qubitune.engine.core.site import now
 from qubitune.ledger.standing_orders import StandingOrders
 from qubitune.ledger.store import Append, Ledger
 from qubitune.model.errors import UnavailableError

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Literal
 
-from qubitune.engine.apply import Applier
+from qubitune.engine.apply.apply import Applier
+from qubitune.engine.core.runtime import Background
+from qubitune.engine.core.site import now
 from qubitune.engine.host import Host
-from qubitune.engine.runtime import Background
 from qubitune.engine.service.directory import Directory
 from qubitune.engine.service.office import Office
 from qubitune.engine.service.sessions import Sessions, is_open
@@ -16,8 +17,7 @@ from qubitune.engine.service.tokens import FIRST_OPERATOR, Tokens
 from qubitune.engine.service.upkeep import Upkeep
 from qubitune.engine.service.watch import Watch
 from qubitune.engine.service.webhook import Webhook
-from qubitune.engine.session import Session
-from qubitune.engine.site import now
+from qubitune.engine.session.session import Session
 from qubitune.gates import authorise
 from qubitune.graph.targets import Selector
 from qubitune.model.action import Action, Request

@@ -7,12 +7,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from qubitune.engine.core.site import now
 from qubitune.engine.host import Host
-from qubitune.engine.journal import load_session
+from qubitune.engine.records.journal import load_session
+from qubitune.engine.records.summaries import keep_summary, kept_summary, summarise
 from qubitune.engine.service.office import Office
-from qubitune.engine.session import Session
-from qubitune.engine.site import now
-from qubitune.engine.summaries import keep_summary, kept_summary, summarise
+from qubitune.engine.session.session import Session
 from qubitune.gates.authorise import require_member, require_reader
 from qubitune.gates.state import SessionState
 from qubitune.ledger.streams import read_events

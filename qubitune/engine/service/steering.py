@@ -5,14 +5,14 @@ import secrets
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from qubitune.engine.core.runtime import patiently
+from qubitune.engine.core.site import now
 from qubitune.engine.host import Host
-from qubitune.engine.runtime import patiently
 from qubitune.engine.service.directory import Directory
 from qubitune.engine.service.office import Office
 from qubitune.engine.service.sessions import Sessions, is_open
 from qubitune.engine.service.tokens import Tokens
 from qubitune.engine.service.watch import Watch
-from qubitune.engine.site import now
 from qubitune.gates.admission import admission_problems
 from qubitune.gates.authorise import require_operator
 from qubitune.gates.campaign_state import CampaignState

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
+from qubitune.engine.core.runtime import patiently
+from qubitune.engine.core.site import now
 from qubitune.engine.host import Host
-from qubitune.engine.runtime import patiently
 from qubitune.engine.service.office import Office
 from qubitune.engine.service.sessions import Sessions
-from qubitune.engine.site import now
 from qubitune.gates.admission import covering_grant
 from qubitune.gates.authorise import require_operator
 from qubitune.graph.validation import plan_problems, with_defaults

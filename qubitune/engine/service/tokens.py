@@ -3,9 +3,9 @@
 import hashlib
 import secrets
 
+from qubitune.engine.core.site import now
 from qubitune.engine.service.office import Office
 from qubitune.engine.service.sessions import Sessions
-from qubitune.engine.site import now
 from qubitune.gates.authorise import require_operator
 from qubitune.gates.campaign_state import PLATFORM
 from qubitune.model.errors import (

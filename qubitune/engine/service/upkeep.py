@@ -5,8 +5,8 @@ import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from qubitune.engine.core.runtime import patiently
 from qubitune.engine.host import Host
-from qubitune.engine.runtime import patiently
 from qubitune.engine.service.office import Office
 from qubitune.engine.service.sessions import Sessions, is_working
 from qubitune.engine.service.watch import Watch

@@ -5,10 +5,10 @@ Everything here is derived from the sessions' state, so a restart misses nothing
 
 from collections.abc import Iterator
 
-from qubitune.engine.reports import campaign_progress
+from qubitune.engine.core.site import now
+from qubitune.engine.records.reports import campaign_progress
 from qubitune.engine.service.office import Office
 from qubitune.engine.service.sessions import Sessions, is_open, is_working
-from qubitune.engine.site import now
 from qubitune.gates.campaign_state import PLATFORM, CampaignState
 from qubitune.gates.state import SessionState
 from qubitune.model.office import Question

@@ -17,7 +17,7 @@ from qubitune.hardware.parameter_files import all_values
 from qubitune.hardware.points import Row, RowData, points_of, readings_of, rows_of
 from qubitune.hardware.program import Program, Readings
 from qubitune.hardware.qubex.folder import Folder, Options
-from qubitune.hardware.qubex_params import QubexParams
+from qubitune.hardware.qubex.params import QubexParams
 from qubitune.model.chip import Chip
 from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError, Problem

@@ -28,10 +28,10 @@ For a model of your own, `project` turns IQ data into a real signal, `fit_separa
 `evidence` compares two fits.
 """
 
-from qubitune.tasks.analysis.iq import Projection, project
+from qubitune.tasks.analysis.fitting.iq import Projection, project
+from qubitune.tasks.analysis.fitting.separable import Fit, evidence, fit_separable
 from qubitune.tasks.analysis.kinds import KINDS, MAX_POINTS, analyze, analyze_many, kind_named
 from qubitune.tasks.analysis.result import Analysis, Line, Quantity, Verdict
-from qubitune.tasks.analysis.separable import Fit, evidence, fit_separable
 
 __all__ = [
     "KINDS",

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qubitune.tasks.analysis.fitting.periodogram import DAMPED, strongest_tone
+from qubitune.tasks.analysis.fitting.refine import Refined
+from qubitune.tasks.analysis.fitting.separable import evidence
+from qubitune.tasks.analysis.fitting.stacking import Steps
+from qubitune.tasks.analysis.fitting.sweep import Judgement, Sweep
 from qubitune.tasks.analysis.fringe_model import Fringes, decay_rate
-from qubitune.tasks.analysis.periodogram import DAMPED, strongest_tone
-from qubitune.tasks.analysis.refine import Refined
 from qubitune.tasks.analysis.result import Verdict
-from qubitune.tasks.analysis.separable import evidence
-from qubitune.tasks.analysis.stacking import Steps
-from qubitune.tasks.analysis.sweep import Judgement, Sweep
 from qubitune.tasks.analysis.waves import (
     wave_model,
 )

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from qubitune.tasks.analysis.refine import Refined, Terms, noise_colour, refine
+from qubitune.tasks.analysis.fitting.refine import Refined, Terms, noise_colour, refine
+from qubitune.tasks.analysis.fitting.separable import Derivatives, Fit, Model, significance
+from qubitune.tasks.analysis.fitting.stacking import Array, Steps
+from qubitune.tasks.analysis.fitting.sweep import Judgement, Sweep, Trace
 from qubitune.tasks.analysis.result import Quantity, Verdict
-from qubitune.tasks.analysis.separable import Derivatives, Fit, Model, significance
-from qubitune.tasks.analysis.stacking import Array, Steps
-from qubitune.tasks.analysis.sweep import Judgement, Sweep, Trace
 
 # As a share of the sweep.
 MAX_CROSSING_ERROR = 0.02

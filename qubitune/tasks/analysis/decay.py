@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from qubitune.tasks.analysis.decay_model import FASTEST, SLOWEST, TYPICAL_STRETCH, Decays
-from qubitune.tasks.analysis.periodogram import DAMPED, strongest_tone
-from qubitune.tasks.analysis.refine import Refined, noise_colour, refine
+from qubitune.tasks.analysis.fitting.periodogram import DAMPED, strongest_tone
+from qubitune.tasks.analysis.fitting.refine import Refined, noise_colour, refine
+from qubitune.tasks.analysis.fitting.separable import significance
+from qubitune.tasks.analysis.fitting.stacking import Steps
+from qubitune.tasks.analysis.fitting.sweep import Judgement, Trace
 from qubitune.tasks.analysis.result import Quantity, Verdict
-from qubitune.tasks.analysis.separable import significance
-from qubitune.tasks.analysis.stacking import Steps
-from qubitune.tasks.analysis.sweep import Judgement, Trace
 from qubitune.tasks.analysis.waves import wave_model
 
 

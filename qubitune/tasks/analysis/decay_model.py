@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from qubitune.tasks.analysis.refine import Terms
-from qubitune.tasks.analysis.separable import Derivatives, Fit, Model, inverse_gram
-from qubitune.tasks.analysis.stacking import Array, Steps
-from qubitune.tasks.analysis.sweep import Sweep
+from qubitune.tasks.analysis.fitting.refine import Terms
+from qubitune.tasks.analysis.fitting.separable import Derivatives, Fit, Model, inverse_gram
+from qubitune.tasks.analysis.fitting.stacking import Array, Steps
+from qubitune.tasks.analysis.fitting.sweep import Sweep
 
 SLOWEST, FASTEST = math.log(0.05), math.log(1e6)
 TYPICAL_STRETCH = 0.4

@@ -3,12 +3,12 @@
 import math
 
 from qubitune.tasks.analysis.beating import beating_refusal, two_tones
+from qubitune.tasks.analysis.fitting.refine import Refined, refine
+from qubitune.tasks.analysis.fitting.separable import Fit
+from qubitune.tasks.analysis.fitting.stacking import Steps
+from qubitune.tasks.analysis.fitting.sweep import Judgement, Sweep, Trace
 from qubitune.tasks.analysis.fringe_model import Fringes, decay_rate, typical_gaussian
-from qubitune.tasks.analysis.refine import Refined, refine
 from qubitune.tasks.analysis.result import Quantity, Verdict
-from qubitune.tasks.analysis.separable import Fit
-from qubitune.tasks.analysis.stacking import Steps
-from qubitune.tasks.analysis.sweep import Judgement, Sweep, Trace
 from qubitune.tasks.analysis.waves import (
     CLEAR_SIGNAL_SIGMAS,
     NO_SIGNAL_SIGMAS,

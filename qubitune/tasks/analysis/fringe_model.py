@@ -3,11 +3,11 @@
 import math
 from collections.abc import Mapping
 
-from qubitune.tasks.analysis.periodogram import DAMPED, strongest_tone
-from qubitune.tasks.analysis.refine import Terms
-from qubitune.tasks.analysis.separable import Fit
-from qubitune.tasks.analysis.stacking import Steps
-from qubitune.tasks.analysis.sweep import Sweep
+from qubitune.tasks.analysis.fitting.periodogram import DAMPED, strongest_tone
+from qubitune.tasks.analysis.fitting.refine import Terms
+from qubitune.tasks.analysis.fitting.separable import Fit
+from qubitune.tasks.analysis.fitting.stacking import Steps
+from qubitune.tasks.analysis.fitting.sweep import Sweep
 from qubitune.tasks.analysis.waves import (
     Waves,
 )

@@ -12,14 +12,14 @@ from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.tasks.analysis.amplitude import judge_rabi_amplitude
 from qubitune.tasks.analysis.crossing import judge_crossing
 from qubitune.tasks.analysis.decay import BENCHMARKING, ECHO, RELAXATION, judge_decay
+from qubitune.tasks.analysis.fitting.iq import project
+from qubitune.tasks.analysis.fitting.separable import weights_from
+from qubitune.tasks.analysis.fitting.stacking import Steps, run, run_one
+from qubitune.tasks.analysis.fitting.sweep import FEWEST_POINTS_TO_SPARE_ONE, Judgement, Trace
 from qubitune.tasks.analysis.fringe import judge_fringe
-from qubitune.tasks.analysis.iq import project
+from qubitune.tasks.analysis.lines.spectroscopy import judge_qubit_line, judge_resonance
 from qubitune.tasks.analysis.readout import judge_readout
 from qubitune.tasks.analysis.result import Analysis, Verdict
-from qubitune.tasks.analysis.separable import weights_from
-from qubitune.tasks.analysis.spectroscopy import judge_qubit_line, judge_resonance
-from qubitune.tasks.analysis.stacking import Steps, run, run_one
-from qubitune.tasks.analysis.sweep import FEWEST_POINTS_TO_SPARE_ONE, Judgement, Trace
 
 MAX_POINTS = 200_000
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qubitune.tasks.analysis.fitting.stacking import Array
+from qubitune.tasks.analysis.fitting.sweep import Judgement, Trace
 from qubitune.tasks.analysis.result import Quantity, Verdict
-from qubitune.tasks.analysis.stacking import Array
-from qubitune.tasks.analysis.sweep import Judgement, Trace
 
 MIN_FIDELITY = 0.8
 MAX_FIDELITY_ERROR = 0.02

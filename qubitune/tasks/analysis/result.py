@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qubitune.model.statuses import FitReliability
-from qubitune.tasks.analysis.stacking import Array
+from qubitune.tasks.analysis.fitting.stacking import Array
 
 
 class Verdict(StrEnum):

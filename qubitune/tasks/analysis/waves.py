@@ -8,11 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qubitune.tasks.analysis.refine import Refined, Terms, noise_colour
+from qubitune.tasks.analysis.fitting.refine import Refined, Terms, noise_colour
+from qubitune.tasks.analysis.fitting.separable import (
+    Derivatives,
+    Fit,
+    Model,
+    inverse_gram,
+    significance,
+)
+from qubitune.tasks.analysis.fitting.stacking import Array, Steps
+from qubitune.tasks.analysis.fitting.sweep import Judgement, Sweep
 from qubitune.tasks.analysis.result import Verdict
-from qubitune.tasks.analysis.separable import Derivatives, Fit, Model, inverse_gram, significance
-from qubitune.tasks.analysis.stacking import Array, Steps
-from qubitune.tasks.analysis.sweep import Judgement, Sweep
 
 # The search over frequency finds 3 sigma in plain noise.
 NO_SIGNAL_SIGMAS = 3.9

@@ -1,0 +1,159 @@
+"""`qubitune params`, with `import` and `revert`."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from qubitune.api.cli import options
+from qubitune.api.cli.output import JsonFlag, print_json, refusals_reported
+from qubitune.model.errors import BadInputError, suggest
+
+if TYPE_CHECKING:
+    from qubitune.model.stored import StoredValue
+
+_DETAIL_UP_TO_QUBITS = 4
+
+Parameters = Annotated[
+    list[str] | None, typer.Option("--parameter", "-p", help="Only this parameter; repeatable.")
+]
+group = typer.Typer(name="params")
+
+
+@group.callback(invoke_without_command=True)
+def params(
+    context: typer.Context,
+    chip: options.Chip = None,
+    targets: options.Targets = None,
+    parameter: Parameters = None,
+    history: Annotated[bool, typer.Option("--history", help="Show every change.")] = False,
+    seed: options.Seed = None,
+    state: options.State = options.DEFAULT_STATE,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show stored values with their age, or their history. The default chip is the last one run."""
+    if subcommand := context.invoked_subcommand:
+        # Ignoring a --state here would change another directory's values.
+        given = (chip, targets, parameter, history, seed is not None, as_json)
+        if any(given) or state != options.DEFAULT_STATE:
+            context.fail(f"put the options after '{subcommand}'")
+        return
+    from qubitune.api.python.records import Records
+    from qubitune.api.terminal import value_tables as tables
+    from qubitune.api.terminal.formatting import as_text, terminal
+
+    now, only = datetime.now(UTC), parameter or ()
+    with refusals_reported(as_json):
+        records = Records(chip, state=state, seed=seed)
+        entry, stored = records.chip, records.stored()
+        known = sorted({name for each in stored.values() for name in each.values})
+        for name in only:
+            if name not in known:
+                raise BadInputError(f"no qubit has a stored '{name}'; {suggest(name, known)}")
+        stored = records.stored(targets) if targets else stored
+        changes = records.history(targets or None) if history else {}
+
+    if as_json:
+
+        def chosen_of(values: Mapping[str, "StoredValue"]) -> dict[str, Any]:
+            return {
+                n: v.model_dump(mode="json") for n, v in values.items() if not only or n in only
+            }
+
+        qubits: dict[str, dict[str, Any]] = {
+            target: {"values": chosen_of(each.values), "failure": each.failure}
+            for target, each in stored.items()
+        }
+        for target, past in changes.items():
+            qubits[target]["history"] = [
+                record.model_dump(mode="json", exclude={"values"})
+                | {"values": chosen_of(record.changed)}
+                for record in past
+            ]
+        print_json({"chip": entry.hardware_id, "simulated": entry.simulated, "qubits": qubits})
+        return
+    console = terminal()
+    console.print(entry.hardware_id + (" (simulated)" if entry.simulated else ""), style="bold")
+    if history:
+        typer.echo(tables.history_table(changes, only))
+    elif len(stored) <= _DETAIL_UP_TO_QUBITS:
+        console.print(tables.values_detail(stored, now, only))
+    else:
+        console.print(tables.values_overview(stored, now, console, only))
+        console.print(
+            f"Select up to {_DETAIL_UP_TO_QUBITS} qubits to see all their values.", style="dim"
+        )
+    if any(value.suspect for each in stored.values() for value in each.values.values()):
+        console.print("? marks a suspect value: see `qubitune params --history`.", style="dim")
+    for target, calibration in stored.items():
+        if calibration.failure:
+            failure = f"Qubit {target} failed its last plan: {calibration.failure}"
+            console.print(as_text(failure), soft_wrap=True)
+
+
+@group.command("import")
+def import_folder(
+    folder: Annotated[
+        Path | None, typer.Argument(help="The default is the folder of the chip's backend.")
+    ] = None,
+    chip: options.Chip = None,
+    targets: options.Targets = None,
+    parameter: Parameters = None,
+    seed: options.Seed = None,
+    state: options.State = options.DEFAULT_STATE,
+    store: options.Store = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Store the values in a lab's parameter files."""
+    from qubitune.api.python.records import Records
+    from qubitune.api.terminal.formatting import spans
+
+    with refusals_reported(as_json):
+        records = Records(chip, state=state, seed=seed, store=store)
+        changed = records.import_folder(folder, targets or None, parameter or ())
+    if as_json:
+        qubits = {t: {n: v.value for n, v in each.changed.items()} for t, each in changed.items()}
+        print_json({"imported": qubits})
+    elif changed:
+        names = sorted({name for each in changed.values() for name in each.changed})
+        typer.echo(f"Imported for qubit {spans(changed)}: {', '.join(names)}.")
+        if replacing := [target for target, each in changed.items() if each.revision > 1]:
+            typer.echo(f"`qubitune params revert` can undo this for qubit {spans(replacing)}.")
+    else:
+        typer.echo("The folder's values are the stored ones already.")
+
+
+@group.command()
+def revert(
+    qubit: Annotated[str, typer.Argument(help="Such as 7 or Q07.", show_default=False)],
+    to: Annotated[str, typer.Option(help="A commit id or a revision, as --history shows them.")],
+    reason: Annotated[str, typer.Option(help="Why, for the record.")] = "",
+    chip: options.Chip = None,
+    seed: options.Seed = None,
+    state: options.State = options.DEFAULT_STATE,
+    as_json: JsonFlag = False,
+) -> None:
+    """Give a qubit the values that it had earlier, as a new commit."""
+    from qubitune.api.python.records import Records
+    from qubitune.api.terminal.value_tables import history_table
+
+    with refusals_reported(as_json):
+        records = Records(chip, state=state, seed=seed)
+        commit = records.revert(qubit, to, reason)
+        ((target, history),) = records.history(qubit).items()
+    dropped = sorted(history[commit.revision - 2].values.keys() - commit.values.keys())
+    if as_json:
+        print_json(commit.model_dump(mode="json") | {"dropped": dropped})
+        return
+    typer.echo(history_table({target: [commit]}))
+    if dropped:
+        typer.echo(f"No longer stored, as they had no value then: {', '.join(dropped)}.")
+    if suspect := sorted(name for name, each in commit.changed.items() if each.suspect):
+        typer.echo(f"Suspect, so measure again before you apply: {', '.join(suspect)}.")
+    elif commit.changed:
+        typer.echo(f"To write this to the lab's files: qubitune apply {commit.commit_id}")
+
+
+COMMANDS = [group]

@@ -1,0 +1,29 @@
+"""Asking the person at the terminal before a server is given a new grant for real hardware."""
+
+import typer
+
+from qubitune.api.terminal.formatting import spans
+from qubitune.api.wire.bodies import Estimate
+from qubitune.model.errors import BadInputError
+
+
+def describe(estimate: Estimate, chip_id: str) -> str:
+    grant = estimate.grant
+    assert grant
+    return (
+        f"{estimate.name} on qubits {spans(grant.qids)} of {chip_id}"
+        f"{' (simulated)' * estimate.simulated}: {', '.join(grant.allowed_tasks)}.\n"
+        f"About {estimate.estimated_chip_seconds:.0f} s of chip time if nothing fails; at most "
+        f"{grant.max_actions} actions within {grant.expires_in_seconds / 3600:g} h. "
+        f"Reconfiguring is {'' if grant.allow_reconfigure else 'not '}allowed."
+    )
+
+
+def require_approval(estimate: Estimate, chip_id: str) -> None:
+    typer.echo(describe(estimate, chip_id), err=True)
+    try:
+        approved = typer.confirm("Grant this on the hardware?", err=True)
+    except typer.Abort:
+        approved = False
+    if not approved:
+        raise BadInputError("the grant was not approved, so nothing ran; --yes approves it")

@@ -1,0 +1,68 @@
+"""The conformance check of a chip's backend. It reads the stored values and writes nothing."""
+
+import asyncio
+import json
+import tempfile
+from collections.abc import Sequence
+from contextlib import closing
+
+from qubitune.api.setup.station import Station
+from qubitune.engine.conformance.probe import NEEDED, Check, Probe
+from qubitune.engine.conformance.runner import check_backend
+from qubitune.engine.core.site import Site, now
+from qubitune.graph.targets import Selector
+from qubitune.graph.topology import conflict_graph
+from qubitune.ledger.storage import Storage
+from qubitune.ledger.streams import device_stream, lock_stream
+from qubitune.model.chip import Selection
+from qubitune.model.errors import BadInputError, ConflictError, Problem
+
+
+def probes_for(station: Station, targets: Selection | None) -> list[Probe]:
+    """Without `targets`: the first qubit that has values, and the first that may run beside it."""
+    chip, stored, capabilities = station.chip, station.stored(), station.backend.capabilities
+    values = {target: chip.design_of(target) | stored[target].numbers for target in chip.qubits}
+    lacking = {target: [name for name in NEEDED if name not in values[target]] for target in values}
+    if targets is None:
+        first, *others = [target for target in values if not lacking[target]] or values
+        rivals = conflict_graph(chip)[first]
+        chosen = [first, *[t for t in others if t not in rivals and not lacking[t]][:1]]
+    elif not (chosen := list(Selector(chip, stored, now()).select(targets, "--targets"))):
+        raise BadInputError([Problem("--targets", "selects no qubit")])
+    if problems := [
+        Problem(f"qubit {target}", f"has no {', '.join(names)}; store them, or add to its `design`")
+        for target in chosen
+        if (names := lacking[target])
+    ]:
+        raise BadInputError(problems)
+    limit = min(chip.max_amplitude, capabilities.max_amplitude)
+    return [Probe(target, values[target], capabilities, limit) for target in chosen]
+
+
+def run_checks(station: Station, probes: Sequence[Probe]) -> list[Check]:
+    _require_no_quarantine(station)
+    backend, capabilities = station.backend, station.backend.capabilities
+    with tempfile.TemporaryDirectory() as scratch:
+        site = Site(
+            storage=Storage.at(scratch),
+            chip=station.chip,
+            chip_revision=0,
+            hardware_id=backend.hardware_id,
+            simulated=station.simulated,
+            capabilities=capabilities,
+        )
+        return asyncio.run(check_backend(site, probes))
+
+
+def _require_no_quarantine(station: Station) -> None:
+    hardware_id = station.backend.hardware_id
+    with closing(station.storage.open_to_read()) as ledger:
+        lock, device = (
+            json.loads(ledger.last(stream(hardware_id))[1] or "{}")
+            for stream in (lock_stream, device_stream)
+        )
+    if doubtful := sorted({*lock.get("quarantined", ()), *device.get("playing", ())}):
+        raise ConflictError(
+            f"qubit {', '.join(doubtful)} may be playing; wait for its campaign, or check the "
+            "instruments and run `qubitune clear-quarantine`"
+        )

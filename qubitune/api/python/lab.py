@@ -1,0 +1,233 @@
+"""Running campaigns from Python, in a script or a notebook."""
+
+import asyncio
+import atexit
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, closing
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from qubitune.api.loop_thread import LoopThread
+from qubitune.api.setup.chip_file import ChipSource
+from qubitune.api.setup.plan_file import PlanFile, PlanSource
+from qubitune.api.setup.preparation import Prepared
+from qubitune.api.setup.station import Station, local_operator
+from qubitune.api.terminal import progress
+from qubitune.engine.core.runtime import patiently
+from qubitune.engine.core.site import now
+from qubitune.engine.records.journal import load_session
+from qubitune.graph.targets import Selector
+from qubitune.ledger.standing_orders import StandingOrders
+from qubitune.ledger.streams import campaign_entries
+from qubitune.model.chip import Selection
+from qubitune.model.errors import BadInputError
+from qubitune.model.evaluation import MODEL_PREFIX, STATISTICAL_EVALUATOR
+from qubitune.model.report import CampaignReport
+from qubitune.model.statuses import Autonomy, CampaignStatus, SessionStatus
+
+if TYPE_CHECKING:
+    from qubitune.engine.host import Host
+
+AnswerT = TypeVar("AnswerT")
+_REFRESH_S = 0.25
+
+
+class Lab(Station):
+    """One chip. Ray starts at the first run and stays until `close`, or the end of `with`."""
+
+    campaign_id: str | None = None
+    """The latest that this lab has submitted."""
+    _loop: LoopThread | None = None
+    _host: "asyncio.Task[Host] | None" = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def validate(self, plan: PlanSource, targets: Selection | None = None) -> Prepared | None:
+        """Leaves out the qubits that an operator has excluded."""
+        prepared = super().validate(plan, targets)
+        with closing(self.storage.open_to_read()) as ledger:
+            excluded = StandingOrders(ledger, self.backend.hardware_id).excluded()
+        if prepared is None or excluded.keys().isdisjoint(prepared.grant.qids):
+            return prepared
+        left = [target for target in prepared.grant.qids if target not in excluded]
+        return super().validate(plan, left) if left else None
+
+    def run(
+        self,
+        plan: PlanSource,
+        targets: Selection | None = None,
+        *,
+        yes: bool = False,
+        quiet: bool = False,
+    ) -> CampaignReport:
+        """Runs a plan or a campaign to its end. On real hardware it asks first, unless `yes`."""
+        if (prepared := self.validate(plan, targets)) is None:
+            return CampaignReport(chip_id=self.chip.id, simulated=self.simulated)
+        if prepared.grant.autonomy is Autonomy.CONFIRM_EACH:
+            raise BadInputError(
+                "a run is approved once, so it cannot keep `autonomy: confirm_each`; "
+                "that is for an agent's session on `qubitune serve`"
+            )
+        if not self.simulated and not yes and not progress.approved(prepared, self.chip):
+            raise BadInputError("the grant was not approved, so nothing ran; --yes approves it")
+        operator = local_operator()
+
+        async def submit(host: "Host") -> tuple[str, str]:
+            session_id = host.open_session(prepared.grant, prepared.identity, operator)
+            self.campaign_id = await host.submit(
+                session_id, prepared.request, operator, completes_session=True
+            )
+            return session_id, self.campaign_id
+
+        return self._follow(*self._call(submit, quiet), quiet)
+
+    def resume(
+        self,
+        targets: Selection | None = None,
+        *,
+        plan: PlanSource | None = None,
+        quiet: bool = False,
+    ) -> CampaignReport:
+        """Goes on with this chip's latest campaign, which must be of `plan` if that is given.
+
+        Stopped plans of `targets` run again too.
+        """
+        with closing(self.storage.open_to_read()) as ledger:
+            own = [e for e in campaign_entries(ledger) if e.hardware_id == self.backend.hardware_id]
+            if not own:
+                raise BadInputError(
+                    f"{self.storage.directory} has no campaign of this chip to resume"
+                )
+            session_id, campaign_id = own[-1].session_id, own[-1].campaign_id
+            state = load_session(ledger, session_id)[0]
+        campaign = state.campaign(campaign_id)
+        name = campaign.campaign.request.name
+        if plan is not None and PlanFile(plan, self.tasks, self.planners).name != name:
+            raise BadInputError(f"the latest campaign is {name}; name that plan, or none")
+        if gone := campaign.runs.keys() - self.chip.qubits.keys():
+            raise BadInputError(f"the campaign has qubit {min(gone)}, and the chip no longer does")
+        chosen = [] if targets is None else self._select(targets)
+        reopened = [t for t in chosen if t in campaign.runs and campaign.stopped_run(t)]
+        if reopened and state.status_at(now()) is SessionStatus.EXPIRED:
+            raise BadInputError(
+                "the campaign's grant has expired; run the plan anew with --targets failed"
+            )
+        judge = state.charter.identity.model_name
+        # A forgotten option must not commit what the model would have vetoed.
+        if judge.startswith(MODEL_PREFIX) and self.evaluator_name == STATISTICAL_EVALUATOR:
+            raise BadInputError(f"{judge} steers this campaign; give --model and --model-url again")
+        if not (campaign.unfinished or reopened or quiet):
+            progress.announce(f"The latest campaign, {name}, has ended; nothing is left to resume.")
+
+        async def take_up(host: "Host") -> None:
+            campaigns = host.session(session_id).campaigns
+            await patiently(lambda: campaigns.resume(campaign_id, local_operator(), reopened))
+            await host.run_plans(session_id, campaign_id)
+
+        self._call(take_up, quiet)
+        return self._follow(session_id, campaign_id, quiet)
+
+    def clear_quarantine(self, targets: Selection = "all") -> list[str]:
+        """States that these qubits' instruments are idle again. Returns those that it freed."""
+        chosen = self._select(targets)
+
+        async def clear(host: "Host") -> list[str]:
+            freed = [target for target in await host.lock.quarantined() if target in chosen]
+            await host.lock.clear_quarantine(freed, local_operator().name)
+            return freed
+
+        return self._call(clear, quiet=True)
+
+    def wrong_commits(self, report: CampaignReport) -> list[str]:
+        """On a twin, each committed value that is further from the truth than its limit."""
+        from qubitune.api.setup.truth import find_wrong_commits
+
+        with closing(self.storage.open_to_read()) as ledger:
+            return find_wrong_commits(report, self.backend, ledger)
+
+    def close(self) -> None:
+        """Lets playing jobs end, then stops everything. An unfinished campaign can be resumed."""
+        if loop := self._loop:
+            atexit.unregister(self.close)
+            self._loop = None
+            try:
+                loop.run(self._stop())
+            finally:
+                loop.stop()
+
+    def _await_shadow(self, session_id: str, quiet: bool) -> None:
+        def pending(wait_s: float) -> int:
+            return self._call(
+                lambda host: patiently(lambda: host.session(session_id).evaluations.pending(wait_s))
+            )
+
+        if (count := pending(_REFRESH_S)) and not quiet:
+            progress.announce(
+                f"Measuring has ended. The model has {count} more to judge in shadow."
+            )
+        while count:
+            count = pending(_REFRESH_S)
+
+    def _select(self, targets: Selection) -> Sequence[str]:
+        return Selector(self.chip, self.stored(), now()).select(targets, "--targets")
+
+    def _follow(self, session_id: str, campaign_id: str, quiet: bool) -> CampaignReport:
+        from qubitune.api.setup.truth import with_truth
+
+        with progress.live_progress(self.simulated, quiet) as show:
+            while True:
+                now = self._call(lambda host: host.progress(session_id, campaign_id, _REFRESH_S))
+                show(now)
+                ended = now.passed + now.stopped == now.qubits
+                if ended or now.status is CampaignStatus.PAUSED:
+                    break
+        if self._evaluator and self._evaluator.shadow:
+            self._await_shadow(session_id, quiet)
+        report = self._call(
+            lambda host: patiently(lambda: host.session(session_id).campaigns.report(campaign_id))
+        )
+        with closing(self.storage.open_to_read()) as ledger:
+            return with_truth(report, self.backend, ledger)
+
+    def _call(self, work: Callable[["Host"], Awaitable[AnswerT]], quiet: bool = True) -> AnswerT:
+        if self._loop is None:
+            self._loop, self._exits = LoopThread(), AsyncExitStack()
+            atexit.register(self.close)
+
+        async def call() -> AnswerT:
+            if self._host is None:
+                hosting = self.hosting(None if quiet else progress.announce)
+                self._host = asyncio.create_task(self._exits.enter_async_context(hosting))
+            return await work(await self._host)
+
+        try:
+            return self._loop.run(call())
+        except BaseException as error:
+            failed_to_start = self._host and self._host.done() and self._host.exception()
+            # After Ctrl-C a notebook must not go on measuring behind its user's back.
+            if failed_to_start or isinstance(error, KeyboardInterrupt):
+                self.close()
+            raise
+
+    async def _stop(self) -> None:
+        if self._host:
+            await asyncio.wait([self._host])
+        self._host = None
+        await self._exits.aclose()
+
+
+def run(
+    plan: PlanSource,
+    chip: ChipSource,
+    targets: Selection | None = None,
+    *,
+    yes: bool = False,
+    quiet: bool = False,
+    **options: Any,
+) -> CampaignReport:
+    """One run in a `Lab` of its own, which takes the `options`."""
+    with Lab(chip, **options) as lab:
+        return lab.run(plan, targets, yes=yes, quiet=quiet)

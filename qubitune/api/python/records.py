@@ -1,0 +1,270 @@
+"""A state directory's record, from Python: values, import, revert, apply, explain and export.
+
+Nothing here starts Ray or touches an instrument, and all of it may run beside a server.
+Imports are inside the methods, since `qubitune params` must start quickly.
+"""
+
+import getpass
+import secrets
+from collections.abc import Collection, Sequence
+from contextlib import closing, nullcontext, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qubitune.api.setup.recorded_chips import RecordedChip, recorded_chips
+from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY, Storage
+from qubitune.ledger.store import Ledger, LengthConflictError
+from qubitune.ledger.streams import campaign_entries, describe_chip
+from qubitune.ledger.values import ValueStore
+from qubitune.model.chip import Chip, Selection, canonical_target
+from qubitune.model.errors import BadInputError, ConflictError, NotFoundError, Problem, suggest
+from qubitune.model.stored import Calibration
+
+if TYPE_CHECKING:
+    from qubitune.api.setup.chip_file import ChipSource
+    from qubitune.engine.records.provenance import Provenance
+    from qubitune.hardware.backend import Backend
+    from qubitune.model.apply import Apply
+
+
+class Records:
+    """Without `chip`, reading takes the last chip run, and writing needs there to be only one."""
+
+    def __init__(
+        self,
+        chip: "ChipSource | None" = None,
+        *,
+        state: str | Path = DEFAULT_STATE_DIRECTORY,
+        seed: int | None = None,
+        store: str | None = None,
+    ) -> None:
+        self.storage = Storage.at(state, store)
+        self._source, self._seed = chip, seed
+
+    @property
+    def chip(self) -> RecordedChip:
+        return self._chips()[0]
+
+    def stored(self, targets: Selection | None = None) -> dict[str, Calibration]:
+        chip = self.chip
+        with self._reading() as ledger:
+            store = ValueStore(ledger, chip.hardware_id)
+            stored = store.of(store.targets())
+            return stored if targets is None else store.of(_select(chip.chip, stored, targets))
+
+    def history(self, targets: Selection | int | None = None) -> dict[str, list[Calibration]]:
+        """Every change to each qubit, oldest first."""
+        chosen = self.stored(str(targets) if isinstance(targets, int) else targets)
+        with self._reading() as ledger:
+            store = ValueStore(ledger, self.chip.hardware_id)
+            return {target: store.history(target) for target in chosen}
+
+    def explain(
+        self, qubit: str | int, parameter: str, revision: int | None = None
+    ) -> "Provenance":
+        """What stands behind the present value, or behind the one stored at `revision`."""
+        from qubitune.engine.records.provenance import trace_value
+
+        hardware_id, _, simulated = self.chip
+        with self._reading() as ledger:
+            return trace_value(ledger, hardware_id, simulated, _qubit(qubit), parameter, revision)
+
+    def import_folder(
+        self,
+        folder: str | Path | None = None,
+        targets: Selection | None = None,
+        parameters: Collection[str] = (),
+    ) -> dict[str, Calibration]:
+        """Stores the values in a lab's files. Returns the new record of each qubit that changed."""
+        from qubitune.api.setup.chip_file import load_chip
+        from qubitune.engine.apply.apply import recover
+        from qubitune.engine.apply.lab_folder import LabFolder
+        from qubitune.engine.records.value_changes import import_values
+        from qubitune.hardware.parameter_files import all_values, parameter_files
+        from qubitune.ledger.applies import ApplyLog
+
+        if self._source is None:
+            chip, backend = self._load(self._only_chip())
+        else:
+            chip, backend = load_chip(self._source, seed=self._seed)
+        files = parameter_files(chip, backend, folder)
+        lab_folder, source = LabFolder(files.folder), str(files.folder)
+        with self._reading() as ledger:
+            stored = ValueStore(ledger, backend.hardware_id).of(chip.qubits)
+            chosen = _select(chip, stored, "all" if targets is None else targets)
+        # A folder that was never applied to has no lock, and may be one that we cannot write.
+        with lab_folder.held() if lab_folder.applied_to else nullcontext():
+            if lab_folder.unfinished:
+                with closing(self.storage.open()) as ledger:
+                    recover(lab_folder, ApplyLog(ledger))
+            found = all_values(files)
+        names = sorted({name for target in chosen for name in found.get(target, ())})
+        if not names:
+            raise BadInputError([Problem(source, "holds no parameter file with these qubits")])
+        for name in parameters:
+            if name not in names:
+                raise BadInputError([Problem(source, f"has no '{name}'; {suggest(name, names)}")])
+        values = {
+            target: {n: v for n, v in found[target].items() if n in (parameters or names)}
+            for target in chosen
+            if target in found
+        }
+        self.storage.create()
+        with closing(self.storage.open()) as ledger:
+            hardware_id, initial = backend.hardware_id, backend.initial_values()
+            changed = import_values(ledger, hardware_id, values, initial, getpass.getuser(), source)
+            with suppress(LengthConflictError):  # Then another process has just described it.
+                describe_chip(ledger, hardware_id, chip)
+        return changed
+
+    def revert(self, qubit: str | int, to: str | int, reason: str = "") -> Calibration:
+        """Gives a qubit the values it had after a commit or a revision, as a new commit."""
+        from qubitune.engine.records.value_changes import revert_values
+
+        hardware_id = self._only_chip().hardware_id
+        with closing(self.storage.open()) as ledger:
+            return revert_values(ledger, hardware_id, _qubit(qubit), to, getpass.getuser(), reason)
+
+    def apply(
+        self,
+        ids: str | Sequence[str] = (),
+        *,
+        folder: str | Path | None = None,
+        stored: bool = False,
+        targets: Selection | None = None,
+        push: bool = False,
+    ) -> "Apply":
+        """Writes commits to the lab's files, as one Git commit. Raises if that fails.
+
+        `ids` name commits, campaigns or sessions; the default is the chip's latest campaign.
+        `stored` takes every measured or reverted value that is in force instead.
+        """
+        from qubitune.engine.apply.apply import Applier, OutdatedError
+        from qubitune.engine.records.commit_lookup import commits_in_force, commits_of
+        from qubitune.hardware.parameter_files import parameter_files
+        from qubitune.model.apply import ApplyRequest
+
+        named = [ids] if isinstance(ids, str) else list(ids)
+        if stored and named:
+            raise BadInputError("name commits or give --stored, not both")
+        recorded = self._only_chip()
+        hardware_id, _, simulated = recorded
+        if simulated and folder is not None and self._source is None:
+            # In the wrong working directory, the only chip may be one that someone once tried.
+            raise BadInputError(
+                f"the values of {hardware_id} are simulated; to write them to {folder} all the "
+                "same, name that chip with --chip"
+            )
+        files = parameter_files(*self._load(recorded), folder)
+        with self._reading() as ledger:
+            values = ValueStore(ledger, hardware_id).of(recorded.chip.qubits)
+            chosen = _select(recorded.chip, values, "all" if targets is None else targets)
+            campaigns = [e for e in campaign_entries(ledger) if e.hardware_id == hardware_id]
+            if stored or not (named := named or [e.campaign_id for e in campaigns[-1:]]):
+                stored, commits = True, commits_in_force(ledger, hardware_id)
+            else:
+                try:
+                    commits = commits_of(ledger, hardware_id, named)
+                except NotFoundError as error:
+                    raise BadInputError(f"{error}; see `qubitune params --history`") from None
+        if not (commit_ids := tuple(each for each, target in commits.items() if target in chosen)):
+            source = ", ".join(named) or hardware_id
+            raise ConflictError(
+                f"{source} has no commit{' of these qubits' * bool(targets)} to apply"
+            )
+        request = ApplyRequest(
+            commit_ids=commit_ids,
+            idempotency_key=secrets.token_hex(8),
+            push=push,
+            skip_outdated=stored,
+        )
+        applier = Applier(self.storage, hardware_id, simulated, files)
+        try:
+            apply = applier.apply(request, getpass.getuser())
+        except OutdatedError as error:
+            advice = "" if stored else "; --stored applies the values in force"
+            raise OutdatedError(f"nothing was applied: {error}{advice}") from None
+        if not apply.verified:
+            raise ConflictError(f"the apply {apply.apply_id} failed: {apply.error}")
+        return apply
+
+    def applies(self) -> list["Apply"]:
+        """Oldest first."""
+        from qubitune.engine.apply.apply import applies_now
+        from qubitune.ledger.applies import ApplyLog
+
+        with self._reading() as ledger:
+            apply_ids = ApplyLog(ledger).ids_of_chip(self.chip.hardware_id)
+        return applies_now(self.storage, apply_ids)
+
+    def export(
+        self,
+        folder: str | Path,
+        targets: Selection | None = None,
+        *,
+        since: datetime | None = None,
+        raw: bool = True,
+    ) -> dict[str, int]:
+        """Writes Parquet files to a new folder, and returns the number of rows in each.
+
+        Without `chip` and `targets`, it takes every chip. A `since` with no time zone is UTC.
+        """
+        from qubitune.ledger.export import Scope, export
+        from qubitune.ledger.raw import RawStore
+
+        chips = self._chips() if targets is None else [self.chip]
+        scope = Scope(
+            {each.hardware_id: each.simulated for each in chips},
+            None if targets is None else set(self.stored(targets)),
+            since and since.replace(tzinfo=since.tzinfo or UTC),
+        )
+        with self._reading() as ledger:
+            arrays = RawStore(self.storage.raw_data) if raw else None
+            return export(ledger, arrays, scope, Path(folder).expanduser().resolve())
+
+    def _reading(self) -> closing[Ledger]:
+        return closing(self.storage.open_to_read())
+
+    def _chips(self) -> list[RecordedChip]:
+        with self._reading() as ledger:
+            return recorded_chips(ledger, self.storage, self._source, self._seed)
+
+    def _only_chip(self) -> RecordedChip:
+        """Never a guess: the last chip run may be a twin that someone tried a plan on."""
+        first, *others = self._chips()
+        if others:
+            names = ", ".join(each.hardware_id for each in (first, *others))
+            raise BadInputError(f"{self.storage.directory} holds {names}; give --chip or --seed")
+        return first
+
+    def _load(self, recorded: RecordedChip) -> tuple[Chip, "Backend"]:
+        """From the chip's file if one was named, since its folder may have moved.
+
+        A twin's name says nothing of its seed and faults, so it comes from the record.
+        """
+        from qubitune.api.setup.chip_file import load_chip
+        from qubitune.hardware.backend import load_backend
+
+        if self._source is None or recorded.chip.backend.name == "twin":
+            chip, backend = recorded.chip, load_backend(recorded.chip)
+        else:
+            chip, backend = load_chip(self._source)
+        if backend.hardware_id != recorded.hardware_id:
+            raise BadInputError(
+                f"the values are of {recorded.hardware_id}, but the chip is {backend.hardware_id}"
+            )
+        return chip, backend
+
+
+def _qubit(spelling: str | int) -> str:
+    try:
+        return canonical_target(spelling)
+    except ValueError as error:
+        raise BadInputError(str(error)) from None
+
+
+def _select(chip: Chip, stored: dict[str, Calibration], targets: Selection) -> list[str]:
+    from qubitune.graph.targets import Selector
+
+    return Selector(chip, stored, datetime.now(UTC)).select(targets, "--targets")

@@ -1,0 +1,1 @@
+"""QDash's wire format and its pipelines."""

@@ -1,0 +1,139 @@
+"""The chip, its stored values, and taking over by hand."""
+
+import asyncio
+from collections.abc import Callable
+
+from fastapi import APIRouter
+
+from qubitune.api.rest.qdash.replies import ActionReply
+from qubitune.api.rest.routes.common import Paged, Served, ServedChip, Who
+from qubitune.api.setup.plan_file import BUILT_IN_PLANS
+from qubitune.api.wire.bodies import (
+    ChipView,
+    Chosen,
+    Group,
+    NewValues,
+    OneTask,
+    Page,
+    QubitView,
+    Reason,
+)
+from qubitune.engine.service.service import Service
+from qubitune.graph.targets import Selector
+from qubitune.model.office import LabEvent
+from qubitune.model.plan import Node
+from qubitune.model.stored import Calibration
+
+router = APIRouter(prefix="/chips", tags=["chip"])
+
+
+@router.get("")
+async def list_chips(service: Served, page: Paged) -> Page[ChipView]:
+    return page.of([await read_chip(service)], lambda chip: chip)
+
+
+@router.get("/{chip_id}")
+async def read_chip(service: ServedChip) -> ChipView:
+    site = service.site
+    return ChipView(
+        chip_id=site.chip.id,
+        hardware_id=site.hardware_id,
+        backend=site.chip.backend.name,
+        simulated=site.simulated,
+        qubits=len(site.chip.qubits),
+        couplings=[list(pair) for pair in site.chip.couplings],
+        plans=list(BUILT_IN_PLANS),
+        planners=list(service.host.planners),
+    )
+
+
+@router.get("/{chip_id}/groups")
+async def list_groups(service: ServedChip, page: Paged) -> Page[Group]:
+    """Each name can be used in `targets`."""
+    groups = await asyncio.to_thread(Selector(service.site.chip).groups)
+    return page.of(groups, lambda name: Group(name=name, targets=groups[name]))
+
+
+@router.get("/{chip_id}/qubits")
+async def list_qubits(service: ServedChip, page: Paged, targets: str = "all") -> Page[QubitView]:
+    return page.of(service.select(targets), await _viewer(service))
+
+
+@router.get("/{chip_id}/qubits/{qid}")
+async def read_qubit(qid: str, service: ServedChip) -> QubitView:
+    return (await _viewer(service))(service.qubit(qid))
+
+
+@router.get("/{chip_id}/qubits/{qid}/history")
+async def read_history(qid: str, service: ServedChip, page: Paged) -> Page[Calibration]:
+    """Every change, oldest first, each with all the values as they then stood."""
+    values, target = service.host.values, service.qubit(qid)
+    changes = values.history(target, page.start, page.limit)
+    return page.holding(changes, values.current(target).revision)
+
+
+@router.post("/{chip_id}/qubits/{qid}/values")
+async def set_values(qid: str, body: NewValues, service: ServedChip, caller: Who) -> LabEvent:
+    return service.takeover.set_values(service.qubit(qid), body.values, body.reason, caller)
+
+
+@router.post("/{chip_id}/qubits/{qid}/measure", status_code=201)
+async def measure(qid: str, body: OneTask, service: ServedChip, caller: Who) -> ActionReply:
+    """Starts one task in a session of its own, in which its candidates can then be committed."""
+    action = await service.takeover.measure(service.qubit(qid), Node(**dict(body)), caller)
+    return ActionReply.of(service.sessions.state(action.session_id), action)
+
+
+@router.post("/{chip_id}/hold")
+async def hold(body: Chosen, service: ServedChip, caller: Who) -> LabEvent:
+    """Answers once the qubits' hardware is idle. It then stays so until it is released."""
+    return await service.takeover.hold(service.select(body.targets), body.reason, caller)
+
+
+@router.post("/{chip_id}/release")
+async def release(body: Chosen, service: ServedChip, caller: Who) -> LabEvent:
+    return await service.takeover.release(service.select(body.targets), body.reason, caller)
+
+
+@router.post("/{chip_id}/clear-quarantine")
+async def clear_quarantine(body: Chosen, service: ServedChip, caller: Who) -> LabEvent:
+    targets = service.select(body.targets)
+    return await service.takeover.clear_quarantine(targets, body.reason, caller)
+
+
+@router.post("/{chip_id}/exclude")
+async def exclude(body: Chosen, service: ServedChip, caller: Who) -> LabEvent:
+    return service.takeover.exclude(service.select(body.targets), body.reason, caller)
+
+
+@router.post("/{chip_id}/include")
+async def include(body: Chosen, service: ServedChip, caller: Who) -> LabEvent:
+    return service.takeover.include(service.select(body.targets), body.reason, caller)
+
+
+@router.post("/{chip_id}/cooldown")
+async def declare_cooldown(
+    service: ServedChip, caller: Who, body: Reason | None = None
+) -> LabEvent:
+    return service.takeover.declare_cooldown(body.reason if body else "", caller)
+
+
+async def _viewer(service: Service) -> Callable[[str], QubitView]:
+    chip, lock = service.site.chip, service.host.lock
+    held, quarantined = await asyncio.gather(lock.held(), lock.quarantined())
+    excluded = service.office.orders.excluded()
+
+    def view(target: str) -> QubitView:
+        stored = service.host.values.current(target)
+        return QubitView(
+            **dict(chip.qubits[target]) | {"design": chip.design_of(target)},
+            qid=target,
+            revision=stored.revision,
+            values=stored.values,
+            failure=stored.failure,
+            excluded=excluded.get(target),
+            held_by=held.get(target),
+            quarantined=quarantined.get(target),
+        )
+
+    return view

@@ -1,0 +1,114 @@
+"""Campaigns that arrive over the network: checked like any file, then handed to the service."""
+
+import asyncio
+import hashlib
+import json
+from typing import Any
+
+from pydantic import Field, StrictBool
+
+from qubitune.api.setup.plan_file import PlanFile
+from qubitune.api.setup.preparation import Prepared, prepare
+from qubitune.api.wire.bodies import Estimate
+from qubitune.engine.core.site import now
+from qubitune.engine.preflight.playable import Bench
+from qubitune.engine.service.service import Service
+from qubitune.engine.service.steering import Receipt
+from qubitune.gates.admission import admission_problems
+from qubitune.gates.authorise import require_active, require_operator
+from qubitune.model.chip import Name, Selection
+from qubitune.model.errors import BadInputError, Problem
+from qubitune.model.grant import Caller
+from qubitune.model.record import Record
+
+
+class Submission(Record):
+    plan: str | dict[str, Any] | list[dict[str, Any]]
+    """A built-in plan's name, or what a plan or campaign file would hold."""
+    targets: Selection | None = None
+    session_id: str | None = None
+    """Run within this session's grant. An agent's own by default; else a new grant is made."""
+    hosted: StrictBool = True
+    """False if the submitter runs the plan runners."""
+    planners: tuple[Name, ...] = Field(default=(), max_length=20)
+    """The names of the submitter's own planners, if it is not hosted."""
+    idempotency_key: str | None = Field(default=None, min_length=1, max_length=128)
+
+
+class Submissions:
+    def __init__(self, service: Service, evaluator_name: str) -> None:
+        self.service, self._evaluator_name = service, evaluator_name
+
+    async def estimate(self, submission: Submission, caller: Caller) -> Estimate:
+        simulated, excluded = self.service.site.simulated, self.service.office.orders.excluded()
+        if (prepared := await self.check(submission, caller)) is None:
+            return Estimate(simulated=simulated, excluded=excluded)
+        session_id = submission.session_id or caller.session_id
+        grant = self.service.sessions.state(session_id).charter.grant if session_id else None
+        return Estimate(
+            name=prepared.request.name,
+            qubits=len(prepared.grant.qids),
+            straight_actions=prepared.straight_actions,
+            estimated_chip_seconds=prepared.estimated_chip_seconds,
+            simulated=simulated,
+            grant=grant or prepared.grant,
+            excluded=excluded,
+        )
+
+    async def submit(self, submission: Submission, caller: Caller) -> str:
+        steering, session_id = self.service.steering, submission.session_id or caller.session_id
+        if session_id is None:
+            require_operator(caller, "grant a session")
+        receipt = _receipt(submission, caller)
+        if earlier := steering.earlier_campaign(receipt):
+            return earlier
+        steering.require_room()
+        if (prepared := await self.check(submission, caller)) is None:
+            raise BadInputError([Problem("targets", "select no qubit that is not excluded")])
+        under = session_id or (prepared.grant, prepared.identity)
+        return await steering.submit(prepared.request, under, caller, submission.hosted, receipt)
+
+    async def check(self, submission: Submission, caller: Caller) -> Prepared | None:
+        """Changes nothing. None if no qubit is selected."""
+        service, host = self.service, self.service.host
+        if submission.hosted and submission.planners:
+            raise BadInputError([Problem("planners", "are for `hosted: false` only")])
+        session_id = submission.session_id or caller.session_id
+        state = service.sessions.read(session_id, caller) if session_id else None
+        if state:
+            require_active(state, now())
+        planners = [*host.planners, *submission.planners]
+        stored, excluded = host.values.of(host.site.chip.qubits), service.office.orders.excluded()
+
+        def read() -> Prepared | None:
+            file = PlanFile(submission.plan, host.tasks, planners, submitted=True)
+            targets = submission.targets
+            if state and file.grant.model_fields_set:
+                file.document.note([Problem("grant", "the session's grant cannot be changed")])
+            if state and targets is None and all(each.targets == "all" for each in file.groups):
+                targets = list(state.charter.grant.qids)
+            site, evaluator = host.site, self._evaluator_name
+            bench = Bench(site.chip, site.capabilities, site.task_folders)
+            return prepare(file, targets, bench, host.tasks, stored, planners, evaluator, excluded)
+
+        try:
+            prepared = await asyncio.to_thread(read)
+        except BadInputError as error:
+            raise BadInputError([_in_the_body(problem) for problem in error.problems]) from None
+        if prepared and state:
+            problems = dict.fromkeys(admission_problems(state, host.tasks, prepared.request))
+            if problems:
+                raise BadInputError(list(problems))
+        return prepared
+
+
+def _in_the_body(problem: Problem) -> Problem:
+    place = problem.place.removeprefix("--").replace("plan: ", "plan.", 1)
+    return Problem(place, problem.message)
+
+
+def _receipt(submission: Submission, caller: Caller) -> Receipt:
+    if submission.idempotency_key is None:
+        return Receipt()
+    fingerprint = hashlib.sha256(submission.model_dump_json().encode()).hexdigest()
+    return Receipt(json.dumps([caller.name, submission.idempotency_key]), fingerprint)

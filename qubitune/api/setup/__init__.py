@@ -1,0 +1,1 @@
+"""From chip and plan files to a checked campaign."""

@@ -1,0 +1,140 @@
+"""From a plan file to a checked campaign and its grant, without Ray and without writing."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+from qubitune.api.setup.plan_file import PlanFile
+from qubitune.engine.core.site import now
+from qubitune.engine.preflight.checks import plans_problems
+from qubitune.engine.preflight.playable import Bench
+from qubitune.gates.admission import admission_problems, covering_grant, straight_seconds
+from qubitune.gates.bounds import grant_problems
+from qubitune.gates.charter import draw_charter
+from qubitune.gates.state import SessionState
+from qubitune.graph.targets import Selector
+from qubitune.graph.topology import conflict_graph, heaviest_clique_seconds
+from qubitune.model.campaign import Assignment, CampaignRequest
+from qubitune.model.chip import Chip, Selection
+from qubitune.model.errors import BadInputError, Problem
+from qubitune.model.grant import Caller, Grant, Identity, Role
+from qubitune.model.knowledge import Tasks
+from qubitune.model.stored import Calibration
+
+MAX_PLAN_RUNS = 50_000
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A campaign that is ready for approval."""
+
+    request: CampaignRequest
+    grant: Grant
+    identity: Identity
+    straight_actions: int
+    """If nothing fails."""
+    estimated_chip_seconds: float
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.request.name,
+            "qubits": len(self.grant.qids),
+            "straight_actions": self.straight_actions,
+            "max_actions": self.grant.max_actions,
+            "estimated_chip_seconds": self.estimated_chip_seconds,
+            "grant": self.grant.model_dump(mode="json", exclude_none=True),
+        }
+
+
+def prepare(
+    file: PlanFile,
+    targets: Selection | None,
+    bench: Bench,
+    tasks: Tasks,
+    stored: Mapping[str, Calibration],
+    planners: Collection[str],
+    evaluator_name: str,
+    excluded: Collection[str] = (),
+) -> Prepared | None:
+    """None if no qubit is selected. Raises one error that lists every problem."""
+    chip = bench.chip
+    selector, problems = Selector(chip, stored, now()), []
+    try:
+        wanted = set(selector.select("all" if targets is None else targets, "--targets"))
+    except BadInputError as error:
+        wanted, problems = set(chip.qubits), error.problems
+    wanted.difference_update(excluded)
+    assignments = []
+    for group in file.groups:
+        try:
+            members = selector.select(group.targets, f"{group.place}.targets")
+        except BadInputError as error:
+            file.document.note(error.problems)
+            continue
+        if (chosen := [target for target in members if target in wanted]) and group.plans:
+            assignments.append(Assignment(targets=tuple(chosen), plans=tuple(group.plans)))
+    if not assignments:
+        if problems := problems + file.problems:
+            raise BadInputError(problems)
+        return None
+    if sum(len(each.targets) * len(each.plans) for each in assignments) > MAX_PLAN_RUNS:
+        message = f"asks for over {MAX_PLAN_RUNS:,} plans, counted qubit by qubit"
+        raise BadInputError([Problem(file.document.name, message)])
+    request = CampaignRequest(
+        name=file.name, assignments=tuple(assignments), pause_when_failing=file.pause_when_failing
+    )
+    for plan, problem in plans_problems(request, bench, tasks, stored, planners):
+        file.note(plan, problem)
+    grant = covering_grant(request, tasks, file.grant)
+    file.document.note(_grant_problems(request, grant, chip, tasks, stored, bool(file.problems)))
+    if problems := problems + file.problems:
+        raise BadInputError(problems)
+    actions, seconds = 0, Counter[str]()
+    for assignment in request.assignments:
+        actions += len(assignment.targets) * sum(len(p.straight_path()) for p in assignment.plans)
+        each_s = sum(straight_seconds(plan, tasks) for plan in assignment.plans)
+        seconds.update(dict.fromkeys(assignment.targets, each_s))
+    estimate_s = heaviest_clique_seconds(conflict_graph(chip), dict(seconds))
+    return Prepared(
+        request, grant, _identity(request, grant, tasks, evaluator_name), actions, estimate_s
+    )
+
+
+def _grant_problems(
+    request: CampaignRequest,
+    grant: Grant,
+    chip: Chip,
+    tasks: Tasks,
+    stored: Mapping[str, Calibration],
+    plans_are_faulty: bool,
+) -> list[Problem]:
+    if (problems := list(grant_problems(grant, chip, tasks, stored))) or plans_are_faulty:
+        return problems
+    trial = draw_charter(
+        session_id="trial",
+        chip=chip,
+        hardware_id=chip.id,
+        simulated=True,
+        tasks=tasks,
+        stored=stored,
+        grant=grant,
+        identity=Identity(),
+        caller=Caller(name="trial", role=Role.OPERATOR),
+        now=now(),
+    )
+    return list(admission_problems(SessionState(trial), tasks, request))
+
+
+def _identity(request: CampaignRequest, grant: Grant, tasks: Tasks, evaluator: str) -> Identity:
+    """A campaign's instructions are its plans and the task knowledge that steers them."""
+    texts = [plan.model_dump_json() for plan in request.plans]
+    texts += [tasks[name].knowledge.sha256 for name in grant.allowed_tasks]
+    return Identity(
+        skill_name=request.name,
+        skill_version=version("qubitune"),
+        skill_hash=hashlib.sha256("\n".join(texts).encode()).hexdigest(),
+        model_name=evaluator,
+    )

@@ -1,0 +1,179 @@
+"""A chip, its tasks and its stored values: all that is needed to check a plan or to host one."""
+
+import getpass
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qubitune.api.setup.chip_file import ChipSource, load_chip
+from qubitune.api.setup.chip_lock import sole_use
+from qubitune.api.setup.plan_file import PlanFile, PlanSource
+from qubitune.api.setup.preparation import Prepared, prepare
+from qubitune.engine.core.evaluator import Evaluator, steering_name
+from qubitune.engine.core.runtime import LocalRuntime, Runtime
+from qubitune.engine.core.site import Site, now
+from qubitune.engine.preflight.playable import Bench, with_usual_readout
+from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS
+from qubitune.graph.planner import Planner
+from qubitune.hardware.backend import Simulator
+from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY, Storage
+from qubitune.ledger.store import Append, Ledger
+from qubitune.ledger.streams import describe_chip
+from qubitune.ledger.values import ValueStore, imported
+from qubitune.model.chip import Selection, canonical_target
+from qubitune.model.errors import BadInputError
+from qubitune.model.grant import Caller, Role
+from qubitune.model.parameters import PARAMETERS
+from qubitune.model.stored import Calibration
+from qubitune.tasks.catalog import load_catalog
+
+if TYPE_CHECKING:
+    from qubitune.engine.host import Host
+
+
+def local_operator() -> Caller:
+    """Whoever can write the state directory is its operator."""
+    return Caller(name=getpass.getuser(), role=Role.OPERATOR)
+
+
+class Station:
+    """Creating one starts nothing and writes nothing."""
+
+    def __init__(
+        self,
+        chip: ChipSource,
+        *,
+        state: str | Path = DEFAULT_STATE_DIRECTORY,
+        store: str | None = None,
+        raw_data: str | None = None,
+        seed: int | None = None,
+        faults: float | None = None,
+        placed_faults: Sequence[str] = (),
+        task_folders: Sequence[str | Path] = (),
+        planners: Mapping[str, Planner] | None = None,
+        evaluator: Evaluator | None = None,
+        runner_actors: int | None = None,
+        time_scale: float | None = None,
+        use_ray: bool = True,
+        ray_address: str | None = None,
+    ) -> None:
+        self.storage = Storage.at(state, store, raw_data)
+        self.task_folders = tuple(str(Path(each).expanduser().absolute()) for each in task_folders)
+        self.tasks = load_catalog(self.task_folders).infos
+        specs = [task.spec for task in self.tasks.values()]
+        declared = [item.parameter for spec in specs for item in spec.inputs]
+        declared += [item.parameter for spec in specs for item in spec.outputs]
+        self.chip, self.backend = load_chip(
+            chip,
+            seed=seed,
+            faults=faults,
+            placed_faults=placed_faults,
+            parameters=PARAMETERS | {parameter.name: parameter for parameter in declared},
+        )
+        self.tasks = with_usual_readout(self.tasks, self.backend.capabilities)
+        has_own_clock = isinstance(self.backend, Simulator)
+        self.simulated = has_own_clock or self.backend.capabilities.emulated
+        if time_scale is not None and not (has_own_clock and 0 < time_scale < float("inf")):
+            raise BadInputError("the time scale must be above 0, and is for a simulated chip only")
+        if runner_actors is not None and runner_actors < 1:
+            raise BadInputError("there must be at least one runner actor")
+        if ray_address and not use_ray:
+            raise BadInputError("a Ray address cannot go with running without Ray")
+        self._ray_address = ray_address
+        self.planners = {**(planners or {}), **BUILT_IN_PLANNERS}
+        self._evaluator, self._runner_actors = evaluator, runner_actors
+        self.evaluator_name = steering_name(evaluator)
+        self._time_scale, self._use_ray = time_scale, use_ray
+
+    def validate(self, plan: PlanSource, targets: Selection | None = None) -> Prepared | None:
+        """The campaign that `plan` stands for, or None if it selects no qubit."""
+        file = PlanFile(plan, self.tasks, self.planners)
+        evaluator = self.evaluator_name
+        bench = Bench(self.chip, self.backend.capabilities, self.task_folders)
+        return prepare(file, targets, bench, self.tasks, self.stored(), self.planners, evaluator)
+
+    def stored(self) -> dict[str, Calibration]:
+        """Each qubit's present values; the backend's own where none are recorded yet."""
+        with closing(self.storage.open_to_read()) as ledger:
+            recorded = ValueStore(ledger, self.backend.hardware_id).of(self.chip.qubits)
+        return recorded | self._imports(recorded)
+
+    def history(self, target: str | int) -> list[Calibration]:
+        """Every change to one qubit's values, oldest first."""
+        try:
+            qubit = canonical_target(target)
+        except ValueError as error:
+            raise BadInputError(str(error)) from None
+        with closing(self.storage.open_to_read()) as ledger:
+            return ValueStore(ledger, self.backend.hardware_id).history(qubit)
+
+    @asynccontextmanager
+    async def hosting(self, announce: Callable[[str], None] | None = None) -> AsyncIterator["Host"]:
+        """Starts Ray and the chip's parts, and stops them all at the end."""
+        from qubitune.engine.host import Host
+
+        async with AsyncExitStack() as stack:
+            hardware_id = self.backend.hardware_id
+            self.storage.create()
+            with closing(self.storage.open()) as ledger:
+                stack.enter_context(sole_use(self.storage.directory, hardware_id))
+                site = self._record_site(ledger)
+            runtime: Runtime = LocalRuntime()
+            if self._use_ray:
+                runtime = self._start_ray(stack, site, announce)
+            host = Host(
+                runtime, site, self.tasks, self.planners, self._evaluator, self._runner_actors
+            )
+            stack.push_async_callback(host.close)
+            await host.ready()
+            yield host
+
+    def _start_ray(
+        self, stack: AsyncExitStack, site: Site, announce: Callable[[str], None] | None
+    ) -> Runtime:
+        from qubitune.actors.cluster import check_cluster, joined_ray
+        from qubitune.actors.local_ray import local_ray
+
+        address = self._ray_address
+        url, token_path = stack.enter_context(
+            joined_ray(address) if address else local_ray(self.storage.directory)
+        )
+        if announce and url:
+            announce(f"Ray dashboard: {url}" + (f" (token in {token_path})" if token_path else ""))
+        # Ray may be imported only now that its settings are in place.
+        from qubitune.actors.runtime import RayRuntime
+
+        check_cluster(site)
+        return RayRuntime()
+
+    @cached_property
+    def _initial_values(self) -> dict[str, dict[str, float]]:
+        return self.backend.initial_values()
+
+    def _imports(self, recorded: Mapping[str, Calibration]) -> dict[str, Calibration]:
+        moment, source = now(), self.chip.backend.name
+        return {
+            target: imported(self._initial_values[target], source, moment)
+            for target, calibration in recorded.items()
+            if not calibration.revision and target in self._initial_values
+        }
+
+    def _record_site(self, ledger: Ledger) -> Site:
+        hardware_id, capabilities = self.backend.hardware_id, self.backend.capabilities
+        values = ValueStore(ledger, hardware_id)
+        writes: dict[str, Append] = {}
+        for target, calibration in self._imports(values.of(self.chip.qubits)).items():
+            writes |= values.change(target, calibration)
+        ledger.append(writes)
+        return Site(
+            storage=self.storage,
+            chip=self.chip,
+            chip_revision=describe_chip(ledger, hardware_id, self.chip),
+            hardware_id=hardware_id,
+            simulated=self.simulated,
+            capabilities=capabilities,
+            task_folders=self.task_folders,
+            time_scale=self._time_scale,
+        )

@@ -1,0 +1,49 @@
+"""Setting a finished simulated run beside the twin's true values."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from qubitune.engine.measuring.job_log import read_memory
+from qubitune.gates.campaign_state import CampaignState
+from qubitune.hardware.twin.backend import Twin
+from qubitune.hardware.twin.truth import true_values, wrong_commits
+from qubitune.ledger.store import Ledger
+from qubitune.ledger.values import ValueStore
+from qubitune.model.grant import Caller, Role
+from qubitune.model.report import CampaignReport
+
+
+def may_see_truth(campaign: CampaignState, caller: Caller) -> bool:
+    """Only people, and only afterwards: an agent that knew it would prove nothing on the twin."""
+    return not campaign.unfinished and caller.role is not Role.AGENT
+
+
+def with_truth(report: CampaignReport, backend: object, ledger: Ledger) -> CampaignReport:
+    qubits = {
+        target: report.qubits[target].model_copy(update={"truth": true_values(*facts)})
+        for target, facts in _facts(report, backend, ledger)
+    }
+    return report.model_copy(update={"qubits": report.qubits | qubits})
+
+
+def find_wrong_commits(report: CampaignReport, backend: object, ledger: Ledger) -> list[str]:
+    return [
+        f"qubit {target}: {description}"
+        for target, facts in _facts(report, backend, ledger)
+        for description in wrong_commits(*facts)
+    ]
+
+
+def _facts(
+    report: CampaignReport, backend: object, ledger: Ledger
+) -> Iterator[tuple[str, tuple[Any, ...]]]:
+    if not isinstance(backend, Twin):
+        return
+    values = ValueStore(ledger, backend.hardware_id)
+    for target, qubit in report.qubits.items():
+        history = read_memory(ledger, backend.hardware_id, target)[1].history
+        calibration = values.current(target)
+        stored, fidelity = calibration.numbers, calibration.values.get("average_readout_fidelity")
+        if fidelity and fidelity.readout_duration:
+            stored["readout_duration"] = fidelity.readout_duration
+        yield target, (backend, target, qubit.committed, history, qubit.measured_at_job, stored)

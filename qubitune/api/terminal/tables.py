@@ -1,0 +1,110 @@
+"""A campaign's grant and its results, as tables for a terminal."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from qubitune.api.terminal.formatting import (
+    fitting_columns,
+    heading,
+    labelled,
+    plain_table,
+    spans,
+    with_error,
+)
+from qubitune.model.chip import Chip
+from qubitune.model.grant import Bound, Bounds
+from qubitune.model.report import CampaignReport
+from qubitune.model.statuses import Transition
+
+if TYPE_CHECKING:
+    from qubitune.api.setup.preparation import Prepared
+
+_RESULTS = {
+    Transition.PASS: Text("pass", "green"),
+    Transition.RETRY: Text("retry", "yellow"),
+    Transition.ROLLBACK: Text("rollback", "red"),
+    Transition.HUMAN_ESCALATION: Text("person", "red"),
+}
+
+
+def print_report(report: CampaignReport, console: Console) -> None:
+    if not report.qubits:
+        console.print("No qubit is selected, so there was nothing to do.")
+        return
+    units = {name: unit for qubit in report.qubits.values() for name, unit in qubit.units.items()}
+    names = fitting_columns(units, console)
+    table = plain_table(["qubit", "result", *(heading(name, units[name]) for name in names)])
+    for target, qubit in report.qubits.items():
+        cells = (
+            with_error(qubit.committed[name], qubit.errors[name]) if name in qubit.committed else ""
+            for name in names
+        )
+        table.add_row(target, _RESULTS[qubit.transition], *cells)
+    console.print(table)
+    if units:
+        console.print(
+            "Brackets hold one sigma. `qubitune params` shows every stored value.", style="dim"
+        )
+    by_reason: dict[str, list[str]] = {}
+    for target, qubit in report.needs_a_person.items():
+        cause = f" ({qubit.failure_class.replace('_', ' ')})" if qubit.failure_class else ""
+        by_reason.setdefault(f"{cause}: {qubit.reason}", []).append(target)
+    if by_reason:
+        console.print("\nNeeds a person", style="bold red")
+    for reason, targets in by_reason.items():
+        console.print(f"  Qubit {spans(targets)}{reason}", soft_wrap=True)
+    console.print(f"\n{report}.", style="bold", soft_wrap=True)
+
+
+def grant_table(prepared: "Prepared", chip: Chip, simulated: bool) -> Table:
+    grant = prepared.grant
+    seconds = f", {grant.max_chip_seconds:g} s of hardware time" if grant.max_chip_seconds else ""
+    rows = {
+        "Chip": f"{chip.id}, " + ("simulated" if simulated else f"on {chip.backend.name}"),
+        "Qubits": f"{spans(grant.qids)} ({len(grant.qids)})",
+        "Plans": "\n".join(
+            f"{spans(each.targets)}: {plan.name}: {' > '.join(n.id for n in plan.straight_path())}"
+            for each in prepared.request.assignments
+            for plan in each.plans
+        ),
+        "Tasks": ", ".join(grant.allowed_tasks),
+        "Estimate": f"{prepared.straight_actions} actions and about "
+        f"{prepared.estimated_chip_seconds:.0f} s of chip time if nothing fails",
+        "Budget": f"{grant.max_actions} actions{seconds}; expires after "
+        f"{grant.expires_in_seconds / 3600:g} h",
+        "Autonomy": f"{grant.autonomy}, up to {grant.max_rounds_per_target} rounds a node",
+        "Reconfigure": "allowed" if grant.allow_reconfigure else "not allowed",
+        **_bound_rows("", grant),
+        "Quality gates": _bounds(grant.quality_gates),
+        **{f"Gates for {task}": _bounds(gates) for task, gates in grant.task_quality_gates.items()},
+    }
+    for target, bounds in grant.qubit_bounds.items():
+        rows |= _bound_rows(f" on {target}", bounds)
+    return labelled(rows)
+
+
+def _bound_rows(scope: str, bounds: Bounds) -> dict[str, str]:
+    return {
+        f"May write{scope}": _bounds(bounds.output_bounds),
+        f"May override{scope}": _bounds(bounds.input_bounds),
+        f"May set{scope}": _bounds(bounds.sweep_bounds),
+    }
+
+
+def _bounds(bounds: Mapping[str, Bound]) -> str:
+    return ", ".join(f"{name}{_range(bound)}" for name, bound in bounds.items())
+
+
+def _range(bound: Bound) -> str:
+    if bound.minimum is None and bound.maximum is None:
+        return ""
+    sides = "..".join(
+        "" if side is None else f"{side:g}" for side in (bound.minimum, bound.maximum)
+    )
+    if bound.relative_to:
+        return f" {bound.relative_to}{'×' if bound.by == 'factor' else '+'}({sides})"
+    return f" {sides}"

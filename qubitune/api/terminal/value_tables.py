@@ -1,0 +1,76 @@
+"""Stored values and their history as tables for a terminal."""
+
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from qubitune.api.terminal.formatting import (
+    age,
+    as_text,
+    fitting_columns,
+    heading,
+    plain_table,
+    with_error,
+)
+from qubitune.model.stored import Calibration, StoredValue
+
+
+def values_overview(
+    stored: Mapping[str, Calibration], now: datetime, console: Console, only: Collection[str] = ()
+) -> Table:
+    """A row a qubit. The age is that of the oldest value shown."""
+    units = {n: v.unit for each in stored.values() for n, v in each.values.items()}
+    names = list(only) or fitting_columns(units, console)
+    table = plain_table(["qubit", "age", *(heading(name, units.get(name, "")) for name in names)])
+    for target, calibration in stored.items():
+        shown = [calibration.values.get(name) for name in names]
+        moments = [value.calibrated_at for value in shown if value]
+        oldest = min(filter(None, moments)) if moments and all(moments) else None
+        table.add_row(target, age(oldest, now), *(_cell(value) for value in shown))
+    return table
+
+
+def values_detail(
+    stored: Mapping[str, Calibration], now: datetime, only: Collection[str] = ()
+) -> Table:
+    table = plain_table(["qubit", "parameter", "value", "unit", "age", "from"])
+    for target, calibration in stored.items():
+        for name, value in sorted(calibration.values.items()):
+            if not only or name in only:
+                source = value.task_id or "import"
+                table.add_row(
+                    target, name, _cell(value), value.unit, age(value.calibrated_at, now), source
+                )
+    return table
+
+
+def history_table(history: Mapping[str, Sequence[Calibration]], only: Collection[str] = ()) -> str:
+    """Plain text, since laying out a year's thousands of rows as a rich table takes seconds."""
+    rows = [["qubit", "rev.", "when (UTC)", "change", "by", "parameter", "value", "unit"]]
+    for target, changes in history.items():
+        for change in changes:
+            lead = [
+                target,
+                str(change.revision),
+                f"{change.at:%Y-%m-%d %H:%M:%S}",
+                f"{change.cause} {change.commit_id or ''}".strip(),
+                as_text(change.by).plain,
+            ]
+            if not change.changed and not only:
+                rows.append([*lead, "", "", ""])
+            for name, value in sorted(change.changed.items()):
+                if not only or name in only:
+                    rows.append([*lead, name, str(_cell(value)), value.unit])
+                    lead = [""] * len(lead)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _cell(value: StoredValue | None) -> RenderableType:
+    if value is None:
+        return ""
+    text = with_error(value.value, value.error)
+    return Text(f"{text}?", "yellow") if value.suspect else text

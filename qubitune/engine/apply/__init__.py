@@ -1,0 +1,1 @@
+"""Writing commits to a lab's parameter files."""

@@ -1,0 +1,206 @@
+"""Applying commits to a lab's parameter files: a separate operation, with its own record.
+
+It needs no host and no live session, and any number of processes may apply at once. The caller
+decides who may. A process holds a lock on its apply until the end is recorded, so an apply that
+was killed is never left running: the next look at it puts the files back and fails it.
+"""
+
+import asyncio
+import hashlib
+import json
+import socket
+from contextlib import ExitStack, closing
+from datetime import timedelta
+from pathlib import Path
+
+from filelock import FileLock
+
+from qubitune.engine.apply.lab_folder import INTERRUPTED, LabFolder, failed, took_lock
+from qubitune.engine.apply.write_back import write_back
+from qubitune.engine.core.site import now
+from qubitune.engine.records.commit_lookup import Standing, session_of, standing_values
+from qubitune.hardware.parameter_files import ParameterFiles
+from qubitune.ledger.applies import ApplyLog
+from qubitune.ledger.storage import Storage
+from qubitune.ledger.store import Ledger
+from qubitune.model.apply import Apply, ApplyRequest, ApplyStatus
+from qubitune.model.errors import ConflictError, QubituneError
+
+_REASONS_SHOWN = 5
+# Longer than the wait for the folder and all of Git's timeouts together.
+_LONGEST_APPLY = timedelta(hours=2)
+
+
+class Applier:
+    def __init__(
+        self, storage: Storage, hardware_id: str, simulated: bool, files: ParameterFiles
+    ) -> None:
+        self._storage, self._hardware_id, self._simulated = storage, hardware_id, simulated
+        self._files = files
+        self._working: set[asyncio.Future[Apply]] = set()
+
+    async def request(self, request: ApplyRequest, by: str) -> Apply:
+        """Records the apply and returns, while it goes on in a thread.
+
+        A key that the commit's session has used before returns that apply as it stands. Raises
+        `NotFoundError` or `ConflictError`, and records nothing, if the commits cannot be applied.
+        """
+        # Shielded, so that a caller who hangs up cannot leave an apply queued and never run.
+        return await asyncio.shield(self._start(request, by))
+
+    async def status(self, commit_id: str) -> Apply | None:
+        """The commit's latest apply."""
+        return await asyncio.to_thread(latest_apply, self._storage, commit_id)
+
+    async def close(self) -> None:
+        """Waits for the applies that are under way."""
+        await asyncio.gather(*self._working, return_exceptions=True)
+
+    def apply(self, request: ApplyRequest, by: str) -> Apply:
+        """As `request`, but blocks until the apply has ended."""
+        apply, claim = self._admit(request, by)
+        return self._run(apply, claim) if claim else apply
+
+    async def _start(self, request: ApplyRequest, by: str) -> Apply:
+        apply, claim = await asyncio.to_thread(self._admit, request, by)
+        if claim:
+            work = asyncio.ensure_future(asyncio.to_thread(self._run, apply, claim))
+            self._working.add(work)
+            work.add_done_callback(self._working.discard)
+        return apply
+
+    def _admit(self, request: ApplyRequest, by: str) -> tuple[Apply, ExitStack | None]:
+        """The apply, and its lock if it is new and so the caller's to run."""
+        scope = (self._hardware_id, session_of(request.commit_ids[0]), request.idempotency_key)
+        apply_id = f"w-{hashlib.sha256(json.dumps(scope).encode()).hexdigest()[:16]}"
+        with (
+            closing(self._storage.open()) as ledger,
+            FileLock(self._storage.directory / "apply.lock"),
+            ExitStack() as claim,
+        ):
+            log = ApplyLog(ledger)
+            if earlier := log.get(apply_id):
+                if earlier.request != request:
+                    key = request.idempotency_key
+                    message = f"idempotency key '{key}' was already used with other arguments"
+                    raise ConflictError(message)
+                return _settled(log, earlier), None
+            self._standing(ledger, request)
+            latest = {each for c in request.commit_ids for each in log.ids_of_commit(c)[-1:]}
+            for other in filter(None, map(log.get, latest)):
+                if _settled(log, other).status.in_flight:
+                    raise ConflictError(f"the apply {other.apply_id} of this is still under way")
+            apply = Apply(
+                apply_id=apply_id,
+                request=request,
+                hardware_id=self._hardware_id,
+                simulated=self._simulated,
+                folder=str(self._files.folder.resolve()),
+                host=socket.gethostname(),
+                lock_file=str(self._storage.directory / f"{apply_id}.lock"),
+                requested_by=by,
+                requested_at=now(),
+            )
+            claim.enter_context(FileLock(apply.lock_file, timeout=0, thread_local=False))
+            claim.callback(Path(apply.lock_file).unlink, missing_ok=True)
+            log.add(apply)
+            return apply, claim.pop_all()
+
+    def _run(self, apply: Apply, claim: ExitStack) -> Apply:
+        with claim, closing(self._storage.open()) as ledger:
+            log = ApplyLog(ledger)
+            try:
+                folder = LabFolder(Path(apply.folder))
+                with folder.held():
+                    recover(folder, log)
+                    log.update(self._write(ledger, apply, folder))
+                    folder.forget()
+            except QubituneError as error:
+                if _is_noted(apply):
+                    raise  # The next look at the apply settles it.
+                log.update(failed(apply, str(error)))
+            return log.get(apply.apply_id) or apply
+
+    def _write(self, ledger: Ledger, apply: Apply, folder: LabFolder) -> Apply:
+        apply = apply.model_copy(update={"status": ApplyStatus.APPLYING})
+        ApplyLog(ledger).update(apply)
+        try:
+            if folder.repository:
+                folder.repository.pull()
+            # Again, since the wait for the folder and the pull took time.
+            standing = self._standing(ledger, apply.request)
+            return write_back(apply, standing, self._files, folder)
+        except Exception as error:
+            cause = str(error) if isinstance(error, QubituneError | OSError) else repr(error)
+            return folder.settle(cause) or failed(apply, cause)
+        except BaseException:
+            recover(folder, ApplyLog(ledger))
+            raise
+
+    def _standing(self, ledger: Ledger, request: ApplyRequest) -> Standing:
+        standing = standing_values(ledger, self._hardware_id, request.commit_ids)
+        if not standing.values or (standing.outdated and not request.skip_outdated):
+            reasons = "; ".join(standing.outdated[:_REASONS_SHOWN]) or "it holds no value"
+            more = len(standing.outdated) - _REASONS_SHOWN
+            raise OutdatedError(reasons + (f"; and {more} more" if more > 0 else ""))
+        return standing
+
+
+class OutdatedError(ConflictError):
+    """A commit's values are no longer the ones to use."""
+
+
+def latest_apply(storage: Storage, commit_id: str) -> Apply | None:
+    with closing(storage.open_to_read()) as ledger:
+        apply_ids = ApplyLog(ledger).ids_of_commit(commit_id)
+    return next(iter(applies_now(storage, apply_ids[-1:])), None)
+
+
+def applies_now(storage: Storage, apply_ids: list[str]) -> list[Apply]:
+    """As they stand, with any that was killed settled first."""
+    if not apply_ids:
+        return []
+    with closing(storage.open()) as ledger:
+        log = ApplyLog(ledger)
+        return [_settled(log, each) for each in filter(None, map(log.get, apply_ids))]
+
+
+def recover(folder: LabFolder, log: ApplyLog) -> None:
+    """Ends the apply that was killed while it held this folder, if there is one."""
+    if ended := folder.settle():
+        log.update(ended)
+        folder.forget()
+
+
+def _settled(log: ApplyLog, apply: Apply) -> Apply:
+    if not apply.status.in_flight or _may_be_running(apply):
+        return apply
+    if _is_noted(apply):
+        folder = LabFolder(Path(apply.folder))
+        with folder.held():
+            recover(folder, log)
+    log.update(failed(apply, INTERRUPTED))
+    return log.get(apply.apply_id) or apply
+
+
+def _may_be_running(apply: Apply) -> bool:
+    """Several state directories, on several machines, may share one Redis."""
+    is_recent = now() - apply.requested_at < _LONGEST_APPLY
+    try:
+        with Path(apply.lock_file).open() as lock:
+            if not took_lock(lock.fileno()):
+                return True
+            Path(apply.lock_file).unlink(missing_ok=True)
+            return False
+    except FileNotFoundError:
+        return is_recent and apply.host != socket.gethostname()
+    except OSError:  # Such as another user's state directory.
+        return is_recent
+
+
+def _is_noted(apply: Apply) -> bool:
+    """Whether the folder holds the note of an apply that has not ended."""
+    try:
+        return Path(apply.folder).is_dir() and LabFolder(Path(apply.folder)).unfinished
+    except QubituneError:
+        return False

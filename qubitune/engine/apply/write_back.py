@@ -1,0 +1,140 @@
+"""One apply's work in the folder: edit, read back, commit and push."""
+
+import math
+from collections.abc import Mapping
+
+from qubitune.engine.apply.lab_folder import Edit, LabFolder, applied
+from qubitune.engine.records.commit_lookup import Standing
+from qubitune.hardware.parameter_files import ParameterFiles, Values
+from qubitune.model.apply import AppliedValue, Apply
+from qubitune.model.documents import read_limited
+from qubitune.model.errors import BadInputError, ConflictError, Problem
+from qubitune.tasks.routines.settings import FREQUENCY_TOLERANCE_GHZ
+
+_DRIVE_PULSES = ("control_amplitude", "hpi_", "pi_", "drag_")
+_ByFile = dict[str, dict[str, dict[str, float]]]
+
+
+def write_back(apply: Apply, standing: Standing, files: ParameterFiles, folder: LabFolder) -> Apply:
+    """For a folder that is held and pulled. If this raises, `folder.settle` undoes it."""
+    repository = folder.repository
+    values, detuned = _in_tune(standing, files)
+    if detuned and not (apply.request.skip_outdated and any(values.values())):
+        raise ConflictError(f"{detuned[0]}; apply or measure that frequency too")
+    by_file, without_file = _placed(values, files)
+    for file in by_file:
+        if (folder.path / file).is_symlink():
+            message = "is a link; apply to the folder that holds the file itself"
+            raise BadInputError([Problem(str(folder.path / file), message)])
+    old = {file: read_limited(folder.path / file) for file in by_file}
+    if repository:
+        repository.require_unedited(list(by_file))
+    if apply.request.push:
+        if repository is None:
+            raise ConflictError(f"{folder.path} is not in Git, so there is nowhere to push")
+        repository.require_pushable()
+    before = {file: files.read(file, content) for file, content in old.items()}
+    new = {file: files.edit(file, old[file], by_file[file]) for file in by_file}
+    edits = {file: Edit(old=old[file], new=new[file]) for file in new if new[file] != old[file]}
+    base = commit = repository.head() if repository else None
+    plan = {
+        "values": _listed(by_file, before),
+        "without_file": without_file,
+        "outdated": (*standing.outdated, *detuned),
+        "target_files": tuple(by_file),
+        "changed_files": tuple(edits),
+        "base_git_commit": base,
+    }
+    apply = apply.model_copy(update=plan)
+
+    folder.write(apply, edits)
+    _read_back(files, by_file, new)
+    if repository and base and edits:
+        commit = repository.commit(list(edits), _message(apply), apply.apply_id, apply.requested_by)
+        _read_back(files, by_file, new)
+        repository.require_unedited(list(edits))
+        if not repository.holds_only(commit, base, list(edits)):
+            raise ConflictError("something else was added to the Git commit as it was made")
+    if repository and commit and apply.request.push:
+        repository.push(commit)
+    apply = applied(apply, commit)
+    folder.note(apply, {})
+    return apply
+
+
+def _in_tune(standing: Standing, files: ParameterFiles) -> tuple[Values, list[str]]:
+    """Leaves out, with a reason, the pulses that the lab would play at another frequency."""
+    values, reasons = dict(standing.values), []
+    for target, ghz in standing.frequencies_ghz.items():
+        named = values.get(target, {})
+        pulses = [n for n in named if n.startswith(_DRIVE_PULSES) and files.files_of(target, n)]
+        homes = files.files_of(target, "qubit_frequency")
+        if not pulses or not homes or "qubit_frequency" in named:
+            continue
+        found = files.read(homes[0], read_limited(files.folder / homes[0]))
+        held = found.get(target, {}).get("qubit_frequency")
+        if held is not None and abs(held - ghz) > FREQUENCY_TOLERANCE_GHZ:
+            values[target] = {name: v for name, v in named.items() if name not in pulses}
+            reasons.append(
+                f"{', '.join(pulses)} of qubit {target} holds at {ghz:.6f} GHz, "
+                f"but {homes[0]} has {held:.6f} GHz"
+            )
+    return values, reasons
+
+
+def _placed(values: Values, files: ParameterFiles) -> tuple[_ByFile, dict[str, tuple[str, ...]]]:
+    by_file: _ByFile = {}
+    without_file: dict[str, tuple[str, ...]] = {}
+    for target, named in values.items():
+        for name, value in named.items():
+            homes = files.files_of(target, name)
+            for file in homes:
+                by_file.setdefault(file, {}).setdefault(target, {})[name] = value
+            if not homes:
+                without_file[name] = (*without_file.get(name, ()), target)
+    if not files.files():
+        raise ConflictError(f"{files.folder} holds no parameter file; is it in a folder below?")
+    if not by_file:
+        raise ConflictError(f"{files.folder} has no file for {', '.join(sorted(without_file))}")
+    return by_file, without_file
+
+
+def _listed(by_file: _ByFile, before: Mapping[str, Values]) -> tuple[AppliedValue, ...]:
+    homes: dict[tuple[str, str], list[str]] = {}
+    for file, values in by_file.items():
+        for target, named in values.items():
+            for name in named:
+                homes.setdefault((target, name), []).append(file)
+    return tuple(
+        AppliedValue(
+            target=target,
+            parameter=name,
+            value=by_file[held_in[0]][target][name],
+            files=tuple(held_in),
+            before=before[held_in[0]].get(target, {}).get(name),
+        )
+        for (target, name), held_in in homes.items()
+    )
+
+
+def _read_back(files: ParameterFiles, by_file: _ByFile, written: Mapping[str, bytes]) -> None:
+    for file, values in by_file.items():
+        if (content := read_limited(files.folder / file)) != written[file]:
+            raise ConflictError(f"{file} was edited while it was being applied to")
+        found = files.read(file, content)
+        for target, named in values.items():
+            for name, value in named.items():
+                held = found.get(target, {}).get(name)
+                if held is None or not math.isclose(held, value, rel_tol=1e-9):
+                    raise ConflictError(
+                        f"{file} reads back {held} for {name} of qubit {target}, not {value}"
+                    )
+
+
+def _message(apply: Apply) -> str:
+    count = len({each.target for each in apply.values})
+    kind = "simulated calibration" if apply.simulated else "calibration"
+    subject = f"Apply the {kind} of {count} qubit{'s' if count > 1 else ''} of {apply.hardware_id}"
+    commits = "\n".join(f"  {commit_id}" for commit_id in apply.request.commit_ids)
+    by = " ".join(apply.requested_by.split())
+    return f"{subject}\n\nRequested by {by}, from the qubitune commits:\n{commits}"

@@ -1,0 +1,1 @@
+"""From an action to its data: the worker, the hardware lock and the device."""

@@ -1,0 +1,129 @@
+"""The device's durable memory: which jobs started and ended, and its clock.
+
+A job is recorded before it starts. So one that has a start and no end may or may not have run,
+and one that has neither certainly has not.
+"""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+
+from qubitune.engine.core.fence import Fence
+from qubitune.engine.core.site import Site
+from qubitune.engine.measuring.jobs import Job, JobOutcome
+from qubitune.hardware.program import Readings
+from qubitune.ledger import streams
+from qubitune.ledger.raw import RawStore
+from qubitune.ledger.store import Append, Ledger
+from qubitune.model.errors import QubituneError
+from qubitune.model.record import Record
+from qubitune.model.result import JobRecord
+from qubitune.model.task_spec import BASE_CONFIGURATION
+
+
+class TargetMemory(Record):
+    history: dict[str, float] = {}
+    configuration: str = BASE_CONFIGURATION
+
+
+class _DeviceRecord(Record):
+    clock_s: float = 0.0
+    playing: tuple[str, ...] = ()
+
+
+def read_memory(ledger: Ledger, hardware_id: str, target: str) -> tuple[int, TargetMemory]:
+    length, record = ledger.last(streams.target_memory_stream(hardware_id, target))
+    return length, TargetMemory.model_validate_json(record or "{}")
+
+
+class JobLog:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._ledger = site.storage.open()
+        self._raw = RawStore(site.storage.raw_data)
+        self._raw.check()
+        stream = streams.device_stream(site.hardware_id)
+        length, record = self._ledger.last(stream)
+        self._fence = Fence(self._ledger, stream, length)
+        found = _DeviceRecord.model_validate_json(record or "{}")
+        self.clock_s = found.clock_s
+        # A simulator's jobs end with its process; an instrument's may still be playing.
+        self.left_playing = set() if site.simulated else set(found.playing)
+        self._playing: set[str] = set()
+        self._memories: dict[str, tuple[int, TargetMemory]] = {}
+        self._stage({})
+
+    async def settle(self) -> None:
+        await self._fence.life.settle()
+
+    def close(self) -> None:
+        self._ledger.close()
+
+    def memory(self, target: str) -> TargetMemory:
+        if target not in self._memories:
+            length, memory = read_memory(self._ledger, self._site.hardware_id, target)
+            # A fresh connection may have reset the boxes.
+            self._memories[target] = length, memory if self._site.simulated else TargetMemory()
+        return self._memories[target][1]
+
+    def recall(self, job: Job) -> JobOutcome | None:
+        """The outcome of a job that was sent before, which must not be played again."""
+        _, text = self._ledger.last(streams.job_stream(job.job_id))
+        if text is None:
+            return None
+        record = JobRecord.model_validate_json(text)
+        if record.end_s is None:
+            reason = "a hardware job was cut off, and whether it ran is unknown"
+            return JobOutcome(job.job_id, reason=reason)
+        if record.outline != job.outline:
+            reason = "the task no longer asks for the job that was recorded before the restart"
+            return JobOutcome(job.job_id, reason=reason)
+        try:
+            arrays = self._raw.get(record.raw_data)[0] if record.raw_data else {}
+        except QubituneError as error:
+            return JobOutcome(job.job_id, reason=f"its recorded data is lost: {error}")
+        return JobOutcome(job.job_id, record, tuple(arrays.values()))
+
+    def started(self, jobs: Sequence[Job], clock_s: float) -> None:
+        self.clock_s = clock_s
+        self._playing |= {job.target for job in jobs}
+        writes = {}
+        for job in jobs:
+            record = JobRecord(target=job.target, outline=job.outline, start_s=clock_s)
+            writes[streams.job_stream(job.job_id)] = Append(0, [_compact(record)])
+        self._stage(writes)
+
+    def saving(self) -> AbstractContextManager[None]:
+        """Around `save`: a device that cannot keep its data must stop."""
+        return self._fence.life.at_stake()
+
+    def save(self, readings: Readings) -> str:
+        """May be called from any thread."""
+        return self._raw.put({f"sweep {index}": array for index, array in enumerate(readings)})
+
+    def ended(self, jobs: Sequence[tuple[str, JobRecord, TargetMemory]], clock_s: float) -> None:
+        self.clock_s = clock_s
+        writes, memories = {}, {}
+        for job_id, record, memory in jobs:
+            self._playing.discard(record.target)
+            writes[streams.job_stream(job_id)] = Append(1, [_compact(record)])
+            if memory != self.memory(record.target):
+                length = self._memories[record.target][0]
+                stream = streams.target_memory_stream(self._site.hardware_id, record.target)
+                writes[stream] = Append(length, [_compact(memory)])
+                memories[record.target] = length + 1, memory
+        self._stage(writes)
+        self._memories |= memories
+
+    def declare_idle(self, targets: Sequence[str]) -> None:
+        self.left_playing -= set(targets)
+        self._playing -= set(targets)
+        self._stage({})
+
+    def _stage(self, writes: dict[str, Append]) -> None:
+        playing = () if self._site.simulated else tuple(self._playing | self.left_playing)
+        own = _DeviceRecord(clock_s=self.clock_s, playing=playing)
+        self._fence.stage([_compact(own)], writes)
+
+
+def _compact(record: Record) -> str:
+    return record.model_dump_json(exclude_defaults=True)

@@ -1,0 +1,178 @@
+"""Runs one action's rounds and fits. It holds hardware for a round, and never while it fits.
+
+It keeps nothing: sent the same order again, it replays the recorded rounds and goes on.
+"""
+
+import logging
+import math
+
+from qubitune.engine.core.runtime import own_life
+from qubitune.engine.core.site import Site
+from qubitune.engine.measuring.hardware_lock import HardwareLock
+from qubitune.engine.measuring.jobs import Job, cost_and_outline
+from qubitune.engine.measuring.orders import Delivery, Order, job_id
+from qubitune.engine.preflight.playable import Bench
+from qubitune.hardware.program import Program, Readings, Reconfigure
+from qubitune.ledger.raw import RawStore
+from qubitune.model.errors import QubituneError
+from qubitune.model.result import JobRecord, Measured, TaskResult
+from qubitune.model.statuses import SUCCESS, ExecutionStatus, FailureClass, PlatformStatus
+from qubitune.tasks.catalog import load_catalog
+from qubitune.tasks.task import Finding
+
+MAX_ROUNDS = 200
+MAX_READINGS = 20_000_000
+
+_log = logging.getLogger(__name__)
+
+
+class _CutShortError(Exception):
+    """The action ends without the task's own finding."""
+
+    def __init__(self, delivery: Delivery) -> None:
+        self.delivery = delivery
+
+
+def _platform_result(status: PlatformStatus, reason: str) -> _CutShortError:
+    missing = status is PlatformStatus.MISSING_PREREQUISITE
+    cause = FailureClass.MISSING_PREREQUISITE if missing else FailureClass.PLATFORM_ERROR
+    result = TaskResult(status=status.value, reason=reason, failure_class=cause)
+    return _CutShortError(Delivery(ExecutionStatus.COMPLETED, result=result))
+
+
+class TaskWorker:
+    def __init__(self, site: Site, lock: HardwareLock) -> None:
+        self._site, self._lock = site, lock
+        self._catalog = load_catalog(site.task_folders)
+        self._raw = RawStore(site.storage.raw_data)
+        self._life = own_life()
+
+    async def start(self) -> None:
+        self._raw.check()
+
+    async def close(self) -> None:
+        pass
+
+    async def ready(self) -> None:
+        """Returns once the worker has started."""
+
+    async def run(self, order: Order) -> Delivery:
+        jobs: list[JobRecord] = []
+        try:
+            finding = await self._measure(order, jobs)
+            with self._life.at_stake():
+                delivery = Delivery(ExecutionStatus.COMPLETED, result=self._result(finding))
+        except _CutShortError as cut:
+            delivery = cut.delivery
+        except QubituneError:
+            raise
+        except Exception as error:
+            _log.exception("%s raised", order.label)
+            reason = f"the task raised {type(error).__name__}: {error}"
+            delivery = _platform_result(PlatformStatus.TASK_ERROR, reason).delivery
+        result = delivery.result
+        if result is None or result.status != SUCCESS:
+            _log.info("%s: %s", order.label, result.reason if result else delivery.error)
+        return delivery._replace(jobs=tuple(jobs))
+
+    async def _measure(self, order: Order, jobs: list[JobRecord]) -> Finding:
+        execution, chip = order.execution, self._site.chip
+        task = self._catalog.tasks[execution.task_name]
+        required = [item.parameter.name for item in task.spec.inputs if item.required]
+        if missing := [name for name in required if name not in execution.inputs]:
+            reason = f"there is no value of {', '.join(missing)} for this qubit"
+            raise _platform_result(PlatformStatus.MISSING_PREREQUISITE, reason)
+        context = Bench(chip, self._site.capabilities).context(
+            execution.qid, execution.inputs, execution.run_parameters, execution.seed
+        )
+        if execution.reconfigure:
+            await self._round(order, Reconfigure(), jobs)
+        rounds = task.measure(context)
+        try:
+            work = next(rounds)
+            while True:
+                if isinstance(work, Reconfigure) and not task.spec.sets_configuration:
+                    reason = "the task reconfigures the hardware without declaring it"
+                    raise _platform_result(PlatformStatus.TASK_ERROR, reason)
+                work = rounds.send(await self._round(order, work, jobs))
+        except StopIteration as end:
+            finding: Finding = end.value
+            return finding
+
+    async def _round(
+        self, order: Order, work: Program | Reconfigure, jobs: list[JobRecord]
+    ) -> Readings:
+        execution = order.execution
+        if isinstance(work, Program):
+            self._check(work)
+        seconds, outline = cost_and_outline(work, self._site.capabilities.load_seconds)
+        used_s = sum(job.seconds for job in jobs if job.target == execution.qid)
+        if not used_s + seconds <= execution.chip_seconds_allowed or len(jobs) >= MAX_ROUNDS:
+            reason = (
+                f"round {len(jobs) + 1} needs {seconds:.3g} s of chip time after {used_s:.3g} s, "
+                f"and the action is allowed {execution.chip_seconds_allowed:.3g} s"
+            )
+            raise _platform_result(PlatformStatus.OUT_OF_CHIP_TIME, reason)
+        job = Job(
+            job_id=job_id(execution.operation_id, len(jobs)),
+            operation_id=execution.operation_id,
+            session_id=order.session_id,
+            target=execution.qid,
+            work=work,
+            seconds=seconds,
+            outline=outline,
+            expires_at=order.expires_at,
+            holder=order.holder,
+            remaining_s=max(order.remaining_s - used_s, seconds),
+            label=order.label,
+        )
+        outcome = await self._lock.run(job)
+        if (record := outcome.record) is None:
+            advice = "; check the instruments, then clear the quarantine" * outcome.maybe_playing
+            raise _CutShortError(Delivery(outcome.status, error=outcome.reason + advice))
+        jobs.append(record)
+        if record.missing_configuration:
+            raise _platform_result(PlatformStatus.MISSING_PREREQUISITE, record.error or "")
+        if record.error:
+            raise _platform_result(PlatformStatus.INSTRUMENT_ERROR, record.error)
+        return outcome.readings
+
+    def _check(self, program: Program) -> None:
+        limit = self._site.chip.max_amplitude
+        points = sum(sweep.points for sweep in program.sweeps)
+        if not program.peak_amplitude <= limit:
+            reason = f"an amplitude of {program.peak_amplitude:.3g} is over the chip's {limit:g}"
+        elif points * (program.shots if program.single_shot else 1) > MAX_READINGS:
+            reason = f"a program may return at most {MAX_READINGS:,} readings"
+        elif program.shots < 1 or points < 1 or not program.rest_ns >= 0:
+            reason = "a program needs a point, a shot and a rest that is not negative"
+        else:
+            return
+        raise _platform_result(PlatformStatus.TASK_ERROR, reason)
+
+    def _result(self, finding: Finding) -> TaskResult:
+        """Nothing that is not finite is recorded, so none can reach a gate or a store."""
+        metrics = {"r2": finding.r2, **finding.metrics}
+        span = finding.suggested_range
+        arrays = {
+            f"{index}.{axis}": values
+            for index, trace in enumerate(finding.traces)
+            for axis, values in (("x", trace.x), ("y", trace.y), ("fit", trace.fit))
+            if values is not None
+        }
+        notes = [{"label": trace.label, "x_label": trace.x_label} for trace in finding.traces]
+        failed = finding.status != SUCCESS
+        return TaskResult(
+            status=str(finding.status),
+            reason=finding.reason,
+            failure_class=FailureClass.MEASUREMENT_FAILURE if failed else None,
+            values={
+                name: Measured(value=value, error=abs(error))
+                for name, (value, error) in finding.values.items()
+                if math.isfinite(value) and math.isfinite(error)
+            },
+            metrics={name: value for name, value in metrics.items() if math.isfinite(value)},
+            reliability=finding.reliability,
+            suggested_range=span if span and -math.inf < span[0] < span[1] < math.inf else None,
+            traces=self._raw.put(arrays, notes) if arrays else None,
+        )

@@ -1,0 +1,1 @@
+"""What is checked before any action exists."""

@@ -1,0 +1,48 @@
+"""Everything that is checked about a campaign's plans before any action exists."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from qubitune.engine.preflight.playable import Bench
+from qubitune.graph.preflight import preflight
+from qubitune.graph.validation import can_be_followed, plan_problems, with_defaults
+from qubitune.model.campaign import CampaignRequest
+from qubitune.model.errors import Problem
+from qubitune.model.knowledge import Tasks
+from qubitune.model.plan import Plan
+from qubitune.model.stored import Calibration
+
+
+def completed(request: CampaignRequest, tasks: Tasks) -> CampaignRequest:
+    """The request with every node's id and candidates filled in."""
+    assignments = tuple(
+        each.model_copy(update={"plans": tuple(with_defaults(plan, tasks) for plan in each.plans)})
+        for each in request.assignments
+    )
+    return request.model_copy(update={"assignments": assignments})
+
+
+def plans_problems(
+    request: CampaignRequest,
+    bench: Bench,
+    tasks: Tasks,
+    stored: Mapping[str, Calibration],
+    planners: Collection[str],
+) -> Iterator[tuple[Plan, Problem]]:
+    """Each problem with the plan that its place is in."""
+    chip, unsound = bench.chip, set()
+    for plan in request.plans:
+        for problem in plan_problems(plan, tasks, planners):
+            yield plan, problem
+            unsound.add(id(plan))
+    # A qubit in several groups runs their plans in turn, so its data flows through them all.
+    sequences: dict[tuple[int, ...], tuple[list[Plan], list[str]]] = {}
+    for target, plans in request.plans_by_target().items():
+        if target in chip.qubits:
+            sequences.setdefault(tuple(map(id, plans)), (plans, []))[1].append(target)
+    for plan_ids, (plans, targets) in sequences.items():
+        if all(can_be_followed(plan, tasks) for plan in plans):
+            for index, problem in preflight(plans, targets, chip, tasks, stored):
+                yield plans[index], problem
+        if unsound.isdisjoint(plan_ids):
+            for plan in plans:
+                yield from ((plan, each) for each in bench.problems(plan, targets, tasks, stored))

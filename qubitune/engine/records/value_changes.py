@@ -1,0 +1,128 @@
+"""Changes to stored values that no measurement makes: an import and a revert.
+
+Each is one append that holds only if no commit came between, so a running server is no obstacle.
+A measurement that was under way is then stale, and its commit is refused.
+"""
+
+import math
+import secrets
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from qubitune.engine.core.site import now
+from qubitune.hardware.parameter_files import Values
+from qubitune.ledger.store import Append, Ledger, LengthConflictError
+from qubitune.ledger.values import ValueStore, imported
+from qubitune.ledger.verdicts import VerdictLog
+from qubitune.model.errors import BadInputError, Problem
+from qubitune.model.grant import unphysical
+from qubitune.model.parameters import PARAMETERS
+from qubitune.model.stored import Calibration, StoredValue
+
+
+def import_values(
+    ledger: Ledger, hardware_id: str, values: Values, initial: Values, by: str, source: str
+) -> dict[str, Calibration]:
+    """The new records, of all qubits or none. A value that is already stored keeps its record.
+
+    `initial` fills the gaps of a qubit that has no record yet.
+    """
+    store = ValueStore(ledger, hardware_id)
+    problems = [
+        Problem(f"{source}: {name} of qubit {target}", f"{fault}; is its unit right?")
+        for target, named in values.items()
+        for name, value in named.items()
+        if name in PARAMETERS and (fault := unphysical(PARAMETERS[name], value))
+    ]
+    if problems:
+        raise BadInputError(problems)
+
+    def changes() -> dict[str, Calibration]:
+        records = {}
+        for target, stored in store.of(values).items():
+            numbers = dict(values[target])
+            if not stored.revision:
+                numbers = {**initial.get(target, {}), **numbers}
+            held = stored.numbers
+            fresh = {
+                name: value
+                for name, value in numbers.items()
+                if not math.isclose(value, held.get(name, math.inf), rel_tol=1e-9)
+            }
+            if fresh:
+                written = imported(fresh, by, now()).values
+                records[target] = _after(
+                    stored, written, stored.values, cause="import", by=by, reason=f"from {source}"
+                )
+        return records
+
+    return _recorded(ledger, store, changes)
+
+
+def revert_values(
+    ledger: Ledger, hardware_id: str, target: str, to: str | int, by: str, reason: str
+) -> Calibration:
+    """Puts back the whole set as it stood after a commit or revision, since values go together."""
+    store = ValueStore(ledger, hardware_id)
+    history = store.history(target)
+    earlier = next(
+        (each for each in history if str(to) in (each.commit_id, str(each.revision))), None
+    )
+    if earlier is None:
+        raise BadInputError(
+            f"qubit {target} has no commit or revision '{to}'; see `qubitune params --history`"
+        )
+    why = f"to {earlier.commit_id or f'revision {earlier.revision}'}" + (
+        f": {reason}" * bool(reason)
+    )
+
+    def changes() -> dict[str, Calibration]:
+        stored = store.current(target)
+        if stored.numbers == earlier.numbers:
+            raise BadInputError(f"qubit {target} already has the values of '{to}'")
+        # An equal number from another measurement, such as a pulse's length, goes back too.
+        kept = {
+            name: value
+            for name, value in stored.values.items()
+            if (then := earlier.values.get(name))
+            and (then.value, then.action_id) == (value.value, value.action_id)
+        }
+        written = {name: value for name, value in earlier.values.items() if name not in kept}
+        warmed = any(each.cause == "cooldown" for each in store.history(target, earlier.revision))
+        for name, value in written.items():
+            if warmed or VerdictLog(ledger, hardware_id).rejection(value.action_id):
+                written[name] = value.model_copy(update={"suspect": True})
+        commit_id = f"r-{secrets.token_hex(6)}"
+        return {
+            target: _after(
+                stored, written, kept, cause="revert", by=by, reason=why, commit_id=commit_id
+            )
+        }
+
+    return _recorded(ledger, store, changes)[target]
+
+
+def _after(
+    stored: Calibration,
+    written: Mapping[str, StoredValue],
+    kept: Mapping[str, StoredValue],
+    **signature: str,
+) -> Calibration:
+    revision = stored.revision + 1
+    renumbered = {n: v.model_copy(update={"revision": revision}) for n, v in written.items()}
+    values = {**kept, **renumbered}
+    change = {"revision": revision, "at": now(), "values": values, "failure": stored.failure}
+    return Calibration.model_validate(change | signature)
+
+
+def _recorded(
+    ledger: Ledger, store: ValueStore, changes: Callable[[], dict[str, Calibration]]
+) -> dict[str, Calibration]:
+    while True:
+        records = changes()
+        writes: dict[str, Append] = {}
+        for target, record in records.items():
+            writes |= store.change(target, record)
+        with suppress(LengthConflictError):
+            ledger.append(writes)
+            return records

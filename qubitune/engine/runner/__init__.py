@@ -1,0 +1,1 @@
+"""Takes a target through its plans."""

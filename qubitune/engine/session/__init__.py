@@ -1,0 +1,1 @@
+"""Authorises, records and commits, for one grant."""

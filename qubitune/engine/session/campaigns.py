@@ -1,0 +1,204 @@
+"""Admitting, steering and following a session's campaigns."""
+
+from collections.abc import Sequence
+
+from qubitune.engine.core.site import Site, now
+from qubitune.engine.records.journal import Journal, load_session
+from qubitune.engine.records.reports import campaign_progress, campaign_report
+from qubitune.engine.session.dispatcher import Dispatcher
+from qubitune.engine.session.plan_desk import PlanDesk
+from qubitune.gates.admission import admit, reserve_again
+from qubitune.gates.authorise import require_active, require_member, require_operator
+from qubitune.gates.campaign_state import CampaignState
+from qubitune.gates.linking import carried_state, link, remaining_plans
+from qubitune.graph.plan_machine import resumed, stopped
+from qubitune.ledger import streams
+from qubitune.model.campaign import Campaign, CampaignRequest
+from qubitune.model.errors import ConflictError
+from qubitune.model.events import CampaignAdmitted, CampaignStatusSet, Event, PlanAdvanced
+from qubitune.model.grant import Caller
+from qubitune.model.knowledge import Tasks
+from qubitune.model.report import CampaignReport, Progress
+from qubitune.model.statuses import CampaignStatus, Transition
+
+
+class Campaigns:
+    def __init__(
+        self, site: Site, journal: Journal, tasks: Tasks, dispatcher: Dispatcher, desk: PlanDesk
+    ) -> None:
+        self._site, self._journal, self._state = site, journal, journal.state
+        self._tasks, self._dispatcher, self._desk = tasks, dispatcher, desk
+
+    async def submit(
+        self,
+        campaign_id: str,
+        request: CampaignRequest,
+        caller: Caller,
+        hosted: bool = True,
+        completes_session: bool = False,
+    ) -> Campaign:
+        """For plans that have passed validation."""
+        require_member(self._state, caller)
+        if campaign_id in self._state.campaigns:
+            return self._state.campaigns[campaign_id].campaign
+        self._journal.note_expiry()
+        require_active(self._state, now())
+        campaign = Campaign(
+            campaign_id=campaign_id,
+            request=request,
+            submitted_by=caller,
+            submitted_at=now(),
+            hosted=hosted,
+            completes_session=completes_session,
+        )
+        self._record(admit(self._state, self._tasks, campaign))
+        return campaign
+
+    async def carry_on(
+        self,
+        campaign_id: str,
+        earlier_session_id: str,
+        earlier_campaign_id: str,
+        targets: Sequence[str],
+        submitter: Caller,
+        caller: Caller,
+    ) -> None:
+        """Admits what is left of stopped plans of another session, where they stopped."""
+        require_operator(caller, "link a grant")
+        if campaign_id in self._state.campaigns:
+            return
+        earlier = load_session(self._journal.ledger, earlier_session_id)[0]
+        before = earlier.campaign(earlier_campaign_id)
+        campaign = Campaign(
+            campaign_id=campaign_id,
+            request=remaining_plans(before, targets),
+            submitted_by=submitter,
+            submitted_at=now(),
+            hosted=before.campaign.hosted,
+            completes_session=before.campaign.completes_session,
+        )
+        admitted = admit(self._state, self._tasks, campaign)
+        first_runs = {run.target: run.run_id for run in reversed(list(campaign.runs()))}
+        runs = {first_runs[target]: before.current_run(target) for target in targets}
+        if earlier_session_id not in self._state.lineage:
+            new_ids: dict[str | None, str | None] = {r.run_id: new for new, r in runs.items()}
+            charter = self._state.charter
+            self._journal.record(link(charter, self._tasks, earlier, new_ids, caller.name, now()))
+        taken_over = {run_id: carried_state(run, self._state) for run_id, run in runs.items()}
+        self._record(admitted.model_copy(update={"taken_over": taken_over}))
+
+    def _record(self, admitted: CampaignAdmitted) -> None:
+        entry = streams.CampaignEntry(
+            campaign_id=admitted.campaign.campaign_id,
+            session_id=self._state.charter.session_id,
+            hardware_id=self._site.hardware_id,
+            simulated=self._site.simulated,
+            chip_revision=self._site.chip_revision,
+            task_folders=self._site.task_folders,
+        )
+        ledger = self._journal.ledger
+        self._journal.record_against(
+            lambda: (admitted, streams.at_end(ledger, streams.CAMPAIGNS, entry))
+        )
+
+    async def get(self, campaign_id: str) -> Campaign:
+        return self._state.campaign(campaign_id).campaign
+
+    async def claim(self, campaign_id: str, targets: Sequence[str] | None = None) -> list[str]:
+        """The unfinished targets, for which the virtual clock now waits. Runners must follow."""
+        campaign = self._state.campaign(campaign_id)
+        chosen = [t for t in targets or campaign.runs if t in campaign.unfinished]
+        await self._desk.hold_clock(campaign, chosen)
+        return chosen
+
+    async def abandon(self, campaign_id: str, targets: Sequence[str]) -> None:
+        """These targets have lost their runner. Their plans stay as they are, to be resumed."""
+        await self._desk.release_clock(self._state.campaign(campaign_id), targets)
+
+    async def pause(self, campaign_id: str, caller: Caller, reason: str = "") -> None:
+        """Actions that are already dispatched end normally."""
+        require_member(self._state, caller)
+        campaign = self._state.campaign(campaign_id)
+        if events := status_change(campaign, CampaignStatus.PAUSED, caller.name, reason):
+            self._journal.record(*events)
+
+    async def resume(
+        self, campaign_id: str, caller: Caller, targets: Sequence[str] = (), reason: str = ""
+    ) -> list[str]:
+        """Ends a pause, and reopens the stopped plans of `targets`. Returns those reopened."""
+        require_operator(caller, "resume a campaign")
+        campaign = self._state.campaign(campaign_id)
+        if campaign.status is CampaignStatus.CANCELLED:
+            raise ConflictError("the campaign was cancelled")
+        if outside := [target for target in targets if target not in campaign.runs]:
+            raise ConflictError(f"qubit {outside[0]} is not in the campaign")
+        chosen = dict.fromkeys((*targets, *campaign.failed_together))
+        runs = [run for target in chosen if (run := campaign.stopped_run(target))]
+        for other in self._state.campaigns.values():
+            if busy := other.unfinished.intersection(run.target for run in runs):
+                raise ConflictError(f"qubit {min(busy)} has another plan running in this session")
+        reopened = [
+            PlanAdvanced(run_id=run.run_id, advance=resumed(run.state), by=caller.name)
+            for run in runs
+        ]
+        if reopened:
+            self._journal.note_expiry()
+            require_active(self._state, now())
+        if reopened or campaign.status is CampaignStatus.PAUSED:
+            running = CampaignStatusSet(
+                campaign_id=campaign_id,
+                status=CampaignStatus.RUNNING,
+                by=caller.name,
+                at=now(),
+                reason=reason,
+            )
+            ahead = [each for run in runs for each in campaign.runs[run.target] if not each.passed]
+            self._journal.record(*reopened, reserve_again(self._state, ahead), running)
+        return [run.target for run in runs]
+
+    async def cancel(self, campaign_id: str, caller: Caller, reason: str = "") -> None:
+        """What was committed stays. Nothing more is measured or written."""
+        require_member(self._state, caller)
+        campaign = self._state.campaign(campaign_id)
+        events = status_change(campaign, CampaignStatus.CANCELLED, caller.name, reason)
+        if not campaign.campaign.hosted:
+            events += cancelled_plans(campaign, caller.name)
+        if events:
+            self._journal.record(*events)
+        run_ids = {run.run_id for runs in campaign.runs.values() for run in runs}
+        actions = self._state.actions.values()
+        await self._dispatcher.cancel([a for a in actions if a.plan_run_id in run_ids])
+
+    async def progress(self, campaign_id: str, wait_s: float | None = 0) -> Progress:
+        """Waits up to `wait_s` for the campaign to end or pause."""
+        campaign = self._state.campaign(campaign_id)
+        await self._journal.until(
+            lambda: not campaign.unfinished or campaign.status is CampaignStatus.PAUSED, wait_s
+        )
+        return campaign_progress(self._state, campaign)
+
+    async def report(self, campaign_id: str) -> CampaignReport:
+        return campaign_report(self._state, self._state.campaign(campaign_id))
+
+
+def status_change(
+    campaign: CampaignState, status: CampaignStatus, by: str, reason: str
+) -> list[Event]:
+    """Empty if the campaign has that status already."""
+    if campaign.status is status:
+        return []
+    if campaign.status not in (CampaignStatus.RUNNING, CampaignStatus.PAUSED):
+        raise ConflictError(f"the campaign is {campaign.status}")
+    campaign_id = campaign.campaign.campaign_id
+    return [
+        CampaignStatusSet(campaign_id=campaign_id, status=status, by=by, at=now(), reason=reason)
+    ]
+
+
+def cancelled_plans(campaign: CampaignState, by: str) -> list[Event]:
+    """Ends plans whose runner may be gone, and which would hold their qubits and budget."""
+    ending = Transition.HUMAN_ESCALATION, "the campaign was cancelled"
+    return [
+        PlanAdvanced(run_id=run.run_id, advance=stopped(run.state, *ending), by=by)
+        for run in map(campaign.current_run, campaign.unfinished)
+    ]

@@ -1,0 +1,198 @@
+"""Sends authorised actions to task workers, and records and gates what comes back."""
+
+import asyncio
+import uuid
+import zlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from qubitune.engine.core import meters
+from qubitune.engine.core.runtime import Background, patiently, persistently
+from qubitune.engine.core.site import Site, now
+from qubitune.engine.measuring.orders import Delivery, Order, holder_of, job_id
+from qubitune.engine.records.journal import Journal
+from qubitune.gates.campaign_state import RunState
+from qubitune.gates.candidates import aimed_at_gates, gate_result
+from qubitune.ledger import streams
+from qubitune.ledger.store import Append
+from qubitune.ledger.values import ValueStore
+from qubitune.model.action import Action, Execution
+from qubitune.model.errors import ConflictError
+from qubitune.model.events import ActionDispatched, ActionSettled, Event
+from qubitune.model.knowledge import Tasks
+from qubitune.model.plan import Node
+from qubitune.model.statuses import CampaignStatus, ExecutionStatus, SessionStatus
+from qubitune.model.stored import Calibration
+
+if TYPE_CHECKING:
+    from qubitune.engine.measuring.hardware_lock import HardwareLock
+    from qubitune.engine.measuring.worker import TaskWorker
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        site: Site,
+        journal: Journal,
+        tasks: Tasks,
+        workers: Sequence["TaskWorker"],
+        lock: "HardwareLock",
+    ) -> None:
+        self._site, self._journal, self._tasks = site, journal, tasks
+        self._workers, self._lock = workers, lock
+        self._state = journal.state
+        self._values = ValueStore(journal.ledger, site.hardware_id)
+        self._worker_loads: Counter[int] = Counter()
+        self._in_flight: dict[str, asyncio.Task[None]] = {}
+        self._paths: dict[int, list[Node]] = {}
+        self._cancelled: set[str] = set()
+        self._background = Background()
+
+    def take_up(self) -> None:
+        """Goes on with what an earlier process had dispatched. No job is played twice."""
+        for action in self._state.actions.values():
+            if action.execution and action.execution_status.in_flight:
+                run = self._state.runs.get(action.plan_run_id or "")
+                campaign = self._state.campaigns[run.campaign_id] if run else None
+                if self._state.status is SessionStatus.CANCELLED or (
+                    campaign and campaign.status is CampaignStatus.CANCELLED
+                ):
+                    self._cancelled.add(action.execution.operation_id)
+                self._send(action)
+
+    async def close(self) -> None:
+        await self._background.cancel()
+
+    def dispatch(self, action: Action, reconfigure: bool) -> None:
+        self._journal.record_against(lambda: self._prepare(action, reconfigure))
+        self._send(self._state.actions[action.action_id])
+
+    def current(self, action_id: str) -> Action:
+        """The action, shown as running once the device has begun its first job."""
+        action = self._state.action(action_id)
+        if action.execution and action.execution_status is ExecutionStatus.QUEUED:
+            first_job = streams.job_stream(job_id(action.execution.operation_id, 0))
+            if self._journal.ledger.last(first_job)[0]:
+                return action.model_copy(update={"execution_status": ExecutionStatus.RUNNING})
+        return action
+
+    async def wait(self, action_id: str, timeout_s: float | None) -> Action:
+        if task := self._in_flight.get(action_id):
+            await asyncio.wait([task], timeout=timeout_s)
+            if task.done():
+                task.result()
+        return self.current(action_id)
+
+    async def cancel(self, actions: Sequence[Action]) -> None:
+        operation_ids = [
+            action.execution.operation_id
+            for action in actions
+            if action.execution and action.execution_status.in_flight
+        ]
+        self._cancelled.update(operation_ids)
+        await patiently(lambda: self._lock.cancel(operation_ids))
+
+    def _prepare(self, action: Action, reconfigure: bool) -> tuple[Event, Mapping[str, Append]]:
+        proposal, moment = action.proposal, now()
+        assert proposal.task_name and proposal.qid
+        spec, stored = self._tasks[proposal.task_name].spec, self._values.current(proposal.qid)
+        allowed_s = self._state.seconds_budget.available_to(action.plan_run_id)
+        if allowed_s <= 0:
+            raise ConflictError("the budget of chip time is spent")
+        known = self._starting_values(action, proposal.qid, stored) | proposal.parameter_overrides
+        day = f"{moment:%Y%m%d}"
+        entry = streams.ExecutionEntry(session_id=action.session_id, action_id=action.action_id)
+        numbering = streams.at_end(self._journal.ledger, streams.executions_stream(day), entry)
+        execution_id = f"{day}-{next(iter(numbering.values())).expected_length + 1:03d}"
+        version = self._state.target_versions[proposal.qid]
+        execution = Execution(
+            operation_id=str(uuid.uuid4()),
+            execution_id=execution_id,
+            task_id=f"{execution_id}.q{proposal.qid}",
+            name=f"agent:{spec.name}",
+            tags=(f"agent-session:{action.session_id}",),
+            task_name=spec.name,
+            qid=proposal.qid,
+            inputs={name: value for name, value in known.items() if spec.input(name)},
+            run_parameters=aimed_at_gates(self._state.charter, spec, proposal.run_parameters),
+            reconfigure=reconfigure,
+            seed=zlib.crc32(f"{proposal.qid}/{version}/{stored.revision}".encode()),
+            chip_seconds_allowed=min(spec.max_chip_seconds, allowed_s),
+            stored_revision=stored.revision,
+            dispatched_at=moment,
+        )
+        return ActionDispatched(action_id=action.action_id, execution=execution), numbering
+
+    def _starting_values(
+        self, action: Action, target: str, stored: Calibration
+    ) -> dict[str, float]:
+        run = self._state.runs.get(action.plan_run_id or "")
+        if run is None or run.plan.start_from == "stored":
+            return stored.numbers
+        own = {n: v.value for n, v in stored.values.items() if v.session_id in self._state.lineage}
+        return self._site.chip.design_of(target) | own
+
+    def _send(self, action: Action) -> None:
+        assert action.execution
+        execution = action.execution
+        holder, remaining_s = None, self._tasks[execution.task_name].spec.typical_chip_seconds
+        if run := self._state.runs.get(action.plan_run_id or ""):
+            campaign = self._state.campaigns[run.campaign_id]
+            if campaign.campaign.hosted:
+                holder = holder_of(action.session_id, run.target)
+            remaining_s = self._remaining_s(campaign.runs[run.target], run)
+        order = Order(
+            action.session_id, execution, self._state.charter.expires_at, holder, remaining_s
+        )
+        task = self._background.start(self._settle(action.action_id, order))
+        self._in_flight[action.action_id] = task
+
+    def _remaining_s(self, runs: Sequence[RunState], current: RunState) -> float:
+        """The usual hardware time of the nodes that are still to run if nothing fails."""
+        done = {visit.node_id for visit in current.state.visits if visit.carried}
+        total_s = 0.0
+        for run in (each for each in runs if not each.passed):
+            if (path := self._paths.get(id(run.plan))) is None:
+                path = self._paths[id(run.plan)] = run.plan.straight_path()
+            ahead = (node for node in path if run is not current or node.id not in done)
+            total_s += sum(self._tasks[node.task].spec.typical_chip_seconds for node in ahead)
+        return total_s
+
+    async def _settle(self, action_id: str, order: Order) -> None:
+        try:
+            delivery = await persistently(lambda: self._run_on_a_worker(order))
+        except Exception as error:
+            delivery = Delivery(ExecutionStatus.FAILED, error=f"no worker could run it: {error}")
+        execution, result = order.execution, delivery.result
+        spec = self._tasks[execution.task_name].spec
+        self._journal.record(
+            ActionSettled(
+                action_id=action_id,
+                status=delivery.status,
+                error=delivery.error,
+                jobs=delivery.jobs,
+                result=result,
+                candidates=(
+                    gate_result(self._state.charter, spec, action_id, execution, result)
+                    if result
+                    else ()
+                ),
+                at=now(),
+            )
+        )
+        del self._in_flight[action_id]
+        status = result.status if result else delivery.status.value
+        meters.OUTCOMES.record(1, task=execution.task_name, status=status)
+        budget = self._state.action_budget
+        meters.ACTIONS_LEFT.record(budget.total - budget.spent, session=order.session_id)
+
+    async def _run_on_a_worker(self, order: Order) -> Delivery:
+        index = min(range(len(self._workers)), key=self._worker_loads.__getitem__)
+        self._worker_loads[index] += 1
+        try:
+            if order.execution.operation_id in self._cancelled:
+                await self._lock.cancel([order.execution.operation_id])  # It may have restarted.
+            return await self._workers[index].run(order)
+        finally:
+            self._worker_loads[index] -= 1

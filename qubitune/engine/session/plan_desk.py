@@ -1,0 +1,207 @@
+"""The session's side of the door for plan runners."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from qubitune.engine.core.runtime import patiently
+from qubitune.engine.core.site import now
+from qubitune.engine.measuring.orders import holder_of
+from qubitune.engine.records.journal import Journal
+from qubitune.engine.runner.door import RunBrief, StepReport, StepRequest, TargetBrief
+from qubitune.engine.session.actions import Actions
+from qubitune.engine.session.advance_check import require_true_advance
+from qubitune.engine.session.evaluations import Evaluations
+from qubitune.gates.authorise import awaits_confirmation, require_member
+from qubitune.gates.campaign_state import PLATFORM, CampaignState, RunState
+from qubitune.gates.commit import commit_target
+from qubitune.gates.standing import standing_after
+from qubitune.ledger.store import Append
+from qubitune.ledger.values import ValueStore
+from qubitune.model.commit import Commit, CommitRequest
+from qubitune.model.errors import ConflictError, ForbiddenError, NotFoundError
+from qubitune.model.events import CampaignStatusSet, Event, PlanAdvanced, SessionStatusSet
+from qubitune.model.grant import Caller
+from qubitune.model.knowledge import Tasks
+from qubitune.model.plan_state import Advance
+from qubitune.model.statuses import OPEN_STATUSES, ActionDecision, CampaignStatus, SessionStatus
+
+if TYPE_CHECKING:
+    from qubitune.engine.measuring.hardware_lock import HardwareLock
+
+
+class PlanDesk:
+    def __init__(
+        self,
+        journal: Journal,
+        tasks: Tasks,
+        actions: Actions,
+        evaluations: Evaluations,
+        lock: "HardwareLock",
+    ) -> None:
+        self._journal, self._state, self._tasks = journal, journal.state, tasks
+        self._waiting_for_people: set[str] = set()
+        self._actions, self._evaluations, self._lock = actions, evaluations, lock
+        self._values = ValueStore(journal.ledger, journal.state.charter.hardware_id)
+
+    async def brief(
+        self, campaign_id: str, targets: Sequence[str], caller: Caller
+    ) -> list[TargetBrief]:
+        require_member(self._state, caller)
+        campaign, charter = self._state.campaign(campaign_id), self._state.charter
+        return [
+            TargetBrief(
+                target=target,
+                runs=tuple(
+                    RunBrief(run_id=run.run_id, plan=run.plan, state=run.state)
+                    for run in campaign.runs[target]
+                    if not run.passed
+                ),
+                bounds=charter.bounds_of(target),
+                max_rounds=charter.grant.max_rounds_per_target,
+                target_version=self._state.target_versions[target],
+            )
+            for target in targets
+            if target in campaign.unfinished
+        ]
+
+    async def target_version(self, target: str) -> int:
+        return self._state.target_versions[target]
+
+    async def step(self, request: StepRequest, caller: Caller) -> StepReport:
+        run, campaign = await self._open_run(request.run_id, request.advances, caller)
+        proposal = request.proposal
+        node = run.plan.node(run.state.cursor.node_id)
+        if node is None or (proposal.qid, proposal.task_name) != (run.target, node.task):
+            raise ConflictError("the step is not the one that the plan stands at")
+        await self._wait_for_people(run, campaign, lambda: False)
+        action = await self._actions.propose(proposal, caller, run.run_id)
+        action_id, evaluation = action.action_id, None
+        if action.decision is ActionDecision.AUTHORIZED:
+            await self._wait_for_people(
+                run,
+                campaign,
+                lambda: awaits_confirmation(self._state, self._state.actions[action_id]),
+            )
+            await self._actions.execute(action_id, caller, request.reconfigure)
+            action = await self._actions.get(action_id, request.timeout_s)
+            if action.execution_status.in_flight:
+                await self._actions.withdraw(action_id)
+        if action.result:
+            self._pause_if_many_fail(campaign)
+            if request.evaluate:
+                evaluation = await self._evaluations.of(action, caller)
+                action = self._state.actions[action_id]
+        version = self._state.target_versions[run.target]
+        return StepReport(action=action, evaluation=evaluation, target_version=version)
+
+    async def commit(
+        self, run_id: str, advances: Sequence[Advance], request: CommitRequest, caller: Caller
+    ) -> Commit:
+        run, campaign = await self._open_run(run_id, advances, caller)
+        if commit_target(self._state, request) != run.target:
+            raise ForbiddenError(f"this plan commits only the values of qubit {run.target}")
+        await self._wait_for_people(run, campaign, lambda: False)
+        return await self._actions.commit(request, caller)
+
+    async def advance(self, run_id: str, advances: Sequence[Advance], caller: Caller) -> None:
+        run, campaign = self._own_run(run_id, caller)
+        for advance in advances:
+            if advance.number <= run.state.advances:
+                continue
+            if advance.number > run.state.advances + 1 or run.state.cursor.ending:
+                raise ConflictError("the plan has moved on without this runner")
+            if not campaign.campaign.hosted:
+                require_true_advance(self._state, self._tasks, run, advance)
+            self._record(run, campaign, advance, caller)
+        if run.target not in campaign.unfinished:
+            await self.release_clock(campaign, [run.target])
+
+    async def hold_clock(self, campaign: CampaignState, targets: Sequence[str]) -> None:
+        if campaign.campaign.hosted:
+            busy = [target for target in targets if target not in self._waiting_for_people]
+            await patiently(lambda: self._lock.hold(self._holders(busy)))
+
+    async def release_clock(self, campaign: CampaignState, targets: Sequence[str]) -> None:
+        if campaign.campaign.hosted:
+            await patiently(lambda: self._lock.release(self._holders(targets), targets))
+
+    def _holders(self, targets: Sequence[str]) -> list[str]:
+        return [holder_of(self._state.charter.session_id, target) for target in targets]
+
+    def _own_run(self, run_id: str, caller: Caller) -> tuple[RunState, CampaignState]:
+        require_member(self._state, caller)
+        if (run := self._state.runs.get(run_id)) is None:
+            raise NotFoundError(f"the session has no plan run {run_id}")
+        campaign = self._state.campaigns[run.campaign_id]
+        if caller != campaign.campaign.submitted_by:
+            raise ForbiddenError("a plan runs only with the rights of whoever submitted it")
+        if not run.passed and run is not campaign.current_run(run.target):
+            raise ConflictError("an earlier plan of this qubit has not passed")
+        return run, campaign
+
+    async def _open_run(
+        self, run_id: str, advances: Sequence[Advance], caller: Caller
+    ) -> tuple[RunState, CampaignState]:
+        await self.advance(run_id, advances, caller)
+        run, campaign = self._own_run(run_id, caller)
+        if run.state.cursor.ending:
+            raise ConflictError("the plan has ended")
+        return run, campaign
+
+    def _record(
+        self, run: RunState, campaign: CampaignState, advance: Advance, caller: Caller
+    ) -> None:
+        event = PlanAdvanced(run_id=run.run_id, advance=advance, by=caller.name)
+        if advance.cursor.ending is None:
+            return self._journal.record(event)
+
+        def prepare() -> tuple[Event, Mapping[str, Append]]:
+            stored = self._values.current(run.target)
+            changed = standing_after(self._state, run, advance, stored, caller.name, now())
+            return event, self._values.change(run.target, changed) if changed else {}
+
+        self._journal.record_against(prepare)
+        if (
+            campaign.campaign.completes_session
+            and not campaign.unfinished
+            and self._state.status is SessionStatus.ACTIVE
+            and all(runs[-1].passed for runs in campaign.runs.values())
+        ):
+            status, reason = SessionStatus.COMPLETED, "every plan passed"
+            self._journal.record(
+                SessionStatusSet(status=status, by=caller.name, at=now(), reason=reason)
+            )
+        return None
+
+    async def _wait_for_people(
+        self, run: RunState, campaign: CampaignState, also_waits: Callable[[], bool]
+    ) -> None:
+        def may_go_on() -> bool:
+            status = self._state.status
+            if status not in OPEN_STATUSES or campaign.status is CampaignStatus.CANCELLED:
+                return True
+            paused = campaign.status is CampaignStatus.PAUSED
+            return status is SessionStatus.ACTIVE and not paused and not also_waits()
+
+        while not may_go_on():
+            self._waiting_for_people.add(run.target)
+            try:
+                await self.release_clock(campaign, [run.target])
+                await self._journal.until(may_go_on)
+            finally:
+                self._waiting_for_people.discard(run.target)
+            await self.hold_clock(campaign, [run.target])
+        if campaign.status is CampaignStatus.CANCELLED:
+            raise ConflictError("the campaign was cancelled")
+
+    def _pause_if_many_fail(self, campaign: CampaignState) -> None:
+        if campaign.status is CampaignStatus.RUNNING and (reason := campaign.mass_failure()):
+            self._journal.record(
+                CampaignStatusSet(
+                    campaign_id=campaign.campaign.campaign_id,
+                    status=CampaignStatus.PAUSED,
+                    by=PLATFORM,
+                    at=now(),
+                    reason=reason,
+                )
+            )

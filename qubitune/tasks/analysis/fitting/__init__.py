@@ -1,0 +1,1 @@
+"""The numerical tools that every kind of trace uses."""

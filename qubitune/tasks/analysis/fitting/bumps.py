@@ -1,0 +1,80 @@
+"""Finds the most prominent bump of a trace without fitting it."""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qubitune.tasks.analysis.fitting.stacking import Array, Steps
+
+
+class Bump(NamedTuple):
+    point: int
+    half_width: int
+    """In points, beside the middle one."""
+    height: complex
+    strength: float
+    """Over the noise of one point, its significance."""
+
+
+class _BumpFilter:
+    """The mean of a run of points less the mean of its flanks, at all places and widths."""
+
+    def __init__(self, points: int) -> None:
+        halves = [0, 1]
+        while halves[-1] < points / 8:
+            halves.append(2 * halves[-1])
+        runs = [(i, half) for half in halves for i in range(0, points, max(half // 2, 1))]
+        self.index, self.half = np.array(runs).T
+        outer = 3 * self.half + 3
+        offsets = np.array([-outer, -self.half, self.half + 1, outer + 1])
+        self.edges = np.clip(self.index + offsets, 0, points)
+        inside = self.edges[2] - self.edges[1]
+        flanks = np.maximum(self.edges[3] - self.edges[0] - inside, 1)
+        self.norm = 1 / np.sqrt(1 / inside + 1 / flanks)
+        both = 1 / inside + 1 / flanks
+        self.mix = np.array([1 / flanks, -both, both, -1 / flanks]) * self.norm
+        ramp = np.linspace(-1, 1, points)
+        self.ramp = ramp / np.linalg.norm(ramp)
+
+    def __call__(self, y: NDArray[Any]) -> tuple[Any, ...]:
+        sums = np.zeros((len(y), y.shape[1] + 1), dtype=y.dtype)
+        np.cumsum(y - np.vecdot(self.ramp, y)[:, None] * self.ramp, axis=1, out=sums[:, 1:])
+        scores = (sums.take(self.edges, axis=1) * self.mix).sum(axis=1)
+        best = np.abs(scores).argmax(axis=1)
+        return best.tolist(), scores[np.arange(len(y)), best].tolist()
+
+
+@lru_cache(maxsize=32)
+def _bump_filter(points: int, complex_input: bool) -> _BumpFilter:
+    """Real and complex traces get a kernel each, since they do not stack."""
+    return _BumpFilter(points)
+
+
+def strongest_bump(y: NDArray[Any]) -> Steps[Bump]:
+    search = _bump_filter(len(y), y.dtype.kind == "c")
+    best, score = yield search, (y,)
+    height = score / search.norm.item(best)
+    return Bump(search.index.item(best), search.half.item(best), height, abs(score))
+
+
+def point_noise(y: Array) -> tuple[Any, ...]:
+    """From the median second difference, which lines and backgrounds hardly touch."""
+    bends = np.abs(y[:, 2:] - 2 * y[:, 1:-1] + y[:, :-2])
+    bends.sort(axis=1)
+    return ((bends[:, bends.shape[1] // 2] / (0.6745 * math.sqrt(6))).tolist(),)
+
+
+def is_spike(y: Array, bump: Bump, noise: float) -> bool:
+    """A real line lifts its neighbours too, above the points beyond them."""
+    if bump.half_width:
+        return False
+    index = bump.point
+    sides = [y[max(index - 4, 0) : index][::-1].tolist(), y[index + 1 : index + 5].tolist()]
+    beyond = [value for side in sides for value in side[1:]]
+    level = sum(beyond) / len(beyond)
+    peak = float(y[index]) - level
+    lifts = [(side[0] - level) * math.copysign(1, peak) for side in sides if side]
+    return sum(lifts) < max(4.5 * noise, 0.1 * abs(peak))

@@ -1,0 +1,279 @@
+"""Separable least squares: the linear coefficients in closed form, the rest by Gauss-Newton."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from qubitune.tasks.analysis.fitting.stacking import Array, Steps, run_one
+
+Derivatives: TypeAlias = Callable[[Array], Array]
+Shape: TypeAlias = Callable[[NDArray[Any], Array], tuple[Array, Derivatives]]
+"""From stacks of x and of parameters: the basis (trace, function, point), and a function from the
+coefficients (trace, function, 1) to the curve's derivatives (trace, parameter, point)."""
+
+_MAX_STEPS = 15
+_HUGE = 1e150
+
+
+@dataclass(slots=True, eq=False)
+class Fit:
+    parameters: list[float]
+    """The non-linear ones."""
+    coefficients: list[float]
+    """One for each basis function."""
+    residuals: Array
+    """Weighted, as is `rss`: with `sigma`, that is chi-squared."""
+    rss: float
+    dof: int
+    variance: float
+    """Of one weighted point, from the residuals; with `sigma`, never below 1."""
+    jacobian: Array
+    """Weighted, a row for each coefficient and then each parameter."""
+    inverse: Array
+    """Of the normal matrix."""
+    basis: Array
+    r2: float = 0.0
+
+    @property
+    def curve(self) -> Array:
+        curve: Array = np.dot(self.coefficients, self.basis)
+        return curve
+
+    @property
+    def covariance(self) -> Array:
+        """Of the coefficients, then the parameters."""
+        return self.inverse * self.variance
+
+    @property
+    def errors(self) -> list[float]:
+        """One sigma for each parameter; huge, never NaN, where the data does not fix it."""
+        return self._sigmas()[len(self.coefficients) :]
+
+    @property
+    def coefficient_errors(self) -> list[float]:
+        return self._sigmas()[: len(self.coefficients)]
+
+    def error_of(self, gradient: ArrayLike) -> float:
+        """One sigma of a derived value, from its gradient in coefficients, then parameters."""
+        vector = np.asarray(gradient)
+        return _root(float(vector @ self.inverse @ vector) * self.variance)
+
+    def uneven_variances(self) -> Array:
+        """Of the parameters, from each point's own residual: for noise that varies along x."""
+        pulls = self.inverse[len(self.coefficients) :] @ self.jacobian * self.residuals
+        variances: Array = np.vecdot(pulls, pulls) * (len(self.residuals) / max(self.dof, 1))
+        return variances
+
+    def _sigmas(self) -> list[float]:
+        return [_root(entry * self.variance) for entry in self.inverse.diagonal().tolist()]
+
+
+def _root(variance: float) -> float:
+    return math.sqrt(variance) if 0 <= variance < _HUGE else _HUGE
+
+
+@cache
+def _ridge(size: int) -> tuple[Array, Array]:
+    return 1 + 1e-12 * np.eye(size), 1e-100 * np.eye(size)
+
+
+def inverse_gram(rows: Array) -> Array:
+    """A trace of ridge keeps a degenerate model from raising: its errors come out huge."""
+    factor, floor = _ridge(rows.shape[-2])
+    return np.asarray(np.linalg.inv(rows @ rows.mT * factor + floor), dtype=np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    shape: Shape
+    lower: Sequence[float]
+    upper: Sequence[float]
+
+    def __call__(self, x: Array, y: Array, weights: Array, parameters: Array) -> tuple[Any, ...]:
+        """The kernel: the best coefficients at these parameters, and the step from there."""
+        basis, derivatives = self.shape(x, parameters)
+        weights = weights[:, None]
+        rows = basis * weights
+        target = y[:, None] * weights
+        coefficients = inverse_gram(rows) @ (rows @ target.mT)
+        residuals = target - coefficients.mT @ rows
+        jacobian = np.concatenate((rows, derivatives(coefficients) * weights), axis=1)
+        inverse = inverse_gram(jacobian)
+        gradient = jacobian @ residuals.mT
+        step = inverse @ gradient
+        numbers = np.concatenate(
+            (residuals @ residuals.mT, step.mT @ gradient, coefficients, step), axis=1
+        )
+        return numbers[..., 0].tolist(), residuals[:, 0], jacobian, inverse, basis
+
+
+def descend(
+    model: Model,
+    x: NDArray[Any],
+    y: Array,
+    weights: Array,
+    start: Sequence[float],
+    *,
+    least_variance: float = 0.0,
+    tolerance: float = 0.05,
+    steps: int = _MAX_STEPS,
+) -> Steps[Fit]:
+    """Stops once a step would gain less than `tolerance` in chi-squared. A weight of zero
+    leaves a point out."""
+    count, lower, upper = len(start), model.lower, model.upper
+    points = max(int(np.count_nonzero(weights)), 1)
+    trial = best = [min(max(p, a), b) for p, a, b in zip(start, lower, upper, strict=True)]
+    kept: Any = None
+    least, stride = math.inf, 1.0
+    step: list[float] = []
+    for _ in range(steps):
+        reply = yield model, (x, y, weights, trial)
+        numbers = reply[0]
+        rss, gain = numbers[:2]
+        if rss < least or kept is None:
+            enough = tolerance * max(rss / points, least_variance)
+            stalled = least - rss < enough / 4
+            best, least, kept = trial, rss, reply
+            step = numbers[len(numbers) - count :]
+            if stalled or not gain > enough:
+                break
+            step = _along_bounds(step, best, model, reply[3])
+            stride = min(1.0, 2 * stride)
+        else:
+            stride /= 4
+            if stride < 1e-3:
+                break
+        trial = [
+            min(max(p + stride * s, a), b)
+            for p, s, a, b in zip(best, step, lower, upper, strict=True)
+        ]
+    numbers, residuals, jacobian, inverse, basis = kept
+    dof = points - len(jacobian)
+    coefficients = numbers[2 : 2 + len(basis)]
+    variance = max(least / max(dof, 1), least_variance)
+    return Fit(best, coefficients, residuals, least, dof, variance, jacobian, inverse, basis)
+
+
+def _along_bounds(step: list[float], at: list[float], model: Model, inverse: Array) -> list[float]:
+    """The step with each parameter held that presses on its bound."""
+    for index, (p, a, b) in enumerate(zip(at, model.lower, model.upper, strict=True)):
+        if (p <= a and step[index] < 0) or (p >= b and step[index] > 0):
+            inverse = inverse[-len(at) :, -len(at) :]
+            column = inverse[index] / inverse[index, index]
+            step = (step - column * step[index]).tolist()
+            inverse = inverse - np.outer(column, inverse[index])
+            step[index] = 0.0
+    return step
+
+
+def evidence(simple: Fit, rich: Fit) -> float:
+    """How strongly the data prefers the fit with more parameters, in sigmas (an F test).
+
+    Both must be fits of the same points. Ask for 4 or more, and more still if the richer model
+    was free to search for its extra feature.
+    """
+    return significance(simple.rss - rich.rss, simple.dof - rich.dof, rich.variance, rich.dof)
+
+
+def significance(gain: float, added: int, variance: float, dof: int) -> float:
+    """Paulson's normal approximation to the F distribution."""
+    if not gain > 0 or dof < 1:
+        return 0.0
+    added = max(added, 1)
+    ratio = min(gain / added / max(variance, 1e-300), _HUGE) ** (1 / 3)
+    a, b = 2 / (9 * added), 2 / (9 * dof)
+    sigmas = ((1 - b) * ratio - (1 - a)) / math.sqrt(a + b * ratio * ratio)
+    if sigmas > 2.5:
+        # Paulson's form levels off in the far tail, where the likelihood ratio does not.
+        surprise = (dof - 0.5) * math.log1p(ratio**3 * added / dof)
+        sigmas = max(sigmas, math.sqrt(surprise) - math.sqrt(added) + 0.6)
+    return max(float(sigmas), 0.0)
+
+
+def fit_separable(
+    basis: Callable[..., Sequence[ArrayLike]],
+    y: ArrayLike,
+    starts: ArrayLike = (),
+    *,
+    sigma: ArrayLike | None = None,
+    lower: Sequence[float] | None = None,
+    upper: Sequence[float] | None = None,
+) -> Fit:
+    """Fits real `y` with a linear combination of the functions `basis(*parameters)`.
+
+        fit = fit_separable(lambda tau: [np.exp(-t / tau), 1], y, [[1e3], [1e4], [1e5]])
+        (tau,), (tau_error,), (amplitude, offset) = fit.parameters, fit.errors, fit.coefficients
+
+    `starts` is one set of parameters, or a row for each candidate, of which the best is refined;
+    a linear model has none. To fit several traces at once, concatenate them. With `sigma`, errors
+    follow it, and widen if the residuals are larger than it allows. Points that are not finite
+    are left out.
+    """
+    values = np.asarray(y, dtype=float)
+    weights = np.ones(len(values)) if sigma is None else weights_from(sigma, len(values))
+    weights = np.where(np.isfinite(values), weights, 0.0)
+    values = np.where(weights > 0, values, 0.0)
+    candidates = np.atleast_2d(np.asarray(starts, dtype=float))
+    count = candidates.shape[1]
+    typical = np.abs(candidates).mean(axis=0)
+    typical[typical == 0] = 1.0
+
+    def functions(parameters: Array) -> Array:
+        columns = basis(*parameters.tolist())
+        rows = np.empty((len(columns), len(values)))
+        for row, column in zip(rows, columns, strict=True):
+            row[:] = column
+        return rows if np.isfinite(rows).all() else np.zeros_like(rows)
+
+    def shape(_: Array, parameters: Array) -> tuple[Array, Derivatives]:
+        at = parameters[0]
+        rows = functions(at)
+
+        def derivatives(coefficients: Array) -> Array:
+            slopes = np.empty((1, count, len(values)))
+            for index in range(count):
+                nudge = 1e-7 * max(abs(at[index]), 1e-2 * typical[index])
+                nudge *= -1 if at[index] + nudge > model.upper[index] else 1
+                moved = at.copy()
+                moved[index] += nudge
+                slopes[0, index] = coefficients[0, :, 0] @ (functions(moved) - rows) / nudge
+            return slopes
+
+        return rows[None], derivatives
+
+    model = Model(shape, lower or [-math.inf] * count, upper or [math.inf] * count)
+    candidates = np.clip(candidates, model.lower, model.upper)
+    with np.errstate(all="ignore"):
+        grid = np.array([functions(candidate) for candidate in candidates]) * weights
+        overlap = grid @ (values * weights)[:, None]
+        explained = np.nan_to_num((overlap.mT @ inverse_gram(grid) @ overlap).ravel())
+    start = candidates[explained.argmax()].tolist()
+    fit = run_one(descend(model, values, values, weights, start, tolerance=1e-4, steps=60))
+    fit.r2 = r_squared(values, weights, fit.rss)
+    if sigma is not None:
+        fit.variance = max(fit.variance, 1.0) if fit.dof > 0 else 1.0
+    elif fit.dof < 1:
+        fit.variance = _HUGE
+    return fit
+
+
+def weights_from(sigma: ArrayLike, points: int) -> Array:
+    """A zero or missing error bar, as counting gives at a probability of 0 or 1, does not mean
+    a perfect point: it gets the smallest of the others."""
+    errors = np.broadcast_to(np.asarray(sigma, dtype=float), points)
+    usable = np.isfinite(errors) & (errors > 0)
+    if not usable.any():
+        return np.ones(points)
+    return 1 / np.where(usable, errors, errors[usable].min())
+
+
+def r_squared(y: Array, weights: Array, rss: float) -> float:
+    squares = weights * weights
+    centred = y - (squares @ y) / max(squares.sum(), 1e-300)
+    total = float((centred * centred) @ squares)
+    return max(1 - rss / total, 0.0) if total > 0 and math.isfinite(rss) else 0.0

@@ -1,0 +1,166 @@
+"""A trace put into standard form, so that no fit depends on units, gain or rotation."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qubitune.tasks.analysis.fitting.iq import principal_axis
+from qubitune.tasks.analysis.fitting.separable import Fit, Model, descend
+from qubitune.tasks.analysis.fitting.stacking import Array, Steps
+from qubitune.tasks.analysis.result import Line, Quantity, Verdict
+
+# Of the largest excursion. Without a floor, rounding in noiseless data would pass for structure.
+_LEAST_NOISE = 1e-5
+FEWEST_POINTS_TO_SPARE_ONE = 12
+
+
+class Trace(NamedTuple):
+    """Finite points, sorted."""
+
+    x: Array
+    signal: NDArray[Any]
+    weights: Array
+    """One at most; zero for a glitch."""
+    sigma: float = 0.0
+    """The stated noise of a point of weight one, or zero."""
+    glitches: tuple[int, ...] = ()
+
+    @property
+    def can_spare_a_point(self) -> bool:
+        points = len(self.x)
+        most = min(2 + points // 30, 8)
+        return points >= FEWEST_POINTS_TO_SPARE_ONE and len(self.glitches) < most
+
+    def without(self, index: int) -> "Trace":
+        weights = self.weights.copy()
+        weights[index] = 0.0
+        return self._replace(weights=weights, glitches=(*self.glitches, index))
+
+
+@dataclass(slots=True)
+class Sweep:
+    trace: Trace
+    start: float
+    span: float
+    t: Array
+    """`x` from 0 to 1."""
+    y: Array
+    """Centred, and at most 1 in size."""
+    across: Array
+    scale: float
+    level: float
+    """Where `y` is zero, measured along its axis from the origin of the signal."""
+    energy: float
+    """The weighted sum of squares of `y`."""
+    wander: float
+    """The part of the energy of `across` that is neither white noise nor a steady drift."""
+    across_energy: float
+    evenly_spaced: bool
+
+    @property
+    def step(self) -> float:
+        """The usual distance in `t` between distinct points."""
+        if self.evenly_spaced:
+            return 1 / (len(self.t) - 1)
+        gaps = np.diff(self.t)
+        return float(np.median(gaps[gaps > 0]))
+
+    @property
+    def lead(self) -> float:
+        """How long after time zero the sweep starts, in windows."""
+        return max(self.start / self.span, 0.0)
+
+    @property
+    def least_variance(self) -> float:
+        return min(max(self.trace.sigma / self.scale, _LEAST_NOISE), 1e50) ** 2
+
+    @property
+    def leaves_a_line(self) -> bool:
+        """A mixture of two states stays on a line in the IQ plane. A drifting amplifier, or a
+        third state, does not."""
+        beyond_chance = self.wander * math.sqrt(len(self.t)) > 3 * self.across_energy
+        return beyond_chance and self.wander > 0.05 * self.energy
+
+    def fit(self, model: Model, x: NDArray[Any], start: list[float], steps: int = 12) -> Steps[Fit]:
+        return descend(
+            model,
+            x,
+            self.y,
+            self.trace.weights,
+            start,
+            least_variance=self.least_variance,
+            steps=steps,
+        )
+
+    def level_quantity(self, y: float, error: float, doubt: str) -> Quantity:
+        return Quantity(self.level + y * self.scale, error * self.scale, "", not doubt, doubt)
+
+    def window(self, length: float) -> tuple[float, float]:
+        """A range from the same start, `length` times as long, within reason."""
+        return self.start, self.start + self.span * min(max(length, 0.01), 8.0)
+
+
+@dataclass(slots=True)
+class Judgement:
+    status: Verdict
+    reason: str
+    suggested_range: tuple[float, float] | None = None
+    quantities: Mapping[str, Quantity] = field(default_factory=dict)
+    """The kind's value comes first."""
+    sweep: Sweep | None = None
+    fit: Fit | None = None
+    lines: tuple[Line, ...] = ()
+    shown: tuple[Array, Array, float] | None = None
+    """The signal, the curve and the noise, where they are not those of `sweep` and `fit`."""
+
+
+@lru_cache(maxsize=64)
+def _even_grid(points: int) -> Array:
+    return np.linspace(0.0, 1.0, points)
+
+
+def _standard_form(x: Array, signal: NDArray[Any], weights: Array) -> tuple[Any, ...]:
+    t = x - x[:, :1]
+    t /= t[:, -1:].copy()
+    squares = weights * weights
+    share = squares / squares.sum(axis=1, keepdims=True)
+    centre = np.vecdot(share, signal)[:, None]
+    moved = signal - centre
+    scale = np.maximum(np.abs(moved * weights).max(axis=1, keepdims=True), 1e-300)
+    moved /= scale
+    weighted = moved * weights
+    ramp = (t - np.vecdot(share, t)[:, None]) * weights
+    trend = ramp * (np.vecdot(ramp, weighted) / np.vecdot(ramp, ramp))[:, None]
+    # Most of the trend is left out of the axis, since it may be drift; not all, since it may be
+    # all the signal there is.
+    turn = principal_axis(weighted - 0.7 * trend).conj()
+    moved *= turn
+    y = moved.real.copy()
+    aside = ((weighted - trend) * turn).imag
+    numbers = np.array(
+        [
+            scale[:, 0],
+            (centre * turn).real[:, 0],
+            np.vecdot(y * y, squares),
+            np.vecdot(aside[:, 1:], aside[:, :-1]),
+            np.vecdot(aside, aside),
+            np.abs(t - _even_grid(t.shape[1])).max(axis=1),
+        ]
+    )
+    return t, y, moved.imag, numbers.T.tolist()
+
+
+def standardise(trace: Trace) -> Steps[Sweep]:
+    x = trace.x
+    t, y, across, numbers = yield _standard_form, (x, trace.signal, trace.weights)
+    scale, level, energy, wander, across_energy, unevenness = numbers
+    start, even = float(x[0]), unevenness * len(x) < 0.1
+    span = float(x[-1]) - start
+    return Sweep(
+        trace, start, span, t, y, across, scale, level, energy, wander, across_energy, even
+    )

@@ -1,0 +1,72 @@
+"""Lorentzian lines, symmetric or not, on a background."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from qubitune.tasks.analysis.fitting.periodogram import Tone
+from qubitune.tasks.analysis.fitting.separable import Derivatives, Fit, Model
+from qubitune.tasks.analysis.fitting.stacking import Array
+
+_MAX_DEGREE = 4
+# In radians across the window. Anything faster is a ripple.
+_FASTEST_BEND = 9.0
+
+
+@cache
+def lines_model(count: int, asymmetric: bool) -> Model:
+    """The first row of x is the frequency, and the rest are the background."""
+
+    def shape(x: Array, parameters: Array) -> tuple[Array, Derivatives]:
+        sharpness = np.exp(-parameters[:, count:, None])
+        u = (x[:, :1] - parameters[:, :count, None]) * sharpness
+        even = 1 / (1 + u * u)
+        odd = u * even
+
+        def derivatives(coefficients: Array) -> Array:
+            fall = 2 * coefficients[:, :count] * odd * even
+            if asymmetric:
+                fall += coefficients[:, count : 2 * count] * (odd * odd - even * even)
+            return np.concatenate((fall * sharpness, fall * u), axis=1)
+
+        parts = (even, odd, x[:, 1:]) if asymmetric else (even, x[:, 1:])
+        return np.concatenate(parts, axis=1), derivatives
+
+    return Model(shape, [-0.2] * count + [-12.0] * count, [1.2] * count + [0.0] * count)
+
+
+class Background:
+    """The rows of a polynomial, and of one ripple."""
+
+    def __init__(self, t: Array, degree: int) -> None:
+        self.t, self.ramp = t, 2 * t - 1
+        self.rows = [self.ramp**n for n in range(degree + 1)]
+        self.degree, self.rippled = degree, False
+        self.fast_ripple_at: int | None = None
+
+    def absorb(self, tone: Tone) -> bool:
+        """Grows to cover the tone, if it can."""
+        if tone.omega > _FASTEST_BEND:
+            if self.rippled:
+                return False
+            if tone.omega > 6 * math.pi:
+                self.fast_ripple_at = len(self.rows)
+            cosine, sine = np.cos(tone.omega * self.t), np.sin(tone.omega * self.t)
+            # The ramps let the ripple's frequency and size settle without being parameters.
+            self.rows += [cosine, sine, self.ramp * cosine, self.ramp * sine]
+            self.rippled = True
+        elif self.degree < _MAX_DEGREE:
+            degree = 2 * self.degree
+            self.rows += [self.ramp**n for n in range(self.degree + 1, degree + 1)]
+            self.degree = degree
+        else:
+            return False
+        return True
+
+
+def line_shapes(fit: Fit, asymmetric: bool) -> Array:
+    """Each line's share of the curve, a row each."""
+    count = len(fit.parameters) // 2
+    parts: Array = np.array(fit.coefficients)[:, None] * fit.basis
+    return parts[:count] + parts[count : 2 * count] if asymmetric else parts[:count]

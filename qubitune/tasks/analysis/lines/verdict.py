@@ -1,0 +1,150 @@
+"""Which line is the one, and can it be trusted."""
+
+import math
+
+import numpy as np
+
+from qubitune.tasks.analysis.fitting.separable import Fit
+from qubitune.tasks.analysis.fitting.sweep import Judgement
+from qubitune.tasks.analysis.lines.measures import (
+    clutter_beside,
+    is_two_photon,
+    jumps_about,
+    measure_lines,
+    sigmas_over_background,
+)
+from qubitune.tasks.analysis.lines.model import line_shapes
+from qubitune.tasks.analysis.lines.search import Spectrum
+from qubitune.tasks.analysis.result import Line, Quantity, Verdict
+
+LISTED_SIGMAS = 5.0
+ACCEPTED_SIGMAS = 6.5
+# As a share of the full width.
+MAX_CENTRE_ERROR = 0.14
+_RIVAL_HEIGHT = 0.35
+# As a share of the window.
+_WIDEST = 0.45
+_ABOVE_CLUTTER = 3.5
+# The search over place and width finds 4 sigma in a random walk.
+_SIGMAS_OVER_WANDER = 4.5
+
+
+def judge_lines(spectrum: Spectrum, *, asymmetric: bool) -> Judgement:
+    sweep, fit = spectrum.sweep, spectrum.fit
+    measured = measure_lines(sweep, fit, asymmetric) if fit else []
+    width_errors = {line: error for line, error in measured if line.significance >= LISTED_SIGMAS}
+    # Beside a narrower line, one as wide as the window is background.
+    lines = [line for line in width_errors if line.width < _WIDEST * sweep.span]
+    lines = lines or list(width_errors)
+    if not asymmetric and lines:
+        first = lines[0]
+        for line in lines[1:]:
+            if is_two_photon(first, line) and line.height / first.height > _RIVAL_HEIGHT:
+                lines.remove(line)
+                lines.insert(0, line)
+                break
+    step = sweep.step * sweep.span
+    spikes = [
+        Line(sweep.trace.x.item(index), step / 2, step, height, sigmas)
+        for index, height in spectrum.spikes
+        if (sigmas := abs(height) / (spectrum.noise * sweep.scale)) > ACCEPTED_SIGMAS
+    ]
+    if fit and lines:
+        judgement = _verdict(spectrum, fit, lines, asymmetric)
+        main, good = lines[0], judgement.status is Verdict.SUCCESS
+        why, width_error = "" if good else judgement.reason, width_errors[main]
+        resolved = main.width > step and width_error < 0.25 * main.width
+        doubt = why or ("" if resolved else "Too few points lie on the line to fix its width.")
+        height_error = abs(main.height) * math.hypot(
+            1 / main.significance, width_error / main.width / 2
+        )
+        judgement.quantities = {
+            "centre": Quantity(main.centre, main.centre_error, "GHz", good, why),
+            "width": Quantity(main.width, width_error, "GHz", not doubt, doubt),
+            "height": Quantity(main.height, height_error, "", not doubt, doubt),
+        }
+    elif spikes:
+        judgement = _one_point(spikes[0].centre, step)
+    else:
+        wider = _about(sweep.start + sweep.span / 2, 1.5 * sweep.span)
+        judgement = Judgement(Verdict.NO_SIGNAL, "No line stands out from the background.", wider)
+    judgement.sweep, judgement.fit, judgement.lines = sweep, fit, (*lines, *spikes)
+    return judgement
+
+
+def _verdict(spectrum: Spectrum, fit: Fit, lines: list[Line], asymmetric: bool) -> Judgement:
+    sweep, main = spectrum.sweep, lines[0]
+    x, step = sweep.trace.x, sweep.step * sweep.span
+    closer = _about(main.centre, min(max(5 * main.width, 5 * step), 2 * sweep.span))
+    height = abs(main.height) / sweep.scale
+    is_simple = len(fit.parameters) == 2 and fit.variance < 2 * spectrum.noise**2
+    if not is_simple and jumps_about(spectrum):
+        return Judgement(
+            Verdict.POOR_FIT, "The points jump between branches, and follow no one line."
+        )
+    if min(main.centre - x[0], x[-1] - main.centre) < max(0.5 * main.width, step):
+        if main.width > 0.5 * sweep.span:
+            reason = "The signal bends across the whole window: a wide line, or the background."
+            return Judgement(Verdict.WINDOW_TOO_SHORT, reason, closer)
+        reason = f"The line near {main.centre:.6f} GHz is cut off by the edge of the sweep."
+        return Judgement(Verdict.LINE_AT_EDGE, reason, _about(main.centre, sweep.span / 2))
+    if main.width > _WIDEST * sweep.span:
+        reason = "The line fills the window, so it cannot be told from the background."
+        return Judgement(Verdict.WINDOW_TOO_SHORT, reason, closer)
+    # The wider a line, the more easily a drift can pass for it.
+    if main.significance < ACCEPTED_SIGMAS * max(1.0, main.width / (0.14 * sweep.span)):
+        reason = f"The line near {main.centre:.6f} GHz barely stands out from the noise."
+        return Judgement(Verdict.LOW_SNR, reason, closer)
+    low, high = np.searchsorted(x, _about(main.centre, main.width)).tolist()
+    on_line = fit.residuals[low:high]
+    scatter = math.sqrt(float(on_line @ on_line) / max(len(on_line), 1))
+    weight = float(sweep.trace.weights[low:high].max(initial=0.0))
+    if scatter > 0.2 * height * weight and scatter > 2 * spectrum.noise:
+        reason = "The points on the line scatter far more than the rest: it is unstable."
+        return Judgement(Verdict.POOR_FIT, reason, closer)
+    rivals = [
+        line
+        for line in lines[1:]
+        if (
+            abs(line.height) > _RIVAL_HEIGHT * abs(main.height)
+            # However tall, a line of two points may be a burst of interference.
+            or (main.width < 2.5 * step < line.width and line.significance > ACCEPTED_SIGMAS)
+        )
+        and abs(line.centre - main.centre) > 0.7 * max(min(main.width, line.width), step)
+        and (asymmetric or not is_two_photon(line, main))
+    ]
+    if rivals:
+        places = ", ".join(f"{line.centre:.6f}" for line in (main, *rivals))
+        return Judgement(
+            Verdict.SEVERAL_PEAKS, f"Lines of like height lie at {places} GHz.", closer
+        )
+    clutter = clutter_beside(spectrum, fit, main, asymmetric)
+    if (
+        height < _ABOVE_CLUTTER * min(1 + 4 * main.width / sweep.span, 1.8) * clutter
+        or spectrum.is_only_ripple
+        or sigmas_over_background(spectrum, fit, main, asymmetric) < _SIGMAS_OVER_WANDER
+    ):
+        reason = "The background wanders or ripples about as much as any line stands out."
+        return Judgement(Verdict.NO_SIGNAL, reason)
+    if main.width < 1.5 * step:
+        runner_up = np.sort(np.abs(line_shapes(fit, asymmetric).sum(axis=0)))[-2]
+        if runner_up < 3 * max(spectrum.noise, clutter):
+            return _one_point(main.centre, step)
+    after = int(np.searchsorted(x, main.centre))
+    if x[after] - x[after - 1] > max(1.5 * step, main.width):
+        return Judgement(Verdict.UNDERSAMPLED, "The line falls in a gap of the sweep.", closer)
+    if not main.centre_error <= MAX_CENTRE_ERROR * max(main.width, step):
+        status = Verdict.UNDERSAMPLED if main.width < 2 * step else Verdict.LOW_SNR
+        return Judgement(status, f"The line near {main.centre:.6f} GHz is poorly placed.", closer)
+    return Judgement(Verdict.SUCCESS, f"One line stands out, by {main.significance:.0f} sigma.")
+
+
+def _one_point(centre: float, step: float) -> Judgement:
+    reason = (
+        f"One point stands out, at {centre:.6f} GHz: a line narrower than the step, or a glitch."
+    )
+    return Judgement(Verdict.UNDERSAMPLED, reason, _about(centre, 5 * step))
+
+
+def _about(centre: float, reach: float) -> tuple[float, float]:
+    return centre - reach, centre + reach

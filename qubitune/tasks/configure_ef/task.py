@@ -1,7 +1,0 @@
-"""Adds a channel for the 1-2 transition to the qubit's configuration."""
-
-from qubitune.tasks.configure.task import configuring
-
-EF_CONFIGURATION = "ef"
-
-TASK = configuring("ConfigureEF", EF_CONFIGURATION)

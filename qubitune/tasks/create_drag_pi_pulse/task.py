@@ -1,5 +1,0 @@
-"""Finds the amplitude and beta of a Gaussian π pulse."""
-
-from qubitune.tasks.gate import gate_task
-
-TASK = gate_task("CreateDRAGPIPulse", "drag_pi", quarter_turns=2)

@@ -1,5 +1,0 @@
-"""Finds the amplitude of a flat-topped π/2 pulse."""
-
-from qubitune.tasks.gate import gate_task
-
-TASK = gate_task("CreateHPIPulse", "hpi", quarter_turns=1)

@@ -1,5 +1,0 @@
-"""Finds the amplitude of a flat-topped π pulse."""
-
-from qubitune.tasks.gate import gate_task
-
-TASK = gate_task("CreatePIPulse", "pi", quarter_turns=2)

@@ -1,0 +1,1 @@
+"""The tasks on one qubit, each a folder with its `task.md`."""

@@ -1,0 +1,175 @@
+"""Searches amplitude and frequency together for the readout that errs least."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from qubitune.hardware.program import Program, Readings, Sweep
+from qubitune.model import parameters as p
+from qubitune.model.statuses import SUCCESS, FitReliability
+from qubitune.model.task_spec import READOUT_DURATION, Input, Output, RunParameter, TaskSpec
+from qubitune.tasks.qubit.check_optimal_readout_amplitude.surface import Array, Surface, fit_surface
+from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS
+from qubitune.tasks.routines.settings import ANY_FREQUENCY, READOUT_INPUTS, T1_HINT, readout
+from qubitune.tasks.routines.shots import NOISE_RISE, amplifier_noise, probe_relaxation, square_pi
+from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
+
+_OFFSETS_MHZ = np.linspace(-5, 5, 51)
+_AMPLITUDE_FACTORS = (0.5, 2.5)
+_AMPLITUDE_STEPS = 43
+_REST_LIFETIMES = 3.0
+_LEAST_REST_NS = 20e3
+# Settings and shots for each round.
+_ROUNDS = ((48, 48), (32, 100), (24, 250), (24, 400), (24, 600), *[(24, 1000)] * 6)
+_WORTH_TRYING = 0.015
+_ALLOWED_LOSS, _LOSS_SIGMAS = 0.007, 3.0
+_WORST_ERROR_RATE = 0.3
+
+
+class _Round(NamedTuple):
+    settings: Array
+    error_rates: Array
+    shots: Array
+    noise: float
+
+
+def measure(context: Context) -> Rounds:
+    start, flip = readout(context), (square_pi(context),)
+    probed = yield from probe_relaxation(context, flip, start)
+    if isinstance(probed, Finding):
+        return probed
+    rest_ns = round(max(_REST_LIFETIMES * probed[0], _LEAST_REST_NS), -2)
+
+    amplitudes = _amplitudes(context)
+    grid = np.stack(np.meshgrid(_OFFSETS_MHZ, np.log(amplitudes)), axis=-1).reshape(-1, 2)
+    rounds: list[_Round] = []
+    worth_trying, rival, spent_seconds, is_sure = grid, grid[len(grid) // 2], 0.0, False
+    for points, shots in _ROUNDS:
+        settings = np.vstack(
+            [_spread_over(worth_trying, points, context.seed + len(rounds)), rival]
+        )
+        # The first point of each state only takes up what the other state left behind.
+        offsets_mhz, log_amplitudes = settings[[0, *range(len(settings))]].T
+        swept = replace(
+            start,
+            frequency_ghz=start.frequency_ghz + offsets_mhz / 1e3,
+            amplitude=np.minimum(np.exp(log_amplitudes), context.max_amplitude),
+        )
+        program = Program((Sweep((), swept), Sweep(flip, swept)), shots, rest_ns, single_shot=True)
+        spent_seconds += program.playing_seconds
+        if rounds and spent_seconds > 0.9 * MAX_CHIP_SECONDS:
+            break
+        rounds.append(_count_errors(settings, (yield program)))
+        quietest = min(each.noise for each in rounds)
+        quiet = [each for each in rounds if each.noise < NOISE_RISE * quietest]
+        tried, error_rates, counts = (np.concatenate([each[i] for each in quiet]) for i in range(3))
+        surface = fit_surface(tried, error_rates, counts, grid)
+        if is_sure := len(quiet) >= 3 and -surface.excess(_LOSS_SIGMAS).min() < _ALLOWED_LOSS:
+            break
+        worth_trying = grid[surface.excess(2.0) < _WORTH_TRYING]
+        rival = grid[surface.excess(_LOSS_SIGMAS).argmin()]
+    return _judge(context, surface, amplitudes, is_sure)
+
+
+def _amplitudes(context: Context) -> Array:
+    ends = context.run_parameters.get("amplitude_range")
+    if not isinstance(ends, tuple):
+        low, high = (factor * context.inputs["readout_amplitude"] for factor in _AMPLITUDE_FACTORS)
+        ends = (low, high)
+    highest = min(ends[1], context.max_amplitude)
+    return np.geomspace(min(ends[0], 0.9 * highest), highest, _AMPLITUDE_STEPS)
+
+
+def _spread_over(settings: Array, points: int, seed: int) -> Array:
+    """One setting from each of `points` parts, so that they cover the region evenly."""
+    rng, bands = np.random.default_rng(seed), round(points**0.5)
+    chosen = [
+        rng.choice(part)
+        for band in np.array_split(settings, bands)
+        for part in np.array_split(band[np.argsort(band[:, 0], kind="stable")], points // bands)
+        if len(part)
+    ]
+    return rng.permutation(np.array(chosen))
+
+
+def _count_errors(settings: Array, readings: Readings) -> _Round:
+    ground, excited = (iq[1:] for iq in readings)
+    axis = (excited - ground).mean(axis=1, keepdims=True).conj()
+    low, high = (ground * axis).real, (excited * axis).real
+    threshold = (np.median(low, axis=1, keepdims=True) + np.median(high, axis=1, keepdims=True)) / 2
+    wrong = (low > threshold).sum(axis=1) + (high <= threshold).sum(axis=1)
+    shots = np.full(len(settings), 2.0 * ground.shape[1])
+    return _Round(settings, (wrong + 0.375) / (shots + 0.75), shots, amplifier_noise(ground))
+
+
+def _judge(context: Context, surface: Surface, amplitudes: Array, is_sure: bool) -> Finding:
+    row, column = divmod(surface.best, len(_OFFSETS_MHZ))
+    fidelities = 1 - surface.error_rate().reshape(len(amplitudes), -1)
+    frequencies_ghz = context.inputs["readout_frequency"] + _OFFSETS_MHZ / 1e3
+    amplitude, frequency_ghz = float(amplitudes[row]), float(frequencies_ghz[column])
+    fidelity, loss = float(fidelities[row, column]), -float(surface.excess(_LOSS_SIGMAS).min())
+    finding = Finding(
+        SUCCESS,
+        f"Amplitude {amplitude:.4g} at {frequency_ghz:.4f} GHz reads best.",
+        r2=surface.r2,
+        metrics={"possible_loss": loss},
+        traces=(
+            Trace(
+                "Modelled fidelity, best frequency", "amplitude", amplitudes, fidelities.max(axis=1)
+            ),
+            Trace(
+                "Modelled fidelity, best amplitude",
+                "frequency (GHz)",
+                frequencies_ghz,
+                fidelities[row],
+            ),
+        ),
+    )
+    if fidelity < 1 - _WORST_ERROR_RATE:
+        reason = f"No setting tells the states apart in more than {fidelity:.0%} of shots."
+        return replace(finding, status="NO_SIGNAL", reason=reason)
+    at_top = row == len(amplitudes) - 1 and amplitude < context.max_amplitude
+    if row == 0 or at_top:
+        return replace(
+            finding,
+            status="AMPLITUDE_AT_EDGE",
+            reason=f"The fidelity still rises at the end of the range, amplitude {amplitude:.4g}.",
+            suggested_range=(amplitude / 2.2, min(2.2 * amplitude, context.max_amplitude)),
+        )
+    if column in (0, len(_OFFSETS_MHZ) - 1):
+        reason = f"The fidelity still rises at the end of the range, {frequency_ghz:.4f} GHz."
+        return replace(finding, status="FREQUENCY_AT_EDGE", reason=reason)
+    if not is_sure:
+        reason = f"The fidelity is too erratic to place its peak: another may be {loss:.1%} better."
+        return replace(
+            finding, status="UNCLEAR_OPTIMUM", reason=reason, reliability=FitReliability.UNRELIABLE
+        )
+    rows, columns = np.nonzero(surface.excess(1.0).reshape(fidelities.shape) < 0.001)
+    values = {
+        "readout_amplitude": Estimate(amplitude, float(amplitudes[rows].std()) + 0.01 * amplitude),
+        "readout_frequency": Estimate(frequency_ghz, float(frequencies_ghz[columns].std()) + 7e-5),
+    }
+    return replace(finding, values=values)
+
+
+TASK = Task(
+    TaskSpec(
+        name="CheckOptimalReadoutAmplitude",
+        inputs=(ANY_FREQUENCY, Input(parameter=p.CONTROL_AMPLITUDE), *READOUT_INPUTS, T1_HINT),
+        outputs=(Output(parameter=p.READOUT_AMPLITUDE), Output(parameter=p.READOUT_FREQUENCY)),
+        run_parameters=(
+            RunParameter(
+                name="amplitude_range",
+                kind="range",
+                description="The readout amplitudes to search.",
+                minimum=p.READOUT_AMPLITUDE.minimum,
+                maximum=p.READOUT_AMPLITUDE.maximum,
+            ),
+            READOUT_DURATION,
+        ),
+        typical_chip_seconds=10,
+        max_chip_seconds=MAX_CHIP_SECONDS,
+    ),
+    measure,
+)

@@ -1,0 +1,165 @@
+"""Scans for lines, and takes one for the qubit only if it oscillates as the qubit must.
+
+Height proves nothing: a two-photon or spurious line can be the strongest. Only the 0-1 line gives
+Rabi oscillations whose rate is proportional to the amplitude.
+"""
+
+import math
+from collections.abc import Generator
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qubitune.hardware.program import Play, Program, Readings, Sweep
+from qubitune.model import parameters as p
+from qubitune.model.statuses import SUCCESS, FitReliability
+from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
+from qubitune.tasks.routines.chevron import Chevron, measure_chevron
+from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
+from qubitune.tasks.routines.settings import (
+    ANY_FREQUENCY,
+    EFFORT_PARAMETERS,
+    READOUT_INPUTS,
+    readout,
+)
+from qubitune.tasks.routines.shots import amplifier_noise
+from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
+
+# How far to look either side (GHz), and the drive in multiples of `control_amplitude`.
+_SCANS = ((0.24, 1.0), (0.72, 1.0), (0.72, 3.5), (0.72, 0.4))
+_STEP_GHZ = 0.008
+_MAX_POINTS = 1001
+# Short pulses make every line wider than the step. Two lengths cannot both be a whole turn.
+_DURATIONS_NS = (40.0, 28.0)
+_IDLE_POINTS = 6
+_LINE_SIGMAS = 4.0
+_LINE_REACH_GHZ = 0.025
+_LINES_PER_SCAN = 3
+_FAINT_SIGMAS, _CLEAR_R2 = 5.5, 0.6
+_LEAST_AMPLITUDE_RATIO = 1.6
+
+
+def measure(context: Context) -> Rounds:
+    effort = Effort(context, shots=48)
+    false_lines_ghz: list[float] = []
+    for reach_ghz, strength in _SCANS:
+        if strength < 1:
+            effort.be_patient()
+        elif strength > 1:
+            effort.add_shots(2)
+        amplitude = min(strength * context.inputs["control_amplitude"], context.max_amplitude)
+        trace = yield from _scan(context, effort, reach_ghz, amplitude)
+        for line_ghz in _lines_ghz(trace):
+            if found := (yield from _test_line(context, effort, line_ghz, 0.6 * amplitude)):
+                return _success(*found, trace, false_lines_ghz)
+            if all(abs(line_ghz - known) > _LINE_REACH_GHZ for known in false_lines_ghz):
+                false_lines_ghz.append(line_ghz)
+    window = f"from {trace.x[0]:.2f} to {trace.x[-1]:.2f} GHz"
+    if false_lines_ghz:
+        reason = (
+            f"There are lines at {_listed(false_lines_ghz)} GHz, but none {window} oscillates at "
+            "a rate proportional to the drive."
+        )
+        return Finding("SPURIOUS_PEAKS", reason, reliability=FitReliability.NO_FIT, traces=(trace,))
+    reason = f"No drive {window} changes the readout signal."
+    return Finding("NO_F01", reason, reliability=FitReliability.NO_FIT, traces=(trace,))
+
+
+def _scan(
+    context: Context, effort: Effort, reach_ghz: float, amplitude: float
+) -> Generator[Program, Readings, Trace]:
+    window = context.run_parameters.get("frequency_range")
+    if not isinstance(window, tuple):
+        expected_ghz = context.inputs["qubit_frequency"]
+        window = (expected_ghz - reach_ghz, expected_ghz + reach_ghz)
+    points = int(np.clip(round((window[1] - window[0]) / _STEP_GHZ) + 1, 11, _MAX_POINTS))
+    frequency_ghz = np.linspace(*window, points)
+    durations_ns = context.on_grid(_DURATIONS_NS)
+    idle = Play(window[0], np.zeros(_IDLE_POINTS), durations_ns[0])
+    drive = Play(frequency_ghz, amplitude, np.resize(durations_ns, points))
+    program = effort.program(*(Sweep((pulse,), readout(context)) for pulse in (idle, drive)))
+    ground, driven = yield replace(program, single_shot=True)
+    noise = amplifier_noise(driven) / math.sqrt(program.shots)
+    change = np.abs(driven.mean(axis=1) - ground[1:].mean()) / noise
+    return Trace("Change in the signal (sigmas)", "drive frequency (GHz)", frequency_ghz, change)
+
+
+def _lines_ghz(trace: Trace) -> list[float]:
+    """The strongest first."""
+    left: NDArray[np.float64] = np.convolve(trace.y, [0.25, 0.5, 0.25], "same")
+    lines_ghz: list[float] = []
+    while left.max() > _LINE_SIGMAS and len(lines_ghz) < _LINES_PER_SCAN:
+        lines_ghz.append(float(trace.x[left.argmax()]))
+        left[np.abs(trace.x - lines_ghz[-1]) < _LINE_REACH_GHZ] = 0
+    return lines_ghz
+
+
+def _test_line(
+    context: Context, effort: Effort, frequency_ghz: float, amplitude: float
+) -> Generator[Program, Readings, tuple[float, Chevron] | None]:
+    """The line's frequency and its last chevron, once two at different amplitudes agree."""
+    earlier = None
+    for _ in range(3):
+        chevron = yield from measure_chevron(context, effort, frequency_ghz, amplitude)
+        # A qubit that does not relax within the rest oscillates only faintly.
+        if _oscillates(chevron) and chevron.r2 < _CLEAR_R2 and effort.be_patient():
+            chevron = yield from measure_chevron(context, effort, frequency_ghz, amplitude)
+        if not _oscillates(chevron):
+            return None
+        frequency_ghz += chevron.detuning_mhz.value / 1e3
+        settled = abs(chevron.detuning_mhz.value) < 3 and chevron.r2 > _CLEAR_R2
+        if earlier and settled and chevron.scales_like(earlier):
+            return frequency_ghz, chevron
+        effort.allow_for(chevron.residue)
+        earlier, wanted = chevron, min(chevron.control_amplitude.value, context.max_amplitude)
+        too_alike = abs(math.log(wanted / amplitude)) < math.log(_LEAST_AMPLITUDE_RATIO)
+        amplitude = amplitude / _LEAST_AMPLITUDE_RATIO if too_alike else wanted
+    return None
+
+
+def _oscillates(chevron: Chevron) -> bool:
+    turns = chevron.rate_mhz.value * min(chevron.decay_ns, 1e3) / 1e3
+    return chevron.strength > _FAINT_SIGMAS and turns > 0.7
+
+
+def _success(
+    frequency_ghz: float, chevron: Chevron, trace: Trace, false_lines_ghz: list[float]
+) -> Finding:
+    reason = f"The line at {frequency_ghz:.4f} GHz oscillates at a rate proportional to the drive."
+    if others := [f for f in false_lines_ghz if abs(f - frequency_ghz) > _LINE_REACH_GHZ]:
+        reason += f" The signal at {_listed(others)} GHz does not."
+    values = {
+        "qubit_frequency": Estimate(frequency_ghz, chevron.detuning_mhz.error / 1e3),
+        "control_amplitude": chevron.control_amplitude,
+    }
+    return Finding(SUCCESS, reason, values, chevron.r2, traces=(trace, *chevron.traces))
+
+
+def _listed(frequencies_ghz: list[float]) -> str:
+    return ", ".join(f"{frequency:.3f}" for frequency in sorted(frequencies_ghz))
+
+
+TASK = Task(
+    TaskSpec(
+        name="CheckQubitSpectroscopy",
+        inputs=(ANY_FREQUENCY, Input(parameter=p.CONTROL_AMPLITUDE), *READOUT_INPUTS),
+        outputs=(
+            Output(parameter=p.QUBIT_FREQUENCY, provisional=True),
+            Output(parameter=p.CONTROL_AMPLITUDE, provisional=True),
+        ),
+        run_parameters=(
+            RunParameter(
+                name="frequency_range",
+                kind="range",
+                description="Where to look for the qubit, GHz.",
+                minimum=p.QUBIT_FREQUENCY.minimum,
+                maximum=p.QUBIT_FREQUENCY.maximum,
+            ),
+            *EFFORT_PARAMETERS,
+        ),
+        typical_chip_seconds=2.5,
+        max_chip_seconds=MAX_CHIP_SECONDS,
+    ),
+    measure,
+)

@@ -1,0 +1,157 @@
+"""Finds the amplitude that drives the qubit at 12.5 MHz."""
+
+from dataclasses import replace
+
+from qubitune.model import parameters as p
+from qubitune.model.statuses import SUCCESS, FitReliability
+from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
+from qubitune.tasks.analysis import Verdict, analyze
+from qubitune.tasks.routines import settings
+from qubitune.tasks.routines.chevron import (
+    CLOSE_DURATIONS_NS,
+    CLOSE_OFFSETS_MHZ,
+    Chevron,
+    measure_chevron,
+)
+from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
+from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS
+from qubitune.tasks.task import Context, Finding, Rounds, Task
+
+SPEC = TaskSpec(
+    name="CheckRabi",
+    inputs=(
+        settings.EXACT_FREQUENCY,
+        Input(parameter=p.CONTROL_AMPLITUDE),
+        *settings.READOUT_INPUTS,
+        settings.T1_HINT,
+    ),
+    outputs=(Output(parameter=p.CONTROL_AMPLITUDE), Output(parameter=p.RABI_FREQUENCY)),
+    run_parameters=(
+        *settings.time_sweep_parameters("pulse length", 20e3),
+        RunParameter(
+            name="target_r2",
+            kind="float",
+            description="Takes enough shots for this R², though the amplitude needs fewer.",
+            default=0.9,
+            minimum=0.0,
+            maximum=0.99,
+        ),
+        *settings.EFFORT_PARAMETERS,
+    ),
+    typical_chip_seconds=0.6,
+    max_chip_seconds=MAX_CHIP_SECONDS,
+)
+
+_RELATIVE_ERROR = 0.0035
+_MOST_DETUNING_MHZ = 5.5
+# A real drive line is not linear enough to extrapolate further.
+_MOST_RESCALING = 0.15
+_LEAST_PERIODS = 2.0
+
+
+def measure(context: Context) -> Rounds:
+    target_r2 = settings.number(context, "target_r2") or 0.0
+    effort = Effort(context, shots=max(16, round(5 * _odds(target_r2))))
+    fixed = settings.fixed_sweep(context)
+    durations_ns = CLOSE_DURATIONS_NS if fixed is None else fixed
+    frequency_ghz = context.inputs["qubit_frequency"]
+    amplitude = min(context.inputs["control_amplitude"], context.max_amplitude)
+    earlier, misfits, tried_for_r2 = None, 0, False
+    for _ in effort.rounds():
+        seen = yield from measure_chevron(
+            context, effort, frequency_ghz, amplitude, CLOSE_OFFSETS_MHZ, durations_ns
+        )
+        if seen.strength < SIGNAL_SIGMAS:
+            if effort.be_patient():
+                continue
+            finding = _finding(seen, "NO_SIGNAL", "No oscillation stands out from the noise.")
+            return replace(finding, reliability=FitReliability.NO_FIT)
+        if objection := _off_resonance(seen, earlier):
+            return objection
+        if effort.allow_for(seen.residue):
+            continue
+        if seen.misfit > MISFIT_SIGMAS:
+            if (misfits := misfits + 1) == 2:
+                return _explain_misfit(seen)
+            effort.be_patient()
+            continue
+        earlier, wanted = seen, seen.control_amplitude
+        if wanted.value - 3 * wanted.error > context.max_amplitude:
+            return _too_weak(context, seen)
+        if abs(wanted.value / amplitude - 1) > _MOST_RESCALING:
+            amplitude = min(wanted.value, context.max_amplitude)
+            continue
+        if seen.decay_ns * seen.rate_mhz.value / 1e3 < _LEAST_PERIODS:
+            return _rapid_decay(seen)
+        excess = wanted.error / wanted.value / (_RELATIVE_ERROR / effort.precision)
+        if excess <= 1:
+            if seen.r2 < target_r2 and not tried_for_r2:
+                tried_for_r2 = True
+                if effort.add_shots(_odds(target_r2) / _odds(seen.r2), margin=1.6):
+                    continue
+            return (
+                _success(seen)
+                if wanted.value <= context.max_amplitude
+                else _too_weak(context, seen)
+            )
+        if not effort.add_shots(excess**2):
+            break
+    error = seen.rate_mhz.error / seen.rate_mhz.value
+    reason = f"The oscillation is too faint to fix its rate better than {error:.1%}."
+    return _finding(seen, "LOW_CONTRAST", reason)
+
+
+def _odds(r2: float) -> float:
+    """The signal's variance over the noise's, which grows with the shots."""
+    return r2 / (1 - r2)
+
+
+def _off_resonance(seen: Chevron, earlier: Chevron | None) -> Finding | None:
+    detuning, error = seen.detuning_mhz
+    if abs(detuning) - 2 * error > _MOST_DETUNING_MHZ:
+        reason = f"The qubit is about {detuning:+.0f} MHz from the drive."
+        return _finding(seen, "FREQUENCY_MISMATCH", reason)
+    if earlier and not seen.scales_like(earlier):
+        reason = "The rate does not follow the amplitude, so this line is not the 0-1 transition."
+        return _finding(seen, "FREQUENCY_MISMATCH", reason)
+    return None
+
+
+def _explain_misfit(seen: Chevron) -> Finding:
+    central = seen.traces[0]
+    found = analyze("rabi_time", central.x, central.y)
+    if found.status is Verdict.RAPID_DECAY:
+        return _rapid_decay(seen)
+    if found.status is Verdict.SUCCESS:
+        reason = "The oscillation does not change with the drive frequency as a qubit's would."
+        return _finding(seen, "FREQUENCY_MISMATCH", reason)
+    reason = f"The oscillation beats: one rate misses it by {seen.misfit:.0f} sigma, twice running."
+    return _finding(seen, "BEATING_PATTERN", reason)
+
+
+def _rapid_decay(seen: Chevron) -> Finding:
+    return _finding(seen, "RAPID_DECAY", f"The oscillation dies within {seen.decay_ns:.0f} ns.")
+
+
+def _too_weak(context: Context, seen: Chevron) -> Finding:
+    reason = (
+        f"The drive is too weak: {p.TARGET_RABI_RATE_MHZ} MHz needs an amplitude of "
+        f"{seen.control_amplitude.value:.3g}, and the limit is {context.max_amplitude:g}."
+    )
+    return _finding(seen, "LOW_CONTRAST", reason)
+
+
+def _success(seen: Chevron) -> Finding:
+    reason = f"An amplitude of {seen.amplitude:.4g} drives at {seen.rate_mhz.value:.2f} MHz."
+    values = {"control_amplitude": seen.control_amplitude, "rabi_frequency": seen.rate_mhz}
+    return replace(_finding(seen, SUCCESS, reason), values=values)
+
+
+def _finding(seen: Chevron, status: str, reason: str) -> Finding:
+    metrics = {"signal_sigmas": seen.strength, "misfit_sigmas": seen.misfit}
+    if seen.strength >= SIGNAL_SIGMAS:
+        metrics["detuning_mhz"] = seen.detuning_mhz.value
+    return Finding(status, reason, r2=seen.r2, metrics=metrics, traces=seen.traces)
+
+
+TASK = Task(SPEC, measure)

@@ -1,0 +1,66 @@
+"""The delays and phases of a round of Ramsey fringes."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qubitune.tasks.routines.pulses import SQUARE_HPI_NS
+from qubitune.tasks.routines.settings import fixed_sweep
+from qubitune.tasks.task import Context
+
+# The phase that gathers during the two pulses equals that of a longer wait.
+_PULSES_NS = 4 / math.pi * SQUARE_HPI_NS
+_MOST_NUDGE_MHZ = 1.5
+_DENSE_UNTIL_NS = 12e3
+# Delays in units of T2*. Neighbours are alike, so that what one leaves the next cancels.
+# The early ones are where a beat would take the envelope below 1/e before its time.
+_CLOSE = np.array([0.88, 1, 1.08, 1.2, 1.6, 1.13, 1.02, 0.93, 0.8, 0.47, 0.29, 0.13, 0, 0.004, 0.7])
+_CLOSE_PHASE_RAD = math.radians(24)
+
+
+@dataclass(frozen=True)
+class Design:
+    """Each delay is played with the second pulse at plus and at minus `phase_rad`."""
+
+    drive_ghz: float
+    delays_ns: NDArray[np.float64]
+    phase_rad: float
+    nudged: bool
+    """Whether some delays are driven off `drive_ghz`, to show which way the fringes count."""
+
+    @property
+    def phases_rad(self) -> NDArray[np.float64]:
+        return np.tile([self.phase_rad, -self.phase_rad], len(self.delays_ns))
+
+    @property
+    def times_us(self) -> NDArray[np.float64]:
+        return np.repeat(self.delays_ns + _PULSES_NS, 2) / 1e3
+
+    @property
+    def nudges_mhz(self) -> NDArray[np.float64]:
+        """A quarter of a turn each, so that the two ways of counting differ by half a turn."""
+        pattern = np.repeat(np.resize([0, 1, 0, -1], len(self.delays_ns)), 2) * self.nudged
+        return np.asarray(pattern * np.minimum(0.25 / self.times_us, _MOST_NUDGE_MHZ))
+
+
+def search_design(context: Context, drive_ghz: float, longest_ns: float) -> Design:
+    """Both quadratures at delays in a geometric series, which no detuning can alias."""
+    longest_ns = max(longest_ns, 600.0)
+    # Short delays only tell the turns apart. Most go where a second line would show.
+    top_ns = min(longest_ns, _DENSE_UNTIL_NS)
+    sparse_ns, dense_ns = _series(14, top_ns / 16, 2.0), _series(top_ns / 16, top_ns, 1.25)
+    delays_ns = [0, *sparse_ns, *dense_ns, *_series(top_ns, longest_ns, 1.3), longest_ns]
+    return Design(drive_ghz, context.on_grid(delays_ns), np.pi / 4, nudged=True)
+
+
+def _series(first: float, end: float, most_ratio: float) -> NDArray[np.float64]:
+    return np.geomspace(first, end, math.ceil(math.log(end / first, most_ratio)), endpoint=False)
+
+
+def close_design(context: Context, drive_ghz: float, t2_star_ns: float) -> Design:
+    """On resonance, with both phases near the top of the fringe, where its height shows."""
+    fixed_ns = fixed_sweep(context)
+    delays_ns = t2_star_ns * _CLOSE if fixed_ns is None else fixed_ns
+    return Design(drive_ghz, context.on_grid(delays_ns), _CLOSE_PHASE_RAD, nudged=False)

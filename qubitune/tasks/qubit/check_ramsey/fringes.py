@@ -1,0 +1,157 @@
+"""One round of Ramsey fringes, and its fit."""
+
+import math
+from collections.abc import Generator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qubitune.hardware.program import Program, Readings, Sweep, Wait
+from qubitune.tasks.analysis import Fit, fit_separable
+from qubitune.tasks.qubit.check_ramsey.designs import Design
+from qubitune.tasks.qubit.check_ramsey.second_line import envelope, lead_of_one_line
+from qubitune.tasks.routines.contrast import Contrast, both_ways, read_contrast
+from qubitune.tasks.routines.effort import Effort
+from qubitune.tasks.routines.ladder import best_peak
+from qubitune.tasks.routines.noise import errors_of
+from qubitune.tasks.routines.pulses import SQUARE_HPI_NS, Pulse
+from qubitune.tasks.routines.settings import readout
+from qubitune.tasks.task import Context, Estimate, Trace
+
+Array = NDArray[np.float64]
+
+_WIDEST_MHZ = 50.0
+_COARSE_US = 0.8
+_USUAL_POWER, _POWER_SPREAD = 1.2, 0.2
+_DECAY_GUESSES = np.array([3.0, 0.8, 0.25, 0.08, 0.025])
+
+
+@dataclass(frozen=True)
+class Fringes:
+    frequency_ghz: Estimate
+    t2_star: Estimate
+    """The logarithm of the time in ns."""
+    way: int
+    """+1 if a qubit above the drive advances the phase, -1 on a backend that counts it back."""
+    margin: float
+    """The lead in chi-squared over any other frequency, and over the other way."""
+    one_line_lead: float
+    """The lead in chi-squared over a pair of lines with another mean. Searches only."""
+    data: Contrast
+    fit: Fit
+    traces: tuple[Trace, ...]
+
+
+def measure_fringes(
+    context: Context, effort: Effort, design: Design, ways: tuple[int, ...]
+) -> Generator[Program, Readings, Fringes]:
+    setting, flip_rad = both_ways(2 * len(design.delays_ns))
+    amplitude = min(context.inputs["control_amplitude"], context.max_amplitude)
+    first = Pulse(design.drive_ghz, amplitude, SQUARE_HPI_NS).play()
+    first = replace(first, frequency_ghz=design.drive_ghz + design.nudges_mhz[setting] / 1e3)
+    second = replace(first, phase_rad=design.phases_rad[setting] + flip_rad)
+    sweep = Sweep((first, Wait(design.delays_ns[setting // 2]), second), readout(context))
+    readings = yield effort.program(sweep)
+    data = read_contrast(readings, effort, math.sqrt(2) * math.cos(design.phase_rad))
+
+    searches = sorted(((*_search(design, data, way), way) for way in ways), reverse=True)
+    score, margin, detuning_mhz, decay_us, way = searches[0]
+    if len(searches) > 1:
+        margin = min(margin, score - searches[1][0])
+    times_us, known_rad = design.times_us, _known_phase(design, way)
+
+    def tone(detuning: float, log_decay: float, power: float) -> list[Array]:
+        phase_rad = known_rad + way * 2 * np.pi * detuning * times_us
+        height = envelope(times_us / math.exp(log_decay), power)
+        return [height * np.cos(phase_rad), height * np.sin(phase_rad)]
+
+    longest = math.log(times_us.max())
+    fit = fit_separable(
+        tone,
+        data.y,
+        [detuning_mhz + 1e-5, math.log(decay_us), 1.4],
+        sigma=data.sigma,
+        lower=[-math.inf, longest - 7, 0.6],
+        upper=[math.inf, longest + 4, 3.0],
+    )
+    (detuning_mhz, log_decay, _), errors = fit.parameters, errors_of(fit)
+    lead = math.inf
+    if design.nudged:
+        phases_rad = known_rad + way * 2 * np.pi * detuning_mhz * times_us
+        lead = lead_of_one_line(times_us, phases_rad, data.y, data.sigma, math.exp(log_decay))
+    return Fringes(
+        frequency_ghz=Estimate(design.drive_ghz + detuning_mhz / 1e3, errors[0] / 1e3),
+        t2_star=_t2_star(context, fit),
+        way=way,
+        margin=margin,
+        one_line_lead=lead,
+        data=data,
+        fit=fit,
+        traces=_traces(design, data, way, fit),
+    )
+
+
+def _t2_star(context: Context, fit: Fit) -> Estimate:
+    """One round says little about the envelope's power, on which the error of T2* rests.
+
+    So the fit is combined with what is usual: the part of the decay that an echo undoes is
+    Gaussian, and the rest exponential.
+    """
+    _, log_decay, power = fit.parameters
+    echo_us = context.inputs.get("t2_echo")
+    usual = 2 - min(math.exp(log_decay) / echo_us, 1.0) if echo_us else _USUAL_POWER
+    _, decay_error, power_error = errors_of(fit)
+    (decay_spread, shared), (_, power_spread) = fit.inverse[-2:, -2:]
+    correlation = float(np.nan_to_num(shared / np.sqrt(abs(decay_spread * power_spread))))
+    trust = 1 - _POWER_SPREAD**2 / (power_error**2 + _POWER_SPREAD**2)
+    step = trust * (usual - power)
+    shift = min(max(correlation * decay_error / power_error * step, -0.3), 0.3)
+    error = decay_error * math.sqrt(max(1 - trust * correlation**2, 0.1)) * power / (power + step)
+    return Estimate(log_decay + shift + math.log(1e3), error)
+
+
+def _traces(design: Design, data: Contrast, way: int, fit: Fit) -> tuple[Trace, ...]:
+    """Both quadratures, as they would be with every delay driven at the same frequency."""
+    order = np.argsort(design.delays_ns)
+    plus, minus = np.reshape([data.y, fit.curve], (2, -1, 2)).transpose(2, 0, 1)
+    z = (plus + minus) / math.cos(design.phase_rad) + 1j * (minus - plus) / math.sin(
+        design.phase_rad
+    )
+    z *= np.exp(2j * np.pi * way * (design.nudges_mhz * design.times_us)[::2])
+    z = math.copysign(0.5, fit.coefficients[0]) * z[:, order]
+    return tuple(
+        Trace(label, "delay (ns)", design.delays_ns[order], y, curve)
+        for label, (y, curve) in (("In phase", z.real), ("Quadrature", z.imag))
+    )
+
+
+def _known_phase(design: Design, way: int) -> Array:
+    return design.phases_rad - way * 2 * np.pi * design.nudges_mhz * design.times_us
+
+
+def _search(design: Design, data: Contrast, way: int) -> tuple[float, float, float, float]:
+    """The best score, its margin, and the detuning and decay time that give it.
+
+    Short delays are searched over the whole range first, then all of them near the result.
+    """
+    times_us, weights = design.times_us, data.sigma**-2
+    signal = data.y * weights * np.exp(1j * _known_phase(design, way))
+    decays_us = _DECAY_GUESSES * times_us.max()
+    heights = envelope(np.outer(1 / decays_us, times_us))
+    centre_mhz, half_mhz, margin = 0.0, _WIDEST_MHZ, math.inf
+    reach_us = max(_COARSE_US, float(np.sort(times_us)[len(times_us) // 3]))
+    if not design.nudged:
+        half_mhz, reach_us = 1.5 / times_us.max(), math.inf
+    while True:
+        used = times_us <= reach_us
+        step_mhz = 0.12 / times_us[used].max()
+        grid_mhz = centre_mhz + np.arange(-half_mhz, half_mhz, step_mhz)
+        turns = (2 * np.pi * way * np.outer(times_us[used], grid_mhz)).astype(np.float32)
+        sums = (heights * signal)[:, used] @ (np.cos(turns) + 1j * np.sin(turns))
+        scores = 2 * np.abs(sums) ** 2 / (heights[:, used] ** 2 @ weights[used] + 1e-300)[:, None]
+        row, column, lead = best_peak(scores)
+        centre_mhz, margin = float(grid_mhz[column]), min(margin, lead)
+        if used.all():
+            return float(scores[row, column]), margin, centre_mhz, float(decays_us[row])
+        half_mhz, reach_us = 2 / reach_us, 20 * reach_us

@@ -1,0 +1,162 @@
+"""Finds a line's resonators, and then which of them answers this qubit's own drive line."""
+
+from collections.abc import Generator
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from qubitune.hardware.program import Play, Program, Readings, Sweep
+from qubitune.model import parameters as p
+from qubitune.model.statuses import SUCCESS, FitReliability
+from qubitune.model.task_spec import READOUT_DURATION, Input, Output, RunParameter, TaskSpec
+from qubitune.tasks.qubit.check_resonator_spectroscopy.line import (
+    Dip,
+    design_values,
+    find_powers,
+    scan_line,
+)
+from qubitune.tasks.routines.noise import excess_sigmas
+from qubitune.tasks.routines.settings import ANY_FREQUENCY, READOUT_INPUTS, readout
+from qubitune.tasks.routines.shots import NOISE_RISE, amplifier_noise
+from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
+
+# The qubit's frequency is not known yet, so a strong drive steps across where it may be: how far
+# either side and in what steps (GHz), in multiples of `control_amplitude`, and with how many shots.
+_DRIVES = ((0.15, 0.03, 6.0, 48), (0.72, 0.04, 12.0, 64), (0.72, 0.02, 20.0, 128))
+_DURATIONS_NS = (100.0, 74.0, 126.0)
+_IDLE_POINTS = 4
+_ANSWER_SIGMAS = 6.0
+
+
+def measure(context: Context) -> Rounds:
+    scan = yield from scan_line(context)
+    designs_ghz = design_values(context, "readout_frequency")
+
+    def failure(status: str, reason: str) -> Finding:
+        reliability = FitReliability.RELIABLE if scan.dips else FitReliability.NO_FIT
+        return Finding(status, reason, r2=scan.r2, reliability=reliability, traces=(scan.trace,))
+
+    window = f"from {scan.trace.x[0]:.3f} to {scan.trace.x[-1]:.3f} GHz"
+    if not scan.dips and not scan.transmits:
+        return failure("NO_SIGNAL", f"Only noise comes back from the readout line {window}.")
+    if not scan.dips:
+        return failure("MISSING_PEAKS", f"The line transmits, but has no dip {window}.")
+
+    dips = yield from find_powers(context, scan)
+    answers = yield from _drive_qubit(context, dips)
+    best = int(np.argmax(answers))
+    centres_ghz = [dip.line.centre for dip in dips]
+    expected = int(np.abs(np.array(centres_ghz) - context.inputs["readout_frequency"]).argmin())
+    # A resonator that is hidden behind another may not show its qubit's answer at all.
+    suspect = best if answers[best] >= _ANSWER_SIGMAS else expected
+    if overlap := _overlap(dips, suspect, designs_ghz):
+        return failure("OVERLAPPING_RESONATORS", overlap)
+    if answers[best] < _ANSWER_SIGMAS:
+        silent = f"None of the line's {len(dips)} resonators answers this qubit's drive"
+        if still := [f"{dip.line.centre:.4f}" for dip in dips if not dip.moves]:
+            reason = f"{silent}, and power does not shift the one at {' or '.join(still)} GHz."
+            return failure("NO_POWER_DEPENDENCE", reason)
+        status = "MISSING_PEAKS" if len(dips) < len(designs_ghz) else "NO_QUBIT_RESPONSE"
+        return failure(status, f"{silent}.")
+
+    mine = dips[best].line
+    if sum(answer > max(_ANSWER_SIGMAS, 0.6 * answers[best]) for answer in answers) > 1:
+        return failure("SEVERAL_RESPONSES", "More than one resonator answers this qubit's drive.")
+
+    reason = f"The resonator at {mine.centre:.4f} GHz answers this qubit's drive."
+    if expected != best:
+        reason += f" The one at {centres_ghz[expected]:.4f} GHz was expected to."
+    amplitude = dips[best].amplitude
+    values = {
+        "readout_frequency": Estimate(mine.centre, mine.centre_error),
+        "readout_amplitude": Estimate(amplitude, 0.2 * amplitude),
+    }
+    metrics = {"linewidth_mhz": mine.width * 1e3, "response_sigmas": answers[best]}
+    return Finding(SUCCESS, reason, values, scan.r2, metrics, traces=(scan.trace,))
+
+
+def _drive_qubit(context: Context, dips: list[Dip]) -> Generator[Program, Readings, list[float]]:
+    """How clearly each resonator changes when this qubit is driven, in sigmas."""
+    noises = []
+    for reach_ghz, step_ghz, strength, shots in (*_DRIVES, *[_DRIVES[-1]] * 2):
+        offsets_ghz = np.linspace(-reach_ghz, reach_ghz, round(2 * reach_ghz / step_ghz) + 1)
+        amplitude = min(strength * context.inputs["control_amplitude"], context.max_amplitude)
+        driven = np.arange(-_IDLE_POINTS, len(offsets_ghz)) >= 0
+        drive = Play(
+            context.inputs["qubit_frequency"] + np.pad(offsets_ghz, (_IDLE_POINTS, 0)),
+            np.where(driven, amplitude, 0.0),
+            np.resize(context.on_grid(_DURATIONS_NS), len(driven)),
+        )
+        sweeps = tuple(
+            Sweep(
+                (drive,),
+                replace(readout(context), frequency_ghz=dip.line.centre, amplitude=dip.amplitude),
+            )
+            for dip in dips
+        )
+        readings = yield Program(sweeps, shots, single_shot=True)
+        answers = []
+        for iq in readings:
+            means = iq.mean(axis=1)
+            # The whole spread of the shots, since readout that excites the qubit adds to it.
+            variance = float(np.var(iq, axis=1, ddof=1).mean()) / (2 * shots) + 1e-300
+            chi_squared = float(np.sum(np.abs(means - means.mean()) ** 2)) / variance
+            answers.append(excess_sigmas(chi_squared, 2 * len(means) - 2))
+        noises.append(amplifier_noise(readings[0]))
+        # Silence counts only from a last look that met no burst of noise.
+        is_silent = len(noises) >= len(_DRIVES) and noises[-1] < NOISE_RISE * min(noises)
+        if max(answers) >= _ANSWER_SIGMAS or is_silent:
+            break
+    return answers
+
+
+def _overlap(dips: list[Dip], index: int, designs_ghz: list[float]) -> str | None:
+    """What shows that another resonator lies on this one, if anything does."""
+    mine, others = dips[index].line, [dip.line for dip in dips if dip is not dips[index]]
+    if any(abs(other.centre - mine.centre) < (other.width + mine.width) / 2 for other in others):
+        return f"Two resonators lie within a linewidth of each other at {mine.centre:.4f} GHz."
+    if _is_merged([dip.line.centre for dip in dips], index, designs_ghz):
+        return (
+            f"The line shows {len(dips)} resonators for {len(designs_ghz)} qubits, and this "
+            f"qubit's at {mine.centre:.4f} GHz lies where two are expected."
+        )
+    return None
+
+
+def _is_merged(centres_ghz: list[float], index: int, designs_ghz: list[float]) -> bool:
+    """Whether the dips match the design clearly better if this one holds several resonators."""
+    if len(centres_ghz) >= len(designs_ghz):
+        return False
+    least = {True: np.inf, False: np.inf}
+    for cuts in combinations(range(1, len(designs_ghz)), len(centres_ghz) - 1):
+        counts = np.diff([0, *cuts, len(designs_ghz)])
+        misfit = float(np.sum((np.repeat(centres_ghz, counts) - designs_ghz) ** 2))
+        merged = bool(counts[index] > 1)
+        least[merged] = min(least[merged], misfit)
+    return least[True] + float(np.median(np.diff(designs_ghz)) / 4) ** 2 < least[False]
+
+
+TASK = Task(
+    TaskSpec(
+        name="CheckResonatorSpectroscopy",
+        inputs=(*READOUT_INPUTS, ANY_FREQUENCY, Input(parameter=p.CONTROL_AMPLITUDE)),
+        outputs=(
+            Output(parameter=p.READOUT_FREQUENCY, provisional=True),
+            Output(parameter=p.READOUT_AMPLITUDE, provisional=True),
+        ),
+        run_parameters=(
+            RunParameter(
+                name="frequency_range",
+                kind="range",
+                description="Where to look for the line's resonators, GHz.",
+                minimum=p.READOUT_FREQUENCY.minimum,
+                maximum=p.READOUT_FREQUENCY.maximum,
+            ),
+            READOUT_DURATION,
+        ),
+        typical_chip_seconds=1.1,
+        max_chip_seconds=240,
+    ),
+    measure,
+)

@@ -1,0 +1,146 @@
+"""Measures how long the qubit stays excited."""
+
+import math
+from collections.abc import Generator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qubitune.hardware.program import Program, Readings, Repeat, Step, Sweep, Wait
+from qubitune.model import parameters as p
+from qubitune.model.task_spec import Output, TaskSpec
+from qubitune.tasks.analysis import Fit, Projection, evidence, fit_separable, project
+from qubitune.tasks.routines import lifetime, settings
+from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
+from qubitune.tasks.routines.noise import SIGNAL_SIGMAS, errors_of, point_variance
+from qubitune.tasks.routines.pulses import Pulse
+from qubitune.tasks.routines.refinement import Aim, Look
+from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
+
+SPEC = TaskSpec(
+    name="CheckT1",
+    inputs=(*lifetime.HPI_INPUTS, settings.T1_HINT, settings.T2_ECHO_HINT),
+    outputs=(Output(parameter=p.T1),),
+    run_parameters=lifetime.RUN_PARAMETERS,
+    typical_chip_seconds=2.4,
+    max_chip_seconds=MAX_CHIP_SECONDS,
+)
+
+# Delays in units of the guess. Points without a pulse stand in for the costly long delays.
+_CLOSE = np.concatenate((np.zeros(6), [0.2, 0.4], np.linspace(0.65, 1.45, 24), [1.9, 2.6]))
+_WIDE = np.concatenate((np.zeros(4), [0.02, 0.04, 0.07], np.geomspace(0.12, 3.5, 27)))
+_UNPULSED_SHARE = 0.42
+# Beside a small flip, what the readout itself excites would bias the decay.
+_MOST_LEFT_BY_FULL_TURN = 0.7
+_MOST_TILT = 0.55
+_REST_LIFETIMES = 2.2
+# An imperfect pulse or readout shrinks the signal, but not the randomness of a shot.
+_USUAL_FLIP = 0.9
+# With less rest than this, the result would lean on the model of what is left over.
+_LEAST_REST_LIFETIMES = 1.6
+
+
+def measure(context: Context) -> Rounds:
+    first = lifetime.first_aim(context, {"t1": 1.0, "t2_echo": 1.0})
+    effort = Effort(context, 32 if first.wide else 130, _REST_LIFETIMES)
+    half, reading = Pulse.stored(context, "hpi"), settings.readout(context)
+
+    def probe(aim: Aim) -> Generator[Program, Readings, Look | Finding]:
+        if aim.guess != first.guess:
+            effort.rest_for(lifetime.in_ns(aim.guess))
+        delays_ns = lifetime.delays_for(context, aim, _CLOSE, _WIDE)
+        waits_ns, pulsed = _lay_out(delays_ns)
+        steps = (Repeat((half.play(),), 2 * pulsed.astype(np.int64)), Wait(waits_ns))
+        iq, checks = yield effort.program(Sweep(steps, reading), Sweep(_checks(half), reading))
+
+        signal = project(iq)
+        fit, bend = _fit(signal, waits_ns, pulsed, effort)
+        found, (ground, swing) = Estimate(fit.parameters[0], errors_of(fit)[0]), fit.coefficients
+        least_ns = _LEAST_REST_LIFETIMES * settings.rest_factor(context) * math.exp(found.value)
+        rested = effort.rest_ns >= least_ns
+        shown = np.flatnonzero(pulsed)[np.argsort(waits_ns[pulsed > 0], kind="stable")]
+        population, curve = (np.array([signal.y, fit.curve])[:, shown] - ground) / (swing or 1.0)
+        look = Look(
+            value=found,
+            strength=math.sqrt(fit.r2 / (1 - fit.r2 + 1e-9) * fit.dof),
+            misfit=bend,
+            r2=fit.r2,
+            traces=(Trace("Excited population", "delay (ns)", delays_ns, population, curve),),
+            instead=lifetime.better_aim(context, aim, delays_ns, found, rested),
+        )
+        fault = _pulse_fault((signal.apply(checks) - ground) / (swing or 1.0), population - curve)
+        if fault and look.strength >= SIGNAL_SIGMAS:
+            return Finding("POOR_PULSE", fault, r2=look.r2, traces=look.traces)
+        return look
+
+    return (yield from lifetime.measure_lifetime("t1", probe, first, effort))
+
+
+def _checks(half: Pulse) -> tuple[Step, ...]:
+    """A full turn, then two points that read alike only if the drive is on resonance."""
+    later = half.play(np.array([0, np.pi / 2, -np.pi / 2]))
+    return half.play(), Repeat((later,), np.array([3, 1, 1]))
+
+
+def _pulse_fault(checks: NDArray[np.float64], residuals: NDArray[np.float64]) -> str | None:
+    turned, one_way, other_way = checks
+    noise = float(np.std(residuals))
+    if turned - 3.5 * noise > _MOST_LEFT_BY_FULL_TURN:
+        return "Two π/2 pulses barely flip the qubit: four leave it about as excited, or more."
+    if abs(one_way - other_way) - 3.5 * math.sqrt(2) * noise > _MOST_TILT:
+        return "The qubit is several MHz off the drive, so two π/2 pulses do not fully flip it."
+    return None
+
+
+def _lay_out(delays_ns: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Each point's wait, and whether it has a pulse. `delays_ns` must rise.
+
+    Early, late and unpulsed points are each spread evenly through the sweep. All then inherit the
+    same residue, whose effect would otherwise depend on how well the pulse flips the qubit.
+    """
+    middle_ns = delays_ns[len(delays_ns) // 2]
+    is_early = delays_ns < 0.15 * middle_ns
+    # The unpulsed points wait too, or what the readout excites would lift the ground level.
+    unpulsed_ns = np.full(round(_UNPULSED_SHARE * len(delays_ns)), middle_ns)
+    kinds = (delays_ns[is_early], delays_ns[~is_early], unpulsed_ns)
+    places = np.concatenate([(np.arange(len(kind)) + 0.5) / len(kind) for kind in kinds])
+    order = np.argsort(places, kind="stable")
+    return np.concatenate(kinds)[order], (order < len(delays_ns)).astype(float)
+
+
+def _fit(
+    signal: Projection,
+    waits_ns: NDArray[np.float64],
+    pulsed: NDArray[np.float64],
+    effort: Effort,
+) -> tuple[Fit, float]:
+    """The fit of an exponential, and the evidence in sigmas that the decay bends away from it."""
+    y, across = signal.y, signal.across
+
+    def basis(log_t1: float, power: float = 1.0) -> list[NDArray[np.float64] | float]:
+        t1_ns = math.exp(log_t1)
+        kept, outlives_rest = (
+            np.exp(-((waits_ns / t1_ns) ** power)),
+            math.exp(-effort.rest_ns / t1_ns),
+        )
+        excited = np.zeros(len(y))
+        # Each point starts from what the one before it left, so go round the sweep twice.
+        level, flips, keeps = 0.0, pulsed.tolist(), kept.tolist()
+        for index in [*range(len(y))] * 2:
+            level = abs(flips[index] - level * outlives_rest) * keeps[index]
+            excited[index] = level
+        return [1.0, excited]
+
+    starts, lower, upper = lifetime.search_limits(waits_ns)
+    rough = fit_separable(basis, y, starts, lower=[lower], upper=[upper])
+    effort.note_noise(across, rough.coefficients[1])
+    swing, excited = rough.coefficients[1] / _USUAL_FLIP, rough.basis[1] * _USUAL_FLIP
+    sigma = np.sqrt(point_variance(across, swing, excited, effort.shots))
+    fit = fit_separable(basis, y, rough.parameters, sigma=sigma, lower=[lower], upper=[upper])
+    bent = fit_separable(
+        basis, y, [*fit.parameters, 1], sigma=sigma, lower=[lower, 0.2], upper=[upper, 3]
+    )
+    return fit, evidence(fit, bent)
+
+
+TASK = Task(SPEC, measure)

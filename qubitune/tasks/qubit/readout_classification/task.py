@@ -1,0 +1,208 @@
+"""Counts how often single shots of each state are read right, from a qubit that has relaxed."""
+
+import math
+from collections.abc import Generator
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qubitune.hardware.program import Measure, Program, Readings, Sweep, Wait
+from qubitune.model import parameters as p
+from qubitune.model.statuses import SUCCESS, FitReliability
+from qubitune.model.task_spec import Input, Output, TaskSpec
+from qubitune.tasks.analysis import fit_separable
+from qubitune.tasks.qubit.readout_classification.cycles import Batch, Count, Cycle, count
+from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS
+from qubitune.tasks.routines.pulses import Pulse
+from qubitune.tasks.routines.settings import (
+    EFFORT_PARAMETERS,
+    T1_HINT,
+    lifetime_ns,
+    number,
+    readout,
+    rest_factor,
+)
+from qubitune.tasks.routines.shots import NOISE_RISE, Signal, amplifier_noise, probe_relaxation
+from qubitune.tasks.task import Context, Finding, Rounds, Task, Trace
+
+# One sigma. With 0.1 points for the model, it keeps the fidelity within a point at 4.5 sigma.
+_TARGET_ERROR = 0.002
+# A shot of the brief cycle tells about this many times more than one of the first round.
+_BRIEF_YIELD = 1.2
+_FIRST_SHOTS, _LEAST_SHOTS, _MOST_SHOTS = 1400, 300, 100_000
+_MOST_PLAYING_SECONDS = 0.8 * MAX_CHIP_SECONDS
+_LEAST_FIDELITY = 0.7
+# The rests are laid out for one T1, and a round that shows another by this factor is repeated.
+_MOST_T1_SURPRISE = 1.35
+# Below this no rest is short enough to show a residue, and to wait it out costs little.
+_SHORT_T1_NS = 14e3
+_SHORTEST_T1_NS = 1e3
+
+# Fringes this early show a detuning of 0.5 to 15 MHz, and a smaller one spoils no pi pulse.
+_FRINGE_DELAYS_NS = np.array([0.0, 30.0, 100.0])
+_FRINGE_SHOTS, _FRINGE_REST_LIFETIMES = 200, 2.5
+_LEAST_REST_NS = 20e3
+_LARGEST_FRINGE = 0.27
+
+
+def measure(context: Context) -> Rounds:
+    return _Classification(context).measure()
+
+
+class _Classification:
+    def __init__(self, context: Context) -> None:
+        self.context, self.reading = context, readout(context)
+        self.half = Pulse.stored(context, "drag_hpi")
+        self.flip = (self.half.play(), self.half.play())
+        self.is_relaxed = not context.capabilities.keeps_shot_order
+        self.fixed_shots = int(number(context, "shots") or 0)
+        self.precision = number(context, "precision") or 1.0
+        self.batches, self.seconds = list[Batch](), 0.0
+
+    def measure(self) -> Rounds:
+        found = yield from self.first_round()
+        if isinstance(found, Finding):
+            return found
+        for _ in range(0 if self.fixed_shots else 3):
+            noises = [amplifier_noise(batch.shots) for batch in self.batches]
+            if not (more := self.missing_shots(found)) or max(noises) > NOISE_RISE * min(noises):
+                break
+            if self.seconds > 0.9 * _MOST_PLAYING_SECONDS:
+                break
+            cycle = self.batches[0].cycle
+            if not self.is_relaxed:
+                cycle = Cycle.brief(found.t1_ns, found.heating)
+                more /= _BRIEF_YIELD if len(self.batches) == 1 else 1.0
+            found = yield from self.play(cycle, max(math.ceil(more), _LEAST_SHOTS), found.t1_ns)
+
+        rest_ns = _FRINGE_REST_LIFETIMES * rest_factor(self.context) * found.t1_ns
+        sweeps = (_fringes(self.context, self.half, self.reading),)
+        rest_ns = round(max(rest_ns, _LEAST_REST_NS), -2)
+        (fringes,) = yield Program(sweeps, _FRINGE_SHOTS, rest_ns, single_shot=True)
+        noises = [amplifier_noise(each) for each in (*(b.shots for b in self.batches), fringes)]
+        return _judge(found, fringes, noises, is_precise=not self.missing_shots(found))
+
+    def first_round(self) -> Generator[Program, Readings, Count | Finding]:
+        """Tries the stored T1 only where the round itself would show it to be wrong."""
+        shots = self.fixed_shots or round(_FIRST_SHOTS * self.precision**2)
+        t1_ns = lifetime_ns(self.context, "t1") or 0.0
+        if not self.is_relaxed and t1_ns > _SHORT_T1_NS:
+            found = yield from self.play(Cycle.stirring(t1_ns), shots, t1_ns)
+            if _is_readable(found) and _is_near(found.t1_ns, t1_ns):
+                return found
+            self.batches.clear()
+        probed = yield from probe_relaxation(self.context, self.flip, self.reading)
+        if isinstance(probed, Finding):
+            return probed
+        t1_ns = probed[0]
+        self.is_relaxed |= t1_ns < _SHORT_T1_NS
+        cycle = Cycle.relaxed(t1_ns) if self.is_relaxed else Cycle.stirring(t1_ns)
+        return (yield from self.play(cycle, shots, t1_ns))
+
+    def play(self, cycle: Cycle, shots: int, t1_ns: float) -> Generator[Program, Readings, Count]:
+        one = cycle.program(self.context, self.flip, self.reading, shots=1)
+        affordable = int((_MOST_PLAYING_SECONDS - self.seconds) / one.playing_seconds)
+        program = replace(one, shots=max(min(shots, affordable, _MOST_SHOTS), 2))
+        self.seconds += program.playing_seconds
+        (iq,) = yield program
+        self.batches.append(Batch(cycle, iq))
+        # The probe cannot resolve the shortest lifetimes, and only for those does this matter.
+        stored_ns = lifetime_ns(self.context, "t1") if t1_ns < _SHORT_T1_NS else None
+        unflipped = self.half.duration_ns / max(stored_ns or t1_ns, _SHORTEST_T1_NS)
+        return count(self.batches, t1_ns, self.reading.duration_ns, self.is_relaxed, unflipped)
+
+    def missing_shots(self, found: Count) -> float:
+        """For each state. A readout that has failed is not worth any."""
+        if not _is_readable(found):
+            return 0.0
+        times = (
+            found.values["average_readout_fidelity"].error * self.precision / _TARGET_ERROR
+        ) ** 2
+        return found.states.shape[1] * (1.05 * times - 1) if times > 1 else 0.0
+
+
+def _is_readable(found: Count) -> bool:
+    return (found.analysis.value or 0.0) >= _LEAST_FIDELITY
+
+
+def _is_near(t1_ns: float, expected_ns: float) -> bool:
+    return abs(math.log(t1_ns / expected_ns)) < math.log(_MOST_T1_SURPRISE)
+
+
+def _fringes(context: Context, half: Pulse, reading: Measure) -> Sweep:
+    """Pairs of points that read alike only if the drive is on the qubit's frequency."""
+    phases_rad = np.tile([np.pi / 2, -np.pi / 2], len(_FRINGE_DELAYS_NS))
+    wait = Wait(context.on_grid(np.repeat(_FRINGE_DELAYS_NS, 2)))
+    return Sweep((half.play(), wait, half.play(phases_rad)), reading)
+
+
+def _judge(found: Count, fringes: Signal, noises: list[float], is_precise: bool) -> Finding:
+    states, analysis = found.states, found.analysis
+    swing = complex(states[1].mean() - states[0].mean()) or 1e-300
+    along = ((states - states[0].mean()) / swing).real
+    traces, r2 = _histograms(along)
+    finding = Finding(SUCCESS, "", r2=r2, traces=traces)
+    if (rise := max(noises) / min(noises)) > NOISE_RISE:
+        reason = f"The readout noise changed by a factor of {rise:.1f} during the measurement."
+        return replace(finding, status="NOISE_BURST", reason=reason)
+    pairs = (fringes / swing).real
+    tilt = float(np.abs(np.diff(pairs.mean(axis=1).reshape(-1, 2))).max())
+    if tilt > max(_LARGEST_FRINGE, 4 * float(pairs.std()) * math.sqrt(2 / _FRINGE_SHOTS)):
+        reason = "The qubit is off its drive frequency, so the pi pulse does not fully excite it."
+        return replace(finding, status="FREQUENCY_MISMATCH", reason=reason)
+    if not _is_readable(found):
+        reason = f"Single shots barely tell the two states apart. {analysis.reason}"
+        return replace(
+            finding, status="OVERLAPPING_BLOBS", reason=reason, reliability=analysis.reliability
+        )
+    fidelity, error = found.values["average_readout_fidelity"]
+    if not is_precise:
+        reason = f"{states.shape[1]} shots give the fidelity only to {error:.2%}."
+        return replace(
+            finding, status="TOO_FEW_SHOTS", reason=reason, reliability=FitReliability.UNRELIABLE
+        )
+    return replace(
+        finding, reason=f"{fidelity:.1%} of single shots are read right.", values=found.values
+    )
+
+
+def _histograms(along: NDArray[np.float64]) -> tuple[tuple[Trace, ...], float]:
+    """Each state as two Gaussian clouds of one width, and the r2 of the poorer fit."""
+    centres = np.median(along, axis=1)
+    width = 1.4826 * float(np.median(np.abs(along[0] - centres[0]))) + 1e-9
+    edges = np.linspace(centres.min() - 4 * width, centres.max() + 4 * width, 61)
+    x = (edges[1:] + edges[:-1]) / 2
+    clouds = list(np.exp(-(((x - centres[:, None]) / width) ** 2) / 2))
+    counts = [np.histogram(shots, edges)[0].astype(float) for shots in along]
+    fits = [fit_separable(lambda: clouds, y) for y in counts]
+    traces = tuple(
+        Trace(f"Prepared in {state}", "signal along the axis", x, counts[state], fit.curve)
+        for state, fit in enumerate(fits)
+    )
+    return traces, min(fit.r2 for fit in fits)
+
+
+TASK = Task(
+    TaskSpec(
+        name="ReadoutClassification",
+        inputs=(
+            Input(parameter=p.QUBIT_FREQUENCY, tolerance=700e-6),
+            Input(parameter=p.DRAG_HPI_AMPLITUDE, relative_tolerance=0.015),
+            Input(parameter=p.DRAG_HPI_LENGTH, tolerance=0.0),
+            Input(parameter=p.DRAG_HPI_BETA),
+            Input(parameter=p.READOUT_FREQUENCY, tolerance=20e-6),
+            Input(parameter=p.READOUT_AMPLITUDE, relative_tolerance=0.005),
+            T1_HINT,
+        ),
+        outputs=(
+            Output(parameter=p.AVERAGE_READOUT_FIDELITY),
+            Output(parameter=p.READOUT_FIDELITY_0),
+            Output(parameter=p.READOUT_FIDELITY_1),
+        ),
+        run_parameters=tuple(each for each in EFFORT_PARAMETERS if each.name != "interval"),
+        typical_chip_seconds=4.0,
+        max_chip_seconds=MAX_CHIP_SECONDS,
+    ),
+    measure,
+)

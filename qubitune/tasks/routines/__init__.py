@@ -1,0 +1,1 @@
+"""Measuring routines that several tasks share."""

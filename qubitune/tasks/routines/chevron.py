@@ -1,0 +1,161 @@
+"""Rabi oscillations at several drive frequencies, which give the rate and the detuning apart.
+
+A qubit detuned by d oscillates at hypot(rate, d), whichever way a backend counts phase.
+"""
+
+import math
+from collections.abc import Generator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qubitune.hardware.program import Play, Program, Readings, Sweep
+from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
+from qubitune.tasks.analysis import fit_separable, project
+from qubitune.tasks.routines.effort import Effort
+from qubitune.tasks.routines.noise import excess_sigmas, point_variance
+from qubitune.tasks.routines.settings import readout
+from qubitune.tasks.task import Context, Estimate, Trace
+
+CLOSE_OFFSETS_MHZ = np.array([0.0, -5.0, 5.0])
+# Uneven steps, so that a strong drive cannot pass for a weak one.
+CLOSE_DURATIONS_NS = 640 * np.linspace(0, 1, 30) ** 1.35
+
+_FASTEST_RATE_MHZ = 90.0
+_SEARCH_BEYOND_MHZ = 30.0
+_SEARCH_WITHIN_NS = 700.0
+# Chi-squared scatters this much more when the noise differs between points and is itself estimated.
+_UNEVEN_NOISE = 1.2
+
+
+@dataclass(frozen=True)
+class Chevron:
+    amplitude: float
+    rate_mhz: Estimate
+    """On resonance."""
+    detuning_mhz: Estimate
+    """The qubit's frequency less the central drive frequency."""
+    decay_ns: float
+    strength: float
+    """How far the pattern stands out from the noise, in sigmas."""
+    misfit: float
+    """How far the residuals exceed the noise, in sigmas."""
+    residue: float
+    """The least share of the excitation that can have outlived the rest."""
+    r2: float
+    traces: tuple[Trace, ...]
+    """One for each drive frequency."""
+    spectra: tuple[Trace, ...]
+    """The same points, with a trace for each pulse length."""
+
+    @property
+    def control_amplitude(self) -> Estimate:
+        value = self.amplitude * TARGET_RABI_RATE_MHZ / self.rate_mhz.value
+        return Estimate(value, value * self.rate_mhz.error / self.rate_mhz.value)
+
+    def scales_like(self, other: "Chevron") -> bool:
+        """Whether the rate follows the amplitude, as a two-photon line's does not."""
+        ours, theirs = self.control_amplitude, other.control_amplitude
+        errors = math.hypot(ours.error / ours.value, theirs.error / theirs.value)
+        return abs(math.log(ours.value / theirs.value)) < 0.25 + 4 * errors
+
+
+def measure_chevron(
+    context: Context,
+    effort: Effort,
+    frequency_ghz: float,
+    amplitude: float,
+    offsets_mhz: NDArray[np.float64] = CLOSE_OFFSETS_MHZ,
+    durations_ns: NDArray[np.float64] = CLOSE_DURATIONS_NS,
+) -> Generator[Program, Readings, Chevron]:
+    durations_ns = context.on_grid(durations_ns)
+    offset_mhz = np.repeat(offsets_mhz, len(durations_ns))
+    time_us = np.tile(durations_ns, len(offsets_mhz)) / 1e3
+    pulse = Play(frequency_ghz + offset_mhz / 1e3, amplitude, context.on_grid(time_us * 1e3))
+    (iq,) = yield effort.program(Sweep((pulse,), readout(context)))
+
+    y, across, _, _ = project(iq)
+    previous = np.arange(len(y)) - 1
+
+    def basis(
+        rate: float, detuning: float, decay: float, residue: float
+    ) -> list[NDArray[np.float64] | float]:
+        speed = np.hypot(rate, detuning - offset_mhz)
+        swinging = np.exp(-decay * time_us) * np.cos(2 * np.pi * speed * time_us)
+        excited = flipped = (rate / speed) ** 2 * (1 - swinging) / 2
+        # What is left of the previous point's excitation runs through the pulse upside down.
+        inherited = residue * (1 - 2 * flipped)
+        for _ in range(6):
+            excited = flipped + inherited * excited[previous]
+        return [1.0, excited]
+
+    rate, detuning = _search(y.reshape(len(offsets_mhz), -1), offsets_mhz, durations_ns)
+    starts = [[rate, detuning + 1e-3, decay, 0.1] for decay in (0.1, 2.0, 8.0)]
+    fit = fit_separable(
+        basis, y, starts, lower=[0.05, -math.inf, 0, 0], upper=[1e3, 1e3, 1e3, 0.85]
+    )
+    (rate, detuning, decay, residue), (ground, swing) = fit.parameters, fit.coefficients
+    swing, scatter = swing or 1.0, fit.variance + 1e-12 * float(np.mean(np.abs(iq) ** 2)) + 1e-300
+    effort.note_noise(across, swing)
+
+    variance = point_variance(across, swing, (fit.curve - ground) / swing, effort.shots)
+    # The points that fix the rate, half way up each swing, are noisier than the average.
+    widen = math.sqrt(max(variance.max() / variance.mean(), variance.max() / scatter))
+    allowed = variance.mean() + (0.03 * swing) ** 2
+    population, curve = (y - ground) / swing, (fit.curve - ground) / swing
+    grids = np.reshape([population, curve], (2, len(offsets_mhz), -1))
+    drives_ghz = frequency_ghz + offsets_mhz / 1e3
+    return Chevron(
+        amplitude=amplitude,
+        rate_mhz=Estimate(rate, fit.errors[0] * widen),
+        detuning_mhz=Estimate(detuning, fit.errors[1] * widen),
+        decay_ns=1e3 / max(decay, 1e-6),
+        strength=math.sqrt(max(float(y @ y) - fit.rss, 0.0) / scatter),
+        misfit=excess_sigmas(fit.rss / allowed, fit.dof) / _UNEVEN_NOISE,
+        residue=residue - 1.5 * fit.errors[3],
+        r2=fit.r2,
+        traces=tuple(
+            Trace(f"Drive {offset:+g} MHz", "pulse length (ns)", durations_ns, row, model)
+            for offset, row, model in zip(offsets_mhz, *grids, strict=True)
+        ),
+        spectra=tuple(
+            Trace(f"{duration:g} ns", "drive frequency (GHz)", drives_ghz, column, model)
+            for duration, column, model in zip(durations_ns, *grids.mT, strict=True)
+        ),
+    )
+
+
+def _search(
+    y: NDArray[np.float64], offsets_mhz: NDArray[np.float64], durations_ns: NDArray[np.float64]
+) -> tuple[float, float]:
+    """The rate and detuning whose pattern best matches `y`, which has a row for each offset.
+
+    A row depends on the two only through its speed and height, so its sums come from a table.
+    """
+    early = durations_ns <= durations_ns.min() + _SEARCH_WITHIN_NS
+    early[:8] = True
+    y, times_us = y[:, early], durations_ns[early] / 1e3
+    y = (y - y.mean()) / (y.std() or 1.0)
+    step_mhz = 0.25 / max(float(times_us.max()), 0.02)
+    # Beyond half the sampling rate, evenly spaced points cannot tell one speed from another.
+    fastest_mhz = min(_FASTEST_RATE_MHZ, 0.5 / max(float(np.diff(times_us).min()), 1e-3))
+    rates = np.arange(min(step_mhz, 1.0), fastest_mhz + step_mhz, step_mhz, dtype=np.float32)
+    reach_mhz = np.abs(offsets_mhz).max() + _SEARCH_BEYOND_MHZ
+    detunings = np.arange(-reach_mhz, reach_mhz, 1.5 * step_mhz, dtype=np.float32)
+
+    speed_step_mhz = step_mhz / 3
+    speeds = np.arange(0, rates[-1] + 2 * reach_mhz + step_mhz, speed_step_mhz)
+    swings = np.sin(np.pi * np.outer(speeds, times_us).astype(np.float32)) ** 2
+    totals, squares = swings.sum(axis=1), (swings**2).sum(axis=1)
+    overlap, total, square = np.zeros((3, len(rates), len(detunings)), dtype=np.float32)
+    for row, offset in zip(y.astype(np.float32), offsets_mhz.tolist(), strict=True):
+        speed_squared = rates[:, None] ** 2 + (detunings - offset) ** 2
+        height = rates[:, None] ** 2 / speed_squared
+        index = (np.sqrt(speed_squared) / speed_step_mhz + 0.5).astype(np.intp)
+        overlap += height * (swings @ row)[index]
+        total += height * totals[index]
+        square += height**2 * squares[index]
+    scores = overlap**2 / (square - total**2 / y.size + 1e-9)
+    best_rate, best_detuning = np.unravel_index(scores.argmax(), scores.shape)
+    return float(rates[best_rate]), float(detunings[best_detuning])

@@ -1,0 +1,76 @@
+"""Measures each setting twice, with opposite last pulses, and takes the difference.
+
+The difference has no offset to fit, so a decay needs no long delays. Settings go two at a time
+in the order a+, b+, a-, b-. Whatever excitation outlives the rest then adds to one sign what it
+takes from the other, so that the rest can be short. The sums hold no signal, and show the noise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qubitune.hardware.program import Readings
+from qubitune.tasks.analysis import project
+from qubitune.tasks.routines.effort import Effort
+from qubitune.tasks.routines.noise import excess_sigmas, point_variance
+
+
+class BothWays(NamedTuple):
+    setting: NDArray[np.int64]
+    """Which setting each point plays."""
+    flip_rad: NDArray[np.float64]
+    """To add to the phase of the point's last pulse."""
+
+
+def both_ways(settings: int) -> BothWays:
+    """The points for an even number of settings."""
+    pairs = np.arange(settings).reshape(-1, 2)
+    return BothWays(np.tile(pairs, 2).ravel(), np.tile([0, 0, np.pi, np.pi], len(pairs)))
+
+
+class Contrast(NamedTuple):
+    y: NDArray[np.float64]
+    """One value a setting, scaled so that the largest are near one. The polarity is arbitrary."""
+    sigma: NDArray[np.float64]
+    strength: float
+    """How far the values stand out from the noise, in sigmas."""
+    residue: float
+    """The least share of the excitation that can have outlived the rest."""
+
+    def part(self, chosen: slice) -> "Contrast":
+        return self._replace(y=self.y[chosen], sigma=self.sigma[chosen])
+
+
+def read_contrast(readings: Readings, effort: Effort, pair_size: float | None = None) -> Contrast:
+    """From sweeps that all follow `both_ways`. The largest settings should show the full contrast,
+    or else the largest pairs, added in quadrature, `pair_size` times that."""
+    shots, cycles = effort.shots, np.concatenate(readings).reshape(-1, 2, 2)
+    difference = (cycles[:, 0] - cycles[:, 1]).ravel()
+    axis = project(np.concatenate((difference, -difference))).axis
+    y = (difference / axis).real
+    sums = (cycles.sum(axis=1).ravel() / axis).real
+    sums -= sums.mean()
+
+    # The residue shows in a sum as its own signal times that of the points just before it.
+    a, b = y[0::2], y[1::2]
+    pattern = np.column_stack((-a * (b + np.roll(b, 1)) / 2, a * b)).ravel()
+    pattern -= pattern.mean()
+    pattern_norm = float(np.linalg.norm(pattern)) or 1.0
+    along = float(sums @ pattern) / pattern_norm
+    sum_variance = (sums @ sums - along**2) / (len(y) - 2) + 1e-300
+    sizes = np.abs(y) if pair_size is None else np.repeat(np.hypot(a, b), 2) / pair_size
+    swing = float(np.sort(sizes)[-max(2, len(y) // 6) :].mean()) or 1.0
+    residue = (abs(along) - 2 * np.sqrt(sum_variance)) / pattern_norm * swing
+
+    # A sum varies by the noise of a half-excited qubit, less the square of the signal.
+    gain = y**2 / (2 * shots)
+    across = (cycles.ravel() / axis).imag
+    effort.note_noise(across, swing)
+    expected = 2 * point_variance(across, swing / effort.relaxed_share, 0.5, shots)
+    variance = max(float(expected), 0.85 * (sum_variance + gain.mean()))
+    sigma = np.sqrt(np.maximum(variance - gain, max(2 * np.var(across), 0.15 * variance)))
+    strength = np.sqrt(max(float(np.sum(y**2)) / variance - len(y), 0.0))
+    if excess_sigmas(float(np.sum(y**2)) / variance, len(y)) < 4:
+        strength = 0.0
+    return Contrast(y / swing, sigma / swing, float(strength), max(float(residue), 0.0))

@@ -1,0 +1,157 @@
+"""How many shots a round takes, and how long the qubit rests between them."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qubitune.hardware.program import DEFAULT_REST_NS, Program, Sweep
+from qubitune.tasks.routines.settings import lifetime_ns, number, rest_factor
+from qubitune.tasks.task import Context
+
+MAX_CHIP_SECONDS = 240.0
+
+_MAX_ROUNDS = 12
+_MAX_PLAYING_SECONDS = MAX_CHIP_SECONDS - 20
+_MAX_SHOTS = 20_000
+_MOST_GROWTH = 16.0
+# Loading a job takes longer than this, so a shorter round would save next to nothing.
+_LEAST_PLAYING_SECONDS = 0.1
+_LONG_ROUND_SECONDS = 2.0
+
+# The resonator must also empty, and a backend may cool the qubit faster than T1 does.
+_LEAST_REST_NS = 20e3
+_PATIENT_REST_NS = 600e3
+_LONGEST_REST_NS = 2e7
+_MOST_RESIDUE = 0.3
+_MOST_T1_OVER_T2_STAR = 10.0
+_USUAL_RELAXED_SHARE, _READOUT_KEEPS = 0.88, 0.97
+
+# One shot's noise over the signal. A readout that is right four times in five has less.
+_SUSPECT_NOISE = 0.8
+_PASSED_NOISE_RATIO = 2.0
+
+
+class Effort:
+    """The shots and rest of the next round, which a task adjusts from what it has seen.
+
+    The rest starts at `rest_lifetimes` times the stored T1. What the user fixed never changes.
+    """
+
+    def __init__(self, context: Context, shots: int, rest_lifetimes: float = 2.0) -> None:
+        self.precision = number(context, "precision") or 1.0
+        self._fixed_shots = number(context, "shots")
+        self._fixed_rest_ns = number(context, "interval")
+        self._rest_lifetimes = rest_lifetimes * rest_factor(context)
+        self._usual_shots = self.shots = int(self._fixed_shots or shots * self.precision**2)
+        self.rest_ns = self._fixed_rest_ns or DEFAULT_REST_NS * rest_factor(context)
+        self._rounds, self._spent_seconds, self._shot_seconds = 0, 0.0, 0.0
+        self._t1_ns, self._rest_is_chosen = 0.0, False
+        self._noise, self._is_noisy, self._chances_to_pass = 0.0, False, 2
+        self._before_patience: tuple[float, float] | None = None
+        """The rest and the noise of the faint round."""
+        if t1_ns := lifetime_ns(context, "t1"):
+            self.rest_for(t1_ns)
+
+    def rounds(self) -> Iterator[int]:
+        """Counts the rounds of all of a task's loops, and ends once too many are spent."""
+        while self._rounds < _MAX_ROUNDS and self._spent_seconds < 0.9 * _MAX_PLAYING_SECONDS:
+            self._rounds += 1
+            yield self._rounds
+
+    def program(self, *sweeps: Sweep) -> Program:
+        self._shot_seconds = Program(sweeps, 1, self.rest_ns).playing_seconds
+        if not self._fixed_shots:
+            least = math.ceil(_LEAST_PLAYING_SECONDS / self._shot_seconds)
+            self.shots = max(min(max(self.shots, least), self._affordable_shots), 1)
+        self._spent_seconds += self.shots * self._shot_seconds
+        return Program(sweeps, self.shots, self.rest_ns)
+
+    def note_noise(self, across: NDArray[np.float64], swing: float) -> None:
+        """Takes the last round's scatter across the signal's axis, and the signal's size."""
+        self._noise = float(np.std(across)) * math.sqrt(self.shots)
+        self._is_noisy = self._noise > _SUSPECT_NOISE * abs(swing)
+
+    @property
+    def relaxed_share(self) -> float:
+        """How much of the full contrast the rest should leave, and the readout keep."""
+        relaxed = 1 - math.exp(-self.rest_ns / self._t1_ns) if self._t1_ns else _USUAL_RELAXED_SHARE
+        return _READOUT_KEEPS * max(relaxed, 0.5)
+
+    def rest_for(self, t1_ns: float) -> None:
+        self._t1_ns = t1_ns
+        self._rest(self._rest_lifetimes * t1_ns)
+
+    def rest_no_longer_than_needed(self, t2_star_ns: float) -> None:
+        """With nothing known of T1, a very short T2* suggests that it is short too. If it is not,
+        the next round shows a residue."""
+        if not self._rest_is_chosen:
+            self._rest(min(self.rest_ns, _MOST_T1_OVER_T2_STAR * self._rest_lifetimes * t2_star_ns))
+
+    def allow_for(self, residue: float) -> bool:
+        """Lengthens the rest if too large a share of the excitation outlived it."""
+        if residue <= _MOST_RESIDUE or self._fixed_rest_ns:
+            return False
+        self.rest_for(-self.rest_ns / math.log(min(residue, 0.75)))
+        return True
+
+    def be_patient(self) -> bool:
+        """Prepares another look for a faint signal, which may come of a qubit that has not
+        relaxed or of passing noise. False if that has been tried."""
+        if self._fixed_shots and self._fixed_rest_ns:
+            return False
+        if self._before_patience is None:
+            self._before_patience = self.rest_ns, self._noise
+            self._rest(max(3 * self.rest_ns, _PATIENT_REST_NS))
+            self.shots = int(self._fixed_shots or 1.5 * self._usual_shots)
+            return True
+        if not self._waits_out_noise():
+            return False
+        self.shots = int(self._fixed_shots or self._usual_shots / 2)
+        self._chances_to_pass = 0
+        return True
+
+    def add_shots(self, times: float, margin: float = 1.25) -> bool:
+        """Asks for `times` the information of the last round. False if it cannot be had."""
+        if self._fixed_shots:
+            return False
+        if self._before_patience and self._before_patience[1] > _PASSED_NOISE_RATIO * self._noise:
+            # The signal was faint for noise, which has passed, and not for want of rest.
+            self.rest_ns, self._before_patience = self._before_patience[0], None
+        if self._waits_out_noise():
+            self.shots = self._usual_shots
+            return True
+        if not self.shots * times < 2 * self._affordable_shots:
+            return False
+        wanted = math.ceil(self.shots * min(times * margin, _MOST_GROWTH))
+        self.shots = max(wanted, self._usual_shots // 8)
+        return True
+
+    def top_up(self, times: float) -> bool:
+        """As `add_shots`, for rounds that are averaged. A long one aims a little short, since to
+        load another costs less than to overshoot."""
+        is_long = self.shots * times * self._shot_seconds > _LONG_ROUND_SECONDS
+        return self.add_shots(times, margin=0.85 if is_long else 1.03)
+
+    def spread_over(self, times_more_points: int) -> None:
+        if not self._fixed_shots:
+            self.shots = math.ceil(self.shots / times_more_points)
+
+    def start_over(self) -> None:
+        """Keeps a round that may be misplaced from costing much."""
+        self.shots = self._usual_shots
+
+    def _waits_out_noise(self) -> bool:
+        """A burst of noise is cheaper to wait out than to average away."""
+        self._chances_to_pass -= self._is_noisy
+        return self._is_noisy and self._chances_to_pass >= 0
+
+    @property
+    def _affordable_shots(self) -> int:
+        seconds = _MAX_PLAYING_SECONDS - self._spent_seconds
+        return min(int(seconds / self._shot_seconds), int(_MAX_SHOTS * self.precision**2))
+
+    def _rest(self, rest_ns: float) -> None:
+        rest_ns = min(max(rest_ns, _LEAST_REST_NS), _LONGEST_REST_NS)
+        self.rest_ns, self._rest_is_chosen = self._fixed_rest_ns or float(round(rest_ns, -2)), True

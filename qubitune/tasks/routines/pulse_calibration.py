@@ -1,0 +1,207 @@
+"""Calibrates a gate by repeating it, so that small errors add up to large angles.
+
+One round holds a ladder for the amplitude, one for beta if the gate has it, and a check of the
+frequency. A second is needed only if the first began far from the answer, or was too noisy.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qubitune.hardware.program import Shape
+from qubitune.model import parameters as p
+from qubitune.model.statuses import SUCCESS, FitReliability
+from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
+from qubitune.tasks.routines import settings
+from qubitune.tasks.routines.contrast import Contrast, read_contrast
+from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
+from qubitune.tasks.routines.ladder import CLEAR_MARGIN, FrequencyGuard, Ladder
+from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, misfit
+from qubitune.tasks.routines.pulses import GATES, SQUARE_HPI_NS, Pulse
+from qubitune.tasks.routines.trains import AmplitudeTrains, BetaTrains, half_of
+from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
+
+# One sigma, relative: a fifth of the 0.5 % and the 20 % that a gate can bear, or less.
+_AMPLITUDE_ERROR = 0.0009
+_BETA_ERROR = 0.032
+_LEAST_BETA_ERROR_NS = 0.004
+_DETUNING_ERROR_GHZ = 50e-6
+# How far a round may lie from its own result, before the two settings disturb each other.
+_MOST_AMPLITUDE_STEP = 0.02
+_MOST_BETA_STEP_NS = {1: 0.12, 2: 0.04}
+
+
+def gate_task(name: str, gate: str, quarter_turns: int) -> Task:
+    """`gate` is the prefix of the parameters that the task finds."""
+    shape, usual_ns = GATES[gate]
+    has_beta = shape is Shape.GAUSSIAN
+    found = ("amplitude", "beta", "length") if has_beta else ("amplitude", "length")
+    hints = [p.PARAMETERS[name] for name in _beta_hints(gate) if has_beta]
+    spec = TaskSpec(
+        name=name,
+        inputs=(
+            settings.EXACT_FREQUENCY,
+            Input(parameter=p.CONTROL_AMPLITUDE),
+            *settings.READOUT_INPUTS,
+            *(Input(parameter=hint, required=False) for hint in hints),
+            settings.T1_HINT,
+            settings.T2_STAR_HINT,
+        ),
+        outputs=tuple(Output(parameter=p.PARAMETERS[f"{gate}_{what}"]) for what in found),
+        run_parameters=(
+            RunParameter(
+                name=f"{gate}_duration",
+                kind="float",
+                description="Length of the pulse, ns.",
+                default=usual_ns,
+                minimum=4.0,
+                maximum=1000.0,
+            ),
+            RunParameter(
+                name="repetitions",
+                kind="int",
+                description="The longest train, in quarter turns.",
+                default=192,
+                minimum=16,
+                maximum=1024,
+            ),
+            *settings.EFFORT_PARAMETERS,
+        ),
+        typical_chip_seconds=0.6 if has_beta else 0.45,
+        max_chip_seconds=MAX_CHIP_SECONDS,
+    )
+    return Task(spec, lambda context: _calibrate(context, gate, quarter_turns))
+
+
+def _beta_hints(gate: str) -> tuple[str, ...]:
+    """Best first. Both gates have nearly the same beta, and the π/2 gate's is found first."""
+    return tuple(dict.fromkeys(("drag_hpi_beta", f"{gate}_beta", "anharmonicity")))
+
+
+def _first_pulse(context: Context, gate: str, quarter_turns: int) -> Pulse:
+    shape, usual_ns = GATES[gate]
+    duration_ns = float(context.on_grid(settings.number(context, f"{gate}_duration") or usual_ns))
+    pulse = Pulse(context.inputs["qubit_frequency"], 1.0, duration_ns, shape)
+    amplitude = context.inputs["control_amplitude"] * quarter_turns * SQUARE_HPI_NS / pulse.area_ns
+    beta, known = 0.0, {**context.design, **context.inputs}
+    hint = next((name for name in _beta_hints(gate) if known.get(name)), None)
+    if shape is Shape.GAUSSIAN and hint:
+        beta = -1 / (4 * math.pi * known[hint]) if hint == "anharmonicity" else known[hint]
+    return replace(pulse, amplitude=amplitude, beta=beta)
+
+
+@dataclass(frozen=True)
+class _Round:
+    amplitude: Estimate
+    beta: Estimate | None
+    ladders: tuple[Ladder, ...]
+    precession: Ladder
+
+    def finding(self, status: str, reason: str) -> Finding:
+        traces = tuple(t for ladder in (*self.ladders, self.precession) for t in ladder.traces)
+        return Finding(status, reason, r2=self.ladders[0].fit.r2, traces=traces)
+
+
+def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
+    effort, guard = Effort(context, shots=22), FrequencyGuard(context)
+    pulse, measure = _first_pulse(context, gate, quarter_turns), settings.readout(context)
+    longest, misfits = [int(settings.number(context, "repetitions") or 0)] * 2, 0
+    ending = Finding("TOO_NOISY", "No round could be read.")
+    for _ in effort.rounds():
+        if pulse.amplitude > 1.2 * context.max_amplitude:
+            return _over_the_limit(context, pulse.amplitude)
+        pulse = replace(pulse, amplitude=min(pulse.amplitude, context.max_amplitude))
+        turns, betas = AmplitudeTrains(pulse, quarter_turns, longest[0]), None
+        if pulse.shape is Shape.GAUSSIAN:
+            betas = BetaTrains(pulse, quarter_turns, longest[1])
+        sweeps = [guard.sweep(half_of(pulse, quarter_turns), measure), turns.sweep(measure)]
+        readings = yield effort.program(*sweeps, *([betas.sweep(measure)] if betas else []))
+
+        data = read_contrast(readings, effort)
+        if data.strength < SIGNAL_SIGMAS:
+            if effort.be_patient():
+                continue
+            reason = "The pulses leave no mark on the readout."
+            return Finding("NO_SIGNAL", reason, reliability=FitReliability.NO_FIT)
+        precession = guard.read(data.part(slice(guard.settings)))
+        if objection := guard.objection(precession):
+            return objection
+        seen = _read(data.part(slice(guard.settings, None)), turns, betas, precession)
+        error = seen.amplitude.error / seen.amplitude.value
+        ending = seen.finding("TOO_NOISY", f"The amplitude is known only to {error:.2%}.")
+        rested = not effort.allow_for(data.residue)
+        is_far = abs(seen.amplitude.value / pulse.amplitude - 1) > _MOST_AMPLITUDE_STEP
+        # The beta trains can be read only once the amplitude is nearly right.
+        if min(ladder.margin for ladder in seen.ladders[: 1 if is_far else 2]) < CLEAR_MARGIN:
+            if rested and not effort.add_shots(3):
+                break
+            continue
+
+        played, pulse = pulse, replace(pulse, amplitude=seen.amplitude.value)
+        if seen.beta and seen.ladders[1].margin >= CLEAR_MARGIN:
+            pulse = replace(pulse, beta=seen.beta.value)
+        if pulse.amplitude - 3 * seen.amplitude.error > context.max_amplitude:
+            return _over_the_limit(context, pulse.amplitude)
+        if is_far or abs(pulse.beta - played.beta) > _MOST_BETA_STEP_NS[quarter_turns]:
+            ending = seen.finding("IRREGULAR_ROTATION", "Each round moves the best pulse again.")
+            continue
+        if (worst := max(misfit(ladder.fit) for ladder in seen.ladders)) > MISFIT_SIGMAS:
+            reason = f"Repeated pulses miss a steady rotation by {worst:.0f} sigma."
+            ending = seen.finding("IRREGULAR_ROTATION", reason)
+            if rested and (misfits := misfits + 1) == 2:
+                break
+            continue
+        excess = _excess(seen, effort.precision)
+        if excess <= 1:
+            return _success(context, gate, pulse, seen)
+        # Trains that outlast the qubit's coherence say little, so the next ones are shorter.
+        for index, (ladder, quarters) in enumerate(
+            zip(seen.ladders, (1, quarter_turns), strict=False)
+        ):
+            longest[index] = min(longest[index], max(round(1.2 * ladder.reach * quarters), 32))
+        gain = guard.fit_within(precession.reach)
+        effort.rest_no_longer_than_needed(precession.reach)
+        if not effort.add_shots(max(excess**2 / gain, 1.0)):
+            break
+    return ending
+
+
+def _read(
+    data: Contrast, turns: AmplitudeTrains, betas: BetaTrains | None, precession: Ladder
+) -> _Round:
+    amplitude, ladder = turns.read(data.part(slice(turns.settings)))
+    if betas is None:
+        return _Round(amplitude, None, (ladder,), precession)
+    beta, beta_ladder = betas.read(data.part(slice(turns.settings, None)), precession)
+    return _Round(amplitude, beta, (ladder, beta_ladder), precession)
+
+
+def _excess(seen: _Round, precision: float) -> float:
+    """How many times too large the worst error is."""
+    ratios = [
+        precision * seen.amplitude.error / seen.amplitude.value / _AMPLITUDE_ERROR,
+        seen.precession.error / (2 * np.pi) / _DETUNING_ERROR_GHZ,
+        math.sqrt(CLEAR_MARGIN / 2 / max(seen.precession.margin, 3.0)),
+    ]
+    if seen.beta:
+        allowed = max(_BETA_ERROR * abs(seen.beta.value), _LEAST_BETA_ERROR_NS)
+        ratios.append(precision * seen.beta.error / allowed)
+    return max(ratios)
+
+
+def _success(context: Context, gate: str, pulse: Pulse, seen: _Round) -> Finding:
+    if pulse.amplitude > context.max_amplitude:
+        return _over_the_limit(context, pulse.amplitude)
+    values = {f"{gate}_amplitude": seen.amplitude, f"{gate}_length": Estimate(pulse.duration_ns, 0)}
+    reason = f"The {pulse.duration_ns:g} ns pulse needs an amplitude of {pulse.amplitude:.5g}"
+    if seen.beta:
+        values[f"{gate}_beta"] = seen.beta
+        reason += f" and a beta of {pulse.beta:.3f} ns"
+    return replace(seen.finding(SUCCESS, reason + "."), values=values)
+
+
+def _over_the_limit(context: Context, amplitude: float) -> Finding:
+    limit = context.max_amplitude
+    reason = f"The pulse needs an amplitude of {amplitude:.3g}, and the limit is {limit:g}."
+    return Finding("AMPLITUDE_LIMIT", reason, reliability=FitReliability.NO_FIT)
