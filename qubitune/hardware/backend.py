@@ -7,8 +7,10 @@ Failure contract: `InstrumentError` promises that nothing is still playing. Any 
 leaves that in doubt, and the hardware is quarantined until an operator clears it.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from importlib.metadata import entry_points
 from typing import Protocol, TypeVar, runtime_checkable
 
@@ -16,10 +18,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
 
-from qubitune.hardware.program import Program, Readings, Reconfigure
+from qubitune.hardware.program import Port, Program, Readings, Reconfigure
 from qubitune.model.chip import Chip
 from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError, Problem, suggest
+from qubitune.model.task_spec import DEFAULT_READOUT_NS
 
 OptionsT = TypeVar("OptionsT", bound=BaseModel)
 
@@ -31,13 +34,38 @@ class InstrumentError(Exception):
 Band = tuple[float, float]
 """The lowest and the highest frequency, in GHz."""
 
+ANY_BAND = (0.0, math.inf)
+
+
+class FrequencyChanges(StrEnum):
+    """How a channel's frequency may differ between the points of one upload."""
+
+    ANY = "any"
+    EVEN_STEPS = "even_steps"
+    """Along a sweep's outermost loop."""
+    NONE = "none"
+
 
 @dataclass(frozen=True)
 class Capabilities:
     """What a backend can play. A limit that is None, or a target left out, is no limit."""
 
     load_seconds: float = 0.2
-    """What each job costs before its first shot."""
+    """What each upload costs before its first shot. This and the other costs include the host's
+    own work, since the hardware waits for it. `cost.py` adds them up."""
+    point_seconds: float = 0.0
+    pulse_seconds: float = 0.0
+    """To upload each point, and each pulse that it plays."""
+    pass_ratio: float = 0.0
+    """Seconds to upload each second of one pass through the points, where silence is samples."""
+    shot_seconds: float = 0.0
+    """For each shot of each point, beyond its pulses and its rest."""
+    upload_pulses: int | None = None
+    upload_ns: float | None = None
+    """The pulses, and the length of a pass, that fill an upload. The backend splits a larger
+    program itself, but never one point."""
+    drive_changes: FrequencyChanges = FrequencyChanges.ANY
+    readout_changes: FrequencyChanges = FrequencyChanges.ANY
     overlapping_jobs: bool = False
     """False: `run` is called for one batch of compatible programs at a time."""
     interleaves_shots: bool = False
@@ -50,9 +78,21 @@ class Capabilities:
     readout_step_ns: float | None = None
     usual_readout_ns: float | None = None
     """The lab's own readout length, which plans use unless they name another."""
+    own_readouts_ns: Mapping[str, float] = field(default_factory=dict)
+    """In its place, for each qubit that has a length of its own."""
     max_amplitude: float = 1.0
     drive_bands: Mapping[str, Band] = field(default_factory=dict)
     readout_bands: Mapping[str, Band] = field(default_factory=dict)
+    retuned_drive_bands: Mapping[str, Band] = field(default_factory=dict)
+    retuned_readout_bands: Mapping[str, Band] = field(default_factory=dict)
+    """What a program that `retunes` can reach. A target left out here cannot be retuned."""
+    lowers_loops: bool = False
+    """False: every sweep arrives in the simple form."""
+    ports: frozenset[Port] = frozenset({Port.DRIVE, Port.READOUT})
+    several_qubits: bool = False
+    """A program may name the channels of other qubits than its own."""
+    several_measurements: bool = False
+    """A sweep's steps may measure too."""
     max_carriers: int | None = None
     """Drive frequencies within one shot."""
     max_points: int | None = None
@@ -67,6 +107,16 @@ class Capabilities:
     def keeps_shot_order(self) -> bool:
         """Whether every point follows the one before it, even in a program that is split."""
         return self.interleaves_shots and self.max_points is None
+
+    def readout_ns(self, target: str) -> float:
+        return self.own_readouts_ns.get(target) or self.usual_readout_ns or DEFAULT_READOUT_NS
+
+    def band(self, port: Port, target: str, retuned: bool = False) -> Band:
+        usual, wider = {
+            Port.DRIVE: (self.drive_bands, self.retuned_drive_bands),
+            Port.READOUT: (self.readout_bands, self.retuned_readout_bands),
+        }.get(port, ({}, {}))
+        return (wider.get(target) if retuned else None) or usual.get(target) or ANY_BAND
 
     def on_grid(self, time_ns: ArrayLike) -> NDArray[np.float64]:
         """The nearest times that can be played."""
@@ -91,9 +141,10 @@ class Driver(Backend, Protocol):
     def connect(self) -> None: ...
 
     def run(self, programs: Mapping[str, Program]) -> Mapping[str, Readings | InstrumentError]:
-        """Plays each target's program, all at once. An error as a value fails one target."""
+        """Plays each program, at once where it can. An error as a value fails one target."""
 
-    def reconfigure(self, target: str, configuration: str) -> None: ...
+    def reconfigure(self, target: str, configuration: str) -> None:
+        """Loads the lab's own settings, whatever an interrupted program has left retuned."""
 
     def close(self) -> None: ...
 

@@ -8,7 +8,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from qubitune.hardware.backend import Band, Capabilities
-from qubitune.hardware.program import Play, Program, Readings, Sweep, Swept, Wait, walk
+from qubitune.hardware.program import (
+    Channel,
+    Measure,
+    Play,
+    Port,
+    Program,
+    Readings,
+    Sweep,
+    Swept,
+    Wait,
+    channels_of,
+    walk,
+)
 
 _ROUNDING_NS = 1e-6
 
@@ -22,8 +34,10 @@ def objection(
         return f"an amplitude of {program.peak_amplitude:.3g} is over the limit of {limit:g}"
     if lacking := lacking_configuration(program.configuration, capabilities):
         return lacking
-    found = (why for sweep in program.sweeps for why in _objections(sweep, target, capabilities))
-    return next(found, None)
+    for sweep in program.sweeps:
+        if why := next(_objections(sweep, target, capabilities, program.retunes), None):
+            return why
+    return None
 
 
 def lacking_configuration(name: str, capabilities: Capabilities) -> str | None:
@@ -45,19 +59,36 @@ def shape_objection(program: Program, readings: Readings) -> str | None:
     return f"the backend returned data of shapes {shapes}, not {program.shapes}"
 
 
-def _objections(sweep: Sweep, target: str, capabilities: Capabilities) -> Iterator[str]:
-    steps = [step for step in walk(sweep.steps) if isinstance(step, Play | Wait)]
-    for step in steps:
-        yield from _off_grid(step.duration_ns, capabilities)
-    carriers = [step.frequency_ghz for step in steps if isinstance(step, Play)]
-    for frequency_ghz in carriers:
-        yield from _out_of_band("drive", frequency_ghz, capabilities.drive_bands.get(target))
-    band = capabilities.readout_bands.get(target)
-    yield from _out_of_band("readout", sweep.measure.frequency_ghz, band)
-    if why := readout_objection(sweep.measure.duration_ns, capabilities):
-        yield why
-    if carriers and (most := capabilities.max_carriers):
-        rising = np.sort(np.broadcast_arrays(*carriers), axis=0)
+def _objections(
+    sweep: Sweep, target: str, capabilities: Capabilities, retuned: bool
+) -> Iterator[str]:
+    for port, qubit in sorted(channels_of(sweep.all_steps), key=str):
+        if port not in capabilities.ports:
+            yield f"the backend plays no {port} channel"
+        if qubit == target:
+            yield f"the channels of its own qubit must not name it ({target})"
+        elif qubit and not capabilities.several_qubits:
+            yield f"the backend plays one qubit in a program, and this names {qubit} too"
+    if sweep.measurements > 1 and not capabilities.several_measurements:
+        yield "the backend measures only at the end of a shot"
+    carriers: dict[Channel, list[Swept]] = {}
+    for step in walk(sweep.all_steps):
+        if not isinstance(step, Play | Wait | Measure):
+            continue
+        port, qubit = step.channel
+        if isinstance(step, Measure) != (port is Port.READOUT):
+            yield "a readout channel takes measurements and nothing else"
+        if not isinstance(step, Measure):
+            yield from _off_grid(step.duration_ns, capabilities)
+        elif why := readout_objection(step.duration_ns, capabilities):
+            yield why
+        if not isinstance(step, Wait):
+            band = capabilities.band(port, qubit or target, retuned)
+            yield from _out_of_band(port, step.frequency_ghz, band)
+        if isinstance(step, Play):
+            carriers.setdefault(step.channel, []).append(step.frequency_ghz)
+    for own in carriers.values() if (most := capabilities.max_carriers) else ():
+        rising = np.sort(np.broadcast_arrays(*own), axis=0)
         if (count := 1 + np.count_nonzero(np.diff(rising, axis=0), axis=0).max()) > most:
             yield f"a shot has {count} drive frequencies, and the backend plays {most}"
 
@@ -73,8 +104,8 @@ def _off_grid(duration_ns: Swept, capabilities: Capabilities) -> Iterator[str]:
         )
 
 
-def _out_of_band(line: str, frequency_ghz: Swept, band: Band | None) -> Iterator[str]:
-    wanted_ghz, (low, high) = np.atleast_1d(frequency_ghz), band or (0.0, np.inf)
+def _out_of_band(line: str, frequency_ghz: Swept, band: Band) -> Iterator[str]:
+    wanted_ghz, (low, high) = np.atleast_1d(frequency_ghz), band
     if not (within := (low <= wanted_ghz) & (wanted_ghz <= high)).all():
         yield (
             f"a {line} frequency of {wanted_ghz[~within][0]:.4f} GHz is outside the "

@@ -1,7 +1,6 @@
-"""Programs written out point by point, for a control stack that has no loops or tables."""
+"""Programs of one drive line and one measurement, written out point by point."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -9,17 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.hardware.program import (
-    Play,
     Program,
     Readings,
-    Repeat,
     Shape,
-    ShiftPhase,
-    Step,
-    Sweep,
-    Swept,
-    Wait,
 )
+from qubitune.hardware.timeline import Shot, shots_of
 
 
 class Pulse(NamedTuple):
@@ -69,7 +62,7 @@ RowData = Mapping[str, NDArray[np.complex128]]
 
 
 def points_of(program: Program) -> list[Point]:
-    return [_point(sweep, index) for sweep in program.sweeps for index in range(sweep.points)]
+    return [_point(shot) for shot in shots_of(program)]
 
 
 def rows_of(programs: Mapping[str, Program]) -> list[Row]:
@@ -93,36 +86,19 @@ def readings_of(programs: Mapping[str, Program], data: Sequence[RowData]) -> dic
     return readings
 
 
-def _point(sweep: Sweep, index: int) -> Point:
-    def at(value: Swept) -> float:
-        return float(value[index] if isinstance(value, np.ndarray) else value)
-
+def _point(shot: Shot) -> Point:
+    ((read_ns, read),) = shot.measurements
     events: list[Pulse | Pause] = []
-    shift_rad = 0.0
-    for step in _unrolled(sweep.steps, index):
-        if isinstance(step, ShiftPhase):
-            shift_rad = (shift_rad + at(step.angle_rad)) % math.tau
-        elif (duration_ns := at(step.duration_ns)) == 0:
-            continue
-        elif isinstance(step, Play):
-            phase_rad = (shift_rad + at(step.phase_rad)) % math.tau
-            tone = at(step.frequency_ghz), at(step.amplitude)
-            events.append(Pulse(*tone, duration_ns, step.shape, phase_rad, at(step.beta)))
-        elif events and isinstance(events[-1], Pause):
-            events[-1] = Pause(events[-1].duration_ns + duration_ns)
-        else:
-            events.append(Pause(duration_ns))
-    read = sweep.measure
-    return Point(tuple(events), at(read.frequency_ghz), at(read.amplitude), read.duration_ns)
+    end_ns = 0.0
+    for start_ns, play, phase_rad in shot.pulses:
+        events += _pause(start_ns - end_ns)
+        tone = float(play.frequency_ghz), float(play.amplitude), float(play.duration_ns)
+        events.append(Pulse(*tone, play.shape, phase_rad, float(play.beta)))
+        end_ns = start_ns + float(play.duration_ns)
+    events += _pause(read_ns - end_ns)
+    return Point(tuple(events), float(read.frequency_ghz), float(read.amplitude), read.duration_ns)
 
 
-def _unrolled(steps: tuple[Step, ...], index: int) -> Iterator[Play | Wait | ShiftPhase]:
-    for step in steps:
-        if isinstance(step, Play | Wait | ShiftPhase):
-            yield step
-        elif isinstance(step, Repeat):
-            count = step.count[index] if isinstance(step.count, np.ndarray) else step.count
-            yield from list(_unrolled(step.steps, index)) * int(count)
-        else:
-            for block in step.indices[index]:
-                yield from _unrolled(step.blocks[block], index)
+def _pause(duration_ns: float) -> list[Pause]:
+    """The difference of two times has rounding errors, which must not show as a pause."""
+    return [Pause(rounded_ns)] if (rounded_ns := round(duration_ns, 6)) else []

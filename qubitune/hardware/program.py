@@ -4,16 +4,21 @@ Conventions, with frequencies in GHz and times in ns:
 
 - Every carrier's phase is zero at the start of a shot and runs on through waits.
 - In the frame of its carrier a pulse adds `(Ω/2)·(s(t)·exp(iφ)·a† + h.c.)`, where Ω is
-  proportional to `amplitude` and φ is `phase_rad` plus all earlier `ShiftPhase` angles.
-  So φ = 0 turns the qubit about +X and φ = π/2 about +Y.
+  proportional to `amplitude` and φ is `phase_rad` plus all earlier `ShiftPhase` angles of its
+  channel. So φ = 0 turns the qubit about +X and φ = π/2 about +Y.
 - `s(t) = e(t) + i·beta·de/dt`, with `e` the shape's envelope and beta in ns.
+- Each channel has its own clock, so steps on different channels play at once. `Align`, `Measure`
+  and each block of a `Repeat` or `Lookup` wait for all the channels that they concern.
 - Shots are interleaved: the program plays each of its points once, in order, `shots` times over.
   A backend that cannot promise this says so in its capabilities, and tasks then rest for longer.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cache, cached_property
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,32 +26,57 @@ from numpy.typing import ArrayLike, NDArray
 from qubitune.model.task_spec import BASE_CONFIGURATION
 
 Swept = float | NDArray[np.float64]
-"""One value for the whole sweep, or one for each of its points."""
+"""One value for the whole sweep, or an array with an axis for each of its loops."""
 
 DEFAULT_REST_NS = 153_600.0
-FLAT_TOP_RAMP_NS = 12.0
-
-# A backend's samples may fall between these slices, and be a little higher.
-_PEAK_SLICES, _PEAK_MARGIN = 128, 1.02
 
 
-class Shape(StrEnum):
-    SQUARE = "square"
-    FLAT_TOP = "flat_top"
-    """Raised-cosine ramps of `FLAT_TOP_RAMP_NS`, or of half the pulse if that is less."""
-    GAUSSIAN = "gaussian"
-    """Sigma is a quarter of the pulse; shifted and scaled to run from 0 to 1 and back."""
+@dataclass(frozen=True)
+class Shape:
+    """A pulse's envelope. Build one with `flat_top` or `gaussian`, or take a constant."""
+
+    kind: Literal["square", "flat_top", "gaussian"]
+    ramp_ns: float = 0.0
+    sigma: float = 0.0
+    lowered: float = 0.0
+
+    SQUARE: ClassVar["Shape"]
+    FLAT_TOP: ClassVar["Shape"]
+    GAUSSIAN: ClassVar["Shape"]
+
+    @staticmethod
+    def flat_top(ramp_ns: float) -> "Shape":
+        """Raised-cosine ramps of that length, or of half the pulse if that is less."""
+        return shape_of("flat_top", ramp_ns, 0.0, 0.0) if ramp_ns else Shape.SQUARE
+
+    @staticmethod
+    def gaussian(sigma: float, lowered: float) -> "Shape":
+        """`sigma` is a share of the pulse's length. `lowered` is 1 for a bell that is shifted and
+        scaled to run from 0 to 1 and back, and 0 for one that is only cut off."""
+        return shape_of("gaussian", 0.0, sigma, lowered)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return shape_of, (self.kind, self.ramp_ns, self.sigma, self.lowered)
+
+
+shape_of = cache(Shape)
+"""Equal shapes are one object in every process, so that `shape is Shape.SQUARE` holds."""
+
+Shape.SQUARE = shape_of("square", 0.0, 0.0, 0.0)
+Shape.FLAT_TOP = Shape.flat_top(12.0)
+Shape.GAUSSIAN = Shape.gaussian(0.25, 1.0)
 
 
 def envelope(shape: Shape, duration_ns: Swept, time_ns: NDArray[np.float64]) -> NDArray[np.float64]:
     """The shape's height at times within a pulse."""
     from_edge_ns = np.minimum(time_ns, duration_ns - time_ns)
-    if shape is Shape.FLAT_TOP:
-        ramp_ns = np.minimum(FLAT_TOP_RAMP_NS, duration_ns / 2)
+    if shape.kind == "flat_top":
+        ramp_ns = np.minimum(shape.ramp_ns, duration_ns / 2)
         return np.asarray(np.sin(np.pi / 2 * np.minimum(from_edge_ns / ramp_ns, 1.0)) ** 2)
-    if shape is Shape.GAUSSIAN:
-        bell = np.exp(-0.5 * (2 - 4 * from_edge_ns / duration_ns) ** 2)
-        return np.asarray((bell - np.exp(-2)) / (1 - np.exp(-2)))
+    if shape.kind == "gaussian":
+        bell = np.exp(-0.5 * ((0.5 - from_edge_ns / duration_ns) / shape.sigma) ** 2)
+        floor = shape.lowered * math.exp(-0.125 / shape.sigma**2)
+        return np.asarray((bell - floor) / (1 - floor))
     return np.ones_like(time_ns)
 
 
@@ -58,9 +88,24 @@ def waveform(shape: Shape, duration_ns: Swept, beta: Swept, count: int) -> NDArr
     return np.asarray(heights[1::2] + 1j * beta * np.diff(heights[::2], axis=0) / slice_ns)
 
 
+class Port(StrEnum):
+    DRIVE = "drive"
+    FLUX = "flux"
+    READOUT = "readout"
+
+
+class Channel(NamedTuple):
+    port: Port
+    qubit: str | None = None
+    """None is the qubit that the program is for."""
+
+
+DRIVE, FLUX, READOUT = map(Channel, Port)
+
+
 @dataclass(frozen=True, eq=False)
 class Play:
-    """A pulse on the target's drive line."""
+    """A pulse. One on a flux channel has no carrier, so its frequency is 0."""
 
     frequency_ghz: Swept
     amplitude: Swept
@@ -68,18 +113,42 @@ class Play:
     shape: Shape = Shape.SQUARE
     phase_rad: Swept = 0.0
     beta: Swept = 0.0
+    channel: Channel = DRIVE
 
 
 @dataclass(frozen=True, eq=False)
 class Wait:
     duration_ns: Swept
+    channel: Channel = DRIVE
 
 
 @dataclass(frozen=True, eq=False)
 class ShiftPhase:
-    """Adds to the phase of every later pulse in the shot."""
+    """Adds to the phase of every later pulse of the channel in this shot."""
 
     angle_rad: Swept
+    channel: Channel = DRIVE
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """The lab's readout pulse with these settings, integrated to one IQ value.
+
+    Its envelope, window and kernel are the backend's. It starts when every channel of its qubit
+    is free, and they all wait for its end.
+    """
+
+    frequency_ghz: Swept
+    amplitude: Swept
+    duration_ns: float
+    channel: Channel = READOUT
+
+
+@dataclass(frozen=True, eq=False)
+class Align:
+    """Makes these channels wait for the latest of them; all channels, if none is named."""
+
+    channels: tuple[Channel, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,81 +159,159 @@ class Repeat:
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
-    """At each point, plays the blocks that its index list names. Blocks are not swept."""
+    """At each point of the innermost loop, plays the blocks that its index list names.
+
+    Blocks are not swept.
+    """
 
     blocks: tuple[tuple["Step", ...], ...]
     indices: tuple[NDArray[np.int64], ...]
 
 
-Step = Play | Wait | ShiftPhase | Repeat | Lookup
+Step = Play | Wait | ShiftPhase | Measure | Align | Repeat | Lookup
+StepT = TypeVar("StepT", bound=Step)
 
 
-@dataclass(frozen=True, eq=False)
-class Measure:
-    """A square pulse on the target's readout line, integrated to one IQ value."""
-
-    frequency_ghz: Swept
-    amplitude: Swept
-    duration_ns: float
+class Loop(NamedTuple):
+    name: str
+    length: int
 
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    """Steps and then a measurement. All of its arrays have one length: the number of points."""
+    """Steps and then a measurement, played at each point of its loops.
+
+    In the simple form it names no loop, and all of its arrays have one length. Otherwise `loops`
+    go from the outermost in, and each array has an axis for each loop, of length 1 where that
+    loop leaves it alone. Points, and their readings, are in the order in which they play.
+    """
 
     steps: tuple[Step, ...]
     measure: Measure
+    loops: tuple[Loop, ...] = ()
+
+    @property
+    def all_steps(self) -> tuple[Step, ...]:
+        return *self.steps, self.measure
+
+    @cached_property
+    def lengths(self) -> tuple[int, ...]:
+        """Of its loops. The simple form has one."""
+        shapes = set(_swept_shapes(self.all_steps, max(len(self.loops), 1)))
+        if not self.loops:
+            if len(shapes) > 1 or any(len(shape) > 1 for shape in shapes):
+                raise ValueError(f"swept values differ in length: {sorted(shapes)}")
+            return shapes.pop() if shapes else (1,)
+        lengths = tuple(loop.length for loop in self.loops)
+        for shape in shapes:
+            axes = zip(shape, lengths, strict=False)
+            if len(shape) != len(lengths) or any(size not in (1, full) for size, full in axes):
+                raise ValueError(f"a swept value of shape {shape} does not fit loops of {lengths}")
+        return lengths
 
     @property
     def points(self) -> int:
-        lengths = set(_swept_lengths((*self.steps, self.measure)))
-        if len(lengths) > 1:
-            raise ValueError(f"swept values differ in length: {sorted(lengths)}")
-        return lengths.pop() if lengths else 1
+        return math.prod(self.lengths)
 
-    @property
+    @cached_property
+    def measurements(self) -> int:
+        """In each shot."""
+        return _measurements(self.all_steps)
+
+    @cached_property
+    def flat(self) -> "Sweep":
+        """The same points in the simple form."""
+        if not self.loops:
+            return self
+        return self._with(
+            lambda values: np.broadcast_to(values, self.lengths).ravel(),
+            lambda indices: indices * (self.points // len(indices)),
+        )
+
+    def part(self, points: NDArray[np.int64]) -> "Sweep":
+        """Those points, by their places, in the simple form."""
+        return self.flat._with(
+            lambda values: values[points], lambda indices: tuple(indices[at] for at in points)
+        )
+
+    @cached_property
     def durations_ns(self) -> NDArray[np.float64]:
         """How long each point's pulses take, readout included."""
-        return np.zeros(self.points) + steps_duration_ns(self.steps) + self.measure.duration_ns
+        return np.zeros(self.points) + steps_duration_ns(self.flat.all_steps)
+
+    def _with(self, array: Callable[[Any], Any], indices: Callable[[Any], Any]) -> "Sweep":
+        def changed(step: StepT) -> StepT:
+            new = {n: array(v) for n, v in vars(step).items() if isinstance(v, np.ndarray)}
+            if isinstance(step, Lookup):
+                new["indices"] = indices(step.indices)
+            elif isinstance(step, Repeat):
+                new["steps"] = tuple(map(changed, step.steps))
+            return replace(step, **new) if new else step
+
+        return Sweep(tuple(map(changed, self.steps)), changed(self.measure))
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """One hardware job on one target."""
+    """One hardware job for one target."""
 
     sweeps: tuple[Sweep, ...]
     shots: int
     rest_ns: float = DEFAULT_REST_NS
+    """From the end of a shot's last readout pulse to the start of the next shot."""
     single_shot: bool = False
     configuration: str = BASE_CONFIGURATION
     """The box configuration that it needs. Every configuration includes the base one."""
     shared_as: str | None = None
     """Names a measurement of the whole readout line, which drives no qubit. Qubits of one MUX
     that ask for the same name in one session share a single run of it."""
+    retunes: bool = False
+    """The backend moves oscillators to reach its frequencies, and puts them back before it
+    answers. Not a task's choice: it is set where that is needed and the grant allows it."""
+
+    @property
+    def points(self) -> int:
+        return sum(sweep.points for sweep in self.sweeps)
+
+    @property
+    def pass_ns(self) -> float:
+        """One shot of every point, with its rests."""
+        return sum(float((sweep.durations_ns + self.rest_ns).sum()) for sweep in self.sweeps)
 
     @property
     def playing_seconds(self) -> float:
         """Pulses and rests of all shots, without the backend's time to load."""
-        per_shot_ns = sum(float((sweep.durations_ns + self.rest_ns).sum()) for sweep in self.sweeps)
-        return self.shots * per_shot_ns * 1e-9
+        return self.shots * self.pass_ns * 1e-9
+
+    @property
+    def flat(self) -> "Program":
+        return replace(self, sweeps=tuple(sweep.flat for sweep in self.sweeps))
 
     @property
     def shapes(self) -> list[tuple[int, ...]]:
         """Of its readings."""
         shots = (self.shots,) if self.single_shot else ()
-        return [(sweep.points, *shots) for sweep in self.sweeps]
+        return [
+            (sweep.points, *[sweep.measurements] * (sweep.measurements > 1), *shots)
+            for sweep in self.sweeps
+        ]
 
     def by_sweep(self, values: ArrayLike) -> "Readings":
-        """Its readings, from the values of all its points in order."""
-        ends = np.cumsum([sweep.points for sweep in self.sweeps])
-        return tuple(np.split(np.asarray(values, dtype=np.complex128), ends[:-1]))
+        """Its readings, from the values of all its measurements in the order of playing."""
+        ends = np.cumsum([sweep.points * sweep.measurements for sweep in self.sweeps])
+        parts = np.split(np.asarray(values, dtype=np.complex128), ends[:-1])
+        return tuple(
+            part.reshape(-1, sweep.measurements, *part.shape[1:])
+            if sweep.measurements > 1
+            else part
+            for part, sweep in zip(parts, self.sweeps, strict=True)
+        )
 
     @property
     def peak_amplitude(self) -> float:
         """The largest magnitude of any waveform, the DRAG quadrature included."""
-        steps = [step for sweep in self.sweeps for step in walk(sweep.steps)]
-        peaks = [np.max(np.abs(sweep.measure.amplitude)) for sweep in self.sweeps]
-        return float(np.max(peaks + [_peak(step) for step in steps if isinstance(step, Play)]))
+        steps = (step for sweep in self.sweeps for step in walk(sweep.all_steps))
+        return float(np.max([peak_of(step) for step in steps if isinstance(step, Play | Measure)]))
 
 
 @dataclass(frozen=True)
@@ -175,7 +322,22 @@ class Reconfigure:
 
 
 Readings = tuple[NDArray[np.complex128], ...]
-"""IQ values, one array a sweep: `(points,)` means, or `(points, shots)` if `single_shot`."""
+"""IQ values, one array a sweep: `(points,)` means, or `(points, shots)` if `single_shot`.
+
+A sweep that measures several times in a shot has an axis for that, after the points'.
+"""
+
+# A backend's samples may fall between these slices, and be a little higher.
+_PEAK_SLICES, _PEAK_MARGIN = 128, 1.02
+
+
+def peak_of(pulse: Play | Measure) -> float:
+    heights: Swept = 1.0
+    if isinstance(pulse, Play) and pulse.shape is not Shape.SQUARE and np.any(pulse.beta):
+        duration_ns, beta = np.broadcast_arrays(np.maximum(pulse.duration_ns, 1e-9), pulse.beta)
+        drag = np.abs(waveform(pulse.shape, duration_ns, beta, _PEAK_SLICES)).max(axis=0)
+        heights = np.where(drag <= 1 + 1e-9, 1.0, drag * _PEAK_MARGIN)
+    return float(np.max(np.abs(pulse.amplitude) * heights))
 
 
 def walk(steps: tuple[Step, ...]) -> Iterator[Step]:
@@ -189,35 +351,70 @@ def walk(steps: tuple[Step, ...]) -> Iterator[Step]:
                 yield from walk(block)
 
 
-def _peak(pulse: Play) -> float:
-    heights: Swept = 1.0
-    if pulse.shape is not Shape.SQUARE and np.any(pulse.beta):
-        duration_ns, beta = np.broadcast_arrays(np.maximum(pulse.duration_ns, 1e-9), pulse.beta)
-        drag = np.abs(waveform(pulse.shape, duration_ns, beta, _PEAK_SLICES)).max(axis=0)
-        heights = np.where(drag <= 1 + 1e-9, 1.0, drag * _PEAK_MARGIN)
-    return float(np.max(np.abs(pulse.amplitude) * heights))
+def channels_of(steps: tuple[Step, ...]) -> set[Channel]:
+    found: set[Channel] = set()
+    for step in walk(steps):
+        if isinstance(step, Align):
+            found.update(step.channels)
+        elif not isinstance(step, Repeat | Lookup):
+            found.add(step.channel)
+    return found
 
 
-def _swept_lengths(steps: tuple[Step | Measure, ...]) -> Iterator[int]:
-    for step in steps:
-        if isinstance(step, Lookup):
-            yield len(step.indices)
-            continue
-        if isinstance(step, Repeat):
-            yield from _swept_lengths(step.steps)
-        for field in fields(step):
-            if isinstance(value := getattr(step, field.name), np.ndarray):
-                yield len(value)
+def held_by(step: Step, channels: set[Channel]) -> set[Channel]:
+    """Those of `channels` that a step waits for, and that wait for its end."""
+    if isinstance(step, Measure):
+        return {channel for channel in channels if channel.qubit == step.channel.qubit}
+    if isinstance(step, Align):
+        return set(step.channels or channels)
+    if isinstance(step, Repeat | Lookup):
+        return set().union(*(held_by(each, channels) for each in list(walk((step,)))[1:]))
+    return {step.channel}
 
 
 def steps_duration_ns(steps: tuple[Step, ...]) -> Swept:
-    total: Swept = 0.0
+    """Until the last channel is free, for steps of a sweep in the simple form."""
+    channels = channels_of(steps)
+    # Without a second qubit or a flux line, no step plays beside another.
+    if channels <= {DRIVE, READOUT}:
+        return sum((_duration_ns(step) for step in steps), 0.0)
+    free_ns: dict[Channel, Swept] = dict.fromkeys(channels, 0.0)
     for step in steps:
-        if isinstance(step, Play | Wait):
-            total = total + step.duration_ns
+        held = held_by(step, channels)
+        end_ns = _latest([free_ns[channel] for channel in held]) + _duration_ns(step)
+        free_ns |= dict.fromkeys(held, end_ns)
+    return _latest(list(free_ns.values()))
+
+
+def _latest(times_ns: list[Swept]) -> Swept:
+    return np.asarray(np.max(np.broadcast_arrays(0.0, *times_ns), axis=0))
+
+
+def _duration_ns(step: Step) -> Swept:
+    if isinstance(step, Repeat):
+        return np.multiply(step.count, steps_duration_ns(step.steps))
+    if isinstance(step, Lookup):
+        block_ns = np.array([steps_duration_ns(block) for block in step.blocks])
+        return np.array([block_ns[chosen].sum() for chosen in step.indices])
+    return 0.0 if isinstance(step, ShiftPhase | Align) else step.duration_ns
+
+
+def _measurements(steps: tuple[Step, ...]) -> int:
+    count = 0
+    for step in steps:
+        if isinstance(step, Repeat) and not np.ndim(step.count):
+            count += int(step.count) * _measurements(step.steps)
+        elif isinstance(step, Measure):
+            count += 1
+        elif any(isinstance(inner, Measure) for inner in walk((step,))):
+            raise ValueError("every point of a sweep must measure equally often")
+    return count
+
+
+def _swept_shapes(steps: tuple[Step, ...], loops: int) -> Iterator[tuple[int, ...]]:
+    for step in steps:
+        if isinstance(step, Lookup):
+            yield (*[1] * (loops - 1), len(step.indices))
         elif isinstance(step, Repeat):
-            total = total + np.multiply(step.count, steps_duration_ns(step.steps))
-        elif isinstance(step, Lookup):
-            block_ns = np.array([steps_duration_ns(block) for block in step.blocks])
-            total = total + np.array([block_ns[chosen].sum() for chosen in step.indices])
-    return total
+            yield from _swept_shapes(step.steps, loops)
+        yield from (v.shape for v in vars(step).values() if isinstance(v, np.ndarray) and v.ndim)

@@ -3,21 +3,19 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import zip_longest
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from qubitune.hardware.backend import Capabilities, Driver, InstrumentError
 from qubitune.hardware.limits import objection, shape_objection
-from qubitune.hardware.program import Lookup, Measure, Program, Readings, Repeat, Step, Sweep
-
-PartT = TypeVar("PartT", bound=Step | Measure)
+from qubitune.hardware.program import Program, Readings, Sweep
 
 
 class _Piece(NamedTuple):
     program: Program
-    points: slice
-    """Among all the points of the whole program."""
+    readings: slice
+    """Among all the measurements of the whole program."""
     shots: slice
 
 
@@ -51,16 +49,24 @@ def run_within_limits(
 
 
 def _pieces(program: Program, capabilities: Capabilities) -> Iterator[_Piece]:
-    ends = np.cumsum([0, *(sweep.points for sweep in program.sweeps)]).tolist()
+    whole = program if capabilities.lowers_loops else program.flat
     for shots in _slices(program.shots, capabilities.max_shots):
-        for points in _slices(ends[-1], capabilities.max_points):
-            sweeps = tuple(
-                _part(sweep, slice(max(points.start - start, 0), points.stop - start))
-                for sweep, start, stop in zip(program.sweeps, ends, ends[1:], strict=False)
-                if start < points.stop and points.start < stop
-            )
+        for points in _slices(program.points, capabilities.max_points):
+            sweeps, readings = _between(whole, points)
             part = replace(program, sweeps=sweeps, shots=shots.stop - shots.start)
-            yield _Piece(part, points, shots)
+            yield _Piece(part, readings, shots)
+
+
+def _between(program: Program, points: slice) -> tuple[tuple[Sweep, ...], slice]:
+    """The sweeps of those points, and the places of their measurements among all."""
+    sweeps, start = [], 0
+    for sweep in program.sweeps:
+        own = np.arange(max(points.start - start, 0), min(points.stop - start, sweep.points))
+        if len(own):
+            sweeps.append(sweep if len(own) == sweep.points else sweep.part(own))
+        start += sweep.points
+    counts = [sweep.measurements for sweep in program.sweeps for _ in range(sweep.points)]
+    return tuple(sweeps), slice(sum(counts[: points.start]), sum(counts[: points.stop]))
 
 
 def _slices(count: int, most: int | None) -> list[slice]:
@@ -68,26 +74,13 @@ def _slices(count: int, most: int | None) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def _part(sweep: Sweep, points: slice) -> Sweep:
-    return Sweep(tuple(_at(step, points) for step in sweep.steps), _at(sweep.measure, points))
-
-
-def _at(step: PartT, points: slice) -> PartT:
-    cut: dict[str, Any] = {
-        name: value[points] for name, value in vars(step).items() if isinstance(value, np.ndarray)
-    }
-    if isinstance(step, Lookup):
-        cut["indices"] = step.indices[points]
-    elif isinstance(step, Repeat):
-        cut["steps"] = tuple(_at(inner, points) for inner in step.steps)
-    return type(step)(**vars(step) | cut)
-
-
 def _joined(program: Program, pieces: list[_Piece], played: list[Readings]) -> Readings:
-    whole = np.zeros((pieces[-1].points.stop, *program.shapes[0][1:]), dtype=np.complex128)
-    for piece, readings in zip(pieces, played, strict=True):
+    shots = (program.shots,) if program.single_shot else ()
+    whole = np.zeros((pieces[-1].readings.stop, *shots), dtype=np.complex128)
+    for (part, places, own_shots), readings in zip(pieces, played, strict=True):
+        values = np.concatenate([np.ravel(each) for each in readings])
         if program.single_shot:
-            whole[piece.points, piece.shots] = np.concatenate(readings)
+            whole[places, own_shots] = values.reshape(-1, part.shots)
         else:
-            whole[piece.points] += np.concatenate(readings) * (piece.program.shots / program.shots)
+            whole[places] += values * (part.shots / program.shots)
     return program.by_sweep(whole)

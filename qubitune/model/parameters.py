@@ -49,6 +49,21 @@ def _fraction(name: str) -> Parameter:
     return Parameter(name=name, unit="", minimum=0.0, maximum=1.0)
 
 
+def _ramp(gate: str) -> Parameter:
+    return Parameter(name=f"{gate}_ramp", unit="ns", minimum=0.0, maximum=5_000.0)
+
+
+def _bell(gate: str) -> tuple[Parameter, Parameter]:
+    sigma = Parameter(name=f"{gate}_sigma", unit="", minimum=0.05, maximum=2.0)
+    return sigma, _fraction(f"{gate}_lowered")
+
+
+def _classifier(name: str, unit: str = "a.u.", largest: float = 1e30) -> Parameter:
+    """In the backend's own IQ units."""
+    parameter = Parameter(name=f"readout_{name}", unit=unit, minimum=-largest, maximum=largest)
+    return parameter.of_setting("classifier")
+
+
 def _beta(gate: str) -> Parameter:
     beta = Parameter(name=f"{gate}_beta", unit="ns", minimum=-10.0, maximum=10.0)
     return beta.of_setting(gate, 0.03)
@@ -73,11 +88,20 @@ DRAG_HPI_AMPLITUDE, DRAG_HPI_LENGTH = _pulse("drag_hpi")
 DRAG_PI_AMPLITUDE, DRAG_PI_LENGTH = _pulse("drag_pi")
 DRAG_HPI_BETA, DRAG_PI_BETA = _beta("drag_hpi"), _beta("drag_pi")
 
+# The lab's own envelopes, as `Shape` describes them. They are imported or set, never measured.
+HPI_RAMP, PI_RAMP = _ramp("hpi"), _ramp("pi")
+DRAG_HPI_SIGMA, DRAG_HPI_LOWERED = _bell("drag_hpi")
+DRAG_PI_SIGMA, DRAG_PI_LOWERED = _bell("drag_pi")
+
 T1, T2_ECHO, T2_STAR = _lifetime("t1"), _lifetime("t2_echo"), _lifetime("t2_star")
 
 AVERAGE_READOUT_FIDELITY = _fraction("average_readout_fidelity")
 READOUT_FIDELITY_0 = _fraction("readout_fidelity_0")
 READOUT_FIDELITY_1 = _fraction("readout_fidelity_1")
+# A shot `iq` reads as excited if `(iq * exp(-1j * readout_angle)).real > readout_threshold`.
+READOUT_ANGLE, READOUT_THRESHOLD = _classifier("angle", "rad", 7.0), _classifier("threshold")
+READOUT_GROUND_I, READOUT_GROUND_Q = _classifier("ground_i"), _classifier("ground_q")
+READOUT_EXCITED_I, READOUT_EXCITED_Q = _classifier("excited_i"), _classifier("excited_q")
 AVERAGE_GATE_FIDELITY = _fraction("average_gate_fidelity")
 DEPOLARIZING_RATE = _fraction("depolarizing_rate")
 X90_GATE_FIDELITY = _fraction("x90_gate_fidelity")

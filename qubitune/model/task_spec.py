@@ -8,7 +8,8 @@ from pydantic import StrictBool, StrictInt
 from qubitune.model.parameters import Parameter
 from qubitune.model.record import Number, Record, whole_if_it_is
 
-BASE_CONFIGURATION = "ge"
+BASE_CONFIGURATION, EF_CONFIGURATION = "ge", "ef"
+DEFAULT_READOUT_NS = 384.0
 
 RunValue = StrictBool | StrictInt | Number | tuple[Number, Number]
 
@@ -77,7 +78,7 @@ READOUT_DURATION = RunParameter(
     name="readout_duration",
     kind="float",
     description="Length of the readout pulse, ns.",
-    default=384.0,
+    default=DEFAULT_READOUT_NS,
     minimum=16.0,
     maximum=20_000.0,
 )

@@ -49,7 +49,7 @@ def populations(transmon, steps, level=0):
 def random_steps(rng, carriers):
     steps = []
     for _ in range(6):
-        shape = list(Shape)[rng.integers(3)]
+        shape = (Shape.SQUARE, Shape.FLAT_TOP, Shape.GAUSSIAN)[rng.integers(3)]
         amplitude, duration_ns = rng.uniform(0.02, 0.5), rng.uniform(6, 40)
         phase, beta = rng.uniform(-3, 3), rng.uniform(-1, 1)
         steps += [

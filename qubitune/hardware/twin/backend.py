@@ -71,7 +71,7 @@ class Twin:
         transmon, readout = self._with_crosstalk(target, transmon, readout, overlaps)
 
         responses, played = [], []
-        for sweep in program.sweeps:
+        for sweep in program.flat.sweeps:
             zeros, measure = np.zeros(sweep.points), sweep.measure
             frequency_ghz, amplitude = zeros + measure.frequency_ghz, zeros + measure.amplitude
             responses.append(readout.respond(frequency_ghz, amplitude, measure.duration_ns))

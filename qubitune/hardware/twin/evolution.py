@@ -1,8 +1,6 @@
 """Plays a sweep's steps on a transmon, for all its points and all values of the slow noise."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import fields, replace
 
 import numpy as np
 
@@ -10,6 +8,7 @@ from qubitune.hardware.program import (
     Lookup,
     Play,
     Repeat,
+    Shape,
     ShiftPhase,
     Step,
     Swept,
@@ -17,6 +16,7 @@ from qubitune.hardware.program import (
     steps_duration_ns,
     walk,
 )
+from qubitune.hardware.timeline import unrolled
 from qubitune.hardware.twin.transmon import IDENTITY, TWO_PI, Array, Transmon, chain, rotation
 
 # A drive shields the qubit from slow noise, so five nodes average it over pulses of any length.
@@ -29,8 +29,8 @@ def level_transfer(transmon: Transmon, steps: tuple[Step, ...], points: int) -> 
     """`(points, 3, 3)`: the chance of ending in each level (row) from each level (column)."""
     if any(len(_carriers(transmon, step)) > 1 for step in steps):
         # Carriers drift apart in phase, so such a block differs each time that it is played.
-        unrolled = [tuple(_at_point(steps, point)) for point in range(points)]
-        return np.concatenate([level_transfer(transmon, flat, 1) for flat in unrolled])
+        by_point = [tuple(unrolled(steps, point)) for point in range(points)]
+        return np.concatenate([level_transfer(transmon, flat, 1) for flat in by_point])
 
     waiting_ns, driven_ns = _noise_memory_ns(steps)
     longest_driven_ns = _MAX_DRIVEN_SPREAD_RAD / max(transmon.wander_rad_per_ns, 1e-12)
@@ -55,7 +55,7 @@ class _Player:
         self.transmon = transmon
         self.noise = noise
         self.frame_ghz: Swept = transmon.frequency_ghz
-        self._pulses: dict[tuple[str, bytes], Array] = {}
+        self._pulses: dict[tuple[Shape, bytes], Array] = {}
         self._shifts: dict[bytes, Array] = {}
 
     def propagator(self, step: Step) -> Array:
@@ -75,6 +75,7 @@ class _Player:
                 return self._repeat(step)
             case Lookup():
                 return self._lookup(step)
+        return IDENTITY[None, None]  # With one drive line, there is nothing to align.
 
     def _block(self, steps: tuple[Step, ...]) -> Array:
         result = IDENTITY[None, None]
@@ -152,20 +153,6 @@ def _carriers(transmon: Transmon, step: Step) -> list[Swept]:
             # Its blocks are built once, which a swept frame would not allow.
             found[b""] = transmon.frequency_ghz
     return list(found.values())
-
-
-def _at_point(steps: tuple[Step, ...], point: int) -> Iterator[Step]:
-    for step in steps:
-        if isinstance(step, Repeat):
-            count = step.count[point] if isinstance(step.count, np.ndarray) else step.count
-            yield from tuple(_at_point(step.steps, point)) * int(count)
-        elif isinstance(step, Lookup):
-            for index in step.indices[point]:
-                yield from _at_point(step.blocks[index], point)
-        else:
-            values = {field.name: getattr(step, field.name) for field in fields(step)}
-            swept = {name: v[point] for name, v in values.items() if isinstance(v, np.ndarray)}
-            yield replace(step, **swept)
 
 
 def _noise_memory_ns(steps: tuple[Step, ...]) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from qubitune.hardware.program import FLAT_TOP_RAMP_NS, Shape, Swept, envelope
+from qubitune.hardware.program import Shape, Swept, envelope
 
 Array = NDArray[np.float64]
 TWO_PI = 2 * math.pi
@@ -170,7 +170,7 @@ class Transmon:
             return chain(_exponential(generator(middle_ns)))
         early, late = (generator(middle_ns + side * width_ns / math.sqrt(12)) for side in (-1, 1))
         exponents = (early + late) / 2 + (late @ early - early @ late) * (math.sqrt(3) / 12)
-        if shape is Shape.FLAT_TOP:
+        if shape.kind == "flat_top":
             # A long plateau would multiply the squarings of every short slice.
             top = len(exponents) // 2
             parts = np.split(exponents, [top, top + 1])
@@ -219,11 +219,11 @@ def _put(matrix: Array, row: int, column: int, factor: NDArray[np.complex128]) -
 def _slice_edges(shape: Shape, duration_ns: Array, slices_per_ns: float) -> Array:
     if shape is Shape.SQUARE:
         return np.outer(duration_ns, [0.0, 1.0])
-    if shape is Shape.GAUSSIAN:
+    if shape.kind == "gaussian":
         slices = min(max(math.ceil(duration_ns.max() * slices_per_ns), 8), _MAX_SLICES)
         return np.outer(duration_ns, np.linspace(0, 1, slices + 1))
-    slices = min(math.ceil(FLAT_TOP_RAMP_NS * slices_per_ns), _MAX_SLICES // 2)
-    rise_ns = np.outer(np.minimum(FLAT_TOP_RAMP_NS, duration_ns / 2), np.linspace(0, 1, slices + 1))
+    slices = min(math.ceil(shape.ramp_ns * slices_per_ns), _MAX_SLICES // 2)
+    rise_ns = np.outer(np.minimum(shape.ramp_ns, duration_ns / 2), np.linspace(0, 1, slices + 1))
     return np.hstack([rise_ns, duration_ns[:, None] - rise_ns[:, ::-1]])
 
 

@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from qubitune.hardware.program import Play, Program, Readings, Sweep
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
-from qubitune.model.task_spec import Input, Output, TaskSpec
+from qubitune.model.task_spec import EF_CONFIGURATION, Input, Output, TaskSpec
 from qubitune.tasks.analysis import Fit, evidence, fit_separable, project
-from qubitune.tasks.qubit.configure_ef.task import EF_CONFIGURATION
 from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
 from qubitune.tasks.routines.settings import (
     ANY_FREQUENCY,
