@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from qubitune.hardware.gate_forms import FORM_PARAMETERS
 from qubitune.hardware.twin import gates
 from qubitune.hardware.twin.truth import true_values, wrong_commits
 from qubitune.model.parameters import PARAMETERS
@@ -12,8 +13,9 @@ TWIN = make_twin(seed=2)
 @pytest.fixture(scope="module")
 def exact():
     values = TWIN.initial_values()["0"]
+    measured = dict.fromkeys(PARAMETERS.keys() - FORM_PARAMETERS, 0.5)
     for _ in range(3):  # Fidelities depend on amplitudes, and those on betas.
-        found = true_values(TWIN, "0", dict.fromkeys(PARAMETERS, 0.5) | values, {}, {})
+        found = true_values(TWIN, "0", measured | values, {}, {})
         values |= {name: value for name, value in found.items() if name in PARAMETERS}
     return values
 

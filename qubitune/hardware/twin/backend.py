@@ -79,7 +79,7 @@ class Twin:
         pulses = np.concatenate(played)
         measured = np.concatenate([response.level_transfer() for response in responses])
         rest = relaxation(np.exp(-program.rest_ns / transmon.t1_ns))
-        populations = (pulses @ _mean_starts(rest @ measured @ pulses, program.shots))[..., 0]
+        populations = (pulses @ mean_starts(rest @ measured @ pulses, program.shots))[..., 0]
 
         rng = stream(self.fabrication.seed, "shots", target, job)
         by_sweep = np.split(populations, np.cumsum([len(part) for part in played])[:-1])
@@ -136,7 +136,7 @@ def _precesses(sweep: Sweep) -> bool:
     return (Play, Wait) in pairwise(kinds) and kinds[-1] is Play
 
 
-def _mean_starts(cycles: Array, shots: int) -> Array:
+def mean_starts(cycles: Array, shots: int) -> Array:
     """`(points, 3, 1)`: the levels that each point starts from, left over from the one before."""
     so_far, span = cycles.copy(), 1
     while span < len(so_far):

@@ -1,11 +1,13 @@
 """The true error of a gate, and the settings that make it least."""
 
 import math
+from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from qubitune.hardware import gate_forms
 from qubitune.hardware.program import Shape, Swept, envelope
 from qubitune.hardware.twin.transmon import TWO_PI, Array, Transmon
 
@@ -20,12 +22,15 @@ class Gate(NamedTuple):
     angle_rad: float
 
 
-GATES = {
-    "hpi": Gate(Shape.FLAT_TOP, 32.0, math.pi / 2),
-    "pi": Gate(Shape.FLAT_TOP, 32.0, math.pi),
-    "drag_hpi": Gate(Shape.GAUSSIAN, 16.0, math.pi / 2),
-    "drag_pi": Gate(Shape.GAUSSIAN, 24.0, math.pi),
-}
+def gate_of(name: str, values: Mapping[str, float]) -> Gate:
+    """With the length and envelope that `values` give it."""
+    angle_rad = math.pi / 2 if name.endswith("hpi") else math.pi
+    return Gate(
+        gate_forms.gate_shape(name, values), gate_forms.gate_length_ns(name, values), angle_rad
+    )
+
+
+GATES = {name: gate_of(name, {}) for name in gate_forms.GATES}
 
 
 def area_amplitude(transmon: Transmon, gate: Gate) -> float:

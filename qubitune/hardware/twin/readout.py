@@ -144,8 +144,10 @@ class Readout:
         best = np.arange(len(centres)), np.argmax(right_0 + right_1, axis=1)
         return np.column_stack([right_0[best], right_1[best]])
 
-    def best_setting(self, zooms: int = 4, grid: int = 9) -> tuple[float, float, float]:
-        """The frequency and amplitude that read best at `REFERENCE_NS`, and their fidelity."""
+    def best_setting(
+        self, zooms: int = 4, grid: int = 9, duration_ns: float = REFERENCE_NS
+    ) -> tuple[float, float, float]:
+        """The frequency and amplitude that read best, and their fidelity."""
         resonator = self.resonator
         frequency_ghz = resonator.good_frequency_ghz
         amplitude = resonator.good_amplitude
@@ -153,7 +155,7 @@ class Readout:
         for zoom in range(zooms):
             frequencies_ghz = frequency_ghz + across * 0.8 * resonator.linewidth_ghz / 3**zoom
             amplitudes = np.minimum(amplitude * 2 ** (up / 3**zoom), 1.0)
-            fidelity = self.fidelities(frequencies_ghz, amplitudes).mean(axis=1)
+            fidelity = self.fidelities(frequencies_ghz, amplitudes, duration_ns).mean(axis=1)
             best = np.argmax(fidelity)
             frequency_ghz, amplitude = float(frequencies_ghz[best]), float(amplitudes[best])
         return frequency_ghz, amplitude, float(fidelity[best])

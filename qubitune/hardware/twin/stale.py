@@ -1,6 +1,6 @@
 """The last known calibration of a twin's qubit: near the truth, and never on it."""
 
-from qubitune.hardware.program import Shape
+from qubitune.hardware.gate_forms import has_beta
 from qubitune.hardware.twin.faults import Kind, stream
 from qubitune.hardware.twin.gates import GATES, area_amplitude, first_order_beta
 from qubitune.hardware.twin.qubits import TARGET_RABI_GHZ, Fabrication
@@ -27,6 +27,6 @@ def stale_values(fabrication: Fabrication, target: str) -> dict[str, float]:
     for name, gate in GATES.items():
         values[f"{name}_amplitude"] = min(gain * area_amplitude(before, gate), 1.0)
         values[f"{name}_length"] = gate.length_ns
-        if gate.shape is Shape.GAUSSIAN:
+        if has_beta(name):
             values[f"{name}_beta"] = first_order_beta(before) * (1 + off(0.3, 0.5))
     return values

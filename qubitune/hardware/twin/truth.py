@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from qubitune.hardware.backend import History
-from qubitune.hardware.program import Shape
+from qubitune.hardware.gate_forms import has_beta
 from qubitune.hardware.twin import gates
 from qubitune.hardware.twin.backend import Twin
 from qubitune.hardware.twin.faults import TRAITS, Kind
@@ -63,9 +63,13 @@ def wrong_commits(
     history: History,
     measured_at_job: Mapping[str, int],
     stored: Values | None = None,
+    readout_ns: float = REFERENCE_NS,
 ) -> list[str]:
-    """Describes each committed value that is outside its limit."""
-    truth = _Truth(twin, target, committed, history, measured_at_job, stored)
+    """Describes each committed value that is outside its limit.
+
+    The readout settings are judged for a probe of `readout_ns`.
+    """
+    truth = _Truth(twin, target, committed, history, measured_at_job, stored, readout_ns)
     if truth.is_dead:
         return [f"{name} was committed for a qubit that cannot be measured" for name in committed]
     wrong = []
@@ -85,7 +89,7 @@ def wrong_commits(
             if not error - least <= max(0.25 * least, 5e-5):
                 wrong.append(f"the {name} gate's error is {error:.3g}, and could be {least:.3g}")
     if any(name in committed for name in _READOUT_SETTINGS):
-        reached, best = np.mean(truth.readout_fidelities(REFERENCE_NS)), truth.best_readout[2]
+        reached, best = np.mean(truth.readout_fidelities(readout_ns)), truth.best_readout[2]
         if not best - reached <= 0.01:
             wrong.append(f"the readout settings give a fidelity of {reached:.4f}, not {best:.4f}")
     return wrong
@@ -99,6 +103,7 @@ class _Truth:
     history: History
     measured_at_job: Mapping[str, int]
     stored: Values | None
+    readout_ns: float = REFERENCE_NS
 
     @property
     def is_dead(self) -> bool:
@@ -116,14 +121,14 @@ class _Truth:
 
     @cached_property
     def best_readout(self) -> tuple[float, float, float]:
-        return self.twin.readout(self.target).best_setting()
+        return self.twin.readout(self.target).best_setting(duration_ns=self.readout_ns)
 
     def transmon(self, name: str) -> Transmon:
         jobs = self.measured_at_job.get(name, self.history.get("jobs", 0))
         return self.twin.transmon(self.target, self.history, jobs)
 
     def gate(self, name: str) -> gates.Gate:
-        return gates.GATES[name]._replace(length_ns=self.settings[f"{name}_length"])
+        return gates.gate_of(name, self.settings)
 
     def drag_setting(self, name: str) -> tuple[float, float]:
         return self.settings[f"{name}_amplitude"], self.settings[f"{name}_beta"]
@@ -138,14 +143,14 @@ class _Truth:
         pulse, _, setting = name.rpartition("_")
         if pulse in gates.GATES and setting == "amplitude":
             gate = self.gate(pulse)
-            beta = self.settings[f"{pulse}_beta"] if gate.shape is Shape.GAUSSIAN else 0.0
+            beta = self.settings[f"{pulse}_beta"] if has_beta(pulse) else 0.0
             return gates.best_amplitude(transmon, gate, beta)
         if pulse in gates.GATES and setting == "beta":
             return gates.best_drag(transmon, self.gate(pulse))[1]
         if name in _READOUT_SETTINGS:
             return self.best_readout[_READOUT_SETTINGS.index(name)]
         if name in (*_READOUT_FIDELITIES, "average_readout_fidelity"):
-            both = self.readout_fidelities(self.settings.get("readout_duration", REFERENCE_NS))
+            both = self.readout_fidelities(self.settings.get("readout_duration", self.readout_ns))
             return dict(zip(_READOUT_FIDELITIES, both, strict=True)).get(name, sum(both) / 2)
         if name in ("average_gate_fidelity", "x90_gate_fidelity"):
             x90 = (transmon, self.gate("drag_hpi"), *self.drag_setting("drag_hpi"))
