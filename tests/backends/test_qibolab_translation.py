@@ -157,7 +157,7 @@ def test_a_platform_loads_by_name_in_any_thread_and_leaves_ctrl_c_alone(
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"platform": "absent"}, "backend.options.platform: Qibolab cannot load it"),
+        ({"platform": "absent"}, "backend.options.platform: Qibolab .* cannot load it"),
         ({"folder": "."}, "either `platform` or `folder`"),
         ({"names": {1: "B4"}}, "qubits.1: the platform has no qubit 'B4'"),
         ({"names": {1: 0}}, "as another qubit is"),

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any, Literal
 from unittest.mock import patch
 
+import numpy as np
 import qibolab
-from pydantic import StrictBool
+from numpy.typing import NDArray
+from pydantic import StrictBool, ValidationError
 from qibolab._core.instruments.abstract import Controller as AnyController
 from qibolab._core.platform.load import _load_platform
 
@@ -17,6 +19,10 @@ from qubitune.model.record import Record
 
 _BUILT_IN = "dummy"
 _FASTEST_GHZ = 100.0
+_KINDS_OF_SOME_RELEASES = {
+    "iq-mixer": ("0.2.16 and older", "0.2.16"),
+    "mixer-offset": ("0.2.17", "0.2.17"),
+}
 
 
 class Options(Record):
@@ -44,11 +50,23 @@ class Lines:
     quadrature_sign: int
 
     def envelope(self, shape: Shape, duration_ns: float, beta: float) -> Any:
-        """As samples, since Qibolab's own Gaussian does not fall to zero at its ends."""
+        """Qibolab's own where it has that shape, so that a gate plays as the lab will play it."""
         if shape is Shape.SQUARE:
             return qibolab.Rectangular()
-        samples = waveform(shape, duration_ns, beta, int(duration_ns * self.rate_ghz))
-        return qibolab.Custom(i_=samples.real.copy(), q_=self.quadrature_sign * samples.imag)
+        if shape.kind == "gaussian" and not shape.lowered:
+            # Its beta is in samples.
+            in_samples = self.quadrature_sign * beta * self.rate_ghz
+            return qibolab.Drag(rel_sigma=shape.sigma, beta=in_samples)
+        return self.sampled(waveform(shape, duration_ns, beta, int(duration_ns * self.rate_ghz)))
+
+    def samples(self, shape: Shape, duration_ns: float, beta: float) -> NDArray[np.complex128]:
+        """What `envelope` plays, in a program's convention."""
+        i, q = self.envelope(shape, duration_ns, beta).envelopes(int(duration_ns * self.rate_ghz))
+        return np.asarray(i + 1j * self.quadrature_sign * q)
+
+    def sampled(self, samples: NDArray[np.complex128]) -> Any:
+        """Adding zero removes the sign of zeros, by which equal waveforms would be stored twice."""
+        return qibolab.Custom(i_=samples.real + 0.0, q_=self.quadrature_sign * samples.imag + 0.0)
 
 
 def load_platform(options: Options) -> tuple[Any, Path | None]:
@@ -67,9 +85,24 @@ def load_platform(options: Options) -> tuple[Any, Path | None]:
                 built = qibolab.Platform.load(folder, **vars(built))
         except Exception as error:
             place = "backend.options." + ("folder" if options.folder else "platform")
-            message = f"Qibolab cannot load it: {type(error).__name__}: {error}"
-            raise BadInputError([Problem(place, message)]) from error
+            raise BadInputError([Problem(place, _why_not_loaded(error))]) from error
     return built, folder
+
+
+def _why_not_loaded(error: Exception) -> str:
+    """A file of another release is never converted: the same numbers mean other voltages."""
+    release = f"Qibolab {qibolab.__version__}"
+    problems = error.errors() if isinstance(error, ValidationError) else []
+    unknown_kinds = {each.get("ctx", {}).get("tag") for each in problems}
+    for kind, (releases, pin) in _KINDS_OF_SOME_RELEASES.items():
+        if kind in unknown_kinds:
+            return (
+                f"its config kind '{kind}' is of Qibolab {releases}, and this is {release}; use "
+                f"the lab's own release (pip install qibolab=={pin}). Renaming the kind is not "
+                "enough: on Qblox, 0.2.17 makes each flux offset 1.41 times as large, and takes "
+                "mixer phases in radians"
+            )
+    return f"{release} cannot load it: {type(error).__name__}: {error}"
 
 
 def instrument_of(platform: Any) -> Any:
