@@ -1,6 +1,6 @@
 """Follows the data through valid plans: on every path, each node must find what it needs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import networkx as nx
 
@@ -23,6 +23,7 @@ def preflight(
     chip: Chip,
     tasks: Tasks,
     stored: Mapping[str, Calibration],
+    own_readout_ns: Callable[[str], float],
 ) -> Iterator[tuple[int, Problem]]:
     """For plans that run in turn. Each problem comes with the index of its plan."""
     known: Facts = frozenset()
@@ -37,14 +38,16 @@ def preflight(
                 yield index, Problem(place, _configuration_message(node, needed, tasks))
             # A task that renews such a value must be able to start from the old ones.
             renews = any(output.parameter.readout_bound for output in spec.outputs)
-            settings = {} if renews else spec.with_defaults(plan.run_parameters)
-            readout_ns = settings.get(READOUT_DURATION.name)
+            readouts_ns = {}
+            if not renews and spec.run_parameter(READOUT_DURATION.name):
+                asked_ns = spec.with_defaults(plan.run_parameters).get(READOUT_DURATION.name)
+                readouts_ns = {target: asked_ns or own_readout_ns(target) for target in targets}
             for read in spec.inputs:
                 name = read.parameter.name
                 provided = {("value", name), ("rough", name)} & facts
                 if read.required and not provided and name not in node.parameter_overrides:
                     for message in _lacking(
-                        plan, read.parameter, readout_ns, targets, chip, stored
+                        plan, read.parameter, readouts_ns, targets, chip, stored
                     ):
                         fix = _providers(name, tasks)
                         yield index, Problem(place, f"{node.task} needs {name}, {message}; {fix}")
@@ -108,7 +111,7 @@ class _Flow:
 def _lacking(
     plan: Plan,
     parameter: Parameter,
-    readout_ns: RunValue | None,
+    readouts_ns: Mapping[str, RunValue],
     targets: Sequence[str],
     chip: Chip,
     stored: Mapping[str, Calibration],
@@ -120,13 +123,14 @@ def _lacking(
         return
     if absent := [target for target in targets if name not in stored[target].values]:
         yield f"which is not stored for {_some(absent)} and has no earlier node on every path"
-    if parameter.readout_bound and readout_ns:
+    if parameter.readout_bound and readouts_ns:
         # An imported value's duration is unknown, and is taken on trust.
         values = {target: stored[target].values.get(name) for target in targets}
         if other := [
-            t for t, v in values.items() if v and v.readout_duration not in (None, readout_ns)
+            t for t, v in values.items() if v and v.readout_duration not in (None, readouts_ns[t])
         ]:
-            yield f"which was not measured with readout_duration {readout_ns} for {_some(other)}"
+            wanted_ns = readouts_ns[other[0]]
+            yield f"which was not measured with readout_duration {wanted_ns} for {_some(other)}"
 
 
 def _some(targets: Sequence[str]) -> str:

@@ -126,6 +126,10 @@ class Capabilities:
         return np.where(near_ns < self.shortest_ns, too_short_ns, near_ns)
 
 
+IDEAL = Capabilities(overlapping_jobs=True, interleaves_shots=True, several_measurements=True)
+"""A controller that loads any job in 0.2 s and keeps the order of shots, as the twin does."""
+
+
 class Backend(Protocol):
     capabilities: Capabilities
     hardware_id: str

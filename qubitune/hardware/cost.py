@@ -43,6 +43,12 @@ def loading_seconds(program: Program, capabilities: Capabilities) -> float:
     return repeats * (uploads(program, capabilities) * capabilities.load_seconds + contents_s)
 
 
+def seconds_per_pulse(capabilities: Capabilities) -> float:
+    """What a program costs more for each pulse that it holds, with the uploads that they fill."""
+    filled = 1 / capabilities.upload_pulses if capabilities.upload_pulses else 0.0
+    return capabilities.pulse_seconds + filled * capabilities.load_seconds
+
+
 def uploads(program: Program, capabilities: Capabilities) -> int:
     """An estimate, for one pass. Only the backend knows exactly where it splits."""
     pulses = float(pulses_of(program).sum()) if capabilities.upload_pulses else 0

@@ -72,7 +72,7 @@ def _objections(
     if sweep.measurements > 1 and not capabilities.several_measurements:
         yield "the backend measures only at the end of a shot"
     carriers: dict[Channel, list[Swept]] = {}
-    for step in walk(sweep.all_steps):
+    for step in dict.fromkeys(walk(sweep.all_steps)):
         if not isinstance(step, Play | Wait | Measure):
             continue
         port, qubit = step.channel

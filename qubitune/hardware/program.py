@@ -310,7 +310,7 @@ class Program:
     @property
     def peak_amplitude(self) -> float:
         """The largest magnitude of any waveform, the DRAG quadrature included."""
-        steps = (step for sweep in self.sweeps for step in walk(sweep.all_steps))
+        steps = {step for sweep in self.sweeps for step in walk(sweep.all_steps)}
         return float(np.max([peak_of(step) for step in steps if isinstance(step, Play | Measure)]))
 
 

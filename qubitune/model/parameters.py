@@ -108,6 +108,7 @@ X90_GATE_FIDELITY = _fraction("x90_gate_fidelity")
 X90_DEPOLARIZING_RATE = _fraction("x90_depolarizing_rate")
 
 PARAMETERS = {value.name: value for value in globals().values() if isinstance(value, Parameter)}
+CLASSIFIER = tuple(each for each in PARAMETERS.values() if each.setting == "classifier")
 
 TARGET_RABI_RATE_MHZ = 12.5
 """`control_amplitude` is the amplitude that drives the qubit at this rate."""

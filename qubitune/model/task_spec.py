@@ -90,7 +90,9 @@ class TaskSpec(Record):
     outputs: tuple[Output, ...] = ()
     run_parameters: tuple[RunParameter, ...] = ()
     typical_chip_seconds: float
-    """For estimates and for scheduling."""
+    """On an ideal controller, for estimates and for scheduling."""
+    typical_rounds: float = 1.0
+    """How many programs that time includes, since a real controller's uploads cost more."""
     max_chip_seconds: float
     """One action is stopped before it would use more."""
     needs_configuration: str | None = None

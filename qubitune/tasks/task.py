@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from qubitune.hardware.backend import Capabilities
+from qubitune.hardware.backend import ANY_BAND, IDEAL, Band, Capabilities
+from qubitune.hardware.cost import job_seconds
 from qubitune.hardware.program import Program, Readings, Reconfigure
+from qubitune.model.grant import Bound
 from qubitune.model.statuses import FitReliability
 from qubitune.model.task_spec import RunValue, TaskSpec
 
@@ -28,7 +30,16 @@ class Context:
     seed: int = 0
     """For random sequences. The same context and data must give the same rounds and finding,
     since an interrupted action is continued by replaying its recorded rounds."""
-    capabilities: Capabilities = field(default_factory=lambda: Capabilities(interleaves_shots=True))
+    capabilities: Capabilities = IDEAL
+    drive_band: Band = ANY_BAND
+    readout_band: Band = ANY_BAND
+    """What this qubit's lines reach, with retuned oscillators if the grant allows that."""
+    output_bounds: Mapping[str, Bound] = field(default_factory=dict)
+    """What the grant lets this qubit commit."""
+
+    def seconds_of(self, program: Program) -> float:
+        """What the program costs on this backend, as the action's chip time counts it."""
+        return job_seconds(program, self.capabilities)
 
     def on_grid(self, time_ns: ArrayLike) -> NDArray[np.float64]:
         """The nearest times that the backend plays. Build the program and fit with these."""

@@ -17,7 +17,6 @@ def test_an_emulators_computing_is_not_chip_time(desk, desk_chip, monkeypatch, t
     plan = {"nodes": [{"task": "CheckRabi", "candidates": ["rabi_frequency"]}]}
     with Lab(desk_chip, state=tmp_path / "state", use_ray=False) as lab:
         jobs = lab.run(plan, "0", quiet=True).to_json()["qubits"]["0"]["jobs"]
-    assert played_s
-    # A job that was split loads more than once.
-    loads = (len(played_s) - len(jobs)) * desk.capabilities.load_seconds
-    assert sum(end - start for start, end in jobs) == pytest.approx(sum(played_s) - loads)
+    # A job that is split loads more than once, which its cost counts.
+    assert len(played_s) > len(jobs)
+    assert sum(end - start for start, end in jobs) == pytest.approx(sum(played_s))

@@ -61,5 +61,5 @@ def test_the_device_refuses_an_outdated_lease(rig):
 
 def test_no_amplitude_over_the_chips_limit_reaches_the_driver(make_rig, script):
     qubit = make_rig(scripted_chip() | {"max_amplitude": 0.05}).run_one(TUNE)
-    assert "over the chip's 0.05" in qubit.reason
+    assert "over the limit of 0.05" in qubit.reason
     assert script.played == []

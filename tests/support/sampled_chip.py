@@ -12,10 +12,10 @@ import numpy as np
 
 from qubitune.hardware import gate_forms
 from qubitune.hardware.twin import gates, truth
-from qubitune.hardware.twin.backend import mean_starts
 from qubitune.hardware.twin.evolution import _MAX_DRIVEN_SPREAD_RAD
 from qubitune.hardware.twin.faults import stream
 from qubitune.hardware.twin.readout import REFERENCE_NS
+from qubitune.hardware.twin.shots import mean_starts
 from qubitune.hardware.twin.stale import stale_values
 from qubitune.model.chip import Chip
 from tests.support.sampled_drive import Burst, Drive

@@ -49,7 +49,7 @@ def give_populations(bench):
     def play(program):
         return tuple(
             1 - level_transfer(bench.transmon, sweep.steps, sweep.points)[:, 0, 0] + 0j
-            for sweep in program.sweeps
+            for sweep in program.flat.sweeps
         )
 
     bench.play = play

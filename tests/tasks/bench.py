@@ -5,10 +5,13 @@ finding = bench.run(check_chevron.TASK)    # keeps the values of a SUCCESS
 assert bench.wrong_values() == []
 """
 
+from dataclasses import replace
 from functools import cache
 
 from qubitune.graph.twin_chips import twin_chip
-from qubitune.hardware.program import Reconfigure
+from qubitune.hardware.cost import job_seconds
+from qubitune.hardware.limits import objection
+from qubitune.hardware.program import Port, Reconfigure
 from qubitune.hardware.twin import truth
 from qubitune.hardware.twin.backend import Twin
 from qubitune.hardware.twin.stale import stale_values
@@ -20,8 +23,9 @@ _chip = cache(twin_chip)
 
 
 class Bench:
-    def __init__(self, seed=0, target="0", faults=(), *, cold=False, max_amplitude=1.0):
-        """Starts from stale values, or with `cold` from none."""
+    def __init__(self, seed=0, target="0", faults=(), *, cold=False, max_amplitude=1.0, **limits):
+        """Starts from stale values, or with `cold` from none. `limits` are capabilities."""
+        self.capabilities, self.output_bounds = replace(Twin.capabilities, **limits), {}
         options = {"seed": seed, "placed_faults": list(faults)}
         backend = BackendChoice(name="twin", options=options)
         changes = {"backend": backend, "max_amplitude": max_amplitude}
@@ -55,6 +59,10 @@ class Bench:
             mux_designs=tuple(map(self.chip.design_of, self.chip.mux_mates(self.target))),
             max_amplitude=self.chip.max_amplitude,
             seed=self.seed + len(self.programs),
+            capabilities=self.capabilities,
+            drive_band=self.capabilities.band(Port.DRIVE, self.target),
+            readout_band=self.capabilities.band(Port.READOUT, self.target),
+            output_bounds=self.output_bounds,
         )
         started = self.chip_seconds
         finding = self._drive(task.measure(context))
@@ -85,10 +93,9 @@ class Bench:
             except StopIteration as stop:
                 return stop.value
             self.programs.append(job)
-            self.chip_seconds += self.twin.capabilities.load_seconds
+            self.chip_seconds += job_seconds(job, self.capabilities)
             if isinstance(job, Reconfigure):
                 readings = ()
                 continue
-            assert job.peak_amplitude <= self.chip.max_amplitude
-            self.chip_seconds += job.playing_seconds
+            assert not objection(job, self.target, self.capabilities, self.chip.max_amplitude)
             readings = self.play(job)

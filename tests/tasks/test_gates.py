@@ -1,5 +1,8 @@
 import pytest
 
+from qubitune.hardware.gate_forms import gate_shape
+from qubitune.hardware.program import Play, walk
+from qubitune.model.grant import Bound
 from qubitune.tasks.qubit.create_drag_hpi_pulse.task import TASK as DRAG_HPI
 from qubitune.tasks.qubit.create_drag_pi_pulse.task import TASK as DRAG_PI
 from qubitune.tasks.qubit.create_hpi_pulse.task import TASK as HPI
@@ -50,14 +53,56 @@ def test_another_length_is_calibrated_and_reported():
     assert bench.wrong_values() == []
 
 
-def test_a_gate_beyond_the_amplitude_limit_is_refused():
-    bench = tuned(max_amplitude=0.15)
-    assert bench.run(DRAG_PI).status == "AMPLITUDE_LIMIT"
-    assert bench.run(DRAG_PI, drag_pi_duration=48).status == "SUCCESS"
+@pytest.mark.parametrize(
+    ("task", "form"),
+    [
+        (DRAG_PI, {"drag_pi_length": 48.0}),
+        (DRAG_PI, {"drag_pi_length": 40.0, "drag_pi_sigma": 0.2, "drag_pi_lowered": 0.0}),
+        (DRAG_HPI, {"drag_hpi_length": 40.0, "drag_hpi_sigma": 0.25, "drag_hpi_lowered": 0.0}),
+        (HPI, {"hpi_length": 30.0, "hpi_ramp": 4.0}),
+        (PI, {"pi_length": 60.0, "pi_ramp": 0.0}),
+    ],
+)
+def test_a_gate_keeps_the_labs_length_and_envelope(task, form):
+    bench = tuned(3)
+    bench.stored |= form
+    name, length_ns = next(iter(form.items()))
+    assert bench.run(task).values[name].value == length_ns
+    assert bench.wrong_values() == []
+    played = {
+        (step.shape, step.duration_ns)
+        for program in bench.programs
+        for sweep in program.sweeps
+        for step in walk(sweep.steps)
+        if isinstance(step, Play)
+    }
+    assert played == {(gate_shape(name.removesuffix("_length"), form), length_ns)}
 
 
-def test_stale_values_alone_give_no_wrong_gate():
+@pytest.mark.parametrize("excess", [1.02, 1.5, 3.0])
+def test_a_gate_beyond_the_amplitude_limit_is_lengthened_no_more_than_needed(excess):
+    limit = tuned().run(DRAG_PI).values["drag_pi_amplitude"].value / excess
+    bench = tuned(max_amplitude=limit)
+    finding = bench.run(DRAG_PI)
+    assert "lengthened from 24 ns" in finding.reason
+    assert 0.8 * limit < bench.found["drag_pi_amplitude"] < 0.92 * limit
+    assert bench.wrong_values() == []
+
+
+def test_a_gate_is_lengthened_only_within_the_grant_and_never_from_a_given_length():
+    limit = tuned().run(DRAG_PI).values["drag_pi_amplitude"].value / 1.45
+    bench = tuned(max_amplitude=limit)
+    assert bench.run(DRAG_PI, drag_pi_duration=24).status == "AMPLITUDE_LIMIT"
+    bench.output_bounds = {"drag_pi_length": Bound(maximum=33.0)}
+    refused = bench.run(DRAG_PI)
+    assert (refused.status, "only to 33 ns" in refused.reason) == ("AMPLITUDE_LIMIT", True)
+    bench.output_bounds = {"drag_pi_length": Bound(maximum=37.0)}
+    assert bench.run(DRAG_PI).values["drag_pi_length"].value == 36
+
+
+def test_stale_pulses_give_no_wrong_gate():
     for seed in range(8):
         bench = Bench(seed)
-        bench.run(DRAG_HPI)
+        bench.stored["qubit_frequency"] = bench.transmon.frequency_ghz
+        assert bench.run(DRAG_HPI).status == "SUCCESS"
         assert bench.wrong_values() == []

@@ -156,7 +156,8 @@ class Records:
                 f"the values of {hardware_id} are simulated; to write them to {folder} all the "
                 "same, name that chip with --chip"
             )
-        files = parameter_files(*self._load(recorded), folder)
+        loaded, backend = self._load(recorded)
+        files = parameter_files(loaded, backend, folder)
         with self._reading() as ledger:
             values = ValueStore(ledger, hardware_id).of(recorded.chip.qubits)
             chosen = _select(recorded.chip, values, "all" if targets is None else targets)
@@ -179,7 +180,7 @@ class Records:
             push=push,
             skip_outdated=stored,
         )
-        applier = Applier(self.storage, hardware_id, simulated, files)
+        applier = Applier(self.storage, hardware_id, simulated, files, backend.capabilities)
         try:
             apply = applier.apply(request, getpass.getuser())
         except OutdatedError as error:

@@ -81,7 +81,8 @@ def _applier(station: Station, folder: Path | None) -> Applier | None:
     """Without a folder of the operator's, the backend's own if it has one."""
     with suppress(*([] if folder else [BadInputError])):
         files = parameter_files(station.chip, station.backend, folder)
-        return Applier(station.storage, station.backend.hardware_id, station.simulated, files)
+        hardware_id, limits = station.backend.hardware_id, station.backend.capabilities
+        return Applier(station.storage, hardware_id, station.simulated, files, limits)
     return None
 
 

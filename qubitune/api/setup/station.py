@@ -14,7 +14,7 @@ from qubitune.api.setup.preparation import Prepared, prepare
 from qubitune.engine.core.evaluator import Evaluator, steering_name
 from qubitune.engine.core.runtime import LocalRuntime, Runtime
 from qubitune.engine.core.site import Site, now
-from qubitune.engine.preflight.playable import Bench, with_usual_readout
+from qubitune.engine.preflight.playable import Bench, tasks_on
 from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS
 from qubitune.graph.planner import Planner
 from qubitune.hardware.backend import Simulator
@@ -61,8 +61,8 @@ class Station:
     ) -> None:
         self.storage = Storage.at(state, store, raw_data)
         self.task_folders = tuple(str(Path(each).expanduser().absolute()) for each in task_folders)
-        self.tasks = load_catalog(self.task_folders).infos
-        specs = [task.spec for task in self.tasks.values()]
+        catalog = load_catalog(self.task_folders)
+        specs = [task.spec for task in catalog.tasks.values()]
         declared = [item.parameter for spec in specs for item in spec.inputs]
         declared += [item.parameter for spec in specs for item in spec.outputs]
         self.chip, self.backend = load_chip(
@@ -72,7 +72,7 @@ class Station:
             placed_faults=placed_faults,
             parameters=PARAMETERS | {parameter.name: parameter for parameter in declared},
         )
-        self.tasks = with_usual_readout(self.tasks, self.backend.capabilities)
+        self.tasks = tasks_on(self.backend.capabilities, catalog)
         has_own_clock = isinstance(self.backend, Simulator)
         self.simulated = has_own_clock or self.backend.capabilities.emulated
         if time_scale is not None and not (has_own_clock and 0 < time_scale < float("inf")):

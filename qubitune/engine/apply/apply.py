@@ -16,9 +16,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from qubitune.engine.apply.lab_folder import INTERRUPTED, LabFolder, failed, took_lock
+from qubitune.engine.apply.selection import select
 from qubitune.engine.apply.write_back import write_back
 from qubitune.engine.core.site import now
 from qubitune.engine.records.commit_lookup import Standing, session_of, standing_values
+from qubitune.hardware.backend import IDEAL, Capabilities
 from qubitune.hardware.parameter_files import ParameterFiles
 from qubitune.ledger.applies import ApplyLog
 from qubitune.ledger.storage import Storage
@@ -33,10 +35,15 @@ _LONGEST_APPLY = timedelta(hours=2)
 
 class Applier:
     def __init__(
-        self, storage: Storage, hardware_id: str, simulated: bool, files: ParameterFiles
+        self,
+        storage: Storage,
+        hardware_id: str,
+        simulated: bool,
+        files: ParameterFiles,
+        capabilities: Capabilities = IDEAL,
     ) -> None:
         self._storage, self._hardware_id, self._simulated = storage, hardware_id, simulated
-        self._files = files
+        self._files, self._capabilities = files, capabilities
         self._working: set[asyncio.Future[Apply]] = set()
 
     async def request(self, request: ApplyRequest, by: str) -> Apply:
@@ -129,7 +136,9 @@ class Applier:
                 folder.repository.pull()
             # Again, since the wait for the folder and the pull took time.
             standing = self._standing(ledger, apply.request)
-            return write_back(apply, standing, self._files, folder)
+            readout_ns, skips = self._capabilities.readout_ns, apply.request.skip_outdated
+            selection = select(standing, self._files, readout_ns, skips)
+            return write_back(apply, selection, self._files, folder)
         except Exception as error:
             cause = str(error) if isinstance(error, QubituneError | OSError) else repr(error)
             return folder.settle(cause) or failed(apply, cause)

@@ -4,24 +4,21 @@ import math
 from collections.abc import Mapping
 
 from qubitune.engine.apply.lab_folder import Edit, LabFolder, applied
-from qubitune.engine.records.commit_lookup import Standing
+from qubitune.engine.apply.selection import Selection
 from qubitune.hardware.parameter_files import ParameterFiles, Values
 from qubitune.model.apply import AppliedValue, Apply
 from qubitune.model.documents import read_limited
 from qubitune.model.errors import BadInputError, ConflictError, Problem
-from qubitune.tasks.routines.settings import FREQUENCY_TOLERANCE_GHZ
 
-_DRIVE_PULSES = ("control_amplitude", "hpi_", "pi_", "drag_")
 _ByFile = dict[str, dict[str, dict[str, float]]]
 
 
-def write_back(apply: Apply, standing: Standing, files: ParameterFiles, folder: LabFolder) -> Apply:
+def write_back(
+    apply: Apply, selection: Selection, files: ParameterFiles, folder: LabFolder
+) -> Apply:
     """For a folder that is held and pulled. If this raises, `folder.settle` undoes it."""
     repository = folder.repository
-    values, detuned = _in_tune(standing, files)
-    if detuned and not (apply.request.skip_outdated and any(values.values())):
-        raise ConflictError(f"{detuned[0]}; apply or measure that frequency too")
-    by_file, without_file = _placed(values, files)
+    by_file, without_file = _placed(selection.values, files)
     for file in by_file:
         if (folder.path / file).is_symlink():
             message = "is a link; apply to the folder that holds the file itself"
@@ -40,7 +37,7 @@ def write_back(apply: Apply, standing: Standing, files: ParameterFiles, folder: 
     plan = {
         "values": _listed(by_file, before),
         "without_file": without_file,
-        "outdated": (*standing.outdated, *detuned),
+        "outdated": selection.left_out,
         "target_files": tuple(by_file),
         "changed_files": tuple(edits),
         "base_git_commit": base,
@@ -60,26 +57,6 @@ def write_back(apply: Apply, standing: Standing, files: ParameterFiles, folder: 
     apply = applied(apply, commit)
     folder.note(apply, {})
     return apply
-
-
-def _in_tune(standing: Standing, files: ParameterFiles) -> tuple[Values, list[str]]:
-    """Leaves out, with a reason, the pulses that the lab would play at another frequency."""
-    values, reasons = dict(standing.values), []
-    for target, ghz in standing.frequencies_ghz.items():
-        named = values.get(target, {})
-        pulses = [n for n in named if n.startswith(_DRIVE_PULSES) and files.files_of(target, n)]
-        homes = files.files_of(target, "qubit_frequency")
-        if not pulses or not homes or "qubit_frequency" in named:
-            continue
-        found = files.read(homes[0], read_limited(files.folder / homes[0]))
-        held = found.get(target, {}).get("qubit_frequency")
-        if held is not None and abs(held - ghz) > FREQUENCY_TOLERANCE_GHZ:
-            values[target] = {name: v for name, v in named.items() if name not in pulses}
-            reasons.append(
-                f"{', '.join(pulses)} of qubit {target} holds at {ghz:.6f} GHz, "
-                f"but {homes[0]} has {held:.6f} GHz"
-            )
-    return values, reasons
 
 
 def _placed(values: Values, files: ParameterFiles) -> tuple[_ByFile, dict[str, tuple[str, ...]]]:

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from qubitune.hardware.backend import Capabilities
 from qubitune.hardware.program import Measure, Play, Repeat, Step, Sweep, Swept
 from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
-from qubitune.model.task_spec import READOUT_DURATION
 
 NEEDED = ("qubit_frequency", "control_amplitude", "readout_frequency", "readout_amplitude")
 QUARTER_TURN_NS = 250 / TARGET_RABI_RATE_MHZ
@@ -45,8 +44,7 @@ class Probe:
 
     def sweep(self, *steps: Step) -> Sweep:
         amplitude = min(self.values["readout_amplitude"], self.max_amplitude)
-        duration_ns = self.capabilities.usual_readout_ns or READOUT_DURATION.default
-        assert isinstance(duration_ns, float)
+        duration_ns = self.capabilities.readout_ns(self.target)
         return Sweep(steps, Measure(self.values["readout_frequency"], amplitude, duration_ns))
 
     def flips(self, which: NDArray[np.int64]) -> Sweep:

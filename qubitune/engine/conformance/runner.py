@@ -78,7 +78,7 @@ async def _together(site: Site, device: Device, probes: Sequence[Probe]) -> list
 async def _play(site: Site, device: Device, programs: Mapping[str, Program]) -> dict[str, Readings]:
     jobs, expiry = {}, now() + timedelta(days=1)
     for target, program in programs.items():
-        name, cost = secrets.token_hex(8), cost_and_outline(program, site.capabilities.load_seconds)
+        name, cost = secrets.token_hex(8), cost_and_outline(program, site.capabilities)
         jobs[name] = Job(name, name, "check-backend", target, program, *cost, expires_at=expiry)
     ask = device.advance if site.virtual_clock else device.play
     outcomes = await ask(_EPOCH, list(jobs.values()))

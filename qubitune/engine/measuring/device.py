@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -92,9 +93,18 @@ class Device:
         return sorted(self._log.left_playing)
 
     async def declare_idle(self, targets: Sequence[str]) -> None:
-        self._log.declare_idle(targets)
+        """First puts back the oscillators that an interrupted job may have left retuned."""
         if self._hung:
             self._threads, self._hung = self._new_threads(), False
+        for target in sorted(self._log.retuned & self._log.left_playing & set(targets)):
+            assert not isinstance(self._backend, Simulator)
+            try:
+                restore = partial(self._backend.reconfigure, target, BASE_CONFIGURATION)
+                await self._in_driver_thread(restore)
+            except Exception as error:
+                message = f"the oscillators of qubit {target} could not be put back: {error!r}"
+                raise ConflictError(message) from error
+        self._log.declare_idle(targets)
 
     async def advance(self, lock_epoch: int, jobs: Sequence[Job]) -> list[JobOutcome]:
         """On the virtual clock: starts `jobs`, then moves on to the next end of any job."""
@@ -216,13 +226,16 @@ class Device:
 
     def _drive(self, batch: list[Playing]) -> Mapping[str, Readings | InstrumentError]:
         assert not isinstance(self._backend, Simulator)
-        programs = {}
+        programs, failures = {}, {}
         for target, work in ((each.job.target, each.job.work) for each in batch):
-            if isinstance(work, Reconfigure):
-                self._backend.reconfigure(target, work.configuration)
-            else:
+            if not isinstance(work, Reconfigure):
                 programs[target] = work
-        return run_within_limits(self._backend, programs, self._site.chip.max_amplitude)
+                continue
+            try:
+                self._backend.reconfigure(target, work.configuration)
+            except InstrumentError as error:
+                failures[target] = error
+        return run_within_limits(self._backend, programs, self._site.chip.max_amplitude) | failures
 
     def _finish(self, batch: list[Playing], end_s: float) -> list[JobOutcome]:
         ended, outcomes = [], []

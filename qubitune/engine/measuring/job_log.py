@@ -10,7 +10,8 @@ from contextlib import AbstractContextManager
 from qubitune.engine.core.fence import Fence
 from qubitune.engine.core.site import Site
 from qubitune.engine.measuring.jobs import Job, JobOutcome
-from qubitune.hardware.program import Readings
+from qubitune.hardware.program import Program, Readings
+from qubitune.hardware.program_json import to_json
 from qubitune.ledger import streams
 from qubitune.ledger.raw import RawStore
 from qubitune.ledger.store import Append, Ledger
@@ -28,6 +29,8 @@ class TargetMemory(Record):
 class _DeviceRecord(Record):
     clock_s: float = 0.0
     playing: tuple[str, ...] = ()
+    retuned: tuple[str, ...] = ()
+    """Those of them whose oscillators may not be where the lab has them."""
 
 
 def read_memory(ledger: Ledger, hardware_id: str, target: str) -> tuple[int, TargetMemory]:
@@ -49,6 +52,7 @@ class JobLog:
         # A simulator's jobs end with its process; an instrument's may still be playing.
         self.left_playing = set() if site.simulated else set(found.playing)
         self._playing: set[str] = set()
+        self.retuned = set(found.retuned) & self.left_playing
         self._memories: dict[str, tuple[int, TargetMemory]] = {}
         self._stage({})
 
@@ -88,6 +92,8 @@ class JobLog:
         self._playing |= {job.target for job in jobs}
         writes = {}
         for job in jobs:
+            if isinstance(job.work, Program) and job.work.retunes:
+                self.retuned.add(job.target)
             record = JobRecord(target=job.target, outline=job.outline, start_s=clock_s)
             writes[streams.job_stream(job.job_id)] = Append(0, [_compact(record)])
         self._stage(writes)
@@ -96,15 +102,17 @@ class JobLog:
         """Around `save`: a device that cannot keep its data must stop."""
         return self._fence.life.at_stake()
 
-    def save(self, readings: Readings) -> str:
+    def save(self, program: Program, readings: Readings) -> str:
         """May be called from any thread."""
-        return self._raw.put({f"sweep {index}": array for index, array in enumerate(readings)})
+        arrays = {f"sweep {index}": array for index, array in enumerate(readings)}
+        return self._raw.put(arrays, {"program": to_json(program)})
 
     def ended(self, jobs: Sequence[tuple[str, JobRecord, TargetMemory]], clock_s: float) -> None:
         self.clock_s = clock_s
         writes, memories = {}, {}
         for job_id, record, memory in jobs:
             self._playing.discard(record.target)
+            self.retuned.discard(record.target)
             writes[streams.job_stream(job_id)] = Append(1, [_compact(record)])
             if memory != self.memory(record.target):
                 length = self._memories[record.target][0]
@@ -117,11 +125,12 @@ class JobLog:
     def declare_idle(self, targets: Sequence[str]) -> None:
         self.left_playing -= set(targets)
         self._playing -= set(targets)
+        self.retuned -= set(targets)
         self._stage({})
 
     def _stage(self, writes: dict[str, Append]) -> None:
         playing = () if self._site.simulated else tuple(self._playing | self.left_playing)
-        own = _DeviceRecord(clock_s=self.clock_s, playing=playing)
+        own = _DeviceRecord(clock_s=self.clock_s, playing=playing, retuned=tuple(self.retuned))
         self._fence.stage([_compact(own)], writes)
 
 

@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from qubitune.hardware.backend import Capabilities
+from qubitune.hardware.cost import job_seconds
 from qubitune.hardware.program import Program, Readings, Reconfigure
 from qubitune.model.result import JobRecord
 from qubitune.model.statuses import ExecutionStatus
@@ -33,9 +35,9 @@ class JobOutcome(NamedTuple):
     maybe_playing: bool = False
 
 
-def cost_and_outline(work: Program | Reconfigure, load_seconds: float) -> tuple[float, str]:
+def cost_and_outline(work: Program | Reconfigure, capabilities: Capabilities) -> tuple[float, str]:
+    seconds = job_seconds(work, capabilities)
     if isinstance(work, Reconfigure):
-        return load_seconds, f"configure {work.configuration}"
-    seconds = load_seconds + work.playing_seconds
+        return seconds, f"configure {work.configuration}"
     points = "+".join(str(sweep.points) for sweep in work.sweeps)
     return seconds, f"{points} points, {work.shots} shots, {seconds:.6g} s"

@@ -1,9 +1,11 @@
 """What a session sends to a task worker, and what comes back."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
 from qubitune.model.action import Execution
+from qubitune.model.grant import Bound
 from qubitune.model.result import JobRecord, TaskResult
 from qubitune.model.statuses import ExecutionStatus
 
@@ -16,6 +18,8 @@ class Order(NamedTuple):
     """The hosted runner that waits for this, as the virtual clock knows it."""
     remaining_s: float
     """An estimate of the hardware time that the qubit still needs, this action included."""
+    may_retune: bool = False
+    output_bounds: Mapping[str, Bound] = {}
 
     @property
     def label(self) -> str:

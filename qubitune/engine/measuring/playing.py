@@ -69,7 +69,7 @@ class Playing:
         except InstrumentError as failure:
             error = _described(failure)
         memory = TargetMemory(history=history, configuration=before.configuration)
-        return Take(memory, readings, log.save(readings) if readings else None, error)
+        return Take(memory, readings, log.save(work, readings) if readings else None, error)
 
 
 def _described(error: InstrumentError) -> str:

@@ -5,13 +5,14 @@ It keeps nothing: sent the same order again, it replays the recorded rounds and 
 
 import logging
 import math
+from dataclasses import replace
 
 from qubitune.engine.core.runtime import own_life
 from qubitune.engine.core.site import Site
 from qubitune.engine.measuring.hardware_lock import HardwareLock
 from qubitune.engine.measuring.jobs import Job, cost_and_outline
 from qubitune.engine.measuring.orders import Delivery, Order, job_id
-from qubitune.engine.preflight.playable import Bench
+from qubitune.engine.preflight.playable import Bench, UnplayableError
 from qubitune.hardware.program import Program, Readings, Reconfigure
 from qubitune.ledger.raw import RawStore
 from qubitune.model.errors import QubituneError
@@ -21,7 +22,6 @@ from qubitune.tasks.catalog import load_catalog
 from qubitune.tasks.task import Finding
 
 MAX_ROUNDS = 200
-MAX_READINGS = 20_000_000
 
 _log = logging.getLogger(__name__)
 
@@ -45,6 +45,7 @@ class TaskWorker:
         self._site, self._lock = site, lock
         self._catalog = load_catalog(site.task_folders)
         self._raw = RawStore(site.storage.raw_data)
+        self._bench = Bench(site.chip, site.capabilities)
         self._life = own_life()
 
     async def start(self) -> None:
@@ -76,15 +77,16 @@ class TaskWorker:
         return delivery._replace(jobs=tuple(jobs))
 
     async def _measure(self, order: Order, jobs: list[JobRecord]) -> Finding:
-        execution, chip = order.execution, self._site.chip
+        execution = order.execution
         task = self._catalog.tasks[execution.task_name]
         required = [item.parameter.name for item in task.spec.inputs if item.required]
         if missing := [name for name in required if name not in execution.inputs]:
             reason = f"there is no value of {', '.join(missing)} for this qubit"
             raise _platform_result(PlatformStatus.MISSING_PREREQUISITE, reason)
-        context = Bench(chip, self._site.capabilities).context(
-            execution.qid, execution.inputs, execution.run_parameters, execution.seed
+        context = self._bench.context(
+            execution.qid, execution.inputs, execution.run_parameters, order.may_retune
         )
+        context = replace(context, seed=execution.seed, output_bounds=order.output_bounds)
         if execution.reconfigure:
             await self._round(order, Reconfigure(), jobs)
         rounds = task.measure(context)
@@ -104,8 +106,8 @@ class TaskWorker:
     ) -> Readings:
         execution = order.execution
         if isinstance(work, Program):
-            self._check(work)
-        seconds, outline = cost_and_outline(work, self._site.capabilities.load_seconds)
+            work = self._playable(work, order)
+        seconds, outline = cost_and_outline(work, self._site.capabilities)
         used_s = sum(job.seconds for job in jobs if job.target == execution.qid)
         if not used_s + seconds <= execution.chip_seconds_allowed or len(jobs) >= MAX_ROUNDS:
             reason = (
@@ -137,18 +139,13 @@ class TaskWorker:
             raise _platform_result(PlatformStatus.INSTRUMENT_ERROR, record.error)
         return outcome.readings
 
-    def _check(self, program: Program) -> None:
-        limit = self._site.chip.max_amplitude
-        points = sum(sweep.points for sweep in program.sweeps)
-        if not program.peak_amplitude <= limit:
-            reason = f"an amplitude of {program.peak_amplitude:.3g} is over the chip's {limit:g}"
-        elif points * (program.shots if program.single_shot else 1) > MAX_READINGS:
-            reason = f"a program may return at most {MAX_READINGS:,} readings"
-        elif program.shots < 1 or points < 1 or not program.rest_ns >= 0:
-            reason = "a program needs a point, a shot and a rest that is not negative"
-        else:
-            return
-        raise _platform_result(PlatformStatus.TASK_ERROR, reason)
+    def _playable(self, program: Program, order: Order) -> Program:
+        try:
+            return self._bench.playable(program, order.execution.qid, order.may_retune)
+        except UnplayableError as error:
+            raise _platform_result(
+                PlatformStatus.TASK_ERROR, f"nothing was played: {error}"
+            ) from None
 
     def _result(self, finding: Finding) -> TaskResult:
         """Nothing that is not finite is recorded, so none can reach a gate or a store."""

@@ -41,7 +41,9 @@ def plans_problems(
             sequences.setdefault(tuple(map(id, plans)), (plans, []))[1].append(target)
     for plan_ids, (plans, targets) in sequences.items():
         if all(can_be_followed(plan, tasks) for plan in plans):
-            for index, problem in preflight(plans, targets, chip, tasks, stored):
+            for index, problem in preflight(
+                plans, targets, chip, tasks, stored, bench.capabilities.readout_ns
+            ):
                 yield plans[index], problem
         if unsound.isdisjoint(plan_ids):
             for plan in plans:

@@ -1,35 +1,65 @@
 """Fitting plans to what the backend declares, before any action exists."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from qubitune.engine.preflight.estimates import typical_seconds
 from qubitune.hardware.backend import Capabilities
+from qubitune.hardware.gate_forms import FORM_PARAMETERS
 from qubitune.hardware.limits import lacking_configuration, objection, readout_objection
-from qubitune.hardware.program import Program
+from qubitune.hardware.program import Port, Program, channels_of
 from qubitune.model.chip import Chip
 from qubitune.model.errors import Problem
 from qubitune.model.knowledge import TaskInfo, Tasks
 from qubitune.model.plan import Node, Plan
 from qubitune.model.stored import Calibration
 from qubitune.model.task_spec import READOUT_DURATION, RunValue, TaskSpec
-from qubitune.tasks.catalog import load_catalog
+from qubitune.tasks.catalog import Catalog, load_catalog
 from qubitune.tasks.task import Context, Task
 
+MAX_READINGS = 20_000_000
 
-def with_usual_readout(tasks: Tasks, capabilities: Capabilities) -> dict[str, TaskInfo]:
-    """The lab's readout amplitude suits its own readout length, so that is the default."""
-    default = {"default": capabilities.usual_readout_ns or READOUT_DURATION.default}
 
-    def adapted(spec: TaskSpec) -> TaskSpec:
-        settings = tuple(
-            each.model_copy(update=default) if each == READOUT_DURATION else each
-            for each in spec.run_parameters
+class UnplayableError(Exception):
+    """Why a program cannot go to the hardware."""
+
+
+def tasks_on(capabilities: Capabilities, catalog: Catalog) -> dict[str, TaskInfo]:
+    """The tasks with their time on this backend, and with the lab's readout length, which its
+    readout amplitude suits. Where qubits have lengths of their own, no one is the default."""
+    usual_ns = None if capabilities.own_readouts_ns else capabilities.readout_ns("")
+    readout = READOUT_DURATION.model_copy(update={"default": usual_ns})
+
+    def adapted(task: Task) -> TaskSpec:
+        settings = tuple(readout if s == READOUT_DURATION else s for s in task.spec.run_parameters)
+        seconds = typical_seconds(task, capabilities)
+        return task.spec.model_copy(
+            update={"run_parameters": settings, "typical_chip_seconds": seconds}
         )
-        return spec.model_copy(update={"run_parameters": settings})
 
-    return {n: info.model_copy(update={"spec": adapted(info.spec)}) for n, info in tasks.items()}
+    return {
+        name: info.model_copy(update={"spec": adapted(catalog.tasks[name])})
+        for name, info in catalog.infos.items()
+    }
+
+
+def with_own_readout(
+    settings: Mapping[str, RunValue], spec: TaskSpec, capabilities: Capabilities, target: str
+) -> dict[str, RunValue]:
+    own = {READOUT_DURATION.name: capabilities.readout_ns(target)}
+    return {**own, **settings} if spec.run_parameter(READOUT_DURATION.name) else dict(settings)
+
+
+def starting_values(
+    plan: Plan, stored: Calibration, design: Mapping[str, float]
+) -> dict[str, float]:
+    """Even from design values, gates keep the lab's lengths and envelopes, which are choices."""
+    if plan.start_from == "stored":
+        return stored.numbers
+    return {**design, **{n: v for n, v in stored.numbers.items() if n in FORM_PARAMETERS}}
 
 
 @dataclass(frozen=True)
@@ -45,7 +75,7 @@ class Bench:
         target: str,
         inputs: Mapping[str, float],
         run_parameters: Mapping[str, RunValue],
-        seed: int = 0,
+        may_retune: bool,
     ) -> Context:
         return Context(
             inputs=inputs,
@@ -53,9 +83,29 @@ class Bench:
             design=self.chip.design_of(target),
             mux_designs=tuple(self.chip.design_of(mate) for mate in self.chip.mux_mates(target)),
             max_amplitude=min(self.chip.max_amplitude, self.capabilities.max_amplitude),
-            seed=seed,
             capabilities=self.capabilities,
+            drive_band=self.capabilities.band(Port.DRIVE, target, may_retune),
+            readout_band=self.capabilities.band(Port.READOUT, target, may_retune),
         )
+
+    def playable(self, program: Program, target: str, may_retune: bool) -> Program:
+        """The program as it goes to any backend, the twin too: retuning only if it must."""
+        if program.shots < 1 or program.points < 1 or not program.rest_ns >= 0:
+            raise UnplayableError("a program needs a point, a shot and a rest that is not negative")
+        if sum(map(math.prod, program.shapes)) > MAX_READINGS:
+            raise UnplayableError(f"a program may return at most {MAX_READINGS:,} readings")
+        named = {each.qubit for sweep in program.sweeps for each in channels_of(sweep.all_steps)}
+        if others := sorted(filter(None, named - {target})):
+            raise UnplayableError(f"a job on qubit {target} does not hold qubit {others[0]}")
+        usual, retuned = (replace(program, retunes=retunes) for retunes in (False, True))
+        limits = target, self.capabilities, self.chip.max_amplitude
+        if not (why := objection(usual, *limits)):
+            return usual
+        if even_so := objection(retuned, *limits):
+            raise UnplayableError(even_so if may_retune else why)
+        if not may_retune:
+            raise UnplayableError(f"{why}; grant `allow_reconfigure: true` to retune it")
+        return retuned
 
     def problems(
         self, plan: Plan, targets: Sequence[str], tasks: Tasks, stored: Mapping[str, Calibration]
@@ -66,8 +116,9 @@ class Bench:
             settings = spec.with_defaults(plan.run_parameters_of(node, spec))
             why = self._unsupported(spec, settings)
             for target in targets if self._limits_programs and not why else ():
-                known = stored[target].numbers if plan.start_from == "stored" else {}
-                if found := self._first_round_objection(node, target, known, settings):
+                known = starting_values(plan, stored[target], self.chip.design_of(target))
+                own = with_own_readout(settings, spec, self.capabilities, target)
+                if found := self._first_round_objection(node, target, known, own):
                     why = f"on qubit {target}, {found}"
                     break
             if why:
@@ -96,14 +147,17 @@ class Bench:
     def _first_round_objection(
         self, node: Node, target: str, known: Mapping[str, float], settings: Mapping[str, RunValue]
     ) -> str | None:
-        """Later rounds depend on data, so the device checks them as they come."""
+        """Later rounds depend on data, and retuning on the grant, so the worker checks those."""
         task = self._tasks[node.task]
         values = {**self.chip.design_of(target), **known, **node.parameter_overrides}
         inputs = {name: value for name, value in values.items() if task.spec.input(name)}
         first = None
         # An input may come from an earlier node; and a task that raises says so when it runs.
         with suppress(Exception):
-            first = next(task.measure(self.context(target, inputs, settings)))
-        if not isinstance(first, Program):
-            return None
-        return objection(first, target, self.capabilities, self.chip.max_amplitude)
+            first = next(task.measure(self.context(target, inputs, settings, may_retune=True)))
+        try:
+            if isinstance(first, Program):
+                self.playable(first, target, may_retune=True)
+        except UnplayableError as error:
+            return str(error)
+        return None

@@ -1,6 +1,6 @@
 """Reading commits back from the ledger, and whether their values still stand."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ from qubitune.ledger.values import ValueStore
 from qubitune.ledger.verdicts import VerdictLog
 from qubitune.model.errors import ConflictError, NotFoundError
 from qubitune.model.statuses import CommitStatus
+from qubitune.model.stored import StoredValue
+from qubitune.model.task_spec import RunValue
 
 
 class Standing(NamedTuple):
@@ -20,6 +22,8 @@ class Standing(NamedTuple):
     outdated: tuple[str, ...]
     frequencies_ghz: dict[str, float]
     """By target, the calibrated frequency that is stored, whichever commit wrote it."""
+    measured_with: Mapping[tuple[str, str], Mapping[str, RunValue]]
+    """By target and parameter, the inputs and run parameters of its measurement."""
 
 
 def session_of(record_id: str) -> str:
@@ -64,7 +68,7 @@ def standing_values(ledger: Ledger, hardware_id: str, commit_ids: Sequence[str])
         for name, value in numbers.items():
             written.setdefault(target, {}).setdefault(name, set()).add(value)
     values: dict[str, dict[str, float]] = {}
-    outdated, frequencies_ghz = [], {}
+    outdated, frequencies_ghz, measured_with = [], {}, {}
     for target, calibration in ValueStore(ledger, hardware_id).of(written).items():
         if (frequency := calibration.values.get("qubit_frequency")) and frequency.calibrated_at:
             frequencies_ghz[target] = frequency.value
@@ -80,7 +84,8 @@ def standing_values(ledger: Ledger, hardware_id: str, commit_ids: Sequence[str])
                 outdated.append(f"{what} has been vetoed")
             else:
                 values.setdefault(target, {})[name] = stored.value
-    return Standing(values, tuple(outdated), frequencies_ghz)
+                measured_with[target, name] = reader.settings_of(stored) or calibration.numbers
+    return Standing(values, tuple(outdated), frequencies_ghz, measured_with)
 
 
 class _Reader:
@@ -109,6 +114,13 @@ class _Reader:
         if commit.status is not CommitStatus.COMMITTED:
             raise ConflictError(f"{commit_id} was not committed: {commit.reason}")
         return commit.qid, {each.parameter_name: each.value for each in commit.candidates}
+
+    def settings_of(self, stored: StoredValue) -> dict[str, RunValue] | None:
+        """None for a value that no action measured."""
+        if not (action_id := stored.action_id):
+            return None
+        execution = self.session(session_of(action_id), action_id).action(action_id).execution
+        return {**execution.inputs, **execution.run_parameters} if execution else None
 
     def is_vetoed(self, action_id: str) -> bool:
         return self.session(session_of(action_id), action_id).action(action_id).veto is not None

@@ -11,6 +11,7 @@ from qubitune.engine.core import meters
 from qubitune.engine.core.runtime import Background, patiently, persistently
 from qubitune.engine.core.site import Site, now
 from qubitune.engine.measuring.orders import Delivery, Order, holder_of, job_id
+from qubitune.engine.preflight.playable import starting_values, with_own_readout
 from qubitune.engine.records.journal import Journal
 from qubitune.gates.campaign_state import RunState
 from qubitune.gates.candidates import aimed_at_gates, gate_result
@@ -106,6 +107,7 @@ class Dispatcher:
         numbering = streams.at_end(self._journal.ledger, streams.executions_stream(day), entry)
         execution_id = f"{day}-{next(iter(numbering.values())).expected_length + 1:03d}"
         version = self._state.target_versions[proposal.qid]
+        settings = aimed_at_gates(self._state.charter, spec, proposal.run_parameters)
         execution = Execution(
             operation_id=str(uuid.uuid4()),
             execution_id=execution_id,
@@ -115,7 +117,7 @@ class Dispatcher:
             task_name=spec.name,
             qid=proposal.qid,
             inputs={name: value for name, value in known.items() if spec.input(name)},
-            run_parameters=aimed_at_gates(self._state.charter, spec, proposal.run_parameters),
+            run_parameters=with_own_readout(settings, spec, self._site.capabilities, proposal.qid),
             reconfigure=reconfigure,
             seed=zlib.crc32(f"{proposal.qid}/{version}/{stored.revision}".encode()),
             chip_seconds_allowed=min(spec.max_chip_seconds, allowed_s),
@@ -128,10 +130,10 @@ class Dispatcher:
         self, action: Action, target: str, stored: Calibration
     ) -> dict[str, float]:
         run = self._state.runs.get(action.plan_run_id or "")
-        if run is None or run.plan.start_from == "stored":
+        if run is None:
             return stored.numbers
         own = {n: v.value for n, v in stored.values.items() if v.session_id in self._state.lineage}
-        return self._site.chip.design_of(target) | own
+        return starting_values(run.plan, stored, self._site.chip.design_of(target)) | own
 
     def _send(self, action: Action) -> None:
         assert action.execution
@@ -142,8 +144,17 @@ class Dispatcher:
             if campaign.campaign.hosted:
                 holder = holder_of(action.session_id, run.target)
             remaining_s = self._remaining_s(campaign.runs[run.target], run)
+        charter = self._state.charter
+        bounds = charter.bounds_of(execution.qid).output_bounds
+        spec = self._tasks[execution.task_name].spec
         order = Order(
-            action.session_id, execution, self._state.charter.expires_at, holder, remaining_s
+            action.session_id,
+            execution,
+            charter.expires_at,
+            holder,
+            remaining_s,
+            may_retune=charter.grant.allow_reconfigure,
+            output_bounds={name: bound for name, bound in bounds.items() if spec.output(name)},
         )
         task = self._background.start(self._settle(action.action_id, order))
         self._in_flight[action.action_id] = task

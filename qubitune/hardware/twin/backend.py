@@ -7,15 +7,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from qubitune.hardware.backend import Capabilities, History, InstrumentError, Overlap
+from qubitune.hardware.backend import IDEAL, History, InstrumentError, Overlap
 from qubitune.hardware.program import Play, Program, Readings, Sweep, Wait, walk
-from qubitune.hardware.twin.evolution import level_transfer
 from qubitune.hardware.twin.faults import Kind, deal, stream
 from qubitune.hardware.twin.options import read_options
 from qubitune.hardware.twin.qubits import Fabrication
 from qubitune.hardware.twin.readout import Readout
+from qubitune.hardware.twin.shots import play
 from qubitune.hardware.twin.stale import stale_values
-from qubitune.hardware.twin.transmon import Array, Transmon, relaxation
+from qubitune.hardware.twin.transmon import Transmon
 from qubitune.model.chip import Chip
 
 _LATEST_PASSING_FAULT_JOB = 16
@@ -29,7 +29,7 @@ _MUX_ADDED_NOISE = 1.0
 
 
 class Twin:
-    capabilities = Capabilities(load_seconds=0.2, overlapping_jobs=True, interleaves_shots=True)
+    capabilities = IDEAL
 
     def __init__(self, chip: Chip) -> None:
         seed, fault_share, placed = read_options(chip)
@@ -70,23 +70,8 @@ class Twin:
         transmon = self.transmon(target, history, job + 1)
         transmon, readout = self._with_crosstalk(target, transmon, readout, overlaps)
 
-        responses, played = [], []
-        for sweep in program.flat.sweeps:
-            zeros, measure = np.zeros(sweep.points), sweep.measure
-            frequency_ghz, amplitude = zeros + measure.frequency_ghz, zeros + measure.amplitude
-            responses.append(readout.respond(frequency_ghz, amplitude, measure.duration_ns))
-            played.append(level_transfer(transmon, sweep.steps, len(zeros)))
-        pulses = np.concatenate(played)
-        measured = np.concatenate([response.level_transfer() for response in responses])
-        rest = relaxation(np.exp(-program.rest_ns / transmon.t1_ns))
-        populations = (pulses @ mean_starts(rest @ measured @ pulses, program.shots))[..., 0]
-
         rng = stream(self.fabrication.seed, "shots", target, job)
-        by_sweep = np.split(populations, np.cumsum([len(part) for part in played])[:-1])
-        return tuple(
-            response.sample(levels, program.shots, program.single_shot, rng)
-            for response, levels in zip(responses, by_sweep, strict=True)
-        )
+        return play(program, transmon, readout, rng)
 
     def _schedule_jump(self, target: str, program: Program, history: History) -> None:
         """The qubit jumps a few jobs after its first run of free-precession experiments."""
@@ -134,16 +119,3 @@ def _precesses(sweep: Sweep) -> bool:
     """Whether it waits between two pulses."""
     kinds = [type(step) for step in walk(sweep.steps) if isinstance(step, Play | Wait)]
     return (Play, Wait) in pairwise(kinds) and kinds[-1] is Play
-
-
-def mean_starts(cycles: Array, shots: int) -> Array:
-    """`(points, 3, 1)`: the levels that each point starts from, left over from the one before."""
-    so_far, span = cycles.copy(), 1
-    while span < len(so_far):
-        so_far[span:] = so_far[span:] @ so_far[:-span]
-        span *= 2
-    # The powers of this block matrix sum the powers of one pass through all the points.
-    summing = np.eye(6) + np.eye(6, k=3)
-    summing[:3, :3] = so_far[-1]
-    first = np.linalg.matrix_power(summing, shots)[:3, 3:4] / shots
-    return np.concatenate([first[None], so_far[:-1] @ first])

@@ -74,21 +74,35 @@ class Response(NamedTuple):
     def sample(
         self, populations: Array, shots: int, single_shot: bool, rng: np.random.Generator
     ) -> Signal:
-        chances = np.clip(populations[:, _STARTS] * self.chances, 0, None)
-        chances /= chances.sum(axis=1, keepdims=True)
-        starts, ends = self.centres[:, _STARTS], self.centres[:, _ENDS]
         if single_shot:
-            draws = rng.random((len(chances), shots, 1))
-            histories = (draws > chances.cumsum(axis=1)[:, None, :-1]).sum(axis=2)
-            start, end = (np.take_along_axis(c, histories, axis=1) for c in (starts, ends))
-            clean, noise = end + (start - end) * rng.random(start.shape), self.noise
-        else:
-            counts = rng.multinomial(shots, chances)
-            before_jump = rng.normal(counts / 2, np.sqrt(counts / 12))
-            clean = (counts * ends + before_jump * (starts - ends)).sum(axis=1) / shots
-            noise = self.noise / math.sqrt(shots)
-        real, imaginary = rng.normal(0, noise, (2, *clean.shape))
-        return np.asarray(clean + real + 1j * imaginary)
+            return self.single_shots(populations[:, None], shots, rng)[0]
+        starts, ends = self.centres[:, _STARTS], self.centres[:, _ENDS]
+        counts = rng.multinomial(shots, self._chances_from(populations[:, None])[:, 0])
+        before_jump = rng.normal(counts / 2, np.sqrt(counts / 12))
+        clean = (counts * ends + before_jump * (starts - ends)).sum(axis=1) / shots
+        return _noisy(clean, self.noise / math.sqrt(shots), rng)
+
+    def single_shots(
+        self, populations: Array, shots: int, rng: np.random.Generator
+    ) -> tuple[Signal, NDArray[np.int64]]:
+        """Each shot's IQ value and last level, from populations `(points, shots or 1, 3)`."""
+        draws = rng.random((len(populations), shots, 1))
+        histories = (draws > self._chances_from(populations).cumsum(axis=2)[..., :-1]).sum(axis=2)
+        start, end = (
+            np.take_along_axis(self.centres, levels[histories], axis=1)
+            for levels in (_STARTS, _ENDS)
+        )
+        clean = end + (start - end) * rng.random(start.shape)
+        return _noisy(clean, self.noise, rng), _ENDS[histories]
+
+    def _chances_from(self, populations: Array) -> Array:
+        chances = np.clip(populations[..., _STARTS] * self.chances[:, None], 0, None)
+        return np.asarray(chances / chances.sum(axis=2, keepdims=True))
+
+
+def _noisy(clean: Signal, noise: float, rng: np.random.Generator) -> Signal:
+    real, imaginary = rng.normal(0, noise, (2, *clean.shape))
+    return np.asarray(clean + real + 1j * imaginary)
 
 
 @dataclass(frozen=True)

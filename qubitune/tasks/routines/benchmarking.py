@@ -31,6 +31,7 @@ from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 _CLOSE = np.array([0.9, 1.0, 0.95, 0.5, 0.0, 0.0])
 _WIDE = np.array([0.4, 1.0, 0.12, 0.03, 0.0, 0.2])
 _MOST_TRIALS = 36
+_SHARE_OF_AN_UPLOAD = 0.8
 _USUAL_ERROR = 3e-4
 # One sigma: it keeps the error within the larger of 50 % and 1e-4 at 4.5 sigma or more.
 _RELATIVE_ERROR = 0.085
@@ -47,6 +48,7 @@ def benchmarking_task(
             Input(parameter=p.DRAG_HPI_AMPLITUDE, relative_tolerance=0.003),
             Input(parameter=p.DRAG_HPI_BETA, tolerance=0.03),
             Input(parameter=p.DRAG_HPI_LENGTH, tolerance=0.0),
+            *settings.envelope_inputs("drag_hpi"),
             *settings.READOUT_INPUTS,
             settings.T1_HINT,
             settings.T2_ECHO_HINT,
@@ -73,6 +75,7 @@ def benchmarking_task(
             *settings.EFFORT_PARAMETERS,
         ),
         typical_chip_seconds=1.5 if interleaved else 0.9,
+        typical_rounds=1.5,
         max_chip_seconds=MAX_CHIP_SECONDS,
     )
     return Task(spec, lambda context: _benchmark(context, fidelity.name, rate.name, interleaved))
@@ -88,13 +91,22 @@ def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) ->
     effort, guard = Effort(context, shots=52), FrequencyGuard(context)
     rng = np.random.default_rng(context.seed)
     trials = 2 * math.ceil((settings.number(context, "n_trials") or 0) / 2)
-    most = settings.number(context, "max_n_cliffords") or 0
+    first, kinds = _first_aim(context, gate), 1 + interleaved
+    # A Clifford is one pulse on average, and a sequence must fit one upload.
+    fitting = _SHARE_OF_AN_UPLOAD * (context.capabilities.upload_pulses or math.inf) / kinds
+    most = min(settings.number(context, "max_n_cliffords") or 0, fitting)
+
+    def reach(aim: Aim) -> float:
+        """The guess is of the error, and the signal falls to 1/e in half its inverse."""
+        return (0.3 if interleaved else 0.5) / max(aim.guess, _LEAST_ERROR)
+
+    points, fallen = 2 * kinds * trials * len(_CLOSE), min(most / reach(first), 1.0)
+    pulses = points * _CLOSE.mean() * fallen * reach(first) * (1 + interleaved / 2)
+    share = effort.shorten(points, pulses, lambda x: (x * np.exp(-fallen * x)) ** 2)
 
     def probe(aim: Aim) -> Generator[Program, Readings, Look | Finding]:
         nonlocal trials
-        # The guess is of the error, and the signal falls to 1/e in half its inverse.
-        reach = (0.3 if interleaved else 0.5) / max(aim.guess, _LEAST_ERROR)
-        longest = min(max(reach * (1.5 if aim.wide else 1.0), 8), most)
+        longest = max(share * min(reach(aim) * (1.5 if aim.wide else 1.0), most), 8)
         lengths = np.repeat(np.round(longest * (_WIDE if aim.wide else _CLOSE)), trials)
         with_x90 = np.zeros(len(lengths), dtype=bool)
         if interleaved:
@@ -119,7 +131,7 @@ def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) ->
     def allowed_error(error: float) -> float:
         return max(_RELATIVE_ERROR * error, _LEAST_ERROR)
 
-    finding, error = yield from refine(probe, _first_aim(context, gate), effort, allowed_error)
+    finding, error = yield from refine(probe, first, effort, allowed_error)
     if error is None:
         return finding
     unit = "X90 gate" if interleaved else "Clifford"

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from qubitune.hardware.program import Play, Program, Readings, Sweep
+from qubitune.hardware.program import Loop, Play, Program, Readings, Sweep
 from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
 from qubitune.tasks.analysis import fit_separable, project
 from qubitune.tasks.routines.effort import Effort
@@ -18,7 +18,9 @@ from qubitune.tasks.routines.noise import excess_sigmas, point_variance
 from qubitune.tasks.routines.settings import readout
 from qubitune.tasks.task import Context, Estimate, Trace
 
-CLOSE_OFFSETS_MHZ = np.array([0.0, -5.0, 5.0])
+CLOSE_OFFSETS_MHZ = np.array([-5.0, 0.0, 5.0])
+CLOSE_REACH_GHZ = 0.015
+"""How far from a line that a scan has found the close chevrons may drive."""
 # Uneven steps, so that a strong drive cannot pass for a weak one.
 CLOSE_DURATIONS_NS = 640 * np.linspace(0, 1, 30) ** 1.35
 
@@ -72,8 +74,10 @@ def measure_chevron(
     durations_ns = context.on_grid(durations_ns)
     offset_mhz = np.repeat(offsets_mhz, len(durations_ns))
     time_us = np.tile(durations_ns, len(offsets_mhz)) / 1e3
-    pulse = Play(frequency_ghz + offset_mhz / 1e3, amplitude, context.on_grid(time_us * 1e3))
-    (iq,) = yield effort.program(Sweep((pulse,), readout(context)))
+    drives_ghz = frequency_ghz + offsets_mhz / 1e3
+    loops = Loop("drive frequency", len(drives_ghz)), Loop("pulse length", len(durations_ns))
+    pulse = Play(drives_ghz[:, None], amplitude, durations_ns[None])
+    (iq,) = yield effort.program(Sweep((pulse,), readout(context), loops))
 
     y, across, _, _ = project(iq)
     previous = np.arange(len(y)) - 1
@@ -105,7 +109,6 @@ def measure_chevron(
     allowed = variance.mean() + (0.03 * swing) ** 2
     population, curve = (y - ground) / swing, (fit.curve - ground) / swing
     grids = np.reshape([population, curve], (2, len(offsets_mhz), -1))
-    drives_ghz = frequency_ghz + offsets_mhz / 1e3
     return Chevron(
         amplitude=amplitude,
         rate_mhz=Estimate(rate, fit.errors[0] * widen),

@@ -1,24 +1,27 @@
 """How many shots a round takes, and how long the qubit rests between them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
+from qubitune.hardware.cost import job_seconds, loading_seconds, pass_seconds, seconds_per_pulse
 from qubitune.hardware.program import DEFAULT_REST_NS, Program, Sweep
 from qubitune.tasks.routines.settings import lifetime_ns, number, rest_factor
 from qubitune.tasks.task import Context
 
+Array = NDArray[np.float64]
+
 MAX_CHIP_SECONDS = 240.0
 
 _MAX_ROUNDS = 12
-_MAX_PLAYING_SECONDS = MAX_CHIP_SECONDS - 20
+_MAX_SPENT_SECONDS = MAX_CHIP_SECONDS - 18
 _MAX_SHOTS = 20_000
 _MOST_GROWTH = 16.0
-# Loading a job takes longer than this, so a shorter round would save next to nothing.
-_LEAST_PLAYING_SECONDS = 0.1
-_LONG_ROUND_SECONDS = 2.0
+# In units of the time that a round takes to load. A shorter one would save next to nothing.
+_SHORTEST_ROUND, _LONG_ROUND = 0.5, 10.0
+_LENGTH_SHARES = np.geomspace(1.0, 0.15, 12)
 
 # The resonator must also empty, and a backend may cool the qubit faster than T1 does.
 _LEAST_REST_NS = 20e3
@@ -47,6 +50,7 @@ class Effort:
         self._usual_shots = self.shots = int(self._fixed_shots or shots * self.precision**2)
         self.rest_ns = self._fixed_rest_ns or DEFAULT_REST_NS * rest_factor(context)
         self._rounds, self._spent_seconds, self._shot_seconds = 0, 0.0, 0.0
+        self._capabilities, self._loading_seconds = context.capabilities, 0.0
         self._t1_ns, self._rest_is_chosen = 0.0, False
         self._noise, self._is_noisy, self._chances_to_pass = 0.0, False, 2
         self._before_patience: tuple[float, float] | None = None
@@ -56,19 +60,34 @@ class Effort:
 
     def rounds(self) -> Iterator[int]:
         """Counts the rounds of all of a task's loops, and ends once too many are spent."""
-        while self._rounds < _MAX_ROUNDS and self._spent_seconds < 0.9 * _MAX_PLAYING_SECONDS:
+        while self._rounds < _MAX_ROUNDS and self._spent_seconds < 0.9 * _MAX_SPENT_SECONDS:
             self._rounds += 1
             yield self._rounds
 
     def program(self, *sweeps: Sweep) -> Program:
-        self._shot_seconds = Program(sweeps, 1, self.rest_ns).playing_seconds
+        one_pass = Program(sweeps, 1, self.rest_ns)
+        self._shot_seconds = pass_seconds(one_pass, self._capabilities)
+        self._loading_seconds = loading_seconds(one_pass, self._capabilities)
         if not self._fixed_shots:
-            least = math.ceil(_LEAST_PLAYING_SECONDS / self._shot_seconds)
+            least = math.ceil(_SHORTEST_ROUND * self._loading_seconds / self._shot_seconds)
             self.shots = max(min(max(self.shots, least), self._affordable_shots), 1)
-        self._spent_seconds += self.shots * self._shot_seconds
-        return Program(sweeps, self.shots, self.rest_ns)
+        program = Program(sweeps, self.shots, self.rest_ns)
+        self._spent_seconds += job_seconds(program, self._capabilities)
+        return program
 
-    def note_noise(self, across: NDArray[np.float64], swing: float) -> None:
+    def shorten(self, points: int, pulses: float, worth: Callable[[Array], Array]) -> float:
+        """The share of their best length at which long sequences cost least in all, where each
+        pulse takes time to upload. `worth` gives what a shot tells at a share, and the shots grow
+        to make up for it."""
+        more_shots = worth(_LENGTH_SHARES[:1]) / worth(_LENGTH_SHARES)
+        playing_s = self.shots * points * self.rest_ns * 1e-9 * more_shots
+        uploading_s = pulses * seconds_per_pulse(self._capabilities) * _LENGTH_SHARES
+        best = int(np.argmin(playing_s + uploading_s))
+        if not self._fixed_shots:
+            self._usual_shots = self.shots = math.ceil(self.shots * more_shots[best])
+        return float(_LENGTH_SHARES[best])
+
+    def note_noise(self, across: Array, swing: float) -> None:
         """Takes the last round's scatter across the signal's axis, and the signal's size."""
         self._noise = float(np.std(across)) * math.sqrt(self.shots)
         self._is_noisy = self._noise > _SUSPECT_NOISE * abs(swing)
@@ -131,7 +150,7 @@ class Effort:
     def top_up(self, times: float) -> bool:
         """As `add_shots`, for rounds that are averaged. A long one aims a little short, since to
         load another costs less than to overshoot."""
-        is_long = self.shots * times * self._shot_seconds > _LONG_ROUND_SECONDS
+        is_long = self.shots * times * self._shot_seconds > _LONG_ROUND * self._loading_seconds
         return self.add_shots(times, margin=0.85 if is_long else 1.03)
 
     def spread_over(self, times_more_points: int) -> None:
@@ -149,7 +168,7 @@ class Effort:
 
     @property
     def _affordable_shots(self) -> int:
-        seconds = _MAX_PLAYING_SECONDS - self._spent_seconds
+        seconds = _MAX_SPENT_SECONDS - self._spent_seconds - self._loading_seconds
         return min(int(seconds / self._shot_seconds), int(_MAX_SHOTS * self.precision**2))
 
     def _rest(self, rest_ns: float) -> None:

@@ -21,6 +21,7 @@ HPI_INPUTS = (
     settings.ANY_FREQUENCY,
     Input(parameter=p.HPI_AMPLITUDE),
     Input(parameter=p.HPI_LENGTH, required=False),
+    Input(parameter=p.HPI_RAMP, required=False),
     *settings.READOUT_INPUTS,
 )
 RUN_PARAMETERS = (*settings.time_sweep_parameters("delay", 5e7), *settings.EFFORT_PARAMETERS)

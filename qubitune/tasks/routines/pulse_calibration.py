@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qubitune.hardware.program import Shape
+from qubitune.hardware.gate_forms import gate_length_ns, gate_shape, has_beta
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
@@ -18,7 +18,7 @@ from qubitune.tasks.routines.contrast import Contrast, read_contrast
 from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
 from qubitune.tasks.routines.ladder import CLEAR_MARGIN, FrequencyGuard, Ladder
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, misfit
-from qubitune.tasks.routines.pulses import GATES, SQUARE_HPI_NS, Pulse
+from qubitune.tasks.routines.pulses import SQUARE_HPI_NS, Pulse
 from qubitune.tasks.routines.trains import AmplitudeTrains, BetaTrains, half_of
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
@@ -30,19 +30,23 @@ _DETUNING_ERROR_GHZ = 50e-6
 # How far a round may lie from its own result, before the two settings disturb each other.
 _MOST_AMPLITUDE_STEP = 0.02
 _MOST_BETA_STEP_NS = {1: 0.12, 2: 0.04}
+_LONGEST_TRAIN = 192
+# A gate that must be lengthened aims this far below the limit, so that drift leaves its length.
+_HEADROOM = 0.9
+_LONGEST_GATE_NS = 1000.0
 
 
 def gate_task(name: str, gate: str, quarter_turns: int) -> Task:
     """`gate` is the prefix of the parameters that the task finds."""
-    shape, usual_ns = GATES[gate]
-    has_beta = shape is Shape.GAUSSIAN
-    found = ("amplitude", "beta", "length") if has_beta else ("amplitude", "length")
-    hints = [p.PARAMETERS[name] for name in _beta_hints(gate) if has_beta]
+    found = ("amplitude", "beta", "length") if has_beta(gate) else ("amplitude", "length")
+    hints = [p.PARAMETERS[name] for name in _beta_hints(gate) if has_beta(gate)]
     spec = TaskSpec(
         name=name,
         inputs=(
             settings.EXACT_FREQUENCY,
             Input(parameter=p.CONTROL_AMPLITUDE),
+            Input(parameter=p.PARAMETERS[f"{gate}_length"], required=False),
+            *settings.envelope_inputs(gate),
             *settings.READOUT_INPUTS,
             *(Input(parameter=hint, required=False) for hint in hints),
             settings.T1_HINT,
@@ -53,22 +57,20 @@ def gate_task(name: str, gate: str, quarter_turns: int) -> Task:
             RunParameter(
                 name=f"{gate}_duration",
                 kind="float",
-                description="Length of the pulse, ns.",
-                default=usual_ns,
+                description="Pulse length, ns. Unless given, the stored one or longer.",
                 minimum=4.0,
-                maximum=1000.0,
+                maximum=_LONGEST_GATE_NS,
             ),
             RunParameter(
                 name="repetitions",
                 kind="int",
-                description="The longest train, in quarter turns.",
-                default=192,
+                description="The longest train, in quarter turns. Unless given, up to 192.",
                 minimum=16,
                 maximum=1024,
             ),
             *settings.EFFORT_PARAMETERS,
         ),
-        typical_chip_seconds=0.6 if has_beta else 0.45,
+        typical_chip_seconds=0.6 if has_beta(gate) else 0.45,
         max_chip_seconds=MAX_CHIP_SECONDS,
     )
     return Task(spec, lambda context: _calibrate(context, gate, quarter_turns))
@@ -79,14 +81,49 @@ def _beta_hints(gate: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(("drag_hpi_beta", f"{gate}_beta", "anharmonicity")))
 
 
+def _length_ns(context: Context, gate: str) -> float:
+    asked_ns = settings.number(context, f"{gate}_duration")
+    return float(context.on_grid(asked_ns or gate_length_ns(gate, context.inputs)))
+
+
+def _longest_train(context: Context, effort: Effort, gate: str, quarter_turns: int) -> int:
+    if asked := settings.number(context, "repetitions"):
+        return int(asked)
+    # A round's points, and its pulses in units of the longest train.
+    points, trains = (96, 26) if has_beta(gate) else (64, 9)
+    pulses = trains * _LONGEST_TRAIN / quarter_turns
+    return round(_LONGEST_TRAIN * effort.shorten(points, pulses, np.square))
+
+
+def _lengthened(context: Context, gate: str, pulse: Pulse) -> Pulse | None:
+    """The shortest pulse of that shape with room below the limit, or else the longest that the
+    grant allows, if that will do. A length that a person gave stays."""
+    if settings.number(context, f"{gate}_duration"):
+        return None
+    longest_ns, turn, fitting = _longest_ns(context, gate), pulse.amplitude * pulse.area_ns, None
+    for length_ns in context.on_grid(np.arange(pulse.duration_ns + 2, longest_ns + 1, 2)).tolist():
+        if length_ns > longest_ns or (
+            fitting and fitting.amplitude <= _HEADROOM * context.max_amplitude
+        ):
+            break
+        longer = replace(pulse, duration_ns=length_ns)
+        if turn / longer.area_ns <= context.max_amplitude:
+            fitting = replace(longer, amplitude=turn / longer.area_ns)
+    return fitting
+
+
+def _longest_ns(context: Context, gate: str) -> float:
+    granted = context.output_bounds.get(f"{gate}_length")
+    return min((granted and granted.maximum) or math.inf, _LONGEST_GATE_NS)
+
+
 def _first_pulse(context: Context, gate: str, quarter_turns: int) -> Pulse:
-    shape, usual_ns = GATES[gate]
-    duration_ns = float(context.on_grid(settings.number(context, f"{gate}_duration") or usual_ns))
-    pulse = Pulse(context.inputs["qubit_frequency"], 1.0, duration_ns, shape)
+    shape = gate_shape(gate, context.inputs)
+    pulse = Pulse(context.inputs["qubit_frequency"], 1.0, _length_ns(context, gate), shape)
     amplitude = context.inputs["control_amplitude"] * quarter_turns * SQUARE_HPI_NS / pulse.area_ns
     beta, known = 0.0, {**context.design, **context.inputs}
     hint = next((name for name in _beta_hints(gate) if known.get(name)), None)
-    if shape is Shape.GAUSSIAN and hint:
+    if has_beta(gate) and hint:
         beta = -1 / (4 * math.pi * known[hint]) if hint == "anharmonicity" else known[hint]
     return replace(pulse, amplitude=amplitude, beta=beta)
 
@@ -106,14 +143,17 @@ class _Round:
 def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
     effort, guard = Effort(context, shots=22), FrequencyGuard(context)
     pulse, measure = _first_pulse(context, gate, quarter_turns), settings.readout(context)
-    longest, misfits = [int(settings.number(context, "repetitions") or 0)] * 2, 0
-    ending = Finding("TOO_NOISY", "No round could be read.")
+    longest, misfits = [_longest_train(context, effort, gate, quarter_turns)] * 2, 0
+    ending, is_over = Finding("TOO_NOISY", "No round could be read."), False
     for _ in effort.rounds():
-        if pulse.amplitude > 1.2 * context.max_amplitude:
-            return _over_the_limit(context, pulse.amplitude)
+        # A guess just over the limit may be wrong, so the lab's length gets a try.
+        if is_over or pulse.amplitude > 1.05 * context.max_amplitude:
+            if not (longer := _lengthened(context, gate, pulse)):
+                return _over_the_limit(context, gate, pulse)
+            pulse, is_over = longer, False
         pulse = replace(pulse, amplitude=min(pulse.amplitude, context.max_amplitude))
         turns, betas = AmplitudeTrains(pulse, quarter_turns, longest[0]), None
-        if pulse.shape is Shape.GAUSSIAN:
+        if has_beta(gate):
             betas = BetaTrains(pulse, quarter_turns, longest[1])
         sweeps = [guard.sweep(half_of(pulse, quarter_turns), measure), turns.sweep(measure)]
         readings = yield effort.program(*sweeps, *([betas.sweep(measure)] if betas else []))
@@ -141,8 +181,9 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
         played, pulse = pulse, replace(pulse, amplitude=seen.amplitude.value)
         if seen.beta and seen.ladders[1].margin >= CLEAR_MARGIN:
             pulse = replace(pulse, beta=seen.beta.value)
-        if pulse.amplitude - 3 * seen.amplitude.error > context.max_amplitude:
-            return _over_the_limit(context, pulse.amplitude)
+        if is_over := pulse.amplitude > context.max_amplitude:
+            ending = _over_the_limit(context, gate, pulse)
+            continue
         if is_far or abs(pulse.beta - played.beta) > _MOST_BETA_STEP_NS[quarter_turns]:
             ending = seen.finding("IRREGULAR_ROTATION", "Each round moves the best pulse again.")
             continue
@@ -191,17 +232,21 @@ def _excess(seen: _Round, precision: float) -> float:
 
 
 def _success(context: Context, gate: str, pulse: Pulse, seen: _Round) -> Finding:
-    if pulse.amplitude > context.max_amplitude:
-        return _over_the_limit(context, pulse.amplitude)
     values = {f"{gate}_amplitude": seen.amplitude, f"{gate}_length": Estimate(pulse.duration_ns, 0)}
     reason = f"The {pulse.duration_ns:g} ns pulse needs an amplitude of {pulse.amplitude:.5g}"
     if seen.beta:
         values[f"{gate}_beta"] = seen.beta
         reason += f" and a beta of {pulse.beta:.3f} ns"
+    if (usual_ns := _length_ns(context, gate)) != pulse.duration_ns:
+        reason += f". It was lengthened from {usual_ns:g} ns, which is over the amplitude limit"
     return replace(seen.finding(SUCCESS, reason + "."), values=values)
 
 
-def _over_the_limit(context: Context, amplitude: float) -> Finding:
-    limit = context.max_amplitude
-    reason = f"The pulse needs an amplitude of {amplitude:.3g}, and the limit is {limit:g}."
+def _over_the_limit(context: Context, gate: str, pulse: Pulse) -> Finding:
+    reason = (
+        f"The {pulse.duration_ns:g} ns pulse needs an amplitude of {pulse.amplitude:.3g}, and the "
+        f"limit is {context.max_amplitude:g}."
+    )
+    if not settings.number(context, f"{gate}_duration"):
+        reason += f" It may be lengthened only to {_longest_ns(context, gate):g} ns."
     return Finding("AMPLITUDE_LIMIT", reason, reliability=FitReliability.NO_FIT)

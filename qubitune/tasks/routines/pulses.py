@@ -6,17 +6,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from qubitune.hardware.gate_forms import gate_length_ns, gate_shape
 from qubitune.hardware.program import Play, Shape, Swept, envelope
 from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
 from qubitune.tasks.task import Context
-
-GATES = {
-    "hpi": (Shape.FLAT_TOP, 32.0),
-    "pi": (Shape.FLAT_TOP, 32.0),
-    "drag_hpi": (Shape.GAUSSIAN, 16.0),
-    "drag_pi": (Shape.GAUSSIAN, 24.0),
-}
-"""Each gate's shape and usual length in ns, by the prefix of its parameters."""
 
 SQUARE_HPI_NS = 250 / TARGET_RABI_RATE_MHZ
 """A square pulse of `control_amplitude` turns the qubit by π/2 in this time."""
@@ -35,12 +28,11 @@ class Pulse:
     @classmethod
     def stored(cls, context: Context, gate: str) -> Self:
         """The gate that the inputs describe, held to the chip's amplitude limit."""
-        shape, usual_ns = GATES[gate]
         return cls(
             context.inputs["qubit_frequency"],
             min(context.inputs[f"{gate}_amplitude"], context.max_amplitude),
-            context.inputs.get(f"{gate}_length", usual_ns),
-            shape,
+            float(context.on_grid(gate_length_ns(gate, context.inputs))),
+            gate_shape(gate, context.inputs),
             context.inputs.get(f"{gate}_beta", 0.0),
         )
 

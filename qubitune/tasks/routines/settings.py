@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from qubitune.hardware.gate_forms import form_of
 from qubitune.hardware.program import Measure
 from qubitune.model import parameters as p
 from qubitune.model.task_spec import READOUT_DURATION, Input, RunParameter
@@ -11,6 +12,11 @@ from qubitune.tasks.task import Context
 FREQUENCY_TOLERANCE_GHZ = 100e-6
 
 READOUT_INPUTS = (Input(parameter=p.READOUT_FREQUENCY), Input(parameter=p.READOUT_AMPLITUDE))
+EXACT_READOUT = (
+    Input(parameter=p.READOUT_FREQUENCY, tolerance=20e-6),
+    Input(parameter=p.READOUT_AMPLITUDE, relative_tolerance=0.005),
+)
+"""For a task whose result describes the readout itself."""
 ANY_FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY)
 """For a task whose result holds even if the qubit is a little off this frequency."""
 EXACT_FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY, tolerance=FREQUENCY_TOLERANCE_GHZ)
@@ -43,6 +49,12 @@ EFFORT_PARAMETERS = (
     ),
     READOUT_DURATION,
 )
+
+
+def envelope_inputs(gate: str) -> tuple[Input, ...]:
+    """The lab's own envelope, where it has one. An amplitude holds for no other."""
+    names = [name for name in form_of(gate, {}) if name != f"{gate}_length"]
+    return tuple(Input(parameter=p.PARAMETERS[n], required=False, tolerance=0.0) for n in names)
 
 
 def time_sweep_parameters(swept: str, longest_ns: float) -> tuple[RunParameter, ...]:

@@ -11,11 +11,13 @@ from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.chevron import (
     CLOSE_DURATIONS_NS,
     CLOSE_OFFSETS_MHZ,
+    CLOSE_REACH_GHZ,
     Chevron,
     measure_chevron,
 )
 from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS
+from qubitune.tasks.routines.scans import within
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
 SPEC = TaskSpec(
@@ -42,6 +44,7 @@ SPEC = TaskSpec(
         *settings.EFFORT_PARAMETERS,
     ),
     typical_chip_seconds=1.0,
+    typical_rounds=2,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 
@@ -58,8 +61,9 @@ def measure(context: Context) -> Rounds:
     stored_ghz = context.inputs["qubit_frequency"]
     known = {"control_amplitude": _FALLBACK_AMPLITUDE, **context.design, **context.inputs}
     amplitude = min(known["control_amplitude"], context.max_amplitude)
-    low_mhz, high_mhz = np.multiply(context.run_parameters["detuning_range"], 1e3)
-    half_mhz, centre_ghz = (high_mhz - low_mhz) / 2, stored_ghz + (low_mhz + high_mhz) / 2e3
+    low_ghz, high_ghz = np.add(context.run_parameters["detuning_range"], stored_ghz)
+    low_ghz, high_ghz = within((low_ghz, high_ghz), context.drive_band, CLOSE_REACH_GHZ)
+    half_mhz, centre_ghz = round((high_ghz - low_ghz) * 500, 6), (low_ghz + high_ghz) / 2
     offsets_mhz = np.linspace(-half_mhz, half_mhz, 2 * math.ceil(half_mhz / _STEP_MHZ) + 1)
 
     while True:

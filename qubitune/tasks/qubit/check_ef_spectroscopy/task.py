@@ -16,6 +16,7 @@ from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import EF_CONFIGURATION, Input, Output, TaskSpec
 from qubitune.tasks.analysis import Fit, evidence, fit_separable, project
 from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
+from qubitune.tasks.routines.scans import within
 from qubitune.tasks.routines.settings import (
     ANY_FREQUENCY,
     EFFORT_PARAMETERS,
@@ -31,6 +32,7 @@ _SEARCH_STEP_MHZ = 8.0
 _SEARCH_REACHES = (0.25, 0.4, 0.4)
 _SEARCH_NS, _FINE_NS = 40.0, 150.0
 _FINE_OFFSETS_MHZ = np.linspace(-12, 12, 25)
+_FINE_REACH_GHZ = 0.025
 _LINE_SIGMAS = 5.0
 _TARGET_ERROR_MHZ = 0.15
 
@@ -42,8 +44,11 @@ def measure(context: Context) -> Rounds:
     )
     for reach in _SEARCH_REACHES:
         expected_mhz = 1e3 * context.inputs["anharmonicity"]
-        reach_mhz = reach * abs(expected_mhz)
-        offsets_mhz = expected_mhz + np.arange(-reach_mhz, reach_mhz, _SEARCH_STEP_MHZ)
+        window = tuple(qubit_ghz + expected_mhz / 1e3 * (1 + side * reach) for side in (1, -1))
+        low_ghz, high_ghz = within((window[0], window[1]), context.drive_band, _FINE_REACH_GHZ)
+        offsets_mhz = 1e3 * (low_ghz - qubit_ghz) + np.arange(
+            0, 1e3 * (high_ghz - low_ghz), _SEARCH_STEP_MHZ
+        )
         probe = _pi_pulse(context, qubit_ghz + offsets_mhz / 1e3, _SEARCH_NS, upper=True)
         with_flips, without = yield _program(
             effort, _between_flips(context, probe), Sweep((probe,), readout(context))
@@ -152,6 +157,7 @@ TASK = Task(
         outputs=(Output(parameter=p.ANHARMONICITY),),
         run_parameters=EFFORT_PARAMETERS,
         typical_chip_seconds=2,
+        typical_rounds=3,
         max_chip_seconds=MAX_CHIP_SECONDS,
         needs_configuration=EF_CONFIGURATION,
     ),

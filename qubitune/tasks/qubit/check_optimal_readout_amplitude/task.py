@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qubitune.hardware.backend import FrequencyChanges
 from qubitune.hardware.program import Program, Readings, Sweep
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
@@ -22,6 +23,7 @@ _REST_LIFETIMES = 3.0
 _LEAST_REST_NS = 20e3
 # Settings and shots for each round.
 _ROUNDS = ((48, 48), (32, 100), (24, 250), (24, 400), (24, 600), *[(24, 1000)] * 6)
+_COSTLY_FREQUENCIES = 6
 _WORTH_TRYING = 0.015
 _ALLOWED_LOSS, _LOSS_SIGMAS = 0.007, 3.0
 _WORST_ERROR_RATE = 0.3
@@ -46,9 +48,7 @@ def measure(context: Context) -> Rounds:
     rounds: list[_Round] = []
     worth_trying, rival, spent_seconds, is_sure = grid, grid[len(grid) // 2], 0.0, False
     for points, shots in _ROUNDS:
-        settings = np.vstack(
-            [_spread_over(worth_trying, points, context.seed + len(rounds)), rival]
-        )
+        settings = np.vstack([_choose(context, worth_trying, points, len(rounds)), rival])
         # The first point of each state only takes up what the other state left behind.
         offsets_mhz, log_amplitudes = settings[[0, *range(len(settings))]].T
         swept = replace(
@@ -57,7 +57,7 @@ def measure(context: Context) -> Rounds:
             amplitude=np.minimum(np.exp(log_amplitudes), context.max_amplitude),
         )
         program = Program((Sweep((), swept), Sweep(flip, swept)), shots, rest_ns, single_shot=True)
-        spent_seconds += program.playing_seconds
+        spent_seconds += context.seconds_of(program)
         if rounds and spent_seconds > 0.9 * MAX_CHIP_SECONDS:
             break
         rounds.append(_count_errors(settings, (yield program)))
@@ -81,9 +81,20 @@ def _amplitudes(context: Context) -> Array:
     return np.geomspace(min(ends[0], 0.9 * highest), highest, _AMPLITUDE_STEPS)
 
 
-def _spread_over(settings: Array, points: int, seed: int) -> Array:
+def _choose(context: Context, settings: Array, points: int, round_index: int) -> Array:
+    """Where each readout frequency costs an upload, a round has few, and plays them in turn."""
+    rng = np.random.default_rng(context.seed + round_index)
+    if context.capabilities.readout_changes is FrequencyChanges.ANY:
+        return _spread_over(settings, points, rng)
+    bands = np.array_split(np.unique(settings[:, 0]), _COSTLY_FREQUENCIES)
+    few_mhz = [rng.choice(band) for band in bands if len(band)]
+    chosen = _spread_over(settings[np.isin(settings[:, 0], few_mhz)], points, rng)
+    return chosen[np.argsort(chosen[:, 0], kind="stable")]
+
+
+def _spread_over(settings: Array, points: int, rng: np.random.Generator) -> Array:
     """One setting from each of `points` parts, so that they cover the region evenly."""
-    rng, bands = np.random.default_rng(seed), round(points**0.5)
+    bands = round(points**0.5)
     chosen = [
         rng.choice(part)
         for band in np.array_split(settings, bands)
@@ -169,6 +180,7 @@ TASK = Task(
             READOUT_DURATION,
         ),
         typical_chip_seconds=10,
+        typical_rounds=6,
         max_chip_seconds=MAX_CHIP_SECONDS,
     ),
     measure,

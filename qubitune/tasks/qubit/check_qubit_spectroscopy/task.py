@@ -15,8 +15,9 @@ from qubitune.hardware.program import Play, Program, Readings, Sweep
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
-from qubitune.tasks.routines.chevron import Chevron, measure_chevron
+from qubitune.tasks.routines.chevron import CLOSE_REACH_GHZ, Chevron, measure_chevron
 from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
+from qubitune.tasks.routines.scans import by_frequency, drive_scan, within
 from qubitune.tasks.routines.settings import (
     ANY_FREQUENCY,
     EFFORT_PARAMETERS,
@@ -73,13 +74,14 @@ def _scan(
     if not isinstance(window, tuple):
         expected_ghz = context.inputs["qubit_frequency"]
         window = (expected_ghz - reach_ghz, expected_ghz + reach_ghz)
+        window = within(window, context.drive_band, CLOSE_REACH_GHZ)
     points = int(np.clip(round((window[1] - window[0]) / _STEP_GHZ) + 1, 11, _MAX_POINTS))
     frequency_ghz = np.linspace(*window, points)
-    durations_ns = context.on_grid(_DURATIONS_NS)
-    idle = Play(window[0], np.zeros(_IDLE_POINTS), durations_ns[0])
-    drive = Play(frequency_ghz, amplitude, np.resize(durations_ns, points))
-    program = effort.program(*(Sweep((pulse,), readout(context)) for pulse in (idle, drive)))
-    ground, driven = yield replace(program, single_shot=True)
+    durations_ns, measure = context.on_grid(_DURATIONS_NS).tolist(), readout(context)
+    idle = Sweep((Play(window[0], np.zeros(_IDLE_POINTS), durations_ns[0]),), measure)
+    program = effort.program(idle, *drive_scan(frequency_ghz, amplitude, durations_ns, measure))
+    readings = yield replace(program, single_shot=True)
+    ground, driven = readings[0], by_frequency(readings[1:])
     noise = amplifier_noise(driven) / math.sqrt(program.shots)
     change = np.abs(driven.mean(axis=1) - ground[1:].mean()) / noise
     return Trace("Change in the signal (sigmas)", "drive frequency (GHz)", frequency_ghz, change)
@@ -159,6 +161,7 @@ TASK = Task(
             *EFFORT_PARAMETERS,
         ),
         typical_chip_seconds=2.5,
+        typical_rounds=3,
         max_chip_seconds=MAX_CHIP_SECONDS,
     ),
     measure,

@@ -39,6 +39,7 @@ SPEC = TaskSpec(
         *settings.EFFORT_PARAMETERS,
     ),
     typical_chip_seconds=0.6,
+    typical_rounds=1.2,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 
@@ -118,7 +119,7 @@ def _off_resonance(seen: Chevron, earlier: Chevron | None) -> Finding | None:
 
 
 def _explain_misfit(seen: Chevron) -> Finding:
-    central = seen.traces[0]
+    central = seen.traces[len(seen.traces) // 2]
     found = analyze("rabi_time", central.x, central.y)
     if found.status is Verdict.RAPID_DECAY:
         return _rapid_decay(seen)

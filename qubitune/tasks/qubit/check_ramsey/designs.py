@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from qubitune.hardware.backend import FrequencyChanges
 from qubitune.tasks.routines.pulses import SQUARE_HPI_NS
 from qubitune.tasks.routines.settings import fixed_sweep
 from qubitune.tasks.task import Context
@@ -13,6 +14,8 @@ from qubitune.tasks.task import Context
 # The phase that gathers during the two pulses equals that of a longer wait.
 _PULSES_NS = 4 / math.pi * SQUARE_HPI_NS
 _MOST_NUDGE_MHZ = 1.5
+# It parts the two ways by half a turn within 200 ns, and hardly tilts a pulse.
+_FIXED_NUDGE_MHZ = 0.7
 _DENSE_UNTIL_NS = 12e3
 # Delays in units of T2*. Neighbours are alike, so that what one leaves the next cancels.
 # The early ones are where a beat would take the envelope below 1/e before its time.
@@ -27,8 +30,14 @@ class Design:
     drive_ghz: float
     delays_ns: NDArray[np.float64]
     phase_rad: float
-    nudged: bool
-    """Whether some delays are driven off `drive_ghz`, to show which way the fringes count."""
+    offsets_mhz: NDArray[np.float64]
+    """How far each delay is driven off `drive_ghz`, to show which way the fringes count."""
+    passes: int = 1
+    """The delays are this many times the same, each time at one offset."""
+
+    @property
+    def nudged(self) -> bool:
+        return bool(self.offsets_mhz.any())
 
     @property
     def phases_rad(self) -> NDArray[np.float64]:
@@ -40,9 +49,7 @@ class Design:
 
     @property
     def nudges_mhz(self) -> NDArray[np.float64]:
-        """A quarter of a turn each, so that the two ways of counting differ by half a turn."""
-        pattern = np.repeat(np.resize([0, 1, 0, -1], len(self.delays_ns)), 2) * self.nudged
-        return np.asarray(pattern * np.minimum(0.25 / self.times_us, _MOST_NUDGE_MHZ))
+        return np.repeat(self.offsets_mhz, 2)
 
 
 def search_design(context: Context, drive_ghz: float, longest_ns: float) -> Design:
@@ -51,8 +58,17 @@ def search_design(context: Context, drive_ghz: float, longest_ns: float) -> Desi
     # Short delays only tell the turns apart. Most go where a second line would show.
     top_ns = min(longest_ns, _DENSE_UNTIL_NS)
     sparse_ns, dense_ns = _series(14, top_ns / 16, 2.0), _series(top_ns / 16, top_ns, 1.25)
-    delays_ns = [0, *sparse_ns, *dense_ns, *_series(top_ns, longest_ns, 1.3), longest_ns]
-    return Design(drive_ghz, context.on_grid(delays_ns), np.pi / 4, nudged=True)
+    delays_ns = context.on_grid(
+        [0, *sparse_ns, *dense_ns, *_series(top_ns, longest_ns, 1.3), longest_ns]
+    )
+    if context.capabilities.drive_changes is not FrequencyChanges.ANY:
+        # A frequency for each delay would cost an upload for each.
+        offsets_mhz = np.repeat([-_FIXED_NUDGE_MHZ, _FIXED_NUDGE_MHZ], len(delays_ns))
+        return Design(drive_ghz, np.tile(delays_ns, 2), np.pi / 4, offsets_mhz, passes=2)
+    # A quarter of a turn each, so that the two ways of counting differ by half a turn.
+    quarters_mhz = np.minimum(250 / (delays_ns + _PULSES_NS), _MOST_NUDGE_MHZ)
+    offsets_mhz = np.resize([0, 1, 0, -1], len(delays_ns)) * quarters_mhz
+    return Design(drive_ghz, delays_ns, np.pi / 4, offsets_mhz)
 
 
 def _series(first: float, end: float, most_ratio: float) -> NDArray[np.float64]:
@@ -63,4 +79,4 @@ def close_design(context: Context, drive_ghz: float, t2_star_ns: float) -> Desig
     """On resonance, with both phases near the top of the fringe, where its height shows."""
     fixed_ns = fixed_sweep(context)
     delays_ns = t2_star_ns * _CLOSE if fixed_ns is None else fixed_ns
-    return Design(drive_ghz, context.on_grid(delays_ns), _CLOSE_PHASE_RAD, nudged=False)
+    return Design(drive_ghz, context.on_grid(delays_ns), _CLOSE_PHASE_RAD, np.zeros(len(delays_ns)))

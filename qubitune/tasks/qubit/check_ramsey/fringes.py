@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from qubitune.hardware.program import Program, Readings, Sweep, Wait
+from qubitune.hardware.program import Loop, Play, Program, Readings, Sweep, Swept, Wait
 from qubitune.tasks.analysis import Fit, fit_separable
 from qubitune.tasks.qubit.check_ramsey.designs import Design
 from qubitune.tasks.qubit.check_ramsey.second_line import envelope, lead_of_one_line
@@ -15,7 +15,7 @@ from qubitune.tasks.routines.contrast import Contrast, both_ways, read_contrast
 from qubitune.tasks.routines.effort import Effort
 from qubitune.tasks.routines.ladder import best_peak
 from qubitune.tasks.routines.noise import errors_of
-from qubitune.tasks.routines.pulses import SQUARE_HPI_NS, Pulse
+from qubitune.tasks.routines.pulses import SQUARE_HPI_NS
 from qubitune.tasks.routines.settings import readout
 from qubitune.tasks.task import Context, Estimate, Trace
 
@@ -46,13 +46,7 @@ class Fringes:
 def measure_fringes(
     context: Context, effort: Effort, design: Design, ways: tuple[int, ...]
 ) -> Generator[Program, Readings, Fringes]:
-    setting, flip_rad = both_ways(2 * len(design.delays_ns))
-    amplitude = min(context.inputs["control_amplitude"], context.max_amplitude)
-    first = Pulse(design.drive_ghz, amplitude, SQUARE_HPI_NS).play()
-    first = replace(first, frequency_ghz=design.drive_ghz + design.nudges_mhz[setting] / 1e3)
-    second = replace(first, phase_rad=design.phases_rad[setting] + flip_rad)
-    sweep = Sweep((first, Wait(design.delays_ns[setting // 2]), second), readout(context))
-    readings = yield effort.program(sweep)
+    readings = yield effort.program(_sweep(context, design))
     data = read_contrast(readings, effort, math.sqrt(2) * math.cos(design.phase_rad))
 
     searches = sorted(((*_search(design, data, way), way) for way in ways), reverse=True)
@@ -90,6 +84,23 @@ def measure_fringes(
         fit=fit,
         traces=_traces(design, data, way, fit),
     )
+
+
+def _sweep(context: Context, design: Design) -> Sweep:
+    inner = both_ways(2 * len(design.delays_ns) // design.passes)
+    setting, flip_rad = inner.setting[None], inner.flip_rad[None]
+    offset_mhz: Swept = 0.0
+    if design.passes > 1:
+        offset_mhz = design.offsets_mhz.reshape(design.passes, -1)[:, :1]
+    elif design.nudged:
+        offset_mhz = design.nudges_mhz[setting]
+    amplitude = min(context.inputs["control_amplitude"], context.max_amplitude)
+    first = Play(
+        design.drive_ghz + offset_mhz / 1e3, amplitude, float(context.on_grid(SQUARE_HPI_NS))
+    )
+    second = replace(first, phase_rad=design.phases_rad[setting] + flip_rad)
+    loops = Loop("drive frequency", design.passes), Loop("delay and phase", setting.size)
+    return Sweep((first, Wait(design.delays_ns[setting // 2]), second), readout(context), loops)
 
 
 def _t2_star(context: Context, fit: Fit) -> Estimate:

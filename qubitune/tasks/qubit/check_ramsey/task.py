@@ -42,6 +42,7 @@ SPEC = TaskSpec(
         *lifetime.RUN_PARAMETERS,
     ),
     typical_chip_seconds=2.6,
+    typical_rounds=2.5,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 

@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from qubitune.hardware.program import Measure, Program, Readings, Sweep
 from qubitune.model.task_spec import READOUT_DURATION
 from qubitune.tasks.analysis import Line, analyze
+from qubitune.tasks.routines.scans import within
 from qubitune.tasks.routines.settings import number
 from qubitune.tasks.task import Context, Trace
 
 _STEP_GHZ = 0.001
 _MAX_POINTS = 4001
+_CLOSER_LOOK_GHZ = 0.012
 # How far beyond the design values to look, and with how many shots. The later looks are for a
 # line that shows too few resonators, perhaps through passing noise.
 _LOOKS = ((0.07, 512), (0.15, 1024), (0.15, 2048))
@@ -57,6 +59,7 @@ def scan_line(context: Context) -> Generator[Program, Readings, Scan]:
         window = context.run_parameters.get("frequency_range")
         if not isinstance(window, tuple):
             window = (designs_ghz[0] - margin_ghz, designs_ghz[-1] + margin_ghz)
+            window = within(window, context.readout_band, _CLOSER_LOOK_GHZ)
         points = int(np.clip(round((window[1] - window[0]) / _STEP_GHZ) + 1, 41, _MAX_POINTS))
         frequency_ghz = np.linspace(*window, points)
         iq = yield from _shared(context, frequency_ghz, amplitude, shots, _SCAN_REST_NS)

@@ -17,6 +17,7 @@ from qubitune.tasks.qubit.check_resonator_spectroscopy.line import (
     scan_line,
 )
 from qubitune.tasks.routines.noise import excess_sigmas
+from qubitune.tasks.routines.scans import drive_scan, within
 from qubitune.tasks.routines.settings import ANY_FREQUENCY, READOUT_INPUTS, readout
 from qubitune.tasks.routines.shots import NOISE_RISE, amplifier_noise
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
@@ -80,22 +81,19 @@ def _drive_qubit(context: Context, dips: list[Dip]) -> Generator[Program, Readin
     """How clearly each resonator changes when this qubit is driven, in sigmas."""
     noises = []
     for reach_ghz, step_ghz, strength, shots in (*_DRIVES, *[_DRIVES[-1]] * 2):
-        offsets_ghz = np.linspace(-reach_ghz, reach_ghz, round(2 * reach_ghz / step_ghz) + 1)
+        expected_ghz = context.inputs["qubit_frequency"]
+        window = (expected_ghz - reach_ghz, expected_ghz + reach_ghz)
+        low_ghz, high_ghz = within(window, context.drive_band, step_ghz / 4)
+        points = max(round((high_ghz - low_ghz) / step_ghz) + 1, len(_DURATIONS_NS))
+        drives_ghz = np.linspace(low_ghz, high_ghz, points)
         amplitude = min(strength * context.inputs["control_amplitude"], context.max_amplitude)
-        driven = np.arange(-_IDLE_POINTS, len(offsets_ghz)) >= 0
-        drive = Play(
-            context.inputs["qubit_frequency"] + np.pad(offsets_ghz, (_IDLE_POINTS, 0)),
-            np.where(driven, amplitude, 0.0),
-            np.resize(context.on_grid(_DURATIONS_NS), len(driven)),
-        )
-        sweeps = tuple(
-            Sweep(
-                (drive,),
-                replace(readout(context), frequency_ghz=dip.line.centre, amplitude=dip.amplitude),
-            )
-            for dip in dips
-        )
-        readings = yield Program(sweeps, shots, single_shot=True)
+        durations_ns = context.on_grid(_DURATIONS_NS).tolist()
+        idle, sweeps = Play(drives_ghz[points // 2], np.zeros(_IDLE_POINTS), durations_ns[0]), []
+        for dip in dips:
+            read = replace(readout(context), frequency_ghz=dip.line.centre, amplitude=dip.amplitude)
+            sweeps += [Sweep((idle,), read), *drive_scan(drives_ghz, amplitude, durations_ns, read)]
+        played = yield Program(tuple(sweeps), shots, single_shot=True)
+        readings = np.concatenate(played).reshape(len(dips), -1, shots)
         answers = []
         for iq in readings:
             means = iq.mean(axis=1)
@@ -156,6 +154,7 @@ TASK = Task(
             READOUT_DURATION,
         ),
         typical_chip_seconds=1.1,
+        typical_rounds=3,
         max_chip_seconds=240,
     ),
     measure,

@@ -23,6 +23,7 @@ SPEC = TaskSpec(
     outputs=(Output(parameter=p.T1),),
     run_parameters=lifetime.RUN_PARAMETERS,
     typical_chip_seconds=2.4,
+    typical_rounds=2,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 

@@ -25,6 +25,7 @@ SPEC = TaskSpec(
     outputs=(Output(parameter=p.T2_ECHO),),
     run_parameters=lifetime.RUN_PARAMETERS,
     typical_chip_seconds=4.2,
+    typical_rounds=3,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from qubitune.hardware.cost import pass_seconds
 from qubitune.hardware.program import Measure, Program, Readings, Sweep, Wait
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
@@ -17,21 +18,23 @@ from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS
 from qubitune.tasks.routines.pulses import Pulse
 from qubitune.tasks.routines.settings import (
     EFFORT_PARAMETERS,
+    EXACT_READOUT,
     T1_HINT,
+    envelope_inputs,
     lifetime_ns,
     number,
     readout,
     rest_factor,
 )
 from qubitune.tasks.routines.shots import NOISE_RISE, Signal, amplifier_noise, probe_relaxation
-from qubitune.tasks.task import Context, Finding, Rounds, Task, Trace
+from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
 # One sigma. With 0.1 points for the model, it keeps the fidelity within a point at 4.5 sigma.
 _TARGET_ERROR = 0.002
 # A shot of the brief cycle tells about this many times more than one of the first round.
 _BRIEF_YIELD = 1.2
 _FIRST_SHOTS, _LEAST_SHOTS, _MOST_SHOTS = 1400, 300, 100_000
-_MOST_PLAYING_SECONDS = 0.8 * MAX_CHIP_SECONDS
+_MOST_SECONDS = 0.8 * MAX_CHIP_SECONDS
 _LEAST_FIDELITY = 0.7
 # The rests are laid out for one T1, and a round that shows another by this factor is repeated.
 _MOST_T1_SURPRISE = 1.35
@@ -68,7 +71,7 @@ class _Classification:
             noises = [amplifier_noise(batch.shots) for batch in self.batches]
             if not (more := self.missing_shots(found)) or max(noises) > NOISE_RISE * min(noises):
                 break
-            if self.seconds > 0.9 * _MOST_PLAYING_SECONDS:
+            if self.seconds > 0.9 * _MOST_SECONDS:
                 break
             cycle = self.batches[0].cycle
             if not self.is_relaxed:
@@ -102,9 +105,11 @@ class _Classification:
 
     def play(self, cycle: Cycle, shots: int, t1_ns: float) -> Generator[Program, Readings, Count]:
         one = cycle.program(self.context, self.flip, self.reading, shots=1)
-        affordable = int((_MOST_PLAYING_SECONDS - self.seconds) / one.playing_seconds)
+        affordable = int(
+            (_MOST_SECONDS - self.seconds) / pass_seconds(one, self.context.capabilities)
+        )
         program = replace(one, shots=max(min(shots, affordable, _MOST_SHOTS), 2))
-        self.seconds += program.playing_seconds
+        self.seconds += self.context.seconds_of(program)
         (iq,) = yield program
         self.batches.append(Batch(cycle, iq))
         # The probe cannot resolve the shortest lifetimes, and only for those does this matter.
@@ -162,9 +167,24 @@ def _judge(found: Count, fringes: Signal, noises: list[float], is_precise: bool)
         return replace(
             finding, status="TOO_FEW_SHOTS", reason=reason, reliability=FitReliability.UNRELIABLE
         )
-    return replace(
-        finding, reason=f"{fidelity:.1%} of single shots are read right.", values=found.values
-    )
+    reason = f"{fidelity:.1%} of single shots are read right."
+    return replace(finding, reason=reason, values=found.values | _classifier(found))
+
+
+def _classifier(found: Count) -> dict[str, Estimate]:
+    """The rule that gave the fidelity, and each cloud's centre. Medians pass over the shots that
+    decayed."""
+    error = 1.25 * amplifier_noise(found.states) / math.sqrt(found.states.shape[1])
+    values = {}
+    for state, shots in zip(("ground", "excited"), found.states, strict=True):
+        values[f"readout_{state}_i"] = Estimate(float(np.median(shots.real)), error)
+        values[f"readout_{state}_q"] = Estimate(float(np.median(shots.imag)), error)
+    apart = abs(found.states[1].mean() - found.states[0].mean())
+    angle, threshold = (found.analysis.quantities[name].value for name in ("angle", "threshold"))
+    return values | {
+        "readout_angle": Estimate(angle, math.sqrt(2) * error / apart),
+        "readout_threshold": Estimate(threshold, error),
+    }
 
 
 def _histograms(along: NDArray[np.float64]) -> tuple[tuple[Trace, ...], float]:
@@ -191,17 +211,19 @@ TASK = Task(
             Input(parameter=p.DRAG_HPI_AMPLITUDE, relative_tolerance=0.015),
             Input(parameter=p.DRAG_HPI_LENGTH, tolerance=0.0),
             Input(parameter=p.DRAG_HPI_BETA),
-            Input(parameter=p.READOUT_FREQUENCY, tolerance=20e-6),
-            Input(parameter=p.READOUT_AMPLITUDE, relative_tolerance=0.005),
+            *envelope_inputs("drag_hpi"),
+            *EXACT_READOUT,
             T1_HINT,
         ),
         outputs=(
             Output(parameter=p.AVERAGE_READOUT_FIDELITY),
             Output(parameter=p.READOUT_FIDELITY_0),
             Output(parameter=p.READOUT_FIDELITY_1),
+            *(Output(parameter=each) for each in p.CLASSIFIER),
         ),
         run_parameters=tuple(each for each in EFFORT_PARAMETERS if each.name != "interval"),
         typical_chip_seconds=4.0,
+        typical_rounds=3,
         max_chip_seconds=MAX_CHIP_SECONDS,
     ),
     measure,

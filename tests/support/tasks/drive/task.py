@@ -11,7 +11,7 @@ TASK = Task(
             Input(parameter=CONTROL_AMPLITUDE),
         ),
         outputs=(Output(parameter=CONTROL_AMPLITUDE),),
-        typical_chip_seconds=0.5,
+        typical_chip_seconds=0.2,
         max_chip_seconds=2.0,
     ),
     measure_with(lambda context: success(control_amplitude=0.2)),

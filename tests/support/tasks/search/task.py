@@ -8,7 +8,7 @@ TASK = Task(
         name="Search",
         inputs=(Input(parameter=QUBIT_FREQUENCY),),
         outputs=(Output(parameter=QUBIT_FREQUENCY, provisional=True),),
-        typical_chip_seconds=0.5,
+        typical_chip_seconds=0.2,
         max_chip_seconds=2.0,
     ),
     measure_with(lambda context: success(qubit_frequency=5.01)),

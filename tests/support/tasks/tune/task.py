@@ -12,7 +12,7 @@ TASK = Task(
             RunParameter(name="window", kind="range", description="", minimum=0),
             RunParameter(name="shots", kind="int", description="", default=10, minimum=1),
         ),
-        typical_chip_seconds=0.5,
+        typical_chip_seconds=0.2,
         max_chip_seconds=2.0,
     ),
     measure_with(lambda context: success(qubit_frequency=5.0)),

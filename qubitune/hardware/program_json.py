@@ -1,0 +1,37 @@
+"""A program as JSON data, as it is stored with its readings.
+
+A record is an object whose `type` names its class, and a swept value is `{"swept": [...]}`.
+"""
+
+from dataclasses import fields, is_dataclass
+from typing import Any, get_args
+
+import numpy as np
+
+from qubitune.hardware.program import Channel, Loop, Port, Program, Shape, Step, Sweep, shape_of
+
+_BUILDERS: dict[str, Any] = {
+    **{kind.__name__: kind for kind in (Program, Sweep, Loop, *get_args(Step))},
+    Shape.__name__: lambda **parts: shape_of(*parts.values()),
+    Channel.__name__: lambda port, qubit: Channel(Port(port), qubit),
+}
+
+
+def to_json(part: Any) -> Any:
+    if isinstance(part, np.ndarray | np.generic):
+        return {"swept": part.tolist()} if part.ndim else part.item()
+    if is_dataclass(part) or isinstance(part, Channel | Loop):
+        names = part._fields if isinstance(part, Channel | Loop) else [f.name for f in fields(part)]
+        return {"type": type(part).__name__, **{n: to_json(getattr(part, n)) for n in names}}
+    return [to_json(each) for each in part] if isinstance(part, tuple | list) else part
+
+
+def from_json(data: Any) -> Any:
+    if isinstance(data, list):
+        return tuple(map(from_json, data))
+    if not isinstance(data, dict):
+        return data
+    if "swept" in data:
+        # An empty list can only be of indices.
+        return np.array(data["swept"], dtype=None if data["swept"] else np.int64)
+    return _BUILDERS[data["type"]](**{n: from_json(v) for n, v in data.items() if n != "type"})
