@@ -28,6 +28,8 @@ from qubitune.model.task_spec import BASE_CONFIGURATION
 Swept = float | NDArray[np.float64]
 """One value for the whole sweep, or an array with an axis for each of its loops."""
 
+ShapeKind = Literal["square", "flat_top", "gaussian"]
+
 DEFAULT_REST_NS = 153_600.0
 
 
@@ -35,7 +37,7 @@ DEFAULT_REST_NS = 153_600.0
 class Shape:
     """A pulse's envelope. Build one with `flat_top` or `gaussian`, or take a constant."""
 
-    kind: Literal["square", "flat_top", "gaussian"]
+    kind: ShapeKind
     ramp_ns: float = 0.0
     sigma: float = 0.0
     lowered: float = 0.0
@@ -59,8 +61,11 @@ class Shape:
         return shape_of, (self.kind, self.ramp_ns, self.sigma, self.lowered)
 
 
-shape_of = cache(Shape)
-"""Equal shapes are one object in every process, so that `shape is Shape.SQUARE` holds."""
+@cache
+def shape_of(kind: ShapeKind, ramp_ns: float, sigma: float, lowered: float, /) -> Shape:
+    """Equal shapes are one object in every process, so that `shape is Shape.SQUARE` holds."""
+    return Shape(kind, ramp_ns, sigma, lowered)
+
 
 Shape.SQUARE = shape_of("square", 0.0, 0.0, 0.0)
 Shape.FLAT_TOP = Shape.flat_top(12.0)

@@ -1,10 +1,13 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from qubitune.api.python.lab import Lab
+from qubitune.engine.measuring import device
 from qubitune.hardware.points import Pulse
+from qubitune.hardware.program import Play
 from tests.backends.conftest import EXAMPLES
 
 CHIP = EXAMPLES / "backend/chip.yaml"
@@ -122,3 +125,37 @@ def test_it_keeps_off_quarantined_hardware(desk, real, cli, tmp_path, monkeypatc
             lab.run({"nodes": [{"task": "CheckRabi"}]}, "0", yes=True, quiet=True)
     assert "clear-quarantine" in cli("check-backend", "--chip", CHIP, "--yes")[1]["error"]
     assert not real
+
+
+def test_a_swept_frequency_that_is_mirrored_is_named(desk, failures, monkeypatch):
+    def mirrored(step):
+        if not isinstance(step, Play):
+            return step
+        return replace(step, frequency_ghz=2 * np.mean(step.frequency_ghz) - step.frequency_ghz)
+
+    def run(self, programs, honest=desk.run):
+        ((target, program),) = programs.items()
+        sweeps = tuple(replace(s, steps=tuple(map(mirrored, s.steps))) for s in program.sweeps)
+        return honest(self, {target: replace(program, sweeps=sweeps)})
+
+    monkeypatch.setattr(desk, "run", run)
+    assert failures("--targets", "0") == {"swept frequency"}
+
+
+@pytest.mark.parametrize(("stated_s", "passes"), [(0.05, True), (0.0, False)])
+def test_the_cost_of_a_point_is_measured(desk, real, cli, monkeypatch, stated_s, passes):
+    clock_s, honest = [0.0], desk.run
+
+    def run(self, programs):
+        clock_s[0] += sum(0.2 + 0.05 * p.points + p.playing_seconds for p in programs.values())
+        return honest(self, programs)
+
+    limits = replace(desk.capabilities, point_seconds=stated_s, max_points=None)
+    monkeypatch.setattr(desk, "capabilities", limits)
+    monkeypatch.setattr(desk, "run", run)
+    monkeypatch.setattr(device, "time", SimpleNamespace(monotonic=lambda: clock_s[0]))
+    _, report = cli("check-backend", "--chip", CHIP, "--targets", "0", "--yes")
+    (cost,) = (check for check in report["checks"] if check["name"] == "cost")
+    assert cost["passed"] is report["passed"] is passes
+    assert f"an upload 250 ms (stated {200 + 1e3 * stated_s:g})" in cost["detail"]
+    assert f"a point 50 ms (stated {1e3 * stated_s:g})" in cost["detail"]

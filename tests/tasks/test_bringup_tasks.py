@@ -47,6 +47,8 @@ def add_noise_burst(bench, jobs):
 def bring_up(bench):
     for task in (RESONATOR, QUBIT, FREQUENCY, AMPLITUDE, EF):
         finding = bench.run(task)
+        if finding.status == "UNCLEAR_OPTIMUM":  # Its table says to retry, as a plan would.
+            finding = bench.run(task)
         assert finding.status == "SUCCESS", finding.reason
     assert bench.stored["qubit_frequency"] == pytest.approx(bench.transmon.frequency_ghz, abs=1e-3)
     assert set(bench.found) == {"readout_frequency", "readout_amplitude", "anharmonicity"}

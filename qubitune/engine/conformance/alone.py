@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from qubitune.engine.conformance.probe import QUARTER_TURN_NS, Check, Probe
 from qubitune.hardware.program import (
     Lookup,
+    Loop,
     Program,
     Readings,
     Shape,
@@ -54,6 +55,8 @@ class Examination:
             yield from self._single_shots(levels)
             if self.probe.capabilities.keeps_shot_order:
                 yield from self._shot_order(levels)
+            if self.probe.capabilities.several_measurements:
+                yield from self._within_a_shot(levels)
             if (yield from self._fringes(levels)):
                 yield from self._quadrature(levels)
             yield from self._units(levels)
@@ -106,17 +109,30 @@ class Examination:
         advice = "The shots are not interleaved, or are reset: declare `interleaves_shots=False`."
         self._note("shot order", next_point > 0.4 * flipped, seen, advice)
 
+    def _within_a_shot(self, levels: _Levels) -> Generator[Program, Readings, None]:
+        sweep = self.probe.flips(np.array([0, 1]))
+        # The resonator must empty before the flip.
+        emptying = Wait(float(self.probe.capabilities.on_grid(_BRIEF_REST_NS)))
+        (iq,) = yield self._program(self.probe.sweep(sweep.measure, emptying, *sweep.steps))
+        (before, _), (also_before, after) = levels.of(iq)
+        seen = f"Around a π pulse in one shot, the qubit reads {also_before:.2f}, then {after:.2f}."
+        in_order = max(abs(before), abs(also_before)) < 0.3 and after > 0.55
+        self._note("within a shot", in_order, seen, "Return a shot's measurements in their order.")
+
     def _fringes(self, levels: _Levels) -> Generator[Program, Readings, bool]:
-        probe, phases_rad = self.probe, np.tile(_PHASES_RAD, 2)
-        centre_ghz = probe.values["qubit_frequency"]
-        both_ghz = centre_ghz + np.repeat([-_OFFSET_GHZ, _OFFSET_GHZ], 4)
-        half = replace(probe.drive(), frequency_ghz=both_ghz)
+        probe, centre_ghz = self.probe, self.probe.values["qubit_frequency"]
+        both_ghz = centre_ghz + np.array([-_OFFSET_GHZ, _OFFSET_GHZ])
         wait = Wait(float(probe.capabilities.on_grid(_WAIT_NS)))
-        readings = yield self._program(
-            probe.sweep(half, wait, replace(half, phase_rad=phases_rad)),
-            probe.sweep(half, wait, ShiftPhase(phases_rad), half),
-        )
-        turned, shifted = map(levels.fringes, readings)
+        # A program for each frequency, since a backend may sweep one by other means.
+        fringes = []
+        for drive_ghz in both_ghz.tolist():
+            half = replace(probe.drive(), frequency_ghz=drive_ghz)
+            readings = yield self._program(
+                probe.sweep(half, wait, replace(half, phase_rad=_PHASES_RAD)),
+                probe.sweep(half, wait, ShiftPhase(_PHASES_RAD), half),
+            )
+            fringes.append(levels.fringes(np.concatenate(readings)))
+        turned, shifted = np.transpose(fringes)
         seen = f"Stepping a pulse's phase draws a fringe of height {np.abs(turned).min():.2f}."
         if not self._note("phase", np.abs(turned).min() > 0.5, seen, "Phases are in radians."):
             return False
@@ -135,6 +151,13 @@ class Examination:
         seen = f"Raising the drive turns the fringe {'forwards' if ratio > 0 else 'backwards'}."
         advice = "The phase or the frequency is mirrored, as the other sideband would do."
         self._note("sign of detuning", ratio > 0, seen, advice)
+        half = replace(probe.drive(), frequency_ghz=both_ghz[:, None])
+        swept = probe.sweep(half, wait, replace(half, phase_rad=_PHASES_RAD[None]))
+        loops = Loop("drive frequency", 2), Loop("phase", 4)
+        (iq,) = yield self._program(replace(swept, loops=loops))
+        apart = np.abs(levels.fringes(iq) - turned).max()
+        seen = f"A swept frequency gives fringes {apart:.2f} from those of the same one when set."
+        self._note("swept frequency", apart < 0.3, seen, "Its steps are mirrored, or lost.")
         above_ghz = np.sign(ratio) * np.angle(turned[0] * np.exp(0.5j * step_rad)) / rad_per_ghz
         on_resonance = {"qubit_frequency": float(centre_ghz - above_ghz)}
         self.probe = replace(probe, values={**probe.values, **on_resonance})

@@ -1,5 +1,6 @@
 """Runs the checks on a device of their own, which takes the same OS lock as a campaign's."""
 
+import math
 import secrets
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -7,11 +8,12 @@ from datetime import timedelta
 
 from qubitune.engine.conformance.alone import Examination
 from qubitune.engine.conformance.probe import Check, Probe
+from qubitune.engine.conformance.timing import cost_check, timed_programs
 from qubitune.engine.conformance.together import compare, comparison
 from qubitune.engine.core.runtime import LocalRuntime
 from qubitune.engine.core.site import Site, now
 from qubitune.engine.measuring.device import Device
-from qubitune.engine.measuring.jobs import Job, cost_and_outline
+from qubitune.engine.measuring.jobs import Job, JobOutcome, cost_and_outline
 from qubitune.graph.topology import conflict_graph
 from qubitune.hardware.program import Program, Readings
 
@@ -29,6 +31,9 @@ async def check_backend(site: Site, probes: Sequence[Probe]) -> list[Check]:
     try:
         await device.adopt(_EPOCH)
         sound = [probe for each in probes if (probe := await _examine(site, device, each, checks))]
+        # An emulator's jobs are charged what it states, so there is nothing to measure.
+        if sound and not site.simulated:
+            checks.append(await _cost(site, device, sound[0]))
         if len(sound) > 1:
             checks += await _together(site, device, sound)
     except _UnplayedError as error:
@@ -54,6 +59,16 @@ async def _examine(site: Site, device: Device, probe: Probe, checks: list[Check]
     return examination.probe if all(check.passed for check in examination.checks) else None
 
 
+async def _cost(site: Site, device: Device, probe: Probe) -> Check:
+    """The quicker of two tries, since the first may fill caches and either may be held up."""
+    programs, took_s = timed_programs(probe), dict[str, float]()
+    for kind, program in [*programs.items()] * 2:
+        (outcome,) = (await _outcomes(site, device, {probe.target: program})).values()
+        assert outcome.record
+        took_s[kind] = min(outcome.record.seconds, took_s.get(kind, math.inf))
+    return cost_check(probe, programs, took_s)
+
+
 async def _together(site: Site, device: Device, probes: Sequence[Probe]) -> list[Check]:
     rest_ns, conflicts = max(probe.rest_ns for probe in probes), conflict_graph(site.chip)
     programs = {p.target: comparison(p, rest_ns, place) for place, p in enumerate(probes)}
@@ -76,6 +91,13 @@ async def _together(site: Site, device: Device, probes: Sequence[Probe]) -> list
 
 
 async def _play(site: Site, device: Device, programs: Mapping[str, Program]) -> dict[str, Readings]:
+    outcomes = await _outcomes(site, device, programs)
+    return {target: outcome.readings for target, outcome in outcomes.items()}
+
+
+async def _outcomes(
+    site: Site, device: Device, programs: Mapping[str, Program]
+) -> dict[str, JobOutcome]:
     jobs, expiry = {}, now() + timedelta(days=1)
     for target, program in programs.items():
         name, cost = secrets.token_hex(8), cost_and_outline(program, site.capabilities)
@@ -89,4 +111,4 @@ async def _play(site: Site, device: Device, programs: Mapping[str, Program]) -> 
             reason = (outcome.record and outcome.record.error) or outcome.reason
             reason += "; it may still be playing, so check the instruments" * outcome.maybe_playing
             raise _UnplayedError(jobs[outcome.job_id].target, reason)
-    return {jobs[outcome.job_id].target: outcome.readings for outcome in outcomes}
+    return {jobs[outcome.job_id].target: outcome for outcome in outcomes}

@@ -27,6 +27,7 @@ from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 _DRIVES = ((0.15, 0.03, 6.0, 48), (0.72, 0.04, 12.0, 64), (0.72, 0.02, 20.0, 128))
 _DURATIONS_NS = (100.0, 74.0, 126.0)
 _IDLE_POINTS = 4
+_MOST_EXTRA_SHOTS = 3.0
 _ANSWER_SIGMAS = 6.0
 
 
@@ -80,13 +81,16 @@ def measure(context: Context) -> Rounds:
 def _drive_qubit(context: Context, dips: list[Dip]) -> Generator[Program, Readings, list[float]]:
     """How clearly each resonator changes when this qubit is driven, in sigmas."""
     noises = []
-    for reach_ghz, step_ghz, strength, shots in (*_DRIVES, *[_DRIVES[-1]] * 2):
+    for reach_ghz, step_ghz, strength, usual_shots in (*_DRIVES, *[_DRIVES[-1]] * 2):
         expected_ghz = context.inputs["qubit_frequency"]
         window = (expected_ghz - reach_ghz, expected_ghz + reach_ghz)
         low_ghz, high_ghz = within(window, context.drive_band, step_ghz / 4)
         points = max(round((high_ghz - low_ghz) / step_ghz) + 1, len(_DURATIONS_NS))
         drives_ghz = np.linspace(low_ghz, high_ghz, points)
-        amplitude = min(strength * context.inputs["control_amplitude"], context.max_amplitude)
+        wanted = strength * context.inputs["control_amplitude"]
+        amplitude = min(wanted, context.max_amplitude)
+        # A drive that the limit holds back excites the qubit at fewer of the steps.
+        shots = round(usual_shots * min(wanted / amplitude, _MOST_EXTRA_SHOTS))
         durations_ns = context.on_grid(_DURATIONS_NS).tolist()
         idle, sweeps = Play(drives_ghz[points // 2], np.zeros(_IDLE_POINTS), durations_ns[0]), []
         for dip in dips:
