@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from qubitune.graph.topology import by_box, by_colour, by_mux
-from qubitune.model.chip import Chip, Selection, canonical_target, target_order
+from qubitune.model.chip import Chip, Selection, target_order
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.stored import Calibration
 
 _GROUP_KINDS = {"mux": by_mux, "box": by_box, "colour": by_colour, "color": by_colour}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
-_QUBIT = r"[Qq]?[0-9]{1,9}"
+_NUMBERS = re.compile(r"[Qq]?[0-9]{1,9}(\s*-\s*[Qq]?[0-9]{1,9})?")
 _AGED_BY = "qubit_frequency"
 
 
@@ -48,7 +48,7 @@ class Selector:
 
     def group_problems(self) -> Iterator[Problem]:
         for name, selection in self._chip.groups.items():
-            if name in ("all", "failed") or re.fullmatch(rf"{_QUBIT}(-{_QUBIT})?", name):
+            if name in ("all", "failed") or self._is_span(name):
                 yield Problem(f"groups.{name}", "this name already means something; rename it")
             try:
                 self.select(selection, f"groups.{name}")
@@ -61,13 +61,8 @@ class Selector:
             return list(chip.qubits)
         if term == "failed":
             return [target for target, stored in self._stored.items() if stored.failure]
-        if re.fullmatch(_QUBIT, term):
-            return [self._qubit(term)]
-        if span := re.fullmatch(rf"({_QUBIT})\s*-\s*({_QUBIT})", term):
-            first, last = (int(self._qubit(end)) for end in span.groups())
-            if first > last:
-                raise ValueError(f"the range {term} runs backwards; write {last}-{first}")
-            return [target for target in chip.qubits if first <= int(target) <= last]
+        if self._is_span(term):
+            return chip.span(term)
         if term in chip.groups:
             if term in within:
                 raise ValueError(f"the group {term} contains itself")
@@ -81,14 +76,16 @@ class Selector:
             if label not in groups:
                 raise ValueError(f"{chip.id} has no {kind} '{label}'; {suggest(label, groups)}")
             return groups[label]
+        if "-" in term and any(end.strip() in chip.qubits for end in term.split("-", 1)):
+            return chip.span(term)
+        named = [target for target in chip.qubits if not target.isdigit()]
         forms = ["all", "failed", "7", "0-7", "mux:0", "box:NAME", "colour:0", "stale:12h"]
-        raise ValueError(f"'{term}' selects nothing; {suggest(term, [*chip.groups, *forms])}")
+        fix = suggest(term, [*chip.groups, *named, *forms])
+        raise ValueError(f"'{term}' selects nothing; {fix}")
 
-    def _qubit(self, spelling: str) -> str:
-        if (target := canonical_target(spelling)) not in self._chip.qubits:
-            ids = sorted(self._chip.qubits, key=target_order)
-            raise ValueError(f"{self._chip.id} has no qubit {target}; it has {ids[0]} to {ids[-1]}")
-        return target
+    def _is_span(self, term: str) -> bool:
+        ends = (end.strip() for end in term.split("-", 1))
+        return bool(_NUMBERS.fullmatch(term)) or all(end in self._chip.qubits for end in ends)
 
     def _stale(self, age: str) -> list[str]:
         """By the frequency's age: it drifts fastest, and every built-in plan measures it last."""

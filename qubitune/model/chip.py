@@ -1,25 +1,44 @@
 """What a lab knows about a chip before measuring it."""
 
 import re
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, StrictBool
 
+from qubitune.model.errors import suggest
 from qubitune.model.record import Number, Record
 
-_QUBIT = re.compile(r"[Qq]?([0-9]{1,9})")
+_NUMBERED = re.compile(r"[Qq]?([0-9]{1,9})")
+_NAMED = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,31}")
+_SELECTOR_WORDS = {"all", "failed", "stale", "mux", "box", "colour", "color", "coupling"}
 
 
 def canonical_target(spelling: object) -> str:
-    """`Q07`, `q7` and `7` are all the qubit "7"."""
-    if match := _QUBIT.fullmatch(str(spelling).strip()):
+    """`Q07`, `q7` and `7` are all the qubit "7". Any other name stays as the lab writes it."""
+    text = str(spelling).strip()
+    if match := _NUMBERED.fullmatch(text):
         return str(int(match[1]))
-    raise ValueError(f"'{spelling}' is not a qubit; write a number or a label such as Q07")
+    if text.lower() in _SELECTOR_WORDS:
+        raise ValueError(f"'{text}' is not a qubit's name, since it selects several qubits")
+    if isinstance(spelling, str) and _NAMED.fullmatch(text):
+        return text
+    raise ValueError(
+        f"'{spelling}' is not a qubit; write a number, a label such as Q07, or a name such as A1: "
+        "a letter, then up to 31 letters, digits and underscores"
+    )
 
 
-def target_order(target: str) -> tuple[int, str]:
-    """Sorts "2" before "10" without taking the id for a number."""
-    return len(target), target
+def target_label(target: str) -> str:
+    """For people: `Q7`, or the qubit's name."""
+    return f"Q{target}" if target.isdigit() else target
+
+
+@lru_cache(maxsize=8192)
+def target_order(target: str) -> tuple[tuple[str | int, ...], str]:
+    """Numbers before names, and "A2" before "A10"."""
+    parts = re.split(r"([0-9]+)", target)
+    return tuple(int(part) if at % 2 else part for at, part in enumerate(parts)), target
 
 
 def _as_text(value: object) -> object:
@@ -30,7 +49,7 @@ def _each_qubit_once(by_qubit: object) -> object:
     """Else `Q07` would silently replace `7`."""
     spellings: dict[str, object] = {}
     for key in by_qubit if isinstance(by_qubit, dict) else ():
-        if _QUBIT.fullmatch(str(key).strip()):
+        if _NUMBERED.fullmatch(str(key).strip()):
             first = spellings.setdefault(canonical_target(key), key)
             if first != key:
                 raise ValueError(f"{first} and {key} are the same qubit; keep one")
@@ -90,6 +109,24 @@ class Chip(Record):
 
     def design_of(self, target: str) -> dict[str, float]:
         return self.design | self.qubits[target].design
+
+    def qubit(self, spelling: object) -> str:
+        """Raises ValueError unless the chip has it."""
+        if (target := canonical_target(spelling)) in self.qubits:
+            return target
+        known = sorted(self.qubits, key=target_order)
+        fix = f"it has {known[0]} to {known[-1]}" if target.isdigit() else suggest(target, known)
+        raise ValueError(f"{self.id} has no qubit {target}; {fix}")
+
+    def span(self, term: str) -> list[str]:
+        """The qubit `7` or `A1`, or those of the inclusive range `0-7` or `A1-B2`."""
+        ends = [self.qubit(end) for end in term.split("-", 1)]
+        if len(ends) == 1:
+            return ends
+        first, last = map(target_order, ends)
+        if first > last:
+            raise ValueError(f"the range {term} runs backwards; write {ends[1]}-{ends[0]}")
+        return [target for target in self.qubits if first <= target_order(target) <= last]
 
     def mux_mates(self, target: str) -> list[str]:
         """The qubits on `target`'s readout line, itself included."""

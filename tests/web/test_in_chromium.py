@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from qubitune.api.web.report import write_report
 from qubitune.tasks.task import Finding, Trace
 from tests.service.harness import DRIVE, SECRET, TUNE, ok, until
+from tests.support.named_chip import NAMES, named_chip
 from tests.support.rig import scripted_chip
 from tests.support.scripted import failure, success
 from tests.web.browser import sign_in
@@ -210,3 +211,21 @@ def test_a_viewer_reads_by_keyboard_and_no_other_token_gets_in(page, make_server
     server.client.revoke_token(viewer.name)
     expect(page.get_by_label("Token")).to_be_visible()
     assert "Look at the cables" not in page.content()
+
+
+def test_qubits_keep_the_labs_names(page, make_server):
+    server = make_server(named_chip(), station={"task_folders": []})
+    sign_in(page, server.url, SECRET)
+    expect(page.locator(".cell b")).to_have_text(["Q7", *NAMES[1:]])
+    press(page, "New campaign")
+    page.get_by_label("Targets").fill("q07, A2-A10")
+    page.get_by_label("Plan", exact=True).select_option("only CheckT1")
+    expect(page.locator(".cell.selected b")).to_have_text(["Q7", "A2", "A10"])
+    press(page, "Review the grant")
+    expect(page.locator("#draft")).to_contain_text("7, A2, A10 (3)")
+    press(page, "Approve and start")
+    expect(page.locator("h1")).to_contain_text("3 of 3 qubits passed")
+    cell(page, "A10").click()
+    expect(page.locator("h1")).to_contain_text(re.compile("^A10 "))
+    assert server.get(f"{server.chip}/qubits/A10")["values"]["t1"]
+    assert "did you mean 'A10'" in server.send("GET", f"{server.chip}/qubits/a10").text

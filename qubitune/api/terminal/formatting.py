@@ -9,6 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from qubitune.model.chip import target_order
+
 _HEADLINES = {
     "qubit_frequency": "frequency",
     "t1": "T1",
@@ -49,14 +51,14 @@ def age(moment: datetime | None, now: datetime) -> str:
 
 
 def spans(targets: Iterable[str]) -> str:
-    """0, 1, 2, 5 as 0-2,5."""
-    runs: list[list[int]] = []
-    for number in sorted(map(int, targets)):
-        if runs and number == runs[-1][-1] + 1:
-            runs[-1].append(number)
+    """0, 1, 2, 5, A1 as 0-2,5,A1."""
+    runs: list[list[str]] = []
+    for target in sorted(targets, key=target_order):
+        if runs and target.isdigit() and runs[-1][-1] == str(int(target) - 1):
+            runs[-1].append(target)
         else:
-            runs.append([number])
-    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+            runs.append([target])
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else run[0] for run in runs)
 
 
 def plain_table(headings: Sequence[str]) -> Table:

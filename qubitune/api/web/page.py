@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 from jinja2 import Environment
 from markupsafe import Markup
 
+from qubitune.model.chip import target_label
+
 _STATIC = files(__package__) / "static"
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\w+\.js)";\n', re.MULTILINE)
 _EXPORT = re.compile(r"^export ", re.MULTILINE)
@@ -36,6 +38,7 @@ def document(entry: str, connects_to: str = "'none'", **content: Any) -> Documen
     environment = Environment(autoescape=True)
     # Between tags a quote needs no escape, and a reason can then be searched for as it was written.
     environment.filters["prose"] = lambda text: Markup(html.escape(text, quote=False))
+    environment.filters["label"] = target_label
     template = environment.from_string(_text("page.html"))
     return Document(template.render(script=script, style=style, policy=policy, **content), policy)
 

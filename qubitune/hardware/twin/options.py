@@ -11,7 +11,7 @@ from qubitune.hardware.twin.faults import (
     readout_lines,
     seeded_strength,
 )
-from qubitune.model.chip import Chip, canonical_target
+from qubitune.model.chip import Chip
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.parameters import PARAMETERS
 
@@ -130,15 +130,7 @@ def _place(chip: Chip, seed: int, text: str, placed: dict[str, Fault]) -> list[s
 def _targets(chip: Chip, selection: str) -> list[str]:
     if selection == "all":
         return list(chip.qubits)
-    targets = []
-    for term in selection.split(","):
-        ends = [canonical_target(end) for end in term.split("-", 1)]
-        if missing := [end for end in ends if end not in chip.qubits]:
-            raise ValueError(f"{chip.id} has no qubit {missing[0]}")
-        if int(ends[0]) > int(ends[-1]):
-            raise ValueError(f"'{term}' runs backwards; write {ends[-1]}-{ends[0]}")
-        targets += [q for q in chip.qubits if int(ends[0]) <= int(q) <= int(ends[-1])]
-    return targets
+    return [target for term in selection.split(",") for target in chip.span(term)]
 
 
 def _strength(kind: Kind, text: str) -> float:

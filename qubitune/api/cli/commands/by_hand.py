@@ -10,7 +10,7 @@ from qubitune.api.cli import options, remote
 from qubitune.api.cli.output import EXIT_NEEDS_A_PERSON, JsonFlag, print_json
 from qubitune.model.errors import BadInputError, Problem
 
-_Qubit = Annotated[str, typer.Argument(help="One qubit, such as 7 or Q07.", show_default=False)]
+_Qubit = Annotated[str, typer.Argument(help="One qubit, such as 7, Q07 or A1.", show_default=False)]
 
 
 def _order(name: str, summary: str, done: str) -> Callable[..., None]:

@@ -8,6 +8,7 @@ import typer
 
 from qubitune.api.cli import options
 from qubitune.api.cli.output import EXIT_NEEDS_A_PERSON, JsonFlag, print_json, refusals_reported
+from qubitune.model.chip import target_label
 from qubitune.model.errors import BadInputError
 
 
@@ -47,7 +48,9 @@ def check_backend(
         print_json({"passed": passed, "checks": listed, "simulated": station.simulated})
     else:
         for name, target, is_passed, detail in checks:
-            typer.echo(f"{'pass' if is_passed else 'FAIL'}  Q{target}  {name}: {detail}")
+            typer.echo(
+                f"{'pass' if is_passed else 'FAIL'}  {target_label(target)}  {name}: {detail}"
+            )
         name = station.backend.hardware_id + " (simulated)" * station.simulated
         typer.echo(f"{name} {'passed' if passed else 'failed'}. Nothing was committed.")
     if not passed:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def explain(
-    qubit: Annotated[str, typer.Argument(help="Such as 7 or Q07.", show_default=False)],
+    qubit: Annotated[str, typer.Argument(help="Such as 7, Q07 or A1.", show_default=False)],
     parameter: Annotated[str, typer.Argument(help="Such as t1.", show_default=False)],
     revision: Annotated[
         int | None, typer.Option(help="The value as of this revision of `params --history`.")

@@ -127,7 +127,7 @@ def import_folder(
 
 @group.command()
 def revert(
-    qubit: Annotated[str, typer.Argument(help="Such as 7 or Q07.", show_default=False)],
+    qubit: Annotated[str, typer.Argument(help="Such as 7, Q07 or A1.", show_default=False)],
     to: Annotated[str, typer.Option(help="A commit id or a revision, as --history shows them.")],
     reason: Annotated[str, typer.Option(help="Why, for the record.")] = "",
     chip: options.Chip = None,

@@ -2,7 +2,7 @@
 // A page is a function of the data and of `choices`, and is drawn whole whenever either changes.
 
 import { h, patchChildren } from "./dom.js";
-import { moment, plural } from "./format.js";
+import { moment, plural, qubitLabel } from "./format.js";
 
 export const app = {
   read: null, // async (path) => view
@@ -105,7 +105,7 @@ function frame() {
   awaited = 0;
   const content = app.pages.get(page).draw(id);
   const chip = masthead.chip_id + (masthead.simulated ? " (simulated)" : "");
-  document.title = `${app.pages.get(page).title ?? `Q${id}`} · ${chip} · qubitune`;
+  document.title = `${app.pages.get(page).title ?? qubitLabel(id ?? "")} · ${chip} · qubitune`;
   const main = { id: `page-${page}-${id ?? ""}`, tabindex: -1, "aria-busy": String(awaited > 0) };
   return [topBar(masthead, page), app.controls.notices?.(), h("main", main, content)];
 }

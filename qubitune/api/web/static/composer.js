@@ -2,7 +2,7 @@
 
 import { choose, chosen, link } from "./app.js";
 import { h } from "./dom.js";
-import { count, duration, plural, rounded, spaced, spans } from "./format.js";
+import { count, duration, plural, qubitOrder, rounded, spaced, spans } from "./format.js";
 import { ask, field, isOperator, orderForm } from "./server.js";
 import { facts, ifSimulated, picker } from "./widgets.js";
 
@@ -22,11 +22,13 @@ export function selectButton() {
 export function mapSelection(qubits) {
   if (!isComposing()) return null;
   const terms = termsOf(chosen("targets", ""));
+  const known = new Set(qubits.map(({ id }) => id));
   const covers = (term, { id, mux, boxes, state }) => {
-    const [, first, last = first] = /^q?(\d+)(?:\s*-\s*q?(\d+))?$/i.exec(term) ?? [];
+    const ends = term.split("-").map((end) => end.trim().replace(/^q?0*(?=\d+$)/i, ""));
     return term === "all" || (term === "failed" && state === "stopped") ||
       term === `mux:${mux}` || boxes.some((box) => term === `box:${box}`) ||
-      (Number(first) <= Number(id) && Number(id) <= Number(last));
+      (ends.every((end) => known.has(end)) &&
+        qubitOrder(ends[0]) <= qubitOrder(id) && qubitOrder(id) <= qubitOrder(ends.at(-1)));
   };
   const marked = [...terms, ...draftGroups().flatMap(({ targets }) => termsOf(targets))];
   const ids = new Set(qubits.filter((qubit) => marked.some((term) => covers(term, qubit))).map(({ id }) => id));

@@ -78,11 +78,16 @@ export function quantile(sorted, share) {
   return below + (sorted[Math.ceil(place)] - below) * (place % 1);
 }
 
-// "0-3, 7", as the server reads it.
+const isNumbered = (id) => /^\d+$/.test(id);
+export const qubitLabel = (id) => (isNumbered(id) ? `Q${id}` : id);
+// Compares as the server sorts: numbers before names, and A2 before A10.
+export const qubitOrder = (id) => id.replace(/\d+/g, (digits) => digits.padStart(32, "0"));
+
+// "0-3, 7, A1", as the server reads it.
 export function spans(ids) {
   const runs = [];
-  for (const id of ascending(ids.map(Number))) {
-    if (runs.at(-1)?.[1] === id - 1) runs.at(-1)[1] = id;
+  for (const id of ids.toSorted((a, b) => (qubitOrder(a) < qubitOrder(b) ? -1 : 1))) {
+    if (isNumbered(id) && runs.at(-1)?.[1] === String(id - 1)) runs.at(-1)[1] = id;
     else runs.push([id, id]);
   }
   return runs.map(([first, last]) => (first === last ? first : `${first}-${last}`)).join(", ");

@@ -3,7 +3,7 @@
 import { chosen, load, withView } from "./app.js";
 import { draftGrant } from "./composer.js";
 import { h } from "./dom.js";
-import { moment, plural, spaced } from "./format.js";
+import { moment, plural, qubitLabel, spaced } from "./format.js";
 import { ask, field, isOperator, orderForm, tell } from "./server.js";
 import { facts, firstOf, qubitLink } from "./widgets.js";
 
@@ -69,7 +69,7 @@ export function answerForm(question) {
       ? ask(`${path}/answer`, { answer, grant })
       : ask(`/campaigns/${encodeURIComponent(question.campaign_id)}/resume`, { answer, grant, targets: question.target }));
     const handOver = token ? ` Give the agent its new token, which is shown only now: ${token.secret}` : "";
-    if (linked) tell(`${question.target ? `Q${question.target}` : "The work"} goes on under a new grant, in the session ${session}.${handOver}`);
+    if (linked) tell(`${question.target ? qubitLabel(question.target) : "The work"} goes on under a new grant, in the session ${session}.${handOver}`);
   };
   const pausedOnly = question.campaign_id && !question.target;
   const renews = !pausedOnly && (question.lapsed || actions);

@@ -3,7 +3,7 @@
 
 import { app, chosen, link } from "./app.js";
 import { h } from "./dom.js";
-import { STATES, ascending, count, headlinesFirst, labelled, quantile, textWithin, unitText, withError } from "./format.js";
+import { STATES, ascending, count, headlinesFirst, labelled, quantile, qubitLabel, textWithin, unitText, withError } from "./format.js";
 import { picker, stateTag } from "./widgets.js";
 
 const RAMP = [[12, 36, 82], [58, 84, 128], [128, 134, 140], [196, 182, 116], [252, 232, 96]];
@@ -26,7 +26,7 @@ export function chipMap(view) {
     const [value, error, suspect] = qubit.values[name] ?? [];
     const reading = value != null && `${withError(value, error)} ${unitText(units[name])}`.trim();
     const doing = qubit.cause ?? qubit.task;
-    return [`Q${qubit.id}`, `MUX ${qubit.mux}`, STATES[qubit.state].word, doing, reading, suspect && "suspect"]
+    return [qubitLabel(qubit.id), `MUX ${qubit.mux}`, STATES[qubit.state].word, doing, reading, suspect && "suspect"]
       .filter(Boolean).join(", ");
   };
 
@@ -46,7 +46,7 @@ export function chipMap(view) {
       href: link(`qubit/${qubit.id}`), "data-qubit": qubit.id, "aria-label": describe(qubit),
       title: !roomy && describe(qubit), role: selection && "checkbox", "aria-checked": selection && String(selected),
       tabindex: qubit.id === entry ? 0 : -1, css: `grid-area:${row + 1}/${column + 1};${paint}`,
-    }, roomy ? [h("b", null, `Q${qubit.id}`, ramp && glyph && ` ${glyph}`), !ramp && h("i", null, glyph), h("span", null, text)] : glyph);
+    }, roomy ? [h("b", null, qubitLabel(qubit.id), ramp && glyph && ` ${glyph}`), !ramp && h("i", null, glyph), h("span", null, text)] : glyph);
   };
 
   const qubitOf = (event) => byId.get(event.target.closest(".cell")?.dataset.qubit);

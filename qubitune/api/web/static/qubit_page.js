@@ -2,7 +2,7 @@
 
 import { app, inScope, link, withView } from "./app.js";
 import { h } from "./dom.js";
-import { HEADLINES, headlinesFirst, labelled, moment, withError } from "./format.js";
+import { HEADLINES, headlinesFirst, labelled, moment, qubitLabel, withError } from "./format.js";
 import { hasFailed, measurementBlock } from "./measurement.js";
 import { planGraph } from "./plan_graph.js";
 import { historyPlot } from "./plots.js";
@@ -16,7 +16,7 @@ export const qubitPage = {
     const campaign = view.campaign && `${view.campaign.name}, ${moment(view.campaign.at)}`;
     return [
       h("p", null, h("a", { href: link("chip") }, "← Chip")),
-      h("h1", null, `Q${view.id} `, stateTag(view.state),
+      h("h1", null, `${qubitLabel(view.id)} `, stateTag(view.state),
         h("small", null, [`MUX ${view.mux}`, view.boxes.join(", "), campaign].filter(Boolean).join(" · "))),
       view.reason && h("section.card.alarm", { id: "reason" }, h("p.prose", null, view.reason),
         view.resumable && app.controls.answer(view.resumable)),

@@ -2,7 +2,7 @@
 
 import { chosen, inScope, link, withView } from "./app.js";
 import { h } from "./dom.js";
-import { count, duration, plural } from "./format.js";
+import { count, duration, plural, qubitLabel } from "./format.js";
 import { axisOver } from "./plots.js";
 import { campaignCard, ifSimulated, picker, table } from "./widgets.js";
 
@@ -34,7 +34,7 @@ function laneChart({ lanes, tasks }) {
     const busyMs = turn.reduce((sum, job) => sum + job[4] - job[3], 0);
     const centre = LANES.left + ((turn[0][3] + turn.at(-1)[4]) / 2) * perMs;
     const fills = busyMs * perMs > 26 && busyMs > 0.6 * (turn.at(-1)[4] - turn[0][3]);
-    if (room && fills) names.push(h("text.middle", { x: centre, y: top(lane) + 11 }, `Q${turn[0][0]}`));
+    if (room && fills) names.push(h("text.middle", { x: centre, y: top(lane) + 11 }, qubitLabel(turn[0][0])));
     for (const [, task, failed, start, end] of turn) {
       const kind = failed ? "failed" : task === marked ? "marked" : index % 2 ? "odd" : "even";
       const inset = failed ? 0 : Math.max(0.3, (pitch - room) * 0.15);
@@ -55,7 +55,7 @@ function laneChart({ lanes, tasks }) {
     const [qubit, task, failed, start, end] = jobAt(event) ?? [];
     if (!qubit) return;
     document.getElementById("pointed").textContent =
-      `Q${qubit}, ${tasks[task]}, ${start / 1e3} to ${end / 1e3} s${failed ? ", in a measurement that failed" : ""}`;
+      `${qubitLabel(qubit)}, ${tasks[task]}, ${start / 1e3} to ${end / 1e3} s${failed ? ", in a measurement that failed" : ""}`;
   };
   const onclick = (event) => {
     if (jobAt(event)) location.hash = link(`qubit/${jobAt(event)[0]}`);

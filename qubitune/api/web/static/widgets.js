@@ -2,7 +2,7 @@
 
 import { app, choose, chosen, link } from "./app.js";
 import { h } from "./dom.js";
-import { STATES, count, duration, moment, plural } from "./format.js";
+import { STATES, count, duration, moment, plural, qubitLabel, qubitOrder } from "./format.js";
 
 export const ifSimulated = () => (chosen("masthead").simulated ? " (simulated)" : "");
 
@@ -10,7 +10,7 @@ export function stateTag(state, word = STATES[state].word) {
   return h(`span.tag.${state}`, null, `${STATES[state].glyph} ${word}`.trim());
 }
 
-export const qubitLink = (id, campaign) => h("a.qubit", { href: link(`qubit/${id}`, campaign) }, `Q${id}`);
+export const qubitLink = (id, campaign) => h("a.qubit", { href: link(`qubit/${id}`, campaign) }, qubitLabel(id));
 
 export function picker(label, key, options, value) {
   const onchange = ({ target }) => choose(key, target.value);
@@ -53,7 +53,7 @@ export function table(key, columns, rows, initialOrder = [0, 1]) {
       h("tr", null, columns.map((column) => h(kind("td", column), null, column.cell(row))))))), more);
 }
 
-export const QUBIT_COLUMN = { title: "Qubit", cell: ({ id }) => qubitLink(id), order: ({ id }) => Number(id) };
+export const QUBIT_COLUMN = { title: "Qubit", cell: ({ id }) => qubitLink(id), order: ({ id }) => qubitOrder(id) };
 
 function meter(label, used, most, text) {
   return h("div.meter", null, h("span.muted", null, label), h("strong", null, text),
