@@ -22,6 +22,7 @@ from qubitune.ledger import streams
 from qubitune.ledger.store import Append, LengthConflictError
 from qubitune.ledger.values import ValueStore
 from qubitune.model.campaign import Campaign, CampaignRequest
+from qubitune.model.chip import target_label
 from qubitune.model.errors import BadInputError, NotFoundError, Problem, QubituneError
 from qubitune.model.events import SessionOpened
 from qubitune.model.grant import Caller, Grant, Identity
@@ -185,7 +186,7 @@ class Host:
         self, session_id: str, campaign: Campaign, targets: Sequence[str]
     ) -> None:
         more = f"+{len(targets) - 1}" if len(targets) > 1 else ""
-        name = f"plan runner Q{targets[0]}{more} {session_id} {secrets.token_hex(2)}"
+        name = f"plan runner {target_label(targets[0])}{more} {session_id} {secrets.token_hex(2)}"
         session = self.session(session_id)
         runners = self._runtime.spawn(RunnerHost, name, session.plans, self.tasks, self.planners)
         try:

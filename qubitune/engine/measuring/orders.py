@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from qubitune.model.action import Execution
+from qubitune.model.chip import target_label
 from qubitune.model.grant import Bound
 from qubitune.model.result import JobRecord, TaskResult
 from qubitune.model.statuses import ExecutionStatus
@@ -23,7 +24,7 @@ class Order(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"Q{self.execution.qid} {self.execution.task_name}"
+        return f"{target_label(self.execution.qid)} {self.execution.task_name}"
 
 
 class Delivery(NamedTuple):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from qubitune.model.action import Action, Proposal
+from qubitune.model.chip import target_label
 from qubitune.model.commit import Commit, CommitRequest
 from qubitune.model.evaluation import Evaluation
 from qubitune.model.grant import Bounds, Caller
@@ -39,7 +40,7 @@ class StepRequest(Record):
 
     @property
     def label(self) -> str:
-        return f"Q{self.proposal.qid} {self.proposal.task_name}"
+        return f"{target_label(self.proposal.qid or '')} {self.proposal.task_name}"
 
 
 class StepReport(Record):

@@ -22,7 +22,7 @@ from qubitune.gates import authorise
 from qubitune.graph.targets import Selector
 from qubitune.model.action import Action, Request
 from qubitune.model.apply import Apply, ApplyRequest
-from qubitune.model.chip import Selection, canonical_target
+from qubitune.model.chip import Selection
 from qubitune.model.commit import Commit, CommitRequest
 from qubitune.model.errors import (
     BadInputError,
@@ -89,11 +89,9 @@ class Service:
 
     def qubit(self, spelling: str) -> str:
         try:
-            if (target := canonical_target(spelling)) in self.site.chip.qubits:
-                return target
+            return self.site.chip.qubit(spelling)
         except ValueError as error:
             raise NotFoundError(str(error)) from None
-        raise NotFoundError(f"{self.site.chip.id} has no qubit {target}")
 
     def select(self, selection: Selection) -> list[str]:
         chip = self.site.chip
