@@ -60,7 +60,7 @@ class Effort:
 
     def rounds(self) -> Iterator[int]:
         """Counts the rounds of all of a task's loops, and ends once too many are spent."""
-        while self._rounds < _MAX_ROUNDS and self._spent_seconds < 0.9 * _MAX_SPENT_SECONDS:
+        while self._rounds < _MAX_ROUNDS and self._seconds_left > 0.1 * _MAX_SPENT_SECONDS:
             self._rounds += 1
             yield self._rounds
 
@@ -168,8 +168,13 @@ class Effort:
 
     @property
     def _affordable_shots(self) -> int:
-        seconds = _MAX_SPENT_SECONDS - self._spent_seconds - self._loading_seconds
-        return min(int(seconds / self._shot_seconds), int(_MAX_SHOTS * self.precision**2))
+        shots = int(self._seconds_left / self._shot_seconds)
+        return min(shots, int(_MAX_SHOTS * self.precision**2))
+
+    @property
+    def _seconds_left(self) -> float:
+        """To play, once the next round has loaded as slowly as the last."""
+        return _MAX_SPENT_SECONDS - self._spent_seconds - self._loading_seconds
 
     def _rest(self, rest_ns: float) -> None:
         rest_ns = min(max(rest_ns, _LEAST_REST_NS), _LONGEST_REST_NS)

@@ -25,6 +25,7 @@ CLEAR_MARGIN = 25.0
 _DECAY_GUESSES = np.array([0.5, 2.0, 8.0, 32.0])
 _WIDEST_DETUNING_GHZ = 0.012
 _USUAL_T2_STAR_NS, _SHORT_T2_STAR_NS = 4e3, 2e3
+_LONGEST_CHECK_NS, _FINE_EXTRA = 6e3, 10
 
 
 class Ladder(NamedTuple):
@@ -100,18 +101,23 @@ class FrequencyGuard:
     The stored frequency may be stale, or the qubit may have jumped since it was measured.
     """
 
-    def __init__(self, context: Context) -> None:
-        self._extra, self._on_grid = 2, context.on_grid
+    def __init__(self, context: Context, span_ns: float | None = None) -> None:
+        """Given a `span_ns`, it measures as finely as a train of that length feels a detuning."""
+        self._extra, self._on_grid = _FINE_EXTRA if span_ns else 2, context.on_grid
+        self._most_ns, self._is_fine = max(span_ns or 0.0, _LONGEST_CHECK_NS), bool(span_ns)
         self._lay_out(lifetime_ns(context, "t2_star") or _USUAL_T2_STAR_NS)
 
     def fit_within(self, t2_star_ns: float) -> float:
         """Adapts to the decay that was seen. Returns how many times more each shot will tell."""
         before, self._extra = self._extra, 24 if t2_star_ns < _SHORT_T2_STAR_NS else self._extra
-        self._lay_out(t2_star_ns)
-        return (self._extra + 1) / (before + 1)
+        before_ns = self._delays_ns.max()
+        # A decay that hardly showed may be much faster than it was fitted.
+        self._lay_out(min(t2_star_ns, 3 * before_ns) if self._is_fine else t2_star_ns)
+        longer = max(self._delays_ns.max() / before_ns, 1.0) if self._is_fine else 1.0
+        return float(longer * (self._extra + 1) / (before + 1))
 
     def _lay_out(self, t2_star_ns: float) -> None:
-        longest_ns = min(max(0.85 * t2_star_ns, 100.0), 6e3)
+        longest_ns = min(max(0.85 * t2_star_ns, 100.0), self._most_ns)
         rungs_ns = np.repeat([0, *np.geomspace(longest_ns / 60, longest_ns, 6)], 2)
         # About X and about Y on each rung; the extra points are about Y, where a detuning shows.
         extra_ns = longest_ns * np.linspace(0.75, 0.95, self._extra)

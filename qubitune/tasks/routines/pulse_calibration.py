@@ -31,6 +31,8 @@ _DETUNING_ERROR_GHZ = 50e-6
 _MOST_AMPLITUDE_STEP = 0.02
 _MOST_BETA_STEP_NS = {1: 0.12, 2: 0.04}
 _LONGEST_TRAIN = 192
+# Beta turns a slower gate so little that the longest trains, and the frequency, need more points.
+_SLOW_QUARTER_NS, _EXTRA_RUNGS = 24.0, 3
 # A gate that must be lengthened aims this far below the limit, so that drift leaves its length.
 _HEADROOM = 0.9
 _LONGEST_GATE_NS = 1000.0
@@ -86,9 +88,13 @@ def _length_ns(context: Context, gate: str) -> float:
     return float(context.on_grid(asked_ns or gate_length_ns(gate, context.inputs)))
 
 
-def _longest_train(context: Context, effort: Effort, gate: str, quarter_turns: int) -> int:
+def _longest_train(
+    context: Context, effort: Effort, gate: str, quarter_turns: int, is_slow: bool
+) -> int:
     if asked := settings.number(context, "repetitions"):
         return int(asked)
+    if is_slow:  # Its shots cost more than its pulses.
+        return _LONGEST_TRAIN
     # A round's points, and its pulses in units of the longest train.
     points, trains = (96, 26) if has_beta(gate) else (64, 9)
     pulses = trains * _LONGEST_TRAIN / quarter_turns
@@ -141,9 +147,12 @@ class _Round:
 
 
 def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
-    effort, guard = Effort(context, shots=22), FrequencyGuard(context)
+    effort = Effort(context, shots=22)
     pulse, measure = _first_pulse(context, gate, quarter_turns), settings.readout(context)
-    longest, misfits = [_longest_train(context, effort, gate, quarter_turns)] * 2, 0
+    quarter_ns = pulse.duration_ns / quarter_turns
+    is_slow = has_beta(gate) and quarter_ns > _SLOW_QUARTER_NS
+    longest, misfits = [_longest_train(context, effort, gate, quarter_turns, is_slow)] * 2, 0
+    guard = FrequencyGuard(context, 2 * longest[1] * quarter_ns if is_slow else None)
     ending, is_over = Finding("TOO_NOISY", "No round could be read."), False
     for _ in effort.rounds():
         # A guess just over the limit may be wrong, so the lab's length gets a try.
@@ -154,7 +163,7 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
         pulse = replace(pulse, amplitude=min(pulse.amplitude, context.max_amplitude))
         turns, betas = AmplitudeTrains(pulse, quarter_turns, longest[0]), None
         if has_beta(gate):
-            betas = BetaTrains(pulse, quarter_turns, longest[1])
+            betas = BetaTrains(pulse, quarter_turns, longest[1], _EXTRA_RUNGS * is_slow)
         sweeps = [guard.sweep(half_of(pulse, quarter_turns), measure), turns.sweep(measure)]
         readings = yield effort.program(*sweeps, *([betas.sweep(measure)] if betas else []))
 

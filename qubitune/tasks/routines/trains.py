@@ -55,7 +55,7 @@ class BetaTrains:
     """Plays the pulse and its opposite n times. Any error in amplitude cancels, and any turn about
     Z adds up. Each rung has two betas, which should turn the qubit by ±45° from the middle one."""
 
-    def __init__(self, pulse: Pulse, quarter_turns: int, longest: int) -> None:
+    def __init__(self, pulse: Pulse, quarter_turns: int, longest: int, extra_rungs: int) -> None:
         self._pulse, self._quarter_turns = pulse, quarter_turns
         angle_rad, heights = quarter_turns * np.pi / 2, pulse.heights
         slice_ns = pulse.duration_ns / len(heights)
@@ -69,10 +69,13 @@ class BetaTrains:
         self._height = np.sin(angle_rad / 2)
 
         most = longest / quarter_turns
-        rungs = np.round(np.append(np.geomspace(most / 48, most * 0.55, 6), most))
+        top = most * np.linspace(1.0, 0.65, 1 + extra_rungs)[::-1]
+        rungs = np.round(np.append(np.geomspace(most / 48, most * 0.55, 6), top))
         # Two settings without a train go first, and fix the size and polarity of the signal.
         self._pairs = np.repeat(np.append(0, np.maximum(rungs, 1)), 2).astype(np.int64)
-        self._offsets_rad = np.where(self._pairs > 0, np.tile([1, -1], 8) * np.pi / 4, 0.0)
+        self._offsets_rad = np.where(
+            self._pairs > 0, np.resize([1, -1], len(self._pairs)) * np.pi / 4, 0.0
+        )
 
     def sweep(self, measure: Measure) -> Sweep:
         setting, flip_rad = both_ways(len(self._pairs))

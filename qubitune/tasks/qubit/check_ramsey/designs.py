@@ -52,6 +52,11 @@ class Design:
         return np.repeat(self.offsets_mhz, 2)
 
 
+def search_passes(context: Context) -> int:
+    """Where a frequency for each delay would cost an upload for each, all delays play at two."""
+    return 1 if context.capabilities.drive_changes is FrequencyChanges.ANY else 2
+
+
 def search_design(context: Context, drive_ghz: float, longest_ns: float) -> Design:
     """Both quadratures at delays in a geometric series, which no detuning can alias."""
     longest_ns = max(longest_ns, 600.0)
@@ -61,8 +66,7 @@ def search_design(context: Context, drive_ghz: float, longest_ns: float) -> Desi
     delays_ns = context.on_grid(
         [0, *sparse_ns, *dense_ns, *_series(top_ns, longest_ns, 1.3), longest_ns]
     )
-    if context.capabilities.drive_changes is not FrequencyChanges.ANY:
-        # A frequency for each delay would cost an upload for each.
+    if search_passes(context) == 2:
         offsets_mhz = np.repeat([-_FIXED_NUDGE_MHZ, _FIXED_NUDGE_MHZ], len(delays_ns))
         return Design(drive_ghz, np.tile(delays_ns, 2), np.pi / 4, offsets_mhz, passes=2)
     # A quarter of a turn each, so that the two ways of counting differ by half a turn.

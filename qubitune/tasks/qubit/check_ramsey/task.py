@@ -8,7 +8,7 @@ from qubitune.hardware.program import Program, Readings
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
-from qubitune.tasks.qubit.check_ramsey.designs import close_design, search_design
+from qubitune.tasks.qubit.check_ramsey.designs import close_design, search_design, search_passes
 from qubitune.tasks.qubit.check_ramsey.fringes import Fringes, measure_fringes
 from qubitune.tasks.routines import lifetime, settings
 from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
@@ -71,7 +71,8 @@ class _Ramsey:
     """Searches for the fringes, then holds on to them until the results are precise."""
 
     def __init__(self, context: Context) -> None:
-        self.context, self.effort = context, Effort(context, shots=_SHOTS, rest_lifetimes=1.9)
+        shots = _SHOTS // search_passes(context)
+        self.context, self.effort = context, Effort(context, shots, rest_lifetimes=1.9)
         self.wants_t2_star = not context.run_parameters["frequency_only"]
         self.is_fixed = settings.fixed_sweep(context) is not None
         self.may_be_unrested = "t1" not in context.inputs
