@@ -69,3 +69,8 @@ def test_the_early_dip_of_a_weak_defect_is_not_missed():
     bench.stored |= {"t1": bench.transmon.t1_ns / 1e3, "t2_echo": bench.transmon.t2_echo_ns / 1e3}
     assert bench.run(RAMSEY).status in ("BEATING_PATTERN", "SUCCESS")
     assert bench.wrong_values() == []
+
+
+def test_it_takes_enough_shots_for_the_r2_that_is_asked():
+    plain, aimed = ([Bench(s).run(RAMSEY, target_r2=r2).r2 for s in range(6)] for r2 in (0, 0.98))
+    assert min(plain) < 0.98 <= min(aimed)

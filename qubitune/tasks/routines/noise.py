@@ -22,6 +22,11 @@ def point_variance(
     return np.asarray(np.var(across) + swing**2 * share * (1 - share) / shots + 1e-300)
 
 
+def odds(r2: float) -> float:
+    """The signal's variance over the noise's, which grows with the shots."""
+    return r2 / (1 - r2)
+
+
 def excess_sigmas(chi_squared: float, dof: int) -> float:
     """How far chi-squared lies above what chance gives, by Wilson and Hilferty's cube root."""
     spread = 2 / (9 * max(dof, 1))

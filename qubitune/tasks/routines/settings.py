@@ -51,6 +51,18 @@ EFFORT_PARAMETERS = (
 )
 
 
+def target_r2(default: float) -> RunParameter:
+    """A grant's gate on R² raises it."""
+    return RunParameter(
+        name="target_r2",
+        kind="float",
+        description="Takes enough shots for this R², though the result needs fewer.",
+        default=default,
+        minimum=0.0,
+        maximum=0.99,
+    )
+
+
 def envelope_inputs(gate: str) -> tuple[Input, ...]:
     """The lab's own envelope, where it has one. An amplitude holds for no other."""
     names = [name for name in form_of(gate, {}) if name != f"{gate}_length"]

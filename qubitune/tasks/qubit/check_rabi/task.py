@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
-from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
+from qubitune.model.task_spec import Input, Output, TaskSpec
 from qubitune.tasks.analysis import Verdict, analyze
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.chevron import (
@@ -14,7 +14,7 @@ from qubitune.tasks.routines.chevron import (
     measure_chevron,
 )
 from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
-from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS
+from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, odds
 from qubitune.tasks.task import Context, Finding, Rounds, Task
 
 SPEC = TaskSpec(
@@ -28,14 +28,7 @@ SPEC = TaskSpec(
     outputs=(Output(parameter=p.CONTROL_AMPLITUDE), Output(parameter=p.RABI_FREQUENCY)),
     run_parameters=(
         *settings.time_sweep_parameters("pulse length", 20e3),
-        RunParameter(
-            name="target_r2",
-            kind="float",
-            description="Takes enough shots for this R², though the amplitude needs fewer.",
-            default=0.9,
-            minimum=0.0,
-            maximum=0.99,
-        ),
+        settings.target_r2(0.9),
         *settings.EFFORT_PARAMETERS,
     ),
     typical_chip_seconds=0.6,
@@ -52,7 +45,7 @@ _LEAST_PERIODS = 2.0
 
 def measure(context: Context) -> Rounds:
     target_r2 = settings.number(context, "target_r2") or 0.0
-    effort = Effort(context, shots=max(16, round(5 * _odds(target_r2))))
+    effort = Effort(context, shots=max(16, round(5 * odds(target_r2))))
     fixed = settings.fixed_sweep(context)
     durations_ns = CLOSE_DURATIONS_NS if fixed is None else fixed
     frequency_ghz = context.inputs["qubit_frequency"]
@@ -88,7 +81,7 @@ def measure(context: Context) -> Rounds:
         if excess <= 1:
             if seen.r2 < target_r2 and not tried_for_r2:
                 tried_for_r2 = True
-                if effort.add_shots(_odds(target_r2) / _odds(seen.r2), margin=1.6):
+                if effort.add_shots(odds(target_r2) / odds(seen.r2), margin=1.6):
                     continue
             return (
                 _success(seen)
@@ -100,11 +93,6 @@ def measure(context: Context) -> Rounds:
     error = seen.rate_mhz.error / seen.rate_mhz.value
     reason = f"The oscillation is too faint to fix its rate better than {error:.1%}."
     return _finding(seen, "LOW_CONTRAST", reason)
-
-
-def _odds(r2: float) -> float:
-    """The signal's variance over the noise's, which grows with the shots."""
-    return r2 / (1 - r2)
 
 
 def _off_resonance(seen: Chevron, earlier: Chevron | None) -> Finding | None:

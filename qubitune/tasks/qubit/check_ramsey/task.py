@@ -13,7 +13,7 @@ from qubitune.tasks.qubit.check_ramsey.fringes import Fringes, measure_fringes
 from qubitune.tasks.routines import lifetime, settings
 from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
 from qubitune.tasks.routines.ladder import CLEAR_MARGIN
-from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, misfit
+from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, misfit, odds
 from qubitune.tasks.routines.refinement import Aim, agrees, average, pooled, shortfall
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
@@ -39,6 +39,7 @@ SPEC = TaskSpec(
             description="Leaves out T2*, which takes most of the time.",
             default=False,
         ),
+        settings.target_r2(0.0),
         *lifetime.RUN_PARAMETERS,
     ),
     typical_chip_seconds=2.6,
@@ -75,6 +76,7 @@ class _Ramsey:
         self.context, self.effort = context, Effort(context, shots, rest_lifetimes=1.9)
         self.wants_t2_star = not context.run_parameters["frequency_only"]
         self.is_fixed = settings.fixed_sweep(context) is not None
+        self.target_r2 = settings.number(context, "target_r2") or 0.0
         self.may_be_unrested = "t1" not in context.inputs
         self.frequency_ghz = context.inputs["qubit_frequency"]
         hints = {"t2_star": 1.0, "t2_echo": 0.6, "t1": 0.6}
@@ -88,7 +90,8 @@ class _Ramsey:
         for _ in range(2):
             if not (found := (yield from self.search())):
                 break
-            if not (self.is_fixed or self.wants_t2_star or self.frequency_shortfall(found)):
+            needs_more = self.frequency_shortfall(found) or found.fit.r2 < self.target_r2
+            if not (self.is_fixed or self.wants_t2_star or needs_more):
                 return self.success(found, found.t2_star)
             if finding := (yield from self.hold(found)):
                 return finding
@@ -167,8 +170,10 @@ class _Ramsey:
                 continue
             kept = pooled(kept, seen.t2_star)
             best, rounds = average(kept), [*rounds, seen][-len(kept) :]
-            clearest = min(rounds, key=lambda each: each.t2_star.error)
+            clearest = max(rounds, key=lambda each: each.fit.r2)
             if not (times := self.shortfall(seen, kept)):
+                if self.tries_for_r2(clearest, seen):
+                    continue
                 return replace(self.success(seen, best), r2=clearest.fit.r2, traces=clearest.traces)
             if abs(best.value - guess) > _WELL_PLACED:
                 # The next round is better placed, so each of its shots is worth more.
@@ -182,6 +187,13 @@ class _Ramsey:
     def plan_shots(self, times: float) -> bool:
         """Rounds are averaged for T2*, but the frequency needs all of its shots in one."""
         return self.effort.top_up(times) if self.wants_t2_star else self.effort.add_shots(times)
+
+    def tries_for_r2(self, clearest: Fringes, last: Fringes) -> bool:
+        """Once, since a shortfall that shots do not mend is for the gate to judge."""
+        target, self.target_r2 = self.target_r2, 0.0
+        if not 0 < last.fit.r2 <= clearest.fit.r2 < target:
+            return False
+        return self.effort.add_shots(odds(target) / odds(last.fit.r2), margin=2.0)
 
     def rests_longer(self, search: Fringes) -> bool:
         """A search shows a residue poorly: as faint or uneven fringes. While T1 is unknown,

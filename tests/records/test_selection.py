@@ -1,0 +1,94 @@
+"""What goes into a lab's files with a gate or a classifier, and what stays out."""
+
+import json
+
+import numpy as np
+import pytest
+
+from qubitune.api.python.lab import Lab
+from qubitune.engine.apply.apply import Applier
+from qubitune.hardware.backend import IDEAL, Capabilities
+from qubitune.hardware.program import Measure, Play, Program, Repeat, Sweep
+from qubitune.model.apply import ApplyRequest
+
+NODES = [
+    {
+        "task": "CheckRamsey",
+        "run_parameters": {"frequency_only": True},
+        "candidates": ["qubit_frequency"],
+    },
+    {"task": "CheckRabi", "candidates": ["control_amplitude"]},
+    {"task": "CreateDRAGHPIPulse"},
+    {"task": "ReadoutClassification"},
+]
+
+
+class OneFile:
+    """Has a place for every value of qubit 0."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def files(self):
+        return ["values.json"]
+
+    def files_of(self, target, parameter):
+        return self.files()
+
+    def read(self, file, content):
+        return {"0": json.loads(content)}
+
+    def edit(self, file, content, values):
+        return json.dumps(json.loads(content) | values["0"]).encode()
+
+
+@pytest.fixture(scope="module")
+def tuned(tmp_path_factory):
+    with Lab("twin-16", state=tmp_path_factory.mktemp("state"), use_ray=False) as lab:
+        report = lab.run({"nodes": NODES}, "0", quiet=True)
+    assert not report.needs_a_person
+    return lab
+
+
+def applied(lab, folder, capabilities=IDEAL, **in_file):
+    stored, file = lab.stored()["0"], folder / "values.json"
+    readout = {name: stored.numbers[name] for name in ("readout_frequency", "readout_amplitude")}
+    file.write_text(json.dumps(readout | in_file))
+    applier = Applier(lab.storage, lab.backend.hardware_id, True, OneFile(folder), capabilities)
+    request = ApplyRequest(commit_ids=[stored.commit_id], idempotency_key=folder.name)
+    apply = applier.apply(request, "me")
+    return json.loads(file.read_text()), apply.outdated
+
+
+def test_a_gate_brings_the_envelope_that_it_was_measured_with(tuned, tmp_path):
+    written, left_out = applied(tuned, tmp_path, drag_hpi_sigma=0.1, drag_pi_sigma=0.1)
+    assert (written["drag_hpi_sigma"], written["drag_hpi_lowered"]) == (0.25, 1.0)
+    assert (written["drag_pi_sigma"], left_out) == (0.1, ())
+
+
+def test_the_written_classifier_reads_new_shots_as_well_as_was_said(tuned, tmp_path):
+    lab, _ = applied(tuned, tmp_path)
+    flip = Repeat((Play(lab["qubit_frequency"], lab["control_amplitude"], 40.0),), np.arange(2))
+    read = Measure(lab["readout_frequency"], lab["readout_amplitude"], 384.0)
+    program = Program((Sweep((flip,), read),), 20_000, 2e6, single_shot=True)
+    (iq,) = tuned.backend.simulate("0", program, {}, ())
+    ground, excited = (
+        (iq * np.exp(-1j * lab["readout_angle"])).real > lab["readout_threshold"]
+    ).mean(1)
+    assert (1 - ground + excited) / 2 == pytest.approx(lab["average_readout_fidelity"], abs=0.01)
+    centres = [complex(lab[f"readout_{s}_i"], lab[f"readout_{s}_q"]) for s in ("ground", "excited")]
+    assert np.abs(iq.mean(axis=1) - centres).max() < 0.1 * abs(centres[1] - centres[0])
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"readout_amplitude": 0.5}, "values.json has 0.5"),
+        ({"readout_frequency": 10.0}, "values.json has 10"),
+        ({"capabilities": Capabilities(own_readouts_ns={"0": 800.0})}, "the lab's lasts 800 ns"),
+    ],
+)
+def test_a_classifier_stays_out_of_a_file_with_another_readout(tuned, tmp_path, change, words):
+    written, (reason,) = applied(tuned, tmp_path, **change)
+    assert words in reason
+    assert "drag_hpi_amplitude" in written and "readout_threshold" not in written
