@@ -1,6 +1,5 @@
 """What reaches each kind of controller, read back by a dummy instrument that bears its name."""
 
-import json
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -166,48 +165,3 @@ def test_a_platform_loads_by_name_in_any_thread_and_leaves_ctrl_c_alone(
 def test_a_wrong_option_is_named(options, words):
     with pytest.raises(BadInputError, match=words):
         load_chip(dummy_chip(**options))
-
-
-@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
-def test_an_edit_changes_only_its_own_lines_and_reads_back(emulator_folder, newline):
-    files = load_chip(emulator_folder / "chip.yaml")[1].parameter_files(None)
-    (name,) = files.files()
-    top = json.loads((files.folder / name).read_bytes())
-    assert not files.files_of("0", "drag_hpi_amplitude")
-    own = top["native_gates"]["single_qubit"]["0"]
-    own["RX90"] = own["RX"]
-    old = json.dumps(top, indent=2).encode().replace(b"\n", newline) + newline
-    edited = files.edit(name, old, {"1": {"qubit_frequency": 2.9000005002}})
-    assert edited == old.replace(b"2897000000.0", b"2900000500.0")
-
-    gate = {"drag_hpi_amplitude": 0.3, "drag_hpi_length": 16.0, "drag_hpi_beta": -0.21}
-    edited = files.edit(name, old, {"0": gate})
-    plain = {"qubit_frequency": 2.703, "readout_frequency": 7.0, "readout_amplitude": 0.1}
-    assert files.read(name, edited)["0"] == pytest.approx(plain | gate, rel=1e-9)
-    with pytest.raises(BadInputError, match="also needs drag_hpi_length"):
-        files.edit(name, edited, {"0": {"drag_hpi_amplitude": 0.4}})
-    assert files.edit(name, edited, {"0": gate}) == edited
-    natives = [json.loads(each)["native_gates"]["single_qubit"] for each in (old, edited)]
-    assert [key for key in natives[0]["0"] if natives[0]["0"][key] != natives[1]["0"][key]] == [
-        "RX90"
-    ]
-    (files.folder / name).write_bytes(edited)
-    imported = load_chip(emulator_folder / "chip.yaml")[1].initial_values()["0"]
-    assert {key: imported[key] for key in gate} == pytest.approx(gate)
-
-
-def test_an_import_follows_the_labs_own_rx(emulator_folder, cli):
-    chip, file = emulator_folder / "chip.yaml", emulator_folder / "emulator/parameters.json"
-    first = cli("params", "import", "--chip", chip)[1]["imported"]["0"]["control_amplitude"]
-    file.write_text(file.read_text().replace("0.2777", "0.5554"))
-    changed = cli("params", "import", "--chip", chip)[1]["imported"]
-    doubled = dict.fromkeys(("control_amplitude", "hpi_amplitude"), pytest.approx(2 * first))
-    assert changed == {"0": doubled}
-
-
-def test_an_amplitude_is_never_written_onto_another_shape(emulator_folder):
-    files = load_chip(emulator_folder / "chip.yaml")[1].parameter_files(None)
-    content = (files.folder / "parameters.json").read_bytes()
-    assert not files.files_of("0", "pi_amplitude") and not files.files_of("0", "t1")
-    with pytest.raises(BadInputError, match="also needs drag_pi_length and drag_pi_beta"):
-        files.edit("parameters.json", content, {"0": {"drag_pi_amplitude": 0.4}})

@@ -10,7 +10,10 @@ DEFAULT_STATE = Path(".qubitune")
 
 Chip = Annotated[
     str | None,
-    typer.Option("--chip", help="A chip file, or twin-16, twin-64, twin-144 or twin-1024."),
+    typer.Option(
+        "--chip",
+        help="A chip file, a Qubex or Qibolab folder, or a twin: twin-16, -64, -144, -1024.",
+    ),
 ]
 Targets = Annotated[
     list[str] | None,

@@ -1,14 +1,16 @@
 """Loading a chip, by name or from its file, together with its backend."""
 
 import copy
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from qubitune.graph.targets import Selector
 from qubitune.graph.topology import wiring_problems
 from qubitune.graph.twin_chips import TWIN_SIZES, twin_chip
-from qubitune.hardware.backend import Driver, Simulator, load_backend, read_options
+from qubitune.hardware.backend import Driver, Simulator, lacking, load_backend, read_options
 from qubitune.hardware.qubex import folder as qubex_folder
 from qubitune.model.chip import Chip
 from qubitune.model.documents import PLACEHOLDER, Document
@@ -67,8 +69,9 @@ def _read(source: ChipSource) -> tuple[Document, Chip | None]:
     elif source in TWIN_SIZES:
         return Document(str(source), None), twin_chip(str(source))
     elif (path := Path(source).expanduser()).is_dir():
+        name = "qibolab" if (path / "platform.py").is_file() else "qubex"
         options = {"folder": str(path.resolve())}
-        document = Document(str(path), {"backend": {"name": "qubex", "options": options}})
+        document = Document(str(path), {"backend": {"name": name, "options": options}})
     elif path.exists():
         document = Document.read(path)
         home = path.parent
@@ -81,18 +84,22 @@ def _read(source: ChipSource) -> tuple[Document, Chip | None]:
 
 
 def _complete(document: Document, home: Path) -> None:
-    """Anchors the backend's `folder` at `home`, and fills in what a Qubex folder says."""
-    data, options = document.data, document.data["backend"].get("options")
-    if not isinstance(options, dict) or not isinstance(options.get("folder"), str):
+    """Anchors the backend's `folder` at `home`, and fills in what the lab's own files say."""
+    backend = document.data["backend"]
+    if not isinstance(options := backend.get("options"), dict):
         return
-    options["folder"] = str((home / Path(options["folder"]).expanduser()).resolve())
-    if data["backend"].get("name") != "qubex":
-        return
-    try:
+    if has_folder := isinstance(options.get("folder"), str):
+        options["folder"] = str((home / Path(options["folder"]).expanduser()).resolve())
+    if backend.get("name") == "qubex" and has_folder:
+        _add_qubex_wiring(document, options)
+    elif backend.get("name") == "qibolab" and "qubits" not in document.data:
+        _add_platform(document, options)
+
+
+def _add_qubex_wiring(document: Document, options: dict[str, Any]) -> None:
+    data = document.data
+    with _placed_in(document):
         checked = read_options(options, qubex_folder.Options)
-    except BadInputError as error:
-        document.note(error.problems)
-        raise BadInputError(document.problems) from None
     folder = qubex_folder.Folder.read(checked)
     # A campaign that is resumed must not move to a system that was added since.
     options["system"] = folder.system_id
@@ -103,6 +110,32 @@ def _complete(document: Document, home: Path) -> None:
     # To run a mixed MUX beside the others is unproven on QuEL hardware.
     if isinstance(rules := data.setdefault("conflicts", {}), dict):
         rules.setdefault("mixed_box_classes", True)
+
+
+def _add_platform(document: Document, options: dict[str, Any]) -> None:
+    data = document.data
+    with _placed_in(document):
+        try:
+            from qubitune.hardware.qibolab.chip import platform_chip
+            from qubitune.hardware.qibolab.platforms import Options
+        except ModuleNotFoundError as error:
+            raise BadInputError([Problem("backend.name", lacking("qibolab", error))]) from None
+        designed = data["design"] if isinstance(data.get("design"), dict) else {}
+        platform = platform_chip(read_options(options, Options), designed)
+    options["names"], data["qubits"] = platform.names, platform.qubits
+    data.setdefault("id", re.sub(r"[^A-Za-z0-9_.-]+", "-", platform.name).lstrip("_.-")[:64])
+    # A platform knows only of the pairs that have a gate, so the file may name more.
+    if isinstance(couplings := data.setdefault("couplings", []), list):
+        couplings += platform.couplings
+
+
+@contextmanager
+def _placed_in(document: Document) -> Iterator[None]:
+    try:
+        yield
+    except BadInputError as error:
+        document.note(error.problems)
+        raise BadInputError(document.problems) from None
 
 
 def _design_problems(chip: Chip, parameters: Mapping[str, Parameter]) -> Iterator[Problem]:

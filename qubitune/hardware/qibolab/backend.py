@@ -9,7 +9,7 @@ from qubitune.hardware.program import Program, Readings
 from qubitune.hardware.qibolab.batching import batches_of
 from qubitune.hardware.qibolab.controllers import controller_of
 from qubitune.hardware.qibolab.execution import Execution
-from qubitune.hardware.qibolab.parameters import PlatformParameters, amplitudes_by_area
+from qubitune.hardware.qibolab.parameters import PlatformFiles
 from qubitune.hardware.qibolab.platforms import (
     Options,
     instrument_of,
@@ -18,11 +18,7 @@ from qubitune.hardware.qibolab.platforms import (
     own_readout,
 )
 from qubitune.model.chip import Chip
-from qubitune.model.errors import BadInputError
 from qubitune.model.task_spec import BASE_CONFIGURATION
-
-# A platform keeps no lifetimes, and an emulated one may have no readout.
-_FROM_DESIGN = ("t1", "t2_echo", "t2_star", "readout_frequency", "readout_amplitude")
 
 
 class Qibolab:
@@ -49,19 +45,14 @@ class Qibolab:
         )
 
     def initial_values(self) -> dict[str, dict[str, float]]:
-        top = self.platform.parameters.model_dump(mode="json")
-        held = PlatformParameters(Path(), self._lines, self._options.gates).values_in(top)
-        return {
-            target: {n: v for n, v in self._chip.design_of(target).items() if n in _FROM_DESIGN}
-            | amplitudes_by_area(top, lines)
-            | held[target]
-            for target, lines in self._lines.items()
-        }
+        return self._files.initial_values(self._chip)
 
-    def parameter_files(self, folder: Path | None) -> PlatformParameters:
-        if (folder := folder or self._folder) is None:
-            raise BadInputError("the dummy platform has no folder; name one with --folder")
-        return PlatformParameters(folder, self._lines, self._options.gates)
+    def parameter_files(self, folder: Path | None) -> PlatformFiles:
+        return self._files.in_folder(folder)
+
+    @property
+    def _files(self) -> PlatformFiles:
+        return PlatformFiles(self.platform, self._folder, self._lines, self._options.gates)
 
     def connect(self) -> None:
         self.platform.connect()
