@@ -9,7 +9,7 @@ from qubitune.graph.topology import conflict_graph
 from qubitune.ledger import streams
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore
-from qubitune.model.result import JobRecord
+from qubitune.model.session.result import JobRecord
 
 
 def violations(ledger: Ledger, played: Mapping[str, int]) -> Iterator[str]:

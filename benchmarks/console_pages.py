@@ -21,7 +21,7 @@ from qubitune.api.rest.server import serving
 from qubitune.api.web.report import write_report
 from qubitune.graph.twin_chips import twin_chip
 from qubitune.model.chip import BackendChoice
-from qubitune.model.office import new_secret
+from qubitune.model.server_records import new_secret
 from tests.web.browser import chromium, sign_in
 
 PLUGINS = Path(__file__).parent / "plugins"

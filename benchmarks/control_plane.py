@@ -13,10 +13,10 @@ import time
 from itertools import pairwise
 from pathlib import Path
 
-from qubitune.api.setup.station import Station, local_operator
+from qubitune.api.setup.chip_setup import ChipSetup, local_operator
 from qubitune.graph.twin_chips import twin_chip
-from qubitune.model.action import Proposal
 from qubitune.model.chip import BackendChoice
+from qubitune.model.session.action import Proposal
 
 PLUGINS = Path(__file__).parent / "plugins"
 NODES, CALLERS, STEPS = 8, 15, 300
@@ -101,16 +101,16 @@ async def measure(chip_name="twin-1024", use_ray=True):
     changes = {"id": f"instant-{os.getpid()}", "backend": BackendChoice(name="instant")}
     with tempfile.TemporaryDirectory() as state:
         chip = twin_chip(chip_name).model_copy(update=changes)
-        station = Station(chip, state=state, task_folders=[PLUGINS], use_ray=use_ray)
+        setup = ChipSetup(chip, state=state, task_folders=[PLUGINS], use_ray=use_ray)
         nodes = [{"task": "NoFit"}] * NODES
-        prepared = station.validate(nodes)
-        async with station.hosting() as host:
+        prepared = setup.validate(nodes)
+        async with setup.hosting() as host:
             round_trip_s, calls_per_s = await bare_ray() if use_ray else (None, None)
             return {
                 "round_trip_s": round_trip_s,
                 "bare_calls_per_s": calls_per_s,
                 "step_s": await runner_step_s(
-                    host, station.validate({"stages": [{"nodes": nodes}] * 20}, "0")
+                    host, setup.validate({"stages": [{"nodes": nodes}] * 20}, "0")
                 ),
                 "client_step_s": await client_step_s(host, prepared),
                 "visits_per_s": await visits_per_s(host, prepared),

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import ray
 from ray.exceptions import ObjectLostError, RayActorError
 
-from qubitune.engine.core.runtime import Background, Housing, PartLostError
+from qubitune.engine.core.runtime import BackgroundTasks, PartLostError, PartSupervisor
 from qubitune.model.errors import QubituneError
 
 # Small enough that the first answers of a batch keep the next actor busy meanwhile.
@@ -32,8 +32,8 @@ class Call(NamedTuple):
 class Receiver:
     """The actor's end. An error crosses as a value, so that it arrives as it was raised."""
 
-    def __init__(self, housing: Housing) -> None:
-        self._housing = housing
+    def __init__(self, supervisor: PartSupervisor) -> None:
+        self._supervisor = supervisor
         self._batches: dict[str, dict[asyncio.Task[Any], int]] = {}
 
     async def call(self, packed: bytes) -> bytes:
@@ -55,7 +55,7 @@ class Receiver:
 
     async def _answer(self, call: Call) -> Any:
         try:
-            return await self._housing.call(*call)
+            return await self._supervisor.call(*call)
         except QubituneError as refusal:
             return refusal
         except Exception as error:
@@ -69,7 +69,7 @@ class Sender:
     def __init__(self, name: str, handle: Any = None) -> None:
         self._name, self._handle = name, handle
         self._outbox: list[tuple[Call, asyncio.Future[Any]]] = []
-        self._background = Background()
+        self._background = BackgroundTasks()
 
     def __reduce__(self) -> tuple[type["Sender"], tuple[str]]:
         """Travels by name, which outlives any one process's handle."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from qubitune.actors.local_ray import QUIET_SETTINGS, Dashboard, environment
-from qubitune.engine.core.site import Site
+from qubitune.engine.core.host_config import HostConfig
 from qubitune.ledger.raw import RawStore
 from qubitune.model.errors import BadInputError, NotFoundError, UnavailableError
 
@@ -36,7 +36,7 @@ def joined_ray(address: str) -> Iterator[Dashboard]:
             ray.shutdown()
 
 
-def check_cluster(site: Site) -> None:
+def check_cluster(host_config: HostConfig) -> None:
     """Refuses several nodes unless each can reach the records, and one is at the fridge."""
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -46,14 +46,14 @@ def check_cluster(site: Site) -> None:
     nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
     if len(nodes) == 1:
         return
-    if not site.storage.redis_url:
+    if not host_config.storage.redis_url:
         raise BadInputError("SQLite cannot be shared by several nodes; add --store redis://…")
-    if not site.simulated and FRIDGE_RESOURCE not in ray.cluster_resources():
+    if not host_config.simulated and FRIDGE_RESOURCE not in ray.cluster_resources():
         raise BadInputError(
             f"no node has the resource '{FRIDGE_RESOURCE}'; give it to the one that is wired to "
             "the instruments"
         )
-    location = site.storage.raw_data
+    location = host_config.storage.raw_data
     digest = RawStore(location).put({}, f"check {secrets.token_hex(8)}")
     probes = [
         ray.remote(_can_read)

@@ -22,7 +22,7 @@ from qubitune.actors.calls import Receiver, Sender
 from qubitune.actors.local_ray import USER_HOME_VARIABLE
 from qubitune.actors.metrics import publish
 from qubitune.engine.core import meters
-from qubitune.engine.core.runtime import Housing, PartT, Proxy
+from qubitune.engine.core.runtime import PartSupervisor, PartT, Proxy
 
 FRIDGE_RESOURCE = "fridge"
 # Every qubit of the largest chip can have calls waiting at one actor.
@@ -40,14 +40,14 @@ class _Actor(Receiver):
         # Records hold no cycles, and a session keeps millions of them.
         gc.set_threshold(50_000, 20, 100)
         meters.sinks.append(publish)
-        super().__init__(Housing(*cloudpickle.loads(zlib.decompress(recipe))))
+        super().__init__(PartSupervisor(*cloudpickle.loads(zlib.decompress(recipe))))
         self._name = name
 
     def __repr__(self) -> str:
         return self._name
 
     async def close(self) -> None:
-        await self._housing.close()
+        await self._supervisor.close()
 
 
 @cache

@@ -7,27 +7,34 @@ from contextlib import suppress
 from typing import Any
 
 from qubitune.engine.core.evaluator import Evaluator
-from qubitune.engine.core.runtime import Background, PartT, Runtime, patiently, persistently
-from qubitune.engine.core.site import Site, now
+from qubitune.engine.core.host_config import HostConfig
+from qubitune.engine.core.runtime import (
+    BackgroundTasks,
+    PartT,
+    Runtime,
+    retry_briefly,
+    retry_forever,
+)
+from qubitune.engine.core.wall_clock import now
 from qubitune.engine.measuring.device import Device
 from qubitune.engine.measuring.hardware_lock import HardwareLock
 from qubitune.engine.measuring.worker import TaskWorker
 from qubitune.engine.preflight.checks import completed, plans_problems
-from qubitune.engine.preflight.playable import Bench
+from qubitune.engine.preflight.playable import ChipOnBackend
 from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS, RunnerHost
 from qubitune.engine.session.session import Session
-from qubitune.gates.charter import draw_charter
+from qubitune.gates.session_terms import fix_terms
 from qubitune.graph.planner import Planner
 from qubitune.ledger import streams
 from qubitune.ledger.store import Append, LengthConflictError
 from qubitune.ledger.values import ValueStore
-from qubitune.model.campaign import Campaign, CampaignRequest
 from qubitune.model.chip import target_label
 from qubitune.model.errors import BadInputError, NotFoundError, Problem, QubituneError
-from qubitune.model.events import SessionOpened
 from qubitune.model.grant import Caller, Grant, Identity
 from qubitune.model.knowledge import Tasks
-from qubitune.model.report import Progress
+from qubitune.model.session.campaign import Campaign, CampaignRequest
+from qubitune.model.session.events import SessionOpened
+from qubitune.model.session.report import Progress
 
 MAX_OWN_ACTORS = 8
 """Up to this many qubits each get a runner process; more share a pool."""
@@ -43,16 +50,16 @@ class Host:
     def __init__(
         self,
         runtime: Runtime,
-        site: Site,
+        host_config: HostConfig,
         tasks: Tasks,
         planners: Mapping[str, Planner] | None = None,
         evaluator: Evaluator | None = None,
         runner_actors: int | None = None,
     ) -> None:
-        self.site, self.tasks = site, tasks
+        self.host_config, self.tasks = host_config, tasks
         self.planners = {**(planners or {}), **BUILT_IN_PLANNERS}
-        self.ledger = site.storage.open()
-        self.values = ValueStore(self.ledger, site.hardware_id)
+        self.ledger = host_config.storage.open()
+        self.values = ValueStore(self.ledger, host_config.hardware_id)
         self._runtime, self._evaluator, self._runner_actors = runtime, evaluator, runner_actors
         self._names: list[str] = []
         self._sessions: dict[str, Session] = {}
@@ -60,20 +67,20 @@ class Host:
         self._following: dict[str, dict[str, bool]] = {}
         self._last_progress: Progress | None = None
         self._runner_errors: dict[str, Exception] = {}
-        self._background = Background()
+        self._background = BackgroundTasks()
         # Unique, so that hosts can follow one another on a cluster that outlives them.
-        chip = f"{site.hardware_id} {secrets.token_hex(2)}"
-        device = self._spawn(Device, f"device {chip}", site)
-        self.lock = self._spawn(HardwareLock, f"hardware lock {chip}", site, device)
+        chip = f"{host_config.hardware_id} {secrets.token_hex(2)}"
+        device = self._spawn(Device, f"device {chip}", host_config)
+        self.lock = self._spawn(HardwareLock, f"hardware lock {chip}", host_config, device)
         self._workers = [
-            self._spawn(TaskWorker, f"task worker {index} {chip}", site, self.lock)
+            self._spawn(TaskWorker, f"task worker {index} {chip}", host_config, self.lock)
             for index in range(min(runtime.cpus, _MAX_WORKERS))
         ]
 
     async def ready(self) -> None:
         """Returns once the hardware is connected, or raises why it cannot be."""
         checks = [self.lock.quarantined, *(worker.ready for worker in self._workers)]
-        await asyncio.gather(*(patiently(check) for check in checks))
+        await asyncio.gather(*(retry_briefly(check) for check in checks))
 
     async def close(self) -> None:
         """Lets playing jobs end first, so that no measurement is left in doubt."""
@@ -85,11 +92,11 @@ class Host:
         self.ledger.close()
 
     def open_session(self, grant: Grant, identity: Identity, caller: Caller) -> str:
-        charter = draw_charter(
+        terms = fix_terms(
             session_id=f"s-{secrets.token_hex(6)}",
-            chip=self.site.chip,
-            hardware_id=self.site.hardware_id,
-            simulated=self.site.simulated,
+            chip=self.host_config.chip,
+            hardware_id=self.host_config.hardware_id,
+            simulated=self.host_config.simulated,
             tasks=self.tasks,
             stored=self.values.of(grant.qids),
             grant=grant,
@@ -97,9 +104,9 @@ class Host:
             caller=caller,
             now=now(),
         )
-        session_id = charter.session_id
-        opened = Append(0, [SessionOpened(charter=charter).model_dump_json()])
-        entry = streams.SessionEntry(session_id=session_id, hardware_id=charter.hardware_id)
+        session_id = terms.session_id
+        opened = Append(0, [SessionOpened(charter=terms).model_dump_json()])
+        entry = streams.SessionEntry(session_id=session_id, hardware_id=terms.hardware_id)
         while True:
             with suppress(LengthConflictError):
                 listed = streams.at_end(self.ledger, streams.SESSIONS, entry)
@@ -111,13 +118,20 @@ class Host:
             first = next(iter(streams.read_events(self.ledger, session_id, limit=1)), None)
             if (
                 not isinstance(first, SessionOpened)
-                or first.charter.hardware_id != self.site.hardware_id
+                or first.charter.hardware_id != self.host_config.hardware_id
             ):
-                raise NotFoundError(f"{self.site.chip.id} has no session {session_id}")
+                raise NotFoundError(f"{self.host_config.chip.id} has no session {session_id}")
             self._sessions[session_id] = self._spawn(
                 Session,
                 _session_name(session_id),
-                *(self.site, session_id, self.tasks, self._workers, self.lock, self._evaluator),
+                *(
+                    self.host_config,
+                    session_id,
+                    self.tasks,
+                    self._workers,
+                    self.lock,
+                    self._evaluator,
+                ),
             )
         return self._sessions[session_id]
 
@@ -133,12 +147,14 @@ class Host:
         request = completed(request, self.tasks)
         stored = self.values.of(request.plans_by_target())
         planners = self.planners if hosted else [plan.planner_name for plan in request.plans]
-        bench = Bench(self.site.chip, self.site.capabilities, self.site.task_folders)
-        found = plans_problems(request, bench, self.tasks, stored, planners)
+        on_backend = ChipOnBackend(
+            self.host_config.chip, self.host_config.capabilities, self.host_config.task_folders
+        )
+        found = plans_problems(request, on_backend, self.tasks, stored, planners)
         if problems := [Problem(f"{plan.name}.{place}", why) for plan, (place, why) in found]:
             raise BadInputError(list(dict.fromkeys(problems)))
         campaign_id, campaigns = f"c-{secrets.token_hex(6)}", self.session(session_id).campaigns
-        await patiently(
+        await retry_briefly(
             lambda: campaigns.submit(campaign_id, request, caller, hosted, completes_session)
         )
         await self.run_plans(session_id, campaign_id)
@@ -147,14 +163,14 @@ class Host:
     async def run_plans(self, session_id: str, campaign_id: str) -> None:
         """Gives a runner to every unfinished qubit of a hosted campaign that has none."""
         campaigns = self.session(session_id).campaigns
-        campaign = await patiently(lambda: campaigns.get(campaign_id))
+        campaign = await retry_briefly(lambda: campaigns.get(campaign_id))
         if not campaign.hosted:
             return
         if unknown := {plan.planner_name for plan in campaign.request.plans} - set(self.planners):
             raise BadInputError(f"the campaign needs the planner '{min(unknown)}'")
         following = self._following.setdefault(campaign_id, {})
         targets = []
-        for target in await patiently(lambda: campaigns.claim(campaign_id)):
+        for target in await retry_briefly(lambda: campaigns.claim(campaign_id)):
             if target in following:
                 following[target] = True
             else:
@@ -170,7 +186,7 @@ class Host:
         if error := self._runner_errors.pop(campaign_id, None):
             raise error
         campaigns = self.session(session_id).campaigns
-        progress = await patiently(lambda: campaigns.progress(campaign_id, wait_s))
+        progress = await retry_briefly(lambda: campaigns.progress(campaign_id, wait_s))
         if progress == self._last_progress:
             await self.ready()
         self._last_progress = progress
@@ -212,10 +228,10 @@ class Host:
         try:
             while following[target]:
                 following[target] = False
-                await persistently(attempt)
+                await retry_forever(attempt)
         except Exception as error:
             self._runner_errors[campaign_id] = error
-            await persistently(lambda: session.campaigns.abandon(campaign_id, [target]))
+            await retry_forever(lambda: session.campaigns.abandon(campaign_id, [target]))
         finally:
             del following[target]
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from qubitune.gates.budget import share_actions, share_seconds
 from qubitune.gates.campaign_state import RunState
 from qubitune.gates.state import SessionState
-from qubitune.model.campaign import Campaign, CampaignRequest
 from qubitune.model.errors import BadInputError, ConflictError, Problem
-from qubitune.model.events import BudgetReserved, CampaignAdmitted
 from qubitune.model.grant import MAX_ACTIONS, Bound, Bounds, Grant, GrantTerms
 from qubitune.model.knowledge import Tasks
 from qubitune.model.parameters import Parameter
 from qubitune.model.plan import EVALUATION_PLANNER, Plan
+from qubitune.model.session.campaign import Campaign, CampaignRequest
+from qubitune.model.session.events import BudgetReserved, CampaignAdmitted
 from qubitune.model.statuses import ActionType, Autonomy
 
 
@@ -62,7 +62,7 @@ def admit(state: SessionState, tasks: Tasks, campaign: Campaign) -> CampaignAdmi
     needs = {id(p): (len(p.straight_path()), p.execution_limit) for p in campaign.request.plans}
     runs = list(campaign.runs())
     reserved_seconds = {}
-    if state.charter.grant.max_chip_seconds:
+    if state.terms.grant.max_chip_seconds:
         estimates = {run.run_id: straight_seconds(run.plan, tasks) for run in runs}
         reserved_seconds = share_seconds(state.seconds_budget.pool, estimates)
     return CampaignAdmitted(
@@ -77,7 +77,7 @@ def admit(state: SessionState, tasks: Tasks, campaign: Campaign) -> CampaignAdmi
 def reserve_again(state: SessionState, runs: Sequence[RunState]) -> BudgetReserved:
     """Shares the pool among reopened plans, so that they cannot starve each other either."""
     needs = {run.run_id: (0, run.plan.execution_limit) for run in runs}
-    timed = runs and state.charter.grant.max_chip_seconds
+    timed = runs and state.terms.grant.max_chip_seconds
     return BudgetReserved(
         reserved_actions=share_actions(int(state.action_budget.pool), needs),
         reserved_seconds=share_seconds(state.seconds_budget.pool, dict.fromkeys(needs, 0.0))
@@ -90,7 +90,7 @@ def admission_problems(
     state: SessionState, tasks: Tasks, request: CampaignRequest
 ) -> Iterator[Problem]:
     """For plans that have passed validation."""
-    grant, pool = state.charter.grant, int(state.action_budget.pool)
+    grant, pool = state.terms.grant, int(state.action_budget.pool)
     if ActionType.RUN_TASK not in grant.allowed_actions:
         yield Problem("grant.allowed_actions", "does not allow run_task")
     granted = set(grant.qids)
@@ -99,11 +99,11 @@ def admission_problems(
         if outside := [target for target in assignment.targets if target not in granted]:
             yield Problem("grant.qids", f"does not cover qubit {', '.join(outside[:10])}")
         # Most qubits share the session-wide bounds, and one of those stands for them all.
-        own = [target for target in assignment.targets if target in state.charter.qubit_bounds]
-        common = [t for t in assignment.targets if t not in state.charter.qubit_bounds][:1]
+        own = [target for target in assignment.targets if target in state.terms.qubit_bounds]
+        common = [t for t in assignment.targets if t not in state.terms.qubit_bounds][:1]
         for plan in assignment.plans:
             for target in own + common:
-                yield from _plan_problems(grant, state.charter.bounds_of(target), tasks, plan)
+                yield from _plan_problems(grant, state.terms.bounds_of(target), tasks, plan)
             if plan.max_node_executions and plan.max_node_executions > pool:
                 yield Problem(
                     f"{plan.name}.max_node_executions",

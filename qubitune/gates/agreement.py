@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 
-from qubitune.model.evaluation import STATISTICAL_EVALUATOR
+from qubitune.model.session.evaluation import STATISTICAL_EVALUATOR
+from qubitune.model.session.verdict import PEOPLE, Agreement
 from qubitune.model.statuses import SUCCESS
-from qubitune.model.verdict import PEOPLE, Agreement
 
 _FIRST_REFERENCES = {PEOPLE: 0, STATISTICAL_EVALUATOR: 1}
 

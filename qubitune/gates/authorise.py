@@ -3,10 +3,10 @@
 from datetime import datetime
 
 from qubitune.gates.state import SessionState
-from qubitune.model.action import Action, Proposal, Request
 from qubitune.model.errors import ConflictError, ForbiddenError, StaleVersionError
 from qubitune.model.grant import Caller, Role
 from qubitune.model.knowledge import Tasks
+from qubitune.model.session.action import Action, Proposal, Request
 from qubitune.model.statuses import (
     ActionDecision,
     ActionType,
@@ -22,7 +22,7 @@ def require_operator(caller: Caller, deed: str) -> None:
 
 
 def require_member(state: SessionState, caller: Caller) -> None:
-    is_its_agent = caller.role is Role.AGENT and caller.session_id == state.charter.session_id
+    is_its_agent = caller.role is Role.AGENT and caller.session_id == state.terms.session_id
     if caller.role is not Role.OPERATOR and not is_its_agent:
         raise ForbiddenError(f"{caller.name} may not act in this session")
 
@@ -78,11 +78,11 @@ def decide(
     affordable = state.action_budget.available_to(plan_run_id) >= 1
     rejection = exclusion or _rejection(state, tasks, proposal, plan_run_id, affordable)
     return Action(
-        action_id=f"{state.charter.session_id}.a{len(state.actions) + 1}",
-        session_id=state.charter.session_id,
+        action_id=f"{state.terms.session_id}.a{len(state.actions) + 1}",
+        session_id=state.terms.session_id,
         proposal=proposal,
         proposed_by=caller.name,
-        identity=state.charter.identity,
+        identity=state.terms.identity,
         plan_run_id=plan_run_id,
         decision=ActionDecision.REJECTED if rejection else ActionDecision.AUTHORIZED,
         reason=rejection or "inside the grant",
@@ -95,7 +95,7 @@ def decide(
 
 def awaits_confirmation(state: SessionState, action: Action) -> bool:
     return (
-        state.charter.grant.autonomy is Autonomy.CONFIRM_EACH
+        state.terms.grant.autonomy is Autonomy.CONFIRM_EACH
         and action.decision is ActionDecision.AUTHORIZED
         and action.proposal.action_type is ActionType.RUN_TASK
         and action.confirmed_by is None
@@ -115,7 +115,7 @@ def require_dispatchable(
     if action.veto:
         raise ConflictError(f"the action was declined by {action.veto}")
     require_active(state, now)
-    if reconfigure and not state.charter.grant.allow_reconfigure:
+    if reconfigure and not state.terms.grant.allow_reconfigure:
         raise ConflictError("the grant does not allow reconfiguring the hardware")
     if action.plan_run_id:
         campaign = state.campaigns[state.runs[action.plan_run_id].campaign_id]
@@ -126,7 +126,7 @@ def require_dispatchable(
 def _rejection(
     state: SessionState, tasks: Tasks, proposal: Proposal, plan_run_id: str | None, affordable: bool
 ) -> str | None:
-    grant = state.charter.grant
+    grant = state.terms.grant
     if proposal.action_type not in grant.allowed_actions:
         return f"the grant does not allow {proposal.action_type}"
     if proposal.task_name is None or proposal.qid is None:
@@ -146,6 +146,6 @@ def _rejection(
     spec = tasks[proposal.task_name].spec
     if spec.sets_configuration and not grant.allow_reconfigure:
         return f"{spec.name} reconfigures the hardware, which the grant does not allow"
-    bounds = state.charter.bounds_of(proposal.qid)
+    bounds = state.terms.bounds_of(proposal.qid)
     violations = bounds.violations(spec, proposal.parameter_overrides, proposal.run_parameters)
     return "; ".join(violations) or None

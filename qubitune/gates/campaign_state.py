@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from qubitune.model.campaign import Campaign
 from qubitune.model.plan import Plan
 from qubitune.model.plan_state import Cursor, PlanState
+from qubitune.model.session.campaign import Campaign
 from qubitune.model.statuses import CampaignStatus, Transition
 
 # Fewer qubits than this failing together says nothing about the fridge.

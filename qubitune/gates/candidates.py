@@ -2,23 +2,23 @@
 
 from collections.abc import Mapping
 
-from qubitune.model.action import Action, Candidate, Execution
 from qubitune.model.errors import ConflictError
-from qubitune.model.grant import Bound, Charter, unphysical
+from qubitune.model.grant import Bound, SessionTerms, unphysical
 from qubitune.model.knowledge import Tasks
-from qubitune.model.result import Measured, TaskResult
+from qubitune.model.session.action import Action, Candidate, Execution
+from qubitune.model.session.result import Measured, TaskResult
 from qubitune.model.statuses import SUCCESS
 from qubitune.model.task_spec import Output, RunValue, TaskSpec
 
 
 def gate_result(
-    charter: Charter, spec: TaskSpec, action_id: str, execution: Execution, result: TaskResult
+    terms: SessionTerms, spec: TaskSpec, action_id: str, execution: Execution, result: TaskResult
 ) -> tuple[Candidate, ...]:
     """One candidate for each declared output that the result has a value for."""
     candidates = []
     for name, measured in sorted(result.values.items()):
         if output := spec.output(name):
-            rejection = _rejection(charter, execution, result, output, measured)
+            rejection = _rejection(terms, execution, result, output, measured)
             candidates.append(
                 Candidate(
                     action_id=action_id,
@@ -60,19 +60,19 @@ def candidates_of(action: Action, tasks: Tasks) -> list[Candidate]:
 
 
 def aimed_at_gates(
-    charter: Charter, spec: TaskSpec, asked: Mapping[str, RunValue]
+    terms: SessionTerms, spec: TaskSpec, asked: Mapping[str, RunValue]
 ) -> dict[str, RunValue]:
     """The run parameters. A task that stopped short of the grant's R² would measure in vain."""
     settings = spec.with_defaults(asked)
-    gate, aim = _quality_gates(charter, spec.name).get("r2"), spec.run_parameter("target_r2")
+    gate, aim = _quality_gates(terms, spec.name).get("r2"), spec.run_parameter("target_r2")
     if gate and gate.minimum and aim and isinstance(usual := settings.get(aim.name), int | float):
         settings[aim.name] = max(usual, min(gate.minimum, aim.maximum or 1.0))
     return settings
 
 
-def output_bound(charter: Charter, target: str | None, name: str) -> Bound | None:
+def output_bound(terms: SessionTerms, target: str | None, name: str) -> Bound | None:
     """Without a target, that of the grant's first qubit."""
-    return charter.bounds_of(target or charter.grant.qids[0]).output_bounds.get(name)
+    return terms.bounds_of(target or terms.grant.qids[0]).output_bounds.get(name)
 
 
 def bound_rejection(bound: Bound | None, value: float) -> str | None:
@@ -82,21 +82,25 @@ def bound_rejection(bound: Bound | None, value: float) -> str | None:
     return violation and f"leaves the grant's bounds: {violation}"
 
 
-def _quality_gates(charter: Charter, task_name: str) -> dict[str, Bound]:
-    return charter.grant.quality_gates | charter.grant.task_quality_gates.get(task_name, {})
+def _quality_gates(terms: SessionTerms, task_name: str) -> dict[str, Bound]:
+    return terms.grant.quality_gates | terms.grant.task_quality_gates.get(task_name, {})
 
 
 def _rejection(
-    charter: Charter, execution: Execution, result: TaskResult, output: Output, measured: Measured
+    terms: SessionTerms,
+    execution: Execution,
+    result: TaskResult,
+    output: Output,
+    measured: Measured,
 ) -> str | None:
     if result.status != SUCCESS:
         return f"comes from a measurement that ended in {result.status}"
-    bound = output_bound(charter, execution.qid, output.parameter.name)
+    bound = output_bound(terms, execution.qid, output.parameter.name)
     if rejection := bound_rejection(bound, measured.value):
         return rejection
     if violation := unphysical(output.parameter, measured.value):
         return f"is not physical: {violation}"
-    for metric, gate in _quality_gates(charter, execution.task_name).items():
+    for metric, gate in _quality_gates(terms, execution.task_name).items():
         if metric not in result.metrics:
             return f"lacks the metric {metric}, which a quality gate requires"
         if violation := gate.violation(result.metrics[metric]):

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from qubitune.gates.authorise import require_active, require_current
 from qubitune.gates.candidates import gate_result
 from qubitune.gates.state import SessionState
-from qubitune.model.action import Action, Candidate, Execution
-from qubitune.model.commit import CandidateRef, Commit, CommitRequest, Refusal
 from qubitune.model.errors import ConflictError
 from qubitune.model.knowledge import Tasks
+from qubitune.model.session.action import Action, Candidate, Execution
+from qubitune.model.session.commit import CandidateRef, Commit, CommitRequest, Refusal
 from qubitune.model.statuses import CommitStatus
 from qubitune.model.stored import Calibration, StoredValue
 from qubitune.model.task_spec import READOUT_DURATION, TaskSpec
@@ -61,8 +61,8 @@ def decide_commit(
 
     refusals = tuple(filter(None, map(first_refusal, resolved.values())))
     commit = Commit(
-        commit_id=f"{state.charter.session_id}.c{len(state.commits) + 1}",
-        session_id=state.charter.session_id,
+        commit_id=f"{state.terms.session_id}.c{len(state.commits) + 1}",
+        session_id=state.terms.session_id,
         request=request,
         qid=target,
         status=CommitStatus.FAILED if refusals else CommitStatus.COMMITTED,
@@ -94,7 +94,7 @@ def _resolve(state: SessionState, tasks: Tasks, ref: CandidateRef) -> _Resolved:
     if action.execution is None or action.result is None:
         raise ConflictError(f"action {ref.action_id} has no completed result")
     spec = tasks[action.execution.task_name].spec
-    gated = gate_result(state.charter, spec, action.action_id, action.execution, action.result)
+    gated = gate_result(state.terms, spec, action.action_id, action.execution, action.result)
     for candidate in gated:
         if (candidate.parameter_name, candidate.task_id) == (ref.parameter_name, ref.task_id):
             return _Resolved(action, action.execution, spec, candidate)

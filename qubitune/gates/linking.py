@@ -6,13 +6,13 @@ from datetime import datetime
 from qubitune.gates.campaign_state import CampaignState, RunState
 from qubitune.gates.candidates import gate_result
 from qubitune.gates.state import SessionState
-from qubitune.model.action import Action
-from qubitune.model.campaign import Assignment, CampaignRequest
-from qubitune.model.events import SessionLinked
-from qubitune.model.grant import Bounds, Charter, Grant, GrantTerms
+from qubitune.model.grant import Bounds, Grant, GrantTerms, SessionTerms
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan import Plan
 from qubitune.model.plan_state import Cursor, PlanState
+from qubitune.model.session.action import Action
+from qubitune.model.session.campaign import Assignment, CampaignRequest
+from qubitune.model.session.events import SessionLinked
 
 
 def remaining_plans(campaign: CampaignState, targets: Sequence[str]) -> CampaignRequest:
@@ -44,7 +44,7 @@ def renewed_grant(earlier: Grant, terms: GrantTerms, request: CampaignRequest | 
 
 
 def link(
-    charter: Charter,
+    terms: SessionTerms,
     tasks: Tasks,
     earlier: SessionState,
     new_run_ids: Mapping[str | None, str | None],
@@ -53,7 +53,7 @@ def link(
 ) -> SessionLinked:
     """Takes over the results of these plan runs; None stands for steps outside any plan."""
     actions = {
-        action.action_id: _gated_again(charter, tasks, action, new_run_ids[action.plan_run_id])
+        action.action_id: _gated_again(terms, tasks, action, new_run_ids[action.plan_run_id])
         for action in earlier.actions.values()
         if action.result and action.plan_run_id in new_run_ids
     }
@@ -82,8 +82,8 @@ def carried_state(run: RunState, state: SessionState) -> PlanState:
     return PlanState(cursor=cursor, visits=visits)
 
 
-def _gated_again(charter: Charter, tasks: Tasks, action: Action, run_id: str | None) -> Action:
+def _gated_again(terms: SessionTerms, tasks: Tasks, action: Action, run_id: str | None) -> Action:
     assert action.execution and action.result
     spec = tasks[action.execution.task_name].spec
-    candidates = gate_result(charter, spec, action.action_id, action.execution, action.result)
+    candidates = gate_result(terms, spec, action.action_id, action.execution, action.result)
     return action.model_copy(update={"candidates": candidates, "plan_run_id": run_id})

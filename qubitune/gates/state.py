@@ -6,12 +6,12 @@ from datetime import datetime
 
 from qubitune.gates.budget import Account
 from qubitune.gates.campaign_state import CampaignState, RunState
-from qubitune.model import events
-from qubitune.model.action import Action
-from qubitune.model.commit import Commit
 from qubitune.model.errors import NotFoundError
-from qubitune.model.evaluation import EvaluationRun
-from qubitune.model.grant import Charter
+from qubitune.model.grant import SessionTerms
+from qubitune.model.session import events
+from qubitune.model.session.action import Action
+from qubitune.model.session.commit import Commit
+from qubitune.model.session.evaluation import EvaluationRun
 from qubitune.model.statuses import (
     SUCCESS,
     ActionDecision,
@@ -29,17 +29,17 @@ _STATUS_AFTER = {
 
 
 class SessionState:
-    def __init__(self, charter: Charter) -> None:
-        self.charter = charter
-        self.lineage = [charter.session_id]
+    def __init__(self, terms: SessionTerms) -> None:
+        self.terms = terms
+        self.lineage = [terms.session_id]
         """This session, then those that it continues."""
         self.status = SessionStatus.ACTIVE
         self.awaits_answer = False
         """It has asked for a person, and its expiry does not withdraw the question."""
         self.version = 0
         self.target_versions: Counter[str] = Counter()
-        self.action_budget = Account(charter.grant.max_actions)
-        self.seconds_budget = Account(charter.grant.max_chip_seconds or math.inf)
+        self.action_budget = Account(terms.grant.max_actions)
+        self.seconds_budget = Account(terms.grant.max_chip_seconds or math.inf)
         self.actions: dict[str, Action] = {}
         self.action_ids_by_key: dict[str, str] = {}
         self.action_ids_by_task_id: dict[str, str] = {}
@@ -53,7 +53,7 @@ class SessionState:
         self.runs: dict[str, RunState] = {}
 
     def status_at(self, now: datetime) -> SessionStatus:
-        return self.charter.status_at(self.status, now)
+        return self.terms.status_at(self.status, now)
 
     def action(self, action_id: str) -> Action:
         if action_id not in self.actions:

@@ -1,10 +1,10 @@
 """Turns an evaluation into a decision through the task's `next_actions`, adding no judgement."""
 
 from qubitune.graph.planner import PlanContext
-from qubitune.model.evaluation import Assessment
 from qubitune.model.knowledge import Move, NextAction
 from qubitune.model.plan import DEFAULT, ESCALATE, Node
 from qubitune.model.plan_state import Decision, PlannerTrace
+from qubitune.model.session.evaluation import Assessment
 from qubitune.model.statuses import SUCCESS, FitReliability, Transition
 from qubitune.model.task_spec import RunValue
 

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from qubitune.model.action import Candidate
-from qubitune.model.commit import Commit
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan import COMPLETE, DEFAULT, ESCALATE, Node, Plan
 from qubitune.model.plan_state import (
@@ -15,6 +13,8 @@ from qubitune.model.plan_state import (
     StepOutcome,
     Visit,
 )
+from qubitune.model.session.action import Candidate
+from qubitune.model.session.commit import Commit
 from qubitune.model.statuses import CommitStatus, FailureClass, Transition
 from qubitune.model.task_spec import RunValue
 

@@ -19,9 +19,9 @@ from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import SESSIONS, SessionEntry, read_events
 from qubitune.ledger.values import ValueStore
 from qubitune.ledger.verdicts import VerdictLog
-from qubitune.model import events
-from qubitune.model.action import Execution
 from qubitune.model.errors import BadInputError, Problem, UnavailableError
+from qubitune.model.session import events
+from qubitune.model.session.action import Execution
 from qubitune.model.task_spec import numbers_in
 
 ItemT = TypeVar("ItemT")

@@ -6,8 +6,8 @@ from pydantic import TypeAdapter
 
 from qubitune.ledger.store import Append, Ledger
 from qubitune.model.chip import Chip
-from qubitune.model.events import Event
 from qubitune.model.record import Record
+from qubitune.model.session.events import Event
 
 SESSIONS = "sessions"
 CAMPAIGNS = "campaigns"

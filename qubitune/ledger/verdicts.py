@@ -2,7 +2,7 @@
 
 from qubitune.ledger.store import Append, Ledger
 from qubitune.ledger.streams import at_end
-from qubitune.model.verdict import Verdict
+from qubitune.model.session.verdict import Verdict
 
 
 class VerdictLog:

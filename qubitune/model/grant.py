@@ -135,7 +135,7 @@ class Caller(Record):
     """The name is that of an issued token, which is looked up again before each action."""
 
 
-class Charter(Record):
+class SessionTerms(Record):
     """Everything about a session that is fixed when it opens."""
 
     session_id: str

@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
-from qubitune.model.action import Candidate
-from qubitune.model.evaluation import Evaluation
 from qubitune.model.record import Number, Record
+from qubitune.model.session.action import Candidate
+from qubitune.model.session.evaluation import Evaluation
 from qubitune.model.statuses import FailureClass, FitReliability, Transition
 from qubitune.model.task_spec import RunValue
 

@@ -128,7 +128,7 @@ def test_a_hung_driver_times_out_and_its_hardware_is_quarantined(make_rig, scrip
 def test_a_session_that_has_been_taken_over_never_writes_again(rig):
     rig.open()
     proposal = rig.proposal()
-    successor = Session(rig.host.site, rig.session_id, rig.host.tasks, [], rig.host.lock)
+    successor = Session(rig.host.host_config, rig.session_id, rig.host.tasks, [], rig.host.lock)
     rig.do(successor.start())
     successor._journal._fence.flush()
     for _ in range(2):

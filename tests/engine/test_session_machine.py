@@ -13,8 +13,8 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from qubitune.model.action import Proposal
 from qubitune.model.errors import ConflictError
+from qubitune.model.session.action import Proposal
 from tests.support.scripted import failure, success
 
 BUDGET, QUBITS, TASKS, LOW, HIGH, MIN_R2 = 14, ("0", "1"), ("Tune", "Drive"), 4.9, 5.1, 0.9

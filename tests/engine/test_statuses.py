@@ -9,7 +9,7 @@ from qubitune.engine.core.evaluator import Judgement
 from qubitune.engine.records.summaries import kept_summary, summarise
 from qubitune.hardware.backend import InstrumentError
 from qubitune.model.errors import ConflictError, ForbiddenError
-from qubitune.model.evaluation import Assessment
+from qubitune.model.session.evaluation import Assessment
 from tests.support.rig import OPERATOR
 from tests.support.scripted import failure
 

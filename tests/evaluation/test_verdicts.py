@@ -8,11 +8,11 @@ from typer.testing import CliRunner
 
 from qubitune import Records, Verdicts
 from qubitune.api.cli.main import app
-from qubitune.engine.records.commit_lookup import standing_values
+from qubitune.engine.records.commit_lookup import values_in_force
 from qubitune.engine.records.verdicts import record_verdict
 from qubitune.ledger.verdicts import VerdictLog
 from qubitune.model.errors import ForbiddenError
-from qubitune.model.verdict import VerdictRequest
+from qubitune.model.session.verdict import VerdictRequest
 from tests.service.harness import TUNE, Server, ok
 from tests.support.rig import Rig, catalog_of
 from tests.support.scripted import failure, success
@@ -65,20 +65,20 @@ def test_a_rejected_value_is_suspect_and_never_applied_even_after_a_revert(rig, 
     rig.open()
     script.then(success(qubit_frequency=5.01))
     action = rig.measure()
-    commit_id, hardware_id = rig.commit(action).commit_id, rig.host.site.hardware_id
-    assert standing_values(rig.host.ledger, hardware_id, [commit_id]).values
+    commit_id, hardware_id = rig.commit(action).commit_id, rig.host.host_config.hardware_id
+    assert values_in_force(rig.host.ledger, hardware_id, [commit_id]).values
     book.correct(action.action_id, "OTHER")
     assert [name for name, value in rig.stored().values.items() if value.suspect] == [
         "qubit_frequency"
     ]
-    standing = standing_values(rig.host.ledger, hardware_id, [commit_id])
+    standing = values_in_force(rig.host.ledger, hardware_id, [commit_id])
     assert not standing.values and "rejected by" in standing.outdated[0]
     rig.commit(rig.measure())
     assert not rig.stored().values["qubit_frequency"].suspect
     assert book.report().rejected_commits[0].still_stored == ()
     revert = Records(state=rig.lab.storage.directory).revert(0, commit_id)
     assert revert.values["qubit_frequency"].suspect
-    assert not standing_values(rig.host.ledger, hardware_id, [revert.commit_id]).values
+    assert not values_in_force(rig.host.ledger, hardware_id, [revert.commit_id]).values
 
 
 def test_an_agent_gives_no_verdict(rig):

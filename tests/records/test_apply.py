@@ -15,7 +15,7 @@ BARE, CONTROL = "qubit_frequency.yaml", "control_frequency.yaml"
 
 
 def applier_of(rig, folder, files=QubexParams):
-    return Applier(rig.lab.storage, rig.host.site.hardware_id, False, files(folder, 4))
+    return Applier(rig.lab.storage, rig.host.host_config.hardware_id, False, files(folder, 4))
 
 
 def request_for(commit, key="key", **fields):

@@ -33,8 +33,14 @@ applier.apply(ApplyRequest(commit_ids=[commit_id], idempotency_key="key", push=p
 @pytest.fixture
 def killed_apply(rig, commit):
     def run(folder, before_file=""):
-        commit_id, site = commit().commit_id, rig.host.site
-        arguments = (site.storage.directory, site.hardware_id, folder, commit_id, before_file)
+        commit_id, host_config = commit().commit_id, rig.host.host_config
+        arguments = (
+            host_config.storage.directory,
+            host_config.hardware_id,
+            folder,
+            commit_id,
+            before_file,
+        )
         child = subprocess.run([sys.executable, "-c", CHILD, *arguments], timeout=60)
         assert child.returncode == -signal.SIGKILL
         return commit_id

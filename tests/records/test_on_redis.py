@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from qubitune import Records, Verdicts
-from qubitune.engine.core.site import now
+from qubitune.engine.core.wall_clock import now
 from qubitune.ledger.applies import ApplyLog
 from qubitune.model.apply import ApplyStatus
 from tests.records.folders import contents, fill, git

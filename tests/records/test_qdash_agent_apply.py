@@ -9,7 +9,7 @@ from pathlib import Path
 
 from qubitune.api.python.records import Records
 from qubitune.api.rest.server import serving
-from qubitune.api.setup.station import Station
+from qubitune.api.setup.chip_setup import ChipSetup
 from tests.records.folders import contents, git
 from tests.support.rig import TASK_FOLDER, scripted_chip
 from tests.support.scripted import success
@@ -39,7 +39,7 @@ def qdash_agent(url, arguments):
 
 def test_run_step_applies_and_escalates_when_the_push_is_rejected(script, lab, tmp_path):
     chip, state = scripted_chip(), tmp_path / "state"
-    station = Station(chip, state=state, task_folders=[TASK_FOLDER], use_ray=False)
+    setup = ChipSetup(chip, state=state, task_folders=[TASK_FOLDER], use_ray=False)
     script.then(success(qubit_frequency=5.01), success(qubit_frequency=5.02))
 
     def drive(url):
@@ -58,7 +58,7 @@ def test_run_step_applies_and_escalates_when_the_push_is_rejected(script, lab, t
         assert [each.status for each in Records(state=state).applies()] == ["applied", "failed"]
 
     async def serve():
-        async with serving(station, 0, secret=TOKEN, folder=lab.folder) as running:
+        async with serving(setup, 0, secret=TOKEN, folder=lab.folder) as running:
             await asyncio.to_thread(drive, running.url)
 
     asyncio.run(serve())

@@ -46,6 +46,6 @@ def make_server(tmp_path, script):
 
 @pytest.fixture(scope="package")
 def twin_server(tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("twin"), "twin-16", station={"task_folders": []})
+    server = Server(tmp_path_factory.mktemp("twin"), "twin-16", setup={"task_folders": []})
     yield server
     server.stop()

@@ -13,7 +13,7 @@ from qubitune.api.cli.main import app
 from qubitune.api.client.client import Client
 from qubitune.api.loop_thread import LoopThread
 from qubitune.api.rest.server import serving
-from qubitune.api.setup.station import Station
+from qubitune.api.setup.chip_setup import ChipSetup
 from tests.support.rig import BOUNDS, TASK_FOLDER, catalog_of, scripted_chip
 
 SECRET = "the-first-operators-secret"
@@ -46,14 +46,14 @@ def cli(server, *arguments, status=0):
 
 
 class Server:
-    def __init__(self, state, chip=None, station=None, **options):
+    def __init__(self, state, chip=None, setup=None, **options):
         self.state, self._chip, self._options, self._port = (
             state,
             chip or scripted_chip(8),
             options,
             0,
         )
-        self._settings = {"task_folders": [TASK_FOLDER], "use_ray": False} | (station or {})
+        self._settings = {"task_folders": [TASK_FOLDER], "use_ray": False} | (setup or {})
         self.start()
         self.http = httpx.Client(base_url=self.url, timeout=30, trust_env=False)
         self.client = Client(self.url, SECRET)
@@ -61,14 +61,14 @@ class Server:
 
     def start(self):
         with (
-            patch("qubitune.api.setup.station.load_catalog", catalog_of),
+            patch("qubitune.api.setup.chip_setup.load_catalog", catalog_of),
             patch("qubitune.engine.measuring.worker.load_catalog", catalog_of),
         ):
-            station = Station(self._chip, state=self.state, **self._settings)
+            setup = ChipSetup(self._chip, state=self.state, **self._settings)
             self._loop, self._exits = LoopThread(), AsyncExitStack()
-            running = serving(station, self._port, secret=SECRET, **self._options)
+            running = serving(setup, self._port, secret=SECRET, **self._options)
             self.url, self.service = self._loop.run(self._exits.enter_async_context(running))
-        self.chip_id, self._port = station.chip.id, httpx.URL(self.url).port
+        self.chip_id, self._port = setup.chip.id, httpx.URL(self.url).port
 
     def stop(self):
         self._loop.run(self._exits.aclose())

@@ -35,7 +35,7 @@ def test_an_excluded_qubit_is_measured_only_by_hand(server, script):
     assert agent.propose()["decision"] == "rejected"
     assert agent.commit(measured).status_code == 409
     assert list(server.finish(server.submit([TUNE], "0-1")).qubits) == ["1"]
-    local = Lab(server.service.site.chip, state=server.state, task_folders=[TASK_FOLDER])
+    local = Lab(server.service.host_config.chip, state=server.state, task_folders=[TASK_FOLDER])
     assert local.validate([TUNE], "0-1").grant.qids == ("1",)
     assert server.client.by_hand.measure("Tune", 0).result.status == "SUCCESS"
     cli(server, "include", "0")

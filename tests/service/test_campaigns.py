@@ -6,7 +6,7 @@ import pytest
 
 from qubitune.api.client.client import Client
 from qubitune.api.rest.app import MAX_BODY_BYTES
-from qubitune.engine.service import sessions, steering
+from qubitune.engine.service import campaign_control, sessions
 from qubitune.model.errors import BadInputError
 from tests.service.harness import DRIVE, SECRET, TUNE, cli, ok, until
 from tests.support.scripted import failure, success
@@ -89,7 +89,7 @@ def test_limits_are_refused(server, script, monkeypatch):
     many = {"groups": [{"targets": "0", "nodes": [{"task": "Tune"}] * 200}] * 51}
     assert "10,000 nodes" in ok(server.post("/campaigns", {"plan": many}), 422)["detail"]
 
-    monkeypatch.setattr(steering, "MAX_OPEN_CAMPAIGNS", 1)
+    monkeypatch.setattr(campaign_control, "MAX_OPEN_CAMPAIGNS", 1)
     script.gate.clear()
     body = {"plan": [TUNE], "targets": "0", "idempotency_key": "tonight"}
     first = ok(server.post("/campaigns", body))
@@ -152,12 +152,12 @@ def test_an_outside_runner_cannot_claim_what_did_not_happen(server, script):
     campaign_id = ok(server.post("/campaigns", body, agent.token))["campaign_id"]
     run = {"run_id": f"{campaign_id}.q0.0"}
 
-    def door(name, token=agent.token, **body):
+    def session_port(name, token=agent.token, **body):
         return server.post(f"/campaigns/{campaign_id}/runner/{name}", run | body, token)
 
     def step(qid):
         proposal = agent.envelope() | {"task_name": "Tune", "qid": qid}
-        return door("step", proposal=proposal, timeout_s=30)
+        return session_port("step", proposal=proposal, timeout_s=30)
 
     assert step("1").status_code == 409
     script.then(success(qubit_frequency=5.5))
@@ -172,20 +172,20 @@ def test_an_outside_runner_cannot_claim_what_did_not_happen(server, script):
         {"cursor": {"node_id": "$complete"}},
         {"cursor": {"node_id": "$complete"}, "visit": visit},
     ):
-        assert door("advance", advances=[{"number": 1} | claim]).status_code == 403
+        assert session_port("advance", advances=[{"number": 1} | claim]).status_code == 403
 
     def commit(candidate):
         chosen = {name: candidate[name] for name in ("action_id", "task_id", "parameter_name")}
-        return door("commit", request=agent.envelope() | {"candidates": [chosen]})
+        return session_port("commit", request=agent.envelope() | {"candidates": [chosen]})
 
     assert ok(commit(rejected))["status"] == "failed"
     of_another = agent.measure("Tune", "1") | {"parameter_name": "qubit_frequency"}
     assert commit(of_another).status_code == 403
-    assert door("advance", SECRET).status_code == 403
+    assert session_port("advance", SECRET).status_code == 403
 
     stop = {"node_id": "tune", "ending": {"transition": "human_escalation", "reason": "I give up"}}
     neighbours = server.client.stored("1-7")
-    ok(door("advance", advances=[{"number": 1, "cursor": stop}]))
+    ok(session_port("advance", advances=[{"number": 1, "cursor": stop}]))
     assert server.client.stored("1-7") == neighbours
     stored = server.client.stored("0")["0"].values["qubit_frequency"]
     assert (stored.value, stored.suspect) == (5.0, False)
@@ -193,7 +193,7 @@ def test_an_outside_runner_cannot_claim_what_did_not_happen(server, script):
     script.gate.clear()
     campaign_id = server.submit([TUNE], token=agent.token)
     run = {"run_id": f"{campaign_id}.q0.0"}
-    assert door("advance", advances=[{"number": 1, "cursor": stop}]).status_code == 403
+    assert session_port("advance", advances=[{"number": 1, "cursor": stop}]).status_code == 403
 
 
 def test_a_pipeline_is_compiled_to_plans(server):

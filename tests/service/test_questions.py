@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import pytest
 
-from qubitune.engine.core import site
+from qubitune.engine.core import wall_clock
 from qubitune.engine.runner.plan_runner import RunnerHost
 from qubitune.engine.service import upkeep
 from qubitune.model.errors import ConflictError
@@ -18,14 +18,14 @@ from tests.support.scripted import failure, success
 
 @pytest.fixture
 def let_a_minute_pass(monkeypatch):
-    real = site.datetime
+    real = wall_clock.datetime
 
     class Later(real):
         @classmethod
         def now(cls, zone):
             return real.now(zone) + timedelta(seconds=61)
 
-    return lambda: monkeypatch.setattr(site, "datetime", Later)
+    return lambda: monkeypatch.setattr(wall_clock, "datetime", Later)
 
 
 def stop_at_drive(server, script, token):

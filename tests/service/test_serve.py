@@ -66,7 +66,7 @@ def test_on_ray_a_revoked_token_stops_a_plan_and_an_ended_session_loses_its_acto
     import ray
 
     monkeypatch.setattr(sessions, "_ENDED_GRACE_S", 0)
-    server = Server(tmp_path, "twin-16", station={"use_ray": True, "task_folders": []})
+    server = Server(tmp_path, "twin-16", setup={"use_ray": True, "task_folders": []})
     try:
         bounds = {"qubit_frequency": {"minimum": 3.0}}
         agent = server.session(allowed_tasks=["CheckRamsey"], allowed_overrides=bounds)

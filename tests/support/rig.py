@@ -12,9 +12,9 @@ from qubitune.api.python.lab import Lab
 from qubitune.engine.core.runtime import Proxy
 from qubitune.engine.records.journal import load_session
 from qubitune.ledger.streams import read_events
-from qubitune.model.action import Proposal
-from qubitune.model.commit import CandidateRef, CommitRequest
 from qubitune.model.grant import Caller, Grant, Identity, Role
+from qubitune.model.session.action import Proposal
+from qubitune.model.session.commit import CandidateRef, CommitRequest
 from qubitune.tasks.catalog import load_catalog
 
 TASK_FOLDER = Path(__file__).parent / "tasks"
@@ -50,7 +50,7 @@ class Rig:
     def start(self):
         # Reading every task.md again for each test would take most of the suite's time.
         with (
-            patch("qubitune.api.setup.station.load_catalog", catalog_of),
+            patch("qubitune.api.setup.chip_setup.load_catalog", catalog_of),
             patch("qubitune.engine.measuring.worker.load_catalog", catalog_of),
         ):
             self.lab = Lab(self._chip, **self._settings)
@@ -147,8 +147,12 @@ class Rig:
     @property
     def parts(self):
         """The objects behind the proxies, by name."""
-        housings = self.host._runtime._housings.items()
-        return {name: housing._starting.result() for name, housing in housings if housing._starting}
+        supervisors = self.host._runtime._supervisors.items()
+        return {
+            name: supervisor._starting.result()
+            for name, supervisor in supervisors
+            if supervisor._starting
+        }
 
     @property
     def executions(self):

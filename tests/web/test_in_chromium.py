@@ -26,7 +26,7 @@ def press(page, name):
 
 
 def test_an_operator_submits_two_groups_judges_a_stopped_qubit_and_resumes_it(page, make_server):
-    server = make_server("twin-16", station={"task_folders": [], "placed_faults": ["5:dead"]})
+    server = make_server("twin-16", setup={"task_folders": [], "placed_faults": ["5:dead"]})
     requested = []
     page.on("request", lambda request: requested.append(request.url))
     sign_in(page, server.url, SECRET)
@@ -214,7 +214,7 @@ def test_a_viewer_reads_by_keyboard_and_no_other_token_gets_in(page, make_server
 
 
 def test_qubits_keep_the_labs_names(page, make_server):
-    server = make_server(named_chip(), station={"task_folders": []})
+    server = make_server(named_chip(), setup={"task_folders": []})
     sign_in(page, server.url, SECRET)
     expect(page.locator(".cell b")).to_have_text(["Q7", *NAMES[1:]])
     press(page, "New campaign")

@@ -12,7 +12,7 @@ from qubitune.api.cli.output import refusals_reported
 
 if TYPE_CHECKING:
     from qubitune.api.client.client import Client
-    from qubitune.api.python.unserved import Unserved
+    from qubitune.api.python.offline_campaigns import OfflineCampaigns
 
 Server = Annotated[
     str | None,
@@ -32,19 +32,19 @@ def connected(server: str | None, state: Path | None, as_json: bool = False) -> 
 
 
 @contextmanager
-def connected_or_unserved(
+def connected_or_offline(
     server: str | None, state: Path, as_json: bool
-) -> Iterator["Client | Unserved"]:
+) -> Iterator["Client | OfflineCampaigns"]:
     """The state directory itself, if it holds campaigns and no server is named or has it open."""
     from qubitune.api.client.credentials import URL_VARIABLE, is_served
 
     if not (server or os.environ.get(URL_VARIABLE) or is_served(state.expanduser())):
-        from qubitune.api.python.unserved import Unserved
-        from qubitune.api.setup.station import local_operator
+        from qubitune.api.python.offline_campaigns import OfflineCampaigns
+        from qubitune.api.setup.chip_setup import local_operator
 
         with refusals_reported(as_json):
-            if (unserved := Unserved(state, local_operator().name)).entries:
-                yield unserved
+            if (offline := OfflineCampaigns(state, local_operator().name)).entries:
+                yield offline
                 return
     with connected(server, state, as_json) as client:
         yield client

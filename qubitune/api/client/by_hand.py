@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from qubitune.api.client.connection import Connection, path_of
-from qubitune.model.action import Action
 from qubitune.model.chip import Selection
-from qubitune.model.commit import CandidateRef, CommitRequest
 from qubitune.model.errors import ConflictError
-from qubitune.model.office import LabEvent
+from qubitune.model.server_records import LabEvent
+from qubitune.model.session.action import Action
+from qubitune.model.session.commit import CandidateRef, CommitRequest
 from qubitune.model.task_spec import RunValue
 
 _REFRESH_S = 0.1

@@ -12,7 +12,7 @@ from qubitune.api.client.approval import require_approval
 from qubitune.api.client.by_hand import TakeoverClient
 from qubitune.api.client.connection import Connection, path_of
 from qubitune.api.client.credentials import find_server
-from qubitune.api.client.remote_door import run_plans_here
+from qubitune.api.client.remote_session_port import run_plans_here
 from qubitune.api.loop_thread import LoopThread
 from qubitune.api.setup.plan_file import BUILT_IN_PLANS, PlanFile, PlanSource
 from qubitune.api.terminal import progress
@@ -23,11 +23,11 @@ from qubitune.model.chip import Selection
 from qubitune.model.errors import BadInputError, NotFoundError, UnavailableError
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import TaskInfo, Tasks
-from qubitune.model.office import Continuation, IssuedToken, Question
-from qubitune.model.report import CampaignReport
+from qubitune.model.server_records import Continuation, IssuedToken, Question
+from qubitune.model.session.report import CampaignReport
+from qubitune.model.session.summary import CampaignView
 from qubitune.model.statuses import CampaignStatus
 from qubitune.model.stored import Calibration
-from qubitune.model.summary import CampaignView
 
 _REFRESH_S = 0.25
 _RECONNECT_PAUSES_S = (0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 30.0)

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from qubitune.model.errors import BadInputError
-from qubitune.model.office import new_secret
+from qubitune.model.server_records import new_secret
 
 TOKEN_VARIABLE, URL_VARIABLE = "QUBITUNE_TOKEN", "QUBITUNE_URL"
 TOKEN_FILE, _URL_FILE = "operator.token", "server.url"

@@ -17,10 +17,10 @@ from qubitune.api.evaluator.model_question import answer_format, prompt_of, read
 from qubitune.api.traces.result_data import TraceData, drawn, traces_of
 from qubitune.engine.core.evaluator import Judgement
 from qubitune.ledger.raw import RawStore
-from qubitune.model.action import Action
 from qubitune.model.errors import BadInputError, Problem
-from qubitune.model.evaluation import MODEL_PREFIX, Exchange
 from qubitune.model.knowledge import Knowledge
+from qubitune.model.session.action import Action
+from qubitune.model.session.evaluation import MODEL_PREFIX, Exchange
 
 KEY_VARIABLE = "QUBITUNE_MODEL_KEY"
 _DRAWING_S = 60.0

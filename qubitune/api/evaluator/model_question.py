@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
 
-from qubitune.model.evaluation import Assessment
 from qubitune.model.knowledge import Knowledge
 from qubitune.model.record import Number, Record
+from qubitune.model.session.evaluation import Assessment
 from qubitune.model.statuses import SUCCESS, FitReliability
 
 _LONGEST_REASON = 500

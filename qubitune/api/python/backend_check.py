@@ -6,10 +6,11 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import closing
 
-from qubitune.api.setup.station import Station
+from qubitune.api.setup.chip_setup import ChipSetup
 from qubitune.engine.conformance.probe import NEEDED, Check, Probe
 from qubitune.engine.conformance.runner import check_backend
-from qubitune.engine.core.site import Site, now
+from qubitune.engine.core.host_config import HostConfig
+from qubitune.engine.core.wall_clock import now
 from qubitune.graph.targets import Selector
 from qubitune.graph.topology import conflict_graph
 from qubitune.ledger.storage import Storage
@@ -18,9 +19,9 @@ from qubitune.model.chip import Selection
 from qubitune.model.errors import BadInputError, ConflictError, Problem
 
 
-def probes_for(station: Station, targets: Selection | None) -> list[Probe]:
+def probes_for(setup: ChipSetup, targets: Selection | None) -> list[Probe]:
     """Without `targets`: the first qubit that has values, and the first that may run beside it."""
-    chip, stored, capabilities = station.chip, station.stored(), station.backend.capabilities
+    chip, stored, capabilities = setup.chip, setup.stored(), setup.backend.capabilities
     values = {target: chip.design_of(target) | stored[target].numbers for target in chip.qubits}
     lacking = {target: [name for name in NEEDED if name not in values[target]] for target in values}
     if targets is None:
@@ -39,24 +40,24 @@ def probes_for(station: Station, targets: Selection | None) -> list[Probe]:
     return [Probe(target, values[target], capabilities, limit) for target in chosen]
 
 
-def run_checks(station: Station, probes: Sequence[Probe]) -> list[Check]:
-    _require_no_quarantine(station)
-    backend, capabilities = station.backend, station.backend.capabilities
+def run_checks(setup: ChipSetup, probes: Sequence[Probe]) -> list[Check]:
+    _require_no_quarantine(setup)
+    backend, capabilities = setup.backend, setup.backend.capabilities
     with tempfile.TemporaryDirectory() as scratch:
-        site = Site(
+        host_config = HostConfig(
             storage=Storage.at(scratch),
-            chip=station.chip,
+            chip=setup.chip,
             chip_revision=0,
             hardware_id=backend.hardware_id,
-            simulated=station.simulated,
+            simulated=setup.simulated,
             capabilities=capabilities,
         )
-        return asyncio.run(check_backend(site, probes))
+        return asyncio.run(check_backend(host_config, probes))
 
 
-def _require_no_quarantine(station: Station) -> None:
-    hardware_id = station.backend.hardware_id
-    with closing(station.storage.open_to_read()) as ledger:
+def _require_no_quarantine(setup: ChipSetup) -> None:
+    hardware_id = setup.backend.hardware_id
+    with closing(setup.storage.open_to_read()) as ledger:
         lock, device = (
             json.loads(ledger.last(stream(hardware_id))[1] or "{}")
             for stream in (lock_stream, device_stream)

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from qubitune.api.loop_thread import LoopThread
 from qubitune.api.setup.chip_file import ChipSource
+from qubitune.api.setup.chip_setup import ChipSetup, local_operator
 from qubitune.api.setup.plan_file import PlanFile, PlanSource
 from qubitune.api.setup.preparation import Prepared
-from qubitune.api.setup.station import Station, local_operator
 from qubitune.api.terminal import progress
-from qubitune.engine.core.runtime import patiently
-from qubitune.engine.core.site import now
+from qubitune.engine.core.runtime import retry_briefly
+from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.journal import load_session
 from qubitune.graph.targets import Selector
-from qubitune.ledger.standing_orders import StandingOrders
+from qubitune.ledger.restrictions import Restrictions
 from qubitune.ledger.streams import campaign_entries
 from qubitune.model.chip import Selection
 from qubitune.model.errors import BadInputError
-from qubitune.model.evaluation import MODEL_PREFIX, STATISTICAL_EVALUATOR
-from qubitune.model.report import CampaignReport
+from qubitune.model.session.evaluation import MODEL_PREFIX, STATISTICAL_EVALUATOR
+from qubitune.model.session.report import CampaignReport
 from qubitune.model.statuses import Autonomy, CampaignStatus, SessionStatus
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ AnswerT = TypeVar("AnswerT")
 _REFRESH_S = 0.25
 
 
-class Lab(Station):
+class Lab(ChipSetup):
     """One chip. Ray starts at the first run and stays until `close`, or the end of `with`."""
 
     campaign_id: str | None = None
@@ -49,7 +49,7 @@ class Lab(Station):
         """Leaves out the qubits that an operator has excluded."""
         prepared = super().validate(plan, targets)
         with closing(self.storage.open_to_read()) as ledger:
-            excluded = StandingOrders(ledger, self.backend.hardware_id).excluded()
+            excluded = Restrictions(ledger, self.backend.hardware_id).excluded()
         if prepared is None or excluded.keys().isdisjoint(prepared.grant.qids):
             return prepared
         left = [target for target in prepared.grant.qids if target not in excluded]
@@ -115,7 +115,7 @@ class Lab(Station):
             raise BadInputError(
                 "the campaign's grant has expired; run the plan anew with --targets failed"
             )
-        judge = state.charter.identity.model_name
+        judge = state.terms.identity.model_name
         # A forgotten option must not commit what the model would have vetoed.
         if judge.startswith(MODEL_PREFIX) and self.evaluator_name == STATISTICAL_EVALUATOR:
             raise BadInputError(f"{judge} steers this campaign; give --model and --model-url again")
@@ -124,7 +124,7 @@ class Lab(Station):
 
         async def take_up(host: "Host") -> None:
             campaigns = host.session(session_id).campaigns
-            await patiently(lambda: campaigns.resume(campaign_id, local_operator(), reopened))
+            await retry_briefly(lambda: campaigns.resume(campaign_id, local_operator(), reopened))
             await host.run_plans(session_id, campaign_id)
 
         self._call(take_up, quiet)
@@ -161,7 +161,9 @@ class Lab(Station):
     def _await_shadow(self, session_id: str, quiet: bool) -> None:
         def pending(wait_s: float) -> int:
             return self._call(
-                lambda host: patiently(lambda: host.session(session_id).evaluations.pending(wait_s))
+                lambda host: retry_briefly(
+                    lambda: host.session(session_id).evaluations.pending(wait_s)
+                )
             )
 
         if (count := pending(_REFRESH_S)) and not quiet:
@@ -187,7 +189,9 @@ class Lab(Station):
         if self._evaluator and self._evaluator.shadow:
             self._await_shadow(session_id, quiet)
         report = self._call(
-            lambda host: patiently(lambda: host.session(session_id).campaigns.report(campaign_id))
+            lambda host: retry_briefly(
+                lambda: host.session(session_id).campaigns.report(campaign_id)
+            )
         )
         with closing(self.storage.open_to_read()) as ledger:
             return with_truth(report, self.backend, ledger)

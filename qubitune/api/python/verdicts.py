@@ -21,7 +21,7 @@ from qubitune.model.chip import Selection
 from qubitune.model.errors import BadInputError, NotFoundError, Problem
 from qubitune.model.grant import Caller, Role
 from qubitune.model.knowledge import Tasks
-from qubitune.model.verdict import AgreementReport, Review, Verdict, VerdictRequest
+from qubitune.model.session.verdict import AgreementReport, Review, Verdict, VerdictRequest
 
 if TYPE_CHECKING:
     from qubitune.api.setup.chip_file import ChipSource
@@ -70,7 +70,7 @@ class Verdicts:
         with closing(self._storage.open_to_read()) as ledger:
             state = self._session(ledger, record_id)
         raw = RawStore(self._storage.raw_data)
-        return figure_of(raw, subject_of(state, record_id)[0], state.charter.simulated)
+        return figure_of(raw, subject_of(state, record_id)[0], state.terms.simulated)
 
     def report(self, campaign_id: str | None = None) -> AgreementReport:
         hardware_id, _, simulated = self._records.chip
@@ -106,6 +106,6 @@ class Verdicts:
         """From the folders that the session ran with, unless others were named."""
         from qubitune.tasks.catalog import load_catalog
 
-        session_id = state.charter.session_id
+        session_id = state.terms.session_id
         used = [e.task_folders for e in campaign_entries(ledger) if e.session_id == session_id]
         return load_catalog(self._task_folders or next(iter(used), ())).infos

@@ -1,6 +1,6 @@
 """Which roles may call each route. A route that is not listed is refused to everyone.
 
-This is only the outer door. The engine checks each caller again, and binds an agent to its session.
+This is only the first check. The engine checks each caller again, binding an agent to its session.
 """
 
 from qubitune.model.grant import Role

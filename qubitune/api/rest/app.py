@@ -28,7 +28,7 @@ from qubitune.api.rest.routes import (
     verdicts,
 )
 from qubitune.api.rest.submissions import Submissions
-from qubitune.api.setup.station import Station
+from qubitune.api.setup.chip_setup import ChipSetup
 from qubitune.api.wire.errors import ProblemList, Refusal
 from qubitune.engine.service.tokens import Tokens
 from qubitune.model.errors import (
@@ -54,7 +54,7 @@ _ROUTES = (
 )
 
 
-def build_app(station: Station, submissions: Submissions) -> FastAPI:
+def build_app(setup: ChipSetup, submissions: Submissions) -> FastAPI:
     # FastAPI silences this about its own fields, but not for records that are built on first use.
     warnings.filterwarnings("ignore", "The 'alias' attribute", UnsupportedFieldAttributeWarning)
     app = FastAPI(
@@ -70,7 +70,7 @@ def build_app(station: Station, submissions: Submissions) -> FastAPI:
             (QubituneError, RequestValidationError, OverflowError), _refuse
         ),
     )
-    app.state.station, app.state.submissions = station, submissions
+    app.state.setup, app.state.submissions = setup, submissions
     app.add_middleware(_Authentication, tokens=submissions.service.tokens)
     for module in _ROUTES:
         app.include_router(module.router)

@@ -1,4 +1,4 @@
-"""Running the server: from a station to a listening socket, and down again."""
+"""Running the server: from a chip's setup to a listening socket, and down again."""
 
 import asyncio
 import socket
@@ -12,7 +12,7 @@ import uvicorn
 from qubitune.api.client.credentials import note_address, operator_secret
 from qubitune.api.rest.app import build_app
 from qubitune.api.rest.submissions import Submissions
-from qubitune.api.setup.station import Station
+from qubitune.api.setup.chip_setup import ChipSetup
 from qubitune.engine.apply.apply import Applier
 from qubitune.engine.service.service import Service
 from qubitune.engine.service.webhook import Webhook
@@ -37,7 +37,7 @@ class _Server(uvicorn.Server):
 
 @asynccontextmanager
 async def serving(
-    station: Station,
+    setup: ChipSetup,
     port: int,
     *,
     secret: str | None = None,
@@ -47,18 +47,18 @@ async def serving(
     announce: Callable[[str], None] | None = None,
 ) -> AsyncIterator[Running]:
     """Port 0 takes a free one. Without `secret`, the operator's token is in the state directory."""
-    hook, applier = Webhook(webhook) if webhook else None, _applier(station, folder)
+    hook, applier = Webhook(webhook) if webhook else None, _applier(setup, folder)
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_bound(port))
         url = f"http://{_ADDRESS}:{listener.getsockname()[1]}"
-        host = await stack.enter_async_context(station.hosting(announce))
-        directory = station.storage.directory
+        host = await stack.enter_async_context(setup.hosting(announce))
+        directory = setup.storage.directory
         service = Service(host, secret or operator_secret(directory), hook, applier)
         stack.push_async_callback(service.close)
-        service.note_evaluator(station.evaluator_name, without_model)
+        service.note_evaluator(setup.evaluator_name, without_model)
         await service.start()
         config = uvicorn.Config(
-            build_app(station, Submissions(service, station.evaluator_name)),
+            build_app(setup, Submissions(service, setup.evaluator_name)),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -77,12 +77,12 @@ async def serving(
             await answering
 
 
-def _applier(station: Station, folder: Path | None) -> Applier | None:
+def _applier(setup: ChipSetup, folder: Path | None) -> Applier | None:
     """Without a folder of the operator's, the backend's own if it has one."""
     with suppress(*([] if folder else [BadInputError])):
-        files = parameter_files(station.chip, station.backend, folder)
-        hardware_id, limits = station.backend.hardware_id, station.backend.capabilities
-        return Applier(station.storage, hardware_id, station.simulated, files, limits)
+        files = parameter_files(setup.chip, setup.backend, folder)
+        hardware_id, limits = setup.backend.hardware_id, setup.backend.capabilities
+        return Applier(setup.storage, hardware_id, setup.simulated, files, limits)
     return None
 
 

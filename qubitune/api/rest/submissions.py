@@ -10,10 +10,10 @@ from pydantic import Field, StrictBool
 from qubitune.api.setup.plan_file import PlanFile
 from qubitune.api.setup.preparation import Prepared, prepare
 from qubitune.api.wire.bodies import Estimate
-from qubitune.engine.core.site import now
-from qubitune.engine.preflight.playable import Bench
+from qubitune.engine.core.wall_clock import now
+from qubitune.engine.preflight.playable import ChipOnBackend
+from qubitune.engine.service.campaign_control import Receipt
 from qubitune.engine.service.service import Service
-from qubitune.engine.service.steering import Receipt
 from qubitune.gates.admission import admission_problems
 from qubitune.gates.authorise import require_active, require_operator
 from qubitune.model.chip import Name, Selection
@@ -40,11 +40,14 @@ class Submissions:
         self.service, self._evaluator_name = service, evaluator_name
 
     async def estimate(self, submission: Submission, caller: Caller) -> Estimate:
-        simulated, excluded = self.service.site.simulated, self.service.office.orders.excluded()
+        simulated, excluded = (
+            self.service.host_config.simulated,
+            self.service.server_log.restrictions.excluded(),
+        )
         if (prepared := await self.check(submission, caller)) is None:
             return Estimate(simulated=simulated, excluded=excluded)
         session_id = submission.session_id or caller.session_id
-        grant = self.service.sessions.state(session_id).charter.grant if session_id else None
+        grant = self.service.sessions.state(session_id).terms.grant if session_id else None
         return Estimate(
             name=prepared.request.name,
             qubits=len(prepared.grant.qids),
@@ -56,17 +59,17 @@ class Submissions:
         )
 
     async def submit(self, submission: Submission, caller: Caller) -> str:
-        steering, session_id = self.service.steering, submission.session_id or caller.session_id
+        control, session_id = self.service.control, submission.session_id or caller.session_id
         if session_id is None:
             require_operator(caller, "grant a session")
         receipt = _receipt(submission, caller)
-        if earlier := steering.earlier_campaign(receipt):
+        if earlier := control.earlier_campaign(receipt):
             return earlier
-        steering.require_room()
+        control.require_room()
         if (prepared := await self.check(submission, caller)) is None:
             raise BadInputError([Problem("targets", "select no qubit that is not excluded")])
         under = session_id or (prepared.grant, prepared.identity)
-        return await steering.submit(prepared.request, under, caller, submission.hosted, receipt)
+        return await control.submit(prepared.request, under, caller, submission.hosted, receipt)
 
     async def check(self, submission: Submission, caller: Caller) -> Prepared | None:
         """Changes nothing. None if no qubit is selected."""
@@ -78,7 +81,10 @@ class Submissions:
         if state:
             require_active(state, now())
         planners = [*host.planners, *submission.planners]
-        stored, excluded = host.values.of(host.site.chip.qubits), service.office.orders.excluded()
+        stored, excluded = (
+            host.values.of(host.host_config.chip.qubits),
+            service.server_log.restrictions.excluded(),
+        )
 
         def read() -> Prepared | None:
             file = PlanFile(submission.plan, host.tasks, planners, submitted=True)
@@ -86,10 +92,14 @@ class Submissions:
             if state and file.grant.model_fields_set:
                 file.document.note([Problem("grant", "the session's grant cannot be changed")])
             if state and targets is None and all(each.targets == "all" for each in file.groups):
-                targets = list(state.charter.grant.qids)
-            site, evaluator = host.site, self._evaluator_name
-            bench = Bench(site.chip, site.capabilities, site.task_folders)
-            return prepare(file, targets, bench, host.tasks, stored, planners, evaluator, excluded)
+                targets = list(state.terms.grant.qids)
+            host_config, evaluator = host.host_config, self._evaluator_name
+            on_backend = ChipOnBackend(
+                host_config.chip, host_config.capabilities, host_config.task_folders
+            )
+            return prepare(
+                file, targets, on_backend, host.tasks, stored, planners, evaluator, excluded
+            )
 
         try:
             prepared = await asyncio.to_thread(read)

@@ -9,7 +9,6 @@ from pydantic import Field
 
 import qubitune.graph
 from qubitune.graph.validation import plan_problems, with_defaults
-from qubitune.model.campaign import DEFAULT_PAUSE_SHARE
 from qubitune.model.chip import Selection
 from qubitune.model.documents import PLACEHOLDER, Document
 from qubitune.model.errors import BadInputError, Problem, suggest
@@ -17,6 +16,7 @@ from qubitune.model.grant import GrantTerms
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan import MAX_NODES, Node, Plan, PlanSettings
 from qubitune.model.record import Number
+from qubitune.model.session.campaign import DEFAULT_PAUSE_SHARE
 
 PlanSource = str | Path | Plan | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 

@@ -8,20 +8,20 @@ from importlib.metadata import version
 from typing import Any
 
 from qubitune.api.setup.plan_file import PlanFile
-from qubitune.engine.core.site import now
+from qubitune.engine.core.wall_clock import now
 from qubitune.engine.preflight.checks import plans_problems
-from qubitune.engine.preflight.playable import Bench
+from qubitune.engine.preflight.playable import ChipOnBackend
 from qubitune.gates.admission import admission_problems, covering_grant, straight_seconds
 from qubitune.gates.bounds import grant_problems
-from qubitune.gates.charter import draw_charter
+from qubitune.gates.session_terms import fix_terms
 from qubitune.gates.state import SessionState
 from qubitune.graph.targets import Selector
 from qubitune.graph.topology import conflict_graph, heaviest_clique_seconds
-from qubitune.model.campaign import Assignment, CampaignRequest
 from qubitune.model.chip import Chip, Selection
 from qubitune.model.errors import BadInputError, Problem
 from qubitune.model.grant import Caller, Grant, Identity, Role
 from qubitune.model.knowledge import Tasks
+from qubitune.model.session.campaign import Assignment, CampaignRequest
 from qubitune.model.stored import Calibration
 
 MAX_PLAN_RUNS = 50_000
@@ -52,7 +52,7 @@ class Prepared:
 def prepare(
     file: PlanFile,
     targets: Selection | None,
-    bench: Bench,
+    on_backend: ChipOnBackend,
     tasks: Tasks,
     stored: Mapping[str, Calibration],
     planners: Collection[str],
@@ -60,7 +60,7 @@ def prepare(
     excluded: Collection[str] = (),
 ) -> Prepared | None:
     """None if no qubit is selected. Raises one error that lists every problem."""
-    chip = bench.chip
+    chip = on_backend.chip
     selector, problems = Selector(chip, stored, now()), []
     try:
         wanted = set(selector.select("all" if targets is None else targets, "--targets"))
@@ -86,7 +86,7 @@ def prepare(
     request = CampaignRequest(
         name=file.name, assignments=tuple(assignments), pause_when_failing=file.pause_when_failing
     )
-    for plan, problem in plans_problems(request, bench, tasks, stored, planners):
+    for plan, problem in plans_problems(request, on_backend, tasks, stored, planners):
         file.note(plan, problem)
     grant = covering_grant(request, tasks, file.grant)
     file.document.note(_grant_problems(request, grant, chip, tasks, stored, bool(file.problems)))
@@ -113,7 +113,7 @@ def _grant_problems(
 ) -> list[Problem]:
     if (problems := list(grant_problems(grant, chip, tasks, stored))) or plans_are_faulty:
         return problems
-    trial = draw_charter(
+    trial = fix_terms(
         session_id="trial",
         chip=chip,
         hardware_id=chip.id,

@@ -10,7 +10,7 @@ from qubitune.hardware.twin.truth import true_values, wrong_commits
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore
 from qubitune.model.grant import Caller, Role
-from qubitune.model.report import CampaignReport
+from qubitune.model.session.report import CampaignReport
 
 
 def may_see_truth(campaign: CampaignState, caller: Caller) -> bool:

@@ -12,7 +12,7 @@ from rich.progress import Progress as ProgressBar
 
 from qubitune.api.terminal.tables import grant_table
 from qubitune.model.chip import Chip
-from qubitune.model.report import Progress
+from qubitune.model.session.report import Progress
 
 if TYPE_CHECKING:
     from qubitune.api.setup.preparation import Prepared

@@ -17,7 +17,7 @@ from qubitune.api.terminal.formatting import (
 )
 from qubitune.model.chip import Chip
 from qubitune.model.grant import Bound, Bounds
-from qubitune.model.report import CampaignReport
+from qubitune.model.session.report import CampaignReport
 from qubitune.model.statuses import Transition
 
 if TYPE_CHECKING:

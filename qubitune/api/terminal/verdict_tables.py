@@ -6,8 +6,8 @@ from typing import NamedTuple
 from rich.table import Table
 
 from qubitune.api.terminal.formatting import as_text, labelled, plain_table, terminal
-from qubitune.model.evaluation import STATISTICAL_EVALUATOR
-from qubitune.model.verdict import Agreement, AgreementReport, Review, Verdict
+from qubitune.model.session.evaluation import STATISTICAL_EVALUATOR
+from qubitune.model.session.verdict import Agreement, AgreementReport, Review, Verdict
 
 
 class _Word(NamedTuple):

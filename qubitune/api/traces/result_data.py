@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.ledger.raw import RawStore
-from qubitune.model.action import Action
 from qubitune.model.errors import NotFoundError
 from qubitune.model.record import Record
+from qubitune.model.session.action import Action
 
 _MOST_PANELS = 8
 _DRAWING = threading.Lock()  # Matplotlib is not thread-safe.

@@ -7,8 +7,8 @@ other two show the newest campaign.
 import math
 from collections import defaultdict
 
-from qubitune.api.web.outcomes import campaign_card, outcome_of, standing_of, written
-from qubitune.api.web.shelf import Shelf, View
+from qubitune.api.web.campaign_index import CampaignIndex, View
+from qubitune.api.web.outcomes import campaign_card, outcome_and_values, outcome_of, written
 from qubitune.graph.topology import by_mux
 from qubitune.model.chip import Chip, target_order
 from qubitune.model.parameters import PARAMETERS
@@ -17,19 +17,21 @@ from qubitune.model.statuses import SUCCESS
 _CAMPAIGNS_LISTED = 100
 
 
-def overview(shelf: Shelf, campaign_id: str | None) -> View:
+def overview(campaign_index: CampaignIndex, campaign_id: str | None) -> View:
     """Each value is [value, error, whether it is suspect]."""
-    chip, scope = shelf.chip, shelf.scope(campaign_id)
-    latest, places = shelf.first_with(chip.qubits, scope), _places(chip)
+    chip, scope = campaign_index.chip, campaign_index.scope(campaign_id)
+    latest, places = campaign_index.first_with(chip.qubits, scope), _places(chip)
     qubits = []
     units: dict[str, str] = {}
     for target in sorted(chip.qubits, key=target_order):
-        outcome, values = standing_of(shelf, latest.get(target), target, campaign_id is None)
+        outcome, values = outcome_and_values(
+            campaign_index, latest.get(target), target, campaign_id is None
+        )
         units |= {name: shown.unit for name, shown in values.items()}
         qubit = chip.qubits[target]
         wiring = {"id": target, "mux": qubit.mux, "boxes": qubit.boxes, "place": places[target]}
         qubits.append(wiring | outcome | {"values": {name: v[:3] for name, v in values.items()}})
-    newest = [shelf.open(heading) for heading in scope[:1]]
+    newest = [campaign_index.open(heading) for heading in scope[:1]]
     shown = newest + [each for each in latest.values() if each.campaign.unfinished]
     return {
         "qubits": qubits,
@@ -39,28 +41,32 @@ def overview(shelf: Shelf, campaign_id: str | None) -> View:
     }
 
 
-def masthead(shelf: Shelf) -> View:
+def masthead(campaign_index: CampaignIndex) -> View:
     """What every page shows at its top."""
     campaigns = [
         {"id": each.campaign_id, "name": each.name, "at": each.submitted_at}
         | {"qubits": len(each.targets)}
-        for each in shelf.headings[:_CAMPAIGNS_LISTED]
+        for each in campaign_index.headings[:_CAMPAIGNS_LISTED]
     ]
-    return {"chip_id": shelf.chip.id, "simulated": shelf.simulated, "campaigns": campaigns}
+    return {
+        "chip_id": campaign_index.chip.id,
+        "simulated": campaign_index.simulated,
+        "campaigns": campaigns,
+    }
 
 
-def timeline(shelf: Shelf, campaign_id: str | None) -> View:
+def timeline(campaign_index: CampaignIndex, campaign_id: str | None) -> View:
     """A lane for each MUX. Each job is [qubit, task, failed, start in ms, end in ms]."""
-    if not (headings := shelf.up_to(campaign_id)):
+    if not (headings := campaign_index.up_to(campaign_id)):
         return {"campaign": None}
-    state, campaign = opened = shelf.open(headings[0])
+    state, campaign = opened = campaign_index.open(headings[0])
     run_ids = {run.run_id for runs in campaign.runs.values() for run in runs}
-    qubits, origin_s = shelf.chip.qubits, campaign.first_job_s
+    qubits, origin_s = campaign_index.chip.qubits, campaign.first_job_s
     lanes: dict[str, list[tuple[str, int, int, int, int]]] = defaultdict(list)
     tasks: dict[str, int] = {}
     for action in state.actions.values():
         # A result carried over from an earlier grant was measured before this campaign began.
-        if action.plan_run_id not in run_ids or action.session_id != state.charter.session_id:
+        if action.plan_run_id not in run_ids or action.session_id != state.terms.session_id:
             continue
         failed = int(action.result is None or action.result.status != SUCCESS)
         for job in action.own_jobs:
@@ -76,12 +82,12 @@ def timeline(shelf: Shelf, campaign_id: str | None) -> View:
     }
 
 
-def changes(shelf: Shelf, campaign_id: str | None) -> View:
+def changes(campaign_index: CampaignIndex, campaign_id: str | None) -> View:
     """Against each qubit's campaign before this one. Each value is [before, after, error]."""
-    if not (headings := shelf.up_to(campaign_id)):
+    if not (headings := campaign_index.up_to(campaign_id)):
         return {"campaign": None}
-    opened = shelf.open(headings[0])
-    earlier = shelf.first_with(headings[0].targets, headings[1:])
+    opened = campaign_index.open(headings[0])
+    earlier = campaign_index.first_with(headings[0].targets, headings[1:])
     qubits, units = [], {}
     for target in sorted(headings[0].targets, key=target_order):
         values = {}

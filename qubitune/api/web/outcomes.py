@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from qubitune.api.web.shelf import Opened, Shelf, View
+from qubitune.api.web.campaign_index import CampaignIndex, Opened, View
 from qubitune.engine.records.summaries import campaign_view
-from qubitune.model.action import Candidate
-from qubitune.model.commit import Commit
+from qubitune.model.session.action import Candidate
+from qubitune.model.session.commit import Commit
 from qubitune.model.statuses import SUCCESS, CampaignStatus, Transition
 from qubitune.model.stored import StoredValue
 
@@ -14,7 +14,7 @@ def campaign_card(opened: Opened) -> View:
     state, campaign = opened
     return dict(campaign_view(state, campaign)) | {
         "hardware_seconds": state.seconds_budget.spent,
-        "max_hardware_seconds": state.charter.grant.max_chip_seconds,
+        "max_hardware_seconds": state.terms.grant.max_chip_seconds,
     }
 
 
@@ -54,8 +54,8 @@ class Shown(NamedTuple):
     unit: str
 
 
-def standing_of(
-    shelf: Shelf, opened: Opened | None, target: str, stored: bool
+def outcome_and_values(
+    campaign_index: CampaignIndex, opened: Opened | None, target: str, stored: bool
 ) -> tuple[View, dict[str, Shown]]:
     """The outcome, with the stored values or else with those that the campaign committed.
 
@@ -63,12 +63,12 @@ def standing_of(
     """
     sources: dict[str, StoredValue | Candidate] = {}
     if stored:
-        sources |= shelf.values.current(target).values
+        sources |= campaign_index.values.current(target).values
     elif opened:
         sources |= {name: new for name, (_, new) in written(opened, target).items()}
     outcome, values = outcome_of(opened, target), {}
     for name, each in sources.items():
-        rejected = each.action_id in shelf.rejected
+        rejected = each.action_id in campaign_index.rejected
         suspect = rejected or (isinstance(each, StoredValue) and each.suspect)
         values[name] = Shown(each.value, each.error, suspect, each.unit)
         if rejected and outcome["state"] == "passed":

@@ -4,17 +4,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from qubitune.api.web.outcomes import standing_of
-from qubitune.api.web.shelf import Opened, Shelf, View
+from qubitune.api.web.campaign_index import CampaignIndex, Opened, View
+from qubitune.api.web.outcomes import outcome_and_values
 from qubitune.engine.records.verdicts import statuses_of
 from qubitune.gates.campaign_state import RunState
 from qubitune.gates.state import SessionState
-from qubitune.model.action import Action
-from qubitune.model.commit import Commit
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan_state import Visit
+from qubitune.model.session.action import Action
+from qubitune.model.session.commit import Commit
+from qubitune.model.session.verdict import Opinion
 from qubitune.model.statuses import CommitStatus
-from qubitune.model.verdict import Opinion
 
 _REVISIONS_SHOWN = 500
 
@@ -22,17 +22,17 @@ _REVISIONS_SHOWN = 500
 class QubitViews:
     """Indexes a session once, since a report asks for every qubit. So keep none for long."""
 
-    def __init__(self, shelf: Shelf, tasks: Tasks) -> None:
-        self._shelf, self._tasks = shelf, tasks
+    def __init__(self, campaign_index: CampaignIndex, tasks: Tasks) -> None:
+        self._campaign_index, self._tasks = campaign_index, tasks
         self._indexes: dict[str, _Index] = {}
 
     def of(self, target: str, campaign_id: str | None, other_sessions: Sequence[str] = ()) -> View:
         """`other_sessions` are searched for measurements that belong to no plan."""
-        shelf = self._shelf
-        opened = shelf.first_with([target], shelf.scope(campaign_id)).get(target)
+        campaign_index = self._campaign_index
+        opened = campaign_index.first_with([target], campaign_index.scope(campaign_id)).get(target)
         submitted = opened.campaign.campaign if opened else None
-        qubit = shelf.chip.qubits[target]
-        outcome, _ = standing_of(shelf, opened, target, campaign_id is None)
+        qubit = campaign_index.chip.qubits[target]
+        outcome, _ = outcome_and_values(campaign_index, opened, target, campaign_id is None)
         return outcome | {
             "id": target,
             "mux": qubit.mux,
@@ -48,15 +48,15 @@ class QubitViews:
             else [],
             "steps": [
                 self._measurement(state, action, None)
-                for state in map(shelf.state_of, other_sessions)
+                for state in map(campaign_index.state_of, other_sessions)
                 for action in self._index(state).actions[None, target]
-                if action.session_id == state.charter.session_id
+                if action.session_id == state.terms.session_id
             ],
             "history": self._history(target),
         }
 
     def _index(self, state: SessionState) -> "_Index":
-        if (session_id := state.charter.session_id) not in self._indexes:
+        if (session_id := state.terms.session_id) not in self._indexes:
             self._indexes[session_id] = _Index(state)
         return self._indexes[session_id]
 
@@ -86,7 +86,7 @@ class QubitViews:
         own = self._index(state)
         commits = own.commits[action.action_id]
         # A result that was carried over to a new grant was evaluated under the old one.
-        origin = self._index(self._shelf.state_of(action.session_id))
+        origin = self._index(self._campaign_index.state_of(action.session_id))
         return {
             "action_id": action.action_id,
             "task_id": execution and execution.task_id,
@@ -117,12 +117,12 @@ class QubitViews:
                 for index in dict.fromkeys((origin, own))
                 for each in index.opinions(action.action_id)
             ],
-            "verdicts": self._shelf.verdicts.get(action.action_id, []),
+            "verdicts": self._campaign_index.verdicts.get(action.action_id, []),
         }
 
     def _history(self, target: str) -> View:
         """By parameter: its unit, whether it is now suspect, and [time, value, error, cause]."""
-        values = self._shelf.values
+        values = self._campaign_index.values
         current = values.current(target)
         points: dict[str, dict[int, Any]] = defaultdict(dict)
         for change in values.history(target, max(current.revision - _REVISIONS_SHOWN, 0)):

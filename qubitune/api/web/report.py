@@ -13,10 +13,10 @@ from pydantic_core import to_json
 from qubitune.api.setup.recorded_chips import RecordedChip, latest_campaign
 from qubitune.api.traces.result_data import TraceData, traces_of
 from qubitune.api.web import chip_views
+from qubitune.api.web.campaign_index import CampaignIndex, View
 from qubitune.api.web.page import document
 from qubitune.api.web.qubit_view import QubitViews
-from qubitune.api.web.shelf import Shelf, View
-from qubitune.engine.core.site import now
+from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.journal import load_session
 from qubitune.gates.state import SessionState
 from qubitune.ledger.raw import RawStore
@@ -74,22 +74,24 @@ def _named_campaign(ledger: Ledger, campaign_id: str) -> CampaignEntry:
 
 def _html(ledger: Ledger, raw: RawStore, entry: CampaignEntry) -> str:
     recorded = RecordedChip(entry.hardware_id, chip_of(ledger, entry), entry.simulated)
-    shelf = Shelf(ledger, recorded, cache(lambda each: load_session(ledger, each)[0]))
-    campaign_id, state = entry.campaign_id, shelf.state_of(entry.session_id)
-    overview = chip_views.overview(shelf, campaign_id)
-    masthead = chip_views.masthead(shelf) | {"campaigns": [], "written_at": now()}
+    campaign_index = CampaignIndex(
+        ledger, recorded, cache(lambda each: load_session(ledger, each)[0])
+    )
+    campaign_id, state = entry.campaign_id, campaign_index.state_of(entry.session_id)
+    overview = chip_views.overview(campaign_index, campaign_id)
+    masthead = chip_views.masthead(campaign_index) | {"campaigns": [], "written_at": now()}
     packed = {
         "masthead": _packed(masthead),
         "overview": _packed(overview),
-        "timeline": _packed(chip_views.timeline(shelf, campaign_id)),
-        "changes": _packed(chip_views.changes(shelf, campaign_id)),
+        "timeline": _packed(chip_views.timeline(campaign_index, campaign_id)),
+        "changes": _packed(chip_views.changes(campaign_index, campaign_id)),
     }
-    views = QubitViews(shelf, {})
-    for target in shelf.chip.qubits:
+    views = QubitViews(campaign_index, {})
+    for target in campaign_index.chip.qubits:
         view = views.of(target, campaign_id)
         packed[f"qubits/{target}"] = _packed(view | {"traces": dict(_traces(raw, state, view))})
     (campaign,) = overview["campaigns"]
-    chip = shelf.chip.id + " (simulated)" * shelf.simulated
+    chip = campaign_index.chip.id + " (simulated)" * campaign_index.simulated
     title = f"{campaign['name']} on {chip}"
     report = {"campaign": campaign, "qubits": overview["qubits"], "packed": packed}
     return document("report.js", title=title, report=report).html

@@ -5,10 +5,10 @@ from typing import Generic, Literal, TypeVar
 from pydantic import Field
 
 from qubitune.model.chip import Name, Qubit, Selection
-from qubitune.model.commit import CommitRequest
 from qubitune.model.grant import Grant, GrantTerms, Role
 from qubitune.model.plan_state import Advance
 from qubitune.model.record import Number, Record
+from qubitune.model.session.commit import CommitRequest
 from qubitune.model.stored import StoredValue
 from qubitune.model.task_spec import RunValue
 

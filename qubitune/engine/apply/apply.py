@@ -18,8 +18,8 @@ from filelock import FileLock
 from qubitune.engine.apply.lab_folder import INTERRUPTED, LabFolder, failed, took_lock
 from qubitune.engine.apply.selection import select
 from qubitune.engine.apply.write_back import write_back
-from qubitune.engine.core.site import now
-from qubitune.engine.records.commit_lookup import Standing, session_of, standing_values
+from qubitune.engine.core.wall_clock import now
+from qubitune.engine.records.commit_lookup import ValuesInForce, session_of, values_in_force
 from qubitune.hardware.backend import IDEAL, Capabilities
 from qubitune.hardware.parameter_files import ParameterFiles
 from qubitune.ledger.applies import ApplyLog
@@ -92,7 +92,7 @@ class Applier:
                     message = f"idempotency key '{key}' was already used with other arguments"
                     raise ConflictError(message)
                 return _settled(log, earlier), None
-            self._standing(ledger, request)
+            self._in_force(ledger, request)
             latest = {each for c in request.commit_ids for each in log.ids_of_commit(c)[-1:]}
             for other in filter(None, map(log.get, latest)):
                 if _settled(log, other).status.in_flight:
@@ -135,9 +135,9 @@ class Applier:
             if folder.repository:
                 folder.repository.pull()
             # Again, since the wait for the folder and the pull took time.
-            standing = self._standing(ledger, apply.request)
+            in_force = self._in_force(ledger, apply.request)
             readout_ns, skips = self._capabilities.readout_ns, apply.request.skip_outdated
-            selection = select(standing, self._files, readout_ns, skips)
+            selection = select(in_force, self._files, readout_ns, skips)
             return write_back(apply, selection, self._files, folder)
         except Exception as error:
             cause = str(error) if isinstance(error, QubituneError | OSError) else repr(error)
@@ -146,13 +146,13 @@ class Applier:
             recover(folder, ApplyLog(ledger))
             raise
 
-    def _standing(self, ledger: Ledger, request: ApplyRequest) -> Standing:
-        standing = standing_values(ledger, self._hardware_id, request.commit_ids)
-        if not standing.values or (standing.outdated and not request.skip_outdated):
-            reasons = "; ".join(standing.outdated[:_REASONS_SHOWN]) or "it holds no value"
-            more = len(standing.outdated) - _REASONS_SHOWN
+    def _in_force(self, ledger: Ledger, request: ApplyRequest) -> ValuesInForce:
+        in_force = values_in_force(ledger, self._hardware_id, request.commit_ids)
+        if not in_force.values or (in_force.outdated and not request.skip_outdated):
+            reasons = "; ".join(in_force.outdated[:_REASONS_SHOWN]) or "it holds no value"
+            more = len(in_force.outdated) - _REASONS_SHOWN
             raise OutdatedError(reasons + (f"; and {more} more" if more > 0 else ""))
-        return standing
+        return in_force
 
 
 class OutdatedError(ConflictError):

@@ -15,7 +15,7 @@ from pathlib import Path
 from pydantic import ConfigDict
 
 from qubitune.engine.apply.git import Repository
-from qubitune.engine.core.site import now
+from qubitune.engine.core.wall_clock import now
 from qubitune.model.apply import Apply, ApplyStatus
 from qubitune.model.errors import ConflictError, UnavailableError
 from qubitune.model.record import Record

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from qubitune.engine.records.commit_lookup import Standing
+from qubitune.engine.records.commit_lookup import ValuesInForce
 from qubitune.hardware.gate_forms import GATES, form_of
 from qubitune.hardware.parameter_files import ParameterFiles, Values
 from qubitune.model.documents import read_limited
@@ -30,13 +30,13 @@ class _Misfit(NamedTuple):
 
 
 def select(
-    standing: Standing,
+    in_force: ValuesInForce,
     files: ParameterFiles,
     own_readout_ns: Callable[[str], float],
     skips_detuned: bool,
 ) -> Selection:
-    values = {target: dict(named) for target, named in standing.values.items()}
-    comparison = _Comparison(standing, files, own_readout_ns)
+    values = {target: dict(named) for target, named in in_force.values.items()}
+    comparison = _Comparison(in_force, files, own_readout_ns)
     detuned = [each for target in values for each in comparison.detuned_pulses(target)]
     # The lab's classifier still suits the lab's readout, so ours holds nothing else back.
     misfits = detuned + [each for target in values for each in comparison.other_readout(target)]
@@ -45,17 +45,17 @@ def select(
     if detuned and not (skips_detuned and any(values.values())):
         raise ConflictError(f"{detuned[0].reason}; apply or measure that frequency too")
     for target, named in values.items():
-        named |= _envelopes(standing, files, target, named)
-    return Selection(values, (*standing.outdated, *(each.reason for each in misfits)))
+        named |= _envelopes(in_force, files, target, named)
+    return Selection(values, (*in_force.outdated, *(each.reason for each in misfits)))
 
 
 def _envelopes(
-    standing: Standing, files: ParameterFiles, target: str, named: dict[str, float]
+    in_force: ValuesInForce, files: ParameterFiles, target: str, named: dict[str, float]
 ) -> dict[str, float]:
     """An amplitude holds only for the envelope that it was measured with, so that goes too."""
     found: dict[str, float] = {}
     for gate in (gate for gate in GATES if f"{gate}_amplitude" in named):
-        used = standing.measured_with[target, f"{gate}_amplitude"]
+        used = in_force.measured_with[target, f"{gate}_amplitude"]
         form = form_of(gate, {name: v for name, v in used.items() if not isinstance(v, tuple)})
         del form[f"{gate}_length"]
         found |= {name: value for name, value in form.items() if files.files_of(target, name)}
@@ -64,13 +64,13 @@ def _envelopes(
 
 class _Comparison:
     def __init__(
-        self, standing: Standing, files: ParameterFiles, own_readout_ns: Callable[[str], float]
+        self, in_force: ValuesInForce, files: ParameterFiles, own_readout_ns: Callable[[str], float]
     ) -> None:
-        self._standing, self._files, self._own_readout_ns = standing, files, own_readout_ns
+        self._in_force, self._files, self._own_readout_ns = in_force, files, own_readout_ns
         self._read = cache(lambda file: files.read(file, read_limited(files.folder / file)))
 
     def detuned_pulses(self, target: str) -> Iterator[_Misfit]:
-        ghz, pulses = self._standing.frequencies_ghz.get(target), self._due(target, _DRIVE_PULSES)
+        ghz, pulses = self._in_force.frequencies_ghz.get(target), self._due(target, _DRIVE_PULSES)
         if ghz and pulses and (kept := self._kept(target, "qubit_frequency")):
             file, held = kept
             if not EXACT_FREQUENCY.still_holds(ghz, held):
@@ -83,12 +83,12 @@ class _Comparison:
     def other_readout(self, target: str) -> Iterator[_Misfit]:
         if not (names := self._due(target, _CLASSIFIER)):
             return
-        used = self._standing.measured_with[target, names[0]]
+        used = self._in_force.measured_with[target, names[0]]
         what = f"the classifier of qubit {target} holds for a"
         for read in EXACT_READOUT:
             name = read.parameter.name
             place, held = self._kept(target, name) or ("this apply", None)
-            held, value = self._standing.values[target].get(name, held), used.get(name)
+            held, value = self._in_force.values[target].get(name, held), used.get(name)
             if held is not None and isinstance(value, float) and not read.still_holds(value, held):
                 reason = f"{what} {name} of {value:.7g}, but {place} has {held:.7g}"
                 yield _Misfit(target, names, reason)
@@ -99,13 +99,13 @@ class _Comparison:
 
     def _due(self, target: str, prefixes: tuple[str, ...]) -> list[str]:
         """Those of these values that the apply would write."""
-        named = self._standing.values[target]
+        named = self._in_force.values[target]
         return [n for n in named if n.startswith(prefixes) and self._files.files_of(target, n)]
 
     def _kept(self, target: str, name: str) -> tuple[str, float] | None:
         """A value that the lab plays and this apply leaves alone, with its file."""
         homes = self._files.files_of(target, name)
-        if not homes or name in self._standing.values[target]:
+        if not homes or name in self._in_force.values[target]:
             return None
         held = self._read(homes[0]).get(target, {}).get(name)
         return None if held is None else (homes[0], held)

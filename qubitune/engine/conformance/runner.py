@@ -10,8 +10,9 @@ from qubitune.engine.conformance.alone import Examination
 from qubitune.engine.conformance.probe import Check, Probe
 from qubitune.engine.conformance.timing import cost_check, timed_programs
 from qubitune.engine.conformance.together import compare, comparison
+from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.runtime import LocalRuntime
-from qubitune.engine.core.site import Site, now
+from qubitune.engine.core.wall_clock import now
 from qubitune.engine.measuring.device import Device
 from qubitune.engine.measuring.jobs import Job, JobOutcome, cost_and_outline
 from qubitune.graph.topology import conflict_graph
@@ -24,18 +25,20 @@ class _UnplayedError(Exception):
     """No more is played after this, since the hardware may not be idle."""
 
 
-async def check_backend(site: Site, probes: Sequence[Probe]) -> list[Check]:
-    """`site` should have a scratch storage, which gets the device's log."""
+async def check_backend(host_config: HostConfig, probes: Sequence[Probe]) -> list[Check]:
+    """`host_config` should have a scratch storage, which gets the device's log."""
     runtime, checks = LocalRuntime(), list[Check]()
-    device = runtime.spawn(Device, "device", site)
+    device = runtime.spawn(Device, "device", host_config)
     try:
         await device.adopt(_EPOCH)
-        sound = [probe for each in probes if (probe := await _examine(site, device, each, checks))]
+        sound = [
+            probe for each in probes if (probe := await _examine(host_config, device, each, checks))
+        ]
         # An emulator's jobs are charged what it states, so there is nothing to measure.
-        if sound and not site.simulated:
-            checks.append(await _cost(site, device, sound[0]))
+        if sound and not host_config.simulated:
+            checks.append(await _cost(host_config, device, sound[0]))
         if len(sound) > 1:
-            checks += await _together(site, device, sound)
+            checks += await _together(host_config, device, sound)
     except _UnplayedError as error:
         target, reason = error.args
         checks.append(Check("shapes" if "shapes" in reason else "playing", target, False, reason))
@@ -44,7 +47,9 @@ async def check_backend(site: Site, probes: Sequence[Probe]) -> list[Check]:
     return checks
 
 
-async def _examine(site: Site, device: Device, probe: Probe, checks: list[Check]) -> Probe | None:
+async def _examine(
+    host_config: HostConfig, device: Device, probe: Probe, checks: list[Check]
+) -> Probe | None:
     """Adds to `checks`. Returns the probe on resonance, if all passed."""
     examination = Examination(probe)
     rounds = examination.rounds()
@@ -52,28 +57,30 @@ async def _examine(site: Site, device: Device, probe: Probe, checks: list[Check]
         with suppress(StopIteration):
             program = next(rounds)
             while True:
-                played = await _play(site, device, {probe.target: program})
+                played = await _play(host_config, device, {probe.target: program})
                 program = rounds.send(played[probe.target])
     finally:
         checks += examination.checks
     return examination.probe if all(check.passed for check in examination.checks) else None
 
 
-async def _cost(site: Site, device: Device, probe: Probe) -> Check:
+async def _cost(host_config: HostConfig, device: Device, probe: Probe) -> Check:
     """The quicker of two tries, since the first may fill caches and either may be held up."""
     programs, took_s = timed_programs(probe), dict[str, float]()
     for kind, program in [*programs.items()] * 2:
-        (outcome,) = (await _outcomes(site, device, {probe.target: program})).values()
+        (outcome,) = (await _outcomes(host_config, device, {probe.target: program})).values()
         assert outcome.record
         took_s[kind] = min(outcome.record.seconds, took_s.get(kind, math.inf))
     return cost_check(probe, programs, took_s)
 
 
-async def _together(site: Site, device: Device, probes: Sequence[Probe]) -> list[Check]:
-    rest_ns, conflicts = max(probe.rest_ns for probe in probes), conflict_graph(site.chip)
+async def _together(
+    host_config: HostConfig, device: Device, probes: Sequence[Probe]
+) -> list[Check]:
+    rest_ns, conflicts = max(probe.rest_ns for probe in probes), conflict_graph(host_config.chip)
     programs = {p.target: comparison(p, rest_ns, place) for place, p in enumerate(probes)}
-    alone = {t: (await _play(site, device, {t: each}))[t] for t, each in programs.items()}
-    beside = await _play(site, device, programs)
+    alone = {t: (await _play(host_config, device, {t: each}))[t] for t, each in programs.items()}
+    beside = await _play(host_config, device, programs)
     checks = []
     for place, probe in enumerate(probes):
         target = probe.target
@@ -90,19 +97,21 @@ async def _together(site: Site, device: Device, probes: Sequence[Probe]) -> list
     return checks
 
 
-async def _play(site: Site, device: Device, programs: Mapping[str, Program]) -> dict[str, Readings]:
-    outcomes = await _outcomes(site, device, programs)
+async def _play(
+    host_config: HostConfig, device: Device, programs: Mapping[str, Program]
+) -> dict[str, Readings]:
+    outcomes = await _outcomes(host_config, device, programs)
     return {target: outcome.readings for target, outcome in outcomes.items()}
 
 
 async def _outcomes(
-    site: Site, device: Device, programs: Mapping[str, Program]
+    host_config: HostConfig, device: Device, programs: Mapping[str, Program]
 ) -> dict[str, JobOutcome]:
     jobs, expiry = {}, now() + timedelta(days=1)
     for target, program in programs.items():
-        name, cost = secrets.token_hex(8), cost_and_outline(program, site.capabilities)
+        name, cost = secrets.token_hex(8), cost_and_outline(program, host_config.capabilities)
         jobs[name] = Job(name, name, "check-backend", target, program, *cost, expires_at=expiry)
-    ask = device.advance if site.virtual_clock else device.play
+    ask = device.advance if host_config.virtual_clock else device.play
     outcomes = await ask(_EPOCH, list(jobs.values()))
     while len(outcomes) < len(jobs):
         outcomes += await ask(_EPOCH, [])

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple, Protocol
 
-from qubitune.model.action import Action
-from qubitune.model.evaluation import STATISTICAL_EVALUATOR, Assessment, Exchange
 from qubitune.model.knowledge import Knowledge
+from qubitune.model.session.action import Action
+from qubitune.model.session.evaluation import STATISTICAL_EVALUATOR, Assessment, Exchange
 
 
 class Judgement(NamedTuple):

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from qubitune.engine.core.runtime import PartLostError, SupersededError, own_life
+from qubitune.engine.core.runtime import PartLostError, SupersededError, own_incarnation
 from qubitune.ledger.store import Append, Ledger, LengthConflictError
 
 # Staged records that no reply is waiting for are written after this long.
@@ -16,23 +16,23 @@ class Fence:
         self._ledger, self._stream, self.length = ledger, stream, length
         self._staged: dict[str, Append] = {}
         self._timer: asyncio.TimerHandle | None = None
-        self.life = own_life()
+        self.incarnation = own_incarnation()
 
     def stage(self, records: Sequence[str], also: Mapping[str, Append] | None = None) -> None:
         """Joins the next append, which comes before any reply leaves the part.
 
         So many records share one durable write. Nobody else may be writing the other streams.
         """
-        self.life.check()
+        self.incarnation.check()
         self._staged = self._with(records, also)
         self.length += len(records)
-        self.life.unwritten = self.flush
+        self.incarnation.unwritten = self.flush
         if self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(_LONGEST_STAGING_S, self._timed_out)
 
     def append(self, records: Sequence[str], also: Mapping[str, Append] | None = None) -> None:
         """Writes now. A conflict on one of the other streams is raised, with nothing written."""
-        with self.life.at_stake():
+        with self.incarnation.fatal_if_unsure():
             try:
                 self._ledger.append(self._with(records, also))
             except LengthConflictError as conflict:
@@ -40,7 +40,7 @@ class Fence:
                     raise
                 raise SupersededError(f"another process has taken over {self._stream}") from None
         self.length += len(records)
-        self._staged, self.life.unwritten = {}, None
+        self._staged, self.incarnation.unwritten = {}, None
         if self._timer:
             self._timer.cancel()
             self._timer = None

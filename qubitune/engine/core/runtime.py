@@ -42,7 +42,7 @@ class Runtime(Protocol):
     async def stop(self, name: str) -> None: ...
 
 
-class Life:
+class Incarnation:
     """One incarnation of a part."""
 
     def __init__(self) -> None:
@@ -70,7 +70,7 @@ class Life:
             self.on_end()
 
     @contextmanager
-    def at_stake(self) -> Iterator[None]:
+    def fatal_if_unsure(self) -> Iterator[None]:
         """Around a write: if its fate is unknown, the part's memory can no longer be trusted."""
         self.check()
         try:
@@ -80,33 +80,33 @@ class Life:
             raise PartLostError(str(error)) from error
 
 
-_life: ContextVar[Life] = ContextVar("life")
+_incarnation: ContextVar[Incarnation] = ContextVar("life")
 
 
-def own_life() -> Life:
+def own_incarnation() -> Incarnation:
     """For a part to keep, while it is being built."""
-    return _life.get(None) or Life()
+    return _incarnation.get(None) or Incarnation()
 
 
-class Housing:
+class PartSupervisor:
     """Holds one part: builds it for its first call, and again after it has given up."""
 
     def __init__(self, kind: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
         self._kind, self._arguments = kind, arguments
-        self._life = Life()
+        self._incarnation = Incarnation()
         self._starting: asyncio.Task[Any] | None = None
         self._closing: asyncio.Task[None] | None = None
         self._calls: set[asyncio.Task[Any]] = set()
 
     async def call(self, method: str, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        if isinstance(self._life.ended_by, SupersededError):
-            raise self._life.ended_by
+        if isinstance(self._incarnation.ended_by, SupersededError):
+            raise self._incarnation.ended_by
         if self._starting is None:
-            self._life = Life()
-            self._starting = asyncio.create_task(self._start(self._life))
-        starting, life = self._starting, self._life
+            self._incarnation = Incarnation()
+            self._starting = asyncio.create_task(self._start(self._incarnation))
+        starting, incarnation = self._starting, self._incarnation
         part = starting.result() if starting.done() else await asyncio.shield(starting)
-        life.check()
+        incarnation.check()
         call = asyncio.create_task(attrgetter(method)(part)(*arguments, **named))
         self._calls.add(call)
         caller_gave_up = False
@@ -118,34 +118,34 @@ class Housing:
         finally:
             self._calls.discard(call)
             if not caller_gave_up:
-                await life.settle()  # Also tells the caller if the call ended with the part.
+                await incarnation.settle()  # Also tells the caller if the call ended with the part.
 
     async def close(self) -> None:
         if self._starting:
             await asyncio.wait([self._starting])
         with suppress(PartLostError):
-            await self._life.settle()
-        self._life.ended_by = SupersededError("it has been stopped")
+            await self._incarnation.settle()
+        self._incarnation.ended_by = SupersededError("it has been stopped")
         self._discard()
         if self._closing:
             await self._closing
 
-    async def _start(self, life: Life) -> Any:
+    async def _start(self, incarnation: Incarnation) -> Any:
         if self._closing:
             await self._closing
-        _life.set(life)
+        _incarnation.set(incarnation)
         part = None
         try:
             part = self._kind(*self._arguments)
             await part.start()
-            await life.settle()
+            await incarnation.settle()
         except BaseException as error:
             self._starting = None
             await _close(part)
             if isinstance(error, UnavailableError):
                 raise PartLostError(str(error)) from error
             raise
-        life.on_end = self._discard
+        incarnation.on_end = self._discard
         return part
 
     def _discard(self) -> None:
@@ -181,17 +181,17 @@ class LocalRuntime:
     cpus = 1
 
     def __init__(self) -> None:
-        self._housings: dict[str, Housing] = {}
+        self._supervisors: dict[str, PartSupervisor] = {}
 
     def spawn(self, kind: Callable[..., PartT], name: str, *arguments: Any) -> PartT:
-        housing = self._housings[name] = Housing(kind, arguments)
-        return cast(PartT, Proxy(housing.call))
+        supervisor = self._supervisors[name] = PartSupervisor(kind, arguments)
+        return cast(PartT, Proxy(supervisor.call))
 
     async def stop(self, name: str) -> None:
-        await self._housings.pop(name).close()
+        await self._supervisors.pop(name).close()
 
 
-async def patiently(call: Callable[[], Awaitable[AnswerT]]) -> AnswerT:
+async def retry_briefly(call: Callable[[], Awaitable[AnswerT]]) -> AnswerT:
     """Repeats a call for as long as a part may need to restart, about half a minute."""
     deadline_s = None
     for delay_s in _RETRY_DELAYS_S:
@@ -206,7 +206,7 @@ async def patiently(call: Callable[[], Awaitable[AnswerT]]) -> AnswerT:
     return await call()
 
 
-async def persistently(call: Callable[[], Awaitable[AnswerT]]) -> AnswerT:
+async def retry_forever(call: Callable[[], Awaitable[AnswerT]]) -> AnswerT:
     """Repeats a call until it is answered: for work that must go on once an outage ends."""
     delays_s = itertools.chain(_RETRY_DELAYS_S, itertools.repeat(_PERSISTENT_DELAY_S))
     while True:
@@ -216,7 +216,7 @@ async def persistently(call: Callable[[], Awaitable[AnswerT]]) -> AnswerT:
             await asyncio.sleep(next(delays_s))
 
 
-class Background:
+class BackgroundTasks:
     """Tasks that a part has started, and that end with it."""
 
     def __init__(self) -> None:

@@ -17,17 +17,18 @@ from typing import TypeVar
 from filelock import FileLock, Timeout
 
 from qubitune.engine.core import meters
-from qubitune.engine.core.runtime import Background, PartLostError, SupersededError
-from qubitune.engine.core.site import Site, now
+from qubitune.engine.core.host_config import HostConfig
+from qubitune.engine.core.runtime import BackgroundTasks, PartLostError, SupersededError
+from qubitune.engine.core.wall_clock import now
 from qubitune.engine.measuring.job_log import JobLog
 from qubitune.engine.measuring.jobs import Job, JobOutcome
-from qubitune.engine.measuring.playing import Playing
+from qubitune.engine.measuring.running_job import RunningJob
 from qubitune.hardware.backend import Driver, InstrumentError, Simulator, load_backend
 from qubitune.hardware.program import Readings, Reconfigure
 from qubitune.hardware.splitting import run_within_limits
 from qubitune.model.chip import target_order
 from qubitune.model.errors import ConflictError
-from qubitune.model.result import JobRecord
+from qubitune.model.session.result import JobRecord
 from qubitune.model.statuses import ExecutionStatus
 from qubitune.model.task_spec import BASE_CONFIGURATION
 
@@ -40,22 +41,22 @@ AnswerT = TypeVar("AnswerT")
 
 
 class Device:
-    def __init__(self, site: Site) -> None:
-        self._site = site
-        self._backend = load_backend(site.chip)
+    def __init__(self, host_config: HostConfig) -> None:
+        self._host_config = host_config
+        self._backend = load_backend(host_config.chip)
         self._simulator = self._backend if isinstance(self._backend, Simulator) else None
-        self._playing: list[Playing] = []
+        self._playing: list[RunningJob] = []
         self._batches: set[asyncio.Task[list[JobOutcome]]] = set()
-        self._background = Background()
+        self._background = BackgroundTasks()
         self._ahead: asyncio.Task[None] | None = None
         self._lock_epoch = 0
         self._threads = self._new_threads()
         self._hung = False
         # Real instruments are the same whichever state directory a process uses.
-        own = site.simulated and not site.storage.redis_url
-        folder = site.storage.directory if own else Path(tempfile.gettempdir())
-        owner = site.storage.redis_url if site.simulated else None
-        key = hashlib.sha256(f"{site.hardware_id} {owner}".encode()).hexdigest()[:16]
+        own = host_config.simulated and not host_config.storage.redis_url
+        folder = host_config.storage.directory if own else Path(tempfile.gettempdir())
+        owner = host_config.storage.redis_url if host_config.simulated else None
+        key = hashlib.sha256(f"{host_config.hardware_id} {owner}".encode()).hexdigest()[:16]
         self._os_lock = FileLock(folder / f"qubitune-device-{key}.lock", thread_local=False)
         self._exits = AsyncExitStack()
 
@@ -63,9 +64,11 @@ class Device:
         try:
             await asyncio.to_thread(self._os_lock.acquire, timeout=_OS_LOCK_WAIT_S)
         except (Timeout, PermissionError):
-            raise ConflictError(f"another process is driving {self._site.hardware_id}") from None
+            raise ConflictError(
+                f"another process is driving {self._host_config.hardware_id}"
+            ) from None
         self._exits.callback(self._os_lock.release)
-        self._log = self._exits.enter_context(closing(JobLog(self._site)))
+        self._log = self._exits.enter_context(closing(JobLog(self._host_config)))
         await self._log.settle()
         self._clock_origin = self._log.clock_s, time.monotonic()
         if not isinstance(self._backend, Simulator):
@@ -88,7 +91,7 @@ class Device:
         self._check_lease(lock_epoch)
         while self._batches:
             await asyncio.wait(self._batches)
-        while self._playing and self._site.virtual_clock:
+        while self._playing and self._host_config.virtual_clock:
             self._finish_earliest()
         return sorted(self._log.left_playing)
 
@@ -135,11 +138,13 @@ class Device:
     def _new_threads(self) -> ThreadPoolExecutor:
         """A driver that takes one batch at a time also gets the same thread for every call."""
         return ThreadPoolExecutor(
-            len(self._site.chip.qubits) if self._site.capabilities.overlapping_jobs else 1
+            len(self._host_config.chip.qubits)
+            if self._host_config.capabilities.overlapping_jobs
+            else 1
         )
 
     async def _in_driver_thread(self, call: Callable[[], AnswerT], seconds: float = 0.0) -> AnswerT:
-        timeout_s = seconds + self._site.chip.driver_timeout_seconds
+        timeout_s = seconds + self._host_config.chip.driver_timeout_seconds
         answer = asyncio.wrap_future(self._threads.submit(call))
         await asyncio.wait([answer], timeout=timeout_s)
         if answer.cancel():
@@ -154,16 +159,18 @@ class Device:
 
     def _real_clock_s(self) -> float:
         chip_s, real_s = self._clock_origin
-        return chip_s + (time.monotonic() - real_s) / (self._site.time_scale or 1.0)
+        return chip_s + (time.monotonic() - real_s) / (self._host_config.time_scale or 1.0)
 
-    def _begin(self, jobs: Sequence[Job], clock_s: float) -> tuple[list[JobOutcome], list[Playing]]:
+    def _begin(
+        self, jobs: Sequence[Job], clock_s: float
+    ) -> tuple[list[JobOutcome], list[RunningJob]]:
         """The outcomes of jobs that need no playing, and the others."""
         outcomes, begun = [], []
         for job in jobs:
             if outcome := self._log.recall(job) or self._refusal(job, clock_s):
                 outcomes.append(outcome)
             else:
-                begun.append(Playing(job, clock_s, clock_s + job.seconds))
+                begun.append(RunningJob(job, clock_s, clock_s + job.seconds))
         if begun:
             self._log.started([each.job for each in begun], clock_s)
         for new in begun:
@@ -198,12 +205,14 @@ class Device:
         ending.sort(key=lambda each: target_order(each.job.target))
         return self._finish(ending, end_s)
 
-    async def _play(self, batch: list[Playing]) -> list[JobOutcome]:
+    async def _play(self, batch: list[RunningJob]) -> list[JobOutcome]:
         await self._log.settle()
         if self._simulator:
             self._work_ahead()
             end_s = max(each.end_s for each in batch)
-            await asyncio.sleep((end_s - self._real_clock_s()) * (self._site.time_scale or 1.0))
+            await asyncio.sleep(
+                (end_s - self._real_clock_s()) * (self._host_config.time_scale or 1.0)
+            )
             return self._finish(batch, self._real_clock_s())
         try:
             seconds = sum(each.job.seconds for each in batch)
@@ -216,7 +225,7 @@ class Device:
             reason = f"the driver failed: {type(error).__name__}: {error}"
             return [JobOutcome(e.job.job_id, reason=reason, maybe_playing=True) for e in batch]
         end_s = self._real_clock_s()
-        if self._site.capabilities.emulated:
+        if self._host_config.capabilities.emulated:
             # Or a busy computer would use up an action's chip time.
             end_s = max(each.end_s for each in batch)
             self._clock_origin = end_s, time.monotonic()
@@ -224,7 +233,7 @@ class Device:
             await each.receive(played.get(each.job.target, ()), self._log)
         return self._finish(batch, end_s)
 
-    def _drive(self, batch: list[Playing]) -> Mapping[str, Readings | InstrumentError]:
+    def _drive(self, batch: list[RunningJob]) -> Mapping[str, Readings | InstrumentError]:
         assert not isinstance(self._backend, Simulator)
         programs, failures = {}, {}
         for target, work in ((each.job.target, each.job.work) for each in batch):
@@ -235,29 +244,32 @@ class Device:
                 self._backend.reconfigure(target, work.configuration)
             except InstrumentError as error:
                 failures[target] = error
-        return run_within_limits(self._backend, programs, self._site.chip.max_amplitude) | failures
+        return (
+            run_within_limits(self._backend, programs, self._host_config.chip.max_amplitude)
+            | failures
+        )
 
-    def _finish(self, batch: list[Playing], end_s: float) -> list[JobOutcome]:
+    def _finish(self, batch: list[RunningJob], end_s: float) -> list[JobOutcome]:
         ended, outcomes = [], []
         for each in batch:
             self._playing.remove(each)
             if self._simulator:
                 each.simulate(self._simulator, self._log)
-            job, take = each.job, each.take
-            assert take
+            job, data = each.job, each.data
+            assert data
             record = JobRecord(
                 target=job.target,
                 outline=job.outline,
                 start_s=each.start_s,
                 end_s=end_s,
-                raw_data=take.raw_data,
-                error=take.error,
-                history_index=int(take.memory.history.get("jobs", 0)),
+                raw_data=data.raw_data,
+                error=data.error,
+                history_index=int(data.memory.history.get("jobs", 0)),
             )
-            mux = self._site.chip.qubits[job.target].mux
+            mux = self._host_config.chip.qubits[job.target].mux
             meters.HARDWARE_SECONDS.record(record.seconds, mux=mux)
-            ended.append((job.job_id, record, take.memory))
-            outcomes.append(JobOutcome(job.job_id, record, take.readings))
+            ended.append((job.job_id, record, data.memory))
+            outcomes.append(JobOutcome(job.job_id, record, data.readings))
         self._log.ended(ended, end_s)
         return outcomes
 
@@ -269,7 +281,7 @@ class Device:
         """Computes the next jobs' data while the workers are fitting the last."""
         while True:
             await asyncio.sleep(_REPLY_FIRST_S)
-            due = [each for each in self._playing if each.take is None]
+            due = [each for each in self._playing if each.data is None]
             if not (due and self._simulator):
                 return
             min(due, key=lambda each: each.end_s).simulate(self._simulator, self._log)

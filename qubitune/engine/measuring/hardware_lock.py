@@ -13,10 +13,11 @@ from datetime import datetime
 
 from qubitune.engine.core import meters
 from qubitune.engine.core.fence import Fence
-from qubitune.engine.core.runtime import Background, PartLostError, patiently
-from qubitune.engine.core.site import Site, now
+from qubitune.engine.core.host_config import HostConfig
+from qubitune.engine.core.runtime import BackgroundTasks, PartLostError, retry_briefly
+from qubitune.engine.core.wall_clock import now
+from qubitune.engine.measuring.batch_window import BatchWindow
 from qubitune.engine.measuring.device import Device
-from qubitune.engine.measuring.gathering import Gathering
 from qubitune.engine.measuring.jobs import Job, JobOutcome
 from qubitune.graph.scheduler import Schedule
 from qubitune.graph.topology import conflict_graph
@@ -50,10 +51,10 @@ class _Pending:
 
 
 class HardwareLock:
-    def __init__(self, site: Site, device: Device) -> None:
-        self._site, self._device = site, device
-        self._ledger = site.storage.open()
-        self._schedule = Schedule(conflict_graph(site.chip))
+    def __init__(self, host_config: HostConfig, device: Device) -> None:
+        self._host_config, self._device = host_config, device
+        self._ledger = host_config.storage.open()
+        self._schedule = Schedule(conflict_graph(host_config.chip))
         self._pending: dict[str, _Pending] = {}
         self._arrivals: list[_Pending] = []
         self._leased: set[str] = set()
@@ -64,13 +65,13 @@ class HardwareLock:
         self._jobs_by_holder: Counter[str | None] = Counter()
         self._ticking = self._draining = False
         self._idle = asyncio.Event()
-        self._background = Background()
-        self._gathering = Gathering(self._background, self._pump)
+        self._background = BackgroundTasks()
+        self._batch_window = BatchWindow(self._background, self._pump)
 
     async def start(self) -> None:
         # First the device's OS lock, so that a second process cannot fence the rightful one out.
         await self._device.ready()
-        stream = streams.lock_stream(self._site.hardware_id)
+        stream = streams.lock_stream(self._host_config.hardware_id)
         length, record = self._ledger.last(stream)
         self._fence = Fence(self._ledger, stream, length)
         found = _LockRecord.model_validate_json(record or "{}")
@@ -128,7 +129,7 @@ class HardwareLock:
         return dict(self._quarantined)
 
     async def clear_quarantine(self, targets: Sequence[str], by: str) -> None:
-        await patiently(lambda: self._device.declare_idle(targets))
+        await retry_briefly(lambda: self._device.declare_idle(targets))
         self._quarantined = {t: why for t, why in self._quarantined.items() if t not in targets}
         self._save(by)
 
@@ -179,7 +180,7 @@ class HardwareLock:
         # A driver that plays one batch at a time is stuck for every qubit if it is for one.
         affecting = (
             self._schedule.rivals(job.target)
-            if self._site.capabilities.overlapping_jobs
+            if self._host_config.capabilities.overlapping_jobs
             else self._quarantined
         )
         for target in affecting if self._quarantined else ():
@@ -202,10 +203,10 @@ class HardwareLock:
         job = pending.job
         if not isinstance(job.work, Program) or job.work.shared_as is None:
             return None
-        with self._fence.life.at_stake():
+        with self._fence.incarnation.fatal_if_unsure():
             if self._ledger.last(streams.job_stream(job.job_id))[0]:
                 return None
-        key = self._site.chip.qubits[job.target].mux, job.work.shared_as
+        key = self._host_config.chip.qubits[job.target].mux, job.work.shared_as
         leader = self._shared.get(key)
         if leader and (leader.job.session_id, leader.job.outline) == (job.session_id, job.outline):
             has_failed = leader.outcome.done() and not leader.outcome.result().readings
@@ -225,7 +226,7 @@ class HardwareLock:
                 continue
             job_id = follower.job.job_id
             shared = Append(0, [outcome.record.model_dump_json()])
-            with self._fence.life.at_stake():
+            with self._fence.incarnation.fatal_if_unsure():
                 self._ledger.append({streams.job_stream(job_id): shared})
             self._resolve(follower, outcome._replace(job_id=job_id))
 
@@ -241,9 +242,9 @@ class HardwareLock:
         self._serve_followers(pending)
 
     def _lease(self) -> list[Job]:
-        if self._draining or (self._leased and not self._site.capabilities.overlapping_jobs):
+        if self._draining or (self._leased and not self._host_config.capabilities.overlapping_jobs):
             return []
-        overlapping = self._site.capabilities.overlapping_jobs
+        overlapping = self._host_config.capabilities.overlapping_jobs
         job_ids = self._schedule.start_jobs() if overlapping else self._schedule.start_batch()
         self._leased.update(job_ids)
         for job_id in job_ids:
@@ -254,7 +255,7 @@ class HardwareLock:
         return [self._pending[job_id].job for job_id in job_ids]
 
     def _pump(self) -> None:
-        if not self._site.virtual_clock:
+        if not self._host_config.virtual_clock:
             self._start_playing()
         elif not self._ticking and (self._draining or not self._thinking):
             self._ticking = True
@@ -265,13 +266,13 @@ class HardwareLock:
     def _start_playing(self) -> None:
         self._admit_arrivals()
         if not self._waits_for_company() and (jobs := self._lease()):
-            overlapping = self._site.capabilities.overlapping_jobs
+            overlapping = self._host_config.capabilities.overlapping_jobs
             for batch in [[job] for job in jobs] if overlapping else [jobs]:
                 self._background.start(self._play(batch))
 
     def _waits_for_company(self) -> bool:
-        is_busy = self._site.capabilities.overlapping_jobs or self._leased or self._draining
-        return self._gathering.goes_on(bool(self._pending and self._thinking and not is_busy))
+        is_busy = self._host_config.capabilities.overlapping_jobs or self._leased or self._draining
+        return self._batch_window.goes_on(bool(self._pending and self._thinking and not is_busy))
 
     async def _tick(self) -> None:
         """Leases only when every runner has asked, so arrival order cannot change a schedule."""
@@ -290,7 +291,7 @@ class HardwareLock:
             self._idle.set()
 
     async def _play(self, jobs: list[Job]) -> None:
-        with self._gathering.timing():
+        with self._batch_window.timing():
             await self._ask_device(self._device.play, jobs)
         self._pump()
 
@@ -303,7 +304,7 @@ class HardwareLock:
             outcomes = await ask(self._epoch, jobs)
         except Exception as error:
             # Only the device's log can tell what became of the leased jobs, so start afresh.
-            self._fence.life.end(error)
+            self._fence.incarnation.end(error)
             raise PartLostError(str(error)) from error
         unproven = {}
         for outcome in outcomes:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
 from qubitune.engine.core.fence import Fence
-from qubitune.engine.core.site import Site
+from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.measuring.jobs import Job, JobOutcome
 from qubitune.hardware.program import Program, Readings
 from qubitune.hardware.program_json import to_json
@@ -17,7 +17,7 @@ from qubitune.ledger.raw import RawStore
 from qubitune.ledger.store import Append, Ledger
 from qubitune.model.errors import QubituneError
 from qubitune.model.record import Record
-from qubitune.model.result import JobRecord
+from qubitune.model.session.result import JobRecord
 from qubitune.model.task_spec import BASE_CONFIGURATION
 
 
@@ -39,34 +39,37 @@ def read_memory(ledger: Ledger, hardware_id: str, target: str) -> tuple[int, Tar
 
 
 class JobLog:
-    def __init__(self, site: Site) -> None:
-        self._site = site
-        self._ledger = site.storage.open()
-        self._raw = RawStore(site.storage.raw_data)
+    def __init__(self, host_config: HostConfig) -> None:
+        self._host_config = host_config
+        self._ledger = host_config.storage.open()
+        self._raw = RawStore(host_config.storage.raw_data)
         self._raw.check()
-        stream = streams.device_stream(site.hardware_id)
+        stream = streams.device_stream(host_config.hardware_id)
         length, record = self._ledger.last(stream)
         self._fence = Fence(self._ledger, stream, length)
         found = _DeviceRecord.model_validate_json(record or "{}")
         self.clock_s = found.clock_s
         # A simulator's jobs end with its process; an instrument's may still be playing.
-        self.left_playing = set() if site.simulated else set(found.playing)
+        self.left_playing = set() if host_config.simulated else set(found.playing)
         self._playing: set[str] = set()
         self.retuned = set(found.retuned) & self.left_playing
         self._memories: dict[str, tuple[int, TargetMemory]] = {}
         self._stage({})
 
     async def settle(self) -> None:
-        await self._fence.life.settle()
+        await self._fence.incarnation.settle()
 
     def close(self) -> None:
         self._ledger.close()
 
     def memory(self, target: str) -> TargetMemory:
         if target not in self._memories:
-            length, memory = read_memory(self._ledger, self._site.hardware_id, target)
+            length, memory = read_memory(self._ledger, self._host_config.hardware_id, target)
             # A fresh connection may have reset the boxes.
-            self._memories[target] = length, memory if self._site.simulated else TargetMemory()
+            self._memories[target] = (
+                length,
+                memory if self._host_config.simulated else TargetMemory(),
+            )
         return self._memories[target][1]
 
     def recall(self, job: Job) -> JobOutcome | None:
@@ -100,7 +103,7 @@ class JobLog:
 
     def saving(self) -> AbstractContextManager[None]:
         """Around `save`: a device that cannot keep its data must stop."""
-        return self._fence.life.at_stake()
+        return self._fence.incarnation.fatal_if_unsure()
 
     def save(self, program: Program, readings: Readings) -> str:
         """May be called from any thread."""
@@ -116,7 +119,7 @@ class JobLog:
             writes[streams.job_stream(job_id)] = Append(1, [_compact(record)])
             if memory != self.memory(record.target):
                 length = self._memories[record.target][0]
-                stream = streams.target_memory_stream(self._site.hardware_id, record.target)
+                stream = streams.target_memory_stream(self._host_config.hardware_id, record.target)
                 writes[stream] = Append(length, [_compact(memory)])
                 memories[record.target] = length + 1, memory
         self._stage(writes)
@@ -129,7 +132,7 @@ class JobLog:
         self._stage({})
 
     def _stage(self, writes: dict[str, Append]) -> None:
-        playing = () if self._site.simulated else tuple(self._playing | self.left_playing)
+        playing = () if self._host_config.simulated else tuple(self._playing | self.left_playing)
         own = _DeviceRecord(clock_s=self.clock_s, playing=playing, retuned=tuple(self.retuned))
         self._fence.stage([_compact(own)], writes)
 

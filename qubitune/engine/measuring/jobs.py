@@ -6,7 +6,7 @@ from typing import NamedTuple
 from qubitune.hardware.backend import Capabilities
 from qubitune.hardware.cost import job_seconds
 from qubitune.hardware.program import Program, Readings, Reconfigure
-from qubitune.model.result import JobRecord
+from qubitune.model.session.result import JobRecord
 from qubitune.model.statuses import ExecutionStatus
 
 

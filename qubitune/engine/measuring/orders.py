@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from qubitune.model.action import Execution
 from qubitune.model.chip import target_label
 from qubitune.model.grant import Bound
-from qubitune.model.result import JobRecord, TaskResult
+from qubitune.model.session.action import Execution
+from qubitune.model.session.result import JobRecord, TaskResult
 from qubitune.model.statuses import ExecutionStatus
 
 

@@ -7,16 +7,16 @@ import logging
 import math
 from dataclasses import replace
 
-from qubitune.engine.core.runtime import own_life
-from qubitune.engine.core.site import Site
+from qubitune.engine.core.host_config import HostConfig
+from qubitune.engine.core.runtime import own_incarnation
 from qubitune.engine.measuring.hardware_lock import HardwareLock
 from qubitune.engine.measuring.jobs import Job, cost_and_outline
 from qubitune.engine.measuring.orders import Delivery, Order, job_id
-from qubitune.engine.preflight.playable import Bench, UnplayableError
+from qubitune.engine.preflight.playable import ChipOnBackend, UnplayableError
 from qubitune.hardware.program import Program, Readings, Reconfigure
 from qubitune.ledger.raw import RawStore
 from qubitune.model.errors import QubituneError
-from qubitune.model.result import JobRecord, Measured, TaskResult
+from qubitune.model.session.result import JobRecord, Measured, TaskResult
 from qubitune.model.statuses import SUCCESS, ExecutionStatus, FailureClass, PlatformStatus
 from qubitune.tasks.catalog import load_catalog
 from qubitune.tasks.task import Finding
@@ -41,12 +41,12 @@ def _platform_result(status: PlatformStatus, reason: str) -> _CutShortError:
 
 
 class TaskWorker:
-    def __init__(self, site: Site, lock: HardwareLock) -> None:
-        self._site, self._lock = site, lock
-        self._catalog = load_catalog(site.task_folders)
-        self._raw = RawStore(site.storage.raw_data)
-        self._bench = Bench(site.chip, site.capabilities)
-        self._life = own_life()
+    def __init__(self, host_config: HostConfig, lock: HardwareLock) -> None:
+        self._host_config, self._lock = host_config, lock
+        self._catalog = load_catalog(host_config.task_folders)
+        self._raw = RawStore(host_config.storage.raw_data)
+        self._on_backend = ChipOnBackend(host_config.chip, host_config.capabilities)
+        self._incarnation = own_incarnation()
 
     async def start(self) -> None:
         self._raw.check()
@@ -61,7 +61,7 @@ class TaskWorker:
         jobs: list[JobRecord] = []
         try:
             finding = await self._measure(order, jobs)
-            with self._life.at_stake():
+            with self._incarnation.fatal_if_unsure():
                 delivery = Delivery(ExecutionStatus.COMPLETED, result=self._result(finding))
         except _CutShortError as cut:
             delivery = cut.delivery
@@ -83,7 +83,7 @@ class TaskWorker:
         if missing := [name for name in required if name not in execution.inputs]:
             reason = f"there is no value of {', '.join(missing)} for this qubit"
             raise _platform_result(PlatformStatus.MISSING_PREREQUISITE, reason)
-        context = self._bench.context(
+        context = self._on_backend.context(
             execution.qid, execution.inputs, execution.run_parameters, order.may_retune
         )
         context = replace(context, seed=execution.seed, output_bounds=order.output_bounds)
@@ -107,7 +107,7 @@ class TaskWorker:
         execution = order.execution
         if isinstance(work, Program):
             work = self._playable(work, order)
-        seconds, outline = cost_and_outline(work, self._site.capabilities)
+        seconds, outline = cost_and_outline(work, self._host_config.capabilities)
         used_s = sum(job.seconds for job in jobs if job.target == execution.qid)
         if not used_s + seconds <= execution.chip_seconds_allowed or len(jobs) >= MAX_ROUNDS:
             reason = (
@@ -141,7 +141,7 @@ class TaskWorker:
 
     def _playable(self, program: Program, order: Order) -> Program:
         try:
-            return self._bench.playable(program, order.execution.qid, order.may_retune)
+            return self._on_backend.playable(program, order.execution.qid, order.may_retune)
         except UnplayableError as error:
             raise _platform_result(
                 PlatformStatus.TASK_ERROR, f"nothing was played: {error}"

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
-from qubitune.engine.preflight.playable import Bench
+from qubitune.engine.preflight.playable import ChipOnBackend
 from qubitune.graph.preflight import preflight
 from qubitune.graph.validation import can_be_followed, plan_problems, with_defaults
-from qubitune.model.campaign import CampaignRequest
 from qubitune.model.errors import Problem
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan import Plan
+from qubitune.model.session.campaign import CampaignRequest
 from qubitune.model.stored import Calibration
 
 
@@ -23,13 +23,13 @@ def completed(request: CampaignRequest, tasks: Tasks) -> CampaignRequest:
 
 def plans_problems(
     request: CampaignRequest,
-    bench: Bench,
+    on_backend: ChipOnBackend,
     tasks: Tasks,
     stored: Mapping[str, Calibration],
     planners: Collection[str],
 ) -> Iterator[tuple[Plan, Problem]]:
     """Each problem with the plan that its place is in."""
-    chip, unsound = bench.chip, set()
+    chip, unsound = on_backend.chip, set()
     for plan in request.plans:
         for problem in plan_problems(plan, tasks, planners):
             yield plan, problem
@@ -42,9 +42,11 @@ def plans_problems(
     for plan_ids, (plans, targets) in sequences.items():
         if all(can_be_followed(plan, tasks) for plan in plans):
             for index, problem in preflight(
-                plans, targets, chip, tasks, stored, bench.capabilities.readout_ns
+                plans, targets, chip, tasks, stored, on_backend.capabilities.readout_ns
             ):
                 yield plans[index], problem
         if unsound.isdisjoint(plan_ids):
             for plan in plans:
-                yield from ((plan, each) for each in bench.problems(plan, targets, tasks, stored))
+                yield from (
+                    (plan, each) for each in on_backend.problems(plan, targets, tasks, stored)
+                )

@@ -63,7 +63,7 @@ def starting_values(
 
 
 @dataclass(frozen=True)
-class Bench:
+class ChipOnBackend:
     """A chip on its backend, with the tasks that may run there."""
 
     chip: Chip

@@ -16,7 +16,7 @@ from qubitune.model.stored import StoredValue
 from qubitune.model.task_spec import RunValue
 
 
-class Standing(NamedTuple):
+class ValuesInForce(NamedTuple):
     values: dict[str, dict[str, float]]
     """By target and parameter, those that are still the stored ones."""
     outdated: tuple[str, ...]
@@ -59,7 +59,7 @@ def commits_in_force(ledger: Ledger, hardware_id: str) -> dict[str, str]:
     }
 
 
-def standing_values(ledger: Ledger, hardware_id: str, commit_ids: Sequence[str]) -> Standing:
+def values_in_force(ledger: Ledger, hardware_id: str, commit_ids: Sequence[str]) -> ValuesInForce:
     """A value that another of these commits has superseded is not outdated, only left out."""
     reader = _Reader(ledger, hardware_id)
     written: dict[str, dict[str, set[float]]] = {}
@@ -85,7 +85,7 @@ def standing_values(ledger: Ledger, hardware_id: str, commit_ids: Sequence[str])
             else:
                 values.setdefault(target, {})[name] = stored.value
                 measured_with[target, name] = reader.settings_of(stored) or calibration.numbers
-    return Standing(values, tuple(outdated), frequencies_ghz, measured_with)
+    return ValuesInForce(values, tuple(outdated), frequencies_ghz, measured_with)
 
 
 class _Reader:
@@ -100,7 +100,7 @@ class _Reader:
             with suppress(NotFoundError):
                 self._sessions[session_id] = load_session(self._ledger, session_id)[0]
         state = self._sessions.get(session_id)
-        if state is None or state.charter.hardware_id != self._hardware_id:
+        if state is None or state.terms.hardware_id != self._hardware_id:
             raise NotFoundError(f"{self._hardware_id} has no record {asked_for}")
         return state
 

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from qubitune.engine.core.fence import Fence
-from qubitune.engine.core.site import now
+from qubitune.engine.core.wall_clock import now
 from qubitune.gates.state import SessionState
 from qubitune.ledger.store import Append, Ledger, LengthConflictError
 from qubitune.ledger.streams import read_events, session_stream
 from qubitune.model.errors import NotFoundError
-from qubitune.model.events import Event, SessionOpened, SessionStatusSet
+from qubitune.model.session.events import Event, SessionOpened, SessionStatusSet
 
 
 def load_session(ledger: Ledger, session_id: str) -> tuple[SessionState, int]:
@@ -52,7 +52,7 @@ class Journal:
     @property
     def is_durable(self) -> bool:
         """Whether the ledger holds every event that the state does."""
-        return self._fence.life.unwritten is None
+        return self._fence.incarnation.unwritten is None
 
     def record(self, *events: Event, also: Mapping[str, Append] | None = None) -> None:
         """Atomic, and durable before any caller hears of it.
@@ -86,7 +86,7 @@ class Journal:
     async def until(self, condition: Callable[[], object], timeout_s: float | None = None) -> bool:
         """Waits for a change that makes `condition` true. The session's expiry is a change too."""
         loop = asyncio.get_running_loop()
-        expiry_s = (self.state.charter.expires_at - now()).total_seconds()
+        expiry_s = (self.state.terms.expires_at - now()).total_seconds()
         alarm = loop.call_later(expiry_s + 0.01, self.note_expiry)
         try:
             async with asyncio.timeout(timeout_s):

@@ -5,14 +5,14 @@ from qubitune.gates.state import SessionState
 from qubitune.ledger.applies import ApplyLog
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore
-from qubitune.model.action import Action
 from qubitune.model.apply import Apply
-from qubitune.model.commit import Commit
 from qubitune.model.errors import BadInputError, suggest
-from qubitune.model.evaluation import Evaluation
-from qubitune.model.grant import Bound, Charter
+from qubitune.model.grant import Bound, SessionTerms
 from qubitune.model.parameters import PARAMETERS
 from qubitune.model.record import Record
+from qubitune.model.session.action import Action
+from qubitune.model.session.commit import Commit
+from qubitune.model.session.evaluation import Evaluation
 from qubitune.model.stored import Calibration, StoredValue
 
 
@@ -29,7 +29,8 @@ class Measurement(Record):
     evaluator: str | None
     evaluation: Evaluation | None
     commit: Commit
-    charter: Charter
+    charter: SessionTerms
+    """The terms of the session."""
     campaign_id: str | None
     approver: str
     """Who confirmed the action, or else who granted the session."""
@@ -99,8 +100,8 @@ def _measurement(state: SessionState, action: Action, target: str, parameter: st
         if (each.action_id, each.parameter_name) == (action.action_id, parameter)
         and not commit.refusals
     )
-    charter, grant = state.charter, state.charter.grant
-    granted = charter.bounds_of(target).output_bounds[parameter]
+    terms, grant = state.terms, state.terms.grant
+    granted = terms.bounds_of(target).output_bounds[parameter]
     gates = [Gate(name="granted bounds", value=value, bound=granted)]
     if known := PARAMETERS.get(parameter):
         physical = Bound(minimum=known.minimum, maximum=known.maximum)
@@ -121,7 +122,7 @@ def _measurement(state: SessionState, action: Action, target: str, parameter: st
         evaluator=run.evaluator if run else None,
         evaluation=next((e for e in evaluations if e.action_id == action.action_id), None),
         commit=commit,
-        charter=charter,
+        charter=terms,
         campaign_id=state.runs[action.plan_run_id].campaign_id if action.plan_run_id else None,
-        approver=action.confirmed_by or charter.created_by,
+        approver=action.confirmed_by or terms.created_by,
     )

@@ -4,10 +4,10 @@ from collections import defaultdict
 
 from qubitune.gates.campaign_state import CampaignState
 from qubitune.gates.state import SessionState
-from qubitune.model.action import Action
 from qubitune.model.chip import target_order
 from qubitune.model.plan_state import Ending
-from qubitune.model.report import CampaignReport, Progress, QubitReport
+from qubitune.model.session.action import Action
+from qubitune.model.session.report import CampaignReport, Progress, QubitReport
 from qubitune.model.statuses import Transition
 
 
@@ -29,7 +29,7 @@ def campaign_progress(state: SessionState, campaign: CampaignState) -> Progress:
         nodes_done=nodes_done,
         nodes=nodes,
         actions_used=int(state.action_budget.spent),
-        max_actions=state.charter.grant.max_actions,
+        max_actions=state.terms.grant.max_actions,
         chip_seconds=campaign.chip_seconds,
     )
 
@@ -37,18 +37,18 @@ def campaign_progress(state: SessionState, campaign: CampaignState) -> Progress:
 def campaign_report(state: SessionState, campaign: CampaignState) -> CampaignReport:
     actions = defaultdict(list)
     for action in state.actions.values():
-        if action.session_id == state.charter.session_id:  # Not carried from an earlier grant.
+        if action.session_id == state.terms.session_id:  # Not carried from an earlier grant.
             actions[action.plan_run_id].append(action)
     return CampaignReport(
-        session_id=state.charter.session_id,
+        session_id=state.terms.session_id,
         campaign_id=campaign.campaign.campaign_id,
         name=campaign.campaign.request.name,
-        chip_id=state.charter.chip_id,
-        simulated=state.charter.simulated,
+        chip_id=state.terms.chip_id,
+        simulated=state.terms.simulated,
         status=campaign.status,
         chip_seconds=campaign.chip_seconds,
         actions_used=int(state.action_budget.spent),
-        max_actions=state.charter.grant.max_actions,
+        max_actions=state.terms.grant.max_actions,
         qubits={
             target: _qubit_report(
                 state,

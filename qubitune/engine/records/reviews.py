@@ -11,9 +11,9 @@ from qubitune.ledger.streams import SESSIONS, SessionEntry, campaign_entries
 from qubitune.ledger.values import ValueStore
 from qubitune.ledger.verdicts import VerdictLog
 from qubitune.model.errors import NotFoundError
-from qubitune.model.evaluation import STATISTICAL_EVALUATOR
+from qubitune.model.session.evaluation import STATISTICAL_EVALUATOR
+from qubitune.model.session.verdict import PEOPLE, AgreementReport, Opinion, RejectedCommit, Review
 from qubitune.model.statuses import CommitStatus, PlatformStatus
-from qubitune.model.verdict import PEOPLE, AgreementReport, Opinion, RejectedCommit, Review
 
 
 def reviews_in(
@@ -34,21 +34,21 @@ def reviews_in(
                 committed[candidate.action_id].append(candidate.parameter_name)
         for action_id, action in state.actions.items():
             if action.execution and action.result and only_action_id in (None, action_id):
-                found[action_id] = action.execution, action.result, state.charter
+                found[action_id] = action.execution, action.result, state.terms
     return [
         Review(
             action_id=action_id,
             task_id=execution.task_id,
             task_name=execution.task_name,
             qid=execution.qid,
-            simulated=charter.simulated,
+            simulated=terms.simulated,
             status=result.status,
             reason=result.reason,
             committed=tuple(dict.fromkeys(committed[action_id])),
             evaluations=tuple(opinions[action_id]),
-            verdicts=tuple(VerdictLog(ledger, charter.hardware_id).of(action_id)),
+            verdicts=tuple(VerdictLog(ledger, terms.hardware_id).of(action_id)),
         )
-        for action_id, (execution, result, charter) in found.items()
+        for action_id, (execution, result, terms) in found.items()
     ]
 
 

@@ -11,7 +11,7 @@ from qubitune.gates.state import SessionState
 from qubitune.ledger import streams
 from qubitune.ledger.store import Ledger, LengthConflictError
 from qubitune.model.record import Record
-from qubitune.model.summary import CampaignView, SessionSummary
+from qubitune.model.session.summary import CampaignView, SessionSummary
 
 
 class _Kept(Record):
@@ -23,10 +23,10 @@ def campaign_view(state: SessionState, campaign: CampaignState) -> CampaignView:
     submitted = campaign.campaign
     return CampaignView(
         campaign_id=submitted.campaign_id,
-        session_id=state.charter.session_id,
+        session_id=state.terms.session_id,
         name=submitted.request.name,
-        chip_id=state.charter.chip_id,
-        simulated=state.charter.simulated,
+        chip_id=state.terms.chip_id,
+        simulated=state.terms.simulated,
         hosted=submitted.hosted,
         submitted_by=submitted.submitted_by.name,
         submitted_at=submitted.submitted_at,
@@ -38,15 +38,15 @@ def campaign_view(state: SessionState, campaign: CampaignState) -> CampaignView:
 
 
 def summarise(state: SessionState) -> SessionSummary:
-    moments = [state.charter.created_at]
+    moments = [state.terms.created_at]
     moments += [next(reversed(state.actions.values())).created_at] if state.actions else []
     moments += [next(reversed(state.commits.values())).created_at] if state.commits else []
     return SessionSummary(
-        charter=state.charter,
+        charter=state.terms,
         status=state.status,
         continues=state.lineage[1:],
         state_version=state.version,
-        target_versions={qid: state.target_versions[qid] for qid in state.charter.grant.qids},
+        target_versions={qid: state.target_versions[qid] for qid in state.terms.grant.qids},
         actions_used=int(state.action_budget.spent),
         chip_seconds_used=state.seconds_budget.spent,
         updated_at=max(moments),

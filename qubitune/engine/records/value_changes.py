@@ -9,7 +9,7 @@ import secrets
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from qubitune.engine.core.site import now
+from qubitune.engine.core.wall_clock import now
 from qubitune.hardware.parameter_files import Values
 from qubitune.ledger.store import Append, Ledger, LengthConflictError
 from qubitune.ledger.values import ValueStore, imported

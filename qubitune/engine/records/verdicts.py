@@ -3,19 +3,19 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from qubitune.engine.core.site import now
+from qubitune.engine.core.wall_clock import now
 from qubitune.gates.authorise import require_operator
 from qubitune.gates.state import SessionState
 from qubitune.ledger.store import Append, Ledger, LengthConflictError
 from qubitune.ledger.values import ValueStore
 from qubitune.ledger.verdicts import VerdictLog
-from qubitune.model.action import Action
 from qubitune.model.errors import BadInputError, ConflictError, NotFoundError, Problem, suggest
-from qubitune.model.evaluation import Evaluation
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
+from qubitune.model.session.action import Action
+from qubitune.model.session.evaluation import Evaluation
+from qubitune.model.session.verdict import OTHER, Verdict, VerdictRequest
 from qubitune.model.statuses import SUCCESS
-from qubitune.model.verdict import OTHER, Verdict, VerdictRequest
 
 
 def subject_of(state: SessionState, record_id: str) -> tuple[Action, Evaluation | None]:
@@ -61,7 +61,7 @@ def record_verdict(
         by=caller.name,
         at=now(),
     )
-    hardware_id, consequences = state.charter.hardware_id, {"at", "marked_suspect"}
+    hardware_id, consequences = state.terms.hardware_id, {"at", "marked_suspect"}
     log, values = VerdictLog(ledger, hardware_id), ValueStore(ledger, hardware_id)
     while True:
         for last in log.of(action.action_id)[-1:]:

@@ -5,19 +5,25 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TypeVar
 
-from qubitune.engine.core.runtime import PartLostError, SupersededError, patiently
-from qubitune.engine.runner.door import Door, RunBrief, StepReport, StepRequest, TargetBrief
+from qubitune.engine.core.runtime import PartLostError, SupersededError, retry_briefly
+from qubitune.engine.runner.session_port import (
+    RunBrief,
+    SessionPort,
+    StepReport,
+    StepRequest,
+    TargetBrief,
+)
 from qubitune.engine.runner.step import step_outcome
 from qubitune.graph.evaluation_planner import EvaluationPlanner
 from qubitune.graph.plan_machine import PlanMachine, stopped
 from qubitune.graph.planner import FixedPlanner, PlanContext, Planner, consult
-from qubitune.model.action import Candidate, Proposal
-from qubitune.model.commit import CandidateRef, Commit, CommitRequest
 from qubitune.model.errors import QubituneError, StaleVersionError, UnavailableError
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan import EVALUATION_PLANNER, FIXED_PLANNER, Node
 from qubitune.model.plan_state import Advance, Decision, StepOutcome
+from qubitune.model.session.action import Candidate, Proposal
+from qubitune.model.session.commit import CandidateRef, Commit, CommitRequest
 from qubitune.model.statuses import CommitStatus, FailureClass, Transition
 
 BUILT_IN_PLANNERS: Mapping[str, Planner] = {
@@ -33,8 +39,10 @@ AnswerT = TypeVar("AnswerT")
 class RunnerHost:
     """Runs the plan runners of some qubits side by side. Each keeps its own state."""
 
-    def __init__(self, door: Door, tasks: Tasks, planners: Mapping[str, Planner]) -> None:
-        self._door, self._tasks, self._planners = door, tasks, planners
+    def __init__(
+        self, session_port: SessionPort, tasks: Tasks, planners: Mapping[str, Planner]
+    ) -> None:
+        self._session_port, self._tasks, self._planners = session_port, tasks, planners
 
     async def start(self) -> None:
         pass
@@ -44,14 +52,16 @@ class RunnerHost:
 
     async def run(self, campaign_id: str, target: str, caller: Caller) -> None:
         """Takes the qubit's plans up where the ledger says that they stand."""
-        for brief in await self._door.brief(campaign_id, [target], caller):
+        for brief in await self._session_port.brief(campaign_id, [target], caller):
             await self._run_target(brief, caller)
 
     async def _run_target(self, brief: TargetBrief, caller: Caller) -> None:
         version = brief.target_version
         for run in brief.runs:
             planner = self._planners[run.plan.planner_name]
-            runner = PlanRunner(self._door, caller, self._tasks, planner, brief, run, version)
+            runner = PlanRunner(
+                self._session_port, caller, self._tasks, planner, brief, run, version
+            )
             if await runner.run() is not Transition.PASS:
                 return
             version = runner.version
@@ -60,7 +70,7 @@ class RunnerHost:
 class PlanRunner:
     def __init__(
         self,
-        door: Door,
+        session_port: SessionPort,
         caller: Caller,
         tasks: Tasks,
         planner: Planner,
@@ -68,7 +78,7 @@ class PlanRunner:
         run: RunBrief,
         version: int,
     ) -> None:
-        self._door, self._caller, self._planner = door, caller, planner
+        self._session_port, self._caller, self._planner = session_port, caller, planner
         self._brief, self._run_id, self._plan, self._state = brief, run.run_id, run.plan, run.state
         visits = run.plan.max_node_visits
         if run.plan.planner_name == EVALUATION_PLANNER:
@@ -90,7 +100,9 @@ class PlanRunner:
             except QubituneError as error:
                 self._take(stopped(self._state, Transition.HUMAN_ESCALATION, str(error)))
         _log.info("%s ended in %s: %s", self._run_id, ending.transition, ending.reason)
-        await patiently(lambda: self._door.advance(self._run_id, self._unsent, self._caller))
+        await retry_briefly(
+            lambda: self._session_port.advance(self._run_id, self._unsent, self._caller)
+        )
         return ending.transition
 
     def _take(self, advance: Advance) -> None:
@@ -134,7 +146,7 @@ class PlanRunner:
             evaluate=self._plan.planner_name != FIXED_PLANNER,
             timeout_s=self._plan.step_timeout_seconds,
         )
-        return self._door.step(request, self._caller)
+        return self._session_port.step(request, self._caller)
 
     async def _decide(self, node: Node, outcome: StepOutcome) -> Decision:
         context = PlanContext(
@@ -168,7 +180,7 @@ class PlanRunner:
             request = CommitRequest(
                 idempotency_key=key, expected_target_version=self.version, candidates=references
             )
-            return self._door.commit(self._run_id, self._unsent, request, self._caller)
+            return self._session_port.commit(self._run_id, self._unsent, request, self._caller)
 
         commit = await self._send(send)
         self.version += commit.status is CommitStatus.COMMITTED
@@ -191,4 +203,6 @@ class PlanRunner:
             else:
                 self._unsent = []
                 return answer
-            self.version = await patiently(lambda: self._door.target_version(self._brief.target))
+            self.version = await retry_briefly(
+                lambda: self._session_port.target_version(self._brief.target)
+            )

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from qubitune.engine.runner.door import StepReport
-from qubitune.model.action import Action
+from qubitune.engine.runner.session_port import StepReport
 from qubitune.model.plan_state import StepOutcome
+from qubitune.model.session.action import Action
 from qubitune.model.statuses import (
     SUCCESS,
     ActionDecision,

@@ -7,15 +7,15 @@ from qubitune.engine.service.sessions import Sessions
 from qubitune.gates.campaign_state import CampaignState
 from qubitune.gates.state import SessionState
 from qubitune.ledger import streams
-from qubitune.model.action import Action
 from qubitune.model.errors import NotFoundError
 from qubitune.model.grant import Caller, Role
-from qubitune.model.summary import CampaignView
+from qubitune.model.session.action import Action
+from qubitune.model.session.summary import CampaignView
 
 
 class Directory:
     def __init__(self, host: Host, sessions: Sessions) -> None:
-        self._ledger, self._hardware_id = host.ledger, host.site.hardware_id
+        self._ledger, self._hardware_id = host.ledger, host.host_config.hardware_id
         self._sessions = sessions
         self._session_ids: list[str] = []
         self._session_ids_by_campaign: dict[str, str] = {}

@@ -7,7 +7,7 @@ from qubitune.engine.service.sessions import Sessions, is_open
 from qubitune.gates.state import SessionState
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import read_events
-from qubitune.model import events
+from qubitune.model.session import events
 
 _POLL_S = 0.1
 _BATCH = 500

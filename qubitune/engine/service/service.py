@@ -5,25 +5,23 @@ from contextlib import AbstractAsyncContextManager
 from typing import Literal
 
 from qubitune.engine.apply.apply import Applier
-from qubitune.engine.core.runtime import Background
-from qubitune.engine.core.site import now
+from qubitune.engine.core.runtime import BackgroundTasks
+from qubitune.engine.core.wall_clock import now
 from qubitune.engine.host import Host
+from qubitune.engine.service.campaign_control import CampaignControl
 from qubitune.engine.service.directory import Directory
-from qubitune.engine.service.office import Office
+from qubitune.engine.service.question_feed import QuestionFeed
+from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.service.sessions import Sessions, is_open
-from qubitune.engine.service.steering import Steering
 from qubitune.engine.service.takeover import Takeover
 from qubitune.engine.service.tokens import FIRST_OPERATOR, Tokens
 from qubitune.engine.service.upkeep import Upkeep
-from qubitune.engine.service.watch import Watch
 from qubitune.engine.service.webhook import Webhook
 from qubitune.engine.session.session import Session
 from qubitune.gates import authorise
 from qubitune.graph.targets import Selector
-from qubitune.model.action import Action, Request
 from qubitune.model.apply import Apply, ApplyRequest
 from qubitune.model.chip import Selection
-from qubitune.model.commit import Commit, CommitRequest
 from qubitune.model.errors import (
     BadInputError,
     ConflictError,
@@ -31,9 +29,11 @@ from qubitune.model.errors import (
     NotFoundError,
     Problem,
 )
-from qubitune.model.evaluation import STATISTICAL_EVALUATOR, EvaluationRun
 from qubitune.model.grant import Caller, Role
-from qubitune.model.office import Question
+from qubitune.model.server_records import Question
+from qubitune.model.session.action import Action, Request
+from qubitune.model.session.commit import Commit, CommitRequest
+from qubitune.model.session.evaluation import STATISTICAL_EVALUATOR, EvaluationRun
 from qubitune.model.statuses import CommitStatus
 
 
@@ -45,33 +45,40 @@ class Service:
         webhook: Webhook | None = None,
         applier: Applier | None = None,
     ) -> None:
-        self.host, self.site, self.applier, self._webhook = host, host.site, applier, webhook
-        self.office = office = Office(host.ledger, host.site.hardware_id)
-        self.sessions = sessions = Sessions(host, office)
+        self.host, self.host_config, self.applier, self._webhook = (
+            host,
+            host.host_config,
+            applier,
+            webhook,
+        )
+        self.server_log = server_log = ServerLog(host.ledger, host.host_config.hardware_id)
+        self.sessions = sessions = Sessions(host, server_log)
         self.directory = Directory(host, sessions)
-        self.tokens = Tokens(office, sessions, operator_secret)
-        self.watch = Watch(office, sessions)
-        self.steering = Steering(host, office, sessions, self.directory, self.tokens, self.watch)
-        self.takeover = Takeover(host, office, sessions)
+        self.tokens = Tokens(server_log, sessions, operator_secret)
+        self.question_feed = QuestionFeed(server_log, sessions)
+        self.control = CampaignControl(
+            host, server_log, sessions, self.directory, self.tokens, self.question_feed
+        )
+        self.takeover = Takeover(host, server_log, sessions)
         self.stopping = False
-        self._upkeep = Upkeep(host, office, sessions, self.watch)
-        self._background = Background()
+        self._upkeep = Upkeep(host, server_log, sessions, self.question_feed)
+        self._background = BackgroundTasks()
 
     def note_evaluator(self, name: str, may_drop_model: bool) -> None:
         """A forgotten option must not commit what a model would have vetoed."""
-        if name == (earlier := self.office.evaluator_name):
+        if name == (earlier := self.server_log.evaluator_name):
             return
         if name == STATISTICAL_EVALUATOR and not may_drop_model:
             raise BadInputError(
                 f"{earlier} steered the last server; give --model and --model-url again, "
                 "or --without-model to commit without its say"
             )
-        self.office.record("evaluator_changed", FIRST_OPERATOR.name, reason=name)
+        self.server_log.record("evaluator_changed", FIRST_OPERATOR.name, reason=name)
 
     async def start(self) -> None:
         """Takes up whatever the last server left unfinished."""
         if self._webhook:
-            self.office.listeners.append(self._webhook.hear)
+            self.server_log.listeners.append(self._webhook.hear)
             self._background.start(self._webhook.deliver())
         await self._upkeep.take_up()
         self._background.start(self._upkeep.keep_watch())
@@ -84,17 +91,17 @@ class Service:
             await self.applier.close()
 
     def require_chip(self, chip_id: str | None) -> None:
-        if chip_id not in (None, self.site.chip.id):
-            raise NotFoundError(f"no chip {chip_id}; this server has {self.site.chip.id}")
+        if chip_id not in (None, self.host_config.chip.id):
+            raise NotFoundError(f"no chip {chip_id}; this server has {self.host_config.chip.id}")
 
     def qubit(self, spelling: str) -> str:
         try:
-            return self.site.chip.qubit(spelling)
+            return self.host_config.chip.qubit(spelling)
         except ValueError as error:
             raise NotFoundError(str(error)) from None
 
     def select(self, selection: Selection) -> list[str]:
-        chip = self.site.chip
+        chip = self.host_config.chip
         return Selector(chip, self.host.values.of(chip.qubits), now()).select(selection)
 
     def acting_on(
@@ -107,12 +114,12 @@ class Service:
                 raise ForbiddenError("the server runs this campaign's plans itself")
             if (run := state.runs.get(as_runner_of)) is None or run.campaign_id != campaign_id:
                 raise NotFoundError(f"the campaign has no plan run {as_runner_of}")
-        return self.sessions.acting(state.charter.session_id, caller)
+        return self.sessions.acting(state.terms.session_id, caller)
 
     def questions(self, caller: Caller, open_only: bool) -> list[Question]:
         """Newest first."""
-        self.watch.look()
-        questions = self.office.open_questions if open_only else self.office.questions
+        self.question_feed.look()
+        questions = self.server_log.open_questions if open_only else self.server_log.questions
         own = caller.session_id
         return [each for each in reversed(questions.values()) if own in (None, each.session_id)]
 
@@ -120,7 +127,7 @@ class Service:
         """The measurements that wait for an operator, oldest first."""
         waiting = [
             action
-            for state in filter(is_open, map(self.sessions.state, self.office.watched))
+            for state in filter(is_open, map(self.sessions.state, self.server_log.watched))
             for action in state.actions.values()
             if authorise.awaits_confirmation(state, action)
             and (action.held is None or self.tokens.is_valid(action.held.caller))

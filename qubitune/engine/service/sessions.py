@@ -7,19 +7,19 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from qubitune.engine.core.site import now
+from qubitune.engine.core.wall_clock import now
 from qubitune.engine.host import Host
 from qubitune.engine.records.journal import load_session
 from qubitune.engine.records.summaries import keep_summary, kept_summary, summarise
-from qubitune.engine.service.office import Office
+from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.session.session import Session
 from qubitune.gates.authorise import require_member, require_reader
 from qubitune.gates.state import SessionState
 from qubitune.ledger.streams import read_events
 from qubitune.model.errors import NotFoundError
 from qubitune.model.grant import Caller, Grant, Identity
+from qubitune.model.session.summary import SessionSummary
 from qubitune.model.statuses import OPEN_STATUSES, EvaluationRunStatus
-from qubitune.model.summary import SessionSummary
 
 # A session of 64 qubits takes some tens of megabytes.
 _OLD_SESSIONS_KEPT = 10
@@ -48,8 +48,8 @@ def is_working(state: SessionState) -> bool:
 
 
 class Sessions:
-    def __init__(self, host: Host, office: Office) -> None:
-        self._host, self._office = host, office
+    def __init__(self, host: Host, server_log: ServerLog) -> None:
+        self._host, self._server_log = host, server_log
         self._mirrors: dict[str, Mirror] = {}
         self._last_used_s: dict[str, float] = {}
         self._calls: Counter[str] = Counter()
@@ -61,7 +61,7 @@ class Sessions:
 
     def open(self, grant: Grant, identity: Identity, caller: Caller) -> str:
         session_id = self._host.open_session(grant, identity, caller)
-        self._office.record("session_watched", caller.name, session_id=session_id)
+        self._server_log.record("session_watched", caller.name, session_id=session_id)
         return session_id
 
     def state(self, session_id: str) -> SessionState:
@@ -89,9 +89,9 @@ class Sessions:
                 mirror.length, mirror.changed_s = mirror.length + 1, time.monotonic()
         else:
             mirror = Mirror(*load_session(self._host.ledger, session_id), time.monotonic())
-            if mirror.state.charter.hardware_id != self._host.site.hardware_id:
+            if mirror.state.terms.hardware_id != self._host.host_config.hardware_id:
                 raise NotFoundError(f"no session {session_id}")
-            old = [each for each in self._mirrors if each not in self._office.watched]
+            old = [each for each in self._mirrors if each not in self._server_log.watched]
             for each in old[:-_OLD_SESSIONS_KEPT]:
                 del self._mirrors[each]
         self._mirrors[session_id] = mirror
@@ -103,8 +103,8 @@ class Sessions:
         if caller:
             state = self.read(session_id, caller)
             require_member(state, caller)
-            if session_id not in self._office.watched and is_open(state):
-                self._office.record("session_watched", caller.name, session_id=session_id)
+            if session_id not in self._server_log.watched and is_open(state):
+                self._server_log.record("session_watched", caller.name, session_id=session_id)
         async with self._stopping:
             self._calls[session_id] += 1
         try:

@@ -3,30 +3,30 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from qubitune.engine.core.runtime import patiently
-from qubitune.engine.core.site import now
+from qubitune.engine.core.runtime import retry_briefly
+from qubitune.engine.core.wall_clock import now
 from qubitune.engine.host import Host
-from qubitune.engine.service.office import Office
+from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.service.sessions import Sessions
 from qubitune.gates.admission import covering_grant
 from qubitune.gates.authorise import require_operator
 from qubitune.graph.validation import plan_problems, with_defaults
 from qubitune.ledger.store import Append, LengthConflictError
-from qubitune.model.action import Action, Proposal
-from qubitune.model.campaign import Assignment, CampaignRequest
 from qubitune.model.errors import BadInputError, ConflictError, Problem, suggest
 from qubitune.model.grant import Caller, GrantTerms, Identity, unphysical
-from qubitune.model.office import LabEvent, LabEventKind
 from qubitune.model.parameters import PARAMETERS
 from qubitune.model.plan import FIXED_PLANNER, Node, Plan
+from qubitune.model.server_records import LabEvent, LabEventKind
+from qubitune.model.session.action import Action, Proposal
+from qubitune.model.session.campaign import Assignment, CampaignRequest
 from qubitune.model.stored import Calibration, Cause, StoredValue
 
 _NewValues = Callable[[Calibration], dict[str, StoredValue]]
 
 
 class Takeover:
-    def __init__(self, host: Host, office: Office, sessions: Sessions) -> None:
-        self._host, self._office, self._sessions = host, office, sessions
+    def __init__(self, host: Host, server_log: ServerLog, sessions: Sessions) -> None:
+        self._host, self._server_log, self._sessions = host, server_log, sessions
         specs = [task.spec for task in host.tasks.values()]
         declared = [item.parameter for spec in specs for item in spec.inputs]
         declared += [item.parameter for spec in specs for item in spec.outputs]
@@ -35,31 +35,35 @@ class Takeover:
     async def hold(self, targets: Sequence[str], reason: str, caller: Caller) -> LabEvent:
         """Returns once no job is playing on the qubits' hardware. Later ones wait."""
         require_operator(caller, "hold hardware")
-        await patiently(lambda: self._host.lock.set_aside(targets, caller.name))
-        return self._office.record("hardware_held", caller.name, reason=reason, targets=targets)
+        await retry_briefly(lambda: self._host.lock.set_aside(targets, caller.name))
+        return self._server_log.record("hardware_held", caller.name, reason=reason, targets=targets)
 
     async def release(self, targets: Sequence[str], reason: str, caller: Caller) -> LabEvent:
         require_operator(caller, "release hardware")
         held = [target for target in await self._host.lock.held() if target in targets]
-        await patiently(lambda: self._host.lock.give_back(held, caller.name))
-        return self._office.record("hardware_released", caller.name, reason=reason, targets=held)
+        await retry_briefly(lambda: self._host.lock.give_back(held, caller.name))
+        return self._server_log.record(
+            "hardware_released", caller.name, reason=reason, targets=held
+        )
 
     async def clear_quarantine(
         self, targets: Sequence[str], reason: str, caller: Caller
     ) -> LabEvent:
         require_operator(caller, "clear a quarantine")
         freed = [target for target in await self._host.lock.quarantined() if target in targets]
-        await patiently(lambda: self._host.lock.clear_quarantine(freed, caller.name))
-        return self._office.record("quarantine_cleared", caller.name, reason=reason, targets=freed)
+        await retry_briefly(lambda: self._host.lock.clear_quarantine(freed, caller.name))
+        return self._server_log.record(
+            "quarantine_cleared", caller.name, reason=reason, targets=freed
+        )
 
     def exclude(self, targets: Sequence[str], reason: str, caller: Caller) -> LabEvent:
         """New campaigns leave these qubits out, and running plans stop at their next action."""
         why = f"{caller.name}: {reason}" if reason else caller.name
-        excluded = self._office.orders.excluded() | dict.fromkeys(targets, why)
+        excluded = self._server_log.restrictions.excluded() | dict.fromkeys(targets, why)
         return self._set_excluded("qubits_excluded", excluded, targets, reason, caller)
 
     def include(self, targets: Sequence[str], reason: str, caller: Caller) -> LabEvent:
-        before = self._office.orders.excluded()
+        before = self._server_log.restrictions.excluded()
         excluded = {target: why for target, why in before.items() if target not in targets}
         changed = [target for target in targets if target in before]
         return self._set_excluded("qubits_included", excluded, changed, reason, caller)
@@ -83,7 +87,7 @@ class Takeover:
         request = CampaignRequest(name=node.task, assignments=(assignment,))
         grant = covering_grant(request, tasks, GrantTerms(max_actions=1, expires_in_seconds=21_600))
         session_id = self._sessions.open(grant, Identity(), caller)
-        self._office.record(
+        self._server_log.record(
             "task_run_by_hand",
             caller.name,
             reason=node.diagnosis,
@@ -100,8 +104,8 @@ class Takeover:
             diagnosis=node.diagnosis,
         )
         async with self._sessions.acting(session_id, caller) as session:
-            action = await patiently(lambda: session.actions.propose(proposal, caller))
-            return await patiently(lambda: session.actions.execute(action.action_id, caller))
+            action = await retry_briefly(lambda: session.actions.propose(proposal, caller))
+            return await retry_briefly(lambda: session.actions.execute(action.action_id, caller))
 
     def set_values(
         self, target: str, numbers: Mapping[str, float], reason: str, caller: Caller
@@ -132,7 +136,7 @@ class Takeover:
         while True:
             with suppress(LengthConflictError):
                 change = self._change(target, "manual", with_numbers, reason, caller)
-                return self._office.record(
+                return self._server_log.record(
                     "value_set",
                     caller.name,
                     change,
@@ -151,9 +155,11 @@ class Takeover:
         while True:
             with suppress(LengthConflictError):
                 changes: dict[str, Append] = {}
-                for target in self._host.site.chip.qubits:
+                for target in self._host.host_config.chip.qubits:
                     changes |= self._change(target, "cooldown", all_stale, reason, caller)
-                return self._office.record("cooldown_declared", caller.name, changes, reason=reason)
+                return self._server_log.record(
+                    "cooldown_declared", caller.name, changes, reason=reason
+                )
 
     def _change(
         self, target: str, cause: Cause, new_values: _NewValues, reason: str, caller: Caller
@@ -179,5 +185,5 @@ class Takeover:
         caller: Caller,
     ) -> LabEvent:
         require_operator(caller, "exclude or include a qubit")
-        change = self._office.orders.exclusion(excluded)
-        return self._office.record(kind, caller.name, change, reason=reason, targets=targets)
+        change = self._server_log.restrictions.exclusion(excluded)
+        return self._server_log.record(kind, caller.name, change, reason=reason, targets=targets)

@@ -3,8 +3,8 @@
 import hashlib
 import secrets
 
-from qubitune.engine.core.site import now
-from qubitune.engine.service.office import Office
+from qubitune.engine.core.wall_clock import now
+from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.service.sessions import Sessions
 from qubitune.gates.authorise import require_operator
 from qubitune.gates.campaign_state import PLATFORM
@@ -16,7 +16,7 @@ from qubitune.model.errors import (
     UnauthenticatedError,
 )
 from qubitune.model.grant import Caller, Role
-from qubitune.model.office import IssuedToken, Token, new_secret
+from qubitune.model.server_records import IssuedToken, Token, new_secret
 
 FIRST_OPERATOR = Caller(name="operator", role=Role.OPERATOR)
 """Whoever started the server. A restart with another secret withdraws the old one."""
@@ -29,20 +29,20 @@ def _hashed(secret: str) -> str:
 
 
 class Tokens:
-    def __init__(self, office: Office, sessions: Sessions, operator_secret: str) -> None:
-        self._office, self._sessions = office, sessions
+    def __init__(self, server_log: ServerLog, sessions: Sessions, operator_secret: str) -> None:
+        self._server_log, self._sessions = server_log, sessions
         self._operator_hash = _hashed(operator_secret)
 
     def caller_of(self, secret: str) -> Caller:
         if secrets.compare_digest(digest := _hashed(secret), self._operator_hash):
             return FIRST_OPERATOR
-        if (name := self._office.token_names_by_hash.get(digest)) is None:
+        if (name := self._server_log.token_names_by_hash.get(digest)) is None:
             raise UnauthenticatedError("send a valid token: `Authorization: Bearer TOKEN`")
-        self.require_valid(caller := self._office.tokens[name].caller)
+        self.require_valid(caller := self._server_log.tokens[name].caller)
         return caller
 
     def is_valid(self, caller: Caller) -> bool:
-        return not caller.revocable or self._office.tokens[caller.name].revoked_at is None
+        return not caller.revocable or self._server_log.tokens[caller.name].revoked_at is None
 
     def require_valid(self, caller: Caller) -> None:
         if not self.is_valid(caller):
@@ -55,13 +55,13 @@ class Tokens:
             raise BadInputError([Problem("session_id", message)])
         if session_id is not None:
             self._sessions.state(session_id)
-        if name in self._office.tokens or name.lower() in _RESERVED_NAMES:
+        if name in self._server_log.tokens or name.lower() in _RESERVED_NAMES:
             raise ConflictError(f"the name {name} is taken; the audit trail needs a new one")
         secret = new_secret()
         token = Token(
             name=name, role=role, session_id=session_id, issued_by=caller.name, issued_at=now()
         )
-        self._office.record("token_issued", caller.name, key=_hashed(secret), token=token)
+        self._server_log.record("token_issued", caller.name, key=_hashed(secret), token=token)
         return IssuedToken(**dict(token), secret=secret)
 
     def revoke(self, name: str, caller: Caller) -> Token:
@@ -69,10 +69,10 @@ class Tokens:
         require_operator(caller, "revoke a token")
         if name == FIRST_OPERATOR.name:
             raise ConflictError("restart the server with another token to withdraw this one")
-        if (token := self._office.tokens.get(name)) is None:
+        if (token := self._server_log.tokens.get(name)) is None:
             raise NotFoundError(f"no token {name}")
         if token.revoked_at is None:
             token = token.model_copy(update={"revoked_at": now()})
-            revocation = self._office.orders.revocation(name)
-            self._office.record("token_revoked", caller.name, revocation, token=token)
+            revocation = self._server_log.restrictions.revocation(name)
+            self._server_log.record("token_revoked", caller.name, revocation, token=token)
         return token

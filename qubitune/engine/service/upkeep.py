@@ -5,11 +5,11 @@ import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from qubitune.engine.core.runtime import patiently
+from qubitune.engine.core.runtime import retry_briefly
 from qubitune.engine.host import Host
-from qubitune.engine.service.office import Office
+from qubitune.engine.service.question_feed import QuestionFeed
+from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.service.sessions import Sessions, is_working
-from qubitune.engine.service.watch import Watch
 from qubitune.gates.campaign_state import PLATFORM
 from qubitune.model.errors import QubituneError, UnavailableError
 from qubitune.model.grant import Caller, Role
@@ -22,20 +22,27 @@ _log = logging.getLogger(__name__)
 
 
 class Upkeep:
-    def __init__(self, host: Host, office: Office, sessions: Sessions, watch: Watch) -> None:
-        self._host, self._office, self._sessions, self._watch = host, office, sessions, watch
+    def __init__(
+        self, host: Host, server_log: ServerLog, sessions: Sessions, question_feed: QuestionFeed
+    ) -> None:
+        self._host, self._server_log, self._sessions, self._question_feed = (
+            host,
+            server_log,
+            sessions,
+            question_feed,
+        )
 
     async def take_up(self) -> None:
-        for session_id in list(self._office.watched):
+        for session_id in list(self._server_log.watched):
             if is_working(self._sessions.state(session_id)):
                 async with self._sessions.acting(session_id, None) as session:
-                    await patiently(session.view)  # It goes on with what it had dispatched.
+                    await retry_briefly(session.view)  # It goes on with what it had dispatched.
         await self._for_each_running_campaign(self._host.run_plans)
 
     async def keep_watch(self) -> None:
         while True:
             try:
-                self._watch.look()
+                self._question_feed.look()
                 await self._sessions.stop_idle_actors()
             except QubituneError as error:
                 _log.warning("sessions cannot be watched just now: %s", error)
@@ -53,7 +60,7 @@ class Upkeep:
         """A campaign that cannot go on is paused, which puts a question to an operator."""
         running = [
             (session_id, campaign_id)
-            for session_id in self._office.watched
+            for session_id in self._server_log.watched
             for campaign_id, campaign in self._sessions.state(session_id).campaigns.items()
             if campaign.unfinished and campaign.campaign.hosted
         ]

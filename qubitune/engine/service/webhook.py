@@ -6,7 +6,7 @@ import logging
 import httpx
 
 from qubitune.model.errors import BadInputError, Problem
-from qubitune.model.office import LabEvent
+from qubitune.model.server_records import LabEvent
 
 _ANNOUNCED = ("question_asked", "campaign_ended")
 _PAUSES_S = (0.0, 1.0, 5.0)

@@ -3,21 +3,23 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from qubitune.engine.core.site import now
+from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.journal import Journal
 from qubitune.engine.session.dispatcher import Dispatcher
 from qubitune.engine.session.evaluations import Evaluations
 from qubitune.gates import authorise
 from qubitune.gates.commit import commit_target, decide_commit
-from qubitune.ledger.standing_orders import StandingOrders
+from qubitune.ledger.restrictions import Restrictions
 from qubitune.ledger.store import Append
 from qubitune.ledger.streams import read_events
 from qubitune.ledger.values import ValueStore
 from qubitune.ledger.verdicts import VerdictLog
-from qubitune.model.action import Action, HeldExecution, Proposal
-from qubitune.model.commit import Commit, CommitRequest
 from qubitune.model.errors import ConflictError, ForbiddenError
-from qubitune.model.events import (
+from qubitune.model.grant import Caller, Role
+from qubitune.model.knowledge import Tasks
+from qubitune.model.session.action import Action, HeldExecution, Proposal
+from qubitune.model.session.commit import Commit, CommitRequest
+from qubitune.model.session.events import (
     ActionConfirmed,
     ActionHeld,
     ActionProposed,
@@ -25,8 +27,6 @@ from qubitune.model.events import (
     CommitSettled,
     Event,
 )
-from qubitune.model.grant import Caller, Role
-from qubitune.model.knowledge import Tasks
 
 
 class Actions:
@@ -35,10 +35,10 @@ class Actions:
     ) -> None:
         self._journal, self._state = journal, journal.state
         self._tasks, self._dispatcher, self._evaluations = tasks, dispatcher, evaluations
-        self._values = ValueStore(journal.ledger, journal.state.charter.hardware_id)
+        self._values = ValueStore(journal.ledger, journal.state.terms.hardware_id)
         self._earlier_read: Counter[str] = Counter()
-        self._verdicts = VerdictLog(journal.ledger, journal.state.charter.hardware_id)
-        self._orders = StandingOrders(journal.ledger, journal.state.charter.hardware_id)
+        self._verdicts = VerdictLog(journal.ledger, journal.state.terms.hardware_id)
+        self._restrictions = Restrictions(journal.ledger, journal.state.terms.hardware_id)
 
     async def propose(
         self, proposal: Proposal, caller: Caller, plan_run_id: str | None = None
@@ -149,7 +149,7 @@ class Actions:
 
     def _admit(self, caller: Caller) -> None:
         authorise.require_member(self._state, caller)
-        if caller.revocable and self._orders.is_revoked(caller.name):
+        if caller.revocable and self._restrictions.is_revoked(caller.name):
             raise ForbiddenError(f"the token of {caller.name} has been revoked")
         self._journal.note_expiry()
 
@@ -173,5 +173,5 @@ class Actions:
         """An operator may still look into an excluded qubit by hand."""
         if target is None or (caller.role is Role.OPERATOR and plan_run_id is None):
             return None
-        why = self._orders.excluded().get(target)
+        why = self._restrictions.excluded().get(target)
         return why and f"qubit {target} was excluded by {why}"

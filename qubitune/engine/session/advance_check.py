@@ -1,6 +1,6 @@
 """An outside runner chooses its path. What happened on it is worked out again from the record."""
 
-from qubitune.engine.runner.door import StepReport
+from qubitune.engine.runner.session_port import StepReport
 from qubitune.engine.runner.step import step_outcome
 from qubitune.gates.campaign_state import RunState
 from qubitune.gates.state import SessionState
@@ -18,7 +18,7 @@ def require_true_advance(
 ) -> None:
     visits = run.plan.max_node_visits
     if run.plan.planner_name == EVALUATION_PLANNER:
-        visits = min(visits, state.charter.grant.max_rounds_per_target)
+        visits = min(visits, state.terms.grant.max_rounds_per_target)
     machine = PlanMachine(run.plan, tasks, visits)
     if advance.visit:
         possible = [_after_visit(state, machine, run, advance.visit)]
@@ -61,7 +61,7 @@ def _after_visit(
         # A veto may have come after the runner saw the result. The commit still refuses it.
         action = action.model_copy(update={"veto": None})
     outcome = step_outcome(StepReport(action=action, target_version=0), node.candidates)
-    bounds, limit = state.charter.bounds_of(run.target), machine.max_node_visits
+    bounds, limit = state.terms.bounds_of(run.target), machine.max_node_visits
     context = PlanContext(
         run.target, run.plan, node, outcome, run.state, machine.tasks, bounds, limit
     )

@@ -2,32 +2,38 @@
 
 from collections.abc import Sequence
 
-from qubitune.engine.core.site import Site, now
+from qubitune.engine.core.host_config import HostConfig
+from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.journal import Journal, load_session
 from qubitune.engine.records.reports import campaign_progress, campaign_report
 from qubitune.engine.session.dispatcher import Dispatcher
-from qubitune.engine.session.plan_desk import PlanDesk
+from qubitune.engine.session.plan_steps import PlanSteps
 from qubitune.gates.admission import admit, reserve_again
 from qubitune.gates.authorise import require_active, require_member, require_operator
 from qubitune.gates.campaign_state import CampaignState
 from qubitune.gates.linking import carried_state, link, remaining_plans
 from qubitune.graph.plan_machine import resumed, stopped
 from qubitune.ledger import streams
-from qubitune.model.campaign import Campaign, CampaignRequest
 from qubitune.model.errors import ConflictError
-from qubitune.model.events import CampaignAdmitted, CampaignStatusSet, Event, PlanAdvanced
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
-from qubitune.model.report import CampaignReport, Progress
+from qubitune.model.session.campaign import Campaign, CampaignRequest
+from qubitune.model.session.events import CampaignAdmitted, CampaignStatusSet, Event, PlanAdvanced
+from qubitune.model.session.report import CampaignReport, Progress
 from qubitune.model.statuses import CampaignStatus, Transition
 
 
 class Campaigns:
     def __init__(
-        self, site: Site, journal: Journal, tasks: Tasks, dispatcher: Dispatcher, desk: PlanDesk
+        self,
+        host_config: HostConfig,
+        journal: Journal,
+        tasks: Tasks,
+        dispatcher: Dispatcher,
+        plan_steps: PlanSteps,
     ) -> None:
-        self._site, self._journal, self._state = site, journal, journal.state
-        self._tasks, self._dispatcher, self._desk = tasks, dispatcher, desk
+        self._host_config, self._journal, self._state = host_config, journal, journal.state
+        self._tasks, self._dispatcher, self._plan_steps = tasks, dispatcher, plan_steps
 
     async def submit(
         self,
@@ -82,19 +88,19 @@ class Campaigns:
         runs = {first_runs[target]: before.current_run(target) for target in targets}
         if earlier_session_id not in self._state.lineage:
             new_ids: dict[str | None, str | None] = {r.run_id: new for new, r in runs.items()}
-            charter = self._state.charter
-            self._journal.record(link(charter, self._tasks, earlier, new_ids, caller.name, now()))
+            terms = self._state.terms
+            self._journal.record(link(terms, self._tasks, earlier, new_ids, caller.name, now()))
         taken_over = {run_id: carried_state(run, self._state) for run_id, run in runs.items()}
         self._record(admitted.model_copy(update={"taken_over": taken_over}))
 
     def _record(self, admitted: CampaignAdmitted) -> None:
         entry = streams.CampaignEntry(
             campaign_id=admitted.campaign.campaign_id,
-            session_id=self._state.charter.session_id,
-            hardware_id=self._site.hardware_id,
-            simulated=self._site.simulated,
-            chip_revision=self._site.chip_revision,
-            task_folders=self._site.task_folders,
+            session_id=self._state.terms.session_id,
+            hardware_id=self._host_config.hardware_id,
+            simulated=self._host_config.simulated,
+            chip_revision=self._host_config.chip_revision,
+            task_folders=self._host_config.task_folders,
         )
         ledger = self._journal.ledger
         self._journal.record_against(
@@ -108,12 +114,12 @@ class Campaigns:
         """The unfinished targets, for which the virtual clock now waits. Runners must follow."""
         campaign = self._state.campaign(campaign_id)
         chosen = [t for t in targets or campaign.runs if t in campaign.unfinished]
-        await self._desk.hold_clock(campaign, chosen)
+        await self._plan_steps.hold_clock(campaign, chosen)
         return chosen
 
     async def abandon(self, campaign_id: str, targets: Sequence[str]) -> None:
         """These targets have lost their runner. Their plans stay as they are, to be resumed."""
-        await self._desk.release_clock(self._state.campaign(campaign_id), targets)
+        await self._plan_steps.release_clock(self._state.campaign(campaign_id), targets)
 
     async def pause(self, campaign_id: str, caller: Caller, reason: str = "") -> None:
         """Actions that are already dispatched end normally."""

@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from qubitune.engine.core import meters
-from qubitune.engine.core.runtime import Background, patiently, persistently
-from qubitune.engine.core.site import Site, now
+from qubitune.engine.core.host_config import HostConfig
+from qubitune.engine.core.runtime import BackgroundTasks, retry_briefly, retry_forever
+from qubitune.engine.core.wall_clock import now
 from qubitune.engine.measuring.orders import Delivery, Order, holder_of, job_id
 from qubitune.engine.preflight.playable import starting_values, with_own_readout
 from qubitune.engine.records.journal import Journal
@@ -18,11 +19,11 @@ from qubitune.gates.candidates import aimed_at_gates, gate_result
 from qubitune.ledger import streams
 from qubitune.ledger.store import Append
 from qubitune.ledger.values import ValueStore
-from qubitune.model.action import Action, Execution
 from qubitune.model.errors import ConflictError
-from qubitune.model.events import ActionDispatched, ActionSettled, Event
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan import Node
+from qubitune.model.session.action import Action, Execution
+from qubitune.model.session.events import ActionDispatched, ActionSettled, Event
 from qubitune.model.statuses import CampaignStatus, ExecutionStatus, SessionStatus
 from qubitune.model.stored import Calibration
 
@@ -34,21 +35,21 @@ if TYPE_CHECKING:
 class Dispatcher:
     def __init__(
         self,
-        site: Site,
+        host_config: HostConfig,
         journal: Journal,
         tasks: Tasks,
         workers: Sequence["TaskWorker"],
         lock: "HardwareLock",
     ) -> None:
-        self._site, self._journal, self._tasks = site, journal, tasks
+        self._host_config, self._journal, self._tasks = host_config, journal, tasks
         self._workers, self._lock = workers, lock
         self._state = journal.state
-        self._values = ValueStore(journal.ledger, site.hardware_id)
+        self._values = ValueStore(journal.ledger, host_config.hardware_id)
         self._worker_loads: Counter[int] = Counter()
         self._in_flight: dict[str, asyncio.Task[None]] = {}
         self._paths: dict[int, list[Node]] = {}
         self._cancelled: set[str] = set()
-        self._background = Background()
+        self._background = BackgroundTasks()
 
     def take_up(self) -> None:
         """Goes on with what an earlier process had dispatched. No job is played twice."""
@@ -92,7 +93,7 @@ class Dispatcher:
             if action.execution and action.execution_status.in_flight
         ]
         self._cancelled.update(operation_ids)
-        await patiently(lambda: self._lock.cancel(operation_ids))
+        await retry_briefly(lambda: self._lock.cancel(operation_ids))
 
     def _prepare(self, action: Action, reconfigure: bool) -> tuple[Event, Mapping[str, Append]]:
         proposal, moment = action.proposal, now()
@@ -107,7 +108,7 @@ class Dispatcher:
         numbering = streams.at_end(self._journal.ledger, streams.executions_stream(day), entry)
         execution_id = f"{day}-{next(iter(numbering.values())).expected_length + 1:03d}"
         version = self._state.target_versions[proposal.qid]
-        settings = aimed_at_gates(self._state.charter, spec, proposal.run_parameters)
+        settings = aimed_at_gates(self._state.terms, spec, proposal.run_parameters)
         execution = Execution(
             operation_id=str(uuid.uuid4()),
             execution_id=execution_id,
@@ -117,7 +118,9 @@ class Dispatcher:
             task_name=spec.name,
             qid=proposal.qid,
             inputs={name: value for name, value in known.items() if spec.input(name)},
-            run_parameters=with_own_readout(settings, spec, self._site.capabilities, proposal.qid),
+            run_parameters=with_own_readout(
+                settings, spec, self._host_config.capabilities, proposal.qid
+            ),
             reconfigure=reconfigure,
             seed=zlib.crc32(f"{proposal.qid}/{version}/{stored.revision}".encode()),
             chip_seconds_allowed=min(spec.max_chip_seconds, allowed_s),
@@ -133,7 +136,7 @@ class Dispatcher:
         if run is None:
             return stored.numbers
         own = {n: v.value for n, v in stored.values.items() if v.session_id in self._state.lineage}
-        return starting_values(run.plan, stored, self._site.chip.design_of(target)) | own
+        return starting_values(run.plan, stored, self._host_config.chip.design_of(target)) | own
 
     def _send(self, action: Action) -> None:
         assert action.execution
@@ -144,16 +147,16 @@ class Dispatcher:
             if campaign.campaign.hosted:
                 holder = holder_of(action.session_id, run.target)
             remaining_s = self._remaining_s(campaign.runs[run.target], run)
-        charter = self._state.charter
-        bounds = charter.bounds_of(execution.qid).output_bounds
+        terms = self._state.terms
+        bounds = terms.bounds_of(execution.qid).output_bounds
         spec = self._tasks[execution.task_name].spec
         order = Order(
             action.session_id,
             execution,
-            charter.expires_at,
+            terms.expires_at,
             holder,
             remaining_s,
-            may_retune=charter.grant.allow_reconfigure,
+            may_retune=terms.grant.allow_reconfigure,
             output_bounds={name: bound for name, bound in bounds.items() if spec.output(name)},
         )
         task = self._background.start(self._settle(action.action_id, order))
@@ -172,7 +175,7 @@ class Dispatcher:
 
     async def _settle(self, action_id: str, order: Order) -> None:
         try:
-            delivery = await persistently(lambda: self._run_on_a_worker(order))
+            delivery = await retry_forever(lambda: self._run_on_a_worker(order))
         except Exception as error:
             delivery = Delivery(ExecutionStatus.FAILED, error=f"no worker could run it: {error}")
         execution, result = order.execution, delivery.result
@@ -185,7 +188,7 @@ class Dispatcher:
                 jobs=delivery.jobs,
                 result=result,
                 candidates=(
-                    gate_result(self._state.charter, spec, action_id, execution, result)
+                    gate_result(self._state.terms, spec, action_id, execution, result)
                     if result
                     else ()
                 ),

@@ -5,21 +5,21 @@ from collections.abc import Sequence
 from typing import Literal
 
 from qubitune.engine.core.evaluator import Evaluator, Judgement
-from qubitune.engine.core.runtime import Background
-from qubitune.engine.core.site import now
+from qubitune.engine.core.runtime import BackgroundTasks
+from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.journal import Journal
 from qubitune.gates.authorise import require_member
-from qubitune.model.action import Action
 from qubitune.model.errors import StaleVersionError
-from qubitune.model.evaluation import (
+from qubitune.model.grant import Caller, Role
+from qubitune.model.knowledge import Tasks
+from qubitune.model.session.action import Action
+from qubitune.model.session.evaluation import (
     STATISTICAL_EVALUATOR,
     Assessment,
     Evaluation,
     EvaluationRun,
 )
-from qubitune.model.events import ActionVetoed, EvaluationRunChanged, Event
-from qubitune.model.grant import Caller, Role
-from qubitune.model.knowledge import Tasks
+from qubitune.model.session.events import ActionVetoed, EvaluationRunChanged, Event
 from qubitune.model.statuses import SUCCESS, EvaluationRunStatus, EvaluationStatus
 
 _OPEN = (EvaluationStatus.PENDING, EvaluationStatus.RUNNING)
@@ -39,7 +39,7 @@ class Evaluations:
         self.has_evaluator = evaluator is not None
         self._workers: dict[str, asyncio.Task[None]] = {}
         self._slots = asyncio.Semaphore(_AT_ONCE)
-        self._background = Background()
+        self._background = BackgroundTasks()
 
     def take_up(self) -> None:
         """Nobody will ask again for a shadow's answers, so its runs go on."""
@@ -142,7 +142,7 @@ class Evaluations:
         trigger: _Trigger,
         skipped: dict[str, str],
     ) -> EvaluationRun:
-        run_id = f"{self._state.charter.session_id}.e{len(self._state.evaluation_runs) + 1}"
+        run_id = f"{self._state.terms.session_id}.e{len(self._state.evaluation_runs) + 1}"
         evaluations = tuple(
             Evaluation(
                 evaluation_id=f"{run_id}.{number}",

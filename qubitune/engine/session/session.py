@@ -1,4 +1,4 @@
-"""A session: the only door to the hardware and to stored values, for one grant.
+"""A session: the only way to the hardware and to stored values, for one grant.
 
 It owns its stream in the ledger and keeps nothing else, so it can be rebuilt at any time. What a
 call has returned is durable. A call that failed may have taken effect, and is safe to repeat.
@@ -9,22 +9,23 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from qubitune.engine.core.evaluator import Evaluator
-from qubitune.engine.core.site import Site, now
+from qubitune.engine.core.host_config import HostConfig
+from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.journal import Journal, load_session
 from qubitune.engine.records.summaries import keep_summary, summarise
 from qubitune.engine.session.actions import Actions
 from qubitune.engine.session.campaigns import Campaigns
 from qubitune.engine.session.dispatcher import Dispatcher
 from qubitune.engine.session.evaluations import Evaluations
-from qubitune.engine.session.plan_desk import PlanDesk
+from qubitune.engine.session.plan_steps import PlanSteps
 from qubitune.gates.authorise import require_operator
 from qubitune.gates.linking import link
 from qubitune.model.errors import ConflictError
-from qubitune.model.events import EpochStarted, SessionStatusSet
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
+from qubitune.model.session.events import EpochStarted, SessionStatusSet
+from qubitune.model.session.summary import SessionSummary
 from qubitune.model.statuses import OPEN_STATUSES, EvaluationRunStatus, SessionStatus
-from qubitune.model.summary import SessionSummary
 
 if TYPE_CHECKING:
     from qubitune.engine.measuring.hardware_lock import HardwareLock
@@ -34,20 +35,20 @@ if TYPE_CHECKING:
 class Session:
     def __init__(
         self,
-        site: Site,
+        host_config: HostConfig,
         session_id: str,
         tasks: Tasks,
         workers: Sequence["TaskWorker"],
         lock: "HardwareLock",
         evaluator: Evaluator | None = None,
     ) -> None:
-        journal = self._journal = Journal(site.storage.open(), session_id)
+        journal = self._journal = Journal(host_config.storage.open(), session_id)
         self._state, self._tasks = journal.state, tasks
-        self._dispatcher = Dispatcher(site, journal, tasks, workers, lock)
-        self.evaluations = Evaluations(journal, tasks, evaluator, site.storage.raw_data)
+        self._dispatcher = Dispatcher(host_config, journal, tasks, workers, lock)
+        self.evaluations = Evaluations(journal, tasks, evaluator, host_config.storage.raw_data)
         self.actions = Actions(journal, tasks, self._dispatcher, self.evaluations)
-        self.plans = PlanDesk(journal, tasks, self.actions, self.evaluations, lock)
-        self.campaigns = Campaigns(site, journal, tasks, self._dispatcher, self.plans)
+        self.plans = PlanSteps(journal, tasks, self.actions, self.evaluations, lock)
+        self.campaigns = Campaigns(host_config, journal, tasks, self._dispatcher, self.plans)
 
     async def start(self) -> None:
         self._journal.record(EpochStarted(at=now()))
@@ -81,9 +82,9 @@ class Session:
         require_operator(caller, "link a grant")
         if earlier_session_id not in self._state.lineage:
             earlier = load_session(self._journal.ledger, earlier_session_id)[0]
-            charter = self._state.charter
+            terms = self._state.terms
             self._journal.record(
-                link(charter, self._tasks, earlier, {None: None}, caller.name, now())
+                link(terms, self._tasks, earlier, {None: None}, caller.name, now())
             )
 
     async def cancel(self, caller: Caller, reason: str = "") -> None:

@@ -10,9 +10,9 @@ from qubitune.model.errors import BadInputError
 
 if TYPE_CHECKING:
     from qubitune.api.client.client import Client
-    from qubitune.model.office import Continuation
-    from qubitune.model.report import CampaignReport
-    from qubitune.model.summary import CampaignView
+    from qubitune.model.server_records import Continuation
+    from qubitune.model.session.report import CampaignReport
+    from qubitune.model.session.summary import CampaignView
 
 _Campaign = Annotated[str, typer.Argument(help="The campaign's id.", show_default=False)]
 
@@ -30,7 +30,7 @@ def submit(
 ) -> None:
     """Run a plan on a server, and report as `run` does. It goes on if you disconnect."""
     from qubitune.api.client.approval import describe
-    from qubitune.model.report import CampaignReport
+    from qubitune.model.session.report import CampaignReport
 
     with remote.connected(server, state, as_json) as client:
         chip = client.chip
@@ -62,7 +62,7 @@ def status(
     """Show a campaign: its progress, or once it has ended its report."""
     from qubitune.api.client.client import Client
 
-    with remote.connected_or_unserved(server, state, as_json) as client:
+    with remote.connected_or_offline(server, state, as_json) as client:
         if recent and as_json:
             print_json([each.model_dump(mode="json") for each in client.campaigns()])
         elif recent:
@@ -113,7 +113,7 @@ def cancel(
     as_json: JsonFlag = False,
 ) -> None:
     """Cancel a campaign. What it has committed stays."""
-    with remote.connected_or_unserved(server, state, as_json) as client:
+    with remote.connected_or_offline(server, state, as_json) as client:
         _show_campaign(client.cancel(campaign, reason), as_json)
 
 

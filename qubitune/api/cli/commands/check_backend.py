@@ -22,16 +22,16 @@ def check_backend(
 ) -> None:
     """Try a backend on a qubit or two, alone and together. It commits nothing."""
     from qubitune.api.python.backend_check import probes_for, run_checks
-    from qubitune.api.setup.station import Station
+    from qubitune.api.setup.chip_setup import ChipSetup
     from qubitune.api.terminal import progress
 
     # A lab's driver may print, and standard output is for the result alone.
     with refusals_reported(as_json), redirect_stdout(sys.stderr):
         if chip is None:
             raise BadInputError("name a chip: qubitune check-backend --chip FILE")
-        station = Station(chip, state=state, seed=seed)
-        probes = probes_for(station, targets or None)
-        if not station.simulated and not yes:
+        setup = ChipSetup(chip, state=state, seed=seed)
+        probes = probes_for(setup, targets or None)
+        if not setup.simulated and not yes:
             for probe in probes:
                 drive, readout = probe.drive(), probe.sweep().measure
                 progress.announce(
@@ -41,17 +41,17 @@ def check_backend(
                 )
             if not _confirmed():
                 raise BadInputError("it was not approved, so nothing played; --yes approves it")
-        checks = run_checks(station, probes)
+        checks = run_checks(setup, probes)
     passed = all(check.passed for check in checks)
     if as_json:
         listed = [check._asdict() for check in checks]
-        print_json({"passed": passed, "checks": listed, "simulated": station.simulated})
+        print_json({"passed": passed, "checks": listed, "simulated": setup.simulated})
     else:
         for name, target, is_passed, detail in checks:
             typer.echo(
                 f"{'pass' if is_passed else 'FAIL'}  {target_label(target)}  {name}: {detail}"
             )
-        name = station.backend.hardware_id + " (simulated)" * station.simulated
+        name = setup.backend.hardware_id + " (simulated)" * setup.simulated
         typer.echo(f"{name} {'passed' if passed else 'failed'}. Nothing was committed.")
     if not passed:
         raise typer.Exit(EXIT_NEEDS_A_PERSON)

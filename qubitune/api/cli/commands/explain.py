@@ -61,7 +61,7 @@ def _rows(found: "Provenance") -> dict[str, str]:
 
 
 def _measurement_rows(found: "Measurement") -> dict[str, str]:
-    action, charter, evaluation = found.action, found.charter, found.evaluation
+    action, terms, evaluation = found.action, found.charter, found.evaluation
     execution, result, proposal = action.execution, action.result, action.proposal
     assert execution and result, "only a completed action has a value to commit"
     verdict = "none was asked for"
@@ -70,7 +70,7 @@ def _measurement_rows(found: "Measurement") -> dict[str, str]:
         if assessment := evaluation.assessment:
             verdict = f"{found.evaluator}: {assessment.status}, fit {assessment.fit_reliability}"
             verdict += f"\n{assessment.reason}" * (assessment.reason not in ("", result.reason))
-    grant, identity = charter.grant, charter.identity
+    grant, identity = terms.grant, terms.identity
     skill = f"{identity.skill_name} {identity.skill_version} {identity.skill_hash:.12}".strip()
     seconds = sum(job.seconds for job in action.jobs)
     return {
@@ -90,8 +90,8 @@ def _measurement_rows(found: "Measurement") -> dict[str, str]:
         + f", in campaign {found.campaign_id}" * bool(found.campaign_id)
         + f"\n{proposal.diagnosis}".rstrip(),
         "Skill": skill + f", with {identity.model_name}" * bool(identity.model_name),
-        "Grant": f"session {charter.session_id}, by {charter.created_by}, "
-        f"{_time(charter.created_at)}; autonomy {grant.autonomy}, {grant.max_actions} actions",
+        "Grant": f"session {terms.session_id}, by {terms.created_by}, "
+        f"{_time(terms.created_at)}; autonomy {grant.autonomy}, {grant.max_actions} actions",
         "Approver": found.approver + ("" if action.confirmed_by else ", through the grant"),
         "Raw data": "\n".join(job.raw_data for job in action.jobs if job.raw_data),
         "Traces": result.traces or "",

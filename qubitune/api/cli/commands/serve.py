@@ -48,7 +48,7 @@ def serve(
     from qubitune.api.client import credentials
     from qubitune.api.loop_thread import LoopThread
     from qubitune.api.rest.server import serving
-    from qubitune.api.setup.station import Station
+    from qubitune.api.setup.chip_setup import ChipSetup
     from qubitune.api.terminal.progress import announce
 
     # Only noted, so that a signal can cut neither the start nor the stop short.
@@ -61,7 +61,7 @@ def serve(
             raise BadInputError("name a chip: qubitune serve --chip twin-16")
         # Taken out, so that no driver, task or Ray process inherits it.
         secret = credentials.checked_secret(os.environ.pop(credentials.TOKEN_VARIABLE, "").strip())
-        station = Station(
+        setup = ChipSetup(
             chip,
             state=state,
             store=store,
@@ -77,7 +77,7 @@ def serve(
             use_ray=ray,
         )
         server = serving(
-            station,
+            setup,
             port,
             secret=secret,
             webhook=webhook,
@@ -89,7 +89,7 @@ def serve(
         try:
             url = loop.run(exits.enter_async_context(server)).url
             token = credentials.TOKEN_VARIABLE if secret else state / credentials.TOKEN_FILE
-            name = station.chip.id + " (simulated)" * station.simulated
+            name = setup.chip.id + " (simulated)" * setup.simulated
             announce(f"Serving {name} and its console at {url}; the operator's token is in {token}")
             while not stop.wait(0.5):
                 pass

@@ -123,7 +123,7 @@ class Pipeline:
         return PipelineVerdict(
             valid=not problems,
             problems=[PipelineProblem(path=place, message=why) for place, why in problems],
-            backend_name=self._service.site.chip.backend.name,
+            backend_name=self._service.host_config.chip.backend.name,
             spec=self._request.spec,
             steps=self._steps,
             **facts,
@@ -142,7 +142,7 @@ class Pipeline:
         problems, groups = [], []
         if self._request.backend_name not in (
             None,
-            backend := self._service.site.chip.backend.name,
+            backend := self._service.host_config.chip.backend.name,
         ):
             problems.append(Problem("backend_name", f"this chip runs on {backend}"))
         for index, step in enumerate(spec.steps):

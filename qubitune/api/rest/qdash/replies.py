@@ -3,19 +3,19 @@
 from datetime import datetime
 from typing import Any, Self
 
-from qubitune.engine.core.site import now
+from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.summaries import summarise
 from qubitune.gates.authorise import awaits_confirmation
 from qubitune.gates.candidates import output_bound
 from qubitune.gates.state import SessionState
 from qubitune.model import statuses
-from qubitune.model.action import Action, Candidate
 from qubitune.model.apply import Apply
-from qubitune.model.commit import Commit
 from qubitune.model.grant import Bound, Grant, Identity
 from qubitune.model.record import Record
-from qubitune.model.result import TaskResult
-from qubitune.model.summary import SessionSummary
+from qubitune.model.session.action import Action, Candidate
+from qubitune.model.session.commit import Commit
+from qubitune.model.session.result import TaskResult
+from qubitune.model.session.summary import SessionSummary
 from qubitune.model.task_spec import RunValue
 
 
@@ -64,8 +64,8 @@ class SessionReply(Identity):
     @classmethod
     def of(cls, state: SessionState | SessionSummary) -> Self:
         summary = summarise(state) if isinstance(state, SessionState) else state
-        charter, grant = summary.charter, summary.charter.grant
-        bounds = charter.bounds.input_bounds | charter.bounds.output_bounds
+        terms, grant = summary.charter, summary.charter.grant
+        bounds = terms.bounds.input_bounds | terms.bounds.output_bounds
         scopes = [grant, *grant.qubit_bounds.values()]
         names = [name for scope in scopes for name in scope.input_bounds | scope.output_bounds]
         shaped = {
@@ -74,11 +74,11 @@ class SessionReply(Identity):
             "quality_gates": {name: Range.of(gate) for name, gate in grant.quality_gates.items()},
         }
         return cls(
-            **dict(charter.identity),
-            **_shared(cls, charter),
+            **dict(terms.identity),
+            **_shared(cls, terms),
             policy=Policy(**_shared(Policy, grant) | shaped),
             continues=summary.continues,
-            status=charter.status_at(summary.status, now()),
+            status=terms.status_at(summary.status, now()),
             state_version=summary.state_version,
             target_versions=summary.target_versions,
             action_count=summary.actions_used,
@@ -197,13 +197,13 @@ class CandidateReply(Candidate, Range):
     def gated(cls, state: SessionState, candidate: Candidate) -> Self:
         action, name = state.actions[candidate.action_id], candidate.parameter_name
         assert action.execution and action.result
-        bound = output_bound(state.charter, action.execution.qid, name)
+        bound = output_bound(state.terms, action.execution.qid, name)
         vetoed = {"accepted": False, "reason": f"was vetoed by {action.veto}"}
         return cls(
             **dict(candidate) | (vetoed if action.veto else {}),
             **dict(Range.of(bound)),
             **action.execution.model_dump(include={"execution_id", "task_name", "qid"}),
-            session_id=state.charter.session_id,
+            session_id=state.terms.session_id,
             source_parameter_name=name,
             quality_metrics=action.result.metrics,
         )
@@ -253,7 +253,7 @@ class SetCommitReply(_CommitFields):
         return cls(
             **_shared(cls, commit) | {"candidates": candidates},
             idempotency_key=commit.request.idempotency_key,
-            chip_id=state.charter.chip_id,
+            chip_id=state.terms.chip_id,
             reason=commit.reason,
             state_version_after=commit.state_version_before + written,
             committed_at=commit.created_at if written else None,

@@ -5,11 +5,11 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
 from qubitune.api.skill import with_shipped_skill
-from qubitune.model.action import Proposal, Request
 from qubitune.model.chip import Label, Target, canonical_target
 from qubitune.model.errors import Problem
 from qubitune.model.grant import MAX_EXPIRY_SECONDS, Bound, Grant, GrantTerms, Identity
 from qubitune.model.record import Number, Record
+from qubitune.model.session.action import Proposal, Request
 from qubitune.model.statuses import ActionType
 from qubitune.model.task_spec import RunValue
 

@@ -8,7 +8,7 @@ from qubitune.api.rest.qdash.replies import ActionReply
 from qubitune.api.rest.routes.common import Paged, Served, Who
 from qubitune.api.wire.bodies import Answer, Health, Page, Reason, TokenRequest
 from qubitune.model.grant import Caller
-from qubitune.model.office import Continuation, IssuedToken, LabEvent, Question, Token
+from qubitune.model.server_records import Continuation, IssuedToken, LabEvent, Question, Token
 
 router = APIRouter(tags=["server"])
 
@@ -32,12 +32,14 @@ async def whoami(caller: Who) -> Caller:
 @router.get("/audit")
 async def read_audit(service: Served, page: Paged) -> Page[LabEvent]:
     """Oldest first. Each session has a trail of its own beside this."""
-    return page.holding(service.office.events(page.start, page.limit), service.office.length)
+    return page.holding(
+        service.server_log.events(page.start, page.limit), service.server_log.length
+    )
 
 
 @router.get("/tokens")
 async def list_tokens(service: Served, page: Paged) -> Page[Token]:
-    return page.of(service.office.tokens.values(), lambda token: token)
+    return page.of(service.server_log.tokens.values(), lambda token: token)
 
 
 @router.post("/tokens", status_code=201)
@@ -62,13 +64,13 @@ async def list_questions(
 @router.post("/questions/{question_id}/answer")
 async def answer(question_id: str, body: Answer, service: Served, caller: Who) -> Continuation:
     """What asked goes on from where it stopped."""
-    return await service.steering.answer(question_id, body.answer, body.grant, caller)
+    return await service.control.answer(question_id, body.answer, body.grant, caller)
 
 
 @router.post("/questions/{question_id}/dismiss")
 async def dismiss(question_id: str, body: Reason, service: Served, caller: Who) -> Question:
     """Closes the question, and leaves the plan stopped."""
-    return service.steering.dismiss(question_id, body.reason, caller)
+    return service.control.dismiss(question_id, body.reason, caller)
 
 
 @router.get("/confirmations")

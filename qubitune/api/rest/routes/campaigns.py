@@ -11,17 +11,17 @@ from fastapi.responses import StreamingResponse
 from fastapi.sse import format_sse_event
 
 from qubitune.api.rest.qdash.pipelines import STEP_TASKS, Pipeline, PipelineRequest, PipelineVerdict
-from qubitune.api.rest.routes.common import MAX_POSITION, Intake, Paged, Served, TheStation, Who
+from qubitune.api.rest.routes.common import MAX_POSITION, Intake, Paged, Served, TheChipSetup, Who
 from qubitune.api.rest.submissions import Submission
 from qubitune.api.setup.truth import may_see_truth, with_truth
 from qubitune.api.wire.bodies import Estimate, Page, Reason, Resumption
 from qubitune.engine.records.reports import campaign_report
 from qubitune.engine.records.summaries import campaign_view
-from qubitune.engine.runner.door import RunBrief
+from qubitune.engine.runner.session_port import RunBrief
 from qubitune.engine.service.feed import campaign_events
-from qubitune.model.office import Continuation
-from qubitune.model.report import CampaignReport
-from qubitune.model.summary import CampaignView
+from qubitune.model.server_records import Continuation
+from qubitune.model.session.report import CampaignReport
+from qubitune.model.session.summary import CampaignView
 
 router = APIRouter(tags=["campaigns"])
 _CAMPAIGN = "/campaigns/{campaign_id}"
@@ -54,14 +54,14 @@ async def read_campaign(campaign_id: str, service: Served, caller: Who) -> Campa
 
 @router.get(_CAMPAIGN + "/report")
 async def read_report(
-    campaign_id: str, service: Served, station: TheStation, caller: Who
+    campaign_id: str, service: Served, setup: TheChipSetup, caller: Who
 ) -> CampaignReport:
     state, campaign = service.directory.campaign(campaign_id, caller)
     report = campaign_report(state, campaign)
 
     def beside_the_truth() -> CampaignReport:
-        with closing(station.storage.open_to_read()) as ledger:
-            return with_truth(report, station.backend, ledger)
+        with closing(setup.storage.open_to_read()) as ledger:
+            return with_truth(report, setup.backend, ledger)
 
     return await asyncio.to_thread(beside_the_truth) if may_see_truth(campaign, caller) else report
 
@@ -88,7 +88,7 @@ async def follow(
     last_event_id: Annotated[int | None, Header(ge=0, le=MAX_POSITION)] = None,
 ) -> StreamingResponse:
     """Server-sent events, from after the given id. The last one is `end`."""
-    session_id = service.directory.campaign(campaign_id, caller)[0].charter.session_id
+    session_id = service.directory.campaign(campaign_id, caller)[0].terms.session_id
     start = 1 + (after if last_event_id is None else last_event_id)
 
     def goes_on() -> bool:
@@ -129,7 +129,7 @@ async def resume(
 ) -> Continuation:
     body = body or Resumption()
     targets = [] if body.targets is None else service.select(body.targets)
-    return await service.steering.resume(campaign_id, targets, body.grant, caller, body.answer)
+    return await service.control.resume(campaign_id, targets, body.grant, caller, body.answer)
 
 
 @router.post(_CAMPAIGN + "/cancel")

@@ -20,8 +20,8 @@ from qubitune.api.wire.bodies import (
 )
 from qubitune.engine.service.service import Service
 from qubitune.graph.targets import Selector
-from qubitune.model.office import LabEvent
 from qubitune.model.plan import Node
+from qubitune.model.server_records import LabEvent
 from qubitune.model.stored import Calibration
 
 router = APIRouter(prefix="/chips", tags=["chip"])
@@ -34,14 +34,14 @@ async def list_chips(service: Served, page: Paged) -> Page[ChipView]:
 
 @router.get("/{chip_id}")
 async def read_chip(service: ServedChip) -> ChipView:
-    site = service.site
+    host_config = service.host_config
     return ChipView(
-        chip_id=site.chip.id,
-        hardware_id=site.hardware_id,
-        backend=site.chip.backend.name,
-        simulated=site.simulated,
-        qubits=len(site.chip.qubits),
-        couplings=[list(pair) for pair in site.chip.couplings],
+        chip_id=host_config.chip.id,
+        hardware_id=host_config.hardware_id,
+        backend=host_config.chip.backend.name,
+        simulated=host_config.simulated,
+        qubits=len(host_config.chip.qubits),
+        couplings=[list(pair) for pair in host_config.chip.couplings],
         plans=list(BUILT_IN_PLANS),
         planners=list(service.host.planners),
     )
@@ -50,7 +50,7 @@ async def read_chip(service: ServedChip) -> ChipView:
 @router.get("/{chip_id}/groups")
 async def list_groups(service: ServedChip, page: Paged) -> Page[Group]:
     """Each name can be used in `targets`."""
-    groups = await asyncio.to_thread(Selector(service.site.chip).groups)
+    groups = await asyncio.to_thread(Selector(service.host_config.chip).groups)
     return page.of(groups, lambda name: Group(name=name, targets=groups[name]))
 
 
@@ -119,9 +119,9 @@ async def declare_cooldown(
 
 
 async def _viewer(service: Service) -> Callable[[str], QubitView]:
-    chip, lock = service.site.chip, service.host.lock
+    chip, lock = service.host_config.chip, service.host.lock
     held, quarantined = await asyncio.gather(lock.held(), lock.quarantined())
-    excluded = service.office.orders.excluded()
+    excluded = service.server_log.restrictions.excluded()
 
     def view(target: str) -> QubitView:
         stored = service.host.values.current(target)

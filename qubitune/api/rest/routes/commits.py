@@ -9,7 +9,7 @@ from qubitune.api.rest.qdash.requests import BackendApplyRequest, CandidateCommi
 from qubitune.api.rest.routes.common import Paged, Served, Who
 from qubitune.api.wire.bodies import Page
 from qubitune.engine.apply.apply import latest_apply
-from qubitune.model.commit import CandidateRef, CommitRequest
+from qubitune.model.session.commit import CandidateRef, CommitRequest
 
 router = APIRouter(prefix="/agent-sessions/{session_id}", tags=["commits"])
 
@@ -61,8 +61,8 @@ async def read_set_commit(
 async def read_commit(session_id: str, commit_id: str, service: Served, caller: Who) -> CommitReply:
     state = service.sessions.read(session_id, caller)
     commit = state.commit(commit_id)
-    apply = await asyncio.to_thread(latest_apply, service.site.storage, commit_id)
-    return CommitReply.of(state, commit, service.site.chip.backend.name, apply)
+    apply = await asyncio.to_thread(latest_apply, service.host_config.storage, commit_id)
+    return CommitReply.of(state, commit, service.host_config.chip.backend.name, apply)
 
 
 @router.post("/commits/{commit_id}/apply")
@@ -72,4 +72,6 @@ async def apply_commit(
     """Returns at once. Read the commit until `backend_status` is `applied` or `failed`."""
     apply = await service.apply(session_id, commit_id, body, body.push_to_github, caller)
     state = service.sessions.state(session_id)
-    return CommitReply.of(state, state.commit(commit_id), service.site.chip.backend.name, apply)
+    return CommitReply.of(
+        state, state.commit(commit_id), service.host_config.chip.backend.name, apply
+    )

@@ -8,7 +8,7 @@ from typing import Annotated, TypeVar
 from fastapi import Depends, Query, Request
 
 from qubitune.api.rest.submissions import Submissions
-from qubitune.api.setup.station import Station
+from qubitune.api.setup.chip_setup import ChipSetup
 from qubitune.api.wire.bodies import Page
 from qubitune.engine.service.service import Service
 from qubitune.model.grant import Caller
@@ -61,9 +61,9 @@ async def _service_of_chip(chip_id: str, request: Request) -> Service:
     return service
 
 
-async def _station(request: Request) -> Station:
-    station: Station = request.app.state.station
-    return station
+async def _setup(request: Request) -> ChipSetup:
+    setup: ChipSetup = request.app.state.setup
+    return setup
 
 
 Paged = Annotated[Paging, Depends(_paging)]
@@ -71,4 +71,4 @@ Who = Annotated[Caller, Depends(_caller)]
 Served = Annotated[Service, Depends(_service)]
 ServedChip = Annotated[Service, Depends(_service_of_chip)]
 Intake = Annotated[Submissions, Depends(_submissions)]
-TheStation = Annotated[Station, Depends(_station)]
+TheChipSetup = Annotated[ChipSetup, Depends(_setup)]

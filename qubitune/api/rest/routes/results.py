@@ -12,11 +12,11 @@ from qubitune.api.traces import result_data
 from qubitune.api.wire.bodies import EvaluationRequest, Page
 from qubitune.engine.records.commit_lookup import session_of
 from qubitune.ledger.raw import RawStore
-from qubitune.model.action import Action
 from qubitune.model.errors import NotFoundError, suggest
-from qubitune.model.evaluation import Evaluation, EvaluationRun
 from qubitune.model.knowledge import Knowledge, TaskInfo
 from qubitune.model.record import Record
+from qubitune.model.session.action import Action
+from qubitune.model.session.evaluation import Evaluation, EvaluationRun
 from qubitune.model.statuses import EvaluationRunStatus, EvaluationStatus
 
 router = APIRouter(tags=["results"])
@@ -76,7 +76,7 @@ async def read_knowledge(name: str, service: Served) -> Knowledge:
 @router.get("/executions/{execution_id}")
 async def read_execution(execution_id: str, service: Served, caller: Who) -> ExecutionReply:
     action = await service.directory.execution(execution_id, caller)
-    return ExecutionReply.of(service.site.chip.id, action)
+    return ExecutionReply.of(service.host_config.chip.id, action)
 
 
 @router.get("/task-results/{task_id}")
@@ -100,7 +100,7 @@ async def list_traces(
     responses={200: {"content": {"image/png": {}}}},
 )
 async def read_figure(task_id: str, service: Served, caller: Who) -> Response:
-    action, simulated = await service.directory.task(task_id, caller), service.site.simulated
+    action, simulated = await service.directory.task(task_id, caller), service.host_config.simulated
     image = await asyncio.to_thread(result_data.figure_of, _raw(service), action, simulated)
     return Response(image, media_type="image/png")
 
@@ -139,4 +139,4 @@ async def cancel_evaluation_run(run_id: str, service: Served, caller: Who) -> Ev
 
 
 def _raw(service: Served) -> RawStore:
-    return RawStore(service.site.storage.raw_data)
+    return RawStore(service.host_config.storage.raw_data)

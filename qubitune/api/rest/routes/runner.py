@@ -1,11 +1,11 @@
-"""The door for a plan runner that runs outside the server."""
+"""The routes of a plan runner that runs outside the server."""
 
 from fastapi import APIRouter
 
 from qubitune.api.rest.routes.common import Served, Who
 from qubitune.api.wire.bodies import RunnerAdvance, RunnerCommit
-from qubitune.engine.runner.door import StepReport, StepRequest, TargetBrief
-from qubitune.model.commit import Commit
+from qubitune.engine.runner.session_port import StepReport, StepRequest, TargetBrief
+from qubitune.model.session.commit import Commit
 
 router = APIRouter(prefix="/campaigns/{campaign_id}/runner", tags=["outside runners"])
 

@@ -21,7 +21,7 @@ from qubitune.gates.candidates import bound_rejection, candidates_of, output_bou
 from qubitune.ledger.streams import read_events
 from qubitune.model.chip import Target
 from qubitune.model.errors import BadInputError
-from qubitune.model.events import Event
+from qubitune.model.session.events import Event
 
 router = APIRouter(prefix="/agent-sessions", tags=["sessions"])
 _ACTION = "/{session_id}/actions/{action_id}"
@@ -72,7 +72,7 @@ async def cancel_session(
 async def try_bounds(session_id: str, body: GateRequest, service: Served, caller: Who) -> GateReply:
     """Whether a value is inside the grant's bounds. It changes nothing."""
     bound = output_bound(
-        service.sessions.read(session_id, caller).charter, body.qid, body.parameter_name
+        service.sessions.read(session_id, caller).terms, body.qid, body.parameter_name
     )
     rejection = bound_rejection(bound, body.value)
     return GateReply(

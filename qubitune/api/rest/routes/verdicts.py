@@ -12,7 +12,7 @@ from qubitune.engine.records.reviews import agreement_report, reviews_in
 from qubitune.engine.records.verdicts import record_verdict, statuses_of, subject_of
 from qubitune.gates.state import SessionState
 from qubitune.ledger.verdicts import VerdictLog
-from qubitune.model.verdict import AgreementReport, Review, Verdict, VerdictRequest
+from qubitune.model.session.verdict import AgreementReport, Review, Verdict, VerdictRequest
 
 router = APIRouter(tags=["verdicts"])
 
@@ -55,18 +55,20 @@ async def review_result(task_id: str, service: Served, caller: Who) -> ReviewRep
 @router.get("/verdicts")
 async def list_verdicts(service: Served, page: Paged) -> Page[Verdict]:
     """Oldest first."""
-    log = VerdictLog(service.host.ledger, service.site.hardware_id)
+    log = VerdictLog(service.host.ledger, service.host_config.hardware_id)
     return page.holding(log.page(page.start, page.limit), log.count())
 
 
 @router.get("/agreement")
 async def read_agreement(service: Served, campaign_id: str | None = None) -> AgreementReport:
     """Compares the evaluators with people and with each other, for each task."""
-    site = service.site
+    host_config = service.host_config
 
     def read() -> AgreementReport:
-        with closing(site.storage.open_to_read()) as ledger:
-            return agreement_report(ledger, site.hardware_id, site.simulated, campaign_id)
+        with closing(host_config.storage.open_to_read()) as ledger:
+            return agreement_report(
+                ledger, host_config.hardware_id, host_config.simulated, campaign_id
+            )
 
     return await asyncio.to_thread(read)
 

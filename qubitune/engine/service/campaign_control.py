@@ -5,24 +5,24 @@ import secrets
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from qubitune.engine.core.runtime import patiently
-from qubitune.engine.core.site import now
+from qubitune.engine.core.runtime import retry_briefly
+from qubitune.engine.core.wall_clock import now
 from qubitune.engine.host import Host
 from qubitune.engine.service.directory import Directory
-from qubitune.engine.service.office import Office
+from qubitune.engine.service.question_feed import QuestionFeed
+from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.service.sessions import Sessions, is_open
 from qubitune.engine.service.tokens import Tokens
-from qubitune.engine.service.watch import Watch
 from qubitune.gates.admission import admission_problems
 from qubitune.gates.authorise import require_operator
 from qubitune.gates.campaign_state import CampaignState
-from qubitune.gates.charter import draw_charter
 from qubitune.gates.linking import remaining_plans, renewed_grant
+from qubitune.gates.session_terms import fix_terms
 from qubitune.gates.state import SessionState
-from qubitune.model.campaign import CampaignRequest
 from qubitune.model.errors import BadInputError, ConflictError, LimitError, NotFoundError
 from qubitune.model.grant import Caller, Grant, GrantTerms, Identity, Role
-from qubitune.model.office import Continuation, IssuedToken, Question
+from qubitune.model.server_records import Continuation, IssuedToken, Question
+from qubitune.model.session.campaign import CampaignRequest
 from qubitune.model.statuses import CampaignStatus
 
 MAX_OPEN_CAMPAIGNS = 32
@@ -35,29 +35,29 @@ class Receipt(NamedTuple):
     fingerprint: str = ""
 
 
-class Steering:
+class CampaignControl:
     def __init__(
         self,
         host: Host,
-        office: Office,
+        server_log: ServerLog,
         sessions: Sessions,
         directory: Directory,
         tokens: Tokens,
-        watch: Watch,
+        question_feed: QuestionFeed,
     ) -> None:
-        self._host, self._office, self._sessions = host, office, sessions
-        self._directory, self._tokens, self._watch = directory, tokens, watch
+        self._host, self._server_log, self._sessions = host, server_log, sessions
+        self._directory, self._tokens, self._question_feed = directory, tokens, question_feed
         # One at a time, so that the limit is exact and no plan is taken over twice.
         self._turn = asyncio.Lock()
 
     def require_room(self) -> None:
-        states = filter(is_open, map(self._sessions.state, self._office.watched))
+        states = filter(is_open, map(self._sessions.state, self._server_log.watched))
         count = sum(bool(each.unfinished) for state in states for each in state.campaigns.values())
         if count >= MAX_OPEN_CAMPAIGNS:
             raise LimitError(f"{count} campaigns are open, the limit; wait for one or cancel one")
 
     def earlier_campaign(self, receipt: Receipt) -> str | None:
-        fingerprint, campaign_id = self._office.submissions.get(receipt.key, (None, None))
+        fingerprint, campaign_id = self._server_log.submissions.get(receipt.key, (None, None))
         if campaign_id and fingerprint != receipt.fingerprint:
             raise ConflictError("the idempotency key was already used with other arguments")
         return campaign_id
@@ -80,7 +80,7 @@ class Steering:
                 campaign_id = await self._host.submit(
                     session_id, request, caller, hosted, completes_session=session_id != under
                 )
-            self._office.record(
+            self._server_log.record(
                 "campaign_submitted",
                 caller.name,
                 key=receipt.key,
@@ -104,7 +104,7 @@ class Steering:
         """
         require_operator(caller, "resume a campaign")
         async with self._turn:
-            self._watch.look()
+            self._question_feed.look()
             state, campaign = self._directory.campaign(campaign_id, caller)
             if not (targets or campaign.unfinished) and is_open(state):
                 targets = campaign.failed_together
@@ -119,9 +119,9 @@ class Steering:
                 raise ConflictError("the campaign has ended" + (advice if example else ""))
             if needs_link or (stopped and not campaign.unfinished):
                 self.require_room()
-            session_id = state.charter.session_id
+            session_id = state.terms.session_id
             questions = [
-                q for q in self._office.open_questions.values() if q.campaign_id == campaign_id
+                q for q in self._server_log.open_questions.values() if q.campaign_id == campaign_id
             ]
             going_on = Continuation(session_id=session_id, campaign_id=campaign_id)
             if needs_link:
@@ -132,7 +132,7 @@ class Steering:
                     await self._host.run_plans(session_id, campaign_id)
             for question in questions:
                 if question.target in stopped if question.target else not needs_link:
-                    self._watch.close(question, "answered", answer, caller.name)
+                    self._question_feed.close(question, "answered", answer, caller.name)
             return going_on
 
     async def answer(
@@ -151,7 +151,7 @@ class Steering:
             if is_open(state):
                 async with self._sessions.acting(question.session_id, caller) as session:
                     await session.answer(caller, answer, going_on.linked)
-            self._watch.close(question, "answered", answer, caller.name)
+            self._question_feed.close(question, "answered", answer, caller.name)
             return going_on
 
     def dismiss(self, question_id: str, answer: str, caller: Caller) -> Question:
@@ -159,13 +159,13 @@ class Steering:
         question = self._open_question(question_id, caller)
         if question.target is None and is_open(self._sessions.state(question.session_id)):
             raise ConflictError("work waits on this question; answer it, or cancel that work")
-        self._watch.close(question, "dismissed", answer, caller.name)
-        return self._office.questions[question_id]
+        self._question_feed.close(question, "dismissed", answer, caller.name)
+        return self._server_log.questions[question_id]
 
     def _open_question(self, question_id: str, caller: Caller) -> Question:
         require_operator(caller, "answer a question")
-        self._watch.look()
-        if (question := self._office.questions.get(question_id)) is None:
+        self._question_feed.look()
+        if (question := self._server_log.questions.get(question_id)) is None:
             raise NotFoundError(f"no question {question_id}")
         if question.status != "open":
             raise ConflictError(f"the question is {question.status}: {question.answer}")
@@ -174,7 +174,7 @@ class Steering:
     def _resumable(self, campaign: CampaignState, targets: Sequence[str]) -> list[str]:
         if campaign.status is CampaignStatus.CANCELLED:
             raise ConflictError("the campaign was cancelled")
-        campaign_id, taken_over = campaign.campaign.campaign_id, self._office.continued_in
+        campaign_id, taken_over = campaign.campaign.campaign_id, self._server_log.continued_in
         stopped = [t for t in targets if t in campaign.runs and campaign.stopped_run(t)]
         left = [target for target in stopped if (campaign_id, target) not in taken_over]
         if stopped and not left:
@@ -195,19 +195,19 @@ class Steering:
             unknown := {plan.planner_name for plan in request.plans} - set(self._host.planners)
         ):
             raise ConflictError(f"this server has no planner '{min(unknown)}'")
-        grant = renewed_grant(state.charter.grant, terms or GrantTerms(), request)
+        grant = renewed_grant(state.terms.grant, terms or GrantTerms(), request)
         self._require_fit(grant, request, caller)
-        session_id = self._sessions.open(grant, state.charter.identity, caller)
+        session_id = self._sessions.open(grant, state.terms.identity, caller)
         token = self._token_for(earlier.submitted_by.name, session_id, caller)
         submitter = token.caller if token else caller
-        campaign_id, earlier_id = f"c-{secrets.token_hex(6)}", state.charter.session_id
+        campaign_id, earlier_id = f"c-{secrets.token_hex(6)}", state.terms.session_id
         async with self._sessions.acting(session_id, caller) as session:
-            await patiently(
+            await retry_briefly(
                 lambda: session.campaigns.carry_on(
                     campaign_id, earlier_id, earlier.campaign_id, targets, submitter, caller
                 )
             )
-            self._office.record(
+            self._server_log.record(
                 "grant_linked",
                 caller.name,
                 session_id=earlier_id,
@@ -223,11 +223,11 @@ class Steering:
     async def _link_session(
         self, state: SessionState, question: Question, terms: GrantTerms | None, caller: Caller
     ) -> Continuation:
-        grant = renewed_grant(state.charter.grant, terms or GrantTerms(), None)
-        session_id = self._sessions.open(grant, state.charter.identity, caller)
+        grant = renewed_grant(state.terms.grant, terms or GrantTerms(), None)
+        session_id = self._sessions.open(grant, state.terms.identity, caller)
         async with self._sessions.acting(session_id, caller) as session:
-            await patiently(lambda: session.link(question.session_id, caller))
-        self._office.record(
+            await retry_briefly(lambda: session.link(question.session_id, caller))
+        self._server_log.record(
             "grant_linked", caller.name, session_id=question.session_id, continued_in=session_id
         )
         token = self._token_for(question.asked_by, session_id, caller)
@@ -235,12 +235,12 @@ class Steering:
 
     def _require_fit(self, grant: Grant, request: CampaignRequest, caller: Caller) -> None:
         """Before the session exists, so that a refusal leaves nothing behind."""
-        site, tasks = self._host.site, self._host.tasks
-        trial = draw_charter(
+        host_config, tasks = self._host.host_config, self._host.tasks
+        trial = fix_terms(
             session_id="trial",
-            chip=site.chip,
-            hardware_id=site.hardware_id,
-            simulated=site.simulated,
+            chip=host_config.chip,
+            hardware_id=host_config.hardware_id,
+            simulated=host_config.simulated,
             tasks=tasks,
             stored=self._host.values.of(grant.qids),
             grant=grant,
@@ -253,7 +253,7 @@ class Steering:
 
     def _token_for(self, name: str, session_id: str, caller: Caller) -> IssuedToken | None:
         """An agent goes on as an agent, unless its token was revoked."""
-        earlier = self._office.tokens.get(name)
+        earlier = self._server_log.tokens.get(name)
         if earlier is None or earlier.role is not Role.AGENT or earlier.revoked_at:
             return None
         new_name = f"{name.partition('@')[0]}@{session_id}"

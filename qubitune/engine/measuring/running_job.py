@@ -14,7 +14,7 @@ from qubitune.hardware.limits import shape_objection
 from qubitune.hardware.program import Program, Readings, Reconfigure
 
 
-class Take(NamedTuple):
+class JobData(NamedTuple):
     memory: TargetMemory
     readings: Readings = ()
     raw_data: str | None = None
@@ -22,20 +22,20 @@ class Take(NamedTuple):
 
 
 @dataclass(eq=False)
-class Playing:
+class RunningJob:
     job: Job
     start_s: float
     end_s: float
     overlaps: list[Overlap] = field(default_factory=list)
-    take: Take | None = None
+    data: JobData | None = None
 
-    def meet(self, other: "Playing", simulator: Simulator) -> None:
+    def meet(self, other: "RunningJob", simulator: Simulator) -> None:
         """Notes that `other` plays at the same time, which spoils data computed ahead."""
         shared_s = min(self.end_s, other.end_s) - max(self.start_s, other.start_s)
         if shared_s > 0 and simulator.disturbs(other.job.target, self.job.target):
             share = shared_s / self.job.seconds
             self.overlaps.append(Overlap(other.job.target, other.job.work, share))
-            self.take = None
+            self.data = None
 
     def simulate(self, simulator: Simulator, log: JobLog) -> None:
         def compute(program: Program, history: History) -> Readings:
@@ -47,20 +47,20 @@ class Playing:
                 raise InstrumentError(f"the simulator cannot play this: {error!r}") from error
 
         with log.saving():
-            self.take = self.take or self._take(compute, log)
+            self.data = self.data or self._data_of(compute, log)
 
     async def receive(self, played: Readings | InstrumentError, log: JobLog) -> None:
         if isinstance(played, InstrumentError):
-            self.take = Take(log.memory(self.job.target), error=_described(played))
+            self.data = JobData(log.memory(self.job.target), error=_described(played))
         else:
             # In a thread, so that the next jobs start while the disk is busy.
             with log.saving():
-                self.take = await asyncio.to_thread(self._take, lambda *_: played, log)
+                self.data = await asyncio.to_thread(self._data_of, lambda *_: played, log)
 
-    def _take(self, read: Callable[[Program, History], Readings], log: JobLog) -> Take:
+    def _data_of(self, read: Callable[[Program, History], Readings], log: JobLog) -> JobData:
         work, before = self.job.work, log.memory(self.job.target)
         if isinstance(work, Reconfigure):
-            return Take(TargetMemory(history=before.history, configuration=work.configuration))
+            return JobData(TargetMemory(history=before.history, configuration=work.configuration))
         history = dict(before.history)
         readings: Readings = ()
         error = None
@@ -69,7 +69,7 @@ class Playing:
         except InstrumentError as failure:
             error = _described(failure)
         memory = TargetMemory(history=history, configuration=before.configuration)
-        return Take(memory, readings, log.save(work, readings) if readings else None, error)
+        return JobData(memory, readings, log.save(work, readings) if readings else None, error)
 
 
 def _described(error: InstrumentError) -> str:

@@ -8,19 +8,19 @@ import httpx
 
 from qubitune.api.client.connection import Connection, checked, json_of, path_of
 from qubitune.api.wire.bodies import RunnerAdvance, RunnerCommit
-from qubitune.engine.core.runtime import patiently
-from qubitune.engine.runner.door import StepReport, StepRequest, TargetBrief
+from qubitune.engine.core.runtime import retry_briefly
 from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS, RunnerHost
+from qubitune.engine.runner.session_port import StepReport, StepRequest, TargetBrief
 from qubitune.graph.planner import Planner
-from qubitune.model.commit import Commit, CommitRequest
 from qubitune.model.errors import ConflictError
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan_state import Advance
-from qubitune.model.summary import CampaignView
+from qubitune.model.session.commit import Commit, CommitRequest
+from qubitune.model.session.summary import CampaignView
 
 
-class RemoteDoor:
+class RemoteSessionPort:
     """The server knows the caller by the token, whatever the runner says."""
 
     def __init__(self, server: Connection, http: httpx.AsyncClient, campaign: CampaignView) -> None:
@@ -66,11 +66,11 @@ async def run_plans_here(
 ) -> None:
     """Takes each qubit's plans up where they stand, and returns when all have ended."""
     async with server.asynchronous() as http:
-        door = RemoteDoor(server, http, campaign)
-        runners = RunnerHost(door, tasks, {**planners, **BUILT_IN_PLANNERS})
+        session_port = RemoteSessionPort(server, http, campaign)
+        runners = RunnerHost(session_port, tasks, {**planners, **BUILT_IN_PLANNERS})
 
         async def run(target: str) -> None:
-            await patiently(lambda: runners.run(campaign.campaign_id, target, caller))
+            await retry_briefly(lambda: runners.run(campaign.campaign_id, target, caller))
 
         for error in await asyncio.gather(*map(run, targets), return_exceptions=True):
             # A conflict means that the server has ended the plan itself, as on a cancel.

@@ -5,14 +5,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from qubitune.model.action import Action, Candidate, Execution, HeldExecution
-from qubitune.model.campaign import Campaign
-from qubitune.model.commit import Commit
-from qubitune.model.evaluation import EvaluationRun
-from qubitune.model.grant import Charter
+from qubitune.model.grant import SessionTerms
 from qubitune.model.plan_state import Advance, PlanState
 from qubitune.model.record import Record
-from qubitune.model.result import JobRecord, TaskResult
+from qubitune.model.session.action import Action, Candidate, Execution, HeldExecution
+from qubitune.model.session.campaign import Campaign
+from qubitune.model.session.commit import Commit
+from qubitune.model.session.evaluation import EvaluationRun
+from qubitune.model.session.result import JobRecord, TaskResult
 from qubitune.model.statuses import CampaignStatus, ExecutionStatus, SessionStatus
 
 
@@ -24,7 +24,7 @@ class Signed(Record):
 
 class SessionOpened(Record):
     kind: Literal["session_opened"] = "session_opened"
-    charter: Charter
+    charter: SessionTerms
 
 
 class EpochStarted(Record):

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from qubitune.model.action import Candidate
 from qubitune.model.plan_state import Decision
 from qubitune.model.record import Record
+from qubitune.model.session.action import Candidate
 from qubitune.model.statuses import CampaignStatus, FailureClass, Transition
 
 

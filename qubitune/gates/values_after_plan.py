@@ -9,10 +9,10 @@ from qubitune.model.statuses import CampaignStatus, FailureClass, Transition
 from qubitune.model.stored import Calibration
 
 
-def standing_after(
+def values_after_plan(
     state: SessionState, run: RunState, last: Advance, stored: Calibration, by: str, now: datetime
 ) -> Calibration | None:
-    """The qubit's new record, if its standing changes. No number ever changes here."""
+    """The new record, if a failure or a suspect mark changes. No number ever changes here."""
     campaign, ending = state.campaigns[run.campaign_id], last.cursor.ending
     assert ending
     changed = {

@@ -12,9 +12,10 @@ from qubitune.api.setup.chip_lock import sole_use
 from qubitune.api.setup.plan_file import PlanFile, PlanSource
 from qubitune.api.setup.preparation import Prepared, prepare
 from qubitune.engine.core.evaluator import Evaluator, steering_name
+from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.runtime import LocalRuntime, Runtime
-from qubitune.engine.core.site import Site, now
-from qubitune.engine.preflight.playable import Bench, tasks_on
+from qubitune.engine.core.wall_clock import now
+from qubitune.engine.preflight.playable import ChipOnBackend, tasks_on
 from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS
 from qubitune.graph.planner import Planner
 from qubitune.hardware.backend import Simulator
@@ -38,7 +39,7 @@ def local_operator() -> Caller:
     return Caller(name=getpass.getuser(), role=Role.OPERATOR)
 
 
-class Station:
+class ChipSetup:
     """Creating one starts nothing and writes nothing."""
 
     def __init__(
@@ -91,8 +92,10 @@ class Station:
         """The campaign that `plan` stands for, or None if it selects no qubit."""
         file = PlanFile(plan, self.tasks, self.planners)
         evaluator = self.evaluator_name
-        bench = Bench(self.chip, self.backend.capabilities, self.task_folders)
-        return prepare(file, targets, bench, self.tasks, self.stored(), self.planners, evaluator)
+        on_backend = ChipOnBackend(self.chip, self.backend.capabilities, self.task_folders)
+        return prepare(
+            file, targets, on_backend, self.tasks, self.stored(), self.planners, evaluator
+        )
 
     def stored(self) -> dict[str, Calibration]:
         """Each qubit's present values; the backend's own where none are recorded yet."""
@@ -119,19 +122,24 @@ class Station:
             self.storage.create()
             with closing(self.storage.open()) as ledger:
                 stack.enter_context(sole_use(self.storage.directory, hardware_id))
-                site = self._record_site(ledger)
+                host_config = self._record_host_config(ledger)
             runtime: Runtime = LocalRuntime()
             if self._use_ray:
-                runtime = self._start_ray(stack, site, announce)
+                runtime = self._start_ray(stack, host_config, announce)
             host = Host(
-                runtime, site, self.tasks, self.planners, self._evaluator, self._runner_actors
+                runtime,
+                host_config,
+                self.tasks,
+                self.planners,
+                self._evaluator,
+                self._runner_actors,
             )
             stack.push_async_callback(host.close)
             await host.ready()
             yield host
 
     def _start_ray(
-        self, stack: AsyncExitStack, site: Site, announce: Callable[[str], None] | None
+        self, stack: AsyncExitStack, host_config: HostConfig, announce: Callable[[str], None] | None
     ) -> Runtime:
         from qubitune.actors.cluster import check_cluster, joined_ray
         from qubitune.actors.local_ray import local_ray
@@ -145,7 +153,7 @@ class Station:
         # Ray may be imported only now that its settings are in place.
         from qubitune.actors.runtime import RayRuntime
 
-        check_cluster(site)
+        check_cluster(host_config)
         return RayRuntime()
 
     @cached_property
@@ -160,14 +168,14 @@ class Station:
             if not calibration.revision and target in self._initial_values
         }
 
-    def _record_site(self, ledger: Ledger) -> Site:
+    def _record_host_config(self, ledger: Ledger) -> HostConfig:
         hardware_id, capabilities = self.backend.hardware_id, self.backend.capabilities
         values = ValueStore(ledger, hardware_id)
         writes: dict[str, Append] = {}
         for target, calibration in self._imports(values.of(self.chip.qubits)).items():
             writes |= values.change(target, calibration)
         ledger.append(writes)
-        return Site(
+        return HostConfig(
             storage=self.storage,
             chip=self.chip,
             chip_revision=describe_chip(ledger, hardware_id, self.chip),

@@ -5,8 +5,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from qubitune.model.evaluation import Evaluation
 from qubitune.model.record import Record
+from qubitune.model.session.evaluation import Evaluation
 from qubitune.model.statuses import SUCCESS
 
 OTHER = "OTHER"

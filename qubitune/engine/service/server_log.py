@@ -6,13 +6,13 @@ One server at a time hosts a chip, so this is the stream's only writer.
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from qubitune.engine.core.site import now
-from qubitune.ledger.standing_orders import StandingOrders
+from qubitune.engine.core.wall_clock import now
+from qubitune.ledger.restrictions import Restrictions
 from qubitune.ledger.store import Append, Ledger
 from qubitune.model.errors import UnavailableError
-from qubitune.model.evaluation import STATISTICAL_EVALUATOR
-from qubitune.model.office import LabEvent, LabEventKind, Question, Token
 from qubitune.model.record import Record
+from qubitune.model.server_records import LabEvent, LabEventKind, Question, Token
+from qubitune.model.session.evaluation import STATISTICAL_EVALUATOR
 
 
 class _Entry(Record):
@@ -22,10 +22,10 @@ class _Entry(Record):
     fingerprint: str = ""
 
 
-class Office:
+class ServerLog:
     def __init__(self, ledger: Ledger, hardware_id: str) -> None:
         self._ledger, self._stream = ledger, f"office/{hardware_id}"
-        self.orders = StandingOrders(ledger, hardware_id)
+        self.restrictions = Restrictions(ledger, hardware_id)
         self.listeners: list[Callable[[LabEvent], None]] = []
         self.length = 0
         self._in_doubt = False

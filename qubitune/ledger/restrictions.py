@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from qubitune.ledger.store import Append, Ledger
 
 
-class StandingOrders:
+class Restrictions:
     def __init__(self, ledger: Ledger, hardware_id: str) -> None:
         self._ledger = ledger
         self._revoked, self._excluded = f"revoked/{hardware_id}/", f"excluded/{hardware_id}"

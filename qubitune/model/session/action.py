@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from qubitune.model.chip import Target
 from qubitune.model.grant import Caller, Identity
 from qubitune.model.record import Number, Record
-from qubitune.model.result import JobRecord, TaskResult
+from qubitune.model.session.result import JobRecord, TaskResult
 from qubitune.model.statuses import ActionDecision, ActionType, ExecutionStatus
 from qubitune.model.task_spec import RunValue
 

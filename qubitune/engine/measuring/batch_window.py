@@ -9,15 +9,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from qubitune.engine.core.runtime import Background
+from qubitune.engine.core.runtime import BackgroundTasks
 
 # A qubit that misses a batch costs a whole one, so the wait may be a good share of one.
 _SHARE_OF_A_BATCH = 0.5
 _LONGEST_WAIT_S = 2.0
 
 
-class Gathering:
-    def __init__(self, background: Background, wake: Callable[[], None]) -> None:
+class BatchWindow:
+    def __init__(self, background: BackgroundTasks, wake: Callable[[], None]) -> None:
         self._background, self._wake = background, wake
         self._wait_s = _LONGEST_WAIT_S
         self._timer: asyncio.Task[None] | None = None

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from pydantic import Field
 
-from qubitune.model.action import Candidate, Request
 from qubitune.model.record import Record
+from qubitune.model.session.action import Candidate, Request
 from qubitune.model.statuses import CommitStatus
 
 

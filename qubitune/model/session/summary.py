@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from qubitune.model.grant import Charter
+from qubitune.model.grant import SessionTerms
 from qubitune.model.record import Record
-from qubitune.model.report import Progress
+from qubitune.model.session.report import Progress
 from qubitune.model.statuses import CampaignStatus, SessionStatus
 
 
@@ -24,7 +24,7 @@ class CampaignView(Record):
 
 
 class SessionSummary(Record):
-    charter: Charter
+    charter: SessionTerms
     status: SessionStatus
     """As last recorded: the session may have expired since."""
     continues: list[str]

@@ -1,35 +1,35 @@
-"""The session's side of the door for plan runners."""
+"""The session's side of `SessionPort`, which plan runners call."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from qubitune.engine.core.runtime import patiently
-from qubitune.engine.core.site import now
+from qubitune.engine.core.runtime import retry_briefly
+from qubitune.engine.core.wall_clock import now
 from qubitune.engine.measuring.orders import holder_of
 from qubitune.engine.records.journal import Journal
-from qubitune.engine.runner.door import RunBrief, StepReport, StepRequest, TargetBrief
+from qubitune.engine.runner.session_port import RunBrief, StepReport, StepRequest, TargetBrief
 from qubitune.engine.session.actions import Actions
 from qubitune.engine.session.advance_check import require_true_advance
 from qubitune.engine.session.evaluations import Evaluations
 from qubitune.gates.authorise import awaits_confirmation, require_member
 from qubitune.gates.campaign_state import PLATFORM, CampaignState, RunState
 from qubitune.gates.commit import commit_target
-from qubitune.gates.standing import standing_after
+from qubitune.gates.values_after_plan import values_after_plan
 from qubitune.ledger.store import Append
 from qubitune.ledger.values import ValueStore
-from qubitune.model.commit import Commit, CommitRequest
 from qubitune.model.errors import ConflictError, ForbiddenError, NotFoundError
-from qubitune.model.events import CampaignStatusSet, Event, PlanAdvanced, SessionStatusSet
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan_state import Advance
+from qubitune.model.session.commit import Commit, CommitRequest
+from qubitune.model.session.events import CampaignStatusSet, Event, PlanAdvanced, SessionStatusSet
 from qubitune.model.statuses import OPEN_STATUSES, ActionDecision, CampaignStatus, SessionStatus
 
 if TYPE_CHECKING:
     from qubitune.engine.measuring.hardware_lock import HardwareLock
 
 
-class PlanDesk:
+class PlanSteps:
     def __init__(
         self,
         journal: Journal,
@@ -41,13 +41,13 @@ class PlanDesk:
         self._journal, self._state, self._tasks = journal, journal.state, tasks
         self._waiting_for_people: set[str] = set()
         self._actions, self._evaluations, self._lock = actions, evaluations, lock
-        self._values = ValueStore(journal.ledger, journal.state.charter.hardware_id)
+        self._values = ValueStore(journal.ledger, journal.state.terms.hardware_id)
 
     async def brief(
         self, campaign_id: str, targets: Sequence[str], caller: Caller
     ) -> list[TargetBrief]:
         require_member(self._state, caller)
-        campaign, charter = self._state.campaign(campaign_id), self._state.charter
+        campaign, terms = self._state.campaign(campaign_id), self._state.terms
         return [
             TargetBrief(
                 target=target,
@@ -56,8 +56,8 @@ class PlanDesk:
                     for run in campaign.runs[target]
                     if not run.passed
                 ),
-                bounds=charter.bounds_of(target),
-                max_rounds=charter.grant.max_rounds_per_target,
+                bounds=terms.bounds_of(target),
+                max_rounds=terms.grant.max_rounds_per_target,
                 target_version=self._state.target_versions[target],
             )
             for target in targets
@@ -119,14 +119,14 @@ class PlanDesk:
     async def hold_clock(self, campaign: CampaignState, targets: Sequence[str]) -> None:
         if campaign.campaign.hosted:
             busy = [target for target in targets if target not in self._waiting_for_people]
-            await patiently(lambda: self._lock.hold(self._holders(busy)))
+            await retry_briefly(lambda: self._lock.hold(self._holders(busy)))
 
     async def release_clock(self, campaign: CampaignState, targets: Sequence[str]) -> None:
         if campaign.campaign.hosted:
-            await patiently(lambda: self._lock.release(self._holders(targets), targets))
+            await retry_briefly(lambda: self._lock.release(self._holders(targets), targets))
 
     def _holders(self, targets: Sequence[str]) -> list[str]:
-        return [holder_of(self._state.charter.session_id, target) for target in targets]
+        return [holder_of(self._state.terms.session_id, target) for target in targets]
 
     def _own_run(self, run_id: str, caller: Caller) -> tuple[RunState, CampaignState]:
         require_member(self._state, caller)
@@ -157,7 +157,7 @@ class PlanDesk:
 
         def prepare() -> tuple[Event, Mapping[str, Append]]:
             stored = self._values.current(run.target)
-            changed = standing_after(self._state, run, advance, stored, caller.name, now())
+            changed = values_after_plan(self._state, run, advance, stored, caller.name, now())
             return event, self._values.change(run.target, changed) if changed else {}
 
         self._journal.record_against(prepare)

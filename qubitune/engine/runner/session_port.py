@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from qubitune.model.action import Action, Proposal
 from qubitune.model.chip import target_label
-from qubitune.model.commit import Commit, CommitRequest
-from qubitune.model.evaluation import Evaluation
 from qubitune.model.grant import Bounds, Caller
 from qubitune.model.plan import Plan
 from qubitune.model.plan_state import Advance, PlanState
 from qubitune.model.record import Record
+from qubitune.model.session.action import Action, Proposal
+from qubitune.model.session.commit import Commit, CommitRequest
+from qubitune.model.session.evaluation import Evaluation
 
 
 class RunBrief(Record):
@@ -49,7 +49,7 @@ class StepReport(Record):
     target_version: int
 
 
-class Door(Protocol):
+class SessionPort(Protocol):
     async def brief(
         self, campaign_id: str, targets: Sequence[str], caller: Caller
     ) -> list[TargetBrief]: ...

@@ -5,23 +5,23 @@ Everything here is derived from the sessions' state, so a restart misses nothing
 
 from collections.abc import Iterator
 
-from qubitune.engine.core.site import now
+from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.reports import campaign_progress
-from qubitune.engine.service.office import Office
+from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.service.sessions import Sessions, is_open, is_working
 from qubitune.gates.campaign_state import PLATFORM, CampaignState
 from qubitune.gates.state import SessionState
-from qubitune.model.office import Question
+from qubitune.model.server_records import Question
 from qubitune.model.statuses import ActionDecision, ActionType, CampaignStatus, SessionStatus
 
 
-class Watch:
-    def __init__(self, office: Office, sessions: Sessions) -> None:
-        self._office, self._sessions = office, sessions
+class QuestionFeed:
+    def __init__(self, server_log: ServerLog, sessions: Sessions) -> None:
+        self._server_log, self._sessions = server_log, sessions
         self._seen: dict[str, tuple[int, bool]] = {}
 
     def look(self) -> None:
-        for session_id in list(self._office.watched):
+        for session_id in list(self._server_log.watched):
             mirror = self._sessions.mirror(session_id)
             state = mirror.state
             if (mark := (mirror.length, is_open(state))) == self._seen.get(session_id):
@@ -29,29 +29,31 @@ class Watch:
             self._review(state)
             self._seen[session_id] = mark
             if not mark[1] and not is_working(state):
-                self._office.record("session_settled", PLATFORM, session_id=session_id)
+                self._server_log.record("session_settled", PLATFORM, session_id=session_id)
                 del self._seen[session_id]
 
     def close(self, question: Question, status: str, answer: str, by: str = PLATFORM) -> None:
         """A person's answer stands even if its effect has just been seen to close the question."""
-        if by != PLATFORM or question.question_id in self._office.open_questions:
+        if by != PLATFORM or question.question_id in self._server_log.open_questions:
             changes = {"status": status, "answer": answer, "answered_by": by}
-            self._office.record("question_closed", by, question=question.model_copy(update=changes))
+            self._server_log.record(
+                "question_closed", by, question=question.model_copy(update=changes)
+            )
 
     def _review(self, state: SessionState) -> None:
-        session_id, office = state.charter.session_id, self._office
+        session_id, server_log = state.terms.session_id, self._server_log
         waiting = {question.question_id: question for question in _questions(state)}
         by_target = {}
-        for question in list(office.open_questions.values()):
+        for question in list(server_log.open_questions.values()):
             if question.session_id == session_id and question.question_id not in waiting:
                 self.close(question, "superseded", "it no longer waits for an answer")
             elif question.target:
                 by_target[question.target] = question
         for question in waiting.values():
-            if question.question_id not in office.questions:
+            if question.question_id not in server_log.questions:
                 if earlier := by_target.pop(question.target or "", None):
                     self.close(earlier, "superseded", f"see {question.question_id}")
-                office.record("question_asked", question.asked_by, question=question)
+                server_log.record("question_asked", question.asked_by, question=question)
                 by_target[question.target or question.question_id] = question
         for campaign in state.campaigns.values():
             for target, question in by_target.items():
@@ -65,23 +67,23 @@ class Watch:
         """A resumed campaign ends again, further on."""
         campaign_id = campaign.campaign.campaign_id
         moves = sum(run.state.advances for runs in campaign.runs.values() for run in runs)
-        if (key := f"{campaign_id}.{moves}") not in self._office.announced_endings:
+        if (key := f"{campaign_id}.{moves}") not in self._server_log.announced_endings:
             progress = campaign_progress(state, campaign)
-            chip = state.charter.chip_id + (" (simulated)" if state.charter.simulated else "")
-            self._office.record(
+            chip = state.terms.chip_id + (" (simulated)" if state.terms.simulated else "")
+            self._server_log.record(
                 "campaign_ended",
                 PLATFORM,
                 key=key,
                 reason=f"{progress.status}: {progress.passed} of {progress.qubits} qubits "
                 f"of {chip} passed",
-                session_id=state.charter.session_id,
+                session_id=state.terms.session_id,
                 campaign_id=campaign_id,
                 targets=[target for target in campaign.runs if campaign.stopped_run(target)],
             )
 
 
 def _questions(state: SessionState) -> Iterator[Question]:
-    session_id = state.charter.session_id
+    session_id = state.terms.session_id
     if state.status is SessionStatus.CANCELLED:
         return
     if state.awaits_answer:

@@ -13,8 +13,8 @@ from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore
 from qubitune.ledger.verdicts import VerdictLog
 from qubitune.model.errors import NotFoundError
-from qubitune.model.events import CampaignAdmitted
-from qubitune.model.verdict import Verdict
+from qubitune.model.session.events import CampaignAdmitted
+from qubitune.model.session.verdict import Verdict
 
 View = dict[str, Any]
 """What a page is drawn from. It holds records and plain values, and travels as JSON."""
@@ -38,7 +38,7 @@ class Opened(NamedTuple):
     campaign: CampaignState
 
 
-class Shelf:
+class CampaignIndex:
     def __init__(
         self, ledger: Ledger, recorded: RecordedChip, state_of: Callable[[str], SessionState]
     ) -> None:

@@ -1,14 +1,12 @@
 """What every part needs to know about the lab that it serves."""
 
-from datetime import UTC, datetime
-
 from qubitune.hardware.backend import Capabilities
 from qubitune.ledger.storage import Storage
 from qubitune.model.chip import Chip
 from qubitune.model.record import Record
 
 
-class Site(Record):
+class HostConfig(Record):
     storage: Storage
     chip: Chip
     chip_revision: int
@@ -22,7 +20,3 @@ class Site(Record):
     @property
     def virtual_clock(self) -> bool:
         return self.simulated and self.time_scale is None and not self.capabilities.emulated
-
-
-def now() -> datetime:
-    return datetime.now(UTC)

@@ -14,12 +14,12 @@ from qubitune.ledger.storage import Storage
 from qubitune.ledger.store import Append
 from qubitune.ledger.streams import CampaignEntry, campaign_entries, chip_of, session_stream
 from qubitune.model.errors import NotFoundError
-from qubitune.model.report import CampaignReport
+from qubitune.model.session.report import CampaignReport
+from qubitune.model.session.summary import CampaignView
 from qubitune.model.statuses import CampaignStatus
-from qubitune.model.summary import CampaignView
 
 
-class Unserved:
+class OfflineCampaigns:
     """Its methods are those of a `Client`. Nothing here touches an instrument."""
 
     def __init__(self, state: Path, by: str) -> None:

@@ -7,12 +7,12 @@ from qubitune.gates.authorise import require_operator
 from qubitune.gates.bounds import absolute_bounds, grant_problems
 from qubitune.model.chip import Chip
 from qubitune.model.errors import BadInputError
-from qubitune.model.grant import Caller, Charter, Grant, Identity
+from qubitune.model.grant import Caller, Grant, Identity, SessionTerms
 from qubitune.model.knowledge import Tasks
 from qubitune.model.stored import Calibration
 
 
-def draw_charter(
+def fix_terms(
     *,
     session_id: str,
     chip: Chip,
@@ -24,12 +24,12 @@ def draw_charter(
     identity: Identity,
     caller: Caller,
     now: datetime,
-) -> Charter:
+) -> SessionTerms:
     require_operator(caller, "grant a session")
     if problems := list(grant_problems(grant, chip, tasks, stored)):
         raise BadInputError(problems)
     bounds, qubit_bounds = absolute_bounds(grant, chip, stored)
-    return Charter(
+    return SessionTerms(
         session_id=session_id,
         chip_id=chip.id,
         hardware_id=hardware_id,
