@@ -64,6 +64,8 @@ class Capabilities:
     upload_ns: float | None = None
     """The pulses, and the length of a pass, that fill an upload. The backend splits a larger
     program itself, but never one point."""
+    upload_readouts: int | None = None
+    """The measurements that fill an upload. A loop over frequency repeats them for nothing."""
     drive_changes: FrequencyChanges = FrequencyChanges.ANY
     readout_changes: FrequencyChanges = FrequencyChanges.ANY
     overlapping_jobs: bool = False

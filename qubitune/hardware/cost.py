@@ -1,13 +1,15 @@
 """What a program costs on a backend, from what the backend states."""
 
 import math
-from collections.abc import Hashable
+from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.hardware.backend import Capabilities, FrequencyChanges
 from qubitune.hardware.program import (
+    Channel,
     Lookup,
     Measure,
     Play,
@@ -35,10 +37,12 @@ def pass_seconds(program: Program, capabilities: Capabilities) -> float:
 
 def loading_seconds(program: Program, capabilities: Capabilities) -> float:
     """The part of the cost that fewer shots would not save."""
-    contents_s = program.points * capabilities.point_seconds
-    contents_s += program.pass_ns * 1e-9 * capabilities.pass_ratio
-    if capabilities.pulse_seconds:
-        contents_s += float(pulses_of(program).sum()) * capabilities.pulse_seconds
+    contents_s = 0.0
+    for part in _written_out(program, capabilities):
+        contents_s += part.points * capabilities.point_seconds
+        contents_s += part.pass_ns * 1e-9 * capabilities.pass_ratio
+        if capabilities.pulse_seconds:
+            contents_s += float(pulses_of(part).sum()) * capabilities.pulse_seconds
     repeats = _parts(program.shots, capabilities.max_shots)
     return repeats * (uploads(program, capabilities) * capabilities.load_seconds + contents_s)
 
@@ -51,14 +55,10 @@ def seconds_per_pulse(capabilities: Capabilities) -> float:
 
 def uploads(program: Program, capabilities: Capabilities) -> int:
     """An estimate, for one pass. Only the backend knows exactly where it splits."""
-    pulses = float(pulses_of(program).sum()) if capabilities.upload_pulses else 0
-    by_size = max(
-        _parts(program.points, capabilities.max_points),
-        _parts(pulses, capabilities.upload_pulses),
-        _parts(program.pass_ns, capabilities.upload_ns),
-    )
-    settings = {each for sweep in program.sweeps for each in _tunings(sweep, capabilities)}
-    return max(by_size, len(settings))
+    parts = _written_out(program, capabilities)
+    # A loop's first point follows its last, so among other points it is played again by itself.
+    again = (len(parts) - 1) * capabilities.interleaves_shots
+    return again + sum(_uploads(part, capabilities) for part in parts)
 
 
 def pulses_of(program: Program) -> NDArray[np.float64]:
@@ -74,6 +74,27 @@ def even_step(values: Swept) -> float | None:
         return None
     step = float(line[-1] - line[0]) / (len(line) - 1)
     return step if np.allclose(np.diff(line), step, rtol=1e-6, atol=0) else None
+
+
+def swept_carriers(sweep: Sweep) -> dict[Play | Measure, NDArray[np.float64]]:
+    """The frequencies of the steps that the outermost loop tunes, if a controller can make that
+    loop itself: it changes nothing else, it moves all of a channel's pulses by one even step, and
+    no other loop changes a frequency."""
+    swept, carriers = {}, defaultdict(set)
+    for step in dict.fromkeys(walk(sweep.all_steps)):
+        if isinstance(step, Lookup) and len(sweep.lengths) == 1:
+            return {}
+        arrays = {name: v for name, v in vars(step).items() if isinstance(v, np.ndarray)}
+        if changed := {name for name, v in arrays.items() if v.ndim and np.any(v != v[:1])}:
+            if changed != {"frequency_ghz"} or not even_step(arrays["frequency_ghz"]):
+                return {}
+            assert isinstance(step, Play | Measure)
+            swept[step] = arrays["frequency_ghz"].ravel()
+        elif isinstance(step, Play | Measure) and np.ptp(step.frequency_ghz):
+            return {}
+        if isinstance(step, Play | Measure):
+            carriers[step.channel].add(np.asarray(step.frequency_ghz).tobytes())
+    return swept if all(len(carriers[step.channel]) == 1 for step in swept) else {}
 
 
 def _parts(size: float, most: float | None) -> int:
@@ -93,18 +114,53 @@ def _pulses(steps: tuple[Step, ...]) -> Swept:
     return count
 
 
-def _tunings(sweep: Sweep, capabilities: Capabilities) -> set[Hashable]:
-    """One entry for each set of frequencies that needs an upload of its own."""
-    columns, swept = {}, set()
-    for step in walk(sweep.all_steps):
-        if not isinstance(step, Play | Measure):
-            continue
-        is_drive = isinstance(step, Play)
-        changes = capabilities.drive_changes if is_drive else capabilities.readout_changes
-        if changes is FrequencyChanges.EVEN_STEPS and even_step(step.frequency_ghz):
-            swept.add(np.asarray(step.frequency_ghz).tobytes())
-        elif changes is not FrequencyChanges.ANY:
-            column = np.broadcast_to(step.frequency_ghz, sweep.lengths).ravel()
-            columns[step.channel] = column.tolist()
-    rows = zip(*columns.values(), strict=True) if columns else [()]
-    return {(frozenset(swept), row) for row in rows}
+def _turns(sweep: Sweep, capabilities: Capabilities) -> int:
+    """Of the loop that the controller makes itself."""
+    swept = swept_carriers(sweep)
+    is_lowered = all(_changes(step, capabilities) is FrequencyChanges.EVEN_STEPS for step in swept)
+    return sweep.lengths[0] if swept and is_lowered else 1
+
+
+def _written_out(program: Program, capabilities: Capabilities) -> list[Program]:
+    """What is uploaded: one turn of each of the controller's loops, and then all else."""
+    if FrequencyChanges.EVEN_STEPS not in (
+        capabilities.drive_changes,
+        capabilities.readout_changes,
+    ):
+        return [program]
+    turns = {sweep: _turns(sweep, capabilities) for sweep in program.sweeps}
+    parts = [(s.part(np.arange(s.points // turns[s])),) for s in program.sweeps if turns[s] > 1]
+    plain = tuple(sweep for sweep in program.sweeps if turns[sweep] == 1)
+    return [replace(program, sweeps=sweeps) for sweeps in (*parts, plain) if sweeps]
+
+
+def _uploads(part: Program, capabilities: Capabilities) -> int:
+    pulses = float(pulses_of(part).sum()) if capabilities.upload_pulses else 0
+    readouts = sum(sweep.points * sweep.measurements for sweep in part.sweeps)
+    return max(
+        _parts(part.points, capabilities.max_points),
+        _parts(pulses, capabilities.upload_pulses),
+        _parts(readouts, capabilities.upload_readouts),
+        _parts(part.pass_ns, capabilities.upload_ns),
+        _tunings(part, capabilities),
+    )
+
+
+def _changes(step: Play | Measure, capabilities: Capabilities) -> FrequencyChanges:
+    return capabilities.drive_changes if isinstance(step, Play) else capabilities.readout_changes
+
+
+def _tunings(part: Program, capabilities: Capabilities) -> int:
+    """How many sets of carriers it needs. A channel's carrier is that of its first pulse."""
+    found: set[frozenset[tuple[Channel, float]]] = set()
+    for sweep in part.sweeps:
+        columns: dict[Channel, list[tuple[Channel, float]]] = {}
+        for step in walk(sweep.all_steps):
+            if not isinstance(step, Play | Measure) or step.channel in columns:
+                continue
+            if _changes(step, capabilities) is not FrequencyChanges.ANY:
+                column = np.broadcast_to(step.frequency_ghz, sweep.lengths).ravel().tolist()
+                columns[step.channel] = [(step.channel, ghz) for ghz in column]
+        found.update(map(frozenset, zip(*columns.values(), strict=True)))
+    # A point that leaves a channel silent can play with any carrier on it.
+    return len(found - {tuning - {carrier} for tuning in found for carrier in tuning})
