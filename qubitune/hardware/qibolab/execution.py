@@ -1,125 +1,136 @@
-"""One batch of points as one call of `Platform.execute`."""
+"""One batch of pieces as one sequence for `Platform.execute`."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import qibolab
 from numpy.typing import NDArray
 
-from qubitune.hardware.points import Pause, Point, Pulse, Row, RowData
-from qubitune.hardware.qibolab.batching import DRIVE, READOUT, Batch, Knob
-from qubitune.hardware.qibolab.controllers import Controller
-from qubitune.hardware.qibolab.platforms import Lines, own_readout
+from qubitune.hardware.qibolab import qblox
+from qubitune.hardware.qibolab.pieces import Piece
+from qubitune.hardware.qibolab.wiring import Wiring
 
-_REST_STEP_NS = 4
+_ROUNDING_DIGITS = 6
+
+
+class Reading(NamedTuple):
+    piece: Piece
+    places: range
+    measurement: int
+    """Among those of its shot."""
+    iq: NDArray[np.complex128]
+    """For each place: the mean, or each shot."""
 
 
 class Execution:
-    """Settings travel with the call, so the platform's own parameters stay as they are."""
+    """Settings travel with the call, so the platform's own parameters stay as they are.
 
-    def __init__(
-        self,
-        platform: Any,
-        lines: Mapping[str, Lines],
-        controller: Controller,
-        batch: Batch,
-        rows: Sequence[Row],
-    ) -> None:
-        self._platform, self._lines, self._controller = platform, lines, controller
-        self._swept, self._first = batch.swept, rows[batch.rows[0]]
-        self._made: dict[tuple[str, Pulse], Any] = {}
-        self._turned: dict[tuple[str, int], Any] = {}
+    Every rest is a delay within the one sequence. Drivers cut a list of sequences where they
+    like, and some take long to align them.
+    """
+
+    def __init__(self, batch: Sequence[Piece], wiring: Wiring) -> None:
+        self._batch, self._wiring, self._controller = batch, wiring, wiring.controller
+        self._events: list[tuple[str, Any]] = []
+        self._free_ns: dict[str, float] = {}
+        self._wanted: list[tuple[Piece, range, int, Any]] = []
         self._updates: dict[str, dict[str, object]] = {}
-        self._readouts: list[dict[str, Any]] = []
-        written = [self._first] if batch.swept else [rows[index] for index in batch.rows]
-        self._sequences = [self._sequence(row) for row in written]
-        self._sweepers = [s for each in batch.swept.items() if (s := self._sweeper(*each))]
-        self._count = len(batch.rows)
+        for piece in batch:
+            self._lay_out(piece)
+        self._relaxation_ns = self._finish()
+        self._sweepers = [each for piece in batch for each in self._tune(piece)]
 
-    def play(self) -> list[RowData]:
-        """In the order of the batch's rows."""
-        row, modes = self._first, qibolab.AveragingMode
-        results = self._platform.execute(
-            self._sequences,
+    @property
+    def moved_oscillators(self) -> dict[str, object]:
+        usual = self._wiring.oscillators.usual_ghz
+        return {name: update for name, update in self._updates.items() if name in usual}
+
+    def play(self) -> list[Reading]:
+        # Where Qblox's driver averages, it holds all channels to the memory of one.
+        is_shared = len(self._batch) > 1 and self._controller.is_qblox
+        every_shot = is_shared or any(piece.program.single_shot for piece in self._batch)
+        parts = [self._execute(shots, every_shot) for shots in self._shots(every_shot)]
+        readings, turns = [], self._batch[0].turns
+        for piece, places, measurement, identity in self._wanted:
+            both = np.concatenate([np.reshape(part[identity], (-1, turns, 2)) for part in parts])
+            iq = (both[: piece.program.shots] @ [1, 1j]).T
+            own = iq if piece.program.single_shot else iq.mean(axis=1)
+            readings.append(Reading(piece, places, measurement, own))
+        return readings
+
+    def _shots(self, every_shot: bool) -> list[int]:
+        shots = most = max(piece.program.shots for piece in self._batch)
+        if every_shot and self._controller.is_qblox:
+            bins = sum(piece.readouts(self._controller) * piece.turns for piece in self._batch)
+            most = max(qblox.most_bins() // bins, 1)
+        return [min(most, shots - done) for done in range(0, shots, most)]
+
+    def _execute(self, shots: int, every_shot: bool) -> Any:
+        modes = qibolab.AveragingMode
+        return self._wiring.platform.execute(
+            [qibolab.PulseSequence(self._events)],
             [self._sweepers] if self._sweepers else [],
-            nshots=row.shots,
-            relaxation_time=math.ceil(row.rest_ns / _REST_STEP_NS) * _REST_STEP_NS,
+            nshots=shots,
+            relaxation_time=self._relaxation_ns,
             acquisition_type=qibolab.AcquisitionType.INTEGRATION,
-            averaging_mode=modes.SINGLESHOT if row.single_shot else modes.CYCLIC,
+            averaging_mode=modes.SINGLESHOT if every_shot else modes.CYCLIC,
             updates=[self._updates],
         )
-        data = [
-            {target: np.asarray(results[readout.id]) @ [1, 1j] for target, readout in own.items()}
-            for own in self._readouts
-        ]
-        if not self._swept:
-            return list(data)
-        # Shots are the first axis, and the sweep is the last.
-        return [{t: iq[..., point] for t, iq in data[0].items()} for point in range(self._count)]
 
-    def _sequence(self, row: Row) -> Any:
-        sequence, readouts = qibolab.PulseSequence(), {}
-        for target, point in row.points.items():
-            lines = self._lines[target]
-            for index, event in enumerate(point.events):
-                self._turned[target, index] = made = self._event(target, index, event)
-                sequence.append((lines.drive, made))
-            if point.events:
-                self._turned[target, READOUT] = wait = qibolab.Delay(duration=point.drive_ns)
-                sequence.append((lines.acquisition, wait))
-            readouts[target] = self._readout(lines, point)
-            sequence.append((lines.acquisition, readouts[target]))
-            for channel, ghz in (
-                (lines.drive, point.carrier_ghz),
-                (lines.probe, point.readout_ghz),
-            ):
-                if channel and ghz:
-                    self._updates[channel] = {"frequency": float(round(ghz * 1e9))}
-        self._readouts.append(readouts)
-        return sequence
+    def _lay_out(self, piece: Piece) -> None:
+        # From zero, a channel's first delay could be too short to play.
+        origin_ns = self._controller.shortest_ns
+        for slot, places in piece.slots:
+            for channel, placed in slot.drives.items():
+                for start_ns, wave in placed:
+                    self._put(channel, origin_ns + start_ns, wave.pulse, wave.duration_ns)
+            for measurement, (start_ns, channel, form, amplitude) in enumerate(slot.probes):
+                readout = form.at(amplitude)
+                if places or self._controller.acquires_copies:
+                    self._put(channel, origin_ns + start_ns, readout, form.busy_ns)
+                else:
+                    self._put(channel, origin_ns + start_ns, readout.probe, readout.probe.duration)
+                if places:
+                    self._wanted.append((piece, places, measurement, readout.id))
+                if not form.is_own:
+                    self._updates[channel] = {"kernel": None}
+            origin_ns += slot.length_ns
 
-    def _event(self, target: str, index: int, event: Pulse | Pause) -> Any:
-        if isinstance(event, Pause):
-            return qibolab.Delay(duration=event.duration_ns - self._controller.delay_trim_ns)
-        # Some drivers add a swept phase to the pulse's own, and others replace it.
-        if Knob(target, index, "relative_phase") in self._swept:
-            event = event._replace(phase_rad=0.0)
-        # A sweeper finds its pulse by identity, so only unswept pulses can be used twice.
-        if self._swept or (target, event) not in self._made:
-            lines = self._lines[target]
-            self._made[target, event] = qibolab.Pulse(
-                duration=event.duration_ns,
-                amplitude=event.amplitude,
-                envelope=lines.envelope(event.shape, event.duration_ns, event.beta),
-                relative_phase=lines.phase_sign * event.phase_rad,
-            )
-        return self._made[target, event]
+    def _put(self, channel: str, start_ns: float, event: Any, duration_ns: float) -> None:
+        if gap_ns := round(start_ns - self._free_ns.get(channel, 0.0), _ROUNDING_DIGITS):
+            if self._controller.is_qblox:
+                self._events += [(channel, each) for each in qblox.delays(gap_ns)]
+            else:
+                trimmed_ns = gap_ns - self._controller.delay_trim_ns
+                self._events.append((channel, qibolab.Delay(duration=trimmed_ns)))
+        self._events.append((channel, event))
+        self._free_ns[channel] = start_ns + duration_ns
 
-    def _readout(self, lines: Lines, point: Point) -> Any:
-        """At the lab's own length, its own envelope and integration weights are kept."""
-        own = own_readout(self._platform, lines)
-        if own and own.probe.duration == point.readout_ns:
-            probe = own.probe.new().model_copy(update={"amplitude": point.readout_amplitude})
-            return own.new().model_copy(update={"probe": probe})
-        self._updates[lines.acquisition] = {"kernel": None}
-        shape = qibolab.Rectangular()
-        return qibolab.Readout.from_probe(
-            qibolab.Pulse(
-                duration=point.readout_ns, amplitude=point.readout_amplitude, envelope=shape
-            )
-        )
+    def _finish(self) -> int:
+        """The relaxation time: what is left of the last rest."""
+        end_ns = max(self._free_ns.values())
+        period_ns = max(piece.period_ns for piece in self._batch)
+        relaxation_ns = math.ceil(round(period_ns - end_ns, _ROUNDING_DIGITS))
+        if not self._controller.is_qblox:
+            return relaxation_ns
+        # Each sequencer restarts its carrier's phase at its own end, so they must end together.
+        last_ns = {channel: round(end_ns - free_ns) for channel, free_ns in self._free_ns.items()}
+        self._events += [(at, qibolab.Delay(duration=ns)) for at, ns in last_ns.items() if ns]
+        return qblox.relaxation_ns(relaxation_ns, last_ns.values())
 
-    def _sweeper(self, knob: Knob, values: NDArray[np.float64]) -> Any | None:
-        lines, parameter = self._lines[knob.target], qibolab.Parameter[knob.parameter]
-        if knob.parameter == "frequency":
-            channel = lines.drive if knob.event == DRIVE else lines.probe
-            hertz = values * 1e9
-            return channel and qibolab.Sweeper(
-                parameter=parameter, values=hertz, channels=[channel]
-            )
-        if knob.parameter == "relative_phase":
-            values = lines.phase_sign * values
-        pulses = [self._turned[knob.target, knob.event]]
-        return qibolab.Sweeper(parameter=parameter, values=values, pulses=pulses)
+    def _tune(self, piece: Piece) -> Iterator[Any]:
+        """Notes its frequencies among the updates, and gives its sweepers."""
+        usual_ghz = self._wiring.oscillators.usual_ghz
+        acquisitions = {lines.acquisition for lines in self._wiring.lines.values()}
+        for name, ghz in piece.settings.items():
+            if name in acquisitions or usual_ghz.get(name) == ghz:
+                continue
+            hertz = float(round(ghz * 1e9))
+            self._updates[name] = {"frequency": hertz}
+            if name in piece.steps_ghz:
+                # Whole hertz, which every controller adds up without loss.
+                values = hertz + round(piece.steps_ghz[name] * 1e9) * np.arange(piece.turns)
+                parameter = qibolab.Parameter.frequency
+                yield qibolab.Sweeper(parameter=parameter, values=values, channels=[name])

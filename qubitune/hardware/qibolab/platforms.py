@@ -13,6 +13,7 @@ from qibolab._core.instruments.abstract import Controller as AnyController
 from qibolab._core.platform.load import _load_platform
 
 from qubitune.hardware.program import Shape, waveform
+from qubitune.hardware.qibolab.controllers import controller_of
 from qubitune.model.chip import Label, Target
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.record import Record
@@ -48,12 +49,13 @@ class Lines:
     rate_ghz: float
     phase_sign: int
     quadrature_sign: int
+    plays_drag: bool = True
 
     def envelope(self, shape: Shape, duration_ns: float, beta: float) -> Any:
         """Qibolab's own where it has that shape, so that a gate plays as the lab will play it."""
         if shape is Shape.SQUARE:
             return qibolab.Rectangular()
-        if shape.kind == "gaussian" and not shape.lowered:
+        if shape.kind == "gaussian" and not shape.lowered and self.plays_drag:
             # Its beta is in samples.
             in_samples = self.quadrature_sign * beta * self.rate_ghz
             return qibolab.Drag(rel_sigma=shape.sigma, beta=in_samples)
@@ -146,6 +148,7 @@ def lines_of(
                 # Qibolab adds a phase to the carrier, which turns the qubit's axis backwards.
                 phase_sign=-side,
                 quadrature_sign=side * quadrature_sign,
+                plays_drag=controller_of(instrument_of(platform)).plays_drag,
             )
     if problems:
         raise BadInputError(problems)

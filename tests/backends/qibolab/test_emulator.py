@@ -40,8 +40,8 @@ def test_both_qubits_tune_up_and_the_platform_then_plays_a_pi_pulse(emulator_fol
         found = report["qubits"][target]["committed"]
         assert found["qubit_frequency"] == pytest.approx(true_ghz, abs=50e-6)
         assert found["control_amplitude"] == pytest.approx(square, rel=0.02)
-        # A Gaussian of 24 ns, lowered to end at zero, has the area of 12.84 ns.
-        assert found["drag_pi_amplitude"] == pytest.approx(square * 40 / 12.84, rel=0.005)
+        # The platform's own Gaussian of 40 ns has the area of 19.80 ns.
+        assert found["drag_pi_amplitude"] == pytest.approx(square * 40 / 19.80, rel=0.005)
         assert found["t1"] == pytest.approx(true["t1"]["0-1"] / 1e3, rel=0.05)
 
     moved = shutil.copytree(emulator_folder, emulator_folder.with_name("moved") / "lab")

@@ -1,0 +1,103 @@
+"""One point as events on Qibolab's channels, and what they take of the controller's memory."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cache
+from typing import NamedTuple
+
+from qubitune.hardware.backend import InstrumentError
+from qubitune.hardware.program import Channel
+from qubitune.hardware.qibolab.lowering import Settings
+from qubitune.hardware.qibolab.platforms import Lines
+from qubitune.hardware.qibolab.readouts import Form
+from qubitune.hardware.qibolab.waves import Wave, Waves
+from qubitune.hardware.qibolab.wiring import Wiring
+from qubitune.hardware.timeline import Shot, Timed
+
+
+class Probe(NamedTuple):
+    start_ns: float
+    channel: str
+    form: Form
+    amplitude: float
+
+
+class Slot(NamedTuple):
+    drives: Mapping[str, list[tuple[float, Wave]]]
+    probes: list[Probe]
+    """In the order of their readings."""
+    length_ns: float
+    """With its rest."""
+    instructions: int
+    stored: Mapping[str, set[bytes]]
+    """Each channel's waveforms."""
+
+
+class Slots:
+    """Of one program."""
+
+    def __init__(self, target: str, rest_ns: float, wiring: Wiring) -> None:
+        self._target, self._wiring, self._controller = target, wiring, wiring.controller
+        self._rest_ns = math.ceil(rest_ns / self._controller.step_ns) * self._controller.step_ns
+        self._waves = cache(lambda lines: Waves(lines, self._controller))
+
+    def of(self, shot: Shot, settings: Settings, most_joined: int) -> Slot:
+        if self._controller.is_software:
+            shot = _without_first_pause(shot)
+        by_channel: dict[Channel, list[Timed]] = defaultdict(list)
+        for timed in shot.pulses:
+            by_channel[timed.pulse.channel].append(timed)
+        drives, stored = {}, defaultdict[str, set[bytes]](set)
+        instructions = (1 + self._controller.wait_instructions) * len(shot.measurements)
+        for channel, pulses in by_channel.items():
+            lines = self._wiring.lines_for(channel, self._target)
+            self._check_reach(lines, {float(each.pulse.frequency_ghz) for each in pulses}, settings)
+            placed = self._waves(lines).of(pulses, settings[lines.drive], most_joined)
+            drives[lines.drive] = placed
+            stored[lines.drive].update(*(wave.stored for _, wave in placed))
+            ends_ns = {start_ns + wave.duration_ns for start_ns, wave in placed}
+            waits = sum(start_ns not in ends_ns for start_ns, _ in placed)
+            instructions += len(placed) + waits * self._controller.wait_instructions
+
+        probes, free_ns = [], dict[str, float]()
+        for start_ns, measure in shot.measurements:
+            lines = self._wiring.lines_for(measure.channel, self._target)
+            form = self._wiring.readouts.form(lines, settings[lines.acquisition])
+            self._check_free(start_ns - free_ns.get(lines.acquisition, start_ns), form)
+            probes.append(Probe(start_ns, lines.acquisition, form, float(measure.amplitude)))
+            free_ns[lines.acquisition] = start_ns + form.busy_ns
+            samples = form.readout.probe.envelope.envelopes(int(form.readout.probe.duration))
+            stored[lines.acquisition].update(
+                (measure.amplitude * each).tobytes() for each in samples
+            )
+        # A rest that is shorter than the readout's window has to wait for it.
+        least_ns = max(shot.duration_ns, *free_ns.values()) + 2 * self._controller.shortest_ns
+        length_ns = max(shot.duration_ns + self._rest_ns, least_ns)
+        return Slot(drives, probes, length_ns, instructions, stored)
+
+    def _check_reach(self, lines: Lines, carriers_ghz: set[float], settings: Settings) -> None:
+        oscillators = self._wiring.oscillators
+        centre_ghz, reach_ghz = settings[lines.drive], lines.rate_ghz / 2
+        if name := oscillators.of.get(lines.drive):
+            centre_ghz, reach_ghz = settings[name], oscillators.reach_ghz
+        if (far_ghz := max(abs(ghz - centre_ghz) for ghz in carriers_ghz)) > reach_ghz + 1e-9:
+            raise InstrumentError(
+                f"a carrier lies {far_ghz:.3f} GHz from the centre of {lines.drive}, which "
+                f"reaches {reach_ghz:g} GHz in one shot"
+            )
+
+    def _check_free(self, gap_ns: float, form: Form) -> None:
+        if (gap_ns and gap_ns < self._controller.shortest_ns) or gap_ns < 0:
+            least_ns = form.busy_ns + self._controller.shortest_ns
+            raise InstrumentError(f"measurements of one qubit must start {least_ns:g} ns apart")
+
+
+def _without_first_pause(shot: Shot) -> Shot:
+    """An emulated qubit starts in its ground state, and each nanosecond is slow to compute."""
+    first_ns = min([timed.start_ns for timed in shot.pulses] + [ns for ns, _ in shot.measurements])
+    return Shot(
+        [timed._replace(start_ns=timed.start_ns - first_ns) for timed in shot.pulses],
+        [(start_ns - first_ns, measure) for start_ns, measure in shot.measurements],
+        shot.duration_ns - first_ns,
+    )
