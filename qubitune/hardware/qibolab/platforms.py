@@ -1,5 +1,6 @@
 """Loading a lab's platform, and finding each qubit's channels in it."""
 
+import importlib.util
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -10,7 +11,6 @@ import qibolab
 from numpy.typing import NDArray
 from pydantic import StrictBool, ValidationError
 from qibolab._core.instruments.abstract import Controller as AnyController
-from qibolab._core.platform.load import _load_platform
 
 from qubitune.hardware.program import Shape, waveform
 from qubitune.hardware.qibolab.controllers import controller_of
@@ -82,13 +82,22 @@ def load_platform(options: Options) -> tuple[Any, Path | None]:
             if options.platform == _BUILT_IN:
                 return qibolab.create_platform(_BUILT_IN), None
             folder = Path(options.folder or qibolab.locate_platform(options.platform)).resolve()
-            built = _load_platform(folder)
+            built = _created_by(folder / "platform.py")
             if isinstance(built, qibolab.Hardware):
                 built = qibolab.Platform.load(folder, **vars(built))
         except Exception as error:
             place = "backend.options." + ("folder" if options.folder else "platform")
             raise BadInputError([Problem(place, _why_not_loaded(error))]) from error
     return built, folder
+
+
+def _created_by(file: Path) -> Any:
+    """Qibolab's own loader finds a platform only by its name."""
+    spec = importlib.util.spec_from_file_location("platform", file)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module.create()
 
 
 def _why_not_loaded(error: Exception) -> str:
