@@ -22,7 +22,8 @@ def transfers(folder):
 def test_both_qubits_tune_up_and_the_platform_then_plays_a_pi_pulse(emulator_folder, cli):
     chip, file = emulator_folder / "chip.yaml", emulator_folder / "emulator/parameters.json"
     before = file.read_bytes()
-    configs = json.loads(before)["configs"]
+    top = json.loads(before)
+    configs = top["configs"]
     start = load_chip(chip)[1].initial_values()
     assert max(transfers(emulator_folder)) < 0.95
 
@@ -43,11 +44,16 @@ def test_both_qubits_tune_up_and_the_platform_then_plays_a_pi_pulse(emulator_fol
         # The platform's own Gaussian of 40 ns has the area of 19.80 ns.
         assert found["drag_pi_amplitude"] == pytest.approx(square * 40 / 19.80, rel=0.005)
         assert found["t1"] == pytest.approx(true["t1"]["0-1"] / 1e3, rel=0.05)
+        configs[f"{target}/drive"]["frequency"] = true["frequency"]
+        top["native_gates"]["single_qubit"][target]["RX"][0][1]["amplitude"] = square * 40 / 19.80
 
     moved = shutil.copytree(emulator_folder, emulator_folder.with_name("moved") / "lab")
     assert cli("apply", "--chip", moved / "chip.yaml")[0] == 0
     assert file.read_bytes() == before
-    assert min(transfers(moved)) > 0.97
+    # Decay within the pulse takes 3 %, so the measure is a pulse of the true values.
+    file.write_text(json.dumps(top))
+    assert transfers(moved) == pytest.approx(transfers(emulator_folder), abs=0.006)
+    assert min(transfers(emulator_folder)) > 0.96
 
 
 def test_the_emulator_keeps_our_conventions(emulator_folder, cli):
