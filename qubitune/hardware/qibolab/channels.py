@@ -6,6 +6,7 @@ from typing import Any
 
 from qubitune.hardware.qibolab.controllers import controller_of
 from qubitune.hardware.qibolab.json_text import Json, is_number, member
+from qubitune.hardware.qibolab.oscillators import Oscillators
 from qubitune.hardware.qibolab.physical import physical_only
 from qubitune.hardware.qibolab.platforms import Lines, instrument_of
 
@@ -71,8 +72,7 @@ class Channels:
             moved = self._at_qubit_frequency() if name == "qubit_frequency" else [self._lines.probe]
             for channel in moved:
                 self._config(channel)["frequency"] += shift_hz
-            for channel in moved:
-                self._require_reach(channel)
+            self._reach(moved)
 
     def _at_qubit_frequency(self) -> list[str | None]:
         """Its drive, its higher transitions, and the others' cross-resonance drives on it."""
@@ -84,17 +84,25 @@ class Channels:
                     found.append(channel)
         return [each for each in dict.fromkeys(found) if self._config(each).get("frequency")]
 
-    def _require_reach(self, channel: str | None) -> None:
-        oscillator = getattr(self._platform.channels.get(channel), "lo", None)
-        centre_hz = self._config(oscillator).get("frequency")
-        reach_ghz = controller_of(instrument_of(self._platform)).bandwidth_ghz
-        hz = self._config(channel)["frequency"]
-        if centre_hz and reach_ghz and abs(hz - centre_hz) > reach_ghz * 1e9:
-            raise ValueError(
-                f"{channel} would be at {hz / 1e9:.4f} GHz, but its oscillator {oscillator} is at "
-                f"{centre_hz / 1e9:.4f} GHz and reaches {reach_ghz:g} GHz to each side; move the "
-                "oscillator and calibrate again, or leave this qubit out with --targets"
-            )
+    def _reach(self, channels: list[str | None]) -> None:
+        """Moves the first one's oscillator if it must and may, to where it was for measuring."""
+        oscillators = Oscillators(self._platform, controller_of(instrument_of(self._platform)))
+        for channel in channels:
+            if channel is None or (name := oscillators.of.get(channel)) is None:
+                continue
+            oscillator, ghz = self._config(name), self._config(channel)["frequency"] / 1e9
+            if abs(ghz - oscillator["frequency"] / 1e9) <= oscillators.reach_ghz:
+                continue
+            is_shared = any(lo == name and c not in channels for c, lo in oscillators.of.items())
+            low_ghz, high_ghz = oscillators.retuned_band(channel)
+            if is_shared or channel != channels[0] or not low_ghz <= ghz <= high_ghz:
+                raise ValueError(
+                    f"{channel} would be at {ghz:.4f} GHz, over {oscillators.reach_ghz:g} GHz from "
+                    f"its {'shared ' * is_shared}oscillator {name} at "
+                    f"{oscillator['frequency'] / 1e9:.4f} GHz; move the oscillator and calibrate "
+                    "again, or leave this qubit out with --targets"
+                )
+            oscillator["frequency"] = round(oscillators.setting_ghz(channel, ghz, ghz) * 1e9, 0)
 
     def _config(self, name: str | None) -> Json:
         return member(self._configs, name or "")

@@ -21,7 +21,7 @@ def shape_and_beta(pulse: Any, lines: Lines) -> tuple[Shape, float] | None:
     if isinstance(envelope, qibolab.Rectangular):
         return Shape.SQUARE, 0.0
     if isinstance(envelope, qibolab.Gaussian | qibolab.Drag):
-        in_samples = getattr(envelope, "beta", 0.0) if getattr(lines, "plays_drag", True) else 0.0
+        in_samples = getattr(envelope, "beta", 0.0) if lines.plays_drag else 0.0
         beta = lines.quadrature_sign * in_samples / lines.rate_ghz
         return Shape.gaussian(envelope.rel_sigma, 0.0), beta + 0.0
     count = int(pulse.duration * lines.rate_ghz)

@@ -103,11 +103,15 @@ def test_a_dressed_frequency_of_the_labs_own_stays(tmp_path):
     assert entry_of(folder) == entry
 
 
-def test_a_frequency_out_of_a_shared_oscillators_reach_is_refused(tmp_path):
+def test_an_oscillator_moves_only_if_it_is_the_qubits_own_and_then_reaches_its_channels(tmp_path):
+    folder = small_platform(tmp_path / "lab")
     with pytest.raises(
-        BadInputError, match=r"A2/drive would be at 5\.8000 GHz.* shared is at 5\.2"
+        BadInputError, match=r"A2/drive would be at 5\.8000 GHz.* shared oscillator"
     ):
-        write(small_platform(tmp_path / "lab"), {"qubit_frequency": 5.8}, "A2")
+        write(folder, {"qubit_frequency": 5.8}, "A2")
+    with pytest.raises(BadInputError, match=r"ef would be at 4\.2500 GHz"):
+        write(folder, {"qubit_frequency": 4.5})
+    assert write(folder, {"qubit_frequency": 5.6}).config("own").frequency == 5.7e9
 
 
 @pytest.mark.parametrize("entry", [ENTRY, {}])

@@ -1,9 +1,5 @@
 """The files of real platforms, from the folder in QUBITUNE_PLATFORMS."""
 
-import os
-import shutil
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -12,24 +8,15 @@ from qubitune.hardware.gate_forms import gate_shape
 from qubitune.hardware.parameter_files import all_values
 from qubitune.hardware.program import waveform
 
-pytest.importorskip("qblox_instruments")
-
-
-@pytest.fixture(params=["qw5q_platinum", "tuna5"])
-def folder(request, tmp_path):
-    if not (platforms := os.environ.get("QUBITUNE_PLATFORMS")):
-        pytest.skip("QUBITUNE_PLATFORMS is not set")
-    return Path(shutil.copytree(Path(platforms) / request.param, tmp_path / request.param))
-
 
 @pytest.mark.parametrize("plan", ["tuneup", "bringup"])
-def test_it_validates_as_it_is(folder, cli, plan):
-    status, estimate = cli("validate", plan, "--chip", folder)
+def test_it_validates_as_it_is(public_platform, cli, plan):
+    status, estimate = cli("validate", plan, "--chip", public_platform)
     assert (status, estimate["qubits"]) == (0, 5)
 
 
-def test_the_import_describes_the_labs_gate_and_classifier(folder):
-    chip, backend = load_chip(folder)
+def test_the_import_describes_the_labs_gate_and_classifier(public_platform):
+    chip, backend = load_chip(public_platform)
     assert len(chip.couplings) == 4 and len(chip.mux_mates("0")) == 5
     for target, values in backend.initial_values().items():
         ((_, rx),) = backend.platform.natives.single_qubit[int(target)].RX()
@@ -48,9 +35,9 @@ def test_the_import_describes_the_labs_gate_and_classifier(folder):
         assert abs(np.angle(excited - ground)) < 1e-6
 
 
-def test_writing_what_was_imported_changes_nothing(folder):
-    files = load_chip(folder)[1].parameter_files(None)
+def test_writing_what_was_imported_changes_nothing(public_platform):
+    files = load_chip(public_platform)[1].parameter_files(None)
     for file in files.files():
-        content = (folder / file).read_bytes()
+        content = (public_platform / file).read_bytes()
         assert files.edit(file, content, files.read(file, content)) == content
     assert "average_gate_fidelity" not in all_values(files)["4"]
