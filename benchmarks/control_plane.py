@@ -103,14 +103,14 @@ async def measure(chip_name="twin-1024", use_ray=True):
         chip = twin_chip(chip_name).model_copy(update=changes)
         setup = ChipSetup(chip, state=state, task_folders=[PLUGINS], use_ray=use_ray)
         nodes = [{"task": "NoFit"}] * NODES
-        prepared = setup.validate(nodes)
+        prepared = setup.prepare(nodes)
         async with setup.hosting() as host:
             round_trip_s, calls_per_s = await bare_ray() if use_ray else (None, None)
             return {
                 "round_trip_s": round_trip_s,
                 "bare_calls_per_s": calls_per_s,
                 "step_s": await runner_step_s(
-                    host, setup.validate({"stages": [{"nodes": nodes}] * 20}, "0")
+                    host, setup.prepare({"stages": [{"nodes": nodes}] * 20}, "0")
                 ),
                 "client_step_s": await client_step_s(host, prepared),
                 "visits_per_s": await visits_per_s(host, prepared),

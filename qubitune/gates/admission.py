@@ -1,18 +1,31 @@
 """Whether a campaign fits a grant, and the smallest grant that it fits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 
 from qubitune.gates.budget import share_actions, share_seconds
 from qubitune.gates.campaign_state import RunState
+from qubitune.gates.session_terms import fix_terms
 from qubitune.gates.state import SessionState
+from qubitune.model.chip import Chip
 from qubitune.model.errors import BadInputError, ConflictError, Problem
-from qubitune.model.grant import MAX_ACTIONS, Bound, Bounds, Grant, GrantTerms
+from qubitune.model.grant import (
+    MAX_ACTIONS,
+    Bound,
+    Bounds,
+    Caller,
+    Grant,
+    GrantTerms,
+    Identity,
+    Role,
+)
 from qubitune.model.knowledge import Tasks
 from qubitune.model.parameters import Parameter
 from qubitune.model.plan import EVALUATION_PLANNER, Plan
 from qubitune.model.session.campaign import Campaign, CampaignRequest
 from qubitune.model.session.events import BudgetReserved, CampaignAdmitted
 from qubitune.model.statuses import ActionType, Autonomy
+from qubitune.model.stored import Calibration
 
 
 def straight_seconds(plan: Plan, tasks: Tasks) -> float:
@@ -144,3 +157,27 @@ def _plan_problems(grant: Grant, bounds: Bounds, tasks: Tasks, plan: Plan) -> It
 
 def _physical(parameters: list[Parameter]) -> dict[str, Bound]:
     return {item.name: Bound(minimum=item.minimum, maximum=item.maximum) for item in parameters}
+
+
+def trial_problems(
+    request: CampaignRequest,
+    grant: Grant,
+    chip: Chip,
+    tasks: Tasks,
+    stored: Mapping[str, Calibration],
+    now: datetime,
+) -> list[Problem]:
+    """Why a new session under this grant would refuse the campaign, without opening one."""
+    trial = fix_terms(
+        session_id="trial",
+        chip=chip,
+        hardware_id=chip.id,
+        simulated=True,
+        tasks=tasks,
+        stored=stored,
+        grant=grant,
+        identity=Identity(),
+        caller=Caller(name="trial", role=Role.OPERATOR),
+        now=now,
+    )
+    return list(dict.fromkeys(admission_problems(SessionState(trial), tasks, request)))

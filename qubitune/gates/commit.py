@@ -75,17 +75,8 @@ def decide_commit(
     )
     if refusals:
         return commit, None
-    revision = stored.revision + 1
-    written = {name: _stored_value(item, revision) for name, item in resolved.items()}
-    return commit, Calibration(
-        revision=revision,
-        cause="commit",
-        by=by,
-        at=now,
-        commit_id=commit.commit_id,
-        values=stored.values | written,
-        failure=stored.failure,
-    )
+    written = {name: _stored_value(item) for name, item in resolved.items()}
+    return commit, stored.next("commit", by, now, written=written, commit_id=commit.commit_id)
 
 
 def _resolve(state: SessionState, tasks: Tasks, ref: CandidateRef) -> _Resolved:
@@ -154,13 +145,13 @@ def _refusals(
             yield refuse(reason, stale=True, moved_input=input_name)
 
 
-def _stored_value(item: _Resolved, revision: int) -> StoredValue:
+def _stored_value(item: _Resolved) -> StoredValue:
     readout_ns = item.execution.run_parameters.get(READOUT_DURATION.name)
     return StoredValue(
         value=item.candidate.value,
         error=item.candidate.error,
         unit=item.candidate.unit,
-        revision=revision,
+        revision=0,
         calibrated_at=item.action.ended_at,
         session_id=item.action.session_id,
         action_id=item.action.action_id,

@@ -15,29 +15,17 @@ def values_after_plan(
     """The new record, if a failure or a suspect mark changes. No number ever changes here."""
     campaign, ending = state.campaigns[run.campaign_id], last.cursor.ending
     assert ending
-    changed = {
-        "revision": stored.revision + 1,
-        "by": by,
-        "at": now,
-        "commit_id": None,
-        "reason": "",
-    }
     if ending.transition is Transition.PASS:
         recovered = stored.failure and run is campaign.runs[run.target][-1]
-        update = changed | {"cause": "recovery", "failure": None}
-        return stored.model_copy(update=update) if recovered else None
+        cleared = stored.next("recovery", by, now).model_copy(update={"failure": None})
+        return cleared if recovered else None
     if campaign.status is CampaignStatus.CANCELLED:
         return None
-    values = stored.values
+    older = []
     # Only a failed measurement says anything about the qubit; the platform's failures do not.
     visits = run.state.after(last).visits
     has_failed = any(visit.transition is Transition.ROLLBACK for visit in visits)
     if has_failed and ending.failure_class is FailureClass.MEASUREMENT_FAILURE:
-        values = {
-            name: value
-            if value.session_id in state.lineage
-            else value.model_copy(update={"suspect": True})
-            for name, value in values.items()
-        }
-    update = changed | {"cause": "failure", "failure": ending.reason, "values": values}
-    return stored.model_copy(update=update)
+        older = [name for name, v in stored.values.items() if v.session_id not in state.lineage]
+    failed = stored.next("failure", by, now, kept=stored.with_suspect(older))
+    return failed.model_copy(update={"failure": ending.reason})

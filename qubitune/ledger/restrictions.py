@@ -1,12 +1,30 @@
-"""An operator's orders that hold across sessions: revoked tokens and excluded qubits.
+"""What holds across sessions: revoked tokens, and qubits excluded, held or quarantined.
 
 Each session reads them afresh before every action, wherever it runs.
 """
 
 import json
 from collections.abc import Mapping
+from datetime import datetime
 
 from qubitune.ledger.store import Append, Ledger
+from qubitune.ledger.streams import lock_stream
+from qubitune.model.record import Record
+
+
+class LockRecord(Record):
+    """What the hardware lock keeps from jobs."""
+
+    quarantined: dict[str, str] = {}
+    set_aside: dict[str, str] = {}
+    """By qubit, the operator who is using its hardware."""
+    by: str | None = None
+    at: datetime | None = None
+
+
+def read_lock(ledger: Ledger, hardware_id: str) -> tuple[int, LockRecord]:
+    length, record = ledger.last(lock_stream(hardware_id))
+    return length, LockRecord.model_validate_json(record or "{}")
 
 
 class Restrictions:

@@ -1,13 +1,17 @@
 """Stored values: one stream a qubit. Its last record is the qubit's whole calibration."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from datetime import datetime
+from typing import TypeVar
 
-from qubitune.ledger.store import Append, Ledger
+from qubitune.ledger.store import Append, Ledger, LengthConflictError
 from qubitune.model.chip import target_order
 from qubitune.model.parameters import PARAMETERS
 from qubitune.model.record import Record
 from qubitune.model.stored import Calibration, StoredValue
+
+AnswerT = TypeVar("AnswerT")
 
 
 class _Place(Record):
@@ -56,6 +60,19 @@ class ValueStore:
             writes[f"{self._reverts}{calibration.commit_id}"] = Append(0, [place.model_dump_json()])
         return writes
 
+    def changes(self, calibrations: Mapping[str, Calibration]) -> dict[str, Append]:
+        writes: dict[str, Append] = {}
+        for target, calibration in calibrations.items():
+            writes |= self.change(target, calibration)
+        return writes
+
+
+def until_recorded(attempt: Callable[[], AnswerT]) -> AnswerT:
+    """Reads, changes and appends again for as long as another write comes between."""
+    while True:
+        with suppress(LengthConflictError):
+            return attempt()
+
 
 def imported(numbers: Mapping[str, float], by: str, at: datetime) -> Calibration:
     """A qubit's first record, from values that something else measured."""
@@ -65,4 +82,4 @@ def imported(numbers: Mapping[str, float], by: str, at: datetime) -> Calibration
         )
         for name, value in numbers.items()
     }
-    return Calibration(revision=1, cause="import", by=by, at=at, values=values)
+    return Calibration().next("import", by, at, written=values)

@@ -6,6 +6,7 @@ from typing import Self
 
 from pydantic import model_validator
 
+from qubitune.model.parameters import PARAMETERS, Parameter
 from qubitune.model.record import Record
 from qubitune.model.statuses import PlatformStatus
 from qubitune.model.task_spec import RunValue, TaskSpec
@@ -70,3 +71,11 @@ class TaskInfo(Record):
 
 
 Tasks = Mapping[str, TaskInfo]
+
+
+def known_parameters(tasks: Tasks) -> dict[str, Parameter]:
+    """The built-in ones, and those that a lab's tasks declare."""
+    specs = [task.spec for task in tasks.values()]
+    declared = [item.parameter for spec in specs for item in spec.inputs]
+    declared += [item.parameter for spec in specs for item in spec.outputs]
+    return PARAMETERS | {parameter.name: parameter for parameter in declared}

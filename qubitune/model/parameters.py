@@ -2,6 +2,9 @@
 
 from qubitune.model.record import Record
 
+ANY_SIZE = 1e30
+"""The limit of a parameter that has none."""
+
 
 class Parameter(Record):
     """A stored quantity. No grant can admit a value outside `minimum` to `maximum`."""
@@ -58,7 +61,7 @@ def _bell(gate: str) -> tuple[Parameter, Parameter]:
     return sigma, _fraction(f"{gate}_lowered")
 
 
-def _classifier(name: str, unit: str = "a.u.", largest: float = 1e30) -> Parameter:
+def _classifier(name: str, unit: str = "a.u.", largest: float = ANY_SIZE) -> Parameter:
     """In the backend's own IQ units."""
     parameter = Parameter(name=f"readout_{name}", unit=unit, minimum=-largest, maximum=largest)
     return parameter.of_setting("classifier")
@@ -71,7 +74,6 @@ def _beta(gate: str) -> Parameter:
 
 # 12 kHz keeps a committed frequency within 50 kHz of the truth at four sigma.
 QUBIT_FREQUENCY = _frequency("qubit_frequency", max_commit_error=12e-6)
-COARSE_QUBIT_FREQUENCY = _frequency("coarse_qubit_frequency")
 ANHARMONICITY = Parameter(name="anharmonicity", unit="GHz", minimum=-1.0, maximum=-0.05)
 READOUT_FREQUENCY = _frequency("readout_frequency").of_setting("readout", 5e-6)
 READOUT_AMPLITUDE = _amplitude("readout_amplitude").of_setting("readout", 0.02).bound_to_readout()

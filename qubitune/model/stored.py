@@ -1,5 +1,6 @@
 """A qubit's stored calibration."""
 
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Literal
 
@@ -41,6 +42,36 @@ class Calibration(Record):
     @property
     def numbers(self) -> dict[str, float]:
         return {name: stored.value for name, stored in self.values.items()}
+
+    def next(
+        self,
+        cause: Cause,
+        by: str,
+        at: datetime,
+        *,
+        written: Mapping[str, StoredValue] | None = None,
+        kept: Mapping[str, StoredValue] | None = None,
+        reason: str = "",
+        commit_id: str | None = None,
+    ) -> "Calibration":
+        """The next revision. It writes `written` over `kept`, which is all by default."""
+        revision = self.revision + 1
+        new = {n: v.model_copy(update={"revision": revision}) for n, v in (written or {}).items()}
+        return Calibration(
+            revision=revision,
+            cause=cause,
+            by=by,
+            reason=reason,
+            at=at,
+            commit_id=commit_id,
+            values={**(self.values if kept is None else kept), **new},
+            failure=self.failure,
+        )
+
+    def with_suspect(self, names: Collection[str]) -> dict[str, StoredValue]:
+        """All values, with these marked."""
+        marked = {name: self.values[name].model_copy(update={"suspect": True}) for name in names}
+        return self.values | marked
 
     @property
     def changed(self) -> dict[str, StoredValue]:

@@ -134,7 +134,7 @@ def test_inputs_must_be_there_on_every_path(lab):
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(lab, tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
-    (node,) = lab.validate(tmp_path / name).request.plans[0].nodes
+    (node,) = lab.prepare(tmp_path / name).request.plans[0].nodes
     assert (node.task, node.candidates, node.run_parameters) == (
         "CheckT1",
         ("t1",),
@@ -146,7 +146,7 @@ def test_a_number_in_exponent_form_is_a_number(lab, tmp_path):
     (tmp_path / "p.yaml").write_text(
         "- {task: CheckRabi, parameter_overrides: {control_amplitude: 1e-3}}"
     )
-    (node,) = lab.validate(tmp_path / "p.yaml").request.plans[0].nodes
+    (node,) = lab.prepare(tmp_path / "p.yaml").request.plans[0].nodes
     assert node.parameter_overrides == {"control_amplitude": 0.001}
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from qubitune.api.python.lab import Lab
-from qubitune.engine.measuring import device
+from qubitune.engine.measuring import player
 from qubitune.hardware.points import Pulse
 from qubitune.hardware.program import Play
 from tests.backends.conftest import EXAMPLES
@@ -153,7 +153,7 @@ def test_the_cost_of_a_point_is_measured(desk, real, cli, monkeypatch, stated_s,
     limits = replace(desk.capabilities, point_seconds=stated_s, max_points=None)
     monkeypatch.setattr(desk, "capabilities", limits)
     monkeypatch.setattr(desk, "run", run)
-    monkeypatch.setattr(device, "time", SimpleNamespace(monotonic=lambda: clock_s[0]))
+    monkeypatch.setattr(player, "time", SimpleNamespace(monotonic=lambda: clock_s[0]))
     _, report = cli("check-backend", "--chip", CHIP, "--targets", "0", "--yes")
     (cost,) = (check for check in report["checks"] if check["name"] == "cost")
     assert cost["passed"] is report["passed"] is passes

@@ -167,7 +167,7 @@ def test_each_action_records_skill_model_evidence_decision_and_operation(rig):
 
 
 def test_decision_graph_references_are_validated_before_dispatch(rig):
-    request = rig.lab.validate([TUNE], "0").request
+    request = rig.lab.prepare([TUNE], "0").request
     data = request.model_dump()
     data["assignments"][0]["plans"][0]["nodes"][0]["on_pass"] = "nowhere"
     rig.open()

@@ -66,7 +66,7 @@ def test_stops_when_an_override_leaves_the_session_bounds(rig, script):
 
 
 def test_stops_when_the_evaluation_was_skipped(rig):
-    plan = rig.lab.validate([TUNE], "0").request.plans[0]
+    plan = rig.lab.prepare([TUNE], "0").request.plans[0]
     outcome, state = (
         StepOutcome(transition="pass", reason=""),
         PlanState(cursor=Cursor(node_id="tune")),

@@ -79,3 +79,15 @@ def test_a_cooldown_makes_every_value_and_every_earlier_measurement_stale(server
     assert "cooldown" in ok(agent.commit(measured), 409)["detail"]
     ok(agent.commit(agent.measure()), 201)
     assert "0" not in server.client.stored("stale:1h")
+
+
+def test_a_lab_and_a_client_give_the_same_answers(server):
+    server.client.by_hand.exclude("0", reason="noisy")
+    local = Lab(server.service.host_config.chip, state=server.state, task_folders=[TASK_FOLDER])
+    with server.client.by_hand.holding("1", reason="my notebook"):
+        assert local.stored("0-1") == server.client.stored("0-1")
+        assert local.stored()["1"].held_by and local.stored()["0"].excluded
+    assert local.validate([TUNE], "0-1") == server.client.validate([TUNE], "0-1")
+    assert local.validate([TUNE], "0") is server.client.validate([TUNE], "0") is None
+    assert local.history(1) == server.client.history(1)
+    cli(server, "include", "0")

@@ -133,7 +133,7 @@ def test_a_bad_request_names_its_field_and_changes_nothing(server):
             session(allowed_overrides={"t11": {"minimum": 1}}),
             "policy.allowed_overrides.t11",
         ),
-        (f"{agent.path}/actions", step | {"qids": ["x"]}, "qids[0]"),
+        (f"{agent.path}/actions", step | {"qids": ["x y"]}, "qids[0]"),
         (f"{agent.path}/actions", step | {"diagnosis": "\ud800"}, "body"),
         (f"{agent.path}/actions", step | {"parameter_overrides": {"t1": float("nan")}}, "body"),
         (f"{agent.path}/actions/a/execute", {"update_params": True}, "update_params"),

@@ -128,7 +128,7 @@ class Rig:
         return self.session.actions.commit(self.commit_request(*actions, **fields), self.agent)
 
     def submit(self, plan, targets="0", caller=OPERATOR, in_session=False):
-        prepared = self.lab.validate(plan, targets)
+        prepared = self.lab.prepare(plan, targets)
         if not in_session:
             self.session_id = self.host.open_session(prepared.grant, prepared.identity, OPERATOR)
         self.campaign_id = self.do(self.host.submit(self.session_id, prepared.request, caller))

@@ -3,11 +3,11 @@
 import typer
 
 from qubitune.api.terminal.formatting import spans
-from qubitune.api.wire.bodies import Estimate
 from qubitune.model.errors import BadInputError
+from qubitune.model.session.summary import CampaignEstimate
 
 
-def describe(estimate: Estimate, chip_id: str) -> str:
+def describe(estimate: CampaignEstimate, chip_id: str) -> str:
     grant = estimate.grant
     assert grant
     return (
@@ -19,7 +19,7 @@ def describe(estimate: Estimate, chip_id: str) -> str:
     )
 
 
-def require_approval(estimate: Estimate, chip_id: str) -> None:
+def require_approval(estimate: CampaignEstimate, chip_id: str) -> None:
     typer.echo(describe(estimate, chip_id), err=True)
     try:
         approved = typer.confirm("Grant this on the hardware?", err=True)

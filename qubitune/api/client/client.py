@@ -15,8 +15,9 @@ from qubitune.api.client.credentials import find_server
 from qubitune.api.client.remote_session_port import run_plans_here
 from qubitune.api.loop_thread import LoopThread
 from qubitune.api.setup.plan_file import BUILT_IN_PLANS, PlanFile, PlanSource
+from qubitune.api.setup.qubit_views import StoredQubit
 from qubitune.api.terminal import progress
-from qubitune.api.wire.bodies import ChipView, Estimate, QubitView
+from qubitune.api.wire.bodies import ChipView
 from qubitune.graph.planner import Planner
 from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY
 from qubitune.model.chip import Selection
@@ -25,7 +26,7 @@ from qubitune.model.grant import Caller
 from qubitune.model.knowledge import TaskInfo, Tasks
 from qubitune.model.server_records import Continuation, IssuedToken, Question
 from qubitune.model.session.report import CampaignReport
-from qubitune.model.session.summary import CampaignView
+from qubitune.model.session.summary import CampaignEstimate, CampaignView
 from qubitune.model.statuses import CampaignStatus
 from qubitune.model.stored import Calibration
 
@@ -75,10 +76,10 @@ class Client:
     def by_hand(self) -> TakeoverClient:
         return TakeoverClient(self.server, self.chip.chip_id)
 
-    def stored(self, targets: Selection = "all") -> dict[str, QubitView]:
+    def stored(self, targets: Selection = "all") -> dict[str, StoredQubit]:
         terms = targets if isinstance(targets, str) else ",".join(map(str, targets))
         found = self.server.items(path_of("chips", self.chip.chip_id, "qubits"), targets=terms)
-        return {each["qid"]: QubitView.model_validate(each) for each in found}
+        return {each["qid"]: StoredQubit.model_validate(each) for each in found}
 
     def history(self, target: str | int) -> list[Calibration]:
         path = path_of("chips", self.chip.chip_id, "qubits", target, "history")
@@ -86,9 +87,16 @@ class Client:
 
     def validate(
         self, plan: PlanSource, targets: Selection | None = None, *, session_id: str | None = None
-    ) -> Estimate:
+    ) -> CampaignEstimate | None:
+        """Checks a plan, and gives its grant and its cost. None if it selects no qubit."""
+        estimate = self.dry_run(plan, targets, session_id=session_id)
+        return estimate if estimate.grant else None
+
+    def dry_run(
+        self, plan: PlanSource, targets: Selection | None = None, *, session_id: str | None = None
+    ) -> CampaignEstimate:
         body = self._submission(plan, targets, session_id)
-        return Estimate.model_validate(self.server.post("/campaigns/validate", body))
+        return CampaignEstimate.model_validate(self.server.post("/campaigns/validate", body))
 
     def submit(
         self,
@@ -100,7 +108,7 @@ class Client:
     ) -> CampaignView | None:
         """None if no qubit is selected. A new grant on real hardware asks first, unless `yes`."""
         body = self._submission(plan, targets, session_id)
-        estimate = Estimate.model_validate(self.server.post("/campaigns/validate", body))
+        estimate = CampaignEstimate.model_validate(self.server.post("/campaigns/validate", body))
         if estimate.grant is None:
             return None
         if not (estimate.simulated or yes or session_id or self.caller.session_id):

@@ -30,6 +30,8 @@ _Targets = Annotated[
 ]
 _Json = dict[str, Any]
 
+_UNSHOWN = {"qid", "values", "cause", "by", "reason", "at", "commit_id"}
+
 
 class AgentTools:
     def __init__(self, client: Client) -> None:
@@ -55,7 +57,7 @@ class AgentTools:
         return self._client.chip.model_dump(mode="json", exclude={"couplings"}) | {
             "selected": len(qubits),
             "stored": {
-                target: qubit.model_dump(mode="json", exclude_none=True, exclude={"qid", "values"})
+                target: qubit.model_dump(mode="json", exclude_none=True, exclude=_UNSHOWN)
                 | {
                     "values": {
                         n: v.model_dump(mode="json", include=shown) for n, v in qubit.values.items()

@@ -21,7 +21,7 @@ from qubitune.model.errors import BadInputError, ConflictError, Problem
 
 def probes_for(setup: ChipSetup, targets: Selection | None) -> list[Probe]:
     """Without `targets`: the first qubit that has values, and the first that may run beside it."""
-    chip, stored, capabilities = setup.chip, setup.stored(), setup.backend.capabilities
+    chip, stored, capabilities = setup.chip, setup.calibrations(), setup.backend.capabilities
     values = {target: chip.design_of(target) | stored[target].numbers for target in chip.qubits}
     lacking = {target: [name for name in NEEDED if name not in values[target]] for target in values}
     if targets is None:

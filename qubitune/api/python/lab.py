@@ -2,7 +2,7 @@
 
 import asyncio
 import atexit
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, closing
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -10,18 +10,18 @@ from qubitune.api.loop_thread import LoopThread
 from qubitune.api.setup.chip_file import ChipSource
 from qubitune.api.setup.chip_setup import ChipSetup, local_operator
 from qubitune.api.setup.plan_file import PlanFile, PlanSource
-from qubitune.api.setup.preparation import Prepared
+from qubitune.api.setup.qubit_views import StoredQubit, viewer
 from qubitune.api.terminal import progress
 from qubitune.engine.core.runtime import retry_briefly
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.journal import load_session
 from qubitune.graph.targets import Selector
-from qubitune.ledger.restrictions import Restrictions
 from qubitune.ledger.streams import campaign_entries
 from qubitune.model.chip import Selection
 from qubitune.model.errors import BadInputError
 from qubitune.model.session.evaluation import MODEL_PREFIX, STATISTICAL_EVALUATOR
 from qubitune.model.session.report import CampaignReport
+from qubitune.model.session.summary import CampaignEstimate
 from qubitune.model.statuses import Autonomy, CampaignStatus, SessionStatus
 
 if TYPE_CHECKING:
@@ -45,15 +45,19 @@ class Lab(ChipSetup):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def validate(self, plan: PlanSource, targets: Selection | None = None) -> Prepared | None:
-        """Leaves out the qubits that an operator has excluded."""
-        prepared = super().validate(plan, targets)
+    def validate(
+        self, plan: PlanSource, targets: Selection | None = None
+    ) -> CampaignEstimate | None:
+        """Checks a plan, and gives its grant and its cost. None if it selects no qubit."""
+        prepared = self.prepare(plan, targets)
+        return prepared.estimate(self.simulated, self._excluded()) if prepared else None
+
+    def stored(self, targets: Selection = "all") -> dict[str, StoredQubit]:
+        stored = self.calibrations()
+        chosen = Selector(self.chip, stored, now()).select(targets, "--targets")
         with closing(self.storage.open_to_read()) as ledger:
-            excluded = Restrictions(ledger, self.backend.hardware_id).excluded()
-        if prepared is None or excluded.keys().isdisjoint(prepared.grant.qids):
-            return prepared
-        left = [target for target in prepared.grant.qids if target not in excluded]
-        return super().validate(plan, left) if left else None
+            view = viewer(ledger, self.backend.hardware_id, self.chip)
+        return {target: view(target, stored[target]) for target in chosen}
 
     def run(
         self,
@@ -64,7 +68,7 @@ class Lab(ChipSetup):
         quiet: bool = False,
     ) -> CampaignReport:
         """Runs a plan or a campaign to its end. On real hardware it asks first, unless `yes`."""
-        if (prepared := self.validate(plan, targets)) is None:
+        if (prepared := self.prepare(plan, targets)) is None:
             return CampaignReport(chip_id=self.chip.id, simulated=self.simulated)
         if prepared.grant.autonomy is Autonomy.CONFIRM_EACH:
             raise BadInputError(
@@ -109,7 +113,7 @@ class Lab(ChipSetup):
             raise BadInputError(f"the latest campaign is {name}; name that plan, or none")
         if gone := campaign.runs.keys() - self.chip.qubits.keys():
             raise BadInputError(f"the campaign has qubit {min(gone)}, and the chip no longer does")
-        chosen = [] if targets is None else self._select(targets)
+        chosen = {} if targets is None else self.stored(targets)
         reopened = [t for t in chosen if t in campaign.runs and campaign.stopped_run(t)]
         if reopened and state.status_at(now()) is SessionStatus.EXPIRED:
             raise BadInputError(
@@ -132,7 +136,7 @@ class Lab(ChipSetup):
 
     def clear_quarantine(self, targets: Selection = "all") -> list[str]:
         """States that these qubits' instruments are idle again. Returns those that it freed."""
-        chosen = self._select(targets)
+        chosen = self.stored(targets)
 
         async def clear(host: "Host") -> list[str]:
             freed = [target for target in await host.lock.quarantined() if target in chosen]
@@ -172,9 +176,6 @@ class Lab(ChipSetup):
             )
         while count:
             count = pending(_REFRESH_S)
-
-    def _select(self, targets: Selection) -> Sequence[str]:
-        return Selector(self.chip, self.stored(), now()).select(targets, "--targets")
 
     def _follow(self, session_id: str, campaign_id: str, quiet: bool) -> CampaignReport:
         from qubitune.api.setup.truth import with_truth

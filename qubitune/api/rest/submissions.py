@@ -9,7 +9,6 @@ from pydantic import Field, StrictBool
 
 from qubitune.api.setup.plan_file import PlanFile
 from qubitune.api.setup.preparation import Prepared, prepare
-from qubitune.api.wire.bodies import Estimate
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.preflight.playable import ChipOnBackend
 from qubitune.engine.service.campaign_control import Receipt
@@ -20,6 +19,7 @@ from qubitune.model.chip import Name, Selection
 from qubitune.model.errors import BadInputError, Problem
 from qubitune.model.grant import Caller
 from qubitune.model.record import Record
+from qubitune.model.session.summary import CampaignEstimate
 
 
 class Submission(Record):
@@ -39,24 +39,17 @@ class Submissions:
     def __init__(self, service: Service, evaluator_name: str) -> None:
         self.service, self._evaluator_name = service, evaluator_name
 
-    async def estimate(self, submission: Submission, caller: Caller) -> Estimate:
+    async def estimate(self, submission: Submission, caller: Caller) -> CampaignEstimate:
         simulated, excluded = (
             self.service.host_config.simulated,
             self.service.server_log.restrictions.excluded(),
         )
         if (prepared := await self.check(submission, caller)) is None:
-            return Estimate(simulated=simulated, excluded=excluded)
+            return CampaignEstimate(simulated=simulated, excluded=excluded)
         session_id = submission.session_id or caller.session_id
         grant = self.service.sessions.state(session_id).terms.grant if session_id else None
-        return Estimate(
-            name=prepared.request.name,
-            qubits=len(prepared.grant.qids),
-            straight_actions=prepared.straight_actions,
-            estimated_chip_seconds=prepared.estimated_chip_seconds,
-            simulated=simulated,
-            grant=grant or prepared.grant,
-            excluded=excluded,
-        )
+        estimate = prepared.estimate(simulated, excluded)
+        return estimate.model_copy(update={"grant": grant or prepared.grant})
 
     async def submit(self, submission: Submission, caller: Caller) -> str:
         control, session_id = self.service.control, submission.session_id or caller.session_id

@@ -19,14 +19,15 @@ from qubitune.engine.preflight.playable import ChipOnBackend, tasks_on
 from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS
 from qubitune.graph.planner import Planner
 from qubitune.hardware.backend import Simulator
+from qubitune.ledger.restrictions import Restrictions
 from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY, Storage
-from qubitune.ledger.store import Append, Ledger
+from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import describe_chip
 from qubitune.ledger.values import ValueStore, imported
 from qubitune.model.chip import Selection, canonical_target
 from qubitune.model.errors import BadInputError
 from qubitune.model.grant import Caller, Role
-from qubitune.model.parameters import PARAMETERS
+from qubitune.model.knowledge import known_parameters
 from qubitune.model.stored import Calibration
 from qubitune.tasks.catalog import load_catalog
 
@@ -63,15 +64,12 @@ class ChipSetup:
         self.storage = Storage.at(state, store, raw_data)
         self.task_folders = tuple(str(Path(each).expanduser().absolute()) for each in task_folders)
         catalog = load_catalog(self.task_folders)
-        specs = [task.spec for task in catalog.tasks.values()]
-        declared = [item.parameter for spec in specs for item in spec.inputs]
-        declared += [item.parameter for spec in specs for item in spec.outputs]
         self.chip, self.backend = load_chip(
             chip,
             seed=seed,
             faults=faults,
             placed_faults=placed_faults,
-            parameters=PARAMETERS | {parameter.name: parameter for parameter in declared},
+            parameters=known_parameters(catalog.infos),
         )
         self.tasks = tasks_on(self.backend.capabilities, catalog)
         has_own_clock = isinstance(self.backend, Simulator)
@@ -88,20 +86,34 @@ class ChipSetup:
         self.evaluator_name = steering_name(evaluator)
         self._time_scale, self._use_ray = time_scale, use_ray
 
-    def validate(self, plan: PlanSource, targets: Selection | None = None) -> Prepared | None:
-        """The campaign that `plan` stands for, or None if it selects no qubit."""
+    def prepare(self, plan: PlanSource, targets: Selection | None = None) -> Prepared | None:
+        """The campaign that `plan` stands for, or None if it selects no qubit.
+
+        It leaves out the qubits that an operator has excluded.
+        """
         file = PlanFile(plan, self.tasks, self.planners)
         evaluator = self.evaluator_name
         on_backend = ChipOnBackend(self.chip, self.backend.capabilities, self.task_folders)
         return prepare(
-            file, targets, on_backend, self.tasks, self.stored(), self.planners, evaluator
+            file,
+            targets,
+            on_backend,
+            self.tasks,
+            self.calibrations(),
+            self.planners,
+            evaluator,
+            self._excluded(),
         )
 
-    def stored(self) -> dict[str, Calibration]:
+    def calibrations(self) -> dict[str, Calibration]:
         """Each qubit's present values; the backend's own where none are recorded yet."""
         with closing(self.storage.open_to_read()) as ledger:
             recorded = ValueStore(ledger, self.backend.hardware_id).of(self.chip.qubits)
         return recorded | self._imports(recorded)
+
+    def _excluded(self) -> dict[str, str]:
+        with closing(self.storage.open_to_read()) as ledger:
+            return Restrictions(ledger, self.backend.hardware_id).excluded()
 
     def history(self, target: str | int) -> list[Calibration]:
         """Every change to one qubit's values, oldest first."""
@@ -171,10 +183,7 @@ class ChipSetup:
     def _record_host_config(self, ledger: Ledger) -> HostConfig:
         hardware_id, capabilities = self.backend.hardware_id, self.backend.capabilities
         values = ValueStore(ledger, hardware_id)
-        writes: dict[str, Append] = {}
-        for target, calibration in self._imports(values.of(self.chip.qubits)).items():
-            writes |= values.change(target, calibration)
-        ledger.append(writes)
+        ledger.append(values.changes(self._imports(values.of(self.chip.qubits))))
         return HostConfig(
             storage=self.storage,
             chip=self.chip,

@@ -11,17 +11,20 @@ from qubitune.api.setup.plan_file import PlanFile
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.preflight.checks import plans_problems
 from qubitune.engine.preflight.playable import ChipOnBackend
-from qubitune.gates.admission import admission_problems, covering_grant, straight_seconds
+from qubitune.gates.admission import (
+    covering_grant,
+    straight_seconds,
+    trial_problems,
+)
 from qubitune.gates.bounds import grant_problems
-from qubitune.gates.session_terms import fix_terms
-from qubitune.gates.state import SessionState
 from qubitune.graph.targets import Selector
 from qubitune.graph.topology import conflict_graph, heaviest_clique_seconds
 from qubitune.model.chip import Chip, Selection
 from qubitune.model.errors import BadInputError, Problem
-from qubitune.model.grant import Caller, Grant, Identity, Role
+from qubitune.model.grant import Grant, Identity
 from qubitune.model.knowledge import Tasks
 from qubitune.model.session.campaign import Assignment, CampaignRequest
+from qubitune.model.session.summary import CampaignEstimate
 from qubitune.model.stored import Calibration
 
 MAX_PLAN_RUNS = 50_000
@@ -37,6 +40,17 @@ class Prepared:
     straight_actions: int
     """If nothing fails."""
     estimated_chip_seconds: float
+
+    def estimate(self, simulated: bool, excluded: Mapping[str, str]) -> CampaignEstimate:
+        return CampaignEstimate(
+            name=self.request.name,
+            qubits=len(self.grant.qids),
+            straight_actions=self.straight_actions,
+            estimated_chip_seconds=self.estimated_chip_seconds,
+            simulated=simulated,
+            grant=self.grant,
+            excluded=dict(excluded),
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -113,19 +127,7 @@ def _grant_problems(
 ) -> list[Problem]:
     if (problems := list(grant_problems(grant, chip, tasks, stored))) or plans_are_faulty:
         return problems
-    trial = fix_terms(
-        session_id="trial",
-        chip=chip,
-        hardware_id=chip.id,
-        simulated=True,
-        tasks=tasks,
-        stored=stored,
-        grant=grant,
-        identity=Identity(),
-        caller=Caller(name="trial", role=Role.OPERATOR),
-        now=now(),
-    )
-    return list(admission_problems(SessionState(trial), tasks, request))
+    return trial_problems(request, grant, chip, tasks, stored, now())
 
 
 def _identity(request: CampaignRequest, grant: Grant, tasks: Tasks, evaluator: str) -> Identity:

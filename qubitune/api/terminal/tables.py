@@ -17,6 +17,7 @@ from qubitune.api.terminal.formatting import (
 )
 from qubitune.model.chip import Chip
 from qubitune.model.grant import Bound, Bounds
+from qubitune.model.parameters import ANY_SIZE
 from qubitune.model.session.report import CampaignReport
 from qubitune.model.statuses import Transition
 
@@ -100,7 +101,7 @@ def _bounds(bounds: Mapping[str, Bound]) -> str:
 
 
 def _range(bound: Bound) -> str:
-    if bound.minimum is None and bound.maximum is None:
+    if (bound.minimum, bound.maximum) in ((None, None), (-ANY_SIZE, ANY_SIZE)):
         return ""
     sides = "..".join(
         "" if side is None else f"{side:g}" for side in (bound.minimum, bound.maximum)

@@ -4,12 +4,11 @@ from typing import Generic, Literal, TypeVar
 
 from pydantic import Field
 
-from qubitune.model.chip import Name, Qubit, Selection
-from qubitune.model.grant import Grant, GrantTerms, Role
+from qubitune.model.chip import Name, Selection
+from qubitune.model.grant import GrantTerms, Role
 from qubitune.model.plan_state import Advance
 from qubitune.model.record import Number, Record
 from qubitune.model.session.commit import CommitRequest
-from qubitune.model.stored import StoredValue
 from qubitune.model.task_spec import RunValue
 
 ItemT = TypeVar("ItemT")
@@ -78,29 +77,6 @@ class ChipView(Record):
 class Group(Record):
     name: str
     targets: list[str]
-
-
-class QubitView(Qubit):
-    qid: str
-    revision: int
-    values: dict[str, StoredValue]
-    failure: str | None
-    excluded: str | None
-    held_by: str | None
-    quarantined: str | None
-
-
-class Estimate(Record):
-    """A dry run. It has no grant if no qubit is selected."""
-
-    name: str = ""
-    qubits: int = 0
-    straight_actions: int = 0
-    estimated_chip_seconds: float = 0.0
-    simulated: bool
-    grant: Grant | None = None
-    excluded: dict[str, str] = {}
-    """Qubits that an operator has excluded, and that no campaign measures."""
 
 
 class RunnerAdvance(Record):

@@ -1,6 +1,6 @@
 """Which committed values hold beside the rest of a lab's files, and what must go with them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from qubitune.hardware.gate_forms import GATES, form_of
 from qubitune.hardware.parameter_files import ParameterFiles, Values
 from qubitune.model.documents import read_limited
 from qubitune.model.errors import ConflictError
-from qubitune.model.parameters import CLASSIFIER
+from qubitune.model.parameters import CLASSIFIER, READOUT_THRESHOLD
 from qubitune.model.task_spec import READOUT_DURATION
 from qubitune.tasks.routines.settings import EXACT_FREQUENCY, EXACT_READOUT
 
@@ -46,7 +46,8 @@ def select(
         raise ConflictError(f"{detuned[0].reason}; apply or measure that frequency too")
     for target, named in values.items():
         named |= _envelopes(in_force, files, target, named)
-    return Selection(values, (*in_force.outdated, *(each.reason for each in misfits)))
+    stale = [why for target, named in values.items() for why in comparison.stale(target, named)]
+    return Selection(values, (*in_force.outdated, *(each.reason for each in misfits), *stale))
 
 
 def _envelopes(
@@ -96,6 +97,16 @@ class _Comparison:
         if (used_ns := used.get(READOUT_DURATION.name, own_ns)) != own_ns:
             reason = f"{what} readout of {used_ns} ns, but the lab's lasts {own_ns:g} ns"
             yield _Misfit(target, names, reason)
+
+    def stale(self, target: str, written: Collection[str]) -> Iterator[str]:
+        """Says if the lab's classifier is left behind by a new readout."""
+        homes = self._files.files_of(target, READOUT_THRESHOLD.name)
+        moves = any(read.parameter.name in written for read in EXACT_READOUT)
+        if homes and moves and READOUT_THRESHOLD.name not in written:
+            yield (
+                f"a classifier for the new readout of qubit {target}, so the threshold in "
+                f"{homes[0]} is stale; run ReadoutClassification, and apply that"
+            )
 
     def _due(self, target: str, prefixes: tuple[str, ...]) -> list[str]:
         """Those of these values that the apply would write."""

@@ -111,10 +111,9 @@ async def _outcomes(
     for target, program in programs.items():
         name, cost = secrets.token_hex(8), cost_and_outline(program, host_config.capabilities)
         jobs[name] = Job(name, name, "check-backend", target, program, *cost, expires_at=expiry)
-    ask = device.advance if host_config.virtual_clock else device.play
-    outcomes = await ask(_EPOCH, list(jobs.values()))
+    outcomes = await device.play(_EPOCH, list(jobs.values()))
     while len(outcomes) < len(jobs):
-        outcomes += await ask(_EPOCH, [])
+        outcomes += await device.play(_EPOCH, [])
     for outcome in outcomes:
         if not outcome.readings:
             reason = (outcome.record and outcome.record.error) or outcome.reason

@@ -19,7 +19,7 @@ class Job(NamedTuple):
     seconds: float
     outline: str
     expires_at: datetime
-    holder: str | None = None
+    runner: str | None = None
     remaining_s: float = 0.0
     label: str = ""
 

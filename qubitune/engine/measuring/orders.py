@@ -15,8 +15,8 @@ class Order(NamedTuple):
     session_id: str
     execution: Execution
     expires_at: datetime
-    holder: str | None
-    """The hosted runner that waits for this, as the virtual clock knows it."""
+    runner: str | None
+    """The hosted runner that waits for this."""
     remaining_s: float
     """An estimate of the hardware time that the qubit still needs, this action included."""
     may_retune: bool = False
@@ -38,5 +38,5 @@ def job_id(operation_id: str, round_index: int) -> str:
     return f"{operation_id}/{round_index}"
 
 
-def holder_of(session_id: str, target: str) -> str:
+def runner_of(session_id: str, target: str) -> str:
     return f"{session_id}/{target}"

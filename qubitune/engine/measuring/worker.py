@@ -124,7 +124,7 @@ class TaskWorker:
             seconds=seconds,
             outline=outline,
             expires_at=order.expires_at,
-            holder=order.holder,
+            runner=order.runner,
             remaining_s=max(order.remaining_s - used_s, seconds),
             label=order.label,
         )

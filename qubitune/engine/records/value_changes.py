@@ -7,17 +7,17 @@ A measurement that was under way is then stale, and its commit is refused.
 import math
 import secrets
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 
 from qubitune.engine.core.wall_clock import now
+from qubitune.hardware.gate_forms import GATES, form_of
 from qubitune.hardware.parameter_files import Values
-from qubitune.ledger.store import Append, Ledger, LengthConflictError
-from qubitune.ledger.values import ValueStore, imported
+from qubitune.ledger.store import Ledger
+from qubitune.ledger.values import ValueStore, imported, until_recorded
 from qubitune.ledger.verdicts import VerdictLog
 from qubitune.model.errors import BadInputError, Problem
 from qubitune.model.grant import unphysical
 from qubitune.model.parameters import PARAMETERS
-from qubitune.model.stored import Calibration, StoredValue
+from qubitune.model.stored import Calibration
 
 
 def import_values(
@@ -49,14 +49,22 @@ def import_values(
                 for name, value in numbers.items()
                 if not math.isclose(value, held.get(name, math.inf), rel_tol=1e-9)
             }
+            fresh = _estimates_for_new_forms(fresh, initial.get(target, {})) | fresh
             if fresh:
                 written = imported(fresh, by, now()).values
-                records[target] = _after(
-                    stored, written, stored.values, cause="import", by=by, reason=f"from {source}"
-                )
+                why = f"from {source}"
+                records[target] = stored.next("import", by, now(), written=written, reason=why)
         return records
 
     return _recorded(ledger, store, changes)
+
+
+def _estimates_for_new_forms(
+    fresh: Mapping[str, float], initial: Mapping[str, float]
+) -> dict[str, float]:
+    """The stored amplitude of a gate does not suit another length or envelope."""
+    reformed = [gate for gate in GATES if fresh.keys() & form_of(gate, {})]
+    return {name: initial[name] for gate in reformed if (name := f"{gate}_amplitude") in initial}
 
 
 def revert_values(
@@ -93,36 +101,19 @@ def revert_values(
             if warmed or VerdictLog(ledger, hardware_id).rejection(value.action_id):
                 written[name] = value.model_copy(update={"suspect": True})
         commit_id = f"r-{secrets.token_hex(6)}"
-        return {
-            target: _after(
-                stored, written, kept, cause="revert", by=by, reason=why, commit_id=commit_id
-            )
-        }
+        reverted = stored.next(
+            "revert", by, now(), written=written, kept=kept, reason=why, commit_id=commit_id
+        )
+        return {target: reverted}
 
     return _recorded(ledger, store, changes)[target]
-
-
-def _after(
-    stored: Calibration,
-    written: Mapping[str, StoredValue],
-    kept: Mapping[str, StoredValue],
-    **signature: str,
-) -> Calibration:
-    revision = stored.revision + 1
-    renumbered = {n: v.model_copy(update={"revision": revision}) for n, v in written.items()}
-    values = {**kept, **renumbered}
-    change = {"revision": revision, "at": now(), "values": values, "failure": stored.failure}
-    return Calibration.model_validate(change | signature)
 
 
 def _recorded(
     ledger: Ledger, store: ValueStore, changes: Callable[[], dict[str, Calibration]]
 ) -> dict[str, Calibration]:
-    while True:
-        records = changes()
-        writes: dict[str, Append] = {}
-        for target, record in records.items():
-            writes |= store.change(target, record)
-        with suppress(LengthConflictError):
-            ledger.append(writes)
-            return records
+    def attempt() -> dict[str, Calibration]:
+        ledger.append(store.changes(records := changes()))
+        return records
+
+    return until_recorded(attempt)

@@ -96,22 +96,13 @@ def _suspect_marks(
     values: ValueStore, verdict: Verdict
 ) -> tuple[tuple[str, ...], dict[str, Append]]:
     stored = values.current(verdict.qid)
-    marked = {
-        name: value.model_copy(update={"suspect": True})
+    marked = [
+        name
         for name, value in stored.values.items()
         if value.action_id == verdict.action_id and not value.suspect
-    }
-    changed = stored.model_copy(
-        update={
-            "revision": stored.revision + 1,
-            "cause": "verdict",
-            "by": verdict.by,
-            "at": verdict.at,
-            "commit_id": None,
-            "reason": f"{verdict.task_name} was rejected by {verdict}",
-            "values": stored.values | marked,
-        }
-    )
+    ]
+    reason, kept = f"{verdict.task_name} was rejected by {verdict}", stored.with_suspect(marked)
+    changed = stored.next("verdict", verdict.by, verdict.at, kept=kept, reason=reason)
     writes = values.change(verdict.qid, changed)
     if not marked:  # Writes nothing, but fails if a commit has come between.
         writes = {stream: Append(write.expected_length, ()) for stream, write in writes.items()}

@@ -13,11 +13,10 @@ from qubitune.engine.service.question_feed import QuestionFeed
 from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.service.sessions import Sessions, is_open
 from qubitune.engine.service.tokens import Tokens
-from qubitune.gates.admission import admission_problems
+from qubitune.gates.admission import trial_problems
 from qubitune.gates.authorise import require_operator
 from qubitune.gates.campaign_state import CampaignState
 from qubitune.gates.linking import remaining_plans, renewed_grant
-from qubitune.gates.session_terms import fix_terms
 from qubitune.gates.state import SessionState
 from qubitune.model.errors import BadInputError, ConflictError, LimitError, NotFoundError
 from qubitune.model.grant import Caller, Grant, GrantTerms, Identity, Role
@@ -235,20 +234,10 @@ class CampaignControl:
 
     def _require_fit(self, grant: Grant, request: CampaignRequest, caller: Caller) -> None:
         """Before the session exists, so that a refusal leaves nothing behind."""
-        host_config, tasks = self._host.host_config, self._host.tasks
-        trial = fix_terms(
-            session_id="trial",
-            chip=host_config.chip,
-            hardware_id=host_config.hardware_id,
-            simulated=host_config.simulated,
-            tasks=tasks,
-            stored=self._host.values.of(grant.qids),
-            grant=grant,
-            identity=Identity(),
-            caller=caller,
-            now=now(),
-        )
-        if problems := list(dict.fromkeys(admission_problems(SessionState(trial), tasks, request))):
+        require_operator(caller, "grant a session")
+        host, stored = self._host, self._host.values.of(grant.qids)
+        chip = host.host_config.chip
+        if problems := trial_problems(request, grant, chip, host.tasks, stored, now()):
             raise BadInputError(problems)
 
     def _token_for(self, name: str, session_id: str, caller: Caller) -> IssuedToken | None:

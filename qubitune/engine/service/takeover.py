@@ -1,7 +1,6 @@
 """What an operator does by hand. Each deed is in the server's audit trail."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 
 from qubitune.engine.core.runtime import retry_briefly
 from qubitune.engine.core.wall_clock import now
@@ -11,26 +10,21 @@ from qubitune.engine.service.sessions import Sessions
 from qubitune.gates.admission import covering_grant
 from qubitune.gates.authorise import require_operator
 from qubitune.graph.validation import plan_problems, with_defaults
-from qubitune.ledger.store import Append, LengthConflictError
+from qubitune.ledger.values import until_recorded
 from qubitune.model.errors import BadInputError, ConflictError, Problem, suggest
 from qubitune.model.grant import Caller, GrantTerms, Identity, unphysical
-from qubitune.model.parameters import PARAMETERS
+from qubitune.model.knowledge import known_parameters
 from qubitune.model.plan import FIXED_PLANNER, Node, Plan
 from qubitune.model.server_records import LabEvent, LabEventKind
 from qubitune.model.session.action import Action, Proposal
 from qubitune.model.session.campaign import Assignment, CampaignRequest
-from qubitune.model.stored import Calibration, Cause, StoredValue
-
-_NewValues = Callable[[Calibration], dict[str, StoredValue]]
+from qubitune.model.stored import StoredValue
 
 
 class Takeover:
     def __init__(self, host: Host, server_log: ServerLog, sessions: Sessions) -> None:
         self._host, self._server_log, self._sessions = host, server_log, sessions
-        specs = [task.spec for task in host.tasks.values()]
-        declared = [item.parameter for spec in specs for item in spec.inputs]
-        declared += [item.parameter for spec in specs for item in spec.outputs]
-        self._parameters = PARAMETERS | {parameter.name: parameter for parameter in declared}
+        self._parameters = known_parameters(host.tasks)
 
     async def hold(self, targets: Sequence[str], reason: str, caller: Caller) -> LabEvent:
         """Returns once no job is playing on the qubits' hardware. Later ones wait."""
@@ -122,59 +116,40 @@ class Takeover:
         if problems:
             raise BadInputError(problems)
 
-        def with_numbers(stored: Calibration) -> dict[str, StoredValue]:
-            return stored.values | {
-                name: StoredValue(
-                    value=number,
-                    unit=self._parameters[name].unit,
-                    revision=stored.revision + 1,
-                    calibrated_at=now(),
-                )
-                for name, number in numbers.items()
-            }
+        written = {
+            name: StoredValue(
+                value=number, unit=self._parameters[name].unit, revision=0, calibrated_at=now()
+            )
+            for name, number in numbers.items()
+        }
 
-        while True:
-            with suppress(LengthConflictError):
-                change = self._change(target, "manual", with_numbers, reason, caller)
-                return self._server_log.record(
-                    "value_set",
-                    caller.name,
-                    change,
-                    reason=reason,
-                    targets=[target],
-                    values=numbers,
-                )
+        def attempt() -> LabEvent:
+            stored = self._host.values.current(target)
+            changed = stored.next("manual", caller.name, now(), written=written, reason=reason)
+            change = self._host.values.change(target, changed)
+            return self._server_log.record(
+                "value_set", caller.name, change, reason=reason, targets=[target], values=numbers
+            )
+
+        return until_recorded(attempt)
 
     def declare_cooldown(self, reason: str, caller: Caller) -> LabEvent:
         """Every value is kept as a starting point, but none counts as calibrated any more."""
         require_operator(caller, "declare a cooldown")
+        values, by = self._host.values, caller.name
 
-        def all_stale(stored: Calibration) -> dict[str, StoredValue]:
-            return {n: v.model_copy(update={"suspect": True}) for n, v in stored.values.items()}
-
-        while True:
-            with suppress(LengthConflictError):
-                changes: dict[str, Append] = {}
-                for target in self._host.host_config.chip.qubits:
-                    changes |= self._change(target, "cooldown", all_stale, reason, caller)
-                return self._server_log.record(
-                    "cooldown_declared", caller.name, changes, reason=reason
+        def attempt() -> LabEvent:
+            changed = {
+                target: old.next(
+                    "cooldown", by, now(), kept=old.with_suspect(old.values), reason=reason
                 )
+                for target, old in values.of(self._host.host_config.chip.qubits).items()
+            }
+            return self._server_log.record(
+                "cooldown_declared", by, values.changes(changed), reason=reason
+            )
 
-    def _change(
-        self, target: str, cause: Cause, new_values: _NewValues, reason: str, caller: Caller
-    ) -> dict[str, Append]:
-        stored = self._host.values.current(target)
-        changed = Calibration(
-            revision=stored.revision + 1,
-            cause=cause,
-            by=caller.name,
-            reason=reason,
-            at=now(),
-            values=new_values(stored),
-            failure=stored.failure,
-        )
-        return self._host.values.change(target, changed)
+        return until_recorded(attempt)
 
     def _set_excluded(
         self,

@@ -114,12 +114,12 @@ class Campaigns:
         """The unfinished targets, for which the virtual clock now waits. Runners must follow."""
         campaign = self._state.campaign(campaign_id)
         chosen = [t for t in targets or campaign.runs if t in campaign.unfinished]
-        await self._plan_steps.hold_clock(campaign, chosen)
+        await self._plan_steps.expect_runners(campaign, chosen)
         return chosen
 
     async def abandon(self, campaign_id: str, targets: Sequence[str]) -> None:
         """These targets have lost their runner. Their plans stay as they are, to be resumed."""
-        await self._plan_steps.release_clock(self._state.campaign(campaign_id), targets)
+        await self._plan_steps.stop_expecting(self._state.campaign(campaign_id), targets)
 
     async def pause(self, campaign_id: str, caller: Caller, reason: str = "") -> None:
         """Actions that are already dispatched end normally."""

@@ -11,7 +11,7 @@ from qubitune.engine.core import meters
 from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.runtime import BackgroundTasks, retry_briefly, retry_forever
 from qubitune.engine.core.wall_clock import now
-from qubitune.engine.measuring.orders import Delivery, Order, holder_of, job_id
+from qubitune.engine.measuring.orders import Delivery, Order, job_id, runner_of
 from qubitune.engine.preflight.playable import starting_values, with_own_readout
 from qubitune.engine.records.journal import Journal
 from qubitune.gates.campaign_state import RunState
@@ -141,11 +141,11 @@ class Dispatcher:
     def _send(self, action: Action) -> None:
         assert action.execution
         execution = action.execution
-        holder, remaining_s = None, self._tasks[execution.task_name].spec.typical_chip_seconds
+        runner, remaining_s = None, self._tasks[execution.task_name].spec.typical_chip_seconds
         if run := self._state.runs.get(action.plan_run_id or ""):
             campaign = self._state.campaigns[run.campaign_id]
             if campaign.campaign.hosted:
-                holder = holder_of(action.session_id, run.target)
+                runner = runner_of(action.session_id, run.target)
             remaining_s = self._remaining_s(campaign.runs[run.target], run)
         terms = self._state.terms
         bounds = terms.bounds_of(execution.qid).output_bounds
@@ -154,7 +154,7 @@ class Dispatcher:
             action.session_id,
             execution,
             terms.expires_at,
-            holder,
+            runner,
             remaining_s,
             may_retune=terms.grant.allow_reconfigure,
             output_bounds={name: bound for name, bound in bounds.items() if spec.output(name)},

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from qubitune.engine.core.runtime import retry_briefly
 from qubitune.engine.core.wall_clock import now
-from qubitune.engine.measuring.orders import holder_of
+from qubitune.engine.measuring.orders import runner_of
 from qubitune.engine.records.journal import Journal
 from qubitune.engine.runner.session_port import RunBrief, StepReport, StepRequest, TargetBrief
 from qubitune.engine.session.actions import Actions
@@ -114,19 +114,19 @@ class PlanSteps:
                 require_true_advance(self._state, self._tasks, run, advance)
             self._record(run, campaign, advance, caller)
         if run.target not in campaign.unfinished:
-            await self.release_clock(campaign, [run.target])
+            await self.stop_expecting(campaign, [run.target])
 
-    async def hold_clock(self, campaign: CampaignState, targets: Sequence[str]) -> None:
+    async def expect_runners(self, campaign: CampaignState, targets: Sequence[str]) -> None:
         if campaign.campaign.hosted:
             busy = [target for target in targets if target not in self._waiting_for_people]
-            await retry_briefly(lambda: self._lock.hold(self._holders(busy)))
+            await retry_briefly(lambda: self._lock.expect(self._holders(busy)))
 
-    async def release_clock(self, campaign: CampaignState, targets: Sequence[str]) -> None:
+    async def stop_expecting(self, campaign: CampaignState, targets: Sequence[str]) -> None:
         if campaign.campaign.hosted:
-            await retry_briefly(lambda: self._lock.release(self._holders(targets), targets))
+            await retry_briefly(lambda: self._lock.stop_expecting(self._holders(targets), targets))
 
     def _holders(self, targets: Sequence[str]) -> list[str]:
-        return [holder_of(self._state.terms.session_id, target) for target in targets]
+        return [runner_of(self._state.terms.session_id, target) for target in targets]
 
     def _own_run(self, run_id: str, caller: Caller) -> tuple[RunState, CampaignState]:
         require_member(self._state, caller)
@@ -186,11 +186,11 @@ class PlanSteps:
         while not may_go_on():
             self._waiting_for_people.add(run.target)
             try:
-                await self.release_clock(campaign, [run.target])
+                await self.stop_expecting(campaign, [run.target])
                 await self._journal.until(may_go_on)
             finally:
                 self._waiting_for_people.discard(run.target)
-            await self.hold_clock(campaign, [run.target])
+            await self.expect_runners(campaign, [run.target])
         if campaign.status is CampaignStatus.CANCELLED:
             raise ConflictError("the campaign was cancelled")
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from qubitune.model.grant import SessionTerms
+from qubitune.model.grant import Grant, SessionTerms
 from qubitune.model.record import Record
 from qubitune.model.session.report import Progress
 from qubitune.model.statuses import CampaignStatus, SessionStatus
@@ -35,3 +35,16 @@ class SessionSummary(Record):
     """Summed over qubits, with the whole allowance of every action in flight."""
     updated_at: datetime
     campaigns: dict[str, CampaignView]
+
+
+class CampaignEstimate(Record):
+    """A dry run. It has no grant if no qubit is selected."""
+
+    name: str = ""
+    qubits: int = 0
+    straight_actions: int = 0
+    estimated_chip_seconds: float = 0.0
+    simulated: bool
+    grant: Grant | None = None
+    excluded: dict[str, str] = {}
+    """Qubits that an operator has excluded, and that no campaign measures."""

@@ -35,7 +35,7 @@ def submit(
     with remote.connected(server, state, as_json) as client:
         chip = client.chip
         if dry_run:
-            estimate = client.validate(plan, targets or None, session_id=session)
+            estimate = client.dry_run(plan, targets or None, session_id=session)
             if as_json:
                 print_json(estimate.model_dump(mode="json"))
             else:

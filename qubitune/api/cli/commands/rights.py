@@ -29,7 +29,7 @@ def grant(
     from qubitune.api.skill import SKILL_NAME
 
     with remote.connected(server, state, as_json) as client:
-        estimate = client.validate(plan, targets or None)
+        estimate = client.dry_run(plan, targets or None)
         if estimate.grant is None:
             raise BadInputError("no qubit is selected")
         if estimate.simulated or yes:

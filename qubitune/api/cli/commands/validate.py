@@ -39,7 +39,7 @@ def validate(
             )
         else:
             lab = open_lab(plan, chip, tasks or (), seed=seed, state=state)
-            prepared = lab.validate(plan, targets or None)
+            prepared = lab.prepare(plan, targets or None)
             verdict = "The plan is valid." if prepared else "The plan selects no qubit."
             if prepared and not as_json:
                 terminal().print(grant_table(prepared, lab.chip, lab.simulated))

@@ -14,14 +14,14 @@ from qubitune.api.rest.qdash.pipelines import STEP_TASKS, Pipeline, PipelineRequ
 from qubitune.api.rest.routes.common import MAX_POSITION, Intake, Paged, Served, TheChipSetup, Who
 from qubitune.api.rest.submissions import Submission
 from qubitune.api.setup.truth import may_see_truth, with_truth
-from qubitune.api.wire.bodies import Estimate, Page, Reason, Resumption
+from qubitune.api.wire.bodies import Page, Reason, Resumption
 from qubitune.engine.records.reports import campaign_report
 from qubitune.engine.records.summaries import campaign_view
 from qubitune.engine.runner.session_port import RunBrief
 from qubitune.engine.service.feed import campaign_events
 from qubitune.model.server_records import Continuation
 from qubitune.model.session.report import CampaignReport
-from qubitune.model.session.summary import CampaignView
+from qubitune.model.session.summary import CampaignEstimate, CampaignView
 
 router = APIRouter(tags=["campaigns"])
 _CAMPAIGN = "/campaigns/{campaign_id}"
@@ -29,7 +29,7 @@ _KEEP_ALIVE_S = 15.0
 
 
 @router.post("/campaigns/validate")
-async def validate(body: Submission, intake: Intake, caller: Who) -> Estimate:
+async def validate(body: Submission, intake: Intake, caller: Who) -> CampaignEstimate:
     """A dry run: the grant that the plans need, and what they should cost."""
     return await intake.estimate(body, caller)
 

@@ -8,16 +8,8 @@ from fastapi import APIRouter
 from qubitune.api.rest.qdash.replies import ActionReply
 from qubitune.api.rest.routes.common import Paged, Served, ServedChip, Who
 from qubitune.api.setup.plan_file import BUILT_IN_PLANS
-from qubitune.api.wire.bodies import (
-    ChipView,
-    Chosen,
-    Group,
-    NewValues,
-    OneTask,
-    Page,
-    QubitView,
-    Reason,
-)
+from qubitune.api.setup.qubit_views import StoredQubit, viewer
+from qubitune.api.wire.bodies import ChipView, Chosen, Group, NewValues, OneTask, Page, Reason
 from qubitune.engine.service.service import Service
 from qubitune.graph.targets import Selector
 from qubitune.model.plan import Node
@@ -55,13 +47,13 @@ async def list_groups(service: ServedChip, page: Paged) -> Page[Group]:
 
 
 @router.get("/{chip_id}/qubits")
-async def list_qubits(service: ServedChip, page: Paged, targets: str = "all") -> Page[QubitView]:
-    return page.of(service.select(targets), await _viewer(service))
+async def list_qubits(service: ServedChip, page: Paged, targets: str = "all") -> Page[StoredQubit]:
+    return page.of(service.select(targets), _viewer(service))
 
 
 @router.get("/{chip_id}/qubits/{qid}")
-async def read_qubit(qid: str, service: ServedChip) -> QubitView:
-    return (await _viewer(service))(service.qubit(qid))
+async def read_qubit(qid: str, service: ServedChip) -> StoredQubit:
+    return _viewer(service)(service.qubit(qid))
 
 
 @router.get("/{chip_id}/qubits/{qid}/history")
@@ -118,22 +110,7 @@ async def declare_cooldown(
     return service.takeover.declare_cooldown(body.reason if body else "", caller)
 
 
-async def _viewer(service: Service) -> Callable[[str], QubitView]:
-    chip, lock = service.host_config.chip, service.host.lock
-    held, quarantined = await asyncio.gather(lock.held(), lock.quarantined())
-    excluded = service.server_log.restrictions.excluded()
-
-    def view(target: str) -> QubitView:
-        stored = service.host.values.current(target)
-        return QubitView(
-            **dict(chip.qubits[target]) | {"design": chip.design_of(target)},
-            qid=target,
-            revision=stored.revision,
-            values=stored.values,
-            failure=stored.failure,
-            excluded=excluded.get(target),
-            held_by=held.get(target),
-            quarantined=quarantined.get(target),
-        )
-
-    return view
+def _viewer(service: Service) -> Callable[[str], StoredQubit]:
+    host = service.host
+    view = viewer(host.ledger, host.host_config.hardware_id, host.host_config.chip)
+    return lambda target: view(target, host.values.current(target))

@@ -1,0 +1,176 @@
+"""The jobs that wait for hardware or hold it. It is not durable: a worker sends its job again."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+
+from qubitune.engine.core import meters
+from qubitune.engine.core.host_config import HostConfig
+from qubitune.engine.core.runtime import Incarnation
+from qubitune.engine.measuring.jobs import Job, JobOutcome
+from qubitune.graph.scheduler import Schedule
+from qubitune.graph.topology import conflict_graph
+from qubitune.hardware.program import Program
+from qubitune.ledger import streams
+from qubitune.ledger.store import Append, Ledger
+from qubitune.model.chip import target_order
+
+
+class Runners:
+    """Which hosted runners are between two jobs, and so are about to ask for another."""
+
+    def __init__(self) -> None:
+        self.thinking: set[str] = set()
+        self._hosted: set[str] = set()
+        self._jobs: Counter[str | None] = Counter()
+
+    def add(self, runners: Sequence[str]) -> None:
+        self._hosted.update(runners)
+        self.thinking.update(runner for runner in runners if not self._jobs[runner])
+
+    def remove(self, runners: Sequence[str]) -> None:
+        self._hosted.difference_update(runners)
+        self.thinking.difference_update(runners)
+
+    def asked(self, runner: str | None) -> None:
+        self._jobs[runner] += 1
+        self.thinking.discard(runner or "")
+
+    def answered(self, runner: str | None) -> None:
+        self._jobs[runner] -= 1
+        if not self._jobs[runner]:
+            del self._jobs[runner]
+            if runner in self._hosted:
+                self.thinking.add(runner)
+
+
+@dataclass
+class _Pending:
+    job: Job
+    outcome: asyncio.Future[JobOutcome]
+    asked_s: float = field(default_factory=time.monotonic)
+    followers: list["_Pending"] = field(default_factory=list)
+    """Jobs of MUX mates that share this one's data."""
+    follows: bool = False
+    served: set[str] = field(default_factory=set)
+
+
+class JobQueue:
+    def __init__(
+        self,
+        host_config: HostConfig,
+        ledger: Ledger,
+        incarnation: Incarnation,
+        refusal: Callable[[Job], JobOutcome | None],
+    ) -> None:
+        self._chip, self._overlapping = host_config.chip, host_config.capabilities.overlapping_jobs
+        self._ledger, self._incarnation, self._refusal = ledger, incarnation, refusal
+        self.schedule, self.runners = Schedule(conflict_graph(host_config.chip)), Runners()
+        self.leased: set[str] = set()
+        self.draining = False
+        """Nothing more is leased."""
+        self._pending: dict[str, _Pending] = {}
+        self._arrivals: list[_Pending] = []
+        self._shared: dict[tuple[str, str], _Pending] = {}
+
+    def __len__(self) -> int:
+        return len(self._pending)
+
+    def submit(self, job: Job) -> asyncio.Future[JobOutcome]:
+        if (pending := self._pending.get(job.job_id)) is None:
+            self.runners.asked(job.runner)
+            pending = _Pending(job, asyncio.get_running_loop().create_future())
+            self._pending[job.job_id] = pending
+            self._arrivals.append(pending)
+        return pending.outcome
+
+    def admit_arrivals(self) -> bool:
+        """Jobs of one instant join by qubit, whichever call came first. False if none came."""
+        arrivals, self._arrivals = self._arrivals, []
+        for pending in sorted(arrivals, key=lambda each: target_order(each.job.target)):
+            self._admit(pending)
+        return bool(arrivals)
+
+    def refuse_waiting(self) -> None:
+        """After the reasons for a refusal have changed."""
+        self.admit_arrivals()
+        for job_id, pending in list(self._pending.items()):
+            waits = not (job_id in self.leased or pending.follows or pending.outcome.done())
+            if waits and (refusal := self._refusal(pending.job)):
+                self.schedule.withdraw(job_id, pending.job.target)
+                self._resolve(pending, refusal)
+
+    def lease(self) -> list[Job]:
+        if self.draining or (self.leased and not self._overlapping):
+            return []
+        job_ids = self.schedule.start_jobs() if self._overlapping else self.schedule.start_batch()
+        self.leased.update(job_ids)
+        for job_id in job_ids:
+            meters.LEASE_WAIT.record(time.monotonic() - self._pending[job_id].asked_s)
+        meters.QUEUE_LENGTH.record(len(self._pending) - len(self.leased))
+        meters.JOBS_PLAYING.record(len(self.leased))
+        return [self._pending[job_id].job for job_id in job_ids]
+
+    def end_lease(self, outcome: JobOutcome) -> str:
+        """Returns the job's target."""
+        pending = self._pending[outcome.job_id]
+        self.leased.remove(outcome.job_id)
+        self.schedule.vacate(pending.job.target)
+        self._resolve(pending, outcome)
+        return pending.job.target
+
+    def playing_on(self, targets: Collection[str]) -> list[asyncio.Future[JobOutcome]]:
+        leased = (self._pending[job_id] for job_id in self.leased)
+        return [each.outcome for each in leased if each.job.target in targets]
+
+    def _admit(self, pending: _Pending) -> None:
+        job = pending.job
+        if refusal := self._refusal(job):
+            self._resolve(pending, refusal)
+        elif leader := self._leader_for(pending):
+            pending.follows = True
+            leader.followers.append(pending)
+            if leader.outcome.done():
+                self._serve_followers(leader)
+        else:
+            self.schedule.add(job.job_id, job.target, job.remaining_s, job.seconds)
+
+    def _leader_for(self, pending: _Pending) -> _Pending | None:
+        """The job of a MUX mate whose data will do. A qubit that asks twice wants fresh data."""
+        job = pending.job
+        if not isinstance(job.work, Program) or job.work.shared_as is None:
+            return None
+        with self._incarnation.fatal_if_unsure():
+            if self._ledger.last(streams.job_stream(job.job_id))[0]:
+                return None
+        key = self._chip.qubits[job.target].mux, job.work.shared_as
+        leader = self._shared.get(key)
+        if leader and (leader.job.session_id, leader.job.outline) == (job.session_id, job.outline):
+            has_failed = leader.outcome.done() and not leader.outcome.result().readings
+            if job.target not in leader.served and not has_failed:
+                leader.served.add(job.target)
+                return leader
+        self._shared[key] = pending
+        pending.served.add(job.target)
+        return None
+
+    def _serve_followers(self, leader: _Pending) -> None:
+        outcome, followers, leader.followers = leader.outcome.result(), leader.followers, []
+        for follower in followers:
+            follower.follows = False
+            if outcome.record is None or not outcome.readings:
+                self._admit(follower)
+                continue
+            job_id = follower.job.job_id
+            shared = Append(0, [outcome.record.model_dump_json()])
+            with self._incarnation.fatal_if_unsure():
+                self._ledger.append({streams.job_stream(job_id): shared})
+            self._resolve(follower, outcome._replace(job_id=job_id))
+
+    def _resolve(self, pending: _Pending, outcome: JobOutcome) -> None:
+        del self._pending[pending.job.job_id]
+        self.runners.answered(pending.job.runner)
+        pending.outcome.set_result(outcome)
+        self._serve_followers(pending)

@@ -1,0 +1,109 @@
+"""Plays jobs on a simulator: on its virtual clock, or for a multiple of their chip time."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from qubitune.engine.core.host_config import HostConfig
+from qubitune.engine.core.runtime import BackgroundTasks
+from qubitune.engine.measuring.job_log import JobLog
+from qubitune.engine.measuring.jobs import Job, JobOutcome
+from qubitune.engine.measuring.player import JobData, RealClock, collect, record_ends
+from qubitune.hardware.backend import History, InstrumentError, Overlap, Simulator
+from qubitune.hardware.program import Program, Readings
+from qubitune.model.chip import target_order
+
+# Time for a reply to leave, or a call to arrive, between two simulations.
+_REPLY_FIRST_S = 0.001
+
+
+@dataclass(eq=False)
+class _RunningJob:
+    job: Job
+    start_s: float
+    end_s: float
+    overlaps: list[Overlap] = field(default_factory=list)
+    data: JobData | None = None
+
+
+class SimulatorPlayer:
+    def __init__(self, host_config: HostConfig, simulator: Simulator, log: JobLog) -> None:
+        self._chip, self._simulator, self._log = host_config.chip, simulator, log
+        self._time_scale = 0.0 if host_config.virtual_clock else host_config.time_scale or 1.0
+        self._real_clock = RealClock(log.clock_s, self._time_scale)
+        self._running: list[_RunningJob] = []
+        self._background = BackgroundTasks()
+        self._ahead: asyncio.Task[None] | None = None
+
+    @property
+    def clock_s(self) -> float:
+        return self._real_clock.read_s() if self._time_scale else self._log.clock_s
+
+    async def connect(self) -> None:
+        """There is nothing to connect to."""
+
+    async def close(self) -> None:
+        await self._background.cancel()
+
+    async def play(self, jobs: Sequence[Job], start_s: float, may_wait: bool) -> list[JobOutcome]:
+        batch = [_RunningJob(job, start_s, start_s + job.seconds) for job in jobs]
+        for new in batch:
+            for other in self._running:
+                self._meet(new, other)
+                self._meet(other, new)
+            self._running.append(new)
+        if self._ahead is None or self._ahead.done():
+            self._ahead = self._background.start(self._simulate_ahead())
+        if not self._time_scale:
+            return self._end_earliest() if may_wait else []
+        if not batch:
+            return []
+        await asyncio.sleep((max(each.end_s for each in batch) - self.clock_s) * self._time_scale)
+        return self._end(batch, self.clock_s)
+
+    async def finish(self) -> None:
+        while self._running:
+            self._end_earliest()
+
+    async def make_idle(self, targets: Sequence[str]) -> None:
+        """A simulator's jobs end with its process."""
+
+    def _meet(self, own: _RunningJob, other: _RunningJob) -> None:
+        """Notes that `other` plays at the same time, which spoils data computed ahead."""
+        shared_s = min(own.end_s, other.end_s) - max(own.start_s, other.start_s)
+        if shared_s > 0 and self._simulator.disturbs(other.job.target, own.job.target):
+            share = shared_s / own.job.seconds
+            own.overlaps.append(Overlap(other.job.target, other.job.work, share))
+            own.data = None
+
+    def _end_earliest(self) -> list[JobOutcome]:
+        end_s = min(each.end_s for each in self._running)
+        ending = [each for each in self._running if each.end_s == end_s]
+        return self._end(sorted(ending, key=lambda each: target_order(each.job.target)), end_s)
+
+    def _end(self, batch: list[_RunningJob], end_s: float) -> list[JobOutcome]:
+        self._running = [each for each in self._running if each not in batch]
+        ended = [(each.job, each.start_s, self._data(each)) for each in batch]
+        return record_ends(ended, end_s, self._chip, self._log)
+
+    def _data(self, running: _RunningJob) -> JobData:
+        def compute(program: Program, history: History) -> Readings:
+            try:
+                target = running.job.target
+                return self._simulator.simulate(target, program, history, running.overlaps)
+            except InstrumentError:
+                raise
+            except Exception as error:
+                raise InstrumentError(f"the simulator cannot play this: {error!r}") from error
+
+        with self._log.saving():
+            running.data = running.data or collect(running.job, compute, self._log)
+        return running.data
+
+    async def _simulate_ahead(self) -> None:
+        """Computes the next jobs' data while the workers are fitting the last."""
+        while True:
+            await asyncio.sleep(_REPLY_FIRST_S)
+            if not (due := [each for each in self._running if each.data is None]):
+                return
+            self._data(min(due, key=lambda each: each.end_s))
