@@ -27,7 +27,7 @@ def test_values_and_covariance_agree_with_scipy(sigma):
         absolute_sigma=sigma is not None,
     )
     assert fit.coefficients + fit.parameters == pytest.approx(best, rel=1e-3)
-    assert fit.covariance == pytest.approx(covariance, rel=0.02, abs=1e-8)
+    assert fit.inverse * fit.variance == pytest.approx(covariance, rel=0.02, abs=1e-8)
 
 
 def test_errors_widen_when_the_stated_noise_is_too_small():

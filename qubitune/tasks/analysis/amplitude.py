@@ -7,7 +7,7 @@ from qubitune.tasks.analysis.fitting.periodogram import UNDAMPED, strongest_tone
 from qubitune.tasks.analysis.fitting.refine import Refined, Terms, refine
 from qubitune.tasks.analysis.fitting.separable import Fit
 from qubitune.tasks.analysis.fitting.stacking import Steps
-from qubitune.tasks.analysis.fitting.sweep import Judgement, Sweep, Trace
+from qubitune.tasks.analysis.fitting.standard_form import Assessment, RawTrace, StandardForm
 from qubitune.tasks.analysis.result import Quantity, Verdict
 from qubitune.tasks.analysis.waves import (
     CLEAR_SIGNAL_SIGMAS,
@@ -26,7 +26,7 @@ _FEWEST_NEAR_POINTS = 9
 class _Rotations(Waves):
     """A strong drive loses contrast, and the amplifier compresses it."""
 
-    def __init__(self, sweep: Sweep) -> None:
+    def __init__(self, sweep: StandardForm) -> None:
         u = sweep.trace.x / _reach(sweep)
         squared = u * u
         super().__init__(sweep, [], {"fading": -squared, "compression": 1j * squared * u})
@@ -48,11 +48,11 @@ class _Rotations(Waves):
         return 0.2 if term == "fading" else 0.04 * fit.parameters[0]
 
 
-def _reach(sweep: Sweep) -> float:
+def _reach(sweep: StandardForm) -> float:
     return max(abs(sweep.start), abs(sweep.start + sweep.span))
 
 
-def _first_extremum(sweep: Sweep, terms: Terms, fit: Fit) -> tuple[float, float, float]:
+def _first_extremum(sweep: StandardForm, terms: Terms, fit: Fit) -> tuple[float, float, float]:
     """Its place in `t`, the wave's angular frequency there, and its phase at zero drive."""
     a, b = fit.coefficients[:2]
     exponents = [term for term in terms if term in ("fading", "compression")]
@@ -71,7 +71,7 @@ def _first_extremum(sweep: Sweep, terms: Terms, fit: Fit) -> tuple[float, float,
     return zero + place, local, phase
 
 
-def judge_rabi_amplitude(trace: Trace) -> Steps[Judgement]:
+def judge_rabi_amplitude(trace: RawTrace) -> Steps[Assessment]:
     found = yield from refine(trace, _Rotations)
     sweep, fit = found.sweep, found.fit
     sigmas = wave_sigmas(found)
@@ -112,13 +112,13 @@ def judge_rabi_amplitude(trace: Trace) -> Steps[Judgement]:
     return judgement
 
 
-def _from_the_first_periods(trace: Trace, value: float) -> Steps[tuple[float, float] | None]:
+def _from_the_first_periods(trace: RawTrace, value: float) -> Steps[tuple[float, float] | None]:
     """Where the period changes along a sweep, its far end says little of the first extremum."""
     near = abs(trace.x) < 4 * abs(value)
     if not _FEWEST_NEAR_POINTS <= near.sum() < 0.8 * len(near):
         return None
     judgement = yield from judge_rabi_amplitude(
-        Trace(trace.x[near], trace.signal[near], trace.weights[near], trace.sigma)
+        RawTrace(trace.x[near], trace.signal[near], trace.weights[near], trace.sigma)
     )
     if judgement.status is not Verdict.SUCCESS:
         return None
@@ -126,7 +126,7 @@ def _from_the_first_periods(trace: Trace, value: float) -> Steps[tuple[float, fl
     return found.value, found.error
 
 
-def _verdict(found: Refined, sigmas: float, value: float, error: float, phase: float) -> Judgement:
+def _verdict(found: Refined, sigmas: float, value: float, error: float, phase: float) -> Assessment:
     sweep, fit = found.sweep, found.fit
     omega, reach, end = fit.parameters[0], _reach(sweep), sweep.start + sweep.span
     far = math.copysign(min(2.5 * abs(value), 4 * reach), value)
@@ -134,21 +134,21 @@ def _verdict(found: Refined, sigmas: float, value: float, error: float, phase: f
     margin = 0.04 * abs(value)
     if omega < 1.5 or fit.errors[0] > 0.2 * omega or abs(value) > reach + margin:
         reason = "The sweep holds too little of a period to show its first extremum."
-        return Judgement(Verdict.WINDOW_TOO_SHORT, reason, wider)
+        return Assessment(Verdict.WINDOW_TOO_SHORT, reason, wider)
     if not sweep.start - margin <= value <= end + margin:
         reason = f"The first extremum, near {value:.3g}, lies outside the sweep."
-        return Judgement(Verdict.OUT_OF_RANGE, reason, wider)
+        return Assessment(Verdict.OUT_OF_RANGE, reason, wider)
     if found.misfit > 0.05:
-        return Judgement(Verdict.POOR_FIT, "The signal is not one steady oscillation.")
+        return Assessment(Verdict.POOR_FIT, "The signal is not one steady oscillation.")
     if (place := found.jump_at) is not None:
-        return Judgement(Verdict.POOR_FIT, f"The baseline jumps at {place:.4g}: measure again.")
+        return Assessment(Verdict.POOR_FIT, f"The baseline jumps at {place:.4g}: measure again.")
     if abs(phase) > _MAX_PHASE_AT_ZERO:
         reason = "Zero drive is not near an extremum, so the first one need not be a pi pulse."
-        return Judgement(Verdict.POOR_FIT, reason, wider)
+        return Assessment(Verdict.POOR_FIT, reason, wider)
     if sigmas < CLEAR_SIGNAL_SIGMAS or not error <= MAX_AMPLITUDE_ERROR * abs(value):
         known = f"The pi amplitude is known only to within {error:.2g}"
         if abs(value) > 0.75 * reach:
             reason = f"{known}, since the sweep ends near it."
-            return Judgement(Verdict.WINDOW_TOO_SHORT, reason, wider)
-        return Judgement(Verdict.LOW_SNR, f"{known}: take more shots.")
-    return Judgement(Verdict.SUCCESS, f"The first extremum of {omega / math.tau:.1f} periods.")
+            return Assessment(Verdict.WINDOW_TOO_SHORT, reason, wider)
+        return Assessment(Verdict.LOW_SNR, f"{known}: take more shots.")
+    return Assessment(Verdict.SUCCESS, f"The first extremum of {omega / math.tau:.1f} periods.")

@@ -9,8 +9,8 @@ from qubitune.tasks.analysis.fitting.periodogram import DAMPED, strongest_tone
 from qubitune.tasks.analysis.fitting.refine import Refined
 from qubitune.tasks.analysis.fitting.separable import evidence
 from qubitune.tasks.analysis.fitting.stacking import Steps
-from qubitune.tasks.analysis.fitting.sweep import Judgement, Sweep
-from qubitune.tasks.analysis.fringe_model import Fringes, decay_rate
+from qubitune.tasks.analysis.fitting.standard_form import Assessment, StandardForm
+from qubitune.tasks.analysis.fringe_model import FringeModel, decay_rate
 from qubitune.tasks.analysis.result import Verdict
 from qubitune.tasks.analysis.waves import (
     wave_model,
@@ -42,7 +42,7 @@ def two_tones(found: Refined, most_left: float = 1.0) -> Steps[Tones | None]:
     # Two close tones pass for one between them, with a faster and rounder decay.
     is_round = "gaussian" in found.terms
     split = max(0.8 * rate, 1.5)
-    rows = Fringes(sweep).rows(found.terms)
+    rows = FringeModel(sweep).rows(found.terms)
     attempts = []
     if stands_out:
         attempts.append((rows, [omega, other.omega, rate / 2, *[0.0] * is_round]))
@@ -70,8 +70,8 @@ def two_tones(found: Refined, most_left: float = 1.0) -> Steps[Tones | None]:
     return Tones(strong, pair.errors[index], weak, min(sizes) >= _BEATING_RATIO * max(sizes))
 
 
-def beating_refusal(sweep: Sweep, tones: Tones) -> Judgement:
+def beating_refusal(sweep: StandardForm, tones: Tones) -> Assessment:
     to_mhz = 500 / (math.pi * sweep.span)
     reason = f"Two frequencies beat, {tones.strong * to_mhz:.4g} and {tones.weak * to_mhz:.4g} MHz."
     beats = max(abs(tones.strong - tones.weak) / math.tau, 1e-3)
-    return Judgement(Verdict.BEATING, reason, sweep.window(max(2 / beats, 1.0)))
+    return Assessment(Verdict.BEATING, reason, sweep.window(max(2 / beats, 1.0)))

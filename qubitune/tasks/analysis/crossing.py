@@ -8,7 +8,7 @@ import numpy as np
 from qubitune.tasks.analysis.fitting.refine import Refined, Terms, noise_colour, refine
 from qubitune.tasks.analysis.fitting.separable import Derivatives, Fit, Model, significance
 from qubitune.tasks.analysis.fitting.stacking import Array, Steps
-from qubitune.tasks.analysis.fitting.sweep import Judgement, Sweep, Trace
+from qubitune.tasks.analysis.fitting.standard_form import Assessment, RawTrace, StandardForm
 from qubitune.tasks.analysis.result import Quantity, Verdict
 
 # As a share of the sweep.
@@ -30,7 +30,7 @@ def _degree(terms: Terms) -> int:
 class _Polynomials:
     """In a variable from -1 to 1. A term is a degree, which brings all the lower ones."""
 
-    def __init__(self, sweep: Sweep) -> None:
+    def __init__(self, sweep: StandardForm) -> None:
         self.sweep = sweep
         self.powers = np.vander(2 * sweep.t - 1, _MAX_DEGREE + 1, increasing=True).T
 
@@ -68,19 +68,19 @@ def _root(fit: Fit, zero: float, u: float) -> tuple[float, float]:
     return u, slope
 
 
-def judge_crossing(trace: Trace) -> Steps[Judgement]:
+def judge_crossing(trace: RawTrace) -> Steps[Assessment]:
     found = yield from refine(trace, _Polynomials)
     judgement = _judge(found)
     judgement.sweep, judgement.fit = found.sweep, found.fit
     return judgement
 
 
-def _judge(found: Refined) -> Judgement:
+def _judge(found: Refined) -> Assessment:
     sweep, fit = found.sweep, found.fit
     signal = (sweep.energy - fit.rss) / noise_colour(found.correlation)
     if significance(signal, _degree(found.terms), fit.variance, fit.dof) < min(4, fit.dof**0.5 + 1):
         reason = "The signal does not change with the swept value by more than its noise."
-        return Judgement(Verdict.NO_SIGNAL, reason, _about(sweep, 0.5, 1.5))
+        return Assessment(Verdict.NO_SIGNAL, reason, _about(sweep, 0.5, 1.5))
     zero = -sweep.level / sweep.scale
     curve = fit.curve - zero
     above = curve > 0
@@ -90,7 +90,7 @@ def _judge(found: Refined) -> Judgement:
         value, slope = _value_and_slope(fit.coefficients, nearer)
         beyond = nearer - min(max((value - zero) / (slope or 1e-12), -6.0), 6.0)
         reason = "The signal does not cross zero within the sweep."
-        return Judgement(Verdict.OUT_OF_RANGE, reason, _about(sweep, (beyond + 1) / 2, 0.75))
+        return Assessment(Verdict.OUT_OF_RANGE, reason, _about(sweep, (beyond + 1) / 2, 0.75))
     places = [float(sweep.t[index] + sweep.t[index + 1]) / 2 for index in changes]
     nearest = min(places, key=lambda t: abs(sweep.start + t * sweep.span))
     guess = 2 * nearest - 1
@@ -105,17 +105,17 @@ def _judge(found: Refined) -> Judgement:
     if len(places) > 1:
         gap = min(b - a for a, b in pairwise(places))
         reason = f"The signal crosses zero {len(places)} times."
-        judgement = Judgement(Verdict.SEVERAL_PEAKS, reason, _about(sweep, nearest, gap / 2))
+        judgement = Assessment(Verdict.SEVERAL_PEAKS, reason, _about(sweep, nearest, gap / 2))
     elif found.misfit > 0.03 or sweep.leaves_a_line:
-        judgement = Judgement(Verdict.POOR_FIT, "The signal does not follow a smooth curve.")
+        judgement = Assessment(Verdict.POOR_FIT, "The signal does not follow a smooth curve.")
     elif not error < place < 1 - error:
         reason = "The crossing is at the edge of the sweep."
-        judgement = Judgement(Verdict.OUT_OF_RANGE, reason, _about(sweep, place, 0.5))
+        judgement = Assessment(Verdict.OUT_OF_RANGE, reason, _about(sweep, place, 0.5))
     elif not error <= MAX_CROSSING_ERROR:
         reason = f"The crossing is known only to within {error * sweep.span:.2g}."
-        judgement = Judgement(Verdict.LOW_SNR, reason, _about(sweep, place, 1.0))
+        judgement = Assessment(Verdict.LOW_SNR, reason, _about(sweep, place, 1.0))
     else:
-        judgement = Judgement(Verdict.SUCCESS, "The signal crosses zero once.")
+        judgement = Assessment(Verdict.SUCCESS, "The signal crosses zero once.")
     good = judgement.status is Verdict.SUCCESS
     why = "" if good else judgement.reason
     unit = 2 * sweep.scale / sweep.span
@@ -127,5 +127,5 @@ def _judge(found: Refined) -> Judgement:
     return judgement
 
 
-def _about(sweep: Sweep, t: float, reach: float) -> tuple[float, float]:
+def _about(sweep: StandardForm, t: float, reach: float) -> tuple[float, float]:
     return sweep.start + (t - reach) * sweep.span, sweep.start + (t + reach) * sweep.span

@@ -11,7 +11,7 @@ from qubitune.tasks.analysis.fitting.periodogram import DAMPED, strongest_tone
 from qubitune.tasks.analysis.fitting.refine import Refined, noise_colour, refine
 from qubitune.tasks.analysis.fitting.separable import significance
 from qubitune.tasks.analysis.fitting.stacking import Steps
-from qubitune.tasks.analysis.fitting.sweep import Judgement, Trace
+from qubitune.tasks.analysis.fitting.standard_form import Assessment, RawTrace
 from qubitune.tasks.analysis.result import Quantity, Verdict
 from qubitune.tasks.analysis.waves import wave_model
 
@@ -39,7 +39,7 @@ _MAX_OVERSHOOT = 0.05
 _NOT_LEVEL = "The signal has not levelled off: the window is too short, or this is a drift."
 
 
-def judge_decay(limits: Limits, trace: Trace) -> Steps[Judgement]:
+def judge_decay(limits: Limits, trace: RawTrace) -> Steps[Assessment]:
     found = yield from refine(trace, partial(Decays, limits.stretch_odds, limits.drift_odds))
     sweep, fit = found.sweep, found.fit
     log_rate, error = found.estimate(
@@ -52,7 +52,7 @@ def judge_decay(limits: Limits, trace: Trace) -> Steps[Judgement]:
     rate = math.exp(min(max(log_rate, SLOWEST), FASTEST))
     judgement = (yield from _swings(found, rate)) or _verdict(found, limits, rate, error)
     if judgement.status is Verdict.SUCCESS and (yield from _may_be_a_slow_wave(found, rate)):
-        judgement = Judgement(Verdict.WINDOW_TOO_SHORT, _NOT_LEVEL, sweep.window(4.5 / rate))
+        judgement = Assessment(Verdict.WINDOW_TOO_SHORT, _NOT_LEVEL, sweep.window(4.5 / rate))
     judgement.sweep, judgement.fit = sweep, fit
     if judgement.status is Verdict.NO_SIGNAL:
         return judgement
@@ -84,7 +84,7 @@ def judge_decay(limits: Limits, trace: Trace) -> Steps[Judgement]:
     return judgement
 
 
-def _swings(found: Refined, rate: float) -> Steps[Judgement | None]:
+def _swings(found: Refined, rate: float) -> Steps[Assessment | None]:
     """A refusal if a damped oscillation fits better, and overshoots the final level."""
     sweep, fit = found.sweep, found.fit
     if not (found.correlation or "drift" in found.terms) or fit.dof < 8 or sweep.leaves_a_line:
@@ -100,7 +100,7 @@ def _swings(found: Refined, rate: float) -> Steps[Judgement | None]:
     if wave.parameters[1] < 0.5 or not overshoot > _MAX_OVERSHOOT:
         return None
     reason = f"The signal overshoots its final level by {min(overshoot, 1):.0%} and swings back."
-    return Judgement(Verdict.NOT_EXPONENTIAL, reason)
+    return Assessment(Verdict.NOT_EXPONENTIAL, reason)
 
 
 def _may_be_a_slow_wave(found: Refined, rate: float) -> Steps[bool]:
@@ -113,44 +113,44 @@ def _may_be_a_slow_wave(found: Refined, rate: float) -> Steps[bool]:
     return wave.rss < fit.rss + fit.variance
 
 
-def _verdict(found: Refined, limits: Limits, rate: float, error: float) -> Judgement:
+def _verdict(found: Refined, limits: Limits, rate: float, error: float) -> Assessment:
     sweep, fit = found.sweep, found.fit
     signal = sweep.energy - fit.rss
     sigmas = significance(signal / noise_colour(found.correlation), 2, fit.variance, fit.dof)
     # With few points, even a perfect curve cannot reach many sigmas; its error still tells.
     if sigmas < min(_NO_SIGNAL_SIGMAS, 0.9 * math.sqrt(max(fit.dof, 1)) + 0.5):
         if found.correlation:
-            return Judgement(Verdict.NO_SIGNAL, "The signal drifts, but does not decay.")
-        return Judgement(Verdict.NO_SIGNAL, "No decay stands out from the noise.")
+            return Assessment(Verdict.NO_SIGNAL, "The signal drifts, but does not decay.")
+        return Assessment(Verdict.NO_SIGNAL, "No decay stands out from the noise.")
     if sweep.leaves_a_line or found.misfit > 0.1:
-        return Judgement(
+        return Assessment(
             Verdict.NO_SIGNAL,
             "The signal wanders as a drifting amplifier does, not from one state to the other.",
         )
     if (place := found.jump_at) is not None:
-        return Judgement(Verdict.POOR_FIT, f"The baseline jumps at {place:.4g}: measure again.")
+        return Assessment(Verdict.POOR_FIT, f"The baseline jumps at {place:.4g}: measure again.")
     better = sweep.window(4.5 / rate)
     early = sweep.t[sweep.trace.weights > 0] if sweep.trace.glitches else sweep.t
     if early[2] * rate > 2 or rate * sweep.lead > 2.5:
         reason = "The decay is over within the first points."
-        return Judgement(Verdict.RAPID_DECAY, reason, (0.0, better[1]))
+        return Assessment(Verdict.RAPID_DECAY, reason, (0.0, better[1]))
     # A decay whose shape had to be fitted too must be seen nearer to its end.
     if rate < limits.fewest_decay_times or (found.terms and rate < 2 and error > 0.06):
-        return Judgement(Verdict.WINDOW_TOO_SHORT, _NOT_LEVEL, better)
+        return Assessment(Verdict.WINDOW_TOO_SHORT, _NOT_LEVEL, better)
     if shape := _shape_fault(found, limits):
-        return Judgement(Verdict.NOT_EXPONENTIAL, shape)
+        return Assessment(Verdict.NOT_EXPONENTIAL, shape)
     if not error <= MAX_DECAY_ERROR or fit.errors[0] > MAX_DECAY_NOISE:
         known = f"The decay is known only to {min(error, 9.99):.0%}"
         if rate < 2.5:
             reason = f"{known}, since the window holds only {rate:.1f} decay times."
-            return Judgement(Verdict.WINDOW_TOO_SHORT, reason, better)
+            return Assessment(Verdict.WINDOW_TOO_SHORT, reason, better)
         if np.searchsorted(sweep.t, 2 / rate) < len(sweep.t) / 5:
             reason = f"{known}, since few points come before its end."
-            return Judgement(Verdict.RAPID_DECAY, reason, better)
+            return Assessment(Verdict.RAPID_DECAY, reason, better)
         if found.terms or found.correlation or any(d.log_odds > -1 for d in found.doubts):
-            return Judgement(Verdict.NOT_EXPONENTIAL, f"{known}, since its shape is in doubt.")
-        return Judgement(Verdict.LOW_SNR, f"{known}: take more shots.")
-    return Judgement(Verdict.SUCCESS, f"One decay fits, over {rate:.1f} decay times.")
+            return Assessment(Verdict.NOT_EXPONENTIAL, f"{known}, since its shape is in doubt.")
+        return Assessment(Verdict.LOW_SNR, f"{known}: take more shots.")
+    return Assessment(Verdict.SUCCESS, f"One decay fits, over {rate:.1f} decay times.")
 
 
 def _shape_fault(found: Refined, limits: Limits) -> str:

@@ -9,7 +9,8 @@ import numpy as np
 from qubitune.tasks.analysis.fitting.refine import Terms
 from qubitune.tasks.analysis.fitting.separable import Derivatives, Fit, Model, inverse_gram
 from qubitune.tasks.analysis.fitting.stacking import Array, Steps
-from qubitune.tasks.analysis.fitting.sweep import Sweep
+from qubitune.tasks.analysis.fitting.standard_form import StandardForm
+from qubitune.tasks.analysis.models import decay
 
 SLOWEST, FASTEST = math.log(0.05), math.log(1e6)
 TYPICAL_STRETCH = 0.4
@@ -19,9 +20,9 @@ _GRID = np.linspace(0.0, 1.0, 20)
 
 def _exponential(x: Array, parameters: Array) -> tuple[Array, Derivatives]:
     """The first row of x is the time, and the rest are the baseline."""
-    exponent = -np.exp(parameters[:, None]) * x[:, :1]
-    decay = np.exp(exponent)
-    return np.concatenate((decay, x[:, 1:]), axis=1), lambda c: c[:, :1] * decay * exponent
+    lifetimes = np.exp(parameters[:, None]) * x[:, :1]
+    left = decay(lifetimes)
+    return np.concatenate((left, x[:, 1:]), axis=1), lambda c: c[:, :1] * left * -lifetimes
 
 
 def _stretched(x: Array, parameters: Array) -> tuple[Array, Derivatives]:
@@ -29,10 +30,10 @@ def _stretched(x: Array, parameters: Array) -> tuple[Array, Derivatives]:
     power = parameters[:, 1:, None]
     logarithm = x[:, :1] + parameters[:, :1, None]
     exponent = np.exp(power * logarithm)
-    decay = np.exp(exponent[..., :1] - exponent)
+    left = decay(exponent - exponent[..., :1])
     slopes = np.concatenate((power * exponent, logarithm * exponent), axis=1)
-    return np.concatenate((decay, x[:, 1:]), axis=1), (
-        lambda c: c[:, :1] * decay * (slopes[..., :1] - slopes)
+    return np.concatenate((left, x[:, 1:]), axis=1), (
+        lambda c: c[:, :1] * left * (slopes[..., :1] - slopes)
     )
 
 
@@ -44,7 +45,7 @@ def _best_rate(t: Array, y: Array, weights: Array) -> tuple[Any, ...]:
     """The logarithm of the best of a grid of rates, up to one decay time in the first step."""
     first = np.where(t > 0, t, 1.0).min(axis=1, keepdims=True)
     logs = -1.0 + (1.7 - np.log(first)) * _GRID
-    decays = np.exp(-np.exp(logs)[..., None] * t[:, None])
+    decays = decay(np.exp(logs)[..., None] * t[:, None])
     squares = (weights * weights)[:, None]
     weighted = decays * squares
     spread = np.vecdot(weighted, decays) - weighted.sum(axis=2) ** 2 / squares.sum(axis=2)
@@ -55,7 +56,7 @@ def _best_rate(t: Array, y: Array, weights: Array) -> tuple[Any, ...]:
 class Decays:
     """Coefficients: height, level, drift. Parameters: log of the rate in windows, exponent."""
 
-    def __init__(self, stretch_odds: float, drift_odds: float, sweep: Sweep) -> None:
+    def __init__(self, stretch_odds: float, drift_odds: float, sweep: StandardForm) -> None:
         self.stretch_odds, self.drift_odds, self.sweep = stretch_odds, drift_odds, sweep
         self.log_time = np.log(sweep.t + (sweep.lead + 1e-12))
 

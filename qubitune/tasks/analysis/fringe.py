@@ -6,8 +6,8 @@ from qubitune.tasks.analysis.beating import beating_refusal, two_tones
 from qubitune.tasks.analysis.fitting.refine import Refined, refine
 from qubitune.tasks.analysis.fitting.separable import Fit
 from qubitune.tasks.analysis.fitting.stacking import Steps
-from qubitune.tasks.analysis.fitting.sweep import Judgement, Sweep, Trace
-from qubitune.tasks.analysis.fringe_model import Fringes, decay_rate, typical_gaussian
+from qubitune.tasks.analysis.fitting.standard_form import Assessment, RawTrace, StandardForm
+from qubitune.tasks.analysis.fringe_model import FringeModel, decay_rate, typical_gaussian
 from qubitune.tasks.analysis.result import Quantity, Verdict
 from qubitune.tasks.analysis.waves import (
     CLEAR_SIGNAL_SIGMAS,
@@ -24,8 +24,8 @@ _FEWEST_PERIODS = 0.85
 _FEWEST_PERIODS_PER_DECAY = 0.5
 
 
-def judge_fringe(trace: Trace) -> Steps[Judgement]:
-    found = yield from refine(trace, Fringes)
+def judge_fringe(trace: RawTrace) -> Steps[Assessment]:
+    found = yield from refine(trace, FringeModel)
     sweep, fit = found.sweep, found.fit
     sigmas = wave_sigmas(found)
     omega, omega_error = found.estimate(
@@ -54,21 +54,21 @@ def judge_fringe(trace: Trace) -> Steps[Judgement]:
     return judgement
 
 
-def _window_fault(found: Refined) -> Judgement | None:
+def _window_fault(found: Refined) -> Assessment | None:
     sweep, fit = found.sweep, found.fit
     periods, rate = fit.parameters[0] / (2 * math.pi), decay_rate(found.terms, fit)
     dies_early = rate > 2 and periods < _FEWEST_PERIODS_PER_DECAY * rate
     # If the data never settles, a brief wave is only how the fit draws a slow curve.
     is_slow_curve = dies_early and _still_moving(sweep, fit)
     if (dies_early or rate * sweep.step > 0.7) and not is_slow_curve:
-        return Judgement(
+        return Assessment(
             Verdict.RAPID_DECAY,
             f"The signal decays in {sweep.span / rate * 1e-3:.3g} us, too soon to show its "
             "frequency: oscillate faster, in a shorter window.",
             sweep.window(3 / rate),
         )
     if periods < _FEWEST_PERIODS or is_slow_curve:
-        return Judgement(
+        return Assessment(
             Verdict.WINDOW_TOO_SHORT,
             "The window holds less than one period, so a slow oscillation cannot be told from a "
             "decay or a drift.",
@@ -77,35 +77,35 @@ def _window_fault(found: Refined) -> Judgement | None:
     return None
 
 
-def _still_moving(sweep: Sweep, fit: Fit) -> bool:
+def _still_moving(sweep: StandardForm, fit: Fit) -> bool:
     y, quarter = sweep.y * (sweep.trace.weights > 0), len(sweep.y) // 4
     change = abs(float(y[-quarter:].mean() - y[-2 * quarter : -quarter].mean()))
     return change > max(0.15, 3 * math.sqrt(2 * fit.variance / quarter))
 
 
-def _precision(found: Refined, sigmas: float, relative_error: float) -> Judgement:
+def _precision(found: Refined, sigmas: float, relative_error: float) -> Assessment:
     sweep, fit = found.sweep, found.fit
     periods, rate = fit.parameters[0] / (2 * math.pi), decay_rate(found.terms, fit)
     fall = sum(fit.parameters[1:])
     if found.misfit > 0.2 or (fall < -0.7 and fit.parameters[1] < -3 * fit.errors[1]):
-        return Judgement(Verdict.POOR_FIT, "The signal is not one decaying oscillation.")
+        return Assessment(Verdict.POOR_FIT, "The signal is not one decaying oscillation.")
     precise = fit.errors[0] <= MAX_FREQUENCY_NOISE * fit.parameters[0]
     if sigmas >= CLEAR_SIGNAL_SIGMAS and precise and 0 <= relative_error <= MAX_FREQUENCY_ERROR:
-        return Judgement(Verdict.SUCCESS, f"One frequency fits, over {periods:.1f} periods.")
+        return Assessment(Verdict.SUCCESS, f"One frequency fits, over {periods:.1f} periods.")
     known = f"The frequency is known only to {min(abs(relative_error), 9.99):.1%}"
     if rate > 2 and periods < rate:
         reason = f"{known}, since the signal decays within a period."
-        return Judgement(Verdict.RAPID_DECAY, reason, sweep.window(3 / rate))
+        return Assessment(Verdict.RAPID_DECAY, reason, sweep.window(3 / rate))
     if periods < 2:
         reason = f"{known}, from {periods:.1f} periods."
-        return Judgement(Verdict.WINDOW_TOO_SHORT, reason, sweep.window(4 / periods))
+        return Assessment(Verdict.WINDOW_TOO_SHORT, reason, sweep.window(4 / periods))
     if sigmas < CLEAR_SIGNAL_SIGMAS:
-        return Judgement(Verdict.LOW_SNR, "The oscillation barely stands out from the noise.")
-    return Judgement(Verdict.LOW_SNR, f"{known}: take more shots.")
+        return Assessment(Verdict.LOW_SNR, "The oscillation barely stands out from the noise.")
+    return Assessment(Verdict.LOW_SNR, f"{known}: take more shots.")
 
 
 def _add_quantities(
-    judgement: Judgement, found: Refined, omega: float, omega_error: float, second_tone: str
+    judgement: Assessment, found: Refined, omega: float, omega_error: float, second_tone: str
 ) -> None:
     sweep, fit = found.sweep, found.fit
     good = judgement.status is Verdict.SUCCESS

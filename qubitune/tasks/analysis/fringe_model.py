@@ -7,17 +7,17 @@ from qubitune.tasks.analysis.fitting.periodogram import DAMPED, strongest_tone
 from qubitune.tasks.analysis.fitting.refine import Terms
 from qubitune.tasks.analysis.fitting.separable import Fit
 from qubitune.tasks.analysis.fitting.stacking import Steps
-from qubitune.tasks.analysis.fitting.sweep import Sweep
+from qubitune.tasks.analysis.fitting.standard_form import StandardForm
 from qubitune.tasks.analysis.waves import (
     Waves,
 )
 
 
-class Fringes(Waves):
+class FringeModel(Waves):
     """The envelope is exp(-rate u - gaussian u^2), where u is the time in windows: relaxation
     and quasi-static noise."""
 
-    def __init__(self, sweep: Sweep) -> None:
+    def __init__(self, sweep: StandardForm) -> None:
         t = sweep.t
         super().__init__(sweep, [-t], {"gaussian": -t * (t + 2 * sweep.lead)})
 

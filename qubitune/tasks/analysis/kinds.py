@@ -15,7 +15,11 @@ from qubitune.tasks.analysis.decay import BENCHMARKING, ECHO, RELAXATION, judge_
 from qubitune.tasks.analysis.fitting.iq import project
 from qubitune.tasks.analysis.fitting.separable import weights_from
 from qubitune.tasks.analysis.fitting.stacking import Steps, run, run_one
-from qubitune.tasks.analysis.fitting.sweep import FEWEST_POINTS_TO_SPARE_ONE, Judgement, Trace
+from qubitune.tasks.analysis.fitting.standard_form import (
+    FEWEST_POINTS_TO_SPARE_ONE,
+    Assessment,
+    RawTrace,
+)
 from qubitune.tasks.analysis.fringe import judge_fringe
 from qubitune.tasks.analysis.lines.spectroscopy import judge_qubit_line, judge_resonance
 from qubitune.tasks.analysis.readout import judge_readout
@@ -24,31 +28,31 @@ from qubitune.tasks.analysis.result import Analysis, Verdict
 MAX_POINTS = 200_000
 
 
-class Kind(NamedTuple):
+class TraceKind(NamedTuple):
     axis: str
     """What `x` is, with its unit."""
     quantity: str
     """The one that is the analysis's value."""
     unit: str
     fewest_points: int
-    judge: Callable[[Trace], Steps[Judgement] | Judgement]
+    judge: Callable[[RawTrace], Steps[Assessment] | Assessment]
 
 
 KINDS = {
-    "rabi_time": Kind("time_ns", "frequency", "MHz", 9, judge_fringe),
-    "ramsey": Kind("time_ns", "frequency", "MHz", 9, judge_fringe),
-    "t1": Kind("time_ns", "decay_time", "us", 5, partial(judge_decay, RELAXATION)),
-    "t2_echo": Kind("time_ns", "decay_time", "us", 5, partial(judge_decay, ECHO)),
-    "rabi_amplitude": Kind("amplitude", "pi_amplitude", "", 8, judge_rabi_amplitude),
-    "drag": Kind("beta", "crossing", "", 5, judge_crossing),
-    "qubit_spectroscopy": Kind("frequency_ghz", "centre", "GHz", 12, judge_qubit_line),
-    "resonator_spectroscopy": Kind("frequency_ghz", "centre", "GHz", 12, judge_resonance),
-    "readout": Kind("prepared", "fidelity", "", 2, judge_readout),
-    "rb": Kind("n_cliffords", "p", "", 5, partial(judge_decay, BENCHMARKING)),
+    "rabi_time": TraceKind("time_ns", "frequency", "MHz", 9, judge_fringe),
+    "ramsey": TraceKind("time_ns", "frequency", "MHz", 9, judge_fringe),
+    "t1": TraceKind("time_ns", "decay_time", "us", 5, partial(judge_decay, RELAXATION)),
+    "t2_echo": TraceKind("time_ns", "decay_time", "us", 5, partial(judge_decay, ECHO)),
+    "rabi_amplitude": TraceKind("amplitude", "pi_amplitude", "", 8, judge_rabi_amplitude),
+    "drag": TraceKind("beta", "crossing", "", 5, judge_crossing),
+    "qubit_spectroscopy": TraceKind("frequency_ghz", "centre", "GHz", 12, judge_qubit_line),
+    "resonator_spectroscopy": TraceKind("frequency_ghz", "centre", "GHz", 12, judge_resonance),
+    "readout": TraceKind("prepared", "fidelity", "", 2, judge_readout),
+    "rb": TraceKind("n_cliffords", "p", "", 5, partial(judge_decay, BENCHMARKING)),
 }
 
 
-def kind_named(name: str) -> Kind:
+def kind_named(name: str) -> TraceKind:
     if name not in KINDS:
         raise BadInputError([Problem("kind", f"'{name}' is unknown; {suggest(name, KINDS)}")])
     return KINDS[name]
@@ -70,7 +74,7 @@ def analyze_many(
     return run([_analysis(kind, *trace) for trace in traces])
 
 
-def _checked(x: ArrayLike, signal: ArrayLike, sigma: ArrayLike | None) -> Trace:
+def _checked(x: ArrayLike, signal: ArrayLike, sigma: ArrayLike | None) -> RawTrace:
     try:
         xs, values = np.array(x, dtype=float), np.asarray(signal, dtype=complex)
         weights = None if sigma is None else weights_from(sigma, xs.size)
@@ -87,9 +91,9 @@ def _checked(x: ArrayLike, signal: ArrayLike, sigma: ArrayLike | None) -> Trace:
         xs, values = xs[kept], values[kept]
         weights = None if weights is None else weights[kept]
     if weights is None or not len(xs) or not np.any(np.asarray(sigma) > 0):
-        return Trace(xs, values, np.ones(len(xs)))
+        return RawTrace(xs, values, np.ones(len(xs)))
     most = float(weights.max())
-    return Trace(xs, values, weights / most, 1 / most)
+    return RawTrace(xs, values, weights / most, 1 / most)
 
 
 def _analysis(
@@ -99,9 +103,9 @@ def _analysis(
     distinct = 1 + np.count_nonzero(trace.x[1:] != trace.x[:-1])
     if distinct < kind.fewest_points:
         reason = f"At least {kind.fewest_points} different swept values, with data, are needed."
-        return _assemble(name, trace, Judgement(Verdict.TOO_FEW_POINTS, reason))
+        return _assemble(name, trace, Assessment(Verdict.TOO_FEW_POINTS, reason))
     if not np.count_nonzero(trace.signal != trace.signal[0]):
-        return _assemble(name, trace, Judgement(Verdict.NO_SIGNAL, "The signal never changes."))
+        return _assemble(name, trace, Assessment(Verdict.NO_SIGNAL, "The signal never changes."))
     try:
         judgement = yield from _judged(kind, trace)
         if (suspect := _overlooked_glitch(judgement)) is not None:
@@ -109,16 +113,16 @@ def _analysis(
             judgement = second if second.status is Verdict.SUCCESS else judgement
     except (ArithmeticError, ValueError):
         # Python's floats raise where numpy's overflow, which takes values like 1e300.
-        judgement = Judgement(Verdict.POOR_FIT, "The numbers are too extreme to fit.")
+        judgement = Assessment(Verdict.POOR_FIT, "The numbers are too extreme to fit.")
     return _assemble(name, trace, judgement)
 
 
-def _judged(kind: Kind, trace: Trace) -> Steps[Judgement]:
+def _judged(kind: TraceKind, trace: RawTrace) -> Steps[Assessment]:
     outcome = kind.judge(trace)
-    return outcome if isinstance(outcome, Judgement) else (yield from outcome)
+    return outcome if isinstance(outcome, Assessment) else (yield from outcome)
 
 
-def _overlooked_glitch(judgement: Judgement) -> int | None:
+def _overlooked_glitch(judgement: Assessment) -> int | None:
     """A fit can bend to a large glitch, as to a very fast decay, and so hide it. After a refusal,
     this is the one point that stands far further from its neighbours than any other."""
     sweep = judgement.sweep
@@ -135,7 +139,7 @@ def _overlooked_glitch(judgement: Judgement) -> int | None:
     return worst if is_new and largest > 1.7 * apart.max() else None
 
 
-def _assemble(name: str, trace: Trace, judgement: Judgement) -> Analysis:
+def _assemble(name: str, trace: RawTrace, judgement: Assessment) -> Analysis:
     """The one place where results leave, so the one that keeps them finite."""
     kind, sweep, fit = KINDS[name], judgement.sweep, judgement.fit
     curve, noise, r2 = None, 0.0, 0.0

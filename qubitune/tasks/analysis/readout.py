@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.tasks.analysis.fitting.stacking import Array
-from qubitune.tasks.analysis.fitting.sweep import Judgement, Trace
+from qubitune.tasks.analysis.fitting.standard_form import Assessment, RawTrace
 from qubitune.tasks.analysis.result import Quantity, Verdict
 
 MIN_FIDELITY = 0.8
@@ -17,14 +17,14 @@ _FEWEST_SHOTS = 20
 _BINS = 256
 
 
-def judge_readout(trace: Trace) -> Judgement:
+def judge_readout(trace: RawTrace) -> Assessment:
     """A shot reads as 1 if `(signal * exp(-1j * angle)).real > threshold`. States other than 0
     and 1 are left out."""
     first, middle, second, last = np.searchsorted(trace.x, [0, 1e-9, 1, 1 + 1e-9]).tolist()
     shots = [trace.signal[first:middle], trace.signal[second:last]]
     if min(len(state) for state in shots) < _FEWEST_SHOTS:
         reason = f"Each of the prepared states 0 and 1 needs at least {_FEWEST_SHOTS} shots."
-        return Judgement(Verdict.TOO_FEW_POINTS, reason)
+        return Assessment(Verdict.TOO_FEW_POINTS, reason)
 
     angle, levels, width = _discriminant(shots)
     y = (trace.signal * cmath.exp(-1j * angle)).real.copy()
@@ -97,13 +97,13 @@ def _threshold(low: Array, high: Array, start: float, end: float, width: float) 
     return start + (int(best[len(best) // 2]) + 1) * step
 
 
-def _verdict(fidelity: float, error: float) -> Judgement:
+def _verdict(fidelity: float, error: float) -> Assessment:
     if fidelity - 0.5 < 4 * error:
-        return Judgement(Verdict.NO_SIGNAL, "The two prepared states read the same.")
+        return Assessment(Verdict.NO_SIGNAL, "The two prepared states read the same.")
     if fidelity < MIN_FIDELITY:
         reason = f"The two states overlap: only {fidelity:.1%} of shots are assigned rightly."
-        return Judgement(Verdict.POOR_SEPARATION, reason)
+        return Assessment(Verdict.POOR_SEPARATION, reason)
     if error > MAX_FIDELITY_ERROR:
         reason = f"The fidelity is known only to {error:.1%}: take more shots."
-        return Judgement(Verdict.TOO_FEW_POINTS, reason)
-    return Judgement(Verdict.SUCCESS, "A threshold separates the two states.")
+        return Assessment(Verdict.TOO_FEW_POINTS, reason)
+    return Assessment(Verdict.SUCCESS, "A threshold separates the two states.")

@@ -17,7 +17,7 @@ from qubitune.tasks.analysis.fitting.separable import (
     significance,
 )
 from qubitune.tasks.analysis.fitting.stacking import Array, Steps
-from qubitune.tasks.analysis.fitting.sweep import Judgement, Sweep
+from qubitune.tasks.analysis.fitting.standard_form import Assessment, StandardForm
 from qubitune.tasks.analysis.result import Verdict
 
 # The search over frequency finds 3 sigma in plain noise.
@@ -60,7 +60,7 @@ class Waves:
     """Coefficients: cosine, sine, offset, baseline terms. Parameters: omega, `always`, terms."""
 
     def __init__(
-        self, sweep: Sweep, always: list[Array], optional: Mapping[str, NDArray[Any]]
+        self, sweep: StandardForm, always: list[Array], optional: Mapping[str, NDArray[Any]]
     ) -> None:
         self.sweep = sweep
         self.always = [1j * sweep.t, *always]
@@ -115,26 +115,26 @@ def wave_sigmas(found: Refined) -> float:
     return significance(energy / colour, 4, fit.variance, fit.dof)
 
 
-def sampling_fault(found: Refined, sigmas: float) -> Judgement | None:
+def sampling_fault(found: Refined, sigmas: float) -> Assessment | None:
     """What rules out any wave, whatever is wanted from it."""
     sweep, omega = found.sweep, found.fit.parameters[0]
     if sigmas < NO_SIGNAL_SIGMAS:
         if "drift" in found.terms or "bend" in found.terms or found.correlation:
             reason = "The signal drifts, but does not oscillate within the window."
-            return Judgement(Verdict.NO_SIGNAL, reason, sweep.window(5))
-        return Judgement(Verdict.NO_SIGNAL, "No oscillation stands out from the noise.")
+            return Assessment(Verdict.NO_SIGNAL, reason, sweep.window(5))
+        return Assessment(Verdict.NO_SIGNAL, "No oscillation stands out from the noise.")
     a, b, _, *baseline = found.fit.coefficients
     # A few swings on a baseline that moves as far as they do are what any random walk looks like.
     unsteady = omega > 5 and sum(map(abs, baseline)) > 1.5 * math.hypot(a, b)
     if omega < 6 * math.pi and (sweep.leaves_a_line or found.misfit > 0.12 or unsteady):
-        return Judgement(
+        return Assessment(
             Verdict.NO_SIGNAL,
             "The signal wanders as a drifting amplifier does, not back and forth between two "
             "states.",
         )
     per_period = 2 * math.pi / (omega * sweep.step)
     if per_period < FEWEST_POINTS_PER_PERIOD:
-        return Judgement(
+        return Assessment(
             Verdict.UNDERSAMPLED,
             f"With {per_period:.2f} points a period, the frequency cannot be told from its alias.",
             sweep.window(1 / 3),

@@ -2,6 +2,11 @@
 
 Each random sequence is closed once to the ground state and once to the excited state. The
 difference decays as `A p^n` with no offset, so the lengths can stay near `1 / (1 - p)`.
+
+Sequence: n random Cliffords, and the one that undoes them (`clifford.py`).
+Model: `A p^n`; the error of a Clifford is `(1 - p) / 2`.
+Accepted if: the qubit is within 100 kHz, the decay does not bend, and the error is known to 8.5 %
+    or 2e-5.
 """
 
 import math
@@ -15,23 +20,26 @@ from qubitune.hardware.program import Lookup, Program, Readings, Sweep
 from qubitune.model import parameters as p
 from qubitune.model.statuses import FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
-from qubitune.tasks.analysis import Fit, evidence, fit_separable
+from qubitune.tasks.analysis import Fit, evidence, fit_separable, models
 from qubitune.tasks.analysis.fitting.separable import r_squared
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.clifford import clifford_group
-from qubitune.tasks.routines.contrast import Contrast, both_ways, read_contrast
-from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
+from qubitune.tasks.routines.contrast import Contrast, both_ways, measure_contrast
 from qubitune.tasks.routines.ladder import FrequencyGuard, contrast_trace
 from qubitune.tasks.routines.noise import errors_of, excess_sigmas
-from qubitune.tasks.routines.pulses import Pulse
-from qubitune.tasks.routines.refinement import Aim, Look, refine
+from qubitune.tasks.routines.pulses import GatePulse
+from qubitune.tasks.routines.refinement import RoundResult, Window, refine
+from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
 # Lengths in units of the longest. Neighbours are alike, so that what one leaves the next cancels.
 _CLOSE = np.array([0.9, 1.0, 0.95, 0.5, 0.0, 0.0])
 _WIDE = np.array([0.4, 1.0, 0.12, 0.03, 0.0, 0.2])
+# Sequences that still differ then have a coherent error, which more would not average.
 _MOST_TRIALS = 36
+# Leaves room for a sequence with more than its share of pulses.
 _SHARE_OF_AN_UPLOAD = 0.8
+# Of a good transmon gate, for a first look without lifetimes.
 _USUAL_ERROR = 3e-4
 # One sigma: it keeps the error within the larger of 50 % and 1e-4 at 4.5 sigma or more.
 _RELATIVE_ERROR = 0.085
@@ -72,7 +80,7 @@ def benchmarking_task(
                 minimum=2,
                 maximum=100,
             ),
-            *settings.EFFORT_PARAMETERS,
+            *settings.SHOT_PARAMETERS,
         ),
         typical_chip_seconds=1.5 if interleaved else 0.9,
         typical_rounds=1.5,
@@ -87,51 +95,51 @@ def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) ->
             f"The gate's amplitude is {amplitude:.3g}, over the {context.max_amplitude:g} limit."
         )
         return Finding("AMPLITUDE_LIMIT", reason, reliability=FitReliability.NO_FIT)
-    gate, measure = Pulse.stored(context, "drag_hpi"), settings.readout(context)
-    effort, guard = Effort(context, shots=52), FrequencyGuard(context)
+    gate, measure = GatePulse.stored(context, "drag_hpi"), settings.readout(context)
+    budget, guard = ShotBudget(context, shots=52), FrequencyGuard(context)
     rng = np.random.default_rng(context.seed)
     trials = 2 * math.ceil((settings.number(context, "n_trials") or 0) / 2)
-    first, kinds = _first_aim(context, gate), 1 + interleaved
+    first, kinds = _first_window(context, gate), 1 + interleaved
     # A Clifford is one pulse on average, and a sequence must fit one upload.
     fitting = _SHARE_OF_AN_UPLOAD * (context.capabilities.upload_pulses or math.inf) / kinds
     most = min(settings.number(context, "max_n_cliffords") or 0, fitting)
 
-    def reach(aim: Aim) -> float:
+    def reach(window: Window) -> float:
         """The guess is of the error, and the signal falls to 1/e in half its inverse."""
-        return (0.3 if interleaved else 0.5) / max(aim.guess, _LEAST_ERROR)
+        return (0.3 if interleaved else 0.5) / max(window.guess, _LEAST_ERROR)
 
     points, fallen = 2 * kinds * trials * len(_CLOSE), min(most / reach(first), 1.0)
     pulses = points * _CLOSE.mean() * fallen * reach(first) * (1 + interleaved / 2)
-    share = effort.shorten(points, pulses, lambda x: (x * np.exp(-fallen * x)) ** 2)
+    share = budget.shorten(points, pulses, lambda x: (x * np.exp(-fallen * x)) ** 2)
 
-    def probe(aim: Aim) -> Generator[Program, Readings, Look | Finding]:
+    def probe(window: Window) -> Generator[Program, Readings, RoundResult | Finding]:
         nonlocal trials
-        longest = max(share * min(reach(aim) * (1.5 if aim.wide else 1.0), most), 8)
-        lengths = np.repeat(np.round(longest * (_WIDE if aim.wide else _CLOSE)), trials)
+        longest = max(share * min(reach(window) * (1.5 if window.wide else 1.0), most), 8)
+        lengths = np.repeat(np.round(longest * (_WIDE if window.wide else _CLOSE)), trials)
         with_x90 = np.zeros(len(lengths), dtype=bool)
         if interleaved:
             lengths, with_x90 = np.tile(lengths, 2), np.append(with_x90, ~with_x90)
         sweep = Sweep((_sequences(gate, lengths, with_x90, rng),), measure)
-        readings = yield effort.program(guard.sweep(gate, measure), sweep)
-
-        data = read_contrast(readings, effort)
+        data = yield from measure_contrast(budget, guard.sweep(gate, measure), sweep)
         fringes, data = data.part(slice(guard.settings)), data.part(slice(guard.settings, None))
         if objection := guard.objection(guard.read(fringes)):
             return objection
-        look, sequences_differ = _read(lengths, with_x90, data)
+        seen, sequences_differ = _read(lengths, with_x90, data)
         if sequences_differ and trials <= _MOST_TRIALS / 3:
             trials *= 3
-            effort.spread_over(3)
+            budget.spread_over(3)
         # If the shortest sequences have lost the signal, the fit is only a lower bound.
-        lost = 2 * look.value.value * lengths[lengths > 0].min() > 1.5
-        if effort.allow_for(data.residue) or lost:
-            return replace(look, instead=Aim(min(look.value.value, 30 * aim.guess), wide=True))
-        return look
+        lost = 2 * seen.value.value * lengths[lengths > 0].min() > 1.5
+        if budget.allow_for(data.residue) or lost:
+            return replace(
+                seen, instead=Window(min(seen.value.value, 30 * window.guess), wide=True)
+            )
+        return seen
 
     def allowed_error(error: float) -> float:
         return max(_RELATIVE_ERROR * error, _LEAST_ERROR)
 
-    finding, error = yield from refine(probe, first, effort, allowed_error)
+    finding, error = yield from refine(probe, first, budget, allowed_error)
     if error is None:
         return finding
     unit = "X90 gate" if interleaved else "Clifford"
@@ -143,16 +151,19 @@ def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) ->
     return replace(finding, reason=reason, values=values)
 
 
-def _first_aim(context: Context, gate: Pulse) -> Aim:
+def _first_window(context: Context, gate: GatePulse) -> Window:
     """Starts from the error that decay alone would give."""
     t1_ns, t2_ns = (settings.lifetime_ns(context, name) for name in ("t1", "t2_echo"))
     if t1_ns and t2_ns:
-        return Aim(1.15 * gate.duration_ns * (1 / t1_ns + 2 / t2_ns) / 6, wide=False)
-    return Aim(_USUAL_ERROR, wide=True)
+        return Window(1.15 * gate.duration_ns * (1 / t1_ns + 2 / t2_ns) / 6, wide=False)
+    return Window(_USUAL_ERROR, wide=True)
 
 
 def _sequences(
-    gate: Pulse, lengths: NDArray[np.float64], with_x90: NDArray[np.bool_], rng: np.random.Generator
+    gate: GatePulse,
+    lengths: NDArray[np.float64],
+    with_x90: NDArray[np.bool_],
+    rng: np.random.Generator,
 ) -> Lookup:
     group, endings = clifford_group(), []
     for length, interleave in zip(lengths.astype(int), with_x90, strict=True):
@@ -168,7 +179,7 @@ def _sequences(
 
 def _read(
     lengths: NDArray[np.float64], with_x90: NDArray[np.bool_], data: Contrast
-) -> tuple[Look, bool]:
+) -> tuple[RoundResult, bool]:
     """The error of the last kind of sequence, beyond that of any before it, and whether
     the sequences of one length differ by more than their shots do."""
     longest = lengths.max()
@@ -181,7 +192,7 @@ def _read(
     ) -> Fit:
         def basis(*numbers: float) -> list[NDArray[np.float64]]:
             lost = np.asarray(numbers[:count]) @ exposures
-            return [np.exp(-(lost ** numbers[count]) if bend else -lost)]
+            return [models.decay(lost, numbers[count] if bend else 1.0)]
 
         return fit_separable(basis, data.y, starts, sigma=sigma, lower=[1e-4] * (count + bend))
 
@@ -197,7 +208,7 @@ def _read(
 
     decay, decay_error = fit.parameters[-1] / longest, errors_of(fit)[-1] / longest
     kinds = {"Reference": ~with_x90, "Interleaved": with_x90}
-    look = Look(
+    seen = RoundResult(
         value=Estimate(-math.expm1(-decay) / 2, math.exp(-decay) * decay_error / 2),
         strength=float(np.linalg.norm(fit.curve / data.sigma)),
         misfit=evidence(fit, fit_with(True, [*fit.parameters, 1.0], sigma)),
@@ -208,7 +219,7 @@ def _read(
             if own.any()
         ),
     )
-    return look, bool(np.mean(sigma**2) > 1.5 * np.mean(data.sigma**2))
+    return seen, bool(np.mean(sigma**2) > 1.5 * np.mean(data.sigma**2))
 
 
 def _r2_of_means(

@@ -12,20 +12,23 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.program import Loop, Play, Program, Readings, Sweep
 from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
-from qubitune.tasks.analysis import fit_separable, project
-from qubitune.tasks.routines.effort import Effort
-from qubitune.tasks.routines.noise import excess_sigmas, point_variance
+from qubitune.tasks.analysis import fit_separable, models, project
+from qubitune.tasks.routines.noise import ShotNoise, excess_sigmas, point_variance, shot_noise
 from qubitune.tasks.routines.settings import readout
+from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Context, Estimate, Trace
 
+# Far enough apart to change a 12.5 MHz oscillation plainly, and in even steps for a sweeper.
 CLOSE_OFFSETS_MHZ = np.array([-5.0, 0.0, 5.0])
 CLOSE_REACH_GHZ = 0.015
 """How far from a line that a scan has found the close chevrons may drive."""
 # Uneven steps, so that a strong drive cannot pass for a weak one.
 CLOSE_DURATIONS_NS = 640 * np.linspace(0, 1, 30) ** 1.35
 
+# Seven times the usual rate, which covers the strongest drive line.
 _FASTEST_RATE_MHZ = 90.0
 _SEARCH_BEYOND_MHZ = 30.0
+# Later points would only make the grid finer; the fit then uses them all.
 _SEARCH_WITHIN_NS = 700.0
 # Chi-squared scatters this much more when the noise differs between points and is itself estimated.
 _UNEVEN_NOISE = 1.2
@@ -45,6 +48,7 @@ class Chevron:
     """How far the residuals exceed the noise, in sigmas."""
     residue: float
     """The least share of the excitation that can have outlived the rest."""
+    noise: ShotNoise
     r2: float
     traces: tuple[Trace, ...]
     """One for each drive frequency."""
@@ -65,29 +69,40 @@ class Chevron:
 
 def measure_chevron(
     context: Context,
-    effort: Effort,
+    budget: ShotBudget,
     frequency_ghz: float,
     amplitude: float,
     offsets_mhz: NDArray[np.float64] = CLOSE_OFFSETS_MHZ,
     durations_ns: NDArray[np.float64] = CLOSE_DURATIONS_NS,
 ) -> Generator[Program, Readings, Chevron]:
     durations_ns = context.on_grid(durations_ns)
-    offset_mhz = np.repeat(offsets_mhz, len(durations_ns))
-    time_us = np.tile(durations_ns, len(offsets_mhz)) / 1e3
     drives_ghz = frequency_ghz + offsets_mhz / 1e3
     loops = Loop("drive frequency", len(drives_ghz)), Loop("pulse length", len(durations_ns))
     pulse = Play(drives_ghz[:, None], amplitude, durations_ns[None])
-    (iq,) = yield effort.program(Sweep((pulse,), readout(context), loops))
+    (iq,) = yield budget.program(Sweep((pulse,), readout(context), loops))
+    chevron = fit_chevron(iq, budget.shots, frequency_ghz, amplitude, offsets_mhz, durations_ns)
+    budget.noise = chevron.noise
+    return chevron
 
+
+def fit_chevron(
+    iq: NDArray[np.complex128],
+    shots: int,
+    frequency_ghz: float,
+    amplitude: float,
+    offsets_mhz: NDArray[np.float64],
+    durations_ns: NDArray[np.float64],
+) -> Chevron:
+    drives_ghz = frequency_ghz + offsets_mhz / 1e3
+    offset_mhz = np.repeat(offsets_mhz, len(durations_ns))
+    time_us = np.tile(durations_ns, len(offsets_mhz)) / 1e3
     y, across, _, _ = project(iq)
     previous = np.arange(len(y)) - 1
 
     def basis(
         rate: float, detuning: float, decay: float, residue: float
     ) -> list[NDArray[np.float64] | float]:
-        speed = np.hypot(rate, detuning - offset_mhz)
-        swinging = np.exp(-decay * time_us) * np.cos(2 * np.pi * speed * time_us)
-        excited = flipped = (rate / speed) ** 2 * (1 - swinging) / 2
+        excited = flipped = models.rabi(rate, detuning - offset_mhz, time_us, decay)
         # What is left of the previous point's excitation runs through the pulse upside down.
         inherited = residue * (1 - 2 * flipped)
         for _ in range(6):
@@ -101,9 +116,8 @@ def measure_chevron(
     )
     (rate, detuning, decay, residue), (ground, swing) = fit.parameters, fit.coefficients
     swing, scatter = swing or 1.0, fit.variance + 1e-12 * float(np.mean(np.abs(iq) ** 2)) + 1e-300
-    effort.note_noise(across, swing)
 
-    variance = point_variance(across, swing, (fit.curve - ground) / swing, effort.shots)
+    variance = point_variance(across, swing, (fit.curve - ground) / swing, shots)
     # The points that fix the rate, half way up each swing, are noisier than the average.
     widen = math.sqrt(max(variance.max() / variance.mean(), variance.max() / scatter))
     allowed = variance.mean() + (0.03 * swing) ** 2
@@ -117,6 +131,7 @@ def measure_chevron(
         strength=math.sqrt(max(float(y @ y) - fit.rss, 0.0) / scatter),
         misfit=excess_sigmas(fit.rss / allowed, fit.dof) / _UNEVEN_NOISE,
         residue=residue - 1.5 * fit.errors[3],
+        noise=shot_noise(across, swing, shots),
         r2=fit.r2,
         traces=tuple(
             Trace(f"Drive {offset:+g} MHz", "pulse length (ns)", durations_ns, row, model)

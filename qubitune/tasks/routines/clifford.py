@@ -16,7 +16,7 @@ _X90 = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
 _SHIFT = np.array([[0, 1, 0], [-1, 0, 0], [0, 0, 1]])
 
 
-class Group(NamedTuple):
+class CliffordGroup(NamedTuple):
     shifts: tuple[tuple[int, ...], ...]
     """For each Clifford, the quarter turns of phase before, between and after its pulses."""
     then: Indices
@@ -43,7 +43,7 @@ class Group(NamedTuple):
 
 
 @cache
-def clifford_group() -> Group:
+def clifford_group() -> CliffordGroup:
     found: dict[bytes, tuple[tuple[int, ...], Indices]] = {}
     for pulses in range(3):
         for shifts in product(range(4), repeat=pulses + 1):
@@ -53,7 +53,7 @@ def clifford_group() -> Group:
             found.setdefault(turn.tobytes(), (shifts, turn))
     index = {key: position for position, key in enumerate(found)}
     turns = [turn for _, turn in found.values()]
-    return Group(
+    return CliffordGroup(
         shifts=tuple(shifts for shifts, _ in found.values()),
         then=np.array([[index[(b @ a).tobytes()] for b in turns] for a in turns]),
         x90=index[_X90.tobytes()],

@@ -5,15 +5,16 @@ in the order a+, b+, a-, b-. Whatever excitation outlives the rest then adds to 
 takes from the other, so that the rest can be short. The sums hold no signal, and show the noise.
 """
 
+from collections.abc import Generator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qubitune.hardware.program import Readings
+from qubitune.hardware.program import Program, Readings, Sweep
 from qubitune.tasks.analysis import project
-from qubitune.tasks.routines.effort import Effort
-from qubitune.tasks.routines.noise import excess_sigmas, point_variance
+from qubitune.tasks.routines.noise import ShotNoise, excess_sigmas, point_variance, shot_noise
+from qubitune.tasks.routines.shot_budget import ShotBudget
 
 
 class BothWays(NamedTuple):
@@ -37,15 +38,27 @@ class Contrast(NamedTuple):
     """How far the values stand out from the noise, in sigmas."""
     residue: float
     """The least share of the excitation that can have outlived the rest."""
+    noise: ShotNoise
 
     def part(self, chosen: slice) -> "Contrast":
         return self._replace(y=self.y[chosen], sigma=self.sigma[chosen])
 
 
-def read_contrast(readings: Readings, effort: Effort, pair_size: float | None = None) -> Contrast:
+def measure_contrast(
+    budget: ShotBudget, *sweeps: Sweep, pair_size: float | None = None
+) -> Generator[Program, Readings, Contrast]:
+    readings = yield budget.program(*sweeps)
+    data = read_contrast(readings, budget.shots, budget.relaxed_share, pair_size)
+    budget.noise = data.noise
+    return data
+
+
+def read_contrast(
+    readings: Readings, shots: int, relaxed_share: float, pair_size: float | None = None
+) -> Contrast:
     """From sweeps that all follow `both_ways`. The largest settings should show the full contrast,
     or else the largest pairs, added in quadrature, `pair_size` times that."""
-    shots, cycles = effort.shots, np.concatenate(readings).reshape(-1, 2, 2)
+    cycles = np.concatenate(readings).reshape(-1, 2, 2)
     difference = (cycles[:, 0] - cycles[:, 1]).ravel()
     axis = project(np.concatenate((difference, -difference))).axis
     y = (difference / axis).real
@@ -66,11 +79,11 @@ def read_contrast(readings: Readings, effort: Effort, pair_size: float | None = 
     # A sum varies by the noise of a half-excited qubit, less the square of the signal.
     gain = y**2 / (2 * shots)
     across = (cycles.ravel() / axis).imag
-    effort.note_noise(across, swing)
-    expected = 2 * point_variance(across, swing / effort.relaxed_share, 0.5, shots)
+    expected = 2 * point_variance(across, swing / relaxed_share, 0.5, shots)
     variance = max(float(expected), 0.85 * (sum_variance + gain.mean()))
     sigma = np.sqrt(np.maximum(variance - gain, max(2 * np.var(across), 0.15 * variance)))
     strength = np.sqrt(max(float(np.sum(y**2)) / variance - len(y), 0.0))
     if excess_sigmas(float(np.sum(y**2)) / variance, len(y)) < 4:
         strength = 0.0
-    return Contrast(y / swing, sigma / swing, float(strength), max(float(residue), 0.0))
+    noise = shot_noise(across, swing, shots)
+    return Contrast(y / swing, sigma / swing, float(strength), max(float(residue), 0.0), noise)

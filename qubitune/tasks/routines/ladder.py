@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.hardware.program import Measure, Sweep, Wait
-from qubitune.tasks.analysis import Fit, fit_separable
+from qubitune.tasks.analysis import Fit, fit_separable, models
 from qubitune.tasks.routines.contrast import Contrast, both_ways
 from qubitune.tasks.routines.noise import errors_of
-from qubitune.tasks.routines.pulses import Pulse
+from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.routines.settings import FREQUENCY_TOLERANCE_GHZ, lifetime_ns
 from qubitune.tasks.task import Context, Finding, Trace
 
@@ -23,7 +23,9 @@ CLEAR_MARGIN = 25.0
 
 # Decay rates for a search to try, in units of the longest rung.
 _DECAY_GUESSES = np.array([0.5, 2.0, 8.0, 32.0])
+# A qubit further off than the Rabi rate shows no fringes anyway.
 _WIDEST_DETUNING_GHZ = 0.012
+# Short, so that a qubit of unknown T2* still shows its longest rung.
 _USUAL_T2_STAR_NS, _SHORT_T2_STAR_NS = 4e3, 2e3
 _LONGEST_CHECK_NS, _FINE_EXTRA = 6e3, 10
 
@@ -66,12 +68,12 @@ def climb(
     x, widest = lengths / longest, widest_rate * longest
     rates = np.linspace(-widest, widest, math.ceil(5 * widest) + 1)
     waves = heights * np.sin(np.outer(rates, x) + phases_rad) / data.sigma
-    decays = np.exp(-np.outer(_DECAY_GUESSES, x))
+    decays = models.decay(np.outer(_DECAY_GUESSES, x))
     scores = (decays @ (waves * data.y / data.sigma).T) ** 2 / (decays**2 @ (waves**2).T + 1e-300)
     row, column, margin = best_peak(scores)
     fit = fit_separable(
         lambda rate, decay, power: [
-            heights * np.exp(-((decay * x) ** power)) * np.sin(rate * x + phases_rad)
+            heights * models.fringe(rate * x + phases_rad, decay * x, power).imag
         ],
         data.y,
         [rates[column] + 1e-3, _DECAY_GUESSES[row], 1.2],
@@ -125,7 +127,7 @@ class FrequencyGuard:
         self._phases_rad = np.pi / 2 * np.append(np.resize([0, 1], len(rungs_ns)), extra_ns > 0)
         self.settings = len(self._delays_ns)
 
-    def sweep(self, half: Pulse, measure: Measure) -> Sweep:
+    def sweep(self, half: GatePulse, measure: Measure) -> Sweep:
         """`half` is a π/2 pulse."""
         setting, flip_rad = both_ways(self.settings)
         self._lengths_ns = self._delays_ns + 1.15 * half.duration_ns

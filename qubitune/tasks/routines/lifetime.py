@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from qubitune.model import parameters as p
 from qubitune.model.task_spec import Input
 from qubitune.tasks.routines import settings
-from qubitune.tasks.routines.effort import Effort
-from qubitune.tasks.routines.refinement import Aim, Probe, refine
+from qubitune.tasks.routines.refinement import Probe, Window, refine
+from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Context, Estimate, Rounds
 
 HPI_INPUTS = (
@@ -24,31 +24,34 @@ HPI_INPUTS = (
     Input(parameter=p.HPI_RAMP, required=False),
     *settings.READOUT_INPUTS,
 )
-RUN_PARAMETERS = (*settings.time_sweep_parameters("delay", 5e7), *settings.EFFORT_PARAMETERS)
+RUN_PARAMETERS = (*settings.time_sweep_parameters("delay", 5e7), *settings.SHOT_PARAMETERS)
 ALLOWED_ERROR = 0.031
 """One sigma. It keeps a lifetime within 15 % at 4.5 sigma."""
 
+# The middle of what transmons have, for a first, wide look.
 _USUAL_NS = 45e3
 _SHORTEST, _LONGEST = math.log(50.0), math.log(5e6)
+# A sweep within a factor of two of the lifetime still sees it fall through 1/e.
 _MOST_MISPLACEMENT = math.log(2.0)
+# A fit that extrapolates further than this says only which way to go.
 _MOST_STEP = math.log(8.0)
 
 
-def first_aim(context: Context, hints: Mapping[str, float]) -> Aim:
+def first_window(context: Context, hints: Mapping[str, float]) -> Window:
     """`hints` gives what to multiply each stored lifetime by. The first is the one measured."""
     for rank, (name, factor) in enumerate(hints.items()):
         if known_ns := settings.lifetime_ns(context, name):
-            return Aim(math.log(factor * known_ns), wide=rank > 0)
-    return Aim(math.log(_USUAL_NS), wide=True)
+            return Window(math.log(factor * known_ns), wide=rank > 0)
+    return Window(math.log(_USUAL_NS), wide=True)
 
 
 def delays_for(
-    context: Context, aim: Aim, close: NDArray[np.float64], wide: NDArray[np.float64]
+    context: Context, window: Window, close: NDArray[np.float64], wide: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     """The user's sweep, or one of two patterns in units of the guess."""
     if (fixed := settings.fixed_sweep(context)) is not None:
         return context.on_grid(fixed)
-    return context.on_grid(in_ns(aim.guess) * (wide if aim.wide else close))
+    return context.on_grid(in_ns(window.guess) * (wide if window.wide else close))
 
 
 def in_ns(logarithm: float) -> float:
@@ -66,23 +69,23 @@ def search_limits(delays_ns: NDArray[np.float64]) -> tuple[NDArray[np.float64], 
     return longest + np.arange(-6.0, 3)[:, None], longest - 9, longest + 4
 
 
-def better_aim(
-    context: Context, aim: Aim, delays_ns: NDArray[np.float64], found: Estimate, rested: bool
-) -> Aim | None:
+def better_window(
+    context: Context, window: Window, delays_ns: NDArray[np.float64], found: Estimate, rested: bool
+) -> Window | None:
     """None if the sweep saw the signal fall through 1/e, and did not just extrapolate to it."""
-    if aim.wide or settings.fixed_sweep(context) is not None:
+    if window.wide or settings.fixed_sweep(context) is not None:
         x = delays_ns / math.exp(found.value)
         placed = x.min() < 0.5 and x.max() > 1 and ((x > 0.3) & (x < 2)).any()
     else:
-        placed = abs(found.value - aim.guess) < _MOST_MISPLACEMENT
+        placed = abs(found.value - window.guess) < _MOST_MISPLACEMENT
     if placed and rested:
         return None
-    guess = min(max(found.value, aim.guess - _MOST_STEP), aim.guess + _MOST_STEP)
-    return Aim(guess, wide=guess != found.value or found.error > 0.25)
+    guess = min(max(found.value, window.guess - _MOST_STEP), window.guess + _MOST_STEP)
+    return Window(guess, wide=guess != found.value or found.error > 0.25)
 
 
-def measure_lifetime(name: str, probe: Probe, first: Aim, effort: Effort) -> Rounds:
-    finding, found = yield from refine(probe, first, effort, lambda _: ALLOWED_ERROR)
+def measure_lifetime(name: str, probe: Probe, first: Window, budget: ShotBudget) -> Rounds:
+    finding, found = yield from refine(probe, first, budget, lambda _: ALLOWED_ERROR)
     if found is None:
         return finding
     value = in_us(found)

@@ -1,6 +1,7 @@
 """The noise that averaged shots must show, and what a fit's residuals mean beside it."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,18 @@ MISFIT_SIGMAS = 4.5
 """Residuals this far above the noise mean that the model is wrong."""
 SIGNAL_SIGMAS = 8.0
 """A search over many models finds less than this in pure noise."""
+
+
+class ShotNoise(NamedTuple):
+    sigma: float = 0.0
+    """The amplifier's, in one shot."""
+    swing: float = 0.0
+    """The distance between the two states."""
+
+
+def shot_noise(across: NDArray[np.float64], swing: float, shots: int) -> ShotNoise:
+    """From the scatter of averaged points across the signal's axis."""
+    return ShotNoise(float(np.std(across)) * math.sqrt(shots), abs(swing))
 
 
 def point_variance(

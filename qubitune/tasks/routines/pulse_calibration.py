@@ -2,6 +2,11 @@
 
 One round holds a ladder for the amplitude, one for beta if the gate has it, and a check of the
 frequency. A second is needed only if the first began far from the answer, or was too noisy.
+
+Sequence: trains of the pulse, and of the pulse and its opposite, then π/2 either way (`trains.py`).
+Model: a fading `sin(error · length + phase)` for each kind of train (`ladder.py`).
+Accepted if: the qubit is within 100 kHz, each ladder fits and has one clear rate, the round played
+    near its own result, and the errors are under 0.09 % and, for beta, 3.2 %.
 """
 
 import math
@@ -14,11 +19,11 @@ from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.routines import settings
-from qubitune.tasks.routines.contrast import Contrast, read_contrast
-from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
+from qubitune.tasks.routines.contrast import Contrast, measure_contrast
 from qubitune.tasks.routines.ladder import CLEAR_MARGIN, FrequencyGuard, Ladder
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, misfit
-from qubitune.tasks.routines.pulses import SQUARE_HPI_NS, Pulse
+from qubitune.tasks.routines.pulses import SQUARE_HPI_NS, GatePulse
+from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.routines.trains import AmplitudeTrains, BetaTrains, half_of
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
@@ -70,7 +75,7 @@ def gate_task(name: str, gate: str, quarter_turns: int) -> Task:
                 minimum=16,
                 maximum=1024,
             ),
-            *settings.EFFORT_PARAMETERS,
+            *settings.SHOT_PARAMETERS,
         ),
         typical_chip_seconds=0.6 if has_beta(gate) else 0.45,
         max_chip_seconds=MAX_CHIP_SECONDS,
@@ -89,7 +94,7 @@ def _length_ns(context: Context, gate: str) -> float:
 
 
 def _longest_train(
-    context: Context, effort: Effort, gate: str, quarter_turns: int, is_slow: bool
+    context: Context, budget: ShotBudget, gate: str, quarter_turns: int, is_slow: bool
 ) -> int:
     if asked := settings.number(context, "repetitions"):
         return int(asked)
@@ -98,10 +103,10 @@ def _longest_train(
     # A round's points, and its pulses in units of the longest train.
     points, trains = (96, 26) if has_beta(gate) else (64, 9)
     pulses = trains * _LONGEST_TRAIN / quarter_turns
-    return round(_LONGEST_TRAIN * effort.shorten(points, pulses, np.square))
+    return round(_LONGEST_TRAIN * budget.shorten(points, pulses, np.square))
 
 
-def _lengthened(context: Context, gate: str, pulse: Pulse) -> Pulse | None:
+def _lengthened(context: Context, gate: str, pulse: GatePulse) -> GatePulse | None:
     """The shortest pulse of that shape with room below the limit, or else the longest that the
     grant allows, if that will do. A length that a person gave stays."""
     if settings.number(context, f"{gate}_duration"):
@@ -123,9 +128,9 @@ def _longest_ns(context: Context, gate: str) -> float:
     return min((granted and granted.maximum) or math.inf, _LONGEST_GATE_NS)
 
 
-def _first_pulse(context: Context, gate: str, quarter_turns: int) -> Pulse:
+def _first_pulse(context: Context, gate: str, quarter_turns: int) -> GatePulse:
     shape = gate_shape(gate, context.inputs)
-    pulse = Pulse(context.inputs["qubit_frequency"], 1.0, _length_ns(context, gate), shape)
+    pulse = GatePulse(context.inputs["qubit_frequency"], 1.0, _length_ns(context, gate), shape)
     amplitude = context.inputs["control_amplitude"] * quarter_turns * SQUARE_HPI_NS / pulse.area_ns
     beta, known = 0.0, {**context.design, **context.inputs}
     hint = next((name for name in _beta_hints(gate) if known.get(name)), None)
@@ -147,14 +152,14 @@ class _Round:
 
 
 def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
-    effort = Effort(context, shots=22)
+    budget = ShotBudget(context, shots=22)
     pulse, measure = _first_pulse(context, gate, quarter_turns), settings.readout(context)
     quarter_ns = pulse.duration_ns / quarter_turns
     is_slow = has_beta(gate) and quarter_ns > _SLOW_QUARTER_NS
-    longest, misfits = [_longest_train(context, effort, gate, quarter_turns, is_slow)] * 2, 0
+    longest, misfits = [_longest_train(context, budget, gate, quarter_turns, is_slow)] * 2, 0
     guard = FrequencyGuard(context, 2 * longest[1] * quarter_ns if is_slow else None)
     ending, is_over = Finding("TOO_NOISY", "No round could be read."), False
-    for _ in effort.rounds():
+    for _ in budget.rounds():
         # A guess just over the limit may be wrong, so the lab's length gets a try.
         if is_over or pulse.amplitude > 1.05 * context.max_amplitude:
             if not (longer := _lengthened(context, gate, pulse)):
@@ -165,11 +170,10 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
         if has_beta(gate):
             betas = BetaTrains(pulse, quarter_turns, longest[1], _EXTRA_RUNGS * is_slow)
         sweeps = [guard.sweep(half_of(pulse, quarter_turns), measure), turns.sweep(measure)]
-        readings = yield effort.program(*sweeps, *([betas.sweep(measure)] if betas else []))
-
-        data = read_contrast(readings, effort)
+        sweeps += [betas.sweep(measure)] if betas else []
+        data = yield from measure_contrast(budget, *sweeps)
         if data.strength < SIGNAL_SIGMAS:
-            if effort.be_patient():
+            if budget.retry_with_longer_rest():
                 continue
             reason = "The pulses leave no mark on the readout."
             return Finding("NO_SIGNAL", reason, reliability=FitReliability.NO_FIT)
@@ -179,11 +183,11 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
         seen = _read(data.part(slice(guard.settings, None)), turns, betas, precession)
         error = seen.amplitude.error / seen.amplitude.value
         ending = seen.finding("TOO_NOISY", f"The amplitude is known only to {error:.2%}.")
-        rested = not effort.allow_for(data.residue)
+        rested = not budget.allow_for(data.residue)
         is_far = abs(seen.amplitude.value / pulse.amplitude - 1) > _MOST_AMPLITUDE_STEP
         # The beta trains can be read only once the amplitude is nearly right.
         if min(ladder.margin for ladder in seen.ladders[: 1 if is_far else 2]) < CLEAR_MARGIN:
-            if rested and not effort.add_shots(3):
+            if rested and not budget.add_shots(3):
                 break
             continue
 
@@ -202,7 +206,7 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
             if rested and (misfits := misfits + 1) == 2:
                 break
             continue
-        excess = _excess(seen, effort.precision)
+        excess = _excess(seen, budget.precision)
         if excess <= 1:
             return _success(context, gate, pulse, seen)
         # Trains that outlast the qubit's coherence say little, so the next ones are shorter.
@@ -211,8 +215,8 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
         ):
             longest[index] = min(longest[index], max(round(1.2 * ladder.reach * quarters), 32))
         gain = guard.fit_within(precession.reach)
-        effort.rest_no_longer_than_needed(precession.reach)
-        if not effort.add_shots(max(excess**2 / gain, 1.0)):
+        budget.rest_no_longer_than_needed(precession.reach)
+        if not budget.add_shots(max(excess**2 / gain, 1.0)):
             break
     return ending
 
@@ -240,7 +244,7 @@ def _excess(seen: _Round, precision: float) -> float:
     return max(ratios)
 
 
-def _success(context: Context, gate: str, pulse: Pulse, seen: _Round) -> Finding:
+def _success(context: Context, gate: str, pulse: GatePulse, seen: _Round) -> Finding:
     values = {f"{gate}_amplitude": seen.amplitude, f"{gate}_length": Estimate(pulse.duration_ns, 0)}
     reason = f"The {pulse.duration_ns:g} ns pulse needs an amplitude of {pulse.amplitude:.5g}"
     if seen.beta:
@@ -251,7 +255,7 @@ def _success(context: Context, gate: str, pulse: Pulse, seen: _Round) -> Finding
     return replace(seen.finding(SUCCESS, reason + "."), values=values)
 
 
-def _over_the_limit(context: Context, gate: str, pulse: Pulse) -> Finding:
+def _over_the_limit(context: Context, gate: str, pulse: GatePulse) -> Finding:
     reason = (
         f"The {pulse.duration_ns:g} ns pulse needs an amplitude of {pulse.amplitude:.3g}, and the "
         f"limit is {context.max_amplitude:g}."

@@ -18,7 +18,7 @@ _SAMPLES = 64
 
 
 @dataclass(frozen=True)
-class Pulse:
+class GatePulse:
     frequency_ghz: float
     amplitude: float
     duration_ns: float

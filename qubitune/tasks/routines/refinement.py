@@ -9,8 +9,8 @@ import numpy as np
 
 from qubitune.hardware.program import Program, Readings
 from qubitune.model.statuses import SUCCESS, FitReliability
-from qubitune.tasks.routines.effort import Effort
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS
+from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Estimate, Finding, Trace
 
 # A round this many times less precise than wanted says too little to place the next one.
@@ -20,7 +20,7 @@ _WIDE_YIELD = 0.6
 _MOST_MISSES = 4
 
 
-class Aim(NamedTuple):
+class Window(NamedTuple):
     """Where a round should look."""
 
     guess: float
@@ -29,7 +29,7 @@ class Aim(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Look:
+class RoundResult:
     """What one round shows."""
 
     value: Estimate
@@ -38,11 +38,11 @@ class Look:
     misfit: float
     r2: float
     traces: tuple[Trace, ...]
-    instead: Aim | None = None
+    instead: Window | None = None
     """Given if the window or the rest was too far off to trust the value."""
 
 
-Probe = Callable[[Aim], Generator[Program, Readings, Look | Finding]]
+Probe = Callable[[Window], Generator[Program, Readings, RoundResult | Finding]]
 Refined = Generator[Program, Readings, tuple[Finding, Estimate | None]]
 
 
@@ -72,57 +72,57 @@ def shortfall(kept: Sequence[Estimate], allowed_error: float) -> float:
 
 
 def refine(
-    probe: Probe, aim: Aim, effort: Effort, allowed_error: Callable[[float], float]
+    probe: Probe, window: Window, budget: ShotBudget, allowed_error: Callable[[float], float]
 ) -> Refined:
     """Ends with a finding that has no values yet, and with the estimate if it is a SUCCESS."""
-    kept, looks, misfits, misses = list[Estimate](), list[Look](), 0, 0
-    for _ in effort.rounds():
-        look = yield from probe(aim)
-        if isinstance(look, Finding):
-            return look, None
-        if agrees(kept, look.value):
-            look = replace(look, instead=None)
+    kept, kept_rounds, misfits, misses = list[Estimate](), list[RoundResult](), 0, 0
+    for _ in budget.rounds():
+        seen = yield from probe(window)
+        if isinstance(seen, Finding):
+            return seen, None
+        if agrees(kept, seen.value):
+            seen = replace(seen, instead=None)
         too_noisy = Finding(
-            "TOO_NOISY", "The decay is too faint to fit precisely.", r2=look.r2, traces=look.traces
+            "TOO_NOISY", "The decay is too faint to fit precisely.", r2=seen.r2, traces=seen.traces
         )
-        if look.strength < SIGNAL_SIGMAS and not kept:
+        if seen.strength < SIGNAL_SIGMAS and not kept:
             ending = replace(
                 too_noisy,
                 status="NO_SIGNAL",
                 reason="The pulses leave no mark on the readout.",
                 reliability=FitReliability.NO_FIT,
             )
-            aim, goes_on = aim._replace(wide=True), effort.be_patient()
-        elif look.instead and look.strength >= SIGNAL_SIGMAS:
+            window, goes_on = window._replace(wide=True), budget.retry_with_longer_rest()
+        elif seen.instead and seen.strength >= SIGNAL_SIGMAS:
             reason = "The decay lies outside the sweep, or the qubit does not relax between shots."
             ending = replace(too_noisy, status="OUT_OF_WINDOW", reason=reason)
-            aim, kept, misses = look.instead, [], misses + 1
+            window, kept, misses = seen.instead, [], misses + 1
             goes_on = misses < _MOST_MISSES
-            effort.start_over()
-        elif look.misfit > MISFIT_SIGMAS:
-            reason = f"The data misses a smooth decay by {look.misfit:.0f} sigma."
+            budget.start_over()
+        elif seen.misfit > MISFIT_SIGMAS:
+            reason = f"The data misses a smooth decay by {seen.misfit:.0f} sigma."
             ending, misfits = (
                 replace(too_noisy, status="NON_EXPONENTIAL", reason=reason),
                 misfits + 1,
             )
             kept, goes_on = [], misfits < 2
-        elif look.instead or look.value.error > _MOST_EXCESS * allowed_error(look.value.value):
-            ending, goes_on = too_noisy, effort.add_shots(2)
+        elif seen.instead or seen.value.error > _MOST_EXCESS * allowed_error(seen.value.value):
+            ending, goes_on = too_noisy, budget.add_shots(2)
         else:
-            kept = pooled(kept, look.value)
-            looks, best = [*looks, look][-len(kept) :], average(kept)
-            times = shortfall(kept, allowed_error(best.value) / effort.precision)
+            kept = pooled(kept, seen.value)
+            kept_rounds, best = [*kept_rounds, seen][-len(kept) :], average(kept)
+            times = shortfall(kept, allowed_error(best.value) / budget.precision)
             if not times:
                 traces = tuple(
                     replace(trace, label=f"{trace.label}, round {number}")
-                    for number, each in enumerate(looks, 1)
+                    for number, each in enumerate(kept_rounds, 1)
                     for trace in each.traces
                 )
-                r2 = min(looks, key=lambda each: each.value.error).r2
+                r2 = min(kept_rounds, key=lambda each: each.value.error).r2
                 return Finding(SUCCESS, "", r2=r2, traces=traces), best
             ending = too_noisy
-            goes_on = effort.top_up(times * (_WIDE_YIELD if aim.wide else 1.0))
-            aim = Aim(best.value, wide=False)
+            goes_on = budget.top_up(times * (_WIDE_YIELD if window.wide else 1.0))
+            window = Window(best.value, wide=False)
         if not goes_on:
             break
     return ending, None

@@ -24,7 +24,7 @@ T1_HINT = Input(parameter=p.T1, required=False)
 T2_ECHO_HINT = Input(parameter=p.T2_ECHO, required=False)
 T2_STAR_HINT = Input(parameter=p.T2_STAR, required=False)
 
-EFFORT_PARAMETERS = (
+SHOT_PARAMETERS = (
     RunParameter(
         name="precision",
         kind="float",

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.program import Measure, Play, Program, Readings, Repeat, Sweep, Wait
 from qubitune.model.statuses import FitReliability
-from qubitune.tasks.analysis import fit_separable, project
+from qubitune.tasks.analysis import fit_separable, models, project
 from qubitune.tasks.routines.pulses import SQUARE_HPI_NS
 from qubitune.tasks.routines.settings import lifetime_ns
 from qubitune.tasks.task import Context, Finding, Trace
@@ -67,7 +67,7 @@ def probe_relaxation(
         # Shots that all agree still leave their mean in doubt by one of them.
         least_sigma = np.ptp(projection.y) / shots + 1e-150
         fit = fit_separable(
-            lambda lifetime: [np.exp(-_PROBE_STEPS / lifetime), 1],
+            lambda lifetime: [models.decay(_PROBE_STEPS / lifetime), 1],
             projection.y,
             [[0.5], [2.0], [8.0]],
             sigma=np.maximum(projection.apply(iq).std(axis=1) / np.sqrt(shots), least_sigma),

@@ -7,14 +7,16 @@ import numpy as np
 from qubitune.hardware.program import Measure, Repeat, Sweep
 from qubitune.tasks.routines.contrast import Contrast, both_ways
 from qubitune.tasks.routines.ladder import Ladder, climb
-from qubitune.tasks.routines.pulses import Pulse
+from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.task import Estimate
 
+# Of a quarter turn: just under the 45° at which the shortest train is ambiguous.
 _WIDEST_TURN_ERROR_RAD = 0.7
+# Several times a transmon's beta, so that the wrong sign is found too.
 _WIDEST_BETA_ERROR_NS = 0.9
 
 
-def half_of(pulse: Pulse, quarter_turns: int) -> Pulse:
+def half_of(pulse: GatePulse, quarter_turns: int) -> GatePulse:
     """A π/2 pulse of the same shape."""
     return replace(pulse, amplitude=pulse.amplitude / quarter_turns)
 
@@ -22,7 +24,7 @@ def half_of(pulse: Pulse, quarter_turns: int) -> Pulse:
 class AmplitudeTrains:
     """Turns the qubit by q quarters, then by one more either way: the contrast is sin(q·angle)."""
 
-    def __init__(self, pulse: Pulse, quarter_turns: int, longest: int) -> None:
+    def __init__(self, pulse: GatePulse, quarter_turns: int, longest: int) -> None:
         self._pulse, self._quarter_turns = pulse, quarter_turns
         rungs = 2 * np.round(np.geomspace(1, longest / 2 * 0.6, 7)).astype(np.int64)
         # Odd counts show the cosine of the error, even ones its sine, which the last points need.
@@ -55,7 +57,9 @@ class BetaTrains:
     """Plays the pulse and its opposite n times. Any error in amplitude cancels, and any turn about
     Z adds up. Each rung has two betas, which should turn the qubit by ±45° from the middle one."""
 
-    def __init__(self, pulse: Pulse, quarter_turns: int, longest: int, extra_rungs: int) -> None:
+    def __init__(
+        self, pulse: GatePulse, quarter_turns: int, longest: int, extra_rungs: int
+    ) -> None:
         self._pulse, self._quarter_turns = pulse, quarter_turns
         angle_rad, heights = quarter_turns * np.pi / 2, pulse.heights
         slice_ns = pulse.duration_ns / len(heights)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.tasks.analysis.fitting.stacking import Array, Steps
-from qubitune.tasks.analysis.fitting.sweep import Sweep
+from qubitune.tasks.analysis.fitting.standard_form import StandardForm
 
 # In units of the window: from undamped to gone within its first twentieth.
 DAMPED = (0.3, 2.5, 7.0, 20.0)
@@ -76,7 +76,7 @@ def _for_cells(cells: bytes, rates: tuple[float, ...]) -> _Periodogram:
     return _Periodogram(np.frombuffer(cells, dtype=np.intp), 4, rates)
 
 
-def strongest_tone(sweep: Sweep, y: Array, rates: tuple[float, ...]) -> Steps[Tone]:
+def strongest_tone(sweep: StandardForm, y: Array, rates: tuple[float, ...]) -> Steps[Tone]:
     """Searches up to the Nyquist frequency of the usual step."""
     if sweep.evenly_spaced:
         periodogram = _for_even_points(len(y), rates)

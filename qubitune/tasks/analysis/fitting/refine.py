@@ -15,7 +15,7 @@ import numpy as np
 
 from qubitune.tasks.analysis.fitting.separable import Fit
 from qubitune.tasks.analysis.fitting.stacking import Array, Kernel, Steps
-from qubitune.tasks.analysis.fitting.sweep import Sweep, Trace, standardise
+from qubitune.tasks.analysis.fitting.standard_form import RawTrace, StandardForm, standardise
 
 Terms = tuple[str, ...]
 
@@ -55,7 +55,7 @@ class Doubt(NamedTuple):
 
 @dataclass(slots=True)
 class Refined:
-    sweep: Sweep
+    sweep: StandardForm
     fit: Fit
     plain: Fit
     """Without any term."""
@@ -187,7 +187,7 @@ def _stands_alone(residuals: Array, index: int) -> bool:
     return sum(value / peak > 0.4 for value in around) <= 2
 
 
-def refine(trace: Trace, family_of: Callable[[Sweep], Family]) -> Steps[Refined]:
+def refine(trace: RawTrace, family_of: Callable[[StandardForm], Family]) -> Steps[Refined]:
     while True:
         sweep = yield from standardise(trace)
         outcome = yield from _grow(sweep, family_of(sweep))
@@ -197,7 +197,7 @@ def refine(trace: Trace, family_of: Callable[[Sweep], Family]) -> Steps[Refined]
         trace = trace.without(outcome)
 
 
-def _grow(sweep: Sweep, family: Family) -> Steps[Refined | int]:
+def _grow(sweep: StandardForm, family: Family) -> Steps[Refined | int]:
     """The finished model, or the index of a glitch."""
     terms: Terms = ()
     rivals: list[tuple[float, Terms, Fit]] = []

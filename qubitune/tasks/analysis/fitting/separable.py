@@ -45,11 +45,6 @@ class Fit:
         return curve
 
     @property
-    def covariance(self) -> Array:
-        """Of the coefficients, then the parameters."""
-        return self.inverse * self.variance
-
-    @property
     def errors(self) -> list[float]:
         """One sigma for each parameter; huge, never NaN, where the data does not fix it."""
         return self._sigmas()[len(self.coefficients) :]

@@ -7,7 +7,7 @@ import numpy as np
 from qubitune.tasks.analysis.fitting.refine import noise_colour, student_factor
 from qubitune.tasks.analysis.fitting.separable import Fit, inverse_gram
 from qubitune.tasks.analysis.fitting.stacking import Array
-from qubitune.tasks.analysis.fitting.sweep import Sweep
+from qubitune.tasks.analysis.fitting.standard_form import StandardForm
 from qubitune.tasks.analysis.fitting.wander import sigmas_over_wander
 from qubitune.tasks.analysis.lines.model import line_shapes
 from qubitune.tasks.analysis.lines.search import Spectrum
@@ -19,7 +19,7 @@ _TWO_PHOTON_OFFSET_GHZ = (0.04, 0.26)
 _CLEAR_RIPPLE_SIGMAS = 6.0
 
 
-def measure_lines(sweep: Sweep, fit: Fit, asymmetric: bool) -> list[tuple[Line, float]]:
+def measure_lines(sweep: StandardForm, fit: Fit, asymmetric: bool) -> list[tuple[Line, float]]:
     """Each line with the error of its width, the most significant first."""
     count, residuals = len(fit.parameters) // 2, fit.residuals
     correlation = float(residuals[1:] @ residuals[:-1]) / max(fit.variance * fit.dof, 1e-300)

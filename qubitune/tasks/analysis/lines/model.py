@@ -8,6 +8,7 @@ import numpy as np
 from qubitune.tasks.analysis.fitting.periodogram import Tone
 from qubitune.tasks.analysis.fitting.separable import Derivatives, Fit, Model
 from qubitune.tasks.analysis.fitting.stacking import Array
+from qubitune.tasks.analysis.models import lorentzian
 
 _MAX_DEGREE = 4
 # In radians across the window. Anything faster is a ripple.
@@ -21,7 +22,7 @@ def lines_model(count: int, asymmetric: bool) -> Model:
     def shape(x: Array, parameters: Array) -> tuple[Array, Derivatives]:
         sharpness = np.exp(-parameters[:, count:, None])
         u = (x[:, :1] - parameters[:, :count, None]) * sharpness
-        even = 1 / (1 + u * u)
+        even = lorentzian(u)
         odd = u * even
 
         def derivatives(coefficients: Array) -> Array:

@@ -15,7 +15,7 @@ from qubitune.tasks.analysis.fitting.bumps import Bump, is_spike, point_noise, s
 from qubitune.tasks.analysis.fitting.periodogram import UNDAMPED, strongest_tone
 from qubitune.tasks.analysis.fitting.separable import Fit, Model, evidence
 from qubitune.tasks.analysis.fitting.stacking import Array, Steps
-from qubitune.tasks.analysis.fitting.sweep import Sweep, Trace, standardise
+from qubitune.tasks.analysis.fitting.standard_form import RawTrace, StandardForm, standardise
 from qubitune.tasks.analysis.lines.model import Background, line_shapes, lines_model
 from qubitune.tasks.analysis.waves import wave_model
 
@@ -34,7 +34,7 @@ _RIPPLE_FIRST = 0.4
 
 @dataclass(slots=True)
 class Spectrum:
-    sweep: Sweep
+    sweep: StandardForm
     fit: Fit | None
     """Parameters: each line's centre, then the log of each half width. Coefficients: each
     line's height, then each one's asymmetry if it has one, then the background."""
@@ -47,7 +47,7 @@ class Spectrum:
     is_only_ripple: bool = False
 
 
-def find_lines(trace: Trace, *, asymmetric: bool) -> Steps[Spectrum]:
+def find_lines(trace: RawTrace, *, asymmetric: bool) -> Steps[Spectrum]:
     spikes: list[tuple[int, float]] = []
     while True:
         sweep = yield from standardise(trace)
@@ -81,7 +81,9 @@ def _ripple_fits_as_well(spectrum: Spectrum) -> Steps[bool]:
     return ripple.parameters[0] > math.tau and evidence(ripple, fit) < 3
 
 
-def _turned(sweep: Sweep, points: NDArray[Any], bump: Bump) -> tuple[Sweep, NDArray[Any], Bump]:
+def _turned(
+    sweep: StandardForm, points: NDArray[Any], bump: Bump
+) -> tuple[StandardForm, NDArray[Any], Bump]:
     turn = abs(bump.height) / bump.height
     y = sweep.y * turn.real - sweep.across * turn.imag
     weighted = y * sweep.trace.weights
@@ -202,7 +204,7 @@ def _beside_the_lines(
     return max(heights), left, doublet
 
 
-def _place(sweep: Sweep, bump: Bump) -> tuple[float, float]:
+def _place(sweep: StandardForm, bump: Bump) -> tuple[float, float]:
     """A first guess at centre and half width, in `t`."""
     t, reach = sweep.t, bump.half_width + 1
     low, high = max(bump.point - reach, 0), min(bump.point + reach, len(t) - 1)

@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from qubitune.tasks.analysis.fitting.stacking import Steps
-from qubitune.tasks.analysis.fitting.sweep import Judgement, Trace
+from qubitune.tasks.analysis.fitting.standard_form import Assessment, RawTrace
 from qubitune.tasks.analysis.lines.search import find_lines
 from qubitune.tasks.analysis.lines.verdict import judge_lines
 from qubitune.tasks.analysis.result import Line, Verdict
 
 
-def judge_qubit_line(trace: Trace) -> Steps[Judgement]:
+def judge_qubit_line(trace: RawTrace) -> Steps[Assessment]:
     spectrum = yield from find_lines(trace, asymmetric=False)
     return judge_lines(spectrum, asymmetric=False)
 
 
-def judge_resonance(trace: Trace) -> Steps[Judgement]:
+def judge_resonance(trace: RawTrace) -> Steps[Assessment]:
     """Fits the power, which is exactly a Lorentzian plus its dispersive partner for a notch, a
     peak or a reflection, however mismatched. It needs no cable delay, nor a stable phase."""
     signal = trace.signal
@@ -33,7 +33,7 @@ def judge_resonance(trace: Trace) -> Steps[Judgement]:
     padded = np.concatenate((relative[1:2], relative, relative[-2:-1]))
     weights = trace.weights / np.maximum(np.minimum(padded[2:], padded[:-2]), 0.5)
     most = float(weights.max())
-    power = Trace(trace.x, relative**2 + 0j, weights / most, 2 * trace.sigma / usual / most)
+    power = RawTrace(trace.x, relative**2 + 0j, weights / most, 2 * trace.sigma / usual / most)
     spectrum = yield from find_lines(power, asymmetric=True)
     judgement = judge_lines(spectrum, asymmetric=True)
     if is_iq and not judgement.lines:
@@ -60,7 +60,7 @@ def judge_resonance(trace: Trace) -> Steps[Judgement]:
     return judgement
 
 
-def _judge_group_delay(trace: Trace) -> Steps[Judgement]:
+def _judge_group_delay(trace: RawTrace) -> Steps[Assessment]:
     """A reflection from a resonator with no loss shows only in the phase, whose slope is a
     Lorentzian."""
     x, signal = trace.x, trace.signal / np.abs(trace.signal).max()
@@ -70,7 +70,7 @@ def _judge_group_delay(trace: Trace) -> Steps[Judgement]:
     steps = signal[1:] * signal[:-1].conj()
     phase = np.concatenate(([0.0], np.angle(steps * steps.sum().conj()).cumsum()))
     delay = (phase[ahead] - phase[behind]) / (ahead - behind)
-    spectrum = yield from find_lines(Trace(x, delay + 0j, trace.weights), asymmetric=False)
+    spectrum = yield from find_lines(RawTrace(x, delay + 0j, trace.weights), asymmetric=False)
     judgement = judge_lines(spectrum, asymmetric=False)
     if judgement.status is Verdict.SUCCESS:
         line, step = judgement.lines[0], spectrum.sweep.step * spectrum.sweep.span

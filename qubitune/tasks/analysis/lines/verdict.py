@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from qubitune.tasks.analysis.fitting.separable import Fit
-from qubitune.tasks.analysis.fitting.sweep import Judgement
+from qubitune.tasks.analysis.fitting.standard_form import Assessment
 from qubitune.tasks.analysis.lines.measures import (
     clutter_beside,
     is_two_photon,
@@ -29,7 +29,7 @@ _ABOVE_CLUTTER = 3.5
 _SIGMAS_OVER_WANDER = 4.5
 
 
-def judge_lines(spectrum: Spectrum, *, asymmetric: bool) -> Judgement:
+def judge_lines(spectrum: Spectrum, *, asymmetric: bool) -> Assessment:
     sweep, fit = spectrum.sweep, spectrum.fit
     measured = measure_lines(sweep, fit, asymmetric) if fit else []
     width_errors = {line: error for line, error in measured if line.significance >= LISTED_SIGMAS}
@@ -67,41 +67,41 @@ def judge_lines(spectrum: Spectrum, *, asymmetric: bool) -> Judgement:
         judgement = _one_point(spikes[0].centre, step)
     else:
         wider = _about(sweep.start + sweep.span / 2, 1.5 * sweep.span)
-        judgement = Judgement(Verdict.NO_SIGNAL, "No line stands out from the background.", wider)
+        judgement = Assessment(Verdict.NO_SIGNAL, "No line stands out from the background.", wider)
     judgement.sweep, judgement.fit, judgement.lines = sweep, fit, (*lines, *spikes)
     return judgement
 
 
-def _verdict(spectrum: Spectrum, fit: Fit, lines: list[Line], asymmetric: bool) -> Judgement:
+def _verdict(spectrum: Spectrum, fit: Fit, lines: list[Line], asymmetric: bool) -> Assessment:
     sweep, main = spectrum.sweep, lines[0]
     x, step = sweep.trace.x, sweep.step * sweep.span
     closer = _about(main.centre, min(max(5 * main.width, 5 * step), 2 * sweep.span))
     height = abs(main.height) / sweep.scale
     is_simple = len(fit.parameters) == 2 and fit.variance < 2 * spectrum.noise**2
     if not is_simple and jumps_about(spectrum):
-        return Judgement(
+        return Assessment(
             Verdict.POOR_FIT, "The points jump between branches, and follow no one line."
         )
     if min(main.centre - x[0], x[-1] - main.centre) < max(0.5 * main.width, step):
         if main.width > 0.5 * sweep.span:
             reason = "The signal bends across the whole window: a wide line, or the background."
-            return Judgement(Verdict.WINDOW_TOO_SHORT, reason, closer)
+            return Assessment(Verdict.WINDOW_TOO_SHORT, reason, closer)
         reason = f"The line near {main.centre:.6f} GHz is cut off by the edge of the sweep."
-        return Judgement(Verdict.LINE_AT_EDGE, reason, _about(main.centre, sweep.span / 2))
+        return Assessment(Verdict.LINE_AT_EDGE, reason, _about(main.centre, sweep.span / 2))
     if main.width > _WIDEST * sweep.span:
         reason = "The line fills the window, so it cannot be told from the background."
-        return Judgement(Verdict.WINDOW_TOO_SHORT, reason, closer)
+        return Assessment(Verdict.WINDOW_TOO_SHORT, reason, closer)
     # The wider a line, the more easily a drift can pass for it.
     if main.significance < ACCEPTED_SIGMAS * max(1.0, main.width / (0.14 * sweep.span)):
         reason = f"The line near {main.centre:.6f} GHz barely stands out from the noise."
-        return Judgement(Verdict.LOW_SNR, reason, closer)
+        return Assessment(Verdict.LOW_SNR, reason, closer)
     low, high = np.searchsorted(x, _about(main.centre, main.width)).tolist()
     on_line = fit.residuals[low:high]
     scatter = math.sqrt(float(on_line @ on_line) / max(len(on_line), 1))
     weight = float(sweep.trace.weights[low:high].max(initial=0.0))
     if scatter > 0.2 * height * weight and scatter > 2 * spectrum.noise:
         reason = "The points on the line scatter far more than the rest: it is unstable."
-        return Judgement(Verdict.POOR_FIT, reason, closer)
+        return Assessment(Verdict.POOR_FIT, reason, closer)
     rivals = [
         line
         for line in lines[1:]
@@ -115,7 +115,7 @@ def _verdict(spectrum: Spectrum, fit: Fit, lines: list[Line], asymmetric: bool) 
     ]
     if rivals:
         places = ", ".join(f"{line.centre:.6f}" for line in (main, *rivals))
-        return Judgement(
+        return Assessment(
             Verdict.SEVERAL_PEAKS, f"Lines of like height lie at {places} GHz.", closer
         )
     clutter = clutter_beside(spectrum, fit, main, asymmetric)
@@ -125,25 +125,25 @@ def _verdict(spectrum: Spectrum, fit: Fit, lines: list[Line], asymmetric: bool) 
         or sigmas_over_background(spectrum, fit, main, asymmetric) < _SIGMAS_OVER_WANDER
     ):
         reason = "The background wanders or ripples about as much as any line stands out."
-        return Judgement(Verdict.NO_SIGNAL, reason)
+        return Assessment(Verdict.NO_SIGNAL, reason)
     if main.width < 1.5 * step:
         runner_up = np.sort(np.abs(line_shapes(fit, asymmetric).sum(axis=0)))[-2]
         if runner_up < 3 * max(spectrum.noise, clutter):
             return _one_point(main.centre, step)
     after = int(np.searchsorted(x, main.centre))
     if x[after] - x[after - 1] > max(1.5 * step, main.width):
-        return Judgement(Verdict.UNDERSAMPLED, "The line falls in a gap of the sweep.", closer)
+        return Assessment(Verdict.UNDERSAMPLED, "The line falls in a gap of the sweep.", closer)
     if not main.centre_error <= MAX_CENTRE_ERROR * max(main.width, step):
         status = Verdict.UNDERSAMPLED if main.width < 2 * step else Verdict.LOW_SNR
-        return Judgement(status, f"The line near {main.centre:.6f} GHz is poorly placed.", closer)
-    return Judgement(Verdict.SUCCESS, f"One line stands out, by {main.significance:.0f} sigma.")
+        return Assessment(status, f"The line near {main.centre:.6f} GHz is poorly placed.", closer)
+    return Assessment(Verdict.SUCCESS, f"One line stands out, by {main.significance:.0f} sigma.")
 
 
-def _one_point(centre: float, step: float) -> Judgement:
+def _one_point(centre: float, step: float) -> Assessment:
     reason = (
         f"One point stands out, at {centre:.6f} GHz: a line narrower than the step, or a glitch."
     )
-    return Judgement(Verdict.UNDERSAMPLED, reason, _about(centre, 5 * step))
+    return Assessment(Verdict.UNDERSAMPLED, reason, _about(centre, 5 * step))
 
 
 def _about(centre: float, reach: float) -> tuple[float, float]:

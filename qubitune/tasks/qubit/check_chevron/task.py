@@ -1,4 +1,11 @@
-"""Finds a qubit that is far from its stored frequency."""
+"""Finds a qubit that is far from its stored frequency.
+
+Sequence: short square pulses across a wide range of frequency; then the sweep of CheckRabi on the
+    line that showed.
+Model: Rabi's formula (`routines/chevron.py`).
+Accepted if: the line oscillates at the usual rate, its rate follows the amplitude, and its place is
+    known to 0.5 MHz.
+"""
 
 import math
 
@@ -15,9 +22,9 @@ from qubitune.tasks.routines.chevron import (
     Chevron,
     measure_chevron,
 )
-from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS
 from qubitune.tasks.routines.scans import within
+from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
 SPEC = TaskSpec(
@@ -41,23 +48,28 @@ SPEC = TaskSpec(
             minimum=-0.3,
             maximum=0.3,
         ),
-        *settings.EFFORT_PARAMETERS,
+        *settings.SHOT_PARAMETERS,
     ),
     typical_chip_seconds=1.0,
     typical_rounds=2,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 
+# Half the usual Rabi rate, so that a line spans several steps.
 _STEP_MHZ = 6.0
+# Uneven, so that no rate turns the qubit full circle at all of them.
 _DURATIONS_NS = np.array([8.0, 18, 30, 44, 62, 86, 116])
+# Gentle on any drive line. A second look is louder.
 _FALLBACK_AMPLITUDE = 0.05
 _LOUDER = 3.0
+# Within this of the usual rate, a two-photon line misfits plainly.
 _MOST_RATE_ERROR = 0.25
+# Well inside what CheckRabi and CheckRamsey can start from.
 _DETUNING_ERROR_MHZ = 0.5
 
 
 def measure(context: Context) -> Rounds:
-    effort = Effort(context, shots=10)
+    budget = ShotBudget(context, shots=10)
     stored_ghz = context.inputs["qubit_frequency"]
     known = {"control_amplitude": _FALLBACK_AMPLITUDE, **context.design, **context.inputs}
     amplitude = min(known["control_amplitude"], context.max_amplitude)
@@ -68,11 +80,11 @@ def measure(context: Context) -> Rounds:
 
     while True:
         wide = yield from measure_chevron(
-            context, effort, centre_ghz, amplitude, offsets_mhz, _DURATIONS_NS
+            context, budget, centre_ghz, amplitude, offsets_mhz, _DURATIONS_NS
         )
         if wide.strength >= SIGNAL_SIGMAS:
-            return (yield from _look_closely(context, effort, centre_ghz, wide))
-        if not effort.be_patient():
+            return (yield from _look_closely(context, budget, centre_ghz, wide))
+        if not budget.retry_with_longer_rest():
             break
         # A weakly driven line is narrow enough to fall between two steps.
         amplitude = min(_LOUDER * amplitude, context.max_amplitude)
@@ -86,20 +98,20 @@ def measure(context: Context) -> Rounds:
     )
 
 
-def _look_closely(context: Context, effort: Effort, centre_ghz: float, wide: Chevron) -> Rounds:
+def _look_closely(context: Context, budget: ShotBudget, centre_ghz: float, wide: Chevron) -> Rounds:
     """Drives the line that was found at the usual rate, to see that it behaves as a qubit."""
     seen, status = wide, "SMEARED"
     reason = "The line does not settle into a chevron."
-    for index in effort.rounds():
+    for index in budget.rounds():
         centre_ghz += seen.detuning_mhz.value / 1e3
         amplitude = min(seen.control_amplitude.value, context.max_amplitude)
         close = yield from measure_chevron(
-            context, effort, centre_ghz, amplitude, CLOSE_OFFSETS_MHZ, CLOSE_DURATIONS_NS
+            context, budget, centre_ghz, amplitude, CLOSE_OFFSETS_MHZ, CLOSE_DURATIONS_NS
         )
         if close.strength < SIGNAL_SIGMAS:
             centre_ghz -= seen.detuning_mhz.value / 1e3
             reason = "A line shows in the wide sweep, but does not oscillate when driven."
-            if effort.be_patient():
+            if budget.retry_with_longer_rest():
                 continue
             break
         # At the usual rate, a two-photon line plainly misfits: its detuning counts twice.
@@ -108,12 +120,12 @@ def _look_closely(context: Context, effort: Effort, centre_ghz: float, wide: Che
         agrees = agrees and close.scales_like(seen) and close.misfit < MISFIT_SIGMAS
         seen, (detuning_mhz, error_mhz) = close, close.detuning_mhz
         if agrees and abs(detuning_mhz) < CLOSE_OFFSETS_MHZ.max():
-            excess = error_mhz * effort.precision / _DETUNING_ERROR_MHZ
+            excess = error_mhz * budget.precision / _DETUNING_ERROR_MHZ
             if excess <= 1:
                 return _located(context, centre_ghz, wide, close)
-            if not effort.add_shots(excess**2):
+            if not budget.add_shots(excess**2):
                 break
-        elif not effort.allow_for(close.residue) and index >= 2:
+        elif not budget.allow_for(close.residue) and index >= 2:
             break
     reason += f" It is near {centre_ghz:.3f} GHz."
     return Finding(status, reason, r2=seen.r2, traces=wide.spectra)

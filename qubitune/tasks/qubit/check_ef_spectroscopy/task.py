@@ -1,6 +1,11 @@
 """Measures the anharmonicity as the distance between the 0-1 and 1-2 lines.
 
 Both lines are measured in one job, so the result holds even if the qubit has moved.
+
+Sequence: a π pulse of swept frequency; and the same near the 1-2 line, between two flips.
+Model: Rabi's formula for each line.
+Accepted if: both lines stand out, the upper one lies inside its sweep, and their distance is known
+    to 0.15 MHz.
 """
 
 import math
@@ -14,32 +19,37 @@ from qubitune.hardware.program import Play, Program, Readings, Sweep
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import EF_CONFIGURATION, Input, Output, TaskSpec
-from qubitune.tasks.analysis import Fit, evidence, fit_separable, project
-from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
+from qubitune.tasks.analysis import Fit, evidence, fit_separable, models, project
 from qubitune.tasks.routines.scans import within
 from qubitune.tasks.routines.settings import (
     ANY_FREQUENCY,
-    EFFORT_PARAMETERS,
     READOUT_INPUTS,
+    SHOT_PARAMETERS,
     T1_HINT,
     readout,
 )
+from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.routines.shots import probe_relaxation, square_pi
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
+# Under half the width that the short pulse gives a line.
 _SEARCH_STEP_MHZ = 8.0
 # A share of the expected anharmonicity; the two-photon line lies at half of it.
 _SEARCH_REACHES = (0.25, 0.4, 0.4)
+# A short pulse for a wide line to find, and a long one for a narrow line to place.
 _SEARCH_NS, _FINE_NS = 40.0, 150.0
+# A step and a half of the search to either side.
 _FINE_OFFSETS_MHZ = np.linspace(-12, 12, 25)
 _FINE_REACH_GHZ = 0.025
+# Noise alone stays under this in a sweep of that size.
 _LINE_SIGMAS = 5.0
+# One sigma. It keeps the anharmonicity within 1 MHz, with room for the drive's own shift.
 _TARGET_ERROR_MHZ = 0.15
 
 
 def measure(context: Context) -> Rounds:
-    effort, qubit_ghz = (
-        Effort(context, shots=64, rest_lifetimes=3),
+    budget, qubit_ghz = (
+        ShotBudget(context, shots=64, rest_lifetimes=3),
         context.inputs["qubit_frequency"],
     )
     for reach in _SEARCH_REACHES:
@@ -51,16 +61,16 @@ def measure(context: Context) -> Rounds:
         )
         probe = _pi_pulse(context, qubit_ghz + offsets_mhz / 1e3, _SEARCH_NS, upper=True)
         with_flips, without = yield _program(
-            effort, _between_flips(context, probe), Sweep((probe,), readout(context))
+            budget, _between_flips(context, probe), Sweep((probe,), readout(context))
         )
         # A line that shows without the flips is not the 1-2 line, which needs an excited qubit.
         change = np.abs(with_flips - _median(with_flips)) - 2 * np.abs(without - _median(without))
         y = project(with_flips).y
         rough_mhz = float(offsets_mhz[np.convolve(change, [1, 2, 1], "same").argmax()])
         trace = Trace("Search", "offset from the 0-1 line (MHz)", offsets_mhz, y)
-        if finding := (yield from _measure_both(context, effort, rough_mhz)):
+        if finding := (yield from _measure_both(context, budget, rough_mhz)):
             return replace(finding, traces=(trace, *finding.traces))
-        effort.be_patient()
+        budget.retry_with_longer_rest()
     reason = (
         f"No line from {offsets_mhz[0]:.0f} to {offsets_mhz[-1]:.0f} MHz off the qubit's frequency "
         "moves the excited qubit, or the 0-1 line is not within 10 MHz of where it is stored."
@@ -69,7 +79,7 @@ def measure(context: Context) -> Rounds:
 
 
 def _measure_both(
-    context: Context, effort: Effort, rough_mhz: float
+    context: Context, budget: ShotBudget, rough_mhz: float
 ) -> Generator[Program, Readings, Finding | None]:
     """None if either line does not show."""
     lower_ghz = context.inputs["qubit_frequency"] + _FINE_OFFSETS_MHZ / 1e3
@@ -77,7 +87,7 @@ def _measure_both(
     for attempt in range(5):
         lower = Sweep((_pi_pulse(context, lower_ghz, fine_ns, upper=False),), readout(context))
         probe = _pi_pulse(context, lower_ghz + rough_mhz / 1e3, fine_ns, upper=True)
-        readings = yield _program(effort, lower, _between_flips(context, probe))
+        readings = yield _program(budget, lower, _between_flips(context, probe))
         signals = [project(iq).y for iq in readings]
         fits = [_fit_line(y, fine_ns) for y in signals]
         flat = [fit_separable(lambda: [1], y) for y in signals]
@@ -95,7 +105,7 @@ def _measure_both(
                 for label, y, fit in zip(("0-1 line", "1-2 line"), signals, fits, strict=True)
             ),
         )
-        shortfall = (error_mhz * effort.precision / _TARGET_ERROR_MHZ) ** 2
+        shortfall = (error_mhz * budget.precision / _TARGET_ERROR_MHZ) ** 2
         is_centred = abs(fits[1].parameters[0]) < 8
         if shortfall <= 1 and is_centred:
             return finding
@@ -104,8 +114,8 @@ def _measure_both(
             # Excitation that outlives the rest distorts the lines, which no shots can cure.
             probed = yield from probe_relaxation(context, (square_pi(context),), readout(context))
             if not isinstance(probed, Finding):
-                effort.rest_for(probed[0])
-        if shortfall > 1 and not effort.add_shots(min(1.3 * shortfall, 3)):
+                budget.rest_for(probed[0])
+        if shortfall > 1 and not budget.add_shots(min(1.3 * shortfall, 3)):
             break
     reason = f"The two lines place the anharmonicity only to {error_mhz:.2f} MHz."
     return replace(finding, status="LOW_SNR", reason=reason, reliability=FitReliability.UNRELIABLE)
@@ -115,8 +125,7 @@ def _fit_line(y: NDArray[np.float64], pulse_ns: float) -> Fit:
     """Rabi's formula for a square pi pulse."""
 
     def basis(centre_mhz: float) -> list[NDArray[np.float64] | float]:
-        speed = np.hypot(1, (_FINE_OFFSETS_MHZ - centre_mhz) * 2 * pulse_ns / 1e3)
-        return [(np.sin(np.pi / 2 * speed) / speed) ** 2, 1.0]
+        return [models.rabi(500 / pulse_ns, _FINE_OFFSETS_MHZ - centre_mhz, pulse_ns / 1e3), 1.0]
 
     return fit_separable(basis, y, _FINE_OFFSETS_MHZ[:, None] + 0.1, lower=[-12.0], upper=[12.0])
 
@@ -136,8 +145,8 @@ def _between_flips(context: Context, probe: Play) -> Sweep:
     return Sweep((flip, probe, flip), readout(context))
 
 
-def _program(effort: Effort, *sweeps: Sweep) -> Program:
-    return replace(effort.program(*sweeps), configuration=EF_CONFIGURATION)
+def _program(budget: ShotBudget, *sweeps: Sweep) -> Program:
+    return replace(budget.program(*sweeps), configuration=EF_CONFIGURATION)
 
 
 def _median(iq: NDArray[np.complex128]) -> complex:
@@ -155,7 +164,7 @@ TASK = Task(
             T1_HINT,
         ),
         outputs=(Output(parameter=p.ANHARMONICITY),),
-        run_parameters=EFFORT_PARAMETERS,
+        run_parameters=SHOT_PARAMETERS,
         typical_chip_seconds=2,
         typical_rounds=3,
         max_chip_seconds=MAX_CHIP_SECONDS,

@@ -1,4 +1,9 @@
-"""Searches amplitude and frequency together for the readout that errs least."""
+"""Searches amplitude and frequency together for the readout that errs least.
+
+Sequence: single shots with and without a flip, at settings that close in on the best.
+Model: a smooth surface through the counted errors (`surface.py`).
+Accepted if: the best setting lies inside the range, and no other can be 0.7 points better.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,21 +16,27 @@ from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import READOUT_DURATION, Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.qubit.check_optimal_readout_amplitude.surface import Array, Surface, fit_surface
-from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS
 from qubitune.tasks.routines.settings import ANY_FREQUENCY, READOUT_INPUTS, T1_HINT, readout
+from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
 from qubitune.tasks.routines.shots import NOISE_RISE, amplifier_noise, probe_relaxation, square_pi
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
 _OFFSETS_MHZ = np.linspace(-5, 5, 51)
+# The resonator task starts well below the best power, so the range leans upward.
 _AMPLITUDE_FACTORS = (0.5, 2.5)
 _AMPLITUDE_STEPS = 43
+# Leaves 5 %, which costs every setting alike.
 _REST_LIFETIMES = 3.0
 _LEAST_REST_NS = 20e3
 # Settings and shots for each round.
 _ROUNDS = ((48, 48), (32, 100), (24, 250), (24, 400), (24, 600), *[(24, 1000)] * 6)
+# Enough to show the curvature along the frequency in each round.
 _COSTLY_FREQUENCIES = 6
+# Settings that may be within this of the best fidelity stay in the search.
 _WORTH_TRYING = 0.015
+# Inside the one point that a readout may lose.
 _ALLOWED_LOSS, _LOSS_SIGMAS = 0.007, 3.0
+# As in ReadoutClassification.
 _WORST_ERROR_RATE = 0.3
 
 

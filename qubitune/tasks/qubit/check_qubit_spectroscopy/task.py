@@ -2,6 +2,12 @@
 
 Height proves nothing: a two-photon or spurious line can be the strongest. Only the 0-1 line gives
 Rabi oscillations whose rate is proportional to the amplitude.
+
+Sequence: short square pulses across ever wider ranges; then a chevron on each line, at two
+    amplitudes.
+Model: Rabi's formula (`routines/chevron.py`).
+Accepted if: both chevrons give the same rate for each unit of amplitude, and the last is on
+    resonance.
 """
 
 import math
@@ -16,43 +22,47 @@ from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.routines.chevron import CLOSE_REACH_GHZ, Chevron, measure_chevron
-from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
 from qubitune.tasks.routines.scans import by_frequency, drive_scan, within
 from qubitune.tasks.routines.settings import (
     ANY_FREQUENCY,
-    EFFORT_PARAMETERS,
     READOUT_INPUTS,
+    SHOT_PARAMETERS,
     readout,
 )
+from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.routines.shots import amplifier_noise
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
 # How far to look either side (GHz), and the drive in multiples of `control_amplitude`.
 _SCANS = ((0.24, 1.0), (0.72, 1.0), (0.72, 3.5), (0.72, 0.4))
+# Under half the width that the short pulses give a line.
 _STEP_GHZ = 0.008
 _MAX_POINTS = 1001
 # Short pulses make every line wider than the step. Two lengths cannot both be a whole turn.
 _DURATIONS_NS = (40.0, 28.0)
 _IDLE_POINTS = 6
+# Low, since each line is then tested by driving it.
 _LINE_SIGMAS = 4.0
+# Signals this close are side lobes of one line.
 _LINE_REACH_GHZ = 0.025
 _LINES_PER_SCAN = 3
 _FAINT_SIGMAS, _CLEAR_R2 = 5.5, 0.6
+# A two-photon rate is then 60 % off what a linear one would be.
 _LEAST_AMPLITUDE_RATIO = 1.6
 
 
 def measure(context: Context) -> Rounds:
-    effort = Effort(context, shots=48)
+    budget = ShotBudget(context, shots=48)
     false_lines_ghz: list[float] = []
     for reach_ghz, strength in _SCANS:
         if strength < 1:
-            effort.be_patient()
+            budget.retry_with_longer_rest()
         elif strength > 1:
-            effort.add_shots(2)
+            budget.add_shots(2)
         amplitude = min(strength * context.inputs["control_amplitude"], context.max_amplitude)
-        trace = yield from _scan(context, effort, reach_ghz, amplitude)
+        trace = yield from _scan(context, budget, reach_ghz, amplitude)
         for line_ghz in _lines_ghz(trace):
-            if found := (yield from _test_line(context, effort, line_ghz, 0.6 * amplitude)):
+            if found := (yield from _test_line(context, budget, line_ghz, 0.6 * amplitude)):
                 return _success(*found, trace, false_lines_ghz)
             if all(abs(line_ghz - known) > _LINE_REACH_GHZ for known in false_lines_ghz):
                 false_lines_ghz.append(line_ghz)
@@ -68,7 +78,7 @@ def measure(context: Context) -> Rounds:
 
 
 def _scan(
-    context: Context, effort: Effort, reach_ghz: float, amplitude: float
+    context: Context, budget: ShotBudget, reach_ghz: float, amplitude: float
 ) -> Generator[Program, Readings, Trace]:
     window = context.run_parameters.get("frequency_range")
     if not isinstance(window, tuple):
@@ -79,7 +89,7 @@ def _scan(
     frequency_ghz = np.linspace(*window, points)
     durations_ns, measure = context.on_grid(_DURATIONS_NS).tolist(), readout(context)
     idle = Sweep((Play(window[0], np.zeros(_IDLE_POINTS), durations_ns[0]),), measure)
-    program = effort.program(idle, *drive_scan(frequency_ghz, amplitude, durations_ns, measure))
+    program = budget.program(idle, *drive_scan(frequency_ghz, amplitude, durations_ns, measure))
     readings = yield replace(program, single_shot=True)
     ground, driven = readings[0], by_frequency(readings[1:])
     noise = amplifier_noise(driven) / math.sqrt(program.shots)
@@ -98,22 +108,22 @@ def _lines_ghz(trace: Trace) -> list[float]:
 
 
 def _test_line(
-    context: Context, effort: Effort, frequency_ghz: float, amplitude: float
+    context: Context, budget: ShotBudget, frequency_ghz: float, amplitude: float
 ) -> Generator[Program, Readings, tuple[float, Chevron] | None]:
     """The line's frequency and its last chevron, once two at different amplitudes agree."""
     earlier = None
     for _ in range(3):
-        chevron = yield from measure_chevron(context, effort, frequency_ghz, amplitude)
+        chevron = yield from measure_chevron(context, budget, frequency_ghz, amplitude)
         # A qubit that does not relax within the rest oscillates only faintly.
-        if _oscillates(chevron) and chevron.r2 < _CLEAR_R2 and effort.be_patient():
-            chevron = yield from measure_chevron(context, effort, frequency_ghz, amplitude)
+        if _oscillates(chevron) and chevron.r2 < _CLEAR_R2 and budget.retry_with_longer_rest():
+            chevron = yield from measure_chevron(context, budget, frequency_ghz, amplitude)
         if not _oscillates(chevron):
             return None
         frequency_ghz += chevron.detuning_mhz.value / 1e3
         settled = abs(chevron.detuning_mhz.value) < 3 and chevron.r2 > _CLEAR_R2
         if earlier and settled and chevron.scales_like(earlier):
             return frequency_ghz, chevron
-        effort.allow_for(chevron.residue)
+        budget.allow_for(chevron.residue)
         earlier, wanted = chevron, min(chevron.control_amplitude.value, context.max_amplitude)
         too_alike = abs(math.log(wanted / amplitude)) < math.log(_LEAST_AMPLITUDE_RATIO)
         amplitude = amplitude / _LEAST_AMPLITUDE_RATIO if too_alike else wanted
@@ -158,7 +168,7 @@ TASK = Task(
                 minimum=p.QUBIT_FREQUENCY.minimum,
                 maximum=p.QUBIT_FREQUENCY.maximum,
             ),
-            *EFFORT_PARAMETERS,
+            *SHOT_PARAMETERS,
         ),
         typical_chip_seconds=2.5,
         typical_rounds=3,

@@ -1,4 +1,10 @@
-"""Finds the amplitude that drives the qubit at 12.5 MHz."""
+"""Finds the amplitude that drives the qubit at 12.5 MHz.
+
+Sequence: a square pulse of swept length, at three frequencies 5 MHz apart.
+Model: Rabi's formula, with one rate, detuning and decay for all three (`routines/chevron.py`).
+Accepted if: one oscillation fits within the noise, near resonance, for two periods or more, at an
+    amplitude within 15 % of the result, and the rate is known to 0.35 %.
+"""
 
 from dataclasses import replace
 
@@ -13,8 +19,8 @@ from qubitune.tasks.routines.chevron import (
     Chevron,
     measure_chevron,
 )
-from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, odds
+from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.task import Context, Finding, Rounds, Task
 
 SPEC = TaskSpec(
@@ -29,45 +35,48 @@ SPEC = TaskSpec(
     run_parameters=(
         *settings.time_sweep_parameters("pulse length", 20e3),
         settings.target_r2(0.9),
-        *settings.EFFORT_PARAMETERS,
+        *settings.SHOT_PARAMETERS,
     ),
     typical_chip_seconds=0.6,
     typical_rounds=1.2,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 
+# One sigma. It keeps the amplitude within 2 % at over 5 sigma.
 _RELATIVE_ERROR = 0.0035
+# Just past the outer drives. Beyond them, rate and detuning are hard to tell apart.
 _MOST_DETUNING_MHZ = 5.5
 # A real drive line is not linear enough to extrapolate further.
 _MOST_RESCALING = 0.15
+# With fewer, a fast decay can pass for a slow rate.
 _LEAST_PERIODS = 2.0
 
 
 def measure(context: Context) -> Rounds:
     target_r2 = settings.number(context, "target_r2") or 0.0
-    effort = Effort(context, shots=max(16, round(5 * odds(target_r2))))
+    budget = ShotBudget(context, shots=max(16, round(5 * odds(target_r2))))
     fixed = settings.fixed_sweep(context)
     durations_ns = CLOSE_DURATIONS_NS if fixed is None else fixed
     frequency_ghz = context.inputs["qubit_frequency"]
     amplitude = min(context.inputs["control_amplitude"], context.max_amplitude)
     earlier, misfits, tried_for_r2 = None, 0, False
-    for _ in effort.rounds():
+    for _ in budget.rounds():
         seen = yield from measure_chevron(
-            context, effort, frequency_ghz, amplitude, CLOSE_OFFSETS_MHZ, durations_ns
+            context, budget, frequency_ghz, amplitude, CLOSE_OFFSETS_MHZ, durations_ns
         )
         if seen.strength < SIGNAL_SIGMAS:
-            if effort.be_patient():
+            if budget.retry_with_longer_rest():
                 continue
             finding = _finding(seen, "NO_SIGNAL", "No oscillation stands out from the noise.")
             return replace(finding, reliability=FitReliability.NO_FIT)
         if objection := _off_resonance(seen, earlier):
             return objection
-        if effort.allow_for(seen.residue):
+        if budget.allow_for(seen.residue):
             continue
         if seen.misfit > MISFIT_SIGMAS:
             if (misfits := misfits + 1) == 2:
                 return _explain_misfit(seen)
-            effort.be_patient()
+            budget.retry_with_longer_rest()
             continue
         earlier, wanted = seen, seen.control_amplitude
         if wanted.value - 3 * wanted.error > context.max_amplitude:
@@ -77,18 +86,18 @@ def measure(context: Context) -> Rounds:
             continue
         if seen.decay_ns * seen.rate_mhz.value / 1e3 < _LEAST_PERIODS:
             return _rapid_decay(seen)
-        excess = wanted.error / wanted.value / (_RELATIVE_ERROR / effort.precision)
+        excess = wanted.error / wanted.value / (_RELATIVE_ERROR / budget.precision)
         if excess <= 1:
             if seen.r2 < target_r2 and not tried_for_r2:
                 tried_for_r2 = True
-                if effort.add_shots(odds(target_r2) / odds(seen.r2), margin=1.6):
+                if budget.add_shots(odds(target_r2) / odds(seen.r2), margin=1.6):
                     continue
             return (
                 _success(seen)
                 if wanted.value <= context.max_amplitude
                 else _too_weak(context, seen)
             )
-        if not effort.add_shots(excess**2):
+        if not budget.add_shots(excess**2):
             break
     error = seen.rate_mhz.error / seen.rate_mhz.value
     reason = f"The oscillation is too faint to fix its rate better than {error:.1%}."

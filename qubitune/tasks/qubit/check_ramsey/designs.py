@@ -13,13 +13,16 @@ from qubitune.tasks.task import Context
 
 # The phase that gathers during the two pulses equals that of a longer wait.
 _PULSES_NS = 4 / math.pi * SQUARE_HPI_NS
+# More would tilt the pulses.
 _MOST_NUDGE_MHZ = 1.5
 # It parts the two ways by half a turn within 200 ns, and hardly tilts a pulse.
 _FIXED_NUDGE_MHZ = 0.7
+# A second line that matters has beaten by then.
 _DENSE_UNTIL_NS = 12e3
 # Delays in units of T2*. Neighbours are alike, so that what one leaves the next cancels.
 # The early ones are where a beat would take the envelope below 1/e before its time.
 _CLOSE = np.array([0.88, 1, 1.08, 1.2, 1.6, 1.13, 1.02, 0.93, 0.8, 0.47, 0.29, 0.13, 0, 0.004, 0.7])
+# Mostly the height of the fringe, with enough of its slope to hold the frequency.
 _CLOSE_PHASE_RAD = math.radians(24)
 
 

@@ -8,22 +8,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.hardware.program import Loop, Play, Program, Readings, Sweep, Swept, Wait
-from qubitune.tasks.analysis import Fit, fit_separable
+from qubitune.tasks.analysis import Fit, fit_separable, models
 from qubitune.tasks.qubit.check_ramsey.designs import Design
-from qubitune.tasks.qubit.check_ramsey.second_line import envelope, lead_of_one_line
-from qubitune.tasks.routines.contrast import Contrast, both_ways, read_contrast
-from qubitune.tasks.routines.effort import Effort
+from qubitune.tasks.qubit.check_ramsey.second_line import SEARCH_POWER, lead_of_one_line
+from qubitune.tasks.routines.contrast import Contrast, both_ways, measure_contrast
 from qubitune.tasks.routines.ladder import best_peak
 from qubitune.tasks.routines.noise import errors_of
 from qubitune.tasks.routines.pulses import SQUARE_HPI_NS
 from qubitune.tasks.routines.settings import readout
+from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Context, Estimate, Trace
 
 Array = NDArray[np.float64]
 
+# A 12.5 MHz pulse hardly moves a qubit that is further off.
 _WIDEST_MHZ = 50.0
+# Delays up to this keep the first, widest search to a small grid.
 _COARSE_US = 0.8
+# The envelope of most transmons is a little steeper than exponential.
 _USUAL_POWER, _POWER_SPREAD = 1.2, 0.2
+# In units of the longest delay, each within a factor of two of any decay between.
 _DECAY_GUESSES = np.array([3.0, 0.8, 0.25, 0.08, 0.025])
 
 
@@ -44,11 +48,16 @@ class Fringes:
 
 
 def measure_fringes(
-    context: Context, effort: Effort, design: Design, ways: tuple[int, ...]
+    context: Context, budget: ShotBudget, design: Design, ways: tuple[int, ...]
 ) -> Generator[Program, Readings, Fringes]:
-    readings = yield effort.program(_sweep(context, design))
-    data = read_contrast(readings, effort, math.sqrt(2) * math.cos(design.phase_rad))
+    pair_size = math.sqrt(2) * math.cos(design.phase_rad)
+    data = yield from measure_contrast(budget, _sweep(context, design), pair_size=pair_size)
+    return fit_fringes(data, design, ways, context.inputs.get("t2_echo"))
 
+
+def fit_fringes(
+    data: Contrast, design: Design, ways: tuple[int, ...], t2_echo_us: float | None
+) -> Fringes:
     searches = sorted(((*_search(design, data, way), way) for way in ways), reverse=True)
     score, margin, detuning_mhz, decay_us, way = searches[0]
     if len(searches) > 1:
@@ -57,14 +66,14 @@ def measure_fringes(
 
     def tone(detuning: float, log_decay: float, power: float) -> list[Array]:
         phase_rad = known_rad + way * 2 * np.pi * detuning * times_us
-        height = envelope(times_us / math.exp(log_decay), power)
-        return [height * np.cos(phase_rad), height * np.sin(phase_rad)]
+        wave = models.fringe(phase_rad, times_us / math.exp(log_decay), power)
+        return [wave.real, wave.imag]
 
     longest = math.log(times_us.max())
     fit = fit_separable(
         tone,
         data.y,
-        [detuning_mhz + 1e-5, math.log(decay_us), 1.4],
+        [detuning_mhz + 1e-5, math.log(decay_us), SEARCH_POWER],
         sigma=data.sigma,
         lower=[-math.inf, longest - 7, 0.6],
         upper=[math.inf, longest + 4, 3.0],
@@ -76,7 +85,7 @@ def measure_fringes(
         lead = lead_of_one_line(times_us, phases_rad, data.y, data.sigma, math.exp(log_decay))
     return Fringes(
         frequency_ghz=Estimate(design.drive_ghz + detuning_mhz / 1e3, errors[0] / 1e3),
-        t2_star=_t2_star(context, fit),
+        t2_star=_t2_star(fit, t2_echo_us),
         way=way,
         margin=margin,
         one_line_lead=lead,
@@ -103,14 +112,13 @@ def _sweep(context: Context, design: Design) -> Sweep:
     return Sweep((first, Wait(design.delays_ns[setting // 2]), second), readout(context), loops)
 
 
-def _t2_star(context: Context, fit: Fit) -> Estimate:
+def _t2_star(fit: Fit, echo_us: float | None) -> Estimate:
     """One round says little about the envelope's power, on which the error of T2* rests.
 
     So the fit is combined with what is usual: the part of the decay that an echo undoes is
     Gaussian, and the rest exponential.
     """
     _, log_decay, power = fit.parameters
-    echo_us = context.inputs.get("t2_echo")
     usual = 2 - min(math.exp(log_decay) / echo_us, 1.0) if echo_us else _USUAL_POWER
     _, decay_error, power_error = errors_of(fit)
     (decay_spread, shared), (_, power_spread) = fit.inverse[-2:, -2:]
@@ -149,7 +157,7 @@ def _search(design: Design, data: Contrast, way: int) -> tuple[float, float, flo
     times_us, weights = design.times_us, data.sigma**-2
     signal = data.y * weights * np.exp(1j * _known_phase(design, way))
     decays_us = _DECAY_GUESSES * times_us.max()
-    heights = envelope(np.outer(1 / decays_us, times_us))
+    heights = models.decay(np.outer(1 / decays_us, times_us), SEARCH_POWER)
     centre_mhz, half_mhz, margin = 0.0, _WIDEST_MHZ, math.inf
     reach_us = max(_COARSE_US, float(np.sort(times_us)[len(times_us) // 3]))
     if not design.nudged:

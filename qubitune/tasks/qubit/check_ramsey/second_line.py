@@ -9,23 +9,23 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from qubitune.tasks.analysis import fit_separable
+from qubitune.tasks.analysis import fit_separable, models
 
 Array = NDArray[np.float64]
 
+# A mean this far off would use up most of the 50 kHz that a frequency may err by.
 _HARMFUL_OFFSET_MHZ = 0.04
+# A weaker line leaves the stronger one a fair answer.
 _WEAKEST_SHARE = 0.25
+# Lines further apart already beat in CheckRabi.
 _WIDEST_SPLITTING_MHZ = 6.0
 # Lines far enough apart to matter have beaten several times by then.
 _LONGEST_US = 15.0
 _SHARES = (_WEAKEST_SHARE, 0.45)
 # The beat hastens the first fall of the envelope, so each line may live longer than it shows.
 _LONGER_LIVES = np.array([1.0, 1.7, 3.0, 8.0])
-
-
-def envelope(x: Array, power: float = 1.4) -> Array:
-    """Exponential at a power of 1 and Gaussian at 2, and 1/e at x = 1 in any case."""
-    return np.exp(-(x**power))
+SEARCH_POWER = 1.4
+"""An envelope between exponential and Gaussian, which is near enough to either."""
 
 
 def lead_of_one_line(
@@ -42,7 +42,7 @@ def lead_of_one_line(
     def lines(mean: float, log_decay: float, splitting: float = 0, share: float = 0) -> list[Array]:
         wave = np.exp(turn * (mean - share * splitting) + 1j * phases_rad)
         wave *= 1 - share + share * np.exp(turn * splitting)
-        wave *= envelope(times_us / math.exp(log_decay))
+        wave *= models.decay(times_us / math.exp(log_decay), SEARCH_POWER)
         return [wave.real, wave.imag]
 
     log_decay = math.log(decay_us)
@@ -78,7 +78,7 @@ def _likeliest_pairs(
             np.linspace(-0.15, 0.15, 7) / min(decay_us, span_us), decay_us * _LONGER_LIVES
         )
     )
-    heights = envelope(times_us / decays_us[:, None])
+    heights = models.decay(times_us / decays_us[:, None], SEARCH_POWER)
     strong = heights * signal * np.exp(2j * np.pi * np.outer(strong_mhz, times_us))
     beats = (2 * np.pi * np.outer(times_us, splittings)).astype(np.float32)
     cosines = np.cos(beats)

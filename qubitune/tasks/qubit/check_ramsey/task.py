@@ -1,4 +1,10 @@
-"""Measures the qubit's frequency and T2*."""
+"""Measures the qubit's frequency and T2*.
+
+Sequence: π/2, a swept wait, and π/2 at four phases (`designs.py`).
+Model: `exp(-(t/T2*)^n) · cos(2π · detuning · t + phase)` (`fringes.py`).
+Accepted if: one frequency fits and leads every other, a second line is ruled out
+    (`second_line.py`), and the errors are under 8 kHz and 3.1 %.
+"""
 
 import math
 from collections.abc import Generator
@@ -11,10 +17,10 @@ from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.qubit.check_ramsey.designs import close_design, search_design, search_passes
 from qubitune.tasks.qubit.check_ramsey.fringes import Fringes, measure_fringes
 from qubitune.tasks.routines import lifetime, settings
-from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
 from qubitune.tasks.routines.ladder import CLEAR_MARGIN
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, misfit, odds
-from qubitune.tasks.routines.refinement import Aim, agrees, average, pooled, shortfall
+from qubitune.tasks.routines.refinement import Window, agrees, average, pooled, shortfall
+from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
 SPEC = TaskSpec(
@@ -47,9 +53,13 @@ SPEC = TaskSpec(
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 
+# Enough for a usual qubit to need one search.
 _SHOTS = 40
+# One sigma, below the 12 kHz that a commit allows.
 _FREQUENCY_ERROR_GHZ = 8e-6
+# Longer delays add little to the frequency once it is known to 8 kHz.
 _FREQUENCY_SEARCH_NS = 12e3
+# Fringes that die sooner hardly outlast the two pulses.
 _SHORTEST_T2_STAR_NS = 150.0
 # Beyond this the pulses were far off resonance, so the search is repeated at the new frequency.
 _MOST_STEP_GHZ = 0.003
@@ -58,6 +68,7 @@ _ONE_LINE_LEAD = 12.0
 _LEAST_USEFUL_NOISE = 0.045
 # Of one shot at each sign, over the fringes' height. It is near 1 for a rested qubit.
 _FAINT_NOISE = 1.6
+# In the logarithm of T2*. A round this near its guess tells as much as one on it.
 _WELL_PLACED = 0.1
 # What a well-placed close round reaches: in the logarithm of T2*, and in turns over T2*.
 _T2_STAR_ERROR_PER_NOISE = 0.6
@@ -73,14 +84,14 @@ class _Ramsey:
 
     def __init__(self, context: Context) -> None:
         shots = _SHOTS // search_passes(context)
-        self.context, self.effort = context, Effort(context, shots, rest_lifetimes=1.9)
+        self.context, self.budget = context, ShotBudget(context, shots, rest_lifetimes=1.9)
         self.wants_t2_star = not context.run_parameters["frequency_only"]
         self.is_fixed = settings.fixed_sweep(context) is not None
         self.target_r2 = settings.number(context, "target_r2") or 0.0
         self.may_be_unrested = "t1" not in context.inputs
         self.frequency_ghz = context.inputs["qubit_frequency"]
         hints = {"t2_star": 1.0, "t2_echo": 0.6, "t1": 0.6}
-        self.longest_ns = 1.6 * lifetime.in_ns(lifetime.first_aim(context, hints).guess)
+        self.longest_ns = 1.6 * lifetime.in_ns(lifetime.first_window(context, hints).guess)
         if not self.wants_t2_star:
             self.longest_ns = min(self.longest_ns, _FREQUENCY_SEARCH_NS)
         self.ending = Finding("TOO_NOISY", "No round could be read.")
@@ -95,20 +106,20 @@ class _Ramsey:
                 return self.success(found, found.t2_star)
             if finding := (yield from self.hold(found)):
                 return finding
-            self.effort.start_over()
+            self.budget.start_over()
         return self.ending
 
     def search(self) -> Generator[Program, Readings, Fringes | None]:
-        effort, misfits = self.effort, 0
-        for _ in effort.rounds():
+        budget, misfits = self.budget, 0
+        for _ in budget.rounds():
             design = search_design(self.context, self.frequency_ghz, self.longest_ns)
-            seen = yield from measure_fringes(self.context, effort, design, ways=(1, -1))
+            seen = yield from measure_fringes(self.context, budget, design, ways=(1, -1))
             t2_star_ns = math.exp(seen.t2_star.value)
             doubt, moved_ghz = _doubt(seen), seen.frequency_ghz.value - self.frequency_ghz
             self.ending = doubt or self.too_noisy(seen)
             if self.ending.status == "NO_FRINGES":
-                goes_on, self.may_be_unrested = effort.be_patient(), False
-            elif effort.allow_for(seen.data.residue) or self.rests_longer(seen):
+                goes_on, self.may_be_unrested = budget.retry_with_longer_rest(), False
+            elif budget.allow_for(seen.data.residue) or self.rests_longer(seen):
                 goes_on = True
             elif seen.margin > CLEAR_MARGIN and abs(moved_ghz) > _MOST_STEP_GHZ:
                 reason = "Each round finds the qubit at another frequency."
@@ -116,9 +127,9 @@ class _Ramsey:
                 self.frequency_ghz += moved_ghz
             elif self.ending.status == "BEATING_PATTERN":
                 goes_on = (misfits := misfits + 1) < 2
-                effort.add_shots(2)
+                budget.add_shots(2)
             elif doubt:
-                goes_on = effort.add_shots(3)
+                goes_on = budget.add_shots(3)
             elif t2_star_ns < _SHORTEST_T2_STAR_NS:
                 self.ending = _finding(
                     seen, "TOO_NOISY", f"The fringes die in {t2_star_ns:.0f} ns."
@@ -132,8 +143,8 @@ class _Ramsey:
                 self.ending = _finding(seen, "TOO_NOISY", reason)
                 self.frequency_ghz = seen.frequency_ghz.value
                 self.longest_ns = min(self.longest_ns, 4 * t2_star_ns)
-                effort.rest_no_longer_than_needed(t2_star_ns)
-                goes_on = effort.add_shots(1.3 * _ONE_LINE_LEAD / max(seen.one_line_lead, 5.0))
+                budget.rest_no_longer_than_needed(t2_star_ns)
+                goes_on = budget.add_shots(1.3 * _ONE_LINE_LEAD / max(seen.one_line_lead, 5.0))
             else:
                 return seen
             if not goes_on:
@@ -142,26 +153,26 @@ class _Ramsey:
 
     def hold(self, seen: Fringes) -> Generator[Program, Readings, Finding | None]:
         """None if the fringes are lost."""
-        effort, rounds, misfits = self.effort, list[Fringes](), [misfit(seen.fit)]
+        budget, rounds, misfits = self.budget, list[Fringes](), [misfit(seen.fit)]
         kept, frequencies = list[Estimate](), list[Estimate]()
-        effort.rest_no_longer_than_needed(math.exp(seen.t2_star.value))
+        budget.rest_no_longer_than_needed(math.exp(seen.t2_star.value))
         guess = min(seen.t2_star.value, math.log(self.longest_ns))
         self.plan_shots(self.first_hold_shots(seen, lifetime.in_ns(guess)))
-        for _ in effort.rounds():
+        for _ in budget.rounds():
             # The better the drive is tuned, the less of the fringes' height is lost to their phase.
             frequencies = pooled(frequencies, seen.frequency_ghz)
             self.frequency_ghz = average(frequencies).value
             design = close_design(self.context, self.frequency_ghz, lifetime.in_ns(guess))
-            seen = yield from measure_fringes(self.context, effort, design, ways=(seen.way,))
+            seen = yield from measure_fringes(self.context, budget, design, ways=(seen.way,))
             # A faint beat may stay under the limit in each round, but not in all together.
             misfits.append(max(misfit(seen.fit), -1.0))
             if doubt := _doubt(seen, sum(misfits) / math.sqrt(len(misfits))):
                 self.ending = doubt
                 return None
-            self.ending, rested = self.too_noisy(seen), not effort.allow_for(seen.data.residue)
-            aim = Aim(guess, wide=False)
-            elsewhere = lifetime.better_aim(
-                self.context, aim, design.delays_ns, seen.t2_star, rested
+            self.ending, rested = self.too_noisy(seen), not budget.allow_for(seen.data.residue)
+            window = Window(guess, wide=False)
+            elsewhere = lifetime.better_window(
+                self.context, window, design.delays_ns, seen.t2_star, rested
             )
             if elsewhere and self.wants_t2_star and not agrees(kept, seen.t2_star):
                 if self.is_fixed and rested:
@@ -186,31 +197,31 @@ class _Ramsey:
 
     def plan_shots(self, times: float) -> bool:
         """Rounds are averaged for T2*, but the frequency needs all of its shots in one."""
-        return self.effort.top_up(times) if self.wants_t2_star else self.effort.add_shots(times)
+        return self.budget.top_up(times) if self.wants_t2_star else self.budget.add_shots(times)
 
     def tries_for_r2(self, clearest: Fringes, last: Fringes) -> bool:
         """Once, since a shortfall that shots do not mend is for the gate to judge."""
         target, self.target_r2 = self.target_r2, 0.0
         if not 0 < last.fit.r2 <= clearest.fit.r2 < target:
             return False
-        return self.effort.add_shots(odds(target) / odds(last.fit.r2), margin=2.0)
+        return self.budget.add_shots(odds(target) / odds(last.fit.r2), margin=2.0)
 
     def rests_longer(self, search: Fringes) -> bool:
         """A search shows a residue poorly: as faint or uneven fringes. While T1 is unknown,
         either gets a long rest."""
-        is_faint = _noise(search) * math.sqrt(min(self.effort.shots, _SHOTS)) > _FAINT_NOISE
+        is_faint = _noise(search) * math.sqrt(min(self.budget.shots, _SHOTS)) > _FAINT_NOISE
         if self.may_be_unrested and (is_faint or self.ending.status == "BEATING_PATTERN"):
             self.may_be_unrested = False
-            return self.effort.be_patient()
+            return self.budget.retry_with_longer_rest()
         return False
 
     def frequency_shortfall(self, seen: Fringes) -> float:
         """The frequency comes from the last round alone, since it may drift between rounds."""
-        excess = seen.frequency_ghz.error * self.effort.precision / _FREQUENCY_ERROR_GHZ
+        excess = seen.frequency_ghz.error * self.budget.precision / _FREQUENCY_ERROR_GHZ
         return 1.15 * excess**2 if excess > 1 else 0.0
 
     def shortfall(self, seen: Fringes, t2_stars: list[Estimate]) -> float:
-        allowed = lifetime.ALLOWED_ERROR / self.effort.precision
+        allowed = lifetime.ALLOWED_ERROR / self.budget.precision
         for_t2_star = shortfall(t2_stars, allowed) if self.wants_t2_star else 0.0
         return max(self.frequency_shortfall(seen), for_t2_star)
 
@@ -221,7 +232,7 @@ class _Ramsey:
         # Less than T2* needs: this round also places the next one.
         for_t2_star = 0.5 * _T2_STAR_ERROR_PER_NOISE * noise / lifetime.ALLOWED_ERROR
         for_t2_star *= self.wants_t2_star
-        return (self.effort.precision * max(for_frequency, for_t2_star)) ** 2
+        return (self.budget.precision * max(for_frequency, for_t2_star)) ** 2
 
     def too_noisy(self, seen: Fringes) -> Finding:
         reason = f"The frequency is known only to {seen.frequency_ghz.error * 1e6:.0f} kHz."

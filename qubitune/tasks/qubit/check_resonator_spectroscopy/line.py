@@ -17,20 +17,26 @@ from qubitune.tasks.routines.scans import within
 from qubitune.tasks.routines.settings import number
 from qubitune.tasks.task import Context, Trace
 
+# A resonator is a few MHz wide.
 _STEP_GHZ = 0.001
 _MAX_POINTS = 4001
 _CLOSER_LOOK_GHZ = 0.012
 # How far beyond the design values to look, and with how many shots. The later looks are for a
 # line that shows too few resonators, perhaps through passing noise.
 _LOOKS = ((0.07, 512), (0.15, 1024), (0.15, 2048))
+# Of the design amplitude: too little to shift any resonator.
 _SCAN_POWER = 0.3
+# No qubit is excited, so only the resonator must empty.
 _SCAN_REST_NS = 2e3
 _LEAST_SIGNIFICANCE = 7.0
 
+# In units of the design amplitude, from the scan's power to well past punch-out.
 _LADDER = np.geomspace(0.3, 4.0, 16)
 _LADDER_REST_NS = 20e3
 _LADDER_SHOTS = (200, 800, 3200)
+# Of the dip's depth.
 _MOVED_SHARE = 0.3
+# Leaves room below punch-out, where the readout starts to excite the qubit.
 _BELOW_ONSET = 0.62
 
 

@@ -1,4 +1,10 @@
-"""Finds a line's resonators, and then which of them answers this qubit's own drive line."""
+"""Finds a line's resonators, and then which of them answers this qubit's own drive line.
+
+Sequence: a scan of the readout line and a ladder of powers (`line.py`); then each dip is read while
+    this qubit's drive steps across where the qubit may be.
+Model: Lorentzian dips; then the chi-squared of each against no change.
+Accepted if: exactly one dip answers, and no other resonator lies on it.
+"""
 
 from collections.abc import Generator
 from dataclasses import replace
@@ -25,9 +31,11 @@ from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 # The qubit's frequency is not known yet, so a strong drive steps across where it may be: how far
 # either side and in what steps (GHz), in multiples of `control_amplitude`, and with how many shots.
 _DRIVES = ((0.15, 0.03, 6.0, 48), (0.72, 0.04, 12.0, 64), (0.72, 0.02, 20.0, 128))
+# No rate turns the qubit full circle at all three.
 _DURATIONS_NS = (100.0, 74.0, 126.0)
 _IDLE_POINTS = 4
 _MOST_EXTRA_SHOTS = 3.0
+# Many resonators and looks are tried, and noise must pass in none.
 _ANSWER_SIGMAS = 6.0
 
 

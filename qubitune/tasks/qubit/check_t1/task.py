@@ -1,4 +1,10 @@
-"""Measures how long the qubit stays excited."""
+"""Measures how long the qubit stays excited.
+
+Sequence: two π/2 pulses and a swept wait, among points that have no pulse.
+Model: `exp(-t/T1)`, each point starting from what the one before left.
+Accepted if: the sweep sees the fall through 1/e, the decay does not bend, the pulses flip the
+    qubit, and T1 is known to 3.1 %.
+"""
 
 import math
 from collections.abc import Generator
@@ -9,12 +15,18 @@ from numpy.typing import NDArray
 from qubitune.hardware.program import Program, Readings, Repeat, Step, Sweep, Wait
 from qubitune.model import parameters as p
 from qubitune.model.task_spec import Output, TaskSpec
-from qubitune.tasks.analysis import Fit, Projection, evidence, fit_separable, project
+from qubitune.tasks.analysis import Fit, Projection, evidence, fit_separable, models, project
 from qubitune.tasks.routines import lifetime, settings
-from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
-from qubitune.tasks.routines.noise import SIGNAL_SIGMAS, errors_of, point_variance
-from qubitune.tasks.routines.pulses import Pulse
-from qubitune.tasks.routines.refinement import Aim, Look
+from qubitune.tasks.routines.noise import (
+    SIGNAL_SIGMAS,
+    ShotNoise,
+    errors_of,
+    point_variance,
+    shot_noise,
+)
+from qubitune.tasks.routines.pulses import GatePulse
+from qubitune.tasks.routines.refinement import RoundResult, Window
+from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
 SPEC = TaskSpec(
@@ -30,10 +42,13 @@ SPEC = TaskSpec(
 # Delays in units of the guess. Points without a pulse stand in for the costly long delays.
 _CLOSE = np.concatenate((np.zeros(6), [0.2, 0.4], np.linspace(0.65, 1.45, 24), [1.9, 2.6]))
 _WIDE = np.concatenate((np.zeros(4), [0.02, 0.04, 0.07], np.geomspace(0.12, 3.5, 27)))
+# The ground level is then known about as well as the decay needs.
 _UNPULSED_SHARE = 0.42
 # Beside a small flip, what the readout itself excites would bias the decay.
 _MOST_LEFT_BY_FULL_TURN = 0.7
+# Of the full swing. It takes a detuning of several MHz.
 _MOST_TILT = 0.55
+# Leaves a tenth of the excitation, which the model takes out.
 _REST_LIFETIMES = 2.2
 # An imperfect pulse or readout shrinks the signal, but not the randomness of a shot.
 _USUAL_FLIP = 0.9
@@ -42,42 +57,43 @@ _LEAST_REST_LIFETIMES = 1.6
 
 
 def measure(context: Context) -> Rounds:
-    first = lifetime.first_aim(context, {"t1": 1.0, "t2_echo": 1.0})
-    effort = Effort(context, 32 if first.wide else 130, _REST_LIFETIMES)
-    half, reading = Pulse.stored(context, "hpi"), settings.readout(context)
+    first = lifetime.first_window(context, {"t1": 1.0, "t2_echo": 1.0})
+    budget = ShotBudget(context, 32 if first.wide else 130, _REST_LIFETIMES)
+    half, reading = GatePulse.stored(context, "hpi"), settings.readout(context)
 
-    def probe(aim: Aim) -> Generator[Program, Readings, Look | Finding]:
-        if aim.guess != first.guess:
-            effort.rest_for(lifetime.in_ns(aim.guess))
-        delays_ns = lifetime.delays_for(context, aim, _CLOSE, _WIDE)
+    def probe(window: Window) -> Generator[Program, Readings, RoundResult | Finding]:
+        if window.guess != first.guess:
+            budget.rest_for(lifetime.in_ns(window.guess))
+        delays_ns = lifetime.delays_for(context, window, _CLOSE, _WIDE)
         waits_ns, pulsed = _lay_out(delays_ns)
         steps = (Repeat((half.play(),), 2 * pulsed.astype(np.int64)), Wait(waits_ns))
-        iq, checks = yield effort.program(Sweep(steps, reading), Sweep(_checks(half), reading))
+        program = budget.program(Sweep(steps, reading), Sweep(_checks(half), reading))
+        iq, checks = yield program
 
         signal = project(iq)
-        fit, bend = _fit(signal, waits_ns, pulsed, effort)
+        fit, bend, budget.noise = _fit(signal, waits_ns, pulsed, program)
         found, (ground, swing) = Estimate(fit.parameters[0], errors_of(fit)[0]), fit.coefficients
         least_ns = _LEAST_REST_LIFETIMES * settings.rest_factor(context) * math.exp(found.value)
-        rested = effort.rest_ns >= least_ns
+        rested = budget.rest_ns >= least_ns
         shown = np.flatnonzero(pulsed)[np.argsort(waits_ns[pulsed > 0], kind="stable")]
         population, curve = (np.array([signal.y, fit.curve])[:, shown] - ground) / (swing or 1.0)
-        look = Look(
+        seen = RoundResult(
             value=found,
             strength=math.sqrt(fit.r2 / (1 - fit.r2 + 1e-9) * fit.dof),
             misfit=bend,
             r2=fit.r2,
             traces=(Trace("Excited population", "delay (ns)", delays_ns, population, curve),),
-            instead=lifetime.better_aim(context, aim, delays_ns, found, rested),
+            instead=lifetime.better_window(context, window, delays_ns, found, rested),
         )
         fault = _pulse_fault((signal.apply(checks) - ground) / (swing or 1.0), population - curve)
-        if fault and look.strength >= SIGNAL_SIGMAS:
-            return Finding("POOR_PULSE", fault, r2=look.r2, traces=look.traces)
-        return look
+        if fault and seen.strength >= SIGNAL_SIGMAS:
+            return Finding("POOR_PULSE", fault, r2=seen.r2, traces=seen.traces)
+        return seen
 
-    return (yield from lifetime.measure_lifetime("t1", probe, first, effort))
+    return (yield from lifetime.measure_lifetime("t1", probe, first, budget))
 
 
-def _checks(half: Pulse) -> tuple[Step, ...]:
+def _checks(half: GatePulse) -> tuple[Step, ...]:
     """A full turn, then two points that read alike only if the drive is on resonance."""
     later = half.play(np.array([0, np.pi / 2, -np.pi / 2]))
     return half.play(), Repeat((later,), np.array([3, 1, 1]))
@@ -113,16 +129,16 @@ def _fit(
     signal: Projection,
     waits_ns: NDArray[np.float64],
     pulsed: NDArray[np.float64],
-    effort: Effort,
-) -> tuple[Fit, float]:
-    """The fit of an exponential, and the evidence in sigmas that the decay bends away from it."""
+    program: Program,
+) -> tuple[Fit, float, ShotNoise]:
+    """The fit of an exponential, the sigmas by which the decay bends away, and the noise."""
     y, across = signal.y, signal.across
 
     def basis(log_t1: float, power: float = 1.0) -> list[NDArray[np.float64] | float]:
         t1_ns = math.exp(log_t1)
         kept, outlives_rest = (
-            np.exp(-((waits_ns / t1_ns) ** power)),
-            math.exp(-effort.rest_ns / t1_ns),
+            models.decay(waits_ns / t1_ns, power),
+            math.exp(-program.rest_ns / t1_ns),
         )
         excited = np.zeros(len(y))
         # Each point starts from what the one before it left, so go round the sweep twice.
@@ -134,14 +150,13 @@ def _fit(
 
     starts, lower, upper = lifetime.search_limits(waits_ns)
     rough = fit_separable(basis, y, starts, lower=[lower], upper=[upper])
-    effort.note_noise(across, rough.coefficients[1])
     swing, excited = rough.coefficients[1] / _USUAL_FLIP, rough.basis[1] * _USUAL_FLIP
-    sigma = np.sqrt(point_variance(across, swing, excited, effort.shots))
+    sigma = np.sqrt(point_variance(across, swing, excited, program.shots))
     fit = fit_separable(basis, y, rough.parameters, sigma=sigma, lower=[lower], upper=[upper])
     bent = fit_separable(
         basis, y, [*fit.parameters, 1], sigma=sigma, lower=[lower, 0.2], upper=[upper, 3]
     )
-    return fit, evidence(fit, bent)
+    return fit, evidence(fit, bent), shot_noise(across, rough.coefficients[1], program.shots)
 
 
 TASK = Task(SPEC, measure)

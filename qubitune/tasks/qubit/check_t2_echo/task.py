@@ -1,4 +1,10 @@
-"""Measures how long the qubit keeps its phase, once an echo has undone slow noise."""
+"""Measures how long the qubit keeps its phase, once an echo has undone slow noise.
+
+Sequence: π/2, half the wait, π about four axes, half the wait, and π/2 either way.
+Model: `exp(-(t/T2)^n)`, with n = 1 unless the data asks for another.
+Accepted if: the sweep sees the fall through 1/e, the model fits within the noise, and T2 is known
+    to 3.1 %.
+"""
 
 import math
 from collections.abc import Generator
@@ -9,14 +15,14 @@ from numpy.typing import NDArray
 from qubitune.hardware.program import Program, Readings, Sweep, Wait
 from qubitune.model import parameters as p
 from qubitune.model.task_spec import Output, TaskSpec
-from qubitune.tasks.analysis import Fit, evidence, fit_separable
+from qubitune.tasks.analysis import Fit, evidence, fit_separable, models
 from qubitune.tasks.routines import lifetime, settings
-from qubitune.tasks.routines.contrast import both_ways, read_contrast
-from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS, Effort
+from qubitune.tasks.routines.contrast import both_ways, measure_contrast
 from qubitune.tasks.routines.ladder import contrast_trace
 from qubitune.tasks.routines.noise import errors_of, misfit
-from qubitune.tasks.routines.pulses import Pulse
-from qubitune.tasks.routines.refinement import Aim, Look
+from qubitune.tasks.routines.pulses import GatePulse
+from qubitune.tasks.routines.refinement import RoundResult, Window
+from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.task import Context, Estimate, Rounds, Task
 
 SPEC = TaskSpec(
@@ -37,40 +43,40 @@ _ECHO_PHASES_RAD = np.pi / 2 * np.array([0, 2, 1, 3])
 
 
 def measure(context: Context) -> Rounds:
-    first = lifetime.first_aim(context, {"t2_echo": 1.0, "t1": 1.0})
-    effort = Effort(context, 32 if first.wide else 200, rest_lifetimes=1.9)
-    half = Pulse.stored(context, "hpi")
+    first = lifetime.first_window(context, {"t2_echo": 1.0, "t1": 1.0})
+    budget = ShotBudget(context, 32 if first.wide else 200, rest_lifetimes=1.9)
+    half = GatePulse.stored(context, "hpi")
 
-    def probe(aim: Aim) -> Generator[Program, Readings, Look]:
-        halves_ns = context.on_grid(lifetime.delays_for(context, aim, _CLOSE, _WIDE) / 2)
+    def probe(window: Window) -> Generator[Program, Readings, RoundResult]:
+        halves_ns = context.on_grid(lifetime.delays_for(context, window, _CLOSE, _WIDE) / 2)
         setting, flip_rad = both_ways(4 * len(halves_ns))
         wait, echo_rad = Wait(halves_ns[setting // 4]), _ECHO_PHASES_RAD[setting % 4]
         echo, last = half.play(echo_rad), half.play(2 * echo_rad % (2 * np.pi) + flip_rad)
         sweep = Sweep((half.play(), wait, echo, echo, wait, last), settings.readout(context))
-        data = read_contrast((yield effort.program(sweep)), effort)
+        data = yield from measure_contrast(budget, sweep)
 
         y, sigma = data.y.reshape(-1, 4).mean(axis=1), np.hypot.reduce(data.sigma.reshape(-1, 4), 1)
         delays_ns, data = 2 * halves_ns, data._replace(y=y, sigma=sigma / 4)
         fit = _fit(delays_ns, data.y, data.sigma)
         found = Estimate(fit.parameters[0], errors_of(fit)[0])
-        rested = not effort.allow_for(data.residue)
-        return Look(
+        rested = not budget.allow_for(data.residue)
+        return RoundResult(
             value=found,
             strength=float(np.linalg.norm(fit.curve / data.sigma)),
             misfit=misfit(fit),
             r2=fit.r2,
             traces=(contrast_trace("Echo", "delay (ns)", delays_ns, data, fit),),
-            instead=lifetime.better_aim(context, aim, delays_ns, found, rested),
+            instead=lifetime.better_window(context, window, delays_ns, found, rested),
         )
 
-    return (yield from lifetime.measure_lifetime("t2_echo", probe, first, effort))
+    return (yield from lifetime.measure_lifetime("t2_echo", probe, first, budget))
 
 
 def _fit(delays_ns: NDArray[np.float64], y: NDArray[np.float64], sigma: NDArray[np.float64]) -> Fit:
     """An exponential, or a stretched one if the data asks for it, as under flux noise."""
 
     def basis(log_t2: float, power: float = 1.0) -> list[NDArray[np.float64]]:
-        return [np.exp(-((delays_ns / math.exp(log_t2)) ** power))]
+        return [models.decay(delays_ns / math.exp(log_t2), power)]
 
     starts, lower, upper = lifetime.search_limits(delays_ns)
     plain = fit_separable(basis, y, starts, sigma=sigma, lower=[lower], upper=[upper])

@@ -75,7 +75,7 @@ class Cycle(NamedTuple):
         return levels[-len(kept) :]
 
 
-class Batch(NamedTuple):
+class ShotBatch(NamedTuple):
     cycle: Cycle
     shots: Signal
     """`(points, shots)`"""
@@ -93,7 +93,11 @@ class Count(NamedTuple):
 
 
 def count(
-    batches: Sequence[Batch], t1_ns: float, readout_ns: float, is_relaxed: bool, unflipped: float
+    batches: Sequence[ShotBatch],
+    t1_ns: float,
+    readout_ns: float,
+    is_relaxed: bool,
+    unflipped: float,
 ) -> Count:
     """`unflipped` is the share that decays while the pi pulse plays."""
     states = np.hstack([shots[[0, int(cycle.flipped.argmax())]] for cycle, shots in batches])

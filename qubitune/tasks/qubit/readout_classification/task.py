@@ -1,4 +1,10 @@
-"""Counts how often single shots of each state are read right, from a qubit that has relaxed."""
+"""Counts how often single shots of each state are read right, from a qubit that has relaxed.
+
+Sequence: single shots with and without two DRAG π/2 pulses (`cycles.py`), then a few early fringes.
+Model: a threshold on Fisher's axis; the counts are corrected for what each shot leaves the next.
+Accepted if: the noise was steady, the qubit is on its drive, at least 70 % are read right, and that
+    is known to 0.2 points.
+"""
 
 import math
 from collections.abc import Generator
@@ -13,12 +19,11 @@ from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, TaskSpec
 from qubitune.tasks.analysis import fit_separable
-from qubitune.tasks.qubit.readout_classification.cycles import Batch, Count, Cycle, count
-from qubitune.tasks.routines.effort import MAX_CHIP_SECONDS
-from qubitune.tasks.routines.pulses import Pulse
+from qubitune.tasks.qubit.readout_classification.cycles import Count, Cycle, ShotBatch, count
+from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.routines.settings import (
-    EFFORT_PARAMETERS,
     EXACT_READOUT,
+    SHOT_PARAMETERS,
     T1_HINT,
     envelope_inputs,
     lifetime_ns,
@@ -26,6 +31,7 @@ from qubitune.tasks.routines.settings import (
     readout,
     rest_factor,
 )
+from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
 from qubitune.tasks.routines.shots import NOISE_RISE, Signal, amplifier_noise, probe_relaxation
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
@@ -35,6 +41,7 @@ _TARGET_ERROR = 0.002
 _BRIEF_YIELD = 1.2
 _FIRST_SHOTS, _LEAST_SHOTS, _MOST_SHOTS = 1400, 300, 100_000
 _MOST_SECONDS = 0.8 * MAX_CHIP_SECONDS
+# Below this, a threshold says more about the noise than about the qubit.
 _LEAST_FIDELITY = 0.7
 # The rests are laid out for one T1, and a round that shows another by this factor is repeated.
 _MOST_T1_SURPRISE = 1.35
@@ -46,6 +53,7 @@ _SHORTEST_T1_NS = 1e3
 _FRINGE_DELAYS_NS = np.array([0.0, 30.0, 100.0])
 _FRINGE_SHOTS, _FRINGE_REST_LIFETIMES = 200, 2.5
 _LEAST_REST_NS = 20e3
+# Of the full swing. Half a MHz of detuning gives this much.
 _LARGEST_FRINGE = 0.27
 
 
@@ -56,12 +64,12 @@ def measure(context: Context) -> Rounds:
 class _Classification:
     def __init__(self, context: Context) -> None:
         self.context, self.reading = context, readout(context)
-        self.half = Pulse.stored(context, "drag_hpi")
+        self.half = GatePulse.stored(context, "drag_hpi")
         self.flip = (self.half.play(), self.half.play())
         self.is_relaxed = not context.capabilities.keeps_shot_order
         self.fixed_shots = int(number(context, "shots") or 0)
         self.precision = number(context, "precision") or 1.0
-        self.batches, self.seconds = list[Batch](), 0.0
+        self.batches, self.seconds = list[ShotBatch](), 0.0
 
     def measure(self) -> Rounds:
         found = yield from self.first_round()
@@ -111,7 +119,7 @@ class _Classification:
         program = replace(one, shots=max(min(shots, affordable, _MOST_SHOTS), 2))
         self.seconds += self.context.seconds_of(program)
         (iq,) = yield program
-        self.batches.append(Batch(cycle, iq))
+        self.batches.append(ShotBatch(cycle, iq))
         # The probe cannot resolve the shortest lifetimes, and only for those does this matter.
         stored_ns = lifetime_ns(self.context, "t1") if t1_ns < _SHORT_T1_NS else None
         unflipped = self.half.duration_ns / max(stored_ns or t1_ns, _SHORTEST_T1_NS)
@@ -135,7 +143,7 @@ def _is_near(t1_ns: float, expected_ns: float) -> bool:
     return abs(math.log(t1_ns / expected_ns)) < math.log(_MOST_T1_SURPRISE)
 
 
-def _fringes(context: Context, half: Pulse, reading: Measure) -> Sweep:
+def _fringes(context: Context, half: GatePulse, reading: Measure) -> Sweep:
     """Pairs of points that read alike only if the drive is on the qubit's frequency."""
     phases_rad = np.tile([np.pi / 2, -np.pi / 2], len(_FRINGE_DELAYS_NS))
     wait = Wait(context.on_grid(np.repeat(_FRINGE_DELAYS_NS, 2)))
@@ -221,7 +229,7 @@ TASK = Task(
             Output(parameter=p.READOUT_FIDELITY_1),
             *(Output(parameter=each) for each in p.CLASSIFIER),
         ),
-        run_parameters=tuple(each for each in EFFORT_PARAMETERS if each.name != "interval"),
+        run_parameters=tuple(each for each in SHOT_PARAMETERS if each.name != "interval"),
         typical_chip_seconds=4.0,
         typical_rounds=3,
         max_chip_seconds=MAX_CHIP_SECONDS,

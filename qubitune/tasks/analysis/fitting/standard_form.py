@@ -19,7 +19,7 @@ _LEAST_NOISE = 1e-5
 FEWEST_POINTS_TO_SPARE_ONE = 12
 
 
-class Trace(NamedTuple):
+class RawTrace(NamedTuple):
     """Finite points, sorted."""
 
     x: Array
@@ -36,15 +36,15 @@ class Trace(NamedTuple):
         most = min(2 + points // 30, 8)
         return points >= FEWEST_POINTS_TO_SPARE_ONE and len(self.glitches) < most
 
-    def without(self, index: int) -> "Trace":
+    def without(self, index: int) -> "RawTrace":
         weights = self.weights.copy()
         weights[index] = 0.0
         return self._replace(weights=weights, glitches=(*self.glitches, index))
 
 
 @dataclass(slots=True)
-class Sweep:
-    trace: Trace
+class StandardForm:
+    trace: RawTrace
     start: float
     span: float
     t: Array
@@ -106,13 +106,13 @@ class Sweep:
 
 
 @dataclass(slots=True)
-class Judgement:
+class Assessment:
     status: Verdict
     reason: str
     suggested_range: tuple[float, float] | None = None
     quantities: Mapping[str, Quantity] = field(default_factory=dict)
     """The kind's value comes first."""
-    sweep: Sweep | None = None
+    sweep: StandardForm | None = None
     fit: Fit | None = None
     lines: tuple[Line, ...] = ()
     shown: tuple[Array, Array, float] | None = None
@@ -155,12 +155,12 @@ def _standard_form(x: Array, signal: NDArray[Any], weights: Array) -> tuple[Any,
     return t, y, moved.imag, numbers.T.tolist()
 
 
-def standardise(trace: Trace) -> Steps[Sweep]:
+def standardise(trace: RawTrace) -> Steps[StandardForm]:
     x = trace.x
     t, y, across, numbers = yield _standard_form, (x, trace.signal, trace.weights)
     scale, level, energy, wander, across_energy, unevenness = numbers
     start, even = float(x[0]), unevenness * len(x) < 0.1
     span = float(x[-1]) - start
-    return Sweep(
+    return StandardForm(
         trace, start, span, t, y, across, scale, level, energy, wander, across_energy, even
     )

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.cost import job_seconds, loading_seconds, pass_seconds, seconds_per_pulse
 from qubitune.hardware.program import DEFAULT_REST_NS, Program, Sweep
+from qubitune.tasks.routines.noise import ShotNoise
 from qubitune.tasks.routines.settings import lifetime_ns, number, rest_factor
 from qubitune.tasks.task import Context
 
@@ -15,18 +16,23 @@ Array = NDArray[np.float64]
 
 MAX_CHIP_SECONDS = 240.0
 
+# A qubit that needs more is changing under the measurement.
 _MAX_ROUNDS = 12
 _MAX_SPENT_SECONDS = MAX_CHIP_SECONDS - 18
+# By then drift, and not shot noise, limits a round.
 _MAX_SHOTS = 20_000
+# The estimate from a faint round is itself rough.
 _MOST_GROWTH = 16.0
 # In units of the time that a round takes to load. A shorter one would save next to nothing.
 _SHORTEST_ROUND, _LONG_ROUND = 0.5, 10.0
+# Shorter than the last, a sequence shows too little for any number of shots.
 _LENGTH_SHARES = np.geomspace(1.0, 0.15, 12)
 
 # The resonator must also empty, and a backend may cool the qubit faster than T1 does.
 _LEAST_REST_NS = 20e3
-_PATIENT_REST_NS = 600e3
+_LONGER_REST_NS = 600e3
 _LONGEST_REST_NS = 2e7
+# Beyond this, a result would lean on the model of what is left over.
 _MOST_RESIDUE = 0.3
 _MOST_T1_OVER_T2_STAR = 10.0
 _USUAL_RELAXED_SHARE, _READOUT_KEEPS = 0.88, 0.97
@@ -36,7 +42,7 @@ _SUSPECT_NOISE = 0.8
 _PASSED_NOISE_RATIO = 2.0
 
 
-class Effort:
+class ShotBudget:
     """The shots and rest of the next round, which a task adjusts from what it has seen.
 
     The rest starts at `rest_lifetimes` times the stored T1. What the user fixed never changes.
@@ -52,8 +58,10 @@ class Effort:
         self._rounds, self._spent_seconds, self._shot_seconds = 0, 0.0, 0.0
         self._capabilities, self._loading_seconds = context.capabilities, 0.0
         self._t1_ns, self._rest_is_chosen = 0.0, False
-        self._noise, self._is_noisy, self._chances_to_pass = 0.0, False, 2
-        self._before_patience: tuple[float, float] | None = None
+        self.noise = ShotNoise()
+        """What the last round's fit saw."""
+        self._chances_to_pass = 2
+        self._before_longer_rest: tuple[float, float] | None = None
         """The rest and the noise of the faint round."""
         if t1_ns := lifetime_ns(context, "t1"):
             self.rest_for(t1_ns)
@@ -87,11 +95,6 @@ class Effort:
             self._usual_shots = self.shots = math.ceil(self.shots * more_shots[best])
         return float(_LENGTH_SHARES[best])
 
-    def note_noise(self, across: Array, swing: float) -> None:
-        """Takes the last round's scatter across the signal's axis, and the signal's size."""
-        self._noise = float(np.std(across)) * math.sqrt(self.shots)
-        self._is_noisy = self._noise > _SUSPECT_NOISE * abs(swing)
-
     @property
     def relaxed_share(self) -> float:
         """How much of the full contrast the rest should leave, and the readout keep."""
@@ -115,14 +118,14 @@ class Effort:
         self.rest_for(-self.rest_ns / math.log(min(residue, 0.75)))
         return True
 
-    def be_patient(self) -> bool:
+    def retry_with_longer_rest(self) -> bool:
         """Prepares another look for a faint signal, which may come of a qubit that has not
         relaxed or of passing noise. False if that has been tried."""
         if self._fixed_shots and self._fixed_rest_ns:
             return False
-        if self._before_patience is None:
-            self._before_patience = self.rest_ns, self._noise
-            self._rest(max(3 * self.rest_ns, _PATIENT_REST_NS))
+        if self._before_longer_rest is None:
+            self._before_longer_rest = self.rest_ns, self.noise.sigma
+            self._rest(max(3 * self.rest_ns, _LONGER_REST_NS))
             self.shots = int(self._fixed_shots or 1.5 * self._usual_shots)
             return True
         if not self._waits_out_noise():
@@ -135,9 +138,12 @@ class Effort:
         """Asks for `times` the information of the last round. False if it cannot be had."""
         if self._fixed_shots:
             return False
-        if self._before_patience and self._before_patience[1] > _PASSED_NOISE_RATIO * self._noise:
+        if (
+            self._before_longer_rest
+            and self._before_longer_rest[1] > _PASSED_NOISE_RATIO * self.noise.sigma
+        ):
             # The signal was faint for noise, which has passed, and not for want of rest.
-            self.rest_ns, self._before_patience = self._before_patience[0], None
+            self.rest_ns, self._before_longer_rest = self._before_longer_rest[0], None
         if self._waits_out_noise():
             self.shots = self._usual_shots
             return True
@@ -163,8 +169,9 @@ class Effort:
 
     def _waits_out_noise(self) -> bool:
         """A burst of noise is cheaper to wait out than to average away."""
-        self._chances_to_pass -= self._is_noisy
-        return self._is_noisy and self._chances_to_pass >= 0
+        is_noisy = self.noise.sigma > _SUSPECT_NOISE * self.noise.swing
+        self._chances_to_pass -= is_noisy
+        return is_noisy and self._chances_to_pass >= 0
 
     @property
     def _affordable_shots(self) -> int:
