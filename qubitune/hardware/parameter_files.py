@@ -28,7 +28,10 @@ class ParameterFiles(Protocol):
         """All that exist and hold values. Where two hold the same one, import takes the first."""
 
     def files_of(self, target: str, parameter: str) -> Sequence[str]:
-        """The existing files that must hold this value; none if it has no place."""
+        """The files that must hold this value; none if it has no place.
+
+        One that does not exist yet is created, from `edit` of no content.
+        """
 
     def read(self, file: str, content: bytes) -> Values:
         """Every value in the file. Reading what `edit` wrote must agree to one part in 1e9."""

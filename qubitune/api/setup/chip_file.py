@@ -107,6 +107,8 @@ def _add_qubex_wiring(document: Document, options: dict[str, Any]) -> None:
     wired = {"qubits": folder.qubits, "couplings": folder.couplings}
     document.note(Problem(key, "comes from the wiring; remove it") for key in wired if key in data)
     data |= wired
+    if isinstance(design := data.setdefault("design", {}), dict):
+        data["design"] = folder.design | design
     # To run a mixed MUX beside the others is unproven on QuEL hardware.
     if isinstance(rules := data.setdefault("conflicts", {}), dict):
         rules.setdefault("mixed_box_classes", True)

@@ -35,6 +35,21 @@ class Repository:
     def head(self) -> str:
         return self._git("rev-parse", "--verify", "HEAD")
 
+    def covered(self, files: Sequence[str]) -> list[str]:
+        """Leaves out a file beyond the folder that Git ignores, or that is not in its tree."""
+        top = Path(self._git("rev-parse", "--show-toplevel"))
+        paths = {file: (self._folder / file).resolve() for file in files}
+        return [
+            file
+            for file, path in paths.items()
+            if path.is_relative_to(self._folder.resolve())
+            or (path.is_relative_to(top) and not self._ignores(file))
+        ]
+
+    def unstage(self, new_files: Sequence[str]) -> None:
+        if files := self.covered(new_files):
+            self._git("rm", "--quiet", "--cached", "--force", "--ignore-unmatch", "--", *files)
+
     def pull(self) -> None:
         """Only ever fast-forwards, which Git refuses if that would touch an uncommitted edit."""
         if any((self.directory / name).exists() for name in _UNFINISHED):
@@ -81,6 +96,7 @@ class Repository:
             if not self._git("config", "--default=", "--get", key):
                 identity += ["-c", f"{key}={stand_in}"]
         text = f"{message}\n\n{TRAILER}: {apply_id}\n"
+        self._git("add", "--intent-to-add", "--", *files)
         self._git("commit", "-q", "--only", "-F-", "--", *files, options=identity, stdin=text)
         return self.head()
 
@@ -114,6 +130,13 @@ class Repository:
         """Takes the last commit back, and leaves the working tree alone."""
         self._git("reset", "--quiet", f"{commit}^", "--", *files)
         self._git("update-ref", "-m", "qubitune: undo an apply", "HEAD", f"{commit}^", commit)
+
+    def _ignores(self, file: str) -> bool:
+        """Also if it is not there yet."""
+        try:
+            return bool(self._git("check-ignore", "--", file, options=["--no-literal-pathspecs"]))
+        except UnavailableError:  # Which is how it says no.
+            return False
 
     def _upstream(self) -> tuple[str, str] | None:
         """The remote, and the branch there."""

@@ -27,7 +27,8 @@ _WAIT_S = 240
 class Edit(Record):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
-    old: bytes
+    old: bytes | None
+    """None: the file is new."""
     new: bytes
 
 
@@ -97,7 +98,8 @@ class LabFolder:
                 if commit != repository.head() or repository.is_published(commit):
                     # Others have it, or have built on it.
                     return _kept(apply, commit, repository, cause)
-                repository.withdraw(commit, list(note.edits))
+                repository.withdraw(commit, repository.covered(list(note.edits)))
+            repository.unstage([file for file, edit in note.edits.items() if edit.old is None])
         left = [
             file
             for file, edit in note.edits.items()
@@ -137,11 +139,14 @@ def took_lock(descriptor: int) -> bool:
     return True
 
 
-def _swap(path: Path, expected: bytes, wanted: bytes) -> bool:
-    """False, with nothing written, if the file holds neither."""
+def _swap(path: Path, expected: bytes | None, wanted: bytes | None) -> bool:
+    """False, with nothing written, if the file holds neither. None is no file."""
     _partial(path).unlink(missing_ok=True)
     found = path.read_bytes() if path.exists() else None
-    if found == expected:
+    if found == expected and wanted is None:
+        path.unlink(missing_ok=True)
+    elif found == expected and wanted is not None:
+        path.parent.mkdir(parents=True, exist_ok=True)
         _replace(path, wanted)
     return found in (expected, wanted)
 

@@ -68,6 +68,7 @@ class _Comparison:
         self, in_force: ValuesInForce, files: ParameterFiles, own_readout_ns: Callable[[str], float]
     ) -> None:
         self._in_force, self._files, self._own_readout_ns = in_force, files, own_readout_ns
+        self._existing = files.files()
         self._read = cache(lambda file: files.read(file, read_limited(files.folder / file)))
 
     def detuned_pulses(self, target: str) -> Iterator[_Misfit]:
@@ -115,7 +116,7 @@ class _Comparison:
 
     def _kept(self, target: str, name: str) -> tuple[str, float] | None:
         """A value that the lab plays and this apply leaves alone, with its file."""
-        homes = self._files.files_of(target, name)
+        homes = [file for file in self._files.files_of(target, name) if file in self._existing]
         if not homes or name in self._in_force.values[target]:
             return None
         held = self._read(homes[0]).get(target, {}).get(name)

@@ -23,16 +23,19 @@ def write_back(
         if (folder.path / file).is_symlink():
             message = "is a link; apply to the folder that holds the file itself"
             raise BadInputError([Problem(str(folder.path / file), message)])
-    old = {file: read_limited(folder.path / file) for file in by_file}
-    if repository:
-        repository.require_unedited(list(by_file))
+    old = {
+        file: read_limited(folder.path / file) for file in by_file if (folder.path / file).exists()
+    }
+    in_git = repository.covered(list(by_file)) if repository else []
+    if repository and in_git:
+        repository.require_unedited(in_git)
     if apply.request.push:
         if repository is None:
             raise ConflictError(f"{folder.path} is not in Git, so there is nowhere to push")
         repository.require_pushable()
-    before = {file: files.read(file, content) for file, content in old.items()}
-    new = {file: files.edit(file, old[file], by_file[file]) for file in by_file}
-    edits = {file: Edit(old=old[file], new=new[file]) for file in new if new[file] != old[file]}
+    before = {file: files.read(file, old[file]) if file in old else {} for file in by_file}
+    new = {file: files.edit(file, old.get(file, b""), by_file[file]) for file in by_file}
+    edits = {f: Edit(old=old.get(f), new=new[f]) for f in new if new[f] != old.get(f)}
     base = commit = repository.head() if repository else None
     plan = {
         "values": _listed(by_file, before),
@@ -46,11 +49,11 @@ def write_back(
 
     folder.write(apply, edits)
     _read_back(files, by_file, new)
-    if repository and base and edits:
-        commit = repository.commit(list(edits), _message(apply), apply.apply_id, apply.requested_by)
+    if repository and base and (changed := [file for file in edits if file in in_git]):
+        commit = repository.commit(changed, _message(apply), apply.apply_id, apply.requested_by)
         _read_back(files, by_file, new)
-        repository.require_unedited(list(edits))
-        if not repository.holds_only(commit, base, list(edits)):
+        repository.require_unedited(changed)
+        if not repository.holds_only(commit, base, changed):
             raise ConflictError("something else was added to the Git commit as it was made")
     if repository and commit and apply.request.push:
         repository.push(commit)

@@ -8,17 +8,29 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Annotated, Any, Literal, Self
 
 import networkx as nx
 from pydantic import ConfigDict, Field, RootModel, StrictBool
 
+from qubitune.hardware.parameter_files import Values, all_values
+from qubitune.hardware.qubex.params import USUAL_AMPLITUDE, QubexParams, note_places
 from qubitune.model.chip import Label, Qubit
 from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError, Problem, suggest
+from qubitune.model.grant import unphysical
+from qubitune.model.parameters import PARAMETERS
 from qubitune.model.record import Count, Record
 
 MUX_SIZE = 4
+_DESIGN = (
+    "qubit_frequency",
+    "anharmonicity",
+    "control_amplitude",
+    "readout_frequency",
+    "readout_amplitude",
+)
 # As Qubex splits them: at the last colon, or else at the last hyphen.
 _PORT = re.compile(r"(.+):[0-9]+|([^:]+)-[0-9]+")
 
@@ -29,8 +41,10 @@ class Options(Record):
     """Needed if the folder describes several."""
     params: str | None = None
     """The parameter folder, from `folder`, if it is not where Qubex would look."""
-    configuration_mode: str | None = None
-    """As the boxes were configured, such as `ge-cr-cr`."""
+    note: str | None = None
+    """The calibration note, from `folder`, if it is not where Qubex would look."""
+    configuration_mode: Literal["ge-cr-cr", "ge-ef-cr", "ge-ef-fh"] = "ge-cr-cr"
+    """As the boxes were configured."""
     pump: StrictBool = False
     """Pumps the amplifier during readout."""
 
@@ -65,12 +79,15 @@ class _System(_Open):
 @dataclass(frozen=True)
 class Folder:
     config: Path
-    params: Path
+    parameters: QubexParams
     system_id: str
     kind: str
     qubit_count: int
     qubits: dict[str, Qubit]
-    """Those that are wired."""
+    """Those that are wired, each with the files' values as its design."""
+    values: dict[str, dict[str, float]]
+    shared_with_ef: frozenset[str]
+    """Qubits whose drive oscillator Qubex puts midway to the 1-2 line."""
 
     @classmethod
     def read(cls, options: Options) -> Self:
@@ -89,19 +106,60 @@ class Folder:
             raise BadInputError(chips.problems)
         key = system_id if system_id in wiring.data or chip_id not in wiring.data else chip_id
         muxes = _entry(wiring, key, RootModel[Annotated[list[_Mux], Field(min_length=1)]]).root
-        wiring.note(_problems(key, muxes, count, _mapping(config / "box.yaml").data))
+        boxes = _mapping(config / "box.yaml").data
+        wiring.note(_problems(key, muxes, count, boxes))
         if wiring.problems:
             raise BadInputError(wiring.problems)
-        homes = [config.parent / "params" / name for name in (system_id, chip_id)]
-        params = next(filter(Path.is_dir, homes), config.parent / "params")
-        params = (root / options.params).resolve() if options.params else params
-        return cls(config, params, system_id, system.backend, count, _qubits(muxes, count))
+        parameters = _parameters(options, root, config.parent, count, (system_id, chip_id))
+        values = all_values(parameters)
+        shared = frozenset(
+            str(MUX_SIZE * mux.mux + place)
+            for mux in muxes
+            for place, port in enumerate(mux.ctrl)
+            if options.configuration_mode == "ge-cr-cr" and _has_two_channels(port, boxes)
+        )
+        qubits = _qubits(muxes, count, values)
+        return cls(config, parameters, system_id, system.backend, count, qubits, values, shared)
+
+    @property
+    def design(self) -> dict[str, float]:
+        """For a qubit of which the files say nothing: Qubex's own guesses."""
+        found = dict.fromkeys(("control_amplitude", "readout_amplitude"), USUAL_AMPLITUDE)
+        if known := [ghz for q in self.qubits.values() if (ghz := q.design.get("qubit_frequency"))]:
+            # The guess overshoots for qubits at 8 or 9 GHz.
+            found["anharmonicity"] = max(round(usual_anharmonicity_ghz(median(known)), 3), -0.375)
+        return found
 
     @property
     def couplings(self) -> list[tuple[str, str]]:
         at = {qubit.position: target for target, qubit in self.qubits.items()}
         side = math.isqrt(self.qubit_count)
         return [(at[a], at[b]) for a, b in nx.grid_2d_graph(side, side).subgraph(at).edges]
+
+
+def usual_anharmonicity_ghz(qubit_ghz: float) -> float:
+    """What Qubex takes if it has none."""
+    return -qubit_ghz / 19
+
+
+def _parameters(
+    options: Options, root: Path, home: Path, qubit_count: int, ids: tuple[str, str]
+) -> QubexParams:
+    params = next(filter(Path.is_dir, (home / "params" / name for name in ids)), home / "params")
+    places = note_places(home, ids)
+    # In the older layout, each chip has a folder with its own config, params and calibration.
+    new = home / "calibration" / places[0].name if home.name in ids else places[0]
+    note = root / Path(options.note or next(filter(Path.is_file, places), new)).expanduser()
+    params = root / options.params if options.params else params
+    return QubexParams(params.resolve(), qubit_count, ids, note.parent.resolve() / note.name)
+
+
+def _has_two_channels(port: str, boxes: Mapping[str, Any]) -> bool:
+    box = boxes[_box(port) or ""]
+    if not isinstance(box, dict) or box.get("type") != "quel1se-riken8":
+        return False
+    uneven = any(option in str(box.get("options")) for option in ("awg1331", "awg3113"))
+    return not uneven and re.split("[:-]", port)[-1] in ("6", "7", "8", "9")
 
 
 def _mapping(path: Path) -> Document:
@@ -172,15 +230,22 @@ def _problems(
                 yield Problem(f"{place}.{role}", f"box.yaml has no '{box}'; {suggest(box, boxes)}")
 
 
-def _qubits(muxes: list[_Mux], qubit_count: int) -> dict[str, Qubit]:
+def _qubits(muxes: list[_Mux], qubit_count: int, values: Values) -> dict[str, Qubit]:
     qubits = {}
     for mux in sorted(muxes, key=lambda each: each.mux):
         row, column = divmod(mux.mux, math.isqrt(qubit_count) // 2)
         for place, port in enumerate(mux.ctrl):
             ports = filter(None, (port, mux.read_out, mux.read_in, mux.pump))
-            qubits[str(MUX_SIZE * mux.mux + place)] = Qubit(
+            target = str(MUX_SIZE * mux.mux + place)
+            own = values.get(target, {})
+            qubits[target] = Qubit(
                 mux=str(mux.mux),
                 boxes=list(dict.fromkeys(filter(None, map(_box, ports)))),
                 position=(2 * row + place // 2, 2 * column + place % 2),
+                design={
+                    name: own[name]
+                    for name in _DESIGN
+                    if name in own and not unphysical(PARAMETERS[name], own[name])
+                },
             )
     return qubits

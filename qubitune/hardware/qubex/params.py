@@ -1,208 +1,210 @@
-"""Qubex's parameter folder: one YAML file a parameter, with `meta` and `data`.
+"""Qubex's parameter files: one for each parameter, the older combined two, and the note.
 
-A number is replaced where it stands, so every other byte of the file stays as it was.
+For each qubit, a parameter's own file overrules a combined one.
 """
 
-import math
-import re
-from collections.abc import Iterator, Mapping
-from decimal import Decimal
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from ruamel.yaml import YAML
-from ruamel.yaml.nodes import MappingNode, Node
-
+from qubitune.hardware.qubex.note import NOTED, Note
+from qubitune.hardware.qubex.sheet import Sheet, meta_and_data, parsed, power_of
 from qubitune.model.chip import canonical_target
-from qubitune.model.documents import Document, read_limited
+from qubitune.model.documents import read_limited
 from qubitune.model.errors import BadInputError, Problem
 from qubitune.model.parameters import PARAMETERS
 
-_OWN_FILE = (
-    "qubit_frequency",
-    "readout_frequency",
-    "control_amplitude",
-    "readout_amplitude",
-    "t1",
-    "t2_echo",
-    "t2_star",
-    "x90_gate_fidelity",
-    "average_gate_fidelity",
-    "average_readout_fidelity",
+USUAL_AMPLITUDE = 0.1
+"""Qubex's, for a drive or a readout that has none."""
+_PARAMS, _PROPS = "params.yaml", "props.yaml"
+
+
+class _Table(NamedTuple):
+    """One of Qubex's parameters."""
+
+    name: str
+    ours: str
+    combined: str | None = _PROPS
+    older_name: str | None = None
+
+    @property
+    def section(self) -> str:
+        """In the combined file."""
+        return self.older_name or self.name
+
+    @property
+    def file(self) -> str:
+        return f"{self.name}.yaml"
+
+
+# Qubex plays the control and readout frequencies where it has them, and else the fallbacks.
+_FALLBACKS = (
+    _Table("qubit_frequency", "qubit_frequency"),
+    _RESONATOR := _Table("resonator_frequency", "readout_frequency"),
 )
-_CONTROL, _READ_ONLY = "control_frequency.yaml", "resonator_frequency.yaml"
-# In Qubex's order of preference: it plays the control and readout frequencies where it has them,
-# and else the qubit's and the resonator's own.
-_PARAMETER_IN = {
-    _CONTROL: "qubit_frequency",
-    **{f"{name}.yaml": name for name in _OWN_FILE},
-    "qubit_anharmonicity.yaml": "anharmonicity",
-    _READ_ONLY: "readout_frequency",
-}
-_PLAIN = dict.fromkeys(("", "a.u.", "a.u", "fraction", "dimensionless"), 0)
-# By our unit, the power of ten that turns a file's unit into it. A lifetime needs a unit:
-# without one Qubex reads nanoseconds, yet QDash writes microseconds.
-_POWERS = {
-    "GHz": {"GHz": 0, "MHz": -3, "kHz": -6, "Hz": -9, "": 0},
-    "us": {"us": 0, "ns": -3, "ms": 3, "s": 6, "µs": 0, "μs": 0},
-    "a.u.": _PLAIN,
-    "": _PLAIN,
-}
-# No leading zeros in an index, which Qubex's YAML 1.1 would read as octal.
-_KEY = re.compile(r"Q[0-9]{1,9}|0|[1-9][0-9]{0,8}")
+# Without a file for one of these, the lab would play what was never calibrated.
+_PLAYED = (
+    _Table("readout_frequency", "readout_frequency"),
+    _AMPLITUDE := _Table("control_amplitude", "control_amplitude", _PARAMS),
+    _Table("readout_amplitude", "readout_amplitude", _PARAMS),
+)
+_PREFERRED = (
+    _Table("control_frequency", "qubit_frequency"),
+    *_PLAYED,
+    _Table("qubit_anharmonicity", "anharmonicity", older_name="anharmonicity"),
+    *(_Table(name, name) for name in ("t1", "t2_echo", "t2_star")),
+    *(_Table(name, name) for name in ("x90_gate_fidelity", "average_readout_fidelity")),
+    _Table("average_gate_fidelity", "average_gate_fidelity", None),
+)
+_TABLES = {table.file: table for table in (*_PREFERRED, *_FALLBACKS)}
+
+_Values = dict[str, dict[str, float]]
 
 
 class QubexParams:
-    def __init__(self, folder: Path, qubit_count: int) -> None:
-        self.folder = folder
-        self._label_digits = len(str(qubit_count - 1))
+    def __init__(
+        self, folder: Path, qubit_count: int, ids: Sequence[str] = (), note: Path | None = None
+    ) -> None:
+        """`ids` are the system's and the chip's. Only the backend knows them and the `note`, and
+        only then is a missing file created."""
+        self.folder, self._qubit_count, self._ids = folder, qubit_count, tuple(ids)
+        self._label_digits, self._creates = len(str(qubit_count - 1)), note is not None
+        self._note = note
+
+    def moved_to(self, folder: Path) -> "QubexParams":
+        return QubexParams(folder, self._qubit_count, self._ids)
 
     def files(self) -> list[str]:
-        return [file for file in _PARAMETER_IN if (self.folder / file).is_file()]
+        own = [[table.file for table in tables] for tables in (_PREFERRED, _FALLBACKS)]
+        names = (self._note_file, *own[0], _PROPS, _PARAMS, *own[1])
+        return [file for file in names if file and self._exists(file)]
 
     def files_of(self, target: str, parameter: str) -> list[str]:
-        homes = (file for file, held in _PARAMETER_IN.items() if held == parameter)
-        return [file for file in homes if file != _READ_ONLY and (self.folder / file).is_file()]
+        note = self._note_file
+        if parameter in NOTED:
+            return [note] if note else []
+        tables = (t for t in _TABLES.values() if t.ours == parameter and t is not _RESONATOR)
+        homes = list(dict.fromkeys(filter(None, map(self._home, tables))))
+        if homes and note and parameter == _AMPLITUDE.ours:
+            homes += [note] * (target in self._read_note(self._content(note)).amplitude_ratios())
+        return homes
 
-    def read(self, file: str, content: bytes) -> dict[str, dict[str, float]]:
-        numbers = _Sheet(self.folder / file, content, self._label_digits).numbers
-        return {target: {_PARAMETER_IN[file]: number} for target, number in numbers.items()}
+    def read(self, file: str, content: bytes) -> _Values:
+        if file == self._note_file:
+            return self._noted(content)
+        found: _Values = {}
+        for table, sheet in self._sheets(file, content):
+            own = self._own_sheet(table) if file != table.file else None
+            for target, number in sheet.numbers.items():
+                if not (own and own.lists(target)):
+                    found.setdefault(target, {}).setdefault(table.ours, number)
+        return found
 
     def edit(self, file: str, content: bytes, values: Mapping[str, Mapping[str, float]]) -> bytes:
-        if file == "qubit_frequency.yaml":
-            self._require_not_overruled()
-        sheet = _Sheet(self.folder / file, content, self._label_digits)
-        wanted = {target: named[_PARAMETER_IN[file]] for target, named in values.items()}
-        changes = {t: number for t, number in wanted.items() if not sheet.holds(t, number)}
-        edited = sheet.with_numbers(changes)
-        try:
-            after = _Sheet(sheet.path, edited, self._label_digits)
-            expected = sheet.numbers | changes
-            as_meant = all(after.holds(*each) for each in expected.items())
-        except BadInputError:
-            as_meant = False
-        if not as_meant:
-            message = "cannot be edited safely; write each value out, with no anchor or alias"
-            raise BadInputError([Problem(str(sheet.path), message)])
-        return edited
+        if file == self._note_file:
+            return self._read_note(content).edited(values)
+        if not self._exists(file) and not content:
+            unit = PARAMETERS[_TABLES[file].ours].unit
+            content = f"meta:\n  unit: {unit}\ndata:\n".encode()
+        for table, _ in list(self._sheets(file, content)):
+            numbers = {t: named[table.ours] for t, named in values.items() if table.ours in named}
+            if numbers and table is not _RESONATOR and file in (table.file, self._home(table)):
+                content = dict(self._sheets(file, content))[table].edited(numbers)
+        return content
 
-    def _require_not_overruled(self) -> None:
-        combined = self.folder / "props.yaml"
-        if (
-            combined.is_file()
-            and not (self.folder / _CONTROL).is_file()
-            and b"control_frequency:" in read_limited(combined)
-        ):
-            message = f"its control_frequency would overrule the new frequency; add a {_CONTROL}"
-            raise BadInputError([Problem(str(combined), message)])
-
-
-class _Sheet:
-    """One file: its numbers in our unit, and where each stands in the text."""
-
-    def __init__(self, path: Path, content: bytes, label_digits: int) -> None:
-        self.path, self._label_digits = path, label_digits
-        try:
-            self._text = content.decode()
-        except UnicodeDecodeError:
-            raise BadInputError([Problem(str(path), "is not UTF-8; save it as UTF-8")]) from None
-        document = Document.parse(str(path), content)
-        top = document.data
-        if not isinstance(top, dict) or "data" not in top:
-            raise BadInputError([Problem(str(path), "has no `data` with a value for each qubit")])
-        meta, data = top.get("meta") or {}, top["data"] or {}
-        if not isinstance(meta, dict) or not isinstance(data, dict):
-            raise BadInputError([Problem(str(path), "`meta` and `data` must be keys and values")])
-        root = YAML(typ="safe", pure=True).compose(self._text)
-        pairs = [pair for pair in root.value if pair[0].value == "data"]
-        if not pairs:
-            raise BadInputError([Problem(str(path), "`data` must be written out, not merged in")])
-        self._data_key, self._data = pairs[0]
-        self._entries: dict[str, tuple[Node, Node]] = {}
-        self._power = 0
-        document.note(self._read_unit(str(meta.get("unit") or "")))
-        document.note(self._read_keys())
-        # A failed fit leaves `.nan`, which Qubex treats as null.
-        given = {k: meta.get("default") if v is None or v != v else v for k, v in data.items()}
-        numbers = {key: value for key, value in given.items() if value is not None}
-        document.note(
-            Problem(f"data.{key}", f"must be a number or null, not {value!r:.60}")
-            for key, value in numbers.items()
-            if type(value) not in (int, float)
-        )
-        if document.problems:
-            raise BadInputError(document.problems)
-        self.numbers = {
-            canonical_target(key): float(Decimal(repr(value)).scaleb(self._power))
-            for key, value in numbers.items()
-            if abs(value) < math.inf
+    def table(self, name: str, combined: str = _PROPS) -> dict[str, float]:
+        """Frequencies that only Qubex has a use for, in GHz, by qubit or by their own keys."""
+        found = self._chip_in(combined, self._content(combined))[1].get(name) or {}
+        scales = dict.fromkeys(found, 1.0)
+        if self._exists(file := f"{name}.yaml"):
+            meta, data = meta_and_data(self.folder / file, self._content(file))
+            found = found | {
+                key: meta.get("default") if v is None else v for key, v in data.items()
+            }
+            scales |= dict.fromkeys(data, 10.0 ** power_of(self.folder / file, meta, "GHz"))
+        return {
+            canonical_target(key) if str(key)[-1:].isdecimal() else key: value * scales[key]
+            for key, value in found.items()
+            if type(value) in (int, float) and value == value
         }
 
-    def holds(self, target: str, number: float) -> bool:
-        return math.isclose(self.numbers.get(target, math.inf), number, rel_tol=1e-11)
+    @property
+    def _note_file(self) -> str | None:
+        if (note := self._note) is None:
+            root, ids = self.folder.parent, self._ids
+            if root.name == "params":
+                root, ids = root.parent, (self.folder.name, *ids)
+            places = note_places(root, ids) if "params" in self.folder.parts[-2:] else []
+            note = next(filter(Path.is_file, places), None)
+        return os.path.relpath(note, self.folder) if note else None
 
-    def with_numbers(self, numbers: Mapping[str, float]) -> bytes:
-        edits, added = [], []
-        for target, number in numbers.items():
-            # Never an exponent: YAML 1.1 reads `1e-05` as text.
-            written = format(Decimal(f"{number:.12g}").scaleb(-self._power), "f")
-            written += "" if "." in written else ".0"
-            if target in self._entries:
-                edits.append(self._replacing(*self._entries[target], f" {written}"))
-            else:
-                added.append(f"{self._new_key(target)}: {written}")
-        # An addition may start where a replacement does, and must end up after it.
-        edits = ([self._adding(added)] if added else []) + edits
-        text = self._text
-        for start, end, new in sorted(edits, key=lambda edit: -edit[0]):
-            text = text[:start] + new + text[end:]
-        return text.encode()
+    def _exists(self, file: str) -> bool:
+        return (self.folder / file).is_file()
 
-    def _read_unit(self, unit: str) -> Iterator[Problem]:
-        powers = _POWERS[PARAMETERS[_PARAMETER_IN[self.path.name]].unit]
-        known = {name.lower(): power for name, power in powers.items()}
-        if (spelling := unit.strip().lower()) in known:
-            self._power = known[spelling]
-        else:
-            choices = ", ".join(name for name in powers if name and name.isascii())
-            fault = f"'{unit}' is not known" if unit else "is missing"
-            yield Problem("meta.unit", f"{fault}; write one of {choices}")
+    def _content(self, file: str) -> bytes:
+        return read_limited(self.folder / file) if self._exists(file) else b""
 
-    def _read_keys(self) -> Iterator[Problem]:
-        for key, value in self._data.value if isinstance(self._data, MappingNode) else ():
-            place = f"data.{key.value}"
-            if not _KEY.fullmatch(str(key.value)):
-                yield Problem(place, "is not a qubit; write an index such as 7, or a label, Q07")
-            elif key.value.startswith("Q") and len(key.value) <= self._label_digits:
-                label = f"Q{key.value[1:]:0>{self._label_digits}}"
-                yield Problem(
-                    place, f"is no label of this chip, so Qubex ignores it; write {label}"
-                )
-            elif (target := canonical_target(key.value)) in self._entries:
-                first = self._entries[target][0].value
-                yield Problem(place, f"is the same qubit as {first}; keep one")
-            else:
-                self._entries[target] = key, value
+    def _home(self, table: _Table) -> str | None:
+        if self._exists(table.file):
+            return table.file
+        if file := table.combined:
+            _, sections = self._chip_in(file, self._content(file))
+            if table.section in sections:
+                return file
+        return table.file if self._creates and table in _PLAYED else None
 
-    def _new_key(self, target: str) -> str:
-        model = next((key.value for key, _ in self._entries.values()), "0")
-        return f"Q{target:0>{len(model) - 1}}" if model.startswith("Q") else target
+    def _sheets(self, file: str, content: bytes) -> Iterator[tuple[_Table, Sheet]]:
+        """In Qubex's order of preference."""
+        path = self.folder / file
+        chip, sections = ("", {}) if file in _TABLES else self._chip_in(file, content)
+        for table in _TABLES.values():
+            form = PARAMETERS[table.ours].unit, self._label_digits
+            if file == table.file and (content or self._exists(file)):
+                yield table, Sheet(path, content, *form)
+            elif file == table.combined and table.section in sections:
+                yield table, Sheet(path, content, *form, (chip, table.section))
 
-    def _replacing(self, key: Node, value: Node, new: str) -> tuple[int, int, str]:
-        if value.value == "":  # An empty value has no place of its own.
-            after_colon = self._text.find(":", key.end_mark.index) + 1
-            return after_colon, after_colon, new
-        return value.start_mark.index, value.end_mark.index, new.lstrip()
+    def _own_sheet(self, table: _Table) -> Sheet | None:
+        return dict(self._sheets(table.file, self._content(table.file))).get(table)
 
-    def _adding(self, entries: list[str]) -> tuple[int, int, str]:
-        is_mapping = isinstance(self._data, MappingNode)
-        if is_mapping and self._data.flow_style:
-            inside = self._data.start_mark.index + 1
-            return inside, inside, ", ".join(entries) + (", " if self._entries else "")
-        if not is_mapping and self._data.value:  # `data: null`
-            return self._replacing(self._data_key, self._data, "{" + ", ".join(entries) + "}")
-        key, value = self._data.value[-1] if is_mapping else (self._data_key, self._data)
-        indent = " " * (key.start_mark.column + (0 if is_mapping else 2))
-        last = self._replacing(key, value, "")[1]
-        line_end = last + len(re.split(r"[\r\n]", self._text[last:], maxsplit=1)[0])
-        newline = "\r\n" if "\r\n" in self._text else "\n"
-        return line_end, line_end, "".join(newline + indent + entry for entry in entries)
+    def _chip_in(self, file: str, content: bytes) -> tuple[str, dict[str, Any]]:
+        """Our chip's key in a combined file, and what stands under it."""
+        path = self.folder / file
+        top = parsed(path, content)[0] or {}
+        if not isinstance(top, dict):
+            raise BadInputError([Problem(str(path), "must have a key for each chip")])
+        chips = {str(chip): sections or {} for chip, sections in top.items()}
+        wanted = self._ids[-1:] or (*self.folder.parts[-2:], *(chips if len(chips) == 1 else ()))
+        chip = next((each for each in wanted if each in chips), "")
+        if chips and not chip and not self._ids:
+            raise BadInputError([Problem(str(path), f"holds several chips: {', '.join(chips)}")])
+        if not isinstance(sections := chips.get(chip, {}), dict):
+            raise BadInputError([Problem(f"{path}: {chip}", "must be keys and values")])
+        return chip, sections
+
+    def _read_note(self, content: bytes) -> Note:
+        path = Path(os.path.normpath(self.folder / (self._note_file or "")))
+        return Note(path, content, self._label_digits)
+
+    def _noted(self, content: bytes) -> _Values:
+        note, name = self._read_note(content), _AMPLITUDE.ours
+        found, amplitudes = note.values(), dict[str, dict[str, float]]()
+        for file in filter(self._exists, (_PARAMS, _AMPLITUDE.file)):
+            amplitudes |= self.read(file, self._content(file))
+        for target, ratio in note.amplitude_ratios().items():
+            # A rate that full scale could not bring up to ours is that of a failed fit.
+            if (
+                0
+                < (amplitude := ratio * amplitudes.get(target, {}).get(name, USUAL_AMPLITUDE))
+                <= 1
+            ):
+                found.setdefault(target, {})[name] = amplitude
+        return found
+
+
+def note_places(root: Path, ids: Sequence[str]) -> list[Path]:
+    """Where `load_calib_note` looks, and then an `Experiment` that is started in `root`."""
+    homes = [*(root / "calibration" / each for each in ids), root / "calibration"]
+    started_here = [root / ".calibration" / f"{chip}.json" for chip in ids[-1:]]
+    return [home / "calib_note.json" for home in homes] + started_here

@@ -1,0 +1,172 @@
+"""Qubex's calibration note: the gates that it plays, its Rabi rates and its state centres."""
+
+import cmath
+import math
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from qubitune.hardware.qubex.json_edits import with_value
+from qubitune.model.documents import Document
+from qubitune.model.errors import BadInputError, Problem
+from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
+
+_FLAT_TOP = {"amplitude": "amplitude", "length": "duration", "ramp": "tau"}
+_DRAG = {"amplitude": "amplitude", "length": "duration", "beta": "beta"}
+# By gate, Qubex's name for each of its parts.
+_FIELDS = {"hpi": _FLAT_TOP, "pi": _FLAT_TOP, "drag_hpi": _DRAG, "drag_pi": _DRAG}
+# The note cannot say otherwise.
+_BELL = {"sigma": 0.25, "lowered": 1.0}
+_STATES = {"0": "readout_ground", "1": "readout_excited"}
+_RATE_GHZ = TARGET_RABI_RATE_MHZ / 1e3
+
+NOTED = frozenset(
+    [f"{gate}_{part}" for gate, fields in _FIELDS.items() for part in fields]
+    + [f"{gate}_{part}" for gate, fields in _FIELDS.items() if fields is _DRAG for part in _BELL]
+    + [f"{state}_{axis}" for state in _STATES.values() for axis in "iq"]
+)
+"""The parameters whose only home it is."""
+
+_Change = tuple[tuple[str, ...], object]
+
+
+class Note:
+    def __init__(self, path: Path, content: bytes, label_digits: int) -> None:
+        self._path, self._label_digits = path, label_digits
+        self._text, self._sections = _parsed(path, content)
+
+    def values(self) -> dict[str, dict[str, float]]:
+        """Whatever their age. An entry that a failed fit has left incomplete is passed over."""
+        found: dict[str, dict[str, float]] = {}
+        for gate, fields in _FIELDS.items():
+            for target, entry in self._entries(f"{gate}_params").items():
+                parts: dict[str, Any] = {part: entry.get(field) for part, field in fields.items()}
+                if all(map(_is_number, parts.values())):
+                    own = parts | _BELL if fields is _DRAG else parts
+                    found.setdefault(target, {}).update(
+                        {f"{gate}_{part}": float(value) for part, value in own.items()}
+                    )
+        for target, entry in self._entries("state_params").items():
+            if (centres := _centres(entry)).keys() >= _STATES.keys():
+                for state, name in _STATES.items():
+                    iq = {f"{name}_i": centres[state].real, f"{name}_q": centres[state].imag}
+                    found.setdefault(target, {}).update(iq)
+        return found
+
+    def amplitude_ratios(self) -> dict[str, float]:
+        """Qubex's `control_amplitude` drives at the noted rate. Ours is this many times it."""
+        rates_ghz = {t: e.get("frequency") for t, e in self._entries("rabi_params").items()}
+        return {t: _RATE_GHZ / ghz for t, ghz in rates_ghz.items() if ghz and _is_number(ghz)}
+
+    def edited(self, values: Mapping[str, Mapping[str, float]]) -> bytes:
+        text = self._text
+        for target, named in values.items():
+            for path, value in self._changes(target, named):
+                text = with_value(text, path, value)
+        return text.encode()
+
+    def _changes(self, target: str, named: Mapping[str, float]) -> Iterator[_Change]:
+        for gate, fields in _FIELDS.items():
+            if any(f"{gate}_{part}" in named for part in fields):
+                yield from self._renewed(f"{gate}_params", target, self._gate(gate, target, named))
+        has_rabi = target in self.amplitude_ratios()
+        if has_rabi and "control_amplitude" in named:
+            # Its date stays, as that also speaks for the readout's part of the entry.
+            yield ("rabi_params", self._label(target), "frequency"), _RATE_GHZ
+        if all(f"{name}_{axis}" in named for name in _STATES.values() for axis in "iq"):
+            ground, excited = (complex(named[f"{n}_i"], named[f"{n}_q"]) for n in _STATES.values())
+            yield from self._renewed("state_params", target, self._states(target, ground, excited))
+            if has_rabi and ground != excited:
+                yield from self._renewed("rabi_params", target, _projection(ground, excited))
+
+    def _gate(self, gate: str, target: str, named: Mapping[str, float]) -> dict[str, Any]:
+        fields, held = _FIELDS[gate], self._entries(f"{gate}_params").get(target, {})
+        entry: dict[str, Any] = {
+            f: named.get(f"{gate}_{part}", held.get(f)) for part, f in fields.items()
+        }
+        if missing := [part for part, field in fields.items() if not _is_number(entry[field])]:
+            fault = f"needs {gate}_{missing[0]} too"
+        elif other := [
+            part for part, own in _BELL.items() if named.get(f"{gate}_{part}", own) != own
+        ]:
+            fault = f"was measured with another {gate}_{other[0]} than Qubex's, {_BELL[other[0]]:g}"
+        elif 2 * entry.get("tau", 0) > entry["duration"]:
+            fault = "has ramps that are longer than half of it, which Qubex cannot play"
+        else:
+            return entry
+        raise BadInputError(
+            [Problem(str(self._path), f"the {gate} gate of qubit {target} {fault}")]
+        )
+
+    def _states(self, target: str, ground: complex, excited: complex) -> dict[str, Any]:
+        """A higher state turns with the ground state, as when Qubex corrects for drift."""
+        held = _centres(self._entries("state_params").get(target, {}))
+        turn = cmath.rect(1, cmath.phase(ground) - cmath.phase(held.get("0", ground)))
+        centres = {state: iq * turn for state, iq in held.items()} | {"0": ground, "1": excited}
+        pairs = {state: [iq.real, iq.imag] for state, iq in centres.items()}
+        return {"centers": pairs, "reference_phase": cmath.phase(ground)}
+
+    def _renewed(self, section: str, target: str, fields: dict[str, Any]) -> Iterator[_Change]:
+        """Qubex ignores an entry after 14 days, and of two it keeps the later."""
+        label, held = self._label(target), self._entries(section).get(target)
+        stamp = {"timestamp": datetime.now().strftime("%Y-%m-%d %H:%M:%S")}
+        if held is None:
+            yield (section, label), {"target": label, **fields, **stamp}
+        elif changed := {name: value for name, value in fields.items() if held.get(name) != value}:
+            yield from (((section, label, name), v) for name, v in (changed | stamp).items())
+
+    def _label(self, target: str) -> str:
+        return f"Q{target:0>{self._label_digits}}"
+
+    def _entries(self, section: str) -> dict[str, dict[str, Any]]:
+        """Those of qubits' 0-1 lines, under the labels that Qubex looks for."""
+        entries = self._sections.get(section) or {}
+        if not isinstance(entries, dict):
+            raise BadInputError([Problem(f"{self._path}: {section}", "must be keys and values")])
+        targets = {str(int(key[1:])): key for key in entries if key[1:].isdecimal()}
+        return {
+            target: entries[key]
+            for target, key in targets.items()
+            if key == self._label(target) and isinstance(entries[key], dict)
+        }
+
+
+@lru_cache(maxsize=4)
+def _parsed(path: Path, content: bytes) -> tuple[str, dict[str, Any]]:
+    try:
+        # Qubex takes a note with a byte-order mark for an empty one, so we write none back.
+        text = content.decode("utf-8-sig") if content.strip() else "{}"
+    except UnicodeDecodeError:
+        raise BadInputError([Problem(str(path), "is not UTF-8; save it as UTF-8")]) from None
+    sections = Document.parse(str(path.with_suffix(".json")), text.encode()).data
+    if not isinstance(sections, dict):
+        raise BadInputError([Problem(str(path), "is no calibration note: it must be an object")])
+    return text, sections
+
+
+def _projection(ground: complex, excited: complex) -> dict[str, float]:
+    """How Qubex turns IQ into +1 for the ground state and -1 for the excited one."""
+    angle_rad = cmath.phase((ground - excited) / 1j)
+    middle = (ground + excited) / 2 * cmath.rect(1, -angle_rad)
+    return {
+        "amplitude": abs(ground - excited) / 2,
+        "offset": middle.imag,
+        "angle": angle_rad,
+        "distance": middle.real,
+        "reference_phase": cmath.phase(ground),
+    }
+
+
+def _centres(entry: Mapping[str, Any]) -> dict[str, complex]:
+    pairs = entry.get("centers")
+    return {
+        state: complex(*pair)
+        for state, pair in (pairs.items() if isinstance(pairs, dict) else ())
+        if isinstance(pair, list) and len(pair) == 2 and all(map(_is_number, pair))
+    }
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and math.isfinite(value)
