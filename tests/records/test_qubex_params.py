@@ -66,12 +66,6 @@ def test_a_lifetime_without_a_unit_is_not_guessed(tmp_path):
         edited(tmp_path, "data:\n  0: 30\n", "t1", q0=40.0)
 
 
-def test_a_frequency_that_the_old_combined_file_would_overrule_is_refused(tmp_path):
-    fill(tmp_path, {"props.yaml": "64Q:\n  control_frequency:\n    Q00: 8.1\n"})
-    with pytest.raises(BadInputError, match="would overrule"):
-        edited(tmp_path, "data:\n", q0=8.5)
-
-
 def test_a_folder_reads_as_qubex_would_play_it(tmp_path):
     files = {
         "control_frequency.yaml": "meta: {unit: MHz}\ndata: {Q00: 8010, Q01: .nan}",

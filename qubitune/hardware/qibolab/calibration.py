@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, TypeGuard
 
-from qubitune.hardware.qibolab.json_text import Json, is_number, member
+from qubitune.hardware.json_text import Json, is_number, member
 from qubitune.hardware.qibolab.physical import physical_only
 
 FILE = "calibration.json"

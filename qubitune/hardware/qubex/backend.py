@@ -41,7 +41,8 @@ class Qubex:
             load_seconds=UPLOAD_SECONDS,
             point_seconds=family.probe_seconds,
             pulse_seconds=family.pulse_seconds,
-            pass_ratio=2 * family.pass_ratio,
+            # The drive line, and half of the readout line, whose chunks often repeat.
+            pass_ratio=1.5 * family.pass_ratio,
             shot_seconds=(family.guard_ns + form.pre_margin_ns) * 1e-9,
             upload_pulses=family.most_pulses,
             upload_ns=family.most_ns,

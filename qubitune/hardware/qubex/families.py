@@ -1,7 +1,7 @@
 """The two families of QuEL boxes: their grids, what one upload holds, and what it costs.
 
-Limits are those of e7awghal 0.1.7 and Qubex 1.5.0rc4. The cost of an upload and the speed of the
-link are assumed. The host's share was measured through the libraries' own code.
+Limits are those of the e7awg firmware and of Qubex 1.5.0rc4. The cost of an upload and the link's
+100 MB/s are assumed. The host's share was measured through the libraries' own code.
 """
 
 from typing import NamedTuple
@@ -32,6 +32,10 @@ class Family(NamedTuple):
     most_probes: int
     most_samples: int
     """Of distinct waveforms."""
+    most_values: int
+    """That an upload of single shots brings back."""
+    most_averaged_ns: float
+    """Of windows whose samples the boxes average."""
     most_playing_seconds: float
     longest_window_ns: float
 
@@ -55,6 +59,10 @@ FAMILIES = {
         # A capture unit has 4,096 sections, and Qubex discards the first.
         most_probes=4095,
         most_samples=16_000_000,
+        # Half of a capture unit's memory.
+        most_values=16_000_000,
+        # The integrator holds 4,096 words, of which the discarded window takes 4.
+        most_averaged_ns=4092 * 8.0,
         most_playing_seconds=600.0,
         # The demodulator's window has 2,048 coefficients, one for each 8 ns.
         longest_window_ns=16_384.0,
@@ -75,6 +83,8 @@ FAMILIES = {
         most_pulses=40_000,
         most_probes=4096,
         most_samples=150_000,
+        most_values=4_000_000,
+        most_averaged_ns=3e6,
         # Qubex holds a session for 30 s from the trigger.
         most_playing_seconds=20.0,
         # Qubex warns of waveforms with over 65,536 samples.

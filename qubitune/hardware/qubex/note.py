@@ -1,14 +1,15 @@
 """Qubex's calibration note: the gates that it plays, its Rabi rates and its state centres."""
 
 import cmath
-import math
+import copy
+import json
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from qubitune.hardware.qubex.json_edits import with_value
+from qubitune.hardware.json_text import is_number, member, rewritten
 from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError, Problem
 from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
@@ -29,7 +30,8 @@ NOTED = frozenset(
 )
 """The parameters whose only home it is."""
 
-_Change = tuple[tuple[str, ...], object]
+_Change = tuple[str, dict[str, Any]]
+"""A section, and the fields to set in one qubit's entry there."""
 
 
 class Note:
@@ -43,7 +45,7 @@ class Note:
         for gate, fields in _FIELDS.items():
             for target, entry in self._entries(f"{gate}_params").items():
                 parts: dict[str, Any] = {part: entry.get(field) for part, field in fields.items()}
-                if all(map(_is_number, parts.values())):
+                if all(map(is_number, parts.values())):
                     own = parts | _BELL if fields is _DRAG else parts
                     found.setdefault(target, {}).update(
                         {f"{gate}_{part}": float(value) for part, value in own.items()}
@@ -58,14 +60,17 @@ class Note:
     def amplitude_ratios(self) -> dict[str, float]:
         """Qubex's `control_amplitude` drives at the noted rate. Ours is this many times it."""
         rates_ghz = {t: e.get("frequency") for t, e in self._entries("rabi_params").items()}
-        return {t: _RATE_GHZ / ghz for t, ghz in rates_ghz.items() if ghz and _is_number(ghz)}
+        return {t: _RATE_GHZ / ghz for t, ghz in rates_ghz.items() if ghz and is_number(ghz)}
 
     def edited(self, values: Mapping[str, Mapping[str, float]]) -> bytes:
-        text = self._text
+        sections = copy.deepcopy(self._sections)
         for target, named in values.items():
-            for path, value in self._changes(target, named):
-                text = with_value(text, path, value)
-        return text.encode()
+            for section, fields in self._changes(target, named):
+                entries = sections[section] = member(sections, section)
+                entries[self._label(target)] = member(entries, self._label(target)) | fields
+        if not self._sections:
+            return json.dumps(sections, indent=4).encode()
+        return rewritten(self._text.encode(), sections)
 
     def _changes(self, target: str, named: Mapping[str, float]) -> Iterator[_Change]:
         for gate, fields in _FIELDS.items():
@@ -74,7 +79,7 @@ class Note:
         has_rabi = target in self.amplitude_ratios()
         if has_rabi and "control_amplitude" in named:
             # Its date stays, as that also speaks for the readout's part of the entry.
-            yield ("rabi_params", self._label(target), "frequency"), _RATE_GHZ
+            yield "rabi_params", {"frequency": _RATE_GHZ}
         if all(f"{name}_{axis}" in named for name in _STATES.values() for axis in "iq"):
             ground, excited = (complex(named[f"{n}_i"], named[f"{n}_q"]) for n in _STATES.values())
             yield from self._renewed("state_params", target, self._states(target, ground, excited))
@@ -86,7 +91,7 @@ class Note:
         entry: dict[str, Any] = {
             f: named.get(f"{gate}_{part}", held.get(f)) for part, f in fields.items()
         }
-        if missing := [part for part, field in fields.items() if not _is_number(entry[field])]:
+        if missing := [part for part, field in fields.items() if not is_number(entry[field])]:
             fault = f"needs {gate}_{missing[0]} too"
         elif other := [
             part for part, own in _BELL.items() if named.get(f"{gate}_{part}", own) != own
@@ -110,12 +115,12 @@ class Note:
 
     def _renewed(self, section: str, target: str, fields: dict[str, Any]) -> Iterator[_Change]:
         """Qubex ignores an entry after 14 days, and of two it keeps the later."""
-        label, held = self._label(target), self._entries(section).get(target)
+        held = self._entries(section).get(target)
         stamp = {"timestamp": datetime.now().strftime("%Y-%m-%d %H:%M:%S")}
         if held is None:
-            yield (section, label), {"target": label, **fields, **stamp}
-        elif changed := {name: value for name, value in fields.items() if held.get(name) != value}:
-            yield from (((section, label, name), v) for name, v in (changed | stamp).items())
+            yield section, {"target": self._label(target), **fields, **stamp}
+        elif any(held.get(name) != value for name, value in fields.items()):
+            yield section, fields | stamp
 
     def _label(self, target: str) -> str:
         return f"Q{target:0>{self._label_digits}}"
@@ -164,9 +169,5 @@ def _centres(entry: Mapping[str, Any]) -> dict[str, complex]:
     return {
         state: complex(*pair)
         for state, pair in (pairs.items() if isinstance(pairs, dict) else ())
-        if isinstance(pair, list) and len(pair) == 2 and all(map(_is_number, pair))
+        if isinstance(pair, list) and len(pair) == 2 and all(map(is_number, pair))
     }
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and math.isfinite(value)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from qubitune.hardware.qubex.families import UPLOAD_SECONDS, Family
 from qubitune.hardware.qubex.layout import Point, Probe, Train, line_peaks
-from qubitune.hardware.qubex.pieces import MOST_VALUES, Entry, Piece, Tuning
+from qubitune.hardware.qubex.pieces import Entry, Piece, Tuning
 
 
 class Placed(NamedTuple):
@@ -77,12 +77,12 @@ class Track:
         playing_s = self.repeats * self.period_ns * 1e-9
         copies = [(piece, self.copies(piece)) for piece in self.pieces]
         values = sum(count * piece.values(family) for piece, count in copies)
-        values *= self.repeats if self.single_shot or self.raw else 1
+        values *= self.repeats if self.single_shot else 1
         # One more copy of each leaves room for its throw-away point.
         if len(self.pieces) > 1 and (
             self.period_ns > family.most_ns
             or playing_s > family.most_playing_seconds
-            or values > MOST_VALUES
+            or values > family.most_values
             or any((count + 1) * piece.probes > family.most_probes for piece, count in copies)
             or any((count + 1) * piece.pulses > family.most_pulses for piece, count in copies)
         ):
@@ -92,7 +92,7 @@ class Track:
             + count * piece.length_ns * 2e-9 * family.pass_ratio
             for piece, count in copies
         )
-        fetching_s = 0.0 if self.raw else values * family.value_seconds
+        fetching_s = values * family.value_seconds
         return UPLOAD_SECONDS + loading_s + playing_s + fetching_s
 
     def _lead(self, piece: Piece) -> list[Entry]:
@@ -125,9 +125,9 @@ def uploads_of(pieces: Sequence[Piece], family: Family, muxes: Mapping[str, str]
 
     def may_join(track: Track, piece: Piece) -> bool:
         mates = [other for other in track.pieces if lines[other] & lines[piece]]
-        if piece.raw != track.raw or (family.separate_lines and not mates):
+        if piece.raw or track.raw or (family.separate_lines and not mates):
             return False
-        if any(m.qubits & piece.qubits or m.tuning or piece.tuning or m.raw for m in mates):
+        if any(m.qubits & piece.qubits or m.tuning or piece.tuning for m in mates):
             return False
         return all(sum(peaks[m].get(mux, 0) for m in (*mates, piece)) <= 1 for mux in lines[piece])
 

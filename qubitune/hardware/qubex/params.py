@@ -81,6 +81,8 @@ class QubexParams:
         return [file for file in names if file and self._exists(file)]
 
     def files_of(self, target: str, parameter: str) -> list[str]:
+        if not target.isdecimal():  # Qubex has only numbered qubits.
+            return []
         note = self._note_file
         if parameter in NOTED:
             return [note] if note else []

@@ -19,9 +19,6 @@ from qubitune.hardware.qubex.layout import Point
 Tuning = frozenset[tuple[Hashable, tuple[float, ...]]]
 """For each port that leaves the lab's settings, the frequencies that it is moved to."""
 
-# Half of a QuEL-1 capture unit's memory, at 8 bytes a value.
-MOST_VALUES = 16_000_000
-
 
 class Entry(NamedTuple):
     point: Point
@@ -69,6 +66,10 @@ def pieces_of(
     firsts = np.cumsum([0, *(len(point.probes) for point in points)]).tolist()
     tones = {(probe.qubit, probe.frequency_ghz) for point in points for probe in point.probes}
     raw = len(tones) > len({qubit for qubit, _ in tones})
+    if raw and not program.single_shot:
+        longest_ns = max(probe.window_ns for point in points for probe in point.probes)
+        most_probes = min(family.most_probes, int(family.most_averaged_ns / longest_ns))
+        family = family._replace(most_probes=most_probes)
     wraps = points[-1].length_ns - points[-1].busy_ns >= family.least_rest_ns
 
     def piece(places: Sequence[int]) -> Piece:
@@ -120,7 +121,7 @@ def _fitting(
             yield part
             part, used, waveforms = [], np.zeros(len(limits)), {}
         if len(points[place].probes) + len(points[place - 1].probes) > family.most_probes:
-            raise InstrumentError(f"one point measures {len(points[place].probes)} times")
+            raise InstrumentError("one point has more readouts than an upload holds")
         part.append(place)
     yield part
 
@@ -136,8 +137,8 @@ def _seconds(piece: Piece, family: Family) -> float:
 
 def _by_shots(piece: Piece, family: Family) -> Iterator[Piece]:
     most = family.most_playing_seconds * 1e9 / piece.length_ns
-    if piece.raw or piece.single_shot:
-        most = min(most, MOST_VALUES / piece.values(family))
+    if piece.single_shot:
+        most = min(most, family.most_values / piece.values(family))
     count = len(piece.shots)
     size = math.ceil(count / math.ceil(count / max(int(most), 1)))
     return (replace(piece, shots=piece.shots[at : at + size]) for at in range(0, count, size))

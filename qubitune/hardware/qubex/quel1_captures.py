@@ -45,9 +45,9 @@ class Capture:
         strides = np.diff([*self._starts, period // WORD]).tolist()
         for length, stride in zip(self._lengths, strides, strict=True):
             found.add_sum_section(length, stride - length)
+        if not self._track.single_shot:
+            CaptureParamTools.enable_integration(found)
         if not self._track.raw:
-            if not self._track.single_shot:
-                CaptureParamTools.enable_integration(found)
             CaptureParamTools.enable_demodulation(found, self._baseband_ghz[0])
             CaptureParamTools.enable_sum(found)
         return found
@@ -55,13 +55,13 @@ class Capture:
     def values(self, data: NDArray[np.complex64]) -> NDArray[np.complex128]:
         track = self._track
         if track.raw:
-            windows = np.split(data.reshape(track.repeats, -1), np.cumsum(self._lengths) * WORD, 1)
+            ends = np.cumsum(self._lengths) * WORD
+            windows = np.split(data.reshape(-1, ends[-1]), ends, axis=1)
             pairs = zip(windows[1:-1], self._baseband_ghz, strict=True)
             values = np.array([window @ _kernel(ghz, window.shape[1]) for window, ghz in pairs])
         else:
             values = data.reshape(-1, len(self._lengths)).T[1:].astype(np.complex128)
-            values /= 1 if track.single_shot else track.repeats
-        return values * _QUBEX_SCALE
+        return values * (_QUBEX_SCALE if track.single_shot else _QUBEX_SCALE / track.repeats)
 
 
 def _kernel(baseband_ghz: float, length: int) -> NDArray[np.complex128]:

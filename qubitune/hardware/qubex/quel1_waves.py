@@ -1,7 +1,7 @@
 """One QuEL-1 generator's period as chunks of samples, each followed by a silence that is free."""
 
 from collections.abc import Iterable, Sequence
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,17 +37,14 @@ def end_of(waves: Iterable[Copies]) -> int:
 
 def wave_sequence(waves: Sequence[Copies], period: int, repeats: int) -> Any:
     islands = _islands(waves)
-    strides = np.diff([*(island.start for island in islands), period]).tolist()
-    alike = groupby(zip(islands, strides, strict=True), lambda e: (e[0].samples.tobytes(), e[1]))
-    chunks = [(run[0][0].samples, run[0][1], len(run)) for run in (list(g) for _, g in alike)]
-    if len(chunks) > _CHUNKS:
-        chunks = _joined(islands, strides)
+    ends = [*(island.start for island in islands[1:]), period]
     sequence = WaveSequence(num_repeats=repeats)
-    for samples, stride, count in chunks:
+    for first, last, is_run in _chunks(islands, ends):
+        count, origin = last - first if is_run else 1, islands[first].start
+        samples = _written_out(islands[first : first + 1 if is_run else last])
+        blank = (ends[last - 1] - origin) // count - len(samples)
         pairs = samples.view(np.float32).reshape(-1, 2)
-        sequence.add_chunk(
-            pairs, num_blank_words=(stride - len(samples)) // WORD, num_repeats=count
-        )
+        sequence.add_chunk(pairs, num_blank_words=blank // WORD, num_repeats=count)
     return sequence
 
 
@@ -69,19 +66,40 @@ def _islands(waves: Sequence[Copies]) -> list[_Island]:
     return islands
 
 
-def _joined(
-    islands: list[_Island], strides: list[int]
-) -> list[tuple[NDArray[np.complex64], int, int]]:
-    """Keeps the longest silences free, and writes the others out."""
-    gaps = np.array([stride - len(i.samples) for i, stride in zip(islands, strides, strict=True)])
-    # A chunk is padded to whole blocks, which needs that much silence after it.
-    longest = [at for at in np.argsort(-gaps[:-1])[: _CHUNKS - 1].tolist() if gaps[at] >= BLOCK]
-    chunks = []
-    for first, last in pairwise([0, *sorted(at + 1 for at in longest), len(islands)]):
-        origin, (start, tail) = islands[first].start, islands[last - 1]
-        length = start + len(tail) - origin
-        samples = np.zeros(length + -length % BLOCK, np.complex64)
-        for start, own in islands[first:last]:
-            samples[start - origin : start - origin + len(own)] = own
-        chunks.append((samples, sum(strides[first:last]), 1))
-    return chunks
+def _chunks(islands: list[_Island], ends: list[int]) -> list[tuple[int, int, bool]]:
+    """The ranges of islands that leave the most silence free, and whether each is a run.
+
+    A run repeats one island with its silence. In any other chunk, only the last silence is free.
+    """
+    gaps = np.subtract(ends, [start + len(samples) for start, samples in islands])
+    places = np.arange(len(islands))
+    looks = [(gap, island.samples.tobytes()) for island, gap in zip(islands, gaps, strict=True)]
+    is_new = np.array([True, *(before != own for before, own in pairwise(looks))])
+    run_firsts = np.maximum.accumulate(places * is_new)
+    # A chunk that is written out is padded to whole blocks, into the silence after it.
+    last_gaps = np.where(gaps >= BLOCK, gaps, -np.inf)
+    # By the number of islands covered, the most silence that the chunks so far leave free.
+    free = [np.append(0.0, np.full(len(islands), -np.inf))]
+    runs = []
+    for _ in range(_CHUNKS):
+        as_run = free[-1][run_firsts] + (places + 1 - run_firsts) * gaps
+        written = np.maximum.accumulate(free[-1][:-1]) + last_gaps
+        runs.append(as_run >= written)
+        free.append(np.append(0.0, np.maximum(as_run, written)))
+    chunks, last = [], len(islands)
+    while last:
+        free.pop()
+        is_run = bool(runs.pop()[last - 1])
+        first = int(run_firsts[last - 1] if is_run else free[-1][:last].argmax())
+        chunks.append((first, last, is_run))
+        last = first
+    return chunks[::-1]
+
+
+def _written_out(islands: list[_Island]) -> NDArray[np.complex64]:
+    origin = islands[0].start
+    length = islands[-1].start + len(islands[-1].samples) - origin
+    samples = np.zeros(length + -length % BLOCK, np.complex64)
+    for start, own in islands:
+        samples[start - origin : start - origin + len(own)] = own
+    return samples

@@ -58,8 +58,9 @@ class Quel3(Boxes):
         (track,) = upload.tracks
         with ExitStack() as undo:
             with nothing_playing("the upload"):
-                payload = self._payload(track)
-                self._retune(upload.tuning, undo)
+                moved = self._moved(upload.tuning)
+                payload = self._payload(track, self._instruments | moved)
+                self._retune(moved, undo)
             try:
                 request = BackendExecutionRequest(payload=payload)
                 data = self.lab.backend_controller.execute_sync(request=request).data
@@ -89,6 +90,8 @@ class Quel3(Boxes):
             boxes = sorted({port.box_id for port in ports})
             self.lab.system_manager.push(boxes, target_labels=labels, confirm=False)
         finally:
+            # A deployment that fails makes Qubex forget the instruments of all its ports.
+            self.lab.backend_controller.refresh_instrument_cache(unit_labels=self.lab.box_ids)
             self.read_settings()
 
     def _label(self, port: Port, qubit: str) -> str:
@@ -96,7 +99,7 @@ class Quel3(Boxes):
             self._labels[port, qubit] = self.target(port, qubit).label
         return self._labels[port, qubit]
 
-    def _payload(self, track: Track) -> Any:
+    def _payload(self, track: Track, instruments: dict[str, Any]) -> Any:
         library, lines = _Library(), dict[str, tuple[float, list[Any], list[Any]]]()
         for qubit, trains in track.trains.items():
             centre_ghz = _middle(float(train.pulse.frequency_ghz) for _, train in trains)
@@ -110,19 +113,20 @@ class Quel3(Boxes):
                 events += _events(parts, float(pulse.amplitude), starts_ns, phases_deg)
             lines[self._label(Port.DRIVE, qubit)] = centre_ghz, events, []
         for qubit, probes in track.probes.items():
-            centre_ghz = _middle(probe.frequency_ghz for _, probe in probes)
+            label, centre_ghz = self._label(Port.READOUT, qubit), probes[0][1].frequency_ghz
+            if track.raw and (own := instruments.get(label)):
+                # The cable turns the phase with the oscillator, so all pieces share one setting.
+                centre_ghz = (own.frequency_range_min_hz + own.frequency_range_max_hz) / 2e9
             delays_ns = self.lab.experiment_system.control_params.capture_delay
             delay_ns = delays_ns.get(self.mux(qubit).index) or 0.0
             events, windows = [], list[Any]()
             for at_ns, probe in probes:
                 offset_ghz = probe.frequency_ghz - centre_ghz
                 parts = library.parts(self.form.shape, probe.duration_ns, 0.0, offset_ghz, True)
-                # A tone's phase is zero at the start of its window.
-                phase_deg = 360 * offset_ghz * delay_ns % 360
-                events += _events(parts, probe.amplitude, [at_ns], [phase_deg])
+                events += _events(parts, probe.amplitude, [at_ns], [0.0])
                 window = str(len(windows)), at_ns + delay_ns, probe.window_ns
                 windows.append(quel3.Quel3CaptureWindow(*window))
-            lines[self._label(Port.READOUT, qubit)] = centre_ghz, events, windows
+            lines[label] = centre_ghz, events, windows
         for pump, amplitude, probes in self.pumps(track):
             events = []
             for at_ns, length_ns in pumped_spans(probes, self.form):
@@ -141,24 +145,20 @@ class Quel3(Boxes):
             capture_mode=_capture_mode(track),
         )
 
-    def _retune(self, tuning: Tuning, undo: ExitStack) -> None:
-        spans_ghz = dict(tuning)
-        moved = [
-            each.model_copy(
-                update={
-                    "frequency_range_min_hz": ghz[0] * 1e9,
-                    "frequency_range_max_hz": ghz[1] * 1e9,
-                }
+    def _moved(self, tuning: Tuning) -> dict[str, Any]:
+        return {
+            str(alias): self._instruments[str(alias)].model_copy(
+                update={"frequency_range_min_hz": low * 1e9, "frequency_range_max_hz": high * 1e9}
             )
-            for alias, each in self._instruments.items()
-            if (ghz := spans_ghz.get(alias))
-        ]
-        if moved:
-            # Deploying replaces all the instruments of a port.
-            ports = {each.port_id for each in moved}
-            usual = [each for each in self._instruments.values() if each.port_id in ports]
-            undo.callback(self._deploy, usual)
-            self._deploy([*moved, *(each for each in usual if each.alias not in spans_ghz)])
+            for alias, (low, high) in tuning
+        }
+
+    def _retune(self, moved: dict[str, Any], undo: ExitStack) -> None:
+        # Deploying replaces all the instruments of a port.
+        if ports := {each.port_id for each in moved.values()}:
+            usual = {name: e for name, e in self._instruments.items() if e.port_id in ports}
+            undo.callback(self._deploy, list(usual.values()))
+            self._deploy(list((usual | moved).values()))
 
     def _deploy(self, instruments: list[Any]) -> None:
         configuration = quel3.InstrumentConfiguration(instruments=tuple(instruments))

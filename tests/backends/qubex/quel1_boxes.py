@@ -47,6 +47,11 @@ class Rack:
     def settings(self):
         return {name: box.dump_box() for name, box in self.boxes.items()}
 
+    def bursts_of(self, box, port):
+        """In the last upload."""
+        generators = (each for key, each in self._running.items() if key[:2] == (box, port))
+        return [burst for each in generators for burst in each.bursts()]
+
     def start(self, box, channels):
         if not self._running or any(each.heard for each in self._running.values()):
             self._running = {}
@@ -95,11 +100,12 @@ class Rack:
             units.append((bool(tone), _processed(1e4 * unit, settings)))
             start += stride
 
-        bursts = [burst for each in drives for burst in each.bursts()]
+        bursts = self.bursts_of(*drive)
         single = not settings.integration_enable
         upload = bursts, probes, readout.period * _SAMPLE_NS, settings.num_repeat, single
         self.played.append((qubit, *upload))
         values = self.chip.play(qubit, *upload).reshape(len(probes), -1)
+        values *= np.exp(-2j * np.pi * heard_ghz * self.delay_ns)
         values = (values if single else values * settings.num_repeat).T
         rows = iter((values if readout.sign > 0 else values.conj()).T)
         silence = np.zeros(len(values))
@@ -254,7 +260,9 @@ class _Box:
         self._set(port, self.ports[port]["runits"][runit], fnco_freq=fnco_freq)
         if capture_param:
             size = 8 * capture_param.get_datasize_in_sample()
-            if capture_param.num_section > _SECTIONS or size > _MEMORY_BYTES:
+            words = size // (8 if capture_param.sum_enable else 32)
+            averaged = words if capture_param.integration_enable else 0
+            if max(capture_param.num_section, averaged) > _SECTIONS or size > _MEMORY_BYTES:
                 raise ValueError("the capture does not fit the unit")
             self._receive(_SECTION_BYTES * capture_param.num_section)
             self._receive(8 * len(capture_param.window_coeff))

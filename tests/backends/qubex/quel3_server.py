@@ -52,6 +52,13 @@ class Server:
             for each in self.instruments.values()
         }
 
+    def bursts_of(self, box, port):
+        """In the last upload."""
+        return [burst for line in self._lines(f"{box}:tx_p{port:02}") for burst in line.bursts()]
+
+    def _lines(self, port_id):
+        return [self.loaded[k] for k in self._triggered if self.instruments[k].port_id == port_id]
+
     def _client(self, *_, **__):
         agents = AgentContainer()
         agents.system_configuration, agents.trigger, agents.session = self, self, SessionAgentMock()
@@ -86,9 +93,7 @@ class Server:
             return ResultContainer()
         qubit = str(int(info.definition.alias.rpartition("RQ")[2]))
         drive_port, readout_port = self.wiring[qubit]
-        drives = [
-            self.loaded[k] for k in self._triggered if self.instruments[k].port_id == drive_port
-        ]
+        drives = self._lines(drive_port)
         period_ns, shots = line.timeline.length * line.sample_ns, line.timeline.iterations
         assert info.port_id == readout_port
         assert all(abs(d.timeline.length * d.sample_ns - period_ns) < 1e-3 for d in drives)
@@ -111,6 +116,7 @@ class Server:
         upload = [b for each in drives for b in each.bursts()], probes, period_ns, shots, single
         self.played.append((qubit, *upload))
         values = self.chip.play(qubit, *upload).reshape(len(probes), -1)
+        values *= np.exp(-2j * np.pi * line.frequency_ghz * self.delay_ns)
         result = ResultContainer()
         for window, row, unit in zip(line.timeline.capture_windows, values, units, strict=True):
             if raw:

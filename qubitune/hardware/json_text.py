@@ -3,13 +3,21 @@
 import json
 import math
 import re
-from typing import Any, TypeGuard
+from typing import Any, NamedTuple, TypeGuard
 
 Json = dict[str, Any]
 
 _DECODER = json.JSONDecoder()
 _TO_NEXT_VALUE = re.compile(r"[\s,:]*")
 _INDENT = re.compile(r"\{(\r?\n)([ \t]+)")
+
+
+class _Edit(NamedTuple):
+    start: int
+    end: int
+    value: Any
+    follows: int | None = None
+    """For new keys with their values: where the object's last key stands."""
 
 
 def rewritten(content: bytes, data: Json) -> bytes:
@@ -19,31 +27,42 @@ def rewritten(content: bytes, data: Json) -> bytes:
     start = text.index("{")
     layout = _INDENT.match(text, start)
     newline, indent = layout.groups() if layout else ("\n", None)
-    edits: list[tuple[int, int, Any]] = []
+    edits: list[_Edit] = []
     _compare(text, start, data, edits)
-    for start, end, value in reversed(edits):
-        line = text[text.rfind("\n", 0, start) + 1 : start]
+    for start, end, value, follows in reversed(edits):
+        at = start if follows is None else follows
+        line = text[text.rfind("\n", 0, at) + 1 : at]
         margin = newline + line[: len(line) - len(line.lstrip())]
-        new = json.dumps(value, indent=indent, ensure_ascii=False).replace("\n", margin)
+        if follows is None:
+            new = _dumped(value, indent, margin)
+        else:
+            comma = f",{margin}" if indent else ", "
+            new = "".join(f"{comma}{json.dumps(k)}: {_dumped(v, indent, margin)}" for k, v in value)
         text = text[:start] + new + text[end:]
     return text.encode(encoding)
 
 
-def _compare(text: str, start: int, new: Any, edits: list[tuple[int, int, Any]]) -> int:
-    """Notes the smallest values to replace in the one at `start`, and returns where that ends."""
+def _dumped(value: Any, indent: str | None, margin: str) -> str:
+    return json.dumps(value, indent=indent, ensure_ascii=False).replace("\n", margin)
+
+
+def _compare(text: str, start: int, new: Any, edits: list[_Edit]) -> int:
+    """Notes the smallest edits to the value at `start`, and returns where that ends."""
     old, end = _DECODER.raw_decode(text, start)
     if old == new:
         return end
     at = start + 1
-    if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():
+    if old and isinstance(old, dict) and isinstance(new, dict) and old.keys() <= new.keys():
         for key in old:
-            at = _DECODER.raw_decode(text, _next(text, at))[1]
+            key_start = _next(text, at)
+            at = _DECODER.raw_decode(text, key_start)[1]
             at = _compare(text, _next(text, at), new[key], edits)
+        edits.append(_Edit(at, at, [each for each in new.items() if each[0] not in old], key_start))
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for item in new:
             at = _compare(text, _next(text, at), item, edits)
     else:
-        edits.append((start, end, new))
+        edits.append(_Edit(start, end, new))
     return end
 
 

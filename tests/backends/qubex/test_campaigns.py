@@ -1,0 +1,77 @@
+"""Whole plans through Qubex, and what Qubex makes of the files that apply leaves."""
+
+import json
+
+import numpy as np
+import pytest
+
+from qubitune import Lab, Records
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def calibrated(lab, plan, targets, state):
+    before, settings = contents(lab.folder), lab.boxes.settings()
+    with Lab(lab.folder, state=state, use_ray=False) as ours:
+        report = ours.run(plan, targets, yes=True, quiet=True).to_json()
+        stored = {target: ours.stored()[target].numbers for target in targets}
+    for target, outcome in report["qubits"].items():
+        assert outcome["transition"] == "pass", outcome["reason"]
+        committed = outcome["committed"]
+        assert lab.chip.wrong_values(target, committed, stored[target], lab.sample_ns) == []
+    assert (contents(lab.folder), lab.boxes.settings()) == (before, settings)
+    return report, stored
+
+
+def test_after_a_tuneup_and_apply_qubex_plays_the_calibrated_gates(lab, tmp_path):
+    note = json.loads(lab.note.read_text())
+    own = note["drag_pi_params"]["Q02"]
+    own |= {"duration": 48, "amplitude": own["amplitude"] / 2, "timestamp": "2020-01-01 00:00:00"}
+    lab.note.write_text(json.dumps(note, indent=2))
+    gates = "hpi", "drag_hpi", "drag_pi"
+    assert lab.wrong_gates("13", gates)
+
+    report, stored = calibrated(lab, "tuneup", ["2", "13"], tmp_path / "state")
+    assert lab.meter.uploads <= sum(len(own["jobs"]) for own in report["qubits"].values())
+    Records(lab.folder, state=tmp_path / "state").apply()
+
+    assert lab.wrong_gates("2", gates) == lab.wrong_gates("13", gates) == []
+    with lab.experiment(connected=True) as experiment:
+        assert experiment.pulse.x180("Q02").duration == pytest.approx(48)
+        amplitude = experiment.pulse.calc_control_amplitude("Q02", 0.0125)
+        assert amplitude == pytest.approx(stored["2"]["control_amplitude"], rel=1e-9)
+        pulses = np.zeros(4), experiment.pulse.x180("Q02").values
+        results = (experiment.measure({"Q02": each}, shot_interval=6e5) for each in pulses)
+        iq = np.array([complex(result.data["Q02"].kerneled) for result in results])
+        assert experiment.pulse.rabi_params["Q02"].normalize(iq) == pytest.approx([1, -1], abs=0.15)
+        ground, excited = experiment.state_centers["Q02"].values()
+        assert iq == pytest.approx([ground, excited], abs=0.1 * abs(ground - excited))
+    assert Records(lab.folder, state=tmp_path / "state").import_folder() == {}
+
+
+def test_bringup_needs_only_design_frequencies_and_leaves_a_note(make_lab, family, tmp_path):
+    lab = make_lab(family, calibrated=False)
+    for name in ("qubit_anharmonicity", "readout_amplitude"):
+        (lab.params / f"{name}.yaml").unlink()
+    (lab.params / "readout_frequency.yaml").rename(lab.params / "resonator_frequency.yaml")
+
+    _, stored = calibrated(lab, "bringup", ["14"], tmp_path / "state")
+    Records(lab.folder, state=tmp_path / "state").apply()
+
+    assert lab.wrong_gates("14") == []
+    with lab.experiment() as experiment:
+        readout = experiment.targets["RQ14"].frequency, experiment.params.readout_amplitude["Q14"]
+    assert readout == pytest.approx(
+        (stored["14"]["readout_frequency"], stored["14"]["readout_amplitude"])
+    )
+
+
+def test_qubex_keeps_our_conventions(lab, cli):
+    status, report = cli("check-backend", "--chip", lab.folder, "--targets", "0,12", "--yes")
+    # What a job costs depends on the computer's load.
+    failed = [each for each in report["checks"] if not each["passed"] and each["name"] != "cost"]
+    assert (failed, status in (0, 3)) == ([], True)
+    wanted = {"shot order", "within a shot", "sign of detuning", "sign of phase", "together"}
+    assert wanted <= {each["name"] for each in report["checks"]}
