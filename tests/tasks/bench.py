@@ -79,7 +79,8 @@ class Bench:
         return truth.true_values(*self._committed())
 
     def wrong_values(self):
-        """What would be a wrong commit, among all that was found."""
+        """What would be a wrong commit, among all that was found, which must be something."""
+        assert self.found, "no value was found, so none was compared"
         return truth.wrong_commits(*self._committed())
 
     def _committed(self):

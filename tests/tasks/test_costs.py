@@ -28,7 +28,8 @@ def test_bringup_keeps_to_few_uploads_and_to_the_bands():
     bands = {"drive_bands": {"0": (7.55, 8.2)}, "readout_bands": {"0": (10.07, 10.42)}}
     bench = from_design(seed=1, **SWEEPERS, **bands)
     bring_up(bench)
-    assert max(uploads(program, bench.capabilities) for program in bench.programs) <= 20
+    # The most is for four resonators, each with three drive scans and their lead-ins.
+    assert max(uploads(program, bench.capabilities) for program in bench.programs) <= 28
 
 
 def test_benchmarking_trades_pulses_for_shots_and_fits_an_upload():
