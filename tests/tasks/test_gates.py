@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from qubitune.hardware.gate_forms import gate_shape
@@ -106,3 +108,14 @@ def test_stale_pulses_give_no_wrong_gate():
         bench.stored["qubit_frequency"] = bench.transmon.frequency_ghz
         assert bench.run(DRAG_HPI).status == "SUCCESS"
         assert bench.wrong_values() == []
+
+
+@pytest.mark.parametrize("task", [HPI, PI], ids=lambda task: task.spec.name)
+@pytest.mark.parametrize("anharmonicity_ghz", [-0.08, -0.1, -0.12, -0.2])
+def test_a_flat_top_is_right_on_a_qubit_that_its_stark_shift_tilts(task, anharmonicity_ghz):
+    bench = tuned(2)
+    weakly_anharmonic = replace(bench.transmon, anharmonicity_ghz=anharmonicity_ghz)
+    bench.twin.transmon = lambda *_: weakly_anharmonic
+    assert bench.run(task, precision=2).status == "SUCCESS"
+    name = task.spec.outputs[0].parameter.name
+    assert bench.found[name] == pytest.approx(bench.true_values()[name], rel=0.002)

@@ -67,8 +67,7 @@ def test_the_early_dip_of_a_weak_defect_is_not_missed():
     # The envelope first falls to 1/e at 7.6 us, then revives until 24 us.
     bench = tuned(112, ["0:defect=57kHz"])
     bench.stored |= {"t1": bench.transmon.t1_ns / 1e3, "t2_echo": bench.transmon.t2_echo_ns / 1e3}
-    assert bench.run(RAMSEY).status in ("BEATING_PATTERN", "SUCCESS")
-    assert bench.wrong_values() == []
+    assert bench.run(RAMSEY).status == "BEATING_PATTERN"
 
 
 def test_it_takes_enough_shots_for_the_r2_that_is_asked():

@@ -1,6 +1,6 @@
 """Calibrates a gate by repeating it, so that small errors add up to large angles.
 
-One round holds a ladder for the amplitude, one for beta if the gate has it, and a check of the
+One round holds a ladder for the amplitude, one for beta or a flat top's tilt, and a check of the
 frequency. A second is needed only if the first began far from the answer, or was too noisy.
 
 Sequence: trains of the pulse, and of the pulse and its opposite, then π/2 either way (`trains.py`).
@@ -14,17 +14,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qubitune.hardware.gate_forms import gate_length_ns, gate_shape, has_beta
+from qubitune.hardware.gate_forms import gate_shape, has_beta
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.contrast import Contrast, measure_contrast
+from qubitune.tasks.routines.gate_length import (
+    LONGEST_GATE_NS,
+    first_length_ns,
+    lengthened,
+    longest_ns,
+)
 from qubitune.tasks.routines.ladder import CLEAR_MARGIN, FrequencyGuard, Ladder
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, misfit
 from qubitune.tasks.routines.pulses import SQUARE_HPI_NS, GatePulse
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
-from qubitune.tasks.routines.trains import AmplitudeTrains, BetaTrains, half_of
+from qubitune.tasks.routines.trains import AmplitudeTrains, BetaTrains, TiltTrains, half_of
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
 # One sigma, relative: a fifth of the 0.5 % and the 20 % that a gate can bear, or less.
@@ -36,11 +42,12 @@ _DETUNING_ERROR_GHZ = 50e-6
 _MOST_AMPLITUDE_STEP = 0.02
 _MOST_BETA_STEP_NS = {1: 0.12, 2: 0.04}
 _LONGEST_TRAIN = 192
+# A first guess just over the amplitude limit may be wrong, so the lab's length gets a try.
+_BENEFIT = 1.05
 # Beta turns a slower gate so little that the longest trains, and the frequency, need more points.
 _SLOW_QUARTER_NS, _EXTRA_RUNGS = 24.0, 3
-# A gate that must be lengthened aims this far below the limit, so that drift leaves its length.
-_HEADROOM = 0.9
-_LONGEST_GATE_NS = 1000.0
+# Where a tilt takes more than this off the amplitude, leakage moves the best one further still.
+_MOST_TILT_SHARE = 0.002
 
 
 def gate_task(name: str, gate: str, quarter_turns: int) -> Task:
@@ -66,7 +73,7 @@ def gate_task(name: str, gate: str, quarter_turns: int) -> Task:
                 kind="float",
                 description="Pulse length, ns. Unless given, the stored one or longer.",
                 minimum=4.0,
-                maximum=_LONGEST_GATE_NS,
+                maximum=LONGEST_GATE_NS,
             ),
             RunParameter(
                 name="repetitions",
@@ -88,11 +95,6 @@ def _beta_hints(gate: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(("drag_hpi_beta", f"{gate}_beta", "anharmonicity")))
 
 
-def _length_ns(context: Context, gate: str) -> float:
-    asked_ns = settings.number(context, f"{gate}_duration")
-    return float(context.on_grid(asked_ns or gate_length_ns(gate, context.inputs)))
-
-
 def _longest_train(
     context: Context, budget: ShotBudget, gate: str, quarter_turns: int, is_slow: bool
 ) -> int:
@@ -101,36 +103,14 @@ def _longest_train(
     if is_slow:  # Its shots cost more than its pulses.
         return _LONGEST_TRAIN
     # A round's points, and its pulses in units of the longest train.
-    points, trains = (96, 26) if has_beta(gate) else (64, 9)
+    points, trains = (96, 26) if has_beta(gate) else (80, 10)
     pulses = trains * _LONGEST_TRAIN / quarter_turns
     return round(_LONGEST_TRAIN * budget.shorten(points, pulses, np.square))
 
 
-def _lengthened(context: Context, gate: str, pulse: GatePulse) -> GatePulse | None:
-    """The shortest pulse of that shape with room below the limit, or else the longest that the
-    grant allows, if that will do. A length that a person gave stays."""
-    if settings.number(context, f"{gate}_duration"):
-        return None
-    longest_ns, turn, fitting = _longest_ns(context, gate), pulse.amplitude * pulse.area_ns, None
-    for length_ns in context.on_grid(np.arange(pulse.duration_ns + 2, longest_ns + 1, 2)).tolist():
-        if length_ns > longest_ns or (
-            fitting and fitting.amplitude <= _HEADROOM * context.max_amplitude
-        ):
-            break
-        longer = replace(pulse, duration_ns=length_ns)
-        if turn / longer.area_ns <= context.max_amplitude:
-            fitting = replace(longer, amplitude=turn / longer.area_ns)
-    return fitting
-
-
-def _longest_ns(context: Context, gate: str) -> float:
-    granted = context.output_bounds.get(f"{gate}_length")
-    return min((granted and granted.maximum) or math.inf, _LONGEST_GATE_NS)
-
-
 def _first_pulse(context: Context, gate: str, quarter_turns: int) -> GatePulse:
     shape = gate_shape(gate, context.inputs)
-    pulse = GatePulse(context.inputs["qubit_frequency"], 1.0, _length_ns(context, gate), shape)
+    pulse = GatePulse(context.inputs["qubit_frequency"], 1.0, first_length_ns(context, gate), shape)
     amplitude = context.inputs["control_amplitude"] * quarter_turns * SQUARE_HPI_NS / pulse.area_ns
     beta, known = 0.0, {**context.design, **context.inputs}
     hint = next((name for name in _beta_hints(gate) if known.get(name)), None)
@@ -145,6 +125,8 @@ class _Round:
     beta: Estimate | None
     ladders: tuple[Ladder, ...]
     precession: Ladder
+    tilt_share: float = 0.0
+    """What a tilted axis has taken off the amplitude."""
 
     def finding(self, status: str, reason: str) -> Finding:
         traces = tuple(t for ladder in (*self.ladders, self.precession) for t in ladder.traces)
@@ -158,20 +140,19 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
     is_slow = has_beta(gate) and quarter_ns > _SLOW_QUARTER_NS
     longest, misfits = [_longest_train(context, budget, gate, quarter_turns, is_slow)] * 2, 0
     guard = FrequencyGuard(context, 2 * longest[1] * quarter_ns if is_slow else None)
-    ending, is_over = Finding("TOO_NOISY", "No round could be read."), False
+    ending, most = Finding("TOO_NOISY", "No round could be read."), _BENEFIT * context.max_amplitude
     for _ in budget.rounds():
-        # A guess just over the limit may be wrong, so the lab's length gets a try.
-        if is_over or pulse.amplitude > 1.05 * context.max_amplitude:
-            if not (longer := _lengthened(context, gate, pulse)):
-                return _over_the_limit(context, gate, pulse)
-            pulse, is_over = longer, False
+        if pulse.amplitude > most:
+            if not (longer := lengthened(context, gate, pulse, min(most, context.max_amplitude))):
+                return _too_short(context, gate, pulse)
+            pulse = longer
         pulse = replace(pulse, amplitude=min(pulse.amplitude, context.max_amplitude))
-        turns, betas = AmplitudeTrains(pulse, quarter_turns, longest[0]), None
+        turns = AmplitudeTrains(pulse, quarter_turns, longest[0])
+        others: BetaTrains | TiltTrains = TiltTrains(pulse, quarter_turns)
         if has_beta(gate):
-            betas = BetaTrains(pulse, quarter_turns, longest[1], _EXTRA_RUNGS * is_slow)
+            others = BetaTrains(pulse, quarter_turns, longest[1], _EXTRA_RUNGS * is_slow)
         sweeps = [guard.sweep(half_of(pulse, quarter_turns), measure), turns.sweep(measure)]
-        sweeps += [betas.sweep(measure)] if betas else []
-        data = yield from measure_contrast(budget, *sweeps)
+        data = yield from measure_contrast(budget, *sweeps, others.sweep(measure))
         if data.strength < SIGNAL_SIGMAS:
             if budget.retry_with_longer_rest():
                 continue
@@ -180,12 +161,12 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
         precession = guard.read(data.part(slice(guard.settings)))
         if objection := guard.objection(precession):
             return objection
-        seen = _read(data.part(slice(guard.settings, None)), turns, betas, precession)
+        seen = _read(data.part(slice(guard.settings, None)), turns, others, precession)
         error = seen.amplitude.error / seen.amplitude.value
         ending = seen.finding("TOO_NOISY", f"The amplitude is known only to {error:.2%}.")
         rested = not budget.allow_for(data.residue)
         is_far = abs(seen.amplitude.value / pulse.amplitude - 1) > _MOST_AMPLITUDE_STEP
-        # The beta trains can be read only once the amplitude is nearly right.
+        # The other trains can be read only once the amplitude is nearly right.
         if min(ladder.margin for ladder in seen.ladders[: 1 if is_far else 2]) < CLEAR_MARGIN:
             if rested and not budget.add_shots(3):
                 break
@@ -194,8 +175,11 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
         played, pulse = pulse, replace(pulse, amplitude=seen.amplitude.value)
         if seen.beta and seen.ladders[1].margin >= CLEAR_MARGIN:
             pulse = replace(pulse, beta=seen.beta.value)
-        if is_over := pulse.amplitude > context.max_amplitude:
-            ending = _over_the_limit(context, gate, pulse)
+        # The tilt goes as the amplitude, and its share as the square of that.
+        untilted = pulse.amplitude * math.sqrt(_MOST_TILT_SHARE / max(seen.tilt_share, 1e-9))
+        most = min(context.max_amplitude, math.inf if is_far else untilted)
+        if pulse.amplitude > most:
+            ending = _too_short(context, gate, pulse)
             continue
         if is_far or abs(pulse.beta - played.beta) > _MOST_BETA_STEP_NS[quarter_turns]:
             ending = seen.finding("IRREGULAR_ROTATION", "Each round moves the best pulse again.")
@@ -222,12 +206,15 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
 
 
 def _read(
-    data: Contrast, turns: AmplitudeTrains, betas: BetaTrains | None, precession: Ladder
+    data: Contrast, turns: AmplitudeTrains, others: BetaTrains | TiltTrains, precession: Ladder
 ) -> _Round:
     amplitude, ladder = turns.read(data.part(slice(turns.settings)))
-    if betas is None:
-        return _Round(amplitude, None, (ladder,), precession)
-    beta, beta_ladder = betas.read(data.part(slice(turns.settings, None)), precession)
+    rest = data.part(slice(turns.settings, None))
+    if isinstance(others, TiltTrains):
+        share, tilt_ladder = others.read(rest)
+        best = Estimate(amplitude.value * (1 - share), amplitude.error)
+        return _Round(best, None, (ladder, tilt_ladder), precession, share)
+    beta, beta_ladder = others.read(rest, precession)
     return _Round(amplitude, beta, (ladder, beta_ladder), precession)
 
 
@@ -250,16 +237,17 @@ def _success(context: Context, gate: str, pulse: GatePulse, seen: _Round) -> Fin
     if seen.beta:
         values[f"{gate}_beta"] = seen.beta
         reason += f" and a beta of {pulse.beta:.3f} ns"
-    if (usual_ns := _length_ns(context, gate)) != pulse.duration_ns:
-        reason += f". It was lengthened from {usual_ns:g} ns, which is over the amplitude limit"
+    if (usual_ns := first_length_ns(context, gate)) != pulse.duration_ns:
+        reason += f". It was lengthened from {usual_ns:g} ns, which drove too hard"
     return replace(seen.finding(SUCCESS, reason + "."), values=values)
 
 
-def _over_the_limit(context: Context, gate: str, pulse: GatePulse) -> Finding:
+def _too_short(context: Context, gate: str, pulse: GatePulse) -> Finding:
+    what, status = f"The {pulse.duration_ns:g} ns pulse", "AMPLITUDE_LIMIT"
     reason = (
-        f"The {pulse.duration_ns:g} ns pulse needs an amplitude of {pulse.amplitude:.3g}, and the "
-        f"limit is {context.max_amplitude:g}."
+        f"needs an amplitude of {pulse.amplitude:.3g}, and the limit is {context.max_amplitude:g}"
     )
-    if not settings.number(context, f"{gate}_duration"):
-        reason += f" It may be lengthened only to {_longest_ns(context, gate):g} ns."
-    return Finding("AMPLITUDE_LIMIT", reason, reliability=FitReliability.NO_FIT)
+    if pulse.amplitude <= context.max_amplitude:
+        status, reason = "IRREGULAR_ROTATION", "is too fast for this qubit's anharmonicity"
+    reason = f"{what} {reason}. It may be lengthened only to {longest_ns(context, gate):g} ns."
+    return Finding(status, reason, reliability=FitReliability.NO_FIT)

@@ -14,6 +14,8 @@ from qubitune.tasks.task import Estimate
 _WIDEST_TURN_ERROR_RAD = 0.7
 # Several times a transmon's beta, so that the wrong sign is found too.
 _WIDEST_BETA_ERROR_NS = 0.9
+# A gate that tilts further errs by a tenth.
+_WIDEST_TILT_RAD = 0.4
 
 
 def half_of(pulse: GatePulse, quarter_turns: int) -> GatePulse:
@@ -117,3 +119,35 @@ class BetaTrains:
         error_rad = np.hypot(found.error, self._exposure_ns * precession.error)
         beta = self._pulse.beta - way * surplus_rad / self._rad_per_beta
         return Estimate(beta, float(error_rad / self._rad_per_beta)), found
+
+
+class TiltTrains:
+    """A pulse without DRAG turns about an axis that its own Stark shift tilts towards Z. A turn by
+    π and its opposite then add up to a turn about Y of four times the tilt."""
+
+    def __init__(self, pulse: GatePulse, quarter_turns: int) -> None:
+        self._pulse, self._quarter_turns = pulse, quarter_turns
+        self._pairs = np.repeat([0, 1, 3, 8], 2)
+        self._from_equator = np.resize([0, 1], len(self._pairs))
+
+    def sweep(self, measure: Measure) -> Sweep:
+        setting, flip_rad = both_ways(len(self._pairs))
+        half, in_a_flip = half_of(self._pulse, self._quarter_turns), 2 // self._quarter_turns
+        pair = (self._pulse.play(),) * in_a_flip + (self._pulse.play(np.pi),) * in_a_flip
+        steps = (
+            Repeat((half.play(np.pi / 2),), self._from_equator[setting]),
+            Repeat(pair, self._pairs[setting]),
+            half.play(np.pi / 2 + flip_rad),
+        )
+        return Sweep(steps, measure)
+
+    def read(self, data: Contrast) -> tuple[float, Ladder]:
+        """By what share the best amplitude lies below the one that turns by the gate's angle.
+
+        A weaker pulse turns too little but tilts less. This share makes the sum least.
+        """
+        labels = "Tilt trains", "pairs of flips"
+        phases_rad = self._from_equator * np.pi / 2
+        found = climb(labels, self._pairs.astype(float), phases_rad, data, 4 * _WIDEST_TILT_RAD)
+        per_tilt_squared = 4 / np.pi**2 if self._quarter_turns == 2 else 1 / np.pi + 8 / np.pi**2
+        return per_tilt_squared * (found.rate / 4) ** 2, found
