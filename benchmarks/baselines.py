@@ -2,9 +2,10 @@
 
 python -m benchmarks.baselines [--seed 0]
 
-Serial runs them on one qubit after another, and lock-step in QDash's 12 synchronised steps. Tuned
-lock-step gives each task the cheapest chip-wide window and shots with which all 64 values come out
-within their limits, found by playing and fitting the sweeps on that seed's chip. It has hindsight:
+Serial runs them on one qubit after another, lock-step in QDash's 12 synchronised steps, and all at
+once in one multiplexed program, with crosstalk ignored. Tuned lock-step gives each task the
+cheapest chip-wide window and shots with which all 64 values come out within their limits, found by
+playing and fitting the sweeps on that seed's chip. It has hindsight:
 one lucky pass among all the tries is enough, so it has no margin for the next day's noise.
 `fixed_sweeps.py` lists what else is assumed in its favour.
 """
@@ -79,7 +80,11 @@ def job_seconds(settings, with_benchmarking=True):
 def baselines(default, tuned, with_benchmarking=True):
     """Chip seconds, by the baseline's name. Without `tuned` settings that one is left out."""
     one_qubit = sum(job_seconds(default, with_benchmarking))
-    found = {"serial": 64 * one_qubit, "lock-step": LOCK_STEPS * one_qubit}
+    found = {
+        "serial": 64 * one_qubit,
+        "lock-step": LOCK_STEPS * one_qubit,
+        "all at once": one_qubit,
+    }
     if tuned:
         found["tuned lock-step"] = LOCK_STEPS * sum(job_seconds(tuned, with_benchmarking))
     return found

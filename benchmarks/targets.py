@@ -32,6 +32,7 @@ def chip_time_rows():
     ):
         name = f"gain over {baseline}"
         row(name.capitalize(), both(name), f"{least}", usual[name] >= least)
+    row("Gain over all at once", both("gain over all at once"))
     row("Gain over serial", both("gain over serial"))
     for name in ("share owed to scheduling", "share owed to shots"):
         row(f"Of the gain over lock-step, the {name}", both(name))

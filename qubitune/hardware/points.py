@@ -1,15 +1,9 @@
 """Programs of one drive line and one measurement, written out point by point."""
 
-from collections.abc import Mapping, Sequence
-from itertools import zip_longest
 from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
 
 from qubitune.hardware.program import (
     Program,
-    Readings,
     Shape,
 )
 from qubitune.hardware.timeline import Shot, shots_of
@@ -48,42 +42,8 @@ class Point(NamedTuple):
         return next((e.frequency_ghz for e in self.events if isinstance(e, Pulse)), None)
 
 
-class Row(NamedTuple):
-    """One point of each program that has one left. They share the most shots and longest rest."""
-
-    points: Mapping[str, Point]
-    shots: int
-    rest_ns: float
-    single_shot: bool
-
-
-RowData = Mapping[str, NDArray[np.complex128]]
-"""For each target of a row, the mean, or every shot if the row is `single_shot`."""
-
-
 def points_of(program: Program) -> list[Point]:
     return [_point(shot) for shot in shots_of(program)]
-
-
-def rows_of(programs: Mapping[str, Program]) -> list[Row]:
-    """For playing several qubits at once, on a backend that does not interleave shots."""
-    rows = []
-    for together in zip_longest(*map(points_of, programs.values())):
-        points = {t: point for t, point in zip(programs, together, strict=True) if point}
-        playing = [programs[target] for target in points]
-        shots, rest_ns = max(p.shots for p in playing), max(p.rest_ns for p in playing)
-        rows.append(Row(points, shots, rest_ns, any(p.single_shot for p in playing)))
-    return rows
-
-
-def readings_of(programs: Mapping[str, Program], data: Sequence[RowData]) -> dict[str, Readings]:
-    """From the data of `rows_of(programs)`, in that order."""
-    readings = {}
-    for target, program in programs.items():
-        own = [row[target] for row in data if target in row]
-        values = [iq[: program.shots] if program.single_shot else iq.mean() for iq in own]
-        readings[target] = program.by_sweep(np.array(values))
-    return readings
 
 
 def _point(shot: Shot) -> Point:

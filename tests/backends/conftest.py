@@ -1,6 +1,5 @@
 import importlib
 import json
-import shutil
 import socket
 import tomllib
 from pathlib import Path
@@ -20,37 +19,6 @@ def no_network(monkeypatch):
         pytest.fail(f"something tried to reach {address}")
 
     monkeypatch.setattr(socket.socket, "connect", refuse)
-
-
-@pytest.fixture
-def qubex_folder(tmp_path):
-    return Path(shutil.copytree(EXAMPLES / "qubex", tmp_path / "lab"))
-
-
-@pytest.fixture
-def emulator_folder(tmp_path):
-    pytest.importorskip("qibolab")
-    return Path(shutil.copytree(EXAMPLES / "qibolab", tmp_path / "lab"))
-
-
-@pytest.fixture
-def quel(monkeypatch):
-    """Qubex with two simulated qubits as its controller. Its connection code never runs."""
-    qubex = pytest.importorskip("qubex")
-    from qubex.backend.quel3 import Quel3BackendController
-
-    from tests.backends.quel import Controller, Qubit
-
-    controller = Controller(
-        {
-            "Q00": Qubit(8.0612, 0.0125 / 0.054, 90e3, 30e3, 10.13, 0.1),
-            "Q12": Qubit(8.1082, 0.0125 / 0.073, 14e3, 9e3, 10.14, 0.12),
-        }
-    )
-    monkeypatch.setattr(qubex.Experiment, "connect", lambda _: None)
-    monkeypatch.setattr(qubex.Experiment, "disconnect", lambda _: None)
-    monkeypatch.setattr(Quel3BackendController, "execute_sync", controller.execute_sync)
-    return controller
 
 
 @pytest.fixture

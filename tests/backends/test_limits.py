@@ -5,7 +5,7 @@ import pytest
 
 from qubitune.api.python.lab import Lab
 from qubitune.hardware.backend import Capabilities, InstrumentError
-from qubitune.hardware.points import Pause, points_of, readings_of, rows_of
+from qubitune.hardware.points import Pause, points_of
 from qubitune.hardware.program import (
     Lookup,
     Measure,
@@ -109,17 +109,6 @@ def test_points_carry_shifts_of_phase_and_merge_waits():
     assert [event.phase_rad for event in first.events] == [np.pi]
     assert second.events[0] == Pause(12.0)
     assert second.events[1].phase_rad == pytest.approx(np.pi / 2)
-
-
-def test_unlike_programs_share_rows_and_each_gets_its_own_data():
-    programs = {
-        "0": replace(one(Wait(np.array([2.0, 4.0])), rest_ns=5e3), shots=4),
-        "1": replace(one(single_shot=True, rest_ns=1e3), shots=2),
-    }
-    assert [row[1:] for row in rows_of(programs)] == [(4, 5e3, True), (4, 5e3, False)]
-    data = [{"0": np.array([1, 2, 3, 6]), "1": np.array([7, 8, 9, 9])}, {"0": np.array(5)}]
-    readings = readings_of(programs, data)
-    assert (readings["0"][0].tolist(), readings["1"][0].tolist()) == ([3, 5], [[7, 8]])
 
 
 @pytest.mark.parametrize(
