@@ -21,7 +21,7 @@ import psutil
 
 import qubitune
 from benchmarks.audit import qubits_in_doubt, violations
-from qubitune.graph.twin_chips import twin_chip
+from qubitune.hardware.twin.chips import twin_chip
 from qubitune.ledger.storage import Storage
 from tests.support.redis_server import RedisServer
 

@@ -20,7 +20,7 @@ import qubitune
 from benchmarks import baselines
 from qubitune.graph.scheduler import Schedule
 from qubitune.graph.topology import conflict_graph, heaviest_clique_seconds
-from qubitune.graph.twin_chips import twin_chip
+from qubitune.hardware.twin.chips import twin_chip
 
 FAULT_SHARE = 0.25
 

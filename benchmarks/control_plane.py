@@ -14,7 +14,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from qubitune.api.setup.chip_setup import ChipSetup, local_operator
-from qubitune.graph.twin_chips import twin_chip
+from qubitune.hardware.twin.chips import twin_chip
 from qubitune.model.chip import BackendChoice
 from qubitune.model.session.action import Proposal
 

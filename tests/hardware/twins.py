@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from qubitune.graph.twin_chips import twin_chip
 from qubitune.hardware.program import Measure, Play, Program, Shape, Sweep
 from qubitune.hardware.twin import gates
 from qubitune.hardware.twin.backend import Twin
+from qubitune.hardware.twin.chips import twin_chip
 from qubitune.model.chip import BackendChoice
 
 

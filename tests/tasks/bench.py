@@ -8,12 +8,12 @@ assert bench.wrong_values() == []
 from dataclasses import replace
 from functools import cache
 
-from qubitune.graph.twin_chips import twin_chip
 from qubitune.hardware.cost import job_seconds
 from qubitune.hardware.limits import objection
 from qubitune.hardware.program import Port, Reconfigure
 from qubitune.hardware.twin import truth
 from qubitune.hardware.twin.backend import Twin
+from qubitune.hardware.twin.chips import twin_chip
 from qubitune.hardware.twin.stale import stale_values
 from qubitune.model.chip import BackendChoice
 from qubitune.model.statuses import SUCCESS

@@ -9,9 +9,9 @@ from typing import Any
 
 from qubitune.graph.targets import Selector
 from qubitune.graph.topology import wiring_problems
-from qubitune.graph.twin_chips import TWIN_SIZES, twin_chip
 from qubitune.hardware.backend import Driver, Simulator, lacking, load_backend, read_options
 from qubitune.hardware.qubex import folder as qubex_folder
+from qubitune.hardware.twin.chips import TWIN_SIZES, twin_chip
 from qubitune.model.chip import Chip
 from qubitune.model.documents import PLACEHOLDER, Document
 from qubitune.model.errors import BadInputError, Problem, suggest

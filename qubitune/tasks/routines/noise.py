@@ -41,7 +41,10 @@ def odds(r2: float) -> float:
 
 
 def excess_sigmas(chi_squared: float, dof: int) -> float:
-    """How far chi-squared lies above what chance gives, by Wilson and Hilferty's cube root."""
+    """How far chi-squared lies above what chance gives, by Wilson and Hilferty's cube root.
+
+    The exact tail underflows for the strong signals that this must still rank.
+    """
     spread = 2 / (9 * max(dof, 1))
     return float(((chi_squared / max(dof, 1)) ** (1 / 3) - 1 + spread) / math.sqrt(spread))
 
