@@ -6,7 +6,7 @@ import pytest
 
 from qubitune.api.python.lab import Lab
 from qubitune.hardware.backend import InstrumentError
-from qubitune.hardware.program_json import from_json
+from qubitune.hardware.program_json import decode
 from qubitune.ledger.raw import RawStore
 from qubitune.model.errors import BadInputError, ConflictError
 
@@ -103,7 +103,7 @@ def test_a_program_is_stored_with_its_readings(lab_with, played, tmp_path):
         lab.run(RABI, "0", quiet=True)
     raw = RawStore(lab.storage.raw_data)
     files = [raw.get(path.stem) for path in (tmp_path / "state").rglob("*.arrow")]
-    jobs = [(arrays, from_json(notes["program"])) for arrays, notes in files if "sweep 0" in arrays]
+    jobs = [(arrays, decode(notes["program"])) for arrays, notes in files if "sweep 0" in arrays]
     assert sorted(each.shots for _, each in jobs) == sorted(batch["0"].shots for batch in played)
     for arrays, program in jobs:
         assert [each.shape for each in arrays.values()] == program.shapes

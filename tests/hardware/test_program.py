@@ -1,4 +1,3 @@
-import json
 import pickle
 
 import numpy as np
@@ -23,7 +22,7 @@ from qubitune.hardware.program import (
     Sweep,
     Wait,
 )
-from qubitune.hardware.program_json import from_json, to_json
+from qubitune.hardware.program_json import decode, encode
 from qubitune.hardware.timeline import shots_of
 from tests.tasks.backends import tuned
 
@@ -102,7 +101,7 @@ def test_a_backend_gets_only_the_forms_that_it_declares(lacking, words):
 
 def test_a_stored_program_plays_as_the_original_did():
     program = Program((PAIR, CHEVRON), 7, 1e4, single_shot=True, configuration="ef")
-    stored = from_json(json.loads(json.dumps(to_json(program))))
+    stored = decode(encode(program))
     assert repr(shots_of(stored)) == repr(shots_of(program))
     assert (stored.shots, stored.rest_ns, stored.configuration) == (7, 1e4, "ef")
     assert stored.sweeps[1].loops == CHEVRON.loops
@@ -110,7 +109,8 @@ def test_a_stored_program_plays_as_the_original_did():
 
 def test_a_shape_is_itself_in_another_process():
     assert pickle.loads(pickle.dumps(Shape.SQUARE)) is Shape.SQUARE
-    assert from_json(to_json(Shape.FLAT_TOP)) is Shape.flat_top(12)
+    stored = decode(encode(Program((PAIR,), 1)))
+    assert stored.sweeps[0].steps[0].shape is Shape.gaussian(0.2, 0.0)
 
 
 @pytest.mark.parametrize(

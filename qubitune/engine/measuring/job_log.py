@@ -11,7 +11,7 @@ from qubitune.engine.core.fence import Fence
 from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.measuring.jobs import Job, JobOutcome
 from qubitune.hardware.program import Program, Readings
-from qubitune.hardware.program_json import to_json
+from qubitune.hardware.program_json import encode
 from qubitune.ledger import streams
 from qubitune.ledger.raw import RawStore
 from qubitune.ledger.store import Append, Ledger
@@ -108,7 +108,7 @@ class JobLog:
     def save(self, program: Program, readings: Readings) -> str:
         """May be called from any thread."""
         arrays = {f"sweep {index}": array for index, array in enumerate(readings)}
-        return self._raw.put(arrays, {"program": to_json(program)})
+        return self._raw.put(arrays, {"program": encode(program)})
 
     def ended(self, jobs: Sequence[tuple[str, JobRecord, TargetMemory]], clock_s: float) -> None:
         self.clock_s = clock_s
