@@ -3,7 +3,8 @@
     python -m benchmarks.qubex_campaigns [--families quel1] [--plans tuneup] [--seeds 0 1]
 
 Each qubit runs in a campaign of its own, so that its cost can be told apart. `--together` runs all
-in one. Controller time assumes 0.2 s for each upload and 100 MB/s. Exits with 1 on a miss.
+in one, with the two MUXes side by side. Controller time assumes 0.2 s for each upload and
+100 MB/s. Exits with 1 on a miss.
 """
 
 import argparse
@@ -14,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from qubitune import Lab, Records
+from qubitune import Lab, QubituneError, Records
 from tests.backends.qubex.simulated_lab import simulated_lab
 
 MOST_CONTROLLER_SECONDS, MOST_CPU_SECONDS = 30.0, 5.0
@@ -36,7 +37,9 @@ def campaigns(family, plan, seed, targets, together):
         settings = simulated.boxes.settings()
         for group in [targets] if together else [[target] for target in targets]:
             before, start_s = copy.copy(meter), time.process_time()
-            with Lab(simulated.folder, state=state, use_ray=False) as lab:
+            with Lab(
+                simulated.chip_file if together else simulated.folder, state=state, use_ray=False
+            ) as lab:
                 report = lab.run(plan, group, yes=True, quiet=True).to_json()
                 stored = lab.stored()
             cpu_s = time.process_time() - start_s - meter.own_cpu_seconds + before.own_cpu_seconds
@@ -59,9 +62,10 @@ def campaigns(family, plan, seed, targets, together):
             )
         if simulated.boxes.settings() != settings:
             misses.append("the boxes' oscillators were left moved")
-        if misses:
-            print(*misses, sep="\n", file=sys.stderr)
-        Records(simulated.folder, state=state).apply(stored=True)
+        try:
+            Records(simulated.folder, state=state).apply(stored=True)
+        except QubituneError as error:
+            misses.append(f"apply: {error}")
         for target in targets:
             misses += [f"qubit {target}: {e}" for e in simulated.wrong_gates(target, GATES[plan])]
     seconds, cpu_s = map(statistics.median, zip(*costs, strict=True))

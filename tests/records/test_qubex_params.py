@@ -79,3 +79,53 @@ def test_a_folder_reads_as_qubex_would_play_it(tmp_path):
         "1": {"qubit_frequency": 9.0, "control_amplitude": 0.05},
     }
     assert folder.files_of("0", "readout_frequency") == []
+
+
+PROPS = """\
+144Q: {t1: {Q000: 5.0}}
+64Q:  # ours
+  qubit_frequency:
+    Q00: 8.0  # drifts
+    Q01: 9.0
+  control_frequency: {Q00: 8.1}
+  resonator_frequency: {Q00: 10.1}
+  t1:
+    Q00: 30000.0
+    Q01: 20000.0
+"""
+
+
+def test_a_parameters_own_file_overrules_the_combined_one_qubit_by_qubit(tmp_path):
+    files = {
+        "props.yaml": PROPS,
+        "params.yaml": "64Q: {control_amplitude: {Q00: 0.04}}",
+        "qubit_frequency.yaml": "data: {0: 8.2, 1: 9.2}",
+        "t1.yaml": "meta: {unit: us}\ndata: {1: null}",
+    }
+    assert all_values(QubexParams(fill(tmp_path / "64Q/params", files), 64)) == {
+        "0": {
+            "qubit_frequency": 8.1,
+            "readout_frequency": 10.1,
+            "t1": 30,
+            "control_amplitude": 0.04,
+        },
+        "1": {"qubit_frequency": 9.2},
+    }
+
+
+def test_a_combined_file_is_edited_in_its_own_units_and_under_its_own_chip(tmp_path):
+    files = QubexParams(fill(tmp_path, {"props.yaml": PROPS}), 64, ["64Q"])
+    values = {"0": {"qubit_frequency": 8.5}, "1": {"qubit_frequency": 9.5, "t1": 41.5}}
+    assert files.files_of("1", "qubit_frequency") == files.files_of("1", "t1") == ["props.yaml"]
+    after = files.edit("props.yaml", PROPS.encode(), values).decode()
+    wanted = PROPS.replace("8.0 ", "8.5 ").replace("9.0", "9.5").replace("20000.0", "41500.0")
+    assert after == wanted.replace("{Q00: 8.1}", "{Q01: 9.5, Q00: 8.5}")
+
+
+def test_a_combined_file_that_could_be_misread_is_refused(tmp_path):
+    with pytest.raises(BadInputError, match="holds several chips: 144Q, 64Q"):
+        all_values(QubexParams(fill(tmp_path, {"props.yaml": PROPS}), 64))
+    shared = "64Q: &both\n  t1: {Q00: 1.0}\nspare: *both\n"
+    files = QubexParams(fill(tmp_path, {"props.yaml": shared}), 64, ["64Q"])
+    with pytest.raises(BadInputError, match="cannot be edited safely"):
+        files.edit("props.yaml", shared.encode(), {"0": {"t1": 40.0}})

@@ -3,7 +3,8 @@
 import cmath
 import copy
 import json
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
@@ -62,9 +63,17 @@ class Note:
         rates_ghz = {t: e.get("frequency") for t, e in self._entries("rabi_params").items()}
         return {t: _RATE_GHZ / ghz for t, ghz in rates_ghz.items() if ghz and is_number(ghz)}
 
-    def edited(self, values: Mapping[str, Mapping[str, float]]) -> bytes:
+    def edited(
+        self, values: Mapping[str, Mapping[str, float]], amplitude_of: Callable[[str], float]
+    ) -> bytes:
+        """`amplitude_of` gives a qubit's `control_amplitude` as the files have had it."""
         sections = copy.deepcopy(self._sections)
         for target, named in values.items():
+            # Qubex drives the 1-2 line at a fixed share of that amplitude, so its rate follows.
+            upper = member(sections, "rabi_params", f"{self._label(target)}-ef")
+            if is_number(upper.get("frequency")) and (old := amplitude_of(target)):
+                ratio = named.get("control_amplitude", old) / old
+                upper["frequency"] *= 1 if math.isclose(ratio, 1, rel_tol=1e-9) else ratio
             for section, fields in self._changes(target, named):
                 entries = sections[section] = member(sections, section)
                 entries[self._label(target)] = member(entries, self._label(target)) | fields

@@ -4,7 +4,7 @@ For each qubit, a parameter's own file overrules a combined one.
 """
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -105,7 +105,7 @@ class QubexParams:
 
     def edit(self, file: str, content: bytes, values: Mapping[str, Mapping[str, float]]) -> bytes:
         if file == self._note_file:
-            return self._read_note(content).edited(values)
+            return self._read_note(content).edited(values, self._amplitudes())
         if not self._exists(file) and not content:
             unit = PARAMETERS[_TABLES[file].ours].unit
             content = f"meta:\n  unit: {unit}\ndata:\n".encode()
@@ -189,19 +189,21 @@ class QubexParams:
         path = Path(os.path.normpath(self.folder / (self._note_file or "")))
         return Note(path, content, self._label_digits)
 
-    def _noted(self, content: bytes) -> _Values:
-        note, name = self._read_note(content), _AMPLITUDE.ours
-        found, amplitudes = note.values(), dict[str, dict[str, float]]()
+    def _amplitudes(self) -> Callable[[str], float]:
+        """Each qubit's `control_amplitude`, as the files have it now."""
+        found: dict[str, float] = {}
         for file in filter(self._exists, (_PARAMS, _AMPLITUDE.file)):
-            amplitudes |= self.read(file, self._content(file))
+            held = self.read(file, self._content(file)).items()
+            found |= {t: named[_AMPLITUDE.ours] for t, named in held if _AMPLITUDE.ours in named}
+        return lambda target: found.get(target, USUAL_AMPLITUDE)
+
+    def _noted(self, content: bytes) -> _Values:
+        note, amplitude_of = self._read_note(content), self._amplitudes()
+        found = note.values()
         for target, ratio in note.amplitude_ratios().items():
             # A rate that full scale could not bring up to ours is that of a failed fit.
-            if (
-                0
-                < (amplitude := ratio * amplitudes.get(target, {}).get(name, USUAL_AMPLITUDE))
-                <= 1
-            ):
-                found.setdefault(target, {})[name] = amplitude
+            if 0 < (amplitude := ratio * amplitude_of(target)) <= 1:
+                found.setdefault(target, {})[_AMPLITUDE.ours] = amplitude
         return found
 
 

@@ -37,9 +37,10 @@ def make_lab(exits, tmp_path, monkeypatch):
     )
 
 
-@pytest.fixture
-def lab(make_lab, family):
-    return make_lab(family)
+@pytest.fixture(params=["quel1", "quel1-riken8", "quel3"])
+def lab(request, make_lab):
+    family, _, box = request.param.partition("-")
+    return make_lab(family, riken8=bool(box))
 
 
 @pytest.fixture

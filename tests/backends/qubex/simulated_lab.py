@@ -21,7 +21,6 @@ _QUBITS_GHZ = {0: (8.06, 8.96, 8.89, 7.99), 3: (8.2, 9.1, 9.03, 8.13)}
 _READOUTS_GHZ = (10.13, 10.21, 10.29, 10.37)
 # MUX 3 is driven from one box and read by another, and two of its drive ports have one channel.
 _DRIVE_BOXES, _READOUT_BOXES = {0: "UNIT1A", 3: "UNIT3B"}, {0: "UNIT1A", 3: "UNIT2A"}
-_DRIVE_PORTS = (2, 4, 9, 11)
 _DELAYS = {"quel1": ("ndelay", 6, 768.0), "quel3": ("ns", 640.0, 640.0)}
 _FILES = {
     "qubit_frequency": ("qubit_frequency", "GHz"),
@@ -46,6 +45,12 @@ class SimulatedLab:
     targets: list[str]
     boxes: object
     """The stand-in."""
+
+    @property
+    def chip_file(self):
+        """The folder, with the rule relaxed that would keep its two MUXes apart."""
+        backend = {"name": "qubex", "options": {"folder": str(self.folder)}}
+        return {"backend": backend, "conflicts": {"mixed_box_classes": False}}
 
     @property
     def params(self):
@@ -96,8 +101,11 @@ class SimulatedLab:
 
 
 @contextmanager
-def simulated_lab(folder: Path, family: str, seed: int, calibrated: bool = True):
-    """`calibrated` files hold stale values and a note, and the others only the design."""
+def simulated_lab(folder: Path, family: str, seed: int, calibrated=True, riken8=False):
+    """`calibrated` files hold stale values and a note, and the others only the design.
+
+    `riken8` boxes have two channels on a drive port and no mixer, and read on the lower sideband.
+    """
     designs = {
         str(4 * mux + place): {
             "mux": mux,
@@ -114,10 +122,13 @@ def simulated_lab(folder: Path, family: str, seed: int, calibrated: bool = True)
         name: {"type": kind if family == "quel1" else "quel3", "address": f"10.1.0.{name[4]}"}
         for name, kind in _QUEL1_TYPES.items()
     }
-    stand_in = _stand_in(family, chip, meter, boxes)
+    if riken8:
+        boxes = {name: box | {"type": "quel1se-riken8"} for name, box in boxes.items()}
+    drive_ports = (6, 7, 8, 9) if riken8 else (2, 4, 9, 11)
+    stand_in = _stand_in(family, chip, meter, boxes, drive_ports)
     lab = SimulatedLab(Path(folder), family, chip, meter, list(designs), stand_in)
     values = {target: chip.stale_values(target) for target in designs} if calibrated else designs
-    _write_config(lab, boxes)
+    _write_config(lab, boxes, drive_ports)
     _write_params(lab, values)
     if calibrated:
         _write_note(lab, values)
@@ -133,14 +144,14 @@ def simulated_lab(folder: Path, family: str, seed: int, calibrated: bool = True)
         SystemManager._instance = None
 
 
-def _stand_in(family, chip, meter, boxes):
+def _stand_in(family, chip, meter, boxes, drive_ports):
     places = [(mux, place) for mux in _QUBITS_GHZ for place in range(4)]
     if family == "quel1":
         from tests.backends.qubex.quel1_boxes import Rack
 
         wiring = {
             str(4 * mux + place): (
-                (_DRIVE_BOXES[mux], _DRIVE_PORTS[place]),
+                (_DRIVE_BOXES[mux], drive_ports[place]),
                 (_READOUT_BOXES[mux], 1),
                 (_READOUT_BOXES[mux], 0),
                 place,
@@ -152,7 +163,7 @@ def _stand_in(family, chip, meter, boxes):
 
     wiring = {
         str(4 * mux + place): (
-            f"{_DRIVE_BOXES[mux]}:tx_p{_DRIVE_PORTS[place]:02}",
+            f"{_DRIVE_BOXES[mux]}:tx_p{drive_ports[place]:02}",
             f"{_READOUT_BOXES[mux]}:trx_p00p01",
         )
         for mux, place in places
@@ -160,12 +171,12 @@ def _stand_in(family, chip, meter, boxes):
     return Server(chip, meter, wiring, _DELAYS[family][2])
 
 
-def _write_config(lab, boxes):
+def _write_config(lab, boxes, drive_ports):
     own = {"quel1": {"clock_master": "10.3.0.255"}, "quel3": {"endpoint": "localhost"}}
     wiring = [
         {
             "mux": mux,
-            "ctrl": [f"{_DRIVE_BOXES[mux]}:{port}" for port in _DRIVE_PORTS],
+            "ctrl": [f"{_DRIVE_BOXES[mux]}:{port}" for port in drive_ports],
             "read_out": f"{_READOUT_BOXES[mux]}:1",
             "read_in": f"{_READOUT_BOXES[mux]}:0",
         }

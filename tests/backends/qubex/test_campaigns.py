@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from qubitune import Lab, Records
+from qubitune.api.setup.chip_file import load_chip
 
 
 def contents(folder):
@@ -14,7 +15,7 @@ def contents(folder):
 
 def calibrated(lab, plan, targets, state):
     before, settings = contents(lab.folder), lab.boxes.settings()
-    with Lab(lab.folder, state=state, use_ray=False) as ours:
+    with Lab(lab.chip_file, state=state, use_ray=False) as ours:
         report = ours.run(plan, targets, yes=True, quiet=True).to_json()
         stored = {target: ours.stored()[target].numbers for target in targets}
     for target, outcome in report["qubits"].items():
@@ -25,7 +26,8 @@ def calibrated(lab, plan, targets, state):
     return report, stored
 
 
-def test_after_a_tuneup_and_apply_qubex_plays_the_calibrated_gates(lab, tmp_path):
+def test_after_a_tuneup_and_apply_qubex_plays_the_calibrated_gates(make_lab, family, tmp_path):
+    lab = make_lab(family)
     note = json.loads(lab.note.read_text())
     own = note["drag_pi_params"]["Q02"]
     own |= {"duration": 48, "amplitude": own["amplitude"] / 2, "timestamp": "2020-01-01 00:00:00"}
@@ -34,7 +36,7 @@ def test_after_a_tuneup_and_apply_qubex_plays_the_calibrated_gates(lab, tmp_path
     assert lab.wrong_gates("13", gates)
 
     report, stored = calibrated(lab, "tuneup", ["2", "13"], tmp_path / "state")
-    assert lab.meter.uploads <= sum(len(own["jobs"]) for own in report["qubits"].values())
+    assert lab.meter.uploads < sum(len(own["jobs"]) for own in report["qubits"].values())
     Records(lab.folder, state=tmp_path / "state").apply()
 
     assert lab.wrong_gates("2", gates) == lab.wrong_gates("13", gates) == []
@@ -66,6 +68,62 @@ def test_bringup_needs_only_design_frequencies_and_leaves_a_note(make_lab, famil
     assert readout == pytest.approx(
         (stored["14"]["readout_frequency"], stored["14"]["readout_amplitude"])
     )
+
+
+def test_a_campaign_is_resumed_after_its_commits_were_applied(make_lab, cli, tmp_path):
+    lab, plan = make_lab("quel3"), tmp_path / "plan.yaml"
+    plan.write_text(
+        "name: drive\nstart_from: design\nnodes:\n"
+        "  - {task: CheckRamsey, candidates: [qubit_frequency]}\n"
+        "  - {task: CheckRabi, candidates: [control_amplitude]}\n"
+    )
+    path = lab.params / "control_amplitude.yaml"
+    path.write_text(path.read_text().replace("Q13: ", "Q13: 0.0001 # "))
+    status, report = cli(
+        "run", plan, "--chip", lab.folder, "--targets", "2,13", "--yes", "--no-ray"
+    )
+    assert (status, report["qubits"]["2"]["transition"]) == (3, "pass")
+    assert cli("apply", "--targets", "2")[0] == 0
+
+    path.write_text(path.read_text().replace("Q13: 0.0001 # ", "Q13: "))
+    status, resumed = cli("run", "--resume", "--chip", lab.folder, "--targets", "13", "--no-ray")
+    assert (status, resumed["qubits"]["2"]) == (0, report["qubits"]["2"])
+    assert cli("apply")[0] == 0
+
+
+def test_qubex_reads_back_what_was_applied_to_its_older_combined_files(make_lab):
+    lab = make_lab("quel1")
+    for path in lab.params.iterdir():
+        path.unlink()
+    rows = ", ".join(f"Q{target:0>2}: VALUE" for target in lab.targets)
+    (lab.params / "params.yaml").write_text(
+        f"sim16:\n  control_amplitude: {{{rows.replace('VALUE', '0.05')}}}\n"
+    )
+    props = {"qubit_frequency": "8.0", "resonator_frequency": "10.2", "t1": "30000.0"}
+    (lab.params / "props.yaml").write_text(
+        "sim16:\n" + "".join(f"  {n}: {{{rows.replace('VALUE', v)}}}\n" for n, v in props.items())
+    )
+    files = load_chip(lab.folder)[1].parameter_files(None)
+    values = {
+        "qubit_frequency": 8.1,
+        "readout_frequency": 10.3,
+        "control_amplitude": 0.06,
+        "t1": 42,
+    }
+    by_file = {}
+    for name, value in values.items():
+        for file in files.files_of("2", name):
+            by_file.setdefault(files.folder / file, (file, {}))[1][name] = value
+    for path, (file, named) in by_file.items():
+        path.write_bytes(
+            files.edit(file, path.read_bytes() if path.exists() else b"", {"2": named})
+        )
+
+    with lab.experiment() as experiment:
+        assert [experiment.targets[label].frequency for label in ("Q02", "RQ02")] == [8.1, 10.3]
+        assert experiment.pulse.calc_control_amplitude("Q02", 0.0125) == pytest.approx(0.06)
+        assert experiment.config_loader.load_param_data("t1")["Q02"] == 42_000
+        assert [experiment.targets[label].frequency for label in ("Q03", "RQ03")] == [8.0, 10.2]
 
 
 def test_qubex_keeps_our_conventions(lab, cli):

@@ -87,6 +87,52 @@ def test_the_labs_values_and_readout_length_are_the_start(qubex_folder, tmp_path
     assert lab.validate("tuneup") and not lab.simulated
 
 
+def test_the_design_is_what_the_files_say_and_else_what_the_chip_file_does(qubex_folder):
+    chip, _ = load_chip(qubex_folder)
+    assert chip.design_of("12") == {
+        "qubit_frequency": 8.11,
+        "anharmonicity": -0.375,
+        "control_amplitude": 0.08,
+        "readout_frequency": 10.14,
+        "readout_amplitude": 0.12,
+    }
+    backend = {"name": "qubex", "options": {"folder": str(qubex_folder)}}
+    chip, _ = load_chip({"backend": backend, "design": {"anharmonicity": -0.3}})
+    assert chip.design_of("12")["anharmonicity"] == -0.3
+    assert Lab(qubex_folder, state=qubex_folder / "state").validate("bringup")
+
+
+def test_a_folder_with_only_the_older_combined_files_can_be_tuned_up(qubex_folder):
+    params, sections = qubex_folder / "params/demo16", {"params": "", "props": ""}
+    for path in sorted(params.iterdir()):
+        rows = path.read_text().partition("data:\n")[2].replace("  Q", "    Q")
+        sections["params" if "amplitude" in path.stem else "props"] += f"  {path.stem}:\n{rows}"
+        path.unlink()
+    for name, text in sections.items():
+        (params / f"{name}.yaml").write_text(f"other:\n  t1: {{Q12: 1}}\ndemo16:\n{text}")
+    lab = Lab(qubex_folder, state=qubex_folder / "state")
+    assert lab.validate("tuneup")
+    assert lab.stored()["12"].numbers["control_amplitude"] == 0.08
+    assert "t1" not in lab.stored()["12"].numbers
+
+
+@pytest.mark.parametrize(
+    ("place", "options"),
+    [
+        ("calibration/demo16/calib_note.json", {}),
+        ("calibration/calib_note.json", {}),
+        (".calibration/demo16.json", {}),
+        ("../notebooks/mine.json", {"note": "../notebooks/mine.json"}),
+    ],
+)
+def test_the_note_is_found_where_qubex_keeps_it(qubex_folder, place, options):
+    (path := qubex_folder / place).parent.mkdir(parents=True)
+    path.write_text('{"hpi_params": {"Q12": {"amplitude": 0.03, "duration": 48, "tau": 8}}}')
+    backend = {"name": "qubex", "options": {"folder": str(qubex_folder), **options}}
+    values = load_chip({"backend": backend})[1].initial_values()["12"]
+    assert [values[f"hpi_{part}"] for part in ("amplitude", "length", "ramp")] == [0.03, 48, 8]
+
+
 def test_another_folder_is_no_chip(tmp_path):
     with pytest.raises(BadInputError, match="is no Qubex folder"):
         load_chip(tmp_path)

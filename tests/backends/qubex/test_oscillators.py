@@ -95,7 +95,7 @@ def test_configure_loads_the_files_and_not_what_the_boxes_had(lab, driver):
 
 def test_configure_fails_if_a_port_does_and_leaves_the_others_usable(lab, driver):
     if lab.family == "quel1":
-        lab.boxes.boxes["UNIT1A"].broken_ports.add(4)
+        lab.boxes.boxes["UNIT1A"].broken_ports.add(lab.boxes.wiring["1"][0][1])
     else:
         lab.boxes.broken_ports.add("UNIT1A:tx_p04")
     with pytest.raises(InstrumentError, match="does not answer"):
@@ -105,20 +105,11 @@ def test_configure_fails_if_a_port_does_and_leaves_the_others_usable(lab, driver
 
 
 @pytest.mark.parametrize("mode", ["ge-cr-cr", "ge-ef-cr"])
-@pytest.mark.parametrize("box", ["quel1-a", "quel1se-riken8"])
-def test_bands_lie_around_the_oscillators_that_qubex_would_set(make_lab, box, mode):
+@pytest.mark.parametrize("riken8", [False, True])
+def test_bands_lie_around_the_oscillators_that_qubex_would_set(make_lab, riken8, mode):
     from qubex.system import ConfigLoader
 
-    lab = make_lab("quel1")
-    if box == "quel1se-riken8":
-        boxes, wiring = lab.folder / "config/box.yaml", lab.folder / "config/wiring.yaml"
-        boxes.write_text(boxes.read_text().replace("quel1-a", box, 1))
-        wiring.write_text(
-            wiring.read_text()
-            .replace("1A:2", "1A:8")
-            .replace("1A:4", "1A:6")
-            .replace("1A:11", "1A:7")
-        )
+    lab = make_lab("quel1", riken8=riken8)
     options = {"folder": str(lab.folder), "configuration_mode": mode}
     bands = load_chip({"backend": {"name": "qubex", "options": options}})[1].capabilities
     where = {"config_dir": lab.folder / "config", "params_dir": lab.params}

@@ -229,7 +229,8 @@ def test_the_labs_skews_delay_its_ports(make_lab, connect):
     assert played(lab, "0")[0].bursts[0].start_ns == 14
 
 
-def test_the_pump_covers_each_readout_if_it_is_asked_for(lab, connect):
+def test_the_pump_covers_each_readout_if_it_is_asked_for(make_lab, family, connect):
+    lab = make_lab(family)
     path = lab.folder / "config/wiring.yaml"
     path.write_text(path.read_text().replace('"mux": 0,', '"mux": 0, "pump": "UNIT1A:3",'))
     pump = "data: {0: {pump_frequency: 10.9, pump_amplitude: 0.25}}"
