@@ -6,6 +6,7 @@ checks and its work on the host are real. The capture units' filter is modelled 
 
 from contextlib import contextmanager
 from functools import partial
+from ipaddress import ip_address
 from types import SimpleNamespace
 from unittest import mock
 
@@ -166,7 +167,7 @@ class _Generator:
 class _Box:
     def __init__(self, rack, name, type, address):
         self.rack, self.name, self.boxtype, self.address = rack, name, type, address
-        self.wss = SimpleNamespace(ipaddr_sss=address.replace("10.1.", "10.2."))
+        self.wss = SimpleNamespace(ipaddr_sss=ip_address(address) + 2**16)
         self.generators, self.captures, self.ports, self._libraries = {}, {}, {}, {}
         self.broken_ports = set()
         for port in Box.new(id=name, name=name, type=type, address=address, adapter="").ports:

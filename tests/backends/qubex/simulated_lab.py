@@ -3,10 +3,13 @@
 import io
 import json
 import logging
+import socket
+import tempfile
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from unittest import mock
 
 import qubex
 from qubex.system import SystemManager
@@ -119,7 +122,7 @@ def simulated_lab(folder: Path, family: str, seed: int, calibrated=True, riken8=
     }
     chip, meter = SampledChip(designs, seed), Meter()
     boxes = {
-        name: {"type": kind if family == "quel1" else "quel3", "address": f"10.1.0.{name[4]}"}
+        name: {"type": kind if family == "quel1" else "quel3", "address": f"127.0.0.{name[4]}"}
         for name, kind in _QUEL1_TYPES.items()
     }
     if riken8:
@@ -136,12 +139,32 @@ def simulated_lab(folder: Path, family: str, seed: int, calibrated=True, riken8=
     # Qubex keeps one system for the whole process.
     SystemManager._instance = None
     try:
-        with stand_in.patched_in():
+        with _isolated(), stand_in.patched_in():
             lab.configure()
             meter.retunings = 0
             yield lab
     finally:
         SystemManager._instance = None
+
+
+@contextmanager
+def _isolated():
+    """No socket may send anything, and the device's lock is this lab's own."""
+    tried = []
+
+    def refuse(_, *arguments):
+        tried.append(arguments[-1])
+        raise ConnectionRefusedError(f"a simulated lab must not reach {arguments[-1]}")
+
+    refusing = dict.fromkeys(("connect", "connect_ex", "sendto", "sendmsg"), refuse)
+    with (
+        mock.patch.multiple(socket.socket, **refusing),
+        tempfile.TemporaryDirectory() as scratch,
+        mock.patch.object(tempfile, "tempdir", scratch),
+    ):
+        yield
+    # Qubex only logs some of its errors.
+    assert not tried, f"something tried to reach {tried[0]}"
 
 
 def _stand_in(family, chip, meter, boxes, drive_ports):
@@ -172,7 +195,7 @@ def _stand_in(family, chip, meter, boxes, drive_ports):
 
 
 def _write_config(lab, boxes, drive_ports):
-    own = {"quel1": {"clock_master": "10.3.0.255"}, "quel3": {"endpoint": "localhost"}}
+    own = {"quel1": {"clock_master": "127.0.0.9"}, "quel3": {"endpoint": "127.0.0.1"}}
     wiring = [
         {
             "mux": mux,
