@@ -28,7 +28,7 @@ SPEC = TaskSpec(
 
 
 def measure(context: Context) -> Rounds:
-    inputs, durations_ns = context.inputs, np.arange(0.0, 244.0, 6.0)
+    inputs, durations_ns = context.inputs, context.on_grid(np.arange(0.0, 244.0, 6.0))
     readout = Measure(
         inputs["readout_frequency"],
         inputs["readout_amplitude"],

@@ -29,6 +29,8 @@ _PHASES_RAD = np.arange(4) * np.pi / 2
 _OFFSET_GHZ, _WAIT_NS = 0.002, 48.0
 _DRAG_NS, _BETA_NS = 32.0, 5.0
 _BRIEF_REST_NS = 1000.0
+# The resonator must empty, and a lab's window may outlast its probe.
+_EMPTYING_NS = 10e3
 
 
 class _Levels(NamedTuple):
@@ -111,8 +113,7 @@ class Examination:
 
     def _within_a_shot(self, levels: _Levels) -> Generator[Program, Readings, None]:
         sweep = self.probe.flips(np.array([0, 1]))
-        # The resonator must empty before the flip.
-        emptying = Wait(float(self.probe.capabilities.on_grid(_BRIEF_REST_NS)))
+        emptying = Wait(float(self.probe.capabilities.on_grid(_EMPTYING_NS)))
         (iq,) = yield self._program(self.probe.sweep(sweep.measure, emptying, *sweep.steps))
         (before, _), (also_before, after) = levels.of(iq)
         seen = f"Around a π pulse in one shot, the qubit reads {also_before:.2f}, then {after:.2f}."

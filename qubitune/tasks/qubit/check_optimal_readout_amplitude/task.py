@@ -36,7 +36,7 @@ _COSTLY_FREQUENCIES = 6
 _WORTH_TRYING = 0.015
 # Inside the one point that a readout may lose.
 _ALLOWED_LOSS, _LOSS_SIGMAS = 0.007, 3.0
-# As in ReadoutClassification.
+# Beyond this, the surface says more about the noise than about the readout.
 _WORST_ERROR_RATE = 0.3
 
 

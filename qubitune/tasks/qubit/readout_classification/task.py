@@ -2,7 +2,7 @@
 
 Sequence: single shots with and without two DRAG π/2 pulses (`cycles.py`), then a few early fringes.
 Model: a threshold on Fisher's axis; the counts are corrected for what each shot leaves the next.
-Accepted if: the noise was steady, the qubit is on its drive, at least 70 % are read right, and that
+Accepted if: the noise was steady, the qubit is on its drive, at least 80 % are read right, and that
     is known to 0.2 points.
 """
 
@@ -41,8 +41,6 @@ _TARGET_ERROR = 0.002
 _BRIEF_YIELD = 1.2
 _FIRST_SHOTS, _LEAST_SHOTS, _MOST_SHOTS = 1400, 300, 100_000
 _MOST_SECONDS = 0.8 * MAX_CHIP_SECONDS
-# Below this, a threshold says more about the noise than about the qubit.
-_LEAST_FIDELITY = 0.7
 # The rests are laid out for one T1, and a round that shows another by this factor is repeated.
 _MOST_T1_SURPRISE = 1.35
 # Below this no rest is short enough to show a residue, and to wait it out costs little.
@@ -136,7 +134,7 @@ class _Classification:
 
 
 def _is_readable(found: Count) -> bool:
-    return (found.analysis.value or 0.0) >= _LEAST_FIDELITY
+    return found.analysis.accepted
 
 
 def _is_near(t1_ns: float, expected_ns: float) -> bool:
