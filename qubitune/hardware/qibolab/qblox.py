@@ -50,7 +50,8 @@ def without_reset(cluster: Any, keeps_modules: bool) -> AbstractContextManager[o
     It then sends each module its oscillators, biases and filters, which it still holds if
     `keeps_modules`. Before 0.2.16 that step cannot be left out, since it frees the outputs too.
     """
-    replaced: dict[str, Any] = {"reset": _release_sequencers}
+    # Each use of `_modules`, some twenty in an execution, would ask the cluster about every slot.
+    replaced: dict[str, Any] = {"reset": _release_sequencers, "_modules": cluster._modules}
     if keeps_modules and hasattr(cluster, "_configure_modules"):
         replaced["_configure_modules"] = lambda *_: {}
     patched: AbstractContextManager[object] = patch.multiple(type(cluster), **replaced)

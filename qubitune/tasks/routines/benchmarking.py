@@ -37,6 +37,7 @@ _CLOSE = np.array([0.9, 1.0, 0.95, 0.5, 0.0, 0.0])
 _WIDE = np.array([0.4, 1.0, 0.12, 0.03, 0.0, 0.2])
 # Sequences that still differ then have a coherent error, which more would not average.
 _MOST_TRIALS = 36
+_FIRST_SHOTS, _SHOTS_OF_ALL_ROUNDS = 52, 150
 # Leaves room for a sequence with more than its share of pulses.
 _SHARE_OF_AN_UPLOAD = 0.8
 # Of a good transmon gate, for a first look without lifetimes.
@@ -96,7 +97,9 @@ def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) ->
         )
         return Finding("AMPLITUDE_LIMIT", reason, reliability=FitReliability.NO_FIT)
     gate, measure = GatePulse.stored(context, "drag_hpi"), settings.readout(context)
-    budget, guard = ShotBudget(context, shots=52), FrequencyGuard(context)
+    # Each round uploads new sequences. Where that is slow, the first aims to be the only one.
+    shots = _SHOTS_OF_ALL_ROUNDS if context.capabilities.pulse_seconds else _FIRST_SHOTS
+    budget, guard = ShotBudget(context, shots), FrequencyGuard(context)
     rng = np.random.default_rng(context.seed)
     trials = 2 * math.ceil((settings.number(context, "n_trials") or 0) / 2)
     first, kinds = _first_window(context, gate), 1 + interleaved
