@@ -1,6 +1,7 @@
 """A Qblox platform of three qubits, in the file format of the installed Qibolab.
 
-Qubits 0 and 1 share a readout line, and a drive port with its oscillator. Qubit 2 shares nothing.
+Qubits 0 and 1 share a readout line, and a drive port with its oscillator. Qubit 2 shares nothing,
+and its 1-2 line is beyond its oscillator's reach.
 """
 
 import json
@@ -68,6 +69,12 @@ def write_platform(folder, iq_mixer=HAS_IQ_MIXER):
     (folder / "platform.py").write_text(_PLATFORM)
     parameters = {"configs": configs, "native_gates": {"single_qubit": natives}}
     (folder / "parameters.json").write_text(json.dumps(parameters, indent=4))
+    lifetimes = {"t1": [30e3, 1e3], "t2": [15e3, 1e3], "t2_spin_echo": [35e3, 1e3]}
+    known = {
+        name: {"qubit": {"frequency_01": ghz * 1e9, "frequency_12": (ghz - 0.28) * 1e9}} | lifetimes
+        for name, (ghz, *_) in QUBITS.items()
+    }
+    (folder / "calibration.json").write_text(json.dumps({"single_qubits": known}, indent=4))
     return folder
 
 

@@ -75,6 +75,8 @@ class SimulatedLab:
     def __init__(self, folder, seed):
         self.folder, self.wire, self.cluster = folder, Wire(), None
         self.meter, self.uploads = self.wire.meter, deque(maxlen=_KEPT_UPLOADS)
+        self.oscillators_ghz = defaultdict(set)
+        """Every setting that each channel has played on."""
         platform, _ = load_platform(Options(folder=str(folder)))
         self.targets = [str(name) for name in platform.qubits]
         self._channels, self._qubit_of = platform.channels, platform.qubit_channels
@@ -130,6 +132,7 @@ class SimulatedLab:
             raise ValueError(f"the second shot on {channel} differs from the first")
         qubit = str(self._qubit_of[channel])
         upload.oscillators_ghz[channel] = lo_ghz = self.oscillator_ghz(channel)
+        self.oscillators_ghz[channel].add(lo_ghz)
         stored = {
             each["index"]: np.array(each["data"]) for each in sequencer.get_waveforms().values()
         }
