@@ -34,7 +34,7 @@ def capabilities_of(wiring: Wiring) -> Capabilities:
         interleaves_shots=controller.keeps_order,
         sample_period_ns=controller.step_ns,
         shortest_ns=controller.shortest_ns,
-        readout_step_ns=controller.step_ns,
+        readout_step_ns=1.0,
         usual_readout_ns=max(own_ns.values(), default=None),
         own_readouts_ns=own_ns,
         drive_bands=bands(drives, oscillators.usual_band),

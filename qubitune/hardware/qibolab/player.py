@@ -1,9 +1,8 @@
 """Plays programs, tells errors before playing from those during it, and restores oscillators."""
 
-import gc
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
@@ -84,7 +83,7 @@ class Player:
         moved = execution.moved_oscillators
         self._is_retuned |= bool(moved)
         try:
-            with self._without_needless_loading(moved), _without_collecting():
+            with self._quickened(moved):
                 readings = execution.play()
         except Exception as error:
             self._loaded = None
@@ -96,25 +95,15 @@ class Player:
         self._loaded, self._needs_reset = moved, False
         return readings
 
-    def _without_needless_loading(
-        self, moved: Mapping[str, object]
-    ) -> AbstractContextManager[object]:
-        if self._needs_reset or not self._controller.is_qblox:
-            return nullcontext()
-        cluster = instrument_of(self._wiring.platform)
-        return qblox.without_reset(cluster, keeps_modules=moved == self._loaded)
-
-
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Compiling makes so many objects that searching them for cycles would take as long again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+    @contextmanager
+    def _quickened(self, moved: Mapping[str, object]) -> Iterator[None]:
+        with ExitStack() as stack:
+            if self._controller.is_qblox:
+                stack.enter_context(qblox.without_collecting())
+            if self._controller.is_qblox and not self._needs_reset:
+                cluster = instrument_of(self._wiring.platform)
+                stack.enter_context(qblox.without_reset(cluster, moved == self._loaded))
+            yield
 
 
 def _unplayed(error: Exception) -> InstrumentError:

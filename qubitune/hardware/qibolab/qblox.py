@@ -3,8 +3,9 @@
 Its modules are imported late, since they need Qblox's package.
 """
 
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+import gc
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 from unittest.mock import patch
 
@@ -56,6 +57,18 @@ def without_reset(cluster: Any, keeps_modules: bool) -> AbstractContextManager[o
         replaced["_configure_modules"] = lambda *_: {}
     patched: AbstractContextManager[object] = patch.multiple(type(cluster), **replaced)
     return patched
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """Its compiler makes so many objects that Python would keep searching them for cycles."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _compiles(wait_ns: float) -> bool:

@@ -39,12 +39,16 @@ class Slots:
 
     def __init__(self, target: str, rest_ns: float, wiring: Wiring) -> None:
         self._target, self._wiring, self._controller = target, wiring, wiring.controller
-        self._rest_ns = math.ceil(rest_ns / self._controller.step_ns) * self._controller.step_ns
+        self._rest_ns = rest_ns
         self._waves = cache(lambda lines: Waves(lines, self._controller))
 
     def of(self, shot: Shot, settings: Settings, most_joined: int) -> Slot:
         if self._controller.is_software:
             shot = _without_first_pause(shot)
+        # A probe may end between two steps, since the driver pads it to its window.
+        step_ns = self._controller.step_ns
+        if step_ns > 1 and any(start_ns % step_ns for start_ns in _starts_ns(shot)):
+            raise InstrumentError(f"within a shot, a probe must last a multiple of {step_ns:g} ns")
         by_channel: dict[Channel, list[Timed]] = defaultdict(list)
         for timed in shot.pulses:
             by_channel[timed.pulse.channel].append(timed)
@@ -73,8 +77,8 @@ class Slots:
             )
         # A rest that is shorter than the readout's window has to wait for it.
         least_ns = max(shot.duration_ns, *free_ns.values()) + 2 * self._controller.shortest_ns
-        length_ns = max(shot.duration_ns + self._rest_ns, least_ns)
-        return Slot(drives, probes, length_ns, instructions, stored)
+        steps = math.ceil(max(shot.duration_ns + self._rest_ns, least_ns) / step_ns)
+        return Slot(drives, probes, steps * step_ns, instructions, stored)
 
     def _check_reach(self, lines: Lines, carriers_ghz: set[float], settings: Settings) -> None:
         oscillators = self._wiring.oscillators
@@ -93,9 +97,13 @@ class Slots:
             raise InstrumentError(f"measurements of one qubit must start {least_ns:g} ns apart")
 
 
+def _starts_ns(shot: Shot) -> list[float]:
+    return [timed.start_ns for timed in shot.pulses] + [ns for ns, _ in shot.measurements]
+
+
 def _without_first_pause(shot: Shot) -> Shot:
     """An emulated qubit starts in its ground state, and each nanosecond is slow to compute."""
-    first_ns = min([timed.start_ns for timed in shot.pulses] + [ns for ns, _ in shot.measurements])
+    first_ns = min(_starts_ns(shot))
     return Shot(
         [timed._replace(start_ns=timed.start_ns - first_ns) for timed in shot.pulses],
         [(start_ns - first_ns, measure) for start_ns, measure in shot.measurements],

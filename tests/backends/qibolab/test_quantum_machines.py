@@ -80,10 +80,11 @@ def starts_ns(script, config):
 def test_points_and_rests_have_their_times_within_a_frequency_loop(build, single_shot):
     half = Play(np.array([[5.1], [5.102]]), 0.2, 40.0, Shape.gaussian(0.25, 0), beta=0.3)
     delays_ns, loops = np.array([16.0, 100, 2000]), (Loop("frequency", 2), Loop("delay", 3))
-    sweep = Sweep((half, Wait(delays_ns[None]), half), Measure(7.1, 0.1, 1000.0), loops)
+    sweep = Sweep((half, Wait(delays_ns[None]), half), Measure(7.1, 0.1, 998.0), loops)
     ((script, config),) = build(Program((sweep,), 7, 50e3, single_shot))
 
     pulses_ns, probes_ns, period_ns = starts_ns(script, config)
+    # The probe ends within a clock cycle, and the rest starts after that.
     lengths_ns = 80 + delays_ns + 1000 + 50e3
     origins_ns = pulses_ns[0] + np.cumsum(lengths_ns) - lengths_ns
     assert pulses_ns == np.column_stack((origins_ns, origins_ns + 40 + delays_ns)).ravel().tolist()
