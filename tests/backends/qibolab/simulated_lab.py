@@ -5,6 +5,7 @@ waveforms and frequency settings would play, and their data goes back through th
 """
 
 import json
+import os
 import shutil
 import tempfile
 from collections import defaultdict, deque
@@ -48,7 +49,8 @@ class Upload(NamedTuple):
 @contextmanager
 def simulated_lab(folder, platform, seed=0):
     """Copies the folder `platform` into `folder`. Nothing connects to any address meanwhile."""
-    copy = Path(shutil.copytree(platform, Path(folder) / Path(platform).name))
+    # A platform's name is its folder's, and one process at a time may drive one of that name.
+    copy = Path(shutil.copytree(platform, Path(folder) / f"{Path(platform).name}-{os.getpid()}"))
     lab = SimulatedLab(copy, seed)
     connect = driver.find_or_create_instrument
 
