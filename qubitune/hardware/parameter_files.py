@@ -4,7 +4,7 @@ An implementation only translates. Locking, Git, atomic writes and reading back 
 Values are in qubitune's names and units. A file that cannot be understood raises `BadInputError`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
@@ -38,6 +38,14 @@ class ParameterFiles(Protocol):
 
     def edit(self, file: str, content: bytes, values: Values) -> bytes:
         """The content with these values, all of which belong in this file, and all else kept."""
+
+
+@runtime_checkable
+class Remarking(Protocol):
+    """Files after whose change the lab may have something left to do."""
+
+    def remarks(self, changed: Values) -> Iterable[str]:
+        """Plain sentences, for the values that an apply really changes."""
 
 
 @runtime_checkable

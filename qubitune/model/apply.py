@@ -58,6 +58,8 @@ class Apply(Record):
     """By parameter, the targets whose value has no place in the folder."""
     outdated: tuple[str, ...] = ()
     """The values that `skip_outdated` left out, each with its reason."""
+    remarks: tuple[str, ...] = ()
+    """What else a person should know or do."""
     target_files: tuple[str, ...] = ()
     changed_files: tuple[str, ...] = ()
     base_git_commit: str | None = None

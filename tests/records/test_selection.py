@@ -1,15 +1,24 @@
 """What goes into a lab's files with a gate or a classifier, and what stays out."""
 
 import json
+import shutil
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from qubitune.api.python.lab import Lab
+from qubitune.api.python.records import Records
 from qubitune.engine.apply.apply import Applier
+from qubitune.engine.apply.remarks import remarks
+from qubitune.engine.core.wall_clock import now
 from qubitune.hardware.backend import IDEAL, Capabilities
 from qubitune.hardware.program import Measure, Play, Program, Repeat, Sweep
-from qubitune.model.apply import ApplyRequest
+from qubitune.ledger.values import ValueStore
+from qubitune.model.apply import AppliedValue, ApplyRequest
+from qubitune.model.stored import StoredValue
 
 NODES = [
     {
@@ -91,4 +100,64 @@ def test_the_written_classifier_reads_new_shots_as_well_as_was_said(tuned, tmp_p
 def test_a_classifier_stays_out_of_a_file_with_another_readout(tuned, tmp_path, change, words):
     written, (reason,) = applied(tuned, tmp_path, **change)
     assert words in reason
-    assert "drag_hpi_amplitude" in written and "readout_threshold" not in written
+    assert "drag_hpi_amplitude" in written
+    assert not written.keys() & {"readout_threshold", "average_readout_fidelity"}
+
+
+def test_a_gate_that_the_lab_has_since_reformed_is_not_overwritten(tuned, tmp_path):
+    written, _ = applied(tuned, tmp_path, drag_hpi_length=48.0, drag_hpi_amplitude=0.05)
+    assert (written["drag_hpi_length"], written["drag_hpi_amplitude"]) == (48, 0.05)
+    assert (
+        "new length or envelope (48 ns)"
+        in Records(state=tuned.storage.directory).applies()[-1].error
+    )
+
+
+def test_remarks_name_a_changed_length_and_a_threshold_left_behind(tmp_path):
+    def value(parameter, before, after):
+        return AppliedValue(target="0", parameter=parameter, value=after, files=(), before=before)
+
+    values = [
+        value("pi_length", 32, 40),
+        value("hpi_length", 32, 32),
+        value("readout_amplitude", 0.1, 0.2),
+    ]
+    length, threshold = remarks(values, OneFile(tmp_path))
+    assert "pi_length of qubit 0 went from 32 to 40" in length and "earlier readout" in threshold
+    assert len(list(remarks([*values, value("readout_threshold", 1, 2)], OneFile(tmp_path)))) == 1
+
+
+def test_a_run_takes_up_the_labs_new_gate_but_keeps_one_that_it_lengthened(tmp_path):
+    folder = Path(shutil.copytree(Path(__file__).parents[2] / "examples/qubex", tmp_path / "lab"))
+    note = folder / "calibration/demo16/calib_note.json"
+    note.parent.mkdir(parents=True, exist_ok=True)
+
+    def length_after(in_note_ns=None, committed_ns=None):
+        if in_note_ns:
+            gate = {
+                "target": "Q00",
+                "duration": in_note_ns,
+                "amplitude": 4 / in_note_ns,
+                "beta": 0.2,
+            }
+            stamp = {"timestamp": f"{datetime.now():%Y-%m-%d %H:%M:%S}"}
+            note.write_text(json.dumps({"drag_pi_params": {"Q00": gate | stamp}}))
+        lab = Lab(folder, state=tmp_path / "state")
+        lab.storage.create()
+        with closing(lab.storage.open()) as ledger:
+            store = ValueStore(ledger, lab.backend.hardware_id)
+            ledger.append(
+                store.changes(
+                    {"0": new} if (new := lab.calibrations()["0"]) != store.current("0") else {}
+                )
+            )
+            if committed_ns:
+                written = {"drag_pi_length": StoredValue(value=committed_ns, revision=0)}
+                ledger.append(store.change("0", new.next("commit", "me", now(), written=written)))
+        return Lab(folder, state=tmp_path / "state").stored()["0"].numbers
+
+    assert length_after(in_note_ns=24, committed_ns=36)["drag_pi_length"] == 36
+    assert length_after(in_note_ns=36, committed_ns=40)["drag_pi_length"] == 40
+    for length_ns in (48, 24):
+        stored = length_after(in_note_ns=length_ns)
+        assert (stored["drag_pi_length"], stored["drag_pi_amplitude"]) == (length_ns, 4 / length_ns)

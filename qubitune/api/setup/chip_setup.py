@@ -16,9 +16,12 @@ from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.runtime import LocalRuntime, Runtime
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.preflight.playable import ChipOnBackend, tasks_on
+from qubitune.engine.records.lab_gates import reformed_gates
 from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS
 from qubitune.graph.planner import Planner
 from qubitune.hardware.backend import Simulator
+from qubitune.hardware.gate_forms import form_of
+from qubitune.hardware.parameter_files import KeepsParameterFiles
 from qubitune.ledger.restrictions import Restrictions
 from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY, Storage
 from qubitune.ledger.store import Ledger
@@ -108,8 +111,8 @@ class ChipSetup:
     def calibrations(self) -> dict[str, Calibration]:
         """Each qubit's present values; the backend's own where none are recorded yet."""
         with closing(self.storage.open_to_read()) as ledger:
-            recorded = ValueStore(ledger, self.backend.hardware_id).of(self.chip.qubits)
-        return recorded | self._imports(recorded)
+            store = ValueStore(ledger, self.backend.hardware_id)
+            return store.of(self.chip.qubits) | self._imports(store)
 
     def _excluded(self) -> dict[str, str]:
         with closing(self.storage.open_to_read()) as ledger:
@@ -172,18 +175,28 @@ class ChipSetup:
     def _initial_values(self) -> dict[str, dict[str, float]]:
         return self.backend.initial_values()
 
-    def _imports(self, recorded: Mapping[str, Calibration]) -> dict[str, Calibration]:
-        moment, source = now(), self.chip.backend.name
-        return {
-            target: imported(self._initial_values[target], source, moment)
-            for target, calibration in recorded.items()
-            if not calibration.revision and target in self._initial_values
-        }
+    def _imports(self, store: ValueStore) -> dict[str, Calibration]:
+        """A qubit's first values, and later any gate that the lab has reformed in its files."""
+        moment, source, changes = now(), self.chip.backend.name, {}
+        has_files = isinstance(self.backend, KeepsParameterFiles)
+        for target, stored in store.of(self.chip.qubits).items():
+            if stored.revision and not has_files:
+                continue
+            news = self._initial_values.get(target, {})
+            if stored.revision:
+                gates = reformed_gates(store, target, news)
+                forms = {name: v for gate in gates for name, v in form_of(gate, news).items()}
+                own = tuple(f"{gate}_" for gate in gates)
+                news = forms | {name: v for name, v in news.items() if name.startswith(own)}
+            if news:
+                written = imported(news, source, moment).values
+                changes[target] = stored.next("import", source, moment, written=written)
+        return changes
 
     def _record_host_config(self, ledger: Ledger) -> HostConfig:
         hardware_id, capabilities = self.backend.hardware_id, self.backend.capabilities
         values = ValueStore(ledger, hardware_id)
-        ledger.append(values.changes(self._imports(values.of(self.chip.qubits))))
+        ledger.append(values.changes(self._imports(values)))
         return HostConfig(
             storage=self.storage,
             chip=self.chip,

@@ -25,6 +25,7 @@ from qubitune.hardware.parameter_files import ParameterFiles
 from qubitune.ledger.applies import ApplyLog
 from qubitune.ledger.storage import Storage
 from qubitune.ledger.store import Ledger
+from qubitune.ledger.values import ValueStore
 from qubitune.model.apply import Apply, ApplyRequest, ApplyStatus
 from qubitune.model.errors import ConflictError, QubituneError
 
@@ -137,7 +138,8 @@ class Applier:
             # Again, since the wait for the folder and the pull took time.
             in_force = self._in_force(ledger, apply.request)
             readout_ns, skips = self._capabilities.readout_ns, apply.request.skip_outdated
-            selection = select(in_force, self._files, readout_ns, skips)
+            store = ValueStore(ledger, self._hardware_id)
+            selection = select(in_force, self._files, readout_ns, store, skips)
             return write_back(apply, selection, self._files, folder)
         except Exception as error:
             cause = str(error) if isinstance(error, QubituneError | OSError) else repr(error)

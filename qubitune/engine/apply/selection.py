@@ -1,20 +1,22 @@
 """Which committed values hold beside the rest of a lab's files, and what must go with them."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
 from qubitune.engine.records.commit_lookup import ValuesInForce
+from qubitune.engine.records.lab_gates import reformed_gates
 from qubitune.hardware.gate_forms import GATES, form_of
 from qubitune.hardware.parameter_files import ParameterFiles, Values
+from qubitune.ledger.values import ValueStore
 from qubitune.model.documents import read_limited
 from qubitune.model.errors import ConflictError
-from qubitune.model.parameters import CLASSIFIER, READOUT_THRESHOLD
+from qubitune.model.parameters import CLASSIFIER
 from qubitune.model.task_spec import READOUT_DURATION
 from qubitune.tasks.routines.settings import EXACT_FREQUENCY, EXACT_READOUT
 
 _DRIVE_PULSES = ("control_amplitude", "hpi_", "pi_", "drag_")
-_CLASSIFIER = tuple(each.name for each in CLASSIFIER)
+_OF_THE_READOUT = ("average_readout_fidelity", "readout_fidelity_", *(p.name for p in CLASSIFIER))
 
 
 class Selection(NamedTuple):
@@ -33,21 +35,22 @@ def select(
     in_force: ValuesInForce,
     files: ParameterFiles,
     own_readout_ns: Callable[[str], float],
-    skips_detuned: bool,
+    store: ValueStore,
+    skips_misfits: bool,
 ) -> Selection:
     values = {target: dict(named) for target, named in in_force.values.items()}
     comparison = _Comparison(in_force, files, own_readout_ns)
-    detuned = [each for target in values for each in comparison.detuned_pulses(target)]
+    blocking = [each for target in values for each in comparison.detuned_pulses(target)]
+    blocking += [each for target in values for each in comparison.reformed(target, store)]
     # The lab's classifier still suits the lab's readout, so ours holds nothing else back.
-    misfits = detuned + [each for target in values for each in comparison.other_readout(target)]
+    misfits = blocking + [each for target in values for each in comparison.other_readout(target)]
     for target, names, _ in misfits:
         values[target] = {name: v for name, v in values[target].items() if name not in names}
-    if detuned and not (skips_detuned and any(values.values())):
-        raise ConflictError(f"{detuned[0].reason}; apply or measure that frequency too")
+    if blocking and not (skips_misfits and any(values.values())):
+        raise ConflictError(blocking[0].reason)
     for target, named in values.items():
         named |= _envelopes(in_force, files, target, named)
-    stale = [why for target, named in values.items() for why in comparison.stale(target, named)]
-    return Selection(values, (*in_force.outdated, *(each.reason for each in misfits), *stale))
+    return Selection(values, (*in_force.outdated, *(each.reason for each in misfits)))
 
 
 def _envelopes(
@@ -69,7 +72,12 @@ class _Comparison:
     ) -> None:
         self._in_force, self._files, self._own_readout_ns = in_force, files, own_readout_ns
         self._existing = files.files()
-        self._read = cache(lambda file: files.read(file, read_limited(files.folder / file)))
+        self._read = cache(self._values_in)
+
+    def _values_in(self, file: str) -> Values:
+        """An apply may be the one to create a file."""
+        path = self._files.folder / file
+        return self._files.read(file, read_limited(path)) if path.exists() else {}
 
     def detuned_pulses(self, target: str) -> Iterator[_Misfit]:
         ghz, pulses = self._in_force.frequencies_ghz.get(target), self._due(target, _DRIVE_PULSES)
@@ -78,15 +86,15 @@ class _Comparison:
             if not EXACT_FREQUENCY.still_holds(ghz, held):
                 reason = (
                     f"{', '.join(pulses)} of qubit {target} holds at {ghz:.6f} GHz, "
-                    f"but {file} has {held:.6f} GHz"
+                    f"but {file} has {held:.6f} GHz; apply or measure that frequency too"
                 )
                 yield _Misfit(target, pulses, reason)
 
     def other_readout(self, target: str) -> Iterator[_Misfit]:
-        if not (names := self._due(target, _CLASSIFIER)):
+        if not (names := self._due(target, _OF_THE_READOUT)):
             return
         used = self._in_force.measured_with[target, names[0]]
-        what = f"the classifier of qubit {target} holds for a"
+        what = f"the classification of qubit {target} holds for a"
         for read in EXACT_READOUT:
             name = read.parameter.name
             place, held = self._kept(target, name) or ("this apply", None)
@@ -99,15 +107,18 @@ class _Comparison:
             reason = f"{what} readout of {used_ns} ns, but the lab's lasts {own_ns:g} ns"
             yield _Misfit(target, names, reason)
 
-    def stale(self, target: str, written: Collection[str]) -> Iterator[str]:
-        """Says if the lab's classifier is left behind by a new readout."""
-        homes = self._files.files_of(target, READOUT_THRESHOLD.name)
-        moves = any(read.parameter.name in written for read in EXACT_READOUT)
-        if homes and moves and READOUT_THRESHOLD.name not in written:
-            yield (
-                f"a classifier for the new readout of qubit {target}, so the threshold in "
-                f"{homes[0]} is stale; run ReadoutClassification, and apply that"
+    def reformed(self, target: str, store: ValueStore) -> Iterator[_Misfit]:
+        in_files: dict[str, float] = {}
+        for name in self._due(target, tuple(f"{gate}_length" for gate in GATES)):
+            held = self._read(self._files.files_of(target, name)[0]).get(target, {})
+            gate = name.removesuffix("_length")
+            in_files |= {part: held[part] for part in form_of(gate, {}) if part in held}
+        for gate in reformed_gates(store, target, in_files):
+            reason = (
+                f"the lab's files give the {gate} gate of qubit {target} a new length or envelope "
+                f"({in_files[f'{gate}_length']:g} ns); import it, and calibrate it again"
             )
+            yield _Misfit(target, self._due(target, (f"{gate}_",)), reason)
 
     def _due(self, target: str, prefixes: tuple[str, ...]) -> list[str]:
         """Those of these values that the apply would write."""

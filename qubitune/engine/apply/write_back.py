@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 
 from qubitune.engine.apply.lab_folder import Edit, LabFolder, applied
+from qubitune.engine.apply.remarks import remarks
 from qubitune.engine.apply.selection import Selection
 from qubitune.hardware.parameter_files import ParameterFiles, Values
 from qubitune.model.apply import AppliedValue, Apply
@@ -37,8 +38,10 @@ def write_back(
     new = {file: files.edit(file, old.get(file, b""), by_file[file]) for file in by_file}
     edits = {f: Edit(old=old.get(f), new=new[f]) for f in new if new[f] != old.get(f)}
     base = commit = repository.head() if repository else None
+    listed = _listed(by_file, before)
     plan = {
-        "values": _listed(by_file, before),
+        "values": listed,
+        "remarks": tuple(remarks(listed, files)),
         "without_file": without_file,
         "outdated": selection.left_out,
         "target_files": tuple(by_file),

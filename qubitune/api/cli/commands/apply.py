@@ -64,6 +64,7 @@ def _print_one(done: "Apply") -> None:
     if done.without_file:
         lines.append(f"Not applied, for want of a file: {', '.join(sorted(done.without_file))}")
     lines += [f"Not applied: {reason}" for reason in done.outdated]
+    lines += [f"Note: {remark}" for remark in done.remarks]
     terminal().print(as_text("\n".join(lines)), soft_wrap=True)
 
 

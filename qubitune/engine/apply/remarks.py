@@ -1,0 +1,30 @@
+"""What a person should know after an apply, beyond the values that it wrote."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from qubitune.hardware.gate_forms import FORM_PARAMETERS
+from qubitune.hardware.parameter_files import ParameterFiles, Remarking
+from qubitune.model.apply import AppliedValue
+from qubitune.model.parameters import READOUT_AMPLITUDE, READOUT_FREQUENCY, READOUT_THRESHOLD
+
+
+def remarks(applied: Sequence[AppliedValue], files: ParameterFiles) -> Iterator[str]:
+    changed: dict[str, dict[str, float]] = {}
+    for each in applied:
+        if each.before is not None and math.isclose(each.before, each.value, rel_tol=1e-9):
+            continue
+        changed.setdefault(each.target, {})[each.parameter] = each.value
+        if each.parameter in FORM_PARAMETERS and each.before is not None:
+            what = f"{each.parameter} of qubit {each.target}"
+            yield f"{what} went from {each.before:g} to {each.value:g}"
+    for target, named in changed.items():
+        homes = files.files_of(target, READOUT_THRESHOLD.name)
+        moved = named.keys() & {READOUT_FREQUENCY.name, READOUT_AMPLITUDE.name}
+        if homes and moved and READOUT_THRESHOLD.name not in named:
+            yield (
+                f"the threshold of qubit {target} in {homes[0]} is for its earlier readout; "
+                "run ReadoutClassification, and apply that"
+            )
+    if isinstance(files, Remarking):
+        yield from files.remarks(changed)
