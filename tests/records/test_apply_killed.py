@@ -70,7 +70,8 @@ def test_an_import_never_reads_a_half_written_folder(killed_apply, records, tmp_
 
 def test_the_undo_waits_for_a_git_commit_that_outlives_the_kill(killed_apply, records, lab):
     before = lab.snapshot()
-    lab.hook("pre-commit", "kill -9 $APPLY_PID; sleep 0.4")
+    # By this hook Git has read the message, so it needs nothing more from the apply.
+    lab.hook("commit-msg", "kill -9 $APPLY_PID; sleep 0.4")
     killed_apply(lab.folder)
     assert [each.status for each in records.applies()] == ["failed"]
     assert "undo an apply" in lab.git("reflog")
