@@ -97,6 +97,8 @@ class Capabilities:
     """A sweep's steps may measure too."""
     max_carriers: int | None = None
     """Drive frequencies within one shot."""
+    carrier_spans_ghz: Mapping[str, float] = field(default_factory=dict)
+    """How far apart those may lie."""
     max_points: int | None = None
     max_shots: int | None = None
     """A program with more points or shots reaches the driver in pieces."""

@@ -1,5 +1,6 @@
 """The shape of a task: it yields programs, receives their data and returns a finding."""
 
+import math
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -34,6 +35,8 @@ class Context:
     drive_band: Band = ANY_BAND
     readout_band: Band = ANY_BAND
     """What this qubit's lines reach, with retuned oscillators if the grant allows that."""
+    carrier_span_ghz: float = math.inf
+    """How far apart the drive frequencies of one shot may lie."""
     output_bounds: Mapping[str, Bound] = field(default_factory=dict)
     """What the grant lets this qubit commit."""
 

@@ -86,6 +86,7 @@ class ChipOnBackend:
             capabilities=self.capabilities,
             drive_band=self.capabilities.band(Port.DRIVE, target, may_retune),
             readout_band=self.capabilities.band(Port.READOUT, target, may_retune),
+            carrier_span_ghz=self.capabilities.carrier_spans_ghz.get(target, math.inf),
         )
 
     def playable(self, program: Program, target: str, may_retune: bool) -> Program:

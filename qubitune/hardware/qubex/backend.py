@@ -35,7 +35,7 @@ class Qubex:
         self._muxes = {target: folder.qubits[target].mux for target in chip.qubits}
         self._exits, family = ExitStack(), FAMILIES[folder.kind]
         self._form = form = ReadoutForm.read(folder.parameters.folder / "measurement_defaults.yaml")
-        bands = bands_of(folder)
+        bands = bands_of(folder, self._options.configuration_mode)
         self.hardware_id = f"qubex-{folder.system_id}"
         self.capabilities = Capabilities(
             load_seconds=UPLOAD_SECONDS,
@@ -54,6 +54,7 @@ class Qubex:
             readout_bands=bands.readout,
             retuned_drive_bands=bands.retuned_drive,
             retuned_readout_bands=bands.retuned_readout,
+            carrier_spans_ghz=bands.carrier_spans_ghz,
             several_qubits=True,
             several_measurements=True,
             configurations=frozenset({BASE_CONFIGURATION, EF_CONFIGURATION}),

@@ -20,15 +20,17 @@ class Bands(NamedTuple):
     readout: dict[str, Band]
     retuned_drive: dict[str, Band]
     retuned_readout: dict[str, Band]
+    carrier_spans_ghz: dict[str, float]
 
 
-def bands_of(folder: Folder) -> Bands:
+def bands_of(folder: Folder, configuration_mode: str) -> Bands:
     drives_ghz = {
         t: v["qubit_frequency"] for t, v in folder.values.items() if "qubit_frequency" in v
     }
     readouts_ghz = {
         t: v["readout_frequency"] for t, v in folder.values.items() if "readout_frequency" in v
     }
+    spans_ghz: dict[str, float] = {}
     if folder.kind == "quel3":
         margins_ghz = _QUEL3_MARGINS_GHZ | folder.parameters.table(
             "frequency_margin", "params.yaml"
@@ -36,8 +38,14 @@ def bands_of(folder: Folder) -> Bands:
         drive_reach_ghz, readout_reach_ghz = margins_ghz["CTRL_GE"], margins_ghz["READ"]
     else:
         drive_reach_ghz = readout_reach_ghz = _QUEL1_REACH_GHZ
-        upper_ghz = folder.parameters.table("control_frequency_ef") if folder.shared_with_ef else {}
-        for target in folder.shared_with_ef & drives_ghz.keys():
+        channels = folder.drive_channels
+        spans_ghz = {t: 2 * _QUEL1_REACH_GHZ for t, count in channels.items() if count == 1}
+        # With two channels, this mode plays the 0-1 and the 1-2 line from one.
+        shared = {
+            t for t in drives_ghz if channels.get(t) == 2 and configuration_mode == "ge-cr-cr"
+        }
+        upper_ghz = folder.parameters.table("control_frequency_ef") if shared else {}
+        for target in shared:
             ghz = drives_ghz[target]
             usual_ghz = ghz + folder.values[target].get(
                 "anharmonicity", usual_anharmonicity_ghz(ghz)
@@ -53,6 +61,7 @@ def bands_of(folder: Folder) -> Bands:
         _around(readouts_ghz, readout_reach_ghz),
         _around(drives_ghz, max(drive_reach_ghz, _RETUNED_DRIVE_GHZ)),
         _around(readouts_ghz, max(readout_reach_ghz, _RETUNED_READOUT_GHZ)),
+        spans_ghz,
     )
 
 

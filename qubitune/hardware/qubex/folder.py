@@ -31,6 +31,12 @@ _DESIGN = (
     "readout_frequency",
     "readout_amplitude",
 )
+_ONE_CHANNEL = {
+    "quel1-b": (1, 2, 8, 9),
+    "quel1se-fujitsu11-b": (1, 3, 8, 10),
+    "qube-riken-b": (0, 2, 11, 13),
+    "qube-ou-b": (0, 2, 11, 13),
+}
 # As Qubex splits them: at the last colon, or else at the last hyphen.
 _PORT = re.compile(r"(.+):[0-9]+|([^:]+)-[0-9]+")
 
@@ -86,8 +92,8 @@ class Folder:
     qubits: dict[str, Qubit]
     """Those that are wired, each with the files' values as its design."""
     values: dict[str, dict[str, float]]
-    shared_with_ef: frozenset[str]
-    """Qubits whose drive oscillator Qubex puts midway to the 1-2 line."""
+    drive_channels: dict[str, int]
+    """Of each qubit's port, if the boxes are QuEL-1s."""
 
     @classmethod
     def read(cls, options: Options) -> Self:
@@ -112,14 +118,13 @@ class Folder:
             raise BadInputError(wiring.problems)
         parameters = _parameters(options, root, config.parent, count, (system_id, chip_id))
         values = all_values(parameters)
-        shared = frozenset(
-            str(MUX_SIZE * mux.mux + place)
+        channels = {
+            str(MUX_SIZE * mux.mux + place): _drive_channels(port, boxes)
             for mux in muxes
             for place, port in enumerate(mux.ctrl)
-            if options.configuration_mode == "ge-cr-cr" and _has_two_channels(port, boxes)
-        )
+        }
         qubits = _qubits(muxes, count, values)
-        return cls(config, parameters, system_id, system.backend, count, qubits, values, shared)
+        return cls(config, parameters, system_id, system.backend, count, qubits, values, channels)
 
     @property
     def design(self) -> dict[str, float]:
@@ -154,12 +159,16 @@ def _parameters(
     return QubexParams(params.resolve(), qubit_count, ids, note.parent.resolve() / note.name)
 
 
-def _has_two_channels(port: str, boxes: Mapping[str, Any]) -> bool:
+def _drive_channels(port: str, boxes: Mapping[str, Any]) -> int:
+    """Of a port of a QuEL-1."""
     box = boxes[_box(port) or ""]
-    if not isinstance(box, dict) or box.get("type") != "quel1se-riken8":
-        return False
-    uneven = any(option in str(box.get("options")) for option in ("awg1331", "awg3113"))
-    return not uneven and re.split("[:-]", port)[-1] in ("6", "7", "8", "9")
+    kind, options = (box.get("type"), box.get("options")) if isinstance(box, dict) else (None, None)
+    number = int(re.split("[:-]", port)[-1])
+    if kind == "quel1se-riken8" and 6 <= number <= 9:
+        # An option such as `se8_mxfe1_awg1331` has a digit for each of these ports.
+        counts = re.search(r"_awg([123]{4})", str(options))
+        return int(counts[1][number - 6]) if counts else 2
+    return 1 if number in _ONE_CHANNEL.get(str(kind), ()) else 3
 
 
 def _mapping(path: Path) -> Document:

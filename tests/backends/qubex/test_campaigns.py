@@ -70,6 +70,15 @@ def test_bringup_needs_only_design_frequencies_and_leaves_a_note(make_lab, famil
     )
 
 
+def test_the_search_for_the_1_2_line_keeps_within_what_one_channel_can_play(make_lab, tmp_path):
+    lab = make_lab("quel1")
+    assert 1.25 * lab.chip.stale_values("12")["anharmonicity"] < -0.5
+    nodes = [{"task": "ConfigureEF"}, {"task": "CheckEFSpectroscopy"}]
+    plan = {"name": "ef", "grant": {"allow_reconfigure": True}, "nodes": nodes}
+    report, _ = calibrated(lab, plan, ["12"], tmp_path / "state")
+    assert "anharmonicity" in report["qubits"]["12"]["committed"]
+
+
 def test_a_campaign_is_resumed_after_its_commits_were_applied(make_lab, cli, tmp_path):
     lab, plan = make_lab("quel3"), tmp_path / "plan.yaml"
     plan.write_text(

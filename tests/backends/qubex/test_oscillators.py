@@ -116,6 +116,8 @@ def test_bands_lie_around_the_oscillators_that_qubex_would_set(make_lab, riken8,
     loader = ConfigLoader(system_id="sim16", configuration_mode=mode, **where)
 
     for qubit in lab.targets:
+        channels = loader.get_experiment_system().get_control_port(int(qubit)).n_channels
+        assert (qubit in bands.carrier_spans_ghz) == (channels == 1)
         for prefix, own in (("Q", bands.drive_bands), ("RQ", bands.readout_bands)):
             centre_ghz = loader.get_experiment_system().get_nco_frequency(f"{prefix}{qubit:0>2}")
             low_ghz, high_ghz = own[qubit]

@@ -52,10 +52,11 @@ def measure(context: Context) -> Rounds:
         ShotBudget(context, shots=64, rest_lifetimes=3),
         context.inputs["qubit_frequency"],
     )
+    band = max(context.drive_band[0], qubit_ghz - context.carrier_span_ghz), context.drive_band[1]
     for reach in _SEARCH_REACHES:
         expected_mhz = 1e3 * context.inputs["anharmonicity"]
         window = tuple(qubit_ghz + expected_mhz / 1e3 * (1 + side * reach) for side in (1, -1))
-        low_ghz, high_ghz = within((window[0], window[1]), context.drive_band, _FINE_REACH_GHZ)
+        low_ghz, high_ghz = within((window[0], window[1]), band, _FINE_REACH_GHZ)
         offsets_mhz = 1e3 * (low_ghz - qubit_ghz) + np.arange(
             0, 1e3 * (high_ghz - low_ghz), _SEARCH_STEP_MHZ
         )
