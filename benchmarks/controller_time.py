@@ -1,9 +1,10 @@
 """What one qubit's `tuneup` costs through the real control stacks, above simulated qubits.
 
-python -m benchmarks.controller_time [--seed 0] [--stacks quel1 quel3 qblox]
+python -m benchmarks.controller_time [--seeds 0 1 2] [--stacks quel1 quel3 qblox]
 
 It needs the environment of `.ci/backends`, and for Qblox the platform folders in
-`QUBITUNE_PLATFORMS`. Each qubit is tuned up alone, and each figure is the median over qubits.
+`QUBITUNE_PLATFORMS`. Each qubit is tuned up alone, and each figure is the median over the
+qubits of all seeds.
 
 Controller time is the playing time, plus 0.2 s for each upload that the library makes, plus its
 bytes at 100 MB/s. Both rates are assumed. Host CPU is that of the whole process, fits and ledger
@@ -69,7 +70,7 @@ def measure(build, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--stacks", nargs="+", default=["quel1", "quel3", "qblox"])
     options, all_met = parser.parse_args(), True
     print(
@@ -77,10 +78,11 @@ def main():
     )
     print("|---" * 7 + "|")
     for name, build in labs(options.stacks):
-        columns = list(zip(*measure(build, options.seed), strict=True))
+        rows = [row for seed in options.seeds for row in measure(build, seed)]
+        columns = list(zip(*rows, strict=True))
         controller_s, playing_s, uploads, size, host_s = map(statistics.median, columns)
         print(
-            f"| {name} | {len(columns[0])} | {controller_s:.1f} ({max(columns[0]):.1f}) "
+            f"| {name} | {len(rows)} | {controller_s:.1f} ({max(columns[0]):.1f}) "
             f"| {playing_s:.1f} | {uploads:.0f} | {size / 1e6:.1f} "
             f"| {host_s:.1f} ({max(columns[-1]):.1f}) |",
             flush=True,
