@@ -44,6 +44,7 @@ def select(
     blocking += [each for target in values for each in comparison.reformed(target, store)]
     # The lab's classifier still suits the lab's readout, so ours holds nothing else back.
     misfits = blocking + [each for target in values for each in comparison.other_readout(target)]
+    misfits += [each for target in values for each in comparison.estimated(target, store)]
     for target, names, _ in misfits:
         values[target] = {name: v for name, v in values[target].items() if name not in names}
     if blocking and not (skips_misfits and any(values.values())):
@@ -119,6 +120,19 @@ class _Comparison:
                 f"({in_files[f'{gate}_length']:g} ns); import it, and calibrate it again"
             )
             yield _Misfit(target, self._due(target, (f"{gate}_",)), reason)
+
+    def estimated(self, target: str, store: ValueStore) -> Iterator[_Misfit]:
+        """An amplitude that was read from a lab's pulse came with that pulse's envelope."""
+        stored = store.current(target).values
+        for name in self._due(target, tuple(f"{gate}_amplitude" for gate in GATES)):
+            gate = name.removesuffix("_amplitude")
+            unknown = form_of(gate, {}).keys() - stored.keys()
+            if not stored[name].action_id and any(self._files.files_of(target, n) for n in unknown):
+                reason = (
+                    f"{name} of qubit {target} is only an estimate from a pulse of another "
+                    "shape, so that gate stays as it is; restore it from Git, or calibrate it"
+                )
+                yield _Misfit(target, self._due(target, (f"{gate}_",)), reason)
 
     def _due(self, target: str, prefixes: tuple[str, ...]) -> list[str]:
         """Those of these values that the apply would write."""

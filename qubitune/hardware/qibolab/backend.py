@@ -2,28 +2,28 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from qubitune.hardware.backend import InstrumentError, read_options
 from qubitune.hardware.limits import lacking_configuration
 from qubitune.hardware.program import Program, Readings
 from qubitune.hardware.qibolab.capabilities import capabilities_of
 from qubitune.hardware.qibolab.controllers import controller_of
-from qubitune.hardware.qibolab.parameters import PlatformFiles
-from qubitune.hardware.qibolab.platforms import Options, instrument_of, lines_of, load_platform
+from qubitune.hardware.qibolab.parameters import FILE, PlatformFiles
+from qubitune.hardware.qibolab.platforms import Options, instrument_of, lines_of
 from qubitune.hardware.qibolab.player import Player
+from qubitune.hardware.qibolab.source import PlatformSource
 from qubitune.hardware.qibolab.wiring import Wiring
 from qubitune.model.chip import Chip
+from qubitune.model.errors import BadInputError
 
 
 class Qibolab:
     def __init__(self, chip: Chip) -> None:
         self._chip, self._options = chip, read_options(chip.backend.options, Options)
-        self.platform, self._folder = load_platform(self._options)
-        controller = controller_of(instrument_of(self.platform))
-        self._lines = lines_of(
-            self.platform, list(chip.qubits), self._options, controller.quadrature_sign
-        )
-        self._wiring = Wiring(self.platform, controller, self._lines)
+        self._source = PlatformSource(self._options)
+        self.platform = self._played_as = self._source.latest()
+        self._wiring = self._wiring_of(self.platform)
         self._player = Player(self._wiring)
         self.hardware_id = f"qibolab-{self.platform.name}"
         self.capabilities = capabilities_of(self._wiring)
@@ -36,20 +36,47 @@ class Qibolab:
 
     @property
     def _files(self) -> PlatformFiles:
-        return PlatformFiles(self.platform, self._folder, self._lines, self._options.gates)
+        platform, folder = self._source.latest(), self._source.folder
+        return PlatformFiles(platform, folder, self._wiring.lines, self._options.gates)
 
     def connect(self) -> None:
         self._player = Player(self._wiring)
         self.platform.connect()
 
     def run(self, programs: Mapping[str, Program]) -> Mapping[str, Readings | InstrumentError]:
+        self._follow_the_file()
         return self._player.run(programs)
 
     def reconfigure(self, target: str, configuration: str) -> None:
         """The 1-2 line needs nothing lasting: a job that cannot reach it retunes for itself."""
         if why := lacking_configuration(configuration, self.capabilities):
             raise InstrumentError(why)
+        self._follow_the_file()
         self._player.load_own_settings(target)
 
     def close(self) -> None:
         self.platform.disconnect()
+
+    def _wiring_of(self, platform: Any) -> Wiring:
+        controller, targets = controller_of(instrument_of(platform)), list(self._chip.qubits)
+        lines = lines_of(platform, targets, self._options, controller.quadrature_sign)
+        return Wiring(platform, controller, lines)
+
+    def _follow_the_file(self) -> None:
+        """A server outlives edits of a flux offset or an attenuation, and must follow them."""
+        try:
+            if (latest := self._source.latest()) is self._played_as:
+                return
+            wiring = self._wiring_of(latest)
+        except BadInputError as error:
+            raise InstrumentError(f"nothing was played: {error}") from error
+        # Plans were checked against these, and tasks choose their sweeps by them.
+        if (capabilities_of(wiring), wiring.lines) != (self.capabilities, self._wiring.lines):
+            raise InstrumentError(
+                f"nothing was played: an oscillator or a readout's length has changed in {FILE} "
+                "since qubitune started; start it again"
+            )
+        # The instruments that are connected stay.
+        self.platform.parameters, self._played_as = latest.parameters, latest
+        self._wiring = self._wiring_of(self.platform)
+        self._player.rewire(self._wiring)

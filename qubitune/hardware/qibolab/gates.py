@@ -42,11 +42,13 @@ class Gates:
 
     def values(self) -> dict[str, float]:
         """What the lab's pulses say. Estimates would replace measured values after each apply, so
-        they come only for a pulse that apply cannot have written."""
+        they come only for a pulse that apply cannot have written, and never for a gate that it
+        would write."""
         values = self._stated()
         if any(f"{self._prefix}{turn}_amplitude" in values for turn in self._pulses):
             return values
-        return self.estimates() | values
+        homed = self.names()
+        return {name: v for name, v in self.estimates().items() if name not in homed} | values
 
     def estimates(self) -> dict[str, float]:
         """Whatever the shape of the lab's pulse, others of its area turn the qubit about as far."""

@@ -23,6 +23,8 @@ FILE = "parameters.json"
 
 # A platform may keep no lifetimes, and an emulated one may have no readout.
 _FROM_DESIGN = ("t1", "t2_echo", "t2_star", "readout_frequency", "readout_amplitude")
+# A gate's fidelity is published only where the lab plays that gate.
+_BENCHMARKED = "drag_hpi_amplitude"
 
 
 class PlatformFiles:
@@ -57,6 +59,8 @@ class PlatformFiles:
         if (entry := self._entry(self._on_disk(calibration.FILE), target)) is not None:
             probe_ghz = channels.values().get("readout_frequency")
             names[calibration.FILE] = calibration.names_in(entry, probe_ghz)
+            if _BENCHMARKED not in names[FILE]:
+                names[calibration.FILE].remove("average_gate_fidelity")
         return [file for file, held in names.items() if parameter in held]
 
     def read(self, file: str, content: bytes) -> dict[str, dict[str, float]]:
@@ -81,6 +85,15 @@ class PlatformFiles:
                     channels = self._parts(self._on_disk(FILE), target)[0]
                     calibration.write(entry, named, channels.values().get("qubit_frequency"))
         return rewritten(content, top)
+
+    def remarks(self, changed: Values) -> Iterator[str]:
+        new_rx = [t for t, named in changed.items() if "drag_pi_amplitude" in named]
+        if lacking := [target for target in new_rx if not self.files_of(target, _BENCHMARKED)]:
+            yield (
+                f"qubit {', '.join(lacking)} has no RX90 of one pulse, so Qibolab does not play "
+                "the π/2 gate that is benchmarked, and rb_fidelity is left as it was; to have "
+                f"both applied, give it an RX90 in {FILE}, such as its RX at half the amplitude"
+            )
 
     def first_values(self) -> dict[str, dict[str, float]]:
         """What the platform holds as it was loaded, with estimates for what it lacks."""

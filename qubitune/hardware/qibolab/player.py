@@ -27,6 +27,10 @@ class Player:
         self._loaded: dict[str, object] | None = None
         """The oscillators that the last execution moved, if that went well."""
 
+    def rewire(self, wiring: Wiring) -> None:
+        """For the same instruments with other settings, which the next execution loads."""
+        self._wiring, self._loaded = wiring, None
+
     def run(self, programs: Mapping[str, Program]) -> dict[str, Readings | InstrumentError]:
         failed: dict[str, InstrumentError] = {}
         pieces: list[Piece] = []

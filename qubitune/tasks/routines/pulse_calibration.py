@@ -100,12 +100,15 @@ def _longest_train(
 ) -> int:
     if asked := settings.number(context, "repetitions"):
         return int(asked)
+    # A point must fit one upload. Beta trains play each pulse twice, and all add two at the ends.
+    room = (context.capabilities.upload_pulses or math.inf) - 2
+    fitting = quarter_turns * math.floor(min(room / (1 + has_beta(gate)), _LONGEST_TRAIN))
     if is_slow:  # Its shots cost more than its pulses.
-        return _LONGEST_TRAIN
+        return min(_LONGEST_TRAIN, fitting)
     # A round's points, and its pulses in units of the longest train.
     points, trains = (96, 26) if has_beta(gate) else (80, 10)
     pulses = trains * _LONGEST_TRAIN / quarter_turns
-    return round(_LONGEST_TRAIN * budget.shorten(points, pulses, np.square))
+    return min(round(_LONGEST_TRAIN * budget.shorten(points, pulses, np.square)), fitting)
 
 
 def _first_pulse(context: Context, gate: str, quarter_turns: int) -> GatePulse:

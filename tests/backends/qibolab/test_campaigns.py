@@ -53,6 +53,45 @@ def test_bringup_moves_an_oscillator_to_the_1_2_line_and_back(lab, tmp_path):
     assert lab.uploads[-1].oscillators_ghz["2/drive"] == 6.3
 
 
+@pytest.mark.parametrize(
+    ("gates", "task", "envelope", "area"),
+    [
+        ("drag", "CreateDRAGPIPulse", {"kind": "rectangular"}, 0.6),
+        ("flat_top", "CreatePIPulse", {"kind": "gaussian", "rel_sigma": 0.25}, 1.0),
+    ],
+)
+def test_a_revert_never_writes_an_estimate_as_the_labs_gate(
+    lab, tmp_path, cli, gates, task, envelope, area
+):
+    file, chip, plan = (
+        lab.folder / "parameters.json",
+        tmp_path / "chip.json",
+        tmp_path / "plan.json",
+    )
+
+    def held():
+        top = json.loads(file.read_text())
+        return top, top["configs"]["2/drive"], top["native_gates"]["single_qubit"]["2"]["RX"][0][1]
+
+    top, first_drive, first_rx = held()
+    first_rx |= {"envelope": envelope, "amplitude": area * first_rx["amplitude"]}
+    file.write_text(json.dumps(top, indent=4))
+    options = {"folder": str(lab.folder), "gates": gates}
+    chip.write_text(json.dumps({"backend": {"name": "qibolab", "options": options}}))
+    ramsey = {"candidates": ["qubit_frequency"], "run_parameters": {"frequency_only": True}}
+    nodes = [{"task": "CheckRamsey", **ramsey}, {"task": task}]
+    plan.write_text(json.dumps({"name": "gate", "nodes": nodes}))
+    assert cli("run", plan, "--chip", chip, "--targets", "2", "--yes", "--no-ray")[0] == 0
+    assert cli("apply")[0] == 0
+    _, drive, calibrated = held()
+    assert drive != first_drive and calibrated["envelope"]["kind"] == "custom"
+
+    assert cli("params", "revert", "2", "--to", "1")[0] == 0
+    status, answer = cli("apply", "--stored")
+    assert status == 0 and "only an estimate" in json.dumps(answer)
+    assert held()[1:] == (first_drive, calibrated)
+
+
 def test_the_backend_keeps_our_conventions(lab, cli):
     _, report = cli("check-backend", "--chip", lab.folder, "--yes")
     # The cost is a wall time, of which most here is the stand-in's.

@@ -120,7 +120,7 @@ def test_qibocals_entries_are_in_its_own_definitions(tmp_path, entry):
     values |= {"average_readout_fidelity": 0.96875, "average_gate_fidelity": 0.9995}
     values |= {"readout_ground_i": 1.0, "readout_ground_q": 0.0}
     values |= {"readout_excited_i": 3.0, "readout_excited_q": 4.0}
-    write(folder := small_platform(tmp_path / "lab", entry=entry), values)
+    write(folder := small_platform(tmp_path / "lab", entry=entry, RX90=native("A1")), values)
     assert entry_of(folder) == entry | {
         "qubit": entry.get("qubit", {}) | {"frequency_01": 5e9, "frequency_12": 4.79e9},
         "readout": {"fidelity": 0.9375, "ground_state": [1.0, 0.0], "excited_state": [3.0, 4.0]},
@@ -139,3 +139,13 @@ def test_every_other_byte_stays(tmp_path, indent, encoding):
     text = text.replace("4.5e-05", "0.000045").replace("0.999", "9.99E-1") + "\r\n"
     edited = files.edit("calibration.json", text.encode(encoding), {"A1": {"t1": 25.0}})
     assert edited == text.replace("30000.0", "25000.0").replace("900.0", "null").encode(encoding)
+
+
+@pytest.mark.parametrize("has_rx90", [False, True])
+def test_a_fidelity_is_published_only_for_a_gate_that_the_lab_plays(tmp_path, has_rx90):
+    natives = {"RX90": native("A1", amplitude=0.15)} if has_rx90 else {}
+    files = load_chip(small_platform(tmp_path / "lab", **natives))[1].parameter_files(None)
+    assert files.files_of("A1", "average_gate_fidelity") == ["calibration.json"] * has_rx90
+    assert ["A1 has no RX90" in each for each in files.remarks({"A1": PI})] == [True] * (
+        not has_rx90
+    )

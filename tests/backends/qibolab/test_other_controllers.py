@@ -7,8 +7,12 @@ import numpy as np
 import pytest
 
 from qubitune.api.setup.chip_file import load_chip
+from qubitune.engine.preflight.playable import ChipOnBackend
 from qubitune.hardware.backend import InstrumentError
+from qubitune.hardware.cost import pulses_of
+from qubitune.hardware.gate_forms import GATES
 from qubitune.hardware.program import Measure, Play, Program, Repeat, Shape, Sweep, Wait, waveform
+from qubitune.tasks.catalog import load_catalog
 
 qibolab = pytest.importorskip("qibolab")
 
@@ -101,6 +105,20 @@ def test_a_point_too_long_for_an_rfsoc_fails_alone_before_it_is_sent(behind):
     readings = driver.run({t: Program((sweep,), 3) for t, sweep in zip("01", trains, strict=True)})
     assert readings["0"][0] == pytest.approx([10 * most + 4j])
     assert isinstance(readings["1"], InstrumentError) and len(calls) == 1
+
+
+@pytest.mark.parametrize("gate", ["HPI", "PI", "DRAGHPI", "DRAGPI"])
+@pytest.mark.parametrize("length_ns", [16.0, 60.0])
+def test_the_trains_of_a_gate_fit_an_rfsoc(behind, gate, length_ns):
+    driver, _ = behind("RFSoC")
+    task = load_catalog(()).tasks[f"Create{gate}Pulse"]
+    values = driver.initial_values()["0"] | {f"{name}_length": length_ns for name in GATES}
+    values["control_amplitude"] = 0.05
+    chip = ChipOnBackend(load_chip(chip_of("0", platform="dummy"))[0], driver.capabilities)
+    settings = task.spec.with_defaults({}) | {"readout_duration": 2000.0}
+    program = next(task.measure(chip.context("0", values, settings, False)))
+    assert pulses_of(program).max() > 30
+    assert not isinstance(driver.run({"0": program})["0"], InstrumentError)
 
 
 @pytest.mark.parametrize("side", [1, -1])

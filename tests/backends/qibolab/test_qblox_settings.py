@@ -1,5 +1,6 @@
 """What the cluster is left with: the lab's pulses, biases and oscillators, also after an error."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -116,3 +117,27 @@ def test_what_qblox_refuses_fails_only_its_own_qubit(lab, driver):
     answers = driver.run({"0": PLAIN, "2": other})
     assert isinstance(answers["2"], InstrumentError) and "9.0" in str(answers["2"])
     assert np.isfinite(answers["0"][0]).all() and lab.meter.uploads == 1
+
+
+def test_a_running_backend_follows_edits_of_the_platforms_file(lab, driver):
+    file = lab.folder / "parameters.json"
+    top = json.loads(file.read_text())
+    driver.run({"0": PLAIN})
+    before_volts = lab.bias_volts("0/flux")
+
+    top["configs"]["0/flux"]["offset"] *= 3
+    top["configs"]["0/drive"]["frequency"] = 5.11e9
+    file.write_text(json.dumps(top))
+    driver.run({"0": PLAIN})
+    assert lab.bias_volts("0/flux") == pytest.approx(3 * before_volts)
+    assert (lab.meter.resets, driver.initial_values()["0"]["qubit_frequency"]) == (1, 5.11)
+
+    whole = json.dumps(top)
+    top["configs"]["qcm_rf0/o1/lo"]["frequency"] = 5.0e9
+    for content, words in ((whole[:100], "cannot load it"), (json.dumps(top), "start it again")):
+        file.write_text(content)
+        with pytest.raises(InstrumentError, match=words):
+            driver.run({"0": PLAIN})
+    assert lab.meter.uploads == 2
+    file.write_text(whole)
+    assert np.isfinite(driver.run({"0": PLAIN})["0"][0]).all()
