@@ -49,7 +49,9 @@ def loading_seconds(program: Program, capabilities: Capabilities) -> float:
 
 def seconds_per_pulse(capabilities: Capabilities) -> float:
     """What a program costs more for each pulse that it holds, with the uploads that they fill."""
-    filled = 1 / capabilities.upload_pulses if capabilities.upload_pulses else 0.0
+    # Where each point is an upload anyway, its pulses fill none.
+    most = capabilities.upload_pulses if capabilities.upload_readouts != 1 else None
+    filled = 1 / most if most else 0.0
     return capabilities.pulse_seconds + filled * capabilities.load_seconds
 
 

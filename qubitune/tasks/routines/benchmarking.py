@@ -39,7 +39,7 @@ _WIDE = np.array([0.4, 1.0, 0.12, 0.03, 0.0, 0.2])
 _MOST_TRIALS = 36
 _FIRST_SHOTS, _SHOTS_OF_ALL_ROUNDS = 52, 150
 # Leaves room for a sequence with more than its share of pulses.
-_SHARE_OF_AN_UPLOAD = 0.8
+_SHARE_OF_AN_UPLOAD = 0.7
 # Of a good transmon gate, for a first look without lifetimes.
 _USUAL_ERROR = 3e-4
 # One sigma: it keeps the error within the larger of 50 % and 1e-4 at 4.5 sigma or more.

@@ -9,7 +9,7 @@ import pytest
 from qubitune.api.setup.chip_file import load_chip
 from qubitune.engine.preflight.playable import ChipOnBackend
 from qubitune.hardware.backend import InstrumentError
-from qubitune.hardware.cost import pulses_of
+from qubitune.hardware.cost import pulses_of, seconds_per_pulse
 from qubitune.hardware.gate_forms import GATES
 from qubitune.hardware.program import Measure, Play, Program, Repeat, Shape, Sweep, Wait, waveform
 from qubitune.tasks.catalog import load_catalog
@@ -101,6 +101,7 @@ def test_an_execution_holds_what_the_driver_takes(
 def test_a_point_too_long_for_an_rfsoc_fails_alone_before_it_is_sent(behind):
     driver, calls = behind("RFSoC")
     most = driver.capabilities.upload_pulses
+    assert seconds_per_pulse(driver.capabilities) == 0
     trains = (Sweep((Repeat((Play(4.0, 0.5, 20.0),), count),), READ) for count in (most, 200))
     readings = driver.run({t: Program((sweep,), 3) for t, sweep in zip("01", trains, strict=True)})
     assert readings["0"][0] == pytest.approx([10 * most + 4j])
