@@ -14,9 +14,9 @@ from qubitune.hardware.backend import Capabilities, InstrumentError, lacking, re
 from qubitune.hardware.program import Program, Readings
 from qubitune.hardware.qubex.bands import bands_of
 from qubitune.hardware.qubex.boxes import Boxes, nothing_playing
+from qubitune.hardware.qubex.chip_files import ChipFiles
 from qubitune.hardware.qubex.families import FAMILIES, UPLOAD_SECONDS, Family
 from qubitune.hardware.qubex.folder import Folder, Options
-from qubitune.hardware.qubex.params import QubexParams
 from qubitune.hardware.qubex.playing import play
 from qubitune.hardware.qubex.pulses import ReadoutForm
 from qubitune.model.chip import Chip
@@ -63,9 +63,8 @@ class Qubex:
     def initial_values(self) -> dict[str, dict[str, float]]:
         return {target: dict(values) for target, values in self._folder.values.items()}
 
-    def parameter_files(self, folder: Path | None) -> QubexParams:
-        own = self._folder.parameters
-        return own if folder in (None, own.folder) else own.moved_to(folder or own.folder)
+    def parameter_files(self, folder: Path | None) -> ChipFiles:
+        return ChipFiles(self._folder, folder)
 
     def connect(self) -> None:
         kind = self._folder.kind

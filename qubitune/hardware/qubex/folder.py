@@ -15,7 +15,7 @@ import networkx as nx
 from pydantic import ConfigDict, Field, RootModel, StrictBool
 
 from qubitune.hardware.parameter_files import Values, all_values
-from qubitune.hardware.qubex.params import USUAL_AMPLITUDE, QubexParams, note_places
+from qubitune.hardware.qubex.params import USUAL_AMPLITUDE, QubexParams
 from qubitune.model.chip import Label, Qubit
 from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError, Problem, suggest
@@ -48,7 +48,7 @@ class Options(Record):
     params: str | None = None
     """The parameter folder, from `folder`, if it is not where Qubex would look."""
     note: str | None = None
-    """The calibration note, from `folder`, if it is not where Qubex would look."""
+    """The calibration note that the lab's experiments open, from `folder`."""
     configuration_mode: Literal["ge-cr-cr", "ge-ef-cr", "ge-ef-fh"] = "ge-cr-cr"
     """As the boxes were configured."""
     pump: StrictBool = False
@@ -151,12 +151,9 @@ def _parameters(
     options: Options, root: Path, home: Path, qubit_count: int, ids: tuple[str, str]
 ) -> QubexParams:
     params = next(filter(Path.is_dir, (home / "params" / name for name in ids)), home / "params")
-    places = note_places(home, ids)
-    # In the older layout, each chip has a folder with its own config, params and calibration.
-    new = home / "calibration" / places[0].name if home.name in ids else places[0]
-    note = root / Path(options.note or next(filter(Path.is_file, places), new)).expanduser()
+    note = root / Path(options.note).expanduser() if options.note else None
     params = root / options.params if options.params else params
-    return QubexParams(params.resolve(), qubit_count, ids, note.parent.resolve() / note.name)
+    return QubexParams(params.resolve(), qubit_count, ids, note, home)
 
 
 def _drive_channels(port: str, boxes: Mapping[str, Any]) -> int:

@@ -1,4 +1,4 @@
-"""Qubex's parameter files: one for each parameter, the older combined two, and the note.
+"""Qubex's parameter files: one for each parameter, the older combined two, and the notes.
 
 For each qubit, a parameter's own file overrules a combined one.
 """
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from qubitune.hardware.qubex.note import NOTED, Note
+from qubitune.hardware.qubex.note_places import new_note, notes_in
 from qubitune.hardware.qubex.sheet import Sheet, meta_and_data, parsed, power_of
 from qubitune.model.chip import canonical_target
 from qubitune.model.documents import read_limited
@@ -64,37 +65,56 @@ _Values = dict[str, dict[str, float]]
 
 class QubexParams:
     def __init__(
-        self, folder: Path, qubit_count: int, ids: Sequence[str] = (), note: Path | None = None
+        self,
+        folder: Path,
+        qubit_count: int,
+        ids: Sequence[str] = (),
+        note: Path | None = None,
+        home: Path | None = None,
     ) -> None:
-        """`ids` are the system's and the chip's. Only the backend knows them and the `note`, and
-        only then is a missing file created."""
-        self.folder, self._qubit_count, self._ids = folder, qubit_count, tuple(ids)
-        self._label_digits, self._creates = len(str(qubit_count - 1)), note is not None
-        self._note = note
-
-    def moved_to(self, folder: Path) -> "QubexParams":
-        return QubexParams(folder, self._qubit_count, self._ids)
+        """`ids` are the system's and the chip's, `note` is one that the lab has named, and `home`
+        holds its `config`. Only the backend knows these, and only then is a file created."""
+        self.folder, self.ids, self.named_note, self.home = folder, tuple(ids), note, home
+        self._label_digits, self._creates = len(str(qubit_count - 1)), bool(note or home)
 
     def files(self) -> list[str]:
         own = [[table.file for table in tables] for tables in (_PREFERRED, _FALLBACKS)]
-        names = (self._note_file, *own[0], _PROPS, _PARAMS, *own[1])
-        return [file for file in names if file and self._exists(file)]
+        return list(filter(self._exists, (*self.notes(), *own[0], _PROPS, _PARAMS, *own[1])))
+
+    def notes(self) -> list[str]:
+        """All that go with these parameters, and so must change with them. One may be new."""
+        home, ids = self.home, self.ids
+        if home is None and self.folder.parent.name == "params":
+            home, ids = self.folder.parent.parent, (self.folder.name, *ids)
+        elif home is None and self.folder.name == "params":
+            home = self.folder.parent
+        found = [*filter(None, [self.named_note]), *(notes_in(home, ids) if home else ())]
+        if self.home and not found:
+            found = [new_note(self.home, ids)]
+        paths = dict.fromkeys(path.parent.resolve() / path.name for path in found)
+        distinct = (p for p in paths if not (p.is_symlink() and p.resolve() in paths))
+        return [os.path.relpath(path, self.folder) for path in distinct]
+
+    def notes_with_rate(self, target: str) -> list[str]:
+        notes = {file: self._read_note(file, self._content(file)) for file in self.notes()}
+        return [file for file, note in notes.items() if target in note.amplitude_ratios()]
 
     def files_of(self, target: str, parameter: str) -> list[str]:
         if not target.isdecimal():  # Qubex has only numbered qubits.
             return []
-        note = self._note_file
         if parameter in NOTED:
-            return [note] if note else []
+            return self.notes()
         tables = (t for t in _TABLES.values() if t.ours == parameter and t is not _RESONATOR)
         homes = list(dict.fromkeys(filter(None, map(self._home, tables))))
-        if homes and note and parameter == _AMPLITUDE.ours:
-            homes += [note] * (target in self._read_note(self._content(note)).amplitude_ratios())
+        if homes and parameter == _AMPLITUDE.ours:
+            notes = self.notes_with_rate(target)
+            # Qubex divides a note's rate by this amplitude, also in a note that we cannot see.
+            return homes + notes if notes or self.named_note or not self.home else []
         return homes
 
     def read(self, file: str, content: bytes) -> _Values:
-        if file == self._note_file:
-            return self._noted(content)
+        if file in self.notes():
+            return self._noted(self._read_note(file, content))
         found: _Values = {}
         for table, sheet in self._sheets(file, content):
             own = self._own_sheet(table) if file != table.file else None
@@ -104,8 +124,8 @@ class QubexParams:
         return found
 
     def edit(self, file: str, content: bytes, values: Mapping[str, Mapping[str, float]]) -> bytes:
-        if file == self._note_file:
-            return self._read_note(content).edited(values, self._amplitudes())
+        if file in self.notes():
+            return self._read_note(file, content).edited(values, self._amplitudes())
         if not self._exists(file) and not content:
             unit = PARAMETERS[_TABLES[file].ours].unit
             content = f"meta:\n  unit: {unit}\ndata:\n".encode()
@@ -130,16 +150,6 @@ class QubexParams:
             for key, value in found.items()
             if type(value) in (int, float) and value == value
         }
-
-    @property
-    def _note_file(self) -> str | None:
-        if (note := self._note) is None:
-            root, ids = self.folder.parent, self._ids
-            if root.name == "params":
-                root, ids = root.parent, (self.folder.name, *ids)
-            places = note_places(root, ids) if "params" in self.folder.parts[-2:] else []
-            note = next(filter(Path.is_file, places), None)
-        return os.path.relpath(note, self.folder) if note else None
 
     def _exists(self, file: str) -> bool:
         return (self.folder / file).is_file()
@@ -177,17 +187,16 @@ class QubexParams:
         if not isinstance(top, dict):
             raise BadInputError([Problem(str(path), "must have a key for each chip")])
         chips = {str(chip): sections or {} for chip, sections in top.items()}
-        wanted = self._ids[-1:] or (*self.folder.parts[-2:], *(chips if len(chips) == 1 else ()))
+        wanted = self.ids[-1:] or (*self.folder.parts[-2:], *(chips if len(chips) == 1 else ()))
         chip = next((each for each in wanted if each in chips), "")
-        if chips and not chip and not self._ids:
+        if chips and not chip and not self.ids:
             raise BadInputError([Problem(str(path), f"holds several chips: {', '.join(chips)}")])
         if not isinstance(sections := chips.get(chip, {}), dict):
             raise BadInputError([Problem(f"{path}: {chip}", "must be keys and values")])
         return chip, sections
 
-    def _read_note(self, content: bytes) -> Note:
-        path = Path(os.path.normpath(self.folder / (self._note_file or "")))
-        return Note(path, content, self._label_digits)
+    def _read_note(self, file: str, content: bytes) -> Note:
+        return Note(Path(os.path.normpath(self.folder / file)), content, self._label_digits)
 
     def _amplitudes(self) -> Callable[[str], float]:
         """Each qubit's `control_amplitude`, as the files have it now."""
@@ -197,18 +206,10 @@ class QubexParams:
             found |= {t: named[_AMPLITUDE.ours] for t, named in held if _AMPLITUDE.ours in named}
         return lambda target: found.get(target, USUAL_AMPLITUDE)
 
-    def _noted(self, content: bytes) -> _Values:
-        note, amplitude_of = self._read_note(content), self._amplitudes()
-        found = note.values()
+    def _noted(self, note: Note) -> _Values:
+        found, amplitude_of = note.values(), self._amplitudes()
         for target, ratio in note.amplitude_ratios().items():
             # A rate that full scale could not bring up to ours is that of a failed fit.
             if 0 < (amplitude := ratio * amplitude_of(target)) <= 1:
                 found.setdefault(target, {})[_AMPLITUDE.ours] = amplitude
         return found
-
-
-def note_places(root: Path, ids: Sequence[str]) -> list[Path]:
-    """Where `load_calib_note` looks, and then an `Experiment` that is started in `root`."""
-    homes = [*(root / "calibration" / each for each in ids), root / "calibration"]
-    started_here = [root / ".calibration" / f"{chip}.json" for chip in ids[-1:]]
-    return [home / "calib_note.json" for home in homes] + started_here

@@ -5,7 +5,7 @@ import json
 import logging
 import socket
 import tempfile
-from contextlib import contextmanager, redirect_stdout
+from contextlib import chdir, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -64,15 +64,15 @@ class SimulatedLab:
         return self.folder / "calibration" / SYSTEM / "calib_note.json"
 
     @contextmanager
-    def experiment(self, connected=False):
-        """Qubex, as the lab itself would start it from its files."""
-        with redirect_stdout(io.StringIO()):
+    def experiment(self, connected=False, started_in=None):
+        """Qubex with the folder's note, or with its default one if it is `started_in` a place."""
+        with redirect_stdout(io.StringIO()), chdir(started_in or "."):
             found = qubex.Experiment(
                 system_id=SYSTEM,
                 qubits=list(map(int, self.targets)),
                 config_dir=self.folder / "config",
                 params_dir=self.params,
-                calib_note_path=self.note,
+                calib_note_path=None if started_in else self.note,
             )
         if connected:
             found.connect()

@@ -1,0 +1,55 @@
+"""A Qubex chip's parameter files, and what the lab has left to do once they have changed."""
+
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from qubitune.hardware.parameter_files import Values
+from qubitune.hardware.qubex.folder import Folder
+from qubitune.hardware.qubex.note import NOTED
+from qubitune.hardware.qubex.note_places import EXPERIMENTS_OWN
+from qubitune.hardware.qubex.params import QubexParams
+
+
+class ChipFiles(QubexParams):
+    def __init__(self, lab: Folder, folder: Path | None) -> None:
+        """In `folder`, or else in the lab's own."""
+        own = lab.parameters
+        if folder is None or folder == own.folder:
+            super().__init__(own.folder, lab.qubit_count, own.ids, own.named_note, own.home)
+        else:
+            super().__init__(folder, lab.qubit_count, own.ids)
+
+    def remarks(self, changed: Values) -> Iterator[str]:
+        yield from self._on_notes(changed)
+
+    def _on_notes(self, changed: Values) -> Iterator[str]:
+        paths = [(self.folder / file).resolve() for file in self.notes()]
+        new = [path for path in paths if not path.exists() and _having(changed, NOTED)]
+        if self.named_note:
+            for path in new:
+                yield f"{path} is new; if your experiments open another note, correct `note`"
+            return
+        is_covered = any(path.parent.name == EXPERIMENTS_OWN for path in paths)
+        if _having(changed, NOTED | {"control_amplitude"}) and not is_covered:
+            own = f"{EXPERIMENTS_OWN}/{self.ids[-1]}.json"
+            done = f"{paths[0]} was {'created' if new else 'written'}" if paths else ""
+            yield (
+                f"{done or 'no note was found'}, but an Experiment opens {own} under its working "
+                f"directory; {'call its load_calib_note(), or ' if done else ''}name that file "
+                "with the backend's `note` option and apply again"
+            )
+        driven = _having(changed, NOTED | {"qubit_frequency"}) if self.home else []
+        if unrated := [target for target in driven if not self.notes_with_rate(target)]:
+            yield (
+                f"no note here has a Rabi rate for {_qubits(unrated)}, so control_amplitude is "
+                "written only once the backend's `note` option names your experiments' note"
+            )
+
+
+def _having(values: Values, names: Collection[str]) -> list[str]:
+    return [target for target, named in values.items() if named.keys() & names]
+
+
+def _qubits(targets: Iterable[str]) -> str:
+    rising = sorted(targets, key=int)
+    return f"qubit{'s' * (len(rising) > 1)} {', '.join(rising)}"
