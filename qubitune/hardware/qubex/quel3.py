@@ -25,6 +25,7 @@ from qubitune.hardware.qubex.layout import Point, pumped_spans
 from qubitune.hardware.qubex.packing import Track, Upload
 from qubitune.hardware.qubex.pieces import Tuning
 from qubitune.hardware.qubex.pulses import sampled
+from qubitune.hardware.qubex.quel3_trigger import idle_until_triggered
 
 _DRIVE_NS, _READOUT_NS = 0.4, 0.8
 _LONGEST_WAVEFORM = 65_536
@@ -61,11 +62,10 @@ class Quel3(Boxes):
                 moved = self._moved(upload.tuning)
                 payload = self._payload(track, self._instruments | moved)
                 self._retune(moved, undo)
-            try:
+            controller = self.lab.backend_controller
+            with idle_until_triggered(controller.session_manager):
                 request = BackendExecutionRequest(payload=payload)
-                data = self.lab.backend_controller.execute_sync(request=request).data
-            except ValueError as error:  # Qubex wraps all that is raised once a session is open.
-                raise InstrumentError(f"{error} Run Configure.") from error
+                data = controller.execute_sync(request=request).data
         captured = {}
         for qubit, probes in track.probes.items():
             label = self._label(Port.READOUT, qubit)

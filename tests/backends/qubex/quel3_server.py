@@ -38,6 +38,8 @@ class Server:
         """Of each qubit in each upload: the arguments of `chip.play`."""
         self.before_playing = lambda: None
         self.broken_ports, self.instruments, self.loaded = set(), {}, {}
+        self.refusals = set()
+        """Each is a request's name and a port."""
         self._ports = sorted({port for ports in wiring.values() for port in ports})
         self._ids, self._triggered = count(), []
 
@@ -58,6 +60,10 @@ class Server:
 
     def _lines(self, port_id):
         return [self.loaded[k] for k in self._triggered if self.instruments[k].port_id == port_id]
+
+    def _refuse(self, request, keys):
+        if {(request, self.instruments[key].port_id) for key in keys} & self.refusals:
+            raise ValueError("the timeline does not fit")
 
     def _client(self, *_, **__):
         agents = AgentContainer()
@@ -136,6 +142,7 @@ class Server:
         self.loaded |= {key: _Line(self.instruments[key]) for key in keys}
 
     async def configure(self, _, key, given):
+        self._refuse("configure", [key])
         size = sum(len(bytes(directive_to_pb(each))) for each in given)
         if size > _MOST_REQUEST_BYTES:
             raise ValueError(f"a request of {size} bytes is too large")
@@ -144,7 +151,8 @@ class Server:
             self.loaded[key].take(each)
         return True
 
-    async def arm(self, *_):
+    async def arm(self, _, keys):
+        self._refuse("arm", keys)
         return True
 
     async def trigger(self, _, keys, requested_min_wait_ms):

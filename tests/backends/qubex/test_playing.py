@@ -246,3 +246,31 @@ def test_the_pump_covers_each_readout_if_it_is_asked_for(make_lab, family, conne
         assert np.abs(burst.samples).max() == pytest.approx(0.25, abs=1e-3)
         assert burst.start_ns == pytest.approx(probe.start_ns - 32)
         assert len(burst.samples) * burst.sample_ns == pytest.approx(32 + 384 + 128)
+
+
+@pytest.mark.parametrize("request_name", ["configure", "arm"])
+def test_what_a_quel3_refuses_to_load_fails_only_its_qubit(make_lab, connect, request_name):
+    lab = make_lab("quel3")
+    driver = connect(lab)
+    programs = {qubit: staircase(driver, qubit, 3, 4, 1e4) for qubit in ("2", "13")}
+    driver.run(programs)
+    assert lab.meter.uploads == 1
+
+    lab.boxes.refusals.add((request_name, lab.boxes.wiring["2"][0]))
+    outcomes = driver.run(programs)
+    assert isinstance(outcomes["2"], InstrumentError) and "does not fit" in str(outcomes["2"])
+    assert (outcomes["13"][0].shape, lab.meter.uploads) == ((3,), 2)
+
+
+def test_a_refusal_of_qubexs_second_try_does_not_hide_that_the_first_played(make_lab, connect):
+    lab = make_lab("quel3")
+    driver = connect(lab)
+
+    def fail():
+        lab.boxes.refusals.add(("configure", lab.boxes.wiring["2"][0]))
+        raise TimeoutError("no answer")
+
+    lab.boxes.before_playing = fail
+    with pytest.raises(Exception, match="does not fit") as raised:
+        driver.run({"2": staircase(driver, "2", 3, 4, 1e4)})
+    assert not isinstance(raised.value, InstrumentError)
