@@ -64,7 +64,7 @@ class Qubex:
         return {target: dict(values) for target, values in self._folder.values.items()}
 
     def parameter_files(self, folder: Path | None) -> ChipFiles:
-        return ChipFiles(self._folder, folder)
+        return ChipFiles(self._folder, self._options.configuration_mode, folder)
 
     def connect(self) -> None:
         kind = self._folder.kind

@@ -8,8 +8,10 @@ from qubitune.hardware.qubex.folder import Folder, usual_anharmonicity_ghz
 
 NYQUIST_GHZ = 0.25
 NCO_STEP_GHZ = 0.0234375
+# Qubex's own 1-2 line experiments move an oscillator rather than play further from it than this.
+_CLEAN_GHZ = 0.15
 # Qubex rounds a QuEL-1's oscillator to a step, one way or the other.
-_QUEL1_REACH_GHZ = NYQUIST_GHZ - NCO_STEP_GHZ / 2
+_ROUNDING_GHZ = NCO_STEP_GHZ / 2
 _QUEL3_MARGINS_GHZ = {"CTRL_GE": 0.5, "READ": 0.1}
 # With the analogue oscillator left alone, these keep the mixer's input above 0.7 GHz.
 _RETUNED_DRIVE_GHZ, _RETUNED_READOUT_GHZ = 0.75, 0.5
@@ -23,6 +25,17 @@ class Bands(NamedTuple):
     carrier_spans_ghz: dict[str, float]
 
 
+def quel1_drive_reach_ghz(channels: int, configuration_mode: str) -> float:
+    """How far from its oscillator a port plays. Gates keep clear of the roll-off next to Nyquist,
+    unless the lab's own are played there."""
+    return NYQUIST_GHZ if _shares_a_channel(channels, configuration_mode) else _CLEAN_GHZ
+
+
+def _shares_a_channel(channels: int, configuration_mode: str) -> bool:
+    """Whether Qubex plays the 0-1 and the 1-2 line from one oscillator, midway between them."""
+    return channels == 2 and configuration_mode == "ge-cr-cr"
+
+
 def bands_of(folder: Folder, configuration_mode: str) -> Bands:
     drives_ghz = {
         t: v["qubit_frequency"] for t, v in folder.values.items() if "qubit_frequency" in v
@@ -30,20 +43,24 @@ def bands_of(folder: Folder, configuration_mode: str) -> Bands:
     readouts_ghz = {
         t: v["readout_frequency"] for t, v in folder.values.items() if "readout_frequency" in v
     }
+    drives_ghz = {target: ghz for target, ghz in drives_ghz.items() if target in folder.qubits}
     spans_ghz: dict[str, float] = {}
     if folder.kind == "quel3":
         margins_ghz = _QUEL3_MARGINS_GHZ | folder.parameters.table(
             "frequency_margin", "params.yaml"
         )
-        drive_reach_ghz, readout_reach_ghz = margins_ghz["CTRL_GE"], margins_ghz["READ"]
+        drive_reaches_ghz = dict.fromkeys(drives_ghz, margins_ghz["CTRL_GE"])
+        readout_reach_ghz = margins_ghz["READ"]
     else:
-        drive_reach_ghz = readout_reach_ghz = _QUEL1_REACH_GHZ
-        channels = folder.drive_channels
-        spans_ghz = {t: 2 * _QUEL1_REACH_GHZ for t, count in channels.items() if count == 1}
-        # With two channels, this mode plays the 0-1 and the 1-2 line from one.
-        shared = {
-            t for t in drives_ghz if channels.get(t) == 2 and configuration_mode == "ge-cr-cr"
+        channels, readout_reach_ghz = folder.drive_channels, NYQUIST_GHZ - _ROUNDING_GHZ
+        drive_reaches_ghz = {
+            t: quel1_drive_reach_ghz(channels[t], configuration_mode) - _ROUNDING_GHZ
+            for t in drives_ghz
         }
+        spans_ghz = {
+            t: 2 * (NYQUIST_GHZ - _ROUNDING_GHZ) for t, count in channels.items() if count == 1
+        }
+        shared = {t for t in drives_ghz if _shares_a_channel(channels[t], configuration_mode)}
         upper_ghz = folder.parameters.table("control_frequency_ef") if shared else {}
         for target in shared:
             ghz = drives_ghz[target]
@@ -57,10 +74,16 @@ def bands_of(folder: Folder, configuration_mode: str) -> Bands:
             lines.setdefault(mux, []).append(readouts_ghz[target])
         readouts_ghz = {target: _middle(lines[mux]) for target, mux in wired.items()}
     return Bands(
-        _around(drives_ghz, drive_reach_ghz),
-        _around(readouts_ghz, readout_reach_ghz),
-        _around(drives_ghz, max(drive_reach_ghz, _RETUNED_DRIVE_GHZ)),
-        _around(readouts_ghz, max(readout_reach_ghz, _RETUNED_READOUT_GHZ)),
+        {t: _around(ghz, drive_reaches_ghz[t]) for t, ghz in drives_ghz.items()},
+        {t: _around(ghz, readout_reach_ghz) for t, ghz in readouts_ghz.items()},
+        {
+            t: _around(ghz, drive_reaches_ghz[t], _RETUNED_DRIVE_GHZ)
+            for t, ghz in drives_ghz.items()
+        },
+        {
+            t: _around(ghz, readout_reach_ghz, _RETUNED_READOUT_GHZ)
+            for t, ghz in readouts_ghz.items()
+        },
         spans_ghz,
     )
 
@@ -70,5 +93,5 @@ def _middle(frequencies_ghz: Iterable[float]) -> float:
     return (rising[0] + rising[-1]) / 2
 
 
-def _around(centres_ghz: dict[str, float], reach_ghz: float) -> dict[str, Band]:
-    return {target: (ghz - reach_ghz, ghz + reach_ghz) for target, ghz in centres_ghz.items()}
+def _around(centre_ghz: float, *reaches_ghz: float) -> Band:
+    return centre_ghz - max(reaches_ghz), centre_ghz + max(reaches_ghz)

@@ -19,10 +19,6 @@ from qubitune.hardware.qubex.pulses import ReadoutForm
 Captured = dict[str, NDArray[np.complex128]]
 """By qubit, in Qubex's units: a row for each probe, of each repeat's value or of their mean."""
 
-TILE_GHZ = 0.375
-"""A moved oscillator stands a whole number of these from the lab's setting, so that a frequency
-always meets the same one. It is 16 steps of a QuEL-1's oscillators."""
-
 
 class Boxes(ABC):
     def __init__(self, lab: Any, family: Family, form: ReadoutForm, pump: bool) -> None:
@@ -89,8 +85,10 @@ def carriers_of(point: Point) -> dict[tuple[Port, str], set[float]]:
     return found
 
 
-def tile_ghz(frequency_ghz: float, usual_ghz: float) -> float:
-    return usual_ghz + TILE_GHZ * round((frequency_ghz - usual_ghz) / TILE_GHZ)
+def tile_ghz(frequency_ghz: float, usual_ghz: float, width_ghz: float) -> float:
+    """A moved oscillator stands a whole number of tiles from the lab's setting, so that a
+    frequency always meets the same one."""
+    return usual_ghz + width_ghz * round((frequency_ghz - usual_ghz) / width_ghz)
 
 
 def out_of_reach(frequency_ghz: float, label: str, centre_ghz: float) -> InstrumentError:

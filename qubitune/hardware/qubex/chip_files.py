@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from qubitune.hardware.parameter_files import Values
+from qubitune.hardware.qubex.configuring import moved_by
 from qubitune.hardware.qubex.folder import Folder
 from qubitune.hardware.qubex.note import NOTED
 from qubitune.hardware.qubex.note_places import EXPERIMENTS_OWN
@@ -11,9 +12,9 @@ from qubitune.hardware.qubex.params import QubexParams
 
 
 class ChipFiles(QubexParams):
-    def __init__(self, lab: Folder, folder: Path | None) -> None:
+    def __init__(self, lab: Folder, configuration_mode: str, folder: Path | None) -> None:
         """In `folder`, or else in the lab's own."""
-        own = lab.parameters
+        self._lab, self._mode, own = lab, configuration_mode, lab.parameters
         if folder is None or folder == own.folder:
             super().__init__(own.folder, lab.qubit_count, own.ids, own.named_note, own.home)
         else:
@@ -21,6 +22,22 @@ class ChipFiles(QubexParams):
 
     def remarks(self, changed: Values) -> Iterator[str]:
         yield from self._on_notes(changed)
+        drives, readouts = moved_by(changed, self, self._lab, self._mode)
+        if drives:
+            yield (
+                f"the new frequencies retune the drive of {_qubits(drives)}, and gates hold only "
+                "for the setting that they were measured through; configure, then run tuneup"
+            )
+        if readouts:
+            yield (
+                f"the new frequencies retune the readout of {_qubits(readouts)}, which turns "
+                "their state centres; configure, then run ReadoutClassification and apply it"
+            )
+        if stale := readouts | {*_having(changed, ("readout_frequency", "readout_amplitude"))}:
+            yield (
+                f"Qubex's pickled classifiers are for the earlier readout of {_qubits(stale)}; "
+                "run its build_classifier"
+            )
 
     def _on_notes(self, changed: Values) -> Iterator[str]:
         paths = [(self.folder / file).resolve() for file in self.notes()]

@@ -24,10 +24,11 @@ _BELL = {"sigma": 0.25, "lowered": 1.0}
 _STATES = {"0": "readout_ground", "1": "readout_excited"}
 _RATE_GHZ = TARGET_RABI_RATE_MHZ / 1e3
 
+CENTRES = tuple(f"{state}_{axis}" for state in _STATES.values() for axis in "iq")
 NOTED = frozenset(
     [f"{gate}_{part}" for gate, fields in _FIELDS.items() for part in fields]
     + [f"{gate}_{part}" for gate, fields in _FIELDS.items() if fields is _DRAG for part in _BELL]
-    + [f"{state}_{axis}" for state in _STATES.values() for axis in "iq"]
+    + list(CENTRES)
 )
 """The parameters whose only home it is."""
 
@@ -89,7 +90,7 @@ class Note:
         if has_rabi and "control_amplitude" in named:
             # Its date stays, as that also speaks for the readout's part of the entry.
             yield "rabi_params", {"frequency": _RATE_GHZ}
-        if all(f"{name}_{axis}" in named for name in _STATES.values() for axis in "iq"):
+        if all(name in named for name in CENTRES):
             ground, excited = (complex(named[f"{n}_i"], named[f"{n}_q"]) for n in _STATES.values())
             yield from self._renewed("state_params", target, self._states(target, ground, excited))
             if has_rabi and ground != excited:

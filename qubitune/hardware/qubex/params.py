@@ -4,7 +4,7 @@ For each qubit, a parameter's own file overrules a combined one.
 """
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -41,7 +41,7 @@ class _Table(NamedTuple):
 
 # Qubex plays the control and readout frequencies where it has them, and else the fallbacks.
 _FALLBACKS = (
-    _Table("qubit_frequency", "qubit_frequency"),
+    _QUBIT := _Table("qubit_frequency", "qubit_frequency"),
     _RESONATOR := _Table("resonator_frequency", "readout_frequency"),
 )
 # Without a file for one of these, the lab would play what was never calibrated.
@@ -51,14 +51,20 @@ _PLAYED = (
     _Table("readout_amplitude", "readout_amplitude", _PARAMS),
 )
 _PREFERRED = (
-    _Table("control_frequency", "qubit_frequency"),
+    _CONTROL := _Table("control_frequency", "qubit_frequency"),
     *_PLAYED,
     _Table("qubit_anharmonicity", "anharmonicity", older_name="anharmonicity"),
     *(_Table(name, name) for name in ("t1", "t2_echo", "t2_star")),
     *(_Table(name, name) for name in ("x90_gate_fidelity", "average_readout_fidelity")),
     _Table("average_gate_fidelity", "average_gate_fidelity", None),
 )
+# Where these list a qubit, they overrule what its frequency and anharmonicity would give.
+_UPPER_LINES = (
+    _EF := _Table("control_frequency_ef", "qubit_frequency"),
+    _Table("control_frequency_fh", "qubit_frequency"),
+)
 _TABLES = {table.file: table for table in (*_PREFERRED, *_FALLBACKS)}
+_FILES = {table.file for table in (*_TABLES.values(), *_UPPER_LINES)}
 
 _Values = dict[str, dict[str, float]]
 
@@ -105,7 +111,12 @@ class QubexParams:
         if parameter in NOTED:
             return self.notes()
         tables = (t for t in _TABLES.values() if t.ours == parameter and t is not _RESONATOR)
-        homes = list(dict.fromkeys(filter(None, map(self._home, tables))))
+        homes = list(filter(None, map(self._home, tables)))
+        if homes and parameter == "qubit_frequency":
+            homes += [file for line in _UPPER_LINES for file in self._listing(line, target)]
+        elif parameter == "anharmonicity":
+            homes += self._listing(_EF, target)
+        homes = list(dict.fromkeys(homes))
         if homes and parameter == _AMPLITUDE.ours:
             notes = self.notes_with_rate(target)
             # Qubex divides a note's rate by this amplitude, also in a note that we cannot see.
@@ -121,6 +132,12 @@ class QubexParams:
             for target, number in sheet.numbers.items():
                 if not (own and own.lists(target)):
                     found.setdefault(target, {}).setdefault(table.ours, number)
+        for line, sheet in self._sheets(file, content, _UPPER_LINES):
+            for target, qubit_ghz in self._qubits_ghz(sheet.numbers).items():
+                named = found.setdefault(target, {})
+                named.setdefault("qubit_frequency", qubit_ghz)
+                if line is _EF and self._listing(line, target) == [file]:
+                    named.setdefault("anharmonicity", sheet.numbers[target] - qubit_ghz)
         return found
 
     def edit(self, file: str, content: bytes, values: Mapping[str, Mapping[str, float]]) -> bytes:
@@ -133,6 +150,15 @@ class QubexParams:
             numbers = {t: named[table.ours] for t, named in values.items() if table.ours in named}
             if numbers and table is not _RESONATOR and file in (table.file, self._home(table)):
                 content = dict(self._sheets(file, content))[table].edited(numbers)
+        for line in _UPPER_LINES:
+            if sheet := dict(self._sheets(file, content, [line])).get(line):
+                listed = [target for target in values if self._listing(line, target) == [file]]
+                lines_ghz = {}
+                for target, old_ghz in self._qubits_ghz(listed).items():
+                    named, gap_ghz = values[target], sheet.numbers[target] - old_ghz
+                    gap_ghz = named.get("anharmonicity", gap_ghz) if line is _EF else gap_ghz
+                    lines_ghz[target] = named.get("qubit_frequency", old_ghz) + gap_ghz
+                content = sheet.edited(lines_ghz)
         return content
 
     def table(self, name: str, combined: str = _PROPS) -> dict[str, float]:
@@ -166,11 +192,31 @@ class QubexParams:
                 return file
         return table.file if self._creates and table in _PLAYED else None
 
-    def _sheets(self, file: str, content: bytes) -> Iterator[tuple[_Table, Sheet]]:
+    def _held(self, table: _Table) -> dict[str, tuple[str, float]]:
+        """By qubit, the file that Qubex takes this from, and the number."""
+        found: dict[str, tuple[str, float]] = {}
+        for file in filter(self._exists, (table.combined or _PROPS, table.file)):
+            for _, sheet in self._sheets(file, self._content(file), [table]):
+                found = {target: held for target, held in found.items() if not sheet.lists(target)}
+                found |= {target: (file, number) for target, number in sheet.numbers.items()}
+        return found
+
+    def _qubits_ghz(self, targets: Iterable[str]) -> dict[str, float]:
+        """Those that have a frequency in the files, as they are now."""
+        held = self._held(_QUBIT) | self._held(_CONTROL)
+        return {target: held[target][1] for target in targets if target in held}
+
+    def _listing(self, line: _Table, target: str) -> list[str]:
+        held = self._held(line).get(target)
+        return [held[0]] if held and self._qubits_ghz([target]) else []
+
+    def _sheets(
+        self, file: str, content: bytes, tables: Iterable[_Table] = _TABLES.values()
+    ) -> Iterator[tuple[_Table, Sheet]]:
         """In Qubex's order of preference."""
         path = self.folder / file
-        chip, sections = ("", {}) if file in _TABLES else self._chip_in(file, content)
-        for table in _TABLES.values():
+        chip, sections = ("", {}) if file in _FILES else self._chip_in(file, content)
+        for table in tables:
             form = PARAMETERS[table.ours].unit, self._label_digits
             if file == table.file and (content or self._exists(file)):
                 yield table, Sheet(path, content, *form)
@@ -200,11 +246,8 @@ class QubexParams:
 
     def _amplitudes(self) -> Callable[[str], float]:
         """Each qubit's `control_amplitude`, as the files have it now."""
-        found: dict[str, float] = {}
-        for file in filter(self._exists, (_PARAMS, _AMPLITUDE.file)):
-            held = self.read(file, self._content(file)).items()
-            found |= {t: named[_AMPLITUDE.ours] for t, named in held if _AMPLITUDE.ours in named}
-        return lambda target: found.get(target, USUAL_AMPLITUDE)
+        held = self._held(_AMPLITUDE)
+        return lambda target: held[target][1] if target in held else USUAL_AMPLITUDE
 
     def _noted(self, note: Note) -> _Values:
         found, amplitude_of = note.values(), self._amplitudes()

@@ -59,7 +59,11 @@ def _pieces(boxes: Boxes, target: str, program: Program, muxes: Mapping[str, str
         raise InstrumentError(f"qubit {min(unwired)} is not in the wiring")
     if (peak := max(line_peaks(points, muxes).values())) > 1:
         raise InstrumentError(f"its tones on one readout line add up to {peak:.3g} of full scale")
-    tunings = [boxes.tuning(point, program.retunes) for point in points]
+    # A point with no drive keeps that of the one before, so that the two stay in one upload.
+    trains, tunings = next((point.trains for point in reversed(points) if point.trains), []), []
+    for point in points:
+        trains = point.trains or trains
+        tunings.append(boxes.tuning(point._replace(trains=trains), program.retunes))
     return list(pieces_of(target, program, points, tunings, boxes.family))
 
 

@@ -6,6 +6,7 @@ Qubex's own schedules would upload every rest as samples, and play at its stored
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from qxdriver_quel1 import driver
 
 from qubitune.hardware.backend import InstrumentError
 from qubitune.hardware.program import Port
+from qubitune.hardware.qubex.bands import quel1_drive_reach_ghz
 from qubitune.hardware.qubex.boxes import (
     Boxes,
     Captured,
@@ -26,7 +28,7 @@ from qubitune.hardware.qubex.packing import Track, Upload
 from qubitune.hardware.qubex.pieces import Tuning
 from qubitune.hardware.qubex.pulses import Samples, sampled
 from qubitune.hardware.qubex.quel1_captures import SAMPLE_NS, Capture
-from qubitune.hardware.qubex.quel1_ports import Oscillators, reaches
+from qubitune.hardware.qubex.quel1_ports import Oscillators
 from qubitune.hardware.qubex.quel1_waves import BLOCK, WORD, Copies, end_of, wave_sequence
 
 _Centres = dict[Any, tuple[float, ...]]
@@ -51,7 +53,7 @@ class Quel1(Boxes):
             label, output, *_ = self._line(port, qubit)
             by_port.setdefault(output, set()).update(carriers_ghz)
             for ghz in () if retunes else carriers_ghz:
-                if not reaches(output.centre_ghz(), ghz):
+                if output.centre_for(ghz) != output.centre_ghz():
                     raise out_of_reach(ghz, label, output.centre_ghz())
         wanted = ((output, output.centres_for(own)) for output, own in by_port.items())
         return frozenset((output, at) for output, at in wanted if at != (output.centre_ghz(),))
@@ -101,7 +103,11 @@ class Quel1(Boxes):
         if (port, qubit) not in self._lines:
             target = self.target(port, qubit)
             line = _Line(target.label, Oscillators.of(self._system, target.channel.port))
-            if port is Port.READOUT:
+            if port is Port.DRIVE:
+                channels, mode = target.channel.port.n_channels, self.lab.configuration_mode
+                output = replace(line.output, reach_ghz=quel1_drive_reach_ghz(channels, mode))
+                line = line._replace(output=output)
+            else:
                 unit = self.lab.experiment_system.get_cap_target(target.label).channel
                 receiver = Oscillators.of(self._system, unit.port, line.output.sign)
                 if receiver.box != line.output.box:
@@ -120,7 +126,7 @@ class Quel1(Boxes):
             own = centres.get(output, (output.centre_ghz(),))
             for at_ns, train in trains:
                 pulse, ghz = train.pulse, float(train.pulse.frequency_ghz)
-                channel = next(at for at, centre in enumerate(own) if reaches(centre, ghz))
+                channel = own.index(output.centre_for(ghz)) if len(own) > 1 else 0
                 form = pulse.shape, float(pulse.duration_ns), float(pulse.beta)
                 samples = sampled(*form, SAMPLE_NS, ghz - own[channel])
                 factors = pulse.amplitude * np.exp(1j * train.phases_at(at_ns, own[channel]))

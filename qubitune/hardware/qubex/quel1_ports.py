@@ -13,6 +13,8 @@ from qubitune.hardware.backend import InstrumentError
 from qubitune.hardware.qubex.bands import NCO_STEP_GHZ, NYQUIST_GHZ
 from qubitune.hardware.qubex.boxes import tile_ghz
 
+_MOST_TILE_STEPS = 16
+
 
 @dataclass(frozen=True)
 class Oscillators:
@@ -25,6 +27,8 @@ class Oscillators:
     lo_hz: float
     cnco_hz: float
     fnco_hz: tuple[float, ...]
+    reach_ghz: float = NYQUIST_GHZ
+    """Beyond this, a frequency needs a moved oscillator."""
 
     @classmethod
     def of(cls, system: Any, port: Any, sign: int | None = None) -> Self:
@@ -39,18 +43,22 @@ class Oscillators:
     def centre_ghz(self, unit: int = 0) -> float:
         return (self.lo_hz + self.sign * (self.cnco_hz + self.fnco_hz[unit])) * 1e-9
 
+    def centre_for(self, frequency_ghz: float) -> float:
+        usual_ghz = self.centre_ghz()
+        if abs(frequency_ghz - usual_ghz) < self.reach_ghz:
+            return usual_ghz
+        steps = min(int(2 * self.reach_ghz / NCO_STEP_GHZ), _MOST_TILE_STEPS)
+        return tile_ghz(frequency_ghz, usual_ghz, steps * NCO_STEP_GHZ)
+
     def centres_for(self, carriers_ghz: set[float]) -> tuple[float, ...]:
         """Where its channels must stand to play these at once, the lab's own setting first."""
-        usual_ghz = self.centre_ghz()
-        tiles = {
-            usual_ghz if reaches(usual_ghz, f) else tile_ghz(f, usual_ghz) for f in carriers_ghz
-        }
+        usual_ghz, tiles = self.centre_ghz(), set(map(self.centre_for, carriers_ghz))
         if len(tiles) <= len(self.fnco_hz):
             return tuple(sorted(tiles, key=lambda ghz: abs(ghz - usual_ghz)))
         low_ghz, high_ghz = min(carriers_ghz), max(carriers_ghz)
         steps = round(((low_ghz + high_ghz) / 2 - usual_ghz) / NCO_STEP_GHZ)
         middle_ghz = usual_ghz + steps * NCO_STEP_GHZ
-        if not all(reaches(middle_ghz, ghz) for ghz in carriers_ghz):
+        if not all(abs(ghz - middle_ghz) < NYQUIST_GHZ for ghz in carriers_ghz):
             raise InstrumentError(
                 f"port {self.port} of {self.box} has too few channels to play {low_ghz:.3f} and "
                 f"{high_ghz:.3f} GHz in one shot"
@@ -68,10 +76,6 @@ class Oscillators:
     def move_input(self, box: Any, by_ghz: float, undo: ExitStack) -> None:
         cnco_hz = self.cnco_hz + self.sign * round(by_ghz * 1e9)
         _set(partial(box.config_port, self.port), "cnco_freq", cnco_hz, self.cnco_hz, undo)
-
-
-def reaches(centre_ghz: float, frequency_ghz: float) -> bool:
-    return abs(frequency_ghz - centre_ghz) < NYQUIST_GHZ
 
 
 def _set(configure: Callable[..., None], name: str, hz: float, was: float, undo: ExitStack) -> None:

@@ -13,7 +13,6 @@ from qubex.backend import BackendExecutionRequest, quel3
 from qubitune.hardware.backend import InstrumentError
 from qubitune.hardware.program import Port, Shape
 from qubitune.hardware.qubex.boxes import (
-    TILE_GHZ,
     Boxes,
     Captured,
     carriers_of,
@@ -28,6 +27,7 @@ from qubitune.hardware.qubex.pulses import sampled
 from qubitune.hardware.qubex.quel3_trigger import idle_until_triggered
 
 _DRIVE_NS, _READOUT_NS = 0.4, 0.8
+_TILE_GHZ = 0.375
 _LONGEST_WAVEFORM = 65_536
 # Qubex lengthens the wait between repeats by up to two of these.
 _TRIGGER_GRID_NS = 102.4
@@ -50,8 +50,8 @@ class Quel3(Boxes):
             if beyond := [f for f in carriers_ghz if not low_ghz - 1e-9 <= f <= high_ghz + 1e-9]:
                 if not retunes:
                     raise out_of_reach(beyond[0], own.alias, usual_ghz)
-                tiles_ghz = [tile_ghz(ghz, usual_ghz) for ghz in carriers_ghz]
-                span_ghz = min(tiles_ghz) - TILE_GHZ / 2, max(tiles_ghz) + TILE_GHZ / 2
+                tiles_ghz = [tile_ghz(ghz, usual_ghz, _TILE_GHZ) for ghz in carriers_ghz]
+                span_ghz = min(tiles_ghz) - _TILE_GHZ / 2, max(tiles_ghz) + _TILE_GHZ / 2
                 moved.append((own.alias, span_ghz))
         return frozenset(moved)
 

@@ -133,6 +133,16 @@ def _processed(samples, settings):
     return samples.sum(keepdims=True) if settings.sum_enable else samples
 
 
+def _rolled_off(samples):
+    """As by a half-band interpolation filter: flat to 200 MHz, and half as strong at Nyquist."""
+    turns_rad = np.abs(np.angle(samples[1:] * samples[:-1].conj()))
+    if not (turns_rad > 0.8 * np.pi).any():
+        return samples
+    # The smaller of a sample's two turns, since a jump of phase between pulses is no frequency.
+    turns_rad = np.minimum(np.r_[turns_rad[0], turns_rad], np.r_[turns_rad, turns_rad[-1]])
+    return samples * np.cos(np.maximum(turns_rad - 0.8 * np.pi, 0) * 1.25) ** 2
+
+
 class _Generator:
     def __init__(self, box, port, channel):
         settings, library = box.generators[port, channel], box.library(port, channel)
@@ -160,7 +170,7 @@ class _Generator:
             runs = np.split(sounding, np.flatnonzero(np.diff(sounding) > 64) + 1)
             for run in filter(len, runs):
                 samples = pairs[run[0] : run[-1] + 1] @ [1, 1j] / _FULL_SCALE
-                samples = samples.conj() if self.sign > 0 else samples
+                samples = _rolled_off(samples.conj() if self.sign > 0 else samples)
                 yield Burst((origin + run[0]) * _SAMPLE_NS, self.centre_ghz, _SAMPLE_NS, samples)
 
 

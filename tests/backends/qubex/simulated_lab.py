@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import re
 import socket
 import tempfile
 from contextlib import chdir, contextmanager, redirect_stdout
@@ -24,7 +25,8 @@ _QUBITS_GHZ = {0: (8.06, 8.96, 8.89, 7.99), 3: (8.2, 9.1, 9.03, 8.13)}
 _READOUTS_GHZ = (10.13, 10.21, 10.29, 10.37)
 # MUX 3 is driven from one box and read by another, and two of its drive ports have one channel.
 _DRIVE_BOXES, _READOUT_BOXES = {0: "UNIT1A", 3: "UNIT3B"}, {0: "UNIT1A", 3: "UNIT2A"}
-_DELAYS = {"quel1": ("ndelay", 6, 768.0), "quel3": ("ns", 640.0, 640.0)}
+# In the files, and in truth: no oscillator's step makes whole turns in that time.
+_DELAYS = {"quel1": ("ndelay", 6, 778.6), "quel3": ("ns", 640.0, 640.3)}
 _FILES = {
     "qubit_frequency": ("qubit_frequency", "GHz"),
     "control_frequency": ("qubit_frequency", "GHz"),
@@ -80,6 +82,10 @@ class SimulatedLab:
             yield found
         finally:
             found.disconnect()
+
+    def set_frequency(self, file, label, ghz):
+        path = self.params / file
+        path.write_text(re.sub(f"{label}: .*", f"{label}: {ghz}", path.read_text()))
 
     def configure(self):
         with self.experiment(connected=True) as experiment:

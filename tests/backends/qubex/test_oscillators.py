@@ -16,13 +16,6 @@ def wide_sweep(driver, qubit):
     return Program((Sweep((pulse,), measure),), 4, 1e4, retunes=True)
 
 
-def set_frequency(lab, file, label, ghz):
-    lines = (lab.params / file).read_text().splitlines(True)
-    (lab.params / file).write_text(
-        "".join(f"  {label}: {ghz}\n" if label in x else x for x in lines)
-    )
-
-
 def test_a_retuned_job_reaches_its_frequencies_and_puts_the_oscillators_back(lab, driver):
     before, program = lab.boxes.settings(), wide_sweep(driver, "0")
     quiet = Program((Sweep((), readout(driver, "1")),), 4)
@@ -39,6 +32,25 @@ def test_a_retuned_job_reaches_its_frequencies_and_puts_the_oscillators_back(lab
     assert heard == set(
         zip(pulse.frequency_ghz.round(4), measure.frequency_ghz.round(4), strict=True)
     )
+
+
+@pytest.mark.parametrize(("riken8", "least"), [(False, 0.1), (True, 0.05)])
+def test_a_drive_keeps_out_of_the_roll_off_unless_the_lab_plays_there(
+    make_lab, connect, riken8, least
+):
+    lab = make_lab("quel1", riken8=riken8)
+    driver = connect(lab)
+    pulse = Play(flip(driver, "0").frequency_ghz + np.linspace(-0.6, 0.6, 121), 0.1, 80.0)
+    driver.run({"0": Program((Sweep((pulse,), readout(driver, "0")),), 1, 1e4, retunes=True)})
+    heights = [height for upload in played(lab, "0") for height in upload.heights]
+    assert min(heights) == pytest.approx(least, rel=0.2 if riken8 else 0)
+
+
+def test_an_undriven_point_stays_in_the_upload_of_a_retuned_drive(lab, driver):
+    pulse = Play(flip(driver, "0").frequency_ghz + 0.6, 0.1, 80.0)
+    sweeps = Sweep((), readout(driver, "0")), Sweep((pulse,), readout(driver, "0"))
+    driver.run({"0": Program(sweeps, 4, 1e4, retunes=True)})
+    assert [len(upload.probes) for upload in played(lab, "0")] == [2]
 
 
 def test_a_job_without_the_right_moves_nothing(lab, driver):
@@ -82,13 +94,13 @@ def test_a_shot_plays_both_lines_also_on_a_port_of_one_channel(lab, driver, qubi
 
 def test_configure_loads_the_files_and_not_what_the_boxes_had(lab, driver):
     before = lab.boxes.settings()
-    set_frequency(lab, "control_frequency.yaml", "Q00", 7.5)
+    lab.set_frequency("control_frequency.yaml", "Q00", 7.5)
     program = Program((Sweep((Play(7.5, 0.1, 40.0),), readout(driver, "0")),), 4)
     assert "run Configure" in str(driver.run({"0": program})["0"])
 
     driver.reconfigure("0", "ge")
     assert driver.run({"0": program})["0"][0].shape == (1,)
-    set_frequency(lab, "control_frequency.yaml", "Q00", flip(driver, "0").frequency_ghz)
+    lab.set_frequency("control_frequency.yaml", "Q00", flip(driver, "0").frequency_ghz)
     driver.reconfigure("0", "ge")
     assert lab.boxes.settings() == before
 
@@ -121,8 +133,9 @@ def test_bands_lie_around_the_oscillators_that_qubex_would_set(make_lab, riken8,
         for prefix, own in (("Q", bands.drive_bands), ("RQ", bands.readout_bands)):
             centre_ghz = loader.get_experiment_system().get_nco_frequency(f"{prefix}{qubit:0>2}")
             low_ghz, high_ghz = own[qubit]
-            assert centre_ghz - 0.25 <= low_ghz < centre_ghz - 0.226
-            assert centre_ghz + 0.226 < high_ghz <= centre_ghz + 0.25
+            reach_ghz = 0.25 if prefix == "RQ" or (channels, mode) == (2, "ge-cr-cr") else 0.15
+            assert reach_ghz - 0.024 < centre_ghz - low_ghz <= reach_ghz
+            assert reach_ghz - 0.024 < high_ghz - centre_ghz <= reach_ghz
 
 
 def test_a_quel3s_bands_are_the_labs_margins(qubex_folder):
