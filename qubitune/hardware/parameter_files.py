@@ -49,6 +49,14 @@ class Remarking(Protocol):
 
 
 @runtime_checkable
+class Withholding(Protocol):
+    """Files in which one value of an apply can make another untrue."""
+
+    def withheld(self, values: Values) -> Iterable[tuple[str, list[str], str]]:
+        """A target, those of its values that must not be written, and the reason."""
+
+
+@runtime_checkable
 class KeepsParameterFiles(Protocol):
     """A backend whose lab keeps parameters in files."""
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from qubitune.engine.records.commit_lookup import ValuesInForce
 from qubitune.engine.records.lab_gates import reformed_gates
 from qubitune.hardware.gate_forms import GATES, form_of
-from qubitune.hardware.parameter_files import ParameterFiles, Values
+from qubitune.hardware.parameter_files import ParameterFiles, Values, Withholding
 from qubitune.ledger.values import ValueStore
 from qubitune.model.documents import read_limited
 from qubitune.model.errors import ConflictError
@@ -45,6 +45,8 @@ def select(
     # The lab's classifier still suits the lab's readout, so ours holds nothing else back.
     misfits = blocking + [each for target in values for each in comparison.other_readout(target)]
     misfits += [each for target in values for each in comparison.estimated(target, store)]
+    if isinstance(files, Withholding):
+        misfits += map(_Misfit._make, files.withheld(values))
     for target, names, _ in misfits:
         values[target] = {name: v for name, v in values[target].items() if name not in names}
     if blocking and not (skips_misfits and any(values.values())):

@@ -6,7 +6,7 @@ from pathlib import Path
 from qubitune.hardware.parameter_files import Values
 from qubitune.hardware.qubex.configuring import moved_by
 from qubitune.hardware.qubex.folder import Folder
-from qubitune.hardware.qubex.note import NOTED
+from qubitune.hardware.qubex.note import CENTRES, NOTED
 from qubitune.hardware.qubex.note_places import EXPERIMENTS_OWN
 from qubitune.hardware.qubex.params import QubexParams
 
@@ -19,6 +19,14 @@ class ChipFiles(QubexParams):
             super().__init__(own.folder, lab.qubit_count, own.ids, own.named_note, own.home)
         else:
             super().__init__(folder, lab.qubit_count, own.ids)
+
+    def withheld(self, values: Values) -> Iterator[tuple[str, list[str], str]]:
+        """A QuEL-1's readout oscillator turns the IQ plane by the cable's unknown delay."""
+        classified = _having(values, CENTRES) if self._lab.kind == "quel1" else []
+        moved = moved_by(values, self, self._lab, self._mode).readouts if classified else set()
+        for target in (each for each in classified if each in moved):
+            reason = f"the state centres of qubit {target} do not hold after the next configure"
+            yield target, list(CENTRES), reason
 
     def remarks(self, changed: Values) -> Iterator[str]:
         yield from self._on_notes(changed)

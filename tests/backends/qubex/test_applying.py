@@ -109,6 +109,8 @@ def test_a_bringup_far_from_the_design_leaves_what_holds_after_configure(make_la
     *_, drive, readout, pickles = apply.remarks
     assert "drive of qubit" in drive and drive.endswith("configure, then run tuneup")
     assert "readout of qubits 12, 13, 14, 15" in readout and "12, 13, 14, 15" in pickles
+    assert "state_params" not in lab.note.read_text()
+    assert any("state centres of qubit 12" in reason for reason in apply.outdated)
 
     applied(lab, "tuneup", "12")
     lab.configure()
