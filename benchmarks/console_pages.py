@@ -22,7 +22,7 @@ from qubitune.api.web.report import write_report
 from qubitune.hardware.twin.chips import twin_chip
 from qubitune.model.chip import BackendChoice
 from qubitune.model.server_records import new_secret
-from tests.web.browser import chromium, sign_in
+from tests.api.web.browser import chromium, sign_in
 
 PLUGINS = Path(__file__).parent / "plugins"
 PAGES, REPEATS = ("chip", "timeline", "changes", "qubit/500"), 5

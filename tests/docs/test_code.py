@@ -10,8 +10,8 @@ import pytest
 
 import qubitune
 from qubitune.api.setup.chip_setup import ChipSetup
+from tests.api.rest.harness import SECRET, Server
 from tests.docs.pages import PAGES, ROOT, blocks_of
-from tests.service.harness import SECRET, Server
 
 WITH_PYTHON = [page for page in PAGES if any(b.language == "python" for b in blocks_of(page))]
 TAKEN_FOR_GRANTED = {

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from qubitune.api.cli.main import app
 from qubitune.api.client import client
 from qubitune.model.errors import BadInputError
-from tests.service.harness import DRIVE, TUNE, Server
+from tests.api.rest.harness import DRIVE, TUNE, Server
 from tests.support.rig import scripted_chip
 
 

@@ -5,7 +5,7 @@ import pytest
 from qubitune import Verdicts
 from qubitune.ledger.values import ValueStore
 from qubitune.model.errors import BadInputError, ConflictError
-from tests.records.folders import FILES, fill
+from tests.engine.records.folders import FILES, fill
 from tests.support.scripted import success
 
 

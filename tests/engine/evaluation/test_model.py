@@ -18,8 +18,8 @@ from qubitune.api.cli.main import app
 from qubitune.api.evaluator.model_question import prompt_of, read_answer
 from qubitune.api.traces.result_data import drawn
 from qubitune.tasks.task import Trace
-from tests.evaluation.stand_in import StandIn, answer
-from tests.service.harness import TUNE, until
+from tests.api.rest.harness import TUNE, until
+from tests.engine.evaluation.stand_in import StandIn, answer
 from tests.support.rig import OPERATOR, TASK_FOLDER, Rig, catalog_of
 from tests.support.scripted import failure, success
 

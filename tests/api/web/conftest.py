@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from tests.service.conftest import make_server  # noqa: F401
-from tests.web.browser import CHROMIUM, chromium
+from tests.api.rest.conftest import make_server  # noqa: F401
+from tests.api.web.browser import CHROMIUM, chromium
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from qubitune.tasks.task import Finding, Trace
-from tests.service.harness import TUNE, cli, ok
+from tests.api.rest.harness import TUNE, cli, ok
 from tests.support.scripted import failure, success
 
 REASON = 'The qubit\'s line is "dead".'

@@ -7,7 +7,7 @@ from qubitune.engine.apply.apply import Applier
 from qubitune.hardware.qubex.params import QubexParams
 from qubitune.model.apply import ApplyRequest
 from qubitune.model.errors import BadInputError, ConflictError
-from tests.records.folders import FILES, contents, fill, git
+from tests.engine.records.folders import FILES, contents, fill, git
 from tests.support.rig import OPERATOR
 from tests.support.scripted import success
 

@@ -1,7 +1,7 @@
 """An operator takes over."""
 
 from qubitune.api.python.lab import Lab
-from tests.service.harness import DRIVE, TUNE, cli, ok, until
+from tests.api.rest.harness import DRIVE, TUNE, cli, ok, until
 from tests.support.rig import TASK_FOLDER
 from tests.support.scripted import success
 

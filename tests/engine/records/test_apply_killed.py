@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.records.folders import FILES, contents, fill, git
+from tests.engine.records.folders import FILES, contents, fill, git
 
 CHILD = """
 import os, signal, sys

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from qubitune.hardware.parameter_files import all_values
 from qubitune.hardware.qubex.params import QubexParams
 from qubitune.model.errors import BadInputError
-from tests.records.folders import fill
+from tests.engine.records.folders import fill
 
 
 def edited(folder, text, name="qubit_frequency", **numbers):

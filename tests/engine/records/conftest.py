@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.records.folders import LabRepository
+from tests.engine.records.folders import LabRepository
 
 
 @pytest.fixture(autouse=True)

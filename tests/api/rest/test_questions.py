@@ -12,7 +12,7 @@ from qubitune.engine.core import wall_clock
 from qubitune.engine.runner.plan_runner import RunnerHost
 from qubitune.engine.service import upkeep
 from qubitune.model.errors import ConflictError
-from tests.service.harness import DRIVE, TUNE, Agent, ok, until
+from tests.api.rest.harness import DRIVE, TUNE, Agent, ok, until
 from tests.support.scripted import failure, success
 
 

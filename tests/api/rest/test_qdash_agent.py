@@ -11,7 +11,7 @@ from qdash.client.services.client import QDashClient
 
 from qubitune.engine.session.actions import Actions
 from qubitune.model.errors import UnavailableError
-from tests.service.harness import SECRET
+from tests.api.rest.harness import SECRET
 from tests.support.rig import BOUNDS
 from tests.support.scripted import failure, success
 

@@ -12,7 +12,7 @@ from qubitune import Records, Verdicts
 from qubitune.engine.core.wall_clock import now
 from qubitune.ledger.applies import ApplyLog
 from qubitune.model.apply import ApplyStatus
-from tests.records.folders import contents, fill, git
+from tests.engine.records.folders import contents, fill, git
 
 
 @pytest.fixture

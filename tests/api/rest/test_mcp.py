@@ -8,7 +8,7 @@ import sys
 
 from mcp import Client, StdioServerParameters
 
-from tests.service.harness import cli
+from tests.api.rest.harness import cli
 
 PLAN = {"nodes": [{"task": "CheckRamsey", "candidates": ["qubit_frequency"]}]}
 

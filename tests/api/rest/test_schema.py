@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.service.harness import SECRET, TUNE, ok
+from tests.api.rest.harness import SECRET, TUNE, ok
 
 CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from qubitune.api.rest.access import ACCESS
-from tests.service.harness import DRIVE, SECRET, TUNE, cli, ok, until
+from tests.api.rest.harness import DRIVE, SECRET, TUNE, cli, ok, until
 
 # Written out apart from the table, so that a slip in either shows.
 FOR_OPERATORS_ONLY = re.compile(

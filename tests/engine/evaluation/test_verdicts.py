@@ -13,7 +13,7 @@ from qubitune.engine.records.verdicts import record_verdict
 from qubitune.ledger.verdicts import VerdictLog
 from qubitune.model.errors import ForbiddenError
 from qubitune.model.session.verdict import VerdictRequest
-from tests.service.harness import TUNE, Server, ok
+from tests.api.rest.harness import TUNE, Server, ok
 from tests.support.rig import Rig, catalog_of
 from tests.support.scripted import failure, success
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.service.harness import Server, ok
+from tests.api.rest.harness import Server, ok
 
 
 def pytest_configure(config):

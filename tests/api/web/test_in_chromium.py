@@ -7,11 +7,11 @@ from playwright.sync_api import expect
 
 from qubitune.api.web.report import write_report
 from qubitune.tasks.task import Finding, Trace
-from tests.service.harness import DRIVE, SECRET, TUNE, ok, until
+from tests.api.rest.harness import DRIVE, SECRET, TUNE, ok, until
+from tests.api.web.browser import sign_in
 from tests.support.named_chip import NAMES, named_chip
 from tests.support.rig import scripted_chip
 from tests.support.scripted import failure, success
-from tests.web.browser import sign_in
 
 HOSTILE = """</script></noscript><img src=x onerror="document.title='owned'"><b id=owned>{{7*7}}"""
 expect.set_options(timeout=30_000)

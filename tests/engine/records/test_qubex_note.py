@@ -8,7 +8,7 @@ from qubitune.hardware.parameter_files import all_values
 from qubitune.hardware.qubex.params import QubexParams
 from qubitune.model.apply import ApplyRequest
 from qubitune.model.errors import BadInputError
-from tests.records.folders import fill
+from tests.engine.records.folders import fill
 
 NOTE = "../calibration/calib_note.json"
 OLD = "2020-01-01 00:00:00"

@@ -11,7 +11,7 @@ from itertools import combinations
 
 import pytest
 
-from tests.service.harness import ok, until
+from tests.api.rest.harness import ok, until
 from tests.support.scripted import failure
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from qubitune.api.python.records import Records
 from qubitune.api.rest.server import serving
 from qubitune.api.setup.chip_setup import ChipSetup
-from tests.records.folders import contents, git
+from tests.engine.records.folders import contents, git
 from tests.support.rig import TASK_FOLDER, scripted_chip
 from tests.support.scripted import success
 

@@ -128,7 +128,7 @@ def test_remarks_name_a_changed_length_and_a_threshold_left_behind(tmp_path):
 
 
 def test_a_run_takes_up_the_labs_new_gate_but_keeps_one_that_it_lengthened(tmp_path):
-    folder = Path(shutil.copytree(Path(__file__).parents[2] / "examples/qubex", tmp_path / "lab"))
+    folder = Path(shutil.copytree(Path(__file__).parents[3] / "examples/qubex", tmp_path / "lab"))
     note = folder / "calibration/demo16/calib_note.json"
     note.parent.mkdir(parents=True, exist_ok=True)
 

@@ -13,9 +13,9 @@ import psutil
 
 from qubitune.api.client.client import Client
 from qubitune.engine.service import sessions
-from tests.service.harness import Server, ok, until
+from tests.api.rest.harness import Server, ok, until
 
-DOCS = Path(__file__).parents[2] / "docs" / "service.md"
+DOCS = Path(__file__).parents[3] / "docs" / "service.md"
 
 
 def test_the_walk_through_commits_values_for_two_groups_and_the_server_stops_cleanly(

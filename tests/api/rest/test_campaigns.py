@@ -8,7 +8,7 @@ from qubitune.api.client.client import Client
 from qubitune.api.rest.app import MAX_BODY_BYTES
 from qubitune.engine.service import campaign_control, sessions
 from qubitune.model.errors import BadInputError
-from tests.service.harness import DRIVE, SECRET, TUNE, cli, ok, until
+from tests.api.rest.harness import DRIVE, SECRET, TUNE, cli, ok, until
 from tests.support.scripted import failure, success
 
 

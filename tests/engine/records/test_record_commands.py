@@ -13,7 +13,7 @@ from qubitune.api.python.records import Records
 from qubitune.ledger import export
 from qubitune.ledger.raw import RawStore
 from qubitune.model.errors import NotFoundError
-from tests.records.folders import contents, fill
+from tests.engine.records.folders import contents, fill
 from tests.support.rig import OPERATOR
 
 TWIN_FILES = {"t1.yaml": "meta: {unit: ns}\ndata:\n  Q00: 30000\n"}
