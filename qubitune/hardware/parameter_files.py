@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from qubitune.hardware.backend import Backend, Simulator
-from qubitune.hardware.qubex.params import QubexParams
+from qubitune.hardware.qubex.files.params import QubexParams
 from qubitune.model.chip import Chip
 from qubitune.model.documents import read_limited
 from qubitune.model.errors import BadInputError, Problem

@@ -9,9 +9,9 @@ from qubitune.hardware.limits import lacking_configuration
 from qubitune.hardware.program import Program, Readings
 from qubitune.hardware.qibolab.capabilities import capabilities_of
 from qubitune.hardware.qibolab.controllers import controller_of
-from qubitune.hardware.qibolab.parameters import FILE, PlatformFiles
+from qubitune.hardware.qibolab.files.parameters import FILE, PlatformFiles
 from qubitune.hardware.qibolab.platforms import Options, instrument_of, lines_of
-from qubitune.hardware.qibolab.player import Player
+from qubitune.hardware.qibolab.playing.player import Player
 from qubitune.hardware.qibolab.source import PlatformSource
 from qubitune.hardware.qibolab.wiring import Wiring
 from qubitune.model.chip import Chip

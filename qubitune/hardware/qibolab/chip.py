@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import networkx as nx
 
 from qubitune.hardware.qibolab.controllers import controller_of
-from qubitune.hardware.qibolab.parameters import PlatformFiles
-from qubitune.hardware.qibolab.physical import physical_only
+from qubitune.hardware.qibolab.files.parameters import PlatformFiles
+from qubitune.hardware.qibolab.files.physical import physical_only
 from qubitune.hardware.qibolab.platforms import (
     Lines,
     Options,

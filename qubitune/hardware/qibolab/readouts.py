@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import qibolab
 
-from qubitune.hardware.qibolab import qblox
 from qubitune.hardware.qibolab.controllers import Controller
 from qubitune.hardware.qibolab.platforms import Lines, own_readout
+from qubitune.hardware.qibolab.playing import qblox
 
 _WINDOW_STEP_NS = 4
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from qubitune.hardware.qibolab.parameters import FILE
+from qubitune.hardware.qibolab.files.parameters import FILE
 from qubitune.hardware.qibolab.platforms import Options, load_platform
 
 

@@ -13,11 +13,11 @@ from pathlib import Path
 from qubitune.hardware.backend import Capabilities, InstrumentError, lacking, read_options
 from qubitune.hardware.program import Program, Readings
 from qubitune.hardware.qubex.bands import bands_of
-from qubitune.hardware.qubex.boxes import Boxes, nothing_playing
-from qubitune.hardware.qubex.chip_files import ChipFiles
 from qubitune.hardware.qubex.families import FAMILIES, UPLOAD_SECONDS, Family
+from qubitune.hardware.qubex.files.chip_files import ChipFiles
 from qubitune.hardware.qubex.folder import Folder, Options
-from qubitune.hardware.qubex.playing import play
+from qubitune.hardware.qubex.playing.batch import play
+from qubitune.hardware.qubex.playing.boxes import Boxes, nothing_playing
 from qubitune.hardware.qubex.pulses import ReadoutForm
 from qubitune.model.chip import Chip
 from qubitune.model.errors import BadInputError, Problem
@@ -90,7 +90,7 @@ class Qubex:
             raise BadInputError(f"Qubex samples every {found_ns} ns, not {family.sample_ns} ns")
         self.experiment.connect()
         self._exits.callback(self.experiment.disconnect)
-        build = getattr(import_module(f"{__package__}.{kind}"), kind.capitalize())
+        build = getattr(import_module(f"{__package__}.playing.{kind}"), kind.capitalize())
         self._boxes: Boxes = build(lab, family, self._form, self._options.pump)
         self._boxes.read_settings()
 

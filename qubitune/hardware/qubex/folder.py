@@ -15,7 +15,7 @@ import networkx as nx
 from pydantic import ConfigDict, Field, RootModel, StrictBool
 
 from qubitune.hardware.parameter_files import Values, all_values
-from qubitune.hardware.qubex.params import USUAL_AMPLITUDE, QubexParams
+from qubitune.hardware.qubex.files.params import USUAL_AMPLITUDE, QubexParams
 from qubitune.model.chip import Label, Qubit
 from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError, Problem, suggest

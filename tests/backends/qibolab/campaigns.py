@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import qubitune
 from qubitune.hardware.backend import InstrumentError
-from qubitune.hardware.qibolab.player import Player
+from qubitune.hardware.qibolab.playing.player import Player
 
 # Both are assumed.
 UPLOAD_SECONDS, BYTES_PER_SECOND = 0.2, 100e6

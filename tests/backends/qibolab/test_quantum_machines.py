@@ -13,9 +13,9 @@ qm = pytest.importorskip("qm")
 from qibolab.instruments import qm as driver  # noqa: E402
 
 from qubitune.hardware.qibolab.controllers import controller_of  # noqa: E402
-from qubitune.hardware.qibolab.execution import Execution  # noqa: E402
-from qubitune.hardware.qibolab.pieces import pieces_of  # noqa: E402
 from qubitune.hardware.qibolab.platforms import Options, lines_of  # noqa: E402
+from qubitune.hardware.qibolab.playing.execution import Execution  # noqa: E402
+from qubitune.hardware.qibolab.playing.pieces import pieces_of  # noqa: E402
 from qubitune.hardware.qibolab.wiring import Wiring  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore:Not connected", "ignore::DeprecationWarning")

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from qubitune.engine.apply.apply import Applier
-from qubitune.hardware.qubex.params import QubexParams
+from qubitune.hardware.qubex.files.params import QubexParams
 from qubitune.model.apply import ApplyRequest
 from qubitune.model.errors import BadInputError, ConflictError
 from tests.engine.records.folders import FILES, contents, fill, git

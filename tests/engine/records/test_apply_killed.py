@@ -12,7 +12,7 @@ CHILD = """
 import os, signal, sys
 from pathlib import Path
 from qubitune.engine.apply.apply import Applier
-from qubitune.hardware.qubex.params import QubexParams
+from qubitune.hardware.qubex.files.params import QubexParams
 from qubitune.ledger.storage import Storage
 from qubitune.model.apply import ApplyRequest
 

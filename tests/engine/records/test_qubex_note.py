@@ -5,7 +5,7 @@ import pytest
 
 from qubitune.engine.apply.apply import Applier
 from qubitune.hardware.parameter_files import all_values
-from qubitune.hardware.qubex.params import QubexParams
+from qubitune.hardware.qubex.files.params import QubexParams
 from qubitune.model.apply import ApplyRequest
 from qubitune.model.errors import BadInputError
 from tests.engine.records.folders import fill

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qubitune.hardware.parameter_files import all_values
-from qubitune.hardware.qubex.params import QubexParams
+from qubitune.hardware.qubex.files.params import QubexParams
 from qubitune.model.errors import BadInputError
 from tests.engine.records.folders import fill
 

@@ -11,8 +11,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from qubitune.hardware.qubex.families import UPLOAD_SECONDS, Family
-from qubitune.hardware.qubex.layout import Point, Probe, Train, line_peaks
-from qubitune.hardware.qubex.pieces import Entry, Piece, Tuning
+from qubitune.hardware.qubex.playing.layout import Point, Probe, Train, line_peaks
+from qubitune.hardware.qubex.playing.pieces import Entry, Piece, Tuning
 
 
 class Placed(NamedTuple):

@@ -6,8 +6,8 @@ from typing import Any
 
 from qubitune.hardware.json_text import Json, is_number, member
 from qubitune.hardware.qibolab.controllers import controller_of
+from qubitune.hardware.qibolab.files.physical import physical_only
 from qubitune.hardware.qibolab.oscillators import Oscillators
-from qubitune.hardware.qibolab.physical import physical_only
 from qubitune.hardware.qibolab.platforms import Lines, instrument_of
 
 _EF = (1, 2)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from qubitune.hardware.backend import InstrumentError
 from qubitune.hardware.program import Channel
-from qubitune.hardware.qibolab.lowering import Settings
 from qubitune.hardware.qibolab.platforms import Lines
+from qubitune.hardware.qibolab.playing.lowering import Settings
+from qubitune.hardware.qibolab.playing.waves import Wave, Waves
 from qubitune.hardware.qibolab.readouts import Form
-from qubitune.hardware.qibolab.waves import Wave, Waves
 from qubitune.hardware.qibolab.wiring import Wiring
 from qubitune.hardware.timeline import Shot, Timed
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qubitune.hardware.qubex.note import NOTED, Note
-from qubitune.hardware.qubex.note_places import new_note, notes_in
-from qubitune.hardware.qubex.sheet import Sheet, meta_and_data, parsed, power_of
+from qubitune.hardware.qubex.files.note import NOTED, Note
+from qubitune.hardware.qubex.files.note_places import new_note, notes_in
+from qubitune.hardware.qubex.files.sheet import Sheet, meta_and_data, parsed, power_of
 from qubitune.model.chip import canonical_target
 from qubitune.model.documents import read_limited
 from qubitune.model.errors import BadInputError, Problem

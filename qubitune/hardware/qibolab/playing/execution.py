@@ -8,8 +8,8 @@ import numpy as np
 import qibolab
 from numpy.typing import NDArray
 
-from qubitune.hardware.qibolab import qblox
-from qubitune.hardware.qibolab.pieces import Piece
+from qubitune.hardware.qibolab.playing import qblox
+from qubitune.hardware.qibolab.playing.pieces import Piece
 from qubitune.hardware.qibolab.wiring import Wiring
 
 _ROUNDING_DIGITS = 6

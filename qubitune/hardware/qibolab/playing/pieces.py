@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from qubitune.hardware.backend import InstrumentError
 from qubitune.hardware.program import Program
 from qubitune.hardware.qibolab.controllers import Controller
-from qubitune.hardware.qibolab.lowering import Entry, Group, Lowering, agree
-from qubitune.hardware.qibolab.slots import Slot, Slots
+from qubitune.hardware.qibolab.playing.lowering import Entry, Group, Lowering, agree
+from qubitune.hardware.qibolab.playing.slots import Slot, Slots
 from qubitune.hardware.qibolab.wiring import Wiring
 
 # Trains repeat a few long waveforms. Random gates at four phases fit the memory three at a time.

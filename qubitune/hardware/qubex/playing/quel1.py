@@ -16,20 +16,20 @@ from qxdriver_quel1 import driver
 from qubitune.hardware.backend import InstrumentError
 from qubitune.hardware.program import Port
 from qubitune.hardware.qubex.bands import quel1_drive_reach_ghz
-from qubitune.hardware.qubex.boxes import (
+from qubitune.hardware.qubex.playing.boxes import (
     Boxes,
     Captured,
     carriers_of,
     nothing_playing,
     out_of_reach,
 )
-from qubitune.hardware.qubex.layout import Point, pumped_spans
-from qubitune.hardware.qubex.packing import Track, Upload
-from qubitune.hardware.qubex.pieces import Tuning
+from qubitune.hardware.qubex.playing.layout import Point, pumped_spans
+from qubitune.hardware.qubex.playing.packing import Track, Upload
+from qubitune.hardware.qubex.playing.pieces import Tuning
+from qubitune.hardware.qubex.playing.quel1_captures import SAMPLE_NS, Capture
+from qubitune.hardware.qubex.playing.quel1_ports import Oscillators
+from qubitune.hardware.qubex.playing.quel1_waves import BLOCK, WORD, Copies, end_of, wave_sequence
 from qubitune.hardware.qubex.pulses import Samples, sampled
-from qubitune.hardware.qubex.quel1_captures import SAMPLE_NS, Capture
-from qubitune.hardware.qubex.quel1_ports import Oscillators
-from qubitune.hardware.qubex.quel1_waves import BLOCK, WORD, Copies, end_of, wave_sequence
 
 _Centres = dict[Any, tuple[float, ...]]
 _Waves = dict[Any, list[Copies]]

@@ -14,7 +14,7 @@ import numpy as np
 from qubitune.hardware.backend import InstrumentError
 from qubitune.hardware.program import Program
 from qubitune.hardware.qubex.families import UPLOAD_SECONDS, Family
-from qubitune.hardware.qubex.layout import Point
+from qubitune.hardware.qubex.playing.layout import Point
 
 Tuning = frozenset[tuple[Hashable, tuple[float, ...]]]
 """For each port that leaves the lab's settings, the frequencies that it is moved to."""

@@ -8,11 +8,11 @@ import numpy as np
 
 from qubitune.hardware.backend import InstrumentError
 from qubitune.hardware.program import Measure, Program, Readings, Sweep
-from qubitune.hardware.qibolab import qblox
-from qubitune.hardware.qibolab.batching import batches_of
-from qubitune.hardware.qibolab.execution import Execution, Reading
-from qubitune.hardware.qibolab.pieces import Piece, pieces_of
 from qubitune.hardware.qibolab.platforms import instrument_of, own_readout
+from qubitune.hardware.qibolab.playing import qblox
+from qubitune.hardware.qibolab.playing.batching import batches_of
+from qubitune.hardware.qibolab.playing.execution import Execution, Reading
+from qubitune.hardware.qibolab.playing.pieces import Piece, pieces_of
 from qubitune.hardware.qibolab.wiring import Wiring
 
 _BRIEF_NS = 1000.0

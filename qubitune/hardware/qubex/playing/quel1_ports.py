@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from qubitune.hardware.backend import InstrumentError
 from qubitune.hardware.qubex.bands import NCO_STEP_GHZ, NYQUIST_GHZ
-from qubitune.hardware.qubex.boxes import tile_ghz
+from qubitune.hardware.qubex.playing.boxes import tile_ghz
 
 _MOST_TILE_STEPS = 16
 

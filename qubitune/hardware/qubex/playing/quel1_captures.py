@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from qxdriver_quel1.e7awg import CaptureParam, CaptureParamTools
 
-from qubitune.hardware.qubex.layout import Probe
-from qubitune.hardware.qubex.packing import Track
-from qubitune.hardware.qubex.quel1_waves import BLOCK, WORD
+from qubitune.hardware.qubex.playing.layout import Probe
+from qubitune.hardware.qubex.playing.packing import Track
+from qubitune.hardware.qubex.playing.quel1_waves import BLOCK, WORD
 
 SAMPLE_NS = 2.0
 _WORD_NS, _BLOCK_WORDS = WORD * SAMPLE_NS, BLOCK // WORD

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from qubitune.hardware.backend import ANY_BAND, Band
 from qubitune.hardware.parameter_files import Values
 from qubitune.hardware.qubex.bands import bands_of
+from qubitune.hardware.qubex.files.params import QubexParams
 from qubitune.hardware.qubex.folder import Folder
-from qubitune.hardware.qubex.params import QubexParams
 
 _DRIVE, _READOUT = "qubit_frequency", "readout_frequency"
 _DECISIVE = (_DRIVE, _READOUT, "anharmonicity")

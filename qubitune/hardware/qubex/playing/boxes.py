@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from qubitune.hardware.backend import InstrumentError
 from qubitune.hardware.program import Port
 from qubitune.hardware.qubex.families import Family
-from qubitune.hardware.qubex.layout import Point, Probe
-from qubitune.hardware.qubex.packing import Track, Upload
-from qubitune.hardware.qubex.pieces import Tuning
+from qubitune.hardware.qubex.playing.layout import Point, Probe
+from qubitune.hardware.qubex.playing.packing import Track, Upload
+from qubitune.hardware.qubex.playing.pieces import Tuning
 from qubitune.hardware.qubex.pulses import ReadoutForm
 
 Captured = dict[str, NDArray[np.complex128]]

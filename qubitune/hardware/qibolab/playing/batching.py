@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from qubitune.hardware.qibolab import qblox
 from qubitune.hardware.qibolab.controllers import Controller
-from qubitune.hardware.qibolab.lowering import agree
-from qubitune.hardware.qibolab.pieces import Piece
+from qubitune.hardware.qibolab.playing import qblox
+from qubitune.hardware.qibolab.playing.lowering import agree
+from qubitune.hardware.qibolab.playing.pieces import Piece
 
 _UNNOTICED_WAIT_NS = 32.0
 

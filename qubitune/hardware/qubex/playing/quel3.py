@@ -12,7 +12,7 @@ from qubex.backend import BackendExecutionRequest, quel3
 
 from qubitune.hardware.backend import InstrumentError
 from qubitune.hardware.program import Port, Shape
-from qubitune.hardware.qubex.boxes import (
+from qubitune.hardware.qubex.playing.boxes import (
     Boxes,
     Captured,
     carriers_of,
@@ -20,11 +20,11 @@ from qubitune.hardware.qubex.boxes import (
     out_of_reach,
     tile_ghz,
 )
-from qubitune.hardware.qubex.layout import Point, pumped_spans
-from qubitune.hardware.qubex.packing import Track, Upload
-from qubitune.hardware.qubex.pieces import Tuning
+from qubitune.hardware.qubex.playing.layout import Point, pumped_spans
+from qubitune.hardware.qubex.playing.packing import Track, Upload
+from qubitune.hardware.qubex.playing.pieces import Tuning
+from qubitune.hardware.qubex.playing.quel3_trigger import idle_until_triggered
 from qubitune.hardware.qubex.pulses import sampled
-from qubitune.hardware.qubex.quel3_trigger import idle_until_triggered
 
 _DRIVE_NS, _READOUT_NS = 0.4, 0.8
 _TILE_GHZ = 0.375

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, TypeGuard
 
 from qubitune.hardware.json_text import Json, is_number, member
-from qubitune.hardware.qibolab.physical import physical_only
+from qubitune.hardware.qibolab.files.physical import physical_only
 
 FILE = "calibration.json"
 

@@ -8,8 +8,8 @@ import qibolab
 
 from qubitune.hardware.gate_forms import form_of, gate_length_ns, gate_shape, has_beta
 from qubitune.hardware.json_text import Json
-from qubitune.hardware.qibolab.envelopes import shape_and_beta
-from qubitune.hardware.qibolab.physical import physical_only
+from qubitune.hardware.qibolab.files.envelopes import shape_and_beta
+from qubitune.hardware.qibolab.files.physical import physical_only
 from qubitune.hardware.qibolab.platforms import Lines
 from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
 

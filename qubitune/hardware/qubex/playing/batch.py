@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.backend import InstrumentError
 from qubitune.hardware.program import Program, Readings
-from qubitune.hardware.qubex.boxes import Boxes, Captured, nothing_playing
-from qubitune.hardware.qubex.layout import line_peaks, points_of
-from qubitune.hardware.qubex.packing import Track, Upload, uploads_of
-from qubitune.hardware.qubex.pieces import Piece, pieces_of
+from qubitune.hardware.qubex.playing.boxes import Boxes, Captured, nothing_playing
+from qubitune.hardware.qubex.playing.layout import line_peaks, points_of
+from qubitune.hardware.qubex.playing.packing import Track, Upload, uploads_of
+from qubitune.hardware.qubex.playing.pieces import Piece, pieces_of
 
 _Values = NDArray[np.complex128]
 

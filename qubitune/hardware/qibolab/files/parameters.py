@@ -11,9 +11,9 @@ from typing import Any
 
 from qubitune.hardware.json_text import Json, member, rewritten
 from qubitune.hardware.parameter_files import Values
-from qubitune.hardware.qibolab import calibration
-from qubitune.hardware.qibolab.channels import Channels
-from qubitune.hardware.qibolab.gates import Gates
+from qubitune.hardware.qibolab.files import calibration
+from qubitune.hardware.qibolab.files.channels import Channels
+from qubitune.hardware.qibolab.files.gates import Gates
 from qubitune.hardware.qibolab.platforms import Lines
 from qubitune.model.chip import Chip
 from qubitune.model.documents import Document, read_limited

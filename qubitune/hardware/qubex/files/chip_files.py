@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from qubitune.hardware.parameter_files import Values
-from qubitune.hardware.qubex.configuring import moved_by
+from qubitune.hardware.qubex.files.configuring import moved_by
+from qubitune.hardware.qubex.files.note import CENTRES, NOTED
+from qubitune.hardware.qubex.files.note_places import EXPERIMENTS_OWN
+from qubitune.hardware.qubex.files.params import QubexParams
 from qubitune.hardware.qubex.folder import Folder
-from qubitune.hardware.qubex.note import CENTRES, NOTED
-from qubitune.hardware.qubex.note_places import EXPERIMENTS_OWN
-from qubitune.hardware.qubex.params import QubexParams
 
 
 class ChipFiles(QubexParams):

@@ -1,0 +1,1 @@
+"""Import from, and apply to, the files of a platform."""

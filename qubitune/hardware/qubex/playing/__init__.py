@@ -1,0 +1,1 @@
+"""From programs to uploads, and from what comes back to readings."""
