@@ -186,7 +186,9 @@ def _classifier(found: Count) -> dict[str, Estimate]:
         values[f"readout_{state}_i"] = Estimate(float(np.median(shots.real)), error)
         values[f"readout_{state}_q"] = Estimate(float(np.median(shots.imag)), error)
     apart = abs(found.states[1].mean() - found.states[0].mean())
-    angle, threshold = (found.analysis.quantities[name].value for name in ("angle", "threshold"))
+    # Their last digits differ between processes, and a replay must give the same values.
+    rule = (found.analysis.quantities[name].value for name in ("angle", "threshold"))
+    angle, threshold = (float(f"{value:.8g}") for value in rule)
     return values | {
         "readout_angle": Estimate(angle, math.sqrt(2) * error / apart),
         "readout_threshold": Estimate(threshold, error),
