@@ -48,8 +48,9 @@ def test_true_and_stale_values_lie_in_their_ranges():
         assert 15 <= t1 <= 120
         assert 0.4 <= echo / t1 <= 1.6
         assert 0.3 <= star / echo <= 0.9
-        assert 0.5 <= round(design["control_amplitude"] / amplitude, 9) <= 2
-        assert 0.9 <= readout.best_setting()[2] <= 0.99
+        assert 0.498 <= design["control_amplitude"] / amplitude <= 2
+        assert 0.9 <= replace(readout, thermal_population=0.0).best_setting()[2] <= 0.99
+        assert 0 <= readout.thermal_population <= 0.06
         assert 50e-6 < abs(stale["qubit_frequency"] - frequency) <= 2e-3
         assert 0.02 < abs(stale["control_amplitude"] / amplitude - 1) <= 0.1
         resonator_ghz = readout.resonator.frequency_ghz - design["readout_frequency"]
@@ -139,6 +140,52 @@ def test_a_line_shows_all_its_resonators_and_high_power_punches_them_out():
 
         assert low == pytest.approx(resonator.frequency_ghz, abs=4e-4)
         assert low - high == pytest.approx(resonator.lamb_shift_ghz, abs=1e-3)
+
+
+def test_a_qubit_at_rest_is_warm_and_relaxes_towards_that():
+    twin = make_twin(seed=1)
+    qubit, (frequency, amplitude, _) = transmon_of(twin), twin.readout("0").best_setting()
+    measure = Measure(frequency, amplitude / 4, 16.0)
+    ground, flipped, _ = twin.readout("0").respond(*np.c_[[frequency, amplitude / 4]], 16.0)[0][0]
+    waits = Wait(qubit.t1_ns * np.array([1.0, 20.0]))
+    sweeps = Sweep((), measure), Sweep((true_pulse(twin, "pi"), waits), measure)
+
+    signal = np.concatenate(twin.simulate("0", Program(sweeps, 10**12, 1e8), {}, []))
+
+    (warm,) = truth(twin, "0", "thermal_population")
+    assert warm > 0.02
+    expected = [warm, warm + (1 - 2 * warm) / np.e, warm]
+    assert ((signal - ground) / (flipped - ground)).real == pytest.approx(expected, abs=0.003)
+
+
+def test_a_weak_drive_compresses_and_the_true_amplitudes_allow_for_it():
+    twin = make_twin("0:weak_drive=0.07", seed=1)
+    qubit, (amplitude,) = transmon_of(twin), truth(twin, "0", "control_amplitude")
+    assert amplitude * qubit.rabi_ghz_per_amplitude > 1.03 * 0.0125
+    turns = excited(twin, [Play(qubit.frequency_ghz, amplitude, np.array([20.0, 420.0]))])
+    assert turns == pytest.approx(0.5, abs=0.02)
+
+
+def test_the_line_delays_ripples_and_drifts():
+    twin, history = make_twin(seed=1), {}
+    line, frequencies = twin.readout("0").line, np.arange(8.0, 8.4, 0.001)
+    program = Program((Sweep((), Measure(frequencies, 0.1, 384.0)),), 10**12)
+
+    (first,), (second,) = (twin.simulate("0", program, history, []) for _ in range(2))
+
+    delay_ns = -np.polyfit(frequencies, np.unwrap(np.angle(first)), 1)[0] / (2 * np.pi)
+    assert 30 < delay_ns == pytest.approx(line.delay_ns, abs=0.3)
+    assert np.ptp(abs(first)) / abs(first).mean() / 2 == pytest.approx(abs(line.echo), rel=0.1)
+    assert np.angle(second / first) == pytest.approx(line.drift_rad_per_job, rel=0.02)
+
+
+def test_without_ordered_shots_each_point_follows_itself():
+    twin = make_twin(ordered_shots=False)
+    full = true_pulse(twin, "pi")
+    alternating = replace(full, amplitude=np.array([full.amplitude, 0.0]))
+    signal = excited(twin, [alternating], rest_ns=transmon_of(twin).t1_ns)
+    assert signal == pytest.approx([1 / (1 + np.exp(-1)), 0], abs=0.01)
+    assert not twin.capabilities.keeps_shot_order
 
 
 def test_too_much_readout_power_excites_the_qubit():

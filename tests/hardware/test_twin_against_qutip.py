@@ -13,13 +13,15 @@ from qubitune.hardware.twin.transmon import Transmon
 
 LOWER = qutip.destroy(3)
 NUMBER = LOWER.dag() * LOWER
-QUBIT = Transmon(8.0, -0.35, 0.25, t1_ns=900.0, dephasing_per_ns=8e-4, wander_rad_per_ns=0.0)
+QUBIT = Transmon(8.0, -0.35, 0.25, 900.0, 8e-4, 0.0, thermal_population=0.06, compression=0.3)
 
 
 def integrate(transmon, steps, state):
     """In the qubit's frame throughout, with each carrier's phase written out."""
     idle = np.pi * transmon.anharmonicity_ghz * NUMBER * (NUMBER - 1)
-    jumps = [LOWER / np.sqrt(transmon.t1_ns), NUMBER * np.sqrt(2 * transmon.dephasing_per_ns)]
+    down, up, _ = np.sqrt(transmon.thermal_state / transmon.t1_ns)
+    jumps = [down * LOWER, up * qutip.projection(3, 1, 0)]
+    jumps.append(NUMBER * np.sqrt(2 * transmon.dephasing_per_ns))
     now_ns = shift_rad = 0.0
     for step in steps:
         if isinstance(step, ShiftPhase):
@@ -30,8 +32,9 @@ def integrate(transmon, steps, state):
             times = np.linspace(0, step.duration_ns, 801)
             height = envelope(step.shape, step.duration_ns, times)
             beat = 2 * np.pi * (transmon.frequency_ghz - step.frequency_ghz) * (now_ns + times)
-            drive = np.pi * transmon.rabi_ghz_per_amplitude * step.amplitude
-            drive *= height + 1j * step.beta * np.gradient(height, times)
+            drive = step.amplitude * (height + 1j * step.beta * np.gradient(height, times))
+            drive *= 1 - transmon.compression * np.abs(drive) ** 2
+            drive *= np.pi * transmon.rabi_ghz_per_amplitude
             drive *= np.exp(1j * (step.phase_rad + shift_rad + beat))
             terms = [idle, [LOWER.dag(), drive], [LOWER, drive.conj()]]
             hamiltonian = qutip.QobjEvo(terms, tlist=times)

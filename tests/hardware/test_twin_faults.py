@@ -98,6 +98,21 @@ def test_false_lines_can_be_stronger_than_the_real_one():
     assert strongest(twin, false_ghz, 0.15) > strongest(twin, qubit.frequency_ghz, 0.02)
 
 
+def test_the_readout_faults_are_as_strong_as_asked():
+    placed = ("0:no_parametric_amplifier=72%", "1:peak_resonator=4", "2:moved_resonator=-3MHz")
+    twin = make_twin(*placed)
+    assert twin.readout("0").best_setting()[2] == pytest.approx(0.72, abs=0.005)
+
+    peaked = twin.readout("1")
+    frequencies = peaked.resonator.frequency_ghz + np.array([0.0, 0.03])
+    top, beside = abs(peaked.respond(frequencies, np.full(2, 0.01), 384.0).centres[:, 0])
+    assert top > 2.5 * beside
+
+    stored = twin.initial_values()["2"]
+    now = true_values(twin, "2", {"average_readout_fidelity": 0.5}, {}, {})
+    assert now["average_readout_fidelity"] < stored["average_readout_fidelity"] - 0.02
+
+
 def test_a_defect_makes_the_fringe_beat():
     twin = make_twin("0:defect=1MHz")
     half = true_pulse(twin, "hpi")

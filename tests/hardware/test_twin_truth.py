@@ -8,6 +8,7 @@ from qubitune.model.parameters import PARAMETERS
 from tests.hardware.twins import make_twin, transmon_of
 
 TWIN = make_twin(seed=2)
+READOUT_FAULTS = ("8,9:no_parametric_amplifier", "10,11:narrow_resonator", "12,13:peak_resonator")
 
 
 @pytest.fixture(scope="module")
@@ -66,12 +67,13 @@ def test_no_nearby_setting_beats_the_best_drag_gate(name):
 
 
 def test_no_setting_on_a_fine_grid_beats_the_best_readout():
-    twin = make_twin("0-3:two_photon_line", "4-7:short_t1")
-    for target in map(str, range(12)):
+    twin = make_twin("0-3:two_photon_line", "4-7:short_t1", *READOUT_FAULTS)
+    for target in map(str, range(16)):
         readout = twin.readout(target)
-        offsets, amplitudes = np.mgrid[-0.02:0.006:60j, 0.3:3:40j].reshape(2, -1)
+        offsets, amplitudes = np.mgrid[-4:1.2:60j, 0.3:3:40j].reshape(2, -1)
         resonator = readout.resonator
         grid = readout.fidelities(
-            resonator.frequency_ghz + offsets, resonator.critical_amplitude * amplitudes
+            resonator.frequency_ghz + offsets * resonator.linewidth_ghz,
+            resonator.critical_amplitude * amplitudes,
         )
         assert grid.mean(axis=1).max() < readout.best_setting()[2] + 3e-4

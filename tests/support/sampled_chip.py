@@ -1,7 +1,7 @@
 """A simulated chip that sees only samples, for stand-ins beneath a real control stack.
 
 Its qubits and readout are the twin's. Qubits do not disturb each other, and each upload starts
-from the ground state.
+from the thermal state. The line's phase drifts with each upload, as the twin's does with each job.
 """
 
 from collections import Counter
@@ -75,13 +75,15 @@ class SampledChip:
         starts_ns, frequencies_ghz, amplitudes, lengths_ns = np.array(probes, float)[order].T
         driven = self._between_probes(qubit, bursts, starts_ns, starts_ns + lengths_ns, period_ns)
 
+        readout = self.readout(qubit).after(self.uploads[qubit] - 1)
         responses, measured = [], np.zeros_like(driven)
         for length_ns in np.unique(lengths_ns):
             at = np.flatnonzero(lengths_ns == length_ns)
-            response = self.readout(qubit).respond(frequencies_ghz[at], amplitudes[at], length_ns)
+            response = readout.respond(frequencies_ghz[at], amplitudes[at], length_ns)
             measured[at] = response.level_transfer()
             responses.append((at, response))
-        populations = (driven @ mean_starts(measured @ driven, shots))[..., 0]
+        starts = mean_starts(measured @ driven, shots, self.transmon(qubit).thermal_state)
+        populations = (driven @ starts)[..., 0]
         rng = stream(self.fabrication.seed, "samples", qubit, self.uploads[qubit])
         for at, response in responses:
             result[order[at]] = response.sample(populations[at], shots, single_shot, rng)

@@ -199,7 +199,9 @@ def _kicks(transmon, windows, detunings_ghz, sample_ns):
     turn_rad = np.angle((windows[:, 1:] * windows[:, :-1].conj()).sum(axis=1))
     kernel, step_ns = _kernel(width, sample_ns)
     still = windows.T * np.exp(-1j * np.outer(np.arange(width) - (width - 1) / 2, turn_rad))
-    areas = kernel @ still * (math.pi * transmon.rabi_ghz_per_amplitude * step_ns)
+    areas = kernel @ still
+    areas *= transmon.drive_gain(areas.real**2 + areas.imag**2)
+    areas *= math.pi * transmon.rabi_ghz_per_amplitude * step_ns
 
     gap_01 = (turn_rad / sample_ns - TWO_PI * detunings_ghz) * step_ns
     gap_12 = gap_01 + TWO_PI * transmon.anharmonicity_ghz * step_ns

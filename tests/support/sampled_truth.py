@@ -4,10 +4,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.optimize import brentq
 
 from qubitune.hardware.program import Shape, waveform
 from qubitune.hardware.twin import gates
-from qubitune.hardware.twin.qubits import Fabrication
+from qubitune.hardware.twin.qubits import TARGET_RABI_GHZ, Fabrication
 from qubitune.hardware.twin.stale import stale_values
 from qubitune.hardware.twin.transmon import TWO_PI, Transmon, rotation
 from tests.support.sampled_drive import Burst, Drive
@@ -32,11 +33,18 @@ class PinnedFabrication(Fabrication):
     def healthy_transmon(self, target):
         drawn, near = super().healthy_transmon(target), self.near.get(target, {})
         stale, wanted = self._stale_and_wanted(target)
-        weaker = wanted["control_amplitude"] / stale["control_amplitude"]
-        if name := next((gate for gate in _STRENGTHS if f"{gate}_amplitude" in near), None):
-            longer = gates.area_amplitude(drawn, gates.gate_of(name, near))
-            longer /= gates.area_amplitude(drawn, gates.GATES[name])
-            weaker = near[f"{name}_amplitude"] / (stale[f"{name}_amplitude"] * longer)
+        name = next((gate for gate in _STRENGTHS if f"{gate}_amplitude" in near), "control")
+        gain = stale["control_amplitude"] / drawn.amplitude_for(TARGET_RABI_GHZ)
+
+        def excess(log_weaker):
+            rate = drawn.rabi_ghz_per_amplitude / np.exp(log_weaker)
+            trial = replace(drawn, rabi_ghz_per_amplitude=rate)
+            if name == "control":
+                return gain * trial.amplitude_for(TARGET_RABI_GHZ) - wanted["control_amplitude"]
+            amplitude = gates.area_amplitude(trial, gates.gate_of(name, near))
+            return gain * amplitude - near[f"{name}_amplitude"]
+
+        weaker = np.exp(brentq(excess, -10, 10))
         t1_ns = near.get("t1", drawn.t1_ns * 1e-3) * 1e3
         echo_ns = near.get("t2_echo", drawn.t2_echo_ns / drawn.t1_ns * t1_ns * 1e-3) * 1e3
         echo_ns = min(echo_ns, 2 * t1_ns)

@@ -15,7 +15,7 @@ def tuned(seed=0, faults=(), **options):
     bench = Bench(seed, faults=faults, **options)
     bench.stored["qubit_frequency"] = bench.transmon.frequency_ghz
     rate_ghz = TARGET_RABI_RATE_MHZ / 1e3
-    bench.stored["control_amplitude"] = rate_ghz / bench.transmon.rabi_ghz_per_amplitude
+    bench.stored["control_amplitude"] = bench.transmon.amplitude_for(rate_ghz)
     return bench
 
 

@@ -27,6 +27,7 @@ class Bench:
         """Starts from stale values, or with `cold` from none. `limits` are capabilities."""
         self.capabilities, self.output_bounds = replace(Twin.capabilities, **limits), {}
         options = {"seed": seed, "placed_faults": list(faults)}
+        options["ordered_shots"] = self.capabilities.interleaves_shots
         backend = BackendChoice(name="twin", options=options)
         changes = {"backend": backend, "max_amplitude": max_amplitude}
         self.chip = _chip("twin-16").model_copy(update=changes)

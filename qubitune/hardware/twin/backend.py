@@ -32,7 +32,8 @@ class Twin:
     capabilities = IDEAL
 
     def __init__(self, chip: Chip) -> None:
-        seed, fault_share, placed = read_options(chip)
+        seed, fault_share, placed, ordered_shots = read_options(chip)
+        self.capabilities = replace(IDEAL, interleaves_shots=ordered_shots)
         prefix = "" if chip.id.startswith("twin") else "twin-"
         self.hardware_id = f"{prefix}{chip.id}.seed{seed}"
         self.fabrication = Fabrication(chip, seed, deal(chip, seed, fault_share, placed))
@@ -66,12 +67,12 @@ class Twin:
         job = int(history.get("jobs", 0))
         history["jobs"] = job + 1
         self._schedule_jump(target, program, history)
-        readout = self._with_passing_fault(target, job)
+        readout = self._with_passing_fault(target, job).after(job)
         transmon = self.transmon(target, history, job + 1)
         transmon, readout = self._with_crosstalk(target, transmon, readout, overlaps)
 
         rng = stream(self.fabrication.seed, "shots", target, job)
-        return play(program, transmon, readout, rng)
+        return play(program, transmon, readout, rng, self.capabilities.keeps_shot_order)
 
     def _schedule_jump(self, target: str, program: Program, history: History) -> None:
         """The qubit jumps a few jobs after its first run of free-precession experiments."""

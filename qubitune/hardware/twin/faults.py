@@ -26,6 +26,10 @@ class Kind(StrEnum):
     LONG_T1 = "long_t1"
     NOISE_BURST = "noise_burst"
     INSTRUMENT_ERROR = "instrument_error"
+    NO_PARAMETRIC_AMPLIFIER = "no_parametric_amplifier"
+    NARROW_RESONATOR = "narrow_resonator"
+    PEAK_RESONATOR = "peak_resonator"
+    MOVED_RESONATOR = "moved_resonator"
     DEAD = "dead"
     DEAD_READOUT_LINE = "dead_readout_line"
     DEFECT = "defect"
@@ -34,7 +38,7 @@ class Kind(StrEnum):
 
 class Traits(NamedTuple):
     recoverable: bool
-    unit: Literal["GHz", "ns", "x", "jobs"] | None = None
+    unit: Literal["GHz", "ns", "x", "jobs", "%"] | None = None
     """Of its strength, if it has one."""
     seeded: tuple[float, float] = (1.0, 1.0)
     """Seeded strengths are spread evenly in the logarithm over this range."""
@@ -56,6 +60,10 @@ TRAITS = {
     Kind.LONG_T1: Traits(True, "ns", (200e3, 500e3)),
     Kind.NOISE_BURST: Traits(True, "x", (3.0, 30.0)),
     Kind.INSTRUMENT_ERROR: Traits(True, "jobs", (1.0, 2.4)),
+    Kind.NO_PARAMETRIC_AMPLIFIER: Traits(True, "%", (0.7, 0.8)),
+    Kind.NARROW_RESONATOR: Traits(True, "GHz", (0.0005, 0.0015)),
+    Kind.PEAK_RESONATOR: Traits(True, "x", (1.6, 10.0)),
+    Kind.MOVED_RESONATOR: Traits(True, "GHz", (0.001, 0.004), signed=True),
     Kind.DEAD: Traits(False),
     Kind.DEAD_READOUT_LINE: Traits(False, reach="line"),
     Kind.DEFECT: Traits(False, "GHz", (1e-5, 0.003)),

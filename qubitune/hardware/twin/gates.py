@@ -35,14 +35,14 @@ GATES = {name: gate_of(name, {}) for name in gate_forms.GATES}
 
 def area_amplitude(transmon: Transmon, gate: Gate) -> float:
     """The amplitude that would be right for two levels."""
-    area_ns = _area_ns(gate.shape, gate.length_ns)
-    return gate.angle_rad / (TWO_PI * transmon.rabi_ghz_per_amplitude * area_ns)
+    area_ns, cubed_ns = (_area_ns(gate.shape, gate.length_ns, power) for power in (1, 3))
+    return transmon.amplitude_for(gate.angle_rad / (TWO_PI * area_ns), cubed_ns / area_ns)
 
 
 @cache
-def _area_ns(shape: Shape, length_ns: float) -> float:
+def _area_ns(shape: Shape, length_ns: float, power: int) -> float:
     times_ns = (np.arange(200) + 0.5) / 200 * length_ns
-    return float(envelope(shape, length_ns, times_ns).mean()) * length_ns
+    return float(np.mean(envelope(shape, length_ns, times_ns) ** power)) * length_ns
 
 
 def first_order_beta(transmon: Transmon) -> float:

@@ -15,7 +15,7 @@ from qubitune.model.chip import Chip
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.parameters import PARAMETERS
 
-_OPTIONS = ("seed", "faults", "placed_faults")
+_OPTIONS = ("seed", "faults", "placed_faults", "ordered_shots")
 _DESIGN_EXAMPLES = {
     "qubit_frequency": 8.06,
     "readout_frequency": 10.13,
@@ -36,6 +36,7 @@ _UNITS = {
     "ns": _Unit({"ns": 1, "us": 1e3, "ms": 1e6}, (100, 1e7), "100ns to 10ms, such as 5us"),
     "x": _Unit({"": 1, "x": 1}, (1e-3, 1e3), "a factor from 0.001 to 1000, such as 2.5"),
     "jobs": _Unit({"": 1}, (1, 1e6), "a number of jobs from 1 to 1000000"),
+    "%": _Unit({"%": 0.01}, (0.55, 0.9), "a fidelity from 55% to 90%, such as 75%"),
 }
 
 
@@ -43,6 +44,7 @@ class Options(NamedTuple):
     seed: int
     fault_share: float
     placed: dict[str, Fault]
+    ordered_shots: bool
 
 
 def read_options(chip: Chip) -> Options:
@@ -64,6 +66,9 @@ def read_options(chip: Chip) -> Options:
     if type(share) not in (int, float) or not 0 <= share <= 1:
         message = f"must be a share from 0 to 1, such as 0.25, not {share!r}"
         problems.append(Problem("backend.options.faults", message))
+    if type(ordered := given.get("ordered_shots", True)) is not bool:
+        message = f"must be true or false, not {ordered!r}"
+        problems.append(Problem("backend.options.ordered_shots", message))
     if not isinstance(texts, list | tuple):
         message = 'must be a list, such as ["7:detuned=15MHz", "Q03:dead"]'
         problems.append(Problem("backend.options.placed_faults", message))
@@ -75,7 +80,7 @@ def read_options(chip: Chip) -> Options:
         problems += [Problem(place, message) for message in _place(chip, seed, str(text), placed)]
     if problems := problems + _design_problems(chip):
         raise BadInputError(problems)
-    return Options(seed, share, placed)
+    return Options(seed, share, placed, ordered)
 
 
 def _design_problems(chip: Chip) -> list[Problem]:
@@ -138,7 +143,7 @@ def _strength(kind: Kind, text: str) -> float:
     if traits.unit is None:
         raise ValueError(f"{kind} has no strength; remove '={text}'")
     unit = _UNITS[traits.unit]
-    match = re.fullmatch(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)([a-z]*)", text.lower())
+    match = re.fullmatch(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)([a-z%]*)", text.lower())
     if match and match[2] in unit.scales:
         value = float(match[1]) * unit.scales[match[2]]
         if unit.limits[0] <= (abs(value) if traits.signed else value) <= unit.limits[1]:

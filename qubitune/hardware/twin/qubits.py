@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from qubitune.hardware.twin.faults import Fault, Kind, readout_lines, stream
-from qubitune.hardware.twin.readout import Readout, Resonator
+from qubitune.hardware.twin.readout import Line, Readout, Resonator
 from qubitune.hardware.twin.transmon import Transmon
 from qubitune.model.chip import Chip
 from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
@@ -47,6 +47,8 @@ class Fabrication:
             t1_ns=t1_ns,
             dephasing_per_ns=1 / t2_echo_ns - 0.5 / t1_ns,
             wander_rad_per_ns=math.sqrt(2 * (1 - t2_star_ns / t2_echo_ns)) / t2_star_ns,
+            thermal_population=stream(self.seed, "thermal", target).uniform(0, 0.06),
+            compression=stream(self.seed, "compression", target).uniform(0, 0.3),
         )
 
     def transmon(self, target: str) -> Transmon:
@@ -88,6 +90,7 @@ class Fabrication:
     def _healthy_resonator(self, target: str) -> Resonator:
         rng, design = stream(self.seed, "resonator", target), self.chip.design_of(target)
         linewidth_ghz = rng.uniform(0.003, 0.007)
+        linewidth_ghz = self.strength(target, Kind.NARROW_RESONATOR) or linewidth_ghz
         shift_ghz, second_level = -linewidth_ghz * rng.uniform(0.5, 1.2), rng.uniform(1.6, 1.9)
         if stronger := self.strength(target, Kind.TWO_PHOTON_LINE):
             shift_ghz, second_level = -0.3 * linewidth_ghz, stronger
@@ -105,6 +108,8 @@ class Fabrication:
         healthy = self._healthy_resonator(target)
         if not (fault := self.faults.get(target)):
             return healthy
+        if fault.kind is Kind.PEAK_RESONATOR:
+            return replace(healthy, depth=1 - fault.strength)
         if fault.kind is Kind.SWAPPED_RESONATORS:
             partner = self._healthy_resonator(next(q for q in fault.targets if q != target))
             return replace(healthy, frequency_ghz=partner.frequency_ghz)
@@ -114,26 +119,31 @@ class Fabrication:
             return replace(healthy, frequency_ghz=middle_ghz + side * fault.strength)
         return healthy
 
-    def readout(self, target: str) -> Readout:
-        mux = self.chip.qubits[target].mux
-        rng = stream(self.seed, "line", mux)
-        gain = cmath.rect(10 ** rng.uniform(-1, 1), rng.uniform(0, 2 * math.pi))
-        alone = Readout(
-            resonator=self.resonator(target),
-            others=(),
-            t1_ns=self.healthy_transmon(target).t1_ns,
-            gain=gain,
-            delay_ns=rng.uniform(0, 3),
-            noise=1.0,
+    def _line(self, mux: str) -> Line:
+        rng, cables = stream(self.seed, "line", mux), stream(self.seed, "cables", mux)
+        return Line(
+            gain=cmath.rect(10 ** rng.uniform(-1, 1), rng.uniform(0, 2 * math.pi)),
+            delay_ns=cables.uniform(30, 150),
+            echo=cmath.rect(cables.uniform(0, 0.2), cables.uniform(0, 2 * math.pi)),
+            echo_delay_ns=cables.uniform(5, 25),  # There and back along 0.5 to 2.5 m.
+            drift_rad_per_job=math.radians(cables.uniform(-2, 2)),
         )
+
+    def readout(self, target: str) -> Readout:
+        mux, transmon = self.chip.qubits[target].mux, self.transmon(target)
+        line, warm = self._line(mux), transmon.thermal_population
+        alone = Readout(self.resonator(target), (), self.healthy_transmon(target).t1_ns, line, 1.0)
+        cold_fidelity = stream(self.seed, "fidelity", target).uniform(0.902, 0.986)
+        if fidelity := self.strength(target, Kind.NO_PARAMETRIC_AMPLIFIER):
+            cold_fidelity = (fidelity - warm) / (1 - 2 * warm)
         resonators = {q: self._as_seen(q) for q in self.lines[mux]}
-        return replace(
-            alone,
+        return Readout(
             resonator=resonators.pop(target),
             others=tuple(resonators.values()),
-            t1_ns=self.transmon(target).t1_ns,
-            gain=0j if self.strength(target, Kind.DEAD_READOUT_LINE) else gain,
-            noise=alone.noise_for(stream(self.seed, "fidelity", target).uniform(0.902, 0.986)),
+            t1_ns=transmon.t1_ns,
+            line=replace(line, gain=0j) if self.strength(target, Kind.DEAD_READOUT_LINE) else line,
+            noise=alone.noise_for(min(cold_fidelity, 0.986)),
+            thermal_population=warm,
         )
 
     def _as_seen(self, target: str) -> Resonator:

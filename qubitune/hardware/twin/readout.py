@@ -1,5 +1,6 @@
-"""Dispersive readout through notch resonators on a shared line."""
+"""Dispersive readout through resonators on a shared line."""
 
+import cmath
 import math
 from dataclasses import dataclass, replace
 from statistics import NormalDist
@@ -27,6 +28,7 @@ class Resonator:
     """At low power, with the qubit in its ground state."""
     linewidth_ghz: float
     depth: float
+    """Of its notch. A negative one makes a peak."""
     lamb_shift_ghz: float
     """How far the qubit pushes it above its bare frequency, to which high power returns it."""
     level_shifts_ghz: tuple[float, float, float]
@@ -106,20 +108,41 @@ def _noisy(clean: Signal, noise: float, rng: np.random.Generator) -> Signal:
 
 
 @dataclass(frozen=True)
+class Line:
+    """The cables and amplifiers that a MUX's resonators share."""
+
+    gain: complex
+    delay_ns: float
+    echo: complex
+    echo_delay_ns: float
+    """A reflection between two mismatches arrives this much later, and ripples the gain."""
+    drift_rad_per_job: float
+
+    def transmission(self, frequency_ghz: Array) -> Signal:
+        ripple = 1 + self.echo * np.exp(-1j * TWO_PI * frequency_ghz * self.echo_delay_ns)
+        return np.asarray(self.gain * ripple * np.exp(-1j * TWO_PI * frequency_ghz * self.delay_ns))
+
+
+@dataclass(frozen=True)
 class Readout:
     """One qubit as its readout line shows it. The other qubits rest in their ground states."""
 
     resonator: Resonator
     others: tuple[Resonator, ...]
     t1_ns: float
-    gain: complex
-    delay_ns: float
+    line: Line
     noise: float
     """One sigma in each quadrature, for one shot of `REFERENCE_NS`."""
+    thermal_population: float = 0.0
+
+    def after(self, jobs: int) -> "Readout":
+        """With the phase that the line has drifted to."""
+        gain = self.line.gain * cmath.exp(1j * self.line.drift_rad_per_job * jobs)
+        return replace(self, line=replace(self.line, gain=gain))
 
     def respond(self, frequency_ghz: Array, amplitude: Array, duration_ns: float) -> Response:
         field = self.resonator.lineshape(frequency_ghz, amplitude)
-        through = self.gain * amplitude * np.exp(-1j * TWO_PI * frequency_ghz * self.delay_ns)
+        through = amplitude * self.line.transmission(frequency_ghz)
         for other in self.others:
             ground = other.lineshape(frequency_ghz, amplitude)[..., 0]
             through = through * (1 - other.absorbed(duration_ns) * ground)
@@ -127,8 +150,9 @@ class Readout:
 
         photons = np.abs(field * amplitude[:, None] / self.resonator.critical_amplitude) ** 2
         heating = 0.3 * photons**3 * duration_ns / REFERENCE_NS
-        decay = duration_ns / self.t1_ns
-        leaving = np.column_stack([heating[:, 0], heating[:, 1] + decay, 0 * amplitude + 2 * decay])
+        warming = self.thermal_population * duration_ns / self.t1_ns
+        decay = duration_ns / self.t1_ns - warming
+        leaving = heating * [1, 1, 0] + [warming, decay, 2 * decay]
         stays = np.exp(-leaving)
         # Readout photons knock an excited qubit down as often as up.
         falls = (1 - stays[:, 1]) * (decay + heating[:, 1] / 2) / leaving[:, 1]
@@ -139,7 +163,8 @@ class Readout:
     def fidelities(
         self, frequency_ghz: Swept, amplitude: Swept, duration_ns: float = REFERENCE_NS
     ) -> Array:
-        """`(points, 2)`: how often 0 and 1 are read right, at the best threshold between them."""
+        """`(points, 2)`: how often the thermal state reads as 0, and after a flip as 1, at the best
+        threshold between them."""
         from scipy.special import ndtr  # Slow to import, and validating a plan never needs it.
 
         centres, chances, noise = self.respond(
@@ -156,7 +181,8 @@ class Readout:
         right_0 = 1 - high[..., 0] - high_after_jump[..., 0]
         right_1 = high[..., 1] + high_after_jump[..., 1:].sum(axis=-1)
         best = np.arange(len(centres)), np.argmax(right_0 + right_1, axis=1)
-        return np.column_stack([right_0[best], right_1[best]])
+        right = np.column_stack([right_0[best], right_1[best]])
+        return np.asarray(right + self.thermal_population * (1 - right.sum(axis=1, keepdims=True)))
 
     def best_setting(
         self, zooms: int = 4, grid: int = 9, duration_ns: float = REFERENCE_NS
@@ -177,7 +203,8 @@ class Readout:
     def noise_for(self, best_fidelity: float) -> float:
         """The noise at which the best setting reads about that well."""
         score = NormalDist().inv_cdf
-        noise = abs(self.gain) * self.resonator.critical_amplitude * 0.2 / score(best_fidelity)
+        noise = abs(self.line.gain) * self.resonator.critical_amplitude * 0.2 / score(best_fidelity)
+        noise *= max(-self.resonator.depth, 1.0)
         for _ in range(3):
             reached = replace(self, noise=noise).best_setting(zooms=2, grid=5)[2]
             noise *= score(reached) / score(best_fidelity)

@@ -8,7 +8,7 @@ import numpy as np
 from qubitune.hardware.program import Measure, Program, Readings, Repeat, Step, Sweep, walk
 from qubitune.hardware.twin.evolution import level_transfer
 from qubitune.hardware.twin.readout import Readout, Response, Signal
-from qubitune.hardware.twin.transmon import Array, Transmon, relaxation
+from qubitune.hardware.twin.transmon import Array, Transmon
 
 
 class _Leg(NamedTuple):
@@ -19,16 +19,18 @@ class _Leg(NamedTuple):
 
 
 def play(
-    program: Program, transmon: Transmon, readout: Readout, rng: np.random.Generator
+    program: Program, transmon: Transmon, readout: Readout, rng: np.random.Generator, in_order: bool
 ) -> Readings:
+    """Unless `in_order`, each point has all its shots before the next has any."""
     by_sweep = [list(_legs(sweep, transmon, readout)) for sweep in program.flat.sweeps]
     cycles = []
     for legs in by_sweep:
-        cycle = relaxation(np.exp(-program.rest_ns / transmon.t1_ns))
+        cycle = transmon.relaxation(program.rest_ns)
         for pulses, response in reversed(legs):
             cycle = cycle @ response.level_transfer() @ pulses
         cycles.append(cycle)
-    starts = mean_starts(np.concatenate(cycles), program.shots)
+    starts_of = mean_starts if in_order else _mean_starts_alone
+    starts = starts_of(np.concatenate(cycles), program.shots, transmon.thermal_state)
     own_starts = np.split(starts, np.cumsum([len(cycle) for cycle in cycles])[:-1])
     return tuple(_sample(*each, program, rng) for each in zip(by_sweep, own_starts, strict=True))
 
@@ -66,14 +68,19 @@ def _sample(legs: list[_Leg], starts: Array, program: Program, rng: np.random.Ge
     return np.stack(readings, axis=1)
 
 
-def mean_starts(cycles: Array, shots: int) -> Array:
+def mean_starts(cycles: Array, shots: int, at_rest: Array) -> Array:
     """`(points, 3, 1)`: the levels that each point starts from, left over from the one before."""
     so_far, span = cycles.copy(), 1
     while span < len(so_far):
         so_far[span:] = so_far[span:] @ so_far[:-span]
         span *= 2
-    # The powers of this block matrix sum the powers of one pass through all the points.
-    summing = np.eye(6) + np.eye(6, k=3)
-    summing[:3, :3] = so_far[-1]
-    first = np.linalg.matrix_power(summing, shots)[:3, 3:4] / shots
-    return np.concatenate([first[None], so_far[:-1] @ first])
+    first = _mean_starts_alone(so_far[-1:], shots, at_rest)
+    return np.concatenate([first, so_far[:-1] @ first])
+
+
+def _mean_starts_alone(cycles: Array, shots: int, at_rest: Array) -> Array:
+    """The same for cycles that each follow only themselves."""
+    # The powers of this block matrix sum the powers of a cycle.
+    summing = np.tile(np.eye(6) + np.eye(6, k=3), (len(cycles), 1, 1))
+    summing[:, :3, :3] = cycles
+    return np.asarray(np.linalg.matrix_power(summing, shots)[:, :3, 3:] @ at_rest[:, None] / shots)

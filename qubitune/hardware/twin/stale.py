@@ -20,10 +20,15 @@ def stale_values(fabrication: Fabrication, target: str) -> dict[str, float]:
     values = {
         "qubit_frequency": fabrication.transmon(target).frequency_ghz - drift_ghz,
         "anharmonicity": before.anharmonicity_ghz + off(0.0012, 0.002),
-        "control_amplitude": min(gain * TARGET_RABI_GHZ / before.rabi_ghz_per_amplitude, 1.0),
+        "control_amplitude": min(gain * before.amplitude_for(TARGET_RABI_GHZ), 1.0),
         "readout_frequency": readout_ghz + off(0.0001, 0.0005),
         "readout_amplitude": min(resonator.good_amplitude * (1 + off(0.025, 0.1)), 1.0),
     }
+    if moved_ghz := fabrication.strength(target, Kind.MOVED_RESONATOR):
+        setting = values["readout_frequency"], values["readout_amplitude"]
+        fidelity = fabrication.readout(target).fidelities(*setting).mean()
+        values["average_readout_fidelity"] = float(fidelity)
+        values["readout_frequency"] -= moved_ghz
     for name, gate in GATES.items():
         values[f"{name}_amplitude"] = min(gain * area_amplitude(before, gate), 1.0)
         values[f"{name}_length"] = gate.length_ns

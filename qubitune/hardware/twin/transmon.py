@@ -54,6 +54,7 @@ _NUMBER = _LOWER.T @ _LOWER
 _DETUNE = _coherent(_NUMBER)
 _KERR = _coherent(_NUMBER @ (_NUMBER - np.eye(3)) / 2)
 _RELAX = _dissipative(_LOWER)
+_WARM = _dissipative(np.diag([1, 0], -1).astype(complex))
 _DEPHASE = 2 * _dissipative(_NUMBER)
 _DRIVE_X = _coherent((_LOWER.T + _LOWER) / 2)
 _DRIVE_Y = _coherent(1j * (_LOWER.T - _LOWER) / 2)
@@ -76,6 +77,37 @@ class Transmon:
     spurious_ghz: float = 0.0
     spurious_strength: float = 0.0
     """A lossy mode on the drive line, which heats the qubit when it is driven."""
+    thermal_population: float = 0.0
+    """Of level 1, at rest. The rates up and down add to 1/T1, and heat does not reach level 2."""
+    compression: float = 0.0
+    """The share of a full-scale drive that its amplifier loses."""
+
+    @property
+    def thermal_state(self) -> Array:
+        return np.array([1 - self.thermal_population, self.thermal_population, 0.0])
+
+    def drive_gain(self, power: Swept) -> Array:
+        """Third-order compression, at each moment's squared amplitude."""
+        return np.asarray(1 - self.compression * np.minimum(power, 1.0))
+
+    def amplitude_for(self, rabi_ghz: float, fullness: float = 1.0) -> float:
+        """What drives at that rate. An envelope e compresses with `fullness` = ∫e³ / ∫e."""
+        amplitude = linear = rabi_ghz / self.rabi_ghz_per_amplitude
+        while (more := linear / float(self.drive_gain(fullness * amplitude**2))) > amplitude + 1e-9:
+            amplitude = more
+        return more
+
+    def relaxation(self, duration_ns: Swept) -> Array:
+        """How populations move in that time."""
+        warm, lifetimes = self.thermal_population, np.asarray(duration_ns) / self.t1_ns
+        kept, kept_2 = np.exp(-lifetimes), np.exp(-2 * (1 - warm) * lifetimes)
+        result = np.zeros((*kept.shape, 3, 3))
+        result[..., 1, :] = warm * (1 - kept[..., None])
+        result[..., 1, 1] += kept
+        result[..., 1, 2] += (2 - 3 * warm) / (1 - 2 * warm) * (kept - kept_2)
+        result[..., 2, 2] = kept_2
+        result[..., 0, :] = 1 - result.sum(axis=-2)
+        return result
 
     @property
     def t2_echo_ns(self) -> float:
@@ -103,15 +135,15 @@ class Transmon:
         """Free evolution, in closed form. The arguments broadcast."""
         turn = detuning * duration_ns
         kerr = TWO_PI * self.anharmonicity_ghz
-        relax, dephase = 1 / self.t1_ns, self.dephasing_per_ns
-        kept = np.exp(-relax * duration_ns)
-        rate_01, rate_12 = relax / 2 + dephase, 1.5 * relax + dephase + 1j * kerr
+        relax, warm, _ = self.thermal_state / self.t1_ns
+        dephase = self.dephasing_per_ns
+        rate_01, rate_12 = (relax + warm) / 2 + dephase, 1.5 * relax + dephase + 1j * kerr
         kept_01, kept_12 = np.exp(-rate_01 * duration_ns), np.exp(-rate_12 * duration_ns)
-        kept_02 = np.exp(-(relax + 4 * dephase + 1j * kerr) * duration_ns)
+        kept_02 = np.exp(-(relax + warm / 2 + 4 * dephase + 1j * kerr) * duration_ns)
         spin = np.exp(-1j * turn)
 
         result = np.zeros((*turn.shape, 9, 9))
-        result[..., :3, :3] = relaxation(kept)
+        result[..., :3, :3] = self.relaxation(duration_ns)
         _put(result, 3, 3, spin * kept_01)
         _put(result, 5, 5, spin * kept_12)
         _put(result, 7, 7, spin**2 * kept_02)
@@ -148,7 +180,7 @@ class Transmon:
         pump = self.spurious_strength * np.exp(-(off_line**2) / 2) / (TWO_PI * _SPURIOUS_WIDTH_GHZ)
         idle = (
             TWO_PI * self.anharmonicity_ghz * _KERR
-            + _RELAX / self.t1_ns
+            + (_RELAX + self.thermal_population * (_WARM - _RELAX)) / self.t1_ns
             + self.dephasing_per_ns * _DEPHASE
         )
         terms = np.stack([idle, _DETUNE, _DRIVE_X, _DRIVE_Y, _PUMP]).reshape(5, 81)
@@ -156,12 +188,14 @@ class Transmon:
 
         def generator(time_ns: Array) -> Array:
             before, now, after = envelope(shape, length_ns, np.add.outer([-1e-4, 0, 1e-4], time_ns))
+            quadrature = beta * (after - before) / 2e-4
+            driven = rabi * self.drive_gain(amplitude**2 * (now**2 + quadrature**2))
             weights = np.empty((*width_ns.shape[:2], len(noise), 5))
             weights[..., 0] = 1
             weights[..., 1] = TWO_PI * (self.frequency_ghz - carrier_ghz) + noise
-            weights[..., 2] = rabi * now
-            weights[..., 3] = rabi * beta * (after - before) / 2e-4
-            weights[..., 4] = pump * (rabi * now) ** 2
+            weights[..., 2] = driven * now
+            weights[..., 3] = driven * quadrature
+            weights[..., 4] = pump * (driven * now) ** 2
             weights *= width_ns[..., None]
             return (weights.reshape(-1, 5) @ terms).reshape(*weights.shape[:3], 9, 9)
 
@@ -179,15 +213,6 @@ class Transmon:
 
 
 _GAUSS_HERMITE = {count: np.polynomial.hermite_e.hermegauss(count) for count in range(1, 9)}
-
-
-def relaxation(kept: Swept) -> Array:
-    """How populations move while a share `kept` of the first excited level survives."""
-    lost = 1 - np.asarray(kept)
-    result = np.zeros((*lost.shape, 3, 3))
-    result[..., 0, 0], result[..., 0, 1], result[..., 0, 2] = 1, lost, lost**2
-    result[..., 1, 1], result[..., 1, 2], result[..., 2, 2] = kept, 2 * kept * lost, kept**2
-    return result
 
 
 def rotation(angle_rad: Array) -> Array:

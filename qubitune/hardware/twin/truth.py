@@ -28,6 +28,7 @@ _ABSOLUTE_LIMITS = {
     "qubit_frequency": 50e-6,
     "anharmonicity": 1e-3,
     "average_readout_fidelity": 0.01,
+    "thermal_population": 0.015,
 }
 _RELATIVE_LIMITS = {
     **{f"{name}_amplitude": 0.005 for name in gates.GATES},
@@ -161,7 +162,8 @@ class _Truth:
         return {
             "qubit_frequency": transmon.frequency_ghz,
             "anharmonicity": transmon.anharmonicity_ghz,
-            "control_amplitude": TARGET_RABI_GHZ / transmon.rabi_ghz_per_amplitude,
+            "control_amplitude": transmon.amplitude_for(TARGET_RABI_GHZ),
+            "thermal_population": transmon.thermal_population,
             "t1": transmon.t1_ns * 1e-3,
             "t2_echo": transmon.t2_echo_ns * 1e-3,
         }.get(name)
