@@ -5,13 +5,12 @@ nodes:
   - id: rabi
     task: CheckRabi
     candidates: [control_amplitude]
-    run_parameters: &short {time_range: [0, 154], points: 8}
+    run_parameters: {time_range: [0, 154], points: 8}
   - id: ramsey
     task: CheckRamsey
     candidates: [qubit_frequency]
     parameter_overrides: {t2_star: 0.3}  # Keeps the delays short.
     run_parameters: {frequency_only: true}
-  - {id: rabi_on_resonance, task: CheckRabi, candidates: [control_amplitude], run_parameters: *short}
   - id: pi
     task: CreateDRAGPIPulse
     parameter_overrides: {t2_star: 0.3}

@@ -73,6 +73,8 @@ class PlanMachine:
         """`commit` is None if there was nothing to write."""
         if commit and commit.status is CommitStatus.FAILED:
             cursor = self._measure_again(state, commit)
+        elif commit and (outdated := self._outdated_by(state, commit)):
+            cursor = self._visit_in_turn(state, outdated)
         else:
             written = f"committed {len(commit.candidates)} values" if commit else "wrote nothing"
             cursor = _ended(state.cursor, Transition.PASS, f"every node passed; {written}")
@@ -158,6 +160,23 @@ class PlanMachine:
         rested = [node for node in able if len(state.visits_to(node.id)) < self.max_node_visits]
         return next(reversed(rested or able), None)
 
+    def _outdated_by(self, state: PlanState, commit: Commit) -> set[str]:
+        """The recovery nodes whose stored values no longer hold, since an input has moved."""
+        return {
+            node.id
+            for node in self.plan.nodes
+            if node.recovery and not state.carried.keys() >= set(node.candidates)
+            for written in commit.candidates
+            if (read := self.tasks[node.task].spec.input(written.parameter_name))
+            and (before := commit.before[written.parameter_name]) is not None
+            and not read.still_holds(before, written.value)
+        }
+
+    def _visit_in_turn(self, state: PlanState, node_ids: set[str]) -> Cursor:
+        """In the plan's order, and then commits again."""
+        first, *rest = (node.id for node in self.plan.nodes if node.id in node_ids)
+        return self._go(state, first, (COMPLETE, *reversed(rest)))
+
     def _measure_again(self, state: PlanState, commit: Commit) -> Cursor:
         again = set()
         for refusal in commit.refusals:
@@ -171,8 +190,7 @@ class PlanMachine:
                 cause = FailureClass.MISSING_PREREQUISITE if moved else None
                 return _ended(state.cursor, Transition.HUMAN_ESCALATION, reason, cause)
             again.add(node.id)
-        first, *rest = (node.id for node in self.plan.nodes if node.id in again)
-        cursor = self._go(state, first, (COMPLETE, *reversed(rest)))
+        cursor = self._visit_in_turn(state, again)
         if ending := cursor.ending:
             reason = f"nothing was committed: {commit.reason}, and {ending.reason}"
             return _ended(cursor, ending.transition, reason, ending.failure_class)

@@ -29,7 +29,8 @@ class Node(Record):
     on_pass: Label | None = None
     on_rollback: Label | None = None
     recovery: StrictBool = False
-    """Visited only after a failure. Without `on_pass`, it returns to the node that failed."""
+    """Visited only after a failure, or once the plan's commit has moved what its values hold for.
+    Without `on_pass`, it returns to the node that failed."""
     reconfigure_before_task: StrictBool = False
     commit_candidate: StrictBool = False
     diagnosis: str = Field(default="", max_length=2000)

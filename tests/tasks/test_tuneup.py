@@ -79,6 +79,9 @@ def test_tuneup_saves_what_can_be_saved_and_names_the_rest(tmp_path):
     assert not report.qubits["3"].committed and not report.qubits["4"].committed
     assert "chevron" in report.qubits["1"].node_path
     assert "chevron" not in report.qubits["0"].node_path
+    ran = {q: "/".join(report.qubits[q].node_path) for q in "02"}
+    assert (ran["0"].count("rabi"), ran["0"].count("drag_pi")) == (1, 1)
+    assert ran["2"].count("drag_pi") == 2, "the gates were not measured again after the jump"
     assert set(report.qubits["0"].committed) >= {
         *("qubit_frequency", "control_amplitude", "hpi_amplitude", "t1", "t2_echo", "t2_star"),
         *("drag_hpi_amplitude", "drag_hpi_beta", "drag_pi_amplitude", "drag_pi_beta"),

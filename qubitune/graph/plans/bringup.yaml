@@ -37,6 +37,11 @@ stages:
         run_parameters: {frequency_only: true}
         recovery: true
       - {id: readout_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true}
+      # Measured again if the qubit has moved since.
+      - {id: readout_hpi, task: CreateHPIPulse, recovery: true}
+      - {id: readout_pi, task: CreatePIPulse, recovery: true}
+      - {id: readout_drag_hpi, task: CreateDRAGHPIPulse, recovery: true}
+      - {id: readout_drag_pi, task: CreateDRAGPIPulse, recovery: true}
 
   - name: coherence
     max_node_visits: 4
@@ -46,3 +51,9 @@ stages:
       - {id: x90_benchmark, task: X90InterleavedRandomizedBenchmarking, candidates: [x90_gate_fidelity]}
       - {id: final_ramsey, task: CheckRamsey, candidates: [qubit_frequency, t2_star]}
       - {id: final_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true}
+      # Measured again if the qubit has moved since.
+      - {id: final_hpi, task: CreateHPIPulse, recovery: true}
+      - {id: final_pi, task: CreatePIPulse, recovery: true}
+      - {id: final_drag_hpi, task: CreateDRAGHPIPulse, recovery: true}
+      - {id: final_drag_pi, task: CreateDRAGPIPulse, recovery: true}
+      - {id: final_classification, task: ReadoutClassification, recovery: true}

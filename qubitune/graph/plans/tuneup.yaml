@@ -11,8 +11,6 @@ stages:
         task: CheckRamsey
         candidates: [qubit_frequency]
         run_parameters: {frequency_only: true}
-      # An amplitude can be committed only if it was measured at the frequency that is committed.
-      - {id: rabi_on_resonance, task: CheckRabi, candidates: [control_amplitude]}
       - {id: hpi, task: CreateHPIPulse}
       - {id: drag_hpi, task: CreateDRAGHPIPulse}
       - {id: drag_pi, task: CreateDRAGPIPulse}
@@ -30,6 +28,10 @@ stages:
         run_parameters: {frequency_only: true}
         recovery: true
       - {id: readout_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true}
+      # Measured again if the qubit has moved since.
+      - {id: readout_hpi, task: CreateHPIPulse, recovery: true}
+      - {id: readout_drag_hpi, task: CreateDRAGHPIPulse, recovery: true}
+      - {id: readout_drag_pi, task: CreateDRAGPIPulse, recovery: true}
 
   - name: coherence
     max_node_visits: 4
@@ -38,3 +40,8 @@ stages:
       - {id: benchmark, task: RandomizedBenchmarking, candidates: [average_gate_fidelity]}
       - {id: final_ramsey, task: CheckRamsey, candidates: [qubit_frequency, t2_star]}
       - {id: final_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true}
+      # Measured again if the qubit has moved since.
+      - {id: final_hpi, task: CreateHPIPulse, recovery: true}
+      - {id: final_drag_hpi, task: CreateDRAGHPIPulse, recovery: true}
+      - {id: final_drag_pi, task: CreateDRAGPIPulse, recovery: true}
+      - {id: final_classification, task: ReadoutClassification, recovery: true}

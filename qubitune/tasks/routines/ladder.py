@@ -15,7 +15,7 @@ from qubitune.tasks.analysis import Fit, fit_separable, models
 from qubitune.tasks.routines.contrast import Contrast, both_ways
 from qubitune.tasks.routines.noise import errors_of
 from qubitune.tasks.routines.pulses import GatePulse
-from qubitune.tasks.routines.settings import FREQUENCY_TOLERANCE_GHZ, lifetime_ns
+from qubitune.tasks.routines.settings import lifetime_ns
 from qubitune.tasks.task import Context, Finding, Trace
 
 CLEAR_MARGIN = 25.0
@@ -25,6 +25,8 @@ CLEAR_MARGIN = 25.0
 _DECAY_GUESSES = np.array([0.5, 2.0, 8.0, 32.0])
 # A qubit further off than the Rabi rate shows no fringes anyway.
 _WIDEST_DETUNING_GHZ = 0.012
+# Half of what spoils a gate, which leaves room for the check's own error.
+_MOST_DETUNING_GHZ = 100e-6
 # Short, so that a qubit of unknown T2* still shows its longest rung.
 _USUAL_T2_STAR_NS, _SHORT_T2_STAR_NS = 4e3, 2e3
 _LONGEST_CHECK_NS, _FINE_EXTRA = 6e3, 10
@@ -148,7 +150,7 @@ class FrequencyGuard:
     def objection(self, found: Ladder) -> Finding | None:
         """The finding to end with, if the qubit is plainly off its stored frequency."""
         off_ghz, error_ghz = abs(found.rate) / (2 * np.pi), found.error / (2 * np.pi)
-        if off_ghz < FREQUENCY_TOLERANCE_GHZ + 3 * error_ghz or found.margin < CLEAR_MARGIN / 3:
+        if off_ghz < _MOST_DETUNING_GHZ + 3 * error_ghz or found.margin < CLEAR_MARGIN / 3:
             return None
         return Finding(
             "FREQUENCY_MISMATCH",

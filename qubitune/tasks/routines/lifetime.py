@@ -24,6 +24,7 @@ HPI_INPUTS = (
     Input(parameter=p.HPI_RAMP, required=False),
     *settings.READOUT_INPUTS,
 )
+"""None has a tolerance: a poor pulse lowers the signal, but leaves its decay alone."""
 RUN_PARAMETERS = (*settings.time_sweep_parameters("delay", 5e7), *settings.SHOT_PARAMETERS)
 ALLOWED_ERROR = 0.031
 """One sigma. It keeps a lifetime within 15 % at 4.5 sigma."""

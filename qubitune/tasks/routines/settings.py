@@ -9,17 +9,21 @@ from qubitune.model import parameters as p
 from qubitune.model.task_spec import READOUT_DURATION, Input, RunParameter
 from qubitune.tasks.task import Context
 
-FREQUENCY_TOLERANCE_GHZ = 100e-6
-
 READOUT_INPUTS = (Input(parameter=p.READOUT_FREQUENCY), Input(parameter=p.READOUT_AMPLITUDE))
+"""A poorer readout costs shots, but moves no result that describes the qubit."""
 EXACT_READOUT = (
     Input(parameter=p.READOUT_FREQUENCY, tolerance=20e-6),
     Input(parameter=p.READOUT_AMPLITUDE, relative_tolerance=0.005),
 )
-"""For a task whose result describes the readout itself."""
+"""For a task whose result describes the readout itself. Behind 150 ns of cable, 20 kHz turns
+the clouds by 1°. The amplitude scales them, but not the threshold."""
 ANY_FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY)
-"""For a task whose result holds even if the qubit is a little off this frequency."""
-EXACT_FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY, tolerance=FREQUENCY_TOLERANCE_GHZ)
+"""For a result that describes the qubit, whatever pulse it was seen with."""
+NEARBY_FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY, tolerance=0.01)
+"""For the drive's strength, where the detuning is fitted. It holds as far as the line's gain is
+flat, and 1 dB of ripple in 100 MHz changes that by up to 2 % within 10 MHz."""
+EXACT_FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY, tolerance=200e-6)
+"""For a gate. Played this far off, one of 16 ns errs by 5e-5 more, which is all that it may."""
 T1_HINT = Input(parameter=p.T1, required=False)
 T2_ECHO_HINT = Input(parameter=p.T2_ECHO, required=False)
 T2_STAR_HINT = Input(parameter=p.T2_STAR, required=False)

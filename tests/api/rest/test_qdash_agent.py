@@ -142,6 +142,13 @@ def test_a_commit_is_applied_to_a_git_repository_and_pushed(
     assert "Q00: 5.01" in git("show", "HEAD:qubit_frequency.yaml", at=remote)
 
 
+def test_a_refused_commit_says_what_to_measure_again(server, script, qdash_agent):
+    script.then(None, success(qubit_frequency=5.01))
+    plan = [node("drive", "Drive", "control_amplitude"), node("tune", "Tune")]
+    refused = qdash_agent(server, *campaign(server.session().session_id, plan))
+    assert "Measure control_amplitude again, after qubit_frequency" in refused["reason"]
+
+
 def test_a_usual_campaign_commits_from_the_twins_stale_values(twin_server, qdash_agent):
     ramsey, rabi = node("ramsey", "CheckRamsey"), node("rabi", "CheckRabi", "control_amplitude")
     names = ("qubit_frequency", "control_amplitude", "t1", "maximum_rabi_frequency")
@@ -152,9 +159,10 @@ def test_a_usual_campaign_commits_from_the_twins_stale_values(twin_server, qdash
         *("--allowed-overrides", json.dumps({name: {"minimum": 0} for name in names})),
         *("--quality-gates", '{"r2": {"minimum": 0.96}}'),
     )["session_id"]
-    refused = qdash_agent(twin_server, *campaign(session_id, [rabi, ramsey], qid="Q10"))
-    assert "Measure control_amplitude again, after qubit_frequency" in refused["reason"]
-    plan = [ramsey, rabi, node("t1", "CheckT1", "t1")]
+    plan = [rabi, ramsey, node("t1", "CheckT1", "t1")]
     outcome = qdash_agent(twin_server, *campaign(session_id, plan, qid="Q10"))
     assert outcome["transition"] == "pass", outcome["reason"]
-    assert len(outcome["campaign_commit"]["candidates"]) == 3
+    committed = outcome["campaign_commit"]
+    assert len(committed["candidates"]) == 3
+    before_ghz = committed["before_snapshot"]["qubit_frequency"]["value"]
+    assert abs(twin_server.value(10, "qubit_frequency") - before_ghz) > 500e-6

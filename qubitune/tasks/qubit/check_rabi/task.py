@@ -26,7 +26,7 @@ from qubitune.tasks.task import Context, Finding, Rounds, Task
 SPEC = TaskSpec(
     name="CheckRabi",
     inputs=(
-        settings.EXACT_FREQUENCY,
+        settings.NEARBY_FREQUENCY,
         Input(parameter=p.CONTROL_AMPLITUDE),
         *settings.READOUT_INPUTS,
         settings.T1_HINT,
