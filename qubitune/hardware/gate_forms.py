@@ -3,25 +3,16 @@
 from collections.abc import Mapping
 
 from qubitune.hardware.program import Shape
+from qubitune.model.parameters import GATE_FORMS, usual_form
 
-# Qubex's defaults.
-_FLAT_TOP = {"length": 32.0, "ramp": Shape.FLAT_TOP.ramp_ns}
-_BELL = {"sigma": Shape.GAUSSIAN.sigma, "lowered": Shape.GAUSSIAN.lowered}
-_USUAL = {
-    "hpi": _FLAT_TOP,
-    "pi": _FLAT_TOP,
-    "drag_hpi": {"length": 16.0, **_BELL},
-    "drag_pi": {"length": 24.0, **_BELL},
-}
-
-GATES = tuple(_USUAL)
+GATES = tuple(GATE_FORMS)
 """By the prefix of their parameters."""
 
 
 def form_of(gate: str, values: Mapping[str, float]) -> dict[str, float]:
     """The gate's length and the parameters of its envelope, by name."""
-    usual = {f"{gate}_{part}": value for part, value in _USUAL[gate].items()}
-    return {name: values.get(name, value) for name, value in usual.items()}
+    parts = zip(GATE_FORMS[gate], usual_form(gate), strict=True)
+    return {part.name: values.get(part.name, usual) for part, usual in parts}
 
 
 def gate_shape(gate: str, values: Mapping[str, float]) -> Shape:

@@ -23,6 +23,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from qubitune.model.parameters import usual_form
 from qubitune.model.task_spec import BASE_CONFIGURATION
 
 Swept = float | NDArray[np.float64]
@@ -68,8 +69,8 @@ def shape_of(kind: ShapeKind, ramp_ns: float, sigma: float, lowered: float, /) -
 
 
 Shape.SQUARE = shape_of("square", 0.0, 0.0, 0.0)
-Shape.FLAT_TOP = Shape.flat_top(12.0)
-Shape.GAUSSIAN = Shape.gaussian(0.25, 1.0)
+Shape.FLAT_TOP = Shape.flat_top(*usual_form("hpi")[1:])
+Shape.GAUSSIAN = Shape.gaussian(*usual_form("drag_hpi")[1:])
 
 
 def envelope(shape: Shape, duration_ns: Swept, time_ns: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -21,6 +21,19 @@ class Parameter(Record):
     """Parameters of one setting, such as a pulse's amplitude and length, hold only together."""
     setting_tolerance: float = 0.0
     """How far, relatively, it may be from the value that was measured with the others."""
+    usual: float | None = None
+    """What is played while none is stored."""
+    poor_below: float | None = None
+    poor_above: float | None = None
+    """A figure of merit beyond these is stored, and flagged."""
+    large_step: float | None = None
+    large_factor: float | None = None
+    """A change by more than these is more than drift, and is remarked on."""
+
+    def is_large_move(self, before: float, after: float) -> bool:
+        low, high = sorted((before, after))
+        by_step = self.large_step is not None and high - low > self.large_step
+        return by_step or (self.large_factor is not None and high > low * self.large_factor)
 
     def of_setting(self, setting: str, tolerance: float = 0.0) -> "Parameter":
         return self.model_copy(update={"setting": setting, "setting_tolerance": tolerance})
@@ -30,35 +43,42 @@ class Parameter(Record):
 
 
 def _amplitude(name: str) -> Parameter:
-    return Parameter(name=name, unit="a.u.", minimum=1e-5, maximum=1.0)
+    return Parameter(name=name, unit="a.u.", minimum=1e-5, maximum=1.0, large_factor=1.3)
 
 
 def _frequency(name: str, max_commit_error: float | None = None) -> Parameter:
     return Parameter(
-        name=name, unit="GHz", minimum=2.5, maximum=15.0, max_commit_error=max_commit_error
+        name=name,
+        unit="GHz",
+        minimum=2.5,
+        maximum=15.0,
+        max_commit_error=max_commit_error,
+        large_step=0.005,
     )
 
 
-def _pulse(gate: str) -> tuple[Parameter, Parameter]:
-    length = Parameter(name=f"{gate}_length", unit="ns", minimum=2.0, maximum=10_000.0)
+def _pulse(gate: str, usual_ns: float) -> tuple[Parameter, Parameter]:
+    length = Parameter(
+        name=f"{gate}_length", unit="ns", minimum=2.0, maximum=10_000.0, usual=usual_ns
+    )
     return _amplitude(f"{gate}_amplitude").of_setting(gate, 0.002), length.of_setting(gate)
 
 
 def _lifetime(name: str) -> Parameter:
-    return Parameter(name=name, unit="us", minimum=0.05, maximum=10_000.0)
+    return Parameter(name=name, unit="us", minimum=0.05, maximum=10_000.0, large_factor=2.0)
 
 
-def _fraction(name: str) -> Parameter:
-    return Parameter(name=name, unit="", minimum=0.0, maximum=1.0)
+def _fraction(name: str, poor_below: float | None = None) -> Parameter:
+    return Parameter(name=name, unit="", minimum=0.0, maximum=1.0, poor_below=poor_below)
 
 
 def _ramp(gate: str) -> Parameter:
-    return Parameter(name=f"{gate}_ramp", unit="ns", minimum=0.0, maximum=5_000.0)
+    return Parameter(name=f"{gate}_ramp", unit="ns", minimum=0.0, maximum=5_000.0, usual=12.0)
 
 
 def _bell(gate: str) -> tuple[Parameter, Parameter]:
-    sigma = Parameter(name=f"{gate}_sigma", unit="", minimum=0.05, maximum=2.0)
-    return sigma, _fraction(f"{gate}_lowered")
+    sigma = Parameter(name=f"{gate}_sigma", unit="", minimum=0.05, maximum=2.0, usual=0.25)
+    return sigma, Parameter(name=f"{gate}_lowered", unit="", minimum=0.0, maximum=1.0, usual=1.0)
 
 
 def _classifier(name: str, unit: str = "a.u.", largest: float = ANY_SIZE) -> Parameter:
@@ -84,10 +104,11 @@ RABI_FREQUENCY = Parameter(
 )
 RAMSEY_FREQUENCY = Parameter(name="ramsey_frequency", unit="MHz", minimum=0.0, maximum=500.0)
 
-HPI_AMPLITUDE, HPI_LENGTH = _pulse("hpi")
-PI_AMPLITUDE, PI_LENGTH = _pulse("pi")
-DRAG_HPI_AMPLITUDE, DRAG_HPI_LENGTH = _pulse("drag_hpi")
-DRAG_PI_AMPLITUDE, DRAG_PI_LENGTH = _pulse("drag_pi")
+# The usual lengths and envelopes are Qubex's.
+HPI_AMPLITUDE, HPI_LENGTH = _pulse("hpi", 32.0)
+PI_AMPLITUDE, PI_LENGTH = _pulse("pi", 32.0)
+DRAG_HPI_AMPLITUDE, DRAG_HPI_LENGTH = _pulse("drag_hpi", 16.0)
+DRAG_PI_AMPLITUDE, DRAG_PI_LENGTH = _pulse("drag_pi", 24.0)
 DRAG_HPI_BETA, DRAG_PI_BETA = _beta("drag_hpi"), _beta("drag_pi")
 
 # The lab's own envelopes, as `Shape` describes them. They are imported or set, never measured.
@@ -97,20 +118,43 @@ DRAG_PI_SIGMA, DRAG_PI_LOWERED = _bell("drag_pi")
 
 T1, T2_ECHO, T2_STAR = _lifetime("t1"), _lifetime("t2_echo"), _lifetime("t2_star")
 
-AVERAGE_READOUT_FIDELITY = _fraction("average_readout_fidelity")
+AVERAGE_READOUT_FIDELITY = _fraction("average_readout_fidelity", poor_below=0.85)
 READOUT_FIDELITY_0 = _fraction("readout_fidelity_0")
 READOUT_FIDELITY_1 = _fraction("readout_fidelity_1")
 # A shot `iq` reads as excited if `(iq * exp(-1j * readout_angle)).real > readout_threshold`.
 READOUT_ANGLE, READOUT_THRESHOLD = _classifier("angle", "rad", 7.0), _classifier("threshold")
 READOUT_GROUND_I, READOUT_GROUND_Q = _classifier("ground_i"), _classifier("ground_q")
 READOUT_EXCITED_I, READOUT_EXCITED_Q = _classifier("excited_i"), _classifier("excited_q")
-AVERAGE_GATE_FIDELITY = _fraction("average_gate_fidelity")
+AVERAGE_GATE_FIDELITY = _fraction("average_gate_fidelity", poor_below=0.99)
 DEPOLARIZING_RATE = _fraction("depolarizing_rate")
-X90_GATE_FIDELITY = _fraction("x90_gate_fidelity")
+X90_GATE_FIDELITY = _fraction("x90_gate_fidelity", poor_below=0.99)
 X90_DEPOLARIZING_RATE = _fraction("x90_depolarizing_rate")
 
 PARAMETERS = {value.name: value for value in globals().values() if isinstance(value, Parameter)}
 CLASSIFIER = tuple(each for each in PARAMETERS.values() if each.setting == "classifier")
+OF_THE_READOUT = frozenset(
+    each.name
+    for each in (AVERAGE_READOUT_FIDELITY, READOUT_FIDELITY_0, READOUT_FIDELITY_1, *CLASSIFIER)
+)
+GATE_FORMS = {
+    "hpi": (HPI_LENGTH, HPI_RAMP),
+    "pi": (PI_LENGTH, PI_RAMP),
+    "drag_hpi": (DRAG_HPI_LENGTH, DRAG_HPI_SIGMA, DRAG_HPI_LOWERED),
+    "drag_pi": (DRAG_PI_LENGTH, DRAG_PI_SIGMA, DRAG_PI_LOWERED),
+}
+"""By the prefix of a gate's parameters, its length and then its envelope."""
+DAILY = frozenset(
+    each.name
+    for each in (
+        *(QUBIT_FREQUENCY, CONTROL_AMPLITUDE, HPI_AMPLITUDE, DRAG_HPI_AMPLITUDE, DRAG_PI_AMPLITUDE),
+        *(T1, T2_ECHO, T2_STAR, AVERAGE_READOUT_FIDELITY, AVERAGE_GATE_FIDELITY),
+    )
+)
+"""What a tune-up keeps fresh. A qubit's age and health go by these."""
 
 TARGET_RABI_RATE_MHZ = 12.5
 """`control_amplitude` is the amplitude that drives the qubit at this rate."""
+
+
+def usual_form(gate: str) -> list[float]:
+    return [part.usual for part in GATE_FORMS[gate] if part.usual is not None]
