@@ -6,7 +6,6 @@ because plain pickle is faster than Ray's own packing of many small records.
 """
 
 import asyncio
-import logging
 import pickle
 import uuid
 from typing import Any, NamedTuple
@@ -14,13 +13,14 @@ from typing import Any, NamedTuple
 import ray
 from ray.exceptions import ObjectLostError, RayActorError
 
+from qubitune.engine.core.logs import logger_of
 from qubitune.engine.core.runtime import BackgroundTasks, PartLostError, PartSupervisor
 from qubitune.model.errors import QubituneError
 
 # Small enough that the first answers of a batch keep the next actor busy meanwhile.
 _LARGEST_BATCH = 64
 
-_log = logging.getLogger(__name__)
+_log = logger_of(__name__)
 
 
 class Call(NamedTuple):

@@ -2,8 +2,11 @@
 
 import gc
 import importlib
+import logging
 
 import typer
+
+from qubitune.engine.core.logs import make_printable
 
 _MODULES_BY_HEADING = {
     "Calibrate": ("run", "validate", "report", "analyze"),
@@ -21,6 +24,8 @@ def main() -> None:
     """Calibrate superconducting qubit chips, unattended and in parallel."""
     # Imports and replays make many objects and few cycles.
     gc.set_threshold(50_000)
+    if logging.lastResort:  # Where the warnings of a driver and its libraries go.
+        logging.lastResort.addFilter(make_printable)
 
 
 for heading, modules in _MODULES_BY_HEADING.items():

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from qubitune.api.terminal.lines import say
 from qubitune.model.errors import BadInputError, QubituneError
 
 EXIT_PLATFORM_FAILURE = 1
@@ -20,7 +21,7 @@ JsonFlag = Annotated[
 
 
 def print_json(document: object) -> None:
-    typer.echo(json.dumps(document, allow_nan=False))
+    typer.echo(json.dumps(document, allow_nan=False))  # noqa: TID251
 
 
 @contextmanager
@@ -29,7 +30,8 @@ def refusals_reported(as_json: bool) -> Iterator[None]:
     try:
         yield
     except QubituneError as error:
-        typer.echo(f"qubitune: {error}", err=True)
+        first, *others = error.lines()
+        say(f"qubitune: {first}", *others, err=True)
         problems = error.problems if isinstance(error, BadInputError) else []
         if as_json:
             print_json({"error": str(error), "problems": [item._asdict() for item in problems]})

@@ -3,6 +3,7 @@
 import typer
 
 from qubitune.api.terminal.formatting import spans
+from qubitune.api.terminal.lines import say
 from qubitune.model.errors import BadInputError
 from qubitune.model.session.summary import CampaignEstimate
 
@@ -12,7 +13,7 @@ def describe(estimate: CampaignEstimate, chip_id: str) -> str:
     assert grant
     return (
         f"{estimate.name} on qubits {spans(grant.qids)} of {chip_id}"
-        f"{' (simulated)' * estimate.simulated}: {', '.join(grant.allowed_tasks)}.\n"
+        f"{' (simulated)' * estimate.simulated}: {', '.join(grant.allowed_tasks)}. "
         f"About {estimate.estimated_chip_seconds:.0f} s of chip time if nothing fails; at most "
         f"{grant.max_actions} actions within {grant.expires_in_seconds / 3600:g} h. "
         f"Reconfiguring is {'' if grant.allow_reconfigure else 'not '}allowed."
@@ -20,7 +21,7 @@ def describe(estimate: CampaignEstimate, chip_id: str) -> str:
 
 
 def require_approval(estimate: CampaignEstimate, chip_id: str) -> None:
-    typer.echo(describe(estimate, chip_id), err=True)
+    say(describe(estimate, chip_id), err=True)
     try:
         approved = typer.confirm("Grant this on the hardware?", err=True)
     except typer.Abort:

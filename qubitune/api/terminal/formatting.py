@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -10,6 +11,9 @@ from rich.table import Table
 from rich.text import Text
 
 from qubitune.model.chip import target_order
+from qubitune.model.printable import printable
+
+Lines = str | Iterable[str]
 
 _HEADLINES = {
     "qubit_frequency": "frequency",
@@ -24,9 +28,14 @@ _HEADLINES = {
 _MAX_COLUMNS, _COLUMN_WIDTH = 8, 11
 
 
-def terminal() -> Console:
-    """Text from users is never read as markup, and a log's lines are never cut."""
-    console = Console(markup=False, highlight=False, emoji=False)
+class _Terminal(Console):
+    def render_str(self, text: str, **options: Any) -> Text:
+        return super().render_str(printable(text), **options)
+
+
+def terminal(stderr: bool = False) -> Console:
+    """Each string, in a table too, is one line and never markup. A log's lines are never cut."""
+    console = _Terminal(stderr=stderr, markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 160
     return console
@@ -61,10 +70,10 @@ def spans(targets: Iterable[str]) -> str:
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else run[0] for run in runs)
 
 
-def plain_table(headings: Sequence[str]) -> Table:
+def plain_table(headings: Sequence[Lines]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for heading in headings:
-        table.add_column(Text(heading), overflow="fold")
+        table.add_column(_cell(heading), overflow="fold")
     return table
 
 
@@ -74,21 +83,21 @@ def fitting_columns(names: Collection[str], console: Console) -> list[str]:
     return ranked[: min(max((console.width - 14) // _COLUMN_WIDTH, 1), _MAX_COLUMNS)]
 
 
-def heading(name: str, unit: str) -> str:
-    return f"{_HEADLINES.get(name, name)}\n{unit}"
+def heading(name: str, unit: str) -> tuple[str, str]:
+    return _HEADLINES.get(name, name), unit
 
 
-def as_text(text: str) -> Text:
-    """Someone's words, with whatever would steer a terminal spelled out."""
-    return Text("".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text))
-
-
-def labelled(rows: Mapping[str, str]) -> Table:
+def labelled(rows: Mapping[str, Lines]) -> Table:
     """Leaves out the rows that are empty."""
     table = Table(box=None, show_header=False, pad_edge=False)
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")
-    for label, text in rows.items():
-        if text:
-            table.add_row(label, as_text(text))
+    for label, lines in rows.items():
+        if cell := _cell(lines):
+            table.add_row(label, cell)
     return table
+
+
+def _cell(lines: Lines) -> Text:
+    filled = filter(None, [lines] if isinstance(lines, str) else lines)
+    return Text("\n".join(map(printable, filled)))

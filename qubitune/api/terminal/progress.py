@@ -1,15 +1,16 @@
 """Talking to the person at the terminal while a campaign runs. All of it goes to standard error."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-import typer
-from rich.console import Console
 from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as ProgressBar
 
+from qubitune.api.terminal.formatting import terminal
+from qubitune.api.terminal.lines import say
 from qubitune.api.terminal.tables import grant_table
 from qubitune.model.chip import Chip
 from qubitune.model.session.report import Progress
@@ -21,23 +22,23 @@ _LOG_EVERY_S = 5.0
 
 
 def announce(message: str) -> None:
-    typer.echo(message, err=True)
+    say(message, err=True)
 
 
 def approved(prepared: "Prepared", chip: Chip) -> bool:
-    Console(stderr=True).print(grant_table(prepared, chip, simulated=False))
-    typer.echo("Run this on the hardware? [y/N] ", err=True, nl=False)
+    terminal(stderr=True).print(grant_table(prepared, chip, simulated=False))
+    print("Run this on the hardware? [y/N] ", end="", file=sys.stderr, flush=True)
     try:
         return input().strip().lower() in ("y", "yes")
     except EOFError:
-        typer.echo(err=True)
+        say(err=True)
         return False
 
 
 @contextmanager
 def live_progress(simulated: bool, quiet: bool) -> Iterator[Callable[[Progress], None]]:
     """A bar on a terminal, and a line every few seconds in a log."""
-    console = Console(stderr=True)
+    console = terminal(stderr=True)
     bar = ProgressBar(
         BarColumn(bar_width=12),
         TextColumn("{task.description}"),

@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from qubitune.api.terminal.formatting import (
+    Lines,
     fitting_columns,
     heading,
     labelled,
@@ -55,19 +56,21 @@ def print_report(report: CampaignReport, console: Console) -> None:
         cause = f" ({qubit.failure_class.replace('_', ' ')})" if qubit.failure_class else ""
         by_reason.setdefault(f"{cause}: {qubit.reason}", []).append(target)
     if by_reason:
-        console.print("\nNeeds a person", style="bold red")
+        console.line()
+        console.print("Needs a person", style="bold red")
     for reason, targets in by_reason.items():
         console.print(f"  Qubit {spans(targets)}{reason}", soft_wrap=True)
-    console.print(f"\n{report}.", style="bold", soft_wrap=True)
+    console.line()
+    console.print(f"{report}.", style="bold", soft_wrap=True)
 
 
 def grant_table(prepared: "Prepared", chip: Chip, simulated: bool) -> Table:
     grant = prepared.grant
     seconds = f", {grant.max_chip_seconds:g} s of hardware time" if grant.max_chip_seconds else ""
-    rows = {
+    rows: dict[str, Lines] = {
         "Chip": f"{chip.id}, " + ("simulated" if simulated else f"on {chip.backend.name}"),
         "Qubits": f"{spans(grant.qids)} ({len(grant.qids)})",
-        "Plans": "\n".join(
+        "Plans": (
             f"{spans(each.targets)}: {plan.name}: {' > '.join(n.id for n in plan.straight_path())}"
             for each in prepared.request.assignments
             for plan in each.plans

@@ -9,12 +9,12 @@ from rich.text import Text
 
 from qubitune.api.terminal.formatting import (
     age,
-    as_text,
     fitting_columns,
     heading,
     plain_table,
     with_error,
 )
+from qubitune.model.printable import printable
 from qubitune.model.stored import Calibration, StoredValue
 
 
@@ -47,7 +47,9 @@ def values_detail(
     return table
 
 
-def history_table(history: Mapping[str, Sequence[Calibration]], only: Collection[str] = ()) -> str:
+def history_table(
+    history: Mapping[str, Sequence[Calibration]], only: Collection[str] = ()
+) -> list[str]:
     """Plain text, since laying out a year's thousands of rows as a rich table takes seconds."""
     rows = [["qubit", "rev.", "when (UTC)", "change", "by", "parameter", "value", "unit"]]
     for target, changes in history.items():
@@ -57,7 +59,7 @@ def history_table(history: Mapping[str, Sequence[Calibration]], only: Collection
                 str(change.revision),
                 f"{change.at:%Y-%m-%d %H:%M:%S}",
                 f"{change.cause} {change.commit_id or ''}".strip(),
-                as_text(change.by).plain,
+                printable(change.by),
             ]
             if not change.changed and not only:
                 rows.append([*lead, "", "", ""])
@@ -66,7 +68,7 @@ def history_table(history: Mapping[str, Sequence[Calibration]], only: Collection
                     rows.append([*lead, name, str(_cell(value)), value.unit])
                     lead = [""] * len(lead)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def _cell(value: StoredValue | None) -> RenderableType:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from rich.table import Table
 
-from qubitune.api.terminal.formatting import as_text, labelled, plain_table, terminal
+from qubitune.api.terminal.formatting import labelled, plain_table, terminal
+from qubitune.api.terminal.lines import say
 from qubitune.model.session.evaluation import STATISTICAL_EVALUATOR
 from qubitune.model.session.verdict import Agreement, AgreementReport, Review, Verdict
 
@@ -26,7 +27,7 @@ def print_reviews(reviews: Sequence[Review], total: int) -> None:
     for review in reviews:
         subject = [review.qid, review.task_name]
         for word in _words(review):
-            table.add_row(*map(as_text, (*subject, word.judge, word.status, word.record_id)))
+            table.add_row(*subject, word.judge, word.status, word.record_id)
             subject = ["", ""]
     console = terminal()
     if reviews:
@@ -39,7 +40,7 @@ def print_review(review: Review) -> None:
     said = (f"{w.judge}: {w.status}. {w.reason} {w.record_id}".strip() for w in _words(review))
     rows = {
         "Result": f"{review.task_name} on qubit {review.qid}" + " (simulated)" * review.simulated,
-        "Judged": "\n".join(said),
+        "Judged": said,
         "Committed": ", ".join(review.committed) or "nothing",
     }
     terminal().print(labelled(rows))
@@ -54,7 +55,7 @@ def print_verdict(verdict: Verdict) -> None:
             f"Marked suspect: {', '.join(verdict.marked_suspect)}. Measure again, or go back with "
             "`qubitune params revert`; files that were already written have not changed."
         )
-    terminal().print(as_text("\n".join(lines)))
+    say(*lines)
 
 
 def print_agreement(report: AgreementReport) -> None:
@@ -64,7 +65,7 @@ def print_agreement(report: AgreementReport) -> None:
         f"{report.results_with_verdict} with a person's verdict."
     )
     for evaluator, count in report.unanswered.items():
-        console.print(as_text(f"{evaluator} has no answer for {count}, which are left out."))
+        console.print(f"{evaluator} has no answer for {count}, which are left out.")
     if not report.agreements:
         console.print("There is nothing to compare yet: use `qubitune verdict`, or run a model.")
         return
@@ -72,18 +73,20 @@ def print_agreement(report: AgreementReport) -> None:
     for each in report.agreements:
         kappa = "undefined" if each.kappa is None else f"{each.kappa:.2f}"
         cells = each.task_name, each.judge, each.reference, str(each.results)
-        table.add_row(*map(as_text, cells), f"{each.agreement:.0%}", kappa)
+        table.add_row(*cells, f"{each.agreement:.0%}", kappa)
     console.print("", table, sep="\n")
     for each in report.agreements:
         if len(each.confusion) > 1:
-            title = f"\n{each.task_name}: {each.reference} in rows, {each.judge} in columns"
-            console.print(as_text(title), _confusion(each))
-    console.print(f"\nCommitted, and rejected by a person: {len(report.rejected_commits)}.")
+            title = f"{each.task_name}: {each.reference} in rows, {each.judge} in columns"
+            console.line()
+            console.print(title, _confusion(each))
+    console.line()
+    console.print(f"Committed, and rejected by a person: {len(report.rejected_commits)}.")
     table = plain_table(["qubit", "task", "committed", "still stored", "verdict", "id"])
     for case in report.rejected_commits:
         names, verdict = map(", ".join, (case.parameters, case.still_stored)), case.verdict
         row = verdict.qid, verdict.task_name, *names, str(verdict), verdict.action_id
-        table.add_row(*map(as_text, row))
+        table.add_row(*row)
     if report.rejected_commits:
         console.print(table)
 
@@ -91,7 +94,7 @@ def print_agreement(report: AgreementReport) -> None:
 def _confusion(agreement: Agreement) -> Table:
     table = plain_table(["", *agreement.confusion])
     for status, counts in agreement.confusion.items():
-        table.add_row(as_text(status), *map(str, counts.values()))
+        table.add_row(status, *map(str, counts.values()))
     return table
 
 

@@ -7,13 +7,13 @@ thrown away and rebuilt from the ledger. Its callers get `PartLostError`, and ca
 
 import asyncio
 import itertools
-import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from operator import attrgetter
 from typing import Any, Protocol, TypeVar, cast
 
+from qubitune.engine.core.logs import logger_of
 from qubitune.model.errors import ConflictError, UnavailableError
 
 PartT = TypeVar("PartT")
@@ -23,7 +23,7 @@ Send = Callable[[str, tuple[Any, ...], dict[str, Any]], Coroutine[Any, Any, Any]
 _RETRY_DELAYS_S = (0.05, 0.1, 0.2, 0.5, *[1.0] * 29)
 _PERSISTENT_DELAY_S = 2.0
 
-_log = logging.getLogger(__name__)
+_log = logger_of(__name__)
 
 
 class PartLostError(UnavailableError):

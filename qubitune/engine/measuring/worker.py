@@ -3,11 +3,11 @@
 It keeps nothing: sent the same order again, it replays the recorded rounds and goes on.
 """
 
-import logging
 import math
 from dataclasses import replace
 
 from qubitune.engine.core.host_config import HostConfig
+from qubitune.engine.core.logs import logger_of
 from qubitune.engine.core.runtime import own_incarnation
 from qubitune.engine.measuring.hardware_lock import HardwareLock
 from qubitune.engine.measuring.jobs import Job, cost_and_outline
@@ -23,7 +23,7 @@ from qubitune.tasks.task import Finding
 
 MAX_ROUNDS = 200
 
-_log = logging.getLogger(__name__)
+_log = logger_of(__name__)
 
 
 class _CutShortError(Exception):

@@ -1,10 +1,10 @@
 """Takes one qubit through its plans. It decides nothing that the session does not check again."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TypeVar
 
+from qubitune.engine.core.logs import logger_of
 from qubitune.engine.core.runtime import PartLostError, SupersededError, retry_briefly
 from qubitune.engine.runner.session_port import (
     RunBrief,
@@ -31,7 +31,7 @@ BUILT_IN_PLANNERS: Mapping[str, Planner] = {
     FIXED_PLANNER: FixedPlanner(),
 }
 _RETRY_PAUSE_S = 0.2
-_log = logging.getLogger(__name__)
+_log = logger_of(__name__)
 
 AnswerT = TypeVar("AnswerT")
 

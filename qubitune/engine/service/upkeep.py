@@ -1,10 +1,10 @@
 """What a server does unasked: taking work up again, watching it, and stopping idle actors."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from qubitune.engine.core.logs import logger_of
 from qubitune.engine.core.runtime import retry_briefly
 from qubitune.engine.host import Host
 from qubitune.engine.service.question_feed import QuestionFeed
@@ -18,7 +18,7 @@ _LOOK_EVERY_S = 0.25
 _CHECK_RUNNERS_EVERY_S = 10.0
 _SERVER = Caller(name=PLATFORM, role=Role.OPERATOR)
 
-_log = logging.getLogger(__name__)
+_log = logger_of(__name__)
 
 
 class Upkeep:

@@ -1,10 +1,10 @@
 """Announces questions and ended campaigns to the one address that the operator configured."""
 
 import asyncio
-import logging
 
 import httpx
 
+from qubitune.engine.core.logs import logger_of
 from qubitune.model.errors import BadInputError, Problem
 from qubitune.model.server_records import LabEvent
 
@@ -13,7 +13,7 @@ _PAUSES_S = (0.0, 1.0, 5.0)
 _TIMEOUT_S = 5.0
 _MAX_WAITING = 10_000
 
-_log = logging.getLogger(__name__)
+_log = logger_of(__name__)
 
 
 class Webhook:

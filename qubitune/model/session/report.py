@@ -3,6 +3,7 @@
 from typing import Any
 
 from qubitune.model.plan_state import Decision
+from qubitune.model.printable import printable
 from qubitune.model.record import Record
 from qubitune.model.session.action import Candidate
 from qubitune.model.statuses import CampaignStatus, FailureClass, Transition
@@ -58,7 +59,7 @@ class CampaignReport(Record):
         """Short, because a notebook prints it."""
         chip = f"{self.chip_id} (simulated)" if self.simulated else self.chip_id
         return (
-            f"{self.name} on {chip}: {len(self.qubits) - len(self.needs_a_person)} of "
+            f"{printable(self.name)} on {chip}: {len(self.qubits) - len(self.needs_a_person)} of "
             f"{len(self.qubits)} qubits passed in {self.chip_seconds:.1f} s of chip time, "
             f"with {self.actions_used} of {self.max_actions} actions"
         )

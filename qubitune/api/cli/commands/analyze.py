@@ -12,6 +12,7 @@ from qubitune.api.cli.output import (
     print_json,
     refusals_reported,
 )
+from qubitune.api.terminal.lines import say
 from qubitune.model.errors import BadInputError
 
 if TYPE_CHECKING:
@@ -59,16 +60,16 @@ def analyze(
             found = analysis.analyze(kind, *read_trace(Path(file), kind))
             entry |= _as_entry(found)
             if not as_json:
-                typer.echo(_as_text(file, found))
+                say(*_as_lines(file, found))
             if folder is not None:
                 entry["plot"] = str(_draw(found, Path(file), folder, drawn))
-                typer.echo(f"  plot: {entry['plot']}", err=as_json)
+                say(f"  plot: {entry['plot']}", err=as_json)
         except BadInputError as error:
             bad_input = True
             entry.setdefault("reason", str(error))
-            typer.echo(f"qubitune: {error}", err=True)
+            say(f"qubitune: {error}", err=True)
             if not as_json and entry["status"] == UNREADABLE:
-                typer.echo(f"{file}: {UNREADABLE}")
+                say(f"{file}: {UNREADABLE}")
     if as_json:
         print_json(entries)
     if bad_input:
@@ -93,7 +94,7 @@ def _as_entry(found: "Analysis") -> dict[str, Any]:
     }
 
 
-def _as_text(file: str, found: "Analysis") -> str:
+def _as_lines(file: str, found: "Analysis") -> list[str]:
     from qubitune.tasks.analysis import KINDS
 
     kind = KINDS[found.kind]
@@ -109,7 +110,7 @@ def _as_text(file: str, found: "Analysis") -> str:
         lines.append(f"left out as glitches: {kind.axis} {places}")
     if found.suggested_range:
         lines.append("sweep next: {} {:.7g} to {:.7g}".format(kind.axis, *found.suggested_range))
-    return "\n  ".join(lines)
+    return [lines[0], *(f"  {line}" for line in lines[1:])]
 
 
 def _draw(found: "Analysis", file: Path, folder: Path, drawn: set[Path]) -> Path:

@@ -7,6 +7,7 @@ import typer
 
 from qubitune.api.cli import options
 from qubitune.api.cli.output import JsonFlag, print_json, refusals_reported
+from qubitune.api.terminal.lines import say
 
 if TYPE_CHECKING:
     from qubitune.model.apply import Apply
@@ -52,7 +53,7 @@ def apply(
 
 
 def _print_one(done: "Apply") -> None:
-    from qubitune.api.terminal.formatting import as_text, spans, terminal
+    from qubitune.api.terminal.formatting import spans
 
     count, qubits = len(done.values), spans({each.target for each in done.values})
     what = f"{count}{' simulated' * done.simulated} value{'s' * (count > 1)}"
@@ -65,11 +66,11 @@ def _print_one(done: "Apply") -> None:
         lines.append(f"Not applied, for want of a file: {', '.join(sorted(done.without_file))}")
     lines += [f"Not applied: {reason}" for reason in done.outdated]
     lines += [f"Note: {remark}" for remark in done.remarks]
-    terminal().print(as_text("\n".join(lines)), soft_wrap=True)
+    say(*lines)
 
 
 def _print_list(applies: list["Apply"], as_json: bool) -> None:
-    from qubitune.api.terminal.formatting import as_text, plain_table, terminal
+    from qubitune.api.terminal.formatting import plain_table, terminal
 
     if as_json:
         print_json({"applies": [each.model_dump(mode="json") for each in applies]})
@@ -79,7 +80,7 @@ def _print_list(applies: list["Apply"], as_json: bool) -> None:
         outcome = f"{len(each.values)} values; Git: {_versions(each)}" * each.verified
         when = f"{each.requested_at:%Y-%m-%d %H:%M:%S}"
         cells = (each.apply_id, when, each.requested_by, each.status, each.folder)
-        table.add_row(*map(as_text, (*cells, each.error or outcome)))
+        table.add_row(*cells, each.error or outcome)
     terminal().print(table)
 
 

@@ -8,6 +8,7 @@ import typer
 
 from qubitune.api.cli import options, remote
 from qubitune.api.cli.output import EXIT_NEEDS_A_PERSON, JsonFlag, print_json
+from qubitune.api.terminal.lines import say
 from qubitune.model.errors import BadInputError, Problem
 
 _Qubit = Annotated[str, typer.Argument(help="One qubit, such as 7, Q07 or A1.", show_default=False)]
@@ -24,7 +25,7 @@ def _order(name: str, summary: str, done: str) -> Callable[..., None]:
 
         with remote.connected(server, state) as client:
             changed = getattr(client.by_hand, name)(targets, reason).targets
-        typer.echo(f"{done}: {spans(changed) or 'none'}.")
+        say(f"{done}: {spans(changed) or 'none'}.")
 
     command.__name__, command.__doc__ = name, summary
     return command
@@ -52,17 +53,17 @@ def measure(
         result, accepted = action.result, any(each.accepted for each in action.candidates)
         if not as_json:
             verdict = f"{result.status}: {result.reason}" if result else action.execution_error
-            typer.echo(f"{verdict}{' (simulated)' * client.chip.simulated}")
+            say(f"{verdict}{' (simulated)' * client.chip.simulated}")
             for each in action.candidates:
                 why = "" if each.accepted else f"  rejected: {each.reason}"
                 value = with_error(each.value, each.error)
-                typer.echo(f"  {each.parameter_name} {value} {each.unit}{why}")
+                say(f"  {each.parameter_name} {value} {each.unit}{why}")
         commit_id = client.by_hand.commit(action) if commit and accepted else None
     if as_json:
         facts = {"commit_id": commit_id, "simulated": client.chip.simulated}
         print_json(action.model_dump(mode="json") | facts)
     elif commit_id:
-        typer.echo(f"Committed as {commit_id}.")
+        say(f"Committed as {commit_id}.")
     if result is None or result.failure_class:
         raise typer.Exit(EXIT_NEEDS_A_PERSON)
 
@@ -77,7 +78,7 @@ def set_values(
     """Store a value on a server by hand, in the parameter's own unit."""
     with remote.connected(server, state) as client:
         event = client.by_hand.set_values(qubit, _pairs(values), reason)
-    typer.echo(f"Set {', '.join(event.values)} of qubit {event.targets[0]}.")
+    say(f"Set {', '.join(event.values)} of qubit {event.targets[0]}.")
 
 
 def cooldown(
@@ -92,7 +93,7 @@ def cooldown(
             question = f"Mark every stored value of {client.chip.chip_id} stale?"
             typer.confirm(question, abort=True, err=True)
         client.by_hand.declare_cooldown(reason)
-    typer.echo("Every stored value is now marked stale.")
+    say("Every stored value is now marked stale.")
 
 
 def _pairs(terms: Sequence[str]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import typer
 
 from qubitune.api.cli import options
 from qubitune.api.cli.output import EXIT_NEEDS_A_PERSON, JsonFlag, print_json, refusals_reported
+from qubitune.api.terminal.lines import say
 from qubitune.model.chip import target_label
 from qubitune.model.errors import BadInputError
 
@@ -48,11 +49,9 @@ def check_backend(
         print_json({"passed": passed, "checks": listed, "simulated": setup.simulated})
     else:
         for name, target, is_passed, detail in checks:
-            typer.echo(
-                f"{'pass' if is_passed else 'FAIL'}  {target_label(target)}  {name}: {detail}"
-            )
+            say(f"{'pass' if is_passed else 'FAIL'}  {target_label(target)}  {name}: {detail}")
         name = setup.backend.hardware_id + " (simulated)" * setup.simulated
-        typer.echo(f"{name} {'passed' if passed else 'failed'}. Nothing was committed.")
+        say(f"{name} {'passed' if passed else 'failed'}. Nothing was committed.")
     if not passed:
         raise typer.Exit(EXIT_NEEDS_A_PERSON)
 

@@ -7,6 +7,7 @@ import typer
 
 from qubitune.api.cli import options
 from qubitune.api.cli.output import JsonFlag, print_json, refusals_reported
+from qubitune.api.terminal.lines import say
 
 
 def copy(
@@ -27,9 +28,7 @@ def copy(
     if as_json:
         print_json(copied._asdict())
     else:
-        typer.echo(
-            f"Copied {copied.records} records and {copied.raw_files} raw-data files to {to}."
-        )
+        say(f"Copied {copied.records} records and {copied.raw_files} raw-data files to {to}.")
 
 
 COMMANDS = [copy]

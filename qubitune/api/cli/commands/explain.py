@@ -10,6 +10,7 @@ from qubitune.api.cli import options
 from qubitune.api.cli.output import JsonFlag, print_json, refusals_reported
 
 if TYPE_CHECKING:
+    from qubitune.api.terminal.formatting import Lines
     from qubitune.engine.records.provenance import Gate, Measurement, Provenance
 
 
@@ -36,7 +37,7 @@ def explain(
         terminal().print(labelled(_rows(found)))
 
 
-def _rows(found: "Provenance") -> dict[str, str]:
+def _rows(found: "Provenance") -> dict[str, "Lines"]:
     from qubitune.api.terminal.formatting import with_error
 
     stored, change = found.stored, found.change
@@ -45,14 +46,16 @@ def _rows(found: "Provenance") -> dict[str, str]:
         "Qubit": f"{found.target} of {found.chip}" + " (simulated)" * found.simulated,
         "Value": f"{found.parameter} = {with_error(stored.value, stored.error)} {stored.unit}",
         "Suspect": "a failed plan, a cooldown or a verdict has put it in doubt" * stored.suspect,
-        "Written": f"revision {change.revision}, {written} by {change.by}, {_time(change.at)}\n"
-        f"{change.reason}".strip(),
+        "Written": (
+            f"revision {change.revision}, {written} by {change.by}, {_time(change.at)}",
+            change.reason,
+        ),
         **(
             _measurement_rows(found.measurement)
             if found.measurement
             else {"Measurement": "none on record, as the value was imported"}
         ),
-        "Applied": "\n".join(
+        "Applied": (
             f"{_time(each.ended_at)} by {each.requested_by}, to {', '.join(each.values[0].files)} "
             f"in {each.folder}" + (f", Git commit {each.git_commit:.10}" if each.git_commit else "")
             for each in found.applies
@@ -60,16 +63,16 @@ def _rows(found: "Provenance") -> dict[str, str]:
     }
 
 
-def _measurement_rows(found: "Measurement") -> dict[str, str]:
+def _measurement_rows(found: "Measurement") -> dict[str, "Lines"]:
     action, terms, evaluation = found.action, found.charter, found.evaluation
     execution, result, proposal = action.execution, action.result, action.proposal
     assert execution and result, "only a completed action has a value to commit"
-    verdict = "none was asked for"
+    verdict, why = "none was asked for", ""
     if evaluation:
         verdict = f"{found.evaluator}: {evaluation.status} {evaluation.error or ''}"
         if assessment := evaluation.assessment:
             verdict = f"{found.evaluator}: {assessment.status}, fit {assessment.fit_reliability}"
-            verdict += f"\n{assessment.reason}" * (assessment.reason not in ("", result.reason))
+            why = assessment.reason * (assessment.reason != result.reason)
     grant, identity = terms.grant, terms.identity
     skill = f"{identity.skill_name} {identity.skill_version} {identity.skill_hash:.12}".strip()
     seconds = sum(job.seconds for job in action.jobs)
@@ -79,21 +82,23 @@ def _measurement_rows(found: "Measurement") -> dict[str, str]:
         f"{_time(action.ended_at)}, {seconds:.2f} s of chip time",
         "Result": f"{result.status}: {result.reason}",
         "Metrics": _listed(result.metrics),
-        "Inputs": "\n".join(
+        "Inputs": (
             f"{name} = {value:.10g}" + " (override)" * (name in proposal.parameter_overrides)
             for name, value in execution.inputs.items()
         ),
         "Settings": _listed(execution.run_parameters),
-        "Gates passed": "\n".join(map(_gate, found.gates)),
-        "Evaluation": verdict,
-        "Proposed": f"action {action.action_id} by {action.proposed_by}"
-        + f", in campaign {found.campaign_id}" * bool(found.campaign_id)
-        + f"\n{proposal.diagnosis}".rstrip(),
+        "Gates passed": map(_gate, found.gates),
+        "Evaluation": (verdict, why),
+        "Proposed": (
+            f"action {action.action_id} by {action.proposed_by}"
+            + f", in campaign {found.campaign_id}" * bool(found.campaign_id),
+            proposal.diagnosis,
+        ),
         "Skill": skill + f", with {identity.model_name}" * bool(identity.model_name),
         "Grant": f"session {terms.session_id}, by {terms.created_by}, "
         f"{_time(terms.created_at)}; autonomy {grant.autonomy}, {grant.max_actions} actions",
         "Approver": found.approver + ("" if action.confirmed_by else ", through the grant"),
-        "Raw data": "\n".join(job.raw_data for job in action.jobs if job.raw_data),
+        "Raw data": (job.raw_data for job in action.jobs if job.raw_data),
         "Traces": result.traces or "",
     }
 

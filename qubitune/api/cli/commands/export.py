@@ -8,6 +8,7 @@ import typer
 
 from qubitune.api.cli import options
 from qubitune.api.cli.output import JsonFlag, print_json, refusals_reported
+from qubitune.api.terminal.lines import say
 
 
 def export(
@@ -32,7 +33,7 @@ def export(
         print_json({"folder": str(folder), "rows": rows})
         return
     for file, count in rows.items():
-        typer.echo(f"{folder / file}: {count:,} rows")
+        say(f"{folder / file}: {count:,} rows")
 
 
 COMMANDS = [export]

@@ -9,6 +9,7 @@ import typer
 
 from qubitune.api.cli import options
 from qubitune.api.cli.output import JsonFlag, print_json, refusals_reported
+from qubitune.api.terminal.lines import say
 from qubitune.model.errors import BadInputError, suggest
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def params(
         return
     from qubitune.api.python.records import Records
     from qubitune.api.terminal import value_tables as tables
-    from qubitune.api.terminal.formatting import as_text, terminal
+    from qubitune.api.terminal.formatting import terminal
 
     now, only = datetime.now(UTC), parameter or ()
     with refusals_reported(as_json):
@@ -77,7 +78,7 @@ def params(
     console = terminal()
     console.print(entry.hardware_id + (" (simulated)" if entry.simulated else ""), style="bold")
     if history:
-        typer.echo(tables.history_table(changes, only))
+        say(*tables.history_table(changes, only))
     elif len(stored) <= _DETAIL_UP_TO_QUBITS:
         console.print(tables.values_detail(stored, now, only))
     else:
@@ -90,7 +91,7 @@ def params(
     for target, calibration in stored.items():
         if calibration.failure:
             failure = f"Qubit {target} failed its last plan: {calibration.failure}"
-            console.print(as_text(failure), soft_wrap=True)
+            console.print(failure, soft_wrap=True)
 
 
 @group.command("import")
@@ -118,11 +119,11 @@ def import_folder(
         print_json({"imported": qubits})
     elif changed:
         names = sorted({name for each in changed.values() for name in each.changed})
-        typer.echo(f"Imported for qubit {spans(changed)}: {', '.join(names)}.")
+        say(f"Imported for qubit {spans(changed)}: {', '.join(names)}.")
         if replacing := [target for target, each in changed.items() if each.revision > 1]:
-            typer.echo(f"`qubitune params revert` can undo this for qubit {spans(replacing)}.")
+            say(f"`qubitune params revert` can undo this for qubit {spans(replacing)}.")
     else:
-        typer.echo("The folder's values are the stored ones already.")
+        say("The folder's values are the stored ones already.")
 
 
 @group.command()
@@ -147,13 +148,13 @@ def revert(
     if as_json:
         print_json(commit.model_dump(mode="json") | {"dropped": dropped})
         return
-    typer.echo(history_table({target: [commit]}))
+    say(*history_table({target: [commit]}))
     if dropped:
-        typer.echo(f"No longer stored, as they had no value then: {', '.join(dropped)}.")
+        say(f"No longer stored, as they had no value then: {', '.join(dropped)}.")
     if suspect := sorted(name for name, each in commit.changed.items() if each.suspect):
-        typer.echo(f"Suspect, so measure again before you apply: {', '.join(suspect)}.")
+        say(f"Suspect, so measure again before you apply: {', '.join(suspect)}.")
     elif commit.changed:
-        typer.echo(f"To write this to the lab's files: qubitune apply {commit.commit_id}")
+        say(f"To write this to the lab's files: qubitune apply {commit.commit_id}")
 
 
 COMMANDS = [group]

@@ -1,9 +1,8 @@
 """`qubitune clear-quarantine`."""
 
-import typer
-
 from qubitune.api.cli import options, remote
 from qubitune.api.cli.output import JsonFlag, print_json, refusals_reported
+from qubitune.api.terminal.lines import say
 
 
 def clear_quarantine(
@@ -29,7 +28,7 @@ def clear_quarantine(
     if as_json:
         print_json({"cleared": freed})
     else:
-        typer.echo(f"Cleared qubit {', '.join(freed)}." if freed else "None was in quarantine.")
+        say(f"Cleared qubit {', '.join(freed)}." if freed else "None was in quarantine.")
 
 
 COMMANDS = [clear_quarantine]

@@ -7,6 +7,7 @@ import typer
 
 from qubitune.api.cli import options
 from qubitune.api.cli.output import JsonFlag, print_json, refusals_reported
+from qubitune.api.terminal.lines import say
 
 
 def report(
@@ -25,7 +26,7 @@ def report(
     if as_json:
         print_json({"report": str(path)})
     else:
-        typer.echo(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB). Open it in a browser.")
+        say(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB). Open it in a browser.")
 
 
 COMMANDS = [report]

@@ -7,6 +7,7 @@ import typer
 from qubitune.api.cli import options, remote
 from qubitune.api.cli.commands.campaigns import show_continuation
 from qubitune.api.cli.output import JsonFlag, print_json
+from qubitune.api.terminal.lines import say
 from qubitune.model.errors import BadInputError, QubituneError
 
 tokens = typer.Typer(name="tokens", no_args_is_help=True, help="A server's named tokens.")
@@ -33,7 +34,7 @@ def grant(
         if estimate.grant is None:
             raise BadInputError("no qubit is selected")
         if estimate.simulated or yes:
-            typer.echo(describe(estimate, client.chip.chip_id), err=True)
+            say(describe(estimate, client.chip.chip_id), err=True)
         else:
             require_approval(estimate, client.chip.chip_id)
         policy = estimate.grant.model_dump(mode="json")
@@ -46,8 +47,8 @@ def grant(
     if as_json:
         print_json(token.model_dump(mode="json"))
     else:
-        typer.echo(f"Session {session_id}. The agent's token, shown only now:", err=True)
-        typer.echo(token.secret)
+        say(f"Session {session_id}. The agent's token, shown only now:", err=True)
+        say(token.secret)
 
 
 @tokens.command()
@@ -60,7 +61,7 @@ def issue(
 ) -> None:
     """Print a new token. It is shown only once."""
     with remote.connected(server, state) as client:
-        typer.echo(client.issue_token(name, role, session).secret)
+        say(client.issue_token(name, role, session).secret)
 
 
 @tokens.command()
@@ -70,7 +71,7 @@ def revoke(
     """Withdraw a token. Plans that run with its rights stop at their next action."""
     with remote.connected(server, state) as client:
         client.revoke_token(name)
-    typer.echo(f"Revoked {name}.")
+    say(f"Revoked {name}.")
 
 
 @tokens.command("list")
@@ -86,7 +87,7 @@ def list_tokens(
         print_json(found)
     for token in () if as_json else found:
         facts = token["name"], token["role"], token["session_id"], token["revoked_at"] and "revoked"
-        typer.echo("  ".join(filter(None, facts)))
+        say("  ".join(filter(None, facts)))
 
 
 def inbox(
@@ -103,13 +104,13 @@ def inbox(
         return
     for each in questions:
         about = f"qubit {each['target']}" if each["target"] else f"from {each['asked_by']}"
-        typer.echo(remote.plain(f"answer {each['question_id']}  {about}: {each['text']}"))
+        say(f"answer {each['question_id']}  {about}: {each['text']}")
     for each in actions:
         settings = each["parameter_overrides"] | each["run_parameters"] or ""
         what = f"{each['task_name']} on qubit {each['qids'][0]} {settings} {each['diagnosis']}"
-        typer.echo(remote.plain(f"confirm {each['action_id']}  from {each['proposed_by']}: {what}"))
+        say(f"confirm {each['action_id']}  from {each['proposed_by']}: {what}")
     if not questions and not actions:
-        typer.echo("No question or measurement waits. `qubitune params` lists failed qubits.")
+        say("No question or measurement waits. `qubitune params` lists failed qubits.")
 
 
 def answer(
@@ -135,7 +136,7 @@ def answer(
     if as_json:
         print_json(closed)
     else:
-        typer.echo("Dismissed.")
+        say("Dismissed.")
 
 
 def confirm(
@@ -155,7 +156,7 @@ def confirm(
             client.server.post(f"{path}/confirm")
         else:
             client.server.post(f"{path}/veto", {"reason": decline})
-    typer.echo("Confirmed." if decline is None else "Declined.")
+    say("Confirmed." if decline is None else "Declined.")
 
 
 COMMANDS = [grant, tokens, inbox, answer, confirm]

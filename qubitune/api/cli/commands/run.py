@@ -16,6 +16,7 @@ from qubitune.api.cli.output import (
     print_json,
     refusals_reported,
 )
+from qubitune.api.terminal.lines import say
 from qubitune.model.errors import BadInputError
 
 if TYPE_CHECKING:
@@ -88,14 +89,14 @@ def run(
     except KeyboardInterrupt:
         begun = resume or (lab and lab.campaign_id)
         advice = f"To go on: qubitune run --resume{where}" if begun else "Nothing was measured."
-        typer.echo(f"Interrupted. {advice}", err=True)
+        say(f"Interrupted. {advice}", err=True)
         raise typer.Exit(EXIT_INTERRUPTED) from None
     if as_json:
         print_json(report.to_json())
     else:
         print_report(report, terminal())
     if report.qubits:
-        typer.echo(f"For plots and details: qubitune report{where} --out report.html", err=as_json)
+        say(f"For plots and details: qubitune report{where} --out report.html", err=as_json)
     if report.needs_a_person:
         raise typer.Exit(EXIT_NEEDS_A_PERSON)
 

@@ -9,6 +9,7 @@ import typer
 
 from qubitune.api.cli import model_options, options, remote
 from qubitune.api.cli.output import refusals_reported
+from qubitune.api.terminal.lines import say
 from qubitune.model.errors import BadInputError
 
 
@@ -111,7 +112,7 @@ def mcp(
     from qubitune.api.terminal.progress import announce
 
     if skill:
-        typer.echo(SKILL_TEXT, nl=False)
+        say(*SKILL_TEXT.splitlines())
         return
     from qubitune.api.mcp.tools import build_server
 

@@ -8,6 +8,7 @@ import typer
 
 from qubitune.api.cli import options
 from qubitune.api.cli.output import JsonFlag, print_json, refusals_reported
+from qubitune.api.terminal.lines import say
 from qubitune.model.errors import BadInputError, Problem
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def validate(
     if as_json:
         print_json({"valid": True, "problems": [], **(prepared.to_json() if prepared else {})})
     else:
-        typer.echo(verdict)
+        say(verdict)
 
 
 def open_lab(plan: str, chip: str, task_folders: Sequence[Path], **settings: Any) -> "Lab":

@@ -1,0 +1,10 @@
+"""Plain lines for a terminal. All text but tables and JSON is printed here."""
+
+import typer
+
+from qubitune.model.printable import printable
+
+
+def say(*lines: str, err: bool = False) -> None:
+    """Each argument stays one line, whatever names or messages it quotes."""
+    typer.echo("\n".join(map(printable, lines)), err=err)  # noqa: TID251
