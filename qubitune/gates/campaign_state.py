@@ -51,6 +51,10 @@ class CampaignState:
     def chip_seconds(self) -> float:
         return max(self.last_job_s - self.first_job_s, 0.0)
 
+    @property
+    def is_paused_on_request(self) -> bool:
+        return self.status is CampaignStatus.PAUSED and self.status_set_by != PLATFORM
+
     def current_run(self, target: str) -> RunState:
         """The first plan that has not passed, or else the last."""
         runs = self.runs[target]
@@ -62,10 +66,12 @@ class CampaignState:
         return run if run.state.cursor.ending and not run.passed else None
 
     def set_status(self, status: CampaignStatus, reason: str, by: str) -> None:
+        if status is not CampaignStatus.PAUSED:
+            self.failed_together = []
+        elif by == PLATFORM:
+            self.failed_together = [target for target, streak in self._recent.items() if streak]
         self.status, self.status_reason, self.status_set_by = status, reason, by
         self.status_changes += 1
-        by_platform = by == PLATFORM and status is CampaignStatus.PAUSED
-        self.failed_together = [t for t, streak in self._recent.items() if streak and by_platform]
         self._recent.clear()
 
     def note_measurement(self, target: str, failed: bool) -> None:

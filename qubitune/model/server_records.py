@@ -57,6 +57,8 @@ class Continuation(Record):
     """Under a new grant, and so in a new session."""
     token: IssuedToken | None = None
     """For the agent whose token is bound to the earlier session."""
+    paused: bool = False
+    """Someone has paused the campaign, so the work waits for a resume."""
 
 
 LabEventKind = Literal[

@@ -18,7 +18,7 @@ from qubitune.engine.core.runtime import (
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.measuring.device import Device
 from qubitune.engine.measuring.job_queue import JobQueue
-from qubitune.engine.measuring.jobs import Job, JobOutcome
+from qubitune.engine.measuring.jobs import Job, JobOutcome, Restraints
 from qubitune.engine.measuring.pacing import pacing_for
 from qubitune.ledger import streams
 from qubitune.ledger.restrictions import LockRecord, read_lock
@@ -30,9 +30,11 @@ class HardwareLock:
     def __init__(self, host_config: HostConfig, device: Device) -> None:
         self._host_config, self._device = host_config, device
         self._ledger = host_config.storage.open()
-        self._queue = JobQueue(host_config, self._ledger, own_incarnation(), self._refusal)
+        self._queue = JobQueue(
+            host_config, self._ledger, own_incarnation(), self._refusal, self._is_paused
+        )
         self._schedule = self._queue.schedule
-        self._cancelled: set[str] = set()
+        self._restraints: dict[str, Restraints] = {}
         self._idle = asyncio.Event()
         self._background = BackgroundTasks()
         self._pacing = pacing_for(host_config, self._queue, self._play, self._background)
@@ -58,6 +60,8 @@ class HardwareLock:
 
     async def run(self, job: Job) -> JobOutcome:
         """Waits for the hardware that the job needs, all of it, and for the job to end."""
+        if job.session_id not in self._restraints:
+            raise PartLostError("the hardware lock has restarted, and the job may be paused")
         outcome = self._queue.submit(job)
         self._pacing.pump()
         return await asyncio.shield(outcome)
@@ -73,10 +77,19 @@ class HardwareLock:
             self._schedule.retire(target)
         self._pacing.pump()
 
-    async def cancel(self, operation_ids: Sequence[str]) -> None:
-        """A job that is playing ends normally; these operations start no other."""
-        self._cancelled.update(operation_ids)
-        self._refuse_waiting()
+    async def restrain(self, session_id: str, restraints: Restraints) -> None:
+        """Replaces the session's earlier ones. A job that is playing ends normally."""
+        before = self._restraints.get(session_id, restraints)
+        self._restraints[session_id] = restraints
+        if restraints != before:
+            self._review_waiting()
+
+    async def is_quiet(self, unsettled: Sequence[tuple[str, str | None]]) -> bool:
+        """Whether nothing plays, and no action of these sessions and campaigns can start a job."""
+        return not (self._queue.leased or self._quarantined) and all(
+            (own := self._restraints.get(session_id)) and campaign_id in own.paused | own.cancelled
+            for session_id, campaign_id in unsettled
+        )
 
     async def drain(self) -> None:
         """Starts nothing more, and returns when the hardware is idle."""
@@ -116,8 +129,11 @@ class HardwareLock:
     async def held(self) -> dict[str, str]:
         return dict(self._set_aside)
 
+    def _is_paused(self, job: Job) -> bool:
+        return job.campaign_id in self._restraints[job.session_id].paused
+
     def _refusal(self, job: Job) -> JobOutcome | None:
-        if job.operation_id in self._cancelled:
+        if self._restraints[job.session_id].cancels(job):
             return JobOutcome(job.job_id, status=ExecutionStatus.CANCELLED, reason="cancelled")
         # A driver that plays one batch at a time is stuck for every qubit if it is for one.
         affecting = (
@@ -131,8 +147,8 @@ class HardwareLock:
                 return JobOutcome(job.job_id, reason=reason, maybe_playing=True)
         return None
 
-    def _refuse_waiting(self) -> None:
-        self._queue.refuse_waiting()
+    def _review_waiting(self) -> None:
+        self._queue.review_waiting()
         self._pacing.pump()
 
     async def _play(self, jobs: list[Job]) -> None:
@@ -150,7 +166,7 @@ class HardwareLock:
     def _quarantine(self, reasons: dict[str, str]) -> None:
         if reasons:
             self._quarantined = self._quarantined | reasons
-            self._refuse_waiting()
+            self._review_waiting()
             self._save()
 
     def _save(self, by: str | None = None) -> None:

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from qubitune.engine.core import meters
 from qubitune.engine.core.host_config import HostConfig
@@ -16,6 +17,9 @@ from qubitune.hardware.program import Program
 from qubitune.ledger import streams
 from qubitune.ledger.store import Append, Ledger
 from qubitune.model.chip import target_order
+
+# A job must not wait on one of another campaign, which may be paused.
+_shared_within = attrgetter("session_id", "campaign_id", "outline")
 
 
 class Runners:
@@ -53,7 +57,9 @@ class _Pending:
     asked_s: float = field(default_factory=time.monotonic)
     followers: list["_Pending"] = field(default_factory=list)
     """Jobs of MUX mates that share this one's data."""
-    follows: bool = False
+    is_scheduled: bool = False
+    is_parked: bool = False
+    """Its campaign is paused."""
     served: set[str] = field(default_factory=set)
 
 
@@ -64,9 +70,11 @@ class JobQueue:
         ledger: Ledger,
         incarnation: Incarnation,
         refusal: Callable[[Job], JobOutcome | None],
+        is_paused: Callable[[Job], bool],
     ) -> None:
         self._chip, self._overlapping = host_config.chip, host_config.capabilities.overlapping_jobs
         self._ledger, self._incarnation, self._refusal = ledger, incarnation, refusal
+        self._is_paused = is_paused
         self.schedule, self.runners = Schedule(conflict_graph(host_config.chip)), Runners()
         self.leased: set[str] = set()
         self.draining = False
@@ -75,8 +83,9 @@ class JobQueue:
         self._arrivals: list[_Pending] = []
         self._shared: dict[tuple[str, str], _Pending] = {}
 
-    def __len__(self) -> int:
-        return len(self._pending)
+    @property
+    def has_waiting_jobs(self) -> bool:
+        return any(pending.is_scheduled for pending in self._pending.values())
 
     def submit(self, job: Job) -> asyncio.Future[JobOutcome]:
         if (pending := self._pending.get(job.job_id)) is None:
@@ -93,14 +102,17 @@ class JobQueue:
             self._admit(pending)
         return bool(arrivals)
 
-    def refuse_waiting(self) -> None:
-        """After the reasons for a refusal have changed."""
+    def review_waiting(self) -> None:
+        """After the reasons to refuse or to pause a job have changed."""
         self.admit_arrivals()
-        for job_id, pending in list(self._pending.items()):
-            waits = not (job_id in self.leased or pending.follows or pending.outcome.done())
-            if waits and (refusal := self._refusal(pending.job)):
-                self.schedule.withdraw(job_id, pending.job.target)
+        for pending in list(self._pending.values()):
+            if pending.outcome.done() or not (pending.is_scheduled or pending.is_parked):
+                continue
+            if refusal := self._refusal(pending.job):
+                self._withdraw(pending)
                 self._resolve(pending, refusal)
+            else:
+                self._schedule_or_park(pending)
 
     def lease(self) -> list[Job]:
         if self.draining or (self.leased and not self._overlapping):
@@ -108,6 +120,7 @@ class JobQueue:
         job_ids = self.schedule.start_jobs() if self._overlapping else self.schedule.start_batch()
         self.leased.update(job_ids)
         for job_id in job_ids:
+            self._pending[job_id].is_scheduled = False
             meters.LEASE_WAIT.record(time.monotonic() - self._pending[job_id].asked_s)
         meters.QUEUE_LENGTH.record(len(self._pending) - len(self.leased))
         meters.JOBS_PLAYING.record(len(self.leased))
@@ -130,12 +143,26 @@ class JobQueue:
         if refusal := self._refusal(job):
             self._resolve(pending, refusal)
         elif leader := self._leader_for(pending):
-            pending.follows = True
             leader.followers.append(pending)
             if leader.outcome.done():
                 self._serve_followers(leader)
         else:
+            self._schedule_or_park(pending)
+
+    def _schedule_or_park(self, pending: _Pending) -> None:
+        job = pending.job
+        pending.is_parked = self._is_paused(job)
+        if pending.is_parked:
+            self._withdraw(pending)
+        elif not pending.is_scheduled:
+            pending.is_scheduled = True
             self.schedule.add(job.job_id, job.target, job.remaining_s, job.seconds)
+
+    def _withdraw(self, pending: _Pending) -> None:
+        if pending.is_scheduled:
+            pending.is_scheduled = False
+            self.schedule.withdraw(pending.job.job_id, pending.job.target)
+            self.schedule.retire(pending.job.target)
 
     def _leader_for(self, pending: _Pending) -> _Pending | None:
         """The job of a MUX mate whose data will do. A qubit that asks twice wants fresh data."""
@@ -147,7 +174,7 @@ class JobQueue:
                 return None
         key = self._chip.qubits[job.target].mux, job.work.shared_as
         leader = self._shared.get(key)
-        if leader and (leader.job.session_id, leader.job.outline) == (job.session_id, job.outline):
+        if leader and _shared_within(leader.job) == _shared_within(job):
             has_failed = leader.outcome.done() and not leader.outcome.result().readings
             if job.target not in leader.served and not has_failed:
                 leader.served.add(job.target)
@@ -159,7 +186,6 @@ class JobQueue:
     def _serve_followers(self, leader: _Pending) -> None:
         outcome, followers, leader.followers = leader.outcome.result(), leader.followers, []
         for follower in followers:
-            follower.follows = False
             if outcome.record is None or not outcome.readings:
                 self._admit(follower)
                 continue

@@ -22,6 +22,19 @@ class Job(NamedTuple):
     runner: str | None = None
     remaining_s: float = 0.0
     label: str = ""
+    campaign_id: str | None = None
+
+
+class Restraints(NamedTuple):
+    """Which of one session's jobs must not start."""
+
+    paused: frozenset[str]
+    """Campaigns, whose jobs wait."""
+    cancelled: frozenset[str]
+    """Operations, campaigns or the session itself, whose jobs are refused."""
+
+    def cancels(self, job: Job) -> bool:
+        return not self.cancelled.isdisjoint((job.operation_id, job.campaign_id, job.session_id))
 
 
 class JobOutcome(NamedTuple):

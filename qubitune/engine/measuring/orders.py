@@ -21,6 +21,7 @@ class Order(NamedTuple):
     """An estimate of the hardware time that the qubit still needs, this action included."""
     may_retune: bool = False
     output_bounds: Mapping[str, Bound] = {}
+    campaign_id: str | None = None
 
     @property
     def label(self) -> str:

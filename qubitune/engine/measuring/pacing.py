@@ -38,7 +38,9 @@ class _RealTime:
         queue = self._queue
         queue.admit_arrivals()
         is_busy = self._overlapping or queue.leased or queue.draining
-        if self._window.goes_on(bool(len(queue) and queue.runners.thinking and not is_busy)):
+        if self._window.goes_on(
+            not is_busy and bool(queue.runners.thinking) and queue.has_waiting_jobs
+        ):
             return
         if jobs := queue.lease():
             for batch in [[job] for job in jobs] if self._overlapping else [jobs]:

@@ -127,6 +127,7 @@ class TaskWorker:
             runner=order.runner,
             remaining_s=max(order.remaining_s - used_s, seconds),
             label=order.label,
+            campaign_id=order.campaign_id,
         )
         outcome = await self._lock.run(job)
         if (record := outcome.record) is None:

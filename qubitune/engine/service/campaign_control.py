@@ -96,6 +96,7 @@ class CampaignControl:
         terms: GrantTerms | None,
         caller: Caller,
         answer: str = "",
+        is_answer: bool = False,
     ) -> Continuation:
         """Ends a pause, and lets the stopped plans of `targets` go on where they stopped.
 
@@ -112,6 +113,12 @@ class CampaignControl:
             needs_link = terms is not None or (lapsed and bool(stopped))
             if needs_link and not stopped:
                 raise ConflictError("a new grant is for stopped plans, and none of them is named")
+            stays_paused = is_answer and campaign.is_paused_on_request
+            if needs_link and stays_paused:
+                raise ConflictError(
+                    f"{campaign.status_set_by} has paused the campaign, and a new grant would "
+                    "measure at once; resume it first"
+                )
             if not (stopped or campaign.unfinished):
                 example = next(filter(campaign.stopped_run, campaign.runs), None)
                 advice = f"; name the stopped qubits as targets, such as {example}"
@@ -122,12 +129,16 @@ class CampaignControl:
             questions = [
                 q for q in self._server_log.open_questions.values() if q.campaign_id == campaign_id
             ]
-            going_on = Continuation(session_id=session_id, campaign_id=campaign_id)
+            going_on = Continuation(
+                session_id=session_id, campaign_id=campaign_id, paused=stays_paused
+            )
             if needs_link:
                 going_on = await self._link_plans(state, campaign, stopped, terms, caller)
             else:
                 async with self._sessions.acting(session_id, caller) as session:
-                    stopped = await session.campaigns.resume(campaign_id, caller, stopped, answer)
+                    stopped = await session.campaigns.resume(
+                        campaign_id, caller, stopped, answer, is_answer
+                    )
                     await self._host.run_plans(session_id, campaign_id)
             for question in questions:
                 if question.target in stopped if question.target else not needs_link:
@@ -140,7 +151,9 @@ class CampaignControl:
         question = self._open_question(question_id, caller)
         if question.campaign_id:
             targets = [question.target] if question.target else []
-            return await self.resume(question.campaign_id, targets, terms, caller, answer)
+            return await self.resume(
+                question.campaign_id, targets, terms, caller, answer, is_answer=True
+            )
         async with self._turn:
             self._open_question(question_id, caller)
             state = self._sessions.state(question.session_id)

@@ -1,7 +1,8 @@
 """The parts of a server, put together on a host."""
 
+import asyncio
 from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from typing import Literal
 
 from qubitune.engine.apply.apply import Applier
@@ -28,13 +29,17 @@ from qubitune.model.errors import (
     ForbiddenError,
     NotFoundError,
     Problem,
+    UnavailableError,
 )
 from qubitune.model.grant import Caller, Role
 from qubitune.model.server_records import Question
 from qubitune.model.session.action import Action, Request
 from qubitune.model.session.commit import Commit, CommitRequest
 from qubitune.model.session.evaluation import STATISTICAL_EVALUATOR, EvaluationRun
-from qubitune.model.statuses import CommitStatus
+from qubitune.model.statuses import CampaignStatus, CommitStatus
+
+# A lock that is restarting waits for playing jobs, and a status must not.
+_LOCK_ANSWER_S = 1.0
 
 
 class Service:
@@ -122,6 +127,21 @@ class Service:
         questions = self.server_log.open_questions if open_only else self.server_log.questions
         own = caller.session_id
         return [each for each in reversed(questions.values()) if own in (None, each.session_id)]
+
+    async def hardware_quiet(self) -> bool:
+        """Whether nothing plays on the chip, and nothing will until someone asks for it."""
+        unsettled: set[tuple[str, str | None]] = set()
+        for state in map(self.sessions.state, self.server_log.watched):
+            statuses = (each.status for each in state.campaigns.values())
+            if is_open(state) and CampaignStatus.RUNNING in statuses:
+                return False
+            for action in state.actions.values():
+                if action.execution_status.in_flight:
+                    run = state.runs.get(action.plan_run_id or "")
+                    unsettled.add((state.terms.session_id, run.campaign_id if run else None))
+        with suppress(UnavailableError, TimeoutError):
+            return await asyncio.wait_for(self.host.lock.is_quiet(list(unsettled)), _LOCK_ANSWER_S)
+        return False
 
     def unconfirmed(self) -> list[Action]:
         """The measurements that wait for an operator, oldest first."""

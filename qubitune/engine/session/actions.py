@@ -92,10 +92,6 @@ class Actions:
         """Waits up to `wait_s` for a dispatched action to end."""
         return await self._dispatcher.wait(action_id, wait_s)
 
-    async def withdraw(self, action_id: str) -> None:
-        """Nobody waits for the result any more, so the action starts no further job."""
-        await self._dispatcher.cancel([self._state.action(action_id)])
-
     async def page(self, start: int = 0, limit: int | None = None) -> list[Action]:
         """Oldest first."""
         action_ids = list(self._state.actions)[start:][:limit]

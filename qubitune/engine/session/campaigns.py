@@ -10,7 +10,7 @@ from qubitune.engine.session.dispatcher import Dispatcher
 from qubitune.engine.session.plan_steps import PlanSteps
 from qubitune.gates.admission import admit, reserve_again
 from qubitune.gates.authorise import require_active, require_member, require_operator
-from qubitune.gates.campaign_state import CampaignState
+from qubitune.gates.campaign_state import PLATFORM, CampaignState
 from qubitune.gates.linking import carried_state, link, remaining_plans
 from qubitune.graph.plan_machine import resumed, stopped
 from qubitune.ledger import streams
@@ -122,23 +122,33 @@ class Campaigns:
         await self._plan_steps.stop_expecting(self._state.campaign(campaign_id), targets)
 
     async def pause(self, campaign_id: str, caller: Caller, reason: str = "") -> None:
-        """Actions that are already dispatched end normally."""
+        """Jobs that are playing end. The rest of each action waits, and keeps what it has."""
         require_member(self._state, caller)
         campaign = self._state.campaign(campaign_id)
         if events := status_change(campaign, CampaignStatus.PAUSED, caller.name, reason):
             self._journal.record(*events)
+        await self._dispatcher.restrain()
 
     async def resume(
-        self, campaign_id: str, caller: Caller, targets: Sequence[str] = (), reason: str = ""
+        self,
+        campaign_id: str,
+        caller: Caller,
+        targets: Sequence[str] = (),
+        reason: str = "",
+        is_answer: bool = False,
     ) -> list[str]:
-        """Ends a pause, and reopens the stopped plans of `targets`. Returns those reopened."""
+        """Ends a pause, and reopens the stopped plans of `targets`. Returns those reopened.
+
+        An answer to a question leaves a pause that someone asked for.
+        """
         require_operator(caller, "resume a campaign")
         campaign = self._state.campaign(campaign_id)
         if campaign.status is CampaignStatus.CANCELLED:
             raise ConflictError("the campaign was cancelled")
         if outside := [target for target in targets if target not in campaign.runs]:
             raise ConflictError(f"qubit {outside[0]} is not in the campaign")
-        chosen = dict.fromkeys((*targets, *campaign.failed_together))
+        stays_paused = is_answer and campaign.is_paused_on_request
+        chosen = dict.fromkeys((*targets, *(() if stays_paused else campaign.failed_together)))
         runs = [run for target in chosen if (run := campaign.stopped_run(target))]
         for other in self._state.campaigns.values():
             if busy := other.unfinished.intersection(run.target for run in runs):
@@ -159,7 +169,8 @@ class Campaigns:
                 reason=reason,
             )
             ahead = [each for run in runs for each in campaign.runs[run.target] if not each.passed]
-            self._journal.record(*reopened, reserve_again(self._state, ahead), running)
+            status = [] if stays_paused else [running]
+            self._journal.record(*reopened, reserve_again(self._state, ahead), *status)
         return [run.target for run in runs]
 
     async def cancel(self, campaign_id: str, caller: Caller, reason: str = "") -> None:
@@ -171,9 +182,7 @@ class Campaigns:
             events += cancelled_plans(campaign, caller.name)
         if events:
             self._journal.record(*events)
-        run_ids = {run.run_id for runs in campaign.runs.values() for run in runs}
-        actions = self._state.actions.values()
-        await self._dispatcher.cancel([a for a in actions if a.plan_run_id in run_ids])
+        await self._dispatcher.restrain()
 
     async def progress(self, campaign_id: str, wait_s: float | None = 0) -> Progress:
         """Waits up to `wait_s` for the campaign to end or pause."""
@@ -190,8 +199,9 @@ class Campaigns:
 def status_change(
     campaign: CampaignState, status: CampaignStatus, by: str, reason: str
 ) -> list[Event]:
-    """Empty if the campaign has that status already."""
-    if campaign.status is status:
+    """Empty if the campaign has that status already, unless a person takes over its own pause."""
+    takes_over = status is CampaignStatus.PAUSED and campaign.status_set_by == PLATFORM != by
+    if campaign.status is status and not takes_over:
         return []
     if campaign.status not in (CampaignStatus.RUNNING, CampaignStatus.PAUSED):
         raise ConflictError(f"the campaign is {campaign.status}")

@@ -11,6 +11,7 @@ from qubitune.engine.core import meters
 from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.runtime import BackgroundTasks, retry_briefly, retry_forever
 from qubitune.engine.core.wall_clock import now
+from qubitune.engine.measuring.jobs import Restraints
 from qubitune.engine.measuring.orders import Delivery, Order, job_id, runner_of
 from qubitune.engine.preflight.playable import starting_values, with_own_readout
 from qubitune.engine.records.journal import Journal
@@ -19,12 +20,12 @@ from qubitune.gates.candidates import aimed_at_gates, gate_result
 from qubitune.ledger import streams
 from qubitune.ledger.store import Append
 from qubitune.ledger.values import ValueStore
-from qubitune.model.errors import ConflictError
+from qubitune.model.errors import ConflictError, UnavailableError
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan import Node
 from qubitune.model.session.action import Action, Execution
 from qubitune.model.session.events import ActionDispatched, ActionSettled, Event
-from qubitune.model.statuses import CampaignStatus, ExecutionStatus, SessionStatus
+from qubitune.model.statuses import OPEN_STATUSES, CampaignStatus, ExecutionStatus, SessionStatus
 from qubitune.model.stored import Calibration
 
 if TYPE_CHECKING:
@@ -48,19 +49,15 @@ class Dispatcher:
         self._worker_loads: Counter[int] = Counter()
         self._in_flight: dict[str, asyncio.Task[None]] = {}
         self._paths: dict[int, list[Node]] = {}
-        self._cancelled: set[str] = set()
+        self._withdrawn: set[str] = set()
+        self._told: Restraints | None = None
+        self._telling = asyncio.Lock()
         self._background = BackgroundTasks()
 
     def take_up(self) -> None:
         """Goes on with what an earlier process had dispatched. No job is played twice."""
         for action in self._state.actions.values():
             if action.execution and action.execution_status.in_flight:
-                run = self._state.runs.get(action.plan_run_id or "")
-                campaign = self._state.campaigns[run.campaign_id] if run else None
-                if self._state.status is SessionStatus.CANCELLED or (
-                    campaign and campaign.status is CampaignStatus.CANCELLED
-                ):
-                    self._cancelled.add(action.execution.operation_id)
                 self._send(action)
 
     async def close(self) -> None:
@@ -86,14 +83,38 @@ class Dispatcher:
                 task.result()
         return self.current(action_id)
 
-    async def cancel(self, actions: Sequence[Action]) -> None:
-        operation_ids = [
-            action.execution.operation_id
-            for action in actions
-            if action.execution and action.execution_status.in_flight
-        ]
-        self._cancelled.update(operation_ids)
-        await retry_briefly(lambda: self._lock.cancel(operation_ids))
+    async def withdraw(self, action: Action) -> None:
+        """Nobody waits for the result any more, so the action starts no further job."""
+        assert action.execution
+        self._withdrawn.add(action.execution.operation_id)
+        await self.restrain()
+
+    async def restrain(self) -> None:
+        """Returns once the hardware lock starts no job of what is paused or cancelled."""
+        async with self._telling:  # Or an older message could overtake a newer.
+            if (restraints := self._restraints()) == self._told:
+                return
+            self._told, session_id = None, self._state.terms.session_id
+            await retry_briefly(lambda: self._lock.restrain(session_id, restraints))
+            self._told = restraints
+        if restraints.paused:
+            self._background.start(self._lift_after(restraints))
+
+    async def _lift_after(self, restraints: Restraints) -> None:
+        """A pause ends by a resume, a cancel or the session's expiry."""
+        await self._journal.until(lambda: self._restraints() != restraints)
+        await retry_forever(self.restrain)
+
+    def _restraints(self) -> Restraints:
+        state, campaigns = self._state, self._state.campaigns.items()
+        paused = {name for name, each in campaigns if each.status is CampaignStatus.PAUSED}
+        cancelled = {name for name, each in campaigns if each.status is CampaignStatus.CANCELLED}
+        if state.status is SessionStatus.CANCELLED:
+            cancelled.add(state.terms.session_id)
+        return Restraints(
+            frozenset(paused if state.status in OPEN_STATUSES else ()),
+            frozenset(cancelled | self._withdrawn),
+        )
 
     def _prepare(self, action: Action, reconfigure: bool) -> tuple[Event, Mapping[str, Append]]:
         proposal, moment = action.proposal, now()
@@ -158,6 +179,7 @@ class Dispatcher:
             remaining_s,
             may_retune=terms.grant.allow_reconfigure,
             output_bounds={name: bound for name, bound in bounds.items() if spec.output(name)},
+            campaign_id=run.campaign_id if run else None,
         )
         task = self._background.start(self._settle(action.action_id, order))
         self._in_flight[action.action_id] = task
@@ -205,8 +227,10 @@ class Dispatcher:
         index = min(range(len(self._workers)), key=self._worker_loads.__getitem__)
         self._worker_loads[index] += 1
         try:
-            if order.execution.operation_id in self._cancelled:
-                await self._lock.cancel([order.execution.operation_id])  # It may have restarted.
+            await self.restrain()
             return await self._workers[index].run(order)
+        except UnavailableError:
+            self._told = None  # The lock may have restarted.
+            raise
         finally:
             self._worker_loads[index] -= 1

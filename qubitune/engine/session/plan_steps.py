@@ -10,6 +10,7 @@ from qubitune.engine.records.journal import Journal
 from qubitune.engine.runner.session_port import RunBrief, StepReport, StepRequest, TargetBrief
 from qubitune.engine.session.actions import Actions
 from qubitune.engine.session.advance_check import require_true_advance
+from qubitune.engine.session.dispatcher import Dispatcher
 from qubitune.engine.session.evaluations import Evaluations
 from qubitune.gates.authorise import awaits_confirmation, require_member
 from qubitune.gates.campaign_state import PLATFORM, CampaignState, RunState
@@ -21,6 +22,7 @@ from qubitune.model.errors import ConflictError, ForbiddenError, NotFoundError
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan_state import Advance
+from qubitune.model.session.action import Action
 from qubitune.model.session.commit import Commit, CommitRequest
 from qubitune.model.session.events import CampaignStatusSet, Event, PlanAdvanced, SessionStatusSet
 from qubitune.model.statuses import OPEN_STATUSES, ActionDecision, CampaignStatus, SessionStatus
@@ -36,11 +38,13 @@ class PlanSteps:
         tasks: Tasks,
         actions: Actions,
         evaluations: Evaluations,
+        dispatcher: Dispatcher,
         lock: "HardwareLock",
     ) -> None:
         self._journal, self._state, self._tasks = journal, journal.state, tasks
         self._waiting_for_people: set[str] = set()
         self._actions, self._evaluations, self._lock = actions, evaluations, lock
+        self._dispatcher = dispatcher
         self._values = ValueStore(journal.ledger, journal.state.terms.hardware_id)
 
     async def brief(
@@ -83,11 +87,9 @@ class PlanSteps:
                 lambda: awaits_confirmation(self._state, self._state.actions[action_id]),
             )
             await self._actions.execute(action_id, caller, request.reconfigure)
-            action = await self._actions.get(action_id, request.timeout_s)
-            if action.execution_status.in_flight:
-                await self._actions.withdraw(action_id)
+            action = await self._outcome(action_id, campaign, request.timeout_s)
         if action.result:
-            self._pause_if_many_fail(campaign)
+            await self._pause_if_many_fail(campaign)
             if request.evaluate:
                 evaluation = await self._evaluations.of(action, caller)
                 action = self._state.actions[action_id]
@@ -194,7 +196,18 @@ class PlanSteps:
         if campaign.status is CampaignStatus.CANCELLED:
             raise ConflictError("the campaign was cancelled")
 
-    def _pause_if_many_fail(self, campaign: CampaignState) -> None:
+    async def _outcome(self, action_id: str, campaign: CampaignState, timeout_s: float) -> Action:
+        """A pause starts the timeout afresh."""
+        while True:
+            changes = campaign.status_changes
+            action = await self._dispatcher.wait(action_id, timeout_s)
+            if not action.execution_status.in_flight:
+                return action
+            if campaign.status is not CampaignStatus.PAUSED and campaign.status_changes == changes:
+                await self._dispatcher.withdraw(action)
+                return action
+
+    async def _pause_if_many_fail(self, campaign: CampaignState) -> None:
         if campaign.status is CampaignStatus.RUNNING and (reason := campaign.mass_failure()):
             self._journal.record(
                 CampaignStatusSet(
@@ -205,3 +218,4 @@ class PlanSteps:
                     reason=reason,
                 )
             )
+            await self._dispatcher.restrain()

@@ -47,7 +47,9 @@ class Session:
         self._dispatcher = Dispatcher(host_config, journal, tasks, workers, lock)
         self.evaluations = Evaluations(journal, tasks, evaluator, host_config.storage.raw_data)
         self.actions = Actions(journal, tasks, self._dispatcher, self.evaluations)
-        self.plans = PlanSteps(journal, tasks, self.actions, self.evaluations, lock)
+        self.plans = PlanSteps(
+            journal, tasks, self.actions, self.evaluations, self._dispatcher, lock
+        )
         self.campaigns = Campaigns(host_config, journal, tasks, self._dispatcher, self.plans)
 
     async def start(self) -> None:
@@ -95,7 +97,7 @@ class Session:
         for campaign_id, campaign in self._state.campaigns.items():
             if campaign.unfinished:
                 await self.campaigns.cancel(campaign_id, caller, reason)
-        await self._dispatcher.cancel(list(self._state.actions.values()))
+        await self._dispatcher.restrain()
 
     def _set_status(
         self, status: SessionStatus, after: Sequence[SessionStatus], caller: Caller, reason: str

@@ -21,6 +21,8 @@ class CampaignView(Record):
     status_reason: str
     ended: bool
     progress: Progress
+    hardware_quiet: bool | None = None
+    """Nothing plays on the chip, and nothing is about to. Only a server knows."""
 
 
 class SessionSummary(Record):

@@ -88,7 +88,7 @@ def pause(
     state: options.State = options.DEFAULT_STATE,
     as_json: JsonFlag = False,
 ) -> None:
-    """Pause a server's campaign. Measurements under way end normally."""
+    """Pause a server's campaign. Only the jobs that are playing end."""
     with remote.connected(server, state, as_json) as client:
         _show_campaign(client.pause(campaign, reason), as_json)
 
@@ -123,7 +123,8 @@ def show_continuation(going_on: "Continuation", as_json: bool) -> None:
         return
     work = f"Campaign {going_on.campaign_id}" if going_on.campaign_id else "The work"
     grant = "a new linked grant, " * going_on.linked
-    typer.echo(f"{work} goes on under {grant}session {going_on.session_id}.")
+    when = "is still paused. Once resumed, it " * going_on.paused
+    typer.echo(f"{work} {when}goes on under {grant}session {going_on.session_id}.")
     if going_on.token:
         typer.echo(f"The agent's token for it: {going_on.token.secret}")
 
@@ -154,11 +155,13 @@ def _show_campaign(campaign: "CampaignView", as_json: bool) -> None:
         print_json(campaign.model_dump(mode="json"))
         return
     done, why = campaign.progress, f" {campaign.status_reason}".rstrip()
+    is_halted = campaign.status in ("paused", "cancelled") and campaign.hardware_quiet is not None
+    quiet = f" The hardware is {'quiet' if campaign.hardware_quiet else 'not quiet yet'}."
     line = (
         f"{campaign.campaign_id} {campaign.name}, by {campaign.submitted_by}, is "
         f"{campaign.status}: {done.passed} of {done.qubits} qubits passed and "
         f"{done.stopped} stopped, in {done.chip_seconds:.0f} s of "
-        f"{'simulated ' * campaign.simulated}chip time.{why}"
+        f"{'simulated ' * campaign.simulated}chip time.{quiet * is_halted}{why}"
     )
     typer.echo(remote.plain(line))
 

@@ -42,14 +42,17 @@ async def submit(body: Submission, intake: Intake, service: Served, caller: Who)
 @router.get("/campaigns")
 async def list_campaigns(service: Served, caller: Who, page: Paged) -> Page[CampaignView]:
     """Newest first."""
-    directory = service.directory
-    campaign_ids = directory.campaign_ids(caller)
-    return page.of(campaign_ids, directory.listed_campaign)
+    directory, quiet = service.directory, {"hardware_quiet": await service.hardware_quiet()}
+    return page.of(
+        directory.campaign_ids(caller),
+        lambda campaign_id: directory.listed_campaign(campaign_id).model_copy(update=quiet),
+    )
 
 
 @router.get(_CAMPAIGN)
 async def read_campaign(campaign_id: str, service: Served, caller: Who) -> CampaignView:
-    return campaign_view(*service.directory.campaign(campaign_id, caller))
+    quiet = {"hardware_quiet": await service.hardware_quiet()}
+    return campaign_view(*service.directory.campaign(campaign_id, caller)).model_copy(update=quiet)
 
 
 @router.get(_CAMPAIGN + "/report")
