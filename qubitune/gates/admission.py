@@ -8,7 +8,7 @@ from qubitune.gates.campaign_state import RunState
 from qubitune.gates.session_terms import fix_terms
 from qubitune.gates.state import SessionState
 from qubitune.model.chip import Chip
-from qubitune.model.errors import BadInputError, ConflictError, Problem
+from qubitune.model.errors import BadInputError, ConflictError, Problem, first_problems
 from qubitune.model.grant import (
     MAX_ACTIONS,
     Bound,
@@ -70,7 +70,7 @@ def admit(state: SessionState, tasks: Tasks, campaign: Campaign) -> CampaignAdmi
     for other in state.campaigns.values():
         if busy := other.unfinished.intersection(targets):
             raise ConflictError(f"qubit {min(busy)} still has a plan running in this session")
-    if problems := list(dict.fromkeys(admission_problems(state, tasks, campaign.request))):
+    if problems := first_problems(admission_problems(state, tasks, campaign.request)):
         raise BadInputError(problems)
     needs = {id(p): (len(p.straight_path()), p.execution_limit) for p in campaign.request.plans}
     runs = list(campaign.runs())
@@ -180,4 +180,4 @@ def trial_problems(
         caller=Caller(name="trial", role=Role.OPERATOR),
         now=now,
     )
-    return list(dict.fromkeys(admission_problems(SessionState(trial), tasks, request)))
+    return first_problems(admission_problems(SessionState(trial), tasks, request))

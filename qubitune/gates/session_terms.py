@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from qubitune.gates.authorise import require_operator
 from qubitune.gates.bounds import absolute_bounds, grant_problems
 from qubitune.model.chip import Chip
-from qubitune.model.errors import BadInputError
+from qubitune.model.errors import BadInputError, first_problems
 from qubitune.model.grant import Caller, Grant, Identity, SessionTerms
 from qubitune.model.knowledge import Tasks
 from qubitune.model.stored import Calibration
@@ -26,7 +26,7 @@ def fix_terms(
     now: datetime,
 ) -> SessionTerms:
     require_operator(caller, "grant a session")
-    if problems := list(grant_problems(grant, chip, tasks, stored)):
+    if problems := first_problems(grant_problems(grant, chip, tasks, stored)):
         raise BadInputError(problems)
     bounds, qubit_bounds = absolute_bounds(grant, chip, stored)
     return SessionTerms(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from functools import cache
 
 from qubitune.graph.topology import by_box, by_colour, by_mux
 from qubitune.model.chip import Chip, Selection, target_order
@@ -12,6 +13,9 @@ from qubitune.model.stored import Calibration
 _GROUP_KINDS = {"mux": by_mux, "box": by_box, "colour": by_colour, "color": by_colour}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _NUMBERS = re.compile(r"[Qq]?[0-9]{1,9}(\s*-\s*[Qq]?[0-9]{1,9})?")
+# A step is a look at one qubit. The other costs are in proportion, and all steps take under 1 s.
+_MAX_STEPS, _TERM_STEPS, _AGE_STEPS, _ADVICE_STEPS = 2_000_000, 20, 20, 10_000
+_MAX_GROUP_DEPTH = 32
 _AGED_BY = "qubit_frequency"
 
 
@@ -23,6 +27,9 @@ class Selector:
         now: datetime | None = None,
     ) -> None:
         self._chip, self._stored, self._now = chip, stored or {}, now
+        self._wired = cache(lambda kind: _GROUP_KINDS[kind](chip))
+        self._known: dict[str, list[str]] = {}
+        self._steps_left = _MAX_STEPS
 
     def select(self, selection: Selection, place: str = "targets") -> list[str]:
         """The chosen qubits, once each, in order."""
@@ -33,6 +40,9 @@ class Selector:
                 chosen.update(self._members(term, ()))
             except ValueError as error:
                 problems.append(Problem(place, str(error)))
+                self._steps_left -= _ADVICE_STEPS
+                if self._steps_left < 0:
+                    break
         if problems:
             raise BadInputError(problems)
         return sorted(chosen, key=target_order)
@@ -42,7 +52,7 @@ class Selector:
         wired = {
             f"{kind}:{label}": members
             for kind in ("mux", "box", "colour")
-            for label, members in _GROUP_KINDS[kind](self._chip).items()
+            for label, members in self._wired(kind).items()
         }
         return {name: self.select(name) for name in self._chip.groups} | wired
 
@@ -56,7 +66,16 @@ class Selector:
                 yield from error.problems
 
     def _members(self, term: str, within: tuple[str, ...]) -> list[str]:
+        if self._steps_left < 0:
+            raise ValueError("there are too many terms; use ranges, or the chip's groups")
+        if term not in self._known:
+            self._known[term] = self._find(term, within)
+        self._steps_left -= _TERM_STEPS + len(self._known[term])
+        return self._known[term]
+
+    def _find(self, term: str, within: tuple[str, ...]) -> list[str]:
         chip = self._chip
+        self._steps_left -= len(chip.qubits) * ("-" in term)
         if term == "all":
             return list(chip.qubits)
         if term == "failed":
@@ -66,13 +85,16 @@ class Selector:
         if term in chip.groups:
             if term in within:
                 raise ValueError(f"the group {term} contains itself")
-            inner = _terms(chip.groups[term])
-            return [target for each in inner for target in self._members(each, (*within, term))]
+            if len(within) >= _MAX_GROUP_DEPTH:
+                raise ValueError(f"groups are nested over {_MAX_GROUP_DEPTH} deep")
+            inner = (self._members(each, (*within, term)) for each in _terms(chip.groups[term]))
+            return list({target: None for members in inner for target in members})
         kind, _, label = (part.strip() for part in term.partition(":"))
         if kind.lower() == "stale":
+            self._steps_left -= _AGE_STEPS * len(chip.qubits)
             return self._stale(label)
         if kind.lower() in _GROUP_KINDS:
-            groups = _GROUP_KINDS[kind.lower()](chip)
+            groups = self._wired(kind.lower())
             if label not in groups:
                 raise ValueError(f"{chip.id} has no {kind} '{label}'; {suggest(label, groups)}")
             return groups[label]
@@ -104,4 +126,4 @@ class Selector:
 
 def _terms(selection: Selection) -> list[str]:
     text = str(selection) if isinstance(selection, str | int) else ",".join(map(str, selection))
-    return [term.strip() for term in text.split(",") if term.strip()]
+    return list(filter(None, dict.fromkeys(map(str.strip, text.split(",")))))

@@ -1,28 +1,29 @@
 """Which qubits may not be measured together."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations, product
+from itertools import combinations, islice, product
 
 import networkx as nx
 
-from qubitune.model.chip import Chip
-from qubitune.model.errors import Problem
+from qubitune.model.chip import Chip, target_order
+from qubitune.model.errors import BadInputError, Problem
+
+MAX_CONFLICTS = 600_000  # Enough for 1,024 qubits that all conflict.
+_MAX_CLIQUES = 20_000  # A lattice has about two a qubit, but any graph may have exponentially many.
 
 
 def conflict_graph(chip: Chip) -> nx.Graph:
     graph = nx.Graph()
     graph.add_nodes_from(chip.qubits)
     rules = chip.conflicts
-    for applies, sharers in ((rules.mux, by_mux(chip)), (rules.box, by_box(chip))):
-        if applies:
-            for targets in sharers.values():
-                graph.add_edges_from(combinations(targets, 2))
+    for targets in _sharers(chip):
+        graph.add_edges_from(combinations(targets, 2))
     if rules.coupling:
         graph.add_edges_from(chip.couplings)
     if rules.mixed_box_classes:
-        mixed = _on_mixed_muxes(chip)
-        graph.add_edges_from(product(mixed, (t for t in chip.qubits if t not in mixed)))
+        graph.add_edges_from(product(*_mixed_and_others(chip)))
     graph.add_edges_from(rules.also)
     return graph
 
@@ -53,8 +54,22 @@ def by_colour(chip: Chip) -> dict[str, list[str]]:
 
 def heaviest_clique_seconds(graph: nx.Graph, seconds: dict[str, float]) -> float:
     """No schedule is shorter than this, since mutually conflicting qubits take turns."""
-    cliques = nx.find_cliques(graph.subgraph(seconds).copy())
-    return max((sum(seconds[target] for target in clique) for clique in cliques), default=0.0)
+    # Qubits with the same rivals are in the same cliques, so one stands for them all.
+    alike: dict[frozenset[str], list[str]] = defaultdict(list)
+    for target in seconds:
+        alike[frozenset(seconds.keys() & graph[target]) | {target}].append(target)
+    weights = {targets[0]: sum(map(seconds.__getitem__, targets)) for targets in alike.values()}
+    cliques = islice(nx.find_cliques(graph.subgraph(weights).copy()), _MAX_CLIQUES)
+    return max((sum(map(weights.__getitem__, clique)) for clique in cliques), default=0.0)
+
+
+def require_few_conflicts(chip: Chip) -> None:
+    """Counted without building the graph, which grows with the square of a box's qubits."""
+    pairs = sum(math.comb(len(targets), 2) for targets in _sharers(chip))
+    pairs += chip.conflicts.mixed_box_classes * math.prod(map(len, _mixed_and_others(chip)))
+    if pairs > MAX_CONFLICTS:
+        message = f"{pairs:,} pairs of qubits conflict, and the limit is {MAX_CONFLICTS:,}"
+        raise BadInputError([Problem("qubits", f"{message}; check each qubit's `boxes` and `mux`")])
 
 
 def wiring_problems(chip: Chip) -> Iterator[Problem]:
@@ -67,11 +82,18 @@ def wiring_problems(chip: Chip) -> Iterator[Problem]:
                 yield Problem(f"{place}[{index}]", "names one qubit twice; name two qubits")
 
 
-def _on_mixed_muxes(chip: Chip) -> list[str]:
+def _sharers(chip: Chip) -> list[tuple[str, ...]]:
+    """Each set of qubits that conflict through one readout line or box, once."""
+    lines = by_mux(chip).values() if chip.conflicts.mux else ()
+    boxes = by_box(chip).values() if chip.conflicts.box else ()
+    return list(dict.fromkeys(map(tuple, (*lines, *boxes))))
+
+
+def _mixed_and_others(chip: Chip) -> tuple[list[str], list[str]]:
     """A box's class is the last letter of its name; a MUX is mixed unless all are A or all B."""
     mixed = []
     for targets in by_mux(chip).values():
         classes = {box[-1].upper() for target in targets for box in chip.qubits[target].boxes}
         if classes not in ({"A"}, {"B"}):
             mixed += targets
-    return mixed
+    return mixed, sorted(chip.qubits.keys() - mixed, key=target_order)

@@ -2,54 +2,85 @@
 
 import copy
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from yaml import MarkedYAMLError, YAMLError
 
-from qubitune.model.errors import BadInputError, Problem, suggest
+from qubitune.model.errors import MAX_PROBLEMS, BadInputError, Problem, suggest
+from qubitune.model.reading.limits import (
+    MAX_FILE_BYTES,
+    MAX_KEY_CHARACTERS,
+    MAX_VALUES,
+    TOO_DEEP,
+    OverLimitError,
+    require_within_limits,
+)
+from qubitune.model.reading.yaml_tree import Node, NotReadError, read_yaml
 
-MAX_FILE_BYTES = 4_000_000
 PLACEHOLDER = "unknown"
+# A lab's JSON may hold long waveforms, of which no record is made.
+_MAX_LAB_VALUES = 1_000_000
+_STEP_END = re.compile(r"[.\[]|$")
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 _Path = tuple[Any, ...]
+_Steps = dict[str, tuple[int, Node]]
+"""The line and the node of each entry, by what it adds to a place."""
 
 
 class Document:
-    """One file's data, and the problems found in it so far."""
+    """One file's data, and the problems found in it so far. Data past a limit is refused."""
 
-    def __init__(self, name: str, data: Any, source: bytes = b"") -> None:
+    def __init__(
+        self, name: str, data: Any, source: bytes | Node = b"", max_values: int = MAX_VALUES
+    ) -> None:
+        try:
+            require_within_limits(data, max_values)
+        except OverLimitError as error:
+            raise BadInputError([Problem(name, str(error))]) from None
         self.name, self.data, self._source = name, data, source
-        self._problems: dict[str, list[str]] = {}
-        self._unreadable: list[str] = []
+        self._problems: dict[Problem, None] = {}
+        self._unreadable: set[str] = set()
+        self._steps: dict[int, _Steps] = {}
+        # Repeats count too, since it is the finding that takes time.
+        self._notes_left = 3 * MAX_PROBLEMS
 
     @classmethod
     def read(cls, path: Path) -> "Document":
-        return cls.parse(str(path), read_limited(path))
+        return cls.parse(str(path), read_limited(path), MAX_VALUES)
 
     @classmethod
-    def parse(cls, name: str, source: bytes) -> "Document":
+    def parse(cls, name: str, source: bytes, max_values: int = _MAX_LAB_VALUES) -> "Document":
         try:
             if name.lower().endswith(".json"):
-                return cls(name, json.loads(source, object_pairs_hook=_without_repeats), source)
-            return cls(name, _yaml().load(source), source)
+                data = json.loads(source, object_pairs_hook=_without_repeats)
+                return cls(name, data, source, max_values)
+            root = read_yaml(source)
+            return cls(name, root.data, root)
+        except NotReadError as error:
+            problem = Problem(f"{name}:{error.line}", str(error))
         except MarkedYAMLError as error:
             line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-            hint = "; indent with spaces" if "'\\t'" in str(error.problem) else ""
+            hint = "; indent with spaces" if re.search(rb"(?m)^ *\t", source) else ""
+            if "unexpected ':'" in str(error.problem):
+                hint = "; put a space after it"
             if "\N{NO-BREAK SPACE}".encode() in source:
                 hint = "; the file has no-break spaces, so replace them with plain ones"
             problem = Problem(f"{name}{line}", f"not valid YAML: {error.problem}{hint}")
         except json.JSONDecodeError as error:
             problem = Problem(f"{name}:{error.lineno}", f"not valid JSON: {error.msg}")
-        except (YAMLError, ValueError, TypeError, RecursionError) as error:
-            cause = str(error).splitlines()[0]
+        except RecursionError:
+            problem = Problem(name, TOO_DEEP)
+        except (YAMLError, ValueError) as error:
+            cause = str(error).splitlines()[0].partition("; use sys.")[0]
             hint = "; save it as UTF-8 text" if "character" in cause or "codec" in cause else ""
             problem = Problem(name, f"cannot be read: {cause}{hint}")
         raise BadInputError([problem])
@@ -67,12 +98,14 @@ class Document:
                 return model.model_validate(data)
             except ValidationError as failure:
                 faults: dict[_Path, list[ErrorDetails]] = {}
-                for error in failure.errors():
+                for error in failure.errors(include_url=False):
                     faults.setdefault(_path_in(data, error), []).append(error)
+                    if len(faults) > MAX_PROBLEMS:
+                        break
             for path, errors in faults.items():
                 if attempt == 0:
                     self.note([Problem(_place(path), _message(model, path, errors))])
-                    self._unreadable.append(_place(path))
+                    self._unreadable.add(_place(path))
                 # A list entry cannot go, as that would renumber the others.
                 while path and not isinstance(_at(data, path[:-1]), dict):
                     path = path[:-1]
@@ -82,49 +115,65 @@ class Document:
                 parent.pop(path[-1], None)
                 if path[-1] in (placeholders or {}):
                     parent[path[-1]] = (placeholders or {})[path[-1]]
+            if len(faults) > MAX_PROBLEMS:
+                break
         return None
 
     def note(self, problems: Iterable[Problem], under: str = "") -> None:
-        for place, message in problems:
-            place = f"{under}.{place}".strip(".")
-            messages = self._problems.setdefault(place, [])
-            if place not in self._unreadable and message not in messages:
-                messages.append(message)
+        """Stops reading `problems` once there are more than can be listed."""
+        for place, message in islice(problems, self._notes_left):
+            self._notes_left -= 1
+            if (place := f"{under}.{place}".strip(".")) not in self._unreadable:
+                self._problems[Problem(place, message)] = None
+
+    @property
+    def is_faulty(self) -> bool:
+        return bool(self._problems)
 
     @property
     def problems(self) -> list[Problem]:
         """In the order of the file, each with its line."""
-        lines = self._lines() if any(self._problems.values()) else {}
         found = []
-        for place, messages in self._problems.items():
-            known = place
-            while known and known not in lines:
-                known = known[: max(known.rfind("."), known.rfind("["), 0)]
-            where = f"{self.name}:{lines[known]}" if known else self.name
-            where += f": {place}" if place else ""
-            found += [(lines.get(known, 0), Problem(where, message)) for message in messages]
+        for place, message in self._problems:
+            line = self._line_of(place)
+            where = f"{self.name}:{line}" if line else self.name
+            found.append((line, Problem(f"{where}: {place}" if place else where, message)))
         return [problem for _, problem in sorted(found, key=lambda item: item[0])]
 
-    def _lines(self) -> dict[str, int]:
+    @cached_property
+    def tree(self) -> Node:
         try:
-            root = _yaml().compose(self._source)
-        except YAMLError:
-            return {}  # Not all JSON is YAML.
-        lines: dict[str, int] = {}
-        pending: list[tuple[str, Node]] = [("", root)]
-        while pending:
-            place, node = pending.pop()
-            if isinstance(node, MappingNode):
-                children = [(f"{place}.{k.value}".lstrip("."), k, v) for k, v in node.value]
-            elif isinstance(node, SequenceNode):
-                children = [(f"{place}[{i}]", item, item) for i, item in enumerate(node.value)]
-            else:
-                children = []
-            for child_place, marker, child in children:
-                lines[child_place] = marker.start_mark.line + 1
-                if child.start_mark.index > node.start_mark.index:  # Not an alias.
-                    pending.append((child_place, child))
-        return lines
+            return self._source if isinstance(self._source, Node) else read_yaml(self._source)
+        except (YAMLError, NotReadError):
+            return read_yaml(b"")  # Not all JSON is YAML.
+
+    def _line_of(self, place: str) -> int:
+        """Of the nearest entry around `place` that the file has, or else 0."""
+        node, line, rest = self.tree, 0, f".{place}".replace(".[", "[", place.startswith("["))
+        while rest:
+            steps = self._steps.get(id(node)) or self._steps.setdefault(id(node), _steps(node))
+            # A key may itself hold dots.
+            ends = (end.start() for end in _STEP_END.finditer(rest[: 2 * MAX_KEY_CHARACTERS], 1))
+            if (end := next((at for at in ends if rest[:at] in steps), None)) is None:
+                break
+            (line, node), rest = steps[rest[:end]], rest[end:]
+        return line
+
+
+def _steps(node: Node) -> _Steps:
+    if isinstance(node.data, list):
+        return {f"[{index}]": (item.line, item) for index, item in enumerate(node.children)}
+    return {f".{key.text}": (key.line, value) for key, value in node.pairs}
+
+
+def located(name: str | Path, home: Path = Path()) -> Path:
+    """A path that someone wrote, which may not exist but can be asked about."""
+    try:
+        (path := home / Path(name).expanduser()).resolve().exists()
+    except (OSError, RuntimeError, ValueError) as error:
+        why = error.strerror if isinstance(error, OSError) else error
+        raise BadInputError([Problem(f"{name!s:.200}", f"is no usable path: {why}")]) from None
+    return path
 
 
 def read_limited(path: Path) -> bytes:
@@ -136,11 +185,6 @@ def read_limited(path: Path) -> bytes:
     if len(source) > MAX_FILE_BYTES:
         raise BadInputError([Problem(str(path), f"is over the limit of {MAX_FILE_BYTES:,} bytes")])
     return source
-
-
-def _yaml() -> YAML:
-    # The pure parser follows YAML 1.2: `1e-3` is a number and `[mux:4]` is a list of text.
-    return YAML(typ="safe", pure=True)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -12,8 +12,11 @@ COMPLETE, DEFAULT, ESCALATE = "$complete", "$default", "$escalate"
 SENTINELS = (COMPLETE, DEFAULT, ESCALATE)
 EVALUATION_PLANNER, FIXED_PLANNER = "evaluation", "fixed"
 MAX_NODES = 200
+_FEW = Field(max_length=100)  # No task has nearly as many inputs, outputs or settings.
 
-_Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: (v,) if isinstance(v, str) else v)]
+_Names = Annotated[
+    tuple[str, ...], _FEW, BeforeValidator(lambda v: (v,) if isinstance(v, str) else v)
+]
 
 
 class Node(Record):
@@ -24,8 +27,8 @@ class Node(Record):
         default=(), validation_alias=AliasChoices("candidates", "candidate_parameter")
     )
     """All of them must be accepted for the node to pass. Every output of the task if left out."""
-    parameter_overrides: dict[str, Number] = {}
-    run_parameters: dict[str, RunValue] = {}
+    parameter_overrides: Annotated[dict[str, Number], _FEW] = {}
+    run_parameters: Annotated[dict[str, RunValue], _FEW] = {}
     on_pass: Label | None = None
     on_rollback: Label | None = None
     recovery: StrictBool = False
@@ -41,7 +44,7 @@ class PlanSettings(Record):
     planner: str | None = None
     """Left out: `fixed` if a node has `on_rollback` or `commit_candidate`, else `evaluation`."""
     start_from: Literal["stored", "design"] = "stored"
-    run_parameters: dict[str, RunValue] = {}
+    run_parameters: Annotated[dict[str, RunValue], _FEW] = {}
     """For every node whose task has them."""
     max_node_visits: Count = Field(default=3, le=1000)
     max_node_executions: Count | None = None

@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import psutil
-from ruamel.yaml import YAML
+import yaml
 
 from benchmarks.chaos import role_of
 from qubitune.ledger.storage import Storage
@@ -19,7 +19,7 @@ HERE = Path(__file__).parent
 def test_the_cluster_file_passes_rays_own_schema():
     from ray.autoscaler._private.util import prepare_config, validate_config
 
-    config = YAML(typ="safe").load(HERE.parents[1] / "cluster.yaml")
+    config = yaml.safe_load((HERE.parents[1] / "cluster.yaml").read_text())
     validate_config(prepare_config(config))
     for commands in ("head_start_ray_commands", "worker_start_ray_commands"):
         assert "RAY_AUTH_MODE=token" in config[commands][-1]

@@ -32,15 +32,16 @@ from qubitune.api.setup.chip_setup import ChipSetup
 from qubitune.api.wire.errors import ProblemList, Refusal
 from qubitune.engine.service.tokens import Tokens
 from qubitune.model.errors import (
+    MAX_PROBLEMS,
     BadInputError,
     ForbiddenError,
     Problem,
     QubituneError,
     UnauthenticatedError,
 )
+from qubitune.model.reading.limits import OverLimitError, require_within_limits
 
 MAX_BODY_BYTES = 2_000_000
-_MAX_PROBLEMS = 100
 _ROUTES = (
     console,
     admin,
@@ -106,14 +107,18 @@ async def _admit(
     if body := await request.body():
         # Python's own parser lets in NaN and broken Unicode, which no record can hold.
         try:
-            from_json(body, allow_inf_nan=False)
+            require_within_limits(from_json(body, allow_inf_nan=False))
+        except OverLimitError as error:
+            raise BadInputError([Problem("body", str(error))]) from None
         except ValueError as error:
             raise BadInputError([Problem("body", f"is not valid JSON: {error}")]) from None
 
 
 async def _refuse(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
-        return _reply(BadInputError([_problem(each) for each in error.errors()[:_MAX_PROBLEMS]]))
+        return _reply(
+            BadInputError([_problem(each) for each in error.errors()[: MAX_PROBLEMS + 1]])
+        )
     if isinstance(error, QubituneError):
         return _reply(error)
     return _reply(BadInputError([Problem("body", "holds a number that is too large")]))

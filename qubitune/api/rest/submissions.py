@@ -16,7 +16,7 @@ from qubitune.engine.service.service import Service
 from qubitune.gates.admission import admission_problems
 from qubitune.gates.authorise import require_active, require_operator
 from qubitune.model.chip import Name, Selection
-from qubitune.model.errors import BadInputError, Problem
+from qubitune.model.errors import BadInputError, Problem, first_problems
 from qubitune.model.grant import Caller
 from qubitune.model.record import Record
 from qubitune.model.session.summary import CampaignEstimate
@@ -99,9 +99,9 @@ class Submissions:
         except BadInputError as error:
             raise BadInputError([_in_the_body(problem) for problem in error.problems]) from None
         if prepared and state:
-            problems = dict.fromkeys(admission_problems(state, host.tasks, prepared.request))
+            problems = first_problems(admission_problems(state, host.tasks, prepared.request))
             if problems:
-                raise BadInputError(list(problems))
+                raise BadInputError(problems)
         return prepared
 
 

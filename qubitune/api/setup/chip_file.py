@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from qubitune.graph.targets import Selector
-from qubitune.graph.topology import wiring_problems
+from qubitune.graph.topology import require_few_conflicts, wiring_problems
 from qubitune.hardware.backend import Driver, Simulator, lacking, load_backend, read_options
 from qubitune.hardware.qubex import folder as qubex_folder
 from qubitune.hardware.twin.chips import TWIN_SIZES, twin_chip
 from qubitune.model.chip import Chip
-from qubitune.model.documents import PLACEHOLDER, Document
+from qubitune.model.documents import PLACEHOLDER, Document, located
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.grant import unphysical
 from qubitune.model.parameters import PARAMETERS, Parameter
@@ -40,6 +40,8 @@ def load_chip(
     document, chip = _read(source)
     if chip is None:
         raise BadInputError(document.problems)
+    with _placed_in(document):
+        require_few_conflicts(chip)
     document.note(wiring_problems(chip))
     document.note(Selector(chip).group_problems())
     document.note(_design_problems(chip, parameters))
@@ -65,10 +67,11 @@ def _read(source: ChipSource) -> tuple[Document, Chip | None]:
         return Document(source.id, None), source
     home = Path()
     if isinstance(source, Mapping):
-        document = Document("chip", copy.deepcopy(dict(source)))
+        document = Document("chip", dict(source))
+        document.data = copy.deepcopy(document.data)
     elif source in TWIN_SIZES:
         return Document(str(source), None), twin_chip(str(source))
-    elif (path := Path(source).expanduser()).is_dir():
+    elif (path := located(source)).is_dir():
         name = "qibolab" if (path / "platform.py").is_file() else "qubex"
         options = {"folder": str(path.resolve())}
         document = Document(str(path), {"backend": {"name": name, "options": options}})
@@ -89,7 +92,7 @@ def _complete(document: Document, home: Path) -> None:
     if not isinstance(options := backend.get("options"), dict):
         return
     if has_folder := isinstance(options.get("folder"), str):
-        options["folder"] = str((home / Path(options["folder"]).expanduser()).resolve())
+        options["folder"] = str(located(options["folder"], home).resolve())
     if backend.get("name") == "qubex" and has_folder:
         _add_qubex_wiring(document, options)
     elif backend.get("name") == "qibolab" and "qubits" not in document.data:

@@ -10,7 +10,7 @@ from pydantic import Field
 import qubitune.graph
 from qubitune.graph.validation import plan_problems, with_defaults
 from qubitune.model.chip import Selection
-from qubitune.model.documents import PLACEHOLDER, Document
+from qubitune.model.documents import PLACEHOLDER, Document, located
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.grant import GrantTerms
 from qubitune.model.knowledge import Tasks
@@ -24,7 +24,8 @@ BUILT_IN_PLANS = {
     path.stem: path
     for path in sorted((Path(qubitune.graph.__file__).parent / "plans").glob("*.yaml"))
 }
-MAX_SUBMITTED_NODES = 10_000
+MAX_NODES_IN_ALL, MAX_SUBMITTED_NODES = 20_000, 10_000
+_MAX_REFERENCED = 1024  # One for each qubit of a large chip.
 
 
 class _Stages(PlanSettings):
@@ -54,15 +55,16 @@ class Group:
 class PlanFile:
     """The plans that could be read. Whatever is wrong with them is in `problems`.
 
-    A plan that was `submitted` over the network can name no file, and is limited in size.
+    A plan that was `submitted` over the network can name no file.
     """
 
     def __init__(
         self, source: PlanSource, tasks: Tasks, planners: Collection[str], submitted: bool = False
     ) -> None:
-        self._tasks, self._planners, self._submitted = tasks, planners, submitted
+        self._tasks, self._submitted = tasks, submitted
         self._nodes_read = 0
         self._origins: dict[int, tuple[Document, str]] = {}
+        self._referenced: dict[str, tuple[Document, _File, Path] | BadInputError] = {}
         self._documents: list[Document] = []
         self.document, file, self._folder = self._read(source, Path())
         self.name, self.grant, self.pause_when_failing = (
@@ -81,6 +83,10 @@ class PlanFile:
                 )
         else:
             self.groups = [Group("", "all", self._plans(self.document, "", file, PlanSettings()))]
+        # Only now, when it is known that there are not too many.
+        for plan in (plan for group in self.groups for plan in group.plans):
+            document, place = self._origins[id(plan)]
+            document.note(plan_problems(plan, tasks, planners), under=place)
 
     @property
     def problems(self) -> list[Problem]:
@@ -98,7 +104,7 @@ class PlanFile:
                 fix = suggest(str(source)[:200], BUILT_IN_PLANS)
                 message = f"is not a built-in plan, and a server reads no files; {fix}"
                 raise BadInputError([Problem(name, message)])
-            path = BUILT_IN_PLANS.get(str(source), folder / Path(source).expanduser())
+            path = BUILT_IN_PLANS.get(str(source)) or located(source, folder)
             if not path.exists():
                 fix = suggest(str(source), BUILT_IN_PLANS)
                 raise BadInputError([Problem(str(path), f"no such file or built-in plan; {fix}")])
@@ -114,10 +120,21 @@ class PlanFile:
         if isinstance(document.data, dict):
             document.data = {"name": name, **document.data}
         file = document.validate(_File, {"task": PLACEHOLDER, "targets": "all"})
-        self._documents.append(document)
         if file is None:
-            raise BadInputError(self.problems)
+            raise BadInputError(document.problems)
+        self._documents.append(document)
         return document, file, folder
+
+    def _read_once(self, reference: str) -> tuple[Document, _File, Path] | BadInputError:
+        if reference not in self._referenced:
+            if len(self._referenced) >= _MAX_REFERENCED:
+                message = f"names over {_MAX_REFERENCED:,} different plans"
+                raise BadInputError([Problem(self.document.name, message)])
+            try:
+                self._referenced[reference] = self._read(reference, self._folder)
+            except BadInputError as error:
+                self._referenced[reference] = error
+        return self._referenced[reference]
 
     def _group(self, place: str, group: _Group, file: _File) -> Group:
         self._expect_one(self.document, place, group, ("plan", "nodes", "stages"))
@@ -126,11 +143,10 @@ class PlanFile:
         plans = []
         imposed = PlanSettings(**_merged(file, group))
         for reference in [group.plan] if isinstance(group.plan, str) else group.plan:
-            try:
-                document, other, _ = self._read(reference, self._folder)
-            except BadInputError as error:
-                self.document.note(Problem(f"{place}.plan", str(each)) for each in error.problems)
+            if isinstance(found := self._read_once(reference), BadInputError):
+                self.document.note(Problem(f"{place}.plan", str(each)) for each in found.problems)
                 continue
+            document, other, _ = found
             for key in {"groups", "grant", "pause_when_failing"} & other.model_fields_set:
                 document.note([Problem(key, "belongs to the campaign; move it to that file")])
             plans += self._plans(document, "", other, PlanSettings(), imposed)
@@ -148,10 +164,12 @@ class PlanFile:
         stages: list[tuple[str, Plan | _Stages]] = [(place, spec)] if spec.nodes else []
         stages += [(f"{place}.stages[{index}]", stage) for index, stage in enumerate(spec.stages)]
         everywhere = [node for _, stage in stages for node in stage.nodes]
-        self._nodes_read += len(everywhere)
-        if self._submitted and self._nodes_read > MAX_SUBMITTED_NODES:
-            message = f"has over {MAX_SUBMITTED_NODES:,} nodes in all; give groups more targets"
-            raise BadInputError([Problem("plan", message)])
+        self._nodes_read += max(len(everywhere), 1)
+        if self._nodes_read > (
+            most := MAX_SUBMITTED_NODES if self._submitted else MAX_NODES_IN_ALL
+        ):
+            message = f"has over {most:,} nodes in all; give groups more targets"
+            raise BadInputError([Problem(self.document.name, message)])
         plans = []
         for at, stage in stages:
             for index, node in enumerate(stage.nodes):
@@ -173,7 +191,6 @@ class PlanFile:
             name = spec.name if stage is spec else f"{spec.name}/{stage.name}"
             plan = with_defaults(Plan(name=name[:200], nodes=stage.nodes, **settings), self._tasks)
             self._origins[id(plan)] = document, at
-            document.note(plan_problems(plan, self._tasks, self._planners), under=at)
             plans.append(plan)
         return plans
 
@@ -181,15 +198,15 @@ class PlanFile:
         return node.task in self._tasks and bool(self._tasks[node.task].spec.outputs)
 
     def _takes(self, nodes: Sequence[Node], setting: str) -> bool:
-        tasks = (self._tasks[node.task] for node in nodes if node.task in self._tasks)
-        return any(task.spec.run_parameter(setting) for task in tasks)
+        tasks = self._tasks.keys() & {node.task for node in nodes}
+        return any(self._tasks[task].spec.run_parameter(setting) for task in tasks)
 
     @staticmethod
     def _expect_one(document: Document, place: str, spec: _Stages, keys: Sequence[str]) -> None:
         given = [key for key in keys if getattr(spec, key)]
         if len(given) > 1:
             document.note([Problem(place, f"has both `{given[0]}` and `{given[1]}`; keep one")])
-        elif not given and not document.problems:
+        elif not given and not document.is_faulty:
             choices = " or ".join(f"`{key}`" for key in keys)
             document.note([Problem(place, f"has nothing to run; add {choices}")])
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import islice
 from typing import Any
 
 from qubitune.api.setup.plan_file import PlanFile
@@ -20,7 +21,7 @@ from qubitune.gates.bounds import grant_problems
 from qubitune.graph.targets import Selector
 from qubitune.graph.topology import conflict_graph, heaviest_clique_seconds
 from qubitune.model.chip import Chip, Selection
-from qubitune.model.errors import BadInputError, Problem
+from qubitune.model.errors import MAX_PROBLEMS, BadInputError, Problem, first_problems
 from qubitune.model.grant import Grant, Identity
 from qubitune.model.knowledge import Tasks
 from qubitune.model.session.campaign import Assignment, CampaignRequest
@@ -100,7 +101,9 @@ def prepare(
     request = CampaignRequest(
         name=file.name, assignments=tuple(assignments), pause_when_failing=file.pause_when_failing
     )
-    for plan, problem in plans_problems(request, on_backend, tasks, stored, planners):
+    for plan, problem in islice(
+        plans_problems(request, on_backend, tasks, stored, planners), 10 * MAX_PROBLEMS
+    ):
         file.note(plan, problem)
     grant = covering_grant(request, tasks, file.grant)
     file.document.note(_grant_problems(request, grant, chip, tasks, stored, bool(file.problems)))
@@ -125,7 +128,7 @@ def _grant_problems(
     stored: Mapping[str, Calibration],
     plans_are_faulty: bool,
 ) -> list[Problem]:
-    if (problems := list(grant_problems(grant, chip, tasks, stored))) or plans_are_faulty:
+    if (problems := first_problems(grant_problems(grant, chip, tasks, stored))) or plans_are_faulty:
         return problems
     return trial_problems(request, grant, chip, tasks, stored, now())
 

@@ -18,10 +18,15 @@ from qubitune.tasks.analysis import KINDS, MAX_POINTS
 MAX_FILE_BYTES = 20_000_000
 _SEPARATORS = "\t;|, "
 _MAX_LINES_ABOVE_HEADER = 500
+_MAX_LINES = 1_100_000  # A spreadsheet may save all of its 1,048,576 rows, most of them empty.
+_MAX_CHARACTERS_ABOVE_HEADER = 400_000
+_MAX_NUMBER_CHARACTERS = 400  # The smallest float, written without an exponent, has 326.
+_LINE_ENDS = "\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 _COMMENT = re.compile("#(?!N/A)")
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "inf", "+inf", "-inf", "-"}
 # Reads as a whole number with its thousands marked, or as a fraction with three decimals.
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_USUAL = re.compile(r"[+-]?\d+(?:([.,])\d*)?(?:e[+-]?\d+)?")
 _NUMBER = {
     mark: re.compile(
         rf"[+-]?(?=[{mark}]?\d)(?:[1-9]\d{{0,2}}(?:[{group}\s'\u2019]\d{{3}})+|\d*)"
@@ -49,15 +54,15 @@ def read_trace(path: Path, kind: str) -> tuple[NDArray[np.float64], NDArray[Any]
     wanted = (columns.x, *columns.signal)
     rows = []
     for number, line in enumerate(lines[start + 1 :], start + 2):
-        cells = _cells(line, separator)
-        if not any(cells) or _COMMENT.match(line):
+        if not line.strip(f'{separator} "') or _COMMENT.match(line):
+            continue
+        if not any(cells := _cells(line, separator)):
             continue
         if len(cells) <= max(wanted) or any(cells[len(header) :]):
             raise _bad(
                 path, f"{line[:40]!r} does not have the header's {len(header)} values", number
             )
-        plain = (unicodedata.normalize("NFKC", cells[index]) for index in wanted)
-        rows.append(_Row(number, [cell.lower().replace("−", "-") for cell in plain]))
+        rows.append(_Row(number, [_plain(cells[index]) for index in wanted]))
         if len(rows) > MAX_POINTS:
             raise _bad(path, f"has more than the limit of {MAX_POINTS:,} points")
     if not rows:
@@ -92,6 +97,8 @@ def _read_lines(path: Path) -> list[str]:
         raise _bad(path, error.strerror or "cannot be read") from None
     except UnicodeDecodeError:
         raise _bad(path, "is not UTF-8 text; save it as 'CSV UTF-8'") from None
+    if sum(map(text.count, _LINE_ENDS)) - text.count("\r\n") > _MAX_LINES:
+        raise _bad(path, f"has more than the limit of {_MAX_LINES:,} lines")
     lines = text.splitlines()
     if max(map(len, lines), default=0) > csv.field_size_limit():
         raise _bad(path, "has a line too long to be one point; give each point a row")
@@ -100,15 +107,23 @@ def _read_lines(path: Path) -> list[str]:
 
 def _cells(line: str, separator: str) -> list[str]:
     line = line.strip() if separator == " " else line
+    if separator != " " and '"' not in line:
+        return list(map(str.strip, line.split(separator)))
     reader = csv.reader([line], delimiter=separator, skipinitialspace=True)
-    return [cell.strip() for cell in next(reader, [])]
+    return list(map(str.strip, next(reader, [])))
+
+
+def _plain(cell: str) -> str:
+    if len(cell) > _MAX_NUMBER_CHARACTERS:
+        return f"{cell[:30]}..."
+    return unicodedata.normalize("NFKC", cell).lower().replace("−", "-")
 
 
 def _header_cells(line: str, separator: str) -> list[str]:
     # numpy's savetxt writes its header as a comment.
     line = line.lstrip("# ")
     if separator == " ":
-        line = re.sub(r" +(?=[(\[])", "", line)
+        line = re.sub(r"(?<! ) ++(?=[(\[])", "", line)
     return _cells(line, separator)
 
 
@@ -125,9 +140,11 @@ def _find_header(path: Path, lines: Sequence[str], kind: str) -> tuple[int, str]
         for index, line in enumerate(lines[:_MAX_LINES_ABOVE_HEADER])
         if line.strip(_SEPARATORS + '"')
     ]
-    fallback = None
+    fallback, searched = None, 0
     for position, (index, line) in enumerate(filled):
         below = next((text for _, text in filled[position + 1 :] if not _COMMENT.match(text)), "")
+        if (searched := searched + len(line) + len(below)) > _MAX_CHARACTERS_ABOVE_HEADER:
+            break
         for separator in _SEPARATORS:
             header, cells = _header_cells(line, separator), _cells(below, separator)
             swept = swept_columns(header, axis)
@@ -144,6 +161,8 @@ def _find_header(path: Path, lines: Sequence[str], kind: str) -> tuple[int, str]
 
 def _readings(cell: str) -> dict[str, float]:
     """The cell's value with each decimal mark that makes it a number."""
+    if (usual := _USUAL.fullmatch(cell)) and not _EITHER_WAY.fullmatch(cell):
+        return dict.fromkeys(usual[1] or _NUMBER, float(cell.replace(",", ".")))
     if cell in _MISSING:
         return dict.fromkeys(_NUMBER, math.nan)
     return {

@@ -17,7 +17,7 @@ from pydantic import ConfigDict, Field, RootModel, StrictBool
 from qubitune.hardware.parameter_files import Values, all_values
 from qubitune.hardware.qubex.files.params import USUAL_AMPLITUDE, QubexParams
 from qubitune.model.chip import Label, Qubit
-from qubitune.model.documents import Document
+from qubitune.model.documents import Document, located
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.grant import unphysical
 from qubitune.model.parameters import PARAMETERS
@@ -97,7 +97,7 @@ class Folder:
 
     @classmethod
     def read(cls, options: Options) -> Self:
-        root = Path(options.folder).expanduser().resolve()
+        root = located(options.folder).resolve()
         config = root if (root / "wiring.yaml").is_file() else root / "config"
         if not (config / "wiring.yaml").is_file():
             message = "is no Qubex folder: it has neither wiring.yaml nor config/wiring.yaml"
@@ -151,8 +151,8 @@ def _parameters(
     options: Options, root: Path, home: Path, qubit_count: int, ids: tuple[str, str]
 ) -> QubexParams:
     params = next(filter(Path.is_dir, (home / "params" / name for name in ids)), home / "params")
-    note = root / Path(options.note).expanduser() if options.note else None
-    params = root / options.params if options.params else params
+    note = located(options.note, root) if options.note else None
+    params = located(options.params, root) if options.params else params
     return QubexParams(params.resolve(), qubit_count, ids, note, home)
 
 

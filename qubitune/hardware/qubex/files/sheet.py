@@ -5,18 +5,17 @@ A number is replaced where it stands, so every other byte of the file stays as i
 
 import math
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.nodes import MappingNode, Node
-
 from qubitune.model.chip import canonical_target
 from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError, Problem
+from qubitune.model.reading.yaml_tree import Node
 
 _PLAIN = dict.fromkeys(("", "a.u.", "a.u", "fraction", "dimensionless"), 0)
 # By our unit, the power of ten that turns a file's unit into it. A lifetime needs a unit:
@@ -32,13 +31,14 @@ _KEY = re.compile(r"Q[0-9]{1,9}|0|[1-9][0-9]{0,8}")
 
 
 @lru_cache(maxsize=64)
-def parsed(path: Path, content: bytes) -> tuple[Any, Node | None]:
+def parsed(path: Path, content: bytes) -> tuple[Any, Node]:
     """The file's data, which the caller must not change, and its nodes."""
     try:
-        text = content.decode()
+        content.decode()
     except UnicodeDecodeError:
         raise BadInputError([Problem(str(path), "is not UTF-8; save it as UTF-8")]) from None
-    return Document.parse(str(path), content).data, YAML(typ="safe", pure=True).compose(text)
+    document = Document.parse(str(path), content)
+    return document.data, document.tree
 
 
 def meta_and_data(path: Path, content: bytes) -> tuple[dict[Any, Any], dict[Any, Any]]:
@@ -76,8 +76,9 @@ class Sheet:
     ) -> None:
         """`section` is a chip and a parameter in a combined file, which has Qubex's own units."""
         self._path, self._form = path, (our_unit, label_digits, section)
-        top, node = parsed(path, content)
-        self._text, self._label_digits = content.decode(), label_digits
+        top, self._root = parsed(path, content)
+        self._text, self._label_digits, node = content.decode("utf-8-sig"), label_digits, self._root
+        self._byte_order_mark = BOM_UTF8 * content.startswith(BOM_UTF8)
         if section:
             meta: dict[Any, Any] = {"unit": "ns" if our_unit == "us" else ""}
             data = {str(chip): own for chip, own in top.items()}[section[0]][section[1]] or {}
@@ -86,7 +87,7 @@ class Sheet:
         keys = section or ("data",)
         self._place, self._top_key = ".".join(keys), keys[0]
         for key in keys:
-            pairs = [pair for pair in getattr(node, "value", ()) if pair[0].value == key]
+            pairs = [pair for pair in node.pairs if pair[0].text == key]
             if not pairs or not isinstance(data, dict):
                 message = f"`{self._place}` must be keys and values, written out and not merged in"
                 raise BadInputError([Problem(str(path), message)])
@@ -94,7 +95,7 @@ class Sheet:
             node = self._data
         self._entries: dict[str, tuple[Node, Node]] = {}
         self._power = power_of(path, meta, our_unit)
-        document = Document(str(path), top, content)
+        document = Document(str(path), None, self._root)
         document.note(self._read_keys())
         # A failed fit leaves `.nan`, which Qubex treats as null.
         given = {k: meta.get("default") if v is None or v != v else v for k, v in data.items()}
@@ -131,10 +132,9 @@ class Sheet:
 
     def _is_aliased(self, changes: Mapping[str, float]) -> bool:
         """Then the edit would show under another chip or parameter too."""
-        root = parsed(self._path, self._text.encode())[1]
-        chips = [value for key, value in getattr(root, "value", ()) if key.value == self._top_key]
+        chips = [value for key, value in self._root.pairs if key.text == self._top_key]
         values = (self._entries[target][1] for target in changes if target in self._entries)
-        return any(node.anchor for node in (*chips, self._data, *values))
+        return any(node.is_anchored for node in (*chips, self._data, *values))
 
     def holds(self, target: str, number: float) -> bool:
         return math.isclose(self.numbers.get(target, math.inf), number, rel_tol=1e-11)
@@ -154,43 +154,43 @@ class Sheet:
         text = self._text
         for start, end, new in sorted(edits, key=lambda edit: -edit[0]):
             text = text[:start] + new + text[end:]
-        return text.encode()
+        return self._byte_order_mark + text.encode()
 
     def _read_keys(self) -> Iterator[Problem]:
-        for key, value in self._data.value if isinstance(self._data, MappingNode) else ():
-            place = f"{self._place}.{key.value}"
-            if not _KEY.fullmatch(str(key.value)):
+        for key, value in self._data.pairs:
+            place = f"{self._place}.{key.text}"
+            if not _KEY.fullmatch(key.text):
                 yield Problem(place, "is not a qubit; write an index such as 7, or a label, Q07")
-            elif key.value.startswith("Q") and len(key.value) <= self._label_digits:
-                label = f"Q{key.value[1:]:0>{self._label_digits}}"
+            elif key.text.startswith("Q") and len(key.text) <= self._label_digits:
+                label = f"Q{key.text[1:]:0>{self._label_digits}}"
                 yield Problem(
                     place, f"is no label of this chip, so Qubex ignores it; write {label}"
                 )
-            elif (target := canonical_target(key.value)) in self._entries:
-                first = self._entries[target][0].value
+            elif (target := canonical_target(key.text)) in self._entries:
+                first = self._entries[target][0].text
                 yield Problem(place, f"is the same qubit as {first}; keep one")
             else:
                 self._entries[target] = key, value
 
     def _new_key(self, target: str) -> str:
-        model = next((key.value for key, _ in self._entries.values()), "0")
+        model = next((key.text for key, _ in self._entries.values()), "0")
         return f"Q{target:0>{len(model) - 1}}" if model.startswith("Q") else target
 
     def _replacing(self, key: Node, value: Node, new: str) -> tuple[int, int, str]:
-        if value.value == "":  # An empty value has no place of its own.
-            after_colon = self._text.find(":", key.end_mark.index) + 1
+        if value.text == "":  # An empty value has no place of its own.
+            after_colon = self._text.find(":", key.end) + 1
             return after_colon, after_colon, new
-        return value.start_mark.index, value.end_mark.index, new.lstrip()
+        return value.start, value.end, new.lstrip()
 
     def _adding(self, entries: list[str]) -> tuple[int, int, str]:
-        is_mapping = isinstance(self._data, MappingNode)
-        if is_mapping and self._data.flow_style:
-            inside = self._data.start_mark.index + 1
+        is_mapping = isinstance(self._data.data, dict)
+        if is_mapping and self._data.is_in_brackets:
+            inside = self._data.start + 1
             return inside, inside, ", ".join(entries) + (", " if self._entries else "")
-        if not is_mapping and self._data.value:  # `data: null`
+        if not is_mapping and self._data.text:  # `data: null`
             return self._replacing(self._data_key, self._data, "{" + ", ".join(entries) + "}")
-        key, value = self._data.value[-1] if is_mapping else (self._data_key, self._data)
-        indent = " " * (key.start_mark.column + (0 if is_mapping else 2))
+        key, value = self._data.pairs[-1] if is_mapping else (self._data_key, self._data)
+        indent = " " * (key.column + (0 if is_mapping else 2))
         last = self._replacing(key, value, "")[1]
         line_end = last + len(re.split(r"[\r\n]", self._text[last:], maxsplit=1)[0])
         newline = "\r\n" if "\r\n" in self._text else "\n"

@@ -1,0 +1,1 @@
+"""Turning untrusted input into plain data, within fixed limits."""
