@@ -19,6 +19,13 @@ class ApplyStatus(StrEnum):
         return self in (ApplyStatus.QUEUED, ApplyStatus.APPLYING)
 
 
+class Keep(StrEnum):
+    """Whose value stays, where the lab's files have changed since we last read or wrote them."""
+
+    LAB = "lab"
+    OURS = "ours"
+
+
 class ApplyRequest(Record):
     """Names commits. No caller ever supplies a value."""
 
@@ -27,6 +34,24 @@ class ApplyRequest(Record):
     push: bool = False
     skip_outdated: bool = False
     """Leave out a value that is superseded, suspect or vetoed, where the default is to refuse."""
+    keep: Keep | None = None
+    """None refuses."""
+
+
+class LabEdit(Record):
+    """A value that someone else has changed in a file. None is no value."""
+
+    target: str
+    parameter: str
+    file: str
+    last_seen: float | None
+    found: float | None
+    ours: float
+
+    def __str__(self) -> str:
+        was, now = ("no value" if v is None else f"{v:.12g}" for v in (self.last_seen, self.found))
+        what = f"{self.parameter} of qubit {self.target} in {self.file}"
+        return f"{what} went from {was} to {now}, and ours is {self.ours:.12g}"
 
 
 class AppliedValue(Record):
@@ -60,6 +85,10 @@ class Apply(Record):
     """The values that `skip_outdated` left out, each with its reason."""
     remarks: tuple[str, ...] = ()
     """What else a person should know or do."""
+    lab_edits: tuple[LabEdit, ...] = ()
+    """Those that stopped it, or that `keep` settled."""
+    unapplied_commits: tuple[str, ...] = ()
+    """Other commits whose values still stand, but were never applied."""
     target_files: tuple[str, ...] = ()
     changed_files: tuple[str, ...] = ()
     base_git_commit: str | None = None

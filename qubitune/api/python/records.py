@@ -79,9 +79,14 @@ class Records:
         """Stores the values in a lab's files. Returns the new record of each qubit that changed."""
         from qubitune.api.setup.chip_file import load_chip
         from qubitune.engine.apply.apply import recover
+        from qubitune.engine.apply.file_memory import FileMemory, Look
         from qubitune.engine.apply.lab_folder import LabFolder
         from qubitune.engine.records.value_changes import import_values
-        from qubitune.hardware.parameter_files import all_values, parameter_files
+        from qubitune.hardware.parameter_files import (
+            KeepsParameterFiles,
+            all_values,
+            parameter_files,
+        )
         from qubitune.ledger.applies import ApplyLog
 
         if self._source is None:
@@ -98,7 +103,7 @@ class Records:
             if lab_folder.unfinished:
                 with closing(self.storage.open()) as ledger:
                     recover(lab_folder, ApplyLog(ledger))
-            found = all_values(files)
+            look, found = Look(files), all_values(files)
         names = sorted({name for target in chosen for name in found.get(target, ())})
         if not names:
             raise BadInputError([Problem(source, "holds no parameter file with these qubits")])
@@ -113,7 +118,12 @@ class Records:
         self.storage.create()
         with closing(self.storage.open()) as ledger:
             hardware_id, initial = backend.hardware_id, backend.initial_values()
+            memory = FileMemory(
+                ledger, hardware_id, files, isinstance(backend, KeepsParameterFiles)
+            )
+            memory.look_first(chip.qubits, look)
             changed = import_values(ledger, hardware_id, values, initial, getpass.getuser(), source)
+            memory.taken(look, dict.fromkeys(chosen, parameters or None))
             with suppress(LengthConflictError):  # Then another process has just described it.
                 describe_chip(ledger, hardware_id, chip)
         return changed
@@ -134,20 +144,23 @@ class Records:
         stored: bool = False,
         targets: Selection | None = None,
         push: bool = False,
+        keep: str | None = None,
     ) -> "Apply":
         """Writes commits to the lab's files, as one Git commit. Raises if that fails.
 
         `ids` name commits, campaigns or sessions; the default is the chip's latest campaign.
         `stored` takes every measured or reverted value that is in force instead.
+        `keep` is "lab" or "ours", where the files have changed since we last read or wrote them.
         """
         from qubitune.engine.apply.apply import Applier, OutdatedError
         from qubitune.engine.records.commit_lookup import commits_in_force, commits_of
-        from qubitune.hardware.parameter_files import parameter_files
-        from qubitune.model.apply import ApplyRequest
+        from qubitune.model.apply import ApplyRequest, Keep
 
         named = [ids] if isinstance(ids, str) else list(ids)
         if stored and named:
             raise BadInputError("name commits or give --stored, not both")
+        if keep not in (None, *Keep):
+            raise BadInputError(f"keep must be 'lab' or 'ours', not {keep!r}")
         recorded = self._only_chip()
         hardware_id, _, simulated = recorded
         if simulated and folder is not None and self._source is None:
@@ -157,7 +170,7 @@ class Records:
                 "same, name that chip with --chip"
             )
         loaded, backend = self._load(recorded)
-        files = parameter_files(loaded, backend, folder)
+        applier = Applier.of(self.storage, loaded, backend, simulated, folder)
         with self._reading() as ledger:
             values = ValueStore(ledger, hardware_id).of(recorded.chip.qubits)
             chosen = _select(recorded.chip, values, "all" if targets is None else targets)
@@ -179,8 +192,8 @@ class Records:
             idempotency_key=secrets.token_hex(8),
             push=push,
             skip_outdated=stored,
+            keep=None if keep is None else Keep(keep),
         )
-        applier = Applier(self.storage, hardware_id, simulated, files, backend.capabilities)
         try:
             apply = applier.apply(request, getpass.getuser())
         except OutdatedError as error:

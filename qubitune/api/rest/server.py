@@ -16,7 +16,6 @@ from qubitune.api.setup.chip_setup import ChipSetup
 from qubitune.engine.apply.apply import Applier
 from qubitune.engine.service.service import Service
 from qubitune.engine.service.webhook import Webhook
-from qubitune.hardware.parameter_files import parameter_files
 from qubitune.model.errors import BadInputError, Problem
 
 _ADDRESS = "127.0.0.1"
@@ -52,6 +51,8 @@ async def serving(
         listener = stack.enter_context(_bound(port))
         url = f"http://{_ADDRESS}:{listener.getsockname()[1]}"
         host = await stack.enter_async_context(setup.hosting(announce))
+        if applier:
+            applier.look_first()
         directory = setup.storage.directory
         service = Service(host, secret or operator_secret(directory), hook, applier)
         stack.push_async_callback(service.close)
@@ -80,9 +81,7 @@ async def serving(
 def _applier(setup: ChipSetup, folder: Path | None) -> Applier | None:
     """Without a folder of the operator's, the backend's own if it has one."""
     with suppress(*([] if folder else [BadInputError])):
-        files = parameter_files(setup.chip, setup.backend, folder)
-        hardware_id, limits = setup.backend.hardware_id, setup.backend.capabilities
-        return Applier(setup.storage, hardware_id, setup.simulated, files, limits)
+        return Applier.of(setup.storage, setup.chip, setup.backend, setup.simulated, folder)
     return None
 
 

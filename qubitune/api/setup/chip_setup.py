@@ -2,7 +2,7 @@
 
 import getpass
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from qubitune.api.setup.chip_file import ChipSource, load_chip
 from qubitune.api.setup.chip_lock import sole_use
 from qubitune.api.setup.plan_file import PlanFile, PlanSource
 from qubitune.api.setup.preparation import Prepared, prepare
+from qubitune.engine.apply.file_memory import FileMemory
 from qubitune.engine.core.evaluator import Evaluator, steering_name
 from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.runtime import LocalRuntime, Runtime
@@ -196,7 +197,12 @@ class ChipSetup:
     def _record_host_config(self, ledger: Ledger) -> HostConfig:
         hardware_id, capabilities = self.backend.hardware_id, self.backend.capabilities
         values = ValueStore(ledger, hardware_id)
-        ledger.append(values.changes(self._imports(values)))
+        imports = self._imports(values)
+        if isinstance(self.backend, KeepsParameterFiles):
+            with suppress(BadInputError):  # It may have no folder.
+                files = self.backend.parameter_files(None)
+                FileMemory(ledger, hardware_id, files, True).started(self.chip.qubits, imports)
+        ledger.append(values.changes(imports))
         return HostConfig(
             storage=self.storage,
             chip=self.chip,

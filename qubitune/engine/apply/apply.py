@@ -15,18 +15,22 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from qubitune.engine.apply.lab_folder import INTERRUPTED, LabFolder, failed, took_lock
-from qubitune.engine.apply.selection import select
+from qubitune.engine.apply.file_memory import FileMemory, Look
+from qubitune.engine.apply.lab_edits import edited_sets, never_applied, refusal, without
+from qubitune.engine.apply.lab_folder import INTERRUPTED, LabFolder, applied, failed, took_lock
+from qubitune.engine.apply.selection import Selection, select
 from qubitune.engine.apply.write_back import write_back
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.commit_lookup import ValuesInForce, session_of, values_in_force
-from qubitune.hardware.backend import IDEAL, Capabilities
-from qubitune.hardware.parameter_files import ParameterFiles
+from qubitune.engine.records.value_changes import import_values
+from qubitune.hardware.backend import IDEAL, Backend, Capabilities
+from qubitune.hardware.parameter_files import KeepsParameterFiles, ParameterFiles, parameter_files
 from qubitune.ledger.applies import ApplyLog
 from qubitune.ledger.storage import Storage
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore
-from qubitune.model.apply import Apply, ApplyRequest, ApplyStatus
+from qubitune.model.apply import Apply, ApplyRequest, ApplyStatus, Keep
+from qubitune.model.chip import Chip
 from qubitune.model.errors import ConflictError, QubituneError
 
 _REASONS_SHOWN = 5
@@ -42,10 +46,34 @@ class Applier:
         simulated: bool,
         files: ParameterFiles,
         capabilities: Capabilities = IDEAL,
+        backends_own: bool = False,
     ) -> None:
+        """`backends_own`: the backend took its first values from files of this kind."""
         self._storage, self._hardware_id, self._simulated = storage, hardware_id, simulated
         self._files, self._capabilities = files, capabilities
+        self._backends_own = backends_own
         self._working: set[asyncio.Future[Apply]] = set()
+
+    @classmethod
+    def of(
+        cls,
+        storage: Storage,
+        chip: Chip,
+        backend: Backend,
+        simulated: bool,
+        folder: Path | str | None,
+    ) -> "Applier":
+        """Without `folder`, for the backend's own."""
+        files, own = (
+            parameter_files(chip, backend, folder),
+            isinstance(backend, KeepsParameterFiles),
+        )
+        return cls(storage, backend.hardware_id, simulated, files, backend.capabilities, own)
+
+    def look_first(self) -> None:
+        """Reads files that were never read, so that an edit from now on is noticed."""
+        with closing(self._storage.open()) as ledger:
+            self._memory(ledger)
 
     async def request(self, request: ApplyRequest, by: str) -> Apply:
         """Records the apply and returns, while it goes on in a thread.
@@ -133,20 +161,63 @@ class Applier:
         apply = apply.model_copy(update={"status": ApplyStatus.APPLYING})
         ApplyLog(ledger).update(apply)
         try:
+            memory = self._memory(ledger)
             if folder.repository:
                 folder.repository.pull()
             # Again, since the wait for the folder and the pull took time.
             in_force = self._in_force(ledger, apply.request)
-            readout_ns, skips = self._capabilities.readout_ns, apply.request.skip_outdated
-            store = ValueStore(ledger, self._hardware_id)
-            selection = select(in_force, self._files, readout_ns, store, skips)
-            return write_back(apply, selection, self._files, folder)
+            look, keep = Look(self._files), apply.request.keep
+            selection = self._select(ledger, in_force, apply.request)
+            edits = tuple(memory.edits(look, selection.values))
+            unapplied = never_applied(ledger, apply, self._files, look)
+            apply = apply.model_copy(update={"lab_edits": edits, "unapplied_commits": unapplied})
+            if edits and keep is None:
+                raise ConflictError(refusal(edits))
+            if edits and keep is Keep.LAB:
+                kept = edited_sets(edits, look, in_force.values)
+                self._take(ledger, apply, memory, look, kept)
+                selection = self._select(ledger, without(in_force, kept), apply.request)
+            if keep is Keep.LAB and not any(selection.values.values()):
+                return applied(apply.model_copy(update={"outdated": selection.left_out}), None)
+            return write_back(apply, selection, self._files, folder, memory, look)
         except Exception as error:
             cause = str(error) if isinstance(error, QubituneError | OSError) else repr(error)
             return folder.settle(cause) or failed(apply, cause)
         except BaseException:
             recover(folder, ApplyLog(ledger))
             raise
+
+    def _memory(self, ledger: Ledger) -> FileMemory:
+        memory = FileMemory(ledger, self._hardware_id, self._files, self._backends_own)
+        memory.look_first(ValueStore(ledger, self._hardware_id).targets())
+        return memory
+
+    def _select(self, ledger: Ledger, in_force: ValuesInForce, request: ApplyRequest) -> Selection:
+        """To keep the lab's values is to do without ours that do not go with them, even all."""
+        store, yields = ValueStore(ledger, self._hardware_id), request.keep is Keep.LAB
+        skips = request.skip_outdated or yields
+        try:
+            return select(in_force, self._files, self._capabilities.readout_ns, store, skips)
+        except ConflictError as misfit:
+            if not yields:
+                raise
+            return Selection({}, (*in_force.outdated, str(misfit)))
+
+    def _take(
+        self,
+        ledger: Ledger,
+        apply: Apply,
+        memory: FileMemory,
+        look: Look,
+        kept: dict[str, set[str]],
+    ) -> None:
+        """Imports the lab's values, or else the next apply would offer ours again."""
+        values = {
+            target: {n: v for n in sorted(names) if (v := look.played(target, n)) is not None}
+            for target, names in kept.items()
+        }
+        import_values(ledger, self._hardware_id, values, {}, apply.requested_by, apply.folder)
+        memory.taken(look, values)
 
     def _in_force(self, ledger: Ledger, request: ApplyRequest) -> ValuesInForce:
         in_force = values_in_force(ledger, self._hardware_id, request.commit_ids)

@@ -35,6 +35,9 @@ class Repository:
     def head(self) -> str:
         return self._git("rev-parse", "--verify", "HEAD")
 
+    def first_commit(self) -> str:
+        return self._git("rev-list", "--first-parent", "--max-parents=0", "HEAD")
+
     def covered(self, files: Sequence[str]) -> list[str]:
         """Leaves out a file beyond the folder that Git ignores, or that is not in its tree."""
         top = Path(self._git("rev-parse", "--show-toplevel"))
@@ -125,6 +128,14 @@ class Repository:
 
     def is_published(self, commit: str) -> bool:
         return bool(self._upstream()) and not self._git("rev-list", f"@{{upstream}}..{commit}")
+
+    def contains(self, commit: str) -> bool:
+        """Whether the branch descends from it. It may be of another repository altogether."""
+        try:
+            self._git("merge-base", "--is-ancestor", commit, "HEAD")
+        except UnavailableError:
+            return False
+        return True
 
     def withdraw(self, commit: str, files: Sequence[str]) -> None:
         """Takes the last commit back, and leaves the working tree alone."""

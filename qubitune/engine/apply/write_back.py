@@ -1,8 +1,8 @@
 """One apply's work in the folder: edit, read back, commit and push."""
 
-import math
 from collections.abc import Mapping
 
+from qubitune.engine.apply.file_memory import FileMemory, Look, same
 from qubitune.engine.apply.lab_folder import Edit, LabFolder, applied
 from qubitune.engine.apply.remarks import remarks
 from qubitune.engine.apply.selection import Selection
@@ -15,7 +15,12 @@ _ByFile = dict[str, dict[str, dict[str, float]]]
 
 
 def write_back(
-    apply: Apply, selection: Selection, files: ParameterFiles, folder: LabFolder
+    apply: Apply,
+    selection: Selection,
+    files: ParameterFiles,
+    folder: LabFolder,
+    memory: FileMemory,
+    look: Look,
 ) -> Apply:
     """For a folder that is held and pulled. If this raises, `folder.settle` undoes it."""
     repository = folder.repository
@@ -24,8 +29,11 @@ def write_back(
         if (folder.path / file).is_symlink():
             message = "is a link; apply to the folder that holds the file itself"
             raise BadInputError([Problem(str(folder.path / file), message)])
+    # As they were when compared, so that an edit since then fails the write.
     old = {
-        file: read_limited(folder.path / file) for file in by_file if (folder.path / file).exists()
+        file: look.contents.get(file) or read_limited(folder.path / file)
+        for file in by_file
+        if (folder.path / file).exists()
     }
     in_git = repository.covered(list(by_file)) if repository else []
     if repository and in_git:
@@ -52,6 +60,7 @@ def write_back(
 
     folder.write(apply, edits)
     _read_back(files, by_file, new)
+    memory.written(apply, look)
     if repository and base and (changed := [file for file in edits if file in in_git]):
         commit = repository.commit(changed, _message(apply), apply.apply_id, apply.requested_by)
         _read_back(files, by_file, new)
@@ -108,7 +117,7 @@ def _read_back(files: ParameterFiles, by_file: _ByFile, written: Mapping[str, by
         for target, named in values.items():
             for name, value in named.items():
                 held = found.get(target, {}).get(name)
-                if held is None or not math.isclose(held, value, rel_tol=1e-9):
+                if not same(held, value):
                     raise ConflictError(
                         f"{file} reads back {held} for {name} of qubit {target}, not {value}"
                     )

@@ -12,6 +12,8 @@ from qubitune.api.terminal.lines import say
 if TYPE_CHECKING:
     from qubitune.model.apply import Apply
 
+_COMMITS_SHOWN = 8
+
 
 def apply(
     ids: Annotated[
@@ -26,6 +28,12 @@ def apply(
         bool, typer.Option("--stored", help="Every measured or reverted value that is in force.")
     ] = False,
     push: Annotated[bool, typer.Option("--push", help="Push the Git commit.")] = False,
+    keep: Annotated[
+        str | None,
+        typer.Option(
+            metavar="lab|ours", help="Whose value stays, where someone else has edited a file."
+        ),
+    ] = None,
     list_them: Annotated[
         bool, typer.Option("--list", help="Show the applies so far, and apply nothing.")
     ] = False,
@@ -44,7 +52,7 @@ def apply(
             _print_list(records.applies(), as_json)
             return
         done = records.apply(
-            ids or (), folder=folder, stored=stored, targets=targets or None, push=push
+            ids or (), folder=folder, stored=stored, targets=targets or None, push=push, keep=keep
         )
     if as_json:
         print_json(done.model_dump(mode="json"))
@@ -62,10 +70,19 @@ def _print_one(done: "Apply") -> None:
         f"Changed: {', '.join(done.changed_files) or 'nothing, as the files held them already'}",
         f"Git: {_versions(done)}",
     ]
+    if not count:
+        lines = [f"Applied nothing to {done.folder}"]
+    fate = "Kept the lab's value" if done.request.keep == "lab" else "Overwrote the lab's value"
+    lines += [f"{fate}: {edit}" for edit in done.lab_edits]
     if done.without_file:
         lines.append(f"Not applied, for want of a file: {', '.join(sorted(done.without_file))}")
     lines += [f"Not applied: {reason}" for reason in done.outdated]
     lines += [f"Note: {remark}" for remark in done.remarks]
+    if waiting := done.unapplied_commits:
+        shown = ", ".join(waiting[:_COMMITS_SHOWN])
+        if len(waiting) > _COMMITS_SHOWN:
+            shown += f" and {len(waiting) - _COMMITS_SHOWN} more"
+        lines.append(f"Never applied, and still in force: {shown}; --stored applies them")
     say(*lines)
 
 
@@ -86,7 +103,7 @@ def _print_list(applies: list["Apply"], as_json: bool) -> None:
 
 def _versions(done: "Apply") -> str:
     if done.git_commit is None:
-        return "not used in this folder"
+        return "not used in this folder" if done.values else "no commit"
     pushed = "pushed" if done.request.push else "not pushed"
     return f"{done.base_git_commit:.10} to {done.git_commit:.10}, {pushed}"
 

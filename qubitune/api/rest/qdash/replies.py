@@ -9,7 +9,7 @@ from qubitune.gates.authorise import awaits_confirmation
 from qubitune.gates.candidates import output_bound
 from qubitune.gates.state import SessionState
 from qubitune.model import statuses
-from qubitune.model.apply import Apply
+from qubitune.model.apply import Apply, LabEdit
 from qubitune.model.grant import Bound, Grant, Identity
 from qubitune.model.record import Record
 from qubitune.model.session.action import Action, Candidate
@@ -286,6 +286,10 @@ class CommitReply(_CommitFields):
     backend_base_git_commit: str | None = None
     backend_git_commit: str | None = None
     backend_error: str = ""
+    backend_lab_edits: tuple[LabEdit, ...] = ()
+    backend_outdated: tuple[str, ...] = ()
+    backend_remarks: tuple[str, ...] = ()
+    backend_unapplied_commits: tuple[str, ...] = ()
     backend_requested_at: datetime | None = None
     backend_applied_at: datetime | None = None
 
