@@ -29,7 +29,13 @@ from qubitune.ledger import streams
 from qubitune.ledger.store import Append, LengthConflictError
 from qubitune.ledger.values import ValueStore
 from qubitune.model.chip import target_label
-from qubitune.model.errors import BadInputError, NotFoundError, Problem, QubituneError
+from qubitune.model.errors import (
+    BadInputError,
+    NotFoundError,
+    Problem,
+    QubituneError,
+    first_problems,
+)
 from qubitune.model.grant import Caller, Grant, Identity
 from qubitune.model.knowledge import Tasks
 from qubitune.model.session.campaign import Campaign, CampaignRequest
@@ -151,8 +157,9 @@ class Host:
             self.host_config.chip, self.host_config.capabilities, self.host_config.task_folders
         )
         found = plans_problems(request, on_backend, self.tasks, stored, planners)
-        if problems := [Problem(f"{plan.name}.{place}", why) for plan, (place, why) in found]:
-            raise BadInputError(list(dict.fromkeys(problems)))
+        placed = (Problem(f"{plan.name}.{place}", why) for plan, (place, why) in found)
+        if problems := await asyncio.to_thread(first_problems, placed):
+            raise BadInputError(problems)
         campaign_id, campaigns = f"c-{secrets.token_hex(6)}", self.session(session_id).campaigns
         await retry_briefly(
             lambda: campaigns.submit(campaign_id, request, caller, hosted, completes_session)

@@ -15,6 +15,8 @@ from qubitune.model.task_spec import BASE_CONFIGURATION, READOUT_DURATION, RunVa
 
 # What is certain at a point of a plan: ("value", name), ("rough", name), ("configuration", name).
 Facts = frozenset[tuple[str, str]]
+Flows = dict[tuple[int, Facts], "_Flow"]
+"""Those worked out so far, since many qubits have plans in common."""
 
 
 def preflight(
@@ -24,11 +26,13 @@ def preflight(
     tasks: Tasks,
     stored: Mapping[str, Calibration],
     own_readout_ns: Callable[[str], float],
+    flows: Flows,
 ) -> Iterator[tuple[int, Problem]]:
     """For plans that run in turn. Each problem comes with the index of its plan."""
     known: Facts = frozenset()
     for index, plan in enumerate(plans):
-        flow = _Flow(plan, tasks, known)
+        if (flow := flows.get((id(plan), known))) is None:
+            flow = flows[id(plan), known] = _Flow(plan, tasks, known)
         for position, node in enumerate(plan.nodes):
             if (facts := flow.before.get(node.id)) is None:
                 continue

@@ -14,7 +14,7 @@ _GROUP_KINDS = {"mux": by_mux, "box": by_box, "colour": by_colour, "color": by_c
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _NUMBERS = re.compile(r"[Qq]?[0-9]{1,9}(\s*-\s*[Qq]?[0-9]{1,9})?")
 # A step is a look at one qubit. The other costs are in proportion, and all steps take under 1 s.
-_MAX_STEPS, _TERM_STEPS, _AGE_STEPS, _ADVICE_STEPS = 2_000_000, 20, 20, 10_000
+_MAX_STEPS, _TERM_STEPS, _AGE_STEPS, _ADVICE_STEPS = 2_000_000, 20, 20, 15_000
 _MAX_GROUP_DEPTH = 32
 _AGED_BY = "qubit_frequency"
 

@@ -44,9 +44,12 @@ def flow_graph(plan: Plan, tasks: Tasks) -> nx.MultiDiGraph:
     """Edges are keyed "pass", "rollback" or "recover"; after "recover" the plan comes back."""
     graph = nx.MultiDiGraph()
     graph.add_nodes_from([COMPLETE, *(node.id for node in plan.nodes)])
+    after_pass = plan.pass_edges()
+    found: dict[tuple[str, str | None], list[Node]] = {}
     for node in plan.nodes:
-        graph.add_edge(node.id, plan.after_pass(node), "pass")
-        detours = recovery_nodes(plan, node, tasks)
+        graph.add_edge(node.id, after_pass[node.id], "pass")
+        if (detours := found.get((node.task, node.on_rollback))) is None:
+            detours = found[node.task, node.on_rollback] = recovery_nodes(plan, node, tasks)
         graph.add_edges_from((node.id, other.id, "recover", {}) for other in detours)
         if node.on_rollback and not detours and plan.planner_name != EVALUATION_PLANNER:
             graph.add_edge(node.id, node.on_rollback, "rollback")
@@ -59,10 +62,11 @@ def plan_problems(plan: Plan, tasks: Tasks, planners: Collection[str]) -> Iterat
         name = plan.planner_name
         yield Problem("planner", f"no planner '{name}'; {suggest(name, planners)}")
     specs = [tasks[node.task].spec for node in plan.nodes if node.task in tasks]
+    distinct = {spec.name: spec for spec in specs}.values()
     for name, value in plan.run_parameters.items():
-        takers = [spec for spec in specs if spec.run_parameter(name)]
+        takers = [spec for spec in distinct if spec.run_parameter(name)]
         if not takers and len(specs) == len(plan.nodes):
-            known = {item.name for spec in specs for item in spec.run_parameters}
+            known = {item.name for spec in distinct for item in spec.run_parameters}
             message = f"no task of the plan has it; {suggest(name, sorted(known))}"
             yield Problem(f"run_parameters.{name}", message)
         for spec in takers:
@@ -149,8 +153,9 @@ def _shape_problems(plan: Plan, tasks: Tasks, tasks_known: bool) -> Iterator[Pro
     if plan.planner_name not in (EVALUATION_PLANNER, FIXED_PLANNER):
         return  # Another planner may go to any node, and may end the plan at any pass.
     graph = flow_graph(plan, tasks)
-    passes = graph.edge_subgraph(edge for edge in graph.edges(keys=True) if edge[2] == "pass")
-    for cycle in nx.simple_cycles(passes):
+    jumps = any(node.on_pass for node in plan.nodes)
+    passes = [edge[:2] for edge in graph.edges(keys=True) if jumps and edge[2] == "pass"]
+    for cycle in nx.simple_cycles(nx.DiGraph(passes)):
         index = max(i for i, node in enumerate(plan.nodes) if node.id in cycle)
         message = f"passing leads round {', '.join(sorted(cycle))} for ever; end with {COMPLETE}"
         yield Problem(f"nodes[{index}].on_pass", message)

@@ -28,6 +28,7 @@ from qubitune.model.reading.yaml_tree import Node, NotReadError, read_yaml
 PLACEHOLDER = "unknown"
 # A lab's JSON may hold long waveforms, of which no record is made.
 _MAX_LAB_VALUES = 1_000_000
+_MAX_MISTAKES = 80_000  # Pydantic describes all of them or none, at a kilobyte each.
 _STEP_END = re.compile(r"[.\[]|$")
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
@@ -97,6 +98,9 @@ class Document:
             try:
                 return model.model_validate(data)
             except ValidationError as failure:
+                if (count := failure.error_count()) > _MAX_MISTAKES:
+                    self.note([Problem("", f"has {count:,} mistakes; is it the right file?")])
+                    return None
                 faults: dict[_Path, list[ErrorDetails]] = {}
                 for error in failure.errors(include_url=False):
                     faults.setdefault(_path_in(data, error), []).append(error)
@@ -125,6 +129,9 @@ class Document:
             self._notes_left -= 1
             if (place := f"{under}.{place}".strip(".")) not in self._unreadable:
                 self._problems[Problem(place, message)] = None
+            if len(self._problems) > MAX_PROBLEMS:
+                self._notes_left = 0
+                break
 
     @property
     def is_faulty(self) -> bool:

@@ -12,7 +12,7 @@ from qubitune.model.printable import printable
 MAX_PROBLEMS = 100
 _MAX_PROBLEM_CHARACTERS = 2000
 # Comparing two names takes the square of their length, and a chip has thousands of them.
-_MAX_MISSPELT_CHARACTERS, _NEIGHBOURS, _FINALISTS = 48, 100, 5
+_MAX_MISSPELT_CHARACTERS, _NEIGHBOURS, _FINALISTS = 48, 60, 3
 
 
 class Problem(NamedTuple):
@@ -30,7 +30,7 @@ _AND_MORE = Problem("", "there are more; mend these first")
 
 def first_problems(problems: Iterable[Problem]) -> list[Problem]:
     """Each once, and without looking for many more than can be listed."""
-    return list(dict.fromkeys(islice(problems, 10 * MAX_PROBLEMS)))
+    return list(dict.fromkeys(islice(problems, 3 * MAX_PROBLEMS)))
 
 
 class QubituneError(Exception):

@@ -77,18 +77,23 @@ class Plan(PlanSettings):
 
     def after_pass(self, node: Node | None) -> str:
         """Where the plan's own edges lead from `node`, or from the start."""
-        if node and node.on_pass:
-            return node.on_pass
-        later = self.nodes[self.index_of(node) + 1 :] if node else self.nodes
-        return next((other.id for other in later if not other.recovery), COMPLETE)
+        return self.pass_edges()[node.id if node else None]
+
+    def pass_edges(self) -> dict[str | None, str]:
+        """The same for every node's id, with None for the start."""
+        edges: dict[str | None, str] = {}
+        following = COMPLETE
+        for node in reversed(self.nodes):
+            edges[node.id] = node.on_pass or following
+            following = following if node.recovery else node.id
+        return edges | {None: following}
 
     def straight_path(self) -> list[Node]:
         """The nodes that run when every one passes."""
+        edges, unvisited = self.pass_edges(), {node.id: node for node in reversed(self.nodes)}
         path: list[Node] = []
-        node = self.node(self.after_pass(None))
-        while node and not any(node is earlier for earlier in path):
+        while node := unvisited.pop(edges[path[-1].id if path else None], None):
             path.append(node)
-            node = self.node(self.after_pass(node))
         return path
 
     def run_parameters_of(self, node: Node, spec: TaskSpec) -> dict[str, RunValue]:

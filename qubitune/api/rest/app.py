@@ -42,6 +42,7 @@ from qubitune.model.errors import (
 from qubitune.model.reading.limits import OverLimitError, require_within_limits
 
 MAX_BODY_BYTES = 2_000_000
+_MAX_ENTRIES = 5000  # More than a chip has qubits. Each faulty one is described on the event loop.
 _ROUTES = (
     console,
     admin,
@@ -107,7 +108,7 @@ async def _admit(
     if body := await request.body():
         # Python's own parser lets in NaN and broken Unicode, which no record can hold.
         try:
-            require_within_limits(from_json(body, allow_inf_nan=False))
+            require_within_limits(from_json(body, allow_inf_nan=False), max_entries=_MAX_ENTRIES)
         except OverLimitError as error:
             raise BadInputError([Problem("body", str(error))]) from None
         except ValueError as error:

@@ -38,6 +38,8 @@ class Submission(Record):
 class Submissions:
     def __init__(self, service: Service, evaluator_name: str) -> None:
         self.service, self._evaluator_name = service, evaluator_name
+        # Several at once would take every thread, and most of the interpreter's time.
+        self._one_at_a_time = asyncio.Lock()
 
     async def estimate(self, submission: Submission, caller: Caller) -> CampaignEstimate:
         simulated, excluded = (
@@ -95,7 +97,8 @@ class Submissions:
             )
 
         try:
-            prepared = await asyncio.to_thread(read)
+            async with self._one_at_a_time:
+                prepared = await asyncio.to_thread(read)
         except BadInputError as error:
             raise BadInputError([_in_the_body(problem) for problem in error.problems]) from None
         if prepared and state:

@@ -28,7 +28,7 @@ from qubitune.model.session.campaign import Assignment, CampaignRequest
 from qubitune.model.session.summary import CampaignEstimate
 from qubitune.model.stored import Calibration
 
-MAX_PLAN_RUNS = 50_000
+MAX_PLAN_RUNS, MAX_NODE_RUNS = 50_000, 100_000
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def prepare(
     except BadInputError as error:
         wanted, problems = set(chip.qubits), error.problems
     wanted.difference_update(excluded)
-    assignments = []
+    assignments, plan_runs, node_runs = [], 0, 0
     for group in file.groups:
         try:
             members = selector.select(group.targets, f"{group.place}.targets")
@@ -90,19 +90,22 @@ def prepare(
             file.document.note(error.problems)
             continue
         if (chosen := [target for target in members if target in wanted]) and group.plans:
+            plan_runs += len(chosen) * len(group.plans)
+            node_runs += len(chosen) * sum(len(plan.nodes) for plan in group.plans)
+            if plan_runs > MAX_PLAN_RUNS or node_runs > MAX_NODE_RUNS:
+                most = f"{MAX_PLAN_RUNS:,} plans or {MAX_NODE_RUNS:,} nodes"
+                message = f"asks for over {most}, counted qubit by qubit"
+                raise BadInputError([Problem(file.document.name, message)])
             assignments.append(Assignment(targets=tuple(chosen), plans=tuple(group.plans)))
-    if not assignments:
+    if not assignments or len(file.problems) > MAX_PROBLEMS:
         if problems := problems + file.problems:
             raise BadInputError(problems)
         return None
-    if sum(len(each.targets) * len(each.plans) for each in assignments) > MAX_PLAN_RUNS:
-        message = f"asks for over {MAX_PLAN_RUNS:,} plans, counted qubit by qubit"
-        raise BadInputError([Problem(file.document.name, message)])
     request = CampaignRequest(
         name=file.name, assignments=tuple(assignments), pause_when_failing=file.pause_when_failing
     )
     for plan, problem in islice(
-        plans_problems(request, on_backend, tasks, stored, planners), 10 * MAX_PROBLEMS
+        plans_problems(request, on_backend, tasks, stored, planners), 3 * MAX_PROBLEMS
     ):
         file.note(plan, problem)
     grant = covering_grant(request, tasks, file.grant)

@@ -26,7 +26,7 @@ _COMMENT = re.compile("#(?!N/A)")
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "inf", "+inf", "-inf", "-"}
 # Reads as a whole number with its thousands marked, or as a fraction with three decimals.
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_USUAL = re.compile(r"[+-]?\d+(?:([.,])\d*)?(?:e[+-]?\d+)?")
+_UNGROUPED = {mark: re.compile(rf"[+-]?\d+(?:[{mark}]\d*)?(?:e[+-]?\d+)?|nan") for mark in ".,"}
 _NUMBER = {
     mark: re.compile(
         rf"[+-]?(?=[{mark}]?\d)(?:[1-9]\d{{0,2}}(?:[{group}\s'\u2019]\d{{3}})+|\d*)"
@@ -52,9 +52,9 @@ def read_trace(path: Path, kind: str) -> tuple[NDArray[np.float64], NDArray[Any]
     except UnclearHeaderError as error:
         raise _bad(path, str(error), start + 1) from None
     wanted = (columns.x, *columns.signal)
-    rows = []
+    rows, filler = [], f'{separator} "'
     for number, line in enumerate(lines[start + 1 :], start + 2):
-        if not line.strip(f'{separator} "') or _COMMENT.match(line):
+        if not line.strip(filler) or _COMMENT.match(line):
             continue
         if not any(cells := _cells(line, separator)):
             continue
@@ -161,8 +161,6 @@ def _find_header(path: Path, lines: Sequence[str], kind: str) -> tuple[int, str]
 
 def _readings(cell: str) -> dict[str, float]:
     """The cell's value with each decimal mark that makes it a number."""
-    if (usual := _USUAL.fullmatch(cell)) and not _EITHER_WAY.fullmatch(cell):
-        return dict.fromkeys(usual[1] or _NUMBER, float(cell.replace(",", ".")))
     if cell in _MISSING:
         return dict.fromkeys(_NUMBER, math.nan)
     return {
@@ -174,6 +172,14 @@ def _readings(cell: str) -> dict[str, float]:
 
 def _numbers(path: Path, rows: Sequence[_Row], separator: str) -> NDArray[np.float64]:
     """A column a row. Numbers that read only one way settle those, like 1,234, that read two."""
+    texts = [cell for row in rows for cell in row.cells]
+    for mark, ungrouped in _UNGROUPED.items():  # The usual files, far faster.
+        if all(map(ungrouped.fullmatch, texts)) and (
+            (mark == "." and separator != ";")
+            or any(mark in text and not _EITHER_WAY.fullmatch(text) for text in texts)
+        ):
+            values = [float(text.replace(",", ".")) for text in texts]
+            return np.array(values).reshape(len(rows), -1).T
     cells = [(row.line, cell, _readings(cell)) for row in rows for cell in row.cells]
     marks = {mark for _, _, readings in cells if len(readings) == 1 for mark in readings}
     if not marks and separator != ";" and not any("," in cell for _, cell, _ in cells):

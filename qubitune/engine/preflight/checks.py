@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 
 from qubitune.engine.preflight.playable import ChipOnBackend
-from qubitune.graph.preflight import preflight
+from qubitune.graph.preflight import Flows, preflight
 from qubitune.graph.validation import can_be_followed, plan_problems, with_defaults
 from qubitune.model.errors import Problem
 from qubitune.model.knowledge import Tasks
@@ -39,10 +39,12 @@ def plans_problems(
     for target, plans in request.plans_by_target().items():
         if target in chip.qubits:
             sequences.setdefault(tuple(map(id, plans)), (plans, []))[1].append(target)
+    flows: Flows = {}
+    broken = {id(p) for p in request.plans if id(p) in unsound and not can_be_followed(p, tasks)}
     for plan_ids, (plans, targets) in sequences.items():
-        if all(can_be_followed(plan, tasks) for plan in plans):
+        if broken.isdisjoint(plan_ids):
             for index, problem in preflight(
-                plans, targets, chip, tasks, stored, on_backend.capabilities.readout_ns
+                plans, targets, chip, tasks, stored, on_backend.capabilities.readout_ns, flows
             ):
                 yield plans[index], problem
         if unsound.isdisjoint(plan_ids):

@@ -1,5 +1,6 @@
 """How much any file, request or Python value may hold. It is checked before any other work."""
 
+from math import inf
 from typing import Any
 
 MAX_FILE_BYTES = 4_000_000
@@ -19,7 +20,9 @@ class OverLimitError(ValueError):
     """Its text says which limit."""
 
 
-def require_within_limits(data: Any, max_values: int = MAX_VALUES) -> None:
+def require_within_limits(
+    data: Any, max_values: int = MAX_VALUES, max_entries: float = inf
+) -> None:
     """Level by level, so that shared and circular data cost no more than the limits allow."""
     level, values, characters = [data], 1, 0
     for _ in range(MAX_DEPTH + 1):
@@ -37,6 +40,8 @@ def require_within_limits(data: Any, max_values: int = MAX_VALUES) -> None:
                 is_mapping = isinstance(value, dict)
                 if (values := values + len(value) * (1 + is_mapping)) > max_values:
                     raise OverLimitError(TOO_MANY)
+                if len(value) > max_entries:
+                    raise OverLimitError(f"has a list or a mapping of over {max_entries:,} entries")
                 below += value
                 if isinstance(value, dict):
                     below += value.values()
