@@ -1,6 +1,8 @@
 """Where each plan of a campaign stands."""
 
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
+from operator import sub
 
 from qubitune.model.plan import Plan
 from qubitune.model.plan_state import Cursor, PlanState
@@ -27,6 +29,10 @@ class RunState:
         ending = self.state.cursor.ending
         return ending is not None and ending.transition is Transition.PASS
 
+    @property
+    def nodes_passed(self) -> int:
+        return len({v.node_id for v in self.state.visits if v.transition is Transition.PASS})
+
 
 class CampaignState:
     def __init__(self, campaign: Campaign) -> None:
@@ -42,14 +48,24 @@ class CampaignState:
             run = RunState(run_id, campaign.campaign_id, target, plan, start)
             self.runs.setdefault(target, []).append(run)
         self.unfinished = set(self.runs)
-        self.first_job_s = float("inf")
-        self.last_job_s = float("-inf")
+        self.cut_short: frozenset[str] = frozenset()
+        """The qubits that were unfinished when the campaign was cancelled."""
+        # Start, end, start, end and so on, of the stretches in which any job played.
+        self._playing_edges_s: list[float] = []
         # The most recently measured qubits, oldest first, with their failures in a row.
         self._recent: dict[str, int] = {}
 
     @property
+    def first_job_s(self) -> float:
+        return self._playing_edges_s[0] if self._playing_edges_s else 0.0
+
+    @property
     def chip_seconds(self) -> float:
-        return max(self.last_job_s - self.first_job_s, 0.0)
+        return self._playing_edges_s[-1] - self.first_job_s if self._playing_edges_s else 0.0
+
+    @property
+    def played_seconds(self) -> float:
+        return sum(map(sub, self._playing_edges_s[1::2], self._playing_edges_s[::2]), 0.0)
 
     @property
     def is_paused_on_request(self) -> bool:
@@ -70,9 +86,17 @@ class CampaignState:
             self.failed_together = []
         elif by == PLATFORM:
             self.failed_together = [target for target, streak in self._recent.items() if streak]
+        if status is CampaignStatus.CANCELLED:
+            self.cut_short = frozenset(self.unfinished)
         self.status, self.status_reason, self.status_set_by = status, reason, by
         self.status_changes += 1
         self._recent.clear()
+
+    def note_job(self, start_s: float, end_s: float) -> None:
+        edges = self._playing_edges_s
+        first, last = bisect_left(edges, start_s), bisect_right(edges, end_s)
+        # An odd position is inside a stretch, whose own edge then stays.
+        edges[first:last] = [edge for edge, at in ((start_s, first), (end_s, last)) if at % 2 == 0]
 
     def note_measurement(self, target: str, failed: bool) -> None:
         earlier = self._recent.pop(target, 0)

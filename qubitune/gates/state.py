@@ -174,8 +174,7 @@ class SessionState:
         if action.plan_run_id:
             campaign = self.campaigns[self.runs[action.plan_run_id].campaign_id]
             for job in action.own_jobs:
-                campaign.first_job_s = min(campaign.first_job_s, job.start_s)
-                campaign.last_job_s = max(campaign.last_job_s, job.start_s + job.seconds)
+                campaign.note_job(job.start_s, job.start_s + job.seconds)
             if event.result:
                 campaign.note_measurement(execution.qid, event.result.status != SUCCESS)
 

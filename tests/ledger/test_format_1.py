@@ -33,7 +33,9 @@ def test_its_campaign_can_be_taken_up(state):
     with closing(Storage.at(state).open_to_read()) as ledger:
         (entry,) = streams.campaign_entries(ledger)
         chip, session = streams.chip_of(ledger, entry), load_session(ledger, entry.session_id)[0]
-        assert kept_summary(ledger, entry.session_id) == summarise(session)
+        kept = kept_summary(ledger, entry.session_id)
+    newer = {"campaigns": {"__all__": {"progress": {"played_seconds"}}}}
+    assert kept.model_dump(exclude=newer) == summarise(session).model_dump(exclude=newer)
     with Lab(chip, state=state, use_ray=False) as lab:
         report = lab.resume(quiet=True)
     assert report.qubits["0"].committed["control_amplitude"] == 0.06456694896893884

@@ -33,6 +33,8 @@ ACCESS: dict[str, frozenset[Role]] = {
     "GET /console/timeline": STAFF,
     "GET /console/changes": STAFF,
     "GET /console/inbox": STAFF,
+    "GET /console/selection": STAFF,
+    "GET /console/selection/toggled": STAFF,
     "GET /console/qubits/{qid}": STAFF,
     "GET /chips": EVERYONE,
     f"GET {_CHIP}": EVERYONE,

@@ -56,6 +56,7 @@ def live_progress(simulated: bool, quiet: bool) -> Iterator[Callable[[Progress],
             f"{progress.passed}/{progress.qubits} passed, {progress.stopped} stopped, "
             f"{progress.actions_used} actions, {progress.chip_seconds:.0f} s "
             + ("simulated" if simulated else "chip time")
+            + progress.played
         )
         bar.update(
             row, completed=progress.nodes_done, total=progress.nodes, description=text, refresh=True

@@ -83,6 +83,11 @@ class CampaignIndex:
         state = self.state_of(heading.session_id)
         return Opened(state, state.campaign(heading.campaign_id))
 
+    def at_work(self, headings: Sequence[Heading], live_sessions: Collection[str]) -> list[Opened]:
+        """The unfinished campaigns of these sessions, however many came after them."""
+        live = (self.open(each) for each in headings if each.session_id in live_sessions)
+        return [each for each in live if each.campaign.unfinished]
+
     def first_with(
         self, targets: Collection[str], headings: Sequence[Heading]
     ) -> dict[str, Opened]:

@@ -6,21 +6,31 @@ other two show the newest campaign.
 
 import math
 from collections import defaultdict
+from collections.abc import Collection
 
 from qubitune.api.web.campaign_index import CampaignIndex, View
-from qubitune.api.web.outcomes import campaign_card, outcome_and_values, outcome_of, written
+from qubitune.api.web.outcomes import (
+    campaign_card,
+    measurement_state,
+    outcome_and_values,
+    outcome_of,
+    written,
+)
 from qubitune.graph.topology import by_mux
 from qubitune.model.chip import Chip, target_order
 from qubitune.model.parameters import PARAMETERS
-from qubitune.model.statuses import SUCCESS
 
 _CAMPAIGNS_LISTED = 100
 
 
-def overview(campaign_index: CampaignIndex, campaign_id: str | None) -> View:
+def overview(
+    campaign_index: CampaignIndex, campaign_id: str | None, live_sessions: Collection[str] = ()
+) -> View:
     """Each value is [value, error, whether it is suspect]."""
     chip, scope = campaign_index.chip, campaign_index.scope(campaign_id)
+    at_work = campaign_index.at_work(scope, live_sessions)
     latest, places = campaign_index.first_with(chip.qubits, scope), _places(chip)
+    latest |= {target: each for each in reversed(at_work) for target in each.campaign.unfinished}
     qubits = []
     units: dict[str, str] = {}
     for target in sorted(chip.qubits, key=target_order):
@@ -32,7 +42,7 @@ def overview(campaign_index: CampaignIndex, campaign_id: str | None) -> View:
         wiring = {"id": target, "mux": qubit.mux, "boxes": qubit.boxes, "place": places[target]}
         qubits.append(wiring | outcome | {"values": {name: v[:3] for name, v in values.items()}})
     newest = [campaign_index.open(heading) for heading in scope[:1]]
-    shown = newest + [each for each in latest.values() if each.campaign.unfinished]
+    shown = newest + at_work + [each for each in latest.values() if each.campaign.unfinished]
     return {
         "qubits": qubits,
         "units": _in_usual_order(units),
@@ -60,15 +70,16 @@ def timeline(campaign_index: CampaignIndex, campaign_id: str | None) -> View:
     if not (headings := campaign_index.up_to(campaign_id)):
         return {"campaign": None}
     state, campaign = opened = campaign_index.open(headings[0])
-    run_ids = {run.run_id for runs in campaign.runs.values() for run in runs}
+    runs = {run.run_id: run for runs in campaign.runs.values() for run in runs}
+    visits = {visit.action_id: visit for run in runs.values() for visit in run.state.visits}
     qubits, origin_s = campaign_index.chip.qubits, campaign.first_job_s
     lanes: dict[str, list[tuple[str, int, int, int, int]]] = defaultdict(list)
     tasks: dict[str, int] = {}
     for action in state.actions.values():
         # A result carried over from an earlier grant was measured before this campaign began.
-        if action.plan_run_id not in run_ids or action.session_id != state.terms.session_id:
+        if action.plan_run_id not in runs or action.session_id != state.terms.session_id:
             continue
-        failed = int(action.result is None or action.result.status != SUCCESS)
+        failed = int(measurement_state(state, action, visits.get(action.action_id))[0] == "stopped")
         for job in action.own_jobs:
             task = tasks.setdefault(action.proposal.task_name or "", len(tasks))
             start_ms = round(1e3 * (job.start_s - origin_s))

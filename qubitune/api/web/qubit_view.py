@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from qubitune.api.web.campaign_index import CampaignIndex, Opened, View
-from qubitune.api.web.outcomes import outcome_and_values
+from qubitune.api.web.outcomes import measurement_state, outcome_and_values, plan_state
 from qubitune.engine.records.verdicts import statuses_of
 from qubitune.gates.campaign_state import RunState
 from qubitune.gates.state import SessionState
@@ -75,6 +75,7 @@ class QubitViews:
             if run is opened.campaign.current_run(run.target)
             else "",
             "ending": run.state.cursor.ending,
+            "state": plan_state(opened, run),
             "measurements": [
                 self._measurement(opened.state, action, visits.get(action.action_id))
                 for action in self._index(opened.state).actions[run.run_id, run.target]
@@ -87,17 +88,19 @@ class QubitViews:
         commits = own.commits[action.action_id]
         # A result that was carried over to a new grant was evaluated under the old one.
         origin = self._index(self._campaign_index.state_of(action.session_id))
+        standing, status = measurement_state(state, action, visit)
         return {
             "action_id": action.action_id,
+            "qubit": proposal.qid,
+            "state": standing,
+            "status": status,
             "task_id": execution and execution.task_id,
             "task": proposal.task_name,
             "statuses": statuses_of(self._tasks, proposal.task_name or ""),
             "by": action.proposed_by,
             "at": action.created_at,
             "diagnosis": proposal.diagnosis,
-            "decision": action.decision,
             "reason": action.reason,
-            "execution_status": action.execution_status,
             "error": action.execution_error,
             "inputs": execution.inputs if execution else proposal.parameter_overrides,
             "settings": execution.run_parameters if execution else proposal.run_parameters,

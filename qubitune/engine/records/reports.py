@@ -18,9 +18,9 @@ def campaign_progress(state: SessionState, campaign: CampaignState) -> Progress:
         passed += runs[-1].passed
         for run in runs:
             length = lengths[id(run.plan)]
-            ended = run.passed or target not in campaign.unfinished
+            goes_no_further = target not in campaign.unfinished and target not in campaign.cut_short
             nodes += length
-            nodes_done += length if ended else min(len(run.state.visits), length)
+            nodes_done += length if run.passed or goes_no_further else min(run.nodes_passed, length)
     return Progress(
         status=campaign.status,
         qubits=len(campaign.runs),
@@ -31,6 +31,7 @@ def campaign_progress(state: SessionState, campaign: CampaignState) -> Progress:
         actions_used=int(state.action_budget.spent),
         max_actions=state.terms.grant.max_actions,
         chip_seconds=campaign.chip_seconds,
+        played_seconds=campaign.played_seconds,
     )
 
 
@@ -47,6 +48,7 @@ def campaign_report(state: SessionState, campaign: CampaignState) -> CampaignRep
         simulated=state.terms.simulated,
         status=campaign.status,
         chip_seconds=campaign.chip_seconds,
+        played_seconds=campaign.played_seconds,
         actions_used=int(state.action_budget.spent),
         max_actions=state.terms.grant.max_actions,
         qubits={

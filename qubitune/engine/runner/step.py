@@ -35,6 +35,8 @@ def _judge(action: Action, wanted: Sequence[str]) -> tuple[Transition, str, Fail
     task, result = action.proposal.task_name, action.result
     if action.decision is ActionDecision.REJECTED:
         return Transition.HUMAN_ESCALATION, f"{task} was rejected: {action.reason}", None
+    if action.is_declined:
+        return Transition.HUMAN_ESCALATION, f"{task} was declined by {action.veto}", None
     if action.execution_status is not ExecutionStatus.COMPLETED or result is None:
         timed_out = action.execution_status.in_flight
         fate = "timed out" if timed_out else f"{action.execution_status}: {action.execution_error}"

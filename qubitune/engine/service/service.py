@@ -32,7 +32,7 @@ from qubitune.model.errors import (
     UnavailableError,
 )
 from qubitune.model.grant import Caller, Role
-from qubitune.model.server_records import Question
+from qubitune.model.server_records import Question, Token
 from qubitune.model.session.action import Action, Request
 from qubitune.model.session.commit import Commit, CommitRequest
 from qubitune.model.session.evaluation import STATISTICAL_EVALUATOR, EvaluationRun
@@ -105,9 +105,12 @@ class Service:
         except ValueError as error:
             raise NotFoundError(str(error)) from None
 
-    def select(self, selection: Selection) -> list[str]:
+    def selector(self) -> Selector:
         chip = self.host_config.chip
-        return Selector(chip, self.host.values.of(chip.qubits), now()).select(selection)
+        return Selector(chip, self.host.values.of(chip.qubits), now())
+
+    def select(self, selection: Selection) -> list[str]:
+        return self.selector().select(selection)
 
     def acting_on(
         self, campaign_id: str, caller: Caller, as_runner_of: str | None = None
@@ -145,15 +148,25 @@ class Service:
 
     def unconfirmed(self) -> list[Action]:
         """The measurements that wait for an operator, oldest first."""
+        tokens = self.server_log.tokens
         waiting = [
             action
             for state in filter(is_open, map(self.sessions.state, self.server_log.watched))
             for action in state.actions.values()
             if authorise.awaits_confirmation(state, action)
-            and (action.held is None or self.tokens.is_valid(action.held.caller))
+            and not ((token := tokens.get(action.asked_for_by)) and token.revoked_at)
             and not ((run := state.runs.get(action.plan_run_id or "")) and run.state.cursor.ending)
         ]
         return sorted(waiting, key=lambda action: action.created_at)
+
+    async def revoke(self, name: str, caller: Caller) -> Token:
+        """What the token left waiting is declined, or its plans would wait for ever."""
+        waiting = [action for action in self.unconfirmed() if action.asked_for_by == name]
+        token = self.tokens.revoke(name, caller)
+        for action in waiting:
+            reason = f"the token of {name} has been revoked"
+            await self.veto(action.session_id, action.action_id, reason, caller)
+        return token
 
     async def commit(self, session_id: str, request: CommitRequest, caller: Caller) -> Commit:
         """Raises if it was refused, since some clients take any answer for success."""

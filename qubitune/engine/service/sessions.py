@@ -53,7 +53,7 @@ class Sessions:
         self._mirrors: dict[str, Mirror] = {}
         self._last_used_s: dict[str, float] = {}
         self._calls: Counter[str] = Counter()
-        self._stopping = asyncio.Lock()
+        self._stopping, self._loading = asyncio.Lock(), asyncio.Lock()
 
     @property
     def awake(self) -> list[str]:
@@ -73,7 +73,7 @@ class Sessions:
         return self.state(session_id)
 
     def summary(self, session_id: str) -> SessionSummary:
-        ledger, is_loaded = self._host.ledger, session_id in self._mirrors
+        ledger, is_loaded = self._host.ledger, self.is_loaded(session_id)
         if not is_loaded and (kept := kept_summary(ledger, session_id)):
             return kept
         mirror = self.mirror(session_id)
@@ -88,14 +88,33 @@ class Sessions:
                 mirror.state.apply(event)
                 mirror.length, mirror.changed_s = mirror.length + 1, time.monotonic()
         else:
-            mirror = Mirror(*load_session(self._host.ledger, session_id), time.monotonic())
-            if mirror.state.terms.hardware_id != self._host.host_config.hardware_id:
-                raise NotFoundError(f"no session {session_id}")
-            old = [each for each in self._mirrors if each not in self._server_log.watched]
-            for each in old[:-_OLD_SESSIONS_KEPT]:
-                del self._mirrors[each]
+            mirror = self._replay(session_id)
+            self._make_room()
         self._mirrors[session_id] = mirror
         return mirror
+
+    def is_loaded(self, session_id: str) -> bool:
+        return session_id in self._mirrors
+
+    async def load(self, session_id: str) -> SessionState:
+        """Like `state`, but the server goes on answering during the seconds of a long replay."""
+        async with self._loading:
+            if not self.is_loaded(session_id):
+                mirror = await asyncio.to_thread(self._replay, session_id)
+                self._make_room()
+                self._mirrors.setdefault(session_id, mirror)
+        return self.state(session_id)
+
+    def _replay(self, session_id: str) -> Mirror:
+        mirror = Mirror(*load_session(self._host.ledger, session_id), time.monotonic())
+        if mirror.state.terms.hardware_id != self._host.host_config.hardware_id:
+            raise NotFoundError(f"no session {session_id}")
+        return mirror
+
+    def _make_room(self) -> None:
+        old = [each for each in self._mirrors if each not in self._server_log.watched]
+        for each in old[:-_OLD_SESSIONS_KEPT]:
+            del self._mirrors[each]
 
     @asynccontextmanager
     async def acting(self, session_id: str, caller: Caller | None) -> AsyncIterator[Session]:

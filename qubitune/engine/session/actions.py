@@ -57,6 +57,8 @@ class Actions:
         authorise.require_operator(caller, "confirm an action")
         action = self._state.action(action_id)
         if action.execution is None:
+            if self._restrictions.is_revoked(action.asked_for_by):
+                raise ForbiddenError(f"the token of {action.asked_for_by} has been revoked")
             authorise.require_dispatchable(self._state, action, False, now())
             if action.held:
                 self._admit(action.held.caller)

@@ -86,8 +86,10 @@ class PlanSteps:
                 campaign,
                 lambda: awaits_confirmation(self._state, self._state.actions[action_id]),
             )
-            await self._actions.execute(action_id, caller, request.reconfigure)
-            action = await self._outcome(action_id, campaign, request.timeout_s)
+            # Reported and not raised: the visit is then over, and a resume proposes anew.
+            if not (action := self._state.actions[action_id]).is_declined:
+                await self._actions.execute(action_id, caller, request.reconfigure)
+                action = await self._outcome(action_id, campaign, request.timeout_s)
         if action.result:
             await self._pause_if_many_fail(campaign)
             if request.evaluate:

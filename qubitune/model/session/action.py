@@ -121,6 +121,16 @@ class Action(Record):
     ended_at: datetime | None = None
 
     @property
+    def is_declined(self) -> bool:
+        """Vetoed before it could start."""
+        return self.veto is not None and self.execution is None
+
+    @property
+    def asked_for_by(self) -> str:
+        """Whose rights it would run with."""
+        return self.held.caller.name if self.held else self.proposed_by
+
+    @property
     def own_jobs(self) -> list[JobRecord]:
         """Without those that ran for a MUX mate and were only shared."""
         return [job for job in self.jobs if job.target == self.proposal.qid]

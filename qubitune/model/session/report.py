@@ -15,11 +15,19 @@ class Progress(Record):
     passed: int
     stopped: int
     nodes_done: int
-    """Of the straight paths; a stopped qubit counts as all of its nodes."""
+    """Of the straight paths; a qubit that stopped, unless by a cancel, counts as all its nodes."""
     nodes: int
     actions_used: int
     max_actions: int
     chip_seconds: float
+    """From the first job's start to the last one's end, with every pause and wait."""
+    played_seconds: float | None = None
+    """The part of that in which any job played. A summary of an earlier release lacks it."""
+
+    @property
+    def played(self) -> str:
+        """To follow the chip time in a sentence."""
+        return "" if self.played_seconds is None else f" ({self.played_seconds:.0f} s playing)"
 
 
 class QubitReport(Record):
@@ -51,6 +59,7 @@ class CampaignReport(Record):
     simulated: bool
     status: CampaignStatus = CampaignStatus.FINISHED
     chip_seconds: float = 0.0
+    played_seconds: float = 0.0
     actions_used: int = 0
     max_actions: int = 0
     qubits: dict[str, QubitReport] = {}
@@ -61,7 +70,8 @@ class CampaignReport(Record):
         return (
             f"{printable(self.name)} on {chip}: {len(self.qubits) - len(self.needs_a_person)} of "
             f"{len(self.qubits)} qubits passed in {self.chip_seconds:.1f} s of chip time, "
-            f"with {self.actions_used} of {self.max_actions} actions"
+            f"with {self.actions_used} of {self.max_actions} actions; "
+            f"the hardware played for {self.played_seconds:.1f} s"
         )
 
     __str__ = __repr__

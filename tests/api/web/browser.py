@@ -3,8 +3,9 @@
 import shutil
 from contextlib import contextmanager
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
+expect.set_options(timeout=30_000)
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 _OFFLINE = (
     "--disable-gpu",
@@ -24,6 +25,18 @@ def chromium():
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_OFFLINE)
         yield browser
         browser.close()
+
+
+def cell(page, qubit):
+    return page.locator(f'.cell[data-qubit="{qubit}"]')
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def press(within, name):
+    button(within, name).click()
 
 
 def sign_in(page, url, token):

@@ -8,21 +8,12 @@ from playwright.sync_api import expect
 from qubitune.api.web.report import write_report
 from qubitune.tasks.task import Finding, Trace
 from tests.api.rest.harness import DRIVE, SECRET, TUNE, ok, until
-from tests.api.web.browser import sign_in
+from tests.api.web.browser import cell, press, sign_in
 from tests.support.named_chip import NAMES, named_chip
 from tests.support.rig import scripted_chip
 from tests.support.scripted import failure, success
 
 HOSTILE = """</script></noscript><img src=x onerror="document.title='owned'"><b id=owned>{{7*7}}"""
-expect.set_options(timeout=30_000)
-
-
-def cell(page, qubit):
-    return page.locator(f'.cell[data-qubit="{qubit}"]')
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def test_an_operator_submits_two_groups_judges_a_stopped_qubit_and_resumes_it(page, make_server):
@@ -172,21 +163,6 @@ def test_a_qubit_left_stopped_goes_on_later_under_a_new_grant(page, make_server,
     token = re.search(r"qt_\S+", page.locator(".notice").inner_text())[0]
     (renewed,) = server.get("/campaigns", token)["items"]
     assert renewed["progress"]["max_actions"] == 7
-
-
-def test_a_running_campaign_is_paused_resumed_and_cancelled(page, make_server, script):
-    server = make_server()
-    script.gate.clear()
-    campaign_id = server.submit([TUNE, DRIVE])
-    sign_in(page, server.url, SECRET)
-    expect(cell(page, 0)).to_have_accessible_name("Q0, MUX 0, in progress, Tune")
-    page.on("dialog", lambda dialog: dialog.accept())
-    for button, status in (("Pause", "paused"), ("Resume", "running"), ("Cancel", "cancelled")):
-        press(page, button)
-        expect(page.locator(".campaign .tag")).to_have_text(status)
-        assert server.client.status(campaign_id).status == status
-    script.gate.set()
-    expect(cell(page, 0)).to_have_accessible_name("Q0, MUX 0, cancelled")
 
 
 def test_a_viewer_reads_by_keyboard_and_no_other_token_gets_in(page, make_server, script):

@@ -5,12 +5,16 @@ import gzip
 import json
 import re
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
+from qubitune.engine.records.journal import load_session
 from qubitune.tasks.task import Finding, Trace
-from tests.api.rest.harness import TUNE, cli, ok
+from tests.api.rest.harness import DRIVE, TUNE, cli, ok, until
 from tests.support.scripted import failure, success
 
 REASON = 'The qubit\'s line is "dead".'
@@ -105,3 +109,68 @@ def test_the_page_is_open_and_may_run_nothing_but_its_own_script(server):
     assert re.search(r"default-src 'none'; script-src 'sha256-[^ ]+';", policy)
     assert "frame-ancestors 'none'" in policy and "unsafe" not in policy
     assert "connect-src &#39;none&#39;" in report(server)
+
+
+def test_chip_time_is_given_with_the_part_in_which_the_hardware_played(make_server, script):
+    server = make_server()
+    script.gate.clear()
+    campaign_id = server.submit([TUNE, DRIVE], "0-3")
+    until(script.entered.is_set)
+    server.client.pause(campaign_id)
+    script.gate.set()
+    until(lambda: server.client.status(campaign_id).hardware_quiet)
+    server.client.resume(campaign_id)
+    report = server.finish(campaign_id)
+    jobs = [job for qubit in report.qubits.values() for job in qubit.jobs]
+    edges = sorted({edge for job in jobs for edge in job})
+    idle_s = sum(
+        late - early
+        for early, late in pairwise(edges)
+        if not any(start <= early and late <= end for start, end in jobs)
+    )
+    assert idle_s > 0 and report.chip_seconds == pytest.approx(edges[-1])
+    assert report.played_seconds == pytest.approx(report.chip_seconds - idle_s)
+    assert f"played for {report.played_seconds:.1f} s" in cli(server, "status", campaign_id)
+    assert f"({report.played_seconds:.0f} s playing)" in cli(server, "status", "--list")
+
+
+def test_a_revoked_agents_plan_stops_waiting_and_its_measurements_leave_the_inbox(make_server):
+    server = make_server()
+    agent = server.session(autonomy="confirm_each")
+    loose = agent.propose(qid="1")
+    campaign_id = server.submit([TUNE], token=agent.token, planner="fixed")
+    until(lambda: len(server.get("/console/inbox")["confirmations"]) == 2)
+    server.client.revoke_token(agent.name)
+    assert server.get("/console/inbox")["confirmations"] == []
+    assert "has been revoked" in server.finish(campaign_id).qubits["0"].reason
+    ok(server.post(f"{agent.path}/actions/{loose['action_id']}/confirm"), 403)
+    assert server.get("/console/qubits/1")["steps"][0]["status"] == "declined"
+
+
+def test_the_server_answers_while_a_campaign_is_replayed_for_its_first_view(server, monkeypatch):
+    ok(server.post(f"/agent-sessions/{server.client.status(server.first).session_id}/cancel"))
+    server.audit()
+    server.stop()
+    server.start()
+    replaying, may_end = threading.Event(), threading.Event()
+
+    def slowly(*arguments):
+        replaying.set()
+        assert may_end.wait(30)
+        return load_session(*arguments)
+
+    monkeypatch.setattr("qubitune.engine.service.sessions.load_session", slowly)
+    with ThreadPoolExecutor() as threads:
+        view = threads.submit(server.get, "/console/timeline", campaign=server.first)
+        assert replaying.wait(30)
+        assert server.get("/console/masthead")["chip_id"] == server.chip_id
+        may_end.set()
+        assert view.result()["campaign"]["targets"] == ["0", "1", "2"]
+
+
+def test_the_timeline_counts_what_a_gate_refused_as_failed(make_server, script):
+    server = make_server()
+    script.then(success(qubit_frequency=50.0))
+    server.finish(server.submit([TUNE], "0-1", planner="fixed"))
+    (lane,) = server.get("/console/timeline")["lanes"]
+    assert {job[0]: job[2] for job in lane["jobs"]} == {"0": 1, "1": 0}

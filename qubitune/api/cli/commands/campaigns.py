@@ -161,7 +161,7 @@ def _show_campaign(campaign: "CampaignView", as_json: bool) -> None:
         f"{campaign.campaign_id} {campaign.name}, by {campaign.submitted_by}, is "
         f"{campaign.status}: {done.passed} of {done.qubits} qubits passed and "
         f"{done.stopped} stopped, in {done.chip_seconds:.0f} s of "
-        f"{'simulated ' * campaign.simulated}chip time.{quiet * is_halted}{why}"
+        f"{'simulated ' * campaign.simulated}chip time{done.played}.{quiet * is_halted}{why}"
     )
     typer.echo(remote.plain(line))
 

@@ -50,7 +50,7 @@ async def issue_token(body: TokenRequest, service: Served, caller: Who) -> Issue
 
 @router.delete("/tokens/{name}")
 async def revoke_token(name: str, service: Served, caller: Who) -> Token:
-    return service.tokens.revoke(name, caller)
+    return await service.revoke(name, caller)
 
 
 @router.get("/questions")

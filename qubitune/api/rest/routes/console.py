@@ -1,9 +1,11 @@
 """The console's page, and the views that it draws. They are no interface for scripts."""
 
 import asyncio
+from collections.abc import Callable
+from copy import copy
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import HTMLResponse, Response
 from pydantic_core import to_json
 
@@ -14,6 +16,7 @@ from qubitune.api.web import chip_views
 from qubitune.api.web.campaign_index import CampaignIndex, View
 from qubitune.api.web.page import console_page
 from qubitune.api.web.qubit_view import QubitViews
+from qubitune.api.web.selection import selected, toggled
 from qubitune.engine.service.service import Service
 from qubitune.engine.service.sessions import is_open
 from qubitune.gates.campaign_state import CampaignState
@@ -25,6 +28,8 @@ from qubitune.model.statuses import CampaignStatus
 router = APIRouter(tags=["console"])
 _SESSIONS_SEARCHED = 20
 _CLOSED_QUESTIONS_SHOWN = 20
+# Room to name each of 1,024 qubits.
+_Targets = Annotated[str, Query(max_length=16_000)]
 
 
 async def _campaign_index(request: Request, service: Served) -> CampaignIndex:
@@ -53,16 +58,47 @@ async def read_page() -> HTMLResponse:
     return HTMLResponse(html, headers=headers)
 
 
+class _NotLoadedError(Exception):
+    def __init__(self, session_id: str) -> None:
+        self.session_id = session_id
+
+
+async def _drawn(
+    campaign_index: CampaignIndex, service: Service, view: Callable[[CampaignIndex], View]
+) -> Response:
+    """A view that asks for a session which is not in memory starts again once that is loaded."""
+    sessions, loaded = service.sessions, dict[str, SessionState]()
+
+    def state_of(session_id: str) -> SessionState:
+        if sessions.is_loaded(session_id):
+            loaded[session_id] = sessions.state(session_id)
+        elif session_id not in loaded:
+            raise _NotLoadedError(session_id)
+        return loaded[session_id]
+
+    own_index = copy(campaign_index)
+    own_index.state_of = state_of
+    while True:
+        try:
+            return _reply(view(own_index))
+        except _NotLoadedError as lacking:
+            loaded[lacking.session_id] = await sessions.load(lacking.session_id)
+
+
 @router.get("/console/masthead")
 async def read_masthead(campaign_index: TheCampaignIndex, service: Served, caller: Who) -> Response:
     """Cheap enough to poll. The other views are worth reading again once `version` has changed."""
+    # Commands revert and import values without the server, so only their own streams tell.
+    values, qubits = campaign_index.values, campaign_index.chip.qubits
+    revisions = await asyncio.to_thread(sum, (values.current(each).revision for each in qubits))
     waiting = len(service.questions(caller, True)) + len(service.unconfirmed())
     server_log = service.server_log
     lengths = [service.sessions.mirror(each).length for each in server_log.watched]
-    version = [server_log.length, sum(lengths), campaign_index.verdicts_read]
+    version = [server_log.length, sum(lengths), campaign_index.verdicts_read, revisions]
     return _reply(
         chip_views.masthead(campaign_index)
         | {"caller": caller, "waiting": waiting, "version": version}
+        | {"hardware_quiet": await service.hardware_quiet()}
         | {"plans": list(BUILT_IN_PLANS), "tasks": list(service.host.tasks)}
     )
 
@@ -71,18 +107,24 @@ async def read_masthead(campaign_index: TheCampaignIndex, service: Served, calle
 async def read_overview(
     campaign_index: TheCampaignIndex, service: Served, campaign: str | None = None
 ) -> Response:
-    notes = await _hardware_notes(service)
-    return _reply(chip_views.overview(campaign_index, campaign) | {"notes": notes})
+    notes, live = {"notes": await _hardware_notes(service)}, service.server_log.watched
+    return await _drawn(
+        campaign_index, service, lambda index: chip_views.overview(index, campaign, live) | notes
+    )
 
 
 @router.get("/console/timeline")
-async def read_timeline(campaign_index: TheCampaignIndex, campaign: str | None = None) -> Response:
-    return _reply(chip_views.timeline(campaign_index, campaign))
+async def read_timeline(
+    campaign_index: TheCampaignIndex, service: Served, campaign: str | None = None
+) -> Response:
+    return await _drawn(campaign_index, service, lambda index: chip_views.timeline(index, campaign))
 
 
 @router.get("/console/changes")
-async def read_changes(campaign_index: TheCampaignIndex, campaign: str | None = None) -> Response:
-    return _reply(chip_views.changes(campaign_index, campaign))
+async def read_changes(
+    campaign_index: TheCampaignIndex, service: Served, campaign: str | None = None
+) -> Response:
+    return await _drawn(campaign_index, service, lambda index: chip_views.changes(index, campaign))
 
 
 @router.get("/console/qubits/{qid}")
@@ -97,37 +139,62 @@ async def read_qubit_page(
     of_campaigns = {each.session_id for each in campaign_index.headings if each.owns_session}
     others = [each for each in service.directory.session_ids(caller) if each not in of_campaigns]
     searched = [] if campaign else others[:_SESSIONS_SEARCHED][::-1]
-    view = QubitViews(campaign_index, service.host.tasks).of(target, campaign, searched)
-    if view["state"] == "stopped":
-        view["resumable"] = _resumable(service, view["campaign"]["id"], target, caller)
-    return _reply(view)
+
+    def page(index: CampaignIndex) -> View:
+        view = QubitViews(index, service.host.tasks).of(target, campaign, searched)
+        if view["state"] == "stopped":
+            view["resumable"] = _resumable(service, index, view["campaign"]["id"], target, caller)
+        return view
+
+    return await _drawn(campaign_index, service, page)
 
 
 @router.get("/console/inbox")
-async def read_inbox(service: Served, caller: Who) -> Response:
-    questions = service.questions(caller, False)
-    closed = [each for each in questions if each.status in ("answered", "dismissed")]
-    return _reply(
-        {
-            "questions": [_question(service, each) for each in questions if each.status == "open"],
+async def read_inbox(campaign_index: TheCampaignIndex, service: Served, caller: Who) -> Response:
+    def inbox(index: CampaignIndex) -> View:
+        questions = service.questions(caller, False)
+        closed = [each for each in questions if each.status in ("answered", "dismissed")]
+        return {
+            "questions": [_question(service, index, q) for q in questions if q.status == "open"],
             "closed": closed[:_CLOSED_QUESTIONS_SHOWN],
             "confirmations": service.unconfirmed(),
         }
+
+    return await _drawn(campaign_index, service, inbox)
+
+
+@router.get("/console/selection")
+async def read_selection(service: Served, targets: _Targets) -> Response:
+    excluded = service.server_log.restrictions.excluded()
+    return _reply(await asyncio.to_thread(lambda: selected(service.selector(), targets, excluded)))
+
+
+@router.get("/console/selection/toggled")
+async def read_toggled(service: Served, targets: _Targets, qubit: str, unit: _Targets) -> Response:
+    return _reply(
+        await asyncio.to_thread(lambda: toggled(service.selector(), targets, qubit, unit))
     )
 
 
-def _question(service: Service, question: Question) -> View:
-    state = service.sessions.state(question.session_id)
+def _question(service: Service, campaign_index: CampaignIndex, question: Question) -> View:
+    state = campaign_index.state_of(question.session_id)
     campaign = state.campaigns.get(question.campaign_id or "")
-    return dict(question) | {"lapsed": _has_lapsed(service, state, campaign)}
+    view = dict(question) | {"lapsed": _has_lapsed(service, state, campaign)}
+    if question.target:
+        return view
+    if campaign is None:
+        return view | {"targets": state.terms.grant.qids}
+    return view | {"targets": list(campaign.runs), "name": campaign.campaign.request.name}
 
 
-def _resumable(service: Service, campaign_id: str, target: str, caller: Caller) -> View | None:
+def _resumable(
+    service: Service, campaign_index: CampaignIndex, campaign_id: str, target: str, caller: Caller
+) -> View | None:
     """The stopped qubit's open question, or else what it takes to resume it unasked."""
     for question in service.questions(caller, True):
         if (question.campaign_id, question.target) == (campaign_id, target):
-            return _question(service, question)
-    state, campaign = service.directory.campaign(campaign_id, caller)
+            return _question(service, campaign_index, question)
+    state, campaign = campaign_index.open(campaign_index.up_to(campaign_id)[0])
     has_gone_on = (campaign_id, target) in service.server_log.continued_in
     if has_gone_on or campaign.status is CampaignStatus.CANCELLED:
         return None

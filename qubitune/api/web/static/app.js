@@ -3,6 +3,7 @@
 
 import { h, patchChildren } from "./dom.js";
 import { moment, plural, qubitLabel } from "./format.js";
+import { watchingOrders } from "./steady.js";
 
 export const app = {
   read: null, // async (path) => view
@@ -74,6 +75,16 @@ export function outdate(atOnce = false) {
   redraw();
 }
 
+// A read that failed is tried again even if the ledger stands still.
+export function retryFailed() {
+  for (const entry of loaded.values()) {
+    if (entry.error && !entry.outdated) {
+      entry.outdated = true;
+      redraw();
+    }
+  }
+}
+
 export function forget() {
   loaded.clear();
   choices.clear();
@@ -84,18 +95,21 @@ export function redraw() {
   drawingSoon = true;
   queueMicrotask(() => {
     drawingSoon = false;
-    patchChildren(document.getElementById("root"), h("div", null, app.cover() ?? frame()));
+    const fresh = h("div", null, app.cover() ?? frame());
+    watchingOrders(() => patchChildren(document.getElementById("root"), fresh));
   });
 }
 
 export function start() {
   addEventListener("hashchange", () => {
+    for (const [path, entry] of loaded) if (entry.error) loaded.delete(path);
     outdate(true);
     scrollTo(0, 0);
     queueMicrotask(() => {
       if (document.activeElement === document.body) document.querySelector("main")?.focus({ preventScroll: true });
     });
   });
+  addEventListener("resize", redraw);
   redraw();
 }
 

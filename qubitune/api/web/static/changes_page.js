@@ -12,6 +12,9 @@ const TURNS = [
   ["Recovered", ({ was, state }) => state === "passed" && was === "stopped"],
   ["Passed, with no result before", ({ was, state }) => state === "passed" && !["passed", "stopped"].includes(was)],
   ["Passed again", ({ was, state }) => state === "passed" && was === "passed"],
+  ["In progress", ({ state }) => state === "running"],
+  ["Paused", ({ state }) => state === "paused"],
+  ["Cancelled before a result", ({ state }) => state === "cancelled"],
 ];
 
 export const changesPage = {

@@ -21,7 +21,7 @@ function headline(qubits) {
   const number = (state) => qubits.filter((qubit) => qubit.state === state).length;
   const measured = qubits.length - number("idle");
   if (!measured) return "No campaign has run on this chip";
-  const others = ["stopped", "doubted", "running", "cancelled", "idle"].filter(number);
+  const others = ["stopped", "doubted", "running", "paused", "cancelled", "idle"].filter(number);
   return [
     `${count(number("passed") + number("doubted"))} of ${plural(measured, "qubit")} passed${ifSimulated()}`,
     h("small", null, others.map((state) => `${count(number(state))} ${STATES[state].word}`).join(" · ")),

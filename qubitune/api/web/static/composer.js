@@ -1,15 +1,14 @@
 // Choosing groups on the map, and approving the grant that they need.
 
-import { choose, chosen, link } from "./app.js";
+import { choose, chosen, link, load } from "./app.js";
 import { h } from "./dom.js";
-import { count, duration, plural, qubitOrder, rounded, spaced, spans } from "./format.js";
+import { count, duration, plural, rounded, spaced, spans } from "./format.js";
 import { ask, field, isOperator, orderForm } from "./server.js";
 import { facts, ifSimulated, picker } from "./widgets.js";
 
 const UNITS = [["mux", "its MUX"], ["box", "its control box"], ["qubit", "the qubit"]];
 
 const isComposing = () => isOperator() && chosen("composing", false);
-const termsOf = (text) => text.split(",").map((term) => term.trim()).filter(Boolean);
 const draftGroups = () => chosen("groups", []);
 
 export function selectButton() {
@@ -17,25 +16,28 @@ export function selectButton() {
   return isOperator() && h(isComposing() ? "button" : "button.primary", { onclick }, isComposing() ? "Stop selecting" : "New campaign");
 }
 
-// The targets field is the one record of the selection. The map marks the terms that it can place;
-// the grant that the server draws up names every qubit.
-export function mapSelection(qubits) {
+// The targets field is the one record of the selection, and only the server knows what it means.
+// Until it has said, its last answer stands.
+let lastSelected = { qubits: [], problem: "" };
+let clicksAnswered = Promise.resolve();
+
+function presentSelection() {
+  const targets = [chosen("targets", ""), ...draftGroups().map((group) => group.targets)].join(",");
+  const { data, error } = load(`selection?${new URLSearchParams({ targets })}`);
+  lastSelected = error ? { qubits: [], problem: error } : (data ?? lastSelected);
+  return lastSelected;
+}
+
+export function mapSelection() {
   if (!isComposing()) return null;
-  const terms = termsOf(chosen("targets", ""));
-  const known = new Set(qubits.map(({ id }) => id));
-  const covers = (term, { id, mux, boxes, state }) => {
-    const ends = term.split("-").map((end) => end.trim().replace(/^q?0*(?=\d+$)/i, ""));
-    return term === "all" || (term === "failed" && state === "stopped") ||
-      term === `mux:${mux}` || boxes.some((box) => term === `box:${box}`) ||
-      (ends.every((end) => known.has(end)) &&
-        qubitOrder(ends[0]) <= qubitOrder(id) && qubitOrder(id) <= qubitOrder(ends.at(-1)));
-  };
-  const marked = [...terms, ...draftGroups().flatMap(({ targets }) => termsOf(targets))];
-  const ids = new Set(qubits.filter((qubit) => marked.some((term) => covers(term, qubit))).map(({ id }) => id));
-  const toggle = (qubit) => {
-    const term = { mux: `mux:${qubit.mux}`, box: `box:${qubit.boxes[0]}`, qubit: qubit.id }[chosen("unit", "mux")];
-    const others = terms.filter((each) => !covers(each, qubit));
-    choose("targets", (others.length < terms.length ? others : [...terms, term]).join(", "));
+  const ids = new Set(presentSelection().qubits);
+  const toggle = ({ id, mux, boxes }) => {
+    const unit = { mux: `mux:${mux}`, box: boxes.length ? `box:${boxes[0]}` : id, qubit: id }[chosen("unit", "mux")];
+    clicksAnswered = clicksAnswered.then(async () => {
+      const targets = chosen("targets", "");
+      const { terms, rest } = await ask(`/console/selection/toggled?${new URLSearchParams({ targets, qubit: id, unit })}`);
+      if (targets === chosen("targets", "")) choose("targets", [...terms, spans(rest)].filter(Boolean).join(", "));
+    }).catch((error) => choose("refusal", { key: "compose", text: error.message }));
   };
   return { has: (id) => ids.has(id), toggle };
 }
@@ -44,8 +46,12 @@ export function composer(view) {
   if (!isComposing()) return null;
   const { plans, tasks } = chosen("masthead");
   const [plan, targets] = [chosen("plan", plans.includes("tuneup") ? "tuneup" : plans[0]), chosen("targets", "")];
-  const groups = [...draftGroups(), ...(targets.trim() ? [{ targets, plan }] : [])];
+  const allGroups = async () => {
+    await clicksAnswered;
+    return [...draftGroups(), { targets: chosen("targets", ""), plan }].filter((group) => group.targets.trim());
+  };
   const send = async () => {
+    const groups = await allGroups();
     if (!groups.length) throw new Error("Select qubits on the map, or name them under Targets.");
     const name = [...new Set(groups.map((group) => group.plan))].join(", ").slice(0, 200);
     const asSent = groups.map((group) =>
@@ -57,20 +63,23 @@ export function composer(view) {
     location.hash = link("inbox", null);
   };
   const button = (text, onclick, disabled) => h("button", { type: "button", onclick, disabled }, text);
-  const keepGroup = () => {
-    choose("groups", groups);
+  const keepGroup = async () => {
+    choose("groups", await allGroups());
     choose("targets", "");
   };
+  const remover = (group, index) =>
+    h("button", { "data-subject": JSON.stringify([index, group]), onclick: () => choose("groups", draftGroups().toSpliced(index, 1)) }, "Remove");
+  const { qubits, problem } = presentSelection();
   return h("section.card", { id: "composer" }, h("h2", null, "New campaign"),
-    h("div", null, draftGroups().map((group) => h("p", null, `${group.plan} on ${group.targets} `,
-      button("Remove", () => choose("groups", draftGroups().filter((each) => each !== group)))))),
+    h("div", null, draftGroups().map((group, index) => h("p", null, `${group.plan} on ${group.targets} `, remover(group, index)))),
     h("div.row", null, picker("A click selects", "unit", UNITS, chosen("unit", "mux")),
       ["all", "failed", "stale:12h", ...view.groups].map((term) => button(term, () => choose("targets", term)))),
     orderForm("compose", send,
       field("Targets", "targets", { placeholder: "Click the map, or write 0-7, mux:4" }),
       picker("Plan", "plan", [...plans.map((each) => [each, each]), ...tasks.map((each) => [each, `only ${each}`])], plan),
       button("Add a group with another plan", keepGroup, !targets.trim()),
-      h("button.primary", null, "Review the grant")));
+      h("button.primary", null, "Review the grant")),
+    h("p.muted", { id: "selected" }, `${plural(qubits.length, "qubit")} selected`, problem && `; ${problem}`));
 }
 
 export function draftGrant() {
@@ -107,5 +116,5 @@ export function draftGrant() {
       ["Reconfiguring", grant.allow_reconfigure ? "allowed" : "not allowed"],
       ["Autonomy", spaced(grant.autonomy)],
     ]),
-    orderForm("grant", send, h("button.primary", { value: "approve" }, "Approve and start"), h("button", { value: "discard" }, "Discard")));
+    orderForm("grant", send, h("button.primary", { value: "approve", "data-subject": JSON.stringify(grant) }, "Approve and start"), h("button", { value: "discard" }, "Discard")));
 }

@@ -1,11 +1,13 @@
 // The console: the shared pages on a live server, behind a token, with an operator's controls.
 
-import { app, choose, chosen, outdate, start } from "./app.js";
+import { app, choose, chosen, outdate, retryFailed, start } from "./app.js";
 import { composer, mapSelection, selectButton } from "./composer.js";
 import { h } from "./dom.js";
+import { qubitsNamed } from "./format.js";
 import { answerForm, inboxPage } from "./inbox_page.js";
 import { SHARED_PAGES } from "./pages.js";
-import { ask, hasToken, isOperator, keepToken, orderForm, signOut } from "./server.js";
+import { ask, dropRefusal, hasToken, isOperator, keepToken, orderForm, signOut } from "./server.js";
+import { agreed } from "./steady.js";
 import { verdictForm } from "./verdict_form.js";
 
 const POLL_MS = 1000;
@@ -14,7 +16,7 @@ app.pages = new Map([...SHARED_PAGES, ["inbox", inboxPage]]);
 app.read = (path) => ask(path.startsWith("/") ? path : `/console/${path}`);
 app.cover = () => (!hasToken() ? signInForm() : chosen("masthead") ? null : notices());
 app.controls = {
-  composer, selectButton, notices, selection: mapSelection, answer: answerForm, verdict: verdictForm, campaign: campaignButtons,
+  composer, selectButton, notices, selection: mapSelection, answer: answerForm, verdict: verdictForm, campaign: campaignControls,
   account: () => h("span.account", null, `${chosen("masthead").caller.name} `,
     h("button.quiet", { onclick: () => signOut() }, "Sign out")),
 };
@@ -28,7 +30,7 @@ function signInForm() {
     poll();
   };
   const problem = chosen("sign-in problem");
-  return h("main.narrow", { id: "sign-in" }, h("h1", null, "qubitune"), h("form.card", { onsubmit },
+  return h("main.narrow", { id: "sign-in" }, h("h1", null, "qubitune"), h("form.card", { onsubmit, oninput: () => choose("sign-in problem", "") },
     h("div.row", null,
       h("label.wide", null, h("span", null, "Token"), h("input", { type: "password", required: true, autofocus: true, autocomplete: "off" })),
       h("button.primary", null, "Sign in")),
@@ -41,13 +43,20 @@ function notices() {
   return h("div.notices", { id: "notices", role: "status" },
     silence && h("p.problem", null, `${silence} What is shown may be out of date. Trying again…`),
     told.map((text, index) => h("p.notice", null, text, " ",
-      h("button.quiet", { onclick: () => choose("notices", told.toSpliced(index, 1)) }, "Close"))));
+      h("button.quiet", { "data-subject": index + text, onclick: () => choose("notices", told.toSpliced(index, 1)) }, "Close"))));
+}
+
+function campaignControls(campaign) {
+  const quiet = chosen("masthead").hardware_quiet
+    ? h("p.hardware", { role: "status" }, h("strong", null, "The hardware is quiet."), " Nothing plays on this chip.")
+    : h("p.hardware", { role: "status" }, h("strong", null, "The hardware is not quiet."), " A job is ending, other work runs, or a qubit is quarantined.");
+  return [campaignButtons(campaign), ["paused", "cancelled"].includes(campaign.status) && quiet];
 }
 
 function campaignButtons(campaign) {
   if (!isOperator() || campaign.ended || campaign.status === "cancelled") return null;
   const send = async (verb) => {
-    if (verb === "cancel" && !confirm(`Cancel ${campaign.name}? It cannot be resumed.`)) return;
+    if (verb === "cancel" && !agreed(`Cancel ${campaign.name} on ${qubitsNamed(campaign.targets)}? It cannot be resumed.`)) return;
     await ask(`/campaigns/${encodeURIComponent(campaign.campaign_id)}/${verb}`, {});
   };
   return orderForm(campaign.campaign_id, send,
@@ -59,6 +68,8 @@ async function poll() {
   if (!hasToken()) return;
   try {
     const masthead = await app.read("masthead");
+    if (chosen("silence")) dropRefusal();
+    retryFailed();
     if (chosen("silence") || JSON.stringify(masthead) !== JSON.stringify(chosen("masthead"))) {
       choose("masthead", masthead);
       choose("silence", "");

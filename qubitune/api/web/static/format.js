@@ -3,6 +3,7 @@
 export const STATES = {
   stopped: { glyph: "✕", word: "stopped" },
   running: { glyph: "▸", word: "in progress" },
+  paused: { glyph: "‖", word: "paused" },
   cancelled: { glyph: "–", word: "cancelled" },
   doubted: { glyph: "?", word: "passed, but a person rejected a value" },
   passed: { glyph: "✓", word: "passed" },
@@ -92,3 +93,5 @@ export function spans(ids) {
   }
   return runs.map(([first, last]) => (first === last ? first : `${first}-${last}`)).join(", ");
 }
+
+export const qubitsNamed = (ids) => `${ids.length === 1 ? "qubit" : "qubits"} ${spans(ids)}`;

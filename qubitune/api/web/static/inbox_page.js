@@ -3,7 +3,7 @@
 import { chosen, load, withView } from "./app.js";
 import { draftGrant } from "./composer.js";
 import { h } from "./dom.js";
-import { moment, plural, qubitLabel, spaced } from "./format.js";
+import { moment, plural, qubitLabel, qubitsNamed, spaced } from "./format.js";
 import { ask, field, isOperator, orderForm, tell } from "./server.js";
 import { facts, firstOf, qubitLink } from "./widgets.js";
 
@@ -38,13 +38,13 @@ function stoppedUnasked(questions) {
 function unaskedCard(qubits) {
   const [shown, more] = firstOf("unasked", qubits, 10);
   return h("section.card", { id: "unasked" },
-    h("h2", null, `${plural(qubits.length, "stopped qubit")} with no open question `, h("small", null, "Open one to resume it.")),
+    h("h2", null, `${plural(qubits.length, "stopped qubit")} with no open question`),
     shown.map(({ id, reason }) => h("p.prose", null, qubitLink(id, null), " ", reason)), more);
 }
 
-function subjectOf({ target, campaign_id: campaign, session_id: session }) {
+function subjectOf({ target, targets, name, campaign_id: campaign, session_id: session }) {
   if (target) return qubitLink(target, campaign);
-  return campaign ? `The campaign ${campaign}` : `The session ${session}`;
+  return (campaign ? `The campaign ${name ?? campaign}` : `The session ${session}`) + (targets ? ` on ${qubitsNamed(targets)}` : "");
 }
 
 function questionCard(question) {
@@ -65,18 +65,19 @@ export function answerForm(question) {
   const send = async (choice) => {
     if (choice === "dismiss") return ask(`${path}/dismiss`, { reason: answer });
     const grant = actions ? { max_actions: Number(actions) } : null;
-    const { linked, token, session_id: session } = await (asked
+    const { linked, paused, token, session_id: session } = await (asked
       ? ask(`${path}/answer`, { answer, grant })
       : ask(`/campaigns/${encodeURIComponent(question.campaign_id)}/resume`, { answer, grant, targets: question.target }));
     const handOver = token ? ` Give the agent its new token, which is shown only now: ${token.secret}` : "";
     if (linked) tell(`${question.target ? qubitLabel(question.target) : "The work"} goes on under a new grant, in the session ${session}.${handOver}`);
+    else if (paused) tell(`${qubitLabel(question.target)} goes on once its campaign, which is still paused, is resumed.`);
   };
   const pausedOnly = question.campaign_id && !question.target;
   const renews = !pausedOnly && (question.lapsed || actions);
   return orderForm(id, send,
     field("Answer", `answer/${id}`, { maxlength: 5000, placeholder: "What you did, for the record" }),
     !pausedOnly && field("New action budget", `actions/${id}`, { type: "number", min: 1, max: 1e6, placeholder: "as it is" }),
-    h("button.primary", { value: "resume" }, renews ? "Renew the grant and resume" : "Resume"),
+    h("button.primary", { value: "resume", "data-subject": JSON.stringify([question.lapsed, question.text]) }, renews ? "Renew the grant and resume" : "Resume"),
     asked && (question.target || question.lapsed) && h("button", { value: "dismiss" }, "Leave it stopped"));
 }
 

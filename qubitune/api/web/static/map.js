@@ -19,7 +19,7 @@ export function chipMap(view) {
   const columns = 1 + Math.max(...qubits.map((qubit) => qubit.place[1]));
   const byPlace = new Map(qubits.map((qubit) => [String(qubit.place), qubit]));
   const byId = new Map(qubits.map((qubit) => [qubit.id, qubit]));
-  const selection = app.controls.selection?.(qubits);
+  const selection = app.controls.selection?.();
   const roomy = columns <= MOST_COLUMNS_WITH_TEXT;
   const entry = document.activeElement?.dataset.qubit ?? qubits[0].id;
   const describe = (qubit) => {
@@ -75,7 +75,7 @@ export function chipMap(view) {
     ramp ? ramp.legend : stateLegend(qubits),
     h("p.muted", { id: "pointed" }, "Qubits on one MUX stand together. Open one for its measurements."),
     h(`div.map.${roomy ? "roomy" : "dense"}`, {
-      role: "group", "aria-label": "Chip map. The arrow keys move between qubits.", css: `--columns:${columns}`,
+      role: "group", "aria-label": "Chip map. The arrow keys move between qubits.", css: `--columns:${columns};--digits:${ramp?.digits ?? 1}`,
       onclick, onkeydown, onfocusin: point, onpointermove: point,
     }, qubits.map(cell)));
 }
@@ -109,9 +109,9 @@ function rampOver(values) {
     return `background:rgb(${colour});color:${share < 0.44 ? "#fff" : "#000"}`;
   };
   const legend = h("div.row.legend", null,
-    `${clipped ? "≤ " : ""}${text(low)}`,
+    h("span", null, `${clipped ? "≤ " : ""}${text(low)}`),
     h("span.ramp", { css: `background:linear-gradient(to right,${RAMP.map((stop) => `rgb(${stop})`)})` }),
     `${clipped ? "≥ " : ""}${text(high)}${logarithmic ? ", log scale" : ""}`,
     h("span.muted", null, "✕ stopped, ? suspect value, dashed: no value"));
-  return { text, paint, legend };
+  return { text, paint, legend, digits: Math.max(...sorted.map((value) => text(value).length)) };
 }

@@ -8,17 +8,9 @@ import { facts, firstOf, ifSimulated, stateTag, table } from "./widgets.js";
 
 const DESTINATIONS = new Map([["$default", "go on"], ["$complete", "commit and end"], ["$escalate", "stop and ask a person"]]);
 
-export function hasFailed(measurement) {
-  const { visit, result, decision, error } = measurement;
-  if (visit) return visit.transition !== "pass";
-  return decision === "rejected" || Boolean(error) || (result != null && result.status !== "SUCCESS");
-}
-
 export function measurementBlock(measurement, traces, openAtFirst) {
-  const { action_id: id, result, visit } = measurement;
+  const { action_id: id, result, visit, state, status } = measurement;
   const open = chosen(`open/${id}`, openAtFirst);
-  const state = hasFailed(measurement) ? "stopped" : result ? "passed" : "running";
-  const status = result?.status ?? spaced(measurement.decision === "rejected" ? "rejected" : measurement.execution_status);
   const gated = state === "stopped" && result?.status === "SUCCESS";
   const overruled = result?.status === "SUCCESS" && measurement.verdicts.some((each) => each.status !== "SUCCESS");
   const onclick = (event) => {
@@ -28,7 +20,7 @@ export function measurementBlock(measurement, traces, openAtFirst) {
   return h("details.measurement", { id, open },
     h("summary", { onclick },
       h("strong", null, measurement.task), h("span", null, stateTag(state, gated ? "not accepted" : status), overruled && [" ", stateTag("stopped", "rejected by a person")]),
-      h("span.muted", null, (gated ? visit.reason : result?.reason) ?? measurement.error ?? measurement.reason)),
+      h("span.muted", null, (gated ? visit?.reason : result?.reason) ?? measurement.error ?? measurement.veto ?? measurement.reason)),
     open && h("div", null, result?.traces && traceGrid(measurement, traces),
       measurement.candidates.length > 0 && gateTable(measurement), measurementFacts(measurement),
       h("div", null, evaluationsOf(measurement).map((each) => evaluationBlock(measurement, each))),

@@ -1,6 +1,7 @@
 // A plan's nodes, with the way that one qubit took through them. Recovery nodes stand below.
 
 import { h } from "./dom.js";
+import { STATES } from "./format.js";
 
 const NODE = { height: 46, gap: 30, rowPitch: 78, top: 26, characterWidth: 6.9 };
 
@@ -25,8 +26,8 @@ export function planGraph(plan) {
   const box = (node) => {
     const visits = plan.path.filter((visit) => visit.node === node.id).map(({ transition }) => transition === "pass");
     const here = !plan.ending && plan.at === node.id;
-    const state = here ? "running" : !visits.length ? "idle" : visits.at(-1) ? "passed" : "stopped";
-    const marks = visits.slice(-6).map((passed) => (passed ? "✓" : "✕")).join("") + (here ? "▸" : "");
+    const state = here ? plan.state : !visits.length ? "idle" : visits.at(-1) ? "passed" : "stopped";
+    const marks = visits.slice(-6).map((passed) => (passed ? "✓" : "✕")).join("") + (here ? STATES[plan.state].glyph : "");
     return h(`g.node.${state}`, { transform: `translate(${node.x} ${node.y})` },
       h("rect", { width, height: NODE.height, rx: 6 }),
       h("text.name", { x: 8, y: 19 }, `${marks} ${node.id.slice(0, 32)}`),

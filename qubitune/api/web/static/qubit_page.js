@@ -3,7 +3,7 @@
 import { app, inScope, link, withView } from "./app.js";
 import { h } from "./dom.js";
 import { HEADLINES, headlinesFirst, labelled, moment, qubitLabel, withError } from "./format.js";
-import { hasFailed, measurementBlock } from "./measurement.js";
+import { measurementBlock } from "./measurement.js";
 import { planGraph } from "./plan_graph.js";
 import { historyPlot } from "./plots.js";
 import { firstOf, ifSimulated, stateTag } from "./widgets.js";
@@ -11,7 +11,7 @@ import { firstOf, ifSimulated, stateTag } from "./widgets.js";
 export const qubitPage = {
   draw: (id) => withView(inScope(`qubits/${encodeURIComponent(id)}`), (view) => {
     const measurements = view.plans.flatMap((plan) => plan.measurements);
-    const telling = view.state === "stopped" && (measurements.findLast(hasFailed) ?? measurements.at(-1));
+    const telling = view.state === "stopped" && (measurements.findLast(({ state }) => state === "stopped") ?? measurements.at(-1));
     const block = (each) => measurementBlock(each, view.traces, each === telling);
     const campaign = view.campaign && `${view.campaign.name}, ${moment(view.campaign.at)}`;
     return [
@@ -28,10 +28,8 @@ export const qubitPage = {
 };
 
 function planBlock(plan, block) {
-  const begun = plan.at || plan.path.length > 0;
-  const tag = plan.ending
-    ? stateTag(plan.ending.transition === "pass" ? "passed" : "stopped")
-    : begun ? stateTag("running") : stateTag("idle", "not reached");
+  const begun = plan.state !== "idle";
+  const tag = begun ? stateTag(plan.state) : stateTag("idle", "not reached");
   return h("section.card", null, h("h2", null, `Plan: ${plan.name} `, tag), begun && planGraph(plan),
     h("div", null, plan.measurements.map(block)));
 }

@@ -25,6 +25,15 @@ export async function ask(path, body) {
   throw Object.assign(new Error(detail), { status: reply.status });
 }
 
+// A refusal is about one attempt, so it goes as soon as the person does anything else.
+export function dropRefusal() {
+  if (chosen("refusal")) choose("refusal", null);
+}
+addEventListener("hashchange", dropRefusal);
+addEventListener("input", ({ target }) => target.matches("input") && dropRefusal());
+addEventListener("change", ({ target }) => target.matches("select") && dropRefusal());
+addEventListener("click", ({ target }) => target.closest("a, button:not(form button), button[type=button]") && dropRefusal());
+
 // A form that is sent once at a time and shows a refusal beside itself. `send` gets the value of
 // the button that was pressed.
 export function orderForm(key, send, ...children) {
@@ -32,14 +41,14 @@ export function orderForm(key, send, ...children) {
     event.preventDefault();
     if (chosen(`sending/${key}`)) return;
     choose(`sending/${key}`, true);
-    choose(`refusal/${key}`, "");
-    await send(event.submitter?.value).catch((error) => choose(`refusal/${key}`, error.message));
+    dropRefusal();
+    await send(event.submitter?.value).catch((error) => choose("refusal", { key, text: error.message }));
     choose(`sending/${key}`, false);
     outdate(true);
   };
-  const refusal = chosen(`refusal/${key}`);
+  const refusal = chosen("refusal");
   return h("form", { id: `form/${key}`, onsubmit, "aria-busy": chosen(`sending/${key}`) && "true" },
-    h("div.row", null, children), refusal && h("p.problem", { role: "alert" }, refusal));
+    h("div.row", null, children), refusal?.key === key && h("p.problem", { role: "alert" }, refusal.text));
 }
 
 export function field(label, key, properties = {}) {

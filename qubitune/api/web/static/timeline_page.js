@@ -6,7 +6,7 @@ import { count, duration, plural, qubitLabel } from "./format.js";
 import { axisOver } from "./plots.js";
 import { campaignCard, ifSimulated, picker, table } from "./widgets.js";
 
-const LANES = { left: 70, top: 24, width: 1230, narrowest: 960, spareHeight: 620 };
+const LANES = { left: 70, top: 24, widest: 1230, margins: 40, spareHeight: 620 };
 
 export const timelinePage = {
   title: "Timeline",
@@ -21,9 +21,10 @@ function laneChart({ lanes, tasks }) {
   const zoom = Number(chosen("zoom", "1"));
   const marked = tasks.indexOf(chosen("marked task"));
   const pitch = Math.min(44, Math.max(zoom > 1 ? 14 : 3, Math.floor(LANES.spareHeight / lanes.length)));
-  const [width, height] = [LANES.width * zoom, LANES.top + pitch * lanes.length];
+  const shownWidth = Math.min(LANES.widest, innerWidth - LANES.margins);
+  const [width, height] = [shownWidth * zoom, LANES.top + pitch * lanes.length];
   const endMs = lanes.reduce((last, { jobs }) => jobs.reduce((most, job) => Math.max(most, job[4]), last), 1);
-  const x = axisOver([0, endMs / 1e3], LANES.left, width - 20, 10 * zoom, 0);
+  const x = axisOver([0, endMs / 1e3], LANES.left, width - 20, Math.max(3, width / 120), 0);
   const perMs = (width - 20 - LANES.left) / endMs;
   const top = (lane) => LANES.top + lane * pitch;
   // One path for each kind of job: an element for each of 50,000 jobs would take seconds.
@@ -71,7 +72,7 @@ function laneChart({ lanes, tasks }) {
       h("span", null, h("i.swatch.failed"), " in a measurement that failed")),
     h("p.muted", { id: "pointed" }, `${jobCount}. Point at one to name it, or click to open its qubit.`),
     h("div.scrolls", { tabindex: 0 }, h("svg.lanes", {
-      viewBox: `0 0 ${width} ${height}`, css: `width:${100 * zoom}%;min-width:${LANES.narrowest * zoom}px`, role: "img",
+      viewBox: `0 0 ${width} ${height}`, css: `width:${100 * zoom}%`, role: "img",
       "aria-label": `${jobCount} on ${lanes.length} MUXes. The table below sums them up.`, onpointermove, onclick,
     },
     h("path.grid", { d: x.ticks.map((tick) => `M${x.at(tick)} ${LANES.top - 4}V${height}`).join("") }),

@@ -2,7 +2,7 @@
 
 import { app, choose, chosen, link } from "./app.js";
 import { h } from "./dom.js";
-import { STATES, count, duration, moment, plural, qubitLabel, qubitOrder } from "./format.js";
+import { STATES, count, duration, moment, plural, qubitLabel, qubitOrder, qubitsNamed } from "./format.js";
 
 export const ifSimulated = () => (chosen("masthead").simulated ? " (simulated)" : "");
 
@@ -50,7 +50,7 @@ export function table(key, columns, rows, initialOrder = [0, 1]) {
   return h("div.scrolls", null, h("table", null,
     h("thead", null, h("tr", null, heads)),
     h("tbody", null, shown.map((row) =>
-      h("tr", null, columns.map((column) => h(kind("td", column), null, column.cell(row))))))), more);
+      h("tr", null, columns.map((column) => h(kind("td", column), { "data-title": column.title }, h("span", null, column.cell(row)))))))), more);
 }
 
 export const QUBIT_COLUMN = { title: "Qubit", cell: ({ id }) => qubitLink(id), order: ({ id }) => qubitOrder(id) };
@@ -61,17 +61,20 @@ function meter(label, used, most, text) {
 }
 
 export function campaignCard(campaign) {
-  const { progress, hardware_seconds: used, max_hardware_seconds: most } = campaign;
+  const { progress, status, hardware_seconds: used, max_hardware_seconds: most } = campaign;
   return h("section.card.campaign", { id: campaign.campaign_id },
     h("div", null,
-      h("h2", null, campaign.name, " ", h("span.tag", null, campaign.status)),
+      h("h2", null, campaign.name, " ", h("span.tag", null, status)),
+      h("p", null, `On ${qubitsNamed(campaign.targets)}`),
       h("p.muted", null, `${campaign.submitted_by}, ${moment(campaign.submitted_at)}, ${campaign.campaign_id}`),
-      campaign.status !== "running" && campaign.status_reason && h("p.prose", null, campaign.status_reason),
+      status !== "running" && campaign.status_reason && h("p.prose", null, campaign.status_reason),
       app.controls.campaign?.(campaign)),
-    meter(`Progress, ${plural(progress.qubits, "qubit")}`, progress.nodes_done, progress.nodes,
-      `${Math.floor((100 * progress.nodes_done) / progress.nodes)} %`),
+    campaign.ended || status === "cancelled"
+      ? meter("Qubits passed", progress.passed, progress.qubits, `${count(progress.passed)} of ${count(progress.qubits)}`)
+      : meter("Progress", progress.nodes_done, progress.nodes, `${Math.floor((100 * progress.nodes_done) / progress.nodes)} %`),
     meter("Action budget", progress.actions_used, progress.max_actions,
       `${count(progress.actions_used)} of ${count(progress.max_actions)}`),
     most != null && meter(`Hardware budget${ifSimulated()}`, used, most, `${duration(used)} of ${duration(most)}`),
-    meter(`Chip time${ifSimulated()}`, 0, null, duration(progress.chip_seconds)));
+    meter(`Chip time${ifSimulated()}`, 0, null, duration(progress.chip_seconds)),
+    meter("Of that, playing", 0, null, duration(progress.played_seconds)));
 }
