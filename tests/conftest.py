@@ -1,9 +1,27 @@
 import os
+import uuid
+from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
 # The matrices are tiny; threads only slow them down. This must precede numpy's import.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _hardware_directories(tmp_path_factory):
+    """No test shares a device lock with the machine, or leaves a quarantine on it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("QUBITUNE_HARDWARE_DIRECTORY", str(tmp_path_factory.mktemp("hardware")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def hardware_directory(_hardware_directories, monkeypatch):
+    own = Path(os.environ["QUBITUNE_HARDWARE_DIRECTORY"], uuid.uuid4().hex)
+    monkeypatch.setenv("QUBITUNE_HARDWARE_DIRECTORY", str(own))
+    return own
 
 
 @pytest.fixture
@@ -39,9 +57,13 @@ def rig(make_rig):
 @pytest.fixture(scope="session")
 def shared_ray(tmp_path_factory):
     """One private Ray for all tests. A `Lab` in this process uses it and leaves it running."""
-    from qubitune.actors.local_ray import local_ray
+    from qubitune.actors.local_ray import environment, local_ray
 
-    with local_ray(tmp_path_factory.mktemp("ray")) as dashboard:
+    here = Path(__file__).parent
+    plugins = {"PYTHONPATH": os.pathsep.join(map(str, [here.parent, here / "support/plugins"]))}
+    with ExitStack() as stack:
+        with environment(plugins):
+            dashboard = stack.enter_context(local_ray(tmp_path_factory.mktemp("ray")))
         yield dashboard
 
 

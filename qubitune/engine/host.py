@@ -73,7 +73,7 @@ class Host:
         self._following: dict[str, dict[str, bool]] = {}
         self._last_progress: Progress | None = None
         self._runner_errors: dict[str, Exception] = {}
-        self._background = BackgroundTasks()
+        self._background, self._is_connected = BackgroundTasks(), False
         # Unique, so that hosts can follow one another on a cluster that outlives them.
         chip = f"{host_config.hardware_id} {secrets.token_hex(2)}"
         device = self._spawn(Device, f"device {chip}", host_config)
@@ -87,12 +87,14 @@ class Host:
         """Returns once the hardware is connected, or raises why it cannot be."""
         checks = [self.lock.quarantined, *(worker.ready for worker in self._workers)]
         await asyncio.gather(*(retry_briefly(check) for check in checks))
+        self._is_connected = True
 
     async def close(self) -> None:
         """Lets playing jobs end first, so that no measurement is left in doubt."""
         await self._background.cancel()
-        with suppress(QubituneError, TimeoutError):
-            await asyncio.wait_for(self.lock.drain(), _DRAIN_TIMEOUT_S)
+        if self._is_connected:  # Or the call would try to connect once more.
+            with suppress(QubituneError, TimeoutError):
+                await asyncio.wait_for(self.lock.drain(), _DRAIN_TIMEOUT_S)
         for name in reversed(self._names):
             await self._runtime.stop(name)
         self.ledger.close()

@@ -8,7 +8,8 @@ leaves that in doubt, and the hardware is quarantined until an operator clears i
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
 from importlib.metadata import entry_points
@@ -21,7 +22,7 @@ from pydantic import BaseModel
 from qubitune.hardware.program import Port, Program, Readings, Reconfigure
 from qubitune.model.chip import Chip
 from qubitune.model.documents import Document
-from qubitune.model.errors import BadInputError, Problem, suggest
+from qubitune.model.errors import BadInputError, ConflictError, Problem, QubituneError, suggest
 from qubitune.model.task_spec import DEFAULT_READOUT_NS
 
 OptionsT = TypeVar("OptionsT", bound=BaseModel)
@@ -189,12 +190,33 @@ def load_backend(chip: Chip) -> Driver | Simulator:
     if name not in installed.names:
         message = f"no backend '{name}' is installed; {suggest(name, sorted(installed.names))}"
         raise BadInputError([Problem("backend.name", message)])
-    try:
-        build = installed[name].load()
-    except ModuleNotFoundError as error:
-        raise BadInputError([Problem("backend.name", lacking(name, error))]) from None
-    backend: Driver | Simulator = build(chip)
+    with failures_reported(name, "start"):
+        try:
+            build = installed[name].load()
+        except ModuleNotFoundError as error:
+            raise BadInputError([Problem("backend.name", lacking(name, error))]) from None
+        backend: Driver | Simulator = build(chip)
     return backend
+
+
+def first_values(chip: Chip, backend: Backend) -> dict[str, dict[str, float]]:
+    with failures_reported(chip.backend.name, "give its stored values"):
+        return backend.initial_values()
+
+
+@contextmanager
+def failures_reported(backend: str, doing: str) -> Iterator[None]:
+    """A backend is the lab's own code, and may fail in any way."""
+    try:
+        yield
+    except QubituneError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise ConflictError(f"the {backend} backend could not {doing}: {named(error)}") from error
+
+
+def named(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
 
 
 def lacking(backend: str, error: ModuleNotFoundError) -> str:

@@ -7,9 +7,20 @@ import json
 from collections.abc import Mapping
 from datetime import datetime
 
+from qubitune.ledger.hardware_file import HardwareFile, hardware_directory
 from qubitune.ledger.store import Append, Ledger
-from qubitune.ledger.streams import lock_stream
+from qubitune.ledger.streams import device_stream, lock_stream
 from qubitune.model.record import Record
+
+CUT_OFF = "a job was playing when the device stopped"
+
+
+class DeviceRecord(Record):
+    clock_s: float = 0.0
+    playing: tuple[str, ...] = ()
+    retuned: tuple[str, ...] = ()
+    """Those of them whose oscillators may not be where the lab has them."""
+    at: datetime | None = None
 
 
 class LockRecord(Record):
@@ -25,6 +36,18 @@ class LockRecord(Record):
 def read_lock(ledger: Ledger, hardware_id: str) -> tuple[int, LockRecord]:
     length, record = ledger.last(lock_stream(hardware_id))
     return length, LockRecord.model_validate_json(record or "{}")
+
+
+def read_device(ledger: Ledger, hardware_id: str) -> tuple[int, DeviceRecord]:
+    length, record = ledger.last(device_stream(hardware_id))
+    return length, DeviceRecord.model_validate_json(record or "{}")
+
+
+def read_quarantines(ledger: Ledger, hardware_id: str) -> dict[str, str]:
+    """By qubit, the reason, whichever state directory on this machine it arose in."""
+    lock = read_lock(ledger, hardware_id)[1]
+    on_machine = HardwareFile(hardware_directory(), hardware_id).read()
+    return on_machine.quarantines_with(lock.quarantined, lock.at)
 
 
 class Restrictions:

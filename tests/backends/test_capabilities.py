@@ -16,8 +16,6 @@ OUT_OF_BAND = {"drive_bands": {"0": (4.0, 4.5)}, "retuned_drive_bands": {"0": (2
 
 @pytest.fixture
 def lab_with(desk, desk_chip, monkeypatch, tmp_path):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-
     def lab(**limits):
         monkeypatch.setattr(desk, "capabilities", replace(desk.capabilities, **limits))
         return Lab(desk_chip, state=tmp_path / "state", use_ray=False)

@@ -25,12 +25,11 @@ def failures(desk, cli):
 
 
 @pytest.fixture
-def real(desk, monkeypatch, tmp_path):
+def real(desk, monkeypatch):
     """The example, taken for real hardware. Lists the points that it plays."""
     played, acquire = [], desk.acquire
     monkeypatch.setattr(desk, "capabilities", replace(desk.capabilities, emulated=False))
     monkeypatch.setattr(desk, "acquire", lambda *given: played.append(given) or acquire(*given))
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     return played
 
 

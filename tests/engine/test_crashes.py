@@ -39,7 +39,7 @@ def audit(rig, script):
     return in_doubt
 
 
-def test_everything_may_die_at_any_write_of_a_plan(make_rig, script, tmp_path):
+def test_everything_may_die_at_any_write_of_a_plan(make_rig, script, tmp_path, monkeypatch):
     chip, snapshots = scripted_chip(), []
     rig = Rig(tmp_path / "state", chip)
 
@@ -58,6 +58,7 @@ def test_everything_may_die_at_any_write_of_a_plan(make_rig, script, tmp_path):
     fates = Counter()
     for folder, batches in snapshots:
         script.batches = batches
+        monkeypatch.setenv("QUBITUNE_HARDWARE_DIRECTORY", str(folder))
         again = Rig(folder, chip)
         try:
             again.session_id, again.campaign_id = rig.session_id, rig.campaign_id

@@ -1,22 +1,22 @@
 """The conformance check of a chip's backend. It reads the stored values and writes nothing."""
 
 import asyncio
-import json
 import tempfile
 from collections.abc import Sequence
 from contextlib import closing
 
 from qubitune.api.setup.chip_setup import ChipSetup
 from qubitune.engine.conformance.probe import NEEDED, Check, Probe
-from qubitune.engine.conformance.runner import check_backend
+from qubitune.engine.conformance.runner import check_backend, require_idle
 from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.wall_clock import now
 from qubitune.graph.targets import Selector
 from qubitune.graph.topology import conflict_graph
+from qubitune.ledger.hardware_file import HardwareFile, hardware_directory
+from qubitune.ledger.restrictions import read_device
 from qubitune.ledger.storage import Storage
-from qubitune.ledger.streams import device_stream, lock_stream
 from qubitune.model.chip import Selection
-from qubitune.model.errors import BadInputError, ConflictError, Problem
+from qubitune.model.errors import BadInputError, Problem
 
 
 def probes_for(setup: ChipSetup, targets: Selection | None) -> list[Probe]:
@@ -56,14 +56,9 @@ def run_checks(setup: ChipSetup, probes: Sequence[Probe]) -> list[Check]:
 
 
 def _require_no_quarantine(setup: ChipSetup) -> None:
+    """The device sees only the machine's, since its ledger is a scratch one."""
     hardware_id = setup.backend.hardware_id
     with closing(setup.storage.open_to_read()) as ledger:
-        lock, device = (
-            json.loads(ledger.last(stream(hardware_id))[1] or "{}")
-            for stream in (lock_stream, device_stream)
-        )
-    if doubtful := sorted({*lock.get("quarantined", ()), *device.get("playing", ())}):
-        raise ConflictError(
-            f"qubit {', '.join(doubtful)} may be playing; wait for its campaign, or check the "
-            "instruments and run `qubitune clear-quarantine`"
-        )
+        recorded = read_device(ledger, hardware_id)[1]
+    on_machine = HardwareFile(hardware_directory(), hardware_id).read()
+    require_idle(on_machine.quarantines_with(dict.fromkeys(recorded.playing, ""), recorded.at))

@@ -136,14 +136,8 @@ class Lab(ChipSetup):
 
     def clear_quarantine(self, targets: Selection = "all") -> list[str]:
         """States that these qubits' instruments are idle again. Returns those that it freed."""
-        chosen = self.stored(targets)
-
-        async def clear(host: "Host") -> list[str]:
-            freed = [target for target in await host.lock.quarantined() if target in chosen]
-            await host.lock.clear_quarantine(freed, local_operator().name)
-            return freed
-
-        return self._call(clear, quiet=True)
+        chosen, by = list(self.stored(targets)), local_operator().name
+        return self._call(lambda host: host.lock.clear_quarantine(chosen, by))
 
     def wrong_commits(self, report: CampaignReport) -> list[str]:
         """On a twin, each committed value that is further from the truth than its limit."""

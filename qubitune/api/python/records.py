@@ -82,6 +82,7 @@ class Records:
         from qubitune.engine.apply.file_memory import FileMemory, Look
         from qubitune.engine.apply.lab_folder import LabFolder
         from qubitune.engine.records.value_changes import import_values
+        from qubitune.hardware.backend import first_values
         from qubitune.hardware.parameter_files import (
             KeepsParameterFiles,
             all_values,
@@ -117,7 +118,7 @@ class Records:
         }
         self.storage.create()
         with closing(self.storage.open()) as ledger:
-            hardware_id, initial = backend.hardware_id, backend.initial_values()
+            hardware_id, initial = backend.hardware_id, first_values(chip, backend)
             memory = FileMemory(
                 ledger, hardware_id, files, isinstance(backend, KeepsParameterFiles)
             )

@@ -20,7 +20,7 @@ from qubitune.engine.preflight.playable import ChipOnBackend, tasks_on
 from qubitune.engine.records.lab_gates import reformed_gates
 from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS
 from qubitune.graph.planner import Planner
-from qubitune.hardware.backend import Simulator
+from qubitune.hardware.backend import Simulator, first_values
 from qubitune.hardware.gate_forms import form_of
 from qubitune.hardware.parameter_files import KeepsParameterFiles
 from qubitune.ledger.restrictions import Restrictions
@@ -174,7 +174,7 @@ class ChipSetup:
 
     @cached_property
     def _initial_values(self) -> dict[str, dict[str, float]]:
-        return self.backend.initial_values()
+        return first_values(self.chip, self.backend)
 
     def _imports(self, store: ValueStore) -> dict[str, Calibration]:
         """A qubit's first values, and later any gate that the lab has reformed in its files."""

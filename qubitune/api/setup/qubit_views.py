@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from qubitune.ledger.restrictions import Restrictions, read_lock
+from qubitune.ledger.restrictions import Restrictions, read_lock, read_quarantines
 from qubitune.ledger.store import Ledger
 from qubitune.model.chip import Chip, Qubit
 from qubitune.model.stored import Calibration
@@ -24,6 +24,7 @@ def viewer(
         Restrictions(ledger, hardware_id).excluded(),
         read_lock(ledger, hardware_id),
     )
+    quarantined = read_quarantines(ledger, hardware_id)
 
     def view(target: str, stored: Calibration) -> StoredQubit:
         return StoredQubit(
@@ -31,7 +32,7 @@ def viewer(
             qid=target,
             excluded=excluded.get(target),
             held_by=lock.set_aside.get(target),
-            quarantined=lock.quarantined.get(target),
+            quarantined=quarantined.get(target),
         )
 
     return view

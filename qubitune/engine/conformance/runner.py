@@ -1,8 +1,9 @@
 """Runs the checks on a device of their own, which takes the same OS lock as a campaign's."""
 
+import asyncio
 import math
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 
@@ -14,9 +15,10 @@ from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.runtime import LocalRuntime
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.measuring.device import Device
-from qubitune.engine.measuring.jobs import Job, JobOutcome, cost_and_outline
+from qubitune.engine.measuring.jobs import QUARANTINE_ADVICE, Job, JobOutcome, cost_and_outline
 from qubitune.graph.topology import conflict_graph
 from qubitune.hardware.program import Program, Readings
+from qubitune.model.errors import ConflictError
 
 _EPOCH = 1
 
@@ -30,7 +32,7 @@ async def check_backend(host_config: HostConfig, probes: Sequence[Probe]) -> lis
     runtime, checks = LocalRuntime(), list[Check]()
     device = runtime.spawn(Device, "device", host_config)
     try:
-        await device.adopt(_EPOCH)
+        require_idle(await device.adopt(_EPOCH))
         sound = [
             probe for each in probes if (probe := await _examine(host_config, device, each, checks))
         ]
@@ -42,9 +44,20 @@ async def check_backend(host_config: HostConfig, probes: Sequence[Probe]) -> lis
     except _UnplayedError as error:
         target, reason = error.args
         checks.append(Check("shapes" if "shapes" in reason else "playing", target, False, reason))
+    except asyncio.CancelledError:
+        await device.adopt(_EPOCH)  # After Ctrl-C, the job that is playing ends first.
+        raise
     finally:
         await runtime.stop("device")
     return checks
+
+
+def require_idle(quarantined: Collection[str]) -> None:
+    if quarantined:
+        raise ConflictError(
+            f"qubit {', '.join(sorted(quarantined))} may be playing; wait for its campaign, or "
+            "check the instruments and run `qubitune clear-quarantine --chip` with this chip"
+        )
 
 
 async def _examine(
@@ -117,6 +130,6 @@ async def _outcomes(
     for outcome in outcomes:
         if not outcome.readings:
             reason = (outcome.record and outcome.record.error) or outcome.reason
-            reason += "; it may still be playing, so check the instruments" * outcome.maybe_playing
+            reason += QUARANTINE_ADVICE * outcome.maybe_playing
             raise _UnplayedError(jobs[outcome.job_id].target, reason)
     return {jobs[outcome.job_id].target: outcome for outcome in outcomes}

@@ -1,6 +1,11 @@
 """What every part needs to know about the lab that it serves."""
 
+from pathlib import Path
+
+from pydantic import Field
+
 from qubitune.hardware.backend import Capabilities
+from qubitune.ledger.hardware_file import hardware_directory
 from qubitune.ledger.storage import Storage
 from qubitune.model.chip import Chip
 from qubitune.model.record import Record
@@ -16,6 +21,7 @@ class HostConfig(Record):
     task_folders: tuple[str, ...] = ()
     time_scale: float | None = None
     """On a simulator, real seconds for each second of chip time."""
+    hardware_directory: Path = Field(default_factory=hardware_directory)
 
     @property
     def virtual_clock(self) -> bool:

@@ -4,31 +4,23 @@ It plays no job twice: one that it has seen before gets its recorded outcome.
 """
 
 import asyncio
-import hashlib
-import tempfile
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, closing
-from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.runtime import BackgroundTasks, PartLostError, SupersededError
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.measuring.driver_player import DriverPlayer
+from qubitune.engine.measuring.hardware_claim import HardwareClaim
 from qubitune.engine.measuring.job_log import JobLog
 from qubitune.engine.measuring.jobs import Job, JobOutcome
 from qubitune.engine.measuring.player import Player
 from qubitune.engine.measuring.simulator_player import SimulatorPlayer
 from qubitune.hardware.backend import Simulator, load_backend
 from qubitune.hardware.program import Reconfigure
-from qubitune.model.errors import ConflictError
 from qubitune.model.session.result import JobRecord
 from qubitune.model.statuses import ExecutionStatus
 from qubitune.model.task_spec import BASE_CONFIGURATION
-
-# A device that has just died may take a moment to let go.
-_OS_LOCK_WAIT_S = 1.0
 
 
 class Device:
@@ -38,25 +30,22 @@ class Device:
         self._batches: set[asyncio.Task[list[JobOutcome]]] = set()
         self._background = BackgroundTasks()
         self._lock_epoch = 0
-        self._os_lock = FileLock(_lock_file(host_config), thread_local=False)
         self._exits = AsyncExitStack()
 
     async def start(self) -> None:
         host_config = self._host_config
-        try:
-            await asyncio.to_thread(self._os_lock.acquire, timeout=_OS_LOCK_WAIT_S)
-        except (Timeout, PermissionError):
-            raise ConflictError(f"another process is driving {host_config.hardware_id}") from None
-        self._exits.callback(self._os_lock.release)
-        self._log = self._exits.enter_context(closing(JobLog(host_config)))
+        claim = HardwareClaim(host_config)
+        await claim.take()
+        self._exits.callback(claim.release)
+        self._log = self._exits.enter_context(closing(JobLog(host_config, claim)))
         await self._log.settle()
         self._player: Player = (
             SimulatorPlayer(host_config, self._backend, self._log)
             if isinstance(self._backend, Simulator)
             else DriverPlayer(host_config, self._backend, self._log)
         )
-        await self._player.connect()
         self._exits.push_async_callback(self._player.close)
+        await self._player.connect()
         self._exits.push_async_callback(self._background.cancel)
 
     async def close(self) -> None:
@@ -65,14 +54,14 @@ class Device:
     async def ready(self) -> None:
         """Returns once this process alone drives the hardware."""
 
-    async def adopt(self, lock_epoch: int) -> list[str]:
-        """Serves this lock from now on. Returns, once idle, the targets not proven idle."""
+    async def adopt(self, lock_epoch: int) -> dict[str, str]:
+        """Serves this lock from now on. Returns, once idle, why each quarantine holds."""
         self._lock_epoch = max(self._lock_epoch, lock_epoch)
         self._check_lease(lock_epoch)
         while self._batches:
             await asyncio.wait(self._batches)
         await self._player.finish()
-        return sorted(self._log.left_playing)
+        return dict(self._log.claim.quarantined)
 
     async def declare_idle(self, targets: Sequence[str]) -> None:
         await self._player.make_idle(targets)
@@ -123,12 +112,3 @@ class Device:
             missing_configuration=True,
         )
         return JobOutcome(job.job_id, record)
-
-
-def _lock_file(host_config: HostConfig) -> Path:
-    """Real instruments are the same whichever state directory a process uses."""
-    storage, simulated = host_config.storage, host_config.simulated
-    folder = storage.directory if simulated and not storage.redis_url else tempfile.gettempdir()
-    owner = storage.redis_url if simulated else None
-    key = hashlib.sha256(f"{host_config.hardware_id} {owner}".encode()).hexdigest()[:16]
-    return Path(folder, f"qubitune-device-{key}.lock")

@@ -50,9 +50,8 @@ class HardwareLock:
             self._schedule.occupy(target)
         self._save()
         self._epoch = self._fence.length
-        unproven = await self._device.adopt(self._epoch)
-        why = "a job was playing when the device stopped"
-        self._quarantine({target: why for target in unproven if target not in self._quarantined})
+        self._quarantined = await self._device.adopt(self._epoch)
+        self._save()
 
     async def close(self) -> None:
         await self._background.cancel()
@@ -102,10 +101,14 @@ class HardwareLock:
     async def quarantined(self) -> dict[str, str]:
         return dict(self._quarantined)
 
-    async def clear_quarantine(self, targets: Sequence[str], by: str) -> None:
-        await retry_briefly(lambda: self._device.declare_idle(targets))
-        self._quarantined = {t: why for t, why in self._quarantined.items() if t not in targets}
+    async def clear_quarantine(self, targets: Sequence[str], by: str) -> list[str]:
+        """Returns those freed. Naming every qubit also frees those of another chip file."""
+        is_all = self._host_config.chip.qubits.keys() <= set(targets)
+        freed = [target for target in self._quarantined if is_all or target in targets]
+        await retry_briefly(lambda: self._device.declare_idle(freed))
+        self._quarantined = {t: why for t, why in self._quarantined.items() if t not in freed}
         self._save(by)
+        return freed
 
     async def set_aside(self, targets: Sequence[str], by: str) -> None:
         """Keeps jobs waiting that conflict with these qubits. Returns once none is playing."""
@@ -135,14 +138,12 @@ class HardwareLock:
     def _refusal(self, job: Job) -> JobOutcome | None:
         if self._restraints[job.session_id].cancels(job):
             return JobOutcome(job.job_id, status=ExecutionStatus.CANCELLED, reason="cancelled")
-        # A driver that plays one batch at a time is stuck for every qubit if it is for one.
-        affecting = (
-            self._schedule.rivals(job.target)
-            if self._host_config.capabilities.overlapping_jobs
-            else self._quarantined
-        )
-        for target in affecting if self._quarantined else ():
-            if why := self._quarantined.get(target):
+        overlapping = self._host_config.capabilities.overlapping_jobs
+        for target, why in self._quarantined.items():
+            # A driver that plays one batch at a time is stuck for every qubit if it is for one,
+            # and nothing says what a qubit of another chip file conflicts with.
+            is_apart = overlapping and target in self._host_config.chip.qubits
+            if not is_apart or target in self._schedule.rivals(job.target):
                 reason = f"the hardware of qubit {target} is quarantined ({why})"
                 return JobOutcome(job.job_id, reason=reason, maybe_playing=True)
         return None

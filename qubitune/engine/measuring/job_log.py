@@ -9,11 +9,14 @@ from contextlib import AbstractContextManager
 
 from qubitune.engine.core.fence import Fence
 from qubitune.engine.core.host_config import HostConfig
+from qubitune.engine.core.wall_clock import now
+from qubitune.engine.measuring.hardware_claim import HardwareClaim
 from qubitune.engine.measuring.jobs import Job, JobOutcome
 from qubitune.hardware.program import Program, Readings
 from qubitune.hardware.program_json import encode
 from qubitune.ledger import streams
 from qubitune.ledger.raw import RawStore
+from qubitune.ledger.restrictions import DeviceRecord, read_device
 from qubitune.ledger.store import Append, Ledger
 from qubitune.model.errors import QubituneError
 from qubitune.model.record import Record
@@ -26,33 +29,23 @@ class TargetMemory(Record):
     configuration: str = BASE_CONFIGURATION
 
 
-class _DeviceRecord(Record):
-    clock_s: float = 0.0
-    playing: tuple[str, ...] = ()
-    retuned: tuple[str, ...] = ()
-    """Those of them whose oscillators may not be where the lab has them."""
-
-
 def read_memory(ledger: Ledger, hardware_id: str, target: str) -> tuple[int, TargetMemory]:
     length, record = ledger.last(streams.target_memory_stream(hardware_id, target))
     return length, TargetMemory.model_validate_json(record or "{}")
 
 
 class JobLog:
-    def __init__(self, host_config: HostConfig) -> None:
+    def __init__(self, host_config: HostConfig, claim: HardwareClaim) -> None:
         self._host_config = host_config
         self._ledger = host_config.storage.open()
         self._raw = RawStore(host_config.storage.raw_data)
         self._raw.check()
-        stream = streams.device_stream(host_config.hardware_id)
-        length, record = self._ledger.last(stream)
-        self._fence = Fence(self._ledger, stream, length)
-        found = _DeviceRecord.model_validate_json(record or "{}")
-        self.clock_s = found.clock_s
-        # A simulator's jobs end with its process; an instrument's may still be playing.
-        self.left_playing = set() if host_config.simulated else set(found.playing)
+        length, found = read_device(self._ledger, host_config.hardware_id)
+        self._fence = Fence(self._ledger, streams.device_stream(host_config.hardware_id), length)
+        self.clock_s, self.claim = found.clock_s, claim
+        claim.take_up(found)
         self._playing: set[str] = set()
-        self.retuned = set(found.retuned) & self.left_playing
+        self._retuned: set[str] = set()
         self._memories: dict[str, tuple[int, TargetMemory]] = {}
         self._stage({})
 
@@ -96,7 +89,7 @@ class JobLog:
         writes = {}
         for job in jobs:
             if isinstance(job.work, Program) and job.work.retunes:
-                self.retuned.add(job.target)
+                self._retuned.add(job.target)
             record = JobRecord(target=job.target, outline=job.outline, start_s=clock_s)
             writes[streams.job_stream(job.job_id)] = Append(0, [_compact(record)])
         self._stage(writes)
@@ -115,7 +108,7 @@ class JobLog:
         writes, memories = {}, {}
         for job_id, record, memory in jobs:
             self._playing.discard(record.target)
-            self.retuned.discard(record.target)
+            self._retuned.discard(record.target)
             writes[streams.job_stream(job_id)] = Append(1, [_compact(record)])
             if memory != self.memory(record.target):
                 length = self._memories[record.target][0]
@@ -126,14 +119,19 @@ class JobLog:
         self._memories |= memories
 
     def declare_idle(self, targets: Sequence[str]) -> None:
-        self.left_playing -= set(targets)
+        self.claim.clear(targets)
         self._playing -= set(targets)
-        self.retuned -= set(targets)
+        self._retuned -= set(targets)
         self._stage({})
 
     def _stage(self, writes: dict[str, Append]) -> None:
-        playing = () if self._host_config.simulated else tuple(self._playing | self.left_playing)
-        own = _DeviceRecord(clock_s=self.clock_s, playing=playing, retuned=tuple(self.retuned))
+        playing = () if self._host_config.simulated else {*self._playing, *self.claim.quarantined}
+        own = DeviceRecord(
+            clock_s=self.clock_s,
+            playing=tuple(playing),
+            retuned=tuple(self._retuned | self.claim.retuned),
+            at=now() if playing else None,
+        )
         self._fence.stage([_compact(own)], writes)
 
 

@@ -9,6 +9,8 @@ from qubitune.hardware.program import Program, Readings, Reconfigure
 from qubitune.model.session.result import JobRecord
 from qubitune.model.statuses import ExecutionStatus
 
+QUARANTINE_ADVICE = "; check the instruments, then clear the quarantine"
+
 
 class Job(NamedTuple):
     job_id: str

@@ -93,7 +93,7 @@ class SimulatorPlayer:
                 return self._simulator.simulate(target, program, history, running.overlaps)
             except InstrumentError:
                 raise
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 raise InstrumentError(f"the simulator cannot play this: {error!r}") from error
 
         with self._log.saving():

@@ -10,7 +10,7 @@ from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.logs import logger_of
 from qubitune.engine.core.runtime import own_incarnation
 from qubitune.engine.measuring.hardware_lock import HardwareLock
-from qubitune.engine.measuring.jobs import Job, cost_and_outline
+from qubitune.engine.measuring.jobs import QUARANTINE_ADVICE, Job, cost_and_outline
 from qubitune.engine.measuring.orders import Delivery, Order, job_id
 from qubitune.engine.preflight.playable import ChipOnBackend, UnplayableError
 from qubitune.hardware.program import Program, Readings, Reconfigure
@@ -67,7 +67,7 @@ class TaskWorker:
             delivery = cut.delivery
         except QubituneError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             _log.exception("%s raised", order.label)
             reason = f"the task raised {type(error).__name__}: {error}"
             delivery = _platform_result(PlatformStatus.TASK_ERROR, reason).delivery
@@ -131,7 +131,7 @@ class TaskWorker:
         )
         outcome = await self._lock.run(job)
         if (record := outcome.record) is None:
-            advice = "; check the instruments, then clear the quarantine" * outcome.maybe_playing
+            advice = QUARANTINE_ADVICE * outcome.maybe_playing
             raise _CutShortError(Delivery(outcome.status, error=outcome.reason + advice))
         jobs.append(record)
         if record.missing_configuration:

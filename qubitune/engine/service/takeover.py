@@ -44,8 +44,7 @@ class Takeover:
         self, targets: Sequence[str], reason: str, caller: Caller
     ) -> LabEvent:
         require_operator(caller, "clear a quarantine")
-        freed = [target for target in await self._host.lock.quarantined() if target in targets]
-        await retry_briefly(lambda: self._host.lock.clear_quarantine(freed, caller.name))
+        freed = await retry_briefly(lambda: self._host.lock.clear_quarantine(targets, caller.name))
         return self._server_log.record(
             "quarantine_cleared", caller.name, reason=reason, targets=freed
         )
