@@ -7,6 +7,7 @@ answers at once. With --state it is made once and then reused.
 """
 
 import argparse
+import asyncio
 import statistics
 import sys
 import tempfile
@@ -58,6 +59,20 @@ def page_loads(page, address, names):
         print(f"  {name:10} first {first_s:5.2f} s, then a median of {median_s:.2f} s")
 
 
+async def note_stalls(stalls_s):
+    """The CPU time that this process spends between two turns of the server's loop."""
+    while True:
+        started_s = time.process_time()
+        await asyncio.sleep(0.005)
+        stalls_s.append(time.process_time() - started_s)
+
+
+async def watched_server(exits, lab, secret, stalls_s):
+    running = await exits.enter_async_context(serving(lab, 0, secret=secret))
+    exits.callback(asyncio.create_task(note_stalls(stalls_s)).cancel)
+    return running.url
+
+
 def measure(state, chip_name):
     sys.path.append(str(PLUGINS))
     changes = {"id": f"instant-{chip_name}", "backend": BackendChoice(name="instant")}
@@ -75,11 +90,13 @@ def measure(state, chip_name):
         print(f"Report, {size_mb:.1f} MB, written in {took_s:.1f} s")
         page_loads(page, report.absolute().as_uri(), PAGES)
         try:
-            url = loop.run(exits.enter_async_context(serving(lab, 0, secret=secret))).url
+            stalls_s = []
+            url = loop.run(watched_server(exits, lab, secret, stalls_s))
             started_s = time.perf_counter()
             sign_in(page, url, secret)
             print(f"Console, {time.perf_counter() - started_s:.2f} s to sign in after a restart")
             page_loads(page, f"{url}/", (*PAGES, "inbox"))
+            print(f"The server's longest stall was {max(stalls_s):.2f} s of CPU")
         finally:
             loop.run(exits.aclose())
             loop.stop()

@@ -34,6 +34,9 @@ def _collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        # Straight to the oldest generation, or the next two searches would each stop every thread.
+        gc.freeze()
+        gc.unfreeze()
         if was_enabled:
             gc.enable()
 
