@@ -8,12 +8,13 @@ from typing import NamedTuple
 from qubitune.gates.authorise import require_active, require_current
 from qubitune.gates.candidates import gate_result
 from qubitune.gates.state import SessionState
+from qubitune.model.dependence import form_inputs, held
 from qubitune.model.errors import ConflictError
 from qubitune.model.knowledge import Tasks
 from qubitune.model.session.action import Action, Candidate, Execution
 from qubitune.model.session.commit import CandidateRef, Commit, CommitRequest, Refusal
 from qubitune.model.statuses import CommitStatus
-from qubitune.model.stored import Calibration, StoredValue
+from qubitune.model.stored import Calibration, Failure, StoredValue
 from qubitune.model.task_spec import READOUT_DURATION, TaskSpec
 
 
@@ -75,8 +76,25 @@ def decide_commit(
     )
     if refusals:
         return commit, None
-    written = {name: _stored_value(item) for name, item in resolved.items()}
-    return commit, stored.next("commit", by, now, written=written, commit_id=commit.commit_id)
+    written = {name: _stored_value(item, afterwards) for name, item in resolved.items()}
+    failures = [each for each in stored.failures if not _ends(each, resolved, stored)]
+    return commit, stored.next(
+        "commit", by, now, written=written, failures=failures, commit_id=commit.commit_id
+    )
+
+
+def _ends(failure: Failure, resolved: Mapping[str, _Resolved], stored: Calibration) -> bool:
+    """Whether all that the failed node was to give has now been measured and stored."""
+    if not failure.parameters:
+        return any(failure.task in (None, item.spec.name) for item in resolved.values())
+    since = {
+        name
+        for name, value in stored.values.items()
+        if value.revision > failure.revision and value.origin == "measured" and not value.suspect
+    }
+    return bool(resolved.keys() & failure.parameters) and since | resolved.keys() >= set(
+        failure.parameters
+    )
 
 
 def _resolve(state: SessionState, tasks: Tasks, ref: CandidateRef) -> _Resolved:
@@ -145,13 +163,19 @@ def _refusals(
             yield refuse(reason, stale=True, moved_input=input_name)
 
 
-def _stored_value(item: _Resolved) -> StoredValue:
+def _stored_value(item: _Resolved, afterwards: Mapping[str, float]) -> StoredValue:
+    name = item.candidate.parameter_name
+    # A task may refine the very value that it reads, and may choose its gate's length.
+    inputs = held(item.spec.inputs, item.execution.inputs) | held(form_inputs(name), afterwards)
+    inputs.pop(name, None)
     readout_ns = item.execution.run_parameters.get(READOUT_DURATION.name)
     return StoredValue(
         value=item.candidate.value,
         error=item.candidate.error,
         unit=item.candidate.unit,
         revision=0,
+        origin="measured",
+        holds_for=inputs,
         calibrated_at=item.action.ended_at,
         session_id=item.action.session_id,
         action_id=item.action.action_id,

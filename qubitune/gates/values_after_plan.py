@@ -1,31 +1,91 @@
-"""What the end of a plan says about a qubit's stored values."""
+"""What the end of a plan says about a qubit's failures and stored values."""
 
+import math
+from collections.abc import Iterator
 from datetime import datetime
 
 from qubitune.gates.campaign_state import RunState
 from qubitune.gates.state import SessionState
-from qubitune.model.plan_state import Advance
+from qubitune.model.plan import Plan
+from qubitune.model.plan_state import Advance, PlanState, Visit
 from qubitune.model.statuses import CampaignStatus, FailureClass, Transition
-from qubitune.model.stored import Calibration
+from qubitune.model.stored import Calibration, Cause, Failure, Mark
+
+# Chance parts two honest measurements this far once in 16,000 times.
+_CONTRADICTION_SIGMAS = 4.0
 
 
 def values_after_plan(
     state: SessionState, run: RunState, last: Advance, stored: Calibration, by: str, now: datetime
 ) -> Calibration | None:
-    """The new record, if a failure or a suspect mark changes. No number ever changes here."""
-    campaign, ending = state.campaigns[run.campaign_id], last.cursor.ending
+    """The new record, if a failure or a mark changes. No number ever changes here."""
+    ended, ending = run.state.after(last), last.cursor.ending
     assert ending
-    if ending.transition is Transition.PASS:
-        recovered = stored.failure and run is campaign.runs[run.target][-1]
-        cleared = stored.next("recovery", by, now).model_copy(update={"failure": None})
-        return cleared if recovered else None
-    if campaign.status is CampaignStatus.CANCELLED:
-        return None
-    older = []
+    latest = list({visit.node_id: visit for visit in ended.visits}.values())
+    failures = [f for f in stored.failures if not any(_ends(f, v, state) for v in latest)]
+    reasons: dict[str, str] = {}
+    has_stopped = ending.transition is not Transition.PASS
+    has_failed = (
+        has_stopped and state.campaigns[run.campaign_id].status is not CampaignStatus.CANCELLED
+    )
     # Only a failed measurement says anything about the qubit; the platform's failures do not.
-    visits = run.state.after(last).visits
-    has_failed = any(visit.transition is Transition.ROLLBACK for visit in visits)
     if has_failed and ending.failure_class is FailureClass.MEASUREMENT_FAILURE:
-        older = [name for name, v in stored.values.items() if v.session_id not in state.lineage]
-    failed = stored.next("failure", by, now, kept=stored.with_suspect(older))
-    return failed.model_copy(update={"failure": ending.reason})
+        reasons |= _unconfirmed(run.plan, latest, stored, state)
+    if has_stopped:
+        reasons |= _contradicted(ended, stored, state)
+    if has_failed:
+        new = _what_failed(run.plan, ended, ending.reason, stored.revision + 1)
+        failures = [f for f in failures if (f.task, f.parameters) != (new.task, new.parameters)]
+        failures.append(new)
+    if not reasons and tuple(failures) == stored.failures:
+        return None
+    marks = {name: Mark(cause="failure", reason=why, at=now) for name, why in reasons.items()}
+    cause: Cause = "failure" if has_failed or marks else "recovery"
+    why = ending.reason if has_stopped else ""
+    return stored.next(cause, by, now, kept=stored.marked(marks), failures=failures, reason=why)
+
+
+def _ends(failure: Failure, visit: Visit, state: SessionState) -> bool:
+    action = state.actions.get(visit.action_id or "")
+    return (
+        visit.transition is Transition.PASS
+        and action is not None
+        and action.execution is not None
+        and action.execution.task_name == failure.task
+        and action.execution.stored_revision >= failure.revision
+        and {each.parameter_name for each in visit.carried} >= set(failure.parameters)
+    )
+
+
+def _what_failed(plan: Plan, ended: PlanState, reason: str, revision: int) -> Failure:
+    """The node that the plan was trying to get past, and not the recovery that it called for."""
+    passed = {visit.node_id: visit.transition is Transition.PASS for visit in ended.visits}
+    failed = [visit.node_id for visit in reversed(ended.visits) if not passed[visit.node_id]]
+    suspects = (*ended.cursor.returns, ended.cursor.node_id, *failed)
+    nodes = [node for node in map(plan.node, suspects) if node]
+    if node := min(nodes, key=lambda n: (n.recovery, n.id not in failed), default=None):
+        return Failure(task=node.task, parameters=node.candidates, reason=reason, revision=revision)
+    return Failure(parameters=tuple(ended.carried), reason=reason, revision=revision)
+
+
+def _unconfirmed(
+    plan: Plan, latest: list[Visit], stored: Calibration, state: SessionState
+) -> Iterator[tuple[str, str]]:
+    """The older values that the failed nodes were to measure."""
+    for visit in latest:
+        if visit.transition is Transition.ROLLBACK and (node := plan.node(visit.node_id)):
+            for name in node.candidates:
+                if name in stored.values and stored.values[name].session_id not in state.lineage:
+                    yield name, f"could not be measured again: {node.task} failed"
+
+
+def _contradicted(
+    ended: PlanState, stored: Calibration, state: SessionState
+) -> Iterator[tuple[str, str]]:
+    """The stored values that the plan found to be otherwise, and then did not replace."""
+    for name, found in ended.carried.items():
+        execution, old = state.actions[found.action_id].execution, stored.values.get(name)
+        if old and execution and found.error and old.revision <= execution.stored_revision:
+            sigma = math.hypot(found.error, old.error or 0.0)
+            if abs(found.value - old.value) > _CONTRADICTION_SIGMAS * sigma:
+                yield name, f"was measured as {found.value:.7g} by a plan that then stopped"

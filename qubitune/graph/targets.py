@@ -8,7 +8,8 @@ from functools import cache
 from qubitune.graph.topology import by_box, by_colour, by_mux
 from qubitune.model.chip import Chip, Selection, target_order
 from qubitune.model.errors import BadInputError, Problem, suggest
-from qubitune.model.stored import Calibration
+from qubitune.model.parameters import DAILY, QUBIT_FREQUENCY
+from qubitune.model.stored import Calibration, StoredValue
 
 _GROUP_KINDS = {"mux": by_mux, "box": by_box, "colour": by_colour, "color": by_colour}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
@@ -16,7 +17,6 @@ _NUMBERS = re.compile(r"[Qq]?[0-9]{1,9}(\s*-\s*[Qq]?[0-9]{1,9})?")
 # A step is a look at one qubit. The other costs are in proportion, and all steps take under 1 s.
 _MAX_STEPS, _TERM_STEPS, _AGE_STEPS, _ADVICE_STEPS = 2_000_000, 20, 20, 15_000
 _MAX_GROUP_DEPTH = 32
-_AGED_BY = "qubit_frequency"
 
 
 class Selector:
@@ -110,16 +110,20 @@ class Selector:
         return bool(_NUMBERS.fullmatch(term)) or all(end in self._chip.qubits for end in ends)
 
     def _stale(self, age: str) -> list[str]:
-        """By the frequency's age: it drifts fastest, and every built-in plan measures it last."""
+        """Only by what a tune-up renews, or a qubit would be stale again as soon as it passed."""
         if not (match := re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smhd])", age)):
             raise ValueError(f"'{age}' is not an age; write stale:30m, stale:12h or stale:2d")
         limit_s = float(match[1]) * _SECONDS[match[2]]
 
-        def is_fresh(target: str) -> bool:
-            value = self._stored.get(target, Calibration()).values.get(_AGED_BY)
-            if value is None or value.suspect or value.calibrated_at is None or self._now is None:
+        def is_recent(value: StoredValue) -> bool:
+            if value.suspect or value.calibrated_at is None or self._now is None:
                 return False
             return (self._now - value.calibrated_at).total_seconds() <= limit_s
+
+        def is_fresh(target: str) -> bool:
+            values = self._stored.get(target, Calibration()).values
+            daily = (values[name] for name in values.keys() & DAILY)
+            return QUBIT_FREQUENCY.name in values and all(map(is_recent, daily))
 
         return [target for target in self._chip.qubits if not is_fresh(target)]
 

@@ -22,6 +22,7 @@ from qubitune.ledger.verdicts import VerdictLog
 from qubitune.model.errors import BadInputError, Problem, UnavailableError
 from qubitune.model.session import events
 from qubitune.model.session.action import Execution
+from qubitune.model.session.verdict import Verdict
 from qubitune.model.task_spec import numbers_in
 
 ItemT = TypeVar("ItemT")
@@ -43,7 +44,7 @@ _COLUMNS = {
     "parameters": _QUBIT
     | _VALUE
     | {"current": _FLAG, "suspect": _FLAG, "revision": _WHOLE, "at": _TIME, "calibrated_at": _TIME}
-    | _texts("cause by reason commit_id task_id"),
+    | _texts("origin doubt remark cause by reason commit_id task_id"),
     "results": _MEASUREMENT
     | {"at": _TIME, "chip_seconds": _NUMBER}
     | _texts("execution_status status reason failure_class reliability")
@@ -129,7 +130,7 @@ def _write(ledger: Ledger, raw: RawStore | None, scope: Scope, folder: Path) -> 
             if raw or name != "raw"
         }
         for hardware_id in scope.chips:
-            _parameters(ValueStore(ledger, hardware_id), hardware_id, scope, tables["parameters"])
+            _parameters(ledger, hardware_id, scope, tables["parameters"])
             _verdicts(VerdictLog(ledger, hardware_id), hardware_id, scope, tables["verdicts"])
         for record in _paged(partial(ledger.read, SESSIONS)):
             entry = SessionEntry.model_validate_json(record)
@@ -145,7 +146,11 @@ def _paged(read: Callable[[int, int], list[ItemT]]) -> Iterator[ItemT]:
             return
 
 
-def _parameters(store: ValueStore, hardware_id: str, scope: Scope, table: _Table) -> None:
+def _parameters(ledger: Ledger, hardware_id: str, scope: Scope, table: _Table) -> None:
+    store, verdicts = ValueStore(ledger, hardware_id), VerdictLog(ledger, hardware_id)
+    rejections: dict[str | None, Verdict] = {
+        v.action_id: v for v in _paged(verdicts.page) if v.rejects
+    }
     for target in store.targets():
         qubit = {"chip": hardware_id, "simulated": scope.chips[hardware_id], "qubit": target}
         present = store.current(target)
@@ -156,11 +161,11 @@ def _parameters(store: ValueStore, hardware_id: str, scope: Scope, table: _Table
             for name, stored in change.changed.items():
                 latest = present.values.get(name)
                 current = latest is not None and latest.revision == stored.revision
-                state = {
-                    "current": current,
-                    "suspect": (latest if current and latest else stored).suspect,
-                }
-                table.add({**dict(change), **dict(stored), **qubit, **state, "parameter": name})
+                row = dict(change) | dict(latest if current and latest else stored)
+                # A rejection holds for a value that has been replaced, too.
+                if not current and (verdict := rejections.get(stored.action_id)):
+                    row |= {"suspect": True, "doubt": verdict.mark.reason}
+                table.add(row | qubit | {"current": current, "parameter": name})
 
 
 def _verdicts(log: VerdictLog, hardware_id: str, scope: Scope, table: _Table) -> None:

@@ -1,15 +1,16 @@
 """Stored values: one stream a qubit. Its last record is the qubit's whole calibration."""
 
+import re
+import zlib
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from datetime import datetime
 from typing import TypeVar
 
 from qubitune.ledger.store import Append, Ledger, LengthConflictError
+from qubitune.ledger.values_format_1 import Format1Reader, is_format_1
 from qubitune.model.chip import target_order
-from qubitune.model.parameters import PARAMETERS
 from qubitune.model.record import Record
-from qubitune.model.stored import Calibration, StoredValue
+from qubitune.model.stored import DERIVED, Calibration, Mark
 
 AnswerT = TypeVar("AnswerT")
 
@@ -23,6 +24,8 @@ class ValueStore:
     def __init__(self, ledger: Ledger, hardware_id: str) -> None:
         self._ledger, self._prefix = ledger, f"values/{hardware_id}/"
         self._reverts = f"revert/{hardware_id}/"
+        self._format_1 = Format1Reader(ledger, hardware_id)
+        self._chip_tag = f"{zlib.crc32(hardware_id.encode()):08x}"
 
     def targets(self) -> list[str]:
         streams = self._ledger.streams(self._prefix)
@@ -30,34 +33,46 @@ class ValueStore:
 
     def current(self, target: str) -> Calibration:
         _, record = self._ledger.last(self._prefix + target)
-        return Calibration.model_validate_json(record) if record else Calibration()
+        return self._read(target, record, is_last=True) if record else Calibration()
+
+    def revision(self, target: str) -> int:
+        return self._ledger.last(self._prefix + target)[0]
 
     def of(self, targets: Iterable[str]) -> dict[str, Calibration]:
         return {target: self.current(target) for target in targets}
 
     def history(self, target: str, start: int = 0, limit: int | None = None) -> list[Calibration]:
         records = self._ledger.read(self._prefix + target, start, limit)
-        return [Calibration.model_validate_json(record) for record in records]
+        return [self._read(target, record) for record in records]
 
     def at(self, target: str, revision: int) -> Calibration:
         (calibration,) = self.history(target, revision - 1, 1)
         return calibration
 
-    def revert(self, commit_id: str) -> tuple[str, Calibration] | None:
-        """A revert's qubit and record. Every other commit is found in its session."""
+    def manual_commit_id(self, target: str, revision: int) -> str:
+        """It says where the record is, so that values set in format 1 have one too."""
+        return f"m-{self._chip_tag}-{revision}-{target}"
+
+    def by_hand(self, commit_id: str) -> tuple[str, Calibration] | None:
+        """The qubit and record of a revert or a set value. Other commits are in their sessions."""
+        if named := re.fullmatch(rf"m-{self._chip_tag}-([1-9][0-9]{{0,8}})-(.+)", commit_id):
+            found = self.history(named[2], int(named[1]) - 1, 1)
+            return next(((named[2], each) for each in found if each.cause == "manual"), None)
         _, record = self._ledger.last(self._reverts + commit_id)
         if record is None:
             return None
         place = _Place.model_validate_json(record)
         return place.target, self.at(place.target, place.revision)
 
-    def change(self, target: str, calibration: Calibration) -> dict[str, Append]:
+    def change(self, target: str, *revisions: Calibration) -> dict[str, Append]:
         """To append beside its cause. It fails if the revision before is no longer the last."""
-        record = calibration.model_dump_json(exclude_defaults=True)
-        writes = {self._prefix + target: Append(calibration.revision - 1, [record])}
-        if calibration.cause == "revert":
-            place = _Place(target=target, revision=calibration.revision)
-            writes[f"{self._reverts}{calibration.commit_id}"] = Append(0, [place.model_dump_json()])
+        records = [
+            each.model_dump_json(exclude_defaults=True, exclude=DERIVED) for each in revisions
+        ]
+        writes = {self._prefix + target: Append(revisions[0].revision - 1, records)}
+        for revert in (each for each in revisions if each.cause == "revert"):
+            place = _Place(target=target, revision=revert.revision)
+            writes[f"{self._reverts}{revert.commit_id}"] = Append(0, [place.model_dump_json()])
         return writes
 
     def changes(self, calibrations: Mapping[str, Calibration]) -> dict[str, Append]:
@@ -66,20 +81,39 @@ class ValueStore:
             writes |= self.change(target, calibration)
         return writes
 
+    def marking(
+        self, target: str, action_id: str, mark: Mark, by: str
+    ) -> tuple[tuple[str, ...], dict[str, Append]]:
+        """Marks the values that this result gave. With none, it only fails if a commit comes."""
+        stored = self.current(target)
+        names = tuple(
+            name
+            for name, value in stored.values.items()
+            if value.action_id == action_id and all(m.cause != mark.cause for m in value.marks)
+        )
+        if not names:
+            return (), {self._prefix + target: Append(stored.revision, ())}
+        assert mark.at
+        kept, reason = (
+            stored.marked(dict.fromkeys(names, mark)),
+            f"{', '.join(names)} {mark.reason}",
+        )
+        changed = stored.next(mark.cause, by, mark.at, kept=kept, reason=reason)
+        return names, self.change(target, changed)
+
+    def _read(self, target: str, record: str, is_last: bool = False) -> Calibration:
+        if is_format_1(record):
+            found = self._format_1.read(self._prefix + target, record, is_last)
+        else:
+            found = Calibration.model_validate_json(record)
+        if found.cause == "manual":
+            commit_id = self.manual_commit_id(target, found.revision)
+            found = found.model_copy(update={"commit_id": commit_id})
+        return found.judged()
+
 
 def until_recorded(attempt: Callable[[], AnswerT]) -> AnswerT:
     """Reads, changes and appends again for as long as another write comes between."""
     while True:
         with suppress(LengthConflictError):
             return attempt()
-
-
-def imported(numbers: Mapping[str, float], by: str, at: datetime) -> Calibration:
-    """A qubit's first record, from values that something else measured."""
-    values = {
-        name: StoredValue(
-            value=value, unit=PARAMETERS[name].unit if name in PARAMETERS else "", revision=1
-        )
-        for name, value in numbers.items()
-    }
-    return Calibration().next("import", by, at, written=values)

@@ -79,6 +79,7 @@ LabEventKind = Literal[
     "task_run_by_hand",
     "value_set",
     "cooldown_declared",
+    "failure_dismissed",
     "evaluator_changed",
 ]
 
@@ -94,6 +95,8 @@ class LabEvent(Record):
     campaign_id: str | None = None
     targets: tuple[str, ...] = ()
     values: dict[str, float] = {}
+    commit_id: str | None = None
+    """By which values that were set can be applied."""
     continued_in: str | None = None
     token: Token | None = None
     question: Question | None = None

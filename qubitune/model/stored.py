@@ -2,13 +2,48 @@
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal, Self
 
+from qubitune.model.dependence import Held, held, usual_inputs
+from qubitune.model.parameters import PARAMETERS, Parameter
 from qubitune.model.record import Record
+from qubitune.model.reliability import Health, doubt_about, health_of, remark_on
 
 Cause = Literal[
-    "import", "commit", "failure", "recovery", "manual", "revert", "cooldown", "verdict"
+    "import",
+    "commit",
+    "failure",
+    "recovery",
+    "dismissal",
+    "manual",
+    "revert",
+    "cooldown",
+    "verdict",
+    "veto",
 ]
+Origin = Literal["measured", "imported", "manual"]
+
+DERIVED: Any = {"failure": True, "health": True} | {
+    "values": {"__all__": {"suspect", "doubt", "remark"}}
+}
+"""What `Calibration.judged` fills in. It is never recorded."""
+
+
+class Mark(Record):
+    """Something that happened to a value, and that only a new value undoes."""
+
+    cause: Cause
+    reason: str
+    """Reads on from the parameter's name."""
+    at: datetime | None = None
+
+    @classmethod
+    def of_veto(cls, veto: str, at: datetime | None) -> "Mark":
+        return cls(cause="veto", reason=f"was vetoed by {veto}", at=at)
+
+    @classmethod
+    def of_cooldown(cls, at: datetime | None) -> "Mark":
+        return cls(cause="cooldown", reason="is from before the present cooldown", at=at)
 
 
 class StoredValue(Record):
@@ -17,13 +52,33 @@ class StoredValue(Record):
     unit: str = ""
     revision: int
     """The change that wrote it, counted from 1."""
+    origin: Origin
     calibrated_at: datetime | None = None
     """None for an imported value, whose age is unknown."""
     session_id: str | None = None
     action_id: str | None = None
     task_id: str | None = None
     readout_duration: float | None = None
+    holds_for: dict[str, Held] = {}
+    marks: tuple[Mark, ...] = ()
+    moved_from: float | None = None
+    """The value before, if the move was large."""
+
     suspect: bool = False
+    doubt: str | None = None
+    """Why it is suspect."""
+    remark: str | None = None
+    """That it is poor, or has moved far. Neither makes it suspect."""
+
+
+class Failure(Record):
+    """What stopped a plan. It stands until that succeeds, or a person dismisses it."""
+
+    task: str | None = None
+    """None if every node passed and the commit was refused."""
+    parameters: tuple[str, ...] = ()
+    reason: str
+    revision: int
 
 
 class Calibration(Record):
@@ -36,12 +91,33 @@ class Calibration(Record):
     at: datetime | None = None
     commit_id: str | None = None
     values: dict[str, StoredValue] = {}
+    failures: tuple[Failure, ...] = ()
+
     failure: str | None = None
-    """Why the qubit's latest plan did not pass."""
+    """The reasons of `failures`."""
+    health: Health = "uncalibrated"
 
     @property
     def numbers(self) -> dict[str, float]:
         return {name: stored.value for name, stored in self.values.items()}
+
+    @property
+    def changed(self) -> dict[str, StoredValue]:
+        return {name: s for name, s in self.values.items() if s.revision == self.revision}
+
+    def judged(self) -> Self:
+        """With each value's reliability and the qubit's health. Reading the store does this."""
+        values = {}
+        for name, stored in self.values.items():
+            doubt = doubt_about(name, self.values)
+            remark = remark_on(name, stored.value, stored.moved_from)
+            if (doubt, remark) != (stored.doubt, stored.remark):
+                verdict = {"suspect": doubt is not None, "doubt": doubt, "remark": remark}
+                stored = stored.model_copy(update=verdict)
+            values[name] = stored
+        failure = " ".join(dict.fromkeys(each.reason for each in self.failures)) or None
+        health = health_of(values, self.failures)
+        return self.model_copy(update={"values": values, "failure": failure, "health": health})
 
     def next(
         self,
@@ -51,12 +127,18 @@ class Calibration(Record):
         *,
         written: Mapping[str, StoredValue] | None = None,
         kept: Mapping[str, StoredValue] | None = None,
+        failures: Collection[Failure] | None = None,
         reason: str = "",
         commit_id: str | None = None,
     ) -> "Calibration":
         """The next revision. It writes `written` over `kept`, which is all by default."""
         revision = self.revision + 1
-        new = {n: v.model_copy(update={"revision": revision}) for n, v in (written or {}).items()}
+        new = {
+            name: stored.model_copy(
+                update={"revision": revision, "moved_from": self._far_from(name, stored.value)}
+            )
+            for name, stored in (written or {}).items()
+        }
         return Calibration(
             revision=revision,
             cause=cause,
@@ -65,14 +147,40 @@ class Calibration(Record):
             at=at,
             commit_id=commit_id,
             values={**(self.values if kept is None else kept), **new},
-            failure=self.failure,
+            failures=self.failures if failures is None else tuple(failures),
+        ).judged()
+
+    def marked(self, marks: Mapping[str, Mark]) -> dict[str, StoredValue]:
+        """All values, with these marks. Of each cause, a value keeps the latest."""
+        return self.values | {name: with_mark(self.values[name], m) for name, m in marks.items()}
+
+    def _far_from(self, name: str, value: float) -> float | None:
+        before, parameter = self.values.get(name), PARAMETERS.get(name)
+        is_far = before and parameter and parameter.is_large_move(before.value, value)
+        return before.value if before and is_far else None
+
+
+def with_mark(stored: StoredValue, mark: Mark) -> StoredValue:
+    others = (each for each in stored.marks if each.cause != mark.cause)
+    return stored.model_copy(update={"marks": (*others, mark)})
+
+
+def given_values(
+    numbers: Mapping[str, float],
+    beside: Mapping[str, float],
+    set_at: datetime | None = None,
+    parameters: Mapping[str, Parameter] = PARAMETERS,
+) -> dict[str, StoredValue]:
+    """Imported values, or with `set_at` a person's. They hold for the others as those then are."""
+    together = {**beside, **numbers}
+    return {
+        name: StoredValue(
+            value=value,
+            unit=parameters[name].unit if name in parameters else "",
+            revision=0,
+            origin="manual" if set_at else "imported",
+            calibrated_at=set_at,
+            holds_for=held(usual_inputs(name), together),
         )
-
-    def with_suspect(self, names: Collection[str]) -> dict[str, StoredValue]:
-        """All values, with these marked."""
-        marked = {name: self.values[name].model_copy(update={"suspect": True}) for name in names}
-        return self.values | marked
-
-    @property
-    def changed(self) -> dict[str, StoredValue]:
-        return {name: s for name, s in self.values.items() if s.revision == self.revision}
+        for name, value in numbers.items()
+    }

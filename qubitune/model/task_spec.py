@@ -18,7 +18,7 @@ class Input(Record):
     """A calibration value that a task reads.
 
     With a tolerance, the task's outputs can be committed only if this parameter will then be
-    stored within that distance of the value that the task used.
+    stored within that distance of the value that the task used. They turn suspect once it is not.
     """
 
     parameter: Parameter
@@ -26,11 +26,15 @@ class Input(Record):
     tolerance: float | None = None
     relative_tolerance: float | None = None
 
-    def still_holds(self, used: float, stored: float | None) -> bool:
+    def allowed_move(self, used: float) -> float | None:
         if self.tolerance is None and self.relative_tolerance is None:
-            return True
-        allowed = max(self.tolerance or 0.0, (self.relative_tolerance or 0.0) * abs(used))
-        return stored is not None and abs(stored - used) <= allowed
+            return None
+        # A lab's file gives a number back to nine digits, so even "exact" allows that much.
+        return max(self.tolerance or 0.0, max(self.relative_tolerance or 0.0, 1e-9) * abs(used))
+
+    def still_holds(self, used: float, stored: float | None) -> bool:
+        allowed = self.allowed_move(used)
+        return allowed is None or (stored is not None and abs(stored - used) <= allowed)
 
 
 class Output(Record):

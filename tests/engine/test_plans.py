@@ -142,8 +142,9 @@ def test_a_failed_stage_keeps_earlier_commits_and_marks_old_values_suspect(rig, 
     suspect = {name: value.suspect for name, value in rig.stored().values.items()}
     assert suspect == {"qubit_frequency": False, "control_amplitude": True}
     assert rig.lab.validate([DRIVE], "failed").grant.qids == ("0",)
-    assert rig.lab.validate([DRIVE], "stale:12h").grant.qids == ("1", "2", "3")
+    assert rig.lab.validate([DRIVE], "stale:12h").grant.qids == ("0", "1", "2", "3")
     rig.run([DRIVE], "failed")
+    assert rig.lab.validate([DRIVE], "stale:12h").grant.qids == ("1", "2", "3")
     assert rig.lab.validate([DRIVE], "failed") is None
     assert not rig.stored().values["control_amplitude"].suspect
 

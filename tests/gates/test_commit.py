@@ -4,7 +4,7 @@ import pytest
 
 from qubitune.engine.core.wall_clock import now
 from qubitune.gates.commit import decide_commit
-from qubitune.model.stored import StoredValue
+from qubitune.model.stored import given_values
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def decide(rig):
     state, request, before = rig.state, rig.commit_request(action), rig.stored()
 
     def decided(moved=None, **conditions):
-        written = {name: StoredValue(value=v, revision=0) for name, v in (moved or {}).items()}
+        written = given_values(moved or {}, before.numbers, now())
         stored = before.next("manual", "me", now(), written=written) if moved else before
         return decide_commit(state, rig.lab.tasks, request, stored, "me", now(), **conditions)
 

@@ -29,6 +29,21 @@ def test_its_values_results_and_raw_data_are_read_whole(state, tmp_path):
     assert (rows["results.parquet"], rows["raw.parquet"]) == (4, 42)
 
 
+def test_its_values_get_their_origins_inputs_and_reasons(state):
+    records = Records(state=state)
+    good, failed = records.stored("0-1").values()
+    rabi, old = good.values["control_amplitude"], good.values["hpi_amplitude"]
+    assert (rabi.origin, rabi.suspect, old.origin) == ("measured", False, "imported")
+    assert rabi.holds_for["qubit_frequency"].value == good.numbers["qubit_frequency"]
+    assert old.doubt.startswith("holds for qubit_frequency")
+    assert (failed.health, failed.failures[0].task) == ("failed", "CheckRabi")
+    assert failed.failure.startswith("CheckRabi ended in NO_SIGNAL")
+
+    assert records.dismiss("failed") == ["1"]
+    assert records.stored()["1"].values == failed.values
+    assert not any(each.suspect for each in records.revert(0, 1).values.values())
+
+
 def test_its_campaign_can_be_taken_up(state):
     with closing(Storage.at(state).open_to_read()) as ledger:
         (entry,) = streams.campaign_entries(ledger)

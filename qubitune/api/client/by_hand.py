@@ -41,6 +41,9 @@ class TakeoverClient:
     def include(self, targets: Selection, reason: str = "") -> LabEvent:
         return self._order("/include", targets=targets, reason=reason)
 
+    def dismiss(self, targets: Selection, reason: str = "") -> LabEvent:
+        return self._order("/dismiss", targets=targets, reason=reason)
+
     def clear_quarantine(self, targets: Selection, reason: str = "") -> LabEvent:
         return self._order("/clear-quarantine", targets=targets, reason=reason)
 

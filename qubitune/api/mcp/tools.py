@@ -30,7 +30,7 @@ _Targets = Annotated[
 ]
 _Json = dict[str, Any]
 
-_UNSHOWN = {"qid", "values", "cause", "by", "reason", "at", "commit_id"}
+_UNSHOWN = {"qid", "values", "cause", "by", "reason", "at", "commit_id", "failures"}
 
 
 class AgentTools:
@@ -53,7 +53,7 @@ class AgentTools:
     def read_chip(self, targets: _Targets = None) -> _Json:
         """The chip, and up to 32 qubits' wiring and stored values."""
         qubits = self._client.stored(targets or self.read_grant()["grant"]["qids"])
-        shown = {"value", "error", "unit", "calibrated_at", "suspect"}
+        shown = {"value", "error", "unit", "origin", "calibrated_at", "suspect", "doubt", "remark"}
         return self._client.chip.model_dump(mode="json", exclude={"couplings"}) | {
             "selected": len(qubits),
             "stored": {

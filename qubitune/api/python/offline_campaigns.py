@@ -42,7 +42,7 @@ class OfflineCampaigns:
         entry = self._entry(campaign_id)
         with closing(self._storage.open_to_read()) as ledger:
             state, chip = load_session(ledger, entry.session_id)[0], chip_of(ledger, entry)
-            report = campaign_report(state, state.campaign(campaign_id))
+            report = campaign_report(state, state.campaign(campaign_id), ledger)
             is_twin = chip.backend.name == "twin"
             return with_truth(report, load_chip(chip)[1], ledger) if is_twin else report
 

@@ -19,6 +19,7 @@ from qubitune.ledger.streams import campaign_entries, describe_chip
 from qubitune.ledger.values import ValueStore
 from qubitune.model.chip import Chip, Selection, canonical_target
 from qubitune.model.errors import BadInputError, ConflictError, NotFoundError, Problem, suggest
+from qubitune.model.parameters import PARAMETERS, Parameter
 from qubitune.model.stored import Calibration
 
 if TYPE_CHECKING:
@@ -75,8 +76,12 @@ class Records:
         folder: str | Path | None = None,
         targets: Selection | None = None,
         parameters: Collection[str] = (),
+        task_folders: Sequence[str | Path] = (),
     ) -> dict[str, Calibration]:
-        """Stores the values in a lab's files. Returns the new record of each qubit that changed."""
+        """Stores the values in a lab's files. Returns the new record of each qubit that changed.
+
+        The tasks in `task_folders` give the units and limits of the lab's own parameters.
+        """
         from qubitune.api.setup.chip_file import load_chip
         from qubitune.engine.apply.apply import recover
         from qubitune.engine.apply.file_memory import FileMemory, Look
@@ -90,6 +95,7 @@ class Records:
         )
         from qubitune.ledger.applies import ApplyLog
 
+        known = _parameters_of(task_folders)
         if self._source is None:
             chip, backend = self._load(self._only_chip())
         else:
@@ -123,7 +129,9 @@ class Records:
                 ledger, hardware_id, files, isinstance(backend, KeepsParameterFiles)
             )
             memory.look_first(chip.qubits, look)
-            changed = import_values(ledger, hardware_id, values, initial, getpass.getuser(), source)
+            changed = import_values(
+                ledger, hardware_id, values, initial, getpass.getuser(), source, known
+            )
             memory.taken(look, dict.fromkeys(chosen, parameters or None))
             with suppress(LengthConflictError):  # Then another process has just described it.
                 describe_chip(ledger, hardware_id, chip)
@@ -136,6 +144,14 @@ class Records:
         hardware_id = self._only_chip().hardware_id
         with closing(self.storage.open()) as ledger:
             return revert_values(ledger, hardware_id, _qubit(qubit), to, getpass.getuser(), reason)
+
+    def dismiss(self, targets: Selection, reason: str = "") -> list[str]:
+        """These qubits no longer count as failed. Returns those that did."""
+        from qubitune.engine.records.value_changes import dismiss_failures
+
+        hardware_id, chosen = self._only_chip().hardware_id, self.stored(targets)
+        with closing(self.storage.open()) as ledger:
+            return list(dismiss_failures(ledger, hardware_id, chosen, getpass.getuser(), reason))
 
     def apply(
         self,
@@ -150,7 +166,7 @@ class Records:
         """Writes commits to the lab's files, as one Git commit. Raises if that fails.
 
         `ids` name commits, campaigns or sessions; the default is the chip's latest campaign.
-        `stored` takes every measured or reverted value that is in force instead.
+        `stored` takes every measured, set or reverted value that is in force instead.
         `keep` is "lab" or "ours", where the files have changed since we last read or wrote them.
         """
         from qubitune.engine.apply.apply import Applier, OutdatedError
@@ -270,6 +286,16 @@ class Records:
                 f"the values are of {recorded.hardware_id}, but the chip is {backend.hardware_id}"
             )
         return chip, backend
+
+
+def _parameters_of(task_folders: Sequence[str | Path]) -> dict[str, Parameter]:
+    if not task_folders:
+        return PARAMETERS
+    from qubitune.model.knowledge import known_parameters
+    from qubitune.tasks.catalog import load_catalog
+
+    folders = tuple(str(Path(each).expanduser().absolute()) for each in task_folders)
+    return known_parameters(load_catalog(folders).infos)
 
 
 def _qubit(spelling: str | int) -> str:

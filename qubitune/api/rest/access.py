@@ -49,6 +49,7 @@ ACCESS: dict[str, frozenset[Role]] = {
     f"POST {_CHIP}/exclude": OPERATORS,
     f"POST {_CHIP}/include": OPERATORS,
     f"POST {_CHIP}/clear-quarantine": OPERATORS,
+    f"POST {_CHIP}/dismiss": OPERATORS,
     f"POST {_CHIP}/cooldown": OPERATORS,
     "GET /tasks": EVERYONE,
     "GET /tasks/{name}": EVERYONE,

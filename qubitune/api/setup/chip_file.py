@@ -34,9 +34,12 @@ def load_chip(
     seed: int | None = None,
     faults: float | None = None,
     placed_faults: Sequence[str] = (),
-    parameters: Mapping[str, Parameter] = PARAMETERS,
+    parameters: Mapping[str, Parameter] | None = None,
 ) -> tuple[Chip, Driver | Simulator]:
-    """`seed`, `faults` and `placed_faults` replace those options of a twin."""
+    """`seed`, `faults` and `placed_faults` replace those options of a twin.
+
+    Without `parameters`, a design value of an unknown name is taken for one of the lab's own.
+    """
     document, chip = _read(source)
     if chip is None:
         raise BadInputError(document.problems)
@@ -143,14 +146,15 @@ def _placed_in(document: Document) -> Iterator[None]:
         raise BadInputError(document.problems) from None
 
 
-def _design_problems(chip: Chip, parameters: Mapping[str, Parameter]) -> Iterator[Problem]:
+def _design_problems(chip: Chip, parameters: Mapping[str, Parameter] | None) -> Iterator[Problem]:
     designs = {"design": chip.design}
     designs |= {f"qubits.{target}.design": qubit.design for target, qubit in chip.qubits.items()}
     for place, design in designs.items():
         for name, value in design.items():
-            if (parameter := parameters.get(name)) is None:
+            parameter = (parameters or PARAMETERS).get(name)
+            if parameters and parameter is None:
                 yield Problem(f"{place}.{name}", f"unknown parameter; {suggest(name, parameters)}")
-            elif violation := unphysical(parameter, value):
+            elif parameter and (violation := unphysical(parameter, value)):
                 yield Problem(f"{place}.{name}", f"{violation}; give it in {parameter.unit}")
 
 

@@ -18,6 +18,7 @@ from qubitune.engine.core.runtime import LocalRuntime, Runtime
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.preflight.playable import ChipOnBackend, tasks_on
 from qubitune.engine.records.lab_gates import reformed_gates
+from qubitune.engine.records.value_changes import require_physical
 from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS
 from qubitune.graph.planner import Planner
 from qubitune.hardware.backend import Simulator, first_values
@@ -27,12 +28,12 @@ from qubitune.ledger.restrictions import Restrictions
 from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY, Storage
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import describe_chip
-from qubitune.ledger.values import ValueStore, imported
+from qubitune.ledger.values import ValueStore
 from qubitune.model.chip import Selection, canonical_target
 from qubitune.model.errors import BadInputError
 from qubitune.model.grant import Caller, Role
 from qubitune.model.knowledge import known_parameters
-from qubitune.model.stored import Calibration
+from qubitune.model.stored import Calibration, given_values
 from qubitune.tasks.catalog import load_catalog
 
 if TYPE_CHECKING:
@@ -179,6 +180,7 @@ class ChipSetup:
     def _imports(self, store: ValueStore) -> dict[str, Calibration]:
         """A qubit's first values, and later any gate that the lab has reformed in its files."""
         moment, source, changes = now(), self.chip.backend.name, {}
+        parameters = known_parameters(self.tasks)
         has_files = isinstance(self.backend, KeepsParameterFiles)
         for target, stored in store.of(self.chip.qubits).items():
             if stored.revision and not has_files:
@@ -190,7 +192,8 @@ class ChipSetup:
                 own = tuple(f"{gate}_" for gate in gates)
                 news = forms | {name: v for name, v in news.items() if name.startswith(own)}
             if news:
-                written = imported(news, source, moment).values
+                require_physical({target: news}, f"the backend {source}", parameters)
+                written = given_values(news, stored.numbers, parameters=parameters)
                 changes[target] = stored.next("import", source, moment, written=written)
         return changes
 

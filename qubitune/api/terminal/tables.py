@@ -16,6 +16,7 @@ from qubitune.api.terminal.formatting import (
     spans,
     with_error,
 )
+from qubitune.api.terminal.value_notes import flagged, notes_on_report
 from qubitune.model.chip import Chip
 from qubitune.model.grant import Bound, Bounds
 from qubitune.model.parameters import ANY_SIZE
@@ -42,7 +43,13 @@ def print_report(report: CampaignReport, console: Console) -> None:
     table = plain_table(["qubit", "result", *(heading(name, units[name]) for name in names)])
     for target, qubit in report.qubits.items():
         cells = (
-            with_error(qubit.committed[name], qubit.errors[name]) if name in qubit.committed else ""
+            flagged(
+                with_error(qubit.committed[name], qubit.errors[name]),
+                name in qubit.suspect,
+                name in qubit.remarks,
+            )
+            if name in qubit.committed
+            else ""
             for name in names
         )
         table.add_row(target, _RESULTS[qubit.transition], *cells)
@@ -51,6 +58,8 @@ def print_report(report: CampaignReport, console: Console) -> None:
         console.print(
             "Brackets hold one sigma. `qubitune params` shows every stored value.", style="dim"
         )
+    for note in notes_on_report(report):
+        console.print(note, soft_wrap=True)
     by_reason: dict[str, list[str]] = {}
     for target, qubit in report.needs_a_person.items():
         cause = f" ({qubit.failure_class.replace('_', ' ')})" if qubit.failure_class else ""

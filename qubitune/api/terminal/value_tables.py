@@ -5,7 +5,6 @@ from datetime import datetime
 
 from rich.console import Console, RenderableType
 from rich.table import Table
-from rich.text import Text
 
 from qubitune.api.terminal.formatting import (
     age,
@@ -14,8 +13,11 @@ from qubitune.api.terminal.formatting import (
     plain_table,
     with_error,
 )
+from qubitune.api.terminal.value_notes import flagged
 from qubitune.model.printable import printable
 from qubitune.model.stored import Calibration, StoredValue
+
+ORIGINS = {"measured": "measured", "imported": "imported", "manual": "set by hand"}
 
 
 def values_overview(
@@ -40,7 +42,7 @@ def values_detail(
     for target, calibration in stored.items():
         for name, value in sorted(calibration.values.items()):
             if not only or name in only:
-                source = value.task_id or "import"
+                source = value.task_id or ORIGINS[value.origin]
                 table.add_row(
                     target, name, _cell(value), value.unit, age(value.calibrated_at, now), source
                 )
@@ -51,8 +53,9 @@ def history_table(
     history: Mapping[str, Sequence[Calibration]], only: Collection[str] = ()
 ) -> list[str]:
     """Plain text, since laying out a year's thousands of rows as a rich table takes seconds."""
-    rows = [["qubit", "rev.", "when (UTC)", "change", "by", "parameter", "value", "unit"]]
+    rows = [["qubit", "rev.", "when (UTC)", "change", "by", "parameter", "value", "unit", ""]]
     for target, changes in history.items():
+        last_seen = {(n, v.revision): v for change in changes for n, v in change.values.items()}
         for change in changes:
             lead = [
                 target,
@@ -62,10 +65,12 @@ def history_table(
                 printable(change.by),
             ]
             if not change.changed and not only:
-                rows.append([*lead, "", "", ""])
+                rows.append([*lead, "", "", "", printable(change.reason)])
             for name, value in sorted(change.changed.items()):
                 if not only or name in only:
-                    rows.append([*lead, name, str(_cell(value)), value.unit])
+                    # The last record that held a value knows most about it.
+                    value = last_seen[name, value.revision]
+                    rows.append([*lead, name, str(_cell(value)), value.unit, ""])
                     lead = [""] * len(lead)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
@@ -75,4 +80,4 @@ def _cell(value: StoredValue | None) -> RenderableType:
     if value is None:
         return ""
     text = with_error(value.value, value.error)
-    return Text(f"{text}?", "yellow") if value.suspect else text
+    return flagged(text, value.suspect, bool(value.remark))

@@ -7,6 +7,7 @@ from qubitune.hardware.gate_forms import FORM_PARAMETERS
 from qubitune.hardware.parameter_files import ParameterFiles, Remarking
 from qubitune.model.apply import AppliedValue
 from qubitune.model.parameters import READOUT_AMPLITUDE, READOUT_FREQUENCY, READOUT_THRESHOLD
+from qubitune.model.reliability import remark_on
 
 
 def remarks(applied: Sequence[AppliedValue], files: ParameterFiles) -> Iterator[str]:
@@ -15,9 +16,11 @@ def remarks(applied: Sequence[AppliedValue], files: ParameterFiles) -> Iterator[
         if each.before is not None and math.isclose(each.before, each.value, rel_tol=1e-9):
             continue
         changed.setdefault(each.target, {})[each.parameter] = each.value
+        what = f"{each.parameter} of qubit {each.target}"
         if each.parameter in FORM_PARAMETERS and each.before is not None:
-            what = f"{each.parameter} of qubit {each.target}"
             yield f"{what} went from {each.before:g} to {each.value:g}"
+        if remark := remark_on(each.parameter, each.value, each.before):
+            yield f"{what} {remark}"
     for target, named in changed.items():
         homes = files.files_of(target, READOUT_THRESHOLD.name)
         moved = named.keys() & {READOUT_FREQUENCY.name, READOUT_AMPLITUDE.name}

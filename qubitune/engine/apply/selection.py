@@ -11,12 +11,16 @@ from qubitune.hardware.parameter_files import ParameterFiles, Values, Withholdin
 from qubitune.ledger.values import ValueStore
 from qubitune.model.documents import read_limited
 from qubitune.model.errors import ConflictError
-from qubitune.model.parameters import CLASSIFIER
-from qubitune.model.task_spec import READOUT_DURATION
-from qubitune.tasks.routines.settings import EXACT_FREQUENCY, EXACT_READOUT
+from qubitune.model.parameters import (
+    OF_THE_READOUT,
+    PARAMETERS,
+    QUBIT_FREQUENCY,
+    READOUT_AMPLITUDE,
+    READOUT_FREQUENCY,
+)
+from qubitune.model.stored import Calibration
 
-_DRIVE_PULSES = ("control_amplitude", "hpi_", "pi_", "drag_")
-_OF_THE_READOUT = ("average_readout_fidelity", "readout_fidelity_", *(p.name for p in CLASSIFIER))
+_DRIVE_PULSES = ("control_amplitude", *(f"{gate}_" for gate in GATES))
 
 
 class Selection(NamedTuple):
@@ -38,32 +42,43 @@ def select(
     store: ValueStore,
     skips_misfits: bool,
 ) -> Selection:
-    values = {target: dict(named) for target, named in in_force.values.items()}
-    comparison = _Comparison(in_force, files, own_readout_ns)
+    values = {t: _whole(named, in_force.stored[t]) for t, named in in_force.values.items()}
+    comparison = _Comparison(in_force._replace(values=values), files, own_readout_ns)
     blocking = [each for target in values for each in comparison.detuned_pulses(target)]
     blocking += [each for target in values for each in comparison.reformed(target, store)]
+    blocking += [each for target in values for each in comparison.unsound_gates(target)]
     # The lab's classifier still suits the lab's readout, so ours holds nothing else back.
     misfits = blocking + [each for target in values for each in comparison.other_readout(target)]
-    misfits += [each for target in values for each in comparison.estimated(target, store)]
+    misfits += [each for target in values for each in comparison.estimated(target)]
     if isinstance(files, Withholding):
         misfits += map(_Misfit._make, files.withheld(values))
     for target, names, _ in misfits:
         values[target] = {name: v for name, v in values[target].items() if name not in names}
-    if blocking and not (skips_misfits and any(values.values())):
-        raise ConflictError(blocking[0].reason)
+    if (blocking and not skips_misfits) or (misfits and not any(values.values())):
+        raise ConflictError(misfits[0].reason)
     for target, named in values.items():
-        named |= _envelopes(in_force, files, target, named)
+        named |= _envelopes(in_force.stored[target], files, target, named)
     return Selection(values, (*in_force.outdated, *(each.reason for each in misfits)))
 
 
+def _whole(named: dict[str, float], stored: Calibration) -> dict[str, float]:
+    """A gate or a classifier is written whole, even if only one of its numbers is new."""
+    settings = {PARAMETERS[name].setting for name in named if name in PARAMETERS}
+    settings &= {*GATES, "classifier"}
+    return named | {
+        name: each.value
+        for name, each in stored.values.items()
+        if name in PARAMETERS and PARAMETERS[name].setting in settings and not each.suspect
+    }
+
+
 def _envelopes(
-    in_force: ValuesInForce, files: ParameterFiles, target: str, named: dict[str, float]
+    stored: Calibration, files: ParameterFiles, target: str, named: dict[str, float]
 ) -> dict[str, float]:
     """An amplitude holds only for the envelope that it was measured with, so that goes too."""
     found: dict[str, float] = {}
     for gate in (gate for gate in GATES if f"{gate}_amplitude" in named):
-        used = in_force.measured_with[target, f"{gate}_amplitude"]
-        form = form_of(gate, {name: v for name, v in used.items() if not isinstance(v, tuple)})
+        form = form_of(gate, stored.numbers)
         del form[f"{gate}_length"]
         found |= {name: value for name, value in form.items() if files.files_of(target, name)}
     return found
@@ -83,30 +98,47 @@ class _Comparison:
         return self._files.read(file, read_limited(path)) if path.exists() else {}
 
     def detuned_pulses(self, target: str) -> Iterator[_Misfit]:
-        ghz, pulses = self._in_force.frequencies_ghz.get(target), self._due(target, _DRIVE_PULSES)
-        if ghz and pulses and (kept := self._kept(target, "qubit_frequency")):
-            file, held = kept
-            if not EXACT_FREQUENCY.still_holds(ghz, held):
+        if not (kept := self._kept(target, QUBIT_FREQUENCY.name)):
+            return
+        (file, file_ghz), stored = kept, self._in_force.stored[target].values
+        for name in self._due(target, _DRIVE_PULSES):
+            used = stored[name].holds_for.get(QUBIT_FREQUENCY.name)
+            if used and name.endswith("amplitude") and not used.holds_at(file_ghz):
                 reason = (
-                    f"{', '.join(pulses)} of qubit {target} holds at {ghz:.6f} GHz, "
-                    f"but {file} has {held:.6f} GHz; apply or measure that frequency too"
+                    f"{name} of qubit {target} holds at {used.value:.6f} GHz, "
+                    f"but {file} has {file_ghz:.6f} GHz; apply or measure that frequency too"
                 )
-                yield _Misfit(target, pulses, reason)
+                yield _Misfit(target, self._due(target, (name.removesuffix("amplitude"),)), reason)
+
+    def unsound_gates(self, target: str) -> Iterator[_Misfit]:
+        """A new length or beta must not reach the files without an amplitude that suits it."""
+        stored = self._in_force.stored[target].values
+        for gate in GATES:
+            parts = (name for name in (f"{gate}_amplitude", f"{gate}_beta") if name in stored)
+            doubted = next((name for name in parts if stored[name].suspect), None)
+            if doubted and (names := self._due(target, (f"{gate}_",))):
+                reason = (
+                    f"{', '.join(names)} of qubit {target} goes only with {doubted}, "
+                    f"which {stored[doubted].doubt}; calibrate that gate again"
+                )
+                yield _Misfit(target, names, reason)
 
     def other_readout(self, target: str) -> Iterator[_Misfit]:
-        if not (names := self._due(target, _OF_THE_READOUT)):
+        if not (names := self._due(target, tuple(OF_THE_READOUT))):
             return
-        used = self._in_force.measured_with[target, names[0]]
+        stored = self._in_force.stored[target].values[names[0]]
         what = f"the classification of qubit {target} holds for a"
-        for read in EXACT_READOUT:
-            name = read.parameter.name
-            place, held = self._kept(target, name) or ("this apply", None)
-            held, value = self._in_force.values[target].get(name, held), used.get(name)
-            if held is not None and isinstance(value, float) and not read.still_holds(value, held):
-                reason = f"{what} {name} of {value:.7g}, but {place} has {held:.7g}"
+        for name in (READOUT_FREQUENCY.name, READOUT_AMPLITUDE.name):
+            place, held = self._kept(target, name) or ("", None)
+            if (
+                held is not None
+                and (used := stored.holds_for.get(name))
+                and not used.holds_at(held)
+            ):
+                reason = f"{what} {name} of {used.value:.7g}, but {place} has {held:.7g}"
                 yield _Misfit(target, names, reason)
         own_ns = self._own_readout_ns(target)
-        if (used_ns := used.get(READOUT_DURATION.name, own_ns)) != own_ns:
+        if (used_ns := stored.readout_duration or own_ns) != own_ns:
             reason = f"{what} readout of {used_ns} ns, but the lab's lasts {own_ns:g} ns"
             yield _Misfit(target, names, reason)
 
@@ -123,13 +155,15 @@ class _Comparison:
             )
             yield _Misfit(target, self._due(target, (f"{gate}_",)), reason)
 
-    def estimated(self, target: str, store: ValueStore) -> Iterator[_Misfit]:
+    def estimated(self, target: str) -> Iterator[_Misfit]:
         """An amplitude that was read from a lab's pulse came with that pulse's envelope."""
-        stored = store.current(target).values
+        stored = self._in_force.stored[target].values
         for name in self._due(target, tuple(f"{gate}_amplitude" for gate in GATES)):
             gate = name.removesuffix("_amplitude")
             unknown = form_of(gate, {}).keys() - stored.keys()
-            if not stored[name].action_id and any(self._files.files_of(target, n) for n in unknown):
+            if stored[name].origin == "imported" and any(
+                self._files.files_of(target, n) for n in unknown
+            ):
                 reason = (
                     f"{name} of qubit {target} is only an estimate from a pulse of another "
                     "shape, so that gate stays as it is; restore it from Git, or calibrate it"

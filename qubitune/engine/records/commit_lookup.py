@@ -1,9 +1,10 @@
 """Reading commits back from the ledger, and whether their values still stand."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.journal import load_session
 from qubitune.gates.state import SessionState
 from qubitune.ledger.store import Ledger
@@ -12,18 +13,14 @@ from qubitune.ledger.values import ValueStore
 from qubitune.ledger.verdicts import VerdictLog
 from qubitune.model.errors import ConflictError, NotFoundError
 from qubitune.model.statuses import CommitStatus
-from qubitune.model.stored import StoredValue
-from qubitune.model.task_spec import RunValue
+from qubitune.model.stored import Calibration, Mark
 
 
 class ValuesInForce(NamedTuple):
     values: dict[str, dict[str, float]]
     """By target and parameter, those that are still the stored ones."""
     outdated: tuple[str, ...]
-    frequencies_ghz: dict[str, float]
-    """By target, the calibrated frequency that is stored, whichever commit wrote it."""
-    measured_with: Mapping[tuple[str, str], Mapping[str, RunValue]]
-    """By target and parameter, the inputs and run parameters of its measurement."""
+    stored: Mapping[str, Calibration]
 
 
 def session_of(record_id: str) -> str:
@@ -33,7 +30,7 @@ def session_of(record_id: str) -> str:
 
 def commits_of(ledger: Ledger, hardware_id: str, ids: Sequence[str]) -> dict[str, str]:
     """The qubit of each commit, for the ids of commits, campaigns and sessions."""
-    reader = _Reader(ledger, hardware_id)
+    reader = SessionReader(ledger, hardware_id)
     sessions = {entry.campaign_id: entry.session_id for entry in campaign_entries(ledger)}
     commit_ids = []
     for each in ids:
@@ -61,34 +58,27 @@ def commits_in_force(ledger: Ledger, hardware_id: str) -> dict[str, str]:
 
 def values_in_force(ledger: Ledger, hardware_id: str, commit_ids: Sequence[str]) -> ValuesInForce:
     """A value that another of these commits has superseded is not outdated, only left out."""
-    reader = _Reader(ledger, hardware_id)
+    reader = SessionReader(ledger, hardware_id)
     written: dict[str, dict[str, set[float]]] = {}
     for commit_id in commit_ids:
         target, numbers = reader.written_by(commit_id)
         for name, value in numbers.items():
             written.setdefault(target, {}).setdefault(name, set()).add(value)
     values: dict[str, dict[str, float]] = {}
-    outdated, frequencies_ghz, measured_with = [], {}, {}
-    for target, calibration in ValueStore(ledger, hardware_id).of(written).items():
-        if (frequency := calibration.values.get("qubit_frequency")) and frequency.calibrated_at:
-            frequencies_ghz[target] = frequency.value
+    outdated, present = [], ValueStore(ledger, hardware_id).of(written)
+    for target, calibration in present.items():
         for name, committed in written[target].items():
             stored, what = calibration.values.get(name), f"{name} of qubit {target}"
             if stored is None or stored.value not in committed:
                 outdated.append(f"{what} has been superseded")
-            elif verdict := VerdictLog(ledger, hardware_id).rejection(stored.action_id):
-                outdated.append(f"{what} was rejected by {verdict}")
             elif stored.suspect:
-                outdated.append(f"{what} is suspect, after a failed plan or a cooldown")
-            elif stored.action_id and reader.is_vetoed(stored.action_id):
-                outdated.append(f"{what} has been vetoed")
+                outdated.append(f"{what} is suspect: it {stored.doubt}")
             else:
                 values.setdefault(target, {})[name] = stored.value
-                measured_with[target, name] = reader.settings_of(stored) or calibration.numbers
-    return ValuesInForce(values, tuple(outdated), frequencies_ghz, measured_with)
+    return ValuesInForce(values, tuple(outdated), present)
 
 
-class _Reader:
+class SessionReader:
     """Loads each session once."""
 
     def __init__(self, ledger: Ledger, hardware_id: str) -> None:
@@ -106,8 +96,8 @@ class _Reader:
 
     def written_by(self, commit_id: str) -> tuple[str, dict[str, float]]:
         """The commit's qubit and values."""
-        if revert := ValueStore(self._ledger, self._hardware_id).revert(commit_id):
-            return revert[0], {name: each.value for name, each in revert[1].changed.items()}
+        if found := ValueStore(self._ledger, self._hardware_id).by_hand(commit_id):
+            return found[0], {name: each.value for name, each in found[1].changed.items()}
         commit = self.session(session_of(commit_id), commit_id).commits.get(commit_id)
         if commit is None:
             raise NotFoundError(f"{self._hardware_id} has no commit {commit_id}")
@@ -115,12 +105,11 @@ class _Reader:
             raise ConflictError(f"{commit_id} was not committed: {commit.reason}")
         return commit.qid, {each.parameter_name: each.value for each in commit.candidates}
 
-    def settings_of(self, stored: StoredValue) -> dict[str, RunValue] | None:
-        """None for a value that no action measured."""
-        if not (action_id := stored.action_id):
-            return None
-        execution = self.session(session_of(action_id), action_id).action(action_id).execution
-        return {**execution.inputs, **execution.run_parameters} if execution else None
-
-    def is_vetoed(self, action_id: str) -> bool:
-        return self.session(session_of(action_id), action_id).action(action_id).veto is not None
+    def objections(self, action_id: str | None) -> Iterator[Mark]:
+        """What people and evaluators have said against a result, stored or not."""
+        if action_id is None:
+            return
+        if verdict := VerdictLog(self._ledger, self._hardware_id).rejection(action_id):
+            yield verdict.mark
+        if veto := self.session(session_of(action_id), action_id).action(action_id).veto:
+            yield Mark.of_veto(veto, now())

@@ -43,9 +43,9 @@ class Provenance(Record):
     parameter: str
     stored: StoredValue
     change: Calibration
-    """The import, commit or revert that wrote the value, with only what it changed."""
+    """The change that wrote the value, with only what it changed."""
     measurement: Measurement | None
-    """None for an imported value."""
+    """None for a value that was imported or set by hand."""
     applies: tuple[Apply, ...]
     """Those that wrote this value to a lab's files, each with only this value."""
 

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 
+from qubitune.engine.records.committed_values import CommittedValues
 from qubitune.gates.campaign_state import CampaignState
 from qubitune.gates.state import SessionState
+from qubitune.ledger.store import Ledger
 from qubitune.model.chip import target_order
 from qubitune.model.plan_state import Ending
 from qubitune.model.session.action import Action
@@ -35,7 +37,8 @@ def campaign_progress(state: SessionState, campaign: CampaignState) -> Progress:
     )
 
 
-def campaign_report(state: SessionState, campaign: CampaignState) -> CampaignReport:
+def campaign_report(state: SessionState, campaign: CampaignState, ledger: Ledger) -> CampaignReport:
+    values = CommittedValues(ledger, state)
     actions = defaultdict(list)
     for action in state.actions.values():
         if action.session_id == state.terms.session_id:  # Not carried from an earlier grant.
@@ -56,6 +59,7 @@ def campaign_report(state: SessionState, campaign: CampaignState) -> CampaignRep
                 state,
                 campaign,
                 target,
+                values,
                 [a for r in campaign.runs[target] for a in actions[r.run_id]],
             )
             for target in sorted(campaign.runs, key=target_order)
@@ -64,13 +68,19 @@ def campaign_report(state: SessionState, campaign: CampaignState) -> CampaignRep
 
 
 def _qubit_report(
-    state: SessionState, campaign: CampaignState, target: str, actions: list[Action]
+    state: SessionState,
+    campaign: CampaignState,
+    target: str,
+    values: CommittedValues,
+    actions: list[Action],
 ) -> QubitReport:
     runs, current = campaign.runs[target], campaign.current_run(target)
     visits = [visit for run in runs for visit in run.state.visits]
     commit_ids = [commit_id for run in runs for commit_id in run.commit_ids]
     written = [item for commit_id in commit_ids for item in state.commits[commit_id].candidates]
-    committed = {item.parameter_name: item for item in written}
+    stored = values.store.current(target)
+    today = values.of(commit_ids, stored)
+    committed = {name: each.candidate for name, each in today.items()}
     carried = {name: item for run in runs for name, item in run.state.carried.items()}
     ending = current.state.cursor.ending or Ending(
         transition=Transition.HUMAN_ESCALATION,
@@ -88,6 +98,9 @@ def _qubit_report(
         committed={name: item.value for name, item in committed.items()},
         errors={name: item.error for name, item in committed.items()},
         units={name: item.unit for name, item in committed.items()},
+        suspect={name: each.doubt for name, each in today.items() if each.doubt},
+        remarks={name: each.remark for name, each in today.items() if each.remark},
+        unresolved_failure=stored.failure,
         uncommitted=[item for item in carried.values() if item not in written],
         commit_ids=commit_ids,
         planner_decisions=[visit.decision for visit in visits if visit.decision],

@@ -1,4 +1,4 @@
-"""Changes to stored values that no measurement makes: an import and a revert.
+"""Changes to stored values that no measurement makes: an import, a revert and a dismissal.
 
 Each is one append that holds only if no commit came between, so a running server is no obstacle.
 A measurement that was under way is then stale, and its commit is refused.
@@ -6,57 +6,88 @@ A measurement that was under way is then stale, and its commit is refused.
 
 import math
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import reduce
+from numbers import Real
 
 from qubitune.engine.core.wall_clock import now
+from qubitune.engine.records.commit_lookup import SessionReader
 from qubitune.hardware.gate_forms import GATES, form_of
 from qubitune.hardware.parameter_files import Values
-from qubitune.ledger.store import Ledger
-from qubitune.ledger.values import ValueStore, imported, until_recorded
-from qubitune.ledger.verdicts import VerdictLog
+from qubitune.ledger.store import Append, Ledger
+from qubitune.ledger.values import ValueStore, until_recorded
 from qubitune.model.errors import BadInputError, Problem
 from qubitune.model.grant import unphysical
-from qubitune.model.parameters import PARAMETERS
-from qubitune.model.stored import Calibration
+from qubitune.model.parameters import PARAMETERS, Parameter
+from qubitune.model.stored import Calibration, Mark, StoredValue, given_values, with_mark
+
+_BACKEND = "the chip's backend"
 
 
-def import_values(
-    ledger: Ledger, hardware_id: str, values: Values, initial: Values, by: str, source: str
-) -> dict[str, Calibration]:
-    """The new records, of all qubits or none. A value that is already stored keeps its record.
-
-    `initial` fills the gaps of a qubit that has no record yet.
-    """
-    store = ValueStore(ledger, hardware_id)
+def require_physical(values: Values, source: str, parameters: Mapping[str, Parameter]) -> None:
     problems = [
-        Problem(f"{source}: {name} of qubit {target}", f"{fault}; is its unit right?")
+        Problem(f"{source}: {name} of qubit {target}", fault)
         for target, named in values.items()
         for name, value in named.items()
-        if name in PARAMETERS and (fault := unphysical(PARAMETERS[name], value))
+        if (fault := _fault(value, parameters.get(name)))
     ]
     if problems:
         raise BadInputError(problems)
 
-    def changes() -> dict[str, Calibration]:
-        records = {}
-        for target, stored in store.of(values).items():
-            numbers = dict(values[target])
-            if not stored.revision:
-                numbers = {**initial.get(target, {}), **numbers}
-            held = stored.numbers
-            fresh = {
-                name: value
-                for name, value in numbers.items()
-                if not math.isclose(value, held.get(name, math.inf), rel_tol=1e-9)
-            }
-            fresh = _estimates_for_new_forms(fresh, initial.get(target, {})) | fresh
-            if fresh:
-                written = imported(fresh, by, now()).values
-                why = f"from {source}"
-                records[target] = stored.next("import", by, now(), written=written, reason=why)
-        return records
 
-    return _recorded(ledger, store, changes)
+def _fault(value: object, parameter: Parameter | None) -> str | None:
+    if not isinstance(value, Real) or not math.isfinite(value):
+        return f"{value!r:.40} is not a finite number"
+    if parameter and (fault := unphysical(parameter, float(value))):
+        return f"{fault}; is its unit right?" + f" It is {parameter.unit}" * bool(parameter.unit)
+    return None
+
+
+def import_values(
+    ledger: Ledger,
+    hardware_id: str,
+    values: Values,
+    initial: Values,
+    by: str,
+    source: str,
+    parameters: Mapping[str, Parameter] = PARAMETERS,
+) -> dict[str, Calibration]:
+    """The new records, of all qubits or none. A value that is already stored keeps its record.
+
+    For a qubit that has no record yet, an earlier revision takes from `initial` what `values` lack.
+    """
+    store = ValueStore(ledger, hardware_id)
+    require_physical(values, source, parameters)
+
+    def revisions(target: str, stored: Calibration) -> Iterator[Calibration]:
+        numbers, first = values[target], initial.get(target, {})
+        gaps = {n: v for n, v in first.items() if not stored.revision and n not in numbers}
+        held = stored.numbers | gaps
+        fresh = {
+            name: value
+            for name, value in numbers.items()
+            if not math.isclose(value, held.get(name, math.inf), rel_tol=1e-9)
+        }
+        estimates = _estimates_for_new_forms(fresh, first) if stored.revision else {}
+        estimates = {name: value for name, value in estimates.items() if name not in fresh}
+        require_physical({target: gaps | estimates}, _BACKEND, parameters)
+        if gaps:
+            written = given_values(gaps, first, parameters=parameters)
+            stored = stored.next("import", by, now(), written=written, reason=f"from {_BACKEND}")
+            yield stored
+        if fresh:
+            written = given_values(estimates | fresh, held, parameters=parameters)
+            yield stored.next("import", by, now(), written=written, reason=f"from {source}")
+
+    def attempt() -> dict[str, Calibration]:
+        new = {target: list(revisions(target, old)) for target, old in store.of(values).items()}
+        writes: dict[str, Append] = {}
+        for target, records in new.items():
+            writes |= store.change(target, *records) if records else {}
+        ledger.append(writes)
+        return {target: records[-1] for target, records in new.items() if records}
+
+    return until_recorded(attempt)
 
 
 def _estimates_for_new_forms(
@@ -85,21 +116,15 @@ def revert_values(
     )
 
     def changes() -> dict[str, Calibration]:
-        stored = store.current(target)
+        stored, reader = store.current(target), SessionReader(ledger, hardware_id)
         if stored.numbers == earlier.numbers:
             raise BadInputError(f"qubit {target} already has the values of '{to}'")
-        # An equal number from another measurement, such as a pulse's length, goes back too.
-        kept = {
-            name: value
-            for name, value in stored.values.items()
-            if (then := earlier.values.get(name))
-            and (then.value, then.action_id) == (value.value, value.action_id)
-        }
-        written = {name: value for name, value in earlier.values.items() if name not in kept}
-        warmed = any(each.cause == "cooldown" for each in store.history(target, earlier.revision))
-        for name, value in written.items():
-            if warmed or VerdictLog(ledger, hardware_id).rejection(value.action_id):
-                written[name] = value.model_copy(update={"suspect": True})
+        kept = {n: v for n, v in stored.values.items() if _is_same(v, earlier.values.get(n))}
+        since, written = store.history(target, earlier.revision), {}
+        for name in [name for name in earlier.values if name not in kept]:
+            value = earlier.values[name]
+            later = (*_marks_since(name, value, since), *reader.objections(value.action_id))
+            written[name] = reduce(with_mark, later, value)
         commit_id = f"r-{secrets.token_hex(6)}"
         reverted = stored.next(
             "revert", by, now(), written=written, kept=kept, reason=why, commit_id=commit_id
@@ -107,6 +132,37 @@ def revert_values(
         return {target: reverted}
 
     return _recorded(ledger, store, changes)[target]
+
+
+def _is_same(one: StoredValue, other: StoredValue | None) -> bool:
+    """An equal number from another measurement, such as a pulse's length, is another value."""
+    facts = {"value", "action_id", "calibrated_at", "holds_for"}
+    return other is not None and all(getattr(one, f) == getattr(other, f) for f in facts)
+
+
+def _marks_since(name: str, value: StoredValue, since: Sequence[Calibration]) -> Iterator[Mark]:
+    """Going back to before something was learnt does not unlearn it."""
+    for change in since:
+        if change.cause == "cooldown":
+            yield Mark.of_cooldown(change.at)
+        if _is_same(value, change.values.get(name)):
+            yield from change.values[name].marks
+
+
+def dismiss_failures(
+    ledger: Ledger, hardware_id: str, targets: Collection[str], by: str, reason: str
+) -> dict[str, Calibration]:
+    """The new record of each qubit that had any. Its suspect values stay so."""
+    store = ValueStore(ledger, hardware_id)
+
+    def changes() -> dict[str, Calibration]:
+        return {
+            target: stored.next("dismissal", by, now(), failures=(), reason=reason)
+            for target, stored in store.of(targets).items()
+            if stored.failures
+        }
+
+    return _recorded(ledger, store, changes)
 
 
 def _recorded(

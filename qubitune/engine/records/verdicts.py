@@ -6,7 +6,7 @@ from contextlib import suppress
 from qubitune.engine.core.wall_clock import now
 from qubitune.gates.authorise import require_operator
 from qubitune.gates.state import SessionState
-from qubitune.ledger.store import Append, Ledger, LengthConflictError
+from qubitune.ledger.store import Ledger, LengthConflictError
 from qubitune.ledger.values import ValueStore
 from qubitune.ledger.verdicts import VerdictLog
 from qubitune.model.errors import BadInputError, ConflictError, NotFoundError, Problem, suggest
@@ -67,7 +67,11 @@ def record_verdict(
         for last in log.of(action.action_id)[-1:]:
             if last.model_dump(exclude=consequences) == verdict.model_dump(exclude=consequences):
                 return last
-        marked, writes = _suspect_marks(values, verdict) if verdict.rejects else ((), {})
+        marked, writes = (
+            values.marking(verdict.qid, verdict.action_id, verdict.mark, verdict.by)
+            if verdict.rejects
+            else ((), {})
+        )
         verdict = verdict.model_copy(update={"marked_suspect": marked})
         with suppress(LengthConflictError):
             ledger.append(log.addition(verdict) | writes)
@@ -90,20 +94,3 @@ def _known(spelling: str, action: Action, said: str | None, tasks: Callable[[], 
         fix = suggest(status, known)
         raise BadInputError([Problem("status", f"{task_name} has no '{spelling}'; {fix}")])
     return status
-
-
-def _suspect_marks(
-    values: ValueStore, verdict: Verdict
-) -> tuple[tuple[str, ...], dict[str, Append]]:
-    stored = values.current(verdict.qid)
-    marked = [
-        name
-        for name, value in stored.values.items()
-        if value.action_id == verdict.action_id and not value.suspect
-    ]
-    reason, kept = f"{verdict.task_name} was rejected by {verdict}", stored.with_suspect(marked)
-    changed = stored.next("verdict", verdict.by, verdict.at, kept=kept, reason=reason)
-    writes = values.change(verdict.qid, changed)
-    if not marked:  # Writes nothing, but fails if a commit has come between.
-        writes = {stream: Append(write.expected_length, ()) for stream, write in writes.items()}
-    return tuple(marked), writes

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from qubitune.engine.core.runtime import retry_briefly
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.host import Host
+from qubitune.engine.records.value_changes import dismiss_failures
 from qubitune.engine.service.directory import Directory
 from qubitune.engine.service.question_feed import QuestionFeed
 from qubitune.engine.service.server_log import ServerLog
@@ -167,10 +168,13 @@ class CampaignControl:
             return going_on
 
     def dismiss(self, question_id: str, answer: str, caller: Caller) -> Question:
-        """What asked stays as it is."""
+        """A stopped plan stays stopped, and its qubit no longer counts as failed."""
         question = self._open_question(question_id, caller)
         if question.target is None and is_open(self._sessions.state(question.session_id)):
             raise ConflictError("work waits on this question; answer it, or cancel that work")
+        if question.target:
+            hardware_id = self._host.host_config.hardware_id
+            dismiss_failures(self._host.ledger, hardware_id, [question.target], caller.name, answer)
         self._question_feed.close(question, "dismissed", answer, caller.name)
         return self._server_log.questions[question_id]
 

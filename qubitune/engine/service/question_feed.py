@@ -11,13 +11,15 @@ from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.service.sessions import Sessions, is_open, is_working
 from qubitune.gates.campaign_state import PLATFORM, CampaignState
 from qubitune.gates.state import SessionState
+from qubitune.ledger.values import ValueStore
 from qubitune.model.server_records import Question
 from qubitune.model.statuses import ActionDecision, ActionType, CampaignStatus, SessionStatus
 
 
 class QuestionFeed:
-    def __init__(self, server_log: ServerLog, sessions: Sessions) -> None:
-        self._server_log, self._sessions = server_log, sessions
+    def __init__(self, server_log: ServerLog, sessions: Sessions, values: ValueStore) -> None:
+        self._server_log, self._sessions, self._values = server_log, sessions, values
+        self._failed_at_revision: dict[str, int] = {}
         self._seen: dict[str, tuple[int, bool]] = {}
 
     def look(self) -> None:
@@ -31,6 +33,7 @@ class QuestionFeed:
             if not mark[1] and not is_working(state):
                 self._server_log.record("session_settled", PLATFORM, session_id=session_id)
                 del self._seen[session_id]
+        self._close_resolved()
 
     def close(self, question: Question, status: str, answer: str, by: str = PLATFORM) -> None:
         """A person's answer stands even if its effect has just been seen to close the question."""
@@ -39,6 +42,19 @@ class QuestionFeed:
             self._server_log.record(
                 "question_closed", by, question=question.model_copy(update=changes)
             )
+
+    def _close_resolved(self) -> None:
+        """A qubit's question lasts as long as its failure, which any process may end."""
+        for question in list(self._server_log.open_questions.values()):
+            target = question.target
+            if not target or self._values.revision(target) == self._failed_at_revision.get(target):
+                continue
+            if (stored := self._values.current(target)).failures:
+                self._failed_at_revision[target] = stored.revision
+            elif stored.cause == "dismissal":
+                self.close(question, "dismissed", stored.reason, stored.by)
+            else:
+                self.close(question, "superseded", "what failed has succeeded since")
 
     def _review(self, state: SessionState) -> None:
         session_id, server_log = state.terms.session_id, self._server_log
@@ -56,10 +72,6 @@ class QuestionFeed:
                 server_log.record("question_asked", question.asked_by, question=question)
                 by_target[question.target or question.question_id] = question
         for campaign in state.campaigns.values():
-            for target, question in by_target.items():
-                is_later = campaign.campaign.submitted_at > question.asked_at
-                if is_later and target in campaign.runs and campaign.runs[target][-1].passed:
-                    self.close(question, "superseded", "the qubit has passed a campaign since")
             if not campaign.unfinished:
                 self._note_end(state, campaign)
 

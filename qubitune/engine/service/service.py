@@ -60,7 +60,7 @@ class Service:
         self.sessions = sessions = Sessions(host, server_log)
         self.directory = Directory(host, sessions)
         self.tokens = Tokens(server_log, sessions, operator_secret)
-        self.question_feed = QuestionFeed(server_log, sessions)
+        self.question_feed = QuestionFeed(server_log, sessions, host.values)
         self.control = CampaignControl(
             host, server_log, sessions, self.directory, self.tokens, self.question_feed
         )

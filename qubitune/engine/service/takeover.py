@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from qubitune.engine.core.runtime import retry_briefly
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.host import Host
+from qubitune.engine.records.value_changes import dismiss_failures
 from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.service.sessions import Sessions
 from qubitune.gates.admission import covering_grant
@@ -18,7 +19,7 @@ from qubitune.model.plan import FIXED_PLANNER, Node, Plan
 from qubitune.model.server_records import LabEvent, LabEventKind
 from qubitune.model.session.action import Action, Proposal
 from qubitune.model.session.campaign import Assignment, CampaignRequest
-from qubitune.model.stored import StoredValue
+from qubitune.model.stored import Mark, given_values
 
 
 class Takeover:
@@ -115,19 +116,19 @@ class Takeover:
         if problems:
             raise BadInputError(problems)
 
-        written = {
-            name: StoredValue(
-                value=number, unit=self._parameters[name].unit, revision=0, calibrated_at=now()
-            )
-            for name, number in numbers.items()
-        }
-
         def attempt() -> LabEvent:
-            stored = self._host.values.current(target)
-            changed = stored.next("manual", caller.name, now(), written=written, reason=reason)
-            change = self._host.values.change(target, changed)
+            values, moment = self._host.values, now()
+            stored = values.current(target)
+            written = given_values(numbers, stored.numbers, moment, self._parameters)
+            changed = stored.next("manual", caller.name, moment, written=written, reason=reason)
             return self._server_log.record(
-                "value_set", caller.name, change, reason=reason, targets=[target], values=numbers
+                "value_set",
+                caller.name,
+                values.change(target, changed),
+                reason=reason,
+                targets=[target],
+                values=numbers,
+                commit_id=values.manual_commit_id(target, changed.revision),
             )
 
         return until_recorded(attempt)
@@ -135,12 +136,17 @@ class Takeover:
     def declare_cooldown(self, reason: str, caller: Caller) -> LabEvent:
         """Every value is kept as a starting point, but none counts as calibrated any more."""
         require_operator(caller, "declare a cooldown")
-        values, by = self._host.values, caller.name
+        values, by, moment = self._host.values, caller.name, now()
+        mark = Mark.of_cooldown(moment)
 
         def attempt() -> LabEvent:
             changed = {
                 target: old.next(
-                    "cooldown", by, now(), kept=old.with_suspect(old.values), reason=reason
+                    "cooldown",
+                    by,
+                    moment,
+                    kept=old.marked(dict.fromkeys(old.values, mark)),
+                    reason=reason,
                 )
                 for target, old in values.of(self._host.host_config.chip.qubits).items()
             }
@@ -149,6 +155,17 @@ class Takeover:
             )
 
         return until_recorded(attempt)
+
+    def dismiss(self, targets: Sequence[str], reason: str, caller: Caller) -> LabEvent:
+        """Ends these qubits' failures, and with them their questions."""
+        require_operator(caller, "dismiss a failure")
+        host = self._host
+        ended = dismiss_failures(
+            host.ledger, host.host_config.hardware_id, targets, caller.name, reason
+        )
+        return self._server_log.record(
+            "failure_dismissed", caller.name, reason=reason, targets=list(ended)
+        )
 
     def _set_excluded(
         self,

@@ -7,6 +7,7 @@ from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.journal import Journal
 from qubitune.engine.session.dispatcher import Dispatcher
 from qubitune.engine.session.evaluations import Evaluations
+from qubitune.engine.session.vetoes import record_veto
 from qubitune.gates import authorise
 from qubitune.gates.commit import commit_target, decide_commit
 from qubitune.ledger.restrictions import Restrictions
@@ -104,7 +105,7 @@ class Actions:
         authorise.require_operator(caller, "veto a result")
         self._state.action(action_id)
         veto = ActionVetoed(action_id=action_id, by=caller.name, at=now(), reason=reason)
-        self._journal.record(veto)
+        record_veto(self._journal, veto)
         return self._dispatcher.current(action_id)
 
     async def commit(self, request: CommitRequest, caller: Caller) -> Commit:

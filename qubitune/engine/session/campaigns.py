@@ -193,7 +193,7 @@ class Campaigns:
         return campaign_progress(self._state, campaign)
 
     async def report(self, campaign_id: str) -> CampaignReport:
-        return campaign_report(self._state, self._state.campaign(campaign_id))
+        return campaign_report(self._state, self._state.campaign(campaign_id), self._journal.ledger)
 
 
 def status_change(

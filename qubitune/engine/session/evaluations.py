@@ -8,6 +8,7 @@ from qubitune.engine.core.evaluator import Evaluator, Judgement
 from qubitune.engine.core.runtime import BackgroundTasks
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.journal import Journal
+from qubitune.engine.session.vetoes import record_veto
 from qubitune.gates.authorise import require_member
 from qubitune.model.errors import StaleVersionError
 from qubitune.model.grant import Caller, Role
@@ -19,7 +20,7 @@ from qubitune.model.session.evaluation import (
     Evaluation,
     EvaluationRun,
 )
-from qubitune.model.session.events import ActionVetoed, EvaluationRunChanged, Event
+from qubitune.model.session.events import ActionVetoed, EvaluationRunChanged
 from qubitune.model.statuses import SUCCESS, EvaluationRunStatus, EvaluationStatus
 
 _OPEN = (EvaluationStatus.PENDING, EvaluationStatus.RUNNING)
@@ -231,30 +232,36 @@ class Evaluations:
         if error:
             failed = EvaluationStatus.FAILED
             return self._update(run.run_id, index, status=failed, error=error, exchange=exchange)
-        vetoes = []
+        veto = None
         # Also with no accepted candidate, since a later grant may gate the result more loosely.
         passed = action.result is not None and action.result.status == SUCCESS
         if passed and said and said.status != SUCCESS and not run.shadow:
             reason = f"{said.status}: {said.reason}"
-            vetoes.append(
-                ActionVetoed(action_id=action.action_id, by=run.evaluator, at=now(), reason=reason)
+            veto = ActionVetoed(
+                action_id=action.action_id, by=run.evaluator, at=now(), reason=reason
             )
         return self._update(
             run.run_id,
             index,
-            *vetoes,
+            veto,
             status=EvaluationStatus.COMPLETED,
             assessment=said or _own_diagnosis(action),
             abstained=said is None,
             exchange=exchange,
         )
 
-    def _update(self, run_id: str, index: int, *beside: Event, **changes: object) -> None:
+    def _update(
+        self, run_id: str, index: int, veto: ActionVetoed | None = None, /, **changes: object
+    ) -> None:
         run = self._state.evaluation_runs[run_id]
         evaluations = list(run.evaluations)
         evaluations[index] = evaluations[index].model_copy(update=changes)
         update = {"evaluations": tuple(evaluations), "status": _run_status(evaluations)}
-        self._journal.record(EvaluationRunChanged(run=run.model_copy(update=update)), *beside)
+        changed = EvaluationRunChanged(run=run.model_copy(update=update))
+        if veto:
+            record_veto(self._journal, veto, changed)
+        else:
+            self._journal.record(changed)
 
 
 def _run_status(evaluations: Sequence[Evaluation]) -> EvaluationRunStatus:

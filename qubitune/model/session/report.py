@@ -40,6 +40,12 @@ class QubitReport(Record):
     errors: dict[str, float]
     """One sigma."""
     units: dict[str, str]
+    suspect: dict[str, str] = {}
+    """The committed values that should not be relied on today, and why."""
+    remarks: dict[str, str] = {}
+    """The committed values that are poor or have moved far."""
+    unresolved_failure: str | None = None
+    """What stands against the qubit today, from this campaign or another."""
     uncommitted: list[Candidate]
     """Accepted by the gates, but written nowhere."""
     commit_ids: list[str]

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from qubitune.model.record import Record
 from qubitune.model.session.evaluation import Evaluation
 from qubitune.model.statuses import SUCCESS
+from qubitune.model.stored import Mark
 
 OTHER = "OTHER"
 """A fault for which the task has no status."""
@@ -44,6 +45,10 @@ class Verdict(Record):
     @property
     def rejects(self) -> bool:
         return self.status != SUCCESS
+
+    @property
+    def mark(self) -> Mark:
+        return Mark(cause="verdict", reason=f"was rejected by {self}", at=self.at)
 
     def __str__(self) -> str:
         return f"{self.by}: {self.status}" + f" ({self.note})" * bool(self.note)

@@ -78,6 +78,8 @@ def test_a_cooldown_makes_every_value_and_every_earlier_measurement_stale(server
     assert all(value.suspect for qubit in stale.values() for value in qubit.values.values())
     assert "cooldown" in ok(agent.commit(measured), 409)["detail"]
     ok(agent.commit(agent.measure()), 201)
+    assert "0" in server.client.stored("stale:1h")
+    ok(agent.commit(agent.measure("Drive")), 201)
     assert "0" not in server.client.stored("stale:1h")
 
 

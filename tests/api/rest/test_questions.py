@@ -113,6 +113,8 @@ def test_a_qubit_has_one_open_question_at_a_time(server, script):
     with pytest.raises(ConflictError, match="superseded"):
         server.client.answer(first)
     server.finish(server.submit([TUNE]))
+    assert server.question_on("0").question_id == second
+    server.finish(server.submit([DRIVE]))
     assert all(question.target != "0" for question in server.client.questions())
 
 

@@ -68,9 +68,9 @@ def test_a_rejected_value_is_suspect_and_never_applied_even_after_a_revert(rig, 
     commit_id, hardware_id = rig.commit(action).commit_id, rig.host.host_config.hardware_id
     assert values_in_force(rig.host.ledger, hardware_id, [commit_id]).values
     book.correct(action.action_id, "OTHER")
-    assert [name for name, value in rig.stored().values.items() if value.suspect] == [
-        "qubit_frequency"
-    ]
+    values = rig.stored().values
+    assert values["qubit_frequency"].doubt.startswith("was rejected by")
+    assert values["control_amplitude"].doubt.startswith("rests on qubit_frequency, which was rej")
     standing = values_in_force(rig.host.ledger, hardware_id, [commit_id])
     assert not standing.values and "rejected by" in standing.outdated[0]
     rig.commit(rig.measure())

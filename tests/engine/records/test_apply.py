@@ -193,7 +193,9 @@ def test_only_commits_that_still_stand_are_applied(rig, script, records, commit,
     both = records.apply([new.commit_id, old.commit_id], folder=lab.folder)
     assert [each.value for each in both.values] == [5.02]
     in_force = records.apply(stored=True, folder=lab.folder)
-    assert in_force.outdated == ("qubit_frequency of qubit 1 has been vetoed",)
+    assert in_force.outdated == (
+        "qubit_frequency of qubit 1 is suspect: it was vetoed by operator: a spur",
+    )
     assert "Q1: null" in (lab.folder / BARE).read_text()
 
 
@@ -205,13 +207,14 @@ def test_a_pulse_is_never_applied_without_the_frequency_that_it_holds_at(
     frequency, amplitude = commit(), rig.commit(rig.measure("Drive"))
     with pytest.raises(ConflictError, match=r"holds at 5\.010000 GHz, but .* has 4\.900000"):
         records.apply(amplitude.commit_id, folder=folder)
+    (folder / CONTROL).write_text("data: {0: 5.01002}")
+    assert records.apply(amplitude.commit_id, folder=folder).changed_files == (drive,)
+
+    folder = fill(tmp_path / "other", FILES | {drive: "data: {0: 0.1}"})
     commit("1")
     rig.session.actions.veto(frequency.candidates[0].action_id, OPERATOR, "a spur")
     assert "control_amplitude of qubit 0" in records.apply(stored=True, folder=folder).outdated[1]
     assert (folder / drive).read_text() == "data: {0: 0.1}"
-
-    (folder / CONTROL).write_text("data: {0: 5.01002}")
-    assert records.apply(amplitude.commit_id, folder=folder).changed_files == (drive,)
 
 
 def test_requests_are_idempotent_and_leave_the_session_alone(rig, commit, lab, tmp_path):

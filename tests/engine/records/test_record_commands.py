@@ -45,7 +45,8 @@ def test_a_twins_values_go_only_to_a_folder_that_is_named(twin, tmp_path):
 
 def test_params_shows_a_chip_that_was_only_imported(tmp_path):
     state, folder = tmp_path / "state", fill(tmp_path / "params", TWIN_FILES)
-    cli(state, "params", "import", folder, "--chip", "twin-16")
+    said = cli(state, "params", "import", folder, "--chip", "twin-16")
+    assert "Imported for qubit 0: t1." in said
     shown = json.loads(cli(state, "params", "--json"))
     assert shown["simulated"]
     assert shown["qubits"]["0"]["values"]["t1"]["value"] == 30
@@ -53,7 +54,7 @@ def test_params_shows_a_chip_that_was_only_imported(tmp_path):
     assert "was imported" in cli(state, "explain", "Q00", "t1")
 
     cli(state, "params", "import", fill(folder, {"t1.yaml": "meta: {unit: us}\ndata: {0: 20}"}))
-    assert "qubitune apply r-" in cli(state, "params", "revert", "0", "--to", "1")
+    assert "qubitune apply r-" in cli(state, "params", "revert", "0", "--to", "2")
     assert "revert r-" in cli(state, "params", "--history")
 
 
@@ -86,7 +87,7 @@ def test_explain_shows_what_stands_behind_a_value(rig, tmp_path):
     for fact in (
         f"commit {commit.commit_id} by agent",
         "Measurement Tune, execution",
-        "qubit_frequency = 5.02 (override)",
+        "qubit_frequency = 5.02 (not the stored value)",
         "is at least 4.9 and at most 5.1",
         "r2: 0.99 is at least 0.9",
         f"session {rig.session_id}, by operator",

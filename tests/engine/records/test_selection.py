@@ -18,7 +18,7 @@ from qubitune.hardware.backend import IDEAL, Capabilities
 from qubitune.hardware.program import Measure, Play, Program, Repeat, Sweep
 from qubitune.ledger.values import ValueStore
 from qubitune.model.apply import AppliedValue, ApplyRequest
-from qubitune.model.stored import StoredValue
+from qubitune.model.stored import given_values
 
 NODES = [
     {
@@ -120,7 +120,7 @@ def test_remarks_name_a_changed_length_and_a_threshold_left_behind(tmp_path):
     values = [
         value("pi_length", 32, 40),
         value("hpi_length", 32, 32),
-        value("readout_amplitude", 0.1, 0.2),
+        value("readout_amplitude", 0.1, 0.12),
     ]
     length, threshold = remarks(values, OneFile(tmp_path))
     assert "pi_length of qubit 0 went from 32 to 40" in length and "earlier readout" in threshold
@@ -152,7 +152,7 @@ def test_a_run_takes_up_the_labs_new_gate_but_keeps_one_that_it_lengthened(tmp_p
                 )
             )
             if committed_ns:
-                written = {"drag_pi_length": StoredValue(value=committed_ns, revision=0)}
+                written = given_values({"drag_pi_length": committed_ns}, {}, now())
                 ledger.append(store.change("0", new.next("commit", "me", now(), written=written)))
         return Lab(folder, state=tmp_path / "state").stored()["0"].numbers
 

@@ -25,7 +25,7 @@ def apply(
         typer.Option(help="The lab's parameter folder. The default is the backend's own."),
     ] = None,
     stored: Annotated[
-        bool, typer.Option("--stored", help="Every measured or reverted value that is in force.")
+        bool, typer.Option("--stored", help="Every measured, set or reverted value in force.")
     ] = False,
     push: Annotated[bool, typer.Option("--push", help="Push the Git commit.")] = False,
     keep: Annotated[

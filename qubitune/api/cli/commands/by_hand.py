@@ -76,9 +76,14 @@ def set_values(
     state: options.State = options.DEFAULT_STATE,
 ) -> None:
     """Store a value on a server by hand, in the parameter's own unit."""
+    from qubitune.api.terminal.value_notes import notes_on_values
+
     with remote.connected(server, state) as client:
         event = client.by_hand.set_values(qubit, _pairs(values), reason)
+        stored = client.stored(list(event.targets))
     say(f"Set {', '.join(event.values)} of qubit {event.targets[0]}.")
+    say(*notes_on_values(stored))
+    say(f"To write this to the lab's files: qubitune apply {event.commit_id}")
 
 
 def cooldown(

@@ -39,13 +39,19 @@ def explain(
 
 def _rows(found: "Provenance") -> dict[str, "Lines"]:
     from qubitune.api.terminal.formatting import with_error
+    from qubitune.api.terminal.value_tables import ORIGINS
 
     stored, change = found.stored, found.change
     written = f"{change.cause} {change.commit_id or ''}".strip()
     return {
         "Qubit": f"{found.target} of {found.chip}" + " (simulated)" * found.simulated,
         "Value": f"{found.parameter} = {with_error(stored.value, stored.error)} {stored.unit}",
-        "Suspect": "a failed plan, a cooldown or a verdict has put it in doubt" * stored.suspect,
+        "Suspect": f"it {stored.doubt}" * stored.suspect,
+        "Remark": f"it {stored.remark}" * bool(stored.remark),
+        "Holds for": (
+            f"{name} = {used.value:.10g} ± {used.tolerance:.2g}"
+            for name, used in stored.holds_for.items()
+        ),
         "Written": (
             f"revision {change.revision}, {written} by {change.by}, {_time(change.at)}",
             change.reason,
@@ -53,7 +59,7 @@ def _rows(found: "Provenance") -> dict[str, "Lines"]:
         **(
             _measurement_rows(found.measurement)
             if found.measurement
-            else {"Measurement": "none on record, as the value was imported"}
+            else {"Measurement": f"none on record, as the value was {ORIGINS[stored.origin]}"}
         ),
         "Applied": (
             f"{_time(each.ended_at)} by {each.requested_by}, to {', '.join(each.values[0].files)} "
@@ -83,7 +89,8 @@ def _measurement_rows(found: "Measurement") -> dict[str, "Lines"]:
         "Result": f"{result.status}: {result.reason}",
         "Metrics": _listed(result.metrics),
         "Inputs": (
-            f"{name} = {value:.10g}" + " (override)" * (name in proposal.parameter_overrides)
+            f"{name} = {value:.10g}"
+            + " (not the stored value)" * (name in proposal.parameter_overrides)
             for name, value in execution.inputs.items()
         ),
         "Settings": _listed(execution.run_parameters),

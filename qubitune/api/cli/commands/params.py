@@ -1,4 +1,4 @@
-"""`qubitune params`, with `import` and `revert`."""
+"""`qubitune params`, with `import`, `revert` and `dismiss`."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -44,6 +44,7 @@ def params(
     from qubitune.api.python.records import Records
     from qubitune.api.terminal import value_tables as tables
     from qubitune.api.terminal.formatting import terminal
+    from qubitune.api.terminal.value_notes import notes_on_values
 
     now, only = datetime.now(UTC), parameter or ()
     with refusals_reported(as_json):
@@ -64,7 +65,11 @@ def params(
             }
 
         qubits: dict[str, dict[str, Any]] = {
-            target: {"values": chosen_of(each.values), "failure": each.failure}
+            target: {
+                "values": chosen_of(each.values),
+                "failure": each.failure,
+                "health": each.health,
+            }
             for target, each in stored.items()
         }
         for target, past in changes.items():
@@ -86,12 +91,7 @@ def params(
         console.print(
             f"Select up to {_DETAIL_UP_TO_QUBITS} qubits to see all their values.", style="dim"
         )
-    if any(value.suspect for each in stored.values() for value in each.values.values()):
-        console.print("? marks a suspect value: see `qubitune params --history`.", style="dim")
-    for target, calibration in stored.items():
-        if calibration.failure:
-            failure = f"Qubit {target} failed its last plan: {calibration.failure}"
-            console.print(failure, soft_wrap=True)
+    say(*notes_on_values(stored, only))
 
 
 @group.command("import")
@@ -105,23 +105,25 @@ def import_folder(
     seed: options.Seed = None,
     state: options.State = options.DEFAULT_STATE,
     store: options.Store = None,
+    tasks: options.TaskFolders = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Store the values in a lab's parameter files."""
     from qubitune.api.python.records import Records
     from qubitune.api.terminal.formatting import spans
+    from qubitune.api.terminal.value_notes import notes_on_values
 
     with refusals_reported(as_json):
         records = Records(chip, state=state, seed=seed, store=store)
-        changed = records.import_folder(folder, targets or None, parameter or ())
+        changed = records.import_folder(folder, targets or None, parameter or (), tasks or ())
     if as_json:
         qubits = {t: {n: v.value for n, v in each.changed.items()} for t, each in changed.items()}
         print_json({"imported": qubits})
     elif changed:
         names = sorted({name for each in changed.values() for name in each.changed})
         say(f"Imported for qubit {spans(changed)}: {', '.join(names)}.")
-        if replacing := [target for target, each in changed.items() if each.revision > 1]:
-            say(f"`qubitune params revert` can undo this for qubit {spans(replacing)}.")
+        say(*notes_on_values(changed))
+        say("`qubitune params revert` goes back to a qubit's earlier values.")
     else:
         say("The folder's values are the stored ones already.")
 
@@ -138,6 +140,7 @@ def revert(
 ) -> None:
     """Give a qubit the values that it had earlier, as a new commit."""
     from qubitune.api.python.records import Records
+    from qubitune.api.terminal.value_notes import notes_on_values
     from qubitune.api.terminal.value_tables import history_table
 
     with refusals_reported(as_json):
@@ -151,10 +154,32 @@ def revert(
     say(*history_table({target: [commit]}))
     if dropped:
         say(f"No longer stored, as they had no value then: {', '.join(dropped)}.")
-    if suspect := sorted(name for name, each in commit.changed.items() if each.suspect):
-        say(f"Suspect, so measure again before you apply: {', '.join(suspect)}.")
+    say(*notes_on_values({target: commit}, commit.changed))
+    if any(each.suspect for each in commit.changed.values()):
+        say("Measure the suspect values again before you apply.")
     elif commit.changed:
         say(f"To write this to the lab's files: qubitune apply {commit.commit_id}")
+
+
+@group.command()
+def dismiss(
+    targets: Annotated[str, typer.Argument(help="Qubits, such as 0-7,Q12 or failed.")],
+    reason: Annotated[str, typer.Option(help="Why, for the record.")] = "",
+    chip: options.Chip = None,
+    seed: options.Seed = None,
+    state: options.State = options.DEFAULT_STATE,
+    as_json: JsonFlag = False,
+) -> None:
+    """Stop counting some qubits as failed. Their suspect values stay so."""
+    from qubitune.api.python.records import Records
+    from qubitune.api.terminal.formatting import spans
+
+    with refusals_reported(as_json):
+        dismissed = Records(chip, state=state, seed=seed).dismiss(targets, reason)
+    if as_json:
+        print_json({"dismissed": dismissed})
+    else:
+        say(f"Dismissed: {spans(dismissed) or 'none, as none of them had failed'}.")
 
 
 COMMANDS = [group]

@@ -60,7 +60,7 @@ async def read_report(
     campaign_id: str, service: Served, setup: TheChipSetup, caller: Who
 ) -> CampaignReport:
     state, campaign = service.directory.campaign(campaign_id, caller)
-    report = campaign_report(state, campaign)
+    report = campaign_report(state, campaign, service.host.ledger)
 
     def beside_the_truth() -> CampaignReport:
         with closing(setup.storage.open_to_read()) as ledger:

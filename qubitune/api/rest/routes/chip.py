@@ -103,6 +103,12 @@ async def include(body: Chosen, service: ServedChip, caller: Who) -> LabEvent:
     return service.takeover.include(service.select(body.targets), body.reason, caller)
 
 
+@router.post("/{chip_id}/dismiss")
+async def dismiss_failures(body: Chosen, service: ServedChip, caller: Who) -> LabEvent:
+    """The qubits no longer count as failed. Their suspect values stay so."""
+    return service.takeover.dismiss(service.select(body.targets), body.reason, caller)
+
+
 @router.post("/{chip_id}/cooldown")
 async def declare_cooldown(
     service: ServedChip, caller: Who, body: Reason | None = None

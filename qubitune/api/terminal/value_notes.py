@@ -1,0 +1,58 @@
+"""Marks on values in a terminal, and the lines that say why."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from rich.text import Text
+
+from qubitune.api.terminal.formatting import spans
+from qubitune.model.session.report import CampaignReport
+from qubitune.model.statuses import Transition
+from qubitune.model.stored import Calibration
+
+# A whole chip's worth would bury the table above.
+_MOST_LINES = 12
+
+
+def flagged(number: str, is_suspect: bool, has_remark: bool) -> Text | str:
+    sign = "?" if is_suspect else "!" * has_remark
+    return Text(number + sign, "yellow") if sign else number
+
+
+def notes_on_values(stored: Mapping[str, Calibration], only: Collection[str] = ()) -> list[str]:
+    doubts, remarks = [], []
+    for target, calibration in stored.items():
+        shown = [(n, v) for n, v in calibration.values.items() if not only or n in only]
+        doubts += [(target, name, each.doubt) for name, each in shown if each.doubt]
+        remarks += [(target, name, each.remark) for name, each in shown if each.remark]
+    failures = {target: each.failure for target, each in stored.items()}
+    return [*_lines("? Suspect", doubts), *_lines("! Note", remarks), *_failed(failures)]
+
+
+def notes_on_report(report: CampaignReport) -> list[str]:
+    qubits = report.qubits.items()
+    doubts = [(target, *each) for target, qubit in qubits for each in qubit.suspect.items()]
+    remarks = [(target, *each) for target, qubit in qubits for each in qubit.remarks.items()]
+    failures = {t: q.unresolved_failure for t, q in qubits if q.transition is Transition.PASS}
+    return [*_lines("? Suspect", doubts), *_lines("! Note", remarks), *_failed(failures)]
+
+
+def _lines(label: str, notes: Iterable[tuple[str, str, str]]) -> Iterator[str]:
+    """One for all the values, and all the qubits, that share a reason."""
+    names: dict[tuple[str, str], list[str]] = {}
+    for target, name, reason in notes:
+        names.setdefault((target, reason), []).append(name)
+    targets: dict[str, list[str]] = {}
+    for (target, reason), named in names.items():
+        targets.setdefault(f"{', '.join(named)}{': each' * (len(named) > 1)} {reason}", []).append(
+            target
+        )
+    for text, qubits in list(targets.items())[:_MOST_LINES]:
+        yield f"{label}, qubit {spans(qubits)}: {text}"
+    if more := {target for qubits in list(targets.values())[_MOST_LINES:] for target in qubits}:
+        yield f"{label}: `qubitune params --targets` with fewer qubits says more of {spans(more)}"
+
+
+def _failed(failures: Mapping[str, str | None]) -> Iterator[str]:
+    for target, failure in failures.items():
+        if failure:
+            yield f"Qubit {target} has an unresolved failure: {failure}"

@@ -1,0 +1,75 @@
+"""Which inputs a value holds for, and how far they may move.
+
+A task states its own. A value that is imported or set by hand gets the usual ones.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import NamedTuple
+
+from qubitune.model import parameters as p
+from qubitune.model.task_spec import Input
+
+
+class Held(NamedTuple):
+    """An input as it was, and how far it may move."""
+
+    value: float
+    tolerance: float
+
+    def holds_at(self, value: float) -> bool:
+        return abs(value - self.value) <= self.tolerance
+
+
+EXACT_FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY, tolerance=200e-6)
+"""For a gate. Played this far off, one of 16 ns errs by 5e-5 more, which is all that it may."""
+NEARBY_FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY, tolerance=0.01)
+"""For the drive's strength, where the detuning is fitted. It holds as far as the line's gain is
+flat, and 1 dB of ripple in 100 MHz changes that by up to 2 % within 10 MHz."""
+EXACT_READOUT = (
+    Input(parameter=p.READOUT_FREQUENCY, tolerance=20e-6),
+    Input(parameter=p.READOUT_AMPLITUDE, relative_tolerance=0.005),
+)
+"""For a result that describes the readout itself. Behind 150 ns of cable, 20 kHz turns the clouds
+by 1°. The amplitude scales them, but not the threshold."""
+BENCHMARKED_GATE = (
+    EXACT_FREQUENCY,
+    Input(parameter=p.DRAG_HPI_AMPLITUDE, relative_tolerance=0.003),
+    Input(parameter=p.DRAG_HPI_BETA, tolerance=0.03),
+)
+"""Beyond these, the gate's error changes by more than a benchmark resolves."""
+
+
+def held(inputs: tuple[Input, ...], numbers: Mapping[str, float]) -> dict[str, Held]:
+    """Those inputs that have a tolerance. A gate's form that is not stored is the usual one."""
+    found = {}
+    for each in inputs:
+        value = numbers.get(each.parameter.name, each.parameter.usual)
+        if value is not None and (allowed := each.allowed_move(value)) is not None:
+            found[each.parameter.name] = Held(value, allowed)
+    return found
+
+
+@cache
+def form_inputs(name: str) -> tuple[Input, ...]:
+    """A gate's amplitude and beta hold for one length and envelope."""
+    gate, _, part = name.rpartition("_")
+    return _form(gate) if part in ("amplitude", "beta") else ()
+
+
+@cache
+def usual_inputs(name: str) -> tuple[Input, ...]:
+    if form := form_inputs(name):
+        return (EXACT_FREQUENCY, *form)
+    if name == p.CONTROL_AMPLITUDE.name:
+        return (NEARBY_FREQUENCY,)
+    if name in p.OF_THE_READOUT:
+        return EXACT_READOUT
+    if name in p.PARAMETERS and name.endswith(("gate_fidelity", "depolarizing_rate")):
+        return (*BENCHMARKED_GATE, *_form("drag_hpi"))
+    return ()
+
+
+def _form(gate: str) -> tuple[Input, ...]:
+    parts = p.GATE_FORMS.get(gate, ())
+    return tuple(Input(parameter=each, required=False, tolerance=0.0) for each in parts)

@@ -1,0 +1,60 @@
+"""Whether a stored value can be relied on, and why not. Every surface shows this answer."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Literal
+
+from qubitune.model.parameters import DAILY, PARAMETERS
+
+if TYPE_CHECKING:
+    from qubitune.model.stored import Failure, Mark, StoredValue
+
+Health = Literal["good", "suspect", "failed", "uncalibrated"]
+
+
+def doubt_about(name: str, values: Mapping[str, "StoredValue"]) -> str | None:
+    """Why this one of a qubit's values should not be relied on, if it should not."""
+    stored = values[name]
+    doubts, inherited = [mark.reason for mark in stored.marks], []
+    for input_name, used in stored.holds_for.items():
+        if (present := values.get(input_name)) is None:
+            continue
+        if not used.holds_at(present.value):
+            doubts.append(
+                f"holds for {input_name} {used.value:.9g}, which is now {present.value:.9g}"
+            )
+        # An earlier mark says nothing against it: it was measured with that input all the same.
+        elif later := [mark for mark in present.marks if _is_later(mark, stored)]:
+            inherited.append(f"rests on {input_name}, which {later[0].reason}")
+    return "; ".join(doubts or inherited[:1]) or None
+
+
+def remark_on(name: str, value: float, before: float | None) -> str | None:
+    """What a person should notice about a value that may well be right."""
+    if (parameter := PARAMETERS.get(name)) is None:
+        return None
+    remarks = []
+    if parameter.poor_below is not None and value < parameter.poor_below:
+        remarks.append(f"is poor, below {parameter.poor_below:g}")
+    if parameter.poor_above is not None and value > parameter.poor_above:
+        remarks.append(f"is poor, above {parameter.poor_above:g}")
+    if before is not None and parameter.is_large_move(before, value):
+        remarks.append(f"moved far, from {before:.6g} to {value:.6g} {parameter.unit}".strip())
+    return "; ".join(remarks) or None
+
+
+def health_of(values: Mapping[str, "StoredValue"], failures: tuple["Failure", ...]) -> Health:
+    """For judged values. A stale value that no tune-up measures leaves the qubit good."""
+    if failures:
+        return "failed"
+    if all(each.origin == "imported" for each in values.values()):
+        return "uncalibrated"
+    doubted = any(
+        name in DAILY or any(mark.cause in ("verdict", "veto") for mark in each.marks)
+        for name, each in values.items()
+        if each.suspect
+    )
+    return "suspect" if doubted else "good"
+
+
+def _is_later(mark: "Mark", stored: "StoredValue") -> bool:
+    return mark.at is not None and (stored.calibrated_at is None or mark.at > stored.calibrated_at)
