@@ -5,16 +5,36 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from qubitune.model.errors import NotFoundError, UnavailableError
+
+_DIGEST = "[0-9a-f]{64}"
+# The fields of a job's record and of a result. Inside a JSON string, the quotes would be escaped.
+_CITATION = re.compile(f'"(?:raw_data|traces)":"({_DIGEST})"')
+
+
+class DamagedError(UnavailableError):
+    """A file does not match the hash that names it."""
+
+
+class RawCopy(NamedTuple):
+    copied: int
+    missing: list[str]
+    damaged: list[str]
+    lost: list[str]
+
+
+def cited_in(record: str) -> list[str]:
+    """The files that a ledger record of any kind names."""
+    return _CITATION.findall(record)
 
 
 class RawStore:
@@ -67,7 +87,7 @@ class RawStore:
         return arrays, json.loads(table.schema.metadata[b"notes"])
 
     def content(self, digest: str) -> bytes:
-        if not re.fullmatch(r"[0-9a-f]{64}", digest):
+        if not re.fullmatch(_DIGEST, digest):
             raise NotFoundError("raw data is named by 64 hexadecimal digits")
         path = self.path_of(digest)
         with _reported("read"):
@@ -81,15 +101,33 @@ class RawStore:
             except FileNotFoundError:
                 raise NotFoundError(f"no raw data {digest}") from None
         if hashlib.sha256(content).hexdigest() != digest:
-            raise UnavailableError(f"the raw data {digest} is damaged")
+            raise DamagedError(f"the raw data {digest} is damaged")
         return content
 
-    def copy_to(self, other: "RawStore") -> int:
-        """Copies the files that `other` lacks, checking each against its hash."""
-        missing = self._digests() - other._digests()
-        for digest in missing:
-            other._store(self.content(digest))
-        return len(missing)
+    def holds(self, digest: str) -> bool:
+        """Whether the file is there, and whole."""
+        try:
+            self.content(digest)
+        except (NotFoundError, DamagedError):
+            return False
+        return True
+
+    def copy_to(self, other: "RawStore", cited: Collection[str] = ()) -> RawCopy:
+        """Checks every file on both sides against its hash, and copies those that `other` needs."""
+        copied, missing, damaged = 0, [], []
+        for digest in sorted({*self._digests(), *cited}):
+            try:
+                content = self.content(digest)
+            except NotFoundError:
+                missing.append(digest)
+            except DamagedError:
+                damaged.append(digest)
+            else:
+                if not other.holds(digest):
+                    other._store(content)
+                    copied += 1
+        lost = [digest for digest in (*missing, *damaged) if not other.holds(digest)]
+        return RawCopy(copied, missing, damaged, lost)
 
     def path_of(self, digest: str) -> Path:
         return Path(self._root, digest[:2], f"{digest}.arrow")
@@ -100,7 +138,8 @@ class RawStore:
         with _reported("listed"):
             everything = fs.FileSelector(self._root, allow_not_found=True, recursive=True)
             found = (self._files or fs.LocalFileSystem()).get_file_info(everything)
-        return {Path(each.path).stem for each in found if each.extension == "arrow"}
+        names = (Path(each.path).stem for each in found if each.extension == "arrow")
+        return {name for name in names if re.fullmatch(_DIGEST, name)}
 
     def _store(self, content: bytes) -> str:
         digest = hashlib.sha256(content).hexdigest()

@@ -1,5 +1,6 @@
 """The ledger in one SQLite file, shared by the processes of one machine."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping
@@ -10,7 +11,6 @@ from qubitune.ledger.store import FORMAT_VERSION, Append, LengthConflictError, c
 from qubitune.model.errors import UnavailableError
 
 _SCHEMA = f"""
-PRAGMA journal_mode = WAL;
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS records (
     stream TEXT NOT NULL, position INTEGER NOT NULL, body TEXT NOT NULL, UNIQUE (stream, position)
@@ -19,21 +19,39 @@ PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
 _LAST = "FROM records WHERE stream = ? ORDER BY position DESC LIMIT 1"
+# As the kernel names them. All that come through FUSE count too, such as sshfs.
+_NETWORK_FILE_SYSTEMS = frozenset(
+    {"nfs", "nfs4", "cifs", "smb3", "smbfs", "afs", "afpfs", "webdav", "9p", "vboxsf", "virtiofs"}
+    | {"ceph", "lustre", "gpfs", "beegfs", "gfs2", "ocfs2", "panfs", "wekafs", "fuse", "macfuse"}
+)
 
 
 class SqliteLedger:
-    def __init__(self, path: Path | str) -> None:
+    def __init__(self, path: Path, writable: bool = True) -> None:
+        """Unless it is `writable`, a ledger that was never set up reads as an empty one."""
         self._path = path
         self._one_thread = threading.RLock()
         with self._guarded():
-            self._db = sqlite3.connect(
-                path, timeout=30, isolation_level=None, check_same_thread=False
-            )
+            self._db = _connect(path if writable or path.exists() else None)
             version = self._db.execute("PRAGMA user_version").fetchone()[0]
             check_format(path, version)
-            self._db.execute("PRAGMA synchronous = FULL")
-            if version == 0:
+            if writable:
+                self._set_up(version)
+            elif version == 0:
+                self._db.close()
+                self._db = _connect(None)
                 self._db.executescript(_SCHEMA)
+
+    def _set_up(self, version: int) -> None:
+        # With a rollback journal, FULL would not sync the removal that commits.
+        self._db.execute("PRAGMA synchronous = EXTRA")
+        if _is_on_network(self._path):
+            # WAL needs memory that all users of the file share, which two machines cannot have.
+            self._db.execute("PRAGMA journal_mode = DELETE")
+        elif version == 0:  # Never later: the file's own server sees a local disk.
+            self._db.execute("PRAGMA journal_mode = WAL")
+        if version < FORMAT_VERSION:
+            self._db.executescript(_SCHEMA)
 
     def append(self, writes: Mapping[str, Append]) -> None:
         with self._guarded(), self._db:
@@ -44,7 +62,7 @@ class SqliteLedger:
                     raise LengthConflictError(stream)
                 self._db.executemany(
                     "INSERT INTO records VALUES (?, ?, ?)",
-                    [(stream, position, body) for position, body in enumerate(records, expected)],
+                    ((stream, position, body) for position, body in enumerate(records, expected)),
                 )
 
     def read(self, stream: str, start: int = 0, limit: int | None = None) -> list[str]:
@@ -79,5 +97,37 @@ class SqliteLedger:
         try:
             with self._one_thread:
                 yield
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
             raise UnavailableError(f"the ledger {self._path} failed: {error}") from error
+
+
+def is_read_only(path: Path) -> bool:
+    return not all(os.access(each, os.W_OK) for each in (path, path.parent) if each.exists())
+
+
+def _connect(path: Path | None) -> sqlite3.Connection:
+    """None is an empty database in memory."""
+    options = _read_only_options(path) if path and is_read_only(path) else ""
+    uri = f"{path.absolute().as_uri()}?{options}" if path else ":memory:"
+    database = sqlite3.connect(uri, 30, isolation_level=None, check_same_thread=False, uri=True)
+    if "vfs" in options:
+        database.execute("PRAGMA locking_mode = EXCLUSIVE")
+    return database
+
+
+def _read_only_options(path: Path) -> str:
+    """A reader of a WAL database wants two files beside it, which here it cannot make."""
+    if Path(f"{path}-wal").exists():
+        # Without the index, nobody has it open. Exclusive mode then keeps one in memory.
+        return "mode=ro" if Path(f"{path}-shm").exists() else "mode=ro&vfs=unix-none"
+    with path.open("rb") as file:
+        uses_wal = file.read(19)[18:] == b"\x02"
+    return "immutable=1" if uses_wal else "mode=ro"
+
+
+def _is_on_network(path: Path) -> bool:
+    import psutil  # Commands that only read need not wait for it.
+
+    kinds = {Path(each.mountpoint): each.fstype for each in psutil.disk_partitions(all=True)}
+    kind = next((kinds[folder] for folder in path.resolve().parents if folder in kinds), "")
+    return kind.partition(".")[0] in _NETWORK_FILE_SYSTEMS

@@ -1,25 +1,32 @@
 """Where a lab's records are kept. A state directory remembers, so it is said only once."""
 
 import os
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from pydantic import Field
 
-from qubitune.ledger.sqlite import SqliteLedger
-from qubitune.ledger.store import Ledger
+from qubitune.ledger.redis_mark import RedisMark, Witness
+from qubitune.ledger.sqlite import SqliteLedger, is_read_only
+from qubitune.ledger.store import Ledger, UntrustedStoreError
+from qubitune.ledger.streams import SESSIONS
 from qubitune.model.errors import BadInputError
 from qubitune.model.record import Record
 
 DEFAULT_STATE_DIRECTORY = Path(".qubitune")
 UNFINISHED_COPY = "unfinished-copy"
 _SETTINGS, _SQLITE = "storage.json", "ledger.sqlite"
+# Any one file shows that raw data and ledger belong together; a few may be missing.
+_JOBS_COMPARED = 20
 
 
 class Storage(Record):
     directory: Path
     redis_url: str | None = Field(default=None, repr=False)
     raw_data_url: str | None = None
+    copying: bool = Field(default=False, exclude=True)
+    """It is being copied to, which may put back records that it has lost."""
 
     @classmethod
     def at(
@@ -49,7 +56,29 @@ class Storage(Record):
                 "or choose another --state"
             )
         redis_url, raw_data_url = store or known.redis_url, raw_data or known.raw_data_url
-        return cls(directory=path, redis_url=redis_url, raw_data_url=raw_data_url)
+        storage = cls(directory=path, redis_url=redis_url, raw_data_url=raw_data_url)
+        is_used = (path / _SETTINGS).is_file() and not (path / UNFINISHED_COPY).exists()
+        if is_used and (redis_url, raw_data_url) != (known.redis_url, known.raw_data_url):
+            storage._require_same_records(known)
+        return storage.model_copy(update={"copying": copying})
+
+    def _require_same_records(self, known: "Storage") -> None:
+        from qubitune.ledger.raw import RawStore, cited_in
+
+        with _as_bad_input(), closing(self.open_to_read()) as ledger:
+            is_empty = not ledger.streams("")
+            jobs = ledger.streams("job/")[:_JOBS_COMPARED]
+            cited = [digest for job in jobs for digest in cited_in(ledger.last(job)[1] or "")]
+        if self.redis_url != known.redis_url and is_empty:
+            fault = "that --store is empty"
+        elif cited and not any(map(RawStore(self.raw_data).holds, cited)):
+            fault = f"{self.raw_data} lacks the raw data of that ledger"
+        else:
+            return
+        raise BadInputError(
+            f"{self.directory} keeps its records elsewhere, and {fault}; leave out --store and "
+            "--raw-data, move the records with `qubitune copy`, or choose another --state"
+        )
 
     @property
     def raw_data(self) -> str:
@@ -58,25 +87,50 @@ class Storage(Record):
     def create(self) -> None:
         """Makes the directory and the ledger, and remembers where the records are."""
         self._make_directory()
-        with closing(self.open()):
+        with _as_bad_input(), closing(self.open()):
+            if not (self.copying or self._mark.read()):
+                self.renew_mark()
             if self.redis_url or self.raw_data_url:
                 draft = self.directory / f"{_SETTINGS}.{os.getpid()}"
                 draft.touch(mode=0o600)
                 draft.write_text(self.model_dump_json())
                 draft.replace(self.directory / _SETTINGS)
 
+    def renew_mark(self) -> None:
+        """Takes what its Redis holds now for what it must go on holding."""
+        if self.redis_url:
+            with closing(self.open_to_read()) as ledger:
+                length, record = ledger.last(SESSIONS)
+            self._mark.clear()
+            if record:
+                self._mark.note(Witness.of(SESSIONS, length - 1, record))
+
+    @property
+    def read_only(self) -> bool:
+        return is_read_only(self.directory / _SQLITE)
+
     def open(self) -> Ledger:
         if self.redis_url:
-            return _redis(self.redis_url, writable=True)
+            return self._redis(self.redis_url, writable=True)
         self._make_directory()
         return SqliteLedger(self.directory / _SQLITE)
 
     def open_to_read(self) -> Ledger:
         """Creates nothing: a ledger that does not exist yet reads as an empty one."""
         if self.redis_url:
-            return _redis(self.redis_url, writable=False)
-        path = self.directory / _SQLITE
-        return SqliteLedger(path if path.exists() else ":memory:")
+            return self._redis(self.redis_url, writable=False)
+        return SqliteLedger(self.directory / _SQLITE, writable=False)
+
+    @property
+    def _mark(self) -> RedisMark:
+        return RedisMark(self.directory)
+
+    def _redis(self, url: str, writable: bool) -> Ledger:
+        from qubitune.ledger.redis import (
+            RedisLedger,
+        )  # Slow to import, and most labs have no Redis.
+
+        return RedisLedger(url, None if self.copying else self._mark, writable)
 
     def _make_directory(self) -> None:
         try:
@@ -87,9 +141,17 @@ class Storage(Record):
         except OSError as error:
             message = f"{self.directory} cannot be the state directory: {error.strerror}"
             raise BadInputError(message) from None
+        if self.read_only:
+            raise BadInputError(
+                f"{self.directory} is read-only; to change its records, first restore them with "
+                "`qubitune copy --to`"
+            )
 
 
-def _redis(url: str, writable: bool) -> Ledger:
-    from qubitune.ledger.redis import RedisLedger  # Slow to import, and most labs have no Redis.
-
-    return RedisLedger(url, writable)
+@contextmanager
+def _as_bad_input() -> Iterator[None]:
+    """Before any work has begun, waiting for the store to be mended is of no use."""
+    try:
+        yield
+    except UntrustedStoreError as error:
+        raise BadInputError(str(error)) from None

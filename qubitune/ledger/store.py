@@ -8,9 +8,10 @@ records were written or none.
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from qubitune.model.errors import BadInputError, ConflictError
+from qubitune.model.errors import BadInputError, ConflictError, UnavailableError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Whoever opens an older ledger to write stamps it, as an older release could not read the rest."""
 
 
 class Append(NamedTuple):
@@ -25,6 +26,10 @@ class LengthConflictError(ConflictError):
 
     def __str__(self) -> str:
         return f"another writer has appended to {self.stream}"
+
+
+class UntrustedStoreError(UnavailableError):
+    """The store answers, but could lose records or has lost some. Nothing is written to it."""
 
 
 def check_format(name: object, version: int) -> None:

@@ -87,5 +87,5 @@ def test_raw_data_comes_back_exactly_and_damage_is_noticed(tmp_path, scheme):
 def test_raw_data_can_be_kept_on_a_filesystem_that_is_not_local(tmp_path):
     remote, local = RawStore("mock:///raw"), RawStore(tmp_path)
     digest = remote.put({"x": np.array([1.5])})
-    assert (remote.copy_to(local), remote.copy_to(local)) == (1, 0)
+    assert (remote.copy_to(local).copied, remote.copy_to(local).copied) == (1, 0)
     assert local.get(digest)[0]["x"] == remote.get(digest)[0]["x"] == [1.5]

@@ -21,8 +21,8 @@ class RedisServer:
         self._command += ["--dir", str(directory), "--save", "", *settings]
         self.start()
 
-    def start(self):
-        self.process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL)
+    def start(self, *settings):
+        self.process = subprocess.Popen([*self._command, *settings], stdout=subprocess.DEVNULL)
         for _ in range(600):
             try:
                 with redis.Redis(host="127.0.0.1", port=self.port, retry=None) as client:

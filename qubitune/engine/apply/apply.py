@@ -124,8 +124,9 @@ class Applier:
             self._in_force(ledger, request)
             latest = {each for c in request.commit_ids for each in log.ids_of_commit(c)[-1:]}
             for other in filter(None, map(log.get, latest)):
-                if _settled(log, other).status.in_flight:
-                    raise ConflictError(f"the apply {other.apply_id} of this is still under way")
+                if (other := _settled(log, other)).status.in_flight:
+                    under_way = f"the apply {other.apply_id} of this is still under way"
+                    raise ConflictError(other.error or under_way)
             apply = Apply(
                 apply_id=apply_id,
                 request=request,
@@ -144,15 +145,16 @@ class Applier:
 
     def _run(self, apply: Apply, claim: ExitStack) -> Apply:
         with claim, closing(self._storage.open()) as ledger:
-            log = ApplyLog(ledger)
+            log, unended = ApplyLog(ledger), None
             try:
                 folder = LabFolder(Path(apply.folder))
                 with folder.held():
                     recover(folder, log)
+                    unended = folder
                     log.update(self._write(ledger, apply, folder))
                     folder.forget()
             except QubituneError as error:
-                if _is_noted(apply):
+                if unended and unended.unfinished:
                     raise  # The next look at the apply settles it.
                 log.update(failed(apply, str(error)))
             return log.get(apply.apply_id) or apply
@@ -240,16 +242,19 @@ def latest_apply(storage: Storage, commit_id: str) -> Apply | None:
 
 def applies_now(storage: Storage, apply_ids: list[str]) -> list[Apply]:
     """As they stand, with any that was killed settled first."""
-    if not apply_ids:
-        return []
+    with closing(storage.open_to_read()) as ledger:
+        applies = list(filter(None, map(ApplyLog(ledger).get, apply_ids)))
+    if storage.read_only or not any(each.status.in_flight for each in applies):
+        return applies
     with closing(storage.open()) as ledger:
-        log = ApplyLog(ledger)
-        return [_settled(log, each) for each in filter(None, map(log.get, apply_ids))]
+        return [_settled(ApplyLog(ledger), each) for each in applies]
 
 
 def recover(folder: LabFolder, log: ApplyLog) -> None:
     """Ends the apply that was killed while it held this folder, if there is one."""
     if ended := folder.settle():
+        if log.get(ended.apply_id) is None:
+            folder.leave_ending(ended)
         log.update(ended)
         folder.forget()
 
@@ -257,10 +262,17 @@ def recover(folder: LabFolder, log: ApplyLog) -> None:
 def _settled(log: ApplyLog, apply: Apply) -> Apply:
     if not apply.status.in_flight or _may_be_running(apply):
         return apply
-    if _is_noted(apply):
-        folder = LabFolder(Path(apply.folder))
-        with folder.held():
-            recover(folder, log)
+    if folder := _folder_of(apply):
+        try:
+            if folder.unfinished:
+                with folder.held():
+                    recover(folder, log)
+        except QubituneError as error:
+            why = f"{INTERRUPTED}, and cannot be settled yet: {error}"
+            return apply.model_copy(update={"error": why})
+        if ended := folder.ending_left(apply):
+            log.update(ended)
+            folder.forget_ending(apply)
     log.update(failed(apply, INTERRUPTED))
     return log.get(apply.apply_id) or apply
 
@@ -280,9 +292,8 @@ def _may_be_running(apply: Apply) -> bool:
         return is_recent
 
 
-def _is_noted(apply: Apply) -> bool:
-    """Whether the folder holds the note of an apply that has not ended."""
+def _folder_of(apply: Apply) -> LabFolder | None:
     try:
-        return Path(apply.folder).is_dir() and LabFolder(Path(apply.folder)).unfinished
+        return LabFolder(Path(apply.folder)) if Path(apply.folder).is_dir() else None
     except QubituneError:
-        return False
+        return None

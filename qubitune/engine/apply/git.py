@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from qubitune.engine.apply.git_locks import remove_stale_locks
 from qubitune.model.errors import ConflictError, UnavailableError
 
 TRAILER = "Qubitune-Apply"
@@ -12,6 +13,10 @@ _TIMEOUT_S = 120
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 # A Git hook that calls qubitune passes these on, and they would point at the hook's repository.
 _REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+class _KilledError(UnavailableError):
+    """Git had no chance to remove its locks."""
 
 
 class Repository:
@@ -22,6 +27,8 @@ class Repository:
         self.inherited: tuple[int, ...] = ()
         """File descriptors that each Git command keeps open."""
         self.directory = Path(self._git("rev-parse", "--absolute-git-dir"))
+        self._begun = self.directory / ".qubitune-apply.git"
+        """Names a command that takes Git's locks, for as long as it has not ended by itself."""
 
     @classmethod
     def around(cls, folder: Path) -> "Repository | None":
@@ -31,6 +38,40 @@ class Repository:
         found = cls(folder)
         ignored = not found._git("ls-files") and found._git("ls-files", "-oi", "--exclude-standard")
         return None if ignored else found
+
+    @property
+    def was_cut_off(self) -> bool:
+        return self._begun.exists()
+
+    def clean_up(self) -> None:
+        """After a Git command of ours was killed. Only for whoever holds the lab's folder."""
+        if not self.was_cut_off:
+            return
+        common = (self._folder / self._git("rev-parse", "--git-common-dir")).resolve()
+        listed = self._git("worktree", "list", "--porcelain").splitlines()
+        trees = [Path(line.partition(" ")[2]) for line in listed if line.startswith("worktree ")]
+        remove_stale_locks([self.directory, common], trees, self._begun.stat(), 2 * _TIMEOUT_S)
+        if self._begun.read_text() == "merge":
+            self._begun.touch()
+            Repository(Path(self._git("rev-parse", "--show-toplevel")))._undo_half_pull()
+        self._begun.unlink()
+
+    def _undo_half_pull(self) -> None:
+        """From the top of the tree. A file that holds anything but the pull's work is left."""
+        changes = self._git("diff", "--raw", "-z", "--no-abbrev", "--no-renames", "HEAD", "@{u}")
+        fields, pulled = changes.split("\0")[:-1], []
+        for change, file in zip(fields[::2], fields[1::2], strict=True):
+            path, blob = self._folder / file, change.split()[3]
+            if not path.exists() or (
+                path.is_file()
+                and (not path.stat().st_size or self._git("hash-object", "--", file) == blob)
+            ):
+                path.unlink(missing_ok=True)
+                pulled.append(file)
+        if pulled:
+            self._git("reset", "--quiet", "--", *pulled)
+            tracked = self._git("ls-files", "-z", "--", *pulled)
+            self._git("checkout-index", "--force", "--index", "-z", "--stdin", stdin=tracked)
 
     def head(self) -> str:
         return self._git("rev-parse", "--verify", "HEAD")
@@ -51,21 +92,25 @@ class Repository:
 
     def unstage(self, new_files: Sequence[str]) -> None:
         if files := self.covered(new_files):
-            self._git("rm", "--quiet", "--cached", "--force", "--ignore-unmatch", "--", *files)
+            self._change("rm", "--quiet", "--cached", "--force", "--ignore-unmatch", "--", *files)
 
     def pull(self) -> None:
         """Only ever fast-forwards, which Git refuses if that would touch an uncommitted edit."""
         if any((self.directory / name).exists() for name in _UNFINISHED):
             raise ConflictError("a Git merge or rebase is unfinished; finish or abort it")
-        if upstream := self._upstream():
-            self._git("fetch", "--quiet", "--", upstream[0])
+        if self._upstream():
+            self.fetch()
             if self._git("rev-list", "-1", "HEAD..@{upstream}"):
                 if self._git("rev-list", "-1", "@{upstream}..HEAD"):
                     raise ConflictError(
                         "the Git branch and its remote have each gained commits; merge them first"
                     )
                 careful = ("--ff-only", "--no-autostash", "--no-overwrite-ignore")
-                self._git("merge", "--quiet", *careful, "@{upstream}")
+                self._change("merge", "--quiet", *careful, "@{upstream}")
+
+    def fetch(self) -> None:
+        if upstream := self._upstream():
+            self._change("fetch", "--quiet", "--", upstream[0])
 
     def require_unedited(self, files: Sequence[str]) -> None:
         listing = self._git("status", "--porcelain", "-z", "-uall", "--ignored", "--", *files)
@@ -99,8 +144,8 @@ class Repository:
             if not self._git("config", "--default=", "--get", key):
                 identity += ["-c", f"{key}={stand_in}"]
         text = f"{message}\n\n{TRAILER}: {apply_id}\n"
-        self._git("add", "--intent-to-add", "--", *files)
-        self._git("commit", "-q", "--only", "-F-", "--", *files, options=identity, stdin=text)
+        self._change("add", "--intent-to-add", "--", *files)
+        self._change("commit", "-q", "--only", "-F-", "--", *files, options=identity, stdin=text)
         return self.head()
 
     def holds_only(self, commit: str, base: str, files: Sequence[str]) -> bool:
@@ -116,11 +161,11 @@ class Repository:
     def push(self, commit: str) -> None:
         remote, branch = self._upstream() or ("", "")
         try:
-            self._git("push", "--quiet", "--no-follow-tags", "--", remote, f"{commit}:{branch}")
+            self._change("push", "--quiet", "--no-follow-tags", "--", remote, f"{commit}:{branch}")
         except UnavailableError as failure:
             # The push may have arrived, and only its answer been lost.
             try:
-                self._git("fetch", "--quiet", "--", remote)
+                self.fetch()
             except UnavailableError:
                 raise failure from None
             if not self.is_published(commit):
@@ -139,8 +184,8 @@ class Repository:
 
     def withdraw(self, commit: str, files: Sequence[str]) -> None:
         """Takes the last commit back, and leaves the working tree alone."""
-        self._git("reset", "--quiet", f"{commit}^", "--", *files)
-        self._git("update-ref", "-m", "qubitune: undo an apply", "HEAD", f"{commit}^", commit)
+        self._change("reset", "--quiet", f"{commit}^", "--", *files)
+        self._change("update-ref", "-m", "qubitune: undo an apply", "HEAD", f"{commit}^", commit)
 
     def _ignores(self, file: str) -> bool:
         """Also if it is not there yet."""
@@ -158,6 +203,18 @@ class Repository:
         found = self._git("for-each-ref", fields, f"refs/heads/{branch}").split()
         return (found[0], found[1]) if found else None
 
+    def _change(self, *arguments: str, options: Sequence[str] = (), stdin: str = "") -> None:
+        self.clean_up()
+        self._begun.write_text(arguments[0])
+        try:
+            self._git(*arguments, options=options, stdin=stdin)
+        except UnavailableError as error:
+            if isinstance(error, _KilledError):
+                self.clean_up()
+            self._begun.unlink(missing_ok=True)
+            raise
+        self._begun.unlink()
+
     def _git(self, *arguments: str, options: Sequence[str] = (), stdin: str = "") -> str:
         environment = {k: v for k, v in os.environ.items() if k not in _REDIRECTIONS}
         try:
@@ -173,9 +230,11 @@ class Repository:
                 timeout=_TIMEOUT_S,
             )
         except subprocess.TimeoutExpired:
-            raise UnavailableError(f"git {arguments[0]} took over {_TIMEOUT_S} s") from None
+            raise _KilledError(f"git {arguments[0]} took over {_TIMEOUT_S} s") from None
         except OSError as error:
             raise UnavailableError(f"git cannot be run: {error.strerror}") from None
+        if done.returncode < 0:
+            raise _KilledError(f"git {arguments[0]} was killed")
         if done.returncode:
             said = (done.stderr or done.stdout).splitlines()
             cause = " ".join(line.strip() for line in said if not line.startswith("hint:"))

@@ -50,7 +50,7 @@ class LabFolder:
 
     @property
     def unfinished(self) -> bool:
-        return self._note.exists()
+        return self._note.exists() or bool(self.repository and self.repository.was_cut_off)
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -85,7 +85,9 @@ class LabFolder:
 
     def settle(self, cause: str = INTERRUPTED) -> Apply | None:
         """How the noted apply ends, if there is one. Safe to repeat until `forget`."""
-        if not self.unfinished:
+        if self.repository:
+            self.repository.clean_up()
+        if not self._note.exists():
             return None
         note = _Note.model_validate_json(self._note.read_bytes())
         apply, folder = note.apply, Path(note.apply.folder)
@@ -94,7 +96,15 @@ class LabFolder:
         if self.repository and apply.base_git_commit and folder.is_dir():
             # One repository may hold several chips' folders, so this may not be `self.path`.
             repository = Repository(folder)
-            if commit := repository.commit_of(apply.apply_id, apply.base_git_commit):
+            repository.inherited = self.repository.inherited
+            commit = repository.commit_of(apply.apply_id, apply.base_git_commit)
+            if cause == INTERRUPTED and apply.request.push:
+                # Only the remote knows whether the push arrived. Until it answers, nothing ends.
+                if commit or not note.edits:
+                    repository.fetch()
+                if not note.edits and repository.is_published(apply.base_git_commit):
+                    return applied(apply, apply.base_git_commit)
+            if commit:
                 if commit != repository.head() or repository.is_published(commit):
                     # Others have it, or have built on it.
                     return _kept(apply, commit, repository, cause)
@@ -109,6 +119,20 @@ class LabFolder:
         if left:
             fate = f"someone else has edited {', '.join(left)}, which is left as it is; check it"
         return failed(apply, f"{cause}; {fate}")
+
+    def leave_ending(self, apply: Apply) -> None:
+        """For the state directory that recorded it, which is not ours."""
+        _replace(self._ending(apply), apply.model_dump_json().encode())
+
+    def ending_left(self, apply: Apply) -> Apply | None:
+        path = self._ending(apply)
+        return Apply.model_validate_json(path.read_bytes()) if path.exists() else None
+
+    def forget_ending(self, apply: Apply) -> None:
+        self._ending(apply).unlink(missing_ok=True)
+
+    def _ending(self, apply: Apply) -> Path:
+        return self._note.with_suffix(f".{apply.apply_id}.json")
 
     def forget(self) -> None:
         self._note.unlink(missing_ok=True)

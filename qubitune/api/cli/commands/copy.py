@@ -6,8 +6,10 @@ from typing import Annotated
 import typer
 
 from qubitune.api.cli import options
-from qubitune.api.cli.output import JsonFlag, print_json, refusals_reported
+from qubitune.api.cli.output import EXIT_NEEDS_A_PERSON, JsonFlag, print_json, refusals_reported
 from qubitune.api.terminal.lines import say
+
+_FILES_SHOWN = 10
 
 
 def copy(
@@ -24,11 +26,20 @@ def copy(
     from qubitune.ledger.storage import Storage
 
     with refusals_reported(as_json):
-        copied = copy_storage(Storage.at(state), Storage.at(to, store, raw_data, copying=True))
+        source = Storage.at(state)
+        copied = copy_storage(source, Storage.at(to, store, raw_data, copying=True))
     if as_json:
         print_json(copied._asdict())
     else:
         say(f"Copied {copied.records} records and {copied.raw_files} raw-data files to {to}.")
+    for fault, digests in (("Missing", copied.missing), ("Damaged", copied.damaged)):
+        for digest in digests[:_FILES_SHOWN]:
+            fate = "not in the copy" if digest in copied.lost else "the copy has it whole"
+            say(f"{fault} in {source.raw_data}: {digest}.arrow; {fate}", err=True)
+        if len(digests) > _FILES_SHOWN:
+            say(f"{fault}: {len(digests) - _FILES_SHOWN} more, which --json lists", err=True)
+    if copied.missing or copied.damaged:
+        raise typer.Exit(EXIT_NEEDS_A_PERSON)
 
 
 COMMANDS = [copy]
