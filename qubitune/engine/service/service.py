@@ -21,7 +21,7 @@ from qubitune.engine.service.webhook import Webhook
 from qubitune.engine.session.session import Session
 from qubitune.gates import authorise
 from qubitune.graph.targets import Selector
-from qubitune.model.apply import Apply, ApplyRequest
+from qubitune.model.apply import Apply, ApplyRequest, Keep
 from qubitune.model.chip import Selection
 from qubitune.model.errors import (
     BadInputError,
@@ -190,17 +190,25 @@ class Service:
         return action
 
     async def apply(
-        self, session_id: str, commit_id: str, request: Request, push: bool, caller: Caller
+        self,
+        session_id: str,
+        commit_id: str,
+        request: Request,
+        push: bool,
+        caller: Caller,
+        keep: Keep | None,
     ) -> Apply:
         state = self.sessions.read(session_id, caller)
         authorise.require_member(state, caller)
+        if keep:
+            authorise.require_operator(caller, "decide between the lab's value and ours")
         commit = state.commit(commit_id)
         authorise.require_active(state, now())
         authorise.require_current(state, request, commit.qid)
         if self.applier is None:
             raise ConflictError("this server has no parameter folder; start it with --folder")
         key = request.idempotency_key
-        order = ApplyRequest(commit_ids=(commit_id,), idempotency_key=key, push=push)
+        order = ApplyRequest(commit_ids=(commit_id,), idempotency_key=key, push=push, keep=keep)
         return await self.applier.request(order, caller.name)
 
     async def evaluate(

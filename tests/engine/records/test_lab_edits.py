@@ -9,7 +9,7 @@ import pytest
 
 from qubitune import Lab, Records
 from qubitune.model.errors import BadInputError, ConflictError
-from tests.api.rest.harness import Server, ok, until
+from tests.api.rest.harness import SECRET, Server, ok, until
 from tests.engine.records.folders import FILES, contents, fill, git
 from tests.engine.records.test_record_commands import cli
 from tests.support.scripted import success
@@ -170,5 +170,8 @@ def test_over_rest_an_agent_is_stopped_and_only_an_operator_decides(script, lab,
         refused = applied(agent.token)
         assert BOTH in refused["backend_error"]
         assert refused["backend_lab_edits"][0]["found"] == 4.93
+        ok(server.post(f"{path}/apply", agent.envelope() | {"keep": "ours"}, agent.token), 403)
+        assert applied(SECRET, keep="ours")["backend_verified"]
+        assert "0: 5010.0" in contents(lab.folder)[CONTROL]
     finally:
         server.stop()

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
 from qubitune.api.skill import with_shipped_skill
+from qubitune.model.apply import Keep
 from qubitune.model.chip import Label, Target, canonical_target
 from qubitune.model.errors import Problem
 from qubitune.model.grant import MAX_EXPIRY_SECONDS, Bound, Grant, GrantTerms, Identity
@@ -105,6 +106,8 @@ class CandidateCommitRequest(Request):
 
 class BackendApplyRequest(Request):
     push_to_github: StrictBool = False
+    keep: Keep | None = None
+    """For an operator, where the lab's files have changed since we last read or wrote them."""
 
 
 class GateRequest(Record):

@@ -70,7 +70,7 @@ async def apply_commit(
     session_id: str, commit_id: str, body: BackendApplyRequest, service: Served, caller: Who
 ) -> CommitReply:
     """Returns at once. Read the commit until `backend_status` is `applied` or `failed`."""
-    apply = await service.apply(session_id, commit_id, body, body.push_to_github, caller)
+    apply = await service.apply(session_id, commit_id, body, body.push_to_github, caller, body.keep)
     state = service.sessions.state(session_id)
     return CommitReply.of(
         state, state.commit(commit_id), service.host_config.chip.backend.name, apply
