@@ -107,6 +107,7 @@ def private_settings(state_directory: Path, for_children: bool = False) -> dict[
 def _private_home(state_directory: Path) -> Path:
     home = state_directory / "ray"
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    _publish(home / ".gitignore", "/.gitignore\n/ray_bootstrap_config.yaml\n/token\n/tmp????????\n")
     # With this file in its HOME, the dashboard does not ask a metadata service for the provider.
     _publish(home / "ray_bootstrap_config.yaml", "provider:\n  type: local\n")
     _publish(home / "token", secrets.token_hex(32))

@@ -21,7 +21,7 @@ JsonFlag = Annotated[
 
 
 def print_json(document: object) -> None:
-    typer.echo(json.dumps(document, allow_nan=False))
+    typer.echo(json.dumps(document, allow_nan=False))  # noqa: TID251
 
 
 @contextmanager

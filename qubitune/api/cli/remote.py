@@ -48,8 +48,3 @@ def connected_or_offline(
                 return
     with connected(server, state, as_json) as client:
         yield client
-
-
-def plain(text: str) -> str:
-    """Others' words, without the control characters that could steer a terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)

@@ -10,6 +10,7 @@ import httpx
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
+from qubitune.api.client.proof import ProvenBearer
 from qubitune.api.wire.errors import Refusal
 from qubitune.model.errors import BadInputError, UnavailableError
 
@@ -32,7 +33,7 @@ class Connection:
             raise BadInputError(f"'{url}' is not a server's address, such as http://127.0.0.1:8765")
         self._settings: dict[str, Any] = {
             "base_url": url,
-            "headers": {"Authorization": f"Bearer {token}"},
+            "auth": ProvenBearer(url, token),
             # A step or a hold is answered only when the hardware has done its part.
             "timeout": httpx.Timeout(None, connect=10),
             "limits": httpx.Limits(max_connections=None),
@@ -89,6 +90,8 @@ class Connection:
             yield
         except httpx.TransportError as error:
             raise UnavailableError(f"no answer from the server at {self.url}: {error}") from None
+        except (httpx.InvalidURL, UnicodeEncodeError) as error:
+            raise BadInputError(f"this cannot be sent to a server: {error}") from None
 
 
 def json_of(body: object) -> dict[str, Any]:

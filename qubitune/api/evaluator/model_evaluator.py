@@ -31,18 +31,28 @@ _ANSWER_KEPT = 4000
 class ModelEvaluator:
     """`url` is the base, such as http://127.0.0.1:8000/v1. With `shadow` it only records.
 
+    A `temperature` of None is left out of the request, as is one that the model refuses.
     The key is read from the environment for each request, so that no copy of this object has it.
     """
 
     def __init__(
-        self, url: str, model: str, *, shadow: bool = False, timeout_s: float = 120.0
+        self,
+        url: str,
+        model: str,
+        *,
+        shadow: bool = False,
+        timeout_s: float = 120.0,
+        temperature: float | None = 0,
     ) -> None:
         self._url = _checked(url)
         if not (model.strip() and model.isprintable() and len(model) <= 150):
             raise BadInputError([Problem("--model", "must be the model's name at the endpoint")])
         if not 0 < timeout_s < math.inf:
             raise BadInputError([Problem("--model-timeout", "must be above 0 seconds")])
+        if temperature is not None and not 0 <= temperature <= 2:
+            raise BadInputError([Problem("--model-temperature", "must be from 0 to 2, or none")])
         _key()
+        self._temperature = temperature
         self._model, self._timeout_s = model, timeout_s
         self.name, self.shadow = MODEL_PREFIX + model, shadow
         self.timeout_seconds = timeout_s + _DRAWING_S
@@ -72,7 +82,6 @@ class ModelEvaluator:
         content = [{"type": "image_url", "image_url": image}, {"type": "text", "text": prompt}]
         request = {
             "model": self._model,
-            "temperature": 0,
             "messages": [{"role": "user", "content": content}],
             "response_format": answer_format(knowledge),
         }
@@ -90,6 +99,7 @@ class ModelEvaluator:
             return Judgement(error=f"its answer is malformed: {error}", exchange=exchange)
 
     async def _ask(self, request: dict[str, Any]) -> str:
+        sampling = {} if self._temperature is None else {"temperature": self._temperature}
         headers = {"Authorization": f"Bearer {key}"} if (key := _key()) else {}
         trust, body = await asyncio.to_thread(_system_trust), bytearray()
         # No redirect and no proxy from the environment: figures go only where the user said.
@@ -98,11 +108,14 @@ class ModelEvaluator:
                 verify=trust, trust_env=False, follow_redirects=False, timeout=None
             ) as client,
             asyncio.timeout(self._timeout_s),
-            client.stream("POST", self._url, json=request, headers=headers) as reply,
+            client.stream("POST", self._url, json=request | sampling, headers=headers) as reply,
         ):
             async for chunk in reply.aiter_bytes():
                 if len(body := body + chunk) > _MAX_REPLY_BYTES:
                     raise httpx.HTTPError("its reply is over 1 MB")
+        if sampling and reply.status_code in (400, 422) and b"temperature" in body.lower():
+            self._temperature = None
+            return await self._ask(request)
         if reply.status_code in (401, 403):  # These replies often quote a part of the key.
             raise httpx.HTTPError(f"HTTP {reply.status_code}; check {KEY_VARIABLE}")
         if not reply.is_success:

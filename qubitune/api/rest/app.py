@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, Response
 from fastapi.security import HTTPBearer
 from fastapi.security.utils import get_authorization_scheme_param
 from pydantic.warnings import UnsupportedFieldAttributeWarning
@@ -30,6 +30,7 @@ from qubitune.api.rest.routes import (
 from qubitune.api.rest.submissions import Submissions
 from qubitune.api.setup.chip_setup import ChipSetup
 from qubitune.api.wire.errors import ProblemList, Refusal
+from qubitune.engine.service.token_proof import CHALLENGE_HEADER, PROOF_HEADER
 from qubitune.engine.service.tokens import Tokens
 from qubitune.model.errors import (
     MAX_PROBLEMS,
@@ -86,9 +87,12 @@ class _Authentication:
         self._app, self._tokens = app, tokens
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
+        if challenge := headers.get(CHALLENGE_HEADER):
+            proof = {PROOF_HEADER: self._tokens.proof_for(challenge), "Cache-Control": "no-store"}
+            return await Response(status_code=204, headers=proof)(scope, receive, send)
         if scope["path"] not in OPEN_PATHS:
-            header = Headers(scope=scope).get("authorization")
-            scheme, secret = get_authorization_scheme_param(header)
+            scheme, secret = get_authorization_scheme_param(headers.get("authorization"))
             try:
                 caller = self._tokens.caller_of(secret if scheme.lower() == "bearer" else "")
             except UnauthenticatedError as error:

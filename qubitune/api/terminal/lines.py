@@ -7,5 +7,4 @@ from qubitune.model.printable import printable
 
 def say(*lines: str, err: bool = False) -> None:
     """Each argument stays one line, whatever names or messages it quotes."""
-    if lines:
-        typer.echo("\n".join(map(printable, lines)), err=err)
+    typer.echo("\n".join(map(printable, lines)), err=err)  # noqa: TID251

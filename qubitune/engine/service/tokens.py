@@ -1,11 +1,11 @@
 """Named tokens. Only a hash of each secret is kept, and a name is never used twice."""
 
-import hashlib
 import secrets
 
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.service.sessions import Sessions
+from qubitune.engine.service.token_proof import proof_of, secret_hash, token_hint
 from qubitune.gates.authorise import require_operator
 from qubitune.gates.campaign_state import PLATFORM
 from qubitune.model.errors import (
@@ -23,23 +23,25 @@ FIRST_OPERATOR = Caller(name="operator", role=Role.OPERATOR)
 _RESERVED_NAMES = (FIRST_OPERATOR.name, PLATFORM, "clock")
 
 
-def _hashed(secret: str) -> str:
-    """A secret is random and long, so a slow hash would add nothing."""
-    return hashlib.sha256(secret.encode()).hexdigest()
-
-
 class Tokens:
     def __init__(self, server_log: ServerLog, sessions: Sessions, operator_secret: str) -> None:
         self._server_log, self._sessions = server_log, sessions
-        self._operator_hash = _hashed(operator_secret)
+        self._operator_hash = secret_hash(operator_secret)
 
     def caller_of(self, secret: str) -> Caller:
-        if secrets.compare_digest(digest := _hashed(secret), self._operator_hash):
+        if secrets.compare_digest(digest := secret_hash(secret), self._operator_hash):
             return FIRST_OPERATOR
         if (name := self._server_log.token_names_by_hash.get(digest)) is None:
             raise UnauthenticatedError("send a valid token: `Authorization: Bearer TOKEN`")
         self.require_valid(caller := self._server_log.tokens[name].caller)
         return caller
+
+    def proof_for(self, challenge: str) -> str:
+        """Also for a revoked token, whose holder is then told so."""
+        hint = challenge.partition(".")[0]
+        hashes = (self._operator_hash, *self._server_log.token_names_by_hash)
+        known = next((each for each in hashes if token_hint(each) == hint), None)
+        return proof_of(known, challenge) if known else "unknown"
 
     def is_valid(self, caller: Caller) -> bool:
         return not caller.revocable or self._server_log.tokens[caller.name].revoked_at is None
@@ -61,7 +63,7 @@ class Tokens:
         token = Token(
             name=name, role=role, session_id=session_id, issued_by=caller.name, issued_at=now()
         )
-        self._server_log.record("token_issued", caller.name, key=_hashed(secret), token=token)
+        self._server_log.record("token_issued", caller.name, key=secret_hash(secret), token=token)
         return IssuedToken(**dict(token), secret=secret)
 
     def revoke(self, name: str, caller: Caller) -> Token:

@@ -20,7 +20,7 @@ from qubitune.api.traces.result_data import drawn
 from qubitune.tasks.task import Trace
 from tests.api.rest.harness import TUNE, until
 from tests.engine.evaluation.stand_in import StandIn, answer
-from tests.support.rig import OPERATOR, TASK_FOLDER, Rig, catalog_of
+from tests.support.rig import OPERATOR, TASK_FOLDER, Rig, catalog_of, scripted_chip
 from tests.support.scripted import failure, success
 
 KEY = "a-key-for-the-stand-in"
@@ -247,3 +247,26 @@ def test_the_run_command_waits_for_its_shadow(tmp_path, endpoint):
     assert result.exit_code == 0, result.output
     (pair,) = json.loads(runner.invoke(app, ["agreement", "--json", *state]).stdout)["agreements"]
     assert pair["confusion"]["SUCCESS"] == {"SUCCESS": 0, "NO_SIGNAL": 1}
+
+
+def test_a_temperature_that_the_model_refuses_is_left_out_from_then_on(judged, endpoint, script):
+    rig = judged()
+    script.then(GOOD, GOOD)
+    endpoint.replies = [(400, {}, "Unsupported value: 'temperature' does not support 0")]
+    assert rig.run_one(TUNE).committed and rig.run_one(TUNE).committed
+    assert [body.get("temperature", "") for _, _, body in endpoint.requests] == [0, "", ""]
+
+
+@pytest.mark.parametrize(("given", "sent"), [("none", {}), ("0.5", {"temperature": 0.5})])
+def test_the_command_sets_the_temperature_or_leaves_it_out(endpoint, script, tmp_path, given, sent):
+    (tmp_path / "chip.json").write_text(json.dumps(scripted_chip(1)))
+    (tmp_path / "plan.json").write_text(json.dumps([TUNE]))
+    script.then(GOOD)
+    command = (
+        f"run {tmp_path}/plan.json --chip {tmp_path}/chip.json --state {tmp_path}/state -y "
+        f"--no-ray --tasks {TASK_FOLDER} --model seer --model-url {endpoint.url}"
+    )
+    result = CliRunner().invoke(app, [*command.split(), "--model-temperature", given])
+    assert result.exit_code == 0, result.output
+    ((_, _, body),) = endpoint.requests
+    assert {name: body[name] for name in body.keys() & {"temperature"}} == sent

@@ -6,6 +6,7 @@ import typer
 
 from qubitune.api.cli import options, remote
 from qubitune.api.cli.output import EXIT_INTERRUPTED, EXIT_NEEDS_A_PERSON, JsonFlag, print_json
+from qubitune.api.terminal.lines import say
 from qubitune.model.errors import BadInputError
 
 if TYPE_CHECKING:
@@ -39,13 +40,13 @@ def submit(
             if as_json:
                 print_json(estimate.model_dump(mode="json"))
             else:
-                typer.echo(describe(estimate, chip.chip_id) if estimate.grant else "No qubit.")
+                say(describe(estimate, chip.chip_id) if estimate.grant else "No qubit.")
         elif not (campaign := client.submit(plan, targets or None, session_id=session, yes=yes)):
             _show_report(CampaignReport(chip_id=chip.chip_id, simulated=chip.simulated), as_json)
         elif detach:
             _show_campaign(campaign, as_json)
         else:
-            typer.echo(f"Campaign {campaign.campaign_id} is running.", err=True)
+            say(f"Campaign {campaign.campaign_id} is running.", err=True)
             _follow(client, campaign.campaign_id, as_json)
 
 
@@ -78,7 +79,7 @@ def status(
             _show_campaign(found, as_json)
             if not isinstance(client, Client):
                 hint = "it goes on only while `qubitune serve` or `qubitune run --resume` runs"
-                typer.echo(f"No server has {state} open: {hint}.", err=True)
+                say(f"No server has {state} open: {hint}.", err=True)
 
 
 def pause(
@@ -124,16 +125,16 @@ def show_continuation(going_on: "Continuation", as_json: bool) -> None:
     work = f"Campaign {going_on.campaign_id}" if going_on.campaign_id else "The work"
     grant = "a new linked grant, " * going_on.linked
     when = "is still paused. Once resumed, it " * going_on.paused
-    typer.echo(f"{work} {when}goes on under {grant}session {going_on.session_id}.")
+    say(f"{work} {when}goes on under {grant}session {going_on.session_id}.")
     if going_on.token:
-        typer.echo(f"The agent's token for it: {going_on.token.secret}")
+        say(f"The agent's token for it: {going_on.token.secret}")
 
 
 def _follow(client: "Client", campaign_id: str, as_json: bool) -> None:
     try:
         report = client.wait(campaign_id)
     except KeyboardInterrupt:
-        typer.echo(f"It goes on. To stop it: qubitune cancel {campaign_id}", err=True)
+        say(f"It goes on. To stop it: qubitune cancel {campaign_id}", err=True)
         raise typer.Exit(EXIT_INTERRUPTED) from None
     _show_report(report, as_json)
 
@@ -163,7 +164,7 @@ def _show_campaign(campaign: "CampaignView", as_json: bool) -> None:
         f"{done.stopped} stopped, in {done.chip_seconds:.0f} s of "
         f"{'simulated ' * campaign.simulated}chip time{done.played}.{quiet * is_halted}{why}"
     )
-    typer.echo(remote.plain(line))
+    say(line)
 
 
 COMMANDS = [submit, status, pause, resume, cancel]

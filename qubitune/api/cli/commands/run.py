@@ -51,6 +51,7 @@ def run(
     model_url: model_options.ModelUrl = None,
     shadow: model_options.Shadow = False,
     model_timeout: model_options.ModelTimeout = None,
+    model_temperature: model_options.ModelTemperature = None,
     ray: options.UseRay = True,
     as_json: JsonFlag = False,
 ) -> None:
@@ -74,7 +75,9 @@ def run(
     try:
         # Ray and drivers print to standard output, which belongs to the result.
         with refusals_reported(as_json), redirect_stdout(sys.stderr):
-            judge = model_options.chosen_evaluator(model, model_url, shadow, model_timeout)
+            judge = model_options.chosen_evaluator(
+                model, model_url, shadow, model_timeout, model_temperature
+            )
             settings["evaluator"] = judge
             if resume:
                 with lab_of_latest_campaign(chip, seed, settings) as lab:

@@ -37,6 +37,7 @@ def serve(
     model_url: model_options.ModelUrl = None,
     shadow: model_options.Shadow = False,
     model_timeout: model_options.ModelTimeout = None,
+    model_temperature: model_options.ModelTemperature = None,
     without_model: Annotated[
         bool, typer.Option("--without-model", help="Drop the model that steered the last server.")
     ] = False,
@@ -72,7 +73,9 @@ def serve(
             seed=seed,
             faults=faults,
             placed_faults=fault or (),
-            evaluator=model_options.chosen_evaluator(model, model_url, shadow, model_timeout),
+            evaluator=model_options.chosen_evaluator(
+                model, model_url, shadow, model_timeout, model_temperature
+            ),
             runner_actors=runner_actors,
             time_scale=time_scale,
             use_ray=ray,
