@@ -209,6 +209,8 @@ def _path_in(data: Any, error: ErrorDetails) -> _Path:
     """The error's location without pydantic's own labels for keys and union members."""
     path: list[Any] = []
     for step in error["loc"]:
+        if isinstance(data, dict) and step not in data:  # A key such as null is named as text.
+            step = next((key for key in data if str(key) == step), step)
         if isinstance(data, list) and isinstance(step, int) and step < len(data):
             path.append(_Index(step))
         elif isinstance(data, dict) and (step in data or error["type"] == "missing"):

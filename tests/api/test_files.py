@@ -94,6 +94,7 @@ EF = {"task": "CheckEFSpectroscopy"}
         ({"nodes": [T1], "planner": "os.system"}, "no planner"),
         ({"nodes": [T1], "stages": [{"nodes": [T1]}]}, "keep one"),
         ({"name": "empty"}, "nothing to run"),
+        ({"nodes": [T1], None: 1, 0.5: 1}, "None: unknown key"),
         ({"nodes": [T1], "grant": {"max_actions": 15}}, "need 16 actions"),
         ({"nodes": [T1], "grant": {"max_chip_seconds": 1}}, "s of hardware time"),
         ({"nodes": [T1], "grant": {"output_bounds": {"t1": {"min": 1}}}}, "did you mean 'minimum'"),

@@ -7,4 +7,5 @@ from qubitune.model.printable import printable
 
 def say(*lines: str, err: bool = False) -> None:
     """Each argument stays one line, whatever names or messages it quotes."""
-    typer.echo("\n".join(map(printable, lines)), err=err)  # noqa: TID251
+    if lines:
+        typer.echo("\n".join(map(printable, lines)), err=err)  # noqa: TID251
