@@ -8,7 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from qubitune.model import parameters as p
-from qubitune.model.task_spec import Input
+from qubitune.model.task_spec import ROUNDING, Input
 
 
 class Held(NamedTuple):
@@ -16,6 +16,10 @@ class Held(NamedTuple):
 
     value: float
     tolerance: float
+
+    @property
+    def is_exact(self) -> bool:
+        return self.tolerance <= ROUNDING * abs(self.value)
 
     def holds_at(self, value: float) -> bool:
         return abs(value - self.value) <= self.tolerance

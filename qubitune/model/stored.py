@@ -135,7 +135,7 @@ class Calibration(Record):
         revision = self.revision + 1
         new = {
             name: stored.model_copy(
-                update={"revision": revision, "moved_from": self._far_from(name, stored.value)}
+                update={"revision": revision, "moved_from": self._far_from(name, stored)}
             )
             for name, stored in (written or {}).items()
         }
@@ -154,10 +154,14 @@ class Calibration(Record):
         """All values, with these marks. Of each cause, a value keeps the latest."""
         return self.values | {name: with_mark(self.values[name], m) for name, m in marks.items()}
 
-    def _far_from(self, name: str, value: float) -> float | None:
-        before, parameter = self.values.get(name), PARAMETERS.get(name)
-        is_far = before and parameter and parameter.is_large_move(before.value, value)
-        return before.value if before and is_far else None
+    def _far_from(self, name: str, new: StoredValue) -> float | None:
+        old, parameter = self.values.get(name), PARAMETERS.get(name)
+        if old is None or parameter is None:
+            return None
+        # A session that refines its own large move must not hide it.
+        is_refined = new.session_id is not None and new.session_id == old.session_id
+        before = old.moved_from if is_refined and old.moved_from is not None else old.value
+        return before if parameter.is_large_move(before, new.value) else None
 
 
 def with_mark(stored: StoredValue, mark: Mark) -> StoredValue:

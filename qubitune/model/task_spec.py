@@ -10,6 +10,8 @@ from qubitune.model.record import Number, Record, whole_if_it_is
 
 BASE_CONFIGURATION, EF_CONFIGURATION = "ge", "ef"
 DEFAULT_READOUT_NS = 384.0
+ROUNDING = 1e-9
+"""A lab's file gives a number back to nine digits, so even an exact input may move this much."""
 
 RunValue = StrictBool | StrictInt | Number | tuple[Number, Number]
 
@@ -29,8 +31,7 @@ class Input(Record):
     def allowed_move(self, used: float) -> float | None:
         if self.tolerance is None and self.relative_tolerance is None:
             return None
-        # A lab's file gives a number back to nine digits, so even "exact" allows that much.
-        return max(self.tolerance or 0.0, max(self.relative_tolerance or 0.0, 1e-9) * abs(used))
+        return max(self.tolerance or 0.0, max(self.relative_tolerance or 0.0, ROUNDING) * abs(used))
 
     def still_holds(self, used: float, stored: float | None) -> bool:
         allowed = self.allowed_move(used)

@@ -1,5 +1,6 @@
 """`format-1` was written by version 1 of the format. It must never be edited or written again."""
 
+import json
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -11,6 +12,8 @@ from qubitune.engine.records.journal import load_session
 from qubitune.engine.records.summaries import kept_summary, summarise
 from qubitune.ledger import streams
 from qubitune.ledger.storage import Storage
+from qubitune.ledger.store import Append
+from qubitune.model.session.events import ActionVetoed
 
 
 @pytest.fixture
@@ -55,3 +58,35 @@ def test_its_campaign_can_be_taken_up(state):
         report = lab.resume(quiet=True)
     assert report.qubits["0"].committed["control_amplitude"] == 0.06456694896893884
     assert list(report.needs_a_person) == ["1"]
+
+
+def test_its_hand_set_values_reverts_and_vetoes_are_understood(state):
+    """These kinds of record are added in format 1's own form."""
+    with closing(Storage.at(state).open()) as ledger:
+        stream = next(name for name in ledger.streams("values/") if name.endswith("/0"))
+        length, last = ledger.last(stream)
+        committed = json.loads(last)
+        rabi, frequency = (committed["values"][n] for n in ("control_amplitude", "qubit_frequency"))
+        by_hand = {"value": 4.7, "unit": "GHz", "revision": 3, "calibrated_at": committed["at"]}
+
+        def record(revision, cause, **values):
+            changes = {"revision": revision, "cause": cause, "values": committed["values"] | values}
+            return json.dumps(committed | changes, separators=(",", ":"))
+
+        manual = record(3, "manual", qubit_frequency=by_hand)
+        back = record(
+            4, "revert", qubit_frequency=by_hand, control_amplitude=rabi | {"revision": 4}
+        )
+        ledger.append({stream: Append(length, [manual, back])})
+        veto = ActionVetoed(
+            action_id=rabi["action_id"], by="operator", at=committed["at"], reason="spur"
+        )
+        ledger.append(streams.at_end(ledger, streams.session_stream(rabi["session_id"]), veto))
+    records = Records(state=state)
+    values = records.stored()["0"].values
+    assert values["qubit_frequency"].origin == "manual"
+    assert records.history(0)["0"][2].commit_id.startswith("m-")
+    assert values["control_amplitude"].doubt == (
+        f"was vetoed by operator: spur; holds for qubit_frequency {frequency['value']:.9g}, "
+        "which is now 4.7"
+    )

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from rich.text import Text
 
 from qubitune.api.terminal.formatting import spans
+from qubitune.model.parameters import DAILY
 from qubitune.model.session.report import CampaignReport
 from qubitune.model.statuses import Transition
 from qubitune.model.stored import Calibration
@@ -26,6 +27,20 @@ def notes_on_values(stored: Mapping[str, Calibration], only: Collection[str] = (
         remarks += [(target, name, each.remark) for name, each in shown if each.remark]
     failures = {target: each.failure for target, each in stored.items()}
     return [*_lines("? Suspect", doubts), *_lines("! Note", remarks), *_failed(failures)]
+
+
+def notes_on_overview(stored: Mapping[str, Calibration]) -> Iterator[str]:
+    """Gives reasons for the daily values, and only names the others."""
+    yield from notes_on_values(stored, DAILY)
+    others = [
+        (target, name)
+        for target, calibration in stored.items()
+        for name, each in calibration.values.items()
+        if each.suspect and name not in DAILY
+    ]
+    if others:
+        targets, names = zip(*others, strict=True)
+        yield f"Also suspect, among qubit {spans(set(targets))}: {', '.join(dict.fromkeys(names))}"
 
 
 def notes_on_report(report: CampaignReport) -> list[str]:

@@ -25,6 +25,8 @@ class Gate(Record):
 class Measurement(Record):
     action: Action
     """With its inputs, jobs, result and candidates."""
+    carried: tuple[str, ...]
+    """The inputs that its plan had measured, and not yet committed."""
     gates: tuple[Gate, ...]
     evaluator: str | None
     evaluation: Evaluation | None
@@ -116,8 +118,16 @@ def _measurement(state: SessionState, action: Action, target: str, parameter: st
     gates += [Gate(name=name, value=metrics.get(name), bound=b) for name, b in quality.items()]
     run = state.steering_run(action.action_id)
     evaluations = run.evaluations if run else ()
+    plan_run = state.runs.get(action.plan_run_id or "")
+    visits = plan_run.state.visits if plan_run else ()
+    earlier = {(each.parameter_name, each.value) for visit in visits for each in visit.carried}
     return Measurement(
         action=action,
+        carried=tuple(
+            name
+            for name, given in action.proposal.parameter_overrides.items()
+            if (name, given) in earlier
+        ),
         gates=tuple(gates),
         evaluator=run.evaluator if run else None,
         evaluation=next((e for e in evaluations if e.action_id == action.action_id), None),

@@ -87,7 +87,7 @@ def test_explain_shows_what_stands_behind_a_value(rig, tmp_path):
     for fact in (
         f"commit {commit.commit_id} by agent",
         "Measurement Tune, execution",
-        "qubit_frequency = 5.02 (not the stored value)",
+        "qubit_frequency = 5.02 (override)",
         "is at least 4.9 and at most 5.1",
         "r2: 0.99 is at least 0.9",
         f"session {rig.session_id}, by operator",

@@ -131,6 +131,17 @@ def test_a_campaign_remarks_on_a_doubled_amplitude(rig, script):
     assert not rig.run_one({"task": "Drive"}).remarks
 
 
+def test_refining_a_large_move_does_not_hide_it(rig, script):
+    script.then(success(qubit_frequency=5.02), success(qubit_frequency=5.02001))
+    rig.run({"stages": [{"nodes": [{"task": "Tune"}]}] * 2})
+    assert "moved far, from 5 to" in rig.stored().values["qubit_frequency"].remark
+
+
+def test_explain_tells_a_carried_input_from_an_override(tuned):
+    said = cli(tuned.storage.directory, "explain", "0", "hpi_amplitude")
+    assert "(measured earlier in the plan)" in said and "override" not in said
+
+
 @pytest.mark.parametrize("ghz", [4.59e9, float("nan"), "4.59"])
 def test_a_backends_first_values_must_be_physical(tmp_path, ghz):
     first = {"0": {"qubit_frequency": ghz}}

@@ -49,7 +49,7 @@ def _rows(found: "Provenance") -> dict[str, "Lines"]:
         "Suspect": f"it {stored.doubt}" * stored.suspect,
         "Remark": f"it {stored.remark}" * bool(stored.remark),
         "Holds for": (
-            f"{name} = {used.value:.10g} ± {used.tolerance:.2g}"
+            f"{name} = {used.value:.10g}" + f" ± {used.tolerance:.2g}" * (not used.is_exact)
             for name, used in stored.holds_for.items()
         ),
         "Written": (
@@ -81,6 +81,8 @@ def _measurement_rows(found: "Measurement") -> dict[str, "Lines"]:
             why = assessment.reason * (assessment.reason != result.reason)
     grant, identity = terms.grant, terms.identity
     skill = f"{identity.skill_name} {identity.skill_version} {identity.skill_hash:.12}".strip()
+    sources = dict.fromkeys(proposal.parameter_overrides, " (override)")
+    sources |= dict.fromkeys(found.carried, " (measured earlier in the plan)")
     seconds = sum(job.seconds for job in action.jobs)
     return {
         "Vetoed": action.veto or "",
@@ -89,8 +91,7 @@ def _measurement_rows(found: "Measurement") -> dict[str, "Lines"]:
         "Result": f"{result.status}: {result.reason}",
         "Metrics": _listed(result.metrics),
         "Inputs": (
-            f"{name} = {value:.10g}"
-            + " (not the stored value)" * (name in proposal.parameter_overrides)
+            f"{name} = {value:.10g}" + sources.get(name, "")
             for name, value in execution.inputs.items()
         ),
         "Settings": _listed(execution.run_parameters),

@@ -44,7 +44,7 @@ def params(
     from qubitune.api.python.records import Records
     from qubitune.api.terminal import value_tables as tables
     from qubitune.api.terminal.formatting import terminal
-    from qubitune.api.terminal.value_notes import notes_on_values
+    from qubitune.api.terminal.value_notes import notes_on_overview, notes_on_values
 
     now, only = datetime.now(UTC), parameter or ()
     with refusals_reported(as_json):
@@ -91,7 +91,8 @@ def params(
         console.print(
             f"Select up to {_DETAIL_UP_TO_QUBITS} qubits to see all their values.", style="dim"
         )
-    say(*notes_on_values(stored, only))
+    is_overview = len(stored) > _DETAIL_UP_TO_QUBITS and not only
+    say(*(notes_on_overview(stored) if is_overview else notes_on_values(stored, only)))
 
 
 @group.command("import")
