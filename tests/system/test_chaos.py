@@ -1,4 +1,4 @@
-from benchmarks.chaos import Tally, disturb_campaign
+from benchmarks.kills.campaigns import Tally, disturb_campaign
 
 
 def test_killing_each_kind_of_process_breaks_no_promise(make_redis):

@@ -34,11 +34,11 @@ class LabRepository:
         self.folder = self.clone / "chip" / "params"
 
     @classmethod
-    def create(cls, root):
+    def create(cls, root, files=FILES):
         made = cls(root)
         git(root, "init", "--template=", "--bare", "-b", "main", "remote.git")
         git(root, "init", "--template=", "-b", "main", "lab")
-        fill(made.folder)
+        fill(made.folder, files)
         (made.clone / "notes.txt").write_text("notes\n")
         made.git("add", ".")
         made.git("commit", "-m", "Start")

@@ -1,0 +1,1 @@
+"""The three kinds of round of the crash benchmark, `benchmarks.chaos`."""
