@@ -38,7 +38,8 @@ def violations(ledger: Ledger, played: Mapping[str, int]) -> Iterator[str]:
     }
     audited = {
         commit_id: {each.parameter_name: each.value for each in commit.candidates}
-        for commit_id, commit in state.commits.items()
+        for stream in ledger.streams(streams.session_stream(""))
+        for commit_id, commit in load_session(ledger, stream.partition("/")[2])[0].commits.items()
         if commit.status == "committed"
     }
     if written != audited:

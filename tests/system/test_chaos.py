@@ -1,4 +1,6 @@
+from benchmarks.kills.applies import disturb_applies
 from benchmarks.kills.campaigns import Tally, disturb_campaign
+from benchmarks.kills.server import disturb_server
 
 
 def test_killing_each_kind_of_process_breaks_no_promise(make_redis):
@@ -16,3 +18,11 @@ def test_killing_each_kind_of_process_breaks_no_promise(make_redis):
     assert tally.violations == []
     assert sorted(tally.kills) == sorted(victims)
     assert tally.qubits_as_undisturbed >= 2
+
+
+def test_killing_the_server_and_applies_breaks_no_promise():
+    tally = Tally()
+    disturb_server(tally, 0, kills=3)
+    disturb_applies(tally, 0, kills=2)
+    assert tally.violations == []
+    assert (tally.kills["serve"], tally.kills.total()) == (3, 5)

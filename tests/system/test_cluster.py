@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import yaml
 
-from benchmarks.chaos import role_of
+from benchmarks.kills.campaigns import role_of
 from qubitune.ledger.storage import Storage
 
 HERE = Path(__file__).parent

@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from qubitune.engine.apply.git import Repository
+from qubitune.engine.records.value_changes import BACKEND
 from qubitune.hardware.parameter_files import ParameterFiles, Values
 from qubitune.ledger.applies import ApplyLog
 from qubitune.ledger.sightings import Cause, Sighting, SightingLog
@@ -196,13 +197,15 @@ class FileMemory:
         """What imports and applies show, newest first. An older ledger has no other sightings."""
         dated = []
         for change in self._store.history(target):
-            if change.cause == "import" and change.at and (change.reason or self._backends_own):
+            source = change.reason.removeprefix("from ")
+            is_backends = source in ("", BACKEND)
+            if change.cause == "import" and change.at and (self._backends_own or not is_backends):
                 values = {
                     name: {file: stored.value}
                     for name, stored in change.changed.items()
                     for file in list(look.held(target, name))[:1]
                 }
-                folder = change.reason.removeprefix("from ") or self._folder
+                folder = self._folder if is_backends else source
                 dated.append((change.at, Sighting(cause="import", folder=folder, values=values)))
         for apply in applies:
             own = (each for each in apply.values if each.target == target)

@@ -21,7 +21,7 @@ from qubitune.model.grant import unphysical
 from qubitune.model.parameters import PARAMETERS, Parameter
 from qubitune.model.stored import Calibration, Mark, StoredValue, given_values, with_mark
 
-_BACKEND = "the chip's backend"
+BACKEND = "the chip's backend"
 
 
 def require_physical(values: Values, source: str, parameters: Mapping[str, Parameter]) -> None:
@@ -70,10 +70,10 @@ def import_values(
         }
         estimates = _estimates_for_new_forms(fresh, first) if stored.revision else {}
         estimates = {name: value for name, value in estimates.items() if name not in fresh}
-        require_physical({target: gaps | estimates}, _BACKEND, parameters)
+        require_physical({target: gaps | estimates}, BACKEND, parameters)
         if gaps:
             written = given_values(gaps, first, parameters=parameters)
-            stored = stored.next("import", by, now(), written=written, reason=f"from {_BACKEND}")
+            stored = stored.next("import", by, now(), written=written, reason=f"from {BACKEND}")
             yield stored
         if fresh:
             written = given_values(estimates | fresh, held, parameters=parameters)
