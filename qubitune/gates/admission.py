@@ -55,7 +55,12 @@ def covering_grant(request: CampaignRequest, tasks: Tasks, terms: GrantTerms) ->
     bounds = Bounds(
         input_bounds=_physical([item.parameter for spec in specs for item in spec.inputs]),
         output_bounds=_physical(
-            [o.parameter for spec in specs for o in spec.outputs if o.parameter.name in candidates]
+            [
+                o.parameter
+                for spec in specs
+                for o in spec.outputs
+                if o.optional or o.parameter.name in candidates
+            ]
         ),
         sweep_bounds={item.name: Bound() for spec in specs for item in spec.run_parameters},
     )

@@ -19,7 +19,9 @@ def with_defaults(plan: Plan, tasks: Tasks) -> Plan:
         if node.task in tasks:
             spec = tasks[node.task].spec
             candidates += tuple(each.name for name in candidates for each in spec.companions(name))
-            candidates = candidates or tuple(item.parameter.name for item in spec.outputs)
+            candidates = candidates or tuple(
+                o.parameter.name for o in spec.outputs if not o.optional
+            )
         filled = {"id": node.id or f"node-{index}", "candidates": tuple(dict.fromkeys(candidates))}
         nodes.append(node.model_copy(update=filled))
     return plan.model_copy(update={"nodes": tuple(nodes)})

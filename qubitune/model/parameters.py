@@ -117,6 +117,10 @@ DRAG_HPI_SIGMA, DRAG_HPI_LOWERED = _bell("drag_hpi")
 DRAG_PI_SIGMA, DRAG_PI_LOWERED = _bell("drag_pi")
 
 T1, T2_ECHO, T2_STAR = _lifetime("t1"), _lifetime("t2_echo"), _lifetime("t2_star")
+# Each is zero where none was seen. A scatter is one sigma from job to job, for T1 as a share.
+T1_SCATTER = Parameter(name="t1_scatter", unit="", minimum=0.0, maximum=2.0)
+FREQUENCY_SCATTER = Parameter(name="frequency_scatter", unit="MHz", minimum=0.0, maximum=10.0)
+PARITY_SPLITTING = Parameter(name="parity_splitting", unit="MHz", minimum=0.0, maximum=10.0)
 
 AVERAGE_READOUT_FIDELITY = _fraction("average_readout_fidelity", poor_below=0.85)
 READOUT_FIDELITY_0 = _fraction("readout_fidelity_0")

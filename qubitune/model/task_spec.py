@@ -42,6 +42,8 @@ class Output(Record):
     parameter: Parameter
     provisional: bool = False
     """Good enough to carry to later nodes, never to commit."""
+    optional: bool = False
+    """A node passes without it. Whenever it is accepted, it is committed with the rest."""
 
 
 class RunParameter(Record):

@@ -11,7 +11,7 @@ LIFETIMES = pytest.mark.parametrize("task", [T1, ECHO], ids=lambda task: task.sp
 @pytest.mark.parametrize("seed", range(4))
 def test_a_stale_frequency_and_amplitude_do_not_bias_a_lifetime(task, seed):
     bench = Bench(seed, faults=["0:ramsey_alias=2MHz"])
-    ((name, (value, _)),) = bench.run(task, precision=2).values.items()
+    (name, (value, _)), *_ = bench.run(task, precision=2).values.items()
     assert value == pytest.approx(bench.true_values()[name], rel=0.06)
 
 
@@ -28,7 +28,7 @@ def test_a_lifetime_far_from_the_stored_one_is_followed(task, fault, stored_us):
 
 @LIFETIMES
 def test_more_precision_is_delivered(task):
-    (usual,), (finer,) = (Bench(2).run(task, precision=p).values.values() for p in (1, 3))
+    (usual, *_), (finer, *_) = (Bench(2).run(task, precision=p).values.values() for p in (1, 3))
     assert usual.error / usual.value <= 0.031
     assert finer.error / finer.value <= 0.031 / 3
 

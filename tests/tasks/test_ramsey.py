@@ -73,3 +73,21 @@ def test_the_early_dip_of_a_weak_defect_is_not_missed():
 def test_it_takes_enough_shots_for_the_r2_that_is_asked():
     plain, aimed = ([Bench(s).run(RAMSEY, target_r2=r2).r2 for s in range(6)] for r2 in (0, 0.98))
     assert min(plain) < 0.98 <= min(aimed)
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+@pytest.mark.parametrize("khz", [3, 25])
+def test_a_parity_beat_gives_the_mean_frequency_and_a_splitting_that_shows(khz, ordered):
+    bench = Bench(1, faults=[f"0:charge_parity={khz}kHz"], interleaves_shots=ordered)
+    for _ in range(2):  # The second starts from the T2* that the beat has shortened.
+        splitting, error = bench.run(RAMSEY).values["parity_splitting"]
+        assert bench.wrong_values() == []
+        assert splitting == pytest.approx(2 * khz / 1e3, abs=2.5 * error)
+        assert splitting > 5 * error or khz == 3
+
+
+def test_a_stored_splitting_goes_once_the_beat_has():
+    bench = Bench(1)
+    bench.stored["parity_splitting"] = 0.04
+    bench.run(RAMSEY)
+    assert bench.stored["parity_splitting"] == 0

@@ -101,3 +101,22 @@ def test_an_ordinary_gate_on_r2_passes_the_rabi_of_the_built_in_plans():
     # With only the shots that the amplitude needs, some of these fall below 0.75.
     found = [Bench(seed).run(TASKS["check_rabi"], target_r2=0.75) for seed in (0, 33, 97)]
     assert min(finding.r2 for finding in found) >= 0.75
+
+
+@pytest.mark.parametrize(("t2_star", "ordered"), [("1us", False), ("3us", True)])
+def test_a_short_t2_star_stops_no_task(t2_star, ordered):
+    bench = Bench(1, faults=[f"0:short_t2_star={t2_star}"], interleaves_shots=ordered)
+    for task in TASKS.values():
+        assert bench.run(task).status == "SUCCESS", task.spec.name
+    assert bench.true_values()["t2_star"] == pytest.approx(float(t2_star[0]), rel=1e-3)
+    assert bench.wrong_values() == []
+
+
+@pytest.mark.parametrize("name", ["check_rabi", "create_pi_pulse", "create_drag_pi_pulse"])
+def test_compression_near_full_scale_biases_no_amplitude(name):
+    bench = tuned(32, ["0:weak_drive=0.071"])
+    assert bench.transmon.compression > 0.25
+    bench.stored["control_amplitude"] *= 0.88
+    ((parameter, (value, error)), *_) = bench.run(TASKS[name]).values.items()
+    assert value > 0.5
+    assert value == pytest.approx(bench.true_values()[parameter], abs=3.5 * error)

@@ -1,5 +1,6 @@
 """The twin as a backend: turns programs into the IQ data that its chip would give."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -45,7 +46,7 @@ class Twin:
         return {q: stale_values(self.fabrication, q) for q in self.fabrication.chip.qubits}
 
     def transmon(self, target: str, history: History, after_jobs: float) -> Transmon:
-        """The qubit as it was in the last of its first `after_jobs` jobs."""
+        """The qubit in the last of its first `after_jobs` jobs; the mean, if it scatters."""
         transmon = self._transmon(target)
         if after_jobs <= history.get("jumps_after_jobs", np.inf):
             return transmon
@@ -68,7 +69,8 @@ class Twin:
         history["jobs"] = job + 1
         self._schedule_jump(target, program, history)
         readout = self._with_passing_fault(target, job).after(job)
-        transmon = self.transmon(target, history, job + 1)
+        transmon = self._with_scatter(target, self.transmon(target, history, job + 1), job)
+        readout = replace(readout, t1_ns=transmon.t1_ns)
         transmon, readout = self._with_crosstalk(target, transmon, readout, overlaps)
 
         rng = stream(self.fabrication.seed, "shots", target, job)
@@ -87,6 +89,15 @@ class Twin:
                 stream(self.fabrication.seed, "jump", target).integers(_LATEST_JUMP_JOB + 1)
             )
             history["jumps_after_jobs"] = history["jobs"] - 1 + delay
+
+    def _with_scatter(self, target: str, mean: Transmon, job: int) -> Transmon:
+        scatter = self.fabrication.strength(target, Kind.T1_SCATTER, Kind.FREQUENCY_SCATTER)
+        if not scatter:
+            return mean
+        off = stream(self.fabrication.seed, "scatter", target, job).normal(0, scatter)
+        if self.fabrication.strength(target, Kind.T1_SCATTER):
+            return replace(mean, t1_ns=mean.t1_ns * math.exp(off - scatter**2 / 2))
+        return replace(mean, frequency_ghz=mean.frequency_ghz + off)
 
     def _with_passing_fault(self, target: str, job: int) -> Readout:
         readout, fault = self.readout(target), self.fabrication.faults.get(target)

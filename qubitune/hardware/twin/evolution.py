@@ -164,9 +164,8 @@ def _noise_memory_ns(steps: tuple[Step, ...]) -> tuple[float, float]:
         elif isinstance(step, Play):
             driven_ns += float(np.max(step.duration_ns))
         elif isinstance(step, Repeat):
-            waiting, driven = _noise_memory_ns(step.steps)
-            waiting_ns += waiting * np.max(step.count)
-            driven_ns += driven * np.max(step.count)
+            # A pulse and its opposite shield nothing, so a train counts as a wait.
+            waiting_ns += sum(_noise_memory_ns(step.steps)) * np.max(step.count)
         elif isinstance(step, Lookup):
             waiting, driven = np.max([_noise_memory_ns(block) for block in step.blocks], axis=0)
             longest = max(map(len, step.indices))

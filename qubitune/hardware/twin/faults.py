@@ -24,6 +24,10 @@ class Kind(StrEnum):
     SPURIOUS_LINE = "spurious_line"
     SHORT_T1 = "short_t1"
     LONG_T1 = "long_t1"
+    SHORT_T2_STAR = "short_t2_star"
+    CHARGE_PARITY = "charge_parity"
+    T1_SCATTER = "t1_scatter"
+    FREQUENCY_SCATTER = "frequency_scatter"
     NOISE_BURST = "noise_burst"
     INSTRUMENT_ERROR = "instrument_error"
     NO_PARAMETRIC_AMPLIFIER = "no_parametric_amplifier"
@@ -38,7 +42,7 @@ class Kind(StrEnum):
 
 class Traits(NamedTuple):
     recoverable: bool
-    unit: Literal["GHz", "ns", "x", "jobs", "%"] | None = None
+    unit: Literal["GHz", "ns", "x", "jobs", "%", "share"] | None = None
     """Of its strength, if it has one."""
     seeded: tuple[float, float] = (1.0, 1.0)
     """Seeded strengths are spread evenly in the logarithm over this range."""
@@ -58,6 +62,10 @@ TRAITS = {
     Kind.SPURIOUS_LINE: Traits(True, "GHz", (0.04, 0.25), signed=True),
     Kind.SHORT_T1: Traits(True, "ns", (3e3, 8e3)),
     Kind.LONG_T1: Traits(True, "ns", (200e3, 500e3)),
+    Kind.SHORT_T2_STAR: Traits(True, "ns", (1e3, 3e3)),
+    Kind.CHARGE_PARITY: Traits(True, "GHz", (3e-6, 25e-6)),
+    Kind.T1_SCATTER: Traits(True, "share", (0.2, 0.2)),
+    Kind.FREQUENCY_SCATTER: Traits(True, "GHz", (30e-6, 30e-6)),
     Kind.NOISE_BURST: Traits(True, "x", (3.0, 30.0)),
     Kind.INSTRUMENT_ERROR: Traits(True, "jobs", (1.0, 2.4)),
     Kind.NO_PARAMETRIC_AMPLIFIER: Traits(True, "%", (0.7, 0.8)),

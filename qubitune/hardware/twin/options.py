@@ -36,6 +36,7 @@ _UNITS = {
     "ns": _Unit({"ns": 1, "us": 1e3, "ms": 1e6}, (100, 1e7), "100ns to 10ms, such as 5us"),
     "x": _Unit({"": 1, "x": 1}, (1e-3, 1e3), "a factor from 0.001 to 1000, such as 2.5"),
     "jobs": _Unit({"": 1}, (1, 1e6), "a number of jobs from 1 to 1000000"),
+    "share": _Unit({"%": 0.01}, (0.01, 1), "a share from 1% to 100%, such as 20%"),
     "%": _Unit({"%": 0.01}, (0.55, 0.9), "a fidelity from 55% to 90%, such as 75%"),
 }
 

@@ -17,6 +17,10 @@ from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
 TARGET_RABI_GHZ = TARGET_RABI_RATE_MHZ * 1e-3
 
 
+def _wander_rad_per_ns(t2_star_ns: float, t2_echo_ns: float) -> float:
+    return math.sqrt(2 * max(1 - t2_star_ns / t2_echo_ns, 0.0)) / t2_star_ns
+
+
 @dataclass(frozen=True)
 class Fabrication:
     """One seed's chip. Nothing is drawn until it is asked for."""
@@ -46,7 +50,7 @@ class Fabrication:
             rabi_ghz_per_amplitude=drive * TARGET_RABI_GHZ / design["control_amplitude"],
             t1_ns=t1_ns,
             dephasing_per_ns=1 / t2_echo_ns - 0.5 / t1_ns,
-            wander_rad_per_ns=math.sqrt(2 * (1 - t2_star_ns / t2_echo_ns)) / t2_star_ns,
+            wander_rad_per_ns=_wander_rad_per_ns(t2_star_ns, t2_echo_ns),
             thermal_population=stream(self.seed, "thermal", target).uniform(0, 0.06),
             compression=stream(self.seed, "compression", target).uniform(0, 0.3),
         )
@@ -80,6 +84,11 @@ class Fabrication:
                     dephasing_per_ns=healthy.dephasing_per_ns * faster,
                     wander_rad_per_ns=healthy.wander_rad_per_ns * faster,
                 )
+            case Kind.SHORT_T2_STAR:
+                wander = _wander_rad_per_ns(fault.strength, healthy.t2_echo_ns)
+                return replace(healthy, wander_rad_per_ns=wander)
+            case Kind.CHARGE_PARITY:
+                return replace(healthy, defect_splitting_ghz=2 * fault.strength)
             case Kind.DEFECT:
                 occupation = rng.uniform(0.3, 0.7)
                 return replace(

@@ -73,7 +73,7 @@ class Transmon:
     """One sigma of the frequency noise that is fixed within a shot."""
     defect_splitting_ghz: float = 0.0
     defect_occupation: float = 0.5
-    """A slow defect moves the qubit between two frequencies, whose mean is `frequency_ghz`."""
+    """A slow defect, or charge parity, moves the qubit to either side of `frequency_ghz`."""
     spurious_ghz: float = 0.0
     spurious_strength: float = 0.0
     """A lossy mode on the drive line, which heats the qubit when it is driven."""

@@ -159,6 +159,7 @@ class _Truth:
             return 1 - (gates.clifford_error(*x90) if per_clifford else gates.gate_error(*x90)[0])
         if name == "t2_star":
             return _t2_star_ns(transmon) * 1e-3
+        strength = self.twin.fabrication.strength
         return {
             "qubit_frequency": transmon.frequency_ghz,
             "anharmonicity": transmon.anharmonicity_ghz,
@@ -166,11 +167,14 @@ class _Truth:
             "thermal_population": transmon.thermal_population,
             "t1": transmon.t1_ns * 1e-3,
             "t2_echo": transmon.t2_echo_ns * 1e-3,
+            "parity_splitting": transmon.defect_splitting_ghz * 1e3,
+            "t1_scatter": strength(self.target, Kind.T1_SCATTER) or 0.0,
+            "frequency_scatter": (strength(self.target, Kind.FREQUENCY_SCATTER) or 0.0) * 1e3,
         }.get(name)
 
 
 def _t2_star_ns(transmon: Transmon) -> float:
-    """When the Ramsey envelope first falls to 1/e. A defect's beat can make that early."""
+    """When the Ramsey envelope first falls to 1/e. A beat can make that early."""
     times_ns = transmon.t2_echo_ns * np.geomspace(1e-5, 1.001, 4000)
     turn = np.exp(1j * TWO_PI * transmon.defect_splitting_ghz * times_ns)
     beat = np.abs(1 + transmon.defect_occupation * (turn - 1))

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.program import Lookup, Program, Readings, Sweep
 from qubitune.model import parameters as p
+from qubitune.model.dependence import BENCHMARKED_GATE
 from qubitune.model.statuses import FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.analysis import Fit, evidence, fit_separable, models
@@ -29,6 +30,7 @@ from qubitune.tasks.routines.ladder import FrequencyGuard, contrast_trace
 from qubitune.tasks.routines.noise import errors_of, excess_sigmas
 from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.routines.refinement import RoundResult, Window, refine
+from qubitune.tasks.routines.scatter import Aim
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
@@ -45,6 +47,7 @@ _USUAL_ERROR = 3e-4
 # One sigma: it keeps the error within the larger of 50 % and 1e-4 at 4.5 sigma or more.
 _RELATIVE_ERROR = 0.085
 _LEAST_ERROR = 2e-5
+_LIMIT_SIGMAS = 4.5
 
 
 def benchmarking_task(
@@ -53,13 +56,12 @@ def benchmarking_task(
     spec = TaskSpec(
         name=name,
         inputs=(
-            settings.EXACT_FREQUENCY,
-            Input(parameter=p.DRAG_HPI_AMPLITUDE, relative_tolerance=0.003),
-            Input(parameter=p.DRAG_HPI_BETA, tolerance=0.03),
+            *BENCHMARKED_GATE,
             Input(parameter=p.DRAG_HPI_LENGTH, tolerance=0.0),
             *settings.envelope_inputs("drag_hpi"),
             *settings.READOUT_INPUTS,
             settings.T1_HINT,
+            settings.T1_SCATTER_HINT,
             settings.T2_ECHO_HINT,
             settings.T2_STAR_HINT,
         ),
@@ -139,12 +141,15 @@ def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) ->
             )
         return seen
 
-    def allowed_error(error: float) -> float:
-        return max(_RELATIVE_ERROR * error, _LEAST_ERROR)
+    def aim(error: float) -> Aim:
+        allowed = max(_RELATIVE_ERROR * error, _LEAST_ERROR)
+        scatter = settings.scatter_from_t1(context) * error
+        return Aim(allowed / budget.precision, _LIMIT_SIGMAS * allowed, scatter)
 
-    finding, error = yield from refine(probe, first, budget, allowed_error)
-    if error is None:
+    finding, rounds = yield from refine(probe, first, budget, aim)
+    if rounds is None:
         return finding
+    error = rounds.mean
     unit = "X90 gate" if interleaved else "Clifford"
     values = {
         fidelity: Estimate(1 - error.value, error.error),

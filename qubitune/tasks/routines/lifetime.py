@@ -14,6 +14,7 @@ from qubitune.model import parameters as p
 from qubitune.model.task_spec import Input
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.refinement import Probe, Window, refine
+from qubitune.tasks.routines.scatter import Aim, Pool
 from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Context, Estimate, Rounds
 
@@ -23,12 +24,14 @@ HPI_INPUTS = (
     Input(parameter=p.HPI_LENGTH, required=False),
     Input(parameter=p.HPI_RAMP, required=False),
     *settings.READOUT_INPUTS,
+    settings.T1_SCATTER_HINT,
 )
 """None has a tolerance: a poor pulse lowers the signal, but leaves its decay alone."""
 RUN_PARAMETERS = (*settings.time_sweep_parameters("delay", 5e7), *settings.SHOT_PARAMETERS)
 ALLOWED_ERROR = 0.031
 """One sigma. It keeps a lifetime within 15 % at 4.5 sigma."""
 
+_LIMIT = 0.15
 # The middle of what transmons have, for a first, wide look.
 _USUAL_NS = 45e3
 _SHORTEST, _LONGEST = math.log(50.0), math.log(5e6)
@@ -59,9 +62,10 @@ def in_ns(logarithm: float) -> float:
     return math.exp(min(max(logarithm, _SHORTEST), _LONGEST))
 
 
-def in_us(logarithm: Estimate) -> Estimate:
-    value = math.exp(logarithm.value) / 1e3
-    return Estimate(value, value * logarithm.error)
+def in_us(logarithms: Pool) -> Estimate:
+    """The mean of the lifetimes, which lies above that of their logarithms."""
+    value = math.exp(logarithms.mean.value + logarithms.scatter.value**2 / 2) / 1e3
+    return Estimate(value, value * logarithms.mean.error)
 
 
 def search_limits(delays_ns: NDArray[np.float64]) -> tuple[NDArray[np.float64], float, float]:
@@ -85,10 +89,23 @@ def better_window(
     return Window(guess, wide=guess != found.value or found.error > 0.25)
 
 
-def measure_lifetime(name: str, probe: Probe, first: Window, budget: ShotBudget) -> Rounds:
-    finding, found = yield from refine(probe, first, budget, lambda _: ALLOWED_ERROR)
+def lifetime_aim(budget: ShotBudget, usual_scatter: float) -> Aim:
+    return Aim(ALLOWED_ERROR / budget.precision, _LIMIT, usual_scatter)
+
+
+def measure_lifetime(
+    name: str, probe: Probe, first: Window, budget: ShotBudget, usual_scatter: float
+) -> Rounds:
+    aim = lifetime_aim(budget, usual_scatter)
+    finding, found = yield from refine(probe, first, budget, lambda _: aim)
     if found is None:
         return finding
-    value = in_us(found)
-    reason = f"The signal falls to 1/e in {value.value:.3g} ± {value.error:.2g} us."
-    return replace(finding, reason=reason, values={name: value})
+    values, scatter = {name: in_us(found)}, found.scatter
+    reason = "The signal falls to 1/e in {:.3g} ± {:.2g} us.".format(*values[name])
+    if scatter.value:
+        reason += (
+            f" That is the mean of {len(found.rounds)} jobs, which scatter by {scatter.value:.0%}."
+        )
+    if name == "t1" and len(found.rounds) > 1:
+        values["t1_scatter"] = scatter
+    return replace(finding, reason=reason, values=values, metrics={"scatter": scatter.value})

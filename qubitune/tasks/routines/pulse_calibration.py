@@ -16,9 +16,11 @@ import numpy as np
 
 from qubitune.hardware.gate_forms import gate_shape, has_beta
 from qubitune.model import parameters as p
+from qubitune.model.dependence import EXACT_FREQUENCY
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.routines import settings
+from qubitune.tasks.routines.compression import Compression
 from qubitune.tasks.routines.contrast import Contrast, measure_contrast
 from qubitune.tasks.routines.gate_length import (
     LONGEST_GATE_NS,
@@ -46,6 +48,8 @@ _LONGEST_TRAIN = 192
 _BENEFIT = 1.05
 # Beta turns a slower gate so little that the longest trains, and the frequency, need more points.
 _SLOW_QUARTER_NS, _EXTRA_RUNGS = 24.0, 3
+# So does one whose trains a short T2* cuts off, in quarter turns.
+_SHORT_TRAIN, _SHORT_TRAIN_RUNGS = 150, 14
 # Where a tilt takes more than this off the amplitude, leakage moves the best one further still.
 _MOST_TILT_SHARE = 0.002
 
@@ -57,7 +61,7 @@ def gate_task(name: str, gate: str, quarter_turns: int) -> Task:
     spec = TaskSpec(
         name=name,
         inputs=(
-            settings.EXACT_FREQUENCY,
+            EXACT_FREQUENCY,
             Input(parameter=p.CONTROL_AMPLITUDE),
             Input(parameter=p.PARAMETERS[f"{gate}_length"], required=False),
             *settings.envelope_inputs(gate),
@@ -144,16 +148,17 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
     longest, misfits = [_longest_train(context, budget, gate, quarter_turns, is_slow)] * 2, 0
     guard = FrequencyGuard(context, 2 * longest[1] * quarter_ns if is_slow else None)
     ending, most = Finding("TOO_NOISY", "No round could be read."), _BENEFIT * context.max_amplitude
+    line, extra_rungs = Compression(), _EXTRA_RUNGS * is_slow
     for _ in budget.rounds():
         if pulse.amplitude > most:
             if not (longer := lengthened(context, gate, pulse, min(most, context.max_amplitude))):
                 return _too_short(context, gate, pulse)
-            pulse = longer
+            pulse, line = longer, Compression()
         pulse = replace(pulse, amplitude=min(pulse.amplitude, context.max_amplitude))
         turns = AmplitudeTrains(pulse, quarter_turns, longest[0])
         others: BetaTrains | TiltTrains = TiltTrains(pulse, quarter_turns)
         if has_beta(gate):
-            others = BetaTrains(pulse, quarter_turns, longest[1], _EXTRA_RUNGS * is_slow)
+            others = BetaTrains(pulse, quarter_turns, longest[1], extra_rungs)
         sweeps = [guard.sweep(half_of(pulse, quarter_turns), measure), turns.sweep(measure)]
         data = yield from measure_contrast(budget, *sweeps, others.sweep(measure))
         if data.strength < SIGNAL_SIGMAS:
@@ -165,6 +170,9 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
         if objection := guard.objection(precession):
             return objection
         seen = _read(data.part(slice(guard.settings, None)), turns, others, precession)
+        seen = replace(
+            seen, amplitude=line.correct(pulse.amplitude, seen.amplitude, pulse.fullness)
+        )
         error = seen.amplitude.error / seen.amplitude.value
         ending = seen.finding("TOO_NOISY", f"The amplitude is known only to {error:.2%}.")
         rested = not budget.allow_for(data.residue)
@@ -193,16 +201,20 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
             if rested and (misfits := misfits + 1) == 2:
                 break
             continue
-        excess = _excess(seen, budget.precision)
-        if excess <= 1:
+        if _excess(seen, budget.precision) <= 1:
             return _success(context, gate, pulse, seen)
+        excess = _excess(seen, budget.precision, line.noise_share)
         # Trains that outlast the qubit's coherence say little, so the next ones are shorter.
         for index, (ladder, quarters) in enumerate(
             zip(seen.ladders, (1, quarter_turns), strict=False)
         ):
-            longest[index] = min(longest[index], max(round(1.2 * ladder.reach * quarters), 32))
+            longest[index] = min(longest[index], max(round(ladder.reach * quarters), 32))
         gain = guard.fit_within(precession.reach)
-        budget.rest_no_longer_than_needed(precession.reach)
+        if seen.beta and longest[1] < _SHORT_TRAIN and extra_rungs < _SHORT_TRAIN_RUNGS:
+            gain, extra_rungs = (
+                max(gain, (_SHORT_TRAIN_RUNGS + 2) / (extra_rungs + 2)),
+                _SHORT_TRAIN_RUNGS,
+            )
         if not budget.add_shots(max(excess**2 / gain, 1.0)):
             break
     return ending
@@ -221,10 +233,10 @@ def _read(
     return _Round(amplitude, beta, (ladder, beta_ladder), precession)
 
 
-def _excess(seen: _Round, precision: float) -> float:
-    """How many times too large the worst error is."""
+def _excess(seen: _Round, precision: float, noise_share: float = 1.0) -> float:
+    """How many times too large the worst error is, with that share of the amplitude's."""
     ratios = [
-        precision * seen.amplitude.error / seen.amplitude.value / _AMPLITUDE_ERROR,
+        precision * noise_share * seen.amplitude.error / seen.amplitude.value / _AMPLITUDE_ERROR,
         seen.precession.error / (2 * np.pi) / _DETUNING_ERROR_GHZ,
         math.sqrt(CLEAR_MARGIN / 2 / max(seen.precession.margin, 3.0)),
     ]

@@ -53,6 +53,11 @@ class GatePulse:
         return envelope(self.shape, self.duration_ns, times_ns)
 
     @property
+    def fullness(self) -> float:
+        """Its mean power over its peak power, as compression feels it."""
+        return float(np.sum(self.heights**3) / np.sum(self.heights))
+
+    @property
     def area_ns(self) -> float:
         """The length of a square pulse that turns the qubit as far."""
         return float(self.heights.mean()) * self.duration_ns

@@ -1,7 +1,6 @@
 """The rounds of a decay measurement: find its scale, then measure there until it is precise."""
 
-import math
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,7 +8,9 @@ import numpy as np
 
 from qubitune.hardware.program import Program, Readings
 from qubitune.model.statuses import SUCCESS, FitReliability
+from qubitune.tasks.analysis.fitting.separable import r_squared
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS
+from qubitune.tasks.routines.scatter import Aim, Pool
 from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Estimate, Finding, Trace
 
@@ -43,49 +44,27 @@ class RoundResult:
 
 
 Probe = Callable[[Window], Generator[Program, Readings, RoundResult | Finding]]
-Refined = Generator[Program, Readings, tuple[Finding, Estimate | None]]
-
-
-def average(values: Sequence[Estimate]) -> Estimate:
-    means, errors = np.transpose(values)
-    weights = np.maximum(errors, 1e-12) ** -2
-    return Estimate(float(weights @ means / weights.sum()), float(weights.sum() ** -0.5))
-
-
-def agrees(kept: Sequence[Estimate], latest: Estimate) -> bool:
-    if not kept:
-        return False
-    value, error = average(kept)
-    return abs(latest.value - value) < MISFIT_SIGMAS * math.hypot(error, latest.error)
-
-
-def pooled(kept: Sequence[Estimate], latest: Estimate) -> list[Estimate]:
-    """The rounds to average. If the latest disagrees with the others, the qubit has changed."""
-    return [*kept, latest] if agrees(kept, latest) else [latest]
-
-
-def shortfall(kept: Sequence[Estimate], allowed_error: float) -> float:
-    """How many rounds like the latest are still needed; zero if none."""
-    have, wanted = average(kept).error ** -2, allowed_error**-2
-    # A small top-up must neither fall just short again, nor be too faint to fit.
-    return 0.0 if have >= wanted else max(1.03 * wanted - have, 0.08 * wanted) * kept[-1].error ** 2
+Refined = Generator[Program, Readings, tuple[Finding, Pool | None]]
 
 
 def refine(
-    probe: Probe, window: Window, budget: ShotBudget, allowed_error: Callable[[float], float]
+    probe: Probe, window: Window, budget: ShotBudget, aim: Callable[[float], Aim]
 ) -> Refined:
-    """Ends with a finding that has no values yet, and with the estimate if it is a SUCCESS."""
-    kept, kept_rounds, misfits, misses = list[Estimate](), list[RoundResult](), 0, 0
+    """Ends with a finding that has no values yet, and with the rounds if it is a SUCCESS."""
+    kept = nothing = Pool(aim(window.guess))
+    kept_rounds, misfits, misses = list[RoundResult](), 0, 0
     for _ in budget.rounds():
         seen = yield from probe(window)
         if isinstance(seen, Finding):
             return seen, None
-        if agrees(kept, seen.value):
+        if not kept.rounds:
+            kept = Pool(aim(seen.value.value))
+        if kept.admits(seen.value):
             seen = replace(seen, instead=None)
         too_noisy = Finding(
             "TOO_NOISY", "The decay is too faint to fit precisely.", r2=seen.r2, traces=seen.traces
         )
-        if seen.strength < SIGNAL_SIGMAS and not kept:
+        if seen.strength < SIGNAL_SIGMAS and not kept.rounds:
             ending = replace(
                 too_noisy,
                 status="NO_SIGNAL",
@@ -96,7 +75,7 @@ def refine(
         elif seen.instead and seen.strength >= SIGNAL_SIGMAS:
             reason = "The decay lies outside the sweep, or the qubit does not relax between shots."
             ending = replace(too_noisy, status="OUT_OF_WINDOW", reason=reason)
-            window, kept, misses = seen.instead, [], misses + 1
+            window, kept, misses = seen.instead, nothing, misses + 1
             goes_on = misses < _MOST_MISSES
             budget.start_over()
         elif seen.misfit > MISFIT_SIGMAS:
@@ -105,24 +84,38 @@ def refine(
                 replace(too_noisy, status="NON_EXPONENTIAL", reason=reason),
                 misfits + 1,
             )
-            kept, goes_on = [], misfits < 2
-        elif seen.instead or seen.value.error > _MOST_EXCESS * allowed_error(seen.value.value):
+            kept, goes_on = nothing, misfits < 2
+        elif seen.instead or seen.value.error > _MOST_EXCESS * budget.precision * kept.aim.error:
             ending, goes_on = too_noisy, budget.add_shots(2)
         else:
-            kept = pooled(kept, seen.value)
-            kept_rounds, best = [*kept_rounds, seen][-len(kept) :], average(kept)
-            times = shortfall(kept, allowed_error(best.value) / budget.precision)
-            if not times:
-                traces = tuple(
-                    replace(trace, label=f"{trace.label}, round {number}")
-                    for number, each in enumerate(kept_rounds, 1)
-                    for trace in each.traces
-                )
-                r2 = min(kept_rounds, key=lambda each: each.value.error).r2
-                return Finding(SUCCESS, "", r2=r2, traces=traces), best
+            kept = kept.adding(seen.value)
+            kept = replace(kept, aim=aim(kept.mean.value))
+            kept_rounds = [] if window.wide else [*kept_rounds, seen][-len(kept.rounds) :]
+            if kept.is_settled:
+                return _together(kept_rounds or [seen]), kept
             ending = too_noisy
-            goes_on = budget.top_up(times * (_WIDE_YIELD if window.wide else 1.0))
-            window = Window(best.value, wide=False)
+            if kept.scatter.value or (budget.is_fixed and kept.mean.error <= kept.aim.error):
+                reason = "The decay changes from job to job, by more than these rounds can average."
+                ending = replace(too_noisy, reason=reason)
+            if len(kept.rounds) > 1:
+                budget.keep_round()
+            times = kept.shortfall * (_WIDE_YIELD if window.wide else 1.0)
+            goes_on = not kept.is_hopeless and budget.top_up(times)
+            window = Window(kept.mean.value, wide=False)
         if not goes_on:
             break
     return ending, None
+
+
+def _together(rounds: list[RoundResult]) -> Finding:
+    """Rounds of one layout are shown, and their R² is taken, as the one sweep that they make."""
+    sizes = [[len(trace.x) for trace in each.traces] for each in rounds]
+    alike = [each for each, size in zip(rounds, sizes, strict=True) if size == sizes[-1]]
+    weights = [max(each.value.error, 1e-12) ** -2 for each in alike]
+    traces = []
+    for copies in zip(*(each.traces for each in alike), strict=True):
+        x, y, fit = np.average(np.array([(t.x, t.y, t.fit) for t in copies]), 0, weights)
+        traces.append(replace(copies[0], x=x, y=y, fit=fit))
+    y, fit = np.hstack([np.array((trace.y, trace.fit)) for trace in traces])
+    r2 = r_squared(y, np.ones(len(y)), float(np.sum((y - fit) ** 2)))
+    return Finding(SUCCESS, "", r2=max(r2, *(each.r2 for each in alike)), traces=tuple(traces))

@@ -11,22 +11,15 @@ from qubitune.tasks.task import Context
 
 READOUT_INPUTS = (Input(parameter=p.READOUT_FREQUENCY), Input(parameter=p.READOUT_AMPLITUDE))
 """A poorer readout costs shots, but moves no result that describes the qubit."""
-EXACT_READOUT = (
-    Input(parameter=p.READOUT_FREQUENCY, tolerance=20e-6),
-    Input(parameter=p.READOUT_AMPLITUDE, relative_tolerance=0.005),
-)
-"""For a task whose result describes the readout itself. Behind 150 ns of cable, 20 kHz turns
-the clouds by 1°. The amplitude scales them, but not the threshold."""
 ANY_FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY)
 """For a result that describes the qubit, whatever pulse it was seen with."""
-NEARBY_FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY, tolerance=0.01)
-"""For the drive's strength, where the detuning is fitted. It holds as far as the line's gain is
-flat, and 1 dB of ripple in 100 MHz changes that by up to 2 % within 10 MHz."""
-EXACT_FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY, tolerance=200e-6)
-"""For a gate. Played this far off, one of 16 ns errs by 5e-5 more, which is all that it may."""
 T1_HINT = Input(parameter=p.T1, required=False)
+T1_SCATTER_HINT = Input(parameter=p.T1_SCATTER, required=False)
 T2_ECHO_HINT = Input(parameter=p.T2_ECHO, required=False)
 T2_STAR_HINT = Input(parameter=p.T2_STAR, required=False)
+
+# One sigma, as defects near a transmon's frequency come and go.
+USUAL_T1_SCATTER = 0.2
 
 SHOT_PARAMETERS = (
     RunParameter(
@@ -115,6 +108,20 @@ def rest_factor(context: Context) -> float:
 def lifetime_ns(context: Context, name: str) -> float | None:
     """A stored lifetime. It is a hint, which the data may overrule."""
     return context.inputs[name] * 1e3 if name in context.inputs else None
+
+
+def scatter_to_rule_out(context: Context, name: str, usual: float) -> float:
+    """For the task that measures the scatter `name`, which may have begun since it was stored.
+    Fixed shots ask for one round, in which only a stored scatter can be allowed for."""
+    return max(context.inputs.get(name, 0.0), 0.0 if number(context, "shots") else usual)
+
+
+def scatter_from_t1(context: Context) -> float:
+    """The most by which T1's scatter moves a decay that it is part of. Where CheckT1 found the
+    qubit steady, no other task need spend rounds on that."""
+    if "t1_scatter" in context.inputs:
+        return context.inputs["t1_scatter"]
+    return scatter_to_rule_out(context, "t1_scatter", USUAL_T1_SCATTER)
 
 
 def readout(context: Context) -> Measure:

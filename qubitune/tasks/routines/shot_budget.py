@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from qubitune.hardware.cost import job_seconds, loading_seconds, pass_seconds, seconds_per_pulse
 from qubitune.hardware.program import DEFAULT_REST_NS, Program, Sweep
 from qubitune.tasks.routines.noise import ShotNoise
+from qubitune.tasks.routines.scatter import MOST_ROUNDS
 from qubitune.tasks.routines.settings import lifetime_ns, number, rest_factor
 from qubitune.tasks.task import Context
 
@@ -34,7 +35,6 @@ _LONGER_REST_NS = 600e3
 _LONGEST_REST_NS = 2e7
 # Beyond this, a result would lean on the model of what is left over.
 _MOST_RESIDUE = 0.3
-_MOST_T1_OVER_T2_STAR = 10.0
 _USUAL_RELAXED_SHARE, _READOUT_KEEPS = 0.88, 0.97
 
 # One shot's noise over the signal. A readout that is right four times in five has less.
@@ -56,8 +56,9 @@ class ShotBudget:
         self._usual_shots = self.shots = int(self._fixed_shots or shots * self.precision**2)
         self.rest_ns = self._fixed_rest_ns or DEFAULT_REST_NS * rest_factor(context)
         self._rounds, self._spent_seconds, self._shot_seconds = 0, 0.0, 0.0
+        self.is_fixed, self._most_rounds = bool(self._fixed_shots), _MAX_ROUNDS
         self._capabilities, self._loading_seconds = context.capabilities, 0.0
-        self._t1_ns, self._rest_is_chosen = 0.0, False
+        self._t1_ns = 0.0
         self.noise = ShotNoise()
         """What the last round's fit saw."""
         self._chances_to_pass = 2
@@ -68,9 +69,13 @@ class ShotBudget:
 
     def rounds(self) -> Iterator[int]:
         """Counts the rounds of all of a task's loops, and ends once too many are spent."""
-        while self._rounds < _MAX_ROUNDS and self._seconds_left > 0.1 * _MAX_SPENT_SECONDS:
+        while self._rounds < self._most_rounds and self._seconds_left > 0.1 * _MAX_SPENT_SECONDS:
             self._rounds += 1
             yield self._rounds
+
+    def keep_round(self) -> None:
+        """A round that adds to an average is no sign of trouble, so it earns another."""
+        self._most_rounds = min(self._most_rounds + 1, MOST_ROUNDS)
 
     def program(self, *sweeps: Sweep) -> Program:
         one_pass = Program(sweeps, 1, self.rest_ns)
@@ -104,12 +109,6 @@ class ShotBudget:
     def rest_for(self, t1_ns: float) -> None:
         self._t1_ns = t1_ns
         self._rest(self._rest_lifetimes * t1_ns)
-
-    def rest_no_longer_than_needed(self, t2_star_ns: float) -> None:
-        """With nothing known of T1, a very short T2* suggests that it is short too. If it is not,
-        the next round shows a residue."""
-        if not self._rest_is_chosen:
-            self._rest(min(self.rest_ns, _MOST_T1_OVER_T2_STAR * self._rest_lifetimes * t2_star_ns))
 
     def allow_for(self, residue: float) -> bool:
         """Lengthens the rest if too large a share of the excitation outlived it."""
@@ -185,4 +184,4 @@ class ShotBudget:
 
     def _rest(self, rest_ns: float) -> None:
         rest_ns = min(max(rest_ns, _LEAST_REST_NS), _LONGEST_REST_NS)
-        self.rest_ns, self._rest_is_chosen = self._fixed_rest_ns or float(round(rest_ns, -2)), True
+        self.rest_ns = self._fixed_rest_ns or float(round(rest_ns, -2))

@@ -11,6 +11,8 @@ from itertools import combinations
 
 import pytest
 
+from qubitune.hardware.twin.backend import Twin
+from qubitune.hardware.twin.chips import twin_chip
 from tests.api.rest.harness import ok, until
 from tests.support.scripted import failure
 
@@ -64,17 +66,22 @@ def test_of_50_clients_racing_for_10_actions_exactly_10_are_dispatched(server, s
 
 def test_an_amplitude_measured_at_a_wrong_frequency_cannot_be_committed(twin_server):
     bounds = {"qubit_frequency": {"minimum": 3.0, "maximum": 12.0}}
-    bounds["control_amplitude"] = {"minimum": 1e-4, "maximum": 1.0}
-    agent = twin_server.session(qids=["12"], allowed_tasks=["CheckRabi"], allowed_overrides=bounds)
+    bounds["hpi_amplitude"] = {"minimum": 1e-4, "maximum": 1.0}
+    agent = twin_server.session(
+        qids=["12"], allowed_tasks=["CreateHPIPulse"], allowed_overrides=bounds
+    )
     before = twin_server.client.stored("12")["12"]
-    wrong = {"qubit_frequency": before.values["qubit_frequency"].value + 0.0005}
-    action = agent.measure("CheckRabi", "12", parameter_overrides=wrong)
+    true_ghz = Twin(twin_chip("twin-16")).transmon("12", {}, 0).frequency_ghz
+    assert abs(true_ghz - before.values["qubit_frequency"].value) > 200e-6
+    action = agent.measure(
+        "CreateHPIPulse", "12", parameter_overrides={"qubit_frequency": true_ghz}
+    )
     candidates = f"/actions/{action['action_id']}/candidates"
     found = twin_server.get(agent.path + candidates)["items"]
-    assert [c["accepted"] for c in found if c["parameter_name"] == "control_amplitude"] == [True]
+    assert [c["accepted"] for c in found if c["parameter_name"] == "hpi_amplitude"] == [True]
     body = agent.envelope() | {"task_id": action["task_id"]}
     for _ in range(2):  # A refusal is never replayed as a success.
-        refusal = ok(agent.post(f"{candidates}/control_amplitude/commit", body), 409)
+        refusal = ok(agent.post(f"{candidates}/hpi_amplitude/commit", body), 409)
         assert "was measured with qubit_frequency" in refusal["detail"]
     assert twin_server.client.stored("12")["12"] == before
 

@@ -3,12 +3,13 @@
 Sequence: a square pulse of swept length, at three frequencies 5 MHz apart.
 Model: Rabi's formula, with one rate, detuning and decay for all three (`routines/chevron.py`).
 Accepted if: one oscillation fits within the noise, near resonance, for two periods or more, at an
-    amplitude within 15 % of the result, and the rate is known to 0.35 %.
+    amplitude within 15 % of the result, and the result is known to 0.35 %.
 """
 
 from dataclasses import replace
 
 from qubitune.model import parameters as p
+from qubitune.model.dependence import NEARBY_FREQUENCY
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, TaskSpec
 from qubitune.tasks.analysis import Verdict, analyze
@@ -19,14 +20,15 @@ from qubitune.tasks.routines.chevron import (
     Chevron,
     measure_chevron,
 )
+from qubitune.tasks.routines.compression import Compression
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, odds
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
-from qubitune.tasks.task import Context, Finding, Rounds, Task
+from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
 SPEC = TaskSpec(
     name="CheckRabi",
     inputs=(
-        settings.NEARBY_FREQUENCY,
+        NEARBY_FREQUENCY,
         Input(parameter=p.CONTROL_AMPLITUDE),
         *settings.READOUT_INPUTS,
         settings.T1_HINT,
@@ -59,7 +61,7 @@ def measure(context: Context) -> Rounds:
     durations_ns = CLOSE_DURATIONS_NS if fixed is None else fixed
     frequency_ghz = context.inputs["qubit_frequency"]
     amplitude = min(context.inputs["control_amplitude"], context.max_amplitude)
-    earlier, misfits, tried_for_r2 = None, 0, False
+    earlier, misfits, tried_for_r2, line = None, 0, False, Compression()
     for _ in budget.rounds():
         seen = yield from measure_chevron(
             context, budget, frequency_ghz, amplitude, CLOSE_OFFSETS_MHZ, durations_ns
@@ -78,8 +80,8 @@ def measure(context: Context) -> Rounds:
                 return _explain_misfit(seen)
             budget.retry_with_longer_rest()
             continue
-        earlier, wanted = seen, seen.control_amplitude
-        if wanted.value - 3 * wanted.error > context.max_amplitude:
+        earlier, wanted = seen, line.correct(amplitude, seen.control_amplitude)
+        if seen.control_amplitude.value - 3 * seen.control_amplitude.error > context.max_amplitude:
             return _too_weak(context, seen)
         if abs(wanted.value / amplitude - 1) > _MOST_RESCALING:
             amplitude = min(wanted.value, context.max_amplitude)
@@ -93,11 +95,12 @@ def measure(context: Context) -> Rounds:
                 if budget.add_shots(odds(target_r2) / odds(seen.r2), margin=1.6):
                     continue
             return (
-                _success(seen)
+                _success(seen, wanted)
                 if wanted.value <= context.max_amplitude
                 else _too_weak(context, seen)
             )
-        if not budget.add_shots(excess**2):
+        amplitude = min(wanted.value, context.max_amplitude)
+        if not budget.add_shots((excess * line.noise_share) ** 2):
             break
     error = seen.rate_mhz.error / seen.rate_mhz.value
     reason = f"The oscillation is too faint to fix its rate better than {error:.1%}."
@@ -139,9 +142,9 @@ def _too_weak(context: Context, seen: Chevron) -> Finding:
     return _finding(seen, "LOW_CONTRAST", reason)
 
 
-def _success(seen: Chevron) -> Finding:
+def _success(seen: Chevron, amplitude: Estimate) -> Finding:
     reason = f"An amplitude of {seen.amplitude:.4g} drives at {seen.rate_mhz.value:.2f} MHz."
-    values = {"control_amplitude": seen.control_amplitude, "rabi_frequency": seen.rate_mhz}
+    values = {"control_amplitude": amplitude, "rabi_frequency": seen.rate_mhz}
     return replace(_finding(seen, SUCCESS, reason), values=values)
 
 

@@ -20,8 +20,14 @@ _FIXED_NUDGE_MHZ = 0.7
 # A second line that matters has beaten by then.
 _DENSE_UNTIL_NS = 12e3
 # Delays in units of T2*. Neighbours are alike, so that what one leaves the next cancels.
-# The early ones are where a beat would take the envelope below 1/e before its time.
-_CLOSE = np.array([0.88, 1, 1.08, 1.2, 1.6, 1.13, 1.02, 0.93, 0.8, 0.47, 0.29, 0.13, 0, 0.004, 0.7])
+# The early ones are where a beat would take the envelope below 1/e before its time, and the latest
+# is where it would turn the envelope over.
+_CLOSE = np.array(
+    [0.88, 1, 1.08, 1.2, 1.6, 2.3, 1.13, 1.02, 0.93, 0.8, 0.47, 0.29, 0.13, 0, 0.004, 0.7]
+)
+# For the frequency: the phase at no delay, and where its slope is steepest. The few between tell
+# the turns apart.
+_SLOPE = np.array([0, 0, 0, 0.13, 0.37, 0.62, 0.78, 0.9, 1.0, 0.85, 0.7, 0])
 # Mostly the height of the fringe, with enough of its slope to hold the frequency.
 _CLOSE_PHASE_RAD = math.radians(24)
 
@@ -80,6 +86,12 @@ def search_design(context: Context, drive_ghz: float, longest_ns: float) -> Desi
 
 def _series(first: float, end: float, most_ratio: float) -> NDArray[np.float64]:
     return np.geomspace(first, end, math.ceil(math.log(end / first, most_ratio)), endpoint=False)
+
+
+def slope_design(context: Context, drive_ghz: float, t2_star_ns: float) -> Design:
+    """On resonance, in both quadratures."""
+    delays_ns = context.on_grid(t2_star_ns * _SLOPE)
+    return Design(drive_ghz, delays_ns, np.pi / 4, np.zeros(len(delays_ns)))
 
 
 def close_design(context: Context, drive_ghz: float, t2_star_ns: float) -> Design:

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Generator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.hardware.program import Loop, Play, Program, Readings, Sweep, Swept, Wait
 from qubitune.tasks.analysis import Fit, fit_separable, models
+from qubitune.tasks.qubit.check_ramsey.beat import fit_beat, splittings_to_try, swell
 from qubitune.tasks.qubit.check_ramsey.designs import Design
 from qubitune.tasks.qubit.check_ramsey.second_line import SEARCH_POWER, lead_of_one_line
 from qubitune.tasks.routines.contrast import Contrast, both_ways, measure_contrast
@@ -29,6 +31,10 @@ _COARSE_US = 0.8
 _USUAL_POWER, _POWER_SPREAD = 1.2, 0.2
 # In units of the longest delay, each within a factor of two of any decay between.
 _DECAY_GUESSES = np.array([3.0, 0.8, 0.25, 0.08, 0.025])
+# A round on resonance still finds a qubit whose frequency has scattered this far.
+_LEAST_REACH_MHZ = 0.15
+# In chi-squared. With less, one line gives the same frequency and T2*.
+_BEAT_LEAD = 6.0
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,10 @@ class Fringes:
     """The lead in chi-squared over any other frequency, and over the other way."""
     one_line_lead: float
     """The lead in chi-squared over a pair of lines with another mean. Searches only."""
+    splitting_mhz: Estimate | None
+    """Of the likeliest beat, if the sweep is long enough to show one."""
+    beat_lead: float
+    """Its lead in chi-squared over one line."""
     data: Contrast
     fit: Fit
     traces: tuple[Trace, ...]
@@ -58,10 +68,8 @@ def measure_fringes(
 def fit_fringes(
     data: Contrast, design: Design, ways: tuple[int, ...], t2_echo_us: float | None
 ) -> Fringes:
-    searches = sorted(((*_search(design, data, way), way) for way in ways), reverse=True)
-    score, margin, detuning_mhz, decay_us, way = searches[0]
-    if len(searches) > 1:
-        margin = min(margin, score - searches[1][0])
+    best, *others = sorted((_search(design, data, way) for way in ways), reverse=True)
+    way, margin = best.way, min([best.margin, *(best.score - other.score for other in others)])
     times_us, known_rad = design.times_us, _known_phase(design, way)
 
     def tone(detuning: float, log_decay: float, power: float) -> list[Array]:
@@ -73,22 +81,35 @@ def fit_fringes(
     fit = fit_separable(
         tone,
         data.y,
-        [detuning_mhz + 1e-5, math.log(decay_us), SEARCH_POWER],
+        [*best.one_line[:2], SEARCH_POWER],
         sigma=data.sigma,
         lower=[-math.inf, longest - 7, 0.6],
         upper=[math.inf, longest + 4, 3.0],
     )
-    (detuning_mhz, log_decay, _), errors = fit.parameters, errors_of(fit)
-    lead = math.inf
+    t2_star, splitting_mhz = _t2_star(fit, t2_echo_us), 0.0
+    beat = fit_beat(data, times_us, known_rad, way, best.pair) if best.pair else None
+    beat_lead = fit.rss - beat.fit.rss if beat else 0.0
+    if beat and beat_lead > _BEAT_LEAD:
+        fit, t2_star, splitting_mhz = beat.fit, beat.t2_star, beat.splitting_mhz.value
+    detuning_mhz, lead = fit.parameters[0], math.inf
     if design.nudged:
         phases_rad = known_rad + way * 2 * np.pi * detuning_mhz * times_us
-        lead = lead_of_one_line(times_us, phases_rad, data.y, data.sigma, math.exp(log_decay))
+        lead = lead_of_one_line(
+            times_us,
+            phases_rad,
+            swell(splitting_mhz, times_us),
+            data.y,
+            data.sigma,
+            math.exp(t2_star.value) / 1e3,
+        )
     return Fringes(
-        frequency_ghz=Estimate(design.drive_ghz + detuning_mhz / 1e3, errors[0] / 1e3),
-        t2_star=_t2_star(fit, t2_echo_us),
+        frequency_ghz=Estimate(design.drive_ghz + detuning_mhz / 1e3, errors_of(fit)[0] / 1e3),
+        t2_star=t2_star,
         way=way,
         margin=margin,
         one_line_lead=lead,
+        splitting_mhz=beat.splitting_mhz if beat else None,
+        beat_lead=beat_lead,
         data=data,
         fit=fit,
         traces=_traces(design, data, way, fit),
@@ -149,28 +170,47 @@ def _known_phase(design: Design, way: int) -> Array:
     return design.phases_rad - way * 2 * np.pi * design.nudges_mhz * design.times_us
 
 
-def _search(design: Design, data: Contrast, way: int) -> tuple[float, float, float, float]:
-    """The best score, its margin, and the detuning and decay time that give it.
+class _Search(NamedTuple):
+    score: float
+    margin: float
+    way: int
+    one_line: list[float]
+    """A detuning in MHz, the logarithm of a decay time in us, and a splitting of zero."""
+    pair: list[float] | None
+    """The same for a beat, if the sweep is long enough to show one."""
 
-    Short delays are searched over the whole range first, then all of them near the result.
-    """
+
+def _search(design: Design, data: Contrast, way: int) -> _Search:
+    """Short delays are searched over the whole range first, then all of them near the result."""
     times_us, weights = design.times_us, data.sigma**-2
     signal = data.y * weights * np.exp(1j * _known_phase(design, way))
-    decays_us = _DECAY_GUESSES * times_us.max()
-    heights = models.decay(np.outer(1 / decays_us, times_us), SEARCH_POWER)
+    # A row for each envelope: those of one line first, then those of a beat.
+    beats_mhz, plain = splittings_to_try(times_us.max()), len(_DECAY_GUESSES)
+    splittings_mhz = np.append(np.zeros(plain), np.repeat(beats_mhz, 2))
+    decays_us = times_us.max() * np.append(_DECAY_GUESSES, np.tile([2.0, 0.5], len(beats_mhz)))
+    envelopes = models.decay(np.outer(1 / decays_us, times_us), SEARCH_POWER)
+    envelopes *= swell(splittings_mhz, times_us)
     centre_mhz, half_mhz, margin = 0.0, _WIDEST_MHZ, math.inf
     reach_us = max(_COARSE_US, float(np.sort(times_us)[len(times_us) // 3]))
     if not design.nudged:
-        half_mhz, reach_us = 1.5 / times_us.max(), math.inf
+        half_mhz, reach_us = max(1.5 / times_us.max(), _LEAST_REACH_MHZ), math.inf
     while True:
         used = times_us <= reach_us
+        heights = envelopes if used.all() else envelopes[:plain]
         step_mhz = 0.12 / times_us[used].max()
         grid_mhz = centre_mhz + np.arange(-half_mhz, half_mhz, step_mhz)
         turns = (2 * np.pi * way * np.outer(times_us[used], grid_mhz)).astype(np.float32)
         sums = (heights * signal)[:, used] @ (np.cos(turns) + 1j * np.sin(turns))
         scores = 2 * np.abs(sums) ** 2 / (heights[:, used] ** 2 @ weights[used] + 1e-300)[:, None]
-        row, column, lead = best_peak(scores)
+        _, column, lead = best_peak(scores)
         centre_mhz, margin = float(grid_mhz[column]), min(margin, lead)
         if used.all():
-            return float(scores[row, column]), margin, centre_mhz, float(decays_us[row])
+            break
         half_mhz, reach_us = 2 / reach_us, 20 * reach_us
+
+    def best_of(among: NDArray[np.bool_]) -> list[float]:
+        row, column, _ = best_peak(scores * among[:, None])
+        return [grid_mhz[column] + 1e-5, math.log(decays_us[row]), splittings_mhz[row]]
+
+    pair = best_of(splittings_mhz > 0) if len(beats_mhz) else None
+    return _Search(float(scores.max()), margin, way, best_of(splittings_mhz == 0), pair)

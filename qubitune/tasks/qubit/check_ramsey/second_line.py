@@ -29,14 +29,17 @@ SEARCH_POWER = 1.4
 
 
 def lead_of_one_line(
-    times_us: Array, phases_rad: Array, y: Array, sigma: Array, decay_us: float
+    times_us: Array, phases_rad: Array, swell: Array, y: Array, sigma: Array, decay_us: float
 ) -> float:
     """The chi-squared of the best harmful pair, less that of one line. Negative favours the pair.
 
-    `phases_rad` is each point's phase according to the fit of one line.
+    `phases_rad` is each point's phase according to the fit of one line, and `swell` the factor of
+    a harmless beat that the fit found in it.
     """
     early = times_us <= max(_LONGEST_US, np.median(times_us))
-    times_us, phases_rad, y, sigma = (each[early] for each in (times_us, phases_rad, y, sigma))
+    times_us, phases_rad, swell, y, sigma = np.array([times_us, phases_rad, swell, y, sigma])[
+        :, early
+    ]
     turn = 2j * np.pi * times_us
 
     def lines(mean: float, log_decay: float, splitting: float = 0, share: float = 0) -> list[Array]:
@@ -48,7 +51,12 @@ def lead_of_one_line(
     log_decay = math.log(decay_us)
     lower, upper = log_decay - 2, log_decay + 5
     one = fit_separable(
-        lines, y, [1e-4, log_decay], sigma=sigma, lower=[-1, lower], upper=[1, upper]
+        lambda *line: [swell * wave for wave in lines(*line)],
+        y,
+        [1e-4, log_decay],
+        sigma=sigma,
+        lower=[-1, lower],
+        upper=[1, upper],
     )
     signal = y / sigma**2 * np.exp(1j * phases_rad)
     least = math.inf

@@ -3,7 +3,7 @@
 Sequence: two π/2 pulses and a swept wait, among points that have no pulse.
 Model: `exp(-t/T1)`, each point starting from what the one before left.
 Accepted if: the sweep sees the fall through 1/e, the decay does not bend, the pulses flip the
-    qubit, and T1 is known to 3.1 %.
+    qubit, and the mean T1 of enough jobs is known to 3.1 % (`routines/scatter.py`).
 """
 
 import math
@@ -32,10 +32,10 @@ from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 SPEC = TaskSpec(
     name="CheckT1",
     inputs=(*lifetime.HPI_INPUTS, settings.T1_HINT, settings.T2_ECHO_HINT),
-    outputs=(Output(parameter=p.T1),),
+    outputs=(Output(parameter=p.T1), Output(parameter=p.T1_SCATTER, optional=True)),
     run_parameters=lifetime.RUN_PARAMETERS,
-    typical_chip_seconds=2.4,
-    typical_rounds=2,
+    typical_chip_seconds=5.0,
+    typical_rounds=10,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 
@@ -58,7 +58,8 @@ _LEAST_REST_LIFETIMES = 1.6
 
 def measure(context: Context) -> Rounds:
     first = lifetime.first_window(context, {"t1": 1.0, "t2_echo": 1.0})
-    budget = ShotBudget(context, 32 if first.wide else 130, _REST_LIFETIMES)
+    budget = ShotBudget(context, 32, _REST_LIFETIMES)
+    scatter = settings.scatter_to_rule_out(context, "t1_scatter", settings.USUAL_T1_SCATTER)
     half, reading = GatePulse.stored(context, "hpi"), settings.readout(context)
 
     def probe(window: Window) -> Generator[Program, Readings, RoundResult | Finding]:
@@ -90,7 +91,7 @@ def measure(context: Context) -> Rounds:
             return Finding("POOR_PULSE", fault, r2=seen.r2, traces=seen.traces)
         return seen
 
-    return (yield from lifetime.measure_lifetime("t1", probe, first, budget))
+    return (yield from lifetime.measure_lifetime("t1", probe, first, budget, scatter))
 
 
 def _checks(half: GatePulse) -> tuple[Step, ...]:

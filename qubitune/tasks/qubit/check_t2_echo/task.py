@@ -44,7 +44,8 @@ _ECHO_PHASES_RAD = np.pi / 2 * np.array([0, 2, 1, 3])
 
 def measure(context: Context) -> Rounds:
     first = lifetime.first_window(context, {"t2_echo": 1.0, "t1": 1.0})
-    budget = ShotBudget(context, 32 if first.wide else 200, rest_lifetimes=1.9)
+    scatter = settings.scatter_from_t1(context)
+    budget = ShotBudget(context, 32 if first.wide or scatter else 200, rest_lifetimes=1.9)
     half = GatePulse.stored(context, "hpi")
 
     def probe(window: Window) -> Generator[Program, Readings, RoundResult]:
@@ -69,7 +70,7 @@ def measure(context: Context) -> Rounds:
             instead=lifetime.better_window(context, window, delays_ns, found, rested),
         )
 
-    return (yield from lifetime.measure_lifetime("t2_echo", probe, first, budget))
+    return (yield from lifetime.measure_lifetime("t2_echo", probe, first, budget, scatter))
 
 
 def _fit(delays_ns: NDArray[np.float64], y: NDArray[np.float64], sigma: NDArray[np.float64]) -> Fit:

@@ -16,13 +16,13 @@ from numpy.typing import NDArray
 from qubitune.hardware.cost import pass_seconds
 from qubitune.hardware.program import Measure, Program, Readings, Sweep, Wait
 from qubitune.model import parameters as p
+from qubitune.model.dependence import EXACT_READOUT
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, TaskSpec
 from qubitune.tasks.analysis import fit_separable
 from qubitune.tasks.qubit.readout_classification.cycles import Count, Cycle, ShotBatch, count
 from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.routines.settings import (
-    EXACT_READOUT,
     SHOT_PARAMETERS,
     T1_HINT,
     envelope_inputs,
