@@ -1,12 +1,12 @@
 """Where a lab's records are kept. A state directory remembers, so it is said only once."""
 
-import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from pydantic import Field
 
+from qubitune.ledger.out_of_git import EVERYTHING, keep_out_of_git, write_secret
 from qubitune.ledger.redis_mark import RedisMark, Witness
 from qubitune.ledger.sqlite import SqliteLedger, is_read_only
 from qubitune.ledger.store import Ledger, UntrustedStoreError
@@ -88,13 +88,11 @@ class Storage(Record):
         """Makes the directory and the ledger, and remembers where the records are."""
         self._make_directory()
         with _as_bad_input(), closing(self.open()):
+            keep_out_of_git(self.directory)
             if not (self.copying or self._mark.read()):
                 self.renew_mark()
             if self.redis_url or self.raw_data_url:
-                draft = self.directory / f"{_SETTINGS}.{os.getpid()}"
-                draft.touch(mode=0o600)
-                draft.write_text(self.model_dump_json())
-                draft.replace(self.directory / _SETTINGS)
+                write_secret(self.directory / _SETTINGS, self.model_dump_json())
 
     def renew_mark(self) -> None:
         """Takes what its Redis holds now for what it must go on holding."""
@@ -136,8 +134,7 @@ class Storage(Record):
         try:
             if not self.directory.is_dir():
                 self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-                # It holds tokens, and is often made inside a lab's Git repository.
-                (self.directory / ".gitignore").write_text("*\n")
+                (self.directory / ".gitignore").write_text(EVERYTHING)
         except OSError as error:
             message = f"{self.directory} cannot be the state directory: {error.strerror}"
             raise BadInputError(message) from None

@@ -3,7 +3,8 @@
 One server at a time hosts a chip, so this is the stream's only writer.
 """
 
-from collections.abc import Callable, Mapping
+import asyncio
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from qubitune.engine.core.wall_clock import now
@@ -20,13 +21,18 @@ class _Entry(Record):
     key: str = ""
     """Never shown, and only looked up: the hash of a token's secret, for one."""
     fingerprint: str = ""
+    for_webhook: bool = False
 
 
 class ServerLog:
     def __init__(self, ledger: Ledger, hardware_id: str) -> None:
         self._ledger, self._stream = ledger, f"office/{hardware_id}"
         self.restrictions = Restrictions(ledger, hardware_id)
-        self.listeners: list[Callable[[LabEvent], None]] = []
+        self.webhook_kinds: Collection[LabEventKind] = ()
+        self.unsent: asyncio.Queue[tuple[int, LabEvent]] = asyncio.Queue()
+        """What is owed to the webhook, from earlier servers too, each with its position."""
+        self._sent_stream = f"webhook/{hardware_id}"
+        self._sent_up_to = int(ledger.last(self._sent_stream)[1] or -1)
         self.length = 0
         self._in_doubt = False
         self.tokens: dict[str, Token] = {}
@@ -55,7 +61,9 @@ class ServerLog:
     ) -> LabEvent:
         """One atomic append, together with `also`."""
         event = LabEvent(kind=kind, by=by, at=now(), **details)
-        entry = _Entry(event=event, key=key, fingerprint=fingerprint)
+        entry = _Entry(
+            event=event, key=key, fingerprint=fingerprint, for_webhook=kind in self.webhook_kinds
+        )
         if self._in_doubt:
             self._catch_up()
         own = Append(self.length, [entry.model_dump_json(exclude_defaults=True)])
@@ -65,9 +73,11 @@ class ServerLog:
             self._in_doubt = True  # It may have been written all the same.
             raise
         self._apply(entry)
-        for listener in self.listeners:
-            listener(event)
         return event
+
+    def note_sent(self, position: int) -> None:
+        length = self._ledger.last(self._sent_stream)[0]
+        self._ledger.append({self._sent_stream: Append(length, [str(position)])})
 
     def events(self, start: int, limit: int) -> list[LabEvent]:
         records = self._ledger.read(self._stream, start, limit)
@@ -79,6 +89,8 @@ class ServerLog:
         self._in_doubt = False
 
     def _apply(self, entry: _Entry) -> None:
+        if entry.for_webhook and self.length > self._sent_up_to:
+            self.unsent.put_nowait((self.length, entry.event))
         self.length += 1
         event = entry.event
         session_id, campaign_id = event.session_id or "", event.campaign_id or ""

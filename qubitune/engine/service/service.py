@@ -83,8 +83,7 @@ class Service:
     async def start(self) -> None:
         """Takes up whatever the last server left unfinished."""
         if self._webhook:
-            self.server_log.listeners.append(self._webhook.hear)
-            self._background.start(self._webhook.deliver())
+            self._background.start(self._webhook.attach(self.server_log))
         await self._upkeep.take_up()
         self._background.start(self._upkeep.keep_watch())
         self._background.start(self._upkeep.keep_runners())
