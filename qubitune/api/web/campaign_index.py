@@ -50,8 +50,6 @@ class CampaignIndex:
         self._entries_read = self.verdicts_read = 0
         self.verdicts: dict[str, list[Verdict]] = {}
         """By action, oldest first."""
-        self.rejected: set[str] = set()
-        """The actions whose results a person has rejected."""
         self.catch_up()
 
     def catch_up(self) -> None:
@@ -62,9 +60,11 @@ class CampaignIndex:
             self._entries_read += 1
         for verdict in VerdictLog(self.ledger, self.hardware_id).page(self.verdicts_read):
             self.verdicts.setdefault(verdict.action_id, []).append(verdict)
-            if verdict.rejects:
-                self.rejected.add(verdict.action_id)
             self.verdicts_read += 1
+
+    def rejection(self, action_id: str | None) -> str | None:
+        verdicts = self.verdicts.get(action_id or "", ())
+        return next((each.mark.reason for each in verdicts if each.rejects), None)
 
     def up_to(self, campaign_id: str | None) -> list[Heading]:
         """That campaign, or the newest, and then the earlier ones."""
@@ -88,12 +88,14 @@ class CampaignIndex:
         live = (self.open(each) for each in headings if each.session_id in live_sessions)
         return [each for each in live if each.campaign.unfinished]
 
-    def first_with(
-        self, targets: Collection[str], headings: Sequence[Heading]
+    def shown_for(
+        self, targets: Collection[str], headings: Sequence[Heading], live_sessions: Collection[str]
     ) -> dict[str, Opened]:
-        """For each target, the first of these campaigns that has it."""
+        """For each target, the first of these campaigns that is at work on it, or else has it."""
         found: dict[str, Opened] = {}
-        lacking = set(targets)
+        for each in reversed(self.at_work(headings, live_sessions)):
+            found |= dict.fromkeys(each.campaign.unfinished.intersection(targets), each)
+        lacking = set(targets).difference(found)
         for heading in headings:
             if members := lacking & heading.targets:
                 found |= dict.fromkeys(members, self.open(heading))

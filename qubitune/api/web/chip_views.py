@@ -1,6 +1,6 @@
 """The pages about many qubits: the map, the timeline and the changes.
 
-Without a campaign's id, the map shows each qubit's latest campaign and its stored values, and the
+Without a campaign's id, the map shows each qubit's health and its stored values, and the
 other two show the newest campaign.
 """
 
@@ -9,12 +9,10 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from qubitune.api.web.campaign_index import CampaignIndex, View
+from qubitune.api.web.health import as_committed, as_stored, health_before
 from qubitune.api.web.outcomes import (
     campaign_card,
     measurement_state,
-    outcome_and_values,
-    outcome_of,
-    written,
 )
 from qubitune.graph.topology import by_mux
 from qubitune.model.chip import Chip, target_order
@@ -26,26 +24,23 @@ _CAMPAIGNS_LISTED = 100
 def overview(
     campaign_index: CampaignIndex, campaign_id: str | None, live_sessions: Collection[str] = ()
 ) -> View:
-    """Each value is [value, error, whether it is suspect]."""
     chip, scope = campaign_index.chip, campaign_index.scope(campaign_id)
     at_work = campaign_index.at_work(scope, live_sessions)
-    latest, places = campaign_index.first_with(chip.qubits, scope), _places(chip)
-    latest |= {target: each for each in reversed(at_work) for target in each.campaign.unfinished}
-    qubits = []
+    latest, places = campaign_index.shown_for(chip.qubits, scope, live_sessions), _places(chip)
+    qubits, stands = [], as_committed if campaign_id else as_stored
     units: dict[str, str] = {}
     for target in sorted(chip.qubits, key=target_order):
-        outcome, values = outcome_and_values(
-            campaign_index, latest.get(target), target, campaign_id is None
-        )
-        units |= {name: shown.unit for name, shown in values.items()}
+        standing = stands(campaign_index, latest.get(target), target)
+        units |= standing.units
         qubit = chip.qubits[target]
         wiring = {"id": target, "mux": qubit.mux, "boxes": qubit.boxes, "place": places[target]}
-        qubits.append(wiring | outcome | {"values": {name: v[:3] for name, v in values.items()}})
+        qubits.append(wiring | standing.view)
     newest = [campaign_index.open(heading) for heading in scope[:1]]
     shown = newest + at_work + [each for each in latest.values() if each.campaign.unfinished]
     return {
         "qubits": qubits,
         "units": _in_usual_order(units),
+        "stored": campaign_id is None,
         "groups": list(chip.groups),
         "campaigns": [campaign_card(each) for each in dict.fromkeys(shown)],
     }
@@ -94,18 +89,17 @@ def timeline(campaign_index: CampaignIndex, campaign_id: str | None) -> View:
 
 
 def changes(campaign_index: CampaignIndex, campaign_id: str | None) -> View:
-    """Against each qubit's campaign before this one. Each value is [before, after, error]."""
+    """Against each qubit's health and values before the campaign."""
     if not (headings := campaign_index.up_to(campaign_id)):
         return {"campaign": None}
     opened = campaign_index.open(headings[0])
-    earlier = campaign_index.first_with(headings[0].targets, headings[1:])
-    qubits, units = [], {}
+    qubits = []
+    units: dict[str, str] = {}
     for target in sorted(headings[0].targets, key=target_order):
-        values = {}
-        for name, (before, new) in written(opened, target).items():
-            values[name], units[name] = (before, new.value, new.error), new.unit
-        was = outcome_of(earlier.get(target), target)["state"]
-        qubits.append({"id": target, "was": was, "values": values} | outcome_of(opened, target))
+        standing = as_committed(campaign_index, opened, target)
+        units |= standing.units
+        was = health_before(campaign_index, opened, target)
+        qubits.append({"id": target, "was": was} | standing.view)
     return {"campaign": campaign_card(opened), "qubits": qubits, "units": _in_usual_order(units)}
 
 

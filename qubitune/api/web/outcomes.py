@@ -1,16 +1,13 @@
 """How a campaign, and one qubit in it, stands."""
 
-from typing import NamedTuple
-
-from qubitune.api.web.campaign_index import CampaignIndex, Opened, View
+from qubitune.api.web.campaign_index import Opened, View
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.summaries import campaign_view
 from qubitune.gates.authorise import awaits_confirmation
 from qubitune.gates.campaign_state import RunState
 from qubitune.gates.state import SessionState
 from qubitune.model.plan_state import Visit
-from qubitune.model.session.action import Action, Candidate
-from qubitune.model.session.commit import Commit
+from qubitune.model.session.action import Action
 from qubitune.model.statuses import (
     OPEN_STATUSES,
     SUCCESS,
@@ -20,7 +17,6 @@ from qubitune.model.statuses import (
     SessionStatus,
     Transition,
 )
-from qubitune.model.stored import StoredValue
 
 
 def campaign_card(opened: Opened) -> View:
@@ -89,47 +85,3 @@ def outcome_of(opened: Opened | None, target: str) -> View:
     if last and failed and (node := run.plan.node(last.node_id)):
         cause = f"{node.task}: {last.status}"
     return {"state": "stopped", "reason": ending.reason, "cause": cause}
-
-
-class Shown(NamedTuple):
-    value: float
-    error: float | None
-    suspect: bool
-    unit: str
-
-
-def outcome_and_values(
-    campaign_index: CampaignIndex, opened: Opened | None, target: str, stored: bool
-) -> tuple[View, dict[str, Shown]]:
-    """The outcome, with the stored values or else with those that the campaign committed.
-
-    A qubit that passed is `doubted` if a person has rejected the result behind one of them.
-    """
-    sources: dict[str, StoredValue | Candidate] = {}
-    if stored:
-        sources |= campaign_index.values.current(target).values
-    elif opened:
-        sources |= {name: new for name, (_, new) in written(opened, target).items()}
-    outcome, values = outcome_of(opened, target), {}
-    for name, each in sources.items():
-        rejected = each.action_id in campaign_index.rejected
-        suspect = rejected or (isinstance(each, StoredValue) and each.suspect)
-        values[name] = Shown(each.value, each.error, suspect, each.unit)
-        if rejected and outcome["state"] == "passed":
-            outcome = {"state": "doubted"}
-    return outcome, values
-
-
-def written(opened: Opened, target: str) -> dict[str, tuple[float | None, Candidate]]:
-    """By parameter, the value before the campaign's first commit of it, and its last commit."""
-    changes: dict[str, tuple[float | None, Candidate]] = {}
-    for commit in commits_of(opened, target):
-        for candidate in commit.candidates:
-            name = candidate.parameter_name
-            changes[name] = changes[name][0] if name in changes else commit.before[name], candidate
-    return changes
-
-
-def commits_of(opened: Opened, target: str) -> list[Commit]:
-    runs = opened.campaign.runs[target]
-    return [opened.state.commits[commit_id] for run in runs for commit_id in run.commit_ids]

@@ -1,11 +1,13 @@
 """One qubit's page: its plans, each measurement with what was made of it, and its values."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from datetime import datetime
 
 from qubitune.api.web.campaign_index import CampaignIndex, Opened, View
-from qubitune.api.web.outcomes import measurement_state, outcome_and_values, plan_state
+from qubitune.api.web.health import as_committed, as_stored
+from qubitune.api.web.outcomes import measurement_state, plan_state
+from qubitune.api.web.value_history import value_history
 from qubitune.engine.records.verdicts import statuses_of
 from qubitune.gates.campaign_state import RunState
 from qubitune.gates.state import SessionState
@@ -16,24 +18,27 @@ from qubitune.model.session.commit import Commit
 from qubitune.model.session.verdict import Opinion
 from qubitune.model.statuses import CommitStatus
 
-_REVISIONS_SHOWN = 500
-
 
 class QubitViews:
     """Indexes a session once, since a report asks for every qubit. So keep none for long."""
 
-    def __init__(self, campaign_index: CampaignIndex, tasks: Tasks) -> None:
+    def __init__(
+        self, campaign_index: CampaignIndex, tasks: Tasks, live_sessions: Collection[str] = ()
+    ) -> None:
         self._campaign_index, self._tasks = campaign_index, tasks
+        self._live_sessions = live_sessions
         self._indexes: dict[str, _Index] = {}
 
     def of(self, target: str, campaign_id: str | None, other_sessions: Sequence[str] = ()) -> View:
         """`other_sessions` are searched for measurements that belong to no plan."""
         campaign_index = self._campaign_index
-        opened = campaign_index.first_with([target], campaign_index.scope(campaign_id)).get(target)
+        scope = campaign_index.scope(campaign_id)
+        opened = campaign_index.shown_for([target], scope, self._live_sessions).get(target)
         submitted = opened.campaign.campaign if opened else None
         qubit = campaign_index.chip.qubits[target]
-        outcome, _ = outcome_and_values(campaign_index, opened, target, campaign_id is None)
-        return outcome | {
+        standing = (as_committed if campaign_id else as_stored)(campaign_index, opened, target).view
+        until = self._work_ended_at(campaign_id, target) if campaign_id else None
+        return standing | {
             "id": target,
             "mux": qubit.mux,
             "boxes": qubit.boxes,
@@ -52,7 +57,7 @@ class QubitViews:
                 for action in self._index(state).actions[None, target]
                 if action.session_id == state.terms.session_id
             ],
-            "history": self._history(target),
+            "history": value_history(campaign_index, target, standing["values"], until),
         }
 
     def _index(self, state: SessionState) -> "_Index":
@@ -120,24 +125,19 @@ class QubitViews:
                 for index in dict.fromkeys((origin, own))
                 for each in index.opinions(action.action_id)
             ],
+            "rejection": self._campaign_index.rejection(action.action_id),
             "verdicts": self._campaign_index.verdicts.get(action.action_id, []),
         }
 
-    def _history(self, target: str) -> View:
-        """By parameter: its unit, whether it is now suspect, and [time, value, error, cause]."""
-        values = self._campaign_index.values
-        current = values.current(target)
-        points: dict[str, dict[int, Any]] = defaultdict(dict)
-        for change in values.history(target, max(current.revision - _REVISIONS_SHOWN, 0)):
-            for name, stored in change.values.items():
-                when = change.at if stored.revision == change.revision else stored.calibrated_at
-                cause = change.cause if stored.revision == change.revision else "earlier"
-                point = when or change.at, stored.value, stored.error, cause
-                points[name].setdefault(stored.revision, point)
-        return {
-            name: {"unit": now.unit, "suspect": now.suspect, "points": list(points[name].values())}
-            for name, now in current.values.items()
-        }
+    def _work_ended_at(self, campaign_id: str, target: str) -> datetime | None:
+        """When the campaign last touched the qubit. None while it still may."""
+        state, campaign = self._campaign_index.open(self._campaign_index.scope(campaign_id)[0])
+        if target in campaign.unfinished:
+            return None
+        runs, actions = campaign.runs.get(target, []), self._index(state).actions
+        moments = [state.commits[each].created_at for run in runs for each in run.commit_ids]
+        moments += [each.created_at for run in runs for each in actions[run.run_id, target]]
+        return max([campaign.campaign.submitted_at, *moments])
 
 
 class _Index:

@@ -2,13 +2,14 @@
 
 import json
 import random
+import re
 from collections import Counter
 from dataclasses import dataclass
 
 import pyarrow.parquet as pq
 import pytest
 
-from qubitune import Client, QubituneError, Records
+from qubitune import Client, QubituneError, Records, write_report
 from qubitune.api.mcp.tools import AgentTools
 from qubitune.hardware.parameter_files import all_values
 from qubitune.hardware.qubex.files.params import QubexParams
@@ -181,16 +182,28 @@ class Machine:
             "export": {row["parameter"]: row for row in rows if row["current"]},
             "explain": {n: dict(self.records.explain(0, n).stored) for n in doubts},
         }
+        on_map, page = server.get("/console/overview")["qubits"][0], server.get("/console/qubits/0")
+        surfaces |= {
+            "map": {name: {"doubt": shown[2]} for name, shown in on_map["values"].items()},
+            "page": {name: {"doubt": shown[2]} for name, shown in page["values"].items()},
+            "plots": {n: {"doubt": each["points"][-1][3]} for n, each in page["history"].items()},
+        }
         for surface, values in surfaces.items():
             assert {name: each["doubt"] for name, each in values.items()} == doubts, surface
         assert printed["health"] == for_agents["health"] == stored.health
+        assert on_map["state"] == page["state"] == stored.health
         text = cli(server.state, "params", "--targets", "0")
         assert all(doubt in text for doubt in doubts.values() if doubt)
         for name, (campaign_id, value) in self.campaigns.items():
+            (changed,) = server.get("/console/changes", campaign=campaign_id)["qubits"]
+            doubt = server.client.report(campaign_id).qubits["0"].suspect.get(name)
+            assert changed["values"][name][2] == doubt
             if value is self.values[name]:
-                assert (
-                    server.client.report(campaign_id).qubits["0"].suspect.get(name) == doubts[name]
-                )
+                assert doubt == doubts[name]
+            if self.clock % 20 == 0:
+                out = self.folder / "report.html"
+                text = write_report(out, state=server.state, campaign_id=campaign_id).read_text()
+                assert re.findall(r"Q0 suspect: \w+ (.*)</li>", text) == [doubt] * bool(doubt)
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -117,6 +117,16 @@ def test_a_declined_measurement_ends_and_resume_proposes_it_again(page, make_ser
     press(page, "Confirm")
     assert not server.finish(campaign_id).needs_a_person
 
+    # A cancelled campaign cannot be resumed, so no page offers that.
+    campaign_id = server.submit([TUNE], "1-2", token=agent.token, planner="fixed")
+    press(page.locator(".card", has_text="Tune on Q1"), "Decline")
+    expect(button(page, "Resume")).to_be_visible()
+    server.client.cancel(campaign_id)
+    expect(page.locator("#unasked a")).to_have_text(["Q1"])
+    assert "resume" not in page.locator("main").inner_text().lower()
+    page.locator("#unasked a").click()
+    expect(page.locator("#reason button")).to_have_text(["Dismiss the failure of Q1"])
+
 
 @pytest.fixture
 def composing(page, make_server, script):

@@ -7,11 +7,11 @@ from playwright.sync_api import expect
 
 from qubitune.api.web.report import write_report
 from qubitune.tasks.task import Finding, Trace
-from tests.api.rest.harness import DRIVE, SECRET, TUNE, ok, until
+from tests.api.rest.harness import SECRET, TUNE, ok
 from tests.api.web.browser import cell, press, sign_in
 from tests.support.named_chip import NAMES, named_chip
 from tests.support.rig import scripted_chip
-from tests.support.scripted import failure, success
+from tests.support.scripted import failure
 
 HOSTILE = """</script></noscript><img src=x onerror="document.title='owned'"><b id=owned>{{7*7}}"""
 
@@ -35,7 +35,7 @@ def test_an_operator_submits_two_groups_judges_a_stopped_qubit_and_resumes_it(pa
     assert server.client.campaigns(5) == []
     press(page, "Approve and start")
 
-    expect(page.locator("h1")).to_contain_text("7 of 8 qubits passed (simulated)")
+    expect(page.locator("h1")).to_contain_text("7 of 8 qubits good (simulated)")
     expect(page.locator(".campaign")).to_contain_text("finished")
     question = server.question_on("5")
     expect(page.locator("#stopped")).to_contain_text(question.text)
@@ -126,40 +126,20 @@ def test_the_inbox_confirms_and_answers_and_keeps_what_is_being_typed(page, make
     assert careful.post(f"/actions/{declined['action_id']}/execute").status_code == 409
 
 
-def test_rejecting_a_result_asks_first_and_shows_on_the_map(page, make_server, script):
-    server = make_server()
-    script.then(success(qubit_frequency=5.01))
-    server.finish(server.submit([TUNE, DRIVE], planner="fixed"))
-    sign_in(page, f"{server.url}/#/qubit/0", SECRET)
-    page.locator("summary").first.click()
-    expect(page.locator("details[open] tbody")).to_contain_text("5.0100000(10) GHz")
-    page.get_by_label("Your verdict").select_option("It is NOISY")
-    page.once("dialog", lambda dialog: dialog.dismiss())
-    press(page, "Record verdict")
-    assert server.get("/verdicts")["total"] == 0
-    page.once("dialog", lambda dialog: dialog.accept())
-    press(page, "Record verdict")
-    until(lambda: server.get("/verdicts")["total"])
-    page.get_by_role("link", name="Chip", exact=True).click()
-    expect(cell(page, 0)).to_have_accessible_name(
-        "Q0, MUX 0, passed, but a person rejected a value"
-    )
-
-
 def test_a_qubit_left_stopped_goes_on_later_under_a_new_grant(page, make_server, script):
     server = make_server()
     script.then(failure("BROKEN"))
-    server.finish(server.submit([TUNE], token=server.session().token))
-    sign_in(page, f"{server.url}/#/qubit/0", SECRET)
-    press(page, "Leave it stopped")
-    expect(page.get_by_text("Leave it stopped")).to_have_count(0)
-    page.get_by_role("link", name="Inbox").click()
-    expect(page.locator("#unasked")).to_contain_text("Look at the cables")
-    expect(page.get_by_text("Nothing waits")).to_have_count(0)
-    page.locator("#unasked").get_by_role("link", name="Q0").click()
+    stopped = server.finish(server.submit([TUNE], token=server.session().token))
+    sign_in(page, f"{server.url}/#/inbox", SECRET)
+    press(page, "Dismiss the failure")
+    expect(page.get_by_text("Nothing waits")).to_be_visible()
+    page.locator("#closed").get_by_role("link", name="Q0").click()
+    expect(page.locator("#reason")).to_contain_text(stopped.qubits["0"].reason)
     page.get_by_label("New action budget").fill("7")
     press(page, "Renew the grant and resume")
-    expect(page.locator("h1")).to_contain_text("passed")
+    expect(page.locator(".notice")).to_contain_text("Q0 goes on under a new grant")
+    page.get_by_label("Campaign").select_option("")
+    expect(page.locator("h1")).to_contain_text("good")
     token = re.search(r"qt_\S+", page.locator(".notice").inner_text())[0]
     (renewed,) = server.get("/campaigns", token)["items"]
     assert renewed["progress"]["max_actions"] == 7
@@ -200,7 +180,7 @@ def test_qubits_keep_the_labs_names(page, make_server):
     press(page, "Review the grant")
     expect(page.locator("#draft")).to_contain_text("7, A2, A10 (3)")
     press(page, "Approve and start")
-    expect(page.locator("h1")).to_contain_text("3 of 3 qubits passed")
+    expect(page.locator("h1")).to_contain_text("3 of 3 qubits good")
     cell(page, "A10").click()
     expect(page.locator("h1")).to_contain_text(re.compile("^A10 "))
     assert server.get(f"{server.chip}/qubits/A10")["values"]["t1"]

@@ -47,13 +47,13 @@ def unpacked(html, name):
     return json.loads(gzip.decompress(base64.b64decode(packed)))
 
 
-def test_the_map_shows_each_qubits_latest_result_or_one_campaign(server):
+def test_the_map_shows_each_qubits_health_or_one_campaign(server):
     latest = server.get("/console/overview")
-    assert states(latest) == ["passed", "stopped", "passed", "idle"]
+    assert states(latest) == ["suspect", "failed", "good", "uncalibrated"]
     assert latest["qubits"][1]["cause"] == "Tune: BROKEN"
     assert len({tuple(qubit["place"]) for qubit in latest["qubits"]}) == 8
     first = server.get("/console/overview", campaign=server.first)
-    assert states(first) == ["stopped", "passed", "passed", "idle"]
+    assert states(first) == ["stopped", "doubted", "passed", "idle"]
     assert first["qubits"][0]["values"] == {}
     assert server.send("GET", "/console/overview?campaign=none").status_code == 404
 
@@ -62,7 +62,7 @@ def test_a_qubit_that_goes_on_under_a_new_grant_shows_its_whole_way(server):
     answer = {"grant": {"max_actions": 5}}
     going_on = ok(server.post(f"/questions/{server.question_on('1').question_id}/answer", answer))
     server.finish(going_on["campaign_id"])
-    assert states(server.get("/console/overview")) == ["passed", "passed", "passed", "idle"]
+    assert states(server.get("/console/overview"))[1] == "good"
     measurements = server.get("/console/qubits/1")["plans"][0]["measurements"]
     judged = [[e["assessment"]["status"] for e in each["evaluations"]] for each in measurements]
     assert judged == [["BROKEN"], ["SUCCESS"]]
@@ -74,9 +74,11 @@ def test_the_report_is_of_the_latest_campaign_with_reasons_as_text_and_what_chan
     html = report(server)
     assert REASON in html and "1 of 2 qubits passed" in html
     recovered, broken = unpacked(html, "changes")["qubits"]
-    assert (recovered["was"], recovered["state"]) == ("stopped", "passed")
-    assert (broken["was"], broken["state"]) == ("passed", "stopped")
-    assert recovered["values"] == {"qubit_frequency": [5.0, 5.02, 1e-6]}
+    assert (recovered["was"], recovered["state"]) == ("failed", "passed")
+    assert (broken["was"], broken["state"]) == ("good", "stopped")
+    moved = "moved far, from 5 to 5.02 GHz"
+    assert recovered["values"] == {"qubit_frequency": [5.02, 1e-6, None, moved, "measured", 5.0]}
+    assert f"Q0 note: qubit_frequency {moved}" in html
     (traces,) = unpacked(html, "qubits/1")["traces"].values()
     assert traces["items"][0]["x"] == list(8 + 1e-7 * np.arange(3))
     *finite, missing = traces["items"][0]["y"]

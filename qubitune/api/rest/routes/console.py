@@ -90,7 +90,7 @@ async def read_masthead(campaign_index: TheCampaignIndex, service: Served, calle
     """Cheap enough to poll. The other views are worth reading again once `version` has changed."""
     # Commands revert and import values without the server, so only their own streams tell.
     values, qubits = campaign_index.values, campaign_index.chip.qubits
-    revisions = await asyncio.to_thread(sum, (values.current(each).revision for each in qubits))
+    revisions = await asyncio.to_thread(sum, map(values.revision, qubits))
     waiting = len(service.questions(caller, True)) + len(service.unconfirmed())
     server_log = service.server_log
     lengths = [service.sessions.mirror(each).length for each in server_log.watched]
@@ -141,8 +141,9 @@ async def read_qubit_page(
     searched = [] if campaign else others[:_SESSIONS_SEARCHED][::-1]
 
     def page(index: CampaignIndex) -> View:
-        view = QubitViews(index, service.host.tasks).of(target, campaign, searched)
-        if view["state"] == "stopped":
+        views = QubitViews(index, service.host.tasks, service.server_log.watched)
+        view = views.of(target, campaign, searched)
+        if view["state"] in ("stopped", "failed") and view["campaign"]:
             view["resumable"] = _resumable(service, index, view["campaign"]["id"], target, caller)
         return view
 
@@ -191,12 +192,14 @@ def _resumable(
     service: Service, campaign_index: CampaignIndex, campaign_id: str, target: str, caller: Caller
 ) -> View | None:
     """The stopped qubit's open question, or else what it takes to resume it unasked."""
-    for question in service.questions(caller, True):
-        if (question.campaign_id, question.target) == (campaign_id, target):
-            return _question(service, campaign_index, question)
     state, campaign = campaign_index.open(campaign_index.up_to(campaign_id)[0])
+    has_stopped = campaign.stopped_run(target) is not None
+    for question in service.questions(caller, True):
+        # A later campaign that passed has left the failure, and so its question.
+        if question.target == target and (question.campaign_id == campaign_id or not has_stopped):
+            return _question(service, campaign_index, question)
     has_gone_on = (campaign_id, target) in service.server_log.continued_in
-    if has_gone_on or campaign.status is CampaignStatus.CANCELLED:
+    if has_gone_on or not has_stopped or campaign.status is CampaignStatus.CANCELLED:
         return None
     lapsed = _has_lapsed(service, state, campaign)
     return {"campaign_id": campaign_id, "target": target, "lapsed": lapsed}

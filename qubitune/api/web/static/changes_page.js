@@ -1,17 +1,22 @@
-// What a campaign changed: results against each qubit's campaign before, values against those stored.
+// What a campaign changed: results against each qubit's health before, values against those stored.
 
 import { chosen, inScope, withView } from "./app.js";
 import { h } from "./dom.js";
 import { ascending, count, headlinesFirst, labelled, quantile, rounded, shift, withError } from "./format.js";
-import { QUBIT_COLUMN, campaignCard, facts, firstOf, ifSimulated, picker, qubitLink, table } from "./widgets.js";
+import { noteCards, notesColumn, valueTags } from "./value_notes.js";
+import { QUBIT_COLUMN, campaignCard, facts, firstOf, ifSimulated, picker, qubitLink, stateTag, table } from "./widgets.js";
 
+const wasWell = (was) => ["good", "suspect"].includes(was);
 const TURNS = [
-  ["Newly stopped", ({ was, state }) => state === "stopped" && was === "passed"],
-  ["Still stopped", ({ was, state }) => state === "stopped" && was === "stopped"],
-  ["Stopped, with no result before", ({ was, state }) => state === "stopped" && !["passed", "stopped"].includes(was)],
-  ["Recovered", ({ was, state }) => state === "passed" && was === "stopped"],
-  ["Passed, with no result before", ({ was, state }) => state === "passed" && !["passed", "stopped"].includes(was)],
-  ["Passed again", ({ was, state }) => state === "passed" && was === "passed"],
+  ["Newly stopped", ({ was, state }) => state === "stopped" && wasWell(was)],
+  ["Still stopped", ({ was, state }) => state === "stopped" && was === "failed"],
+  ["Stopped, with no result before", ({ was, state }) => state === "stopped" && was === "uncalibrated"],
+  ["Stopped before any measurement", ({ was, state }) => state === "stopped" && !was],
+  ["Passed, but an earlier failure stands", ({ state }) => state === "failed"],
+  ["Passed, with a suspect value", ({ state }) => state === "doubted"],
+  ["Recovered", ({ was, state }) => state === "passed" && was === "failed"],
+  ["Passed, with no result before", ({ was, state }) => state === "passed" && was !== "failed" && !wasWell(was)],
+  ["Passed again", ({ was, state }) => state === "passed" && wasWell(was)],
   ["In progress", ({ state }) => state === "running"],
   ["Paused", ({ state }) => state === "paused"],
   ["Cancelled before a result", ({ state }) => state === "cancelled"],
@@ -22,13 +27,13 @@ export const changesPage = {
   draw: () => withView(inScope("changes"), (view) => [
     h("h1", null, `What changed${ifSimulated()}`),
     view.campaign
-      ? [campaignCard(view.campaign), turns(view.qubits), valueChanges(view)]
+      ? [campaignCard(view.campaign), turns(view.qubits), noteCards(view.qubits), valueChanges(view)]
       : h("p", null, "No campaign has run on this chip."),
   ]),
 };
 
 function turns(qubits) {
-  return h("section.card", { id: "turns" }, h("h2", null, "Results, against each qubit's campaign before this one"),
+  return h("section.card", { id: "turns" }, h("h2", null, "Results, against each qubit's health before"),
     facts(TURNS.map(([name, applies]) => {
       const members = qubits.filter(applies);
       const [shown, more] = firstOf(name, members, 20);
@@ -41,9 +46,9 @@ const unitOfMove = (unit) => (["a.u.", "us"].includes(unit) ? "%" : unit);
 
 function movesOf(qubits, name, unit) {
   return qubits.filter(({ values }) => values[name]).map(({ id, values }) => {
-    const [before, after, error] = values[name];
+    const [after, error, doubt, , , before] = values[name];
     const moved = (after - before) * (unitOfMove(unit) === "%" ? 100 / before : 1);
-    return { id, before, after, error, moved: before == null || !Number.isFinite(moved) ? null : moved };
+    return { id, values, doubt, before, after, error, moved: before == null || !Number.isFinite(moved) ? null : moved };
   });
 }
 
@@ -52,8 +57,8 @@ function valueChanges({ qubits, units }) {
   if (!names.length) return h("p", null, "This campaign has committed no value.");
   const summaries = names.map((name) => {
     const moves = movesOf(qubits, name, units[name]);
-    const known = moves.filter(({ moved }) => moved != null).sort((a, b) => Math.abs(b.moved) - Math.abs(a.moved));
-    return { name, written: moves.length, known };
+    const known = moves.filter(({ moved, doubt }) => moved != null && !doubt).sort((a, b) => Math.abs(b.moved) - Math.abs(a.moved));
+    return { name, written: moves.length, suspect: moves.filter(({ doubt }) => doubt).length, known };
   });
   const name = names.find((each) => each === chosen("changed")) ?? names[0];
   const median = (known) => quantile(ascending(known.map(({ moved }) => moved)), 0.5);
@@ -62,8 +67,8 @@ function valueChanges({ qubits, units }) {
   return h("div.split", null,
     h("section.card", null, h("h2", null, "Values, against those stored before"), table("moves", [
       { title: "Parameter", cell: (row) => labelled(row.name) },
-      number("Written", (row) => count(row.written)),
-      number("Median change", (row) => (row.known.length ? text(median(row.known), row.name) : "all new")),
+      number("Written", ({ written, suspect }) => [count(written), suspect > 0 && [" ", stateTag("suspect", `${count(suspect)} suspect`)]]),
+      number("Median change", (row) => (row.known.length ? text(median(row.known), row.name) : !row.suspect && "all new")),
       number("Largest", ({ known: [most], name }) => Boolean(most?.moved) && [text(most.moved, name), " ", qubitLink(most.id)]),
     ], summaries)),
     h("section.card", null,
@@ -71,7 +76,8 @@ function valueChanges({ qubits, units }) {
       table("moved", [
         QUBIT_COLUMN,
         number("Before", ({ before }) => (before == null ? "none" : rounded(before, units[name] === "GHz" ? 8 : 5)), (row) => row.before),
-        number("After", ({ after, error }) => withError(after, error), (row) => row.after),
+        number("After", ({ values, after, error }) => [valueTags(values[name]), withError(after, error)], (row) => row.after),
         number("Change", ({ moved }) => moved != null && text(moved, name), ({ moved }) => moved && Math.abs(moved)),
+        ...notesColumn(qubits, [name]),
       ], movesOf(qubits, name, units[name]), [3, -1])));
 }

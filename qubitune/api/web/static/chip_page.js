@@ -1,39 +1,41 @@
 // Which qubits are good, and why the others are not.
 
-import { app, inScope, link, route, withView } from "./app.js";
+import { app, inScope, link, withView } from "./app.js";
 import { h } from "./dom.js";
 import { HEADLINES, STATES, ascending, count, headlinesFirst, labelled, plural, quantile, spans, textWithin, withError } from "./format.js";
 import { chipMap } from "./map.js";
+import { noteCards, notesColumn, valueTags } from "./value_notes.js";
 import { QUBIT_COLUMN, campaignCard, firstOf, ifSimulated, qubitLink, stateTag, table } from "./widgets.js";
 
 export const chipPage = {
   title: "Chip",
   draw: () => withView(inScope("overview"), (view) => [
-    h("h1", null, headline(view.qubits)),
+    h("h1", null, headline(view)),
     h("div", null, view.campaigns.map(campaignCard)),
     h("div.split", null, chipMap(view),
-      h("div", null, app.controls.composer?.(view), stoppedQubits(view.qubits), hardwareNotes(view.notes ?? {}), spread(view))),
+      h("div", null, app.controls.composer?.(view), stoppedQubits(view), noteCards(view.qubits), hardwareNotes(view.notes ?? {}), spread(view))),
     valueTable(view),
   ]),
 };
 
-function headline(qubits) {
+function headline({ qubits, stored }) {
   const number = (state) => qubits.filter((qubit) => qubit.state === state).length;
-  const measured = qubits.length - number("idle");
-  if (!measured) return "No campaign has run on this chip";
-  const others = ["stopped", "doubted", "running", "paused", "cancelled", "idle"].filter(number);
+  const measured = qubits.length - number("idle") - number("uncalibrated");
+  if (!measured) return "No qubit of this chip is calibrated yet";
+  const others = Object.keys(STATES).filter((state) => STATES[state].look !== "passed" && number(state));
+  const well = number("good") + number("passed") + number("doubted");
   return [
-    `${count(number("passed") + number("doubted"))} of ${plural(measured, "qubit")} passed${ifSimulated()}`,
+    `${count(well)} of ${plural(measured, "qubit")} ${stored ? "good" : "passed"}${ifSimulated()}`,
     h("small", null, others.map((state) => `${count(number(state))} ${STATES[state].word}`).join(" · ")),
   ];
 }
 
-function stoppedQubits(qubits) {
-  const stopped = qubits.filter((qubit) => qubit.state === "stopped");
+function stoppedQubits({ qubits, stored }) {
+  const stopped = qubits.filter((qubit) => qubit.reason);
   const causes = [...Map.groupBy(stopped, (qubit) => qubit.cause)].sort((a, b) => b[1].length - a[1].length);
   const inFull = stopped.length <= 6 ? 6 : 1;
   return stopped.length > 0 && h("section.card", { id: "stopped" },
-    h("h2", null, `Why ${plural(stopped.length, "qubit")} stopped`),
+    h("h2", null, `Why ${plural(stopped.length, "qubit")} ${stored ? "failed" : "stopped"}`),
     causes.map(([cause, members]) => {
       const [shown, more] = firstOf(cause, members, inFull);
       const rest = members.slice(shown.length);
@@ -55,8 +57,8 @@ function shownNames(units) {
   return headlinesFirst(Object.keys(units)).slice(0, HEADLINES.size);
 }
 
-function spread({ qubits, units }) {
-  const passed = qubits.filter((qubit) => qubit.state === "passed");
+function spread({ qubits, units, stored }) {
+  const passed = qubits.filter((qubit) => STATES[qubit.state].look === "passed");
   const rows = shownNames(units).flatMap((name) => {
     const sorted = passed.filter(({ values }) => values[name] && !values[name][2]).sort((a, b) => a.values[name][0] - b.values[name][0]);
     const numbers = ascending(sorted.map(({ values }) => values[name][0]));
@@ -65,7 +67,7 @@ function spread({ qubits, units }) {
   });
   const extreme = (end) => ({ sorted, numbers, text }) => [text(numbers.at(end)), " ", qubitLink(sorted.at(end).id)];
   return rows.length > 0 && h("section.card", null,
-    h("h2", null, `The qubits that passed${ifSimulated()}`),
+    h("h2", null, `${stored ? "The good qubits" : "The qubits that passed"}${ifSimulated()}`),
     table("spread", [
       { title: "", cell: ({ name }) => labelled(name, units[name]) },
       { title: "Median", numeric: true, cell: ({ numbers, text }) => h("strong", null, text(quantile(numbers, 0.5))) },
@@ -74,18 +76,17 @@ function spread({ qubits, units }) {
     ], rows));
 }
 
-function valueTable({ qubits, units }) {
-  const stored = app.controls.account && !route().campaign;
+function valueTable({ qubits, units, stored }) {
+  const [names, rows] = [shownNames(units), qubits.filter((qubit) => qubit.state !== "idle")];
   const valueColumn = (name) => ({
     title: labelled(name, units[name]),
     numeric: true,
     order: ({ values }) => values[name]?.[0],
-    cell: ({ values }) => values[name] && [values[name][2] && h("span.tag", null, "suspect"), " ", withError(...values[name])],
+    cell: ({ values }) => values[name] && [valueTags(values[name]), withError(...values[name])],
   });
-  const result = { title: "Result", cell: ({ state }) => stateTag(state), order: ({ state }) => Object.keys(STATES).indexOf(state) };
+  const result = { title: stored ? "Health" : "Result", cell: ({ state }) => stateTag(state), order: ({ state }) => Object.keys(STATES).indexOf(state) };
   return h("section.card", null,
     h("h2", null, stored ? "Stored values" : "Values that this campaign committed", ifSimulated()),
-    table("values", [QUBIT_COLUMN, result, ...shownNames(units).map(valueColumn)],
-      qubits.filter((qubit) => stored || qubit.state !== "idle")),
+    table("values", [QUBIT_COLUMN, result, ...names.map(valueColumn), ...notesColumn(rows, names)], rows),
     h("p.muted", null, "Brackets hold one sigma. ", h("a", { href: link("changes") }, "What changed")));
 }

@@ -4,7 +4,7 @@ import { app, choose, chosen, outdate, retryFailed, start } from "./app.js";
 import { composer, mapSelection, selectButton } from "./composer.js";
 import { h } from "./dom.js";
 import { qubitsNamed } from "./format.js";
-import { answerForm, inboxPage } from "./inbox_page.js";
+import { answerForm, dismissalForm, inboxPage } from "./inbox_page.js";
 import { SHARED_PAGES } from "./pages.js";
 import { ask, dropRefusal, hasToken, isOperator, keepToken, orderForm, signOut } from "./server.js";
 import { agreed } from "./steady.js";
@@ -16,7 +16,8 @@ app.pages = new Map([...SHARED_PAGES, ["inbox", inboxPage]]);
 app.read = (path) => ask(path.startsWith("/") ? path : `/console/${path}`);
 app.cover = () => (!hasToken() ? signInForm() : chosen("masthead") ? null : notices());
 app.controls = {
-  composer, selectButton, notices, selection: mapSelection, answer: answerForm, verdict: verdictForm, campaign: campaignControls,
+  composer, selectButton, notices, selection: mapSelection, answer: answerForm, dismissal: dismissalForm,
+  verdict: verdictForm, campaign: campaignControls,
   account: () => h("span.account", null, `${chosen("masthead").caller.name} `,
     h("button.quiet", { onclick: () => signOut() }, "Sign out")),
 };

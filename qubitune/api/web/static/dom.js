@@ -1,6 +1,6 @@
 // Building and updating the page. A string only ever becomes a text node or an attribute's value.
 
-const SVG_TAGS = new Set(["svg", "g", "path", "rect", "circle", "text", "marker", "defs", "title"]);
+const SVG_TAGS = new Set(["svg", "g", "path", "rect", "text", "marker", "defs", "title"]);
 const HANDLERS = ["onclick", "oninput", "onchange", "onsubmit", "onkeydown", "onfocusin", "onpointermove"];
 
 // h("a.chip.stopped", {href}, ...children). A child that is false or null keeps its place, so that

@@ -1,14 +1,21 @@
 // Numbers, names and states in words.
 
+// A qubit's health, then what a campaign made of it. `look` is the style that it shares.
 export const STATES = {
-  stopped: { glyph: "✕", word: "stopped" },
-  running: { glyph: "▸", word: "in progress" },
-  paused: { glyph: "‖", word: "paused" },
-  cancelled: { glyph: "–", word: "cancelled" },
-  doubted: { glyph: "?", word: "passed, but a person rejected a value" },
-  passed: { glyph: "✓", word: "passed" },
-  idle: { glyph: "", word: "not measured" },
+  failed: { glyph: "✕", word: "failed", look: "stopped" },
+  stopped: { glyph: "✕", word: "stopped", look: "stopped" },
+  suspect: { glyph: "?", word: "suspect", look: "doubted" },
+  doubted: { glyph: "?", word: "passed, with a suspect value", look: "doubted" },
+  running: { glyph: "▸", word: "in progress", look: "running" },
+  paused: { glyph: "‖", word: "paused", look: "paused" },
+  cancelled: { glyph: "–", word: "cancelled", look: "cancelled" },
+  good: { glyph: "✓", word: "good", look: "passed" },
+  passed: { glyph: "✓", word: "passed", look: "passed" },
+  uncalibrated: { glyph: "", word: "uncalibrated", look: "idle" },
+  idle: { glyph: "", word: "not measured", look: "idle" },
 };
+
+export const ORIGINS = { imported: "imported", manual: "set by hand" };
 
 export const HEADLINES = new Map([
   ["qubit_frequency", "Frequency"],

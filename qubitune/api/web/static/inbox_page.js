@@ -1,6 +1,6 @@
 // What waits for an operator: a grant, measurements to confirm, and questions.
 
-import { chosen, load, withView } from "./app.js";
+import { choose, chosen, load, withView } from "./app.js";
 import { draftGrant } from "./composer.js";
 import { h } from "./dom.js";
 import { moment, plural, qubitLabel, qubitsNamed, spaced } from "./format.js";
@@ -32,13 +32,13 @@ export const inboxPage = {
 // `qubitune run` opens no questions, yet the qubits that it stopped need a person just as much.
 function stoppedUnasked(questions) {
   const asked = new Set(questions.map(({ target }) => target));
-  return load("overview").data?.qubits.filter(({ id, state }) => state === "stopped" && !asked.has(id));
+  return load("overview").data?.qubits.filter(({ id, state }) => state === "failed" && !asked.has(id));
 }
 
 function unaskedCard(qubits) {
   const [shown, more] = firstOf("unasked", qubits, 10);
   return h("section.card", { id: "unasked" },
-    h("h2", null, `${plural(qubits.length, "stopped qubit")} with no open question`),
+    h("h2", null, `${plural(qubits.length, "failed qubit")} with no open question `, h("small", null, "Its page says what ends a failure.")),
     shown.map(({ id, reason }) => h("p.prose", null, qubitLink(id, null), " ", reason)), more);
 }
 
@@ -52,12 +52,16 @@ function questionCard(question) {
   const origin = [question.failure_class && spaced(question.failure_class), question.asked_by, moment(question.asked_at)];
   return h("section.card.alarm", { id: question.question_id },
     h("h3", null, subjectOf(question), ` ${what} `, h("small", null, origin.filter(Boolean).join(" · "))),
-    h("p.prose", null, question.text), answerForm(question));
+    h("p.prose", null, question.text), answerForm(question, dismissButton(question)));
 }
 
-export function answerForm(question) {
+function dismissButton({ target, lapsed }) {
+  return (target || lapsed) && h("button", { value: "dismiss" }, target ? "Dismiss the failure" : "Leave it stopped");
+}
+
+export function answerForm(question, otherChoice) {
   if (!isOperator()) return null;
-  // A qubit that stopped outside this server, or whose question was dismissed, has no open question.
+  // A qubit that stopped outside this server, or whose failure was dismissed, has no open question.
   const asked = Boolean(question.question_id);
   const id = question.question_id ?? `${question.campaign_id}/${question.target}`;
   const path = `/questions/${encodeURIComponent(id)}`;
@@ -78,7 +82,19 @@ export function answerForm(question) {
     field("Answer", `answer/${id}`, { maxlength: 5000, placeholder: "What you did, for the record" }),
     !pausedOnly && field("New action budget", `actions/${id}`, { type: "number", min: 1, max: 1e6, placeholder: "as it is" }),
     h("button.primary", { value: "resume", "data-subject": JSON.stringify([question.lapsed, question.text]) }, renews ? "Renew the grant and resume" : "Resume"),
-    asked && (question.target || question.lapsed) && h("button", { value: "dismiss" }, "Leave it stopped"));
+    otherChoice);
+}
+
+export function dismissalForm({ id, failures }) {
+  if (!isOperator()) return null;
+  const send = async () => {
+    const chip = encodeURIComponent(chosen("masthead").chip_id);
+    await ask(`/chips/${chip}/dismiss`, { targets: id, reason: chosen(`dismissal/${id}`, "") });
+    choose(`dismissal/${id}`, "");
+  };
+  return orderForm(`dismiss/${id}`, send,
+    field("Reason", `dismissal/${id}`, { maxlength: 2000, placeholder: "Why it no longer counts, for the record" }),
+    h("button", { "data-subject": JSON.stringify(failures) }, `Dismiss the ${failures.length > 1 ? "failures" : "failure"} of ${qubitLabel(id)}`));
 }
 
 function confirmationCard(action) {

@@ -3,7 +3,7 @@
 
 import { app, chosen, link } from "./app.js";
 import { h } from "./dom.js";
-import { STATES, ascending, count, headlinesFirst, labelled, quantile, qubitLabel, textWithin, unitText, withError } from "./format.js";
+import { ORIGINS, STATES, ascending, count, headlinesFirst, labelled, quantile, qubitLabel, textWithin, unitText, withError } from "./format.js";
 import { picker, stateTag } from "./widgets.js";
 
 const RAMP = [[12, 36, 82], [58, 84, 128], [128, 134, 140], [196, 182, 116], [252, 232, 96]];
@@ -23,10 +23,10 @@ export function chipMap(view) {
   const roomy = columns <= MOST_COLUMNS_WITH_TEXT;
   const entry = document.activeElement?.dataset.qubit ?? qubits[0].id;
   const describe = (qubit) => {
-    const [value, error, suspect] = qubit.values[name] ?? [];
+    const [value, error, doubt, remark, origin] = qubit.values[name] ?? [];
     const reading = value != null && `${withError(value, error)} ${unitText(units[name])}`.trim();
     const doing = qubit.cause ?? qubit.task;
-    return [qubitLabel(qubit.id), `MUX ${qubit.mux}`, STATES[qubit.state].word, doing, reading, suspect && "suspect"]
+    return [qubitLabel(qubit.id), `MUX ${qubit.mux}`, STATES[qubit.state].word, doing, reading, ORIGINS[origin], doubt && `suspect: it ${doubt}`, remark]
       .filter(Boolean).join(", ");
   };
 
@@ -36,11 +36,11 @@ export function chipMap(view) {
     const apart = (down, right) => byPlace.get(`${row + down},${column + right}`)?.mux !== qubit.mux;
     const selected = selection?.has(qubit.id);
     const classes = [
-      "a.cell", !ramp ? qubit.state : value == null ? "idle" : "valued",
+      "a.cell", !ramp ? STATES[qubit.state].look : value == null ? "idle" : "valued",
       apart(-1, 0) && "n", apart(1, 0) && "s", apart(0, -1) && "w", apart(0, 1) && "e", selected && "selected",
     ];
     const paint = ramp && value != null ? ramp.paint(value) : `--done:${ramp ? 0 : (qubit.share ?? 0)}`;
-    const glyph = !ramp || qubit.state === "stopped" ? STATES[qubit.state].glyph : suspect && "?";
+    const glyph = !ramp || qubit.reason ? STATES[qubit.state].glyph : suspect && "?";
     const text = !ramp ? columns <= 4 && (qubit.task ?? qubit.cause?.split(": ").at(-1)) : value != null && ramp.text(value);
     return h(classes.filter(Boolean).join("."), {
       href: link(`qubit/${qubit.id}`), "data-qubit": qubit.id, "aria-label": describe(qubit),
@@ -112,6 +112,6 @@ function rampOver(values) {
     h("span", null, `${clipped ? "≤ " : ""}${text(low)}`),
     h("span.ramp", { css: `background:linear-gradient(to right,${RAMP.map((stop) => `rgb(${stop})`)})` }),
     `${clipped ? "≥ " : ""}${text(high)}${logarithmic ? ", log scale" : ""}`,
-    h("span.muted", null, "✕ stopped, ? suspect value, dashed: no value"));
+    h("span.muted", null, "✕ needs a person, ? suspect value, dashed: no value"));
   return { text, paint, legend, digits: Math.max(...sorted.map((value) => text(value).length)) };
 }

@@ -12,7 +12,7 @@ export function measurementBlock(measurement, traces, openAtFirst) {
   const { action_id: id, result, visit, state, status } = measurement;
   const open = chosen(`open/${id}`, openAtFirst);
   const gated = state === "stopped" && result?.status === "SUCCESS";
-  const overruled = result?.status === "SUCCESS" && measurement.verdicts.some((each) => each.status !== "SUCCESS");
+  const overruled = result?.status === "SUCCESS" && (measurement.rejection ?? (measurement.veto && `was vetoed by ${measurement.veto}`));
   const onclick = (event) => {
     event.preventDefault();
     choose(`open/${id}`, !open);
@@ -20,7 +20,7 @@ export function measurementBlock(measurement, traces, openAtFirst) {
   return h("details.measurement", { id, open },
     h("summary", { onclick },
       h("strong", null, measurement.task), h("span", null, stateTag(state, gated ? "not accepted" : status), overruled && [" ", stateTag("stopped", "rejected by a person")]),
-      h("span.muted", null, (gated ? visit?.reason : result?.reason) ?? measurement.error ?? measurement.veto ?? measurement.reason)),
+      h("span.muted", null, (overruled ? `It ${overruled}` : gated ? visit?.reason : result?.reason) ?? measurement.error ?? measurement.veto ?? measurement.reason)),
     open && h("div", null, result?.traces && traceGrid(measurement, traces),
       measurement.candidates.length > 0 && gateTable(measurement), measurementFacts(measurement),
       h("div", null, evaluationsOf(measurement).map((each) => evaluationBlock(measurement, each))),

@@ -1,9 +1,11 @@
 // Plots as SVG: a measurement's traces, and a parameter over time.
 
 import { h } from "./dom.js";
-import { decimalsFor, moment, withError } from "./format.js";
+import { ORIGINS, decimalsFor, moment, withError } from "./format.js";
 
 const PLOT = { width: 420, left: 58, right: 404 };
+const CIRCLE = "m-4 0a4 4 0 0 0 8 0a4 4 0 0 0 -8 0";
+const POINTS = { measured: CIRCLE, imported: CIRCLE, manual: "m-4 -4h8v8h-8z", suspect: "m-5 -5l10 10m0 -10l-10 10" };
 
 // Maps the numbers' range, with a margin, onto `from` to `to`.
 export function axisOver(numbers, from, to, ticksWanted = 5, margin = 0.05) {
@@ -57,7 +59,7 @@ export function tracePlot(trace) {
       h("text.middle", { x: (PLOT.left + PLOT.right) / 2, y: bottom + 32 }, trace.x_label)));
 }
 
-// Each point is [time, value, error, cause].
+// Each point is [time, value, error, doubt, origin].
 export function historyPlot(label, points) {
   const left = 78;
   const times = points.map(([time]) => Date.parse(time));
@@ -67,9 +69,9 @@ export function historyPlot(label, points) {
   const bars = points.map(([, value, error], index) => `M${placed[index][0]} ${y.at(value - error)}V${y.at(value + error)}`);
   return h("svg.plot", { viewBox: `0 0 ${PLOT.width} 132`, role: "img", "aria-label": `${label} over time` },
     panel(y, 6, 110, left), polyline("path.trend", placed), h("path.bars", { d: bars.join("") }),
-    points.map(([time, value, error, cause], index) =>
-      h(cause === "commit" ? "circle.measured" : "circle.given", { cx: placed[index][0], cy: placed[index][1], r: 4 },
-        h("title", null, `${withError(value, error)}, ${cause}, ${moment(time)}`))),
+    points.map(([time, value, error, doubt, origin], index) =>
+      h(`path.point.${doubt ? "suspect" : origin}`, { d: `M${placed[index]}${POINTS[doubt ? "suspect" : origin]}` },
+        h("title", null, `${withError(value, error)}, ${ORIGINS[origin] ?? origin}, ${moment(time)}`))),
     h("text", { x: left, y: 126 }, moment(times[0])),
     points.length > 1 && h("text.end", { x: PLOT.right, y: 126 }, moment(times.at(-1))));
 }

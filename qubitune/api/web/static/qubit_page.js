@@ -6,26 +6,38 @@ import { HEADLINES, headlinesFirst, labelled, moment, qubitLabel, withError } fr
 import { measurementBlock } from "./measurement.js";
 import { planGraph } from "./plan_graph.js";
 import { historyPlot } from "./plots.js";
+import { ownNoteCards, valueTags } from "./value_notes.js";
 import { firstOf, ifSimulated, stateTag } from "./widgets.js";
 
 export const qubitPage = {
   draw: (id) => withView(inScope(`qubits/${encodeURIComponent(id)}`), (view) => {
     const measurements = view.plans.flatMap((plan) => plan.measurements);
-    const telling = view.state === "stopped" && (measurements.findLast(({ state }) => state === "stopped") ?? measurements.at(-1));
+    const telling = view.plans.some(({ state }) => state === "stopped") && (measurements.findLast(({ state }) => state === "stopped") ?? measurements.at(-1));
     const block = (each) => measurementBlock(each, view.traces, each === telling);
     const campaign = view.campaign && `${view.campaign.name}, ${moment(view.campaign.at)}`;
     return [
       h("p", null, h("a", { href: link("chip") }, "← Chip")),
       h("h1", null, `${qubitLabel(view.id)} `, stateTag(view.state),
         h("small", null, [`MUX ${view.mux}`, view.boxes.join(", "), campaign].filter(Boolean).join(" · "))),
-      view.reason && h("section.card.alarm", { id: "reason" }, h("p.prose", null, view.reason),
-        view.resumable && app.controls.answer(view.resumable)),
+      (view.reason || view.failures.length > 0) && reasonCard(view),
+      ownNoteCards(view.values),
       view.plans.map((plan) => planBlock(plan, block)),
       view.steps.length > 0 && h("section.card", null, h("h2", null, "Measurements outside a plan"), view.steps.map(block)),
       historyBlock(view.history),
     ];
   }),
 };
+
+function reasonCard(view) {
+  const { failures } = view;
+  const ending = ({ task }) => `This stands until ${task ? `${task} succeeds` : "those values are committed"}, or an operator dismisses it.`;
+  return h("section.card.alarm", { id: "reason" },
+    h("div", null, failures.length
+      ? failures.map((each) => h("p.prose", null, each.reason, " ", h("span.muted", null, ending(each))))
+      : h("p.prose", null, view.reason)),
+    view.resumable && app.controls.answer(view.resumable),
+    failures.length > 0 && app.controls.dismissal?.(view));
+}
 
 function planBlock(plan, block) {
   const begun = plan.state !== "idle";
@@ -37,12 +49,14 @@ function planBlock(plan, block) {
 function historyBlock(history) {
   const [names, more] = firstOf("history", headlinesFirst(Object.keys(history)), HEADLINES.size);
   return names.length > 0 && h("section.card", { id: "history" },
-    h("h2", null, `Stored values over time${ifSimulated()} `, h("small", null, "● measured, ○ imported, set or reverted")),
+    h("h2", null, `Stored values over time${ifSimulated()} `, h("small", null, "● measured, ○ imported, □ set by hand, ✕ suspect")),
     h("div.plots", null, names.map((name) => {
-      const { unit, suspect, points } = history[name];
-      const [, value, error] = points.at(-1);
+      const { unit, remark, points } = history[name];
+      const [, value, error, doubt, origin] = points.at(-1);
+      const doubts = points.filter((point) => point[3]).map(([time, number, sigma, why]) => `✕ ${withError(number, sigma)} of ${moment(time)} ${why}`);
+      const [notes, further] = firstOf(`doubts/${name}`, [...(remark ? [`! It ${remark}`] : []), ...doubts.reverse()], 3);
       return h("figure", null,
-        h("figcaption", null, labelled(name, unit), " ", h("strong", null, withError(value, error)), " ", suspect && h("span.tag", null, "suspect")),
-        historyPlot(labelled(name, unit), points));
+        h("figcaption", null, labelled(name, unit), " ", h("strong", null, withError(value, error)), " ", valueTags([value, error, doubt, remark, origin])),
+        historyPlot(labelled(name, unit), points), notes.map((text) => h("p.prose.muted", null, text)), further);
     })), more);
 }

@@ -7,7 +7,7 @@ import { STATES, count, duration, moment, plural, qubitLabel, qubitOrder, qubits
 export const ifSimulated = () => (chosen("masthead").simulated ? " (simulated)" : "");
 
 export function stateTag(state, word = STATES[state].word) {
-  return h(`span.tag.${state}`, null, `${STATES[state].glyph} ${word}`.trim());
+  return h(`span.tag.${STATES[state].look}`, null, `${STATES[state].glyph} ${word}`.trim());
 }
 
 export const qubitLink = (id, campaign) => h("a.qubit", { href: link(`qubit/${id}`, campaign) }, qubitLabel(id));

@@ -1,0 +1,91 @@
+"""What may be relied on: a qubit's health as it is stored, or what one campaign made of it."""
+
+from typing import NamedTuple
+
+from qubitune.api.web.campaign_index import CampaignIndex, Opened, View
+from qubitune.api.web.outcomes import outcome_of
+from qubitune.engine.core.wall_clock import now
+from qubitune.engine.records.committed_values import CommittedValues
+from qubitune.model.session.action import Execution
+from qubitune.model.statuses import OPEN_STATUSES
+from qubitune.model.stored import Failure
+
+
+class Shown(NamedTuple):
+    value: float
+    error: float | None
+    doubt: str | None
+    remark: str | None
+    origin: str
+    before: float | None = None
+
+
+class Standing(NamedTuple):
+    view: View
+    """`state`, `failures`, `values`, and for a qubit that needs a person `reason` and `cause`."""
+    units: dict[str, str]
+
+
+def as_stored(campaign_index: CampaignIndex, opened: Opened | None, target: str) -> Standing:
+    """`state` is the qubit's health, unless `opened` is at work on it."""
+    stored, outcome = campaign_index.values.current(target), outcome_of(opened, target)
+    is_open = opened and opened.state.status_at(now()) in OPEN_STATUSES
+    if not (is_open and outcome["state"] in ("running", "paused")):
+        # The campaign knows the status that the task ended in, which groups failures better.
+        cause = outcome.get("cause") if outcome.get("reason") == stored.failure else None
+        outcome = {"state": stored.health} | _why(stored.failures, cause)
+    values = {
+        name: Shown(each.value, each.error, each.doubt, each.remark, each.origin)
+        for name, each in stored.values.items()
+    }
+    units = {name: each.unit for name, each in stored.values.items()}
+    return Standing(outcome | {"failures": stored.failures, "values": values}, units)
+
+
+def as_committed(campaign_index: CampaignIndex, opened: Opened | None, target: str) -> Standing:
+    """`state` is the campaign's outcome. In place of `passed` it is `failed` while an earlier
+    failure stands, and `doubted` while one of the campaign's values is suspect.
+    """
+    outcome = outcome_of(opened, target)
+    if opened is None:
+        return Standing(outcome | {"failures": (), "values": {}}, {})
+    stored = campaign_index.values.current(target)
+    commit_ids = [each for run in opened.campaign.runs[target] for each in run.commit_ids]
+    committed = CommittedValues(campaign_index.ledger, opened.state).of(commit_ids, stored)
+    values = {
+        name: Shown(new.value, new.error, doubt, remark, "measured", before)
+        for name, (new, before, doubt, remark) in committed.items()
+    }
+    failures: tuple[Failure, ...] = ()
+    if outcome["state"] == "passed":
+        seen = max((each.stored_revision for each in _executions(opened, target)), default=0)
+        if failures := tuple(each for each in stored.failures if each.revision <= seen):
+            outcome = {"state": "failed"} | _why(failures, None)
+        elif any(each.doubt for each in values.values()):
+            outcome = {"state": "doubted"}
+    units = {name: each.candidate.unit for name, each in committed.items()}
+    return Standing(outcome | {"failures": failures, "values": values}, units)
+
+
+def health_before(campaign_index: CampaignIndex, opened: Opened, target: str) -> str | None:
+    """As the campaign found the qubit. None if it has not measured it."""
+    if not (executions := _executions(opened, target)):
+        return None
+    revision = executions[0].stored_revision
+    return campaign_index.values.at(target, revision).health if revision else "uncalibrated"
+
+
+def _executions(opened: Opened, target: str) -> list[Execution]:
+    """Oldest first, without those that were carried over from an earlier grant."""
+    state, campaign = opened
+    visits = (visit for run in campaign.runs[target] for visit in run.state.visits)
+    actions = (state.actions.get(visit.action_id or "") for visit in visits)
+    own = state.terms.session_id
+    return [a.execution for a in actions if a and a.execution and a.session_id == own]
+
+
+def _why(failures: tuple[Failure, ...], cause: str | None) -> View:
+    if not failures:
+        return {}
+    reason = "\n".join(dict.fromkeys(each.reason for each in failures))
+    return {"reason": reason, "cause": cause or failures[-1].task or "commit refused"}

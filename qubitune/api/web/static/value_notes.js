@@ -1,0 +1,48 @@
+// What the server says against a value, or about it. Each value is [value, error, doubt, remark, origin].
+
+import { h } from "./dom.js";
+import { ORIGINS, plural } from "./format.js";
+import { firstOf, qubitLink, stateTag } from "./widgets.js";
+
+const KINDS = [
+  { id: "suspect", place: 2, title: "Suspect values" },
+  { id: "remarks", place: 3, title: "Worth a look" },
+];
+
+// A sentence for each thing that is said, which reads on from the parameters' names.
+function sentences(values, place) {
+  const said = Object.keys(values).filter((name) => values[name][place]);
+  return [...Map.groupBy(said, (name) => values[name][place])].map(([text, names]) =>
+    `${names.join(", ")}${names.length > 1 ? ": each" : ""} ${text.replace(/\.$/, "")}.`);
+}
+
+export function valueTags([, , doubt, remark, origin]) {
+  return [doubt && stateTag("suspect"), remark && h("span.tag.remark", null, "! note"), ORIGINS[origin] && h("span.tag", null, ORIGINS[origin])]
+    .filter(Boolean).map((tag) => [tag, " "]);
+}
+
+// For a table, if any of its rows has something to say.
+export function notesColumn(rows, names) {
+  const notes = ({ values }) => {
+    const shown = Object.fromEntries(names.filter((name) => values[name]).map((name) => [name, values[name]]));
+    return KINDS.flatMap(({ place }) => sentences(shown, place)).join(" ");
+  };
+  return rows.some(notes) ? [{ title: "Notes", cell: notes }] : [];
+}
+
+export function noteCards(qubits) {
+  return KINDS.map(({ id, place, title }) => {
+    const noted = qubits.filter(({ values }) => Object.values(values).some((value) => value[place]));
+    const [shown, more] = firstOf(id, noted, 4);
+    return noted.length > 0 && h("section.card", { id },
+      h("h2", null, title, " ", h("small", null, `on ${plural(noted.length, "qubit")}`)),
+      shown.map((qubit) => h("p.prose", null, qubitLink(qubit.id), " ", sentences(qubit.values, place).join(" "))), more);
+  });
+}
+
+export function ownNoteCards(values) {
+  return KINDS.map(({ id, place, title }) => {
+    const said = sentences(values, place);
+    return said.length > 0 && h("section.card", { id }, h("h2", null, title), said.map((text) => h("p.prose", null, text)));
+  });
+}
