@@ -16,7 +16,7 @@ from qubitune.hardware.gate_forms import GATES, form_of
 from qubitune.hardware.parameter_files import Values
 from qubitune.ledger.store import Append, Ledger
 from qubitune.ledger.values import ValueStore, until_recorded
-from qubitune.model.errors import BadInputError, Problem
+from qubitune.model.errors import BadInputError, ConflictError, Problem
 from qubitune.model.grant import unphysical
 from qubitune.model.parameters import PARAMETERS, Parameter
 from qubitune.model.stored import Calibration, Mark, StoredValue, given_values, with_mark
@@ -102,36 +102,69 @@ def revert_values(
     ledger: Ledger, hardware_id: str, target: str, to: str | int, by: str, reason: str
 ) -> Calibration:
     """Puts back the whole set as it stood after a commit or revision, since values go together."""
-    store = ValueStore(ledger, hardware_id)
-    history = store.history(target)
+    store, reader = ValueStore(ledger, hardware_id), SessionReader(ledger, hardware_id)
     earlier = next(
-        (each for each in history if str(to) in (each.commit_id, str(each.revision))), None
+        (each for each in store.history(target) if str(to) in (each.commit_id, str(each.revision))),
+        None,
     )
     if earlier is None:
         raise BadInputError(
             f"qubit {target} has no commit or revision '{to}'; see `qubitune params --history`"
         )
-    why = f"to {earlier.commit_id or f'revision {earlier.revision}'}" + (
-        f": {reason}" * bool(reason)
-    )
 
     def changes() -> dict[str, Calibration]:
-        stored, reader = store.current(target), SessionReader(ledger, hardware_id)
-        if stored.numbers == earlier.numbers:
+        since = store.history(target, earlier.revision - 1)
+        if since[-1].numbers == earlier.numbers:
             raise BadInputError(f"qubit {target} already has the values of '{to}'")
-        kept = {n: v for n, v in stored.values.items() if _is_same(v, earlier.values.get(n))}
-        since, written = store.history(target, earlier.revision), {}
-        for name in [name for name in earlier.values if name not in kept]:
-            value = earlier.values[name]
-            later = (*_marks_since(name, value, since), *reader.objections(value.action_id))
-            written[name] = reduce(with_mark, later, value)
-        commit_id = f"r-{secrets.token_hex(6)}"
-        reverted = stored.next(
-            "revert", by, now(), written=written, kept=kept, reason=why, commit_id=commit_id
-        )
-        return {target: reverted}
+        return {target: _reverted(since, reader, by, reason)}
 
     return _recorded(ledger, store, changes)[target]
+
+
+def revert_commits(
+    ledger: Ledger, hardware_id: str, commits: Mapping[str, str], by: str, reason: str
+) -> dict[str, Calibration]:
+    """Takes every qubit, or none, back to before its commits. `commits` gives each one's qubit."""
+    store, reader = ValueStore(ledger, hardware_id), SessionReader(ledger, hardware_id)
+
+    def changes() -> dict[str, Calibration]:
+        records, overtaken = {}, []
+        for target in dict.fromkeys(commits.values()):
+            history = store.history(target)
+            first = next(at for at, each in enumerate(history) if each.commit_id in commits)
+            since = [Calibration(), *history][first:]
+            if since[-1].numbers == since[0].numbers:
+                continue
+            if any(each.changed and each.commit_id not in commits for each in since[1:]):
+                overtaken.append(target)
+            records[target] = _reverted(since, reader, by, reason)
+        if overtaken:
+            raise ConflictError(
+                f"nothing was reverted: qubit {', '.join(overtaken)} has had other changes since, "
+                f"which would be lost. Leave it out with --targets 'not ({','.join(overtaken)})', "
+                "or revert it by itself with --to"
+            )
+        return records
+
+    return _recorded(ledger, store, changes)
+
+
+def _reverted(
+    since: Sequence[Calibration], reader: SessionReader, by: str, reason: str
+) -> Calibration:
+    """From the last of these revisions back to the first."""
+    earlier, stored = since[0], since[-1]
+    kept = {n: v for n, v in stored.values.items() if _is_same(v, earlier.values.get(n))}
+    written = {}
+    for name, value in earlier.values.items():
+        if name not in kept:
+            later = (*_marks_since(name, value, since[1:]), *reader.objections(value.action_id))
+            written[name] = reduce(with_mark, later, value)
+    why = f"to {earlier.commit_id or f'revision {earlier.revision}'}" + f": {reason}" * bool(reason)
+    commit_id = f"r-{secrets.token_hex(6)}"
+    return stored.next(
+        "revert", by, now(), written=written, kept=kept, reason=why, commit_id=commit_id
+    )
 
 
 def _is_same(one: StoredValue, other: StoredValue | None) -> bool:

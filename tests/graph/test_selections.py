@@ -1,0 +1,68 @@
+import pytest
+
+from qubitune.api.setup.chip_file import load_chip
+from qubitune.engine.core.wall_clock import now
+from qubitune.graph.targets import Selector
+from qubitune.model.errors import BadInputError
+from qubitune.model.stored import Calibration, given_values
+
+CHIP = load_chip("twin-16")[0].model_copy(
+    update={"groups": {"left and top": "0-1", "short": "t1<20 and not 0"}}
+)
+STORED = {
+    str(qubit): Calibration().next("import", "me", now(), written=given_values(numbers, {}))
+    for qubit, numbers in enumerate(
+        [
+            {"t1": 10, "qubit_frequency": 8.0, "flux": -0.2},
+            {"t1": 15, "qubit_frequency": 9.0, "average_readout_fidelity": 0.8},
+            {"t1": 20, "qubit_frequency": 8.1, "average_readout_fidelity": 0.95},
+            {"qubit_frequency": 8.2},
+        ]
+    )
+}
+
+
+@pytest.mark.parametrize(
+    ("selection", "chosen"),
+    [
+        ("t1<20", [0, 1]),
+        ("T1 <= 20 us", [0, 1, 2]),
+        ("t1>0.012ms", [1, 2]),
+        ("qubit_frequency>=8100MHz and t1<1e3", [1, 2]),
+        ("average_readout_fidelity<90%", [1]),
+        ("flux<-.1", [0]),
+        ("0-3 and not t1<20", [2, 3]),
+        ("mux:0 not 1", [0, 2, 3]),
+        ("not 2-15", [0, 1]),
+        ("0-3,not 1", [0, 2, 3]),
+        (["0-3", "not 1", "not 2"], [0, 3]),
+        ("0-5 AND NOT (1,3 or 4)", [0, 2, 5]),
+        ("9 or 0-3 and 2-5", [2, 3, 9]),
+        ("(9 or 0-3) and 2-5", [2, 3]),
+        ("left and top,5", [0, 1, 5]),
+        ("short", [1]),
+        ("0 and 1", []),
+    ],
+)
+def test_terms_are_joined_as_they_read(selection, chosen):
+    assert Selector(CHIP, STORED, now()).select(selection) == list(map(str, chosen))
+
+
+@pytest.mark.parametrize(
+    ("selection", "said"),
+    [
+        ("t11<20", "did you mean 't1'"),
+        ("t1<", "not a comparison"),
+        ("t1<20GHz", "cannot be given in 'GHz'"),
+        ("10<t1<20", "not a comparison"),
+        ("0 and", "ends too soon"),
+        ("and 0", "missing before 'and'"),
+        ("(0,1", "not closed"),
+        ("0,1)", "out of place"),
+        ("(0) 1", "a comma or 'and'"),
+        ("not " * 40 + "0", "nested"),
+    ],
+)
+def test_a_malformed_selection_says_what_is_wrong(selection, said):
+    with pytest.raises(BadInputError, match=said):
+        Selector(CHIP, STORED, now()).select(selection)
