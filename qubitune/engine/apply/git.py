@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from qubitune.engine.apply.git_locks import remove_stale_locks
@@ -53,7 +54,8 @@ class Repository:
         remove_stale_locks([self.directory, common], trees, self._begun.stat(), 2 * _TIMEOUT_S)
         if self._begun.read_text() == "merge":
             self._begun.touch()
-            Repository(Path(self._git("rev-parse", "--show-toplevel")))._undo_half_pull()
+            with suppress(UnavailableError):  # Someone has since moved to another branch.
+                Repository(Path(self._git("rev-parse", "--show-toplevel")))._undo_half_pull()
         self._begun.unlink()
 
     def _undo_half_pull(self) -> None:

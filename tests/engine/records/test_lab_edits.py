@@ -1,5 +1,6 @@
 """An apply never overwrites, unasked, what someone else has put in the lab's files."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -142,6 +143,25 @@ def test_a_run_remembers_the_files_that_its_first_values_came_from(tmp_path):
         records.apply(commit_id)
     file.write_text(original)
     assert records.apply(commit_id).verified
+
+
+def test_the_labs_gate_is_kept_whole(tmp_path):
+    home = shutil.copytree(Path(__file__).parents[3] / "examples/qubex", tmp_path / "lab")
+    records, notes = Records(home, state=tmp_path / "state"), home / "calibration/demo16"
+
+    def note(amplitude, beta):
+        gate = {"target": "Q00", "duration": 24, "amplitude": amplitude, "beta": beta}
+        return fill(notes, {"calib_note.json": json.dumps({"drag_pi_params": {"Q00": gate}})})
+
+    for amplitude, beta in ((0.1, 0.5), (0.2, 0.6)):
+        note(amplitude, beta)
+        records.import_folder()
+    commit_id = records.revert(0, records.stored()["0"].revision - 1).commit_id
+    theirs = contents(note(0.2, 0.7))
+    (edit,) = records.apply(commit_id, keep="lab").lab_edits
+    assert (edit.parameter, contents(notes)) == ("drag_pi_beta", theirs)
+    stored = records.stored()["0"].numbers
+    assert (stored["drag_pi_amplitude"], stored["drag_pi_beta"]) == (0.2, 0.7)
 
 
 def test_an_apply_names_the_commits_that_were_passed_over(rig, records, commit, lab):
