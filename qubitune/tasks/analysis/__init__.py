@@ -4,6 +4,7 @@
     found.status, found.reason, found.suggested_range
     found.value, found.error, found.unit         # None, None unless found.accepted
     found.quantities["decay_time"].accepted      # each quantity is judged by itself
+    found.model(finer_delays_ns), found.sigma    # the curve at any x, and each point's noise
 
 `x` is in ns, GHz or sweep units, in any order; for `readout` it is each shot's prepared state.
 `signal` is real or complex, at any gain, rotation and polarity. `sigma` is the noise of each

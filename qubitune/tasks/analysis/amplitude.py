@@ -92,7 +92,7 @@ def judge_rabi_amplitude(trace: RawTrace) -> Steps[Assessment]:
     )
     value, error = sweep.start + place * sweep.span, error * sweep.span
     judgement = sampling_fault(found, sigmas) or _verdict(found, sigmas, value, error, phase)
-    judgement.sweep, judgement.fit = sweep, fit
+    found.shown_in(judgement)
     if sigmas >= NO_SIGNAL_SIGMAS:
         good = judgement.status is Verdict.SUCCESS
         why = "" if good else judgement.reason

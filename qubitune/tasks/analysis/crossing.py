@@ -34,8 +34,12 @@ class _Polynomials:
         self.sweep = sweep
         self.powers = np.vander(2 * sweep.t - 1, _MAX_DEGREE + 1, increasing=True).T
 
-    def fit(self, terms: Terms, simpler: Fit | None) -> Steps[Fit]:
-        return self.sweep.fit(_LINEAR, self.powers[: _degree(terms) + 1], [], steps=1)
+    def design(self, terms: Terms) -> tuple[Model, Array]:
+        return _LINEAR, self.powers[: _degree(terms) + 1]
+
+    def start(self, terms: Terms, simpler: Fit | None) -> Steps[list[float]]:
+        yield from ()
+        return []
 
     def odds(self, fit: Fit) -> Mapping[str, float]:
         return {"2": 3.0, "3": 2.0}
@@ -70,9 +74,7 @@ def _root(fit: Fit, zero: float, u: float) -> tuple[float, float]:
 
 def judge_crossing(trace: RawTrace) -> Steps[Assessment]:
     found = yield from refine(trace, _Polynomials)
-    judgement = _judge(found)
-    judgement.sweep, judgement.fit = found.sweep, found.fit
-    return judgement
+    return found.shown_in(_judge(found))
 
 
 def _judge(found: Refined) -> Assessment:

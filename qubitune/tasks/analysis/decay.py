@@ -53,7 +53,7 @@ def judge_decay(limits: Limits, trace: RawTrace) -> Steps[Assessment]:
     judgement = (yield from _swings(found, rate)) or _verdict(found, limits, rate, error)
     if judgement.status is Verdict.SUCCESS and (yield from _may_be_a_slow_wave(found, rate)):
         judgement = Assessment(Verdict.WINDOW_TOO_SHORT, _NOT_LEVEL, sweep.window(4.5 / rate))
-    judgement.sweep, judgement.fit = sweep, fit
+    found.shown_in(judgement)
     if judgement.status is Verdict.NO_SIGNAL:
         return judgement
     good = judgement.status is Verdict.SUCCESS

@@ -26,14 +26,15 @@ def _exponential(x: Array, parameters: Array) -> tuple[Array, Derivatives]:
 
 
 def _stretched(x: Array, parameters: Array) -> tuple[Array, Derivatives]:
-    """The first row of x is the logarithm of the time. The decay is 1 at the first point."""
+    """The first row of x is the logarithm of the time. The last is that of the first point, where
+    the decay is 1."""
     power = parameters[:, 1:, None]
-    logarithm = x[:, :1] + parameters[:, :1, None]
-    exponent = np.exp(power * logarithm)
-    left = decay(exponent - exponent[..., :1])
-    slopes = np.concatenate((power * exponent, logarithm * exponent), axis=1)
-    return np.concatenate((left, x[:, 1:]), axis=1), (
-        lambda c: c[:, :1] * left * (slopes[..., :1] - slopes)
+    logarithm, first = (x[:, :1] + parameters[:, :1, None]), x[:, -1:, :1] + parameters[:, :1, None]
+    exponent, at_first = np.exp(power * logarithm), np.exp(power * first)
+    left = decay(exponent - at_first)
+    slopes = (power * (at_first - exponent), first * at_first - logarithm * exponent)
+    return np.concatenate((left, x[:, 1:-1]), axis=1), (
+        lambda c: c[:, :1] * left * np.concatenate(slopes, axis=1)
     )
 
 
@@ -58,20 +59,20 @@ class Decays:
 
     def __init__(self, stretch_odds: float, drift_odds: float, sweep: StandardForm) -> None:
         self.stretch_odds, self.drift_odds, self.sweep = stretch_odds, drift_odds, sweep
-        self.log_time = np.log(sweep.t + (sweep.lead + 1e-12))
+        self.log_time = np.log(np.maximum(sweep.t + sweep.lead, 1e-12))
 
-    def fit(self, terms: Terms, simpler: Fit | None) -> Steps[Fit]:
-        sweep = self.sweep
+    def design(self, terms: Terms) -> tuple[Model, Array]:
+        t = self.sweep.t
+        baseline = [np.ones(len(t)), t] if "drift" in terms else [np.ones(len(t))]
+        if "stretch" not in terms:
+            return _EXPONENTIAL, np.array([t, *baseline])
+        first = np.full(len(t), math.log(max(self.sweep.lead, 1e-12)))
+        return _STRETCHED, np.array([self.log_time, *baseline, first])
+
+    def start(self, terms: Terms, simpler: Fit | None) -> Steps[list[float]]:
         if simpler is None:
-            start = list((yield _best_rate, (sweep.t, sweep.y, sweep.trace.weights)))
-        else:
-            start = simpler.parameters + [1.0] * (terms[-1] == "stretch")
-        stretched = "stretch" in terms
-        rows = [self.log_time if stretched else sweep.t, np.ones(len(sweep.t))]
-        if "drift" in terms:
-            rows.append(sweep.t)
-        model = _STRETCHED if stretched else _EXPONENTIAL
-        return (yield from sweep.fit(model, np.array(rows), start))
+            return list((yield _best_rate, (self.sweep.t, self.sweep.y, self.sweep.trace.weights)))
+        return simpler.parameters + [1.0] * (terms[-1] == "stretch")
 
     def odds(self, fit: Fit) -> Mapping[str, float]:
         """Along the IQ axis a drift hides in the decay time. Across it nothing hides one, and an

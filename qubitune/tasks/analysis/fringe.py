@@ -48,7 +48,7 @@ def judge_fringe(trace: RawTrace) -> Steps[Assessment]:
         second_tone = "A weak second frequency distorts the envelope."
     if judgement is None:
         judgement = _precision(found, sigmas, omega_error / omega)
-    judgement.sweep, judgement.fit = sweep, fit
+    found.shown_in(judgement)
     if sigmas >= NO_SIGNAL_SIGMAS:
         _add_quantities(judgement, found, omega, omega_error, second_tone)
     return judgement

@@ -14,7 +14,7 @@ from qubitune.tasks.analysis.crossing import judge_crossing
 from qubitune.tasks.analysis.decay import BENCHMARKING, ECHO, RELAXATION, judge_decay
 from qubitune.tasks.analysis.fitting.iq import project
 from qubitune.tasks.analysis.fitting.separable import weights_from
-from qubitune.tasks.analysis.fitting.stacking import Steps, run, run_one
+from qubitune.tasks.analysis.fitting.stacking import Array, Steps, run, run_one
 from qubitune.tasks.analysis.fitting.standard_form import (
     FEWEST_POINTS_TO_SPARE_ONE,
     Assessment,
@@ -24,6 +24,7 @@ from qubitune.tasks.analysis.fringe import judge_fringe
 from qubitune.tasks.analysis.lines.spectroscopy import judge_qubit_line, judge_resonance
 from qubitune.tasks.analysis.readout import judge_readout
 from qubitune.tasks.analysis.result import Analysis, Verdict
+from qubitune.tasks.analysis.rows import averaged, without_references
 
 MAX_POINTS = 200_000
 
@@ -106,6 +107,11 @@ def _analysis(
         return _assemble(name, trace, Assessment(Verdict.TOO_FEW_POINTS, reason))
     if not np.count_nonzero(trace.signal != trace.signal[0]):
         return _assemble(name, trace, Assessment(Verdict.NO_SIGNAL, "The signal never changes."))
+    # The scatter between shots, or between random sequences, is part of what is measured.
+    if distinct < len(trace.x) and name not in ("readout", "rb"):
+        trace = averaged(trace)
+    if kind.axis in ("time_ns", "n_cliffords", "amplitude"):
+        trace = without_references(trace, kind.fewest_points)
     try:
         judgement = yield from _judged(kind, trace)
         if (suspect := _overlooked_glitch(judgement)) is not None:
@@ -146,9 +152,9 @@ def _assemble(name: str, trace: RawTrace, judgement: Assessment) -> Analysis:
     if judgement.shown is not None:
         y, curve, noise = judgement.shown
     elif sweep is not None:
-        y = sweep.level + sweep.scale * sweep.y
+        y = sweep.in_signal(sweep.y)
         noise = sweep.scale * math.sqrt(abs(fit.variance if fit else sweep.energy / len(y)))
-        curve = None if fit is None else sweep.level + sweep.scale * fit.curve
+        curve = None if fit is None else sweep.in_signal(fit.curve)
     else:
         y = project(trace.signal if trace.signal.imag.any() else trace.signal.real).y
     if sweep is not None and fit is not None and sweep.energy > fit.rss:
@@ -168,10 +174,14 @@ def _assemble(name: str, trace: RawTrace, judgement: Assessment) -> Analysis:
     accepted = main if status is Verdict.SUCCESS else None
     suggested = judgement.suggested_range
     glitches = sweep.trace.glitches if sweep else ()
+    if trace.references:
+        reason += f" The last {trace.references} points are left out, as references."
+    caveat = judgement.caveat if accepted else ""
+    noise = noise if math.isfinite(noise) else 0.0
     return Analysis(
         name,
         status,
-        reason,
+        f"{reason} {caveat}" if caveat else reason,
         None if accepted is None else accepted.value,
         None if accepted is None else accepted.error,
         kind.unit,
@@ -180,8 +190,17 @@ def _assemble(name: str, trace: RawTrace, judgement: Assessment) -> Analysis:
         curve,
         quantities,
         r2 if math.isfinite(r2) else 0.0,
-        noise if math.isfinite(noise) else 0.0,
+        noise,
         suggested if suggested and math.isfinite(sum(suggested)) else None,
         tuple(line for line in judgement.lines if math.isfinite(sum(line))),
         trace.x[list(glitches)] if glitches else trace.x[:0],
+        None if curve is None or judgement.model is None else partial(_at, judgement.model),
+        noise / np.where(trace.weights > 0, trace.weights, 1.0),
+        caveat,
     )
+
+
+def _at(model: Callable[[Array], Array], x: ArrayLike) -> Array:
+    places = np.asarray(x, dtype=float)
+    with np.errstate(all="ignore"):
+        return model(places.ravel()).reshape(places.shape)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.tasks.analysis.fitting.stacking import Array
-from qubitune.tasks.analysis.fitting.standard_form import Assessment, RawTrace
+from qubitune.tasks.analysis.fitting.standard_form import Assessment, RawTrace, Shown
 from qubitune.tasks.analysis.result import Quantity, Verdict
 
 MIN_FIDELITY = 0.8
@@ -56,7 +56,7 @@ def judge_readout(trace: RawTrace) -> Assessment:
         )
     }
     curve = np.where(trace.x > 0.5, levels[1], levels[0])
-    judgement.shown = y, curve, width
+    judgement.shown = Shown(y, curve, width)
     return judgement
 
 

@@ -1,12 +1,13 @@
 """What an analysis returns."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from qubitune.model.statuses import FitReliability
 from qubitune.tasks.analysis.fitting.stacking import Array
@@ -67,7 +68,7 @@ class Analysis:
     """One sigma; None unless accepted."""
     unit: str
     x: Array
-    """Sorted, without the points that were not finite."""
+    """Sorted, without the points that were not finite. Repeated sweeps are averaged."""
     y: Array
     """The real signal that was fitted: IQ data projected, or for a resonator its magnitude."""
     curve: Array | None = None
@@ -81,7 +82,13 @@ class Analysis:
     lines: tuple[Line, ...] = ()
     """Every spectral line found, the likeliest first."""
     glitches: Array = field(default_factory=lambda: np.empty(0))
-    """The `x` of each point that was left out of the fit."""
+    """The `x` of each point that was left out of the fit: a glitch, or a trailing reference."""
+    model: Callable[[ArrayLike], Array] | None = None
+    """The fitted curve at any `x`, accepted or not. Single shots have none."""
+    sigma: Array = field(default_factory=lambda: np.empty(0))
+    """The noise of each point of `y`."""
+    caveat: str = ""
+    """What this trace alone cannot rule out. `reason` ends with it."""
 
     @property
     def accepted(self) -> bool:

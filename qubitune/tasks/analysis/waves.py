@@ -79,14 +79,14 @@ class Waves:
             *(self.baselines[term] for term in terms if term in self.baselines),
         ]
 
-    def fit(self, terms: Terms, simpler: Fit | None) -> Steps[Fit]:
+    def design(self, terms: Terms) -> tuple[Model, NDArray[Any]]:
+        exponents = len(self.always) + sum(term in self.optional for term in terms)
+        return wave_model(exponents), np.array(self.rows(terms))
+
+    def start(self, terms: Terms, simpler: Fit | None) -> Steps[list[float]]:
         if simpler is None:
-            start = yield from self.first_guess()
-        else:
-            start = simpler.parameters + [0.0] * (terms[-1] not in _BASELINES)
-        return (
-            yield from self.sweep.fit(wave_model(len(start)), np.array(self.rows(terms)), start)
-        )
+            return (yield from self.first_guess())
+        return simpler.parameters + [0.0] * (terms[-1] not in _BASELINES)
 
     def probes(self, terms: Terms, fit: Fit) -> Mapping[str, Array]:
         a, b = fit.coefficients[:2]

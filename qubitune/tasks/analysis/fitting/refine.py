@@ -12,10 +12,16 @@ from functools import cache, partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
-from qubitune.tasks.analysis.fitting.separable import Fit
+from qubitune.tasks.analysis.fitting.separable import Fit, Model
 from qubitune.tasks.analysis.fitting.stacking import Array, Kernel, Steps
-from qubitune.tasks.analysis.fitting.standard_form import RawTrace, StandardForm, standardise
+from qubitune.tasks.analysis.fitting.standard_form import (
+    Assessment,
+    RawTrace,
+    StandardForm,
+    standardise,
+)
 
 Terms = tuple[str, ...]
 
@@ -31,7 +37,10 @@ _UPPER_QUARTILE = 1.323
 class Family(Protocol):
     """A plain model of one sweep and its optional terms."""
 
-    def fit(self, terms: Terms, simpler: Fit | None) -> Steps[Fit]:
+    def design(self, terms: Terms) -> tuple[Model, NDArray[Any]]:
+        """The model with these terms, and its rows of x."""
+
+    def start(self, terms: Terms, simpler: Fit | None) -> Steps[list[float]]:
         """`simpler` is the fit without the last term."""
 
     def probes(self, terms: Terms, fit: Fit) -> Mapping[str, Array]:
@@ -65,6 +74,15 @@ class Refined:
     """Other models that were fitted, with their odds against this one."""
     correlation: float
     """Between neighbouring residuals; zero unless beyond chance."""
+    family_of: Callable[[StandardForm], Family]
+
+    def curve_at(self, x: Array) -> Array:
+        model, rows = self.family_of(self.sweep.at(x)).design(self.terms)
+        return self.sweep.in_signal(model.curve(rows, self.fit))
+
+    def shown_in(self, judgement: Assessment) -> Assessment:
+        judgement.sweep, judgement.fit, judgement.model = self.sweep, self.fit, self.curve_at
+        return judgement
 
     @property
     def misfit(self) -> float:
@@ -190,18 +208,24 @@ def _stands_alone(residuals: Array, index: int) -> bool:
 def refine(trace: RawTrace, family_of: Callable[[StandardForm], Family]) -> Steps[Refined]:
     while True:
         sweep = yield from standardise(trace)
-        outcome = yield from _grow(sweep, family_of(sweep))
+        outcome = yield from _grow(sweep, family_of)
         if isinstance(outcome, Refined):
             return outcome
         # A glitch also bends the IQ axis and the first guess, so all of it is done again.
         trace = trace.without(outcome)
 
 
-def _grow(sweep: StandardForm, family: Family) -> Steps[Refined | int]:
+def _fitted(sweep: StandardForm, family: Family, terms: Terms, simpler: Fit | None) -> Steps[Fit]:
+    start = yield from family.start(terms, simpler)
+    return (yield from sweep.fit(*family.design(terms), start))
+
+
+def _grow(sweep: StandardForm, family_of: Callable[[StandardForm], Family]) -> Steps[Refined | int]:
     """The finished model, or the index of a glitch."""
+    family = family_of(sweep)
     terms: Terms = ()
     rivals: list[tuple[float, Terms, Fit]] = []
-    plain = fit = yield from family.fit(terms, None)
+    plain = fit = yield from _fitted(sweep, family, terms, None)
     while True:
         probes = family.probes(terms, fit) if fit.dof > 2 else {}
         # The weights ride along as a last row, so that the stack is never empty.
@@ -224,7 +248,7 @@ def _grow(sweep: StandardForm, family: Family) -> Steps[Refined | int]:
         ):
             return int(worst)
         if any(doubt.log_odds > _LOG_ODDS_TO_ADOPT for doubt in doubts):
-            tried = yield from _try_terms(family, terms, fit, doubts)
+            tried = yield from _try_terms(sweep, family, terms, fit, doubts)
             if tried and tried[0][0] > 0:
                 lead = tried[0][0]
                 others = [(0.0, terms, fit), *tried[1:]]
@@ -235,11 +259,11 @@ def _grow(sweep: StandardForm, family: Family) -> Steps[Refined | int]:
         correlation = lagged / max(fit.variance * fit.dof, 1e-300)
         if not correlation * math.sqrt(len(sweep.t)) > 1.8:
             correlation = 0.0
-        return Refined(sweep, fit, plain, terms, doubts, rivals, correlation)
+        return Refined(sweep, fit, plain, terms, doubts, rivals, correlation, family_of)
 
 
 def _try_terms(
-    family: Family, terms: Terms, fit: Fit, doubts: Sequence[Doubt]
+    sweep: StandardForm, family: Family, terms: Terms, fit: Fit, doubts: Sequence[Doubt]
 ) -> Steps[list[tuple[float, Terms, Fit]]]:
     """Fits the likely terms, and corrects their log odds by what they really gain. Best first."""
     tried = []
@@ -248,7 +272,7 @@ def _try_terms(
     floor = 1e-9 * fit.rss
     for doubt in likely:
         if doubt.gain >= 0.4 * most:
-            richer = yield from family.fit((*terms, doubt.term), fit)
+            richer = yield from _fitted(sweep, family, (*terms, doubt.term), fit)
             if richer.rss < fit.rss:
                 ratio = max(fit.rss - doubt.gain, floor) / max(richer.rss, floor)
                 log_odds = doubt.log_odds + 0.5 * fit.dof * math.log(ratio)

@@ -89,6 +89,12 @@ class Model:
     lower: Sequence[float]
     upper: Sequence[float]
 
+    def curve(self, x: NDArray[Any], fit: Fit) -> Array:
+        """What the fit gives for other rows of x."""
+        basis, _ = self.shape(x[None], np.array([fit.parameters]))
+        curve: Array = np.dot(fit.coefficients, basis[0])
+        return curve
+
     def __call__(self, x: Array, y: Array, weights: Array, parameters: Array) -> tuple[Any, ...]:
         """The kernel: the best coefficients at these parameters, and the step from there."""
         basis, derivatives = self.shape(x, parameters)

@@ -1,8 +1,8 @@
 """A trace put into standard form, so that no fit depends on units, gain or rotation."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -29,12 +29,14 @@ class RawTrace(NamedTuple):
     sigma: float = 0.0
     """The stated noise of a point of weight one, or zero."""
     glitches: tuple[int, ...] = ()
+    references: int = 0
+    """How many of the glitches are reference points at the end."""
 
     @property
     def can_spare_a_point(self) -> bool:
         points = len(self.x)
         most = min(2 + points // 30, 8)
-        return points >= FEWEST_POINTS_TO_SPARE_ONE and len(self.glitches) < most
+        return points >= FEWEST_POINTS_TO_SPARE_ONE and len(self.glitches) - self.references < most
 
     def without(self, index: int) -> "RawTrace":
         weights = self.weights.copy()
@@ -97,12 +99,25 @@ class StandardForm:
             steps=steps,
         )
 
+    def at(self, x: Array) -> "StandardForm":
+        """For the rows of a model at other swept values."""
+        return replace(self, trace=self.trace._replace(x=x), t=(x - self.start) / self.span)
+
+    def in_signal(self, y: Array) -> Array:
+        return self.level + self.scale * y
+
     def level_quantity(self, y: float, error: float, doubt: str) -> Quantity:
         return Quantity(self.level + y * self.scale, error * self.scale, "", not doubt, doubt)
 
     def window(self, length: float) -> tuple[float, float]:
         """A range from the same start, `length` times as long, within reason."""
         return self.start, self.start + self.span * min(max(length, 0.01), 8.0)
+
+
+class Shown(NamedTuple):
+    y: Array
+    curve: Array | None
+    noise: float
 
 
 @dataclass(slots=True)
@@ -115,8 +130,11 @@ class Assessment:
     sweep: StandardForm | None = None
     fit: Fit | None = None
     lines: tuple[Line, ...] = ()
-    shown: tuple[Array, Array, float] | None = None
-    """The signal, the curve and the noise, where they are not those of `sweep` and `fit`."""
+    model: Callable[[Array], Array] | None = None
+    """The curve at any swept values, in the units of the signal shown."""
+    shown: Shown | None = None
+    """Where it is not that of `sweep` and `fit`."""
+    caveat: str = ""
 
 
 @lru_cache(maxsize=64)

@@ -1,6 +1,7 @@
 """Lorentzian lines, symmetric or not, on a background."""
 
 import math
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -45,6 +46,7 @@ class Background:
         self.rows = [self.ramp**n for n in range(degree + 1)]
         self.degree, self.rippled = degree, False
         self.fast_ripple_at: int | None = None
+        self.tones: tuple[Tone, ...] = ()
 
     def absorb(self, tone: Tone) -> bool:
         """Grows to cover the tone, if it can."""
@@ -63,7 +65,22 @@ class Background:
             self.degree = degree
         else:
             return False
+        self.tones += (tone,)
         return True
+
+
+def background_degree(asymmetric: bool) -> int:
+    """An asymmetric line would take up a slight curvature unnoticed, and move."""
+    return 2 if asymmetric else 1
+
+
+def lines_at(t: Array, fit: Fit, tones: Sequence[Tone], asymmetric: bool) -> Array:
+    background = Background(t, background_degree(asymmetric))
+    for tone in tones:
+        background.absorb(tone)
+    return lines_model(len(fit.parameters) // 2, asymmetric).curve(
+        np.array([t, *background.rows]), fit
+    )
 
 
 def line_shapes(fit: Fit, asymmetric: bool) -> Array:

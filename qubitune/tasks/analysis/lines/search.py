@@ -12,11 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.tasks.analysis.fitting.bumps import Bump, is_spike, point_noise, strongest_bump
-from qubitune.tasks.analysis.fitting.periodogram import UNDAMPED, strongest_tone
+from qubitune.tasks.analysis.fitting.periodogram import UNDAMPED, Tone, strongest_tone
 from qubitune.tasks.analysis.fitting.separable import Fit, Model, evidence
 from qubitune.tasks.analysis.fitting.stacking import Array, Steps
 from qubitune.tasks.analysis.fitting.standard_form import RawTrace, StandardForm, standardise
-from qubitune.tasks.analysis.lines.model import Background, line_shapes, lines_model
+from qubitune.tasks.analysis.lines.model import (
+    Background,
+    background_degree,
+    line_shapes,
+    lines_at,
+    lines_model,
+)
 from qubitune.tasks.analysis.waves import wave_model
 
 _MAX_LINES = 8
@@ -45,6 +51,11 @@ class Spectrum:
     ripple: slice | None = None
     """The coefficients of a ripple of three periods or more."""
     is_only_ripple: bool = False
+    tones: tuple[Tone, ...] = ()
+    """What the background grew by."""
+
+    def curve_at(self, fit: Fit, asymmetric: bool, x: Array) -> Array:
+        return self.sweep.in_signal(lines_at(self.sweep.at(x).t, fit, self.tones, asymmetric))
 
 
 def find_lines(trace: RawTrace, *, asymmetric: bool) -> Steps[Spectrum]:
@@ -95,8 +106,7 @@ def _grow(spectrum: Spectrum, left: Array, bump: Bump, asymmetric: bool) -> Step
     """Fills in `spectrum.fit`, or returns a spike to leave out."""
     sweep, noise = spectrum.sweep, spectrum.noise
     t, weights = sweep.t, sweep.trace.weights
-    # An asymmetric line would take up a slight curvature unnoticed, and move.
-    background, least = Background(t, 2 if asymmetric else 1), (_FEATURE_SIGMAS * noise) ** 2
+    background, least = Background(t, background_degree(asymmetric)), (_FEATURE_SIGMAS * noise) ** 2
     centres: list[float] = []
     widths: list[float] = []
     tallest, doublet = 0.0, None
@@ -138,7 +148,7 @@ def _grow(spectrum: Spectrum, left: Array, bump: Bump, asymmetric: bool) -> Step
                 break
             doublet = None
             continue
-        spectrum.fit = richer
+        spectrum.fit, spectrum.tones = richer, background.tones
         if background.fast_ripple_at is not None:
             first = count * (1 + asymmetric) + background.fast_ripple_at
             spectrum.ripple = slice(first, first + 2)

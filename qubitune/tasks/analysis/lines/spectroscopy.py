@@ -1,12 +1,14 @@
 """Qubit and resonator spectroscopy: the signal in which each looks for lines."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from qubitune.tasks.analysis.fitting.stacking import Steps
-from qubitune.tasks.analysis.fitting.standard_form import Assessment, RawTrace
+from qubitune.tasks.analysis.fitting.stacking import Array, Steps
+from qubitune.tasks.analysis.fitting.standard_form import Assessment, RawTrace, Shown
 from qubitune.tasks.analysis.lines.search import find_lines
 from qubitune.tasks.analysis.lines.verdict import judge_lines
 from qubitune.tasks.analysis.result import Line, Verdict
@@ -43,7 +45,10 @@ def judge_resonance(trace: RawTrace) -> Steps[Assessment]:
     sweep, fit = spectrum.sweep, spectrum.fit
     fitted = relative**2 if fit is None else sweep.level + sweep.scale * fit.curve
     curve = usual * np.sqrt(np.maximum(fitted, 0.0))
-    judgement.shown = magnitude, curve, spectrum.noise * sweep.scale * usual * most / 2
+    judgement.shown = Shown(
+        magnitude, curve if fit else None, spectrum.noise * sweep.scale * usual * most / 2
+    )
+    judgement.model = judgement.model and partial(_magnitude_at, judgement.model, usual)
 
     def in_magnitude(line: Line) -> Line:
         index = min(int(np.searchsorted(trace.x, line.centre)), len(curve) - 1)
@@ -58,6 +63,10 @@ def judge_resonance(trace: RawTrace) -> Steps[Assessment]:
         height = height._replace(value=value, error=abs(value) / judgement.lines[0].significance)
         judgement.quantities = {**judgement.quantities, "height": height}
     return judgement
+
+
+def _magnitude_at(power_at: Callable[[Array], Array], usual: float, x: Array) -> Array:
+    return usual * np.sqrt(np.maximum(power_at(x), 0.0))
 
 
 def _judge_group_delay(trace: RawTrace) -> Steps[Assessment]:

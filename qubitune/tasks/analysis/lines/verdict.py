@@ -1,6 +1,7 @@
 """Which line is the one, and can it be trusted."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -69,6 +70,7 @@ def judge_lines(spectrum: Spectrum, *, asymmetric: bool) -> Assessment:
         wider = _about(sweep.start + sweep.span / 2, 1.5 * sweep.span)
         judgement = Assessment(Verdict.NO_SIGNAL, "No line stands out from the background.", wider)
     judgement.sweep, judgement.fit, judgement.lines = sweep, fit, (*lines, *spikes)
+    judgement.model = partial(spectrum.curve_at, fit, asymmetric) if fit else None
     return judgement
 
 
