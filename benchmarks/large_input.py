@@ -190,9 +190,10 @@ def requests() -> Iterator[tuple[str, str, Any]]:
     yield "70,000 unknown keys in the body", "/campaigns/validate", keys(70_000)
     yield "140,000 wrong qubits", "/campaigns/validate", {"plan": "", "targets": [0.5] * 140_000}
     yield "a million targets", "/campaigns/validate", {"plan": "tuneup", "targets": [0] * 900_000}
-    spec = {"targets": {"qids": ["0"]}, "steps": [{"type": "OneQubitCheck"}]}
-    pipeline = {"chip_id": "twin-16", "spec": spec | {"default_run_parameters": keys(70_000)}}
-    yield "a pipeline's 70,000 settings", "/calibration-pipelines/validate", pipeline
+    steps = [{"type": "CustomOneQubit", "tasks": ["CheckT1"] * 200}] * 20
+    spec = {"targets": {"qids": ["0"]}, "steps": steps}
+    pipeline = {"chip_id": "twin-16", "spec": spec | {"default_run_parameters": keys(5000)}}
+    yield "a pipeline's 5,000 settings", "/calibration-pipelines/validate", pipeline
     policy = {"qids": ["0"], "allowed_tasks": list(keys(100_000))}
     yield "a grant of 100,000 tasks", "/agent-sessions", {"chip_id": "twin-16", "policy": policy}
     plan = plans()["10,000 nodes with rollbacks, valid"]

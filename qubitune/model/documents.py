@@ -93,7 +93,7 @@ class Document:
 
         A placeholder stands in for a required key; without one, the answer is None.
         """
-        data = copy.deepcopy(self.data)
+        data = self.data
         for attempt in range(5):
             try:
                 return model.model_validate(data)
@@ -106,6 +106,8 @@ class Document:
                     faults.setdefault(_path_in(data, error), []).append(error)
                     if len(faults) > MAX_PROBLEMS:
                         break
+            if attempt == 0:
+                data = copy.deepcopy(data)
             for path, errors in faults.items():
                 if attempt == 0:
                     self.note([Problem(_place(path), _message(model, path, errors))])

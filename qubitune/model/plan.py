@@ -14,6 +14,7 @@ EVALUATION_PLANNER, FIXED_PLANNER = "evaluation", "fixed"
 MAX_NODES = 200
 _FEW = Field(max_length=100)  # No task has nearly as many inputs, outputs or settings.
 
+Settings = Annotated[dict[str, RunValue], _FEW]
 _Names = Annotated[
     tuple[str, ...], _FEW, BeforeValidator(lambda v: (v,) if isinstance(v, str) else v)
 ]
@@ -28,7 +29,7 @@ class Node(Record):
     )
     """All of them must be accepted for the node to pass. Every output of the task if left out."""
     parameter_overrides: Annotated[dict[str, Number], _FEW] = {}
-    run_parameters: Annotated[dict[str, RunValue], _FEW] = {}
+    run_parameters: Settings = {}
     on_pass: Label | None = None
     on_rollback: Label | None = None
     recovery: StrictBool = False
@@ -44,7 +45,7 @@ class PlanSettings(Record):
     planner: str | None = None
     """Left out: `fixed` if a node has `on_rollback` or `commit_candidate`, else `evaluation`."""
     start_from: Literal["stored", "design"] = "stored"
-    run_parameters: Annotated[dict[str, RunValue], _FEW] = {}
+    run_parameters: Settings = {}
     """For every node whose task has them."""
     max_node_visits: Count = Field(default=3, le=1000)
     max_node_executions: Count | None = None

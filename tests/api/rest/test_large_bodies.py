@@ -44,6 +44,14 @@ def test_every_route_checks_its_body_first(server, content, expected):
         assert expected in ok(reply, 422)["detail"], route
 
 
+def test_a_pipelines_settings_are_counted_before_each_node_gets_them(server):
+    spec = {"targets": {"qids": ["0"]}, "steps": [{"type": "CustomOneQubit", "tasks": ["Tune"]}]}
+    spec["default_run_parameters"] = {f"k{n}": 0 for n in range(5000)}
+    body = {"chip_id": server.chip_id, "spec": spec}
+    (problem,) = ok(server.post("/calibration-pipelines/validate", body))["problems"]
+    assert problem == {"path": "default_run_parameters", "message": "must have at most 100 items"}
+
+
 def test_an_agents_tools_give_the_same_refusals(server):
     with Client(server.url, server.session().token) as client:
         tools = build_server(client, print)

@@ -107,7 +107,7 @@ def _pairs(terms: Sequence[str]) -> dict[str, Any]:
         name, _, value = term.partition("=")
         try:
             pairs[name.strip()] = json.loads(value)
-        except ValueError:
+        except (ValueError, RecursionError):
             message = "write name=value, with a number such as 0.5, true, false or [low,high]"
             raise BadInputError([Problem(term, message)]) from None
     return pairs

@@ -14,9 +14,8 @@ from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
-from qubitune.model.plan import MAX_NODES
+from qubitune.model.plan import MAX_NODES, Settings
 from qubitune.model.record import Record
-from qubitune.model.task_spec import RunValue
 
 STEP_TASKS: dict[str, tuple[str, ...]] = {
     "ConfigureAll": ("Configure",),
@@ -60,8 +59,8 @@ class _Spec(Record):
     name: Label = "pipeline"
     targets: _Targets
     steps: list[_Step] = Field(min_length=1, max_length=20)
-    default_run_parameters: dict[str, RunValue] = {}
-    task_run_parameters: dict[str, dict[str, RunValue]] = {}
+    default_run_parameters: Settings = {}
+    task_run_parameters: dict[str, Settings] = {}
     tags: list[str] = []
 
 
@@ -196,7 +195,7 @@ class Pipeline:
         return plan | {"targets": "all", "run_parameters": plan.get("run_parameters", {}) | shared}
 
     def _takes(self, plan: dict[str, Any], setting: str) -> bool:
-        known = filter(None, (self._tasks.get(node["task"]) for node in plan["nodes"]))
+        known = filter(None, map(self._tasks.get, {node["task"] for node in plan["nodes"]}))
         return any(task.spec.run_parameter(setting) for task in known)
 
     def _unused_settings(self, spec: _Spec, groups: list[dict[str, Any]]) -> Iterator[Problem]:
