@@ -1,10 +1,11 @@
 """Runs the built-in plans on faulty twins, and sets what was committed beside the truth.
 
-python -m benchmarks.faults [--plan tuneup] [--seeds 0-19] [--out FILE]
+python -m benchmarks.faults [--plan tuneup] [--shots ordered] [--seeds 0-19] [--out FILE]
 python -m benchmarks.faults --merge FILE...
 
-Each seed is a `twin-64` on which a quarter of the qubits have a fault. Each run is appended to
-FILE as a line of JSON, so that seeds can be split between processes and merged afterwards.
+Each seed is a `twin-64` on which a quarter of the qubits have a fault. It runs with and without
+ordered shots. Each run is appended to FILE as a line of JSON, so that seeds can be split between
+processes and merged afterwards.
 It fails on a wrong commit, on a yield under 99 % of the healthy and recoverable qubits, and on an
 escalation that lacks what was seen, a failure class or advice.
 """
@@ -15,16 +16,24 @@ import re
 import sys
 import tempfile
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 
 import qubitune
+from qubitune.hardware.twin.chips import twin_chip
 
 PLANS = ("tuneup", "bringup")
+SHOTS = ("ordered", "unordered")
 LEAST_YIELD = 0.99
 _WHAT_WAS_SEEN = re.compile(r"(\w+) ended in (\w+): \w")
 
 
-def run_seed(plan, seed, chip="twin-64", faults=0.25, targets=None):
+def run_seed(plan, seed, chip="twin-64", faults=0.25, targets=None, shots="ordered", placed=()):
+    chip = twin_chip(chip).model_dump(mode="json", exclude_defaults=True)
+    chip["backend"]["options"] = {
+        "ordered_shots": shots == "ordered",
+        "placed_faults": list(placed),
+    }
     with (
         tempfile.TemporaryDirectory() as state,
         qubitune.Lab(chip, seed=seed, faults=faults, state=state, use_ray=False) as lab,
@@ -42,7 +51,8 @@ def run_seed(plan, seed, chip="twin-64", faults=0.25, targets=None):
         }
         for target, qubit in report.qubits.items()
     }
-    return {"plan": plan, "seed": seed, "chip_seconds": report.chip_seconds, "qubits": qubits}
+    run = {"plan": plan, "shots": shots, "seed": seed}
+    return run | {"chip_seconds": report.chip_seconds, "qubits": qubits}
 
 
 def lacks(qubit, tasks):
@@ -103,28 +113,30 @@ def table(runs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--plan", choices=PLANS, help="both by default")
+    parser.add_argument("--shots", choices=SHOTS, help="both by default")
     parser.add_argument("--seeds", default="0-19", help="one seed, or FIRST-LAST")
     parser.add_argument("--out", type=Path)
     parser.add_argument("--merge", type=Path, nargs="+", help="report on these, and run nothing")
     options = parser.parse_args()
     lines = [line for path in options.merge or () for line in path.read_text().splitlines()]
     first, _, last = options.seeds.partition("-")
-    for plan in () if options.merge else [options.plan] if options.plan else PLANS:
+    plans = () if options.merge else [options.plan] if options.plan else PLANS
+    for plan, shots in product(plans, [options.shots] if options.shots else SHOTS):
         for seed in range(int(first), int(last or first) + 1):
-            lines.append(json.dumps(run_seed(plan, seed)))
+            lines.append(json.dumps(run_seed(plan, seed, shots=shots)))
             if options.out:
                 with options.out.open("a") as out:
                     out.write(lines[-1] + "\n")
     by_plan = defaultdict(dict)
     for run in map(json.loads, lines):
-        by_plan[run["plan"]][run["seed"]] = run
+        by_plan[run["plan"], run["shots"]][run["seed"]] = run
     all_met = bool(by_plan)
-    for plan, by_seed in by_plan.items():
+    for (plan, shots), by_seed in by_plan.items():
         runs = list(by_seed.values())
         wrong = sum(len(qubit["wrong"]) for qubit in _qubits(runs))
         print(
-            f"`{plan}` on {len(runs)} simulated chips: {wrong} wrong commits, and "
-            f"{yield_of(runs):.2%} of the healthy and recoverable qubits passed.\n"
+            f"`{plan}` on {len(runs)} simulated chips with {shots} shots: {wrong} wrong commits, "
+            f"and {yield_of(runs):.2%} of the healthy and recoverable qubits passed.\n"
         )
         print(table(runs), "", *problems(runs), "", sep="\n")
         all_met &= meets_targets(runs)

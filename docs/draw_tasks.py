@@ -42,11 +42,15 @@ PLOTS = {
     "CreatePIPulse": [AMPLITUDE_TRAINS, FREQUENCY_CHECK],
     "CreateDRAGHPIPulse": [AMPLITUDE_TRAINS, BETA_TRAINS],
     "CreateDRAGPIPulse": [AMPLITUDE_TRAINS, BETA_TRAINS],
-    "CheckT1": [Panel(".*round 1", POPULATION)],
+    "CheckT1": [Panel("(?!.*round [2-9])", POPULATION)],
     "CheckT2Echo": [Panel("", CONTRAST)],
     "ReadoutClassification": [Panel("", "shots")],
-    "RandomizedBenchmarking": [Panel(".*round 1", CONTRAST)],
-    "X90InterleavedRandomizedBenchmarking": [Panel(".*round 1", CONTRAST)],
+    "CheckThermalPopulation": [
+        Panel("At rest", "shots", "At rest"),
+        Panel("After", "shots", "After a flip"),
+    ],
+    "RandomizedBenchmarking": [Panel("(?!.*round [2-9])", CONTRAST)],
+    "X90InterleavedRandomizedBenchmarking": [Panel("(?!.*round [2-9])", CONTRAST)],
     "CheckResonatorSpectroscopy": [Panel("", "transmission (a.u.)")],
     "CheckQubitSpectroscopy": [
         Panel("Change", "change in the signal (sigma)", "Scan"),
@@ -67,9 +71,10 @@ PLOTS = {
 def measure(folder: Path) -> dict[str, list[list[dict]]]:
     """For each task, the traces of each of its results."""
     chevron = {"commit_on_success": False, "nodes": [{"task": "CheckChevron"}]}
+    frequency = {"commit_on_success": False, "nodes": [{"task": "CheckOptimalReadoutFrequency"}]}
     options = {"state": folder / "state", "placed_faults": ["1:detuned=30MHz"], "use_ray": False}
     with qubitune.Lab("twin-16", **options) as lab:
-        for plan, qubit in (("bringup", "0"), (chevron, "1")):
+        for plan, qubit in (("bringup", "0"), (chevron, "1"), (frequency, "0")):
             if stopped := lab.run(plan, qubit, quiet=True).needs_a_person:
                 sys.exit(stopped[qubit].reason)
     qubitune.Records(state=folder / "state").export(folder / "export")
@@ -100,6 +105,7 @@ def draw_panel(axes: Axes, panel: Panel, traces: list[dict]) -> None:
     axes.set(xlabel=x_label, ylabel=panel.y_label)
     axes.set_title(panel.title, fontsize="medium")
     axes.ticklabel_format(useOffset=False)
+    axes.locator_params(axis="x", nbins=5)
 
 
 def draw(task: str, results: list[list[dict]], path: Path) -> None:

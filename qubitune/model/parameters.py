@@ -121,6 +121,9 @@ T1, T2_ECHO, T2_STAR = _lifetime("t1"), _lifetime("t2_echo"), _lifetime("t2_star
 T1_SCATTER = Parameter(name="t1_scatter", unit="", minimum=0.0, maximum=2.0)
 FREQUENCY_SCATTER = Parameter(name="frequency_scatter", unit="MHz", minimum=0.0, maximum=10.0)
 PARITY_SPLITTING = Parameter(name="parity_splitting", unit="MHz", minimum=0.0, maximum=10.0)
+THERMAL_POPULATION = Parameter(
+    name="thermal_population", unit="", minimum=0.0, maximum=0.5, poor_above=0.1
+)
 
 AVERAGE_READOUT_FIDELITY = _fraction("average_readout_fidelity", poor_below=0.85)
 READOUT_FIDELITY_0 = _fraction("readout_fidelity_0")

@@ -9,11 +9,13 @@ from qubitune.tasks.qubit.check_ef_spectroscopy.task import TASK as EF
 from qubitune.tasks.qubit.check_optimal_readout_amplitude.task import TASK as AMPLITUDE
 from qubitune.tasks.qubit.check_optimal_readout_frequency.task import TASK as FREQUENCY
 from qubitune.tasks.qubit.check_qubit_spectroscopy.task import TASK as QUBIT
+from qubitune.tasks.qubit.check_resonator_spectroscopy.resonances import find_resonances
 from qubitune.tasks.qubit.check_resonator_spectroscopy.task import TASK as RESONATOR
 from qubitune.tasks.qubit.configure.task import TASK as CONFIGURE
 from qubitune.tasks.qubit.configure_ef.task import TASK as CONFIGURE_EF
 from qubitune.tasks.qubit.create_drag_hpi_pulse.task import TASK as DRAG_HPI
 from qubitune.tasks.qubit.readout_classification.task import TASK as CLASSIFICATION
+from tests.tasks.backends import tuned
 from tests.tasks.bench import Bench
 
 
@@ -45,7 +47,7 @@ def add_noise_burst(bench, jobs):
 
 
 def bring_up(bench):
-    for task in (RESONATOR, QUBIT, FREQUENCY, AMPLITUDE, EF):
+    for task in (RESONATOR, QUBIT, AMPLITUDE, EF):
         finding = bench.run(task)
         if finding.status == "UNCLEAR_OPTIMUM":  # Its table says to retry, as a plan would.
             finding = bench.run(task)
@@ -68,6 +70,9 @@ def bring_up(bench):
         "spurious_line=-250MHz",
         "short_t1=3us",
         "long_t1=500us",
+        "no_parametric_amplifier=70%",
+        "narrow_resonator=0.5MHz",
+        "peak_resonator=8",
     ],
 )
 def test_a_recoverable_qubit_is_found_from_design_values(fault):
@@ -104,7 +109,7 @@ def test_the_qubits_of_a_line_ask_for_identical_shared_rounds():
         shared = [program for program in bench.programs if program.shared_as]
         assert not any(sweep.steps for program in shared for sweep in program.sweeps)
         asked.append([(p.shared_as, list(p.sweeps[0].measure.frequency_ghz)) for p in shared])
-    assert len(asked[0]) == 2
+    assert len(asked[0]) >= 2
     assert asked[0] == asked[1]
 
 
@@ -123,6 +128,34 @@ def test_resonator_spectroscopy_names_what_is_wrong_and_spares_the_other_lines(f
     assert (finding.status, finding.values) == (status, {})
     beside = from_design(fault, target="4" if status == "NO_SIGNAL" else "2")
     assert beside.run(RESONATOR).status == "SUCCESS"
+
+
+@pytest.mark.parametrize("period_ghz", [0.015, 0.04, 0.2])
+@pytest.mark.parametrize("leak", [1.0, 0.05], ids=["on a background", "in transmission"])
+def test_dips_and_peaks_of_any_width_are_found_on_a_ripple(period_ghz, leak):
+    frequency, rng = np.arange(10.06, 10.44, 0.0005), np.random.default_rng(0)
+    centres, widths = [10.1213, 10.2057, 10.3002, 10.3688], np.array([0.5, 1.5, 5, 12]) / 1e3
+    fields = 1 / (1 + 2j * (frequency[:, None] - centres) / widths)
+    own = [-0.6, 1.5, -0.7 + 0.3j, 0.9] if leak == 1 else [1.0, 0.8, 1.2, 1.0]
+    line = (1 + 0.2 * np.exp(2j * np.pi * frequency / period_ghz)) * (leak + fields @ own)
+    noisy = line + rng.normal(0, 0.02, (len(line), 2)) @ [1, 1j]
+
+    lines = find_resonances(frequency, np.abs(noisy), expected=4).lines
+
+    for centre, width in zip(centres, widths, strict=True):
+        found = max(
+            (e for e in lines if abs(e.centre - centre) < width), key=lambda e: e.significance
+        )
+        assert found.centre == pytest.approx(centre, abs=0.3 * width)
+
+
+@pytest.mark.parametrize("fault", [None, "narrow_resonator=0.5MHz"])
+def test_the_frequency_sweep_finds_where_the_states_differ_most(fault):
+    bench = tuned(1, [f"0:{fault}"] if fault else [])
+    bench.stored["readout_frequency"] += 0.0022
+    resonator = bench.twin.readout("0").resonator
+    found = bench.run(FREQUENCY).values["readout_frequency"].value
+    assert found == pytest.approx(resonator.good_frequency_ghz, abs=0.4 * resonator.linewidth_ghz)
 
 
 def test_a_window_without_resonators_is_not_a_dead_line():

@@ -5,9 +5,10 @@ import pytest
 from benchmarks import faults
 
 
-@pytest.mark.parametrize(("plan", "seed"), [("tuneup", 4), ("bringup", 5)])
-def test_a_faulty_chip_gets_no_wrong_commit_and_every_escalation_is_explained(plan, seed):
-    runs = [faults.run_seed(plan, seed, "twin-16", faults=0.5, targets="3-5,7")]
+@pytest.mark.parametrize(("plan", "shots"), [("tuneup", "unordered"), ("bringup", "ordered")])
+def test_a_faulty_chip_gets_no_wrong_commit_and_every_escalation_is_explained(plan, shots):
+    placed = ["4:narrow_resonator", "5:dead"]
+    runs = [faults.run_seed(plan, 4, "twin-16", 0.0, "3-5", shots, placed)]
     assert list(faults.problems(runs)) == []
     assert faults.meets_targets(runs)
     outcomes = {(q["fault"] != "none", q["passed"]) for q in runs[0]["qubits"].values()}

@@ -11,7 +11,6 @@ stages:
       - {id: resonator, task: CheckResonatorSpectroscopy}
       - {id: spectroscopy, task: CheckQubitSpectroscopy}
       # The best readout comes first, since it saves shots in all that follows.
-      - {id: readout_frequency, task: CheckOptimalReadoutFrequency}
       - {id: readout_amplitude, task: CheckOptimalReadoutAmplitude}
       - id: ramsey
         task: CheckRamsey
@@ -24,24 +23,23 @@ stages:
       - {id: drag_pi, task: CreateDRAGPIPulse}
       - {id: chevron, task: CheckChevron, recovery: true}
 
-  - name: readout
+  - name: relaxation
     max_node_visits: 4
     nodes:
       - {id: t1, task: CheckT1}
-      - {id: classification, task: ReadoutClassification}
       - {id: configure_ef, task: ConfigureEF}
       - {id: anharmonicity, task: CheckEFSpectroscopy}
-      - id: readout_ramsey
+      - id: relaxation_ramsey
         task: CheckRamsey
         candidates: [qubit_frequency]
         run_parameters: {frequency_only: true}
         recovery: true
-      - {id: readout_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true}
+      - {id: relaxation_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true}
       # Measured again if the qubit has moved since.
-      - {id: readout_hpi, task: CreateHPIPulse, recovery: true}
-      - {id: readout_pi, task: CreatePIPulse, recovery: true}
-      - {id: readout_drag_hpi, task: CreateDRAGHPIPulse, recovery: true}
-      - {id: readout_drag_pi, task: CreateDRAGPIPulse, recovery: true}
+      - {id: relaxation_hpi, task: CreateHPIPulse, recovery: true}
+      - {id: relaxation_pi, task: CreatePIPulse, recovery: true}
+      - {id: relaxation_drag_hpi, task: CreateDRAGHPIPulse, recovery: true}
+      - {id: relaxation_drag_pi, task: CreateDRAGPIPulse, recovery: true}
 
   - name: coherence
     max_node_visits: 4
@@ -56,4 +54,29 @@ stages:
       - {id: final_pi, task: CreatePIPulse, recovery: true}
       - {id: final_drag_hpi, task: CreateDRAGHPIPulse, recovery: true}
       - {id: final_drag_pi, task: CreateDRAGPIPulse, recovery: true}
-      - {id: final_classification, task: ReadoutClassification, recovery: true}
+
+  # Last, since the line's phase drifts away from a classifier.
+  - name: readout
+    max_node_visits: 4
+    nodes:
+      - {id: thermal, task: CheckThermalPopulation}
+      - {id: classification, task: ReadoutClassification}
+      - id: readout_ramsey
+        task: CheckRamsey
+        candidates: [qubit_frequency]
+        run_parameters: {frequency_only: true}
+        recovery: true
+      - {id: readout_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true}
+      # Measured again if the qubit has moved since.
+      - {id: readout_hpi, task: CreateHPIPulse, recovery: true}
+      - {id: readout_pi, task: CreatePIPulse, recovery: true}
+      - {id: readout_drag_hpi, task: CreateDRAGHPIPulse, recovery: true}
+      - {id: readout_drag_pi, task: CreateDRAGPIPulse, recovery: true}
+      - id: readout_benchmark
+        task: RandomizedBenchmarking
+        candidates: [average_gate_fidelity]
+        recovery: true
+      - id: readout_x90_benchmark
+        task: X90InterleavedRandomizedBenchmarking
+        candidates: [x90_gate_fidelity]
+        recovery: true

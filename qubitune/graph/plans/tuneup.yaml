@@ -16,22 +16,20 @@ stages:
       - {id: drag_pi, task: CreateDRAGPIPulse}
       - {id: chevron, task: CheckChevron, recovery: true}
 
-  - name: readout
+  - name: relaxation
     max_node_visits: 4
     nodes:
-      # Classification fits its rests to T1.
       - {id: t1, task: CheckT1}
-      - {id: classification, task: ReadoutClassification}
-      - id: readout_ramsey
+      - id: relaxation_ramsey
         task: CheckRamsey
         candidates: [qubit_frequency]
         run_parameters: {frequency_only: true}
         recovery: true
-      - {id: readout_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true}
+      - {id: relaxation_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true}
       # Measured again if the qubit has moved since.
-      - {id: readout_hpi, task: CreateHPIPulse, recovery: true}
-      - {id: readout_drag_hpi, task: CreateDRAGHPIPulse, recovery: true}
-      - {id: readout_drag_pi, task: CreateDRAGPIPulse, recovery: true}
+      - {id: relaxation_hpi, task: CreateHPIPulse, recovery: true}
+      - {id: relaxation_drag_hpi, task: CreateDRAGHPIPulse, recovery: true}
+      - {id: relaxation_drag_pi, task: CreateDRAGPIPulse, recovery: true}
 
   - name: coherence
     max_node_visits: 4
@@ -44,4 +42,27 @@ stages:
       - {id: final_hpi, task: CreateHPIPulse, recovery: true}
       - {id: final_drag_hpi, task: CreateDRAGHPIPulse, recovery: true}
       - {id: final_drag_pi, task: CreateDRAGPIPulse, recovery: true}
-      - {id: final_classification, task: ReadoutClassification, recovery: true}
+
+  # Last, since the line's phase drifts away from a classifier.
+  - name: readout
+    max_node_visits: 4
+    nodes:
+      - {id: thermal, task: CheckThermalPopulation}
+      - id: classification
+        task: ReadoutClassification
+        run_parameters: {max_fidelity_drop: 0.015}
+      - {id: readout_amplitude, task: CheckOptimalReadoutAmplitude, recovery: true}
+      - id: readout_ramsey
+        task: CheckRamsey
+        candidates: [qubit_frequency]
+        run_parameters: {frequency_only: true}
+        recovery: true
+      - {id: readout_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true}
+      # Measured again if the qubit has moved since.
+      - {id: readout_hpi, task: CreateHPIPulse, recovery: true}
+      - {id: readout_drag_hpi, task: CreateDRAGHPIPulse, recovery: true}
+      - {id: readout_drag_pi, task: CreateDRAGPIPulse, recovery: true}
+      - id: readout_benchmark
+        task: RandomizedBenchmarking
+        candidates: [average_gate_fidelity]
+        recovery: true

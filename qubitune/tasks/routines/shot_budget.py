@@ -37,8 +37,8 @@ _LONGEST_REST_NS = 2e7
 _MOST_RESIDUE = 0.3
 _USUAL_RELAXED_SHARE, _READOUT_KEEPS = 0.88, 0.97
 
-# One shot's noise over the signal. A readout that is right four times in five has less.
-_SUSPECT_NOISE = 0.8
+# One shot's noise over the signal. A readout that is right two times in three has less.
+_SUSPECT_NOISE = 1.2
 _PASSED_NOISE_RATIO = 2.0
 
 

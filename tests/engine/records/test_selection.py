@@ -56,6 +56,7 @@ def tuned(tmp_path_factory):
     with Lab("twin-16", state=tmp_path_factory.mktemp("state"), use_ray=False) as lab:
         report = lab.run({"nodes": NODES}, "0", quiet=True)
     assert not report.needs_a_person
+    lab.last_report = report
     return lab
 
 
@@ -80,7 +81,9 @@ def test_the_written_classifier_reads_new_shots_as_well_as_was_said(tuned, tmp_p
     flip = Repeat((Play(lab["qubit_frequency"], lab["control_amplitude"], 40.0),), np.arange(2))
     read = Measure(lab["readout_frequency"], lab["readout_amplitude"], 384.0)
     program = Program((Sweep((flip,), read),), 20_000, 2e6, single_shot=True)
-    (iq,) = tuned.backend.simulate("0", program, {}, ())
+    # The next job, at the phase that the line has drifted to.
+    history = {"jobs": len(tuned.last_report.qubits["0"].jobs)}
+    (iq,) = tuned.backend.simulate("0", program, history, ())
     ground, excited = (
         (iq * np.exp(-1j * lab["readout_angle"])).real > lab["readout_threshold"]
     ).mean(1)

@@ -1,8 +1,9 @@
 """Searches amplitude and frequency together for the readout that errs least.
 
-Sequence: single shots with and without a flip, at settings that close in on the best.
+Sequence: CheckOptimalReadoutFrequency's sweep, which places and scales the search; then single
+    shots with and without a flip, at settings that close in on the best.
 Model: a smooth surface through the counted errors (`surface.py`).
-Accepted if: the best setting lies inside the range, and no other can be 0.7 points better.
+Accepted if: the best setting lies inside the range, and no other can be 0.8 points better.
 """
 
 from dataclasses import replace
@@ -16,12 +17,14 @@ from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import READOUT_DURATION, Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.qubit.check_optimal_readout_amplitude.surface import Array, Surface, fit_surface
+from qubitune.tasks.qubit.check_optimal_readout_frequency.task import measure as find_peak
 from qubitune.tasks.routines.settings import ANY_FREQUENCY, READOUT_INPUTS, T1_HINT, readout
-from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
 from qubitune.tasks.routines.shots import NOISE_RISE, amplifier_noise, probe_relaxation, square_pi
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
 _OFFSETS_MHZ = np.linspace(-5, 5, 51)
+# Of the peak in the distance between the states. For any other, the offsets are scaled.
+_USUAL_WIDTHS_MHZ = (6.0, 20.0)
 # The resonator task starts well below the best power, so the range leans upward.
 _AMPLITUDE_FACTORS = (0.5, 2.5)
 _AMPLITUDE_STEPS = 43
@@ -29,15 +32,19 @@ _AMPLITUDE_STEPS = 43
 _REST_LIFETIMES = 3.0
 _LEAST_REST_NS = 20e3
 # Settings and shots for each round.
-_ROUNDS = ((48, 48), (32, 100), (24, 250), (24, 400), (24, 600), *[(24, 1000)] * 6)
+_ROUNDS = ((48, 48), (32, 100), (24, 250), (24, 400), (24, 600), *[(24, 1000)] * 9)
+# A qubit with a T1 of 500 us needs this long. Starting again would lose all that was seen.
+_MOST_SECONDS = 780.0
 # Enough to show the curvature along the frequency in each round.
 _COSTLY_FREQUENCIES = 6
 # Settings that may be within this of the best fidelity stay in the search.
 _WORTH_TRYING = 0.015
 # Inside the one point that a readout may lose.
-_ALLOWED_LOSS, _LOSS_SIGMAS = 0.007, 3.0
+_ALLOWED_LOSS, _LOSS_SIGMAS = 0.008, 3.0
 # Beyond this, the surface says more about the noise than about the readout.
-_WORST_ERROR_RATE = 0.3
+_WORST_ERROR_RATE = 0.42
+# The short rests and the rough flip count as errors here, so the fidelity comes out low.
+_FIDELITY_DOUBT = 0.02
 
 
 class _Round(NamedTuple):
@@ -48,7 +55,12 @@ class _Round(NamedTuple):
 
 
 def measure(context: Context) -> Rounds:
-    start, flip = readout(context), (square_pi(context),)
+    peak = yield from find_peak(context)
+    if peak.status != SUCCESS:
+        return peak
+    start = replace(readout(context), frequency_ghz=peak.values["readout_frequency"].value)
+    width_mhz, flip = peak.metrics["width_mhz"], (square_pi(context),)
+    ghz_per_offset = width_mhz / float(np.clip(width_mhz, *_USUAL_WIDTHS_MHZ)) / 1e3
     probed = yield from probe_relaxation(context, flip, start)
     if isinstance(probed, Finding):
         return probed
@@ -64,12 +76,12 @@ def measure(context: Context) -> Rounds:
         offsets_mhz, log_amplitudes = settings[[0, *range(len(settings))]].T
         swept = replace(
             start,
-            frequency_ghz=start.frequency_ghz + offsets_mhz / 1e3,
+            frequency_ghz=start.frequency_ghz + offsets_mhz * ghz_per_offset,
             amplitude=np.minimum(np.exp(log_amplitudes), context.max_amplitude),
         )
         program = Program((Sweep((), swept), Sweep(flip, swept)), shots, rest_ns, single_shot=True)
         spent_seconds += context.seconds_of(program)
-        if rounds and spent_seconds > 0.9 * MAX_CHIP_SECONDS:
+        if rounds and spent_seconds > _MOST_SECONDS:
             break
         rounds.append(_count_errors(settings, (yield program)))
         quietest = min(each.noise for each in rounds)
@@ -80,7 +92,8 @@ def measure(context: Context) -> Rounds:
             break
         worth_trying = grid[surface.excess(2.0) < _WORTH_TRYING]
         rival = grid[surface.excess(_LOSS_SIGMAS).argmin()]
-    return _judge(context, surface, amplitudes, is_sure)
+    frequencies_ghz = start.frequency_ghz + _OFFSETS_MHZ * ghz_per_offset
+    return _judge(context, surface, frequencies_ghz, amplitudes, is_sure)
 
 
 def _amplitudes(context: Context) -> Array:
@@ -125,10 +138,11 @@ def _count_errors(settings: Array, readings: Readings) -> _Round:
     return _Round(settings, (wrong + 0.375) / (shots + 0.75), shots, amplifier_noise(ground))
 
 
-def _judge(context: Context, surface: Surface, amplitudes: Array, is_sure: bool) -> Finding:
+def _judge(
+    context: Context, surface: Surface, frequencies_ghz: Array, amplitudes: Array, is_sure: bool
+) -> Finding:
     row, column = divmod(surface.best, len(_OFFSETS_MHZ))
     fidelities = 1 - surface.error_rate().reshape(len(amplitudes), -1)
-    frequencies_ghz = context.inputs["readout_frequency"] + _OFFSETS_MHZ / 1e3
     amplitude, frequency_ghz = float(amplitudes[row]), float(frequencies_ghz[column])
     fidelity, loss = float(fidelities[row, column]), -float(surface.excess(_LOSS_SIGMAS).min())
     finding = Finding(
@@ -168,9 +182,13 @@ def _judge(context: Context, surface: Surface, amplitudes: Array, is_sure: bool)
             finding, status="UNCLEAR_OPTIMUM", reason=reason, reliability=FitReliability.UNRELIABLE
         )
     rows, columns = np.nonzero(surface.excess(1.0).reshape(fidelities.shape) < 0.001)
+    step_ghz = float(frequencies_ghz[1] - frequencies_ghz[0])
     values = {
         "readout_amplitude": Estimate(amplitude, float(amplitudes[rows].std()) + 0.01 * amplitude),
-        "readout_frequency": Estimate(frequency_ghz, float(frequencies_ghz[columns].std()) + 7e-5),
+        "readout_frequency": Estimate(
+            frequency_ghz, float(frequencies_ghz[columns].std()) + step_ghz / 3
+        ),
+        "average_readout_fidelity": Estimate(fidelity, _FIDELITY_DOUBT),
     }
     return replace(finding, values=values)
 
@@ -179,7 +197,12 @@ TASK = Task(
     TaskSpec(
         name="CheckOptimalReadoutAmplitude",
         inputs=(ANY_FREQUENCY, Input(parameter=p.CONTROL_AMPLITUDE), *READOUT_INPUTS, T1_HINT),
-        outputs=(Output(parameter=p.READOUT_AMPLITUDE), Output(parameter=p.READOUT_FREQUENCY)),
+        outputs=(
+            Output(parameter=p.READOUT_AMPLITUDE),
+            Output(parameter=p.READOUT_FREQUENCY),
+            # What a classification at the new settings should compare itself with.
+            Output(parameter=p.AVERAGE_READOUT_FIDELITY, provisional=True, optional=True),
+        ),
         run_parameters=(
             RunParameter(
                 name="amplitude_range",
@@ -192,7 +215,7 @@ TASK = Task(
         ),
         typical_chip_seconds=10,
         typical_rounds=6,
-        max_chip_seconds=MAX_CHIP_SECONDS,
+        max_chip_seconds=_MOST_SECONDS + 120,
     ),
     measure,
 )

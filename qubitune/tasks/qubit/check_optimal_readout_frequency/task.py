@@ -2,7 +2,8 @@
 
 Sequence: the readout at a swept frequency, with and without a flip.
 Model: a Lorentzian peak in the distance between the two states' signals.
-Accepted if: the peak stands out, lies inside the sweep, and is known to 0.5 MHz.
+Accepted if: the peak stands out, lies inside the sweep, and is known to 0.5 MHz, or to a tenth of
+    its width if that is less.
 """
 
 from dataclasses import replace
@@ -26,45 +27,55 @@ from qubitune.tasks.routines.shots import square_pi
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
 # The dispersive shift puts the best frequency within a few MHz of the dip.
-_OFFSETS_MHZ = np.linspace(-10, 10, 21)
-# A peak further out has only one flank in the sweep.
-_EDGE_MHZ = 7.0
+_FIRST_STEP_MHZ, _STEPS = 1.0, np.arange(-10.0, 11.0)
+# A peak further out has only one flank in the sweep, and a narrower one too few points.
+_EDGE_STEPS, _LEAST_WIDTH_STEPS = 7.0, 2.5
+_FINEST_STEP_MHZ = 0.2
 # Well inside the range that CheckOptimalReadoutAmplitude goes on to search.
-_LARGEST_ERROR_MHZ = 0.5
+_LARGEST_ERROR_MHZ, _LARGEST_ERROR_WIDTHS = 0.5, 0.1
 _PEAK_SIGMAS = 5.0
 
 
 def measure(context: Context) -> Rounds:
     budget, centre_ghz = ShotBudget(context, shots=48), context.inputs["readout_frequency"]
-    for _ in range(4):
-        frequency_ghz = centre_ghz + _OFFSETS_MHZ / 1e3
+    step_mhz = _FIRST_STEP_MHZ
+    for turn in range(6):
+        frequency_ghz = centre_ghz + _STEPS * step_mhz / 1e3
         swept = replace(readout(context), frequency_ghz=frequency_ghz)
         ground, excited = yield budget.program(
             Sweep((), swept), Sweep((square_pi(context),), swept)
         )
         distance = np.abs(excited - ground)
         fit = fit_separable(
-            lambda centre, width: [models.lorentzian(2 * (_OFFSETS_MHZ - centre) / width), 1],
+            lambda centre, width: [models.lorentzian(2 * (_STEPS - centre) / width), 1],
             distance,
-            [[_OFFSETS_MHZ[distance.argmax()] + 0.1, width] for width in (3, 6, 12)],
-            lower=[_OFFSETS_MHZ[0], 1.5],
-            upper=[_OFFSETS_MHZ[-1], 40],
+            [[_STEPS[distance.argmax()] + 0.1, width] for width in (1.5, 5, 12)],
+            lower=[_STEPS[0], 0.8],
+            upper=[_STEPS[-1], 40],
         )
         trace = Trace(
             "Distance between states", "frequency (GHz)", frequency_ghz, distance, fit.curve
         )
-        offset_mhz, error_mhz = fit.parameters[0], fit.errors[0]
+        offset_mhz, width_mhz, error_mhz = step_mhz * np.array([*fit.parameters, fit.errors[0]])
+        allowed_mhz = min(_LARGEST_ERROR_MHZ, _LARGEST_ERROR_WIDTHS * width_mhz) / budget.precision
         flat = fit_separable(lambda: [1], distance)
         seen = fit.coefficients[0] > 0 and evidence(flat, fit) > _PEAK_SIGMAS
-        if seen and abs(offset_mhz) > _EDGE_MHZ:
+        if seen and abs(offset_mhz) > _EDGE_STEPS * step_mhz:
             centre_ghz += offset_mhz / 1e3
-        elif seen and error_mhz < _LARGEST_ERROR_MHZ / budget.precision:
+        elif seen and width_mhz < _LEAST_WIDTH_STEPS * step_mhz and step_mhz > _FINEST_STEP_MHZ:
+            centre_ghz += offset_mhz / 1e3
+            step_mhz = max(width_mhz / 5, _FINEST_STEP_MHZ)
+        elif seen and error_mhz < allowed_mhz:
             best = Estimate(centre_ghz + offset_mhz / 1e3, error_mhz / 1e3)
             reason = f"The states differ most at {best.value:.4f} GHz."
-            return Finding(SUCCESS, reason, {"readout_frequency": best}, fit.r2, traces=(trace,))
-        elif not (budget.retry_with_longer_rest() or budget.add_shots(3)):
+            values, metrics = {"readout_frequency": best}, {"width_mhz": float(width_mhz)}
+            return Finding(SUCCESS, reason, values, fit.r2, metrics, traces=(trace,))
+        elif turn > 0 and "t1" not in context.inputs and budget.retry_with_longer_rest():
+            continue  # A qubit that has not relaxed distorts the peak, which no shots can cure.
+        elif not budget.add_shots(min((error_mhz / allowed_mhz) ** 2, 3) if seen else 3):
             break
-    reason = f"The two states differ at no clear frequency within 10 MHz of {centre_ghz:.4f} GHz."
+    window = f"from {frequency_ghz[0]:.4f} to {frequency_ghz[-1]:.4f} GHz"
+    reason = f"The two states differ at no clear frequency {window}."
     return Finding(
         "NO_SIGNAL", reason, r2=fit.r2, reliability=FitReliability.NO_FIT, traces=(trace,)
     )

@@ -22,6 +22,7 @@ from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.routines.chevron import CLOSE_REACH_GHZ, Chevron, measure_chevron
+from qubitune.tasks.routines.noise import odds
 from qubitune.tasks.routines.scans import by_frequency, drive_scan, within
 from qubitune.tasks.routines.settings import (
     ANY_FREQUENCY,
@@ -33,8 +34,9 @@ from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.routines.shots import amplifier_noise
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
-# How far to look either side (GHz), and the drive in multiples of `control_amplitude`.
-_SCANS = ((0.24, 1.0), (0.72, 1.0), (0.72, 3.5), (0.72, 0.4))
+# How far to look either side (GHz), the drive in multiples of `control_amplitude`, and by what
+# factor the shots grow. The later scans are for a noisy readout, and a weak or a strong drive.
+_SCANS = ((0.24, 1.0, 1), (0.72, 1.0, 1), (0.24, 1.5, 4), (0.72, 3.5, 1), (0.72, 0.4, 1))
 # Under half the width that the short pulses give a line.
 _STEP_GHZ = 0.008
 _MAX_POINTS = 1001
@@ -46,7 +48,7 @@ _LINE_SIGMAS = 4.0
 # Signals this close are side lobes of one line.
 _LINE_REACH_GHZ = 0.025
 _LINES_PER_SCAN = 3
-_FAINT_SIGMAS, _CLEAR_R2 = 5.5, 0.6
+_FAINT_SIGMAS, _CLEAR_R2, _AIMED_R2 = 5.5, 0.6, 0.72
 # A two-photon rate is then 60 % off what a linear one would be.
 _LEAST_AMPLITUDE_RATIO = 1.6
 
@@ -54,11 +56,12 @@ _LEAST_AMPLITUDE_RATIO = 1.6
 def measure(context: Context) -> Rounds:
     budget = ShotBudget(context, shots=48)
     false_lines_ghz: list[float] = []
-    for reach_ghz, strength in _SCANS:
+    for reach_ghz, strength, more_shots in _SCANS:
         if strength < 1:
             budget.retry_with_longer_rest()
-        elif strength > 1:
-            budget.add_shots(2)
+        elif more_shots > 1:
+            budget.start_over()
+            budget.add_shots(more_shots, margin=1.0)
         amplitude = min(strength * context.inputs["control_amplitude"], context.max_amplitude)
         trace = yield from _scan(context, budget, reach_ghz, amplitude)
         for line_ghz in _lines_ghz(trace):
@@ -114,8 +117,11 @@ def _test_line(
     earlier = None
     for _ in range(3):
         chevron = yield from measure_chevron(context, budget, frequency_ghz, amplitude)
+        if _is_faint(chevron) and budget.add_shots(odds(_AIMED_R2) / odds(chevron.r2)):
+            budget.allow_for(chevron.residue)
+            chevron = yield from measure_chevron(context, budget, frequency_ghz, amplitude)
         # A qubit that does not relax within the rest oscillates only faintly.
-        if _oscillates(chevron) and chevron.r2 < _CLEAR_R2 and budget.retry_with_longer_rest():
+        if _is_faint(chevron) and budget.retry_with_longer_rest():
             chevron = yield from measure_chevron(context, budget, frequency_ghz, amplitude)
         if not _oscillates(chevron):
             return None
@@ -133,6 +139,10 @@ def _test_line(
 def _oscillates(chevron: Chevron) -> bool:
     turns = chevron.rate_mhz.value * min(chevron.decay_ns, 1e3) / 1e3
     return chevron.strength > _FAINT_SIGMAS and turns > 0.7
+
+
+def _is_faint(chevron: Chevron) -> bool:
+    return _oscillates(chevron) and chevron.r2 < _CLEAR_R2
 
 
 def _success(

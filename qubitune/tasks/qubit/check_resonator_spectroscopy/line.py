@@ -12,23 +12,30 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.program import Measure, Program, Readings, Sweep
 from qubitune.model.task_spec import READOUT_DURATION
-from qubitune.tasks.analysis import Line, analyze
+from qubitune.tasks.analysis import Line
+from qubitune.tasks.analysis.fitting.separable import r_squared
+from qubitune.tasks.qubit.check_resonator_spectroscopy.resonances import find_resonances
 from qubitune.tasks.routines.scans import within
 from qubitune.tasks.routines.settings import number
 from qubitune.tasks.task import Context, Trace
 
-# A resonator is a few MHz wide.
-_STEP_GHZ = 0.001
+# The narrowest resonators are this wide.
+_STEP_GHZ = 0.0005
 _MAX_POINTS = 4001
 _CLOSER_LOOK_GHZ = 0.012
 # How far beyond the design values to look, and with how many shots. The later looks are for a
 # line that shows too few resonators, perhaps through passing noise.
-_LOOKS = ((0.07, 512), (0.15, 1024), (0.15, 2048))
+_LOOKS = ((0.07, 256), (0.1, 768), (0.15, 1536))
 # Of the design amplitude: too little to shift any resonator.
 _SCAN_POWER = 0.3
 # No qubit is excited, so only the resonator must empty.
 _SCAN_REST_NS = 2e3
-_LEAST_SIGNIFICANCE = 7.0
+# A lower line on a resonator's flank is a flaw in its shape, or its excited qubit.
+_RIVAL_HEIGHT = 0.35
+# Of two widths added. Resonators closer than this read each other's qubits.
+_OVERLAP_WIDTHS = 0.65
+# The background over the noise of one point.
+_CLEAR_SIGMAS = 15.0
 
 # In units of the design amplitude, from the scan's power to well past punch-out.
 _LADDER = np.geomspace(0.3, 4.0, 16)
@@ -43,7 +50,11 @@ _BELOW_ONSET = 0.62
 @dataclass(frozen=True)
 class Scan:
     dips: tuple[Line, ...]
-    """In order of frequency."""
+    """In order of frequency. A peak counts as a dip."""
+    doubled: tuple[Line, ...]
+    """Those that hold a second resonator within their width."""
+    is_clear: bool
+    """Whether even a shallow dip would have shown."""
     transmits: bool
     r2: float
     trace: Trace
@@ -54,6 +65,8 @@ class Dip:
     line: Line
     amplitude: float
     """Safely below the power at which it starts to move."""
+    signal: float
+    """Its depth at that amplitude."""
     moves: bool
     """A resonator that is coupled to a qubit shifts at high power."""
 
@@ -69,17 +82,36 @@ def scan_line(context: Context) -> Generator[Program, Readings, Scan]:
         points = int(np.clip(round((window[1] - window[0]) / _STEP_GHZ) + 1, 41, _MAX_POINTS))
         frequency_ghz = np.linspace(*window, points)
         iq = yield from _shared(context, frequency_ghz, amplitude, shots, _SCAN_REST_NS)
-        found = analyze("resonator_spectroscopy", frequency_ghz, iq)
-        dips = [d for d in found.lines if d.height < 0 and d.significance > _LEAST_SIGNIFICANCE]
+        magnitude = np.abs(iq)
+        found = find_resonances(frequency_ghz, magnitude, len(designs_ghz))
+        dips, doubled = _told_apart(found.lines)
         if len(dips) >= len(designs_ghz):
+            doubled = []  # Every qubit has a resonator to itself.
             break
-    background = float(np.median(np.abs(iq)))
     return Scan(
         dips=tuple(sorted(dips)),
-        transmits=background > 1.5 * float(np.median(np.abs(np.diff(iq)))),
-        r2=found.r2,
-        trace=Trace("Readout line", "frequency (GHz)", found.x, found.y, found.curve),
+        doubled=tuple(doubled),
+        is_clear=float(np.median(magnitude)) > _CLEAR_SIGMAS * found.noise,
+        # Noise alone has a magnitude of 1.9 times its own scatter.
+        transmits=float(np.median(magnitude)) > 2.8 * found.noise,
+        r2=r_squared(magnitude, np.ones(points), float(np.sum((magnitude - found.curve) ** 2))),
+        trace=Trace("Readout line", "frequency (GHz)", frequency_ghz, magnitude, found.curve),
     )
+
+
+def _told_apart(lines: list[Line]) -> tuple[list[Line], list[Line]]:
+    """The clearest of each group that overlaps, and those among them that have a rival."""
+    dips, doubled = list[Line](), list[Line]()
+    for line in sorted(lines, key=lambda each: -each.significance):
+        hosts = [
+            dip
+            for dip in dips
+            if abs(dip.centre - line.centre) < _OVERLAP_WIDTHS * (dip.width + line.width)
+        ]
+        doubled += [dip for dip in hosts if abs(line.height) > _RIVAL_HEIGHT * abs(dip.height)]
+        if not hosts:
+            dips.append(line)
+    return dips, doubled
 
 
 def find_powers(context: Context, scan: Scan) -> Generator[Program, Readings, list[Dip]]:
@@ -98,12 +130,13 @@ def find_powers(context: Context, scan: Scan) -> Generator[Program, Readings, li
         if np.median(change[:, :3]) < _MOVED_SHARE / 4:
             break
     dips = []
-    for line, moved in zip(scan.dips, change, strict=True):
+    for line, depth, moved in zip(scan.dips, depths, change, strict=True):
         # From the top down, so that noise at the lowest powers cannot pass for the onset.
         settled = np.minimum.accumulate(moved[::-1])[::-1]
         moves = bool(settled[-1] > _MOVED_SHARE)
         onset = float(np.interp(_MOVED_SHARE, settled, amplitudes)) if moves else usual
-        dips.append(Dip(line, min(_BELOW_ONSET * onset, context.max_amplitude), moves))
+        amplitude = min(_BELOW_ONSET * onset, context.max_amplitude)
+        dips.append(Dip(line, amplitude, float(depth) * amplitude, moves))
     return dips
 
 

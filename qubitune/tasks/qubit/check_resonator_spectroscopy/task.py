@@ -2,13 +2,13 @@
 
 Sequence: a scan of the readout line and a ladder of powers (`line.py`); then each dip is read while
     this qubit's drive steps across where the qubit may be.
-Model: Lorentzian dips; then the chi-squared of each against no change.
+Model: dips or peaks on a rippled background (`resonances.py`); then the chi-squared of each
+    against no change.
 Accepted if: exactly one dip answers, and no other resonator lies on it.
 """
 
 from collections.abc import Generator
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import READOUT_DURATION, Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.qubit.check_resonator_spectroscopy.line import (
     Dip,
+    Scan,
     design_values,
     find_powers,
     scan_line,
@@ -35,8 +36,12 @@ _DRIVES = ((0.15, 0.03, 6.0, 48), (0.72, 0.04, 12.0, 64), (0.72, 0.02, 20.0, 128
 _DURATIONS_NS = (100.0, 74.0, 126.0)
 _IDLE_POINTS = 4
 _MOST_EXTRA_SHOTS = 3.0
+# One shot's noise over a dip's depth, up to which those shots will do. More takes its square.
+_USUAL_NOISE, _MOST_SHOTS_FOR_NOISE = 0.4, 6.0
 # Many resonators and looks are tried, and noise must pass in none.
 _ANSWER_SIGMAS = 6.0
+# Of the designed spacing. A resonator that is missing further off may only be faint.
+_MERGED_SPACINGS = 0.8
 
 
 def measure(context: Context) -> Rounds:
@@ -51,16 +56,16 @@ def measure(context: Context) -> Rounds:
     if not scan.dips and not scan.transmits:
         return failure("NO_SIGNAL", f"Only noise comes back from the readout line {window}.")
     if not scan.dips:
-        return failure("MISSING_PEAKS", f"The line transmits, but has no dip {window}.")
+        return failure("MISSING_PEAKS", f"The line transmits, but has no dip or peak {window}.")
 
     dips = yield from find_powers(context, scan)
-    answers = yield from _drive_qubit(context, dips)
-    best = int(np.argmax(answers))
     centres_ghz = [dip.line.centre for dip in dips]
     expected = int(np.abs(np.array(centres_ghz) - context.inputs["readout_frequency"]).argmin())
+    answers = yield from _drive_qubit(context, dips, dips[expected].signal)
+    best = int(np.argmax(answers))
     # A resonator that is hidden behind another may not show its qubit's answer at all.
     suspect = best if answers[best] >= _ANSWER_SIGMAS else expected
-    if overlap := _overlap(dips, suspect, designs_ghz):
+    if overlap := _overlap(scan, suspect, designs_ghz):
         return failure("OVERLAPPING_RESONATORS", overlap)
     if answers[best] < _ANSWER_SIGMAS:
         silent = f"None of the line's {len(dips)} resonators answers this qubit's drive"
@@ -86,10 +91,14 @@ def measure(context: Context) -> Rounds:
     return Finding(SUCCESS, reason, values, scan.r2, metrics, traces=(scan.trace,))
 
 
-def _drive_qubit(context: Context, dips: list[Dip]) -> Generator[Program, Readings, list[float]]:
+def _drive_qubit(
+    context: Context, dips: list[Dip], signal: float
+) -> Generator[Program, Readings, list[float]]:
     """How clearly each resonator changes when this qubit is driven, in sigmas."""
-    noises = []
-    for reach_ghz, step_ghz, strength, usual_shots in (*_DRIVES, *[_DRIVES[-1]] * 2):
+    noises, for_noise = [], 1.0
+    looks = [*_DRIVES, *[_DRIVES[-1]] * 2]
+    while looks:
+        reach_ghz, step_ghz, strength, usual_shots = looks.pop(0)
         expected_ghz = context.inputs["qubit_frequency"]
         window = (expected_ghz - reach_ghz, expected_ghz + reach_ghz)
         low_ghz, high_ghz = within(window, context.drive_band, step_ghz / 4)
@@ -98,7 +107,7 @@ def _drive_qubit(context: Context, dips: list[Dip]) -> Generator[Program, Readin
         wanted = strength * context.inputs["control_amplitude"]
         amplitude = min(wanted, context.max_amplitude)
         # A drive that the limit holds back excites the qubit at fewer of the steps.
-        shots = round(usual_shots * min(wanted / amplitude, _MOST_EXTRA_SHOTS))
+        shots = round(usual_shots * for_noise * min(wanted / amplitude, _MOST_EXTRA_SHOTS))
         durations_ns = context.on_grid(_DURATIONS_NS).tolist()
         idle, sweeps = Play(drives_ghz[points // 2], np.zeros(_IDLE_POINTS), durations_ns[0]), []
         for dip in dips:
@@ -114,19 +123,23 @@ def _drive_qubit(context: Context, dips: list[Dip]) -> Generator[Program, Readin
             chi_squared = float(np.sum(np.abs(means - means.mean()) ** 2)) / variance
             answers.append(excess_sigmas(chi_squared, 2 * len(means) - 2))
         noises.append(amplifier_noise(readings[0]))
+        for_noise = (min(noises) / (_USUAL_NOISE * signal)) ** 2
+        for_noise = min(max(for_noise, 1.0), _MOST_SHOTS_FOR_NOISE)
+        if len(noises) == 1 and for_noise > 2:
+            looks.insert(0, _DRIVES[0])
         # Silence counts only from a last look that met no burst of noise.
-        is_silent = len(noises) >= len(_DRIVES) and noises[-1] < NOISE_RISE * min(noises)
+        is_silent = len(looks) <= 2 and noises[-1] < NOISE_RISE * min(noises)
         if max(answers) >= _ANSWER_SIGMAS or is_silent:
             break
     return answers
 
 
-def _overlap(dips: list[Dip], index: int, designs_ghz: list[float]) -> str | None:
+def _overlap(scan: Scan, index: int, designs_ghz: list[float]) -> str | None:
     """What shows that another resonator lies on this one, if anything does."""
-    mine, others = dips[index].line, [dip.line for dip in dips if dip is not dips[index]]
-    if any(abs(other.centre - mine.centre) < (other.width + mine.width) / 2 for other in others):
-        return f"Two resonators lie within a linewidth of each other at {mine.centre:.4f} GHz."
-    if _is_merged([dip.line.centre for dip in dips], index, designs_ghz):
+    dips, mine = scan.dips, scan.dips[index]
+    if mine in scan.doubled:
+        return f"Two resonators lie about a linewidth apart, or less, at {mine.centre:.4f} GHz."
+    if scan.is_clear and _is_merged([dip.centre for dip in dips], index, designs_ghz):
         return (
             f"The line shows {len(dips)} resonators for {len(designs_ghz)} qubits, and this "
             f"qubit's at {mine.centre:.4f} GHz lies where two are expected."
@@ -135,16 +148,12 @@ def _overlap(dips: list[Dip], index: int, designs_ghz: list[float]) -> str | Non
 
 
 def _is_merged(centres_ghz: list[float], index: int, designs_ghz: list[float]) -> bool:
-    """Whether the dips match the design clearly better if this one holds several resonators."""
+    """Whether a resonator is missing, and this dip lies between two designs that have no other."""
     if len(centres_ghz) >= len(designs_ghz):
         return False
-    least = {True: np.inf, False: np.inf}
-    for cuts in combinations(range(1, len(designs_ghz)), len(centres_ghz) - 1):
-        counts = np.diff([0, *cuts, len(designs_ghz)])
-        misfit = float(np.sum((np.repeat(centres_ghz, counts) - designs_ghz) ** 2))
-        merged = bool(counts[index] > 1)
-        least[merged] = min(least[merged], misfit)
-    return least[True] + float(np.median(np.diff(designs_ghz)) / 4) ** 2 < least[False]
+    distances_ghz = np.abs(np.subtract.outer(centres_ghz, designs_ghz))
+    is_near = distances_ghz[index] < _MERGED_SPACINGS * np.median(np.diff(designs_ghz))
+    return int(np.sum(is_near & (distances_ghz.argmin(axis=0) == index))) > 1
 
 
 TASK = Task(

@@ -80,6 +80,15 @@ class ShotBatch(NamedTuple):
     shots: Signal
     """`(points, shots)`"""
 
+    @property
+    def states(self) -> Signal:
+        return self.shots[[0, int(self.cycle.flipped.argmax())]]
+
+    def in_phase_with(self, other: "ShotBatch") -> "ShotBatch":
+        """The line's phase drifts between jobs, and one threshold must serve them all."""
+        turn = np.angle(np.vdot(self.states.mean(axis=1), other.states.mean(axis=1)))
+        return self._replace(shots=self.shots * np.exp(1j * turn))
+
 
 class Count(NamedTuple):
     states: Signal
@@ -100,7 +109,7 @@ def count(
     unflipped: float,
 ) -> Count:
     """`unflipped` is the share that decays while the pi pulse plays."""
-    states = np.hstack([shots[[0, int(cycle.flipped.argmax())]] for cycle, shots in batches])
+    states = np.hstack([batch.states for batch in batches])
     sample = states[:, : MAX_POINTS // 2]
     found = analyze("readout", np.repeat([0, 1], sample.shape[1]), sample.ravel())
     unknown = Estimate(0.0, math.inf)

@@ -2,8 +2,8 @@
 
 Sequence: single shots with and without two DRAG π/2 pulses (`cycles.py`), then a few early fringes.
 Model: a threshold on Fisher's axis; the counts are corrected for what each shot leaves the next.
-Accepted if: the noise was steady, the qubit is on its drive, at least 80 % are read right, and that
-    is known to 0.2 points.
+Accepted if: the noise was steady, the qubit is on its drive, the states differ, the fidelity is
+    known to 0.2 points, and it has not fallen by more than `max_fidelity_drop`.
 """
 
 import math
@@ -18,8 +18,8 @@ from qubitune.hardware.program import Measure, Program, Readings, Sweep, Wait
 from qubitune.model import parameters as p
 from qubitune.model.dependence import EXACT_READOUT
 from qubitune.model.statuses import SUCCESS, FitReliability
-from qubitune.model.task_spec import Input, Output, TaskSpec
-from qubitune.tasks.analysis import fit_separable
+from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
+from qubitune.tasks.analysis import Verdict, fit_separable
 from qubitune.tasks.qubit.readout_classification.cycles import Count, Cycle, ShotBatch, count
 from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.routines.settings import (
@@ -77,7 +77,7 @@ class _Classification:
             noises = [amplifier_noise(batch.shots) for batch in self.batches]
             if not (more := self.missing_shots(found)) or max(noises) > NOISE_RISE * min(noises):
                 break
-            if self.seconds > 0.9 * _MOST_SECONDS:
+            if self.seconds > 0.9 * _MOST_SECONDS or _has_fallen(self.context, found, sigmas=3):
                 break
             cycle = self.batches[0].cycle
             if not self.is_relaxed:
@@ -90,7 +90,9 @@ class _Classification:
         rest_ns = round(max(rest_ns, _LEAST_REST_NS), -2)
         (fringes,) = yield Program(sweeps, _FRINGE_SHOTS, rest_ns, single_shot=True)
         noises = [amplifier_noise(each) for each in (*(b.shots for b in self.batches), fringes)]
-        return _judge(found, fringes, noises, is_precise=not self.missing_shots(found))
+        return _judge(
+            self.context, found, fringes, noises, is_precise=not self.missing_shots(found)
+        )
 
     def first_round(self) -> Generator[Program, Readings, Count | Finding]:
         """Tries the stored T1 only where the round itself would show it to be wrong."""
@@ -117,7 +119,8 @@ class _Classification:
         program = replace(one, shots=max(min(shots, affordable, _MOST_SHOTS), 2))
         self.seconds += self.context.seconds_of(program)
         (iq,) = yield program
-        self.batches.append(ShotBatch(cycle, iq))
+        latest = ShotBatch(cycle, iq)
+        self.batches = [*(batch.in_phase_with(latest) for batch in self.batches), latest]
         # The probe cannot resolve the shortest lifetimes, and only for those does this matter.
         stored_ns = lifetime_ns(self.context, "t1") if t1_ns < _SHORT_T1_NS else None
         unflipped = self.half.duration_ns / max(stored_ns or t1_ns, _SHORTEST_T1_NS)
@@ -134,7 +137,16 @@ class _Classification:
 
 
 def _is_readable(found: Count) -> bool:
-    return found.analysis.accepted
+    return found.analysis.accepted or found.analysis.status is Verdict.POOR_SEPARATION
+
+
+def _has_fallen(context: Context, found: Count, sigmas: float = 0.0) -> bool:
+    stored = context.inputs.get("average_readout_fidelity")
+    allowed = number(context, "max_fidelity_drop")
+    if stored is None or allowed is None or not found.values:
+        return False
+    fidelity, error = found.values["average_readout_fidelity"]
+    return stored - fidelity > allowed + sigmas * error
 
 
 def _is_near(t1_ns: float, expected_ns: float) -> bool:
@@ -148,7 +160,9 @@ def _fringes(context: Context, half: GatePulse, reading: Measure) -> Sweep:
     return Sweep((half.play(), wait, half.play(phases_rad)), reading)
 
 
-def _judge(found: Count, fringes: Signal, noises: list[float], is_precise: bool) -> Finding:
+def _judge(
+    context: Context, found: Count, fringes: Signal, noises: list[float], is_precise: bool
+) -> Finding:
     states, analysis = found.states, found.analysis
     swing = complex(states[1].mean() - states[0].mean()) or 1e-300
     along = ((states - states[0].mean()) / swing).real
@@ -162,6 +176,13 @@ def _judge(found: Count, fringes: Signal, noises: list[float], is_precise: bool)
     if tilt > max(_LARGEST_FRINGE, 4 * float(pairs.std()) * math.sqrt(2 / _FRINGE_SHOTS)):
         reason = "The qubit is off its drive frequency, so the pi pulse does not fully excite it."
         return replace(finding, status="FREQUENCY_MISMATCH", reason=reason)
+    if _has_fallen(context, found):
+        now, before = (
+            found.values["average_readout_fidelity"],
+            context.inputs["average_readout_fidelity"],
+        )
+        reason = f"{now.value:.1%} of single shots are read right, down from {before:.1%}."
+        return replace(finding, status="FIDELITY_FELL", reason=reason)
     if not _is_readable(found):
         reason = f"Single shots barely tell the two states apart. {analysis.reason}"
         return replace(
@@ -222,6 +243,7 @@ TASK = Task(
             *envelope_inputs("drag_hpi"),
             *EXACT_READOUT,
             T1_HINT,
+            Input(parameter=p.AVERAGE_READOUT_FIDELITY, required=False),
         ),
         outputs=(
             Output(parameter=p.AVERAGE_READOUT_FIDELITY),
@@ -229,7 +251,16 @@ TASK = Task(
             Output(parameter=p.READOUT_FIDELITY_1),
             *(Output(parameter=each) for each in p.CLASSIFIER),
         ),
-        run_parameters=tuple(each for each in SHOT_PARAMETERS if each.name != "interval"),
+        run_parameters=(
+            *(each for each in SHOT_PARAMETERS if each.name != "interval"),
+            RunParameter(
+                name="max_fidelity_drop",
+                kind="float",
+                description="A fidelity this far under the stored one calls for new settings.",
+                minimum=0.01,
+                maximum=0.5,
+            ),
+        ),
         typical_chip_seconds=4.0,
         typical_rounds=3,
         max_chip_seconds=MAX_CHIP_SECONDS,
