@@ -19,6 +19,7 @@ class _Point(NamedTuple):
     error: float | None
     doubt: str | None
     origin: str
+    is_put_back: bool
 
 
 def value_history(
@@ -40,11 +41,15 @@ def value_history(
             earlier = found[name].get(stored.revision)
             found[name][stored.revision] = earlier[0] if earlier else at or change.at, stored
 
+    reverts = {change.revision for change in changes if change.cause == "revert"}
+
     def point(name: str, at: datetime | None, stored: StoredValue) -> _Point:
         present = today.values.get(name)
         stands = present and present.revision == stored.revision
         doubt = present.doubt if present and stands else _rejection(campaign_index, stored)
-        return _Point(at, stored.value, stored.error, doubt, stored.origin)
+        return _Point(
+            at, stored.value, stored.error, doubt, stored.origin, stored.revision in reverts
+        )
 
     history = {}
     for name, newest in changes[-1].values.items() if changes else ():

@@ -64,7 +64,8 @@ def test_a_rejected_value_is_marked_with_its_reason_on_every_page(
     ):
         page.goto(f"{address}#/changes{scope}")
         expect(page.locator("#turns")).to_contain_text("Passed, with a suspect value: 1")
-        expect(page.get_by_role("row").filter(has_text=why)).to_contain_text("? suspect")
+        expect(page.locator("tr.noted")).to_contain_text("? suspect")
+        expect(page.locator("tr.note")).to_contain_text(why)
         page.goto(f"{address}#/qubit/0")
         plot = page.locator("#history figure").first
         expect(plot.locator("figcaption strong")).to_have_text(newest)
@@ -81,7 +82,8 @@ def test_an_open_page_follows_a_value_set_by_hand_and_its_revert(page, make_serv
     expect(row).to_contain_text("good")
     ok(server.post(f"{server.chip}/qubits/0/values", {"values": {"qubit_frequency": 5.002}}))
     expect(row).to_contain_text("set by hand 5.002")
-    expect(row).to_contain_text("control_amplitude holds for qubit_frequency 5, which is now 5.002")
+    why = "control_amplitude holds for qubit_frequency 5, which is now 5.002"
+    expect(page.locator("tr.note")).to_contain_text(why)
     expect(cell(page, 0)).to_have_accessible_name("Q0, MUX 0, suspect")
     cli(server, "params", "revert", "0", "--to", "2", "--state", str(server.state))
     expect(cell(page, 0)).to_have_accessible_name("Q0, MUX 0, good")
@@ -120,6 +122,7 @@ def test_on_a_phone_no_number_is_cut_or_broken(page, make_server, script):
     page.set_viewport_size({"width": 375, "height": 700})
     sign_in(page, server.url, SECRET)
     page.get_by_label("Colour by").select_option("qubit_frequency")
+    press(page, "New campaign")
     for name in ("chip", "timeline", "changes", "qubit/0"):
         page.goto(f"{server.url}/#/{name}")
         page.wait_for_selector(f"main[id^=page-{name.partition('/')[0]}][aria-busy=false]")
@@ -127,3 +130,4 @@ def test_on_a_phone_no_number_is_cut_or_broken(page, make_server, script):
             page.locator("summary").first.click()
             expect(page.locator("details[open] table")).to_be_visible()
         assert page.evaluate(SPOILT_NUMBERS) == [], name
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375, name

@@ -3,7 +3,7 @@
 import { chosen, inScope, withView } from "./app.js";
 import { h } from "./dom.js";
 import { ascending, count, headlinesFirst, labelled, quantile, rounded, shift, withError } from "./format.js";
-import { noteCards, notesColumn, valueTags } from "./value_notes.js";
+import { noteCards, notesOn, valueTags } from "./value_notes.js";
 import { QUBIT_COLUMN, campaignCard, facts, firstOf, ifSimulated, picker, qubitLink, stateTag, table } from "./widgets.js";
 
 const wasWell = (was) => ["good", "suspect"].includes(was);
@@ -58,7 +58,7 @@ function valueChanges({ qubits, units }) {
   const summaries = names.map((name) => {
     const moves = movesOf(qubits, name, units[name]);
     const known = moves.filter(({ moved, doubt }) => moved != null && !doubt).sort((a, b) => Math.abs(b.moved) - Math.abs(a.moved));
-    return { name, written: moves.length, suspect: moves.filter(({ doubt }) => doubt).length, known };
+    return { name, allNew: moves.every(({ before }) => before == null), written: moves.length, suspect: moves.filter(({ doubt }) => doubt).length, known };
   });
   const name = names.find((each) => each === chosen("changed")) ?? names[0];
   const median = (known) => quantile(ascending(known.map(({ moved }) => moved)), 0.5);
@@ -68,7 +68,7 @@ function valueChanges({ qubits, units }) {
     h("section.card", null, h("h2", null, "Values, against those stored before"), table("moves", [
       { title: "Parameter", cell: (row) => labelled(row.name) },
       number("Written", ({ written, suspect }) => [count(written), suspect > 0 && [" ", stateTag("suspect", `${count(suspect)} suspect`)]]),
-      number("Median change", (row) => (row.known.length ? text(median(row.known), row.name) : !row.suspect && "all new")),
+      number("Median change", (row) => (row.known.length ? text(median(row.known), row.name) : row.allNew && "all new")),
       number("Largest", ({ known: [most], name }) => Boolean(most?.moved) && [text(most.moved, name), " ", qubitLink(most.id)]),
     ], summaries)),
     h("section.card", null,
@@ -78,6 +78,5 @@ function valueChanges({ qubits, units }) {
         number("Before", ({ before }) => (before == null ? "none" : rounded(before, units[name] === "GHz" ? 8 : 5)), (row) => row.before),
         number("After", ({ values, after, error }) => [valueTags(values[name]), withError(after, error)], (row) => row.after),
         number("Change", ({ moved }) => moved != null && text(moved, name), ({ moved }) => moved && Math.abs(moved)),
-        ...notesColumn(qubits, [name]),
-      ], movesOf(qubits, name, units[name]), [3, -1])));
+      ], movesOf(qubits, name, units[name]), { initialOrder: [3, -1], note: notesOn([name]) })));
 }

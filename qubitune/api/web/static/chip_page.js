@@ -4,7 +4,7 @@ import { app, inScope, link, withView } from "./app.js";
 import { h } from "./dom.js";
 import { HEADLINES, STATES, ascending, count, headlinesFirst, labelled, plural, quantile, spans, textWithin, withError } from "./format.js";
 import { chipMap } from "./map.js";
-import { noteCards, notesColumn, valueTags } from "./value_notes.js";
+import { noteCards, notesOn, valueTags } from "./value_notes.js";
 import { QUBIT_COLUMN, campaignCard, firstOf, ifSimulated, qubitLink, stateTag, table } from "./widgets.js";
 
 export const chipPage = {
@@ -87,6 +87,6 @@ function valueTable({ qubits, units, stored }) {
   const result = { title: stored ? "Health" : "Result", cell: ({ state }) => stateTag(state), order: ({ state }) => Object.keys(STATES).indexOf(state) };
   return h("section.card", null,
     h("h2", null, stored ? "Stored values" : "Values that this campaign committed", ifSimulated()),
-    table("values", [QUBIT_COLUMN, result, ...names.map(valueColumn), ...notesColumn(rows, names)], rows),
+    table("values", [QUBIT_COLUMN, result, ...names.map(valueColumn)], rows, { note: notesOn(names) }),
     h("p.muted", null, "Brackets hold one sigma. ", h("a", { href: link("changes") }, "What changed")));
 }

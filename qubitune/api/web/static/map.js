@@ -69,7 +69,7 @@ export function chipMap(view) {
     [event.target.tabIndex, node.tabIndex] = [-1, 0];
     node.focus();
   };
-  const options = [["", "Progress"], ...names.map((each) => [each, labelled(each, units[each])])];
+  const options = [["", view.stored ? "Health" : "Result"], ...names.map((each) => [each, labelled(each, units[each])])];
   return h("section.card", null,
     h("div.row.apart", null, picker("Colour by", "colour", options, name ?? ""), app.controls.selectButton?.()),
     ramp ? ramp.legend : stateLegend(qubits),

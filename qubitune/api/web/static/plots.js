@@ -59,7 +59,7 @@ export function tracePlot(trace) {
       h("text.middle", { x: (PLOT.left + PLOT.right) / 2, y: bottom + 32 }, trace.x_label)));
 }
 
-// Each point is [time, value, error, doubt, origin].
+// Each point is [time, value, error, doubt, origin, whether a revert put it back].
 export function historyPlot(label, points) {
   const left = 78;
   const times = points.map(([time]) => Date.parse(time));
@@ -69,9 +69,9 @@ export function historyPlot(label, points) {
   const bars = points.map(([, value, error], index) => `M${placed[index][0]} ${y.at(value - error)}V${y.at(value + error)}`);
   return h("svg.plot", { viewBox: `0 0 ${PLOT.width} 132`, role: "img", "aria-label": `${label} over time` },
     panel(y, 6, 110, left), polyline("path.trend", placed), h("path.bars", { d: bars.join("") }),
-    points.map(([time, value, error, doubt, origin], index) =>
-      h(`path.point.${doubt ? "suspect" : origin}`, { d: `M${placed[index]}${POINTS[doubt ? "suspect" : origin]}` },
-        h("title", null, `${withError(value, error)}, ${ORIGINS[origin] ?? origin}, ${moment(time)}`))),
+    points.map(([time, value, error, doubt, origin, reverted], index) =>
+      h(`path.point.${doubt ? "suspect" : origin}${reverted ? ".reverted" : ""}`, { d: `M${placed[index]}${POINTS[doubt ? "suspect" : origin]}` },
+        h("title", null, `${withError(value, error)}, ${ORIGINS[origin] ?? origin}${reverted ? " and put back" : ""}, ${moment(time)}`))),
     h("text", { x: left, y: 126 }, moment(times[0])),
     points.length > 1 && h("text.end", { x: PLOT.right, y: 126 }, moment(times.at(-1))));
 }

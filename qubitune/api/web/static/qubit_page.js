@@ -49,7 +49,7 @@ function planBlock(plan, block) {
 function historyBlock(history) {
   const [names, more] = firstOf("history", headlinesFirst(Object.keys(history)), HEADLINES.size);
   return names.length > 0 && h("section.card", { id: "history" },
-    h("h2", null, `Stored values over time${ifSimulated()} `, h("small", null, "● measured, ○ imported, □ set by hand, ✕ suspect")),
+    h("h2", null, `Stored values over time${ifSimulated()} `, h("small", null, "● measured, ○ imported or put back, □ set by hand, ✕ suspect")),
     h("div.plots", null, names.map((name) => {
       const { unit, remark, points } = history[name];
       const [, value, error, doubt, origin] = points.at(-1);

@@ -108,5 +108,5 @@ function timeByTask({ lanes, tasks }) {
       number("In failed measurements", "failed", count),
       number("Time", "ms", (ms) => duration(ms / 1e3)),
       number("Share", "ms", (ms) => `${((100 * ms) / totalMs).toFixed(0)} %`),
-    ], rows, [3, -1]));
+    ], rows, { initialOrder: [3, -1] }));
 }

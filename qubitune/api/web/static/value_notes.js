@@ -1,7 +1,7 @@
 // What the server says against a value, or about it. Each value is [value, error, doubt, remark, origin].
 
 import { h } from "./dom.js";
-import { ORIGINS, plural } from "./format.js";
+import { ORIGINS, STATES, plural } from "./format.js";
 import { firstOf, qubitLink, stateTag } from "./widgets.js";
 
 const KINDS = [
@@ -21,19 +21,19 @@ export function valueTags([, , doubt, remark, origin]) {
     .filter(Boolean).map((tag) => [tag, " "]);
 }
 
-// For a table, if any of its rows has something to say.
-export function notesColumn(rows, names) {
-  const notes = ({ values }) => {
+// For the line under a row that shows these values.
+export function notesOn(names) {
+  return ({ values }) => {
     const shown = Object.fromEntries(names.filter((name) => values[name]).map((name) => [name, values[name]]));
     return KINDS.flatMap(({ place }) => sentences(shown, place)).join(" ");
   };
-  return rows.some(notes) ? [{ title: "Notes", cell: notes }] : [];
 }
 
 export function noteCards(qubits) {
+  const isDoubted = ({ state }) => STATES[state].look === "doubted";
   return KINDS.map(({ id, place, title }) => {
     const noted = qubits.filter(({ values }) => Object.values(values).some((value) => value[place]));
-    const [shown, more] = firstOf(id, noted, 4);
+    const [shown, more] = firstOf(id, noted.toSorted((a, b) => isDoubted(b) - isDoubted(a)), 4);
     return noted.length > 0 && h("section.card", { id },
       h("h2", null, title, " ", h("small", null, `on ${plural(noted.length, "qubit")}`)),
       shown.map((qubit) => h("p.prose", null, qubitLink(qubit.id), " ", sentences(qubit.values, place).join(" "))), more);

@@ -31,7 +31,8 @@ export function firstOf(key, items, limit) {
 }
 
 // Each column is {title, cell, order, numeric}; one with `order` can be sorted by. Blanks go last.
-export function table(key, columns, rows, initialOrder = [0, 1]) {
+// `note` gives the text of a line under a row.
+export function table(key, columns, rows, { initialOrder = [0, 1], note } = {}) {
   const [by, direction] = chosen(`order/${key}`, initialOrder);
   const order = columns[by]?.order;
   const sorted = !order ? rows : rows.toSorted((first, second) => {
@@ -47,10 +48,12 @@ export function table(key, columns, rows, initialOrder = [0, 1]) {
     return h(kind("th", column), { "aria-sort": sorts && (direction > 0 ? "ascending" : "descending") },
       column.order ? h("button.quiet", { onclick }, column.title, arrow) : column.title);
   });
-  return h("div.scrolls", null, h("table", null,
-    h("thead", null, h("tr", null, heads)),
-    h("tbody", null, shown.map((row) =>
-      h("tr", null, columns.map((column) => h(kind("td", column), { "data-title": column.title }, h("span", null, column.cell(row)))))))), more);
+  const lines = (row) => {
+    const text = note?.(row);
+    const cells = columns.map((column) => h(kind("td", column), { "data-title": column.title }, h("span", null, column.cell(row))));
+    return [h(text ? "tr.noted" : "tr", null, cells), text && h("tr.note", null, h("td.prose", { colspan: columns.length }, text))];
+  };
+  return h("div.scrolls", null, h("table", null, h("thead", null, h("tr", null, heads)), h("tbody", null, shown.map(lines))), more);
 }
 
 export const QUBIT_COLUMN = { title: "Qubit", cell: ({ id }) => qubitLink(id), order: ({ id }) => qubitOrder(id) };
