@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Generator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +65,54 @@ class Trace:
     y: NDArray[np.float64]
     fit: NDArray[np.float64] | None = None
     """The model at `x`."""
+    _: KW_ONLY
+    y_label: str = "signal"
+    """A unit in brackets, as in "delay (ns)", is rescaled to suit the numbers."""
+    sigma: NDArray[np.float64] | float | None = None
+    """The error of each point."""
+    model: Callable[[NDArray[np.float64]], NDArray[np.float64]] | None = None
+    """The model at any x, for a smooth curve."""
+    panel: str = ""
+    """Traces that name one panel share its axes."""
+    marks: Mapping[str, float] = field(default_factory=dict)
+    """Places on the x axis, by name."""
+    left_out: NDArray[np.bool_] | None = None
+    """The points that the fit passed over."""
+    log_y: bool = False
+
+
+@dataclass(frozen=True)
+class Map:
+    """A sweep in two dimensions. `z` and `fit` have a row for each `y`, a column for each `x`."""
+
+    label: str
+    x_label: str
+    x: NDArray[np.float64]
+    y_label: str
+    y: NDArray[np.float64]
+    z_label: str
+    z: NDArray[np.float64]
+    fit: NDArray[np.float64] | None = None
+    _: KW_ONLY
+    sigma: NDArray[np.float64] | float | None = None
+    marks: Mapping[str, tuple[ArrayLike, ArrayLike]] = field(default_factory=dict)
+    """The x and y of one point or of several, by name."""
+    log_z: bool = False
+
+
+@dataclass(frozen=True)
+class Clouds:
+    """Single shots in the IQ plane."""
+
+    label: str
+    shots: Mapping[str, NDArray[np.complex128]]
+    """By the name of what was prepared."""
+    angle_rad: float = 0.0
+    threshold: float | None = None
+    """The line between the states is where `Re(shot * exp(-i angle))` has this value."""
+
+
+Evidence = Trace | Map | Clouds
 
 
 @dataclass(frozen=True)
@@ -79,7 +127,7 @@ class Finding:
     metrics: Mapping[str, float] = field(default_factory=dict)
     reliability: FitReliability = FitReliability.RELIABLE
     suggested_range: tuple[float, float] | None = None
-    traces: tuple[Trace, ...] = ()
+    traces: tuple[Evidence, ...] = ()
 
 
 Rounds = Generator[Program | Reconfigure, Readings, Finding]

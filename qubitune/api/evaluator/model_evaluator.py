@@ -14,18 +14,25 @@ from typing import Any
 import httpx
 
 from qubitune.api.evaluator.model_question import answer_format, prompt_of, read_answer
-from qubitune.api.traces.result_data import TraceData, drawn, traces_of
+from qubitune.api.figures.figure import Figure
+from qubitune.api.figures.results import panels_of, stored_traces
 from qubitune.engine.core.evaluator import Judgement
 from qubitune.ledger.raw import RawStore
 from qubitune.model.errors import BadInputError, Problem
 from qubitune.model.knowledge import Knowledge
 from qubitune.model.session.action import Action
 from qubitune.model.session.evaluation import MODEL_PREFIX, Exchange
+from qubitune.tasks.task import Evidence
 
 KEY_VARIABLE = "QUBITUNE_MODEL_KEY"
 _DRAWING_S = 60.0
 _MAX_REPLY_BYTES = 1_000_000
 _ANSWER_KEPT = 4000
+
+
+def drawn(traces: Sequence[Evidence], title: str) -> bytes:
+    """A PNG with no word of the task's own status."""
+    return Figure(title=title, panels=panels_of(traces)).png()
 
 
 class ModelEvaluator:
@@ -58,7 +65,7 @@ class ModelEvaluator:
         self.timeout_seconds = timeout_s + _DRAWING_S
 
     async def assess(self, action: Action, knowledge: Knowledge, raw_data: str) -> Judgement:
-        traces = await asyncio.to_thread(lambda: traces_of(RawStore(raw_data), action))
+        traces = await asyncio.to_thread(lambda: stored_traces(RawStore(raw_data), action))
         if not traces:
             return Judgement()
         judgement = await self.judge(traces, knowledge)
@@ -68,7 +75,7 @@ class ModelEvaluator:
             said = said.model_copy(update={"suggested_range": own.suggested_range})
         return judgement._replace(assessment=said)
 
-    async def judge(self, traces: Sequence[TraceData], knowledge: Knowledge) -> Judgement:
+    async def judge(self, traces: Sequence[Evidence], knowledge: Knowledge) -> Judgement:
         """The model is shown these traces and the task's page, and nothing else."""
         figure = await asyncio.to_thread(drawn, traces, knowledge.name)
         prompt = prompt_of(knowledge)

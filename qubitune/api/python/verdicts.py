@@ -64,13 +64,13 @@ class Verdicts:
 
     def figure(self, record_id: str) -> bytes:
         """The result's data and fit, as a PNG."""
-        from qubitune.api.traces.result_data import figure_of
+        from qubitune.api.figures.results import figure_of
         from qubitune.ledger.raw import RawStore
 
         with closing(self._storage.open_to_read()) as ledger:
             state = self._session(ledger, record_id)
         raw = RawStore(self._storage.raw_data)
-        return figure_of(raw, subject_of(state, record_id)[0], state.terms.simulated)
+        return figure_of(raw, subject_of(state, record_id)[0], state.terms.simulated).png()
 
     def report(self, campaign_id: str | None = None) -> AgreementReport:
         hardware_id, _, simulated = self._records.chip

@@ -1,21 +1,16 @@
-"""A task result's fitted traces, their figure, and the raw readings behind them."""
+"""A task result's fitted traces, and the raw readings behind them."""
 
-import io
-import textwrap
-import threading
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from qubitune.api.figures.results import stored_traces
 from qubitune.ledger.raw import RawStore
 from qubitune.model.errors import NotFoundError
 from qubitune.model.record import Record
 from qubitune.model.session.action import Action
-
-_MOST_PANELS = 8
-_DRAWING = threading.Lock()  # Matplotlib is not thread-safe.
+from qubitune.tasks.task import Clouds, Map
 
 
 class TraceData(Record):
@@ -39,21 +34,27 @@ class RawReadings(Record):
 
 
 def traces_of(raw: RawStore, action: Action) -> list[TraceData]:
-    if action.result is None or action.result.traces is None:
-        return []
-    arrays, notes = raw.get(action.result.traces)
-    return [
-        TraceData(
-            label=note["label"],
-            x_label=note["x_label"],
-            **{
-                axis: _numbers(arrays[f"{index}.{axis}"])
-                for axis in ("x", "y", "fit")
-                if f"{index}.{axis}" in arrays
-            },
-        )
-        for index, note in enumerate(notes)
-    ]
+    """Each row of a map is a trace. Single shots are none: the readings have those."""
+    found = []
+    for each in stored_traces(raw, action):
+        if isinstance(each, Clouds):
+            continue
+        rows = [(each.label, each.y, each.fit)]
+        if isinstance(each, Map):
+            fits = [None] * len(each.y) if each.fit is None else each.fit
+            labels = [f"{each.label}, {each.y_label} {place:g}" for place in each.y]
+            rows = list(zip(labels, each.z, fits, strict=True))
+        found += [
+            TraceData(
+                label=label,
+                x_label=each.x_label,
+                x=_numbers(each.x),
+                y=_numbers(y),
+                fit=None if fit is None else _numbers(fit),
+            )
+            for label, y, fit in rows
+        ]
+    return found
 
 
 def readings_of(
@@ -72,43 +73,6 @@ def readings_of(
         i=_numbers(stretch.real),
         q=_numbers(stretch.imag),
     )
-
-
-def figure_of(raw: RawStore, action: Action, simulated: bool) -> bytes:
-    if action.result is None or not (traces := traces_of(raw, action)):
-        raise NotFoundError("this result has no figure, as nothing was fitted")
-    headline = f"{action.proposal.task_name} on qubit {action.proposal.qid}"
-    headline += " (simulated)" * simulated + f": {action.result.status}"
-    return drawn(traces, "\n".join([headline, *textwrap.wrap(action.result.reason, 100)]))
-
-
-def drawn(traces: Sequence[TraceData], title: str) -> bytes:
-    """A PNG of the last traces, which are those that the status rests on."""
-    with _DRAWING:
-        return _png(traces[-_MOST_PANELS:], title)
-
-
-def _png(traces: Sequence[TraceData], title: str) -> bytes:
-    from matplotlib.figure import Figure
-
-    columns = min(len(traces), 2)
-    rows = -(-len(traces) // columns)
-    figure = Figure(figsize=(8, 1.2 + 2.8 * rows), layout="constrained")
-    for index, trace in enumerate(traces, 1):
-        axes = figure.add_subplot(rows, columns, index)
-        x, y = np.array(trace.x, dtype=float), np.array(trace.y, dtype=float)
-        axes.plot(x, y, ".", markersize=4, label="data")
-        if trace.fit:
-            order = np.argsort(x)
-            axes.plot(x[order], np.array(trace.fit, dtype=float)[order], label="fit")
-            axes.legend(fontsize="small")
-        axes.set_title(trace.label, fontsize="medium", parse_math=False)
-        axes.set_xlabel(trace.x_label, parse_math=False)
-        axes.ticklabel_format(axis="x", useOffset=False)
-    figure.suptitle(title, fontsize="medium", parse_math=False)
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=100)
-    return image.getvalue()
 
 
 def _numbers(values: NDArray[Any]) -> list[float | None]:

@@ -2,7 +2,6 @@
 
 import base64
 import gzip
-import math
 from collections.abc import Iterator
 from contextlib import closing
 from functools import cache
@@ -10,8 +9,8 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
+from qubitune.api.figures.results import panels_of, stored_traces
 from qubitune.api.setup.recorded_chips import RecordedChip, latest_campaign
-from qubitune.api.traces.result_data import TraceData, traces_of
 from qubitune.api.web import chip_views
 from qubitune.api.web.campaign_index import CampaignIndex, View
 from qubitune.api.web.page import document
@@ -25,8 +24,6 @@ from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import CampaignEntry, campaign_entries, chip_of
 from qubitune.model.errors import BadInputError, NotFoundError, Problem, UnavailableError, suggest
 
-# Of a trace's range. Finer steps cannot be seen, and would triple the file.
-_PLOTTED_DIGITS = 4
 _DOCTYPE = b"<!doctype html>"
 
 
@@ -102,22 +99,11 @@ def _traces(raw: RawStore, state: SessionState, view: View) -> Iterator[tuple[st
     for plan in view["plans"]:
         for measurement in plan["measurements"]:
             try:
-                traces = traces_of(raw, state.actions[measurement["action_id"]])
-                yield measurement["action_id"], {"items": [_coarse(each) for each in traces]}
+                panels = panels_of(stored_traces(raw, state.actions[measurement["action_id"]]))
+                shown = [panel.model_dump(exclude_defaults=True) for panel in panels]
+                yield measurement["action_id"], {"panels": shown}
             except (NotFoundError, UnavailableError) as error:
                 yield measurement["action_id"], {"error": str(error)}
-
-
-def _coarse(trace: TraceData) -> View:
-    y = [each for each in trace.y if each is not None]
-    if not (span := max(y, default=0) - min(y, default=0)):
-        return dict(trace)
-    digits = _PLOTTED_DIGITS - math.floor(math.log10(span))
-    axes = {"y": trace.y, "fit": trace.fit}
-    return dict(trace) | {
-        axis: numbers and [each and round(each, digits) for each in numbers]
-        for axis, numbers in axes.items()
-    }
 
 
 def _packed(view: View) -> str:

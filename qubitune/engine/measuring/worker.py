@@ -20,6 +20,7 @@ from qubitune.model.session.result import JobRecord, Measured, TaskResult
 from qubitune.model.statuses import SUCCESS, ExecutionStatus, FailureClass, PlatformStatus
 from qubitune.tasks.catalog import load_catalog
 from qubitune.tasks.task import Finding
+from qubitune.tasks.traces.stored import packed
 
 MAX_ROUNDS = 200
 
@@ -152,13 +153,7 @@ class TaskWorker:
         """Nothing that is not finite is recorded, so none can reach a gate or a store."""
         metrics = {"r2": finding.r2, **finding.metrics}
         span = finding.suggested_range
-        arrays = {
-            f"{index}.{axis}": values
-            for index, trace in enumerate(finding.traces)
-            for axis, values in (("x", trace.x), ("y", trace.y), ("fit", trace.fit))
-            if values is not None
-        }
-        notes = [{"label": trace.label, "x_label": trace.x_label} for trace in finding.traces]
+        arrays, notes = packed(finding.traces)
         failed = finding.status != SUCCESS
         return TaskResult(
             status=str(finding.status),

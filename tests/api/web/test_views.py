@@ -80,9 +80,9 @@ def test_the_report_is_of_the_latest_campaign_with_reasons_as_text_and_what_chan
     assert recovered["values"] == {"qubit_frequency": [5.02, 1e-6, None, moved, "measured", 5.0]}
     assert f"Q0 note: qubit_frequency {moved}" in html
     (traces,) = unpacked(html, "qubits/1")["traces"].values()
-    assert traces["items"][0]["x"] == list(8 + 1e-7 * np.arange(3))
-    *finite, missing = traces["items"][0]["y"]
-    assert finite == pytest.approx([1 / 3e9, 2 / 3e9], rel=1e-4, abs=0) and missing is None
+    (panel,) = traces["panels"]
+    assert (panel["x"]["label"], panel["y"]["label"]) == ("GHz - 8 (10⁻⁹)", "signal (10⁻¹²)")
+    assert panel["layers"] == [{"style": "points", "x": [0, 100], "y": [333.3, 666.7], "colour": 0}]
     assert "2 of 3 qubits passed" in report(server, "--campaign", server.first)
 
     shutil.rmtree(server.state / "raw")

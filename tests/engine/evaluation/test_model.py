@@ -15,8 +15,8 @@ from typer.testing import CliRunner
 
 from qubitune import BadInputError, Lab, ModelEvaluator, Verdicts
 from qubitune.api.cli.main import app
+from qubitune.api.evaluator.model_evaluator import drawn
 from qubitune.api.evaluator.model_question import prompt_of, read_answer
-from qubitune.api.traces.result_data import drawn
 from qubitune.tasks.task import Trace
 from tests.api.rest.harness import TUNE, until
 from tests.engine.evaluation.stand_in import StandIn, answer

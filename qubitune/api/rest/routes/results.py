@@ -6,6 +6,8 @@ from typing import Annotated, Self
 
 from fastapi import APIRouter, Query, Response
 
+from qubitune.api.figures.figure import Figure
+from qubitune.api.figures.results import figure_of
 from qubitune.api.rest.qdash.replies import ExecutionReply
 from qubitune.api.rest.routes.common import MAX_POSITION, Paged, Served, Who
 from qubitune.api.traces import result_data
@@ -100,9 +102,15 @@ async def list_traces(
     responses={200: {"content": {"image/png": {}}}},
 )
 async def read_figure(task_id: str, service: Served, caller: Who) -> Response:
+    figure = await read_figure_data(task_id, service, caller)
+    return Response(await asyncio.to_thread(figure.png), media_type="image/png")
+
+
+@router.get("/task-results/{task_id}/figure-data")
+async def read_figure_data(task_id: str, service: Served, caller: Who) -> Figure:
+    """The figure's panels as numbers, in the units of their axes."""
     action, simulated = await service.directory.task(task_id, caller), service.host_config.simulated
-    image = await asyncio.to_thread(result_data.figure_of, _raw(service), action, simulated)
-    return Response(image, media_type="image/png")
+    return await asyncio.to_thread(figure_of, _raw(service), action, simulated)
 
 
 @router.get("/task-results/{task_id}/readings")

@@ -2,8 +2,8 @@
 
 import { app, choose, chosen, withView } from "./app.js";
 import { h } from "./dom.js";
+import { panelFigure } from "./figure.js";
 import { duration, moment, plural, rounded, spaced, unitText, withError } from "./format.js";
-import { tracePlot } from "./plots.js";
 import { facts, firstOf, ifSimulated, stateTag, table } from "./widgets.js";
 
 const DESTINATIONS = new Map([["$default", "go on"], ["$complete", "commit and end"], ["$escalate", "stop and ask a person"]]);
@@ -28,13 +28,13 @@ export function measurementBlock(measurement, traces, openAtFirst) {
 }
 
 function traceGrid(measurement, packed) {
-  const draw = ({ items, error }) => {
+  const draw = ({ panels, error }) => {
     if (error) return h("p.problem", null, error);
-    const [shown, more] = firstOf(measurement.action_id, items, 9);
-    return [h("div.plots", null, shown.map(tracePlot)), more];
+    const [shown, more] = firstOf(measurement.action_id, panels, 9);
+    return [h("div.plots", null, shown.map((panel, index) => panelFigure(`${measurement.action_id}/${index}`, panel))), more];
   };
   if (packed) return draw(packed[measurement.action_id]);
-  return withView(`/task-results/${encodeURIComponent(measurement.task_id)}/traces`, draw, true);
+  return withView(`/task-results/${encodeURIComponent(measurement.task_id)}/figure-data`, draw, true);
 }
 
 function gateTable({ action_id: id, candidates, visit }) {

@@ -1,0 +1,1 @@
+"""Figures: described once as data, for Matplotlib and the console to draw."""

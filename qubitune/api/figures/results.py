@@ -1,0 +1,59 @@
+"""The figure of a result, stored or fresh."""
+
+from collections.abc import Sequence
+
+from qubitune.api.figures.curves import curve_panel
+from qubitune.api.figures.figure import Figure, Panel
+from qubitune.api.figures.planes import cloud_panel, map_panels
+from qubitune.ledger.raw import RawStore
+from qubitune.model.errors import NotFoundError
+from qubitune.model.session.action import Action
+from qubitune.model.statuses import SUCCESS
+from qubitune.tasks.task import Clouds, Evidence, Finding, Map, Trace
+from qubitune.tasks.traces.stored import packed, unpacked
+
+_NO_FIGURE = "this result has no figure, as nothing was fitted"
+
+
+def figure_of(raw: RawStore, action: Action, simulated: bool) -> Figure:
+    if action.result is None:
+        raise NotFoundError(_NO_FIGURE)
+    subject = f"{action.proposal.task_name} on qubit {action.proposal.qid}"
+    subject += " (simulated)" * simulated
+    return _titled(stored_traces(raw, action), subject, action.result.status, action.result.reason)
+
+
+def figure_of_finding(finding: Finding, subject: str) -> Figure:
+    """As it would be drawn once stored. `subject` says what was measured."""
+    return _titled(unpacked(*packed(finding.traces)), subject, finding.status, finding.reason)
+
+
+def stored_traces(raw: RawStore, action: Action) -> list[Evidence]:
+    digest = action.result and action.result.traces
+    return unpacked(*raw.get(digest)) if digest else []
+
+
+def panels_of(traces: Sequence[Evidence]) -> list[Panel]:
+    groups: dict[object, list[Trace]] = {}
+    order: list[list[Trace] | Map | Clouds] = []
+    for index, trace in enumerate(traces):
+        if not isinstance(trace, Trace):
+            order.append(trace)
+        elif (key := (trace.panel or index, trace.x_label, trace.y_label)) in groups:
+            groups[key].append(trace)
+        else:
+            order.append(groups.setdefault(key, [trace]))
+    panels = []
+    for each in order:
+        if isinstance(each, Map):
+            panels += map_panels(each)
+        else:
+            panels.append(cloud_panel(each) if isinstance(each, Clouds) else curve_panel(each))
+    return panels
+
+
+def _titled(traces: Sequence[Evidence], subject: str, status: str, reason: str) -> Figure:
+    if not traces:
+        raise NotFoundError(_NO_FIGURE)
+    title, failed = f"{subject}: {status}", status != SUCCESS
+    return Figure(title=title, caption=reason, failed=failed, panels=panels_of(traces))
