@@ -79,6 +79,7 @@ ACCESS: dict[str, frozenset[Role]] = {
     "GET /task-results/{task_id}": EVERYONE,
     "GET /task-results/{task_id}/traces": EVERYONE,
     "GET /task-results/{task_id}/figure": EVERYONE,
+    "GET /task-results/{task_id}/figure-data": EVERYONE,
     "GET /task-results/{task_id}/readings": EVERYONE,
     "POST /evaluations/runs": ACTORS,
     "GET /evaluations/runs/{run_id}": EVERYONE,

@@ -1,9 +1,6 @@
 """The trace that shows an analysis."""
 
-from collections.abc import Callable
-
 import numpy as np
-from numpy.typing import NDArray
 
 from qubitune.tasks.analysis import KINDS, Analysis
 from qubitune.tasks.task import Trace
