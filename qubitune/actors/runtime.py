@@ -22,6 +22,7 @@ from qubitune.actors.calls import Receiver, Sender
 from qubitune.actors.local_ray import USER_HOME_VARIABLE
 from qubitune.actors.metrics import publish
 from qubitune.engine.core import meters
+from qubitune.engine.core.logs import PrintableRecord
 from qubitune.engine.core.runtime import PartSupervisor, PartT, Proxy
 
 FRIDGE_RESOURCE = "fridge"
@@ -35,6 +36,7 @@ class _Actor(Receiver):
         # Only Ray's own processes get the private HOME; drivers and Git need the user's.
         if home := os.environ.get(USER_HOME_VARIABLE):
             os.environ["HOME"] = home
+        logging.setLogRecordFactory(PrintableRecord)
         logging.basicConfig(format="%(asctime)s %(message)s")
         logging.getLogger("qubitune").setLevel(logging.INFO)
         # Records hold no cycles, and a session keeps millions of them.

@@ -6,7 +6,7 @@ import logging
 
 import typer
 
-from qubitune.engine.core.logs import make_printable
+from qubitune.engine.core.logs import PrintableRecord
 
 _MODULES_BY_HEADING = {
     "Calibrate": ("run", "validate", "report", "analyze"),
@@ -24,8 +24,7 @@ def main() -> None:
     """Calibrate superconducting qubit chips, unattended and in parallel."""
     # Imports and replays make many objects and few cycles.
     gc.set_threshold(50_000)
-    if logging.lastResort:  # Where the warnings of a driver and its libraries go.
-        logging.lastResort.addFilter(make_printable)
+    logging.setLogRecordFactory(PrintableRecord)  # For the logs of a driver and its libraries.
 
 
 for heading, modules in _MODULES_BY_HEADING.items():

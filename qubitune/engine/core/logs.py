@@ -6,16 +6,23 @@ import traceback
 from qubitune.model.printable import printable
 
 
+class PrintableRecord(logging.LogRecord):
+    """Its message is one line. Its traceback is indented, so that none of it passes for another."""
+
+    def getMessage(self) -> str:
+        if self.exc_info:  # A formatter asks for the message first.
+            lines = "".join(traceback.format_exception(*self.exc_info)).rstrip().split("\n")
+            self.exc_text = "\n".join(f"  {printable(line)}" for line in lines)
+        return printable(super().getMessage())
+
+
 def logger_of(module: str) -> logging.Logger:
+    """Also in a program that has its own handlers."""
     logger = logging.getLogger(module)
-    logger.addFilter(make_printable)
+    logger.addFilter(_make_printable)
     return logger
 
 
-def make_printable(record: logging.LogRecord) -> bool:
-    """A traceback is indented, so that no line of it can pass for another entry."""
-    record.msg, record.args = printable(record.getMessage()), None
-    if record.exc_info:
-        lines = "".join(traceback.format_exception(*record.exc_info)).rstrip().split("\n")
-        record.exc_text = "\n".join(f"  {printable(line)}" for line in lines)
+def _make_printable(record: logging.LogRecord) -> bool:
+    record.__class__ = PrintableRecord
     return True

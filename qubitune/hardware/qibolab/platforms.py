@@ -15,11 +15,13 @@ from qibolab._core.instruments.abstract import Controller as AnyController
 from qubitune.hardware.program import Shape, waveform
 from qubitune.hardware.qibolab.controllers import controller_of
 from qubitune.model.chip import Label, Target
+from qubitune.model.documents import Document, read_limited
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.record import Record
 
 _BUILT_IN = "dummy"
 _FASTEST_GHZ = 100.0
+_MOST_DESCRIBED = 20_000  # Pydantic describes all of its errors or none.
 _KINDS_OF_SOME_RELEASES = {
     "iq-mixer": ("0.2.16 and older", "0.2.16"),
     "mixer-offset": ("0.2.17", "0.2.17"),
@@ -82,9 +84,13 @@ def load_platform(options: Options) -> tuple[Any, Path | None]:
             if options.platform == _BUILT_IN:
                 return qibolab.create_platform(_BUILT_IN), None
             folder = Path(options.folder or qibolab.locate_platform(options.platform)).resolve()
+            if (parameters := folder / "parameters.json").is_file():
+                Document.parse(str(parameters), read_limited(parameters))  # Qibolab has no limits.
             built = _created_by(folder / "platform.py")
             if isinstance(built, qibolab.Hardware):
                 built = qibolab.Platform.load(folder, **vars(built))
+        except BadInputError:
+            raise
         except Exception as error:
             place = "backend.options." + ("folder" if options.folder else "platform")
             raise BadInputError([Problem(place, _why_not_loaded(error))]) from error
@@ -103,6 +109,8 @@ def _created_by(file: Path) -> Any:
 def _why_not_loaded(error: Exception) -> str:
     """A file of another release is never converted: the same numbers mean other voltages."""
     release = f"Qibolab {qibolab.__version__}"
+    if isinstance(error, ValidationError) and error.error_count() > _MOST_DESCRIBED:
+        return f"{release} finds {error.error_count():,} mistakes in its parameters"
     problems = error.errors() if isinstance(error, ValidationError) else []
     unknown_kinds = {each.get("ctx", {}).get("tag") for each in problems}
     for kind, (releases, pin) in _KINDS_OF_SOME_RELEASES.items():

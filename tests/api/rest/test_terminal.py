@@ -3,6 +3,7 @@
 import json
 import logging
 
+import pytest
 from typer.testing import CliRunner
 
 from qubitune.api.cli.main import app
@@ -51,8 +52,15 @@ def test_a_plans_names_and_a_drivers_error_are_spelled_out(tmp_path, script, cap
     assert shown("validate", *options).count(SPELLED) == 2
 
 
-def test_a_traceback_in_a_log_is_spelled_out_and_indented(caplog):
-    logger_of("qubitune.example").error("%s raised", HOSTILE, exc_info=RuntimeError(HOSTILE))
+@pytest.mark.parametrize("whose", ["ours, in a program", "a driver's, in a command"])
+def test_a_traceback_in_a_log_is_spelled_out_and_indented(caplog, whose, tmp_path):
+    logging.setLogRecordFactory(logging.LogRecord)
+    if whose.startswith("ours"):
+        logger = logger_of("qubitune.example")
+    else:
+        shown("params", "--state", str(tmp_path))
+        logger = logging.getLogger("a_driver")
+    logger.error("%s raised", HOSTILE, exc_info=RuntimeError(HOSTILE))
     first, *traceback = caplog.text.rstrip().split("\n")
     assert first.endswith(f"{SPELLED} raised")
     assert traceback == [r"  RuntimeError: \x1b]0;x\x07\x9b2J\u202e[/red]\r", "  FORGED 較正"]

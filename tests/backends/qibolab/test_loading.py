@@ -1,3 +1,4 @@
+import json
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -49,3 +50,21 @@ def test_a_file_of_another_release_is_refused_with_the_release_to_use(tmp_path):
     release = "0.2.17" if HAS_IQ_MIXER else "0.2.16"
     with pytest.raises(BadInputError, match=f"pip install qibolab=={release}.*flux offset"):
         load_chip(chip_of("0", folder=str(folder)))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (" " * 4_000_001, "over the limit of 4,000,000 bytes"),
+        ("[" * 50_000, "over 32 levels"),
+        (json.dumps({f"k{n}": 0 for n in range(30_000)}), "finds 30,000 mistakes"),
+    ],
+    ids=["bytes", "nesting", "keys"],
+)
+def test_oversized_parameters_are_refused_briefly(tmp_path, text, words):
+    (tmp_path / "parameters.json").write_text(text)
+    (tmp_path / "platform.py").write_text(
+        "import qibolab\ndef create(): return qibolab.Hardware(instruments={}, qubits={})"
+    )
+    with pytest.raises(BadInputError, match=words):
+        load_chip(tmp_path)
