@@ -28,9 +28,10 @@ def run_round(tally, seed, goal, number):
 
 
 def serve_round(tally, seed, goal, number):
-    """Ray takes ten times as long to start, so one server in four has it."""
-    kills = min(KILLS_PER_SERVER, goal - tally.kills.total())
-    disturb_server(tally, seed, kills, use_redis=number % 2 == 1, use_ray=number % 4 == 2)
+    """Ray takes ten times as long to start, so one server in four has it, for half as many kills."""
+    use_ray = number % 4 == 2
+    kills = min(KILLS_PER_SERVER // (1 + use_ray), goal - tally.kills.total())
+    disturb_server(tally, seed, kills, use_redis=number % 2 == 1, use_ray=use_ray)
 
 
 def apply_round(tally, seed, goal, number):
