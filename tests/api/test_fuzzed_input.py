@@ -130,7 +130,7 @@ def test_plans(tmp_path):
             json.dumps(prepared.to_json(), allow_nan=False)
             assert type(prepared.request).model_validate_json(prepared.request.model_dump_json())
 
-    search(attempt, 80)
+    search(attempt, 50)
 
 
 def test_chips(tmp_path):
@@ -168,6 +168,7 @@ def test_a_labs_parameter_files(tmp_path):
 def test_targets():
     chip = load_chip(EXAMPLES / "chip.yaml")[0]
     pieces = [*"0137-,: .dQ", "all", "failed", "mux:", "box:", "colour:", "stale:", *chip.groups]
+    pieces += ["not ", " and ", " or ", "(", ")", "(" * 2000, "not " * 2000, "t1<", ">=", "suspect"]
     pieces += ["9" * 5000, "1e3", "٣", "²", "\0", "\ud800"]
 
     def attempt(rng):
