@@ -4,7 +4,7 @@ Sequence: π/2, a swept wait, and π/2 at four phases (`designs.py`).
 Model: `exp(-(t/T2*)^n) · cos(2π · detuning · t + phase)` (`fringes.py`), or the beat of two close
     lines of equal weight (`beat.py`).
 Accepted if: one frequency fits and leads every other, a distant second line is ruled out
-    (`second_line.py`), and the means of enough jobs are known to 8 kHz and 3.1 %.
+    (`second_line.py`), and the means of enough jobs are known to 8 kHz and 3.1 % (`tally.py`).
 """
 
 import math
@@ -22,13 +22,14 @@ from qubitune.tasks.qubit.check_ramsey.designs import (
     slope_design,
 )
 from qubitune.tasks.qubit.check_ramsey.fringes import Fringes, measure_fringes
+from qubitune.tasks.qubit.check_ramsey.tally import Tally
 from qubitune.tasks.routines import lifetime, settings
 from qubitune.tasks.routines.ladder import CLEAR_MARGIN
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, misfit, odds
 from qubitune.tasks.routines.refinement import Window
-from qubitune.tasks.routines.scatter import Aim, Pool
+from qubitune.tasks.routines.scatter import Pool
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
-from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
+from qubitune.tasks.task import Context, Finding, Rounds, Task
 
 SPEC = TaskSpec(
     name="CheckRamsey",
@@ -66,11 +67,6 @@ SPEC = TaskSpec(
 
 # Enough for a usual qubit to need one search.
 _SHOTS = 40
-# One sigma, below the 12 kHz that a commit allows.
-_FREQUENCY_ERROR_GHZ = 8e-6
-_FREQUENCY_LIMIT_GHZ = 50e-6
-# One sigma from job to job, where charge or flux noise moves a qubit.
-_USUAL_SCATTER_MHZ = 0.03
 # Longer delays add little to the frequency once it is known to 8 kHz.
 _FREQUENCY_SEARCH_NS = 12e3
 # Fringes that die sooner hardly outlast the two pulses.
@@ -91,12 +87,6 @@ _CYCLES_ERROR_PER_NOISE = 0.18
 _SLOPE_ROUND_SHARE = 0.25
 # In a noisier round, the right frequency would not always lead its rivals clearly.
 _MOST_NOISE = 0.15
-# Over more, the slight misfit of any real envelope would add up to a beat.
-_JOINT_ROUNDS = 6
-# In turns over T2*. A beat twice as fast changes sign while the fringes still show.
-_HIDDEN_CYCLES = 0.16
-# Of a splitting, since the shape of each line's decay is assumed.
-_SHAPE_ERROR = 0.05
 
 
 def measure(context: Context) -> Rounds:
@@ -119,10 +109,6 @@ class _Ramsey:
         if not self.wants_t2_star:
             self.longest_ns = min(self.longest_ns, _FREQUENCY_SEARCH_NS)
         self.ending = Finding("TOO_NOISY", "No round could be read.")
-        usual_mhz = settings.scatter_to_rule_out(context, "frequency_scatter", _USUAL_SCATTER_MHZ)
-        error_ghz = _FREQUENCY_ERROR_GHZ / self.budget.precision
-        self.frequencies = Pool(Aim(error_ghz, _FREQUENCY_LIMIT_GHZ, usual_mhz / 1e3))
-        self.t2_stars = Pool(lifetime.lifetime_aim(self.budget, settings.scatter_from_t1(context)))
 
     def measure(self) -> Rounds:
         # A jump in frequency spoils the rounds after it, and a second search finds it.
@@ -141,7 +127,7 @@ class _Ramsey:
             seen = yield from measure_fringes(self.context, budget, design, ways=(1, -1))
             t2_star_ns = math.exp(seen.t2_star.value)
             doubt, moved_ghz = _doubt(seen), seen.frequency_ghz.value - self.frequency_ghz
-            self.ending = doubt or self.too_noisy(seen)
+            self.ending = doubt or _finding(seen, "TOO_NOISY", "No round could be relied on.")
             if self.ending.status == "NO_FRINGES":
                 goes_on, self.may_be_unrested = budget.retry_with_longer_rest(), False
             elif budget.allow_for(seen.data.residue) or self.rests_longer(seen):
@@ -177,69 +163,52 @@ class _Ramsey:
 
     def hold(self, seen: Fringes) -> Generator[Program, Readings, Finding | None]:
         """None if the fringes are lost."""
-        budget, rounds, misfits = self.budget, [seen], [misfit(seen.fit)]
+        budget, tally = self.budget, Tally(self.context, self.budget, seen)
+        if tally.is_settled and not self.is_fixed and seen.fit.r2 >= self.target_r2:
+            return _success(tally)
         guess = min(seen.t2_star.value, math.log(self.longest_ns))
-        self.frequencies = self.frequencies.adding(seen.frequency_ghz)
-        needs_more = self.is_fixed or self.wants_t2_star or seen.fit.r2 < self.target_r2
-        if self.frequencies.is_settled and not needs_more:
-            return self.success(rounds)
-        self.plan_shots(seen, self.first_hold_shots(seen, lifetime.in_ns(guess)))
+        self.plan_shots(seen, _first_hold_shots(tally, seen, lifetime.in_ns(guess)))
         for _ in budget.rounds():
             # The better the drive is tuned, the less of the fringes' height is lost to their phase.
-            self.frequency_ghz = self.frequencies.mean.value
-            is_close = self.is_fixed or self.needs_t2_star or self.frequencies.is_settled
+            self.frequency_ghz = tally.frequencies.mean.value
+            is_close = self.is_fixed or tally.needs_t2_star or tally.is_settled
             lay_out = close_design if is_close else slope_design
             design = lay_out(self.context, self.frequency_ghz, lifetime.in_ns(guess))
             seen = yield from measure_fringes(self.context, budget, design, ways=(seen.way,))
-            # A faint beat may stay under the limit in each round, but not in all together.
-            misfits.append(max(misfit(seen.fit), -1.0))
-            if doubt := _doubt(
-                seen, sum(misfits[-_JOINT_ROUNDS:]) / math.sqrt(min(len(misfits), _JOINT_ROUNDS))
-            ):
-                self.ending = doubt
+            doubt = _doubt(seen, tally.misfit_with(seen))
+            if doubt or not tally.frequencies.admits(seen.frequency_ghz):
+                self.ending = doubt or _drifting(seen)
                 return None
-            if not self.frequencies.admits(seen.frequency_ghz):
-                self.ending = _drifting(seen)
-                return None
-            self.frequencies = self.frequencies.adding(seen.frequency_ghz)
-            rounds.append(seen)
+            tally.add(seen)
             rested = not budget.allow_for(seen.data.residue)
             if is_close and self.wants_t2_star:
                 window = Window(guess, wide=False)
                 elsewhere = lifetime.better_window(
                     self.context, window, design.delays_ns, seen.t2_star, rested
                 )
-                if elsewhere and not self.t2_stars.admits(seen.t2_star):
-                    if self.is_fixed and rested:
-                        return _outlasted(seen)
-                    guess, self.t2_stars = elsewhere.guess, Pool(self.t2_stars.aim)
+                if elsewhere and not tally.t2_stars.admits(seen.t2_star):
                     self.ending = _outlasted(seen)
+                    if self.is_fixed and rested:
+                        break
+                    guess, tally.t2_stars = elsewhere.guess, Pool(tally.t2_stars.aim)
                     continue
-                self.t2_stars = self.t2_stars.adding(seen.t2_star)
-            if self.frequencies.is_settled and not self.needs_t2_star:
-                if self.tries_for_r2(_clearest(rounds), seen):
+                tally.t2_stars = tally.t2_stars.adding(seen.t2_star)
+            if tally.is_settled:
+                if self.tries_for_r2(tally.clearest, seen):
                     continue
-                return self.success(rounds)
-            self.ending, times = self.too_noisy(seen), self.frequencies.shortfall
-            if self.needs_t2_star:
-                times = self.t2_stars.shortfall
-                if abs(self.t2_stars.mean.value - guess) > _WELL_PLACED:
-                    # The next round is better placed, so each of its shots is worth more.
-                    times *= (
-                        min(_T2_STAR_ERROR_PER_NOISE * _noise(seen) / seen.t2_star.error, 1.0) ** 2
-                    )
+                return _success(tally)
+            self.ending, times = _finding(seen, *tally.lack), tally.frequencies.shortfall
+            if tally.needs_t2_star:
+                times = _t2_star_shots(tally.t2_stars, seen, guess)
             elif is_close and not self.is_fixed:
                 times *= _SLOPE_ROUND_SHARE
-            if self.t2_stars.rounds:
-                guess = min(self.t2_stars.mean.value, guess + 1)
+            if tally.t2_stars.rounds:
+                guess = min(tally.t2_stars.mean.value, guess + 1)
             budget.keep_round()
-            if self.frequencies.is_hopeless or not self.plan_shots(seen, times):
+            is_hopeless = tally.frequencies.is_hopeless or tally.t2_stars.is_hopeless
+            if is_hopeless or not self.plan_shots(seen, times):
                 break
         return self.ending
-
-    @property
-    def needs_t2_star(self) -> bool:
-        return self.wants_t2_star and not (self.t2_stars.rounds and self.t2_stars.is_settled)
 
     def plan_shots(self, last: Fringes, times: float) -> bool:
         return self.budget.top_up(max(times, (_noise(last) / _MOST_NOISE) ** 2))
@@ -260,68 +229,30 @@ class _Ramsey:
             return self.budget.retry_with_longer_rest()
         return False
 
-    def first_hold_shots(self, search: Fringes, t2_star_ns: float) -> float:
-        """In units of the search's shots, from the noise that it met."""
-        if self.wants_t2_star:
-            # Less than T2* needs: this round also places the next one.
-            wanted = max(2 * self.t2_stars.aim.error, self.t2_stars.round_error)
-            return (_T2_STAR_ERROR_PER_NOISE * _noise(search) / wanted) ** 2
-        error_ghz = _CYCLES_ERROR_PER_NOISE * _noise(search) / t2_star_ns
-        return self.frequencies.shortfall * (error_ghz / search.frequency_ghz.error) ** 2
 
-    def too_noisy(self, seen: Fringes) -> Finding:
-        frequencies = (
-            self.frequencies
-            if self.frequencies.rounds
-            else self.frequencies.adding(seen.frequency_ghz)
-        )
-        if frequencies.is_settled:
-            t2_star = self.t2_stars.mean if self.t2_stars.rounds else seen.t2_star
-            return _finding(seen, "TOO_NOISY", f"T2* is known only to {min(t2_star.error, 1):.0%}.")
-        if khz := 1e6 * max(
-            frequencies.scatter.value, self.budget.is_fixed * frequencies.aim.usual_scatter
-        ):
-            reason = f"The frequency scatters by {khz:.0f} kHz, more than these rounds can average."
-            return _finding(seen, "FRINGE_DRIFT", reason)
-        reason = f"The frequency is known only to {frequencies.mean.error * 1e6:.0f} kHz."
-        return _finding(seen, "TOO_NOISY", reason)
-
-    def success(self, rounds: list[Fringes]) -> Finding:
-        frequency, scatter = self.frequencies.mean, self.frequencies.scatter
-        moved_mhz = (frequency.value - self.context.inputs["qubit_frequency"]) * 1e3
-        values = {
-            "qubit_frequency": frequency,
-            "ramsey_frequency": Estimate(abs(moved_mhz), frequency.error * 1e3),
-        }
-        reason, remarks = f"The qubit is {moved_mhz:+.3f} MHz from the expected frequency", ""
-        if not self.budget.is_fixed:
-            values["frequency_scatter"] = Estimate(scatter.value * 1e3, scatter.error * 1e3)
-        if scatter.value:
-            jobs = len(self.frequencies.rounds)
-            remarks = f" It scatters by {scatter.value * 1e6:.0f} kHz over {jobs} jobs."
-        if self.wants_t2_star:
-            values["t2_star"] = lifetime.in_us(self.t2_stars)
-            values["parity_splitting"] = splitting = _splitting(rounds, values["t2_star"].value)
-            reason += f", and T2* is {values['t2_star'].value:.3g} us"
-            if splitting.value:
-                remarks += f" It beats between two lines {splitting.value * 1e3:.1f} kHz apart."
-        finding = _finding(_clearest(rounds), SUCCESS, f"{reason}.{remarks}")
-        metrics = {**finding.metrics, "scatter_mhz": scatter.value * 1e3}
-        return replace(finding, values=values, metrics=metrics)
+def _first_hold_shots(tally: Tally, search: Fringes, t2_star_ns: float) -> float:
+    """In units of the search's shots, from the noise that it met."""
+    if tally.needs_t2_star:
+        # Less than T2* needs: this round also places the next one.
+        wanted = max(2 * tally.t2_stars.aim.error, tally.t2_stars.round_error)
+        return (_T2_STAR_ERROR_PER_NOISE * _noise(search) / wanted) ** 2
+    error_ghz = _CYCLES_ERROR_PER_NOISE * _noise(search) / t2_star_ns
+    return tally.frequencies.shortfall * (error_ghz / search.frequency_ghz.error) ** 2
 
 
-def _clearest(rounds: list[Fringes]) -> Fringes:
-    return max(rounds, key=lambda each: each.fit.r2)
+def _t2_star_shots(t2_stars: Pool, last: Fringes, guess: float) -> float:
+    """In units of the last round's shots. If the next is better placed, each is worth more."""
+    if abs(t2_stars.mean.value - guess) <= _WELL_PLACED:
+        return t2_stars.shortfall
+    gain = min(_T2_STAR_ERROR_PER_NOISE * _noise(last) / last.t2_star.error, 1.0) ** 2
+    return t2_stars.shortfall * gain
 
 
-def _splitting(rounds: list[Fringes], t2_star_us: float) -> Estimate:
-    """Zero unless the rounds together show a beat. Its error then says what could be hidden."""
-    # Where there is no beat, chance gives each round a lead of less than one on average.
-    if sum(max(each.beat_lead, 0.0) - 1 for each in rounds) < _ONE_LINE_LEAD:
-        return Estimate(0.0, _HIDDEN_CYCLES / t2_star_us)
-    seen = [each.splitting_mhz for each in rounds if each.splitting_mhz and each.beat_lead > 1]
-    value, error = Pool(Aim(0.0, 0.0, 0.0), tuple(seen)).mean
-    return Estimate(value, math.hypot(error, _SHAPE_ERROR * value))
+def _success(tally: Tally) -> Finding:
+    values, reason = tally.result()
+    finding = _finding(tally.clearest, SUCCESS, reason)
+    metrics = {**finding.metrics, "scatter_mhz": tally.frequencies.scatter.value * 1e3}
+    return replace(finding, values=values, metrics=metrics)
 
 
 def _drifting(seen: Fringes) -> Finding:

@@ -1,0 +1,104 @@
+"""What the rounds of Ramsey fringes show together: the frequency, T2*, and any scatter or beat."""
+
+import math
+
+from qubitune.tasks.qubit.check_ramsey.fringes import Fringes
+from qubitune.tasks.routines import lifetime, settings
+from qubitune.tasks.routines.noise import misfit
+from qubitune.tasks.routines.scatter import Aim, Pool
+from qubitune.tasks.routines.shot_budget import ShotBudget
+from qubitune.tasks.task import Context, Estimate
+
+# One sigma, below the 12 kHz that a commit allows.
+_FREQUENCY_ERROR_GHZ = 8e-6
+_FREQUENCY_LIMIT_GHZ = 50e-6
+# One sigma from job to job, where charge or flux noise moves a qubit.
+_USUAL_SCATTER_MHZ = 0.03
+# Over more, the slight misfit of any real envelope would add up to a beat.
+_JOINT_ROUNDS = 6
+# In chi-squared, over all rounds.
+_CLEAR_BEAT_LEAD = 12.0
+# In turns over T2*. A beat twice as fast changes sign while the fringes still show.
+_HIDDEN_CYCLES = 0.16
+# Of a splitting, since the shape of each line's decay is assumed.
+_SHAPE_ERROR = 0.05
+
+
+class Tally:
+    """The rounds since the fringes were found. Only some are placed well enough for T2*."""
+
+    def __init__(self, context: Context, budget: ShotBudget, search: Fringes) -> None:
+        self._stored_ghz, self._is_fixed = context.inputs["qubit_frequency"], budget.is_fixed
+        self._wants_t2_star = not context.run_parameters["frequency_only"]
+        usual_mhz = settings.scatter_to_rule_out(context, "frequency_scatter", _USUAL_SCATTER_MHZ)
+        aim = Aim(_FREQUENCY_ERROR_GHZ / budget.precision, _FREQUENCY_LIMIT_GHZ, usual_mhz / 1e3)
+        self.frequencies, self._rounds = Pool(aim, (search.frequency_ghz,)), [search]
+        self.t2_stars = Pool(lifetime.lifetime_aim(budget, settings.scatter_from_t1(context)))
+
+    def add(self, seen: Fringes) -> None:
+        self._rounds.append(seen)
+        self.frequencies = self.frequencies.adding(seen.frequency_ghz)
+
+    def misfit_with(self, latest: Fringes) -> float:
+        """A faint beat may stay under the limit in each round, but not in all together."""
+        misfits = [max(misfit(each.fit), -1.0) for each in [*self._rounds, latest][-_JOINT_ROUNDS:]]
+        return sum(misfits) / math.sqrt(len(misfits))
+
+    @property
+    def needs_t2_star(self) -> bool:
+        return self._wants_t2_star and not (self.t2_stars.rounds and self.t2_stars.is_settled)
+
+    @property
+    def is_settled(self) -> bool:
+        return self.frequencies.is_settled and not self.needs_t2_star
+
+    @property
+    def clearest(self) -> Fringes:
+        return max(self._rounds, key=lambda each: each.fit.r2)
+
+    @property
+    def lack(self) -> tuple[str, str]:
+        """The status and reason to end with, if no more rounds can be had."""
+        frequencies = self.frequencies
+        feared = frequencies.aim.usual_scatter if self._is_fixed else 0.0
+        if not frequencies.is_settled and (khz := 1e6 * max(frequencies.scatter.value, feared)):
+            reason = f"The frequency scatters by {khz:.0f} kHz, more than these rounds can average."
+            return "FRINGE_DRIFT", reason
+        if self.needs_t2_star and frequencies.mean.error <= frequencies.aim.error:
+            t2_star = self.t2_stars.mean if self.t2_stars.rounds else self._rounds[-1].t2_star
+            return "TOO_NOISY", f"T2* is known only to {min(t2_star.error, 1):.0%}."
+        return (
+            "TOO_NOISY",
+            f"The frequency is known only to {frequencies.mean.error * 1e6:.0f} kHz.",
+        )
+
+    def result(self) -> tuple[dict[str, Estimate], str]:
+        """The values, and the reason that tells them."""
+        frequency, scatter = self.frequencies.mean, self.frequencies.scatter
+        moved_mhz = (frequency.value - self._stored_ghz) * 1e3
+        values = {
+            "qubit_frequency": frequency,
+            "ramsey_frequency": Estimate(abs(moved_mhz), frequency.error * 1e3),
+        }
+        reason, remarks = f"The qubit is {moved_mhz:+.3f} MHz from the expected frequency", ""
+        if not self._is_fixed:
+            values["frequency_scatter"] = Estimate(scatter.value * 1e3, scatter.error * 1e3)
+        if scatter.value:
+            jobs = len(self.frequencies.rounds)
+            remarks = f" Its frequency scatters by {scatter.value * 1e6:.0f} kHz over {jobs} jobs."
+        if self._wants_t2_star:
+            values["t2_star"] = t2_star = lifetime.in_us(self.t2_stars)
+            values["parity_splitting"] = splitting = self._splitting_mhz(t2_star.value)
+            reason += f", and T2* is {t2_star.value:.3g} us"
+            if splitting.value:
+                remarks += f" It beats between two lines {splitting.value * 1e3:.1f} kHz apart."
+        return values, f"{reason}.{remarks}"
+
+    def _splitting_mhz(self, t2_star_us: float) -> Estimate:
+        """Zero unless the rounds together show a beat. Its error then says what could be hidden."""
+        # Where there is no beat, chance gives each round a lead of less than one on average.
+        if sum(max(each.beat_lead, 0.0) - 1 for each in self._rounds) < _CLEAR_BEAT_LEAD:
+            return Estimate(0.0, _HIDDEN_CYCLES / t2_star_us)
+        seen = (r.splitting_mhz for r in self._rounds if r.splitting_mhz and r.beat_lead > 1)
+        value, error = Pool(Aim(0.0, 0.0, 0.0), tuple(seen)).mean
+        return Estimate(value, math.hypot(error, _SHAPE_ERROR * value))
