@@ -16,6 +16,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 from benchmarks.plugins.stand_in.task import OUTPUTS_BY_NODE
+from qubitune.api.cli.main import main
 from qubitune.api.loop_thread import LoopThread
 from qubitune.api.python.lab import Lab
 from qubitune.api.rest.server import serving
@@ -74,6 +75,7 @@ async def watched_server(exits, lab, secret, stalls_s):
 
 
 def measure(state, chip_name):
+    main()  # Sets the collector as every command does.
     sys.path.append(str(PLUGINS))
     changes = {"id": f"instant-{chip_name}", "backend": BackendChoice(name="instant")}
     chip = twin_chip(chip_name).model_copy(update=changes)

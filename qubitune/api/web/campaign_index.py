@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
+from functools import lru_cache
 from itertools import count
 from typing import Any, NamedTuple
 
 from qubitune.api.setup.recorded_chips import RecordedChip
+from qubitune.engine.core.wall_clock import now
+from qubitune.engine.records.summaries import kept_summary
 from qubitune.gates.campaign_state import CampaignState
 from qubitune.gates.state import SessionState
 from qubitune.ledger import streams
@@ -13,13 +16,16 @@ from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore
 from qubitune.ledger.verdicts import VerdictLog
 from qubitune.model.errors import NotFoundError
-from qubitune.model.session.events import CampaignAdmitted
+from qubitune.model.session.events import CampaignAdmitted, SessionOpened
 from qubitune.model.session.verdict import Verdict
+from qubitune.model.stored import Calibration
 
 View = dict[str, Any]
 """What a page is drawn from. It holds records and plain values, and travels as JSON."""
 
 _EVENTS_AT_A_TIME = 8
+# A few campaigns of the largest chip.
+_HEALTHS_KEPT = 8192
 
 
 class Heading(NamedTuple):
@@ -31,6 +37,7 @@ class Heading(NamedTuple):
     submitted_at: datetime
     targets: frozenset[str]
     owns_session: bool
+    expires_at: datetime
 
 
 class Opened(NamedTuple):
@@ -45,6 +52,9 @@ class CampaignIndex:
         self.ledger, self.state_of = ledger, state_of
         self.hardware_id, self.chip, self.simulated = recorded
         self.values = ValueStore(ledger, self.hardware_id)
+        self._stored: dict[str, Calibration] = {}
+        self.health_at = lru_cache(_HEALTHS_KEPT)(lambda *place: self.values.at(*place).health)
+        """Of a qubit and a revision."""
         self.headings: list[Heading] = []
         """Newest first."""
         self._entries_read = self.verdicts_read = 0
@@ -83,17 +93,28 @@ class CampaignIndex:
         state = self.state_of(heading.session_id)
         return Opened(state, state.campaign(heading.campaign_id))
 
-    def at_work(self, headings: Sequence[Heading], live_sessions: Collection[str]) -> list[Opened]:
-        """The unfinished campaigns of these sessions, however many came after them."""
-        live = (self.open(each) for each in headings if each.session_id in live_sessions)
-        return [each for each in live if each.campaign.unfinished]
+    def stored(self, target: str) -> Calibration:
+        """Reading and judging a large chip's values anew for each view would take a second."""
+        known = self._stored.get(target)
+        if known is None or known.revision != self.values.revision(target):
+            known = self._stored[target] = self.values.current(target)
+        return known
 
-    def shown_for(
-        self, targets: Collection[str], headings: Sequence[Heading], live_sessions: Collection[str]
-    ) -> dict[str, Opened]:
+    def at_work(self, headings: Sequence[Heading]) -> list[Opened]:
+        """Those that are unfinished and may still go on, however many came after them."""
+        moment = now()
+        live = (each for each in headings if each.expires_at > moment and not self._has_ended(each))
+        return [each for each in map(self.open, live) if each.campaign.unfinished]
+
+    def _has_ended(self, heading: Heading) -> bool:
+        """As far as can be told without a replay."""
+        kept = kept_summary(self.ledger, heading.session_id)
+        return kept is not None and kept.campaigns[heading.campaign_id].ended
+
+    def shown_for(self, targets: Collection[str], headings: Sequence[Heading]) -> dict[str, Opened]:
         """For each target, the first of these campaigns that is at work on it, or else has it."""
         found: dict[str, Opened] = {}
-        for each in reversed(self.at_work(headings, live_sessions)):
+        for each in reversed(self.at_work(headings)):
             found |= dict.fromkeys(each.campaign.unfinished.intersection(targets), each)
         lacking = set(targets).difference(found)
         for heading in headings:
@@ -104,6 +125,8 @@ class CampaignIndex:
 
     def _heading(self, entry: streams.CampaignEntry) -> Heading:
         """A campaign is nearly always admitted within its session's first few events."""
+        (opening,) = streams.read_events(self.ledger, entry.session_id, 0, 1)
+        assert isinstance(opening, SessionOpened)
         for start in count(0, _EVENTS_AT_A_TIME):
             events = streams.read_events(self.ledger, entry.session_id, start, _EVENTS_AT_A_TIME)
             if not events:
@@ -118,5 +141,6 @@ class CampaignIndex:
                         campaign.submitted_at,
                         frozenset(campaign.request.plans_by_target()),
                         campaign.completes_session,
+                        opening.charter.expires_at,
                     )
         raise NotFoundError(f"the session {entry.session_id} has no campaign {entry.campaign_id}")

@@ -6,7 +6,6 @@ other two show the newest campaign.
 
 import math
 from collections import defaultdict
-from collections.abc import Collection
 
 from qubitune.api.web.campaign_index import CampaignIndex, View
 from qubitune.api.web.health import as_committed, as_stored, health_before
@@ -21,12 +20,10 @@ from qubitune.model.parameters import PARAMETERS
 _CAMPAIGNS_LISTED = 100
 
 
-def overview(
-    campaign_index: CampaignIndex, campaign_id: str | None, live_sessions: Collection[str] = ()
-) -> View:
+def overview(campaign_index: CampaignIndex, campaign_id: str | None) -> View:
     chip, scope = campaign_index.chip, campaign_index.scope(campaign_id)
-    at_work = campaign_index.at_work(scope, live_sessions)
-    latest, places = campaign_index.shown_for(chip.qubits, scope, live_sessions), _places(chip)
+    shown = [*map(campaign_index.open, scope[:1]), *campaign_index.at_work(scope)]
+    latest, places = campaign_index.shown_for(chip.qubits, scope), _places(chip)
     qubits, stands = [], as_committed if campaign_id else as_stored
     units: dict[str, str] = {}
     for target in sorted(chip.qubits, key=target_order):
@@ -35,8 +32,6 @@ def overview(
         qubit = chip.qubits[target]
         wiring = {"id": target, "mux": qubit.mux, "boxes": qubit.boxes, "place": places[target]}
         qubits.append(wiring | standing.view)
-    newest = [campaign_index.open(heading) for heading in scope[:1]]
-    shown = newest + at_work + [each for each in latest.values() if each.campaign.unfinished]
     return {
         "qubits": qubits,
         "units": _in_usual_order(units),
@@ -70,7 +65,7 @@ def timeline(campaign_index: CampaignIndex, campaign_id: str | None) -> View:
     qubits, origin_s = campaign_index.chip.qubits, campaign.first_job_s
     lanes: dict[str, list[tuple[str, int, int, int, int]]] = defaultdict(list)
     tasks: dict[str, int] = {}
-    for action in state.actions.values():
+    for action in list(state.actions.values()):
         # A result carried over from an earlier grant was measured before this campaign began.
         if action.plan_run_id not in runs or action.session_id != state.terms.session_id:
             continue

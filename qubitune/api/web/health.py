@@ -28,7 +28,7 @@ class Standing(NamedTuple):
 
 def as_stored(campaign_index: CampaignIndex, opened: Opened | None, target: str) -> Standing:
     """`state` is the qubit's health, unless `opened` is at work on it."""
-    stored, outcome = campaign_index.values.current(target), outcome_of(opened, target)
+    stored, outcome = campaign_index.stored(target), outcome_of(opened, target)
     is_open = opened and opened.state.status_at(now()) in OPEN_STATUSES
     if not (is_open and outcome["state"] in ("running", "paused")):
         # The campaign knows the status that the task ended in, which groups failures better.
@@ -49,7 +49,7 @@ def as_committed(campaign_index: CampaignIndex, opened: Opened | None, target: s
     outcome = outcome_of(opened, target)
     if opened is None:
         return Standing(outcome | {"failures": (), "values": {}}, {})
-    stored = campaign_index.values.current(target)
+    stored = campaign_index.stored(target)
     commit_ids = [each for run in opened.campaign.runs[target] for each in run.commit_ids]
     committed = CommittedValues(campaign_index.ledger, opened.state).of(commit_ids, stored)
     values = {
@@ -72,7 +72,7 @@ def health_before(campaign_index: CampaignIndex, opened: Opened, target: str) ->
     if not (executions := _executions(opened, target)):
         return None
     revision = executions[0].stored_revision
-    return campaign_index.values.at(target, revision).health if revision else "uncalibrated"
+    return campaign_index.health_at(target, revision) if revision else "uncalibrated"
 
 
 def _executions(opened: Opened, target: str) -> list[Execution]:

@@ -1,7 +1,7 @@
 """One qubit's page: its plans, each measurement with what was made of it, and its values."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
 from qubitune.api.web.campaign_index import CampaignIndex, Opened, View
@@ -22,18 +22,15 @@ from qubitune.model.statuses import CommitStatus
 class QubitViews:
     """Indexes a session once, since a report asks for every qubit. So keep none for long."""
 
-    def __init__(
-        self, campaign_index: CampaignIndex, tasks: Tasks, live_sessions: Collection[str] = ()
-    ) -> None:
+    def __init__(self, campaign_index: CampaignIndex, tasks: Tasks) -> None:
         self._campaign_index, self._tasks = campaign_index, tasks
-        self._live_sessions = live_sessions
         self._indexes: dict[str, _Index] = {}
 
     def of(self, target: str, campaign_id: str | None, other_sessions: Sequence[str] = ()) -> View:
         """`other_sessions` are searched for measurements that belong to no plan."""
         campaign_index = self._campaign_index
         scope = campaign_index.scope(campaign_id)
-        opened = campaign_index.shown_for([target], scope, self._live_sessions).get(target)
+        opened = campaign_index.shown_for([target], scope).get(target)
         submitted = opened.campaign.campaign if opened else None
         qubit = campaign_index.chip.qubits[target]
         standing = (as_committed if campaign_id else as_stored)(campaign_index, opened, target).view
@@ -141,16 +138,18 @@ class QubitViews:
 
 
 class _Index:
+    """It goes through copies, since a running session grows meanwhile."""
+
     def __init__(self, state: SessionState) -> None:
         self.actions: dict[tuple[str | None, str | None], list[Action]] = defaultdict(list)
-        for action in state.actions.values():
+        for action in list(state.actions.values()):
             self.actions[action.plan_run_id, action.proposal.qid].append(action)
         self.commits: dict[str, list[Commit]] = defaultdict(list)
-        for commit in state.commits.values():
+        for commit in list(state.commits.values()):
             for action_id in {each.action_id for each in commit.request.candidates}:
                 self.commits[action_id].append(commit)
         self._judged = defaultdict(list)
-        for run in state.evaluation_runs.values():
+        for run in list(state.evaluation_runs.values()):
             for evaluation in run.evaluations:
                 self._judged[evaluation.action_id].append((run, evaluation))
 

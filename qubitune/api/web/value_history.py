@@ -27,7 +27,7 @@ def value_history(
 ) -> View:
     """By parameter, its unit and its points. `shown` has the last word on the newest of them."""
     values = campaign_index.values
-    today = values.current(target)
+    today = campaign_index.stored(target)
     last = today.revision
     if until and today.at and today.at > until:
         last = bisect_right(range(1, last), until, key=lambda n: values.at(target, n).at or until)

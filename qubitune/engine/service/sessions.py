@@ -73,7 +73,7 @@ class Sessions:
         return self.state(session_id)
 
     def summary(self, session_id: str) -> SessionSummary:
-        ledger, is_loaded = self._host.ledger, self.is_loaded(session_id)
+        ledger, is_loaded = self._host.ledger, session_id in self._mirrors
         if not is_loaded and (kept := kept_summary(ledger, session_id)):
             return kept
         mirror = self.mirror(session_id)
@@ -93,16 +93,14 @@ class Sessions:
         self._mirrors[session_id] = mirror
         return mirror
 
-    def is_loaded(self, session_id: str) -> bool:
-        return session_id in self._mirrors
-
     async def load(self, session_id: str) -> SessionState:
         """Like `state`, but the server goes on answering during the seconds of a long replay."""
-        async with self._loading:
-            if not self.is_loaded(session_id):
-                mirror = await asyncio.to_thread(self._replay, session_id)
-                self._make_room()
-                self._mirrors.setdefault(session_id, mirror)
+        if session_id not in self._mirrors:
+            async with self._loading:  # Two pages that ask at once share one replay.
+                if session_id not in self._mirrors:
+                    mirror = await asyncio.to_thread(self._replay, session_id)
+                    self._make_room()
+                    self._mirrors.setdefault(session_id, mirror)
         return self.state(session_id)
 
     def _replay(self, session_id: str) -> Mirror:

@@ -15,6 +15,7 @@ import pytest
 from qubitune.engine.records.journal import load_session
 from qubitune.tasks.task import Finding, Trace
 from tests.api.rest.harness import DRIVE, TUNE, cli, ok, until
+from tests.support.rig import OPERATOR, Rig, scripted_chip
 from tests.support.scripted import failure, success
 
 REASON = 'The qubit\'s line is "dead".'
@@ -176,3 +177,16 @@ def test_the_timeline_counts_what_a_gate_refused_as_failed(make_server, script):
     server.finish(server.submit([TUNE], "0-1", planner="fixed"))
     (lane,) = server.get("/console/timeline")["lanes"]
     assert {job[0]: job[2] for job in lane["jobs"]} == {"0": 1, "1": 0}
+
+
+def test_a_paused_campaign_that_no_server_started_stays_in_view(make_server, script, tmp_path):
+    rig = Rig(tmp_path / "state", chip := scripted_chip())
+    script.gate.clear()
+    rig.submit([TUNE, DRIVE])
+    rig.session.campaigns.pause(rig.campaign_id, OPERATOR)
+    script.gate.set()
+    rig.stop()
+    server = make_server(chip)
+    server.finish(server.submit([TUNE]))
+    cards = server.get("/console/overview")["campaigns"]
+    assert [card["status"] for card in cards] == ["finished", "paused"]

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request
@@ -65,24 +66,26 @@ class _NotLoadedError(Exception):
 
 async def _drawn(
     campaign_index: CampaignIndex, service: Service, view: Callable[[CampaignIndex], View]
-) -> Response:
-    """A view that asks for a session which is not in memory starts again once that is loaded."""
-    sessions, loaded = service.sessions, dict[str, SessionState]()
+) -> View:
+    """Works the view out on a thread, since a large chip's takes seconds at first.
+
+    Only the server's loop may bring a session up to date, so a view that asks for one that it has
+    not been given starts again with it. The loop may go on changing it meanwhile.
+    """
+    given: dict[str, SessionState] = {}
 
     def state_of(session_id: str) -> SessionState:
-        if sessions.is_loaded(session_id):
-            loaded[session_id] = sessions.state(session_id)
-        elif session_id not in loaded:
+        if session_id not in given:
             raise _NotLoadedError(session_id)
-        return loaded[session_id]
+        return given[session_id]
 
     own_index = copy(campaign_index)
-    own_index.state_of = state_of
+    own_index.state_of, own_index.headings = state_of, list(campaign_index.headings)
     while True:
         try:
-            return _reply(view(own_index))
+            return await asyncio.to_thread(view, own_index)
         except _NotLoadedError as lacking:
-            loaded[lacking.session_id] = await sessions.load(lacking.session_id)
+            given[lacking.session_id] = await service.sessions.load(lacking.session_id)
 
 
 @router.get("/console/masthead")
@@ -107,24 +110,24 @@ async def read_masthead(campaign_index: TheCampaignIndex, service: Served, calle
 async def read_overview(
     campaign_index: TheCampaignIndex, service: Served, campaign: str | None = None
 ) -> Response:
-    notes, live = {"notes": await _hardware_notes(service)}, service.server_log.watched
-    return await _drawn(
-        campaign_index, service, lambda index: chip_views.overview(index, campaign, live) | notes
-    )
+    view = await _drawn(campaign_index, service, partial(chip_views.overview, campaign_id=campaign))
+    return _reply(view | {"notes": await _hardware_notes(service)})
 
 
 @router.get("/console/timeline")
 async def read_timeline(
     campaign_index: TheCampaignIndex, service: Served, campaign: str | None = None
 ) -> Response:
-    return await _drawn(campaign_index, service, lambda index: chip_views.timeline(index, campaign))
+    view = partial(chip_views.timeline, campaign_id=campaign)
+    return _reply(await _drawn(campaign_index, service, view))
 
 
 @router.get("/console/changes")
 async def read_changes(
     campaign_index: TheCampaignIndex, service: Served, campaign: str | None = None
 ) -> Response:
-    return await _drawn(campaign_index, service, lambda index: chip_views.changes(index, campaign))
+    view = partial(chip_views.changes, campaign_id=campaign)
+    return _reply(await _drawn(campaign_index, service, view))
 
 
 @router.get("/console/qubits/{qid}")
@@ -139,29 +142,28 @@ async def read_qubit_page(
     of_campaigns = {each.session_id for each in campaign_index.headings if each.owns_session}
     others = [each for each in service.directory.session_ids(caller) if each not in of_campaigns]
     searched = [] if campaign else others[:_SESSIONS_SEARCHED][::-1]
-
-    def page(index: CampaignIndex) -> View:
-        views = QubitViews(index, service.host.tasks, service.server_log.watched)
-        view = views.of(target, campaign, searched)
-        if view["state"] in ("stopped", "failed") and view["campaign"]:
-            view["resumable"] = _resumable(service, index, view["campaign"]["id"], target, caller)
-        return view
-
-    return await _drawn(campaign_index, service, page)
+    tasks = service.host.tasks
+    view = await _drawn(
+        campaign_index,
+        service,
+        lambda index: QubitViews(index, tasks).of(target, campaign, searched),
+    )
+    if view["state"] in ("stopped", "failed") and view["campaign"]:
+        view["resumable"] = await _resumable(service, view["campaign"]["id"], target, caller)
+    return _reply(view)
 
 
 @router.get("/console/inbox")
-async def read_inbox(campaign_index: TheCampaignIndex, service: Served, caller: Who) -> Response:
-    def inbox(index: CampaignIndex) -> View:
-        questions = service.questions(caller, False)
-        closed = [each for each in questions if each.status in ("answered", "dismissed")]
-        return {
-            "questions": [_question(service, index, q) for q in questions if q.status == "open"],
+async def read_inbox(service: Served, caller: Who) -> Response:
+    questions = service.questions(caller, False)
+    closed = [each for each in questions if each.status in ("answered", "dismissed")]
+    return _reply(
+        {
+            "questions": [await _question(service, q) for q in questions if q.status == "open"],
             "closed": closed[:_CLOSED_QUESTIONS_SHOWN],
             "confirmations": service.unconfirmed(),
         }
-
-    return await _drawn(campaign_index, service, inbox)
+    )
 
 
 @router.get("/console/selection")
@@ -177,8 +179,8 @@ async def read_toggled(service: Served, targets: _Targets, qubit: str, unit: _Ta
     )
 
 
-def _question(service: Service, campaign_index: CampaignIndex, question: Question) -> View:
-    state = campaign_index.state_of(question.session_id)
+async def _question(service: Service, question: Question) -> View:
+    state = await service.sessions.load(question.session_id)
     campaign = state.campaigns.get(question.campaign_id or "")
     view = dict(question) | {"lapsed": _has_lapsed(service, state, campaign)}
     if question.target:
@@ -188,16 +190,16 @@ def _question(service: Service, campaign_index: CampaignIndex, question: Questio
     return view | {"targets": list(campaign.runs), "name": campaign.campaign.request.name}
 
 
-def _resumable(
-    service: Service, campaign_index: CampaignIndex, campaign_id: str, target: str, caller: Caller
+async def _resumable(
+    service: Service, campaign_id: str, target: str, caller: Caller
 ) -> View | None:
     """The stopped qubit's open question, or else what it takes to resume it unasked."""
-    state, campaign = campaign_index.open(campaign_index.up_to(campaign_id)[0])
+    state, campaign = service.directory.campaign(campaign_id, caller)
     has_stopped = campaign.stopped_run(target) is not None
     for question in service.questions(caller, True):
         # A later campaign that passed has left the failure, and so its question.
         if question.target == target and (question.campaign_id == campaign_id or not has_stopped):
-            return _question(service, campaign_index, question)
+            return await _question(service, question)
     has_gone_on = (campaign_id, target) in service.server_log.continued_in
     if has_gone_on or not has_stopped or campaign.status is CampaignStatus.CANCELLED:
         return None
