@@ -33,15 +33,15 @@ Drawn = tuple[Array, Array, float | None, float]
 """x, signal, truth, tolerance."""
 
 
-def _log_uniform(rng: Generator, low: float, high: float) -> float:
+def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def _direction(rng: Generator) -> complex:
+def direction(rng: Generator) -> complex:
     return complex(np.exp(2j * np.pi * rng.random()))
 
 
-def _white(rng: Generator, points: int) -> Array:
+def white(rng: Generator, points: int) -> Array:
     return rng.normal(size=points) + 1j * rng.normal(size=points)
 
 
@@ -59,25 +59,25 @@ def _read_out(rng: Generator, condition: str, population: Array, noise: float) -
     if condition.startswith("dead"):
         population = np.zeros(points)
     shot_noise = np.sqrt(np.clip(population * (1 - population), 0, None) / 2000)
-    iq = population + shot_noise * rng.normal(size=points) + noise * _white(rng, points)
+    iq = population + shot_noise * rng.normal(size=points) + noise * white(rng, points)
     if condition == "glitch":
-        iq[rng.integers(points)] += _log_uniform(rng, 0.4, 8) * _direction(rng)
+        iq[rng.integers(points)] += log_uniform(rng, 0.4, 8) * direction(rng)
     elif condition == "drift":
-        iq += rng.uniform(0.03, 0.15) * _direction(rng) * (order + rng.normal(0, 0.2) * order**2)
+        iq += rng.uniform(0.03, 0.15) * direction(rng) * (order + rng.normal(0, 0.2) * order**2)
     elif condition == "dead, ramp":
-        iq += noise * rng.uniform(2, 30) * _direction(rng) * (order + rng.normal(0, 0.2) * order**2)
+        iq += noise * rng.uniform(2, 30) * direction(rng) * (order + rng.normal(0, 0.2) * order**2)
     elif condition == "dead, wander":
-        iq += noise * rng.uniform(0.2, 2) * _white(rng, points).cumsum()
-    gain = _log_uniform(rng, 1e-5, 1e3)
+        iq += noise * rng.uniform(0.2, 2) * white(rng, points).cumsum()
+    gain = log_uniform(rng, 1e-5, 1e3)
     if rng.random() < 0.25:
         return gain * rng.choice([-1, 1]) * (iq.real + rng.normal(0, 2))
-    return gain * _direction(rng) * (iq + rng.normal(0, 2) * _direction(rng))
+    return gain * direction(rng) * (iq + rng.normal(0, 2) * direction(rng))
 
 
 def _fringes(rng: Generator, condition: str, span_ns: float, decays: float) -> Drawn:
     u = _grid(rng, condition, (41, 51, 76, 101))
     periods = rng.uniform(max(2.5, 1.2 * decays), len(u) / 4)
-    noise, phase, power = _log_uniform(rng, 0.008, 0.05), rng.uniform(-np.pi, np.pi), 1.0
+    noise, phase, power = log_uniform(rng, 0.008, 0.05), rng.uniform(-np.pi, np.pi), 1.0
     if condition == "gaussian":
         power = rng.uniform(1.3, 2)
     elif condition == "few periods":
@@ -105,17 +105,17 @@ def _fringes(rng: Generator, condition: str, span_ns: float, decays: float) -> D
 
 
 def _ramsey(rng: Generator, condition: str) -> Drawn:
-    return _fringes(rng, condition, _log_uniform(rng, 2e3, 1e5), rng.uniform(0.2, 3.5))
+    return _fringes(rng, condition, log_uniform(rng, 2e3, 1e5), rng.uniform(0.2, 3.5))
 
 
 def _rabi_time(rng: Generator, condition: str) -> Drawn:
-    return _fringes(rng, condition, _log_uniform(rng, 100, 1e3), rng.uniform(0, 1))
+    return _fringes(rng, condition, log_uniform(rng, 100, 1e3), rng.uniform(0, 1))
 
 
 def _decay(rng: Generator, condition: str) -> Drawn:
     u = _grid(rng, condition, (41, 51, 76, 101))
-    time_us, decays = _log_uniform(rng, 5, 200), rng.uniform(2.5, 7)
-    noise = _log_uniform(rng, 0.008, 0.04)
+    time_us, decays = log_uniform(rng, 5, 200), rng.uniform(2.5, 7)
+    noise = log_uniform(rng, 0.008, 0.04)
     if condition == "log spaced":
         u = np.geomspace(0.002, 1, len(u))
     elif condition == "short window":
@@ -152,7 +152,7 @@ def _benchmarking(rng: Generator, condition: str) -> Drawn:
 
 def _rabi_amplitude(rng: Generator, condition: str) -> Drawn:
     u, pi = _grid(rng, condition, (31, 41, 61)), rng.uniform(0.05, 0.8)
-    reach, noise = rng.uniform(1.5, 5), _log_uniform(rng, 0.008, 0.04)
+    reach, noise = rng.uniform(1.5, 5), log_uniform(rng, 0.008, 0.04)
     if condition == "half a period":
         reach, noise = rng.uniform(1.1, 1.4), noise / 2
     elif condition == "short window":
@@ -172,22 +172,22 @@ def _rabi_amplitude(rng: Generator, condition: str) -> Drawn:
 
 
 def _drag(rng: Generator, condition: str) -> Drawn:
-    u, span = _grid(rng, condition, (21, 31, 41)), _log_uniform(rng, 0.2, 4)
+    u, span = _grid(rng, condition, (21, 31, 41)), log_uniform(rng, 0.2, 4)
     place = rng.uniform(0.2, 0.8)
     if condition == "outside":
         place = 0.5 + rng.choice([-1, 1]) * rng.uniform(0.6, 2)
     bend = rng.uniform(2, 3.5) if condition == "curved" else 0.1
     signal = np.sin(bend * (u - place)) / bend * (condition != "dead")
-    signal = signal + _log_uniform(rng, 0.005, 0.04) * rng.normal(size=len(u))
+    signal = signal + log_uniform(rng, 0.005, 0.04) * rng.normal(size=len(u))
     if condition == "glitch":
-        signal[rng.integers(len(u))] += rng.choice([-1, 1]) * _log_uniform(rng, 0.4, 8)
-    start, gain = rng.uniform(-1, 0) * span, rng.choice([-1, 1]) * _log_uniform(rng, 1e-3, 1)
+        signal[rng.integers(len(u))] += rng.choice([-1, 1]) * log_uniform(rng, 0.4, 8)
+    start, gain = rng.uniform(-1, 0) * span, rng.choice([-1, 1]) * log_uniform(rng, 1e-3, 1)
     return start + span * u, gain * signal, start + span * place, 0.05 * span
 
 
 def _line_place(rng: Generator, condition: str) -> tuple[Array, float, float]:
     u = _grid(rng, condition, (101, 151, 201))
-    width = _log_uniform(rng, 3 / len(u), 0.12)
+    width = log_uniform(rng, 3 / len(u), 0.12)
     if condition == "beyond the edge":
         return u, 0.5 + rng.choice([-1, 1]) * (0.5 + width * rng.uniform(0, 1.5)), width
     return u, rng.uniform(0.15, 0.85), width
@@ -199,8 +199,8 @@ def _ripple(rng: Generator, u: Array) -> Array:
 
 def _qubit_line(rng: Generator, condition: str) -> Drawn:
     u, place, width = _line_place(rng, condition)
-    start, span = rng.uniform(4, 8), _log_uniform(rng, 0.01, 0.3)
-    noise = rng.uniform(0.4, 1) if condition == "noisy" else _log_uniform(rng, 0.01, 0.1)
+    start, span = rng.uniform(4, 8), log_uniform(rng, 0.01, 0.3)
+    noise = rng.uniform(0.4, 1) if condition == "noisy" else log_uniform(rng, 0.01, 0.1)
 
     def saturated(centre: float, full_width: float) -> Array:
         return full_width**2 / (full_width**2 + 4 * (u - centre) ** 2)
@@ -235,13 +235,13 @@ def _qubit_line(rng: Generator, condition: str) -> Drawn:
 
 def _resonator(rng: Generator, condition: str) -> Drawn:
     u, place, width = _line_place(rng, condition)
-    start, span = rng.uniform(6, 10.5), _log_uniform(rng, 0.004, 0.08)
+    start, span = rng.uniform(6, 10.5), log_uniform(rng, 0.004, 0.08)
     depth = rng.uniform(0.5, 0.95)
     tilt = rng.uniform(-1, 1) if condition == "asymmetric" else rng.uniform(-0.15, 0.15)
     response = 1 / (1 + 2j * (u - place) / width)
     s21 = 1 - depth * np.exp(1j * tilt) * response
     if condition == "peak":
-        s21 = response + 0.05 * _direction(rng)
+        s21 = response + 0.05 * direction(rng)
     elif condition == "reflection":
         s21 = 1 - rng.uniform(1.2, 2) * response
     elif condition == "two lines":
@@ -254,10 +254,10 @@ def _resonator(rng: Generator, condition: str) -> Drawn:
     elif condition == "slope":
         s21 *= 1 + rng.uniform(-0.4, 0.4) * (u - 0.5) + rng.uniform(-0.8, 0.8) * (u - 0.5) ** 2
     s21 = s21 * np.exp(-1j * rng.uniform(0, 30) * u)
-    s21 += _log_uniform(rng, 0.004, 0.04) * _white(rng, len(u))
+    s21 += log_uniform(rng, 0.004, 0.04) * white(rng, len(u))
     if condition == "glitch":
-        s21[rng.integers(len(u))] += _log_uniform(rng, 0.4, 8) * _direction(rng)
-    s21 *= _log_uniform(rng, 1e-4, 1e3) * _direction(rng)
+        s21[rng.integers(len(u))] += log_uniform(rng, 0.4, 8) * direction(rng)
+    s21 *= log_uniform(rng, 1e-4, 1e3) * direction(rng)
     truth = None if condition in ("two lines", "ripple alone") else start + span * place
     magnitude_only = condition != "reflection" and rng.random() < 0.25
     return start + span * u, np.abs(s21) if magnitude_only else s21, truth, span * width / 2
@@ -270,12 +270,12 @@ def _shots(rng: Generator, condition: str) -> Drawn:
     gap = {"overlap": rng.uniform(0.3, 1.2), "dead": 0.0}.get(condition, rng.uniform(2.8, 7))
     relaxed, hot = rng.uniform(0, 0.08), rng.uniform(0, 0.03)
     excited = np.concatenate((rng.random(shots) < hot, rng.random(shots) > relaxed))
-    noise = _white(rng, 2 * shots)
+    noise = white(rng, 2 * shots)
     iq = gap * excited + noise.real + 1j * noise.imag * rng.uniform(1, 1.5)
     if condition == "glitch":
-        iq[rng.integers(len(iq))] = 1e4 * _direction(rng)
+        iq[rng.integers(len(iq))] = 1e4 * direction(rng)
     fidelity = 0.5 + (1 - relaxed - hot) * (ndtr(gap / 2) - 0.5)
-    signal = (iq + 5 * _direction(rng)) * _direction(rng) * _log_uniform(rng, 1e-4, 1e3)
+    signal = (iq + 5 * direction(rng)) * direction(rng) * log_uniform(rng, 1e-4, 1e3)
     return np.repeat([0.0, 1.0], shots), signal, float(fidelity), 0.02
 
 

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping
 
+import numpy as np
+
 from qubitune.tasks.analysis.fitting.periodogram import UNDAMPED, strongest_tone
 from qubitune.tasks.analysis.fitting.refine import Refined, Terms, refine
 from qubitune.tasks.analysis.fitting.separable import Fit
@@ -14,6 +16,7 @@ from qubitune.tasks.analysis.waves import (
     NO_SIGNAL_SIGMAS,
     Waves,
     sampling_fault,
+    typical_baseline,
     wave_sigmas,
 )
 
@@ -21,6 +24,10 @@ MAX_AMPLITUDE_ERROR = 0.023
 # No drive should give no rotation. Further from that, which extremum is the first is a guess.
 _MAX_PHASE_AT_ZERO = 0.9
 _FEWEST_NEAR_POINTS = 9
+# How far an ordinary drift moves the extremum of a sweep too short to tell it from fading.
+_SHORT_SWEEP_ERROR = 0.011
+_MAX_OFF_CREST = 0.025
+_AROUND = np.linspace(0.7, 1.3, 241)
 
 
 class _Rotations(Waves):
@@ -28,8 +35,8 @@ class _Rotations(Waves):
 
     def __init__(self, sweep: StandardForm) -> None:
         u = sweep.trace.x / _reach(sweep)
-        squared = u * u
-        super().__init__(sweep, [], {"fading": -squared, "compression": 1j * squared * u})
+        # Between a loss in proportion to the amplitude, and one in proportion to the power.
+        super().__init__(sweep, [], {"fading": -(np.abs(u) ** 1.5), "compression": 1j * u * u * u})
 
     def first_guess(self) -> Steps[list[float]]:
         sweep = self.sweep
@@ -38,18 +45,24 @@ class _Rotations(Waves):
         return [max(tone.omega, 4.0)]
 
     def odds(self, fit: Fit) -> Mapping[str, float]:
-        # Until the sweep is well past the first extremum, these terms and the period can stand
+        # Until the sweep is well past the first extremum, compression and the period can stand
         # in for each other, and any slight distortion of the readout would set them.
-        half_periods = fit.parameters[0] * _reach(self.sweep) / self.sweep.span / math.pi
-        likely = 1.0 if half_periods > 1.6 else 0.0
-        return {"fading": likely, "compression": likely, "bend": 0.1 * likely, "drift": 1.5}
+        likely = 1.0 if _half_periods(self.sweep, fit) > 1.6 else 0.0
+        # A contrast that seems to grow is a distortion too.
+        wave = np.dot(fit.coefficients[:2], fit.jacobian[:2]) * self.optional["fading"]
+        fading = 4.0 if wave @ fit.residuals > 0 else 0.0
+        return {"fading": fading, "compression": likely, "bend": 0.1 * likely, "drift": 1.5}
 
     def typical_size(self, term: str, fit: Fit) -> float:
-        return 0.2 if term == "fading" else 0.04 * fit.parameters[0]
+        return 0.3 if term == "fading" else 0.04 * fit.parameters[0]
 
 
 def _reach(sweep: StandardForm) -> float:
     return max(abs(sweep.start), abs(sweep.start + sweep.span))
+
+
+def _half_periods(sweep: StandardForm, fit: Fit) -> float:
+    return fit.parameters[0] * _reach(sweep) / sweep.span / math.pi
 
 
 def _first_extremum(sweep: StandardForm, terms: Terms, fit: Fit) -> tuple[float, float, float]:
@@ -68,7 +81,24 @@ def _first_extremum(sweep: StandardForm, terms: Terms, fit: Fit) -> tuple[float,
         local = max(omega + 3 * cubic * place * place, 0.2 * omega)
         place -= (omega * place + cubic * place**3 + phase - side * math.pi) / local
         place = min(max(place, -1e3), 1e3)
-    return zero + place, local, phase
+    place += zero
+    if "drift" in terms and _is_short(sweep, fit):
+        pull = fit.coefficients[3 + ("bend" in terms[: terms.index("drift")])] / local
+        place += math.asin(min(max(pull / _height(fit, zero), -1.0), 1.0)) / local
+    return place, local, phase
+
+
+def _is_short(sweep: StandardForm, fit: Fit) -> bool:
+    """Within a period, a drift and a fading contrast look alike, yet move the wave's extremum
+    opposite ways. So there the extremum is taken with the drift in it."""
+    return _half_periods(sweep, fit) < 2.1
+
+
+def _height(fit: Fit, zero: float) -> float:
+    """Of the wave at its first extremum, where it has the opposite sign to that at zero drive."""
+    a, b = fit.coefficients[:2]
+    at_zero = a * math.cos(fit.parameters[0] * zero) + b * math.sin(fit.parameters[0] * zero)
+    return -math.copysign(max(math.hypot(a, b), 1e-12), at_zero)
 
 
 def judge_rabi_amplitude(trace: RawTrace) -> Steps[Assessment]:
@@ -83,14 +113,24 @@ def judge_rabi_amplitude(trace: RawTrace) -> Steps[Assessment]:
     if "compression" in found.terms:
         exponents = [term for term in found.terms if term in ("fading", "compression")]
         gradient[first + 1 + exponents.index("compression")] = lever
+    direct = {"compression": lever * 0.04 * omega}
+    if is_short := _is_short(sweep, fit):
+        by_drift = 1 / (_height(fit, -sweep.start / sweep.span) * local * local)
+        direct["drift"] = by_drift * typical_baseline(fit)
+        if "drift" in found.terms:
+            gradient[3 + ("bend" in found.terms[: found.terms.index("drift")])] = by_drift
     place, error = found.estimate(
         place,
         gradient,
-        direct={"compression": lever * 0.04 * omega},
+        direct=direct,
         of_rival=lambda terms, rival: _first_extremum(sweep, terms, rival)[0],
         turn=omega * sweep.step,
     )
     value, error = sweep.start + place * sweep.span, error * sweep.span
+    if is_short:
+        error = math.hypot(error, _SHORT_SWEEP_ERROR * value)
+    if found.terms:
+        value, error = _near_the_crest(found, value, error)
     judgement = sampling_fault(found, sigmas) or _verdict(found, sigmas, value, error, phase)
     found.shown_in(judgement)
     if sigmas >= NO_SIGNAL_SIGMAS:
@@ -110,6 +150,21 @@ def judge_rabi_amplitude(trace: RawTrace) -> Steps[Assessment]:
             "offset": sweep.level_quantity(offset, fit.coefficient_errors[2], doubt),
         }
     return judgement
+
+
+def _near_the_crest(found: Refined, value: float, error: float) -> tuple[float, float]:
+    """Fading and drift move the crest of the curve off that of the wave beneath it. The data fixes
+    the first. Only the model fixes the second, so it may not lead far from there."""
+    near = value * _AROUND
+    curve = found.curve_at(near)
+    rise = np.sign(np.diff(curve))
+    turns = np.flatnonzero(rise[1:] != rise[:-1]) + 1
+    if not len(turns):
+        return value, math.inf
+    crest = float(near[turns[np.abs(turns - len(near) // 2).argmin()]])
+    most = _MAX_OFF_CREST * abs(crest)
+    held = crest + min(max(value - crest, -most), most)
+    return held, math.hypot(error, value - held)
 
 
 def _from_the_first_periods(trace: RawTrace, value: float) -> Steps[tuple[float, float] | None]:

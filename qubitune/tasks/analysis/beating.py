@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from qubitune.tasks.analysis.fitting.periodogram import DAMPED, strongest_tone
-from qubitune.tasks.analysis.fitting.refine import Refined
-from qubitune.tasks.analysis.fitting.separable import evidence
-from qubitune.tasks.analysis.fitting.stacking import Steps
+from qubitune.tasks.analysis.fitting.refine import Refined, Terms
+from qubitune.tasks.analysis.fitting.separable import Fit, evidence
+from qubitune.tasks.analysis.fitting.stacking import Array, Steps
 from qubitune.tasks.analysis.fitting.standard_form import Assessment, StandardForm
 from qubitune.tasks.analysis.fringe_model import FringeModel, decay_rate
 from qubitune.tasks.analysis.result import Verdict
@@ -17,7 +17,7 @@ from qubitune.tasks.analysis.waves import (
 )
 
 # A second tone weaker than this share of the first leaves no doubt which is the qubit.
-_BEATING_RATIO = 0.25
+_BEATING_RATIO = 0.4
 
 
 class Tones(NamedTuple):
@@ -28,6 +28,17 @@ class Tones(NamedTuple):
     weak: float
     beat: bool
     """Whether they are of like size."""
+    fit: Fit
+    terms: Terms
+
+    def curve_at(self, sweep: StandardForm, x: Array) -> Array:
+        model = wave_model(len(self.fit.parameters), 2)
+        return sweep.in_signal(model.curve(_rows(sweep.at(x), self.terms), self.fit))
+
+
+def _rows(sweep: StandardForm, terms: Terms) -> Array:
+    rows = FringeModel(sweep).rows(terms)
+    return np.array([rows[0], *rows])
 
 
 def two_tones(found: Refined, most_left: float = 1.0) -> Steps[Tones | None]:
@@ -42,22 +53,17 @@ def two_tones(found: Refined, most_left: float = 1.0) -> Steps[Tones | None]:
     # Two close tones pass for one between them, with a faster and rounder decay.
     is_round = "gaussian" in found.terms
     split = max(0.8 * rate, 1.5)
-    rows = FringeModel(sweep).rows(found.terms)
     attempts = []
     if stands_out:
-        attempts.append((rows, [omega, other.omega, rate / 2, *[0.0] * is_round]))
+        attempts.append((found.terms, [omega, other.omega, rate / 2, *[0.0] * is_round]))
     if is_round or (stands_out and abs(other.omega - omega) < 4 * split + 4):
-        plain_rows = rows[:2] + rows[2 + is_round :]
-        attempts.append((plain_rows, [omega - split, omega + split, rate / 3]))
-    pair = fit
-    for model_rows, start in attempts:
-        x = np.array([rows[0], *model_rows])
-        tried = yield from sweep.fit(wave_model(len(start), 2), x, start, steps=7)
-        pair = min(
-            pair,
-            tried,
-            key=lambda candidate: candidate.rss + 4 * fit.variance * len(candidate.parameters),
-        )
+        plain = tuple(term for term in found.terms if term != "gaussian")
+        attempts.append((plain, [omega - split, omega + split, rate / 3]))
+    pair, pair_terms = fit, found.terms
+    for terms, start in attempts:
+        tried = yield from sweep.fit(wave_model(len(start), 2), _rows(sweep, terms), start, steps=7)
+        if tried.rss + 4 * fit.variance * (len(start) - len(pair.parameters)) < pair.rss:
+            pair, pair_terms = tried, terms
     # Real fringes jitter a little, which a second tone always helps to fit.
     sigmas, least_gain = (2.7, 0.001) if is_round else (3.5, 0.004)
     if evidence(fit, pair) < sigmas or pair.rss > most_left * fit.rss - least_gain * signal:
@@ -67,11 +73,12 @@ def two_tones(found: Refined, most_left: float = 1.0) -> Steps[Tones | None]:
     strong, weak = pair.parameters[index], pair.parameters[1 - index]
     if weak < min(0.4 * strong, 3 * math.pi) and abs(strong - omega) < 0.02 * omega:
         return None  # Slow enough to be the baseline.
-    return Tones(strong, pair.errors[index], weak, min(sizes) >= _BEATING_RATIO * max(sizes))
+    beat = min(sizes) >= _BEATING_RATIO * max(sizes)
+    return Tones(strong, pair.errors[index], weak, beat, pair, pair_terms)
 
 
 def beating_refusal(sweep: StandardForm, tones: Tones) -> Assessment:
-    to_mhz = 500 / (math.pi * sweep.span)
+    to_mhz = sweep.to_mhz
     reason = f"Two frequencies beat, {tones.strong * to_mhz:.4g} and {tones.weak * to_mhz:.4g} MHz."
     beats = max(abs(tones.strong - tones.weak) / math.tau, 1e-3)
     return Assessment(Verdict.BEATING, reason, sweep.window(max(2 / beats, 1.0)))

@@ -1,6 +1,7 @@
 """Relaxation, echo and randomized benchmarking: a decay towards a level."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -20,18 +21,22 @@ class Limits(NamedTuple):
     exponents: tuple[float, float]
     """The shapes exp(-(t / T)^exponent) for which one time describes the decay."""
     fewest_decay_times: float
+    most_noise: float
+    """The error from white noise alone."""
     stretch_odds: float
     drift_odds: float
+    unseen_drift: float
+    """As a share of the typical one: what the error allows for, even where none shows."""
 
 
 # Dephasing by slow noise makes an echo Gaussian. Nothing does that to relaxation.
-RELAXATION = Limits((0.75, 1.6), 1.3, 0.2, 0.7)
-ECHO = Limits((0.75, 2.8), 1.3, 1.0, 0.7)
-BENCHMARKING = Limits((0.8, 1.3), 1.0, 0.5, 0.03)
+RELAXATION = Limits((0.75, 1.6), 1.3, 0.1, 0.2, 0.7, 0.37)
+ECHO = Limits((0.75, 2.8), 1.3, 0.1, 1.0, 0.7, 0.37)
+BENCHMARKING = Limits((0.8, 1.3), 1.0, 0.125, 0.3, 0.03, 0.0)
 
-# From white noise alone, and with all doubt about the model counted in.
-MAX_DECAY_NOISE = 0.1
+# With all doubt about the model counted in, and with a drift that may hide as well.
 MAX_DECAY_ERROR = 0.135
+MAX_WITH_DRIFT = 0.155
 _NO_SIGNAL_SIGMAS = 4.0
 # Of the decay's height. A baseline that moves further is no small correction.
 _MAX_DRIFT = 0.35
@@ -41,6 +46,10 @@ _NOT_LEVEL = "The signal has not levelled off: the window is too short, or this 
 
 def judge_decay(limits: Limits, trace: RawTrace) -> Steps[Assessment]:
     found = yield from refine(trace, partial(Decays, limits.stretch_odds, limits.drift_odds))
+    if limits is BENCHMARKING and found.terms and not _shape_fault(found, limits):
+        # The value is defined by the plain model, so a slight stretch only widens its error.
+        rival = (0.5, found.terms, found.fit)
+        found = replace(found, fit=found.plain, terms=(), doubts=[], rivals=[rival])
     sweep, fit = found.sweep, found.fit
     log_rate, error = found.estimate(
         fit.parameters[0],
@@ -49,8 +58,13 @@ def judge_decay(limits: Limits, trace: RawTrace) -> Steps[Assessment]:
         # Random sequences scatter more the longer they are.
         least_variance=float(fit.uneven_variances()[0]) if limits is BENCHMARKING else 0.0,
     )
+    shift, drift_error = _unseen_drift(found, limits)
+    log_rate, full_error = log_rate + shift, math.hypot(error, drift_error)
     rate = math.exp(min(max(log_rate, SLOWEST), FASTEST))
-    judgement = (yield from _swings(found, rate)) or _verdict(found, limits, rate, error)
+    judgement = (yield from _swings(found, rate)) or _verdict(
+        found, limits, rate, error, full_error
+    )
+    error = full_error
     if judgement.status is Verdict.SUCCESS and (yield from _may_be_a_slow_wave(found, rate)):
         judgement = Assessment(Verdict.WINDOW_TOO_SHORT, _NOT_LEVEL, sweep.window(4.5 / rate))
     found.shown_in(judgement)
@@ -84,6 +98,17 @@ def judge_decay(limits: Limits, trace: RawTrace) -> Steps[Assessment]:
     return judgement
 
 
+def _unseen_drift(found: Refined, limits: Limits) -> tuple[float, float]:
+    """A small drift along the IQ axis hides in the decay time, and leaves almost no residual.
+    This is the shift and the error of the rate's logarithm, if there is one as often as not."""
+    for doubt in found.doubts:
+        if doubt.term == "drift" and limits.unseen_drift:
+            size, variance = doubt.if_always_there(limits.unseen_drift)
+            lever = -doubt.coupling[len(found.fit.coefficients)]
+            return lever * size / 2, abs(lever) * math.sqrt(size * size / 4 + variance)
+    return 0.0, 0.0
+
+
 def _swings(found: Refined, rate: float) -> Steps[Assessment | None]:
     """A refusal if a damped oscillation fits better, and overshoots the final level."""
     sweep, fit = found.sweep, found.fit
@@ -113,7 +138,9 @@ def _may_be_a_slow_wave(found: Refined, rate: float) -> Steps[bool]:
     return wave.rss < fit.rss + fit.variance
 
 
-def _verdict(found: Refined, limits: Limits, rate: float, error: float) -> Assessment:
+def _verdict(
+    found: Refined, limits: Limits, rate: float, error: float, full_error: float
+) -> Assessment:
     sweep, fit = found.sweep, found.fit
     signal = sweep.energy - fit.rss
     sigmas = significance(signal / noise_colour(found.correlation), 2, fit.variance, fit.dof)
@@ -139,8 +166,12 @@ def _verdict(found: Refined, limits: Limits, rate: float, error: float) -> Asses
         return Assessment(Verdict.WINDOW_TOO_SHORT, _NOT_LEVEL, better)
     if shape := _shape_fault(found, limits):
         return Assessment(Verdict.NOT_EXPONENTIAL, shape)
-    if not error <= MAX_DECAY_ERROR or fit.errors[0] > MAX_DECAY_NOISE:
-        known = f"The decay is known only to {min(error, 9.99):.0%}"
+    if (
+        not error <= MAX_DECAY_ERROR
+        or fit.errors[0] > limits.most_noise
+        or full_error > MAX_WITH_DRIFT
+    ):
+        known = f"The decay is known only to {min(full_error, 9.99):.0%}"
         if rate < 2.5:
             reason = f"{known}, since the window holds only {rate:.1f} decay times."
             return Assessment(Verdict.WINDOW_TOO_SHORT, reason, better)

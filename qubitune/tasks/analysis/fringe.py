@@ -1,10 +1,12 @@
 """Ramsey fringes and Rabi oscillations in time."""
 
 import math
+from functools import partial
 
+from qubitune.tasks.analysis.aliases import check_aliases
 from qubitune.tasks.analysis.beating import beating_refusal, two_tones
 from qubitune.tasks.analysis.fitting.refine import Refined, refine
-from qubitune.tasks.analysis.fitting.separable import Fit
+from qubitune.tasks.analysis.fitting.separable import Fit, evidence
 from qubitune.tasks.analysis.fitting.stacking import Steps
 from qubitune.tasks.analysis.fitting.standard_form import Assessment, RawTrace, StandardForm
 from qubitune.tasks.analysis.fringe_model import FringeModel, decay_rate, typical_gaussian
@@ -20,6 +22,7 @@ from qubitune.tasks.analysis.waves import (
 MAX_FREQUENCY_NOISE = 0.016
 MAX_FREQUENCY_ERROR = 0.02
 MAX_ENVELOPE_ERROR = 0.1
+_CLEAR_TONE_SIGMAS = 5.0
 _FEWEST_PERIODS = 0.85
 _FEWEST_PERIODS_PER_DECAY = 0.5
 
@@ -44,11 +47,19 @@ def judge_fringe(trace: RawTrace) -> Steps[Assessment]:
     if tones and tones.beat:
         judgement = beating_refusal(sweep, tones)
     elif tones:
-        omega, omega_error = tones.strong, max(tones.strong_error, omega_error)
+        # Two tones that barely beat one may be only a rounder envelope.
+        doubt = abs(tones.strong - omega) * (evidence(fit, tones.fit) < _CLEAR_TONE_SIGMAS)
+        omega, omega_error = tones.strong, max(tones.strong_error, omega_error, doubt)
         second_tone = "A weak second frequency distorts the envelope."
     if judgement is None:
-        judgement = _precision(found, sigmas, omega_error / omega)
+        judgement = _precision(found, sigmas, omega_error / omega, tones.fit if tones else fit)
+    if judgement.status is Verdict.SUCCESS or (
+        sigmas > NO_SIGNAL_SIGMAS and not sweep.evenly_spaced
+    ):
+        judgement = check_aliases(found, judgement)
     found.shown_in(judgement)
+    if tones:
+        judgement.fit, judgement.model = tones.fit, partial(tones.curve_at, sweep)
     if sigmas >= NO_SIGNAL_SIGMAS:
         _add_quantities(judgement, found, omega, omega_error, second_tone)
     return judgement
@@ -83,13 +94,15 @@ def _still_moving(sweep: StandardForm, fit: Fit) -> bool:
     return change > max(0.15, 3 * math.sqrt(2 * fit.variance / quarter))
 
 
-def _precision(found: Refined, sigmas: float, relative_error: float) -> Assessment:
+def _precision(found: Refined, sigmas: float, relative_error: float, best: Fit) -> Assessment:
     sweep, fit = found.sweep, found.fit
     periods, rate = fit.parameters[0] / (2 * math.pi), decay_rate(found.terms, fit)
     fall = sum(fit.parameters[1:])
-    if found.misfit > 0.2 or (fall < -0.7 and fit.parameters[1] < -3 * fit.errors[1]):
+    if found.misfit * best.rss / fit.rss > 0.2 or (
+        fall < -0.7 and fit.parameters[1] < -3 * fit.errors[1]
+    ):
         return Assessment(Verdict.POOR_FIT, "The signal is not one decaying oscillation.")
-    precise = fit.errors[0] <= MAX_FREQUENCY_NOISE * fit.parameters[0]
+    precise = best is not fit or fit.errors[0] <= MAX_FREQUENCY_NOISE * fit.parameters[0]
     if sigmas >= CLEAR_SIGNAL_SIGMAS and precise and 0 <= relative_error <= MAX_FREQUENCY_ERROR:
         return Assessment(Verdict.SUCCESS, f"One frequency fits, over {periods:.1f} periods.")
     known = f"The frequency is known only to {min(abs(relative_error), 9.99):.1%}"
@@ -110,7 +123,7 @@ def _add_quantities(
     sweep, fit = found.sweep, found.fit
     good = judgement.status is Verdict.SUCCESS
     why = "" if good else judgement.reason
-    to_mhz = 500 / (math.pi * sweep.span)
+    to_mhz = sweep.to_mhz
     quantities = {"frequency": Quantity(omega * to_mhz, omega_error * to_mhz, "MHz", good, why)}
     first, turn = len(fit.coefficients), omega * sweep.step
 

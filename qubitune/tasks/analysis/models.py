@@ -21,7 +21,14 @@ def lorentzian(half_widths: Array) -> Array:
     return 1 / (1 + half_widths * half_widths)
 
 
-def rabi(rate: float, detuning: Array, time: Array | float, damping: float = 0.0) -> Array:
+def resonance(half_widths: Array) -> NDArray[np.complex128]:
+    """The field in a resonator: a circle of diameter 1, whose real part is the `lorentzian`."""
+    return np.asarray(1 / (1 + 1j * half_widths))
+
+
+def rabi(
+    rate: Array | float, detuning: Array, time: Array | float, damping: Array | float = 0.0
+) -> Array:
     """Rabi's formula: the excited share after a square pulse. Rates are in cycles per unit time."""
     speed = np.hypot(rate, detuning)
     swinging = fringe(2 * np.pi * speed * time, np.multiply(damping, time)).real

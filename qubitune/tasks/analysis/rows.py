@@ -32,14 +32,13 @@ def without_references(trace: RawTrace, fewest_points: int) -> RawTrace:
 def _references(trace: RawTrace) -> int:
     tail = trace.signal[:-14:-1]
     steps = np.abs(tail[1:] - tail[:-1]).tolist()  # From the end backwards.
-    for count, at in ((2, 0), (4, 1)):
+    for repeats in (1, 2):
+        at, count = repeats - 1, 2 * repeats
         leap = steps[at]
-        if count == 4 and max(steps[0], steps[2]) > leap / 4:
+        if repeats == 2 and max(steps[0], steps[2]) > leap / 4:
             continue
-        if steps[count] > leap / 4 and steps[count] > 2 * max(steps[count + 1 :]):
-            count += 1 if count == 2 else 0
-        elif count == 4 and steps[5] > leap / 4 > steps[4]:
-            count = 6
+        if steps[count + at] > max(leap / 4, 2 * max(steps[count + repeats :])):
+            count += repeats
         if leap < 2 * max(steps[count:]):
             continue
         # On a logarithmic sweep, the last step may be most of the decay.

@@ -91,7 +91,7 @@ class Waves:
     def probes(self, terms: Terms, fit: Fit) -> Mapping[str, Array]:
         a, b = fit.coefficients[:2]
         wave = complex(a, -b) * (fit.basis[0] + 1j * fit.basis[1])
-        size = 0.4 * min(math.hypot(a, b), 1.0)
+        size = typical_baseline(fit)
         probes = {term: size * row for term, row in self.baselines.items() if term not in terms}
         for term, row in self.optional.items():
             if term not in terms:
@@ -100,6 +100,10 @@ class Waves:
 
     def typical_size(self, term: str, fit: Fit) -> float:
         raise NotImplementedError
+
+
+def typical_baseline(fit: Fit) -> float:
+    return 0.4 * min(math.hypot(*fit.coefficients[:2]), 1.0)
 
 
 def wave_sigmas(found: Refined) -> float:

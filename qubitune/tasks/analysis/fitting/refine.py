@@ -61,6 +61,11 @@ class Doubt(NamedTuple):
     coupling: list[float]
     """How much of the term each coefficient and parameter absorbs."""
 
+    def if_always_there(self, share: float) -> tuple[float, float]:
+        """The size and its variance, were the term certain, at that share of its typical size."""
+        variance = 1 / (1 / self.size_variance - 1 + 1 / share**2)
+        return self.size / self.size_variance * variance, variance
+
 
 @dataclass(slots=True)
 class Refined:
@@ -188,7 +193,7 @@ def _doubt(
 ) -> Doubt:
     """The Bayes factor for a term whose size has a unit normal prior."""
     if not norm > 1e-20 or not odds:
-        return Doubt(term, -math.inf, 0.0, 0.0, 0.0, coupling)
+        return Doubt(term, -math.inf, 0.0, 0.0, 1.0, coupling)
     information = norm / fit.variance
     gain = overlap * overlap / norm
     kept = information / (1 + information)
@@ -196,7 +201,7 @@ def _doubt(
     share = min(kept * gain / (fit.variance * max(fit.dof, 1)), 1 - 1e-12)
     log_factor = -0.5 * (fit.dof * math.log1p(-share) + math.log1p(information))
     log_odds = math.log(_PRIOR_ODDS * odds) + log_factor
-    return Doubt(term, log_odds, gain, kept * overlap / norm, 1 - kept, coupling)
+    return Doubt(term, log_odds, gain, kept * overlap / norm, 1 / (1 + information), coupling)
 
 
 def _stands_alone(residuals: Array, index: int) -> bool:

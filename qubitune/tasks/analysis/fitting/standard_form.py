@@ -73,6 +73,11 @@ class StandardForm:
         return float(np.median(gaps[gaps > 0]))
 
     @property
+    def to_mhz(self) -> float:
+        """From radians across a window of nanoseconds."""
+        return 500 / (math.pi * self.span)
+
+    @property
     def lead(self) -> float:
         """How long after time zero the sweep starts, in windows."""
         return max(self.start / self.span, 0.0)

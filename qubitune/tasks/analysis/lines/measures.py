@@ -7,10 +7,9 @@ import numpy as np
 from qubitune.tasks.analysis.fitting.refine import noise_colour, student_factor
 from qubitune.tasks.analysis.fitting.separable import Fit, inverse_gram
 from qubitune.tasks.analysis.fitting.stacking import Array
-from qubitune.tasks.analysis.fitting.standard_form import StandardForm
 from qubitune.tasks.analysis.fitting.wander import sigmas_over_wander
 from qubitune.tasks.analysis.lines.model import line_shapes
-from qubitune.tasks.analysis.lines.search import Spectrum
+from qubitune.tasks.analysis.lines.search import Spectrum, scatter_on_line
 from qubitune.tasks.analysis.result import Line
 
 # Half of a transmon's anharmonicity, with room to spare.
@@ -19,9 +18,9 @@ _TWO_PHOTON_OFFSET_GHZ = (0.04, 0.26)
 _CLEAR_RIPPLE_SIGMAS = 6.0
 
 
-def measure_lines(sweep: StandardForm, fit: Fit, asymmetric: bool) -> list[tuple[Line, float]]:
+def measure_lines(spectrum: Spectrum, fit: Fit, asymmetric: bool) -> list[tuple[Line, float]]:
     """Each line with the error of its width, the most significant first."""
-    count, residuals = len(fit.parameters) // 2, fit.residuals
+    sweep, count, residuals = spectrum.sweep, len(fit.parameters) // 2, fit.residuals
     correlation = float(residuals[1:] @ residuals[:-1]) / max(fit.variance * fit.dof, 1e-300)
     colour = noise_colour(correlation) if correlation * math.sqrt(len(residuals)) > 1.8 else 1.0
     # A qubit on resonance adds noise of its own.
@@ -50,6 +49,11 @@ def measure_lines(sweep: StandardForm, fit: Fit, asymmetric: bool) -> list[tuple
         if width < sweep.step:
             # A line between two points may be fitted as far taller than anything measured.
             height *= float(fit.basis[i].max())
+        if asymmetric:
+            # Where few points carry the extra scatter, the fit has taken up much of it.
+            low, high = np.searchsorted(sweep.t, (centre - width, centre + width)).tolist()
+            if (scatter := scatter_on_line(residuals[low:high], spectrum.noise)) > spectrum.noise:
+                errors[i] = max(errors[i], 1.3 * fit.errors[i] * scatter / math.sqrt(fit.variance))
         line = Line(
             sweep.start + centre * sweep.span,
             math.hypot(errors[i], asymmetric * 0.08 * width * min(swing / (abs(height) + 1e-12), 1))

@@ -34,6 +34,7 @@ _NEGLIGIBLE = 0.06
 _SLIGHT = 0.01
 _MISSHAPEN = 0.4
 _VALLEY = 0.12
+_FEWEST_FOR_SCATTER = 5
 # One crest of a ripple looks like a line, and the lines fitted so far have taken up part of it.
 _RIPPLE_FIRST = 0.4
 
@@ -51,8 +52,14 @@ class Spectrum:
     ripple: slice | None = None
     """The coefficients of a ripple of three periods or more."""
     is_only_ripple: bool = False
+    sigmas_over_ripple: float = math.inf
+    """How much better wide lines fit than a standing wave alone."""
     tones: tuple[Tone, ...] = ()
     """What the background grew by."""
+
+    @property
+    def ripple_size(self) -> float:
+        return math.sqrt(2 * sum(tone.gain for tone in self.tones) / len(self.sweep.t))
 
     def curve_at(self, fit: Fit, asymmetric: bool, x: Array) -> Array:
         return self.sweep.in_signal(lines_at(self.sweep.at(x).t, fit, self.tones, asymmetric))
@@ -74,22 +81,23 @@ def find_lines(trace: RawTrace, *, asymmetric: bool) -> Steps[Spectrum]:
         spectrum = Spectrum(sweep, None, max(noise, math.sqrt(sweep.least_variance)), spikes)
         spike = yield from _grow(spectrum, y, bump, asymmetric)
         if spike is None:
-            spectrum.is_only_ripple = yield from _ripple_fits_as_well(spectrum)
+            yield from _compare_with_a_ripple(spectrum)
             return spectrum
         spikes.append((spike.point, spike.height.real * sweep.scale))
         trace = trace.without(spike.point)
 
 
-def _ripple_fits_as_well(spectrum: Spectrum) -> Steps[bool]:
+def _compare_with_a_ripple(spectrum: Spectrum) -> Steps[None]:
     """One trough of a standing wave between two crests is a fair likeness of a wide line."""
     sweep, fit = spectrum.sweep, spectrum.fit
     if fit is None or min(fit.parameters[len(fit.parameters) // 2 :]) < math.log(0.03):
-        return False
+        return
     tone = yield from strongest_tone(sweep, sweep.y * sweep.trace.weights, UNDAMPED)
     x = np.array([1j * sweep.t, np.ones(len(sweep.t)), sweep.t])
     ripple = yield from sweep.fit(wave_model(1), x, [tone.omega], steps=4)
+    spectrum.sigmas_over_ripple = evidence(ripple, fit)
     # Under one period, the lines' verdict says more: a wide line, or one at the edge.
-    return ripple.parameters[0] > math.tau and evidence(ripple, fit) < 3
+    spectrum.is_only_ripple = ripple.parameters[0] > math.tau and spectrum.sigmas_over_ripple < 3
 
 
 def _turned(
@@ -195,7 +203,7 @@ def _beside_the_lines(
     Real lines are not quite Lorentzian, so a modest misfit on one is blanked out. A valley in its
     middle is not: that is two lines.
     """
-    sweep, noise, count = spectrum.sweep, spectrum.noise, len(fit.parameters) // 2
+    sweep, count = spectrum.sweep, len(fit.parameters) // 2
     heights = np.abs(line_shapes(fit, asymmetric) * sweep.trace.weights).max(axis=1).tolist()
     left, doublet = fit.residuals.copy(), None
     for index, height in enumerate(heights):
@@ -203,15 +211,31 @@ def _beside_the_lines(
         reach = 3.5 * half + 1.5 * sweep.step
         places = (centre - reach, centre - 0.7 * half, centre + 0.7 * half, centre + reach)
         low, inner_low, inner_high, high = np.searchsorted(sweep.t, places).tolist()
+        noise = spectrum.noise
+        if asymmetric:
+            noise = scatter_on_line(left[inner_low:inner_high], noise)
         middle = left[inner_low:inner_high] * -math.copysign(1, fit.coefficients[index])
         if len(middle) > 2:
             run = max(len(middle) // 4, 2)
             sag = np.convolve(middle, np.full(run, 1 / run), "valid").max()
-            if sag > _VALLEY * height + 2 * noise / math.sqrt(run):
+            if sag > _VALLEY * height + (2 if noise == spectrum.noise else 3) * noise / math.sqrt(
+                run
+            ):
                 doublet = index
         if reach < 0.4 and np.abs(left[low:high]).max(initial=0) < _MISSHAPEN * height + 3 * noise:
             left[low:high] = 0.0
+        elif noise > spectrum.noise:
+            left[low:high] *= spectrum.noise / noise
     return max(heights), left, doublet
+
+
+def scatter_on_line(residuals: Array, usual: float) -> float:
+    """A resonator whose frequency jitters is noisier than its background. A misfit is smooth."""
+    if len(residuals) < _FEWEST_FOR_SCATTER:
+        return usual
+    bends = residuals[2:] - 2 * residuals[1:-1] + residuals[:-2]
+    scatter = math.sqrt(float(bends @ bends) / (6 * len(bends)))
+    return scatter if scatter > 2 * usual else usual
 
 
 def _place(sweep: StandardForm, bump: Bump) -> tuple[float, float]:

@@ -24,7 +24,12 @@ ACCEPTED_SIGMAS = 6.5
 MAX_CENTRE_ERROR = 0.14
 _RIVAL_HEIGHT = 0.35
 # As a share of the window.
-_WIDEST = 0.45
+WIDEST = 0.45
+_WIDEST_IF_DEEP = 0.9
+# Of the highest power. A standing wave of 20 % in amplitude reaches 0.56.
+_DEEP = 0.6
+# Of the line's height.
+_MOST_SCATTER = 0.25
 _ABOVE_CLUTTER = 3.5
 # The search over place and width finds 4 sigma in a random walk.
 _SIGMAS_OVER_WANDER = 4.5
@@ -32,10 +37,10 @@ _SIGMAS_OVER_WANDER = 4.5
 
 def judge_lines(spectrum: Spectrum, *, asymmetric: bool) -> Assessment:
     sweep, fit = spectrum.sweep, spectrum.fit
-    measured = measure_lines(sweep, fit, asymmetric) if fit else []
+    measured = measure_lines(spectrum, fit, asymmetric) if fit else []
     width_errors = {line: error for line, error in measured if line.significance >= LISTED_SIGMAS}
     # Beside a narrower line, one as wide as the window is background.
-    lines = [line for line in width_errors if line.width < _WIDEST * sweep.span]
+    lines = [line for line in width_errors if line.width < WIDEST * sweep.span]
     lines = lines or list(width_errors)
     if not asymmetric and lines:
         first = lines[0]
@@ -52,18 +57,8 @@ def judge_lines(spectrum: Spectrum, *, asymmetric: bool) -> Assessment:
     ]
     if fit and lines:
         judgement = _verdict(spectrum, fit, lines, asymmetric)
-        main, good = lines[0], judgement.status is Verdict.SUCCESS
-        why, width_error = "" if good else judgement.reason, width_errors[main]
-        resolved = main.width > step and width_error < 0.25 * main.width
-        doubt = why or ("" if resolved else "Too few points lie on the line to fix its width.")
-        height_error = abs(main.height) * math.hypot(
-            1 / main.significance, width_error / main.width / 2
-        )
-        judgement.quantities = {
-            "centre": Quantity(main.centre, main.centre_error, "GHz", good, why),
-            "width": Quantity(main.width, width_error, "GHz", not doubt, doubt),
-            "height": Quantity(main.height, height_error, "", not doubt, doubt),
-        }
+        why = "" if judgement.status is Verdict.SUCCESS else judgement.reason
+        judgement.quantities = line_quantities(lines[0], width_errors[lines[0]], step, why)
     elif spikes:
         judgement = _one_point(spikes[0].centre, step)
     else:
@@ -74,13 +69,32 @@ def judge_lines(spectrum: Spectrum, *, asymmetric: bool) -> Assessment:
     return judgement
 
 
+def line_quantities(line: Line, width_error: float, step: float, why: str) -> dict[str, Quantity]:
+    resolved = line.width > step and width_error < 0.25 * line.width
+    doubt = why or ("" if resolved else "Too few points lie on the line to fix its width.")
+    share = math.hypot(1 / line.significance, width_error / line.width / 2)
+    return {
+        "centre": Quantity(line.centre, line.centre_error, "GHz", not why, why),
+        "width": Quantity(line.width, width_error, "GHz", not doubt, doubt),
+        "height": Quantity(line.height, abs(line.height) * share, "", not doubt, doubt),
+    }
+
+
 def _verdict(spectrum: Spectrum, fit: Fit, lines: list[Line], asymmetric: bool) -> Assessment:
     sweep, main = spectrum.sweep, lines[0]
     x, step = sweep.trace.x, sweep.step * sweep.span
     closer = _about(main.centre, min(max(5 * main.width, 5 * step), 2 * sweep.span))
     height = abs(main.height) / sweep.scale
-    is_simple = len(fit.parameters) == 2 and fit.variance < 2 * spectrum.noise**2
-    if not is_simple and jumps_about(spectrum):
+    low, high = np.searchsorted(x, _about(main.centre, main.width)).tolist()
+    on_line = fit.residuals[low:high] / np.maximum(sweep.trace.weights[low:high], 1e-9)
+    scatter = math.sqrt(float(on_line @ on_line) / max(len(on_line), 1))
+    is_simple = len(fit.parameters) == 2 and scatter < max(
+        _MOST_SCATTER * height, 1.4 * spectrum.noise
+    )
+    is_deep = asymmetric and is_simple and _is_wide_and_deep(spectrum, fit, main, scatter)
+    # The wider a line, the more easily a drift can pass for it.
+    is_faint = main.significance < ACCEPTED_SIGMAS * max(1.0, main.width / (0.14 * sweep.span))
+    if (is_faint or not is_simple) and jumps_about(spectrum):
         return Assessment(
             Verdict.POOR_FIT, "The points jump between branches, and follow no one line."
         )
@@ -90,20 +104,16 @@ def _verdict(spectrum: Spectrum, fit: Fit, lines: list[Line], asymmetric: bool) 
             return Assessment(Verdict.WINDOW_TOO_SHORT, reason, closer)
         reason = f"The line near {main.centre:.6f} GHz is cut off by the edge of the sweep."
         return Assessment(Verdict.LINE_AT_EDGE, reason, _about(main.centre, sweep.span / 2))
-    if main.width > _WIDEST * sweep.span:
+    if main.width > (_WIDEST_IF_DEEP if is_deep else WIDEST) * sweep.span:
         reason = "The line fills the window, so it cannot be told from the background."
         return Assessment(Verdict.WINDOW_TOO_SHORT, reason, closer)
-    # The wider a line, the more easily a drift can pass for it.
-    if main.significance < ACCEPTED_SIGMAS * max(1.0, main.width / (0.14 * sweep.span)):
-        reason = f"The line near {main.centre:.6f} GHz barely stands out from the noise."
-        return Assessment(Verdict.LOW_SNR, reason, closer)
-    low, high = np.searchsorted(x, _about(main.centre, main.width)).tolist()
-    on_line = fit.residuals[low:high]
-    scatter = math.sqrt(float(on_line @ on_line) / max(len(on_line), 1))
     weight = float(sweep.trace.weights[low:high].max(initial=0.0))
-    if scatter > 0.2 * height * weight and scatter > 2 * spectrum.noise:
+    if scatter > _MOST_SCATTER * height and scatter * weight > 2 * spectrum.noise:
         reason = "The points on the line scatter far more than the rest: it is unstable."
         return Assessment(Verdict.POOR_FIT, reason, closer)
+    if is_faint and not is_deep:
+        reason = f"The line near {main.centre:.6f} GHz barely stands out from the noise."
+        return Assessment(Verdict.LOW_SNR, reason, closer)
     rivals = [
         line
         for line in lines[1:]
@@ -121,7 +131,7 @@ def _verdict(spectrum: Spectrum, fit: Fit, lines: list[Line], asymmetric: bool) 
             Verdict.SEVERAL_PEAKS, f"Lines of like height lie at {places} GHz.", closer
         )
     clutter = clutter_beside(spectrum, fit, main, asymmetric)
-    if (
+    if not is_deep and (
         height < _ABOVE_CLUTTER * min(1 + 4 * main.width / sweep.span, 1.8) * clutter
         or spectrum.is_only_ripple
         or sigmas_over_background(spectrum, fit, main, asymmetric) < _SIGMAS_OVER_WANDER
@@ -139,6 +149,19 @@ def _verdict(spectrum: Spectrum, fit: Fit, lines: list[Line], asymmetric: bool) 
         status = Verdict.UNDERSAMPLED if main.width < 2 * step else Verdict.LOW_SNR
         return Assessment(status, f"The line near {main.centre:.6f} GHz is poorly placed.", closer)
     return Assessment(Verdict.SUCCESS, f"One line stands out, by {main.significance:.0f} sigma.")
+
+
+def _is_wide_and_deep(spectrum: Spectrum, fit: Fit, line: Line, scatter: float) -> bool:
+    """A resonance that leaves no background in view is still one, if no background swings that
+    far, or no standing wave has its shape."""
+    sweep = spectrum.sweep
+    height = abs(line.height) / sweep.scale
+    if line.width < 0.2 * sweep.span or spectrum.ripple_size > 0.05 * height:
+        return False
+    power = sweep.in_signal(fit.curve)
+    swing = 1 - float(power.min()) / max(float(power.max()), 1e-300)
+    is_unlike_a_wave = spectrum.sigmas_over_ripple > ACCEPTED_SIGMAS and scatter < 0.04 * height
+    return swing > (_DEEP / 2 if is_unlike_a_wave else _DEEP)
 
 
 def _one_point(centre: float, step: float) -> Assessment:
