@@ -3,13 +3,21 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from qubitune.hardware.backend import Capabilities, Driver, InstrumentError
+from qubitune.hardware.backend import Capabilities, InstrumentError
 from qubitune.hardware.limits import objection, shape_objection
 from qubitune.hardware.program import Program, Readings, Sweep
+
+
+class RunsPrograms(Protocol):
+    """That much of a `Driver`."""
+
+    capabilities: Capabilities
+
+    def run(self, programs: Mapping[str, Program]) -> Mapping[str, Readings | InstrumentError]: ...
 
 
 class _Piece(NamedTuple):
@@ -20,7 +28,7 @@ class _Piece(NamedTuple):
 
 
 def run_within_limits(
-    driver: Driver, programs: Mapping[str, Program], max_amplitude: float
+    driver: RunsPrograms, programs: Mapping[str, Program], max_amplitude: float
 ) -> dict[str, Readings | InstrumentError]:
     """A program that cannot be played fails alone, and the others go on."""
     outcomes: dict[str, Readings | InstrumentError] = {}

@@ -55,6 +55,11 @@ def device_stream(hardware_id: str) -> str:
     return f"device/{hardware_id}"
 
 
+def screening_stream(hardware_id: str) -> str:
+    """Fingerprints of the data that the driver has returned."""
+    return f"screening/{hardware_id}"
+
+
 def target_memory_stream(hardware_id: str, target: str) -> str:
     return f"memory/{hardware_id}/{target}"
 

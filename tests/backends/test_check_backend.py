@@ -78,6 +78,40 @@ def test_data_returned_wrongly_is_named(desk, failures, monkeypatch, change, fai
     assert failures("--targets", "0") == failed
 
 
+@pytest.mark.parametrize("is_primed", [False, True])
+def test_a_driver_that_is_one_job_behind_is_named(desk, failures, monkeypatch, is_primed):
+    def run(self, programs, honest=desk.run):
+        ((target, program),) = programs.items()
+        if is_primed and not behind:
+            behind[str(program.shapes)] = honest(self, programs)[target]
+        fresh = honest(self, programs)[target]
+        stale, behind[str(program.shapes)] = behind.get(str(program.shapes), fresh), fresh
+        return {target: stale}
+
+    behind = {}
+    monkeypatch.setattr(desk, "run", run)
+    assert failures("--targets", "0") == {"fresh data"}
+
+
+@pytest.mark.parametrize(
+    ("of_shots", "of_means"),
+    [
+        (lambda iq: np.minimum(iq.real, 0.9) + 1j * iq.imag, None),
+        (None, lambda iq: np.minimum(iq.real, 0.8) + 1j * iq.imag),
+        (None, lambda iq: np.tanh(iq.real) + 1j * iq.imag),
+    ],
+)
+def test_a_saturated_readout_is_named(desk, failures, monkeypatch, of_shots, of_means):
+    def run(self, programs, honest=desk.run):
+        return {t: tuple(map(of_means, each)) for t, each in honest(self, programs).items()}
+
+    if of_shots:
+        monkeypatch.setattr(desk, "acquire", lambda *a, honest=desk.acquire: of_shots(honest(*a)))
+    else:
+        monkeypatch.setattr(desk, "run", run)
+    assert failures("--targets", "0") == {"linear readout"}
+
+
 def test_data_returned_to_the_wrong_qubit_is_seen(desk, failures, monkeypatch):
     def run(self, programs, honest=desk.run):
         return dict(zip(programs, reversed(honest(self, programs).values()), strict=True))

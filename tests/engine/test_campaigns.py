@@ -123,7 +123,7 @@ def test_reopened_plans_share_what_is_left_of_the_chip_time(make_rig, script):
 
 
 def test_the_qubits_whose_failures_paused_a_campaign_go_on_with_it(make_rig, script):
-    rig = make_rig(scripted_chip(16, per_mux=4))
+    rig = make_rig(scripted_chip(16, per_mux=16))  # One at a time, so that some are left.
     for qubit in range(16):
         script.then(failure("NOISY"), failure("BROKEN"), qubit=str(qubit))
     assert rig.run([TUNE], "all").status == "paused"

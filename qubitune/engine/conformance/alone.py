@@ -28,6 +28,9 @@ _LEAST_SIGMAS = 10.0
 _PHASES_RAD = np.arange(4) * np.pi / 2
 _OFFSET_GHZ, _WAIT_NS = 0.002, 48.0
 _DRAG_NS, _BETA_NS = 32.0, 5.0
+_FRINGE_POINTS = 32
+# Overtones of 4 % can move a fitted lifetime by some 15 %.
+_MOST_OVERTONES, _OVERTONE_SIGMAS = 0.04, 6.0
 _BRIEF_REST_NS = 1000.0
 # The resonator must empty, and a lab's window may outlast its probe.
 _EMPTYING_NS = 10e3
@@ -53,7 +56,7 @@ class Examination:
         self.probe, self.checks = probe, list[Check]()
 
     def rounds(self) -> Generator[Program, Readings, None]:
-        if levels := (yield from self._ordering()):
+        if (levels := (yield from self._ordering())) and (yield from self._fresh_data(levels)):
             yield from self._single_shots(levels)
             if self.probe.capabilities.keeps_shot_order:
                 yield from self._shot_order(levels)
@@ -61,6 +64,7 @@ class Examination:
                 yield from self._within_a_shot(levels)
             if (yield from self._fringes(levels)):
                 yield from self._quadrature(levels)
+                yield from self._linearity(levels)
             yield from self._units(levels)
 
     def _note(self, name: str, passed: bool | np.bool_, seen: str, advice: str) -> bool:
@@ -71,10 +75,14 @@ class Examination:
     def _program(self, *sweeps: Sweep) -> Program:
         return Program(sweeps, _SHOTS, self.probe.rest_ns)
 
+    def _patterned(self, repeats: NDArray[np.int64], looked_up: NDArray[np.int64]) -> Program:
+        probe = self.probe
+        table = Lookup(((), (probe.drive(2 * QUARTER_TURN_NS),)), tuple(looked_up[:, None]))
+        return self._program(probe.flips(repeats), probe.sweep(table))
+
     def _ordering(self) -> Generator[Program, Readings, _Levels | None]:
-        probe, flipped = self.probe, np.concatenate(_PATTERNS) > 0
-        table = Lookup(((), (probe.drive(2 * QUARTER_TURN_NS),)), tuple(_PATTERNS[1][:, None]))
-        iq = np.concatenate((yield self._program(probe.flips(_PATTERNS[0]), probe.sweep(table))))
+        flipped = np.concatenate(_PATTERNS) > 0
+        iq = np.concatenate((yield self._patterned(*_PATTERNS)))
         centred = iq - iq.mean()
         far = (centred * np.exp(-0.5j * np.angle(np.sum(centred**2)))).real > 0
         sigmas = 0.0
@@ -91,6 +99,15 @@ class Examination:
         if not self._note("ordering", not wrong, seen, "Return points and sweeps in their order."):
             return None
         return _Levels(complex(iq[~flipped].mean()), complex(iq[flipped].mean()))
+
+    def _fresh_data(self, levels: _Levels) -> Generator[Program, Readings, bool]:
+        """Jobs of one shape, so that the data of another would fit."""
+        wrong = 0
+        for patterns in ([1 - each for each in _PATTERNS], _PATTERNS):
+            iq = np.concatenate((yield self._patterned(*patterns)))
+            wrong += int(np.sum((levels.of(iq) > 0.5) != np.concatenate(patterns)))
+        seen = f"In two more jobs of that shape, {wrong} points show another job's pattern."
+        return self._note("fresh data", not wrong, seen, "Wait for each job's own buffer.")
 
     def _single_shots(self, levels: _Levels) -> Generator[Program, Readings, None]:
         asked = np.array([0, 1, 1])
@@ -185,6 +202,17 @@ class Examination:
         seen = f"The DRAG quadrature acts as {ratio:+.2f} times a drive at phase +π/2."
         advice = "It should be +1: one of the two is mirrored, or beta is not in ns."
         self._note("sign of phase", 0.55 < ratio < 1.7, seen, advice)
+
+    def _linearity(self, levels: _Levels) -> Generator[Program, Readings, None]:
+        """Whatever the pulses' errors, the population is a pure cosine of the last one's phase."""
+        last = self.probe.drive(phase_rad=np.linspace(0, 2 * np.pi, _FRINGE_POINTS, endpoint=False))
+        (iq,) = yield self._program(self.probe.sweep(self.probe.drive(), last))
+        heights = np.abs(np.fft.rfft(levels.of(iq)))
+        overtones, noise = np.hypot(*heights[2:4]), np.sqrt(np.mean(heights[4:] ** 2))
+        is_linear = overtones < max(_MOST_OVERTONES * heights[1], _OVERTONE_SIGMAS * noise)
+        seen = f"A fringe has overtones of {overtones / heights[1]:.1%}."
+        advice = "The readings are compressed: lower the readout amplitude or the gain."
+        self._note("linear readout", is_linear, seen, advice)
 
     def _units(self, levels: _Levels) -> Generator[Program, Readings, None]:
         full = self.probe.drive(np.array([16.0, 24, 36, 52, 72, 100]))

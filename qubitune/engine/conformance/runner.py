@@ -16,11 +16,13 @@ from qubitune.engine.core.runtime import LocalRuntime
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.measuring.device import Device
 from qubitune.engine.measuring.jobs import QUARANTINE_ADVICE, Job, JobOutcome, cost_and_outline
+from qubitune.engine.measuring.screening.screened_driver import REPEATED
 from qubitune.graph.topology import conflict_graph
 from qubitune.hardware.program import Program, Readings
 from qubitune.model.errors import ConflictError
 
 _EPOCH = 1
+_CHECKS_BY_WORD = {"shapes": "shapes", REPEATED: "fresh data", "saturated": "linear readout"}
 
 
 class _UnplayedError(Exception):
@@ -43,7 +45,8 @@ async def check_backend(host_config: HostConfig, probes: Sequence[Probe]) -> lis
             checks += await _together(host_config, device, sound)
     except _UnplayedError as error:
         target, reason = error.args
-        checks.append(Check("shapes" if "shapes" in reason else "playing", target, False, reason))
+        name = next((name for word, name in _CHECKS_BY_WORD.items() if word in reason), "playing")
+        checks.append(Check(name, target, False, reason))
     except asyncio.CancelledError:
         await device.adopt(_EPOCH)  # After Ctrl-C, the job that is playing ends first.
         raise

@@ -10,6 +10,7 @@ from qubitune.engine.measuring.driver_threads import DriverThreads
 from qubitune.engine.measuring.job_log import JobLog
 from qubitune.engine.measuring.jobs import Job, JobOutcome
 from qubitune.engine.measuring.player import JobData, RealClock, collect, described, record_ends
+from qubitune.engine.measuring.screening.screened_driver import ScreenedDriver
 from qubitune.hardware.backend import Driver, InstrumentError, named
 from qubitune.hardware.program import Readings, Reconfigure
 from qubitune.hardware.splitting import run_within_limits
@@ -24,6 +25,7 @@ class DriverPlayer:
         # A driver that takes one batch at a time also gets the same thread for every call.
         count = len(self._chip.qubits) if self._capabilities.overlapping_jobs else 1
         self._threads = DriverThreads(count, self._chip.driver_timeout_seconds)
+        self._screened = ScreenedDriver(driver, self._chip.qubits, log.earlier_screenings())
         self._is_connected = False
 
     @property
@@ -47,7 +49,7 @@ class DriverPlayer:
             return []
         self._log.claim.begin(jobs)
         try:
-            seconds = sum(job.seconds for job in jobs)
+            seconds = sum(job.seconds for job in jobs) * (2 if self._screened.maybe_behind else 1)
             played = await self._threads.call(lambda: self._drive(jobs), seconds)
         except InstrumentError as error:
             played = {job.target: error for job in jobs}
@@ -61,6 +63,7 @@ class DriverPlayer:
             # Or a busy computer would use up an action's chip time.
             self._clock.set(end_s := start_s + max(job.seconds for job in jobs))
         ended = [(job, start_s, await self._data(job, played.get(job.target, ()))) for job in jobs]
+        self._log.screened(self._screened.news())
         return record_ends(ended, end_s, self._chip, self._log)
 
     async def finish(self) -> None:
@@ -87,7 +90,7 @@ class DriverPlayer:
                 self._driver.reconfigure(job.target, job.work.configuration)
             except InstrumentError as error:
                 failures[job.target] = error
-        return run_within_limits(self._driver, programs, self._chip.max_amplitude) | failures
+        return run_within_limits(self._screened, programs, self._chip.max_amplitude) | failures
 
     async def _data(self, job: Job, played: Readings | InstrumentError) -> JobData:
         if isinstance(played, InstrumentError):

@@ -12,6 +12,8 @@ from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.measuring.hardware_claim import HardwareClaim
 from qubitune.engine.measuring.jobs import Job, JobOutcome
+from qubitune.engine.measuring.screening.repeats import REMEMBERED
+from qubitune.engine.measuring.screening.screened_driver import Screening
 from qubitune.hardware.program import Program, Readings
 from qubitune.hardware.program_json import encode
 from qubitune.ledger import streams
@@ -44,6 +46,7 @@ class JobLog:
         self._fence = Fence(self._ledger, streams.device_stream(host_config.hardware_id), length)
         self.clock_s, self.claim = found.clock_s, claim
         claim.take_up(found)
+        self._screenings = self._ledger.last(streams.screening_stream(host_config.hardware_id))[0]
         self._playing: set[str] = set()
         self._retuned: set[str] = set()
         self._memories: dict[str, tuple[int, TargetMemory]] = {}
@@ -117,6 +120,20 @@ class JobLog:
                 memories[record.target] = length + 1, memory
         self._stage(writes)
         self._memories |= memories
+
+    def earlier_screenings(self) -> list[Screening]:
+        """The latest, oldest first. An emulator starts afresh in each process."""
+        if self._host_config.simulated:
+            return []
+        stream = streams.screening_stream(self._host_config.hardware_id)
+        records = self._ledger.read(stream, max(self._screenings - REMEMBERED, 0))
+        return [Screening.model_validate_json(record) for record in records]
+
+    def screened(self, news: Screening) -> None:
+        if news.buffers or news.maybe_behind:
+            stream = streams.screening_stream(self._host_config.hardware_id)
+            self._fence.stage((), {stream: Append(self._screenings, [_compact(news)])})
+            self._screenings += 1
 
     def declare_idle(self, targets: Sequence[str]) -> None:
         self.claim.clear(targets)

@@ -1,0 +1,1 @@
+"""Recognises data that a driver should not have returned, before any task sees it."""
