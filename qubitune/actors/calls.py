@@ -11,7 +11,7 @@ import uuid
 from typing import Any, NamedTuple
 
 import ray
-from ray.exceptions import ObjectLostError, RayActorError
+from ray.exceptions import RayError, RayTaskError
 
 from qubitune.engine.core.logs import logger_of
 from qubitune.engine.core.runtime import BackgroundTasks, PartLostError, PartSupervisor
@@ -107,7 +107,7 @@ class Sender:
     async def _ask(self, shown: dict[str, Any], batch_id: str, calls: list[Call]) -> dict[int, Any]:
         try:
             self._handle = self._handle or ray.get_actor(self._name)
-        except ValueError:
+        except (ValueError, RayError):
             raise PartLostError(f"{self._name} is not running") from None
         try:
             if len(calls) == 1:
@@ -115,7 +115,9 @@ class Sender:
                 return {0: pickle.loads(await reply)}
             reply = self._handle.batch.options(**shown).remote(batch_id, pickle.dumps(calls))
             answers: dict[int, Any] | None = pickle.loads(await reply)
-        except (RayActorError, ObjectLostError) as error:
+        except RayTaskError:
+            raise  # Our own code has raised it, and would again.
+        except RayError as error:
             cause = str(error).strip().splitlines()[-1]
             raise PartLostError(f"{self._name} is not running: {cause}") from None
         if answers is None:

@@ -10,6 +10,7 @@ from qubitune.engine.core.evaluator import Evaluator
 from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.runtime import (
     BackgroundTasks,
+    PartLostError,
     PartT,
     Runtime,
     retry_briefly,
@@ -231,7 +232,11 @@ class Host:
             if (attempts := attempts + 1) > 1:
                 await session.campaigns.claim(campaign_id, [target])
             await runners.run(campaign_id, target, campaign.submitted_by)
-            if attempts > 1:  # A crash may have come between the plan's end and its release.
+            if attempts > 1:
+                # A runner whose answer was lost may live on, and this one then yields to it.
+                if await session.campaigns.claim(campaign_id, [target]):
+                    raise PartLostError(f"qubit {target} has another runner")
+                # A crash may have come between the plan's end and its release.
                 await session.campaigns.abandon(campaign_id, [target])
 
         try:

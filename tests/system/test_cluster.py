@@ -64,14 +64,27 @@ def test_a_campaign_on_two_nodes_survives_losing_the_worker(make_redis, tmp_path
             with closing(Storage.at(tmp_path / "b", url).open_to_read()) as ledger:
                 while campaign.poll() is None and len(ledger.streams("job/")) < 10:
                     time.sleep(0.1)
-            actors = actors_by_node(cluster)
-            cluster.stdin.write("\n")
-            cluster.stdin.flush()
-            assert cluster.stdout.readline() == "lost\n"
-            assert campaign.poll() is None
-            report = json.loads(campaign.communicate(timeout=240)[0])
+                actors = actors_by_node(cluster)
+                cluster.stdin.write("\n")
+                cluster.stdin.flush()
+                jobs_before, lost_s = len(ledger.streams("job/")), time.monotonic()
+                assert cluster.stdout.readline() == "lost\n"
+                said = campaign.communicate(timeout=240)[0]
+                jobs_after = len(ledger.streams("job/")) - jobs_before
         finally:
             campaign.kill()
+    report = json.loads(said or "{}")
+    qubits = report.get("qubits", {})
+    print(  # Shown if the test fails.
+        f"At the fridge: {actors.get(True)}. On the lost node: {actors.get(False)}.",
+        f"{jobs_before} jobs before the loss, {jobs_after} in {time.monotonic() - lost_s:.0f} s after.",
+        f"Exit status {campaign.returncode}, error: {report.get('error')}",
+        *(
+            f"Qubit {target}: {each['node_path']}: {each['reason']}"
+            for target, each in qubits.items()
+        ),
+        sep="\n",
+    )
     assert "Device" in actors[True]
-    assert actors[False]
-    assert [qubit["transition"] for qubit in report["qubits"].values()] == ["pass"] * 3
+    assert actors[False] and jobs_after
+    assert [qubit["transition"] for qubit in qubits.values()] == ["pass"] * 3

@@ -28,9 +28,9 @@ _LEAST_SIGMAS = 10.0
 _PHASES_RAD = np.arange(4) * np.pi / 2
 _OFFSET_GHZ, _WAIT_NS = 0.002, 48.0
 _DRAG_NS, _BETA_NS = 32.0, 5.0
-_FRINGE_POINTS = 32
-# Overtones of 4 % can move a fitted lifetime by some 15 %.
-_MOST_OVERTONES, _OVERTONE_SIGMAS = 0.04, 6.0
+_FRINGE_POINTS, _FRINGE_SHOTS = 32, 3000
+# Overtones of 4 % lengthen or shorten a decay by about 8 %.
+_MOST_OVERTONES, _OVERTONE_SIGMAS = 0.04, 4.5
 _BRIEF_REST_NS = 1000.0
 # The resonator must empty, and a lab's window may outlast its probe.
 _EMPTYING_NS = 10e3
@@ -206,7 +206,9 @@ class Examination:
     def _linearity(self, levels: _Levels) -> Generator[Program, Readings, None]:
         """Whatever the pulses' errors, the population is a pure cosine of the last one's phase."""
         last = self.probe.drive(phase_rad=np.linspace(0, 2 * np.pi, _FRINGE_POINTS, endpoint=False))
-        (iq,) = yield self._program(self.probe.sweep(self.probe.drive(), last))
+        (iq,) = yield Program(
+            (self.probe.sweep(self.probe.drive(), last),), _FRINGE_SHOTS, self.probe.rest_ns
+        )
         heights = np.abs(np.fft.rfft(levels.of(iq)))
         overtones, noise = np.hypot(*heights[2:4]), np.sqrt(np.mean(heights[4:] ** 2))
         is_linear = overtones < max(_MOST_OVERTONES * heights[1], _OVERTONE_SIGMAS * noise)

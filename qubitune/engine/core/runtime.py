@@ -140,7 +140,9 @@ class PartSupervisor:
             await part.start()
             await incarnation.settle()
         except BaseException as error:
-            self._starting = None
+            # A last write of the lost incarnation may have beaten this one's first. That must
+            # not count as a takeover, so the next call starts afresh.
+            self._starting, self._incarnation = None, Incarnation()
             await _close(part)
             if isinstance(error, UnavailableError):
                 raise PartLostError(str(error)) from error

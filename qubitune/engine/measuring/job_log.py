@@ -107,7 +107,7 @@ class JobLog:
         return self._raw.put(arrays, {"program": encode(program)})
 
     def ended(self, jobs: Sequence[tuple[str, JobRecord, TargetMemory]], clock_s: float) -> None:
-        self.clock_s = clock_s
+        self.clock_s = max(self.clock_s, clock_s)
         writes, memories = {}, {}
         for job_id, record, memory in jobs:
             self._playing.discard(record.target)

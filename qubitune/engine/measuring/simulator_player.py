@@ -58,8 +58,10 @@ class SimulatorPlayer:
             return self._end_earliest() if may_wait else []
         if not batch:
             return []
-        await asyncio.sleep((max(each.end_s for each in batch) - self.clock_s) * self._time_scale)
-        return self._end(batch, self.clock_s)
+        end_s = max(each.end_s for each in batch)
+        await asyncio.sleep((end_s - self.clock_s) * self._time_scale)
+        # Not by the clock, or a busy computer would use up an action's chip time.
+        return self._end(batch, end_s)
 
     async def finish(self) -> None:
         while self._running:
