@@ -131,7 +131,7 @@ def test_a_session_that_has_been_taken_over_never_writes_again(rig):
     proposal = rig.proposal()
     successor = Session(rig.host.host_config, rig.session_id, rig.host.tasks, [], rig.host.lock)
     rig.do(successor.start())
-    successor._journal._fence.flush()
+    rig.do(successor._journal._fence.incarnation.settle())
     for _ in range(2):
         with pytest.raises(Exception, match="taken over"):
             rig.session.actions.propose(proposal, rig.agent)

@@ -77,7 +77,7 @@ def test_a_campaign_on_two_nodes_survives_losing_the_worker(make_redis, tmp_path
     qubits = report.get("qubits", {})
     print(  # Shown if the test fails.
         f"At the fridge: {actors.get(True)}. On the lost node: {actors.get(False)}.",
-        f"{jobs_before} jobs before the loss, {jobs_after} in {time.monotonic() - lost_s:.0f} s after.",
+        f"{jobs_before} jobs before, then {jobs_after} in {time.monotonic() - lost_s:.0f} s",
         f"Exit status {campaign.returncode}, error: {report.get('error')}",
         *(
             f"Qubit {target}: {each['node_path']}: {each['reason']}"
