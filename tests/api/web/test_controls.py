@@ -127,6 +127,18 @@ def test_a_declined_measurement_ends_and_resume_proposes_it_again(page, make_ser
     page.locator("#unasked a").click()
     expect(page.locator("#reason button")).to_have_text(["Dismiss the failure of Q1"])
 
+    # With no question to answer, a qubit goes on only with its whole campaign.
+    server.finish(campaign_id)
+    campaign_id = server.submit([TUNE], "1-2", token=agent.token, planner="fixed")
+    waiting = until(lambda: server.get("/console/inbox")["confirmations"][1:])[0]
+    ok(server.post(f"{agent.path}/actions/{waiting['action_id']}/veto", {"reason": "not now"}))
+    target = waiting["proposal"]["qid"]
+    until(lambda: any(each.campaign_id == campaign_id for each in server.client.questions()))
+    server.client.by_hand.dismiss(target)
+    server.client.pause(campaign_id)
+    page.goto(f"{server.url}/#/qubit/{target}?campaign={campaign_id}")
+    expect(page.locator("#reason button")).to_have_text(["Resume it and its paused campaign"])
+
 
 @pytest.fixture
 def composing(page, make_server, script):

@@ -204,7 +204,13 @@ async def _resumable(
     if has_gone_on or not has_stopped or campaign.status is CampaignStatus.CANCELLED:
         return None
     lapsed = _has_lapsed(service, state, campaign)
-    return {"campaign_id": campaign_id, "target": target, "lapsed": lapsed}
+    ends_pause = campaign.status is CampaignStatus.PAUSED
+    return {
+        "campaign_id": campaign_id,
+        "target": target,
+        "lapsed": lapsed,
+        "ends_pause": ends_pause,
+    }
 
 
 def _has_lapsed(service: Service, state: SessionState, campaign: CampaignState | None) -> bool:

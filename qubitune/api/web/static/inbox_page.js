@@ -73,15 +73,17 @@ export function answerForm(question, otherChoice) {
       ? ask(`${path}/answer`, { answer, grant })
       : ask(`/campaigns/${encodeURIComponent(question.campaign_id)}/resume`, { answer, grant, targets: question.target }));
     const handOver = token ? ` Give the agent its new token, which is shown only now: ${token.secret}` : "";
-    if (linked) tell(`${question.target ? qubitLabel(question.target) : "The work"} goes on under a new grant, in the session ${session}.${handOver}`);
-    else if (paused) tell(`${qubitLabel(question.target)} goes on once its campaign, which is still paused, is resumed.`);
+    const subject = question.target ? qubitLabel(question.target) : "The work";
+    if (linked) tell(`${subject} goes on under a new grant, in the session ${session}.${handOver}`);
+    else if (paused) tell(`${subject} goes on once its campaign, which is still paused, is resumed.`);
   };
   const pausedOnly = question.campaign_id && !question.target;
   const renews = !pausedOnly && (question.lapsed || actions);
   return orderForm(id, send,
     field("Answer", `answer/${id}`, { maxlength: 5000, placeholder: "What you did, for the record" }),
     !pausedOnly && field("New action budget", `actions/${id}`, { type: "number", min: 1, max: 1e6, placeholder: "as it is" }),
-    h("button.primary", { value: "resume", "data-subject": JSON.stringify([question.lapsed, question.text]) }, renews ? "Renew the grant and resume" : "Resume"),
+    h("button.primary", { value: "resume", "data-subject": JSON.stringify([question.lapsed, question.ends_pause, question.text]) },
+      renews ? "Renew the grant and resume" : question.ends_pause ? "Resume it and its paused campaign" : "Resume"),
     otherChoice);
 }
 

@@ -6,7 +6,7 @@ const SETTLE_MS = 600;
 const ORDERS = "form[id] button:not([type=button]), button[data-subject]";
 
 const sightings = new WeakMap(); // button => {meaning, changedAt, movedAt}
-let pointerDownAt = 0;
+let pointerDownAt = null;
 let settling = 0;
 
 const orderButtons = () => [...document.querySelectorAll(ORDERS)];
@@ -47,9 +47,12 @@ addEventListener("keydown", (event) => {
 }, true);
 addEventListener("click", (event) => {
   const sighting = sightings.get(event.target.closest(ORDERS));
+  // A screen reader clicks without a pointer going down.
+  const pressedAt = pointerDownAt ?? event.timeStamp;
+  pointerDownAt = null;
   if (!sighting) return;
   // The focus moves with its button, so to the keyboard only a new meaning matters.
-  const steadyMs = event.detail ? pointerDownAt - sighting.movedAt : event.timeStamp - sighting.changedAt;
+  const steadyMs = event.detail ? pressedAt - sighting.movedAt : event.timeStamp - sighting.changedAt;
   if (event.detail > 1 || steadyMs < SETTLE_MS) {
     event.preventDefault();
     event.stopPropagation();
