@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from qubitune.api.client.client import Client
     from qubitune.api.evaluator.model_evaluator import ModelEvaluator
+    from qubitune.api.figures.figure import Figure
     from qubitune.api.python.lab import Lab, run
     from qubitune.api.python.records import Records
     from qubitune.api.python.verdicts import Verdicts
+    from qubitune.api.results.result import Result
     from qubitune.api.web.report import write_report
     from qubitune.graph.planner import PlanContext
     from qubitune.model.errors import BadInputError, QubituneError
@@ -19,11 +21,13 @@ __all__ = [
     "BadInputError",
     "Client",
     "Decision",
+    "Figure",
     "Lab",
     "ModelEvaluator",
     "PlanContext",
     "QubituneError",
     "Records",
+    "Result",
     "Verdicts",
     "analyze",
     "run",
@@ -35,11 +39,13 @@ _HOMES = {
     "BadInputError": "model.errors",
     "Client": "api.client.client",
     "Decision": "model.plan_state",
+    "Figure": "api.figures.figure",
     "Lab": "api.python.lab",
     "ModelEvaluator": "api.evaluator.model_evaluator",
     "PlanContext": "graph.planner",
     "QubituneError": "model.errors",
     "Records": "api.python.records",
+    "Result": "api.results.result",
     "Verdicts": "api.python.verdicts",
     "analyze": "tasks.analysis",
     "run": "api.python.lab",

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from qubitune.graph.selection_syntax import Members, evaluate, has_joining_words
 from qubitune.graph.topology import by_box, by_colour, by_mux
 from qubitune.graph.value_filters import Filter, comparison, staleness
-from qubitune.model.chip import Chip, Selection, target_order
+from qubitune.model.chip import Chip, Selection, selection_text, target_order
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.stored import Calibration
 
@@ -72,7 +72,7 @@ class Selector:
                 yield from error.problems
 
     def _joined(self, selection: Selection, members: Members) -> frozenset[str]:
-        text = str(selection) if isinstance(selection, str | int) else ",".join(map(str, selection))
+        text = selection_text(selection)
         terms = list(filter(None, dict.fromkeys(map(str.strip, text.split(",")))))
         # A lab may have called a group "left and top", or a box "rack (2)".
         if any(has_joining_words(term) and not self._is_name(term) for term in terms):

@@ -22,7 +22,7 @@ _BUILDERS: dict[str, Any] = {
 
 def encode(program: Program) -> str:
     """Compressed, since random sequences would take more room than all the readings."""
-    text = json.dumps(_to_json(program), separators=(",", ":"))
+    text = json.dumps(to_json(program), separators=(",", ":"))
     return base64.b64encode(zlib.compress(text.encode(), level=1)).decode()
 
 
@@ -31,13 +31,13 @@ def decode(encoded: str) -> Program:
     return program
 
 
-def _to_json(part: Any) -> Any:
+def to_json(part: Any) -> Any:
     if isinstance(part, np.ndarray | np.generic):
         return {"swept": part.tolist()} if part.ndim else part.item()
     if is_dataclass(part) or isinstance(part, Channel | Loop):
         names = part._fields if isinstance(part, Channel | Loop) else [f.name for f in fields(part)]
-        return {"type": type(part).__name__, **{n: _to_json(getattr(part, n)) for n in names}}
-    return [_to_json(each) for each in part] if isinstance(part, tuple | list) else part
+        return {"type": type(part).__name__, **{n: to_json(getattr(part, n)) for n in names}}
+    return [to_json(each) for each in part] if isinstance(part, tuple | list) else part
 
 
 def _from_json(data: Any) -> Any:

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -35,6 +35,23 @@ class RawCopy(NamedTuple):
 def cited_in(record: str) -> list[str]:
     """The files that a ledger record of any kind names."""
     return _CITATION.findall(record)
+
+
+class RawFiles(Protocol):
+    """A `RawStore`, or one that a server holds."""
+
+    def get(self, digest: str) -> tuple[dict[str, NDArray[Any]], Any]: ...
+
+
+def arrays_in(content: bytes) -> tuple[dict[str, NDArray[Any]], Any]:
+    table = pa.ipc.open_file(content).read_all()
+    arrays = {}
+    for name, shape, real, imag in zip(*table.columns, strict=True):
+        values = real.values.to_numpy().copy()
+        if imag.is_valid:
+            values = values + 1j * imag.values.to_numpy()
+        arrays[name.as_py()] = values.reshape(shape.as_py())
+    return arrays, json.loads(table.schema.metadata[b"notes"])
 
 
 class RawStore:
@@ -77,14 +94,7 @@ class RawStore:
 
     def get(self, digest: str) -> tuple[dict[str, NDArray[Any]], Any]:
         """The arrays and the notes."""
-        table = pa.ipc.open_file(self.content(digest)).read_all()
-        arrays = {}
-        for name, shape, real, imag in zip(*table.columns, strict=True):
-            values = real.values.to_numpy().copy()
-            if imag.is_valid:
-                values = values + 1j * imag.values.to_numpy()
-            arrays[name.as_py()] = values.reshape(shape.as_py())
-        return arrays, json.loads(table.schema.metadata[b"notes"])
+        return arrays_in(self.content(digest))
 
     def content(self, digest: str) -> bytes:
         if not re.fullmatch(_DIGEST, digest):

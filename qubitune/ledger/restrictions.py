@@ -66,7 +66,8 @@ class Restrictions:
         reasons: dict[str, str] = json.loads(self._ledger.last(self._excluded)[1] or "{}")
         return reasons
 
-    def exclusion(self, reasons: Mapping[str, str]) -> dict[str, Append]:
-        """Replaces the whole set."""
-        length = self._ledger.last(self._excluded)[0]
+    def exclusion(self, changes: Mapping[str, str | None]) -> dict[str, Append]:
+        """Gives these qubits a reason, or with None takes them back in."""
+        length, record = self._ledger.last(self._excluded)
+        reasons = {t: why for t, why in {**json.loads(record or "{}"), **changes}.items() if why}
         return {self._excluded: Append(length, [json.dumps(reasons)])}

@@ -64,6 +64,10 @@ Selection = Label | list[Label]
 """Targets as users write them: `0-7,Q12,mux:4`, or a list of such terms."""
 
 
+def selection_text(selection: Selection | int) -> str:
+    return str(selection) if isinstance(selection, str | int) else ",".join(map(str, selection))
+
+
 class Qubit(Record):
     mux: Label
     """Qubits with the same label share a readout line."""

@@ -1,7 +1,7 @@
 """What a task declares about itself, so that plans and gates can be checked without running it."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import StrictBool, StrictInt
 
@@ -13,6 +13,7 @@ DEFAULT_READOUT_NS = 384.0
 ROUNDING = 1e-9
 """A lab's file gives a number back to nine digits, so even an exact input may move this much."""
 
+ItemT = TypeVar("ItemT")
 RunValue = StrictBool | StrictInt | Number | tuple[Number, Number]
 
 
@@ -111,6 +112,9 @@ class TaskSpec(Record):
 
     def output(self, name: str) -> Output | None:
         return next((item for item in self.outputs if item.parameter.name == name), None)
+
+    def of_outputs(self, by_name: Mapping[str, ItemT]) -> dict[str, ItemT]:
+        return {name: item for name, item in by_name.items() if self.output(name)}
 
     def companions(self, name: str) -> list[Parameter]:
         """The other outputs without which the output `name` does not hold."""

@@ -12,6 +12,7 @@ from qubitune.hardware.backend import ANY_BAND, IDEAL, Band, Capabilities
 from qubitune.hardware.cost import job_seconds
 from qubitune.hardware.program import Program, Readings, Reconfigure
 from qubitune.model.grant import Bound
+from qubitune.model.session.result import Measured
 from qubitune.model.statuses import FitReliability
 from qubitune.model.task_spec import RunValue, TaskSpec
 
@@ -128,6 +129,15 @@ class Finding:
     reliability: FitReliability = FitReliability.RELIABLE
     suggested_range: tuple[float, float] | None = None
     traces: tuple[Evidence, ...] = ()
+
+    @property
+    def measured(self) -> dict[str, Measured]:
+        """The values as they are recorded: only finite ones."""
+        return {
+            name: Measured(value=value, error=abs(error))
+            for name, (value, error) in self.values.items()
+            if math.isfinite(value) and math.isfinite(error)
+        }
 
 
 Rounds = Generator[Program | Reconfigure, Readings, Finding]

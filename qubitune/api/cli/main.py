@@ -10,6 +10,7 @@ from qubitune.engine.core.logs import PrintableRecord
 
 _MODULES_BY_HEADING = {
     "Calibrate": ("run", "validate", "report", "analyze"),
+    "Measurements": ("results",),
     "Stored values": ("params", "explain", "apply", "export", "copy"),
     "Server": ("serve", "campaigns", "rights"),
     "Take over": ("by_hand", "quarantine", "check_backend"),

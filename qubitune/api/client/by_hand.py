@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from qubitune.api.client.connection import Connection, path_of
+from qubitune.api.client.results import ServedResults
+from qubitune.api.results.by_hand import ByHand
+from qubitune.api.results.result import Result, Results
 from qubitune.model.chip import Selection
-from qubitune.model.errors import ConflictError
 from qubitune.model.server_records import LabEvent
 from qubitune.model.session.action import Action
 from qubitune.model.session.commit import CandidateRef, CommitRequest
@@ -15,9 +17,10 @@ from qubitune.model.task_spec import RunValue
 _REFRESH_S = 0.1
 
 
-class TakeoverClient:
+class TakeoverClient(ByHand):
     def __init__(self, server: Connection, chip_id: str) -> None:
         self._server, self._chip = server, path_of("chips", chip_id)
+        self._results = ServedResults(server, chip_id)
 
     @contextmanager
     def holding(self, targets: Selection, reason: str = "") -> Iterator[tuple[str, ...]]:
@@ -30,61 +33,47 @@ class TakeoverClient:
                 self.release(list(held))
 
     def hold(self, targets: Selection, reason: str = "") -> LabEvent:
-        return self._order("/hold", targets=targets, reason=reason)
-
-    def release(self, targets: Selection, reason: str = "") -> LabEvent:
-        return self._order("/release", targets=targets, reason=reason)
-
-    def exclude(self, targets: Selection, reason: str = "") -> LabEvent:
-        return self._order("/exclude", targets=targets, reason=reason)
-
-    def include(self, targets: Selection, reason: str = "") -> LabEvent:
-        return self._order("/include", targets=targets, reason=reason)
-
-    def dismiss(self, targets: Selection, reason: str = "") -> LabEvent:
-        return self._order("/dismiss", targets=targets, reason=reason)
+        return self._order("hold", targets, reason)
 
     def clear_quarantine(self, targets: Selection, reason: str = "") -> LabEvent:
-        return self._order("/clear-quarantine", targets=targets, reason=reason)
+        return self._order("clear-quarantine", targets, reason)
 
     def set_values(
         self, target: str | int, values: Mapping[str, float], reason: str = ""
     ) -> LabEvent:
-        return self._order(path_of("qubits", target, "values"), values=values, reason=reason)
+        return self._event(path_of("qubits", target, "values"), values=values, reason=reason)
 
     def declare_cooldown(self, reason: str = "") -> LabEvent:
-        return self._order("/cooldown", reason=reason)
+        return self._event("/cooldown", reason=reason)
 
-    def measure(
+    def measure_each(
         self,
         task: str,
-        target: str | int,
+        targets: Selection,
         run_parameters: Mapping[str, RunValue] | None = None,
         parameter_overrides: Mapping[str, float] | None = None,
-    ) -> Action:
-        """Runs one task and waits for it. It writes nothing."""
+    ) -> Results:
         body = {
             "task": task,
+            "targets": targets,
             "run_parameters": run_parameters or {},
             "parameter_overrides": parameter_overrides or {},
         }
-        started = self._server.post(self._chip + path_of("qubits", target, "measure"), body)
-        result = path_of("task-results", started["task_id"])
-        while (
-            action := Action.model_validate(self._server.get(result))
-        ).execution_status.in_flight:
-            time.sleep(_REFRESH_S)
-        return action
+        started = self._server.post(f"{self._chip}/measure", body)["items"]
+        return Results(self._ended(each["task_id"]) for each in started)
 
-    def commit(self, action: Action) -> str:
-        """Commits a measurement's accepted values, through the usual gates. Returns the id."""
-        chosen = tuple(
-            CandidateRef(**each.model_dump(include=set(CandidateRef.model_fields)))
-            for each in action.candidates
-            if each.accepted and not each.provisional
-        )
-        if not chosen:
-            raise ConflictError("the measurement gave no value that can be committed")
+    def _ended(self, task_id: str) -> Result:
+        while (result := self._results.one(task_id)).execution_status.in_flight:
+            time.sleep(_REFRESH_S)
+        return result
+
+    def _qubit(self, target: str | int) -> str:
+        return str(self._server.get(self._chip + path_of("qubits", target))["qid"])
+
+    def _order(self, name: str, targets: Selection, reason: str) -> LabEvent:
+        return self._event(f"/{name}", targets=targets, reason=reason)
+
+    def _commit(self, action: Action, chosen: tuple[CandidateRef, ...]) -> str:
         session = path_of("agent-sessions", action.session_id)
         request = CommitRequest(
             idempotency_key=action.action_id,
@@ -93,5 +82,5 @@ class TakeoverClient:
         )
         return str(self._server.post(f"{session}/candidate-set-commits", request)["commit_id"])
 
-    def _order(self, path: str, **body: object) -> LabEvent:
+    def _event(self, path: str, **body: object) -> LabEvent:
         return LabEvent.model_validate(self._server.post(self._chip + path, body))

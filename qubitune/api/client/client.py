@@ -13,14 +13,16 @@ from qubitune.api.client.by_hand import TakeoverClient
 from qubitune.api.client.connection import Connection, path_of
 from qubitune.api.client.credentials import find_server
 from qubitune.api.client.remote_session_port import run_plans_here
+from qubitune.api.client.results import ServedResults
 from qubitune.api.loop_thread import LoopThread
+from qubitune.api.results.result import Result, Results
 from qubitune.api.setup.plan_file import BUILT_IN_PLANS, PlanFile, PlanSource
 from qubitune.api.setup.qubit_views import StoredQubit
 from qubitune.api.terminal import progress
 from qubitune.api.wire.bodies import ChipView
 from qubitune.graph.planner import Planner
 from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY
-from qubitune.model.chip import Selection
+from qubitune.model.chip import Selection, selection_text
 from qubitune.model.errors import BadInputError, NotFoundError, UnavailableError
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import TaskInfo, Tasks
@@ -77,13 +79,24 @@ class Client:
         return TakeoverClient(self.server, self.chip.chip_id)
 
     def stored(self, targets: Selection = "all") -> dict[str, StoredQubit]:
-        terms = targets if isinstance(targets, str) else ",".join(map(str, targets))
-        found = self.server.items(path_of("chips", self.chip.chip_id, "qubits"), targets=terms)
+        path = path_of("chips", self.chip.chip_id, "qubits")
+        found = self.server.items(path, targets=selection_text(targets))
         return {each["qid"]: StoredQubit.model_validate(each) for each in found}
 
     def history(self, target: str | int) -> list[Calibration]:
         path = path_of("chips", self.chip.chip_id, "qubits", target, "history")
         return [Calibration.model_validate(each) for each in self.server.items(path)]
+
+    def results(
+        self, targets: Selection = "all", task: str | None = None, limit: int = 20
+    ) -> Results:
+        """The chip's latest measurements, newest first."""
+        return ServedResults(self.server, self.chip.chip_id).recent(
+            selection_text(targets), task, limit
+        )
+
+    def result(self, result_id: str) -> Result:
+        return ServedResults(self.server, self.chip.chip_id).one(result_id)
 
     def validate(
         self, plan: PlanSource, targets: Selection | None = None, *, session_id: str | None = None

@@ -1,7 +1,9 @@
 """A figure as data. Every number is in its axis's unit, so a renderer only draws."""
 
+import base64
 import io
 import threading
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Literal
 
@@ -95,6 +97,10 @@ class Figure(Record):
     def _write(self, file: BinaryIO, file_format: str) -> None:
         with _DRAWING:
             self.to_matplotlib().savefig(file, format=file_format)
+
+    def html(self) -> str:
+        image = base64.b64encode(self.png()).decode()
+        return f'<img alt="{escape(self.title)}" src="data:image/png;base64,{image}">'
 
     def _repr_png_(self) -> bytes:
         return self.png()

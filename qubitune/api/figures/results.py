@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from qubitune.api.figures.curves import curve_panel
 from qubitune.api.figures.figure import Figure, Panel
 from qubitune.api.figures.planes import cloud_panel, map_panels
-from qubitune.ledger.raw import RawStore
+from qubitune.ledger.raw import RawFiles
 from qubitune.model.errors import NotFoundError
 from qubitune.model.session.action import Action
 from qubitune.model.statuses import SUCCESS
@@ -15,7 +15,7 @@ from qubitune.tasks.traces.stored import packed, unpacked
 _NO_FIGURE = "this result has no figure, as nothing was fitted"
 
 
-def figure_of(raw: RawStore, action: Action, simulated: bool) -> Figure:
+def figure_of(raw: RawFiles, action: Action, simulated: bool) -> Figure:
     if action.result is None:
         raise NotFoundError(_NO_FIGURE)
     subject = f"{action.proposal.task_name} on qubit {action.proposal.qid}"
@@ -28,7 +28,7 @@ def figure_of_finding(finding: Finding, subject: str) -> Figure:
     return _titled(unpacked(*packed(finding.traces)), subject, finding.status, finding.reason)
 
 
-def stored_traces(raw: RawStore, action: Action) -> list[Evidence]:
+def stored_traces(raw: RawFiles, action: Action) -> list[Evidence]:
     digest = action.result and action.result.traces
     return unpacked(*raw.get(digest)) if digest else []
 

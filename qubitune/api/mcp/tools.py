@@ -16,6 +16,7 @@ from qubitune.api.client.connection import path_of
 from qubitune.api.skill import SKILL_HASH, SKILL_NAME, SKILL_TEXT
 from qubitune.model.errors import BadInputError, QubituneError, StaleVersionError
 from qubitune.model.grant import Role
+from qubitune.model.session.action import ResultRecord
 from qubitune.model.statuses import CampaignStatus
 
 _MOST_QUBITS = 32
@@ -28,6 +29,7 @@ _Plan = Annotated[
 _Targets = Annotated[
     str | None, Field(description="Qubits, such as 0-3,mux:2. All of the grant's if left out.")
 ]
+_Limit = Annotated[int, Field(ge=1, le=200)]
 _Json = dict[str, Any]
 
 _UNSHOWN = {"qid", "values", "cause", "by", "reason", "at", "commit_id", "failures"}
@@ -93,23 +95,44 @@ class AgentTools:
             if time.monotonic() >= deadline_s:
                 return campaign.model_dump(mode="json")
             time.sleep(_REFRESH_S)
-        shown = {"transition", "reason", "node_path", "committed", "errors", "units"}
+        shown = {
+            "transition",
+            "reason",
+            "node_path",
+            "committed",
+            "errors",
+            "units",
+            "suspect",
+            "remarks",
+        }
         # Those that need attention first, since only so many are shown.
         report = self._client.report(campaign_id)
         qubits = list((report.needs_a_person | report.qubits).items())[:_MOST_QUBITS]
         outcome = {target: qubit.model_dump(mode="json", include=shown) for target, qubit in qubits}
         return campaign.model_dump(mode="json") | {"qubits": outcome}
 
-    def list_results(self, qubit: str) -> _Json:
-        """Each of your measurements of one qubit, oldest first, with its task_id and values."""
-        actions = self._server.items(f"{self._session}/actions", qid=qubit)
-        shown = ("task_id", "task_name", "execution_status", "reason", "result", "veto")
-        return {"results": [{name: action[name] for name in shown} for action in actions]}
+    def list_results(self, qubit: str, task: str | None = None, limit: _Limit = 40) -> _Json:
+        """The latest measurements of a qubit, yours and earlier ones, oldest first."""
+        return {
+            "results": [_summary(each) for each in self._client.results(qubit, task, limit)[::-1]]
+        }
+
+    def read_result(self, task_id: str) -> _Json:
+        """One measurement, with the inputs and settings that it was made with."""
+        result = self._client.result(task_id)
+        shown = {"inputs", "run_parameters"}
+        candidates = [
+            each.model_dump(exclude={"action_id", "task_id"}) for each in result.candidates
+        ]
+        return (
+            _summary(result)
+            | result.execution.model_dump(mode="json", include=shown)
+            | {"candidates": candidates}
+        )
 
     def see_figure(self, task_id: str) -> Image:
         """The data and the fit of one measurement, as a picture."""
-        reply = self._server.send("GET", path_of("task-results", task_id, "figure"))
-        return Image(data=reply.content, format="png")
+        return Image(data=self._client.result(task_id).figure().png(), format="png")
 
     def cancel_campaign(self, campaign_id: str, reason: str) -> _Json:
         """Stops a campaign. What it has committed stays."""
@@ -138,6 +161,22 @@ class AgentTools:
         return {"questions": self._server.get("/questions", status="any", limit=50)["items"]}
 
 
+def _summary(result: ResultRecord) -> _Json:
+    shown = {
+        "execution_status",
+        "reason",
+        "result",
+        "veto",
+        "objection",
+        "committed",
+        "ended_at",
+        "simulated",
+    }
+    return {"task_id": result.id, "task_name": result.task} | result.model_dump(
+        mode="json", include=shown
+    )
+
+
 def build_server(client: Client, warn: Callable[[str], None]) -> MCPServer[Any]:
     tools = AgentTools(client)
     if tools.read_grant()["skill_hash"] != SKILL_HASH:
@@ -152,6 +191,7 @@ def build_server(client: Client, warn: Callable[[str], None]) -> MCPServer[Any]:
         tools.validate_plan,
         tools.follow_campaign,
         tools.list_results,
+        tools.read_result,
         tools.see_figure,
         tools.read_answers,
     ]

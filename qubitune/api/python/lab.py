@@ -2,18 +2,23 @@
 
 import asyncio
 import atexit
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, closing
+from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from qubitune.api.loop_thread import LoopThread
+from qubitune.api.python.records import Records
 from qubitune.api.setup.chip_file import ChipSource
 from qubitune.api.setup.chip_setup import ChipSetup, local_operator
 from qubitune.api.setup.plan_file import PlanFile, PlanSource
 from qubitune.api.setup.qubit_views import StoredQubit, viewer
+from qubitune.api.setup.recorded_chips import last_task_folders
 from qubitune.api.terminal import progress
 from qubitune.engine.core.runtime import retry_briefly
 from qubitune.engine.core.wall_clock import now
+from qubitune.engine.preflight.playable import ChipOnBackend
 from qubitune.engine.records.journal import load_session
 from qubitune.graph.targets import Selector
 from qubitune.ledger.streams import campaign_entries
@@ -25,6 +30,9 @@ from qubitune.model.session.summary import CampaignEstimate
 from qubitune.model.statuses import Autonomy, CampaignStatus, SessionStatus
 
 if TYPE_CHECKING:
+    from qubitune.api.python.by_hand import LabByHand
+    from qubitune.api.python.stored_results import StoredResults
+    from qubitune.api.results.result import Result, Results
     from qubitune.engine.host import Host
 
 AnswerT = TypeVar("AnswerT")
@@ -59,6 +67,36 @@ class Lab(ChipSetup):
             view = viewer(ledger, self.backend.hardware_id, self.chip)
         return {target: view(target, stored[target]) for target in chosen}
 
+    @cached_property
+    def by_hand(self) -> "LabByHand":
+        from qubitune.api.python.by_hand import LabByHand
+
+        return LabByHand(self)
+
+    @cached_property
+    def stored_results(self) -> "StoredResults":
+        from qubitune.api.python.stored_results import StoredResults
+
+        own = ChipOnBackend(self.chip, self.backend.capabilities, self.task_folders)
+        records = Records(state=self.storage.directory, task_folders=self.task_folders)
+        return StoredResults(
+            self.storage,
+            lambda hardware_id: (
+                own if hardware_id == self.backend.hardware_id else records.on_backend(hardware_id)
+            ),
+        )
+
+    def results(
+        self, targets: Selection = "all", task: str | None = None, limit: int = 20
+    ) -> "Results":
+        """The chip's latest measurements, newest first."""
+        return self.stored_results.recent(
+            self.backend.hardware_id, self.stored(targets), task, limit
+        )
+
+    def result(self, result_id: str) -> "Result":
+        return self.stored_results.one(result_id)
+
     def run(
         self,
         plan: PlanSource,
@@ -86,7 +124,7 @@ class Lab(ChipSetup):
             )
             return session_id, self.campaign_id
 
-        return self._follow(*self._call(submit, quiet), quiet)
+        return self._follow(*self.on_host(submit, quiet), quiet)
 
     def resume(
         self,
@@ -131,13 +169,13 @@ class Lab(ChipSetup):
             await retry_briefly(lambda: campaigns.resume(campaign_id, local_operator(), reopened))
             await host.run_plans(session_id, campaign_id)
 
-        self._call(take_up, quiet)
+        self.on_host(take_up, quiet)
         return self._follow(session_id, campaign_id, quiet)
 
     def clear_quarantine(self, targets: Selection = "all") -> list[str]:
         """States that these qubits' instruments are idle again. Returns those that it freed."""
         chosen, by = list(self.stored(targets)), local_operator().name
-        return self._call(lambda host: host.lock.clear_quarantine(chosen, by))
+        return self.on_host(lambda host: host.lock.clear_quarantine(chosen, by))
 
     def wrong_commits(self, report: CampaignReport) -> list[str]:
         """On a twin, each committed value that is further from the truth than its limit."""
@@ -158,7 +196,7 @@ class Lab(ChipSetup):
 
     def _await_shadow(self, session_id: str, quiet: bool) -> None:
         def pending(wait_s: float) -> int:
-            return self._call(
+            return self.on_host(
                 lambda host: retry_briefly(
                     lambda: host.session(session_id).evaluations.pending(wait_s)
                 )
@@ -176,14 +214,14 @@ class Lab(ChipSetup):
 
         with progress.live_progress(self.simulated, quiet) as show:
             while True:
-                now = self._call(lambda host: host.progress(session_id, campaign_id, _REFRESH_S))
+                now = self.on_host(lambda host: host.progress(session_id, campaign_id, _REFRESH_S))
                 show(now)
                 ended = now.passed + now.stopped == now.qubits
                 if ended or now.status is CampaignStatus.PAUSED:
                     break
         if self._evaluator and self._evaluator.shadow:
             self._await_shadow(session_id, quiet)
-        report = self._call(
+        report = self.on_host(
             lambda host: retry_briefly(
                 lambda: host.session(session_id).campaigns.report(campaign_id)
             )
@@ -191,7 +229,8 @@ class Lab(ChipSetup):
         with closing(self.storage.open_to_read()) as ledger:
             return with_truth(report, self.backend, ledger)
 
-    def _call(self, work: Callable[["Host"], Awaitable[AnswerT]], quiet: bool = True) -> AnswerT:
+    def on_host(self, work: Callable[["Host"], Awaitable[AnswerT]], quiet: bool = True) -> AnswerT:
+        """Connects first, if it has not yet."""
         if self._loop is None:
             self._loop, self._exits = LoopThread(), AsyncExitStack()
             atexit.register(self.close)
@@ -216,6 +255,26 @@ class Lab(ChipSetup):
             await asyncio.wait([self._host])
         self._host = None
         await self._exits.aclose()
+
+
+def lab_of_state(
+    state: Path, chip: str | None, seed: int | None, task_folders: Sequence[Path]
+) -> Lab:
+    """Without Ray: the directory's only chip, or the one named, with the tasks it last ran with."""
+    records = Records(chip, state=state, seed=seed)
+    if not records.has_chip:
+        if chip is None:
+            raise BadInputError(
+                f"{records.storage.directory} holds no chip; give --state or --chip"
+            )
+        return Lab(chip, state=state, seed=seed, task_folders=task_folders, use_ray=False)
+    hardware_id, recorded, _ = records.only_chip()
+    with closing(records.storage.open_to_read()) as ledger:
+        folders = task_folders or last_task_folders(ledger, hardware_id)
+    # A chip file is read afresh, since its limits may have been tightened.
+    twin = recorded.backend.options if recorded.backend.name == "twin" else {}
+    source = chip if chip and not twin else recorded
+    return Lab(source, state=state, task_folders=folders, use_ray=False)
 
 
 def run(

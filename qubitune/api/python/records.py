@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qubitune.api.setup.recorded_chips import RecordedChip, recorded_chips
+from qubitune.api.setup.recorded_chips import RecordedChip, last_task_folders, recorded_chips
 from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY, Storage
 from qubitune.ledger.store import Ledger, LengthConflictError
 from qubitune.ledger.streams import campaign_entries, describe_chip
@@ -23,7 +23,9 @@ from qubitune.model.parameters import PARAMETERS, Parameter
 from qubitune.model.stored import Calibration
 
 if TYPE_CHECKING:
+    from qubitune.api.results.result import Result, Results
     from qubitune.api.setup.chip_file import ChipSource
+    from qubitune.engine.preflight.playable import ChipOnBackend
     from qubitune.engine.records.provenance import Provenance
     from qubitune.hardware.backend import Backend
     from qubitune.model.apply import Apply
@@ -39,13 +41,22 @@ class Records:
         state: str | Path = DEFAULT_STATE_DIRECTORY,
         seed: int | None = None,
         store: str | None = None,
+        task_folders: Sequence[str | Path] = (),
     ) -> None:
+        self._task_folders = tuple(str(Path(each).expanduser().absolute()) for each in task_folders)
         self.storage = Storage.at(state, store)
         self._source, self._seed = chip, seed
 
     @property
     def chip(self) -> RecordedChip:
         return self._chips()[0]
+
+    @property
+    def has_chip(self) -> bool:
+        try:
+            return bool(self._chips())
+        except BadInputError:
+            return False
 
     def stored(self, targets: Selection | None = None) -> dict[str, Calibration]:
         chip = self.chip
@@ -71,17 +82,39 @@ class Records:
         with self._reading() as ledger:
             return trace_value(ledger, hardware_id, simulated, _qubit(qubit), parameter, revision)
 
+    def results(
+        self, targets: Selection = "all", task: str | None = None, limit: int = 20
+    ) -> "Results":
+        """The chip's latest measurements, newest first."""
+        from qubitune.api.python.stored_results import StoredResults
+
+        stored = StoredResults(self.storage, self.on_backend)
+        return stored.recent(self.chip.hardware_id, self.stored(targets), task, limit)
+
+    def result(self, result_id: str) -> "Result":
+        from qubitune.api.python.stored_results import StoredResults
+
+        return StoredResults(self.storage, self.on_backend).one(result_id)
+
+    def on_backend(self, hardware_id: str) -> "ChipOnBackend":
+        """With the tasks that it last ran with, unless others were named. It connects nothing."""
+        from qubitune.engine.preflight.playable import ChipOnBackend
+
+        with self._reading() as ledger:
+            recorded = next(
+                c for c in recorded_chips(ledger, self.storage) if c.hardware_id == hardware_id
+            )
+            folders = self._task_folders or last_task_folders(ledger, hardware_id)
+        chip, backend = self._load(recorded)
+        return ChipOnBackend(chip, backend.capabilities, folders)
+
     def import_folder(
         self,
         folder: str | Path | None = None,
         targets: Selection | None = None,
         parameters: Collection[str] = (),
-        task_folders: Sequence[str | Path] = (),
     ) -> dict[str, Calibration]:
-        """Stores the values in a lab's files. Returns the new record of each qubit that changed.
-
-        The tasks in `task_folders` give the units and limits of the lab's own parameters.
-        """
+        """Stores the values in a lab's files. Returns the new record of each qubit that changed."""
         from qubitune.api.setup.chip_file import load_chip
         from qubitune.engine.apply.apply import recover
         from qubitune.engine.apply.file_memory import FileMemory, Look
@@ -95,9 +128,9 @@ class Records:
         )
         from qubitune.ledger.applies import ApplyLog
 
-        known = _parameters_of(task_folders)
+        known = _parameters_of(self._task_folders)
         if self._source is None:
-            chip, backend = self._load(self._only_chip())
+            chip, backend = self._load(self.only_chip())
         else:
             chip, backend = load_chip(self._source, seed=self._seed)
         files = parameter_files(chip, backend, folder)
@@ -141,15 +174,33 @@ class Records:
         """Gives a qubit the values it had after a commit or a revision, as a new commit."""
         from qubitune.engine.records.value_changes import revert_values
 
-        hardware_id = self._only_chip().hardware_id
+        hardware_id = self.only_chip().hardware_id
         with closing(self.storage.open()) as ledger:
             return revert_values(ledger, hardware_id, _qubit(qubit), to, getpass.getuser(), reason)
+
+    def revert_campaign(
+        self, campaign_id: str, targets: Selection = "all", reason: str = ""
+    ) -> dict[str, Calibration]:
+        """Gives each qubit the values it had before a campaign, or a session, first committed."""
+        from qubitune.engine.records.commit_lookup import commits_of
+        from qubitune.engine.records.value_changes import revert_commits
+
+        hardware_id, chosen = self.only_chip().hardware_id, self.stored(targets)
+        with closing(self.storage.open()) as ledger:
+            try:
+                commits = commits_of(ledger, hardware_id, [campaign_id])
+            except NotFoundError as error:
+                raise BadInputError(f"{error}; see `qubitune status --list`") from None
+            commits = {
+                commit_id: target for commit_id, target in commits.items() if target in chosen
+            }
+            return revert_commits(ledger, hardware_id, commits, getpass.getuser(), reason)
 
     def dismiss(self, targets: Selection, reason: str = "") -> list[str]:
         """These qubits no longer count as failed. Returns those that did."""
         from qubitune.engine.records.value_changes import dismiss_failures
 
-        hardware_id, chosen = self._only_chip().hardware_id, self.stored(targets)
+        hardware_id, chosen = self.only_chip().hardware_id, self.stored(targets)
         with closing(self.storage.open()) as ledger:
             return list(dismiss_failures(ledger, hardware_id, chosen, getpass.getuser(), reason))
 
@@ -178,7 +229,7 @@ class Records:
             raise BadInputError("name commits or give --stored, not both")
         if keep not in (None, *Keep):
             raise BadInputError(f"keep must be 'lab' or 'ours', not {keep!r}")
-        recorded = self._only_chip()
+        recorded = self.only_chip()
         hardware_id, _, simulated = recorded
         if simulated and folder is not None and self._source is None:
             # In the wrong working directory, the only chip may be one that someone once tried.
@@ -261,7 +312,7 @@ class Records:
         with self._reading() as ledger:
             return recorded_chips(ledger, self.storage, self._source, self._seed)
 
-    def _only_chip(self) -> RecordedChip:
+    def only_chip(self) -> RecordedChip:
         """Never a guess: the last chip run may be a twin that someone tried a plan on."""
         first, *others = self._chips()
         if others:
@@ -294,8 +345,7 @@ def _parameters_of(task_folders: Sequence[str | Path]) -> dict[str, Parameter]:
     from qubitune.model.knowledge import known_parameters
     from qubitune.tasks.catalog import load_catalog
 
-    folders = tuple(str(Path(each).expanduser().absolute()) for each in task_folders)
-    return known_parameters(load_catalog(folders).infos)
+    return known_parameters(load_catalog(task_folders).infos)
 
 
 def _qubit(spelling: str | int) -> str:

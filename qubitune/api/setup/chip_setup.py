@@ -139,7 +139,7 @@ class ChipSetup:
             self.storage.create()
             with closing(self.storage.open()) as ledger:
                 stack.enter_context(sole_use(self.storage.directory, hardware_id))
-                host_config = self._record_host_config(ledger)
+                host_config = self.record_chip(ledger)
             runtime: Runtime = LocalRuntime()
             if self._use_ray:
                 runtime = self._start_ray(stack, host_config, announce)
@@ -197,7 +197,8 @@ class ChipSetup:
                 changes[target] = stored.next("import", source, moment, written=written)
         return changes
 
-    def _record_host_config(self, ledger: Ledger) -> HostConfig:
+    def record_chip(self, ledger: Ledger) -> HostConfig:
+        """Records its description, and the values that its backend starts from."""
         hardware_id, capabilities = self.backend.hardware_id, self.backend.capabilities
         values = ValueStore(ledger, hardware_id)
         imports = self._imports(values)

@@ -1,6 +1,7 @@
 """Finding things in a state directory, without starting anything."""
 
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from qubitune.ledger.storage import Storage
@@ -63,6 +64,12 @@ def recorded_chips(
     if not found:
         raise BadInputError(f"{storage.directory} holds no values{wanted}; is --state right?")
     return found
+
+
+def last_task_folders(ledger: Ledger, hardware_id: str) -> tuple[str, ...]:
+    """Those of the chip's latest campaign that are still there."""
+    entries = [each for each in campaign_entries(ledger) if each.hardware_id == hardware_id]
+    return tuple(f for entry in entries[-1:] for f in entry.task_folders if Path(f).is_dir())
 
 
 class _Wanted(NamedTuple):

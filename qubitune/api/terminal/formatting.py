@@ -1,6 +1,5 @@
 """How numbers, qubits, text and tables look in a terminal."""
 
-import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -39,14 +38,6 @@ def terminal(stderr: bool = False) -> Console:
     if not console.is_terminal:
         console.width = 160
     return console
-
-
-def with_error(value: float, error: float | None) -> str:
-    """8.060121(3) is 8.060121 ± 0.000003."""
-    if not error:
-        return f"{value:.7g}"
-    decimals = min(max(-math.floor(math.log10(error / 2)), 0), 12)
-    return f"{value:.{decimals}f}({round(error * 10**decimals)})"
 
 
 def age(moment: datetime | None, now: datetime) -> str:

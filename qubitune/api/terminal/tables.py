@@ -14,11 +14,11 @@ from qubitune.api.terminal.formatting import (
     labelled,
     plain_table,
     spans,
-    with_error,
 )
 from qubitune.api.terminal.value_notes import flagged, notes_on_report
 from qubitune.model.chip import Chip
 from qubitune.model.grant import Bound, Bounds
+from qubitune.model.notation import with_error
 from qubitune.model.parameters import ANY_SIZE
 from qubitune.model.session.report import CampaignReport
 from qubitune.model.statuses import Transition

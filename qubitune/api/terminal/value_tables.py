@@ -11,9 +11,9 @@ from qubitune.api.terminal.formatting import (
     fitting_columns,
     heading,
     plain_table,
-    with_error,
 )
 from qubitune.api.terminal.value_notes import flagged
+from qubitune.model.notation import with_error
 from qubitune.model.printable import printable
 from qubitune.model.stored import Calibration, StoredValue
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.api.figures.results import stored_traces
-from qubitune.ledger.raw import RawStore
+from qubitune.ledger.raw import RawFiles, RawStore
 from qubitune.model.errors import NotFoundError
 from qubitune.model.record import Record
 from qubitune.model.session.action import Action
@@ -33,7 +33,7 @@ class RawReadings(Record):
     q: list[float | None]
 
 
-def traces_of(raw: RawStore, action: Action) -> list[TraceData]:
+def traces_of(raw: RawFiles, action: Action) -> list[TraceData]:
     """Each row of a map is a trace. Single shots are none: the readings have those."""
     found = []
     for each in stored_traces(raw, action):

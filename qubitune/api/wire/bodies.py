@@ -61,6 +61,10 @@ class OneTask(Record):
     diagnosis: str = Field(default="", max_length=2000)
 
 
+class TaskOnTargets(OneTask):
+    targets: Selection
+
+
 class ChipView(Record):
     """Without the backend's options, which may hold addresses or a twin's faults."""
 

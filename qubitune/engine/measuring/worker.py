@@ -16,7 +16,7 @@ from qubitune.engine.preflight.playable import ChipOnBackend, UnplayableError
 from qubitune.hardware.program import Program, Readings, Reconfigure
 from qubitune.ledger.raw import RawStore
 from qubitune.model.errors import QubituneError
-from qubitune.model.session.result import JobRecord, Measured, TaskResult
+from qubitune.model.session.result import JobRecord, TaskResult
 from qubitune.model.statuses import SUCCESS, ExecutionStatus, FailureClass, PlatformStatus
 from qubitune.tasks.catalog import load_catalog
 from qubitune.tasks.task import Finding
@@ -159,11 +159,7 @@ class TaskWorker:
             status=str(finding.status),
             reason=finding.reason,
             failure_class=FailureClass.MEASUREMENT_FAILURE if failed else None,
-            values={
-                name: Measured(value=value, error=abs(error))
-                for name, (value, error) in finding.values.items()
-                if math.isfinite(value) and math.isfinite(error)
-            },
+            values=finding.measured,
             metrics={name: value for name, value in metrics.items() if math.isfinite(value)},
             reliability=finding.reliability,
             suggested_range=span if span and -math.inf < span[0] < span[1] < math.inf else None,

@@ -1,8 +1,7 @@
 """Finding the session behind an id, for a caller who may read it."""
 
-import re
-
 from qubitune.engine.host import Host
+from qubitune.engine.records.results import execution_entry
 from qubitune.engine.service.sessions import Sessions
 from qubitune.gates.campaign_state import CampaignState
 from qubitune.gates.state import SessionState
@@ -54,12 +53,8 @@ class Directory:
             return await session.actions.get(action_id)
 
     async def execution(self, execution_id: str, caller: Caller) -> Action:
-        if parts := re.fullmatch(r"([0-9]{8})-0*([1-9][0-9]{0,11})", execution_id):
-            stream = streams.executions_stream(parts[1])
-            for record in self._ledger.read(stream, int(parts[2]) - 1, 1):
-                entry = streams.ExecutionEntry.model_validate_json(record)
-                session_id = self._holder(entry, caller)
-                return await self.action(session_id, entry.action_id, caller)
+        if entry := execution_entry(self._ledger, execution_id):
+            return await self.action(self._holder(entry, caller), entry.action_id, caller)
         raise NotFoundError(f"no execution {execution_id}")
 
     async def task(self, task_id: str, caller: Caller) -> Action:

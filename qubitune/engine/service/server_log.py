@@ -1,6 +1,6 @@
 """The server's own stream in the ledger, and the state that is its sum.
 
-One server at a time hosts a chip, so this is the stream's only writer.
+An operator's order may also come from a process with no server, so each write first catches up.
 """
 
 import asyncio
@@ -9,8 +9,7 @@ from typing import Any
 
 from qubitune.engine.core.wall_clock import now
 from qubitune.ledger.restrictions import Restrictions
-from qubitune.ledger.store import Append, Ledger
-from qubitune.model.errors import UnavailableError
+from qubitune.ledger.store import Append, Ledger, LengthConflictError
 from qubitune.model.record import Record
 from qubitune.model.server_records import LabEvent, LabEventKind, Question, Token
 from qubitune.model.session.evaluation import STATISTICAL_EVALUATOR
@@ -34,7 +33,6 @@ class ServerLog:
         self._sent_stream = f"webhook/{hardware_id}"
         self._sent_up_to = int(ledger.last(self._sent_stream)[1] or -1)
         self.length = 0
-        self._in_doubt = False
         self.tokens: dict[str, Token] = {}
         self.token_names_by_hash: dict[str, str] = {}
         self.questions: dict[str, Question] = {}
@@ -64,14 +62,15 @@ class ServerLog:
         entry = _Entry(
             event=event, key=key, fingerprint=fingerprint, for_webhook=kind in self.webhook_kinds
         )
-        if self._in_doubt:
+        records = [entry.model_dump_json(exclude_defaults=True)]
+        while True:
             self._catch_up()
-        own = Append(self.length, [entry.model_dump_json(exclude_defaults=True)])
-        try:
-            self._ledger.append({self._stream: own, **(also or {})})
-        except UnavailableError:
-            self._in_doubt = True  # It may have been written all the same.
-            raise
+            try:
+                self._ledger.append({self._stream: Append(self.length, records), **(also or {})})
+                break
+            except LengthConflictError:
+                if self._ledger.last(self._stream)[0] == self.length:
+                    raise
         self._apply(entry)
         return event
 
@@ -86,7 +85,6 @@ class ServerLog:
     def _catch_up(self) -> None:
         for record in self._ledger.read(self._stream, self.length):
             self._apply(_Entry.model_validate_json(record))
-        self._in_doubt = False
 
     def _apply(self, entry: _Entry) -> None:
         if entry.for_webhook and self.length > self._sent_up_to:

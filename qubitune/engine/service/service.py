@@ -11,6 +11,7 @@ from qubitune.engine.core.wall_clock import now
 from qubitune.engine.host import Host
 from qubitune.engine.service.campaign_control import CampaignControl
 from qubitune.engine.service.directory import Directory
+from qubitune.engine.service.orders import Orders
 from qubitune.engine.service.question_feed import QuestionFeed
 from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.service.sessions import Sessions, is_open
@@ -65,6 +66,7 @@ class Service:
             host, server_log, sessions, self.directory, self.tokens, self.question_feed
         )
         self.takeover = Takeover(host, server_log, sessions)
+        self.orders = Orders(host.ledger, host.host_config.hardware_id, host.tasks, server_log)
         self.stopping = False
         self._upkeep = Upkeep(host, server_log, sessions, self.question_feed)
         self._background = BackgroundTasks()
@@ -172,12 +174,7 @@ class Service:
         async with self.sessions.acting(session_id, caller) as session:
             commit = await session.actions.commit(request, caller)
         if commit.status is CommitStatus.FAILED:
-            advice = "".join(
-                f". Measure {each.parameter_name} again, after {each.moved_input}"
-                for each in commit.refusals
-                if each.moved_input
-            )
-            raise ConflictError(f"nothing was committed: {commit.reason}{advice}")
+            raise ConflictError(commit.refusal)
         return commit
 
     async def veto(self, session_id: str, action_id: str, reason: str, caller: Caller) -> Action:

@@ -178,7 +178,7 @@ class Dispatcher:
             runner,
             remaining_s,
             may_retune=terms.grant.allow_reconfigure,
-            output_bounds={name: bound for name, bound in bounds.items() if spec.output(name)},
+            output_bounds=spec.of_outputs(bounds),
             campaign_id=run.campaign_id if run else None,
         )
         task = self._background.start(self._settle(action.action_id, order))

@@ -1,14 +1,14 @@
 """A proposal, and what becomes of it."""
 
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from qubitune.model.chip import Target
 from qubitune.model.grant import Caller, Identity
 from qubitune.model.record import Number, Record
-from qubitune.model.session.result import JobRecord, TaskResult
+from qubitune.model.session.result import JobRecord, Measured, TaskResult
 from qubitune.model.statuses import ActionDecision, ActionType, ExecutionStatus
 from qubitune.model.task_spec import RunValue
 
@@ -134,3 +134,53 @@ class Action(Record):
     def own_jobs(self) -> list[JobRecord]:
         """Without those that ran for a MUX mate and were only shared."""
         return [job for job in self.jobs if job.target == self.proposal.qid]
+
+
+class ResultRecord(Action):
+    """A dispatched action, with what has become of its result."""
+
+    execution: Execution
+    simulated: bool
+    committed: tuple[str, ...] = ()
+    objection: str | None = None
+    """That a person or an evaluator has rejected it, and why."""
+
+    @property
+    def id(self) -> str:
+        return self.execution.task_id
+
+    @property
+    def task(self) -> str:
+        return self.execution.task_name
+
+    @property
+    def qubit(self) -> str:
+        return self.execution.qid
+
+    @property
+    def status(self) -> str:
+        """The task's own, or else how its execution stands."""
+        return self.result.status if self.result else self.execution_status.value
+
+    @property
+    def finding(self) -> str:
+        return self.result.reason if self.result else self.execution_error or ""
+
+    @property
+    def values(self) -> dict[str, Measured]:
+        """Only those that the gates accept, and nobody has rejected."""
+        sound = (each for each in self.candidates if each.accepted and not self.objection)
+        return {each.parameter_name: Measured(value=each.value, error=each.error) for each in sound}
+
+    @property
+    def headline(self) -> str:
+        what = f"{self.id}, {self.task} on qubit {self.qubit}" + " (simulated)" * self.simulated
+        return f"{what}: {self.status}. {self.finding}".strip()
+
+    def fate_of(self, candidate: Candidate) -> str:
+        if self.objection or not candidate.accepted:
+            return self.objection or f"rejected: {candidate.reason}"
+        return "committed" * (candidate.parameter_name in self.committed)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"id": self.id} | self.model_dump(mode="json")

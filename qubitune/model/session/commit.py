@@ -43,6 +43,16 @@ class Commit(Record):
     created_at: datetime
 
     @property
+    def refusal(self) -> str:
+        """For one that failed: why, and what would cure it."""
+        advice = "".join(
+            f". Measure {each.parameter_name} again, after {each.moved_input}"
+            for each in self.refusals
+            if each.moved_input
+        )
+        return f"nothing was committed: {self.reason}{advice}"
+
+    @property
     def reason(self) -> str:
         refused = (f"{item.parameter_name} {item.reason}" for item in self.refusals)
         return "; ".join(refused) or "every candidate passed its gates again"

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from qubitune.model.notation import html_table, with_error
+from qubitune.model.parameters import DAILY
 from qubitune.model.plan_state import Decision
 from qubitune.model.printable import printable
 from qubitune.model.record import Record
@@ -54,6 +56,19 @@ class QubitReport(Record):
     measured_at_job: dict[str, int]
     truth: dict[str, Any] | None = None
 
+    def shown(self, name: str) -> str:
+        """A committed value with its error; ? if it is suspect, and ! if it is remarked on."""
+        if name not in self.committed:
+            return ""
+        sign = "?" if name in self.suspect else "!" * (name in self.remarks)
+        return with_error(self.committed[name], self.errors[name]) + sign
+
+    @property
+    def notes(self) -> list[str]:
+        stop = self.unresolved_failure if self.transition is Transition.PASS else self.reason
+        said = (*self.suspect.items(), *self.remarks.items())
+        return [*filter(None, [stop]), *(f"{name} {note}" for name, note in said)]
+
 
 class CampaignReport(Record):
     """The defaults describe a run that selected no qubit."""
@@ -81,6 +96,16 @@ class CampaignReport(Record):
         )
 
     __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        units = {name: unit for qubit in self.qubits.values() for name, unit in qubit.units.items()}
+        names = [name for name in units if name in DAILY] or list(units)
+        headings = ["qubit", "result", *(f"{name} {units[name]}" for name in names), ""]
+        rows = [
+            [target, qubit.transition, *map(qubit.shown, names), "; ".join(qubit.notes)]
+            for target, qubit in (self.needs_a_person | self.qubits).items()
+        ]
+        return html_table(str(self), headings, rows)
 
     @property
     def needs_a_person(self) -> dict[str, QubitReport]:

@@ -1,30 +1,57 @@
-"""Taking over from a server: `qubitune hold`, `exclude`, `measure`, `set` and `cooldown`."""
+"""`qubitune measure`, `set`, `exclude`, `cooldown` and `hold`."""
 
 import json
+import sys
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import quote
 
 import typer
 
 from qubitune.api.cli import options, remote
 from qubitune.api.cli.output import EXIT_NEEDS_A_PERSON, JsonFlag, print_json
 from qubitune.api.terminal.lines import say
-from qubitune.model.errors import BadInputError, Problem
+from qubitune.model.errors import BadInputError, ConflictError, Problem
+from qubitune.model.statuses import SUCCESS
+
+if TYPE_CHECKING:
+    from qubitune.api.results.by_hand import ByHand
+    from qubitune.api.results.result import Result
 
 _Qubit = Annotated[str, typer.Argument(help="One qubit, such as 7, Q07 or A1.", show_default=False)]
 
 
+_Targets = Annotated[str, typer.Argument(help="Qubits, such as 0-7,Q12,mux:4.", show_default=False)]
+
+
+def hold(
+    targets: _Targets,
+    reason: remote.Reason = "",
+    server: remote.Server = None,
+    state: options.State = options.DEFAULT_STATE,
+) -> None:
+    """Keep a server off some qubits' hardware, for your own use."""
+    from qubitune.api.terminal.formatting import spans
+
+    with remote.connected(server, state) as client:
+        say(f"Idle and held: {spans(client.by_hand.hold(targets, reason).targets) or 'none'}.")
+
+
 def _order(name: str, summary: str, done: str) -> Callable[..., None]:
     def command(
-        targets: Annotated[str, typer.Argument(help="Qubits, such as 0-7,Q12,mux:4.")],
+        targets: _Targets,
         reason: remote.Reason = "",
+        chip: options.Chip = None,
+        seed: options.Seed = None,
         server: remote.Server = None,
         state: options.State = options.DEFAULT_STATE,
     ) -> None:
         from qubitune.api.terminal.formatting import spans
 
-        with remote.connected(server, state) as client:
-            changed = getattr(client.by_hand, name)(targets, reason).targets
+        with remote.connected_or_lab(server, state, chip, seed) as lab:
+            changed = getattr(lab.by_hand, name)(targets, reason).targets
         say(f"{done}: {spans(changed) or 'none'}.")
 
     command.__name__, command.__doc__ = name, summary
@@ -32,8 +59,8 @@ def _order(name: str, summary: str, done: str) -> Callable[..., None]:
 
 
 def measure(
-    task: Annotated[str, typer.Argument(help="Such as CheckRabi.", show_default=False)],
-    qubit: _Qubit,
+    task: Annotated[str, typer.Argument(help="From `qubitune tasks`.", show_default=False)],
+    targets: _Targets,
     setting: Annotated[
         list[str] | None, typer.Option("--set", help="A run parameter: shots=512, name=[0,400].")
     ] = None,
@@ -41,46 +68,87 @@ def measure(
         list[str] | None, typer.Option(help="An input: qubit_frequency=8.06.")
     ] = None,
     commit: Annotated[bool, typer.Option("--commit", help="Store the accepted values.")] = False,
+    figures: Annotated[
+        Path | None, typer.Option(help="A folder for the figures. Else `figures` in the state.")
+    ] = None,
+    chip: options.Chip = None,
+    seed: options.Seed = None,
+    tasks: options.TaskFolders = None,
     server: remote.Server = None,
     state: options.State = options.DEFAULT_STATE,
     as_json: JsonFlag = False,
 ) -> None:
-    """Run one task on a server with your own sweep. It writes nothing without --commit."""
-    from qubitune.api.terminal.formatting import with_error
+    """Run one task with your own sweep. It writes nothing without --commit."""
+    from qubitune.api.terminal.result_tables import result_lines
 
-    with remote.connected(server, state, as_json) as client:
-        action = client.by_hand.measure(task, qubit, _pairs(setting or ()), _pairs(override or ()))
-        result, accepted = action.result, any(each.accepted for each in action.candidates)
-        if not as_json:
-            verdict = f"{result.status}: {result.reason}" if result else action.execution_error
-            say(f"{verdict}{' (simulated)' * client.chip.simulated}")
-            for each in action.candidates:
-                why = "" if each.accepted else f"  rejected: {each.reason}"
-                value = with_error(each.value, each.error)
-                say(f"  {each.parameter_name} {value} {each.unit}{why}")
-        commit_id = client.by_hand.commit(action) if commit and accepted else None
+    documents, needs_a_person = [], False
+    with remote.connected_or_lab(server, state, chip, seed, tasks or (), as_json) as lab:
+        # A driver may print, and standard output belongs to the result.
+        with redirect_stdout(sys.stderr):
+            results = lab.by_hand.measure_each(
+                task, targets, _pairs(setting or ()), _pairs(override or ())
+            )
+        for result in results:
+            facts: dict[str, str | None] = {"commit_id": None}
+            if commit and result.values:
+                facts = _committed(lab.by_hand, result)
+            facts["figure"] = _saved_figure(result, figures or state / "figures")
+            documents.append(result.to_json() | facts)
+            needs_a_person |= result.status != SUCCESS or "refusal" in facts
+            if not as_json:
+                notes = {
+                    "commit_id": "Committed as",
+                    "refusal": "Not committed:",
+                    "figure": "Figure:",
+                }
+                say(
+                    *result_lines(result),
+                    *(f"  {notes[key]} {fact}" for key, fact in facts.items() if fact),
+                )
     if as_json:
-        facts = {"commit_id": commit_id, "simulated": client.chip.simulated}
-        print_json(action.model_dump(mode="json") | facts)
-    elif commit_id:
-        say(f"Committed as {commit_id}.")
-    if result is None or result.failure_class:
+        # One qubit's own keys stand at the top too.
+        print_json((documents[0] if len(documents) == 1 else {}) | {"results": documents})
+    elif not results:
+        say("No qubit is selected, so there was nothing to do.")
+    if needs_a_person:
         raise typer.Exit(EXIT_NEEDS_A_PERSON)
+
+
+def _committed(by_hand: "ByHand", result: "Result") -> dict[str, str | None]:
+    """One qubit's refusal does not hold back the others."""
+    try:
+        return {"commit_id": by_hand.commit(result)}
+    except ConflictError as error:
+        return {"commit_id": None, "refusal": str(error)}
+
+
+def _saved_figure(result: "Result", folder: Path) -> str | None:
+    if not result.has_figure:
+        return None
+    path = folder.expanduser() / f"{quote(result.id, safe='')}.png"
+    try:
+        return str(result.figure().save(path))
+    except BadInputError as error:
+        say(str(error), err=True)
+        return None
 
 
 def set_values(
     qubit: _Qubit,
     values: Annotated[list[str], typer.Argument(help="Such as qubit_frequency=8.0601.")],
     reason: remote.Reason = "",
+    chip: options.Chip = None,
+    seed: options.Seed = None,
+    tasks: options.TaskFolders = None,
     server: remote.Server = None,
     state: options.State = options.DEFAULT_STATE,
 ) -> None:
-    """Store a value on a server by hand, in the parameter's own unit."""
+    """Store a value by hand, in the parameter's own unit."""
     from qubitune.api.terminal.value_notes import notes_on_values
 
-    with remote.connected(server, state) as client:
-        event = client.by_hand.set_values(qubit, _pairs(values), reason)
-        stored = client.stored(list(event.targets))
+    with remote.connected_or_lab(server, state, chip, seed, tasks or ()) as lab:
+        event = lab.by_hand.set_values(qubit, _pairs(values), reason)
+        stored = lab.stored(list(event.targets))
     say(f"Set {', '.join(event.values)} of qubit {event.targets[0]}.")
     say(*notes_on_values(stored))
     say(f"To write this to the lab's files: qubitune apply {event.commit_id}")
@@ -89,15 +157,19 @@ def set_values(
 def cooldown(
     reason: remote.Reason = "",
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    chip: options.Chip = None,
+    seed: options.Seed = None,
     server: remote.Server = None,
     state: options.State = options.DEFAULT_STATE,
 ) -> None:
-    """Declare a new cooldown on a server, which marks every stored value stale."""
-    with remote.connected(server, state) as client:
+    """Declare a new cooldown, which marks every stored value stale."""
+    from qubitune.api.client.client import Client
+
+    with remote.connected_or_lab(server, state, chip, seed) as lab:
         if not yes:
-            question = f"Mark every stored value of {client.chip.chip_id} stale?"
-            typer.confirm(question, abort=True, err=True)
-        client.by_hand.declare_cooldown(reason)
+            chip_id = lab.chip.chip_id if isinstance(lab, Client) else lab.chip.id
+            typer.confirm(f"Mark every stored value of {chip_id} stale?", abort=True, err=True)
+        lab.by_hand.declare_cooldown(reason)
     say("Every stored value is now marked stale.")
 
 
@@ -115,8 +187,8 @@ def _pairs(terms: Sequence[str]) -> dict[str, Any]:
 
 set_values.__name__ = "set"
 COMMANDS = [
-    _order("hold", "Keep a server off some qubits' hardware, for your own use.", "Idle and held"),
-    _order("release", "Give held hardware back to the server.", "Released"),
+    hold,
+    _order("release", "Give held hardware back.", "Released"),
     _order("exclude", "Leave some qubits out of every campaign.", "Excluded"),
     _order("include", "Take excluded qubits back in.", "Included"),
     measure,

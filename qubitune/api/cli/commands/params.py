@@ -13,7 +13,7 @@ from qubitune.api.terminal.lines import say
 from qubitune.model.errors import BadInputError, suggest
 
 if TYPE_CHECKING:
-    from qubitune.model.stored import StoredValue
+    from qubitune.model.stored import Calibration, StoredValue
 
 _DETAIL_UP_TO_QUBITS = 4
 
@@ -115,8 +115,8 @@ def import_folder(
     from qubitune.api.terminal.value_notes import notes_on_values
 
     with refusals_reported(as_json):
-        records = Records(chip, state=state, seed=seed, store=store)
-        changed = records.import_folder(folder, targets or None, parameter or (), tasks or ())
+        records = Records(chip, state=state, seed=seed, store=store, task_folders=tasks or ())
+        changed = records.import_folder(folder, targets or None, parameter or ())
     if as_json:
         qubits = {t: {n: v.value for n, v in each.changed.items()} for t, each in changed.items()}
         print_json({"imported": qubits})
@@ -131,21 +131,34 @@ def import_folder(
 
 @group.command()
 def revert(
-    qubit: Annotated[str, typer.Argument(help="Such as 7, Q07 or A1.", show_default=False)],
-    to: Annotated[str, typer.Option(help="A commit id or a revision, as --history shows them.")],
+    qubit: Annotated[
+        str | None, typer.Argument(help="Such as 7, Q07 or A1.", show_default=False)
+    ] = None,
+    to: Annotated[
+        str | None, typer.Option(help="A commit id or a revision, as --history shows them.")
+    ] = None,
+    campaign: Annotated[
+        str | None, typer.Option(help="Undo this campaign's commits instead.")
+    ] = None,
+    targets: options.Targets = None,
     reason: Annotated[str, typer.Option(help="Why, for the record.")] = "",
     chip: options.Chip = None,
     seed: options.Seed = None,
     state: options.State = options.DEFAULT_STATE,
     as_json: JsonFlag = False,
 ) -> None:
-    """Give a qubit the values that it had earlier, as a new commit."""
+    """Give a qubit, or all those of a campaign, the values of before, as a new commit."""
     from qubitune.api.python.records import Records
     from qubitune.api.terminal.value_notes import notes_on_values
     from qubitune.api.terminal.value_tables import history_table
 
     with refusals_reported(as_json):
         records = Records(chip, state=state, seed=seed)
+        if campaign and not (qubit or to):
+            _show_reverts(records.revert_campaign(campaign, targets or "all", reason), as_json)
+            return
+        if campaign or targets or not (qubit and to):
+            raise BadInputError("give a qubit and --to, or else --campaign and perhaps --targets")
         commit = records.revert(qubit, to, reason)
         ((target, history),) = records.history(qubit).items()
     dropped = sorted(history[commit.revision - 2].values.keys() - commit.values.keys())
@@ -160,6 +173,19 @@ def revert(
         say("Measure the suspect values again before you apply.")
     elif commit.changed:
         say(f"To write this to the lab's files: qubitune apply {commit.commit_id}")
+
+
+def _show_reverts(reverts: Mapping[str, "Calibration"], as_json: bool) -> None:
+    from qubitune.api.terminal.formatting import spans
+    from qubitune.api.terminal.value_notes import notes_on_overview
+
+    if as_json:
+        print_json({"reverted": {t: each.model_dump(mode="json") for t, each in reverts.items()}})
+    elif reverts:
+        say(f"Reverted qubit {spans(reverts)}.", *notes_on_overview(reverts))
+        say(f"To write this to the lab's files: qubitune apply --stored --targets {spans(reverts)}")
+    else:
+        say("Nothing was reverted: the stored values are those from before it.")
 
 
 @group.command()

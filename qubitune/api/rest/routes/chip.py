@@ -9,7 +9,16 @@ from qubitune.api.rest.qdash.replies import ActionReply
 from qubitune.api.rest.routes.common import Paged, Served, ServedChip, Who
 from qubitune.api.setup.plan_file import BUILT_IN_PLANS
 from qubitune.api.setup.qubit_views import StoredQubit, viewer
-from qubitune.api.wire.bodies import ChipView, Chosen, Group, NewValues, OneTask, Page, Reason
+from qubitune.api.wire.bodies import (
+    ChipView,
+    Chosen,
+    Group,
+    NewValues,
+    OneTask,
+    Page,
+    Reason,
+    TaskOnTargets,
+)
 from qubitune.engine.service.service import Service
 from qubitune.graph.targets import Selector
 from qubitune.model.plan import Node
@@ -66,14 +75,23 @@ async def read_history(qid: str, service: ServedChip, page: Paged) -> Page[Calib
 
 @router.post("/{chip_id}/qubits/{qid}/values")
 async def set_values(qid: str, body: NewValues, service: ServedChip, caller: Who) -> LabEvent:
-    return service.takeover.set_values(service.qubit(qid), body.values, body.reason, caller)
+    return service.orders.set_values(service.qubit(qid), body.values, body.reason, caller)
 
 
 @router.post("/{chip_id}/qubits/{qid}/measure", status_code=201)
 async def measure(qid: str, body: OneTask, service: ServedChip, caller: Who) -> ActionReply:
     """Starts one task in a session of its own, in which its candidates can then be committed."""
-    action = await service.takeover.measure(service.qubit(qid), Node(**dict(body)), caller)
+    (action,) = await service.takeover.measure([service.qubit(qid)], Node(**dict(body)), caller)
     return ActionReply.of(service.sessions.state(action.session_id), action)
+
+
+@router.post("/{chip_id}/measure", status_code=201)
+async def measure_each(body: TaskOnTargets, service: ServedChip, caller: Who) -> Page[ActionReply]:
+    """As for one qubit, with all of these in one session."""
+    node = Node(**body.model_dump(exclude={"targets"}))
+    actions = await service.takeover.measure(service.select(body.targets), node, caller)
+    replies = [ActionReply.of(service.sessions.state(each.session_id), each) for each in actions]
+    return Page(items=replies, total=len(replies))
 
 
 @router.post("/{chip_id}/hold")
@@ -95,25 +113,27 @@ async def clear_quarantine(body: Chosen, service: ServedChip, caller: Who) -> La
 
 @router.post("/{chip_id}/exclude")
 async def exclude(body: Chosen, service: ServedChip, caller: Who) -> LabEvent:
-    return service.takeover.exclude(service.select(body.targets), body.reason, caller)
+    return service.orders.exclude(service.select(body.targets), body.reason, caller)
 
 
 @router.post("/{chip_id}/include")
 async def include(body: Chosen, service: ServedChip, caller: Who) -> LabEvent:
-    return service.takeover.include(service.select(body.targets), body.reason, caller)
+    return service.orders.include(service.select(body.targets), body.reason, caller)
 
 
 @router.post("/{chip_id}/dismiss")
 async def dismiss_failures(body: Chosen, service: ServedChip, caller: Who) -> LabEvent:
     """The qubits no longer count as failed. Their suspect values stay so."""
-    return service.takeover.dismiss(service.select(body.targets), body.reason, caller)
+    return service.orders.dismiss(service.select(body.targets), body.reason, caller)
 
 
 @router.post("/{chip_id}/cooldown")
 async def declare_cooldown(
     service: ServedChip, caller: Who, body: Reason | None = None
 ) -> LabEvent:
-    return service.takeover.declare_cooldown(body.reason if body else "", caller)
+    return service.orders.declare_cooldown(
+        service.host_config.chip.qubits, body.reason if body else "", caller
+    )
 
 
 def _viewer(service: Service) -> Callable[[str], StoredQubit]:

@@ -1,0 +1,152 @@
+"""Working by hand without a server: `Lab.by_hand`. Only measuring and releasing connect."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+from pydantic import ValidationError
+
+from qubitune.api.results.by_hand import ByHand
+from qubitune.api.results.result import Result, Results
+from qubitune.api.setup.chip_setup import local_operator
+from qubitune.api.wire.bodies import NewValues, OneTask
+from qubitune.engine.core.runtime import retry_briefly
+from qubitune.engine.host import Host
+from qubitune.engine.records.journal import load_session
+from qubitune.engine.records.results import results_in
+from qubitune.engine.service.orders import Orders
+from qubitune.engine.service.server_log import ServerLog
+from qubitune.engine.service.sessions import Sessions
+from qubitune.engine.service.takeover import Takeover
+from qubitune.ledger.values import until_recorded
+from qubitune.model.chip import Selection, target_order
+from qubitune.model.errors import BadInputError, ConflictError, Problem
+from qubitune.model.plan import Node
+from qubitune.model.record import Record
+from qubitune.model.server_records import LabEvent
+from qubitune.model.session.action import Action
+from qubitune.model.session.commit import CandidateRef, Commit, CommitRequest
+from qubitune.model.statuses import CommitStatus
+from qubitune.model.task_spec import RunValue
+
+if TYPE_CHECKING:
+    from qubitune.api.python.lab import Lab
+
+AnswerT = TypeVar("AnswerT")
+BodyT = TypeVar("BodyT", bound=Record)
+_REFRESH_S = 0.25
+
+
+class LabByHand(ByHand):
+    def __init__(self, lab: "Lab") -> None:
+        self._lab, self._caller = lab, local_operator()
+
+    def set_values(
+        self, target: str | int, values: Mapping[str, float], reason: str = ""
+    ) -> LabEvent:
+        qubit, body = self._qubit(target), _checked(NewValues, values=values, reason=reason)
+        with self._orders() as orders:
+            return orders.set_values(qubit, body.values, reason, self._caller)
+
+    def declare_cooldown(self, reason: str = "") -> LabEvent:
+        with self._orders() as orders:
+            return orders.declare_cooldown(self._lab.chip.qubits, reason, self._caller)
+
+    def measure_each(
+        self,
+        task: str,
+        targets: Selection,
+        run_parameters: Mapping[str, RunValue] | None = None,
+        parameter_overrides: Mapping[str, float] | None = None,
+    ) -> Results:
+        settings = {
+            "run_parameters": run_parameters or {},
+            "parameter_overrides": parameter_overrides or {},
+        }
+        node, chosen = (
+            Node(**dict(_checked(OneTask, task=task, **settings))),
+            list(self._lab.stored(targets)),
+        )
+
+        async def measure(host: Host) -> str | None:
+            actions = await _takeover(host).measure(chosen, node, self._caller)
+            for action in actions:
+                await _end_of(host, action)
+            for action in actions[:1]:
+                await host.retire(action.session_id)
+            return actions[0].session_id if actions else None
+
+        if (session_id := self._lab.on_host(measure)) is None:
+            return Results()
+        with closing(self._lab.storage.open_to_read()) as ledger:
+            found = results_in(
+                ledger, load_session(ledger, session_id)[0], chosen, None, len(chosen)
+            )
+        found.sort(key=lambda each: target_order(each.qubit))
+        return Results(Result.of(each, self._lab.stored_results) for each in found)
+
+    def _qubit(self, target: str | int) -> str:
+        try:
+            return self._lab.chip.qubit(str(target))
+        except ValueError as error:
+            raise BadInputError(str(error)) from None
+
+    def _order(self, name: str, targets: Selection, reason: str) -> LabEvent:
+        chosen = list(self._lab.stored(targets))
+        if name == "release":
+            return self._lab.on_host(
+                lambda host: _takeover(host).release(chosen, reason, self._caller)
+            )
+        with self._orders() as orders:
+            event: LabEvent = getattr(orders, name)(chosen, reason, self._caller)
+            return event
+
+    def _commit(self, action: Action, chosen: tuple[CandidateRef, ...]) -> str:
+        async def commit(host: Host) -> Commit:
+            session = host.session(action.session_id)
+            try:
+                version = (await retry_briefly(session.view)).state_version
+                request = CommitRequest(
+                    idempotency_key=action.action_id,
+                    expected_state_version=version,
+                    candidates=chosen,
+                )
+                return await retry_briefly(lambda: session.actions.commit(request, self._caller))
+            finally:
+                await host.retire(action.session_id)
+
+        if (done := self._lab.on_host(commit)).status is CommitStatus.FAILED:
+            raise ConflictError(done.refusal)
+        return done.commit_id
+
+    @contextmanager
+    def _orders(self) -> Iterator[Orders]:
+        lab, hardware_id = self._lab, self._lab.backend.hardware_id
+        lab.storage.create()
+        with closing(lab.storage.open()) as ledger:
+            until_recorded(lambda: lab.record_chip(ledger))
+            yield Orders(ledger, hardware_id, lab.tasks, ServerLog(ledger, hardware_id))
+
+
+def _takeover(host: Host) -> Takeover:
+    server_log = ServerLog(host.ledger, host.host_config.hardware_id)
+    return Takeover(host, server_log, Sessions(host, server_log))
+
+
+async def _end_of(host: Host, action: Action) -> None:
+    actions = host.session(action.session_id).actions
+    while action.execution_status.in_flight:
+        action = await retry_briefly(partial(actions.get, action.action_id, _REFRESH_S))
+        await host.ready()  # Raises if the driver is gone for good.
+
+
+def _checked(kind: type[BodyT], **fields: object) -> BodyT:
+    """As a server would check the same call."""
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        problems = [
+            Problem(".".join(map(str, each["loc"][:2])), each["msg"]) for each in error.errors()
+        ]
+        raise BadInputError(problems) from None

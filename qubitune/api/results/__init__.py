@@ -1,0 +1,1 @@
+"""One measurement as a user holds it: its record, readings, figure and refit."""
