@@ -73,10 +73,12 @@ class Trace:
     """The error of each point."""
     model: Callable[[NDArray[np.float64]], NDArray[np.float64]] | None = None
     """The model at any x, for a smooth curve."""
+    corrected: bool = False
+    """`fit` holds more than `model`, such as what the shot before left. Draw the points less it."""
     panel: str = ""
     """Traces that name one panel share its axes."""
-    marks: Mapping[str, float] = field(default_factory=dict)
-    """Places on the x axis, by name."""
+    marks: Mapping[str, ArrayLike] = field(default_factory=dict)
+    """One place on the x axis or several, by name."""
     left_out: NDArray[np.bool_] | None = None
     """The points that the fit passed over."""
     log_y: bool = False

@@ -51,7 +51,7 @@ def test_a_stored_model_is_drawn_between_its_points_with_errors_and_residuals(tm
 def test_without_a_model_a_fit_is_joined_only_where_its_points_say_how():
     slow = np.exp(-DELAYS_NS / 30e3)
     sparse, close = panels_of([FRINGE, replace(FRINGE, fit=slow)])
-    assert [each.style for each in sparse.layers] == ["fit_points", "points"]
+    assert [each.style for each in sparse.layers] == ["points", "fit_points"]
     curve = layer(close, "curve")
     assert len(curve.x) > 21 and curve.y == pytest.approx(np.exp(-np.array(curve.x) / 30), abs=0.02)
     assert close.residuals.y.label == "residual / scatter"

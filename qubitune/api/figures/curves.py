@@ -16,7 +16,12 @@ from qubitune.tasks.traces.stored import Array, sampled
 _MOST_BARS = 250
 # Between a curve's turns. With fewer, the points do not say what lies between them.
 _LEAST_POINTS_A_TURN = 2.8
+_LEAST_POINTS_TO_JOIN = 5
+# Of a curve's steps. A smaller one is no turn.
+_RIPPLE = 0.05
 _POINTS_AS_FINE_AS_A_CURVE = 500
+# Points at each x, as a benchmark has random sequences, from which their mean is shown.
+_LEAST_REPEATS = 3
 _LEAST_SIGMAS_SHOWN = 3.5
 
 
@@ -34,34 +39,44 @@ def curve_panel(traces: Sequence[Trace]) -> Panel:
     curves = [_curve(trace, each) for trace, each in zip(traces, points, strict=True)]
     heights = [each.y + way * np.nan_to_num(each.sigma) for each in points for way in (-1, 1)]
     heights += [curve_y for _, _, curve_y in curves]
+    least = min(each.y.min(initial=np.inf) for each in points)
+    # On a log scale, bars and curves may run down to nothing.
+    floor = least / 2 if first.log_y and 0 < least < np.inf else -np.inf
+    curves = [(style, xs[ys >= floor], ys[ys >= floor]) for style, xs, ys in curves]
     x = scale_over(first.x_label, np.concatenate([each.x for each in points]), 0.025)
-    y = scale_over(first.y_label, np.concatenate(heights), 0.06, first.log_y)
+    y = scale_over(first.y_label, np.maximum(np.concatenate(heights), floor), 0.06, floor > 0)
 
     def layer(style: Style, xs: Array, ys: Array, **more: Any) -> Layer:
         return Layer(style=style, x=x.places(xs), y=y.places(ys), **more)
 
-    layers = []
-    for colour, (trace, each, curve) in enumerate(zip(traces, points, curves, strict=True)):
-        used, is_alone = each.used, len(traces) == 1
+    layers, shown = [], [_means(each) for each in points]
+    for colour, (trace, each, curve) in enumerate(zip(traces, shown, curves, strict=True)):
+        used, is_alone, repeats = each.used, len(traces) == 1, points[colour]
         has_bars = np.isfinite(each.sigma).all() and len(used) <= _MOST_BARS
         error = y.lengths(each.sigma[used]) if has_bars else None
-        label = "" if is_alone else trace.label
+        label = "" if is_alone else trace.label.removeprefix(f"{trace.panel}, ")
+        if each is not repeats:
+            layers.append(layer("dots", repeats.x, repeats.y, colour=colour))
+            label = f"{label}, mean".removeprefix(", ")
         layers += [
-            layer(*curve, colour=colour + is_alone, label="fit" * (curve[0] == "fit_points")),
-            layer("points", each.x[used], each.y[used], error=error, label=label, colour=colour),
+            layer(
+                _style(used), each.x[used], each.y[used], error=error, label=label, colour=colour
+            ),
             layer("left_out", each.x[~used], each.y[~used], label="left out"),
+            layer(*curve, colour=colour + is_alone, label="model" * (curve[0] == "fit_points")),
         ]
     marks = {name: place for trace in traces for name, place in trace.marks.items()}
     layers += [
         Layer(style="guide", x=x.places([place] * 2), y=[y.axis.low, y.axis.high], label=name)
-        for name, place in marks.items()
+        for name, places in marks.items()
+        for place in np.ravel(places)
         if x.axis.low <= (place - x.origin) / x.unit <= x.axis.high
     ]
     title = first.panel or first.label
     if any(np.size(trace.x) != np.size(trace.y) for trace in traces):
         title += " (x and y differ in length)"
-    shown = [each for each in layers if each.x]
-    return Panel(title=title, x=x.axis, y=y.axis, layers=shown, residuals=_residuals(points, x))
+    layers = [each for each in layers if each.x]
+    return Panel(title=title, x=x.axis, y=y.axis, layers=layers, residuals=_residuals(shown, x))
 
 
 def real(values: Any) -> Array:
@@ -97,9 +112,27 @@ def _points(trace: Trace) -> _Points:
     y, fit, sigma, left_out = map(along_x, (trace.y, trace.fit, trace.sigma, trace.left_out))
     if trace.fit is None and trace.model:
         fit = along_x(trace.model(x))
+    elif trace.corrected and trace.model:
+        smooth = along_x(trace.model(x))
+        y, fit = y - fit + smooth, smooth
     order = np.flatnonzero(np.isfinite(x + y))
     order = order[np.argsort(x[order], kind="stable")]
     return _Points(x[order], y[order], fit[order], np.abs(sigma[order]), left_out[order] != 1)
+
+
+def _means(points: _Points) -> _Points:
+    """At each x, where there are several; or else the points as they are."""
+    x, member, counts = np.unique(points.x, return_inverse=True, return_counts=True)
+    if not (len(x) and counts.min() >= _LEAST_REPEATS and points.used.all()):
+        return points
+    y, fit, variance = (
+        np.bincount(member, each) / counts for each in (points.y, points.fit, points.sigma**2)
+    )
+    return _Points(x, y, fit, np.sqrt(variance / counts), counts > 0)
+
+
+def _style(shown: NDArray[np.bool_]) -> Style:
+    return "points" if len(shown) <= _MOST_BARS else "dots"
 
 
 def _curve(trace: Trace, points: _Points) -> tuple[Style, Array, Array]:
@@ -109,8 +142,11 @@ def _curve(trace: Trace, points: _Points) -> tuple[Style, Array, Array]:
     if model is None or len(x) > _POINTS_AS_FINE_AS_A_CURVE:
         places, member, counts = np.unique(x, return_inverse=True, return_counts=True)
         means = np.bincount(member, fit) / counts
-        turns = np.count_nonzero(np.diff(np.diff(means) > 0))
-        if len(places) < max(_LEAST_POINTS_A_TURN * turns, 3):
+        steps = np.diff(means)
+        turns = np.count_nonzero(
+            np.diff(steps[np.abs(steps) > _RIPPLE * np.ptp(np.append(steps, 0))] > 0)
+        )
+        if len(places) < max(_LEAST_POINTS_A_TURN * turns, _LEAST_POINTS_TO_JOIN):
             return "fit_points", x, fit
         if len(places) > _POINTS_AS_FINE_AS_A_CURVE:
             return "curve", places, means
@@ -127,7 +163,7 @@ def _residuals(points: Sequence[_Points], x: Scale) -> Residuals | None:
         if (known := np.isfinite(sigmas)).any():
             heights, all_stated = np.round(sigmas[known], 1).tolist(), all_stated and stated
             layers.append(
-                Layer(style="points", x=x.places(each.x[known]), y=heights, colour=colour)
+                Layer(style=_style(known), x=x.places(each.x[known]), y=heights, colour=colour)
             )
     if not layers:
         return None

@@ -19,9 +19,21 @@ _STYLES: dict[Style, dict[str, Any]] = {
     "left_out": {"marker": "x", "color": _FAILED},
     "curve": {"linestyle": "-", "linewidth": 1.3},
     "fit_points": {"marker": "_", "markersize": 8, "markeredgewidth": 1.5},
-    "shots": {"marker": "o", "markersize": 3, "markeredgewidth": 0, "alpha": 0.55},
+    "rings": {"marker": "o", "markersize": 3, "markerfacecolor": "white", "markeredgewidth": 0.5},
+    "dots": {"marker": "o", "markersize": 3, "markeredgewidth": 0, "alpha": 0.55},
     "guide": {"linestyle": "--", "linewidth": 0.9},
     "star": {"marker": "*", "markersize": 13, "markerfacecolor": "white", "zorder": 4},
+}
+# Above the axes, where it hides no point.
+_LEGEND: dict[str, Any] = {
+    "loc": "lower left",
+    "bbox_to_anchor": (0, 1),
+    "ncols": 3,
+    "frameon": False,
+    "fontsize": 8,
+    "borderaxespad": 0,
+    "handletextpad": 0.3,
+    "columnspacing": 1,
 }
 # The last are those that the status rests on.
 _MOST_PANELS = 9
@@ -35,7 +47,7 @@ def drawn(figure: Figure) -> matplotlib.figure.Figure:
     lines = [figure.title, *textwrap.wrap(figure.caption, int(_CHARACTERS_AN_INCH * width))]
     if len(panels) < len(figure.panels):
         lines.append(f"The last {len(panels)} of {len(figure.panels)} panels")
-    size = width, 0.2 * len(lines) + 3.8 * rows
+    size = width, 0.2 * len(lines) + 4 * rows
     with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}):
         canvas = matplotlib.figure.Figure(figsize=size, dpi=100, layout="constrained")
         grid = canvas.add_gridspec(rows, columns)
@@ -63,12 +75,13 @@ def _draw_panel(canvas: matplotlib.figure.Figure, place: SubplotSpec, panel: Pan
     bottom.set(xlabel=panel.x.label, xlim=(panel.x.low, panel.x.high))
     bottom.xaxis.set(major_locator=ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
     bottom.ticklabel_format(axis="x", useOffset=False)
-    main.set_title(panel.title, fontsize=10, loc="left")
     if panel.square:
         main.set_box_aspect(1)
     handles, labels = main.get_legend_handles_labels()
     if named := dict(zip(labels, handles, strict=True)):
-        main.legend(named.values(), named.keys(), fontsize=8, framealpha=0.7)
+        main.legend(named.values(), named.keys(), **_LEGEND)
+    pad = 6 + 12 * -(-len(named) // _LEGEND["ncols"])
+    main.set_title(panel.title, fontsize=10, loc="left", pad=pad)
 
 
 def _draw_layers(axes: Axes, y: Axis, layers: list[Layer]) -> None:

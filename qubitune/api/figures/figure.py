@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _DRAWING = threading.Lock()  # Matplotlib is not thread-safe.
 
-Style = Literal["points", "left_out", "curve", "fit_points", "shots", "guide", "star"]
+Style = Literal["points", "left_out", "curve", "fit_points", "dots", "guide", "rings", "star"]
 
 
 class Axis(Record):

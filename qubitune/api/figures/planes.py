@@ -27,7 +27,7 @@ def map_panels(sweep: Map) -> list[Panel]:
             is_one = len(xs) == 1
             marks.append(
                 Layer(
-                    style="star" if is_one else "shots", x=x.places(xs), y=y.places(ys), label=name
+                    style="star" if is_one else "rings", x=x.places(xs), y=y.places(ys), label=name
                 )
             )
 
@@ -82,7 +82,7 @@ def cloud_panel(clouds: Clouds) -> Panel:
         away = shots - middle
         seen = shots[np.maximum(np.abs(away.real), np.abs(away.imag)) < half]
         xs, ys = x.places(seen.real), y.places(seen.imag)
-        layers.append(Layer(style="shots", x=xs, y=ys, label=name, colour=colour))
+        layers.append(Layer(style="dots", x=xs, y=ys, label=name, colour=colour))
     if clouds.threshold is not None and np.isfinite(clouds.threshold + clouds.angle_rad):
         axis = cmath.exp(1j * clouds.angle_rad)
         line = axis * (

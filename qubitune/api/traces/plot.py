@@ -1,5 +1,6 @@
 """The figure of an analysis, accepted or not."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ from qubitune.api.figures.figure import Figure
 from qubitune.api.figures.results import panels_of
 from qubitune.tasks.analysis import KINDS, Analysis
 from qubitune.tasks.task import Trace
-from qubitune.tasks.traces.fitted import trace_of
+from qubitune.tasks.traces.fitted import histogram_trace, trace_of
 
 
 def figure_of_analysis(analysis: Analysis, subject: str = "") -> Figure:
@@ -29,16 +30,11 @@ def _histograms(analysis: Analysis) -> list[Trace]:
     low, high = np.quantile(analysis.y, (0.002, 0.998)).tolist()
     edges = np.linspace(low, high, 61)
     threshold = analysis.quantities.get("threshold")
+    counts = (np.histogram(analysis.y[analysis.x == state], edges)[0] for state in (0, 1))
     return [
-        Trace(
-            f"Prepared in {state}",
-            "signal along the axis between the states",
-            (edges[1:] + edges[:-1]) / 2,
-            counts := np.histogram(analysis.y[analysis.x == state], edges)[0].astype(float),
-            y_label="shots",
-            sigma=np.sqrt(counts),
-            panel="Single shots",
+        replace(
+            histogram_trace(f"Prepared in {state}", (edges[1:] + edges[:-1]) / 2, 1.0 * each),
             marks={"threshold": threshold.value} if threshold else {},
         )
-        for state in (0, 1)
+        for state, each in enumerate(counts)
     ]

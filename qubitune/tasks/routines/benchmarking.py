@@ -32,7 +32,7 @@ from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.routines.refinement import RoundResult, Window, refine
 from qubitune.tasks.routines.scatter import Aim
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
-from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
+from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
 # Lengths in units of the longest. Neighbours are alike, so that what one leaves the next cancels.
 _CLOSE = np.array([0.9, 1.0, 0.95, 0.5, 0.0, 0.0])
@@ -215,17 +215,21 @@ def _read(
     fit = fit_with(False, fit.parameters, sigma)
 
     decay, decay_error = fit.parameters[-1] / longest, errors_of(fit)[-1] / longest
-    kinds = {"Reference": ~with_x90, "Interleaved": with_x90}
+
+    def kind_trace(kind: int) -> Trace:
+        label, rate = ("Reference", "Interleaved")[kind], sum(fit.parameters[: kind + 1]) / longest
+        shown, own = data._replace(sigma=sigma), 1.0 * (with_x90 == kind)
+        trace = contrast_trace(
+            label, "Cliffords", lengths, shown, fit, lambda n: models.decay(rate * n), own
+        )
+        return replace(trace, panel="Random sequences", log_y=True)
+
     seen = RoundResult(
         value=Estimate(-math.expm1(-decay) / 2, math.exp(-decay) * decay_error / 2),
         strength=float(np.linalg.norm(fit.curve / data.sigma)),
         misfit=evidence(fit, fit_with(True, [*fit.parameters, 1.0], sigma)),
         r2=_r2_of_means(lengths + 0.5 * with_x90, data.y, fit.curve),
-        traces=tuple(
-            contrast_trace(label, "Cliffords", lengths, data, fit, 1.0 * own)
-            for label, own in kinds.items()
-            if own.any()
-        ),
+        traces=tuple(map(kind_trace, range(count))),
     )
     return seen, bool(np.mean(sigma**2) > 1.5 * np.mean(data.sigma**2))
 

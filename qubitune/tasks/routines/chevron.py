@@ -16,7 +16,8 @@ from qubitune.tasks.analysis import fit_separable, models, project
 from qubitune.tasks.routines.noise import ShotNoise, excess_sigmas, point_variance, shot_noise
 from qubitune.tasks.routines.settings import readout
 from qubitune.tasks.routines.shot_budget import ShotBudget
-from qubitune.tasks.task import Context, Estimate, Trace
+from qubitune.tasks.task import Context, Estimate, Map, Trace
+from qubitune.tasks.traces.fitted import RESTED_POPULATION
 
 # Far enough apart to change a 12.5 MHz oscillation plainly, and in even steps for a sweeper.
 CLOSE_OFFSETS_MHZ = np.array([-5.0, 0.0, 5.0])
@@ -52,8 +53,8 @@ class Chevron:
     r2: float
     traces: tuple[Trace, ...]
     """One for each drive frequency."""
-    spectra: tuple[Trace, ...]
-    """The same points, with a trace for each pulse length."""
+    pattern: Map
+    """The same points."""
 
     @property
     def control_amplitude(self) -> Estimate:
@@ -122,7 +123,22 @@ def fit_chevron(
     widen = math.sqrt(max(variance.max() / variance.mean(), variance.max() / scatter))
     allowed = variance.mean() + (0.03 * swing) ** 2
     population, curve = (y - ground) / swing, (fit.curve - ground) / swing
-    grids = np.reshape([population, curve], (2, len(offsets_mhz), -1))
+    sigma = np.sqrt(variance) / abs(swing)
+    grids = np.reshape([population, curve, sigma], (3, len(offsets_mhz), -1))
+
+    def row_trace(offset: float, *rows: NDArray[np.float64]) -> Trace:
+        return Trace(
+            f"Drive {offset:+g} MHz",
+            "pulse length (ns)",
+            durations_ns,
+            rows[0],
+            rows[1],
+            y_label=RESTED_POPULATION,
+            sigma=rows[2],
+            model=lambda t: models.rabi(rate, np.array(detuning - offset), t / 1e3, decay),
+            corrected=True,
+        )
+
     return Chevron(
         amplitude=amplitude,
         rate_mhz=Estimate(rate, fit.errors[0] * widen),
@@ -133,13 +149,17 @@ def fit_chevron(
         residue=residue - 1.5 * fit.errors[3],
         noise=shot_noise(across, swing, shots),
         r2=fit.r2,
-        traces=tuple(
-            Trace(f"Drive {offset:+g} MHz", "pulse length (ns)", durations_ns, row, model)
-            for offset, row, model in zip(offsets_mhz, *grids, strict=True)
-        ),
-        spectra=tuple(
-            Trace(f"{duration:g} ns", "drive frequency (GHz)", drives_ghz, column, model)
-            for duration, column, model in zip(durations_ns, *grids.mT, strict=True)
+        traces=tuple(map(row_trace, offsets_mhz, *grids)),
+        pattern=Map(
+            "Chevron",
+            "drive frequency (GHz)",
+            drives_ghz,
+            "pulse length (ns)",
+            durations_ns,
+            "excited population",
+            grids[0].T,
+            grids[1].T,
+            sigma=grids[2].T,
         ),
     )
 

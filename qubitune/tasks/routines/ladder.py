@@ -5,6 +5,8 @@ a wide range and still has the precision of its longest rung.
 """
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -83,19 +85,24 @@ def climb(
         lower=[-math.inf, 1e-2, 1.0],
         upper=[math.inf, math.inf, 2.0],
     )
-    rate, decay, _ = fit.parameters
+    rate, decay, power = fit.parameters
     half_turns, eighths = np.divmod(np.round(phases_rad / (np.pi / 4)), 4)
-    traces = tuple(
-        contrast_trace(
-            f"{labels[0]}, {45 * each:.0f}°",
-            labels[1],
-            lengths,
-            data,
-            fit,
-            (-1) ** half_turns * (eighths == each),
-        )
-        for each in np.unique(eighths)
-    )
+
+    def phase_trace(eighth: float) -> Trace:
+        own = eighths == eighth
+        height = np.broadcast_to(heights, len(x))[own][0]
+
+        def shape(length: NDArray[np.float64]) -> NDArray[np.float64]:
+            at = length / longest
+            return np.asarray(
+                height * models.fringe(rate * at + eighth * np.pi / 4, decay * at, power).imag
+            )
+
+        label, signs = f"{labels[0]}, {45 * eighth:.0f}°", (-1) ** half_turns * own
+        trace = contrast_trace(label, labels[1], lengths, data, fit, shape, signs)
+        return replace(trace, panel=labels[0])
+
+    traces = tuple(map(phase_trace, np.unique(eighths)))
     return Ladder(rate / longest, errors_of(fit)[0] / longest, margin, longest / decay, fit, traces)
 
 
@@ -167,10 +174,21 @@ def contrast_trace(
     x: NDArray[np.float64],
     data: Contrast,
     fit: Fit,
+    shape: Callable[[NDArray[np.float64]], NDArray[np.float64]],
     signs: NDArray[np.float64] | float = 1.0,
 ) -> Trace:
-    """Upright and sorted, with only the points whose sign is not zero."""
+    """Upright and sorted, with only the points whose sign is not zero. `shape` is their
+    model at any x, with a height of one."""
     upright = np.broadcast_to(math.copysign(1.0, fit.coefficients[0]) * signs, len(x))
     order = np.flatnonzero(upright)
     order = order[np.argsort(x[order], kind="stable")]
-    return Trace(label, x_label, x[order], (upright * data.y)[order], (upright * fit.curve)[order])
+    return Trace(
+        label,
+        x_label,
+        x[order],
+        (upright * data.y)[order],
+        (upright * fit.curve)[order],
+        y_label="contrast",
+        sigma=data.sigma[order],
+        model=lambda at: abs(fit.coefficients[0]) * shape(at),
+    )

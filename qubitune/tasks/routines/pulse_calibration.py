@@ -33,7 +33,7 @@ from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, misfit
 from qubitune.tasks.routines.pulses import SQUARE_HPI_NS, GatePulse
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.routines.trains import AmplitudeTrains, BetaTrains, TiltTrains, half_of
-from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
+from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
 # One sigma, relative: a fifth of the 0.5 % and the 20 % that a gate can bear, or less.
 _AMPLITUDE_ERROR = 0.0009
@@ -165,7 +165,9 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
             if budget.retry_with_longer_rest():
                 continue
             reason = "The pulses leave no mark on the readout."
-            return Finding("NO_SIGNAL", reason, reliability=FitReliability.NO_FIT)
+            place = np.arange(len(data.y), dtype=float)
+            flat = Trace("All trains", "train", place, data.y, y_label="contrast", sigma=data.sigma)
+            return Finding("NO_SIGNAL", reason, reliability=FitReliability.NO_FIT, traces=(flat,))
         precession = guard.read(data.part(slice(guard.settings)))
         if objection := guard.objection(precession):
             return objection

@@ -107,15 +107,26 @@ def refine(
     return ending, None
 
 
+def _averaged(copies: tuple[Trace, ...], weights: list[float]) -> Trace:
+    x, y, fit = np.average(np.array([(t.x, t.y, t.fit) for t in copies]), 0, weights)
+    errors = np.array([t.sigma for t in copies]).T * weights / sum(weights)
+    curves = [t.model for t in copies if t.model]
+    return replace(
+        copies[0],
+        x=x,
+        y=y,
+        fit=fit,
+        sigma=np.hypot.reduce(errors, axis=1),
+        model=lambda at: np.average([curve(at) for curve in curves], 0, weights),
+    )
+
+
 def _together(rounds: list[RoundResult]) -> Finding:
     """Rounds of one layout are shown, and their R² is taken, as the one sweep that they make."""
     sizes = [[len(trace.x) for trace in each.traces] for each in rounds]
     alike = [each for each, size in zip(rounds, sizes, strict=True) if size == sizes[-1]]
     weights = [max(each.value.error, 1e-12) ** -2 for each in alike]
-    traces = []
-    for copies in zip(*(each.traces for each in alike), strict=True):
-        x, y, fit = np.average(np.array([(t.x, t.y, t.fit) for t in copies]), 0, weights)
-        traces.append(replace(copies[0], x=x, y=y, fit=fit))
+    traces = [_averaged(copies, weights) for copies in zip(*(r.traces for r in alike), strict=True)]
     y, fit = np.hstack([np.array((trace.y, trace.fit)) for trace in traces])
     r2 = r_squared(y, np.ones(len(y)), float(np.sum((y - fit) ** 2)))
     return Finding(SUCCESS, "", r2=max(r2, *(each.r2 for each in alike)), traces=tuple(traces))

@@ -11,7 +11,8 @@ from qubitune.model.statuses import FitReliability
 from qubitune.tasks.analysis import fit_separable, models, project
 from qubitune.tasks.routines.pulses import SQUARE_HPI_NS
 from qubitune.tasks.routines.settings import lifetime_ns
-from qubitune.tasks.task import Context, Finding, Trace
+from qubitune.tasks.task import Context, Finding
+from qubitune.tasks.traces.fitted import fitted_trace
 
 Signal = NDArray[np.complex128]
 
@@ -66,16 +67,16 @@ def probe_relaxation(
         projection = project(iq.mean(axis=1))
         # Shots that all agree still leave their mean in doubt by one of them.
         least_sigma = np.ptp(projection.y) / shots + 1e-150
+        sigma = np.maximum(projection.apply(iq).std(axis=1) / np.sqrt(shots), least_sigma)
         fit = fit_separable(
             lambda lifetime: [models.decay(_PROBE_STEPS / lifetime), 1],
             projection.y,
             [[0.5], [2.0], [8.0]],
-            sigma=np.maximum(projection.apply(iq).std(axis=1) / np.sqrt(shots), least_sigma),
+            sigma=sigma,
             lower=[0.4],
             upper=[100.0],
         )
         (lifetime,), (error,) = fit.parameters, fit.errors
-        trace = Trace("After a flip", "time (ns)", _PROBE_STEPS * step_ns, projection.y, fit.curve)
         seen = fit.r2 > 0.85
         if seen and lifetime < 8 and error < max(0.2 * lifetime, 0.25):
             return (lifetime + 1.5 * error) * step_ns, amplifier_noise(iq)
@@ -84,6 +85,15 @@ def probe_relaxation(
         else:
             shots *= 2
     reason = "A pi pulse does not change the readout signal clearly enough to watch it relax."
+    trace = fitted_trace(
+        "After a flip",
+        "time (ns)",
+        _PROBE_STEPS * step_ns,
+        projection.y,
+        fit,
+        lambda time_ns, steps: [models.decay(time_ns / step_ns / steps), 1],
+        sigma=sigma,
+    )
     return Finding(
         "NO_SIGNAL", reason, r2=fit.r2, reliability=FitReliability.NO_FIT, traces=(trace,)
     )

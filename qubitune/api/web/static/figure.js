@@ -11,8 +11,8 @@ const CELL_RAMPS = {
 };
 const CELL_SHADES = 48;
 const GLYPHS = {
-  points: ["●", "h0"], shots: ["●", "h0"], left_out: ["✕", "m-4 -4l8 8m0 -8l-8 8"], fit_points: ["–", "m-4 0h8"],
-  star: ["☆", "m0 -8l2 6h6l-5 4l2 6l-5 -4l-5 4l2 -6l-5 -4h6z"], curve: ["─"], guide: ["┄"],
+  points: ["●", "h0"], dots: ["●", "h0"], left_out: ["✕", "m-4 -4l8 8m0 -8l-8 8"], fit_points: ["–", "m-4 0h8"],
+  star: ["☆", "m0 -8l2 6h6l-5 4l2 6l-5 -4l-5 4l2 -6l-5 -4h6z"], rings: ["○", "m-2 0a2 2 0 0 0 4 0a2 2 0 0 0 -4 0"], curve: ["─"], guide: ["┄"],
 };
 
 // Maps `low` to `high` onto `from` to `to`, with round ticks.
@@ -43,10 +43,10 @@ export function plotFrame(y, { left, right, top, bottom }) {
 const upright = (x, { top, bottom }, text) => h("text.middle", { transform: `translate(${x} ${(top + bottom) / 2}) rotate(-90)` }, text);
 const inkOf = ({ colour }) => (colour == null ? "neutral" : `ink${colour % PANEL_COLOURS}`);
 
-function layerMarks(layer, x, y) {
+function layerMarks(layer, x, y, low) {
   const places = layer.x.map((each, index) => `${x.at(each)} ${y.at(layer.y[index])}`);
   const [, glyph] = GLYPHS[layer.style];
-  const bars = layer.error?.map((error, index) => `M${x.at(layer.x[index])} ${y.at(layer.y[index] - error)}V${y.at(layer.y[index] + error)}`);
+  const bars = layer.error?.map((error, index) => `M${x.at(layer.x[index])} ${y.at(Math.max(layer.y[index] - error, low))}V${y.at(layer.y[index] + error)}`);
   return h(`g.layer.${inkOf(layer)}`, null, bars && h("path.errors", { d: bars.join("") }),
     h(`path.${layer.style}`, { d: glyph ? places.map((place) => `M${place}${glyph}`).join("") : `M${places.join("L")}` }));
 }
@@ -88,7 +88,7 @@ function panelPlot({ title, x: across, y: up, layers = [], cells, residuals, squ
   const y = placedAxis(up, box.bottom, box.top, Math.max(5, height / 60));
   const off = strip && placedAxis(residuals.y, strip.bottom, strip.top, 4);
   return h("svg.plot", { viewBox: `0 0 ${width} ${floor + 38}`, role: "img", "aria-label": `${title}: ${up.label} against ${across.label}` },
-    plotFrame(y, box), upright(12, box, up.label), cells && cellMarks(cells, x, y, box), layers.map((layer) => layerMarks(layer, x, y)),
+    plotFrame(y, box), upright(12, box, up.label), cells && cellMarks(cells, x, y, box), layers.map((layer) => layerMarks(layer, x, y, up.low)),
     strip && [
       h("rect.band", { x: box.left, width: box.right - box.left, y: off.at(2), height: off.at(-2) - off.at(2) }),
       plotFrame(off, { ...box, ...strip }), h("g.small", null, upright(24, strip, residuals.y.label)),

@@ -94,7 +94,7 @@ def measure(context: Context) -> Rounds:
         f"{centre_ghz + half_mhz / 1e3:.3f} GHz, at amplitudes up to {amplitude:.3g}.",
         r2=wide.r2,
         reliability=FitReliability.NO_FIT,
-        traces=wide.spectra,
+        traces=(wide.pattern,),
     )
 
 
@@ -128,7 +128,7 @@ def _look_closely(context: Context, budget: ShotBudget, centre_ghz: float, wide:
         elif not budget.allow_for(close.residue) and index >= 2:
             break
     reason += f" It is near {centre_ghz:.3f} GHz."
-    return Finding(status, reason, r2=seen.r2, traces=wide.spectra)
+    return Finding(status, reason, r2=seen.r2, traces=(wide.pattern, *close.traces))
 
 
 def _located(context: Context, centre_ghz: float, wide: Chevron, close: Chevron) -> Finding:
@@ -139,7 +139,7 @@ def _located(context: Context, centre_ghz: float, wide: Chevron, close: Chevron)
             f"The qubit is at {frequency_ghz:.4f} GHz, but {p.TARGET_RABI_RATE_MHZ} MHz needs an "
             f"amplitude of {needed.value:.3g}, and the limit is {context.max_amplitude:g}."
         )
-        return Finding("AMPLITUDE_LIMIT", reason, r2=wide.r2, traces=wide.spectra)
+        return Finding("AMPLITUDE_LIMIT", reason, r2=wide.r2, traces=(wide.pattern, *close.traces))
     moved_mhz = (frequency_ghz - context.inputs["qubit_frequency"]) * 1e3
     # The drive itself shifts the qubit, by a few tenths of a MHz.
     error_ghz = math.hypot(close.detuning_mhz.error, 0.3) / 1e3
@@ -149,7 +149,7 @@ def _located(context: Context, centre_ghz: float, wide: Chevron, close: Chevron)
         {"qubit_frequency": Estimate(frequency_ghz, error_ghz), "control_amplitude": needed},
         r2=close.r2,
         metrics={"detuning_mhz": moved_mhz, "signal_sigmas": wide.strength},
-        traces=wide.spectra,
+        traces=(wide.pattern, *close.traces),
     )
 
 

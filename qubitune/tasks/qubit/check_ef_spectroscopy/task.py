@@ -9,11 +9,12 @@ Accepted if: both lines stand out, the upper one lies inside its sweep, and thei
 """
 
 import math
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from qubitune.hardware.program import Play, Program, Readings, Sweep
 from qubitune.model import parameters as p
@@ -31,6 +32,7 @@ from qubitune.tasks.routines.settings import (
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.routines.shots import probe_relaxation, square_pi
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
+from qubitune.tasks.traces.fitted import fitted_trace
 
 # Under half the width that the short pulse gives a line.
 _SEARCH_STEP_MHZ = 8.0
@@ -69,6 +71,7 @@ def measure(context: Context) -> Rounds:
         y = project(with_flips).y
         rough_mhz = float(offsets_mhz[np.convolve(change, [1, 2, 1], "same").argmax()])
         trace = Trace("Search", "offset from the 0-1 line (MHz)", offsets_mhz, y)
+        trace = replace(trace, marks={"looked at closely": rough_mhz})
         if finding := (yield from _measure_both(context, budget, rough_mhz)):
             return replace(finding, traces=(trace, *finding.traces))
         budget.retry_with_longer_rest()
@@ -85,12 +88,13 @@ def _measure_both(
     """None if either line does not show."""
     lower_ghz = context.inputs["qubit_frequency"] + _FINE_OFFSETS_MHZ / 1e3
     fine_ns = float(context.on_grid(_FINE_NS))
+    line = partial(_line, fine_ns)
     for attempt in range(5):
         lower = Sweep((_pi_pulse(context, lower_ghz, fine_ns, upper=False),), readout(context))
         probe = _pi_pulse(context, lower_ghz + rough_mhz / 1e3, fine_ns, upper=True)
         readings = yield _program(budget, lower, _between_flips(context, probe))
         signals = [project(iq).y for iq in readings]
-        fits = [_fit_line(y, fine_ns) for y in signals]
+        fits = [_fit_line(y, line) for y in signals]
         flat = [fit_separable(lambda: [1], y) for y in signals]
         if min(map(evidence, flat, fits)) < _LINE_SIGMAS:
             return None
@@ -102,7 +106,7 @@ def _measure_both(
             {"anharmonicity": Estimate(value_mhz / 1e3, error_mhz / 1e3)},
             min(fit.r2 for fit in fits),
             traces=tuple(
-                Trace(label, "offset (MHz)", _FINE_OFFSETS_MHZ, y, fit.curve)
+                fitted_trace(label, "offset (MHz)", _FINE_OFFSETS_MHZ, y, fit, line)
                 for label, y, fit in zip(("0-1 line", "1-2 line"), signals, fits, strict=True)
             ),
         )
@@ -122,13 +126,14 @@ def _measure_both(
     return replace(finding, status="LOW_SNR", reason=reason, reliability=FitReliability.UNRELIABLE)
 
 
-def _fit_line(y: NDArray[np.float64], pulse_ns: float) -> Fit:
-    """Rabi's formula for a square pi pulse."""
+def _line(pulse_ns: float, offsets_mhz: NDArray[np.float64], centre_mhz: float) -> list[ArrayLike]:
+    """Rabi's formula for a square pi pulse, and a baseline."""
+    return [models.rabi(500 / pulse_ns, offsets_mhz - centre_mhz, pulse_ns / 1e3), 1.0]
 
-    def basis(centre_mhz: float) -> list[NDArray[np.float64] | float]:
-        return [models.rabi(500 / pulse_ns, _FINE_OFFSETS_MHZ - centre_mhz, pulse_ns / 1e3), 1.0]
 
-    return fit_separable(basis, y, _FINE_OFFSETS_MHZ[:, None] + 0.1, lower=[-12.0], upper=[12.0])
+def _fit_line(y: NDArray[np.float64], line: Callable[..., list[ArrayLike]]) -> Fit:
+    basis, starts = partial(line, _FINE_OFFSETS_MHZ), _FINE_OFFSETS_MHZ[:, None] + 0.1
+    return fit_separable(basis, y, starts, lower=[-12.0], upper=[12.0])
 
 
 def _pi_pulse(

@@ -16,11 +16,12 @@ from qubitune.hardware.program import Program, Readings, Sweep
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import READOUT_DURATION, Input, Output, RunParameter, TaskSpec
+from qubitune.tasks.qubit.check_optimal_readout_amplitude.figure import surface_figure
 from qubitune.tasks.qubit.check_optimal_readout_amplitude.surface import Array, Surface, fit_surface
 from qubitune.tasks.qubit.check_optimal_readout_frequency.task import measure as find_peak
 from qubitune.tasks.routines.settings import ANY_FREQUENCY, READOUT_INPUTS, T1_HINT, readout
 from qubitune.tasks.routines.shots import NOISE_RISE, amplifier_noise, probe_relaxation, square_pi
-from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
+from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
 _OFFSETS_MHZ = np.linspace(-5, 5, 51)
 # Of the peak in the distance between the states. For any other, the offsets are scaled.
@@ -93,7 +94,10 @@ def measure(context: Context) -> Rounds:
         worth_trying = grid[surface.excess(2.0) < _WORTH_TRYING]
         rival = grid[surface.excess(_LOSS_SIGMAS).argmin()]
     frequencies_ghz = start.frequency_ghz + _OFFSETS_MHZ * ghz_per_offset
-    return _judge(context, surface, frequencies_ghz, amplitudes, is_sure)
+    places = start.frequency_ghz + tried[:, 0] * ghz_per_offset, np.exp(tried[:, 1])
+    modelled = surface.error_rate().reshape(len(amplitudes), -1)
+    traces = surface_figure(frequencies_ghz, amplitudes, modelled, places, error_rates, counts)
+    return replace(_judge(context, surface, frequencies_ghz, amplitudes, is_sure), traces=traces)
 
 
 def _amplitudes(context: Context) -> Array:
@@ -150,17 +154,6 @@ def _judge(
         f"Amplitude {amplitude:.4g} at {frequency_ghz:.4f} GHz reads best.",
         r2=surface.r2,
         metrics={"possible_loss": loss},
-        traces=(
-            Trace(
-                "Modelled fidelity, best frequency", "amplitude", amplitudes, fidelities.max(axis=1)
-            ),
-            Trace(
-                "Modelled fidelity, best amplitude",
-                "frequency (GHz)",
-                frequencies_ghz,
-                fidelities[row],
-            ),
-        ),
     )
     if fidelity < 1 - _WORST_ERROR_RATE:
         reason = f"No setting tells the states apart in more than {fidelity:.0%} of shots."

@@ -7,6 +7,7 @@ Accepted if: the peak stands out, lies inside the sweep, and is known to 0.5 MHz
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from qubitune.hardware.program import Sweep
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, TaskSpec
-from qubitune.tasks.analysis import evidence, fit_separable, models
+from qubitune.tasks.analysis import Fit, evidence, fit_separable, models
+from qubitune.tasks.analysis.models import Array
 from qubitune.tasks.routines.settings import (
     ANY_FREQUENCY,
     READOUT_INPUTS,
@@ -25,6 +27,7 @@ from qubitune.tasks.routines.settings import (
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.routines.shots import square_pi
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
+from qubitune.tasks.traces.fitted import fitted_trace
 
 # The dispersive shift puts the best frequency within a few MHz of the dip.
 _FIRST_STEP_MHZ, _STEPS = 1.0, np.arange(-10.0, 11.0)
@@ -47,15 +50,13 @@ def measure(context: Context) -> Rounds:
         )
         distance = np.abs(excited - ground)
         fit = fit_separable(
-            lambda centre, width: [models.lorentzian(2 * (_STEPS - centre) / width), 1],
+            partial(_peak, _STEPS),
             distance,
             [[_STEPS[distance.argmax()] + 0.1, width] for width in (1.5, 5, 12)],
             lower=[_STEPS[0], 0.8],
             upper=[_STEPS[-1], 40],
         )
-        trace = Trace(
-            "Distance between states", "frequency (GHz)", frequency_ghz, distance, fit.curve
-        )
+        trace = _trace(frequency_ghz, distance, fit)
         offset_mhz, width_mhz, error_mhz = step_mhz * np.array([*fit.parameters, fit.errors[0]])
         allowed_mhz = min(_LARGEST_ERROR_MHZ, _LARGEST_ERROR_WIDTHS * width_mhz) / budget.precision
         flat = fit_separable(lambda: [1], distance)
@@ -78,6 +79,22 @@ def measure(context: Context) -> Rounds:
     reason = f"The two states differ at no clear frequency {window}."
     return Finding(
         "NO_SIGNAL", reason, r2=fit.r2, reliability=FitReliability.NO_FIT, traces=(trace,)
+    )
+
+
+def _peak(steps: Array, centre: float, width: float) -> list[Array | float]:
+    return [models.lorentzian(2 * (steps - centre) / width), 1]
+
+
+def _trace(frequency_ghz: Array, distance: Array, fit: Fit) -> Trace:
+    return fitted_trace(
+        "Distance between states",
+        "readout frequency (GHz)",
+        frequency_ghz,
+        distance,
+        fit,
+        lambda ghz, *shape: _peak(np.interp(ghz, frequency_ghz, _STEPS), *shape),
+        y_label="distance",
     )
 
 

@@ -97,7 +97,11 @@ def _scan(
     ground, driven = readings[0], by_frequency(readings[1:])
     noise = amplifier_noise(driven) / math.sqrt(program.shots)
     change = np.abs(driven.mean(axis=1) - ground[1:].mean()) / noise
-    return Trace("Change in the signal (sigmas)", "drive frequency (GHz)", frequency_ghz, change)
+    y_label = "change in the signal (sigmas)"
+    trace = Trace(
+        "Scan", "drive frequency (GHz)", frequency_ghz, change, y_label=y_label, sigma=1.0
+    )
+    return replace(trace, marks={"lines to test": _lines_ghz(trace)})
 
 
 def _lines_ghz(trace: Trace) -> list[float]:

@@ -12,6 +12,7 @@ from qubitune.hardware.program import Loop, Play, Program, Readings, Sweep, Swep
 from qubitune.tasks.analysis import Fit, fit_separable, models
 from qubitune.tasks.qubit.check_ramsey.beat import fit_beat, splittings_to_try, swell
 from qubitune.tasks.qubit.check_ramsey.designs import Design
+from qubitune.tasks.qubit.check_ramsey.figure import fringe_traces
 from qubitune.tasks.qubit.check_ramsey.second_line import SEARCH_POWER, lead_of_one_line
 from qubitune.tasks.routines.contrast import Contrast, both_ways, measure_contrast
 from qubitune.tasks.routines.ladder import best_peak
@@ -91,6 +92,13 @@ def fit_fringes(
     beat_lead = fit.rss - beat.fit.rss if beat else 0.0
     if beat and beat_lead > _BEAT_LEAD:
         fit, t2_star, splitting_mhz = beat.fit, beat.t2_star, beat.splitting_mhz.value
+
+    def envelope(at_us: Array) -> Array:
+        power = SEARCH_POWER if splitting_mhz else fit.parameters[2]
+        return models.decay(at_us / math.exp(fit.parameters[1]), power) * swell(
+            splitting_mhz, at_us
+        )
+
     detuning_mhz, lead = fit.parameters[0], math.inf
     if design.nudged:
         phases_rad = known_rad + way * 2 * np.pi * detuning_mhz * times_us
@@ -112,7 +120,7 @@ def fit_fringes(
         beat_lead=beat_lead,
         data=data,
         fit=fit,
-        traces=_traces(design, data, way, fit),
+        traces=fringe_traces(design, data, way, fit, envelope),
     )
 
 
@@ -149,21 +157,6 @@ def _t2_star(fit: Fit, echo_us: float | None) -> Estimate:
     shift = min(max(correlation * decay_error / power_error * step, -0.3), 0.3)
     error = decay_error * math.sqrt(max(1 - trust * correlation**2, 0.1)) * power / (power + step)
     return Estimate(log_decay + shift + math.log(1e3), error)
-
-
-def _traces(design: Design, data: Contrast, way: int, fit: Fit) -> tuple[Trace, ...]:
-    """Both quadratures, as they would be with every delay driven at the same frequency."""
-    order = np.argsort(design.delays_ns)
-    plus, minus = np.reshape([data.y, fit.curve], (2, -1, 2)).transpose(2, 0, 1)
-    z = (plus + minus) / math.cos(design.phase_rad) + 1j * (minus - plus) / math.sin(
-        design.phase_rad
-    )
-    z *= np.exp(2j * np.pi * way * (design.nudges_mhz * design.times_us)[::2])
-    z = math.copysign(0.5, fit.coefficients[0]) * z[:, order]
-    return tuple(
-        Trace(label, "delay (ns)", design.delays_ns[order], y, curve)
-        for label, (y, curve) in (("In phase", z.real), ("Quadrature", z.imag))
-    )
 
 
 def _known_phase(design: Design, way: int) -> Array:

@@ -7,7 +7,7 @@ from qubitune.tasks.routines import lifetime, settings
 from qubitune.tasks.routines.noise import misfit
 from qubitune.tasks.routines.scatter import Aim, Pool
 from qubitune.tasks.routines.shot_budget import ShotBudget
-from qubitune.tasks.task import Context, Estimate
+from qubitune.tasks.task import Context, Estimate, Trace
 
 # One sigma, below the 12 kHz that a commit allows.
 _FREQUENCY_ERROR_GHZ = 8e-6
@@ -55,6 +55,12 @@ class Tally:
     @property
     def clearest(self) -> Fringes:
         return max(self._rounds, key=lambda each: each.fit.r2)
+
+    @property
+    def traces(self) -> tuple[Trace, ...]:
+        """Of the search, and of the clearest round after it."""
+        search, *later = self._rounds
+        return search.traces + (max(later, key=lambda each: each.fit.r2).traces if later else ())
 
     @property
     def lack(self) -> tuple[str, str]:

@@ -252,7 +252,7 @@ def _success(tally: Tally) -> Finding:
     values, reason = tally.result()
     finding = _finding(tally.clearest, SUCCESS, reason)
     metrics = {**finding.metrics, "scatter_mhz": tally.frequencies.scatter.value * 1e3}
-    return replace(finding, values=values, metrics=metrics)
+    return replace(finding, values=values, metrics=metrics, traces=tally.traces)
 
 
 def _drifting(seen: Fringes) -> Finding:

@@ -69,6 +69,7 @@ class Dip:
     """Its depth at that amplitude."""
     moves: bool
     """A resonator that is coupled to a qubit shifts at high power."""
+    trace: Trace
 
 
 def scan_line(context: Context) -> Generator[Program, Readings, Scan]:
@@ -95,7 +96,16 @@ def scan_line(context: Context) -> Generator[Program, Readings, Scan]:
         # Noise alone has a magnitude of 1.9 times its own scatter.
         transmits=float(np.median(magnitude)) > 2.8 * found.noise,
         r2=r_squared(magnitude, np.ones(points), float(np.sum((magnitude - found.curve) ** 2))),
-        trace=Trace("Readout line", "frequency (GHz)", frequency_ghz, magnitude, found.curve),
+        trace=Trace(
+            "Readout line",
+            "frequency (GHz)",
+            frequency_ghz,
+            magnitude,
+            found.curve,
+            y_label="transmission",
+            sigma=found.noise,
+            marks={"resonators": [dip.centre for dip in dips]},
+        ),
     )
 
 
@@ -136,7 +146,15 @@ def find_powers(context: Context, scan: Scan) -> Generator[Program, Readings, li
         moves = bool(settled[-1] > _MOVED_SHARE)
         onset = float(np.interp(_MOVED_SHARE, settled, amplitudes)) if moves else usual
         amplitude = min(_BELOW_ONSET * onset, context.max_amplitude)
-        dips.append(Dip(line, amplitude, float(depth) * amplitude, moves))
+        trace = Trace(
+            f"{line.centre:.4f} GHz",
+            "readout amplitude",
+            amplitudes,
+            moved,
+            y_label="change, over the dip's depth",
+            panel="Power on each resonator",
+        )
+        dips.append(Dip(line, amplitude, float(depth) * amplitude, moves, trace))
     return dips
 
 

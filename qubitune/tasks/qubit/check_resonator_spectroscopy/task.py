@@ -27,7 +27,8 @@ from qubitune.tasks.routines.noise import excess_sigmas
 from qubitune.tasks.routines.scans import drive_scan, within
 from qubitune.tasks.routines.settings import ANY_FREQUENCY, READOUT_INPUTS, readout
 from qubitune.tasks.routines.shots import NOISE_RISE, amplifier_noise
-from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
+from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
+from qubitune.tasks.traces.fitted import excerpt
 
 # The qubit's frequency is not known yet, so a strong drive steps across where it may be: how far
 # either side and in what steps (GHz), in multiples of `control_amplitude`, and with how many shots.
@@ -42,15 +43,17 @@ _USUAL_NOISE, _MOST_SHOTS_FOR_NOISE = 0.4, 6.0
 _ANSWER_SIGMAS = 6.0
 # Of the designed spacing. A resonator that is missing further off may only be faint.
 _MERGED_SPACINGS = 0.8
+_WIDTHS_SHOWN = 4.0
 
 
 def measure(context: Context) -> Rounds:
     scan = yield from scan_line(context)
     designs_ghz = design_values(context, "readout_frequency")
+    traces: tuple[Trace, ...] = (scan.trace,)
 
     def failure(status: str, reason: str) -> Finding:
         reliability = FitReliability.RELIABLE if scan.dips else FitReliability.NO_FIT
-        return Finding(status, reason, r2=scan.r2, reliability=reliability, traces=(scan.trace,))
+        return Finding(status, reason, r2=scan.r2, reliability=reliability, traces=traces)
 
     window = f"from {scan.trace.x[0]:.3f} to {scan.trace.x[-1]:.3f} GHz"
     if not scan.dips and not scan.transmits:
@@ -65,6 +68,7 @@ def measure(context: Context) -> Rounds:
     best = int(np.argmax(answers))
     # A resonator that is hidden behind another may not show its qubit's answer at all.
     suspect = best if answers[best] >= _ANSWER_SIGMAS else expected
+    traces += _closer_looks(scan, dips, suspect, answers)
     if overlap := _overlap(scan, suspect, designs_ghz):
         return failure("OVERLAPPING_RESONATORS", overlap)
     if answers[best] < _ANSWER_SIGMAS:
@@ -88,7 +92,28 @@ def measure(context: Context) -> Rounds:
         "readout_amplitude": Estimate(amplitude, 0.2 * amplitude),
     }
     metrics = {"linewidth_mhz": mine.width * 1e3, "response_sigmas": answers[best]}
-    return Finding(SUCCESS, reason, values, scan.r2, metrics, traces=(scan.trace,))
+    return Finding(SUCCESS, reason, values, scan.r2, metrics, traces=traces)
+
+
+def _closer_looks(
+    scan: Scan, dips: list[Dip], mine: int, answers: list[float]
+) -> tuple[Trace, ...]:
+    line, centres_ghz = dips[mine].line, np.array([dip.line.centre for dip in dips])
+    reach_ghz = _WIDTHS_SHOWN * line.width
+    return (
+        excerpt(
+            scan.trace, "Likeliest resonator", line.centre - reach_ghz, line.centre + reach_ghz
+        ),
+        *(dip.trace for dip in dips),
+        Trace(
+            "Answer to this qubit's drive",
+            "resonator (GHz)",
+            centres_ghz,
+            np.array(answers),
+            y_label="change in the signal (sigmas)",
+            sigma=1.0,
+        ),
+    )
 
 
 def _drive_qubit(

@@ -28,6 +28,7 @@ from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.routines.refinement import RoundResult, Window
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
+from qubitune.tasks.traces.fitted import RESTED_POPULATION
 
 SPEC = TaskSpec(
     name="CheckT1",
@@ -72,23 +73,35 @@ def measure(context: Context) -> Rounds:
         iq, checks = yield program
 
         signal = project(iq)
-        fit, bend, budget.noise = _fit(signal, waits_ns, pulsed, program)
+        fit, sigma, bend, budget.noise = _fit(signal, waits_ns, pulsed, program)
         found, (ground, swing) = Estimate(fit.parameters[0], errors_of(fit)[0]), fit.coefficients
         least_ns = _LEAST_REST_LIFETIMES * settings.rest_factor(context) * math.exp(found.value)
         rested = budget.rest_ns >= least_ns
         shown = np.flatnonzero(pulsed)[np.argsort(waits_ns[pulsed > 0], kind="stable")]
         population, curve = (np.array([signal.y, fit.curve])[:, shown] - ground) / (swing or 1.0)
+        trace = Trace(
+            "Relaxation",
+            "delay (ns)",
+            delays_ns,
+            population,
+            curve,
+            y_label=RESTED_POPULATION,
+            sigma=sigma[shown] / abs(swing or 1.0),
+            model=lambda delay_ns: models.decay(delay_ns / math.exp(found.value)),
+            corrected=True,
+        )
         seen = RoundResult(
             value=found,
             strength=math.sqrt(fit.r2 / (1 - fit.r2 + 1e-9) * fit.dof),
             misfit=bend,
             r2=fit.r2,
-            traces=(Trace("Excited population", "delay (ns)", delays_ns, population, curve),),
+            traces=(trace,),
             instead=lifetime.better_window(context, window, delays_ns, found, rested),
         )
-        fault = _pulse_fault((signal.apply(checks) - ground) / (swing or 1.0), population - curve)
-        if fault and seen.strength >= SIGNAL_SIGMAS:
-            return Finding("POOR_PULSE", fault, r2=seen.r2, traces=seen.traces)
+        checked = (signal.apply(checks) - ground) / (swing or 1.0)
+        if (fault := _pulse_fault(checked, population - curve)) and seen.strength >= SIGNAL_SIGMAS:
+            traces = trace, _check_trace(checked, float(np.std(population - curve)))
+            return Finding("POOR_PULSE", fault, r2=seen.r2, traces=traces)
         return seen
 
     return (yield from lifetime.measure_lifetime("t1", probe, first, budget, scatter))
@@ -98,6 +111,12 @@ def _checks(half: GatePulse) -> tuple[Step, ...]:
     """A full turn, then two points that read alike only if the drive is on resonance."""
     later = half.play(np.array([0, np.pi / 2, -np.pi / 2]))
     return half.play(), Repeat((later,), np.array([3, 1, 1]))
+
+
+def _check_trace(checked: NDArray[np.float64], sigma: float) -> Trace:
+    label, ideal = "Checks: a full turn, then half-way twice", np.array([0, 0.5, 0.5])
+    places = np.arange(1.0, 4)
+    return Trace(label, "check", places, checked, ideal, y_label="excited population", sigma=sigma)
 
 
 def _pulse_fault(checks: NDArray[np.float64], residuals: NDArray[np.float64]) -> str | None:
@@ -131,8 +150,8 @@ def _fit(
     waits_ns: NDArray[np.float64],
     pulsed: NDArray[np.float64],
     program: Program,
-) -> tuple[Fit, float, ShotNoise]:
-    """The fit of an exponential, the sigmas by which the decay bends away, and the noise."""
+) -> tuple[Fit, NDArray[np.float64], float, ShotNoise]:
+    """An exponential's fit, each point's error, the sigmas of any bend, and the noise."""
     y, across = signal.y, signal.across
 
     def basis(log_t1: float, power: float = 1.0) -> list[NDArray[np.float64] | float]:
@@ -157,7 +176,7 @@ def _fit(
     bent = fit_separable(
         basis, y, [*fit.parameters, 1], sigma=sigma, lower=[lower, 0.2], upper=[upper, 3]
     )
-    return fit, evidence(fit, bent), shot_noise(across, rough.coefficients[1], program.shots)
+    return fit, sigma, evidence(fit, bent), shot_noise(across, rough.coefficients[1], program.shots)
 
 
 TASK = Task(SPEC, measure)

@@ -61,12 +61,16 @@ def measure(context: Context) -> Rounds:
         fit = _fit(delays_ns, data.y, data.sigma)
         found = Estimate(fit.parameters[0], errors_of(fit)[0])
         rested = not budget.allow_for(data.residue)
+        t2_ns, power = math.exp(found.value), fit.parameters[1:]
+        trace = contrast_trace(
+            "Echo", "delay (ns)", delays_ns, data, fit, lambda t: models.decay(t / t2_ns, *power)
+        )
         return RoundResult(
             value=found,
             strength=float(np.linalg.norm(fit.curve / data.sigma)),
             misfit=misfit(fit),
             r2=fit.r2,
-            traces=(contrast_trace("Echo", "delay (ns)", delays_ns, data, fit),),
+            traces=(trace,),
             instead=lifetime.better_window(context, window, delays_ns, found, rested),
         )
 

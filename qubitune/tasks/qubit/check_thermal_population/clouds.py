@@ -16,6 +16,7 @@ from qubitune.tasks.analysis.fitting.separable import r_squared
 from qubitune.tasks.routines.noise import SIGNAL_SIGMAS, excess_sigmas
 from qubitune.tasks.routines.shots import Signal, amplifier_noise
 from qubitune.tasks.task import Estimate, Trace
+from qubitune.tasks.traces.fitted import histogram_trace
 
 Array = NDArray[np.float64]
 
@@ -109,7 +110,7 @@ def fit_clouds(rounds: Sequence[Round], readout_lifetimes: float) -> Clouds | No
         excess_sigmas(chi_squared, int(np.sum(model[0] > 1))),
         r_squared(counts[0], np.ones(_BINS), float(left @ left)),
         tuple(
-            Trace(label, "signal along the axis", x, counts[row], model[row])
+            histogram_trace(label, x, counts[row], model[row])
             for label, row in (("At rest", 0), ("After a flip", 2))
         ),
     )

@@ -33,7 +33,8 @@ from qubitune.tasks.routines.settings import (
 )
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
 from qubitune.tasks.routines.shots import NOISE_RISE, Signal, amplifier_noise, probe_relaxation
-from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
+from qubitune.tasks.task import Clouds, Context, Estimate, Evidence, Finding, Rounds, Task, Trace
+from qubitune.tasks.traces.fitted import histogram_trace
 
 # One sigma. With 0.1 points for the model, it keeps the fidelity within a point at 4.5 sigma.
 _TARGET_ERROR = 0.002
@@ -166,16 +167,34 @@ def _judge(
     states, analysis = found.states, found.analysis
     swing = complex(states[1].mean() - states[0].mean()) or 1e-300
     along = ((states - states[0].mean()) / swing).real
-    traces, r2 = _histograms(along)
+    histograms, r2 = _histograms(along)
+    traces: tuple[Evidence, ...] = (_clouds(found), *histograms)
     finding = Finding(SUCCESS, "", r2=r2, traces=traces)
     if (rise := max(noises) / min(noises)) > NOISE_RISE:
         reason = f"The readout noise changed by a factor of {rise:.1f} during the measurement."
-        return replace(finding, status="NOISE_BURST", reason=reason)
+        jobs = Trace(
+            "Readout noise",
+            "job",
+            np.arange(1, len(noises) + 1, dtype=float),
+            np.array(noises),
+            y_label="noise of a shot",
+        )
+        return replace(finding, status="NOISE_BURST", reason=reason, traces=(*traces, jobs))
     pairs = (fringes / swing).real
-    tilt = float(np.abs(np.diff(pairs.mean(axis=1).reshape(-1, 2))).max())
-    if tilt > max(_LARGEST_FRINGE, 4 * float(pairs.std()) * math.sqrt(2 / _FRINGE_SHOTS)):
+    tilts = np.diff(pairs.mean(axis=1).reshape(-1, 2)).ravel()
+    sigma = float(pairs.std()) * math.sqrt(2 / _FRINGE_SHOTS)
+    if np.abs(tilts).max() > max(_LARGEST_FRINGE, 4 * sigma):
         reason = "The qubit is off its drive frequency, so the pi pulse does not fully excite it."
-        return replace(finding, status="FREQUENCY_MISMATCH", reason=reason)
+        check = Trace(
+            "Frequency check",
+            "delay (ns)",
+            _FRINGE_DELAYS_NS,
+            tilts,
+            0 * tilts,
+            y_label="contrast",
+            sigma=sigma,
+        )
+        return replace(finding, status="FREQUENCY_MISMATCH", reason=reason, traces=(*traces, check))
     if _has_fallen(context, found):
         now, before = (
             found.values["average_readout_fidelity"],
@@ -216,6 +235,13 @@ def _classifier(found: Count) -> dict[str, Estimate]:
     }
 
 
+def _clouds(found: Count) -> Clouds:
+    shots = {f"Prepared in {state}": each for state, each in enumerate(found.states)}
+    if not {"angle", "threshold"} <= (rule := found.analysis.quantities).keys():
+        return Clouds("Single shots", shots)
+    return Clouds("Single shots", shots, rule["angle"].value, rule["threshold"].value)
+
+
 def _histograms(along: NDArray[np.float64]) -> tuple[tuple[Trace, ...], float]:
     """Each state as two Gaussian clouds of one width, and the r2 of the poorer fit."""
     centres = np.median(along, axis=1)
@@ -226,7 +252,7 @@ def _histograms(along: NDArray[np.float64]) -> tuple[tuple[Trace, ...], float]:
     counts = [np.histogram(shots, edges)[0].astype(float) for shots in along]
     fits = [fit_separable(lambda: clouds, y) for y in counts]
     traces = tuple(
-        Trace(f"Prepared in {state}", "signal along the axis", x, counts[state], fit.curve)
+        histogram_trace(f"Prepared in {state}", x, counts[state], fit.curve)
         for state, fit in enumerate(fits)
     )
     return traces, min(fit.r2 for fit in fits)
