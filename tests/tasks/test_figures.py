@@ -8,9 +8,20 @@ from qubitune.tasks.catalog import load_catalog
 from tests.tasks.bench import Bench
 
 TASKS = load_catalog(()).tasks
-IN_ORDER = """CheckChevron CheckRabi CheckRamsey CreateHPIPulse CheckT1 CheckT2Echo
-CreateDRAGHPIPulse X90InterleavedRandomizedBenchmarking ReadoutClassification
-CheckThermalPopulation CheckOptimalReadoutFrequency CheckEFSpectroscopy""".split()
+IN_ORDER = [
+    "CheckChevron",
+    "CheckRabi",
+    "CheckRamsey",
+    "CreateHPIPulse",
+    "CheckT1",
+    "CheckT2Echo",
+    "CreateDRAGHPIPulse",
+    "X90InterleavedRandomizedBenchmarking",
+    "ReadoutClassification",
+    "CheckThermalPopulation",
+    "CheckOptimalReadoutFrequency",
+    "CheckEFSpectroscopy",
+]
 
 
 def panels(bench, name):

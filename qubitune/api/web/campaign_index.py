@@ -45,6 +45,13 @@ class Opened(NamedTuple):
     campaign: CampaignState
 
 
+class Found(NamedTuple):
+    """A qubit as a campaign found it."""
+
+    health: str | None
+    errors: dict[str, float | None]
+
+
 class CampaignIndex:
     def __init__(
         self, ledger: Ledger, recorded: RecordedChip, state_of: Callable[[str], SessionState]
@@ -53,7 +60,7 @@ class CampaignIndex:
         self.hardware_id, self.chip, self.simulated = recorded
         self.values = ValueStore(ledger, self.hardware_id)
         self._stored: dict[str, Calibration] = {}
-        self.health_at = lru_cache(_HEALTHS_KEPT)(lambda *place: self.values.at(*place).health)
+        self.found_at = lru_cache(_HEALTHS_KEPT)(self._found_at)
         """Of a qubit and a revision."""
         self.headings: list[Heading] = []
         """Newest first."""
@@ -61,6 +68,10 @@ class CampaignIndex:
         self.verdicts: dict[str, list[Verdict]] = {}
         """By action, oldest first."""
         self.catch_up()
+
+    def _found_at(self, target: str, revision: int) -> Found:
+        stored = self.values.at(target, revision)
+        return Found(stored.health, {name: each.error for name, each in stored.values.items()})
 
     def catch_up(self) -> None:
         for record in self.ledger.read(streams.CAMPAIGNS, self._entries_read):

@@ -8,7 +8,7 @@ import math
 from collections import defaultdict
 
 from qubitune.api.web.campaign_index import CampaignIndex, View
-from qubitune.api.web.health import as_committed, as_stored, health_before
+from qubitune.api.web.health import as_committed, as_stored, found_before
 from qubitune.api.web.outcomes import (
     campaign_card,
     measurement_state,
@@ -93,8 +93,8 @@ def changes(campaign_index: CampaignIndex, campaign_id: str | None) -> View:
     for target in sorted(headings[0].targets, key=target_order):
         standing = as_committed(campaign_index, opened, target)
         units |= standing.units
-        was = health_before(campaign_index, opened, target)
-        qubits.append({"id": target, "was": was} | standing.view)
+        was, errors = found_before(campaign_index, opened, target)
+        qubits.append({"id": target, "was": was, "errors_before": errors} | standing.view)
     return {"campaign": campaign_card(opened), "qubits": qubits, "units": _in_usual_order(units)}
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from qubitune.api.web.campaign_index import CampaignIndex, Opened, View
+from qubitune.api.web.campaign_index import CampaignIndex, Found, Opened, View
 from qubitune.api.web.outcomes import outcome_of
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.committed_values import CommittedValues
@@ -67,12 +67,12 @@ def as_committed(campaign_index: CampaignIndex, opened: Opened | None, target: s
     return Standing(outcome | {"failures": failures, "values": values}, units)
 
 
-def health_before(campaign_index: CampaignIndex, opened: Opened, target: str) -> str | None:
-    """As the campaign found the qubit. None if it has not measured it."""
+def found_before(campaign_index: CampaignIndex, opened: Opened, target: str) -> Found:
+    """Its health is None if the campaign has not measured the qubit."""
     if not (executions := _executions(opened, target)):
-        return None
+        return Found(None, {})
     revision = executions[0].stored_revision
-    return campaign_index.health_at(target, revision) if revision else "uncalibrated"
+    return campaign_index.found_at(target, revision) if revision else Found("uncalibrated", {})
 
 
 def _executions(opened: Opened, target: str) -> list[Execution]:

@@ -67,7 +67,7 @@ def test_a_rejected_value_is_marked_with_its_reason_on_every_page(
         expect(page.locator("tr.noted")).to_contain_text("? suspect")
         expect(page.locator("tr.note")).to_contain_text(why)
         page.goto(f"{address}#/qubit/0")
-        plot = page.locator("#history figure").first
+        plot = page.locator("#history .plots > div").first
         expect(plot.locator("figcaption strong")).to_have_text(newest)
         expect(plot.locator(".point")).to_have_count(points)
         expect(plot.locator(".point.suspect title")).to_contain_text("5.01")

@@ -2,7 +2,7 @@
 
 import { chosen, inScope, withView } from "./app.js";
 import { h } from "./dom.js";
-import { ascending, count, headlinesFirst, labelled, quantile, rounded, shift, withError } from "./format.js";
+import { againstErrors, ascending, count, headlinesFirst, labelled, quantile, rounded, shift, withError } from "./format.js";
 import { noteCards, notesOn, valueTags } from "./value_notes.js";
 import { QUBIT_COLUMN, campaignCard, facts, firstOf, ifSimulated, picker, qubitLink, stateTag, table } from "./widgets.js";
 
@@ -45,10 +45,11 @@ function turns(qubits) {
 const unitOfMove = (unit) => (["a.u.", "us"].includes(unit) ? "%" : unit);
 
 function movesOf(qubits, name, unit) {
-  return qubits.filter(({ values }) => values[name]).map(({ id, values }) => {
+  return qubits.filter(({ values }) => values[name]).map(({ id, values, errors_before: errors }) => {
     const [after, error, doubt, , , before] = values[name];
     const moved = (after - before) * (unitOfMove(unit) === "%" ? 100 / before : 1);
-    return { id, values, doubt, before, after, error, moved: before == null || !Number.isFinite(moved) ? null : moved };
+    const size = before == null ? null : againstErrors(after - before, error, errors[name]);
+    return { id, values, size, doubt, before, after, error, moved: before == null || !Number.isFinite(moved) ? null : moved };
   });
 }
 
@@ -69,6 +70,10 @@ function valueChanges({ qubits, units }) {
       { title: "Parameter", cell: (row) => labelled(row.name) },
       number("Written", ({ written, suspect }) => [count(written), suspect > 0 && [" ", stateTag("suspect", `${count(suspect)} suspect`)]]),
       number("Median change", (row) => (row.known.length ? text(median(row.known), row.name) : row.allNew && "all new")),
+      number("Beyond error", ({ known }) => {
+        const judged = known.filter(({ size }) => size);
+        return judged.length > 0 && `${count(judged.filter(({ size }) => size.exceeds).length)} of ${count(judged.length)}`;
+      }),
       number("Largest", ({ known: [most], name }) => Boolean(most?.moved) && [text(most.moved, name), " ", qubitLink(most.id)]),
     ], summaries)),
     h("section.card", null,
@@ -78,5 +83,6 @@ function valueChanges({ qubits, units }) {
         number("Before", ({ before }) => (before == null ? "none" : rounded(before, units[name] === "GHz" ? 8 : 5)), (row) => row.before),
         number("After", ({ values, after, error }) => [valueTags(values[name]), withError(after, error)], (row) => row.after),
         number("Change", ({ moved }) => moved != null && text(moved, name), ({ moved }) => moved && Math.abs(moved)),
+        number("Against its error", ({ size }) => size && h(size.exceeds ? "strong" : "span.muted", null, size.text), ({ size }) => size?.sigmas),
       ], movesOf(qubits, name, units[name]), { initialOrder: [3, -1], note: notesOn([name]) })));
 }

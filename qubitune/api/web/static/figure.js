@@ -40,7 +40,7 @@ export function plotFrame(y, { left, right, top, bottom }) {
   ];
 }
 
-const upright = (x, { top, bottom }, text) => h("text.middle", { transform: `translate(${x} ${(top + bottom) / 2}) rotate(-90)` }, text);
+export const upright = (x, { top, bottom }, text) => h("text.middle", { transform: `translate(${x} ${(top + bottom) / 2}) rotate(-90)` }, text);
 const inkOf = ({ colour }) => (colour == null ? "neutral" : `ink${colour % PANEL_COLOURS}`);
 
 function layerMarks(layer, x, y, low) {
@@ -102,12 +102,12 @@ function panelPlot({ title, x: across, y: up, layers = [], cells, residuals, squ
 export function panelFigure(key, panel) {
   const named = new Map((panel.layers ?? []).filter(({ label }) => label).map((layer) => [layer.label, layer]));
   const legend = [...named].map(([label, layer]) => h("span.key", null, h(`span.${inkOf(layer)}`, null, GLYPHS[layer.style][0]), ` ${label}`));
-  return enlargeable(key, panel.title, [panel.title, " ", legend], (width = 420, height = 290) => panelPlot(panel, width, height));
+  return enlargeable(key, panel.title, [panel.title, " ", legend], (width = 400, height = 290) => panelPlot(panel, width, height));
 }
 
 // `plot` draws at a width and height, or at its usual size. Enlarged, it fills the window; on an
 // upright phone it lies on its side, where it has twice the length.
-export function enlargeable(key, name, caption, plot) {
+export function enlargeable(key, name, caption, plot, ...below) {
   const isLarge = chosen("enlarged", null) === key;
   const toggle = (event) => {
     event.currentTarget.closest("figure").querySelector("button").focus({ preventScroll: true });
@@ -124,5 +124,5 @@ export function enlargeable(key, name, caption, plot) {
     isLarge ? { role: "dialog", "aria-modal": "true", "aria-label": name, onkeydown } : null,
     h("figcaption", null, h("span", null, caption),
       h("button.quiet", { onclick: toggle, "aria-label": `${isLarge ? "Close" : "Enlarge"} ${name}` }, isLarge ? "Close" : "Enlarge")),
-    h("div.canvas", { onclick: toggle }, isLarge ? plot((width - 32) / zoom, (height - 64) / zoom) : plot())));
+    h("div.canvas", { onclick: toggle }, isLarge ? plot((width - 32) / zoom, (height - 64) / zoom) : plot())), below);
 }

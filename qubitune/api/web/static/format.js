@@ -67,6 +67,22 @@ export function textWithin(low, high) {
   return (value) => value.toFixed(decimals);
 }
 
+// By chance alone, one change in twenty is larger.
+const CHANCE_SIGMAS = 2;
+
+// How a change compares with the errors of its two values. Null if neither has one.
+export function againstErrors(difference, ...errors) {
+  const sigmas = Math.abs(difference) / Math.hypot(...errors.map((error) => error ?? 0));
+  if (!Number.isFinite(sigmas)) return null;
+  const exceeds = sigmas > CHANCE_SIGMAS;
+  return { sigmas, exceeds, text: `${exceeds ? "beyond" : "within"} error, ${sigmas < 10 ? sigmas.toFixed(1) : count(Math.round(sigmas))}σ` };
+}
+
+// Gate fidelities differ in their fourth digit, so they are drawn as errors, on a log scale.
+const LEAST_GATE_ERROR = 1e-6;
+export const isGateFidelity = (name) => name.endsWith("gate_fidelity");
+export const gateError = (fidelity) => Math.max(1 - fidelity, LEAST_GATE_ERROR);
+
 export function duration(seconds) {
   if (seconds < 600) return `${seconds.toFixed(1)} s`;
   return seconds < 7200 ? `${(seconds / 60).toFixed(1)} min` : `${(seconds / 3600).toFixed(1)} h`;

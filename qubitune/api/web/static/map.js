@@ -3,7 +3,7 @@
 
 import { app, chosen, link } from "./app.js";
 import { h } from "./dom.js";
-import { ORIGINS, STATES, ascending, count, headlinesFirst, labelled, quantile, qubitLabel, textWithin, unitText, withError } from "./format.js";
+import { ORIGINS, STATES, ascending, count, gateError, headlinesFirst, isGateFidelity, labelled, quantile, qubitLabel, textWithin, unitText, withError } from "./format.js";
 import { picker, stateTag } from "./widgets.js";
 
 const RAMP = [[12, 36, 82], [58, 84, 128], [128, 134, 140], [196, 182, 116], [252, 232, 96]];
@@ -15,7 +15,7 @@ export function chipMap(view) {
   const { qubits, units } = view;
   const names = headlinesFirst(Object.keys(units));
   const name = names.find((each) => each === chosen("colour"));
-  const ramp = name && rampOver(qubits.map((qubit) => qubit.values[name]?.[0]));
+  const ramp = name && rampOver(qubits.map((qubit) => qubit.values[name]?.[0]), isGateFidelity(name));
   const columns = 1 + Math.max(...qubits.map((qubit) => qubit.place[1]));
   const byPlace = new Map(qubits.map((qubit) => [String(qubit.place), qubit]));
   const byId = new Map(qubits.map((qubit) => [qubit.id, qubit]));
@@ -95,23 +95,24 @@ function stateLegend(qubits) {
 }
 
 // On a large chip the outermost 2 % are clipped, so that one outlier cannot flatten the rest.
-function rampOver(values) {
+function rampOver(values, asErrors) {
   const sorted = ascending(values.filter((value) => value != null));
   const clipped = sorted.length >= FEWEST_TO_CLIP;
   const [low, high] = (clipped ? [0.02, 0.98] : [0, 1]).map((share) => quantile(sorted, share));
-  const text = textWithin(low, high);
-  const logarithmic = low > 0 && high > 5 * low;
-  const scaled = logarithmic ? Math.log : Number;
+  const text = asErrors ? (value) => gateError(value).toExponential(1) : textWithin(low, high);
+  const logarithmic = asErrors || (low > 0 && high > 5 * low);
+  const scaled = asErrors ? (value) => -Math.log(gateError(value)) : logarithmic ? Math.log : Number;
+  const [below, above] = !clipped ? ["", ""] : asErrors ? ["≥ ", "≤ "] : ["≤ ", "≥ "];
   const paint = (value) => {
     const within = Math.min(high, Math.max(low, value));
-    const share = high > low ? (scaled(within) - scaled(low)) / (scaled(high) - scaled(low)) : 0.5;
+    const share = scaled(high) > scaled(low) ? (scaled(within) - scaled(low)) / (scaled(high) - scaled(low)) : 0.5;
     const colour = [0, 1, 2].map((channel) => Math.round(quantile(RAMP.map((stop) => stop[channel]), share)));
     return `background:rgb(${colour});color:${share < 0.44 ? "#fff" : "#000"}`;
   };
   const legend = h("div.row.legend", null,
-    h("span", null, `${clipped ? "≤ " : ""}${text(low)}`),
+    h("span", null, `${asErrors ? "Gate error " : ""}${below}${text(low)}`),
     h("span.ramp", { css: `background:linear-gradient(to right,${RAMP.map((stop) => `rgb(${stop})`)})` }),
-    `${clipped ? "≥ " : ""}${text(high)}${logarithmic ? ", log scale" : ""}`,
+    `${above}${text(high)}${logarithmic ? ", log scale" : ""}`,
     h("span.muted", null, "✕ needs a person, ? suspect value, dashed: no value"));
   return { text, paint, legend, digits: Math.max(...sorted.map((value) => text(value).length)) };
 }

@@ -2,10 +2,11 @@
 
 import { app, inScope, link, withView } from "./app.js";
 import { h } from "./dom.js";
+import { enlargeable } from "./figure.js";
 import { HEADLINES, headlinesFirst, labelled, moment, qubitLabel, withError } from "./format.js";
 import { measurementBlock } from "./measurement.js";
 import { planGraph } from "./plan_graph.js";
-import { historyPlot } from "./plots.js";
+import { historyPlot, stepsOf } from "./plots.js";
 import { ownNoteCards, valueTags } from "./value_notes.js";
 import { firstOf, ifSimulated, stateTag } from "./widgets.js";
 
@@ -49,14 +50,17 @@ function planBlock(plan, block) {
 function historyBlock(history) {
   const [names, more] = firstOf("history", headlinesFirst(Object.keys(history)), HEADLINES.size);
   return names.length > 0 && h("section.card", { id: "history" },
-    h("h2", null, `Stored values over time${ifSimulated()} `, h("small", null, "● measured, ○ imported or put back, □ set by hand, ✕ suspect")),
+    h("h2", null, `Stored values over time${ifSimulated()} `, h("small", null, "● measured, ○ imported or put back, □ set by hand, ✕ suspect; a thick line is a change beyond error")),
     h("div.plots", null, names.map((name) => {
       const { unit, remark, points } = history[name];
       const [, value, error, doubt, origin] = points.at(-1);
       const doubts = points.filter((point) => point[3]).map(([time, number, sigma, why]) => `✕ ${withError(number, sigma)} of ${moment(time)} ${why}`);
       const [notes, further] = firstOf(`doubts/${name}`, [...(remark ? [`! It ${remark}`] : []), ...doubts.reverse()], 3);
-      return h("figure", null,
-        h("figcaption", null, labelled(name, unit), " ", h("strong", null, withError(value, error)), " ", valueTags([value, error, doubt, remark, origin])),
-        historyPlot(labelled(name, unit), points), notes.map((text) => h("p.prose.muted", null, text)), further);
+      const label = labelled(name, unit);
+      const step = stepsOf(points).at(-1);
+      const caption = [label, " ", h("strong", null, withError(value, error)), " ", valueTags([value, error, doubt, remark, origin]),
+        step && h("span.key", null, `changed ${step.text}`)];
+      return enlargeable(`history/${name}`, label, caption, (width, height) => historyPlot(name, label, points, width, height),
+        notes.map((text) => h("p.prose.muted", null, text)), further);
     })), more);
 }
