@@ -5,14 +5,14 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from qubitune.model.errors import NotFoundError, UnavailableError
 
@@ -47,11 +47,26 @@ def arrays_in(content: bytes) -> tuple[dict[str, NDArray[Any]], Any]:
     table = pa.ipc.open_file(content).read_all()
     arrays = {}
     for name, shape, real, imag in zip(*table.columns, strict=True):
-        values = real.values.to_numpy().copy()
+        values = np.from_dlpack(real.values).copy()
         if imag.is_valid:
-            values = values + 1j * imag.values.to_numpy()
+            values = values + np.multiply(1j, np.from_dlpack(imag.values))
         arrays[name.as_py()] = values.reshape(shape.as_py())
     return arrays, json.loads(table.schema.metadata[b"notes"])
+
+
+def _column(kind: pa.DataType, item: type, rows: Sequence[ArrayLike | None]) -> pa.Array:
+    """From buffers, since `pa.array` imports pandas: 0.35 s in every process that measures."""
+    parts: list[NDArray[Any]] = [
+        np.asarray(() if row is None else row, item).ravel() for row in rows
+    ]
+    items = np.concatenate([np.empty(0, item), *parts])
+    ends = np.cumsum([0, *map(len, parts)], dtype=np.int32)
+    present = np.packbits(np.array([row is not None for row in rows], bool), bitorder="little")
+    buffers = [pa.py_buffer(each) for each in (present, ends, items)]
+    if kind == pa.string():
+        return pa.Array.from_buffers(kind, len(rows), buffers)
+    inner = pa.Array.from_buffers(kind.value_type, len(items), [None, buffers.pop()])
+    return pa.Array.from_buffers(kind, len(rows), buffers, children=[inner])
 
 
 class RawStore:
@@ -70,15 +85,15 @@ class RawStore:
 
     def put(self, arrays: Mapping[str, NDArray[Any]], notes: object = None) -> str:
         """The file's hash. It is durable on return, so a ledger record may cite it."""
-        floats = pa.list_(pa.float64())
+        each, floats = list(arrays.values()), pa.list_(pa.float64())
+        names = [np.frombuffer(name.encode(), np.uint8) for name in arrays]
         table = pa.table(
             {
-                "name": pa.array(list(arrays), pa.string()),
-                "shape": pa.array([a.shape for a in arrays.values()], pa.list_(pa.int64())),
-                "real": pa.array([a.real.ravel() for a in arrays.values()], floats),
-                "imag": pa.array(
-                    [a.imag.ravel() if np.iscomplexobj(a) else None for a in arrays.values()],
-                    floats,
+                "name": _column(pa.string(), np.uint8, names),
+                "shape": _column(pa.list_(pa.int64()), np.int64, [a.shape for a in each]),
+                "real": _column(floats, np.float64, [a.real for a in each]),
+                "imag": _column(
+                    floats, np.float64, [a.imag if np.iscomplexobj(a) else None for a in each]
                 ),
             },
             metadata={"notes": json.dumps(notes)},

@@ -83,7 +83,8 @@ def test_a_placeholder_or_a_failed_fit_is_no_value(tmp_path, change, name):
 
 def test_an_import_follows_the_labs_own_edit(tmp_path, cli):
     folder = small_platform(tmp_path / "lab", entry=None)
-    assert cli("params", "import", "--chip", folder)[1]["imported"]["A1"]["anharmonicity"] == -0.25
+    assert "qubit_frequency" in cli("params", "import", "--chip", folder)[1]["imported"]["A1"]
+    assert cli("params")[1]["qubits"]["A1"]["values"]["anharmonicity"]["value"] == -0.25
     top = json.loads((folder / "parameters.json").read_text())
     top["native_gates"]["single_qubit"]["q3"]["RX"][0][1]["amplitude"] = 0.4
     (folder / "parameters.json").write_text(json.dumps(top))
