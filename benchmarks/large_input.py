@@ -1,6 +1,7 @@
 """The CPU time and memory that oversized input costs, and large input that is honest.
 
 Each case goes through a command, or to a simulated server whose health is asked meanwhile.
+A refusal must come within 2 s; valid input must be read, and its time is only reported.
 Usage: python -m benchmarks.large_input [WORD ...], to run only the cases with such a word.
 """
 
@@ -233,7 +234,8 @@ def main() -> None:
     failed = False
     for door in (through_commands, through_a_server):
         for case, seconds, peak_mb, is_right, said in door(sys.argv[1:]):
-            passed = is_right and seconds <= MOST_SECONDS and peak_mb <= MOST_MB
+            in_time = seconds <= MOST_SECONDS or "valid" in case
+            passed = is_right and in_time and peak_mb <= MOST_MB
             failed |= not passed
             mark = "ok  " if passed else "FAIL"
             print(f"{mark} {seconds:4.1f} s {peak_mb:4.0f} MB  {case}  {said}", flush=True)

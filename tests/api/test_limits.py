@@ -117,6 +117,8 @@ def test_a_path_that_cannot_exist_is_refused(lab, path):
 def test_too_many_nodes_conflicts_and_terms_are_refused(lab):
     groups = [{"targets": "all", "plan": ["tuneup"] * 20}] * 200
     assert "over 20,000 nodes" in str(refusal(lab.validate, {"groups": groups}))
+    groups = [{"targets": "all", "nodes": [T1] * 200}] * 32
+    assert "100,000 nodes, counted qubit" in str(refusal(lab.validate, {"groups": groups}))
     one_box = {n: {"mux": n, "boxes": ["a"]} for n in range(1100)}
     assert "604,450 pairs" in str(refusal(load_chip, CHIP | {"qubits": one_box}))
     chained = {f"g{n}": f"g{n + 1}" for n in range(2000)} | {"g2000": "0"}

@@ -29,6 +29,7 @@ from qubitune.model.session.summary import CampaignEstimate
 from qubitune.model.stored import Calibration
 
 MAX_PLAN_RUNS, MAX_NODE_RUNS = 50_000, 100_000
+_NODES_A_QUBIT = 80  # The largest chips may pass that total, to run both built-in plans.
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ def prepare(
         wanted, problems = set(chip.qubits), error.problems
     wanted.difference_update(excluded)
     assignments, plan_runs, node_runs = [], 0, 0
+    most_nodes = max(MAX_NODE_RUNS, _NODES_A_QUBIT * len(chip.qubits))
     for group in file.groups:
         try:
             members = selector.select(group.targets, f"{group.place}.targets")
@@ -92,8 +94,8 @@ def prepare(
         if (chosen := [target for target in members if target in wanted]) and group.plans:
             plan_runs += len(chosen) * len(group.plans)
             node_runs += len(chosen) * sum(len(plan.nodes) for plan in group.plans)
-            if plan_runs > MAX_PLAN_RUNS or node_runs > MAX_NODE_RUNS:
-                most = f"{MAX_PLAN_RUNS:,} plans or {MAX_NODE_RUNS:,} nodes"
+            if plan_runs > MAX_PLAN_RUNS or node_runs > most_nodes:
+                most = f"{MAX_PLAN_RUNS:,} plans or {most_nodes:,} nodes"
                 message = f"asks for over {most}, counted qubit by qubit"
                 raise BadInputError([Problem(file.document.name, message)])
             assignments.append(Assignment(targets=tuple(chosen), plans=tuple(group.plans)))
