@@ -47,9 +47,13 @@ def test_after_a_tuneup_and_apply_qubex_plays_the_calibrated_gates(make_lab, fam
         pulses = np.zeros(4), experiment.pulse.x180("Q02").values
         results = (experiment.measure({"Q02": each}, shot_interval=6e5) for each in pulses)
         iq = np.array([complex(result.data["Q02"].kerneled) for result in results])
-        assert experiment.pulse.rabi_params["Q02"].normalize(iq) == pytest.approx([1, -1], abs=0.15)
+        # A warm qubit's mean signals fall short of the clouds' centres.
+        warm = lab.chip.transmon("2").thermal_population
+        z = experiment.pulse.rabi_params["Q02"].normalize(iq)
+        assert z == pytest.approx([1 - 2 * warm, 2 * warm - 1], abs=0.15)
         ground, excited = experiment.state_centers["Q02"].values()
-        assert iq == pytest.approx([ground, excited], abs=0.1 * abs(ground - excited))
+        means = ground + (excited - ground) * np.array([warm, 1 - warm])
+        assert iq == pytest.approx(means, abs=0.1 * abs(ground - excited))
     assert Records(lab.folder, state=tmp_path / "state").import_folder() == {}
 
 

@@ -33,6 +33,8 @@ _TARGET_ERROR = 0.0033
 # For what even this readout excites.
 _MODEL_ERROR = 0.001
 _MOST_ROUNDS, _MOST_SECONDS = 4, 12.0
+# A rough error is itself rough, so the task gives up early only on this many times its time.
+_HOPELESS = 2.0
 
 
 def measure(context: Context) -> Rounds:
@@ -72,7 +74,10 @@ def measure(context: Context) -> Rounds:
             return replace(finding, reason=f"{seen}.", values={"thermal_population": share})
         finding = replace(finding, reason=f"Too rough to store: {seen}.")
         times = 1.15 * found.share.error**2 / (_TARGET_ERROR**2 - _MODEL_ERROR**2) - 1
-        wanted = sum(len(each.rested) for each in quiet) * min(times, 4.0)
+        taken = sum(len(each.rested) for each in quiet)
+        if taken * times * rest_ns / 1e9 > _HOPELESS * _MOST_SECONDS:
+            break
+        wanted = taken * min(times, 4.0)
         shots = round(min(max(wanted, _FIRST_SHOTS / 2), _MOST_SHOTS))
     return finding
 
