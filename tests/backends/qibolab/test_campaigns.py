@@ -109,8 +109,13 @@ def test_a_public_platform_validates_and_tunes_up_as_it_is(public_platform, tmp_
         outcome = run_plan(lab, "tuneup", "2", tmp_path / "state")
     assert_passes(outcome)
     assert outcome.report.qubits["2"].committed["drag_pi_length"] == 40
-    assert outcome.controller_seconds < 30
     probes = {probe.duration_ns for upload in lab.uploads for probe in upload.probes["2"]}
     windows = {length_ns for upload in lab.uploads for _, length_ns in upload.windows["2"]}
-    assert probes == {readout["probe"]["duration"]}
-    assert windows == {readout["acquisition"]["duration"]}
+    # Only the thermal population is read for longer, with a window that grows as much.
+    usual_ns, long_ns = sorted(probes)
+    assert usual_ns == readout["probe"]["duration"]
+    window_ns = readout["acquisition"]["duration"]
+    assert sorted(windows) == pytest.approx([window_ns, window_ns + long_ns - usual_ns], abs=4)
+    # A file may claim a better readout than the simulated qubit has, which earns a search.
+    if "readout_amplitude" not in outcome.report.qubits["2"].node_path:
+        assert outcome.controller_seconds < 30
