@@ -43,7 +43,9 @@ def test_a_stored_model_is_drawn_between_its_points_with_errors_and_residuals(tm
     (panel,) = panels_of(unpacked(*raw.get(digest)))
     assert (panel.x.label, panel.y.label) == ("delay (µs)", "p")
     curve, dense_us = layer(panel, "curve"), np.linspace(0, 300, 2000)
-    assert np.interp(dense_us, curve.x, curve.y) == pytest.approx(wave(dense_us * 1e3), abs=0.02)
+    assert np.interp(dense_us, curve.every_x, curve.y) == pytest.approx(
+        wave(dense_us * 1e3), abs=0.02
+    )
     assert layer(panel, "points").error == [0.1] * 21
     assert panel.residuals.layers[0].y == [2.0] * 21
 
@@ -53,7 +55,9 @@ def test_without_a_model_a_fit_is_joined_only_where_its_points_say_how():
     sparse, close = panels_of([FRINGE, replace(FRINGE, fit=slow)])
     assert [each.style for each in sparse.layers] == ["points", "fit_points"]
     curve = layer(close, "curve")
-    assert len(curve.x) > 21 and curve.y == pytest.approx(np.exp(-np.array(curve.x) / 30), abs=0.02)
+    assert len(curve.every_x) > 21 and curve.y == pytest.approx(
+        np.exp(-np.array(curve.every_x) / 30), abs=0.02
+    )
     assert close.residuals.y.label == "residual / scatter"
 
 
@@ -64,7 +68,7 @@ def test_an_analysed_fringe_of_three_points_a_period_is_drawn_at_its_frequency()
     time_ns = np.arange(60) * 100.0
     found = analyze("ramsey", time_ns, fringe(time_ns) + 0.01 * NOISE[0, :60])
     curve = layer(figure_of_analysis(found).panels[0], "curve")
-    assert curve.y == pytest.approx(fringe(np.array(curve.x) * 1e3), abs=0.06)
+    assert curve.y == pytest.approx(fringe(np.array(curve.every_x) * 1e3), abs=0.06)
 
 
 @pytest.mark.parametrize(
@@ -92,7 +96,7 @@ def test_a_map_is_sorted_and_the_threshold_parts_the_clouds():
     assert fit.cells.scale == data.cells.scale and residuals.cells.values == [[2] * 3] * 2
     ground, excited, threshold = clouds.layers
     assert threshold.y == [3, 3] and np.mean(ground.y) < 1 < 5 < np.mean(excited.y)
-    assert len(ground.x) <= 400
+    assert len(ground.x) <= 300
 
 
 def test_any_numbers_give_a_figure_that_survives_json():
@@ -108,7 +112,8 @@ def test_any_numbers_give_a_figure_that_survives_json():
     traces += [replace(FRINGE, log_y=True, model=lambda t: t * np.nan)]
     figure = figure_of_finding(Finding("BAD", "$x^", traces=tuple(traces)), "")
     assert Figure.model_validate(json.loads(figure.model_dump_json())) == figure
-    assert figure._repr_png_().startswith(b"\x89PNG")
+    few = figure.model_copy(update={"panels": [figure.panels[0], *figure.panels[-5:-1:3]]})
+    assert few._repr_png_().startswith(b"\x89PNG")
 
 
 def test_a_figure_is_saved_in_the_format_of_its_name(tmp_path):

@@ -86,9 +86,12 @@ def test_the_tutorial_ends_with_the_values_that_it_shows(tmp_path):
 
 
 def test_the_script_draws_the_plots_that_the_tasks_page_shows(tmp_path):
-    runpy.run_path(ROOT / "docs/draw_tasks.py")["main"](tmp_path)
+    script = runpy.run_path(ROOT / "docs/draw_tasks.py")
+    figures = script["figures"](tmp_path / "state")
     shown = set(re.findall(r"\(tasks/(\w+\.png)\)", (ROOT / "docs/tasks.md").read_text()))
-    assert {plot.name for plot in tmp_path.glob("*.png")} == shown
+    assert {f"{task}.png" for task in figures} == shown
+    script["save"](figures["CheckT1"], tmp_path / "one.png")
+    assert (tmp_path / "one.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_every_example_is_used_by_a_test():

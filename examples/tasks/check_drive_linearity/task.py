@@ -8,7 +8,8 @@ from qubitune.hardware.program import Measure, Play, Program, Sweep
 from qubitune.model import parameters as p
 from qubitune.model.task_spec import READOUT_DURATION, Input, Output, TaskSpec
 from qubitune.tasks.analysis import analyze
-from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
+from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
+from qubitune.tasks.traces.fitted import trace_of
 
 LINEARITY = p.Parameter(name="drive_linearity", unit="", minimum=0.5, maximum=1.5)
 
@@ -43,7 +44,7 @@ def measure(context: Context) -> Rounds:
 
     weak, strong = fits = [analyze("rabi_time", durations_ns, iq) for iq in readings]
     traces = tuple(
-        Trace(label, "duration (ns)", fit.x, fit.y, fit.curve)
+        trace_of(fit, label, "duration (ns)")
         for label, fit in zip(("Usual drive", "Twice the drive"), fits, strict=True)
     )
     if refused := [fit for fit in fits if not fit.accepted]:

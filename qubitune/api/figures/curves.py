@@ -47,6 +47,8 @@ def curve_panel(traces: Sequence[Trace]) -> Panel:
     y = scale_over(first.y_label, np.maximum(np.concatenate(heights), floor), 0.06, floor > 0)
 
     def layer(style: Style, xs: Array, ys: Array, **more: Any) -> Layer:
+        if style == "curve" and len(xs) > 2 and np.ptp(np.diff(xs)) < 1e-6 * (xs[1] - xs[0]):
+            xs = xs[[0, -1]]
         return Layer(style=style, x=x.places(xs), y=y.places(ys), **more)
 
     layers, shown = [], [_means(each) for each in points]

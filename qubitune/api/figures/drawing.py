@@ -88,7 +88,7 @@ def _draw_layers(axes: Axes, y: Axis, layers: list[Layer]) -> None:
     for layer in layers:
         colour = _NEUTRAL if layer.colour is None else _COLOURS[layer.colour % len(_COLOURS)]
         style: dict[str, Any] = {"linestyle": "", "color": colour} | _STYLES[layer.style]
-        axes.plot(layer.x, layer.y, label=layer.label or "_", **style)
+        axes.plot(layer.every_x, layer.y, label=layer.label or "_", **style)
         if layer.error:
             ends = np.subtract(layer.y, layer.error), np.add(layer.y, layer.error)
             axes.vlines(layer.x, *ends, color=colour, linewidth=0.8, alpha=0.7)

@@ -28,6 +28,7 @@ class Axis(Record):
 class Layer(Record):
     style: Style
     x: list[float]
+    """Of a curve in even steps, only the two ends."""
     y: list[float]
     error: list[float] | None = None
     """One sigma of each `y`."""
@@ -35,6 +36,13 @@ class Layer(Record):
     """For the legend."""
     colour: int | None = None
     """Layers of one number belong together. None is neutral."""
+
+    @property
+    def every_x(self) -> list[float]:
+        if len(self.x) == len(self.y):
+            return self.x
+        step = (self.x[1] - self.x[0]) / (len(self.y) - 1)
+        return [self.x[0] + index * step for index in range(len(self.y))]
 
 
 class Cells(Record):

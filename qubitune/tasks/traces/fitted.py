@@ -11,7 +11,7 @@ from qubitune.tasks.analysis import KINDS, Analysis, Fit
 from qubitune.tasks.task import Trace
 from qubitune.tasks.traces.stored import Array
 
-RESTED_POPULATION = "excited population, as if rested"
+RESTED_POPULATION = "population, as if rested"
 """The y label of points that are corrected for what the shot before left."""
 
 _AXIS_LABELS = {

@@ -19,10 +19,10 @@ Arrays = dict[str, NDArray[Any]]
 _FORMS: dict[str, type[Evidence]] = {"Trace": Trace, "Map": Map, "Clouds": Clouds}
 # Enough for 60 periods of a fringe. One more than a power of two, so that it can be halved.
 _CURVE_POINTS = 1025
-# Of a curve's height: under a pixel.
-_CURVE_TOLERANCE = 0.003
+# Of a curve's height: about a pixel.
+_CURVE_TOLERANCE = 0.006
 # Of each state. More only hide each other, and the readings keep them all.
-_CLOUD_SHOTS = 400
+_CLOUD_SHOTS = 300
 
 
 def packed(traces: Sequence[Evidence]) -> tuple[Arrays, list[dict[str, Any]]]:

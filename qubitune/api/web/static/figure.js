@@ -44,7 +44,9 @@ export const upright = (x, { top, bottom }, text) => h("text.middle", { transfor
 const inkOf = ({ colour }) => (colour == null ? "neutral" : `ink${colour % PANEL_COLOURS}`);
 
 function layerMarks(layer, x, y, low) {
-  const places = layer.x.map((each, index) => `${x.at(each)} ${y.at(layer.y[index])}`);
+  const [first, last] = layer.x;
+  const across = (index) => (layer.x.length < layer.y.length ? first + ((last - first) * index) / (layer.y.length - 1) : layer.x[index]);
+  const places = layer.y.map((height, index) => `${x.at(across(index))} ${y.at(height)}`);
   const [, glyph] = GLYPHS[layer.style];
   const bars = layer.error?.map((error, index) => `M${x.at(layer.x[index])} ${y.at(Math.max(layer.y[index] - error, low))}V${y.at(layer.y[index] + error)}`);
   return h(`g.layer.${inkOf(layer)}`, null, bars && h("path.errors", { d: bars.join("") }),
@@ -102,8 +104,10 @@ function panelPlot({ title, x: across, y: up, layers = [], cells, residuals, squ
 export function panelFigure(key, panel) {
   const named = new Map((panel.layers ?? []).filter(({ label }) => label).map((layer) => [layer.label, layer]));
   const legend = [...named].map(([label, layer]) => h("span.key", null, h(`span.${inkOf(layer)}`, null, GLYPHS[layer.style][0]), ` ${label}`));
-  return enlargeable(key, panel.title, [panel.title, " ", legend], (width = 400, height = 290) => panelPlot(panel, width, height));
+  return enlargeable(key, panel.title, [panel.title, " ", legend], (width = 400, height = 300) => panelPlot(panel, width, height));
 }
+
+addEventListener("hashchange", () => chosen("enlarged", null) && choose("enlarged", null));
 
 // `plot` draws at a width and height, or at its usual size. Enlarged, it fills the window; on an
 // upright phone it lies on its side, where it has twice the length.
