@@ -91,3 +91,11 @@ def test_a_stored_splitting_goes_once_the_beat_has():
     bench.stored["parity_splitting"] = 0.04
     bench.run(RAMSEY)
     assert bench.stored["parity_splitting"] == 0
+
+
+def test_a_close_pair_of_unequal_lines_gives_no_wrong_t2_star():
+    # Fitted as an equal pair, its T2* would be 17 % short.
+    bench = tuned(210, ["0:defect=45kHz"])
+    bench.stored |= {"t1": bench.transmon.t1_ns / 1e3, "t2_echo": bench.transmon.t2_echo_ns / 1e3}
+    bench.stored["t1_scatter"] = 0.0
+    assert bench.run(RAMSEY).status == "BEATING_PATTERN" or bench.wrong_values() == []

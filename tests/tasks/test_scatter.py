@@ -58,6 +58,13 @@ def test_a_scattering_frequency_gives_its_mean(frequency_only):
     assert "scatters by" in finding.reason and bench.wrong_values() == []
 
 
+def test_a_long_lived_qubit_is_followed_many_fringes_from_the_drive():
+    bench = tuned(286, ["0:frequency_scatter=40kHz"])
+    bench.stored |= {"t1": 115.0, "t2_star": 105.0, "t1_scatter": 0.0}
+    assert bench.run(RAMSEY).status == "SUCCESS"
+    assert bench.wrong_values() == []
+
+
 def test_a_steady_qubit_loses_its_stored_scatter_and_spares_the_echo():
     bench = tuned(2)
     bench.stored |= {"t1_scatter": 0.2, "frequency_scatter": 0.03}

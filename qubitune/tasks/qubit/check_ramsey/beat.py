@@ -1,4 +1,4 @@
-"""Fringes from two lines of equal weight, between which charge parity moves the qubit.
+"""Fringes from two close lines, between which charge parity moves the qubit.
 
 They are those of the mean frequency, times `cos(π · splitting · t)`. Until that changes sign, it
 cannot be told from the Gaussian decay of slow noise. So T2* includes it: it is the time at which
@@ -25,15 +25,20 @@ WIDEST_SPLITTING_MHZ = 0.055
 
 class Beat(NamedTuple):
     splitting_mhz: Estimate
+    imbalance: Estimate
+    """The difference of the two weights. Charge parity has none, but a defect may."""
     t2_star: Estimate
     """The logarithm of the time in ns."""
     fit: Fit
     """Its first parameter is the mean detuning in MHz."""
 
 
-def swell(splitting_mhz: Array | float, times_us: Array) -> Array:
-    """The beat's factor, with a row for each splitting if there are several."""
-    return np.asarray(np.cos(np.pi * np.multiply.outer(splitting_mhz, times_us)))
+def swell(splitting_mhz: float, times_us: Array, imbalance: float) -> NDArray[np.complex128]:
+    """The beat's factor on the fringes of the mean frequency."""
+    angle = np.pi * splitting_mhz * times_us
+    return np.asarray(
+        (np.cos(angle) + 1j * imbalance * np.sin(angle)) * np.exp(-1j * imbalance * angle)
+    )
 
 
 def splittings_to_try(longest_us: float) -> Array:
@@ -46,30 +51,35 @@ def fit_beat(
 ) -> Beat:
     """`start` is a detuning, the logarithm of each line's decay time in us, and a splitting."""
 
-    def pair(detuning: float, log_decay: float, splitting: float) -> list[Array]:
+    def pair(detuning: float, log_decay: float, splitting: float, imbalance: float) -> list[Array]:
         phase_rad = known_rad + way * 2 * np.pi * detuning * times_us
         wave = models.fringe(phase_rad, times_us / math.exp(log_decay), SEARCH_POWER)
-        wave *= swell(splitting, times_us)
+        wave *= swell(splitting, times_us, imbalance)
         return [wave.real, wave.imag]
 
     longest_us = float(times_us.max())
     fit = fit_separable(
         pair,
         data.y,
-        start,
+        [[*start, imbalance] for imbalance in (-0.05, 0.05)],
         sigma=data.sigma,
-        lower=[-math.inf, math.log(longest_us) - 4, 0.5 / longest_us],
-        upper=[math.inf, math.log(longest_us) + 2, WIDEST_SPLITTING_MHZ],
+        lower=[-math.inf, math.log(longest_us) - 4, 0.5 / longest_us, -0.5],
+        upper=[math.inf, math.log(longest_us) + 2, WIDEST_SPLITTING_MHZ, 0.5],
     )
-    return Beat(Estimate(fit.parameters[2], errors_of(fit)[2]), _t2_star(fit), fit)
+    _, _, splitting_mhz, imbalance = map(Estimate, fit.parameters, errors_of(fit))
+    return Beat(splitting_mhz, imbalance, _t2_star(fit, longest_us), fit)
 
 
-def _t2_star(fit: Fit) -> Estimate:
-    _, log_decay, splitting = fit.parameters
-    angles = np.geomspace(1e-3, 1.2, 400)
-    decayed = (angles / (np.pi * splitting * math.exp(log_decay))) ** SEARCH_POWER
-    angle = float(np.interp(1, decayed - np.log(np.cos(angles)), angles))
-    # The shares of the envelope's slope there that come of each line's decay, and of the beat.
-    own, beat = SEARCH_POWER * (1 + math.log(math.cos(angle))), angle * math.tan(angle)
-    gradient = np.array([0, 0, 0, own, -beat / splitting]) / (own + beat)
-    return Estimate(math.log(1e3 * angle / (np.pi * splitting)), fit.error_of(gradient))
+def _t2_star(fit: Fit, longest_us: float) -> Estimate:
+    times_us = np.geomspace(0.01, 8, 500) * longest_us
+
+    def fall(parameters: Array) -> float:
+        _, log_decay, splitting, imbalance = parameters
+        height = np.abs(swell(splitting, times_us, imbalance)) + 1e-9
+        lost = (times_us / math.exp(log_decay)) ** SEARCH_POWER - np.log(height)
+        return float(np.interp(1, np.maximum.accumulate(lost), np.log(1e3 * times_us)))
+
+    # Steps of a whole sigma, since an uneven beat may only just dip below 1/e.
+    at, sigmas = np.array(fit.parameters), np.clip(fit.errors, 1e-9, [1, 1, 0.01, 0.3])
+    slopes = [(fall(at + step) - fall(at - step)) / (2 * step.sum()) for step in np.diag(sigmas)]
+    return Estimate(fall(at), fit.error_of([0, 0, *slopes]))

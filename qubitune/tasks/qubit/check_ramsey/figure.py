@@ -19,7 +19,11 @@ _PERIODS_SHOWN = 3.0
 
 
 def fringe_traces(
-    design: Design, data: Contrast, way: int, fit: Fit, envelope: Callable[[Array], Array]
+    design: Design,
+    data: Contrast,
+    way: int,
+    fit: Fit,
+    envelope: Callable[[Array], NDArray[np.complex128]],
 ) -> tuple[Trace, ...]:
     """`envelope` takes times in us. Of many fringes, the first few are shown; and then all
     delays with the fitted detuning taken out, which leaves the envelope."""

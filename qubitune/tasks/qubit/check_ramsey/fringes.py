@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.program import Loop, Play, Program, Readings, Sweep, Swept, Wait
 from qubitune.tasks.analysis import Fit, fit_separable, models
-from qubitune.tasks.qubit.check_ramsey.beat import fit_beat, splittings_to_try, swell
+from qubitune.tasks.qubit.check_ramsey.beat import Beat, fit_beat, splittings_to_try, swell
 from qubitune.tasks.qubit.check_ramsey.designs import Design
 from qubitune.tasks.qubit.check_ramsey.figure import fringe_traces
 from qubitune.tasks.qubit.check_ramsey.second_line import SEARCH_POWER, lead_of_one_line
 from qubitune.tasks.routines.contrast import Contrast, both_ways, measure_contrast
-from qubitune.tasks.routines.ladder import best_peak
+from qubitune.tasks.routines.ladder import CLEAR_MARGIN, best_peak
 from qubitune.tasks.routines.noise import errors_of
 from qubitune.tasks.routines.pulses import SQUARE_HPI_NS
 from qubitune.tasks.routines.settings import readout
@@ -35,7 +35,7 @@ _DECAY_GUESSES = np.array([3.0, 0.8, 0.25, 0.08, 0.025])
 # A round on resonance still finds a qubit whose frequency has scattered this far.
 _LEAST_REACH_MHZ = 0.15
 # In chi-squared. With less, one line gives the same frequency and T2*.
-_BEAT_LEAD = 6.0
+_BEAT_LEAD = 7.0
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ class Fringes:
     """The lead in chi-squared over any other frequency, and over the other way."""
     one_line_lead: float
     """The lead in chi-squared over a pair of lines with another mean. Searches only."""
-    splitting_mhz: Estimate | None
-    """Of the likeliest beat, if the sweep is long enough to show one."""
+    beat: Beat | None
+    """The likeliest, if the sweep is long enough to show one."""
     beat_lead: float
     """Its lead in chi-squared over one line."""
     data: Contrast
@@ -87,17 +87,17 @@ def fit_fringes(
         lower=[-math.inf, longest - 7, 0.6],
         upper=[math.inf, longest + 4, 3.0],
     )
-    t2_star, splitting_mhz = _t2_star(fit, t2_echo_us), 0.0
+    t2_star, power = _t2_star(fit, t2_echo_us), fit.parameters[2]
+    splitting_mhz = imbalance = 0.0
     beat = fit_beat(data, times_us, known_rad, way, best.pair) if best.pair else None
     beat_lead = fit.rss - beat.fit.rss if beat else 0.0
     if beat and beat_lead > _BEAT_LEAD:
-        fit, t2_star, splitting_mhz = beat.fit, beat.t2_star, beat.splitting_mhz.value
+        fit, t2_star, power = beat.fit, beat.t2_star, SEARCH_POWER
+        splitting_mhz, imbalance = beat.splitting_mhz.value, beat.imbalance.value
 
-    def envelope(at_us: Array) -> Array:
-        power = SEARCH_POWER if splitting_mhz else fit.parameters[2]
-        return models.decay(at_us / math.exp(fit.parameters[1]), power) * swell(
-            splitting_mhz, at_us
-        )
+    def envelope(at_us: Array) -> NDArray[np.complex128]:
+        height = models.decay(at_us / math.exp(fit.parameters[1]), power)
+        return height * swell(splitting_mhz, at_us, imbalance)
 
     detuning_mhz, lead = fit.parameters[0], math.inf
     if design.nudged:
@@ -105,7 +105,7 @@ def fit_fringes(
         lead = lead_of_one_line(
             times_us,
             phases_rad,
-            swell(splitting_mhz, times_us),
+            swell(splitting_mhz, times_us, imbalance),
             data.y,
             data.sigma,
             math.exp(t2_star.value) / 1e3,
@@ -116,7 +116,7 @@ def fit_fringes(
         way=way,
         margin=margin,
         one_line_lead=lead,
-        splitting_mhz=beat.splitting_mhz if beat else None,
+        beat=beat,
         beat_lead=beat_lead,
         data=data,
         fit=fit,
@@ -176,13 +176,14 @@ class _Search(NamedTuple):
 def _search(design: Design, data: Contrast, way: int) -> _Search:
     """Short delays are searched over the whole range first, then all of them near the result."""
     times_us, weights = design.times_us, data.sigma**-2
-    signal = data.y * weights * np.exp(1j * _known_phase(design, way))
+    known_rad = _known_phase(design, way)
+    signal = data.y * weights * np.exp(1j * known_rad)
     # A row for each envelope: those of one line first, then those of a beat.
     beats_mhz, plain = splittings_to_try(times_us.max()), len(_DECAY_GUESSES)
     splittings_mhz = np.append(np.zeros(plain), np.repeat(beats_mhz, 2))
     decays_us = times_us.max() * np.append(_DECAY_GUESSES, np.tile([2.0, 0.5], len(beats_mhz)))
     envelopes = models.decay(np.outer(1 / decays_us, times_us), SEARCH_POWER)
-    envelopes *= swell(splittings_mhz, times_us)
+    envelopes *= np.cos(np.pi * np.outer(splittings_mhz, times_us))
     centre_mhz, half_mhz, margin = 0.0, _WIDEST_MHZ, math.inf
     reach_us = max(_COARSE_US, float(np.sort(times_us)[len(times_us) // 3]))
     if not design.nudged:
@@ -193,9 +194,15 @@ def _search(design: Design, data: Contrast, way: int) -> _Search:
         step_mhz = 0.12 / times_us[used].max()
         grid_mhz = centre_mhz + np.arange(-half_mhz, half_mhz, step_mhz)
         turns = (2 * np.pi * way * np.outer(times_us[used], grid_mhz)).astype(np.float32)
-        sums = (heights * signal)[:, used] @ (np.cos(turns) + 1j * np.sin(turns))
-        scores = 2 * np.abs(sums) ** 2 / (heights[:, used] ** 2 @ weights[used] + 1e-300)[:, None]
-        _, column, lead = best_peak(scores)
+        waves, powers = np.cos(turns) + 1j * np.sin(turns), heights[:, used] ** 2 * weights[used]
+        sums, total = (heights * signal)[:, used] @ waves, powers.sum(axis=1)[:, None] + 1e-300
+        # Unless the phases are ±45°, one quadrature is read better than the other.
+        uneven = 0.0 if design.nudged else powers * np.exp(2j * known_rad) @ waves**2 / total
+        scores = np.abs(sums) ** 2 - (np.conj(uneven) * sums**2).real
+        scores *= 2 / total / (1 - np.abs(uneven) ** 2)
+        # Either line of a beat can pass for the only one, so a beat must earn its place.
+        shows_beat = scores.max() > scores[:plain].max() + CLEAR_MARGIN
+        _, column, lead = best_peak(scores if shows_beat else scores[:plain])
         centre_mhz, margin = float(grid_mhz[column]), min(margin, lead)
         if used.all():
             break

@@ -29,7 +29,12 @@ SEARCH_POWER = 1.4
 
 
 def lead_of_one_line(
-    times_us: Array, phases_rad: Array, swell: Array, y: Array, sigma: Array, decay_us: float
+    times_us: Array,
+    phases_rad: Array,
+    swell: NDArray[np.complex128],
+    y: Array,
+    sigma: Array,
+    decay_us: float,
 ) -> float:
     """The chi-squared of the best harmful pair, less that of one line. Negative favours the pair.
 
@@ -37,21 +42,19 @@ def lead_of_one_line(
     a harmless beat that the fit found in it.
     """
     early = times_us <= max(_LONGEST_US, np.median(times_us))
-    times_us, phases_rad, swell, y, sigma = np.array([times_us, phases_rad, swell, y, sigma])[
-        :, early
-    ]
+    times_us, phases_rad, y, sigma = (each[early] for each in (times_us, phases_rad, y, sigma))
     turn = 2j * np.pi * times_us
 
     def lines(mean: float, log_decay: float, splitting: float = 0, share: float = 0) -> list[Array]:
         wave = np.exp(turn * (mean - share * splitting) + 1j * phases_rad)
-        wave *= 1 - share + share * np.exp(turn * splitting)
+        wave *= 1 - share + share * np.exp(turn * splitting) if share else swell[early]
         wave *= models.decay(times_us / math.exp(log_decay), SEARCH_POWER)
         return [wave.real, wave.imag]
 
     log_decay = math.log(decay_us)
     lower, upper = log_decay - 2, log_decay + 5
     one = fit_separable(
-        lambda *line: [swell * wave for wave in lines(*line)],
+        lines,
         y,
         [1e-4, log_decay],
         sigma=sigma,

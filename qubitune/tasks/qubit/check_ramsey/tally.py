@@ -1,7 +1,9 @@
 """What the rounds of Ramsey fringes show together: the frequency, T2*, and any scatter or beat."""
 
 import math
+from collections.abc import Iterable
 
+from qubitune.tasks.qubit.check_ramsey.beat import Beat
 from qubitune.tasks.qubit.check_ramsey.fringes import Fringes
 from qubitune.tasks.routines import lifetime, settings
 from qubitune.tasks.routines.noise import misfit
@@ -17,7 +19,9 @@ _USUAL_SCATTER_MHZ = 0.03
 # Over more, the slight misfit of any real envelope would add up to a beat.
 _JOINT_ROUNDS = 6
 # In chi-squared, over all rounds.
-_CLEAR_BEAT_LEAD = 12.0
+_CLEAR_BEAT_LEAD = 15.0
+# The envelope dips to the imbalance, which must be well below 1/e.
+_MOST_IMBALANCE = 0.25
 # In turns over T2*. A beat twice as fast changes sign while the fringes still show.
 _HIDDEN_CYCLES = 0.16
 # Of a splitting, since the shape of each line's decay is assumed.
@@ -100,11 +104,29 @@ class Tally:
                 remarks += f" It beats between two lines {splitting.value * 1e3:.1f} kHz apart."
         return values, f"{reason}.{remarks}"
 
+    @property
+    def _beats(self) -> list[Beat]:
+        """Empty unless the rounds together show one."""
+        # Where there is no beat, chance gives each round a lead of less than two on average.
+        if sum(max(each.beat_lead, 0.0) - 2 for each in self._rounds) < _CLEAR_BEAT_LEAD:
+            return []
+        return [each.beat for each in self._rounds if each.beat and each.beat_lead > 2]
+
+    @property
+    def beats_unevenly(self) -> bool:
+        """Such a beat may or may not dip below 1/e, so that T2* has no sure value."""
+        if not (beats := self._beats):
+            return False
+        value, error = _mean(each.imbalance for each in beats)
+        return abs(value) > max(_MOST_IMBALANCE, 4 * error)
+
     def _splitting_mhz(self, t2_star_us: float) -> Estimate:
-        """Zero unless the rounds together show a beat. Its error then says what could be hidden."""
-        # Where there is no beat, chance gives each round a lead of less than one on average.
-        if sum(max(each.beat_lead, 0.0) - 1 for each in self._rounds) < _CLEAR_BEAT_LEAD:
+        """Zero if no beat shows. Its error then says what could be hidden."""
+        if not (beats := self._beats):
             return Estimate(0.0, _HIDDEN_CYCLES / t2_star_us)
-        seen = (r.splitting_mhz for r in self._rounds if r.splitting_mhz and r.beat_lead > 1)
-        value, error = Pool(Aim(0.0, 0.0, 0.0), tuple(seen)).mean
+        value, error = _mean(each.splitting_mhz for each in beats)
         return Estimate(value, math.hypot(error, _SHAPE_ERROR * value))
+
+
+def _mean(values: Iterable[Estimate]) -> Estimate:
+    return Pool(Aim(0.0, 0.0, 0.0), tuple(values)).mean

@@ -2,7 +2,7 @@
 
 Sequence: π/2, a swept wait, and π/2 at four phases (`designs.py`).
 Model: `exp(-(t/T2*)^n) · cos(2π · detuning · t + phase)` (`fringes.py`), or the beat of two close
-    lines of equal weight (`beat.py`).
+    lines (`beat.py`).
 Accepted if: one frequency fits and leads every other, a distant second line is ruled out
     (`second_line.py`), and the means of enough jobs are known to 8 kHz and 3.1 % (`tally.py`).
 """
@@ -176,10 +176,17 @@ class _Ramsey:
             design = lay_out(self.context, self.frequency_ghz, lifetime.in_ns(guess))
             seen = yield from measure_fringes(self.context, budget, design, ways=(seen.way,))
             doubt = _doubt(seen, tally.misfit_with(seen))
+            if doubt and doubt.status == "TOO_NOISY" and budget.add_shots(2):
+                self.ending = doubt
+                continue
             if doubt or not tally.frequencies.admits(seen.frequency_ghz):
                 self.ending = doubt or _drifting(seen)
                 return None
             tally.add(seen)
+            if self.wants_t2_star and tally.beats_unevenly:
+                reason = "The fringes beat, between two lines of unequal weight."
+                self.ending = _finding(seen, "BEATING_PATTERN", reason)
+                return None
             rested = not budget.allow_for(seen.data.residue)
             if is_close and self.wants_t2_star:
                 window = Window(guess, wide=False)
