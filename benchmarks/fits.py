@@ -1,6 +1,6 @@
 """Right, wrong and time per trace, for qubitune's analysis and the peers' fits.
 
-    python -m benchmarks.fits [--traces 192] [--seed 1] [--no-peers] [--measured FOLDER]
+    python -m benchmarks.fits [--traces 192] [--seed 1] [--no-peers] [--harsh 0] [--measured FOLDER]
 
 docs/analysis.md says how to install the peers.
 """
@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.fits_harsh import HARSH, harsh
 from benchmarks.fits_traces import SOURCES, Case, measured, simulated
 from qubitune.tasks.analysis import analyze, analyze_many
 
@@ -87,16 +88,39 @@ def _print_rows(label: str, tallies: Mapping[str, Tally], batch_ms: float = 0.0)
         if not any(tally.values):
             raise RuntimeError(f"{name} gave no value for {label}, so it is being called wrongly")
         batch = speed = ""
-        if name == "qubitune" and batch_ms:
-            batch = f"{batch_ms:.2f}"
-            if peers:
-                speed = f"{min(peers) / tally.mean_ms:.1f}x, {min(peers) / batch_ms:.1f}x"
+        if name == "qubitune":
+            batch = f"{batch_ms:.2f}" if batch_ms else ""
+            times = [ms for ms in (tally.mean_ms, batch_ms) if ms and peers]
+            speed = ", ".join(f"{min(peers) / ms:.1f}x" for ms in times)
         print(f"| {label} | {name} | {tally} | {batch} | {speed} |", flush=True)
+
+
+def _print_harsh(count: int, seed: int) -> None:
+    print(
+        "\n| kind | condition | accepted | accepted wrongly | interval holds |\n" + "|---" * 5 + "|"
+    )
+    rows = []
+    for kind, conditions in HARSH.items():
+        for condition in conditions:
+            cases = harsh(kind, condition, count, seed)
+            results = analyze_many(kind, [(case.x, case.signal) for case in cases])
+            taken = [(c, r) for c, r in zip(cases, results, strict=True) if r.accepted]
+            wrong = sum(not case.is_right(result.value) for case, result in taken)
+            held = sum(case.is_within(r.value, 1.96 * r.error) for case, r in taken)
+            rows.append((len(taken), wrong, held))
+            _print_counts(f"{kind} | {condition}", count, *rows[-1])
+    _print_counts("all | ", count * len(rows), *np.sum(rows, axis=0))
+
+
+def _print_counts(label: str, total: int, accepted: int, wrong: int, held: int) -> None:
+    wrongly = f"{wrong}/{total} ({wrong / total:.2%})"
+    print(f"| {label} | {accepted / total:.1%} | {wrongly} | {held / max(accepted, 1):.1%} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--traces", type=int, default=3 * BATCH, help="simulated, of each kind")
+    parser.add_argument("--harsh", type=int, default=0, help="harsher traces, of each condition")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--measured", type=Path, default=os.environ.get("QUBITUNE_TRACES"))
@@ -122,7 +146,7 @@ def main() -> None:
             results = analyze_many(kind, [(case.x, case.signal) for case in group])
             seconds += time.process_time() - started
             covered[kind] += [
-                abs(result.value - case.truth) <= 1.96 * result.error
+                case.is_within(result.value, 1.96 * result.error)
                 for case, result in zip(group, results, strict=True)
                 if case.good and result.accepted
             ]
@@ -133,10 +157,15 @@ def main() -> None:
     _print_rows("all simulated", whole, 1e3 * float(np.mean(batch_seconds)))
     if options.measured:
         tallies = defaultdict(Tally)
-        _compare(measured(options.measured), adapters, tallies)
+        # Each is fitted once, so the tables for a new length of sweep are paid for.
+        cases = measured(options.measured)
+        for first in range(0, len(cases), 8):
+            _compare(cases[first : first + 8], adapters, tallies)
         _print_rows("measured", tallies)
     shares = ", ".join(f"{kind} {np.mean(hits):.1%}" for kind, hits in covered.items())
     print(f"\nGood simulated traces whose 95 % interval holds the truth: {shares}")
+    if options.harsh:
+        _print_harsh(options.harsh, options.seed)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,10 @@ class Case(NamedTuple):
     tolerance: float
 
     def is_right(self, value: float) -> bool:
-        return self.truth is not None and abs(value - self.truth) <= self.tolerance
+        return self.is_within(value, self.tolerance)
+
+    def is_within(self, value: float, distance: float) -> bool:
+        return self.truth is not None and abs(value - self.truth) <= distance
 
 
 Drawn = tuple[Array, Array, float | None, float]

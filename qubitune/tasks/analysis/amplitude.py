@@ -129,7 +129,7 @@ def judge_rabi_amplitude(trace: RawTrace) -> Steps[Assessment]:
     value, error = sweep.start + place * sweep.span, error * sweep.span
     if is_short:
         error = math.hypot(error, _SHORT_SWEEP_ERROR * value)
-    if found.terms:
+    if set(found.terms) - {"compression"}:
         value, error = _near_the_crest(found, value, error)
     judgement = sampling_fault(found, sigmas) or _verdict(found, sigmas, value, error, phase)
     found.shown_in(judgement)

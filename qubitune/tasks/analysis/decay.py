@@ -114,9 +114,10 @@ def _swings(found: Refined, rate: float) -> Steps[Assessment | None]:
     sweep, fit = found.sweep, found.fit
     if not (found.correlation or "drift" in found.terms) or fit.dof < 8 or sweep.leaves_a_line:
         return None
-    tone = yield from strongest_tone(sweep, sweep.y * sweep.trace.weights, DAMPED)
     x = np.array([1j * sweep.t, -sweep.t, np.ones(len(sweep.t))])
-    start = [tone.omega, tone.rate] if found.misfit > 0.05 else [rate, 0.7 * rate]
+    start = [rate, 0.7 * rate]
+    if found.misfit > 0.05:
+        start = list((yield from strongest_tone(sweep, sweep.y * sweep.trace.weights, DAMPED))[:2])
     wave = yield from sweep.fit(wave_model(2), x, start, steps=8)
     if wave.rss > fit.rss - 2 * wave.variance or wave.rss > 0.1 * sweep.energy:
         return None

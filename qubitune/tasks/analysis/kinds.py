@@ -193,9 +193,9 @@ def _assemble(name: str, trace: RawTrace, judgement: Assessment) -> Analysis:
         noise,
         suggested if suggested and math.isfinite(sum(suggested)) else None,
         tuple(line for line in judgement.lines if math.isfinite(sum(line))),
-        trace.x[list(glitches)] if glitches else trace.x[:0],
+        trace.x[sorted(glitches)] if glitches else trace.x[:0],
         None if curve is None or judgement.model is None else partial(_at, judgement.model),
-        noise / np.where(trace.weights > 0, trace.weights, 1.0),
+        noise / (trace.weights + (trace.weights == 0)),
         caveat,
     )
 

@@ -37,8 +37,9 @@ def _references(trace: RawTrace) -> int:
         leap = steps[at]
         if repeats == 2 and max(steps[0], steps[2]) > leap / 4:
             continue
-        if steps[count + at] > max(leap / 4, 2 * max(steps[count + repeats :])):
+        if steps[count + at] > 2 * max(steps[count + repeats :]):
             count += repeats
+        leap = max(steps[: count - 1])
         if leap < 2 * max(steps[count:]):
             continue
         # On a logarithmic sweep, the last step may be most of the decay.

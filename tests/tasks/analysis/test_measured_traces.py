@@ -11,23 +11,12 @@ from qubitune.api.traces.files import read_trace
 from qubitune.tasks.analysis import analyze
 
 FOLDER = os.environ.get("QUBITUNE_TRACES")
-# Labelled 0.0925, from one cosine over a sweep whose period changes. Its points peak at 0.0997.
-MISLABELLED = "rabi_amplitude__qibocal_rabi13.csv"
 pytestmark = pytest.mark.skipif(not FOLDER, reason="QUBITUNE_TRACES is not set")
 
 
 @pytest.fixture(scope="module")
 def cases():
-    return [
-        with_its_own_peak(c) if c.condition == MISLABELLED else c for c in measured(Path(FOLDER))
-    ]
-
-
-def with_its_own_peak(case):
-    """The vertex of a parabola through the highest points of the first crest."""
-    top = int(case.signal[:15].argmax())
-    curvature, slope, _ = np.polyfit(case.x[top - 3 : top + 4], case.signal[top - 3 : top + 4], 2)
-    return case._replace(truth=-slope / (2 * curvature))
+    return measured(Path(FOLDER))
 
 
 def check(cases, results, least_accepted):

@@ -1,6 +1,7 @@
 """Finds the most prominent bump of a trace without fitting it."""
 
 import math
+from copy import copy
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -26,18 +27,19 @@ class _BumpFilter:
         halves = [0, 1]
         while halves[-1] < points / 8:
             halves.append(2 * halves[-1])
-        runs = [(i, half) for half in halves for i in range(0, points, max(half // 2, 1))]
-        self.index, self.half = np.array(runs).T
+        places = [np.arange(0, points, max(half // 2, 1)) for half in halves]
+        self.index = np.concatenate(places)
+        self.half = np.repeat(halves, [len(row) for row in places])
         outer = 3 * self.half + 3
         offsets = np.array([-outer, -self.half, self.half + 1, outer + 1])
-        self.edges = np.clip(self.index + offsets, 0, points)
+        self.edges = np.minimum(np.maximum(self.index + offsets, 0), points)
         inside = self.edges[2] - self.edges[1]
         flanks = np.maximum(self.edges[3] - self.edges[0] - inside, 1)
-        self.norm = 1 / np.sqrt(1 / inside + 1 / flanks)
         both = 1 / inside + 1 / flanks
+        self.norm = 1 / np.sqrt(both)
         self.mix = np.array([1 / flanks, -both, both, -1 / flanks]) * self.norm
-        ramp = np.linspace(-1, 1, points)
-        self.ramp = ramp / np.linalg.norm(ramp)
+        ramp = np.arange(points) - (points - 1) / 2
+        self.ramp = ramp / math.sqrt(ramp @ ramp)
 
     def __call__(self, y: NDArray[Any]) -> tuple[Any, ...]:
         sums = np.zeros((len(y), y.shape[1] + 1), dtype=y.dtype)
@@ -48,13 +50,14 @@ class _BumpFilter:
 
 
 @lru_cache(maxsize=32)
-def _bump_filter(points: int, complex_input: bool) -> _BumpFilter:
+def _bump_filters(points: int) -> tuple[_BumpFilter, _BumpFilter]:
     """Real and complex traces get a kernel each, since they do not stack."""
-    return _BumpFilter(points)
+    real = _BumpFilter(points)
+    return real, copy(real)
 
 
 def strongest_bump(y: NDArray[Any]) -> Steps[Bump]:
-    search = _bump_filter(len(y), y.dtype.kind == "c")
+    search = _bump_filters(len(y))[y.dtype.kind == "c"]
     best, score = yield search, (y,)
     height = score / search.norm.item(best)
     return Bump(search.index.item(best), search.half.item(best), height, abs(score))

@@ -30,22 +30,22 @@ class _Periodogram:
         self, cells: NDArray[np.intp], oversampling: int, rates: tuple[float, ...]
     ) -> None:
         last = int(cells[-1])
-        self.cells = None if np.array_equal(cells, np.arange(last + 1)) else cells
+        self.cells = None if oversampling == 1 else cells
         self.size = 1 << (3 * last).bit_length()
         self.bins = np.arange(1, self.size // (2 * oversampling))
         self.omega_step = 2 * np.pi * last / self.size
         self.rates = rates
         t = cells / last
-        ramp = t - t.mean()
-        self.baseline = np.array([np.full(len(t), len(t) ** -0.5), ramp / np.linalg.norm(ramp)])
-        self.envelopes = np.exp(-np.outer(rates, t))
-        leaks = self._transform(self.baseline[:, None] * self.envelopes)
-        squares = self.envelopes**2
-        doubled = np.fft.fft(self._gridded(squares), self.size)[:, 2 * self.bins]
-        whole = squares.sum(axis=1)[:, None]
-        norm = whole - (np.abs(leaks) ** 2).sum(axis=0)
-        skew = doubled - (leaks**2).sum(axis=0)
-        determinant = np.maximum(norm**2 - np.abs(skew) ** 2, 0) + 1e-6 * whole**2
+        ramp = t - t.sum() / len(t)
+        self.baseline = np.array([np.full(len(t), len(t) ** -0.5), ramp / (ramp @ ramp) ** 0.5])
+        self.envelopes = np.exp(np.multiply.outer(rates, -t))
+        level, slope = self._transform(self.baseline[:, None] * self.envelopes)
+        # Every other bin of a transform is a transform of half the size.
+        squares = np.fft.fft(self._gridded(self.envelopes**2), self.size // 2)
+        whole = squares[:, :1].real
+        norm = whole - (level * level.conj() + slope * slope.conj()).real
+        skew = squares[:, 1 : len(self.bins) + 1] - level * level - slope * slope
+        determinant = np.maximum(norm**2 - (skew * skew.conj()).real, 0) + 1e-6 * whole**2
         self.even, self.odd = 2 * norm / determinant, 2 * skew.conj() / determinant
 
     def _gridded(self, values: Array) -> Array:

@@ -60,8 +60,10 @@ class Fit:
 
     def uneven_variances(self) -> Array:
         """Of the parameters, from each point's own residual: for noise that varies along x."""
-        pulls = self.inverse[len(self.coefficients) :] @ self.jacobian * self.residuals
-        variances: Array = np.vecdot(pulls, pulls) * (len(self.residuals) / max(self.dof, 1))
+        solver = self.inverse @ self.jacobian
+        # A fit bends to a point that stands alone, and so hides part of its noise.
+        shown = np.maximum(1 - (solver * self.jacobian).sum(axis=0), 0.05)
+        variances: Array = solver[len(self.coefficients) :] ** 2 @ (self.residuals**2 / shown)
         return variances
 
     def _sigmas(self) -> list[float]:
@@ -80,7 +82,10 @@ def _ridge(size: int) -> tuple[Array, Array]:
 def inverse_gram(rows: Array) -> Array:
     """A trace of ridge keeps a degenerate model from raising: its errors come out huge."""
     factor, floor = _ridge(rows.shape[-2])
-    return np.asarray(np.linalg.inv(rows @ rows.mT * factor + floor), dtype=np.float64)
+    gram = rows @ rows.mT
+    gram *= factor
+    gram += floor
+    return np.linalg.inv(gram)  # type: ignore[return-value]
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,9 +128,11 @@ def descend(
     least_variance: float = 0.0,
     tolerance: float = 0.05,
     steps: int = _MAX_STEPS,
+    allow_for_misfit: bool = False,
 ) -> Steps[Fit]:
     """Stops once a step would gain less than `tolerance` in chi-squared. A weight of zero
-    leaves a point out."""
+    leaves a point out. Residuals that follow each other are fewer independent points, so with
+    `allow_for_misfit` they end the search sooner."""
     count, lower, upper = len(start), model.lower, model.upper
     points = max(int(np.count_nonzero(weights)), 1)
     trial = best = [min(max(p, a), b) for p, a, b in zip(start, lower, upper, strict=True)]
@@ -138,6 +145,9 @@ def descend(
         rss, gain = numbers[:2]
         if rss < least or kept is None:
             enough = tolerance * max(rss / points, least_variance)
+            if allow_for_misfit and gain > enough:
+                lagged = min(max(float(reply[1][1:] @ reply[1][:-1]), 0.0), 0.9 * rss)
+                enough *= (rss + lagged) / (rss - lagged + 1e-300)
             stalled = least - rss < enough / 4
             best, least, kept = trial, rss, reply
             step = numbers[len(numbers) - count :]

@@ -101,7 +101,9 @@ class StandardForm:
             self.trace.weights,
             start,
             least_variance=self.least_variance,
+            tolerance=0.1,
             steps=steps,
+            allow_for_misfit=True,
         )
 
     def at(self, x: Array) -> "StandardForm":
@@ -144,12 +146,12 @@ class Assessment:
 
 @lru_cache(maxsize=64)
 def _even_grid(points: int) -> Array:
-    return np.linspace(0.0, 1.0, points)
+    return np.arange(points) / (points - 1)
 
 
 def _standard_form(x: Array, signal: NDArray[Any], weights: Array) -> tuple[Any, ...]:
     t = x - x[:, :1]
-    t /= t[:, -1:].copy()
+    t = t / t[:, -1:]
     squares = weights * weights
     share = squares / squares.sum(axis=1, keepdims=True)
     centre = np.vecdot(share, signal)[:, None]

@@ -67,7 +67,7 @@ def _candidates() -> tuple[Array, NDArray[Any], NDArray[Any]]:
     return grid, lines.conj().T.astype(np.complex64), np.exp(-1j * np.outer(_DELAYS, t))
 
 
-def _first_guess(t: Array, iq: NDArray[Any]) -> list[float]:
+def _first_guess(t: Array, iq: NDArray[Any]) -> list[float] | None:
     grid, lines, delays = _candidates()
     delay = 0.0
     for lag in (1, max(len(t) // 20, 1)):
@@ -75,6 +75,9 @@ def _first_guess(t: Array, iq: NDArray[Any]) -> list[float]:
         turns = np.angle(level[lag:] * level[:-lag].conj()) / (t[lag:] - t[:-lag])
         delay += float(np.sort(turns)[len(turns) // 2])
     level = iq * np.exp(-1j * delay * t)
+    mean = level.sum() / len(t)
+    if np.abs(level - mean).max() < _LEAST_DIAMETER / 3 * abs(mean):
+        return None
     area = np.append(0, (np.diff(t) * (level[1:] + level[:-1]) / 2).cumsum())
     cells = np.diff(np.interp(np.linspace(0, 1, _CELLS + 1), t, area)) * delays
     gains = np.abs(cells.astype(np.complex64) @ lines) ** 2
@@ -88,7 +91,8 @@ def judge_circle(trace: RawTrace) -> Steps[Assessment | None]:
     start, span = trace.x.item(0), trace.x.item(-1) - trace.x.item(0)
     t, scale = (trace.x - start) / span, float(np.abs(trace.signal * trace.weights).max())
     iq, weights = trace.signal / scale, np.tile(trace.weights, 2)
-    guess = _first_guess(t, iq * (trace.weights > 0))
+    if (guess := _first_guess(t, iq * (trace.weights > 0))) is None:
+        return None
     fit = yield from descend(
         _CIRCLE, t[None], _quadratures(iq), weights, guess, least_variance=1e-10, steps=10
     )

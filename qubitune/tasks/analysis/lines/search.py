@@ -93,6 +93,11 @@ def _compare_with_a_ripple(spectrum: Spectrum) -> Steps[None]:
     if fit is None or min(fit.parameters[len(fit.parameters) // 2 :]) < math.log(0.03):
         return
     tone = yield from strongest_tone(sweep, sweep.y * sweep.trace.weights, UNDAMPED)
+    ramp = (sweep.t - 0.5) * sweep.trace.weights
+    bent = sweep.energy - float(ramp @ (sweep.y * sweep.trace.weights)) ** 2 / float(ramp @ ramp)
+    # The search misses the best wave's gain by a tenth at most, so no fit would bring it close.
+    if bent - 1.1 * tone.gain > 2 * fit.rss + 50 * fit.variance:
+        return
     x = np.array([1j * sweep.t, np.ones(len(sweep.t)), sweep.t])
     ripple = yield from sweep.fit(wave_model(1), x, [tone.omega], steps=4)
     spectrum.sigmas_over_ripple = evidence(ripple, fit)

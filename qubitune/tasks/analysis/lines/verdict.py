@@ -31,6 +31,8 @@ _DEEP = 0.6
 # Of the line's height.
 _MOST_SCATTER = 0.25
 _ABOVE_CLUTTER = 3.5
+# No random walk that bends so little makes such a line, so it need not be tried.
+_FAR_ABOVE_CLUTTER = 12.0
 # The search over place and width finds 4 sigma in a random walk.
 _SIGMAS_OVER_WANDER = 4.5
 
@@ -134,7 +136,10 @@ def _verdict(spectrum: Spectrum, fit: Fit, lines: list[Line], asymmetric: bool) 
     if not is_deep and (
         height < _ABOVE_CLUTTER * min(1 + 4 * main.width / sweep.span, 1.8) * clutter
         or spectrum.is_only_ripple
-        or sigmas_over_background(spectrum, fit, main, asymmetric) < _SIGMAS_OVER_WANDER
+        or (
+            (height < _FAR_ABOVE_CLUTTER * max(clutter, spectrum.noise))
+            and sigmas_over_background(spectrum, fit, main, asymmetric) < _SIGMAS_OVER_WANDER
+        )
     ):
         reason = "The background wanders or ripples about as much as any line stands out."
         return Assessment(Verdict.NO_SIGNAL, reason)
