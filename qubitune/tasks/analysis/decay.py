@@ -30,13 +30,12 @@ class Limits(NamedTuple):
 
 
 # Dephasing by slow noise makes an echo Gaussian. Nothing does that to relaxation.
-RELAXATION = Limits((0.75, 1.6), 1.3, 0.1, 0.2, 0.7, 0.37)
-ECHO = Limits((0.75, 2.8), 1.3, 0.1, 1.0, 0.7, 0.37)
+RELAXATION = Limits((0.75, 1.6), 1.3, 0.1, 0.2, 0.7, 0.4)
+ECHO = Limits((0.75, 2.8), 1.3, 0.1, 1.0, 0.7, 0.4)
 BENCHMARKING = Limits((0.8, 1.3), 1.0, 0.125, 0.3, 0.03, 0.0)
 
-# With all doubt about the model counted in, and with a drift that may hide as well.
-MAX_DECAY_ERROR = 0.135
-MAX_WITH_DRIFT = 0.155
+# With all doubt about the model counted in, and the drift that may hide in a decay.
+MAX_DECAY_ERROR = 0.155
 _NO_SIGNAL_SIGMAS = 4.0
 # Of the decay's height. A baseline that moves further is no small correction.
 _MAX_DRIFT = 0.35
@@ -59,12 +58,9 @@ def judge_decay(limits: Limits, trace: RawTrace) -> Steps[Assessment]:
         least_variance=float(fit.uneven_variances()[0]) if limits is BENCHMARKING else 0.0,
     )
     shift, drift_error = _unseen_drift(found, limits)
-    log_rate, full_error = log_rate + shift, math.hypot(error, drift_error)
+    log_rate, error = log_rate + shift, math.hypot(error, drift_error)
     rate = math.exp(min(max(log_rate, SLOWEST), FASTEST))
-    judgement = (yield from _swings(found, rate)) or _verdict(
-        found, limits, rate, error, full_error
-    )
-    error = full_error
+    judgement = (yield from _swings(found, rate)) or _verdict(found, limits, rate, error)
     if judgement.status is Verdict.SUCCESS and (yield from _may_be_a_slow_wave(found, rate)):
         judgement = Assessment(Verdict.WINDOW_TOO_SHORT, _NOT_LEVEL, sweep.window(4.5 / rate))
     found.shown_in(judgement)
@@ -139,9 +135,7 @@ def _may_be_a_slow_wave(found: Refined, rate: float) -> Steps[bool]:
     return wave.rss < fit.rss + fit.variance
 
 
-def _verdict(
-    found: Refined, limits: Limits, rate: float, error: float, full_error: float
-) -> Assessment:
+def _verdict(found: Refined, limits: Limits, rate: float, error: float) -> Assessment:
     sweep, fit = found.sweep, found.fit
     signal = sweep.energy - fit.rss
     sigmas = significance(signal / noise_colour(found.correlation), 2, fit.variance, fit.dof)
@@ -163,16 +157,12 @@ def _verdict(
         reason = "The decay is over within the first points."
         return Assessment(Verdict.RAPID_DECAY, reason, (0.0, better[1]))
     # A decay whose shape had to be fitted too must be seen nearer to its end.
-    if rate < limits.fewest_decay_times or (found.terms and rate < 2 and error > 0.06):
+    if rate < limits.fewest_decay_times or (found.terms and rate < 2 and error > 0.08):
         return Assessment(Verdict.WINDOW_TOO_SHORT, _NOT_LEVEL, better)
     if shape := _shape_fault(found, limits):
         return Assessment(Verdict.NOT_EXPONENTIAL, shape)
-    if (
-        not error <= MAX_DECAY_ERROR
-        or fit.errors[0] > limits.most_noise
-        or full_error > MAX_WITH_DRIFT
-    ):
-        known = f"The decay is known only to {min(full_error, 9.99):.0%}"
+    if not error <= MAX_DECAY_ERROR or fit.errors[0] > limits.most_noise:
+        known = f"The decay is known only to {min(error, 9.99):.0%}"
         if rate < 2.5:
             reason = f"{known}, since the window holds only {rate:.1f} decay times."
             return Assessment(Verdict.WINDOW_TOO_SHORT, reason, better)

@@ -18,6 +18,7 @@ from qubitune.tasks.analysis.fitting.separable import (
 )
 from qubitune.tasks.analysis.fitting.stacking import Array, Steps
 from qubitune.tasks.analysis.fitting.standard_form import Assessment, StandardForm
+from qubitune.tasks.analysis.models import fringe
 from qubitune.tasks.analysis.result import Verdict
 
 # The search over frequency finds 3 sigma in plain noise.
@@ -37,10 +38,11 @@ def wave_model(exponents: int, tones: int = 1) -> Model:
     def shape(x: NDArray[Any], parameters: Array) -> tuple[Array, Derivatives]:
         rows = x[:, :exponents]
         if tones == 1:
-            waves = np.exp(parameters[:, None] @ rows)
+            logarithm = parameters[:, None] @ rows
         else:
             shared = parameters[:, None, tones:] @ rows[:, tones:]
-            waves = np.exp(parameters[:, :tones, None] * rows[:, :tones] + shared)
+            logarithm = parameters[:, :tones, None] * rows[:, :tones] + shared
+        waves = fringe(logarithm.imag, -logarithm.real)
 
         def derivatives(coefficients: Array) -> Array:
             each = (coefficients[:, :tones] - 1j * coefficients[:, tones : 2 * tones]) * waves
