@@ -28,7 +28,7 @@ def run_round(tally, seed, goal, number):
 
 
 def serve_round(tally, seed, goal, number):
-    """Ray takes ten times as long to start, so one server in four has it, for half as many kills."""
+    """Ray is slow to start, so one server in four has it, for half as many kills."""
     use_ray = number % 4 == 2
     kills = min(KILLS_PER_SERVER // (1 + use_ray), goal - tally.kills.total())
     disturb_server(tally, seed, kills, use_redis=number % 2 == 1, use_ray=use_ray)

@@ -21,6 +21,7 @@ from qubitune import Records
 from qubitune.engine.records.journal import load_session
 from qubitune.ledger import streams
 from qubitune.ledger.values import ValueStore
+from qubitune.model.statuses import ExecutionStatus
 from tests.support.redis_server import RedisServer
 
 TOKEN = "the-crash-benchmarks-token"
@@ -137,9 +138,13 @@ class Agent:
         qubit = self._rng.choice(AGENTS_QUBITS)
         action_id = self._post("/actions", {"task_name": "CheckT1", "qids": [qubit]})["action_id"]
         self._post(f"/actions/{action_id}/execute", {}, 0.1, keyed=False)
-        action = self._server.until(f"{self._path}/actions/{action_id}", lambda a: a["result"])
-        self.results[action_id] = action["result"]["status"]
-        if action["result"]["status"] != "SUCCESS":
+        action = self._server.until(
+            f"{self._path}/actions/{action_id}",
+            lambda each: not ExecutionStatus(each["execution_status"]).in_flight,
+        )
+        # A job that was cut off leaves no result.
+        self.results[action_id] = action["result"] and action["result"]["status"]
+        if self.results[action_id] != "SUCCESS":
             return
         chosen = {"task_id": action["task_id"]}
         commit = self._post(f"/actions/{action_id}/candidates/t1/commit", chosen)
@@ -154,7 +159,8 @@ class Agent:
     def violations(self, ledger, applies):
         """The ledger must hold each answer once, and nothing that was not answered."""
         state, _ = load_session(ledger, self.session_id)
-        if {key: each.result.status for key, each in state.actions.items()} != self.results:
+        recorded = {key: each.result and each.result.status for key, each in state.actions.items()}
+        if recorded != self.results:
             yield "the agent's answers and the recorded results differ"
         if state.action_budget.spent != len(self.results):
             yield f"{state.action_budget.spent} actions charged for {len(self.results)}"

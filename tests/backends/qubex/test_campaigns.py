@@ -101,7 +101,9 @@ def test_a_campaign_is_resumed_after_its_commits_were_applied(make_lab, cli, tmp
     path.write_text(path.read_text().replace("Q13: 0.0001 # ", "Q13: "))
     status, resumed = cli("run", "--resume", "--chip", lab.folder, "--targets", "13", "--no-ray")
     assert (status, resumed["qubits"]["2"]) == (0, report["qubits"]["2"])
-    assert cli("apply")[0] == 0
+    status, refusal = cli("apply")
+    assert status == 1 and "control_amplitude of qubit 13" in refusal["error"]
+    assert cli("apply", "--keep", "ours")[0] == 0
 
 
 def test_qubex_reads_back_what_was_applied_to_its_older_combined_files(make_lab):
