@@ -12,7 +12,7 @@ from qubitune.model.printable import printable
 MAX_PROBLEMS = 100
 _MAX_PROBLEM_CHARACTERS = 2000
 # Comparing two names takes the square of their length, and a chip has thousands of them.
-_MAX_MISSPELT_CHARACTERS, _NEIGHBOURS, _FINALISTS = 48, 60, 3
+_MAX_MISSPELT_CHARACTERS, _MAX_NAMES, _NEIGHBOURS, _FINALISTS = 48, 5000, 60, 3
 
 
 class Problem(NamedTuple):
@@ -92,7 +92,7 @@ class UnavailableError(QubituneError):
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """The likely fix for a misspelt name."""
-    by_lower_case = {name.lower(): name for name in known}
+    by_lower_case = {name.lower(): name for name in islice(known, _MAX_NAMES)}
     if len(word := word.lower()) <= _MAX_MISSPELT_CHARACTERS:
         ordered = sorted(by_lower_case)
         at = bisect(ordered, word)
