@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from qubitune.api.python.records import Records
     from qubitune.api.python.verdicts import Verdicts
     from qubitune.api.results.result import Result
+    from qubitune.api.traces.files import read_trace
     from qubitune.api.web.report import write_report
     from qubitune.graph.planner import PlanContext
     from qubitune.model.errors import BadInputError, QubituneError
@@ -30,6 +31,7 @@ __all__ = [
     "Result",
     "Verdicts",
     "analyze",
+    "read_trace",
     "run",
     "write_report",
 ]
@@ -48,6 +50,7 @@ _HOMES = {
     "Result": "api.results.result",
     "Verdicts": "api.python.verdicts",
     "analyze": "tasks.analysis",
+    "read_trace": "api.traces.files",
     "run": "api.python.lab",
     "write_report": "api.web.report",
 }

@@ -40,11 +40,13 @@ _ROLES = {
     for role, words in (
         ("i", "i re real"),
         ("q", "q im imag imaginary"),
-        ("signal", "signal magnitude mag population probability"),
+        ("signal", "signal magnitude mag magn population probability"),
         ("phase", "phase"),
     )
     for word in words.split()
 }
+_DECIBELS, _LINEAR = {"db", "dbm"}, {"lin", "linear", "v", "mv", "uv", "μv"}
+_UNIT_WORDS = {*_TIME, *_FREQUENCY, *_ANGLE, *_DECIBELS, *_LINEAR}
 _SPREADS = {"error", "err", "std", "sigma", "stdev", "uncertainty"}
 
 
@@ -60,6 +62,52 @@ class Columns(NamedTuple):
     phase_factor: float | None
     """To radians, if the second column is a phase."""
     in_decibels: bool
+    is_linear: bool
+    """The signal's unit is named, and is not decibels."""
+
+
+class Naming(NamedTuple):
+    """What a person calls a file's columns: `time_us,-,signal`, or `time_us=x0,i=2,q=3`."""
+
+    entries: list[tuple[str, str]]
+    """Each has a name that a header could have, and the column's own name or its number."""
+
+    @classmethod
+    def parsed(cls, text: str) -> "Naming":
+        pairs = [
+            (role.strip(), own.strip())
+            for role, _, own in (each.partition("=") for each in text.split(","))
+        ]
+        if len({bool(own) for _, own in pairs}) > 1:
+            raise UnclearHeaderError("--columns names all of them in order, or each as NAME=COLUMN")
+        numbered = enumerate(pairs, 1)
+        return cls(
+            [
+                (role, own or str(number))
+                for number, (role, own) in numbered
+                if role not in ("", "-")
+            ]
+        )
+
+    def applied(
+        self, names: Sequence[Sequence[str]], units: Sequence[str]
+    ) -> tuple[list[int], list[str]]:
+        """The places of the named columns, and their header. The file's unit fills in for none."""
+        places, header = [], []
+        for role, own in self.entries:
+            found = [
+                at for at, known in enumerate(names) if own.casefold() in map(str.casefold, known)
+            ]
+            found = found or [at for at in range(len(names)) if own == str(at + 1)]
+            if len(found) != 1:
+                listed = ", ".join(
+                    f"{at} {' '.join(known)[:40]}".strip() for at, known in enumerate(names[:20], 1)
+                )
+                raise UnclearHeaderError(f"'{own}' is not one column; it has {listed}")
+            own_units = [word for word in _words(units[found[0]]) if word in _UNIT_WORDS]
+            places += found
+            header.append(" ".join([role, *own_units * _UNIT_WORDS.isdisjoint(_words(role))]))
+        return places, header
 
 
 def _words(name: str) -> list[str]:
@@ -80,16 +128,21 @@ def _factor(name: str, units: Mapping[str, float], example: str) -> float:
     factors = {units[word] for word in _words(name) if word in units}
     if len(factors) != 1:
         raise UnclearHeaderError(
-            f"the unit of {name[:40]!r} is not clear; name one in the header, as in '{example}'"
+            f"the unit of {name[:40]!r} is not clear; name one in the header or with --columns, "
+            f"as in '{example}'"
         )
     return factors.pop()
 
 
-def read_header(header: Sequence[str], axis_name: str) -> Columns:
-    swept = swept_columns(header, axis_name)
+def read_header(
+    header: Sequence[str], axis_name: str, x: int | None = None, own_units: Sequence[str] = ()
+) -> Columns:
+    """A dataset knows which one was swept, `x`, and has each one's unit apart from its name."""
+    if not (swept := swept_columns(header, axis_name) if x is None else [x]):
+        raise UnclearHeaderError(f"no column is named as the swept value, such as '{axis_name}'")
     if len(swept) != 1:
         raise UnclearHeaderError(
-            f"any of {_quoted(header, swept)} could be the swept value; keep one"
+            f"any of {_quoted(header, swept)} could be the swept value; keep one, or give --columns"
         )
     x, units = swept[0], _AXES[axis_name].units
     x_factor = _factor(header[x], units, axis_name) if units else 1.0
@@ -102,6 +155,10 @@ def read_header(header: Sequence[str], axis_name: str) -> Columns:
         named = named - {"signal"} or named
         if len(named) == 1 and not _SPREADS.intersection(words):
             roles.setdefault(named.pop(), []).append(index)
+    if roles.keys() == {"phase"}:
+        # Anywhere else, an amplitude may be that of the drive.
+        roles["signal"] = [at for at in others if {"amp", "amplitude"} & set(_words(header[at]))]
+        roles = {role: places for role, places in roles.items() if places}
     if len(roles) == 4:
         # Beside I and Q, a magnitude and a phase only say the same again.
         del roles["signal"], roles["phase"]
@@ -113,7 +170,8 @@ def read_header(header: Sequence[str], axis_name: str) -> Columns:
         signal = tuple(candidates)
     elif len(candidates) == 2 and roles.keys() == {"i", "q"}:
         signal = (*roles["i"], *roles["q"])
-        if len({tuple(w for w in _words(header[n]) if w not in _ROLES) for n in signal}) > 1:
+        rests = (own_units or header)[signal[0]], (own_units or header)[signal[1]]
+        if len({tuple(word for word in _words(rest) if word not in _ROLES) for rest in rests}) > 1:
             raise UnclearHeaderError(f"{_quoted(header, signal)} may not share one unit")
     elif len(candidates) == 2 and roles.keys() == {"signal", "phase"}:
         signal = (*roles["signal"], *roles["phase"])
@@ -121,7 +179,8 @@ def read_header(header: Sequence[str], axis_name: str) -> Columns:
     else:
         found = _quoted(header, others[:8]) or "no other column"
         raise UnclearHeaderError(
-            f"the signal is not clear from {found}; give either 'signal', or 'i' and 'q'"
+            f"the signal is not clear from {found}; give either 'signal', or 'i' and 'q', "
+            "in the header or with --columns"
         )
-    in_decibels = bool({"db", "dbm"}.intersection(_words(header[signal[0]])))
-    return Columns(x, x_factor, signal, phase_factor, in_decibels)
+    unit = set(_words(header[signal[0]]))
+    return Columns(x, x_factor, signal, phase_factor, bool(unit & _DECIBELS), bool(unit & _LINEAR))

@@ -1,199 +1,100 @@
-"""Reads a trace from a CSV file, as a lab's software or a spreadsheet saves it."""
+"""Reads a trace from a file, as a lab's software or a spreadsheet saves it."""
 
-import csv
-import math
-import re
-import unicodedata
-from collections.abc import Sequence
+import io
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qubitune.api.traces.columns import UnclearHeaderError, read_header, swept_columns
-from qubitune.model.errors import BadInputError, Problem
-from qubitune.tasks.analysis import KINDS, MAX_POINTS
+from qubitune.api.traces.columns import Columns, Naming, UnclearHeaderError
+from qubitune.api.traces.text_file import bad_file, read_text
+from qubitune.tasks.analysis import analyze, kind_named
 
 MAX_FILE_BYTES = 20_000_000
-_SEPARATORS = "\t;|, "
-_MAX_LINES_ABOVE_HEADER = 500
-_MAX_LINES = 1_100_000  # A spreadsheet may save all of its 1,048,576 rows, most of them empty.
-_MAX_CHARACTERS_ABOVE_HEADER = 400_000
-_MAX_NUMBER_CHARACTERS = 400  # The smallest float, written without an exponent, has 326.
-_LINE_ENDS = "\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
-_COMMENT = re.compile("#(?!N/A)")
-_MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "inf", "+inf", "-inf", "-"}
-# Reads as a whole number with its thousands marked, or as a fraction with three decimals.
-_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_UNGROUPED = {mark: re.compile(rf"[+-]?\d+(?:[{mark}]\d*)?(?:e[+-]?\d+)?|nan") for mark in ".,"}
-_NUMBER = {
-    mark: re.compile(
-        rf"[+-]?(?=[{mark}]?\d)(?:[1-9]\d{{0,2}}(?:[{group}\s'\u2019]\d{{3}})+|\d*)"
-        rf"(?:[{mark}]\d*)?(?:e[+-]?\d+)?"
-    )
-    for mark, group in (".,", ",.")
-}
-_NOT_OF_THE_NUMBER = {mark: re.compile(rf"[^\de+\-{mark}]") for mark in _NUMBER}
+# A magnitude in decibels spans at least this much, and stays below the other.
+_LEAST_SPAN_DB, _MOST_DB = 0.5, 120.0
+# One reading must leave this many times less unexplained than the other to settle the unit.
+_CLEARLY_BETTER = 1.5
 
 
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
+def read_trace(
+    path: str | Path,
+    kind: str,
+    columns: str | None = None,
+    select: Mapping[str, object] | None = None,
+) -> tuple[NDArray[np.float64], NDArray[Any]]:
+    """The swept values, in the analysis's units, and the signal. A missing value is NaN.
 
+    `columns` names the file's columns, and `select` picks one trace out of several.
+    """
+    from qubitune.api.traces import datasets
 
-def read_trace(path: Path, kind: str) -> tuple[NDArray[np.float64], NDArray[Any]]:
-    """The swept values, in the analysis's units, and the signal. A missing value is NaN."""
-    lines = _read_lines(path)
-    start, separator = _find_header(path, lines, kind)
-    header = _header_cells(lines[start], separator)
-    try:
-        columns = read_header(header, KINDS[kind].axis)
-    except UnclearHeaderError as error:
-        raise _bad(path, str(error), start + 1) from None
-    wanted = (columns.x, *columns.signal)
-    rows, filler = [], f'{separator} "'
-    for number, line in enumerate(lines[start + 1 :], start + 2):
-        if not line.strip(filler) or _COMMENT.match(line):
-            continue
-        if not any(cells := _cells(line, separator)):
-            continue
-        if len(cells) <= max(wanted) or any(cells[len(header) :]):
-            raise _bad(
-                path, f"{line[:40]!r} does not have the header's {len(header)} values", number
-            )
-        rows.append(_Row(number, [_plain(cells[index]) for index in wanted]))
-        if len(rows) > MAX_POINTS:
-            raise _bad(path, f"has more than the limit of {MAX_POINTS:,} points")
-    if not rows:
-        raise _bad(path, "has no data below its header")
-    table = _numbers(path, rows, separator)
-    for index, column in zip(wanted, table, strict=True):
-        if np.isnan(column).all():
-            raise _bad(path, f"has no values under {header[index][:40]!r}")
-    x, signal, *second = table
-    with np.errstate(all="ignore"):
-        if columns.in_decibels:
-            signal = 10 ** (signal / 20)
-        if columns.phase_factor is not None:
-            signal = signal * np.exp(1j * columns.phase_factor * second[0])
-        elif second:
-            signal = signal + 1j * second[0]
-        return x * columns.x_factor, signal
-
-
-def _bad(path: Path, message: str, line: int | None = None) -> BadInputError:
-    return BadInputError([Problem(f"{path}, line {line}" if line else str(path), message)])
-
-
-def _read_lines(path: Path) -> list[str]:
+    path, axis = Path(path), kind_named(kind).axis
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise _bad(path, f"is larger than the limit of {MAX_FILE_BYTES // 10**6} MB")
-        text = content.decode("utf-8-sig")
     except OSError as error:
-        raise _bad(path, error.strerror or "cannot be read") from None
-    except UnicodeDecodeError:
-        raise _bad(path, "is not UTF-8 text; save it as 'CSV UTF-8'") from None
-    if sum(map(text.count, _LINE_ENDS)) - text.count("\r\n") > _MAX_LINES:
-        raise _bad(path, f"has more than the limit of {_MAX_LINES:,} lines")
-    lines = text.splitlines()
-    if max(map(len, lines), default=0) > csv.field_size_limit():
-        raise _bad(path, "has a line too long to be one point; give each point a row")
-    return lines
+        raise bad_file(path, error.strerror or "cannot be read") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise bad_file(path, f"is larger than the limit of {MAX_FILE_BYTES // 10**6} MB")
+    try:
+        naming = Naming.parsed(columns) if columns else None
+        if datasets.is_dataset(path):
+            from qubitune.api.traces.variables import read_variables
 
-
-def _cells(line: str, separator: str) -> list[str]:
-    line = line.strip() if separator == " " else line
-    if separator != " " and '"' not in line:
-        return list(map(str.strip, line.split(separator)))
-    reader = csv.reader([line], delimiter=separator, skipinitialspace=True)
-    return list(map(str.strip, next(reader, [])))
-
-
-def _plain(cell: str) -> str:
-    if len(cell) > _MAX_NUMBER_CHARACTERS:
-        return f"{cell[:30]}..."
-    return unicodedata.normalize("NFKC", cell).lower().replace("−", "-")
-
-
-def _header_cells(line: str, separator: str) -> list[str]:
-    # numpy's savetxt writes its header as a comment.
-    line = line.lstrip("# ")
-    if separator == " ":
-        line = re.sub(r"(?<! ) ++(?=[(\[])", "", line)
-    return _cells(line, separator)
-
-
-def _is_numeric(cell: str) -> bool:
-    return bool(re.fullmatch(r"[+\-−]?[.,]?\d[\d.,\s'\u2019]*(?:[eE][+\-−]?\d+)?", cell))
-
-
-def _find_header(path: Path, lines: Sequence[str], kind: str) -> tuple[int, str]:
-    """The line that names the swept value and has numbers under that name, and its separator.
-    Titles and notes above it may use the same words, but are not followed by a table."""
-    axis = KINDS[kind].axis
-    filled = [
-        (index, line)
-        for index, line in enumerate(lines[:_MAX_LINES_ABOVE_HEADER])
-        if line.strip(_SEPARATORS + '"')
-    ]
-    fallback, searched = None, 0
-    for position, (index, line) in enumerate(filled):
-        below = next((text for _, text in filled[position + 1 :] if not _COMMENT.match(text)), "")
-        if (searched := searched + len(line) + len(below)) > _MAX_CHARACTERS_ABOVE_HEADER:
-            break
-        for separator in _SEPARATORS:
-            header, cells = _header_cells(line, separator), _cells(below, separator)
-            swept = swept_columns(header, axis)
-            if len(header) < 2 or not swept or any(map(_is_numeric, header)):
-                continue
-            fallback = fallback if separator == " " else (index, separator)
-            if len(cells) > max(swept[0], 1) and _is_numeric(cells[swept[0]]):
-                return index, separator
-    if fallback is None:
-        message = f"has no header that names the swept value of {kind}, such as '{axis},i,q'"
-        raise _bad(path, message)
-    return fallback
-
-
-def _readings(cell: str) -> dict[str, float]:
-    """The cell's value with each decimal mark that makes it a number."""
-    if cell in _MISSING:
-        return dict.fromkeys(_NUMBER, math.nan)
-    return {
-        mark: float(_NOT_OF_THE_NUMBER[mark].sub("", cell).replace(",", "."))
-        for mark, pattern in _NUMBER.items()
-        if pattern.fullmatch(cell)
-    }
-
-
-def _numbers(path: Path, rows: Sequence[_Row], separator: str) -> NDArray[np.float64]:
-    """A column a row. Numbers that read only one way settle those, like 1,234, that read two."""
-    texts = [cell for row in rows for cell in row.cells]
-    for mark, ungrouped in _UNGROUPED.items():  # The usual files, far faster.
-        if all(map(ungrouped.fullmatch, texts)) and (
-            (mark == "." and separator != ";")
-            or any(mark in text and not _EITHER_WAY.fullmatch(text) for text in texts)
-        ):
-            values = [float(text.replace(",", ".")) for text in texts]
-            return np.array(values).reshape(len(rows), -1).T
-    cells = [(row.line, cell, _readings(cell)) for row in rows for cell in row.cells]
-    marks = {mark for _, _, readings in cells if len(readings) == 1 for mark in readings}
-    if not marks and separator != ";" and not any("," in cell for _, cell, _ in cells):
-        marks = {"."}
-    settled = marks.pop() if len(marks) == 1 else None
-    values = []
-    for line, cell, readings in cells:
-        if not readings:
-            raise _bad(path, f"{cell[:40]!r} is not a number", line)
-        if settled is None and _EITHER_WAY.fullmatch(cell):
-            message = (
-                f"'{cell}' could be a fraction or a number of thousands; save the file with "
-                "commas between values, decimal points and no thousands marks"
+            chosen = {name: str(value) for name, value in (select or {}).items()}
+            dataset = datasets.opened(
+                path, io.BytesIO(content), chosen.pop("group", None), naming is None
             )
-            raise _bad(path, message, line)
-        values.append(readings[settled] if settled else next(iter(readings.values())))
-    return np.array(values).reshape(len(rows), -1).T
+            found, table = read_variables(dataset, axis, naming, chosen)
+        elif select:
+            raise UnclearHeaderError("a text file holds one trace, so there is nothing to select")
+        else:
+            found, table = read_text(path, content, axis, naming)
+        with np.errstate(all="ignore"):
+            x = table[0] * found.x_factor
+            return x, _signal(kind, found, x, table[1:])
+    except UnclearHeaderError as error:
+        raise bad_file(path, str(error)) from None
+
+
+def _signal(
+    kind: str, columns: Columns, x: NDArray[Any], parts: list[NDArray[Any]]
+) -> NDArray[Any]:
+    first, *second = parts
+    if columns.phase_factor is None:
+        if second:
+            return np.asarray(first + 1j * second[0])
+        return 10 ** (first / 20) if columns.in_decibels else first
+    turn = np.exp(1j * columns.phase_factor * second[0])
+    linear, from_decibels = first * turn, 10 ** (first / 20) * turn
+    if columns.in_decibels or columns.is_linear:
+        return np.asarray(from_decibels if columns.in_decibels else linear)
+    if np.nanmin(first) < 0:
+        raise UnclearHeaderError(
+            "a magnitude is negative, so it needs its unit; if that is dB, name it 'magnitude_db' "
+            "in the header or with --columns"
+        )
+    could_be_decibels = (
+        np.nanmax(first) < _MOST_DB and np.nanmax(first) - np.nanmin(first) > _LEAST_SPAN_DB
+    )
+    if kind.endswith("spectroscopy") and could_be_decibels:
+        _require_linear(kind, x, linear, from_decibels)
+    return np.asarray(linear)
+
+
+def _require_linear(
+    kind: str, x: NDArray[Any], linear: NDArray[Any], from_decibels: NDArray[Any]
+) -> None:
+    """Behind an amplifier decibels are positive too. Only the line's shape can then tell."""
+    as_linear, as_decibels = analyze(kind, x, linear), analyze(kind, x, from_decibels)
+    if as_linear.value is None or as_decibels.value is None or as_linear.error is None:
+        return
+    differs = abs(as_linear.value - as_decibels.value) > 2 * as_linear.error
+    if differs and (1 - (as_decibels.r2 or 0)) < _CLEARLY_BETTER * (1 - (as_linear.r2 or 0)):
+        raise UnclearHeaderError(
+            "the magnitude may be in decibels, which would move the line; name it 'magnitude_db' "
+            "or 'magnitude_linear' in the header or with --columns"
+        )

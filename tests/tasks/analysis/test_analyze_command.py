@@ -71,7 +71,7 @@ def test_an_empty_cell_is_a_missing_point(tmp_path):
         ("time_ns,q0,q1\n" + ROWS, "the signal is not clear"),
         ("time_ns,i\n0,1\n", "the signal is not clear"),
         ("time_ns,I (mV),Q (V)\n" + ROWS, "may not share one unit"),
-        ("frequency_ghz,i,q\n" + ROWS, "no header that names the swept value of t1"),
+        ("frequency_ghz,i,q\n" + ROWS, "no header that names the swept value"),
         (ROWS, "no header"),
         ("", "no header"),
         ("time_ns,i,q\n", "no data"),

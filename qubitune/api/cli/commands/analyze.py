@@ -29,8 +29,17 @@ def analyze(
     kind: Annotated[str, typer.Argument(help=_KIND_HELP)],
     files: Annotated[
         list[str],
-        typer.Argument(help="CSV files of up to 20 MB, with a header such as time_ns,i,q."),
+        typer.Argument(help="CSV, Touchstone, netCDF, HDF5 or NumPy files of up to 20 MB."),
     ],
+    columns: Annotated[
+        str | None,
+        typer.Option(
+            help="Name them: frequency_ghz,magnitude_db,phase_deg or time_us=x0,signal=y1."
+        ),
+    ] = None,
+    select: Annotated[
+        list[str] | None, typer.Option(help="One trace of several, such as qubit=q3; repeatable.")
+    ] = None,
     plot: Annotated[
         bool, typer.Option("--plot", help="Draw each trace and its fit, as NAME.KIND.png.")
     ] = False,
@@ -48,6 +57,9 @@ def analyze(
 
     with refusals_reported(as_json):
         unit = analysis.kind_named(kind).unit
+        if any("=" not in each for each in select or ()):
+            raise BadInputError("--select takes NAME=VALUE")
+    chosen = dict(each.split("=", 1) for each in select or ())
     folder = plot_dir or (Path() if plot else None)
     entries: list[dict[str, Any]] = []
     drawn: set[Path] = set()
@@ -57,7 +69,7 @@ def analyze(
         entry |= {"value": None, "error": None, "unit": unit}
         entries.append(entry)
         try:
-            found = analysis.analyze(kind, *read_trace(Path(file), kind))
+            found = analysis.analyze(kind, *read_trace(file, kind, columns, chosen))
             entry |= _as_entry(found)
             if not as_json:
                 say(*_as_lines(file, found))
@@ -105,6 +117,7 @@ def _as_lines(file: str, found: "Analysis") -> list[str]:
         for name in ("decay_time", "width"):
             if name != kind.quantity and (other := found.quantities.get(name)):
                 lines.append(f"{name} {other}" if other.accepted else f"no {name}: {other.reason}")
+        lines += filter(None, [found.caveat])
     if len(found.glitches):
         places = ", ".join(f"{x:.7g}" for x in found.glitches)
         lines.append(f"left out as glitches: {kind.axis} {places}")
