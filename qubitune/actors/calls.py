@@ -11,10 +11,15 @@ import uuid
 from typing import Any, NamedTuple
 
 import ray
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import ActorUnavailableError, RayError, RayTaskError
 
 from qubitune.engine.core.logs import logger_of
-from qubitune.engine.core.runtime import BackgroundTasks, PartLostError, PartSupervisor
+from qubitune.engine.core.runtime import (
+    BackgroundTasks,
+    PartLostError,
+    PartRestartingError,
+    PartSupervisor,
+)
 from qubitune.model.errors import QubituneError
 
 # Small enough that the first answers of a batch keep the next actor busy meanwhile.
@@ -119,7 +124,10 @@ class Sender:
             raise  # Our own code has raised it, and would again.
         except RayError as error:
             cause = str(error).strip().splitlines()[-1]
-            raise PartLostError(f"{self._name} is not running: {cause}") from None
+            kind = (
+                PartRestartingError if isinstance(error, ActorUnavailableError) else PartLostError
+            )
+            raise kind(f"{self._name} is not running: {cause}") from None
         if answers is None:
             raise PartLostError(f"{self._name} has restarted")
         return answers

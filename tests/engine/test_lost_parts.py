@@ -1,16 +1,18 @@
 """Losing a node that does not drive the instruments stops no qubit, whenever it happens."""
 
 import asyncio
+import pickle
 import random
 import time
 from contextlib import suppress
+from itertools import chain
 from unittest.mock import Mock, patch
 
 import pytest
 
 from qubitune import Lab
 from qubitune.engine.core import runtime
-from qubitune.engine.core.runtime import PartLostError, Proxy
+from qubitune.engine.core.runtime import PartLostError, Proxy, retry_briefly
 from qubitune.engine.records.journal import Journal
 from qubitune.engine.session.session import Session
 from qubitune.hardware.twin.backend import Twin
@@ -91,6 +93,25 @@ def test_whatever_ray_reports_of_a_lost_call_it_is_sent_again(error):
     handle.call.options().remote.side_effect = getattr(exceptions, error)("the node is gone")
     with pytest.raises(PartLostError, match="the node is gone"):
         asyncio.run(Sender("session", handle)("view", (), {}))
+
+
+def test_a_run_waits_for_a_restart_longer_than_for_any_other_outage(monkeypatch):
+    from ray.exceptions import ActorUnavailableError, RaySystemError
+
+    from qubitune.actors.calls import Sender
+
+    def ask(error):
+        async def answer():
+            return pickle.dumps("ready")
+
+        handle = Mock()
+        handle.call.options().remote.side_effect = chain([error] * 20, iter(answer, None))
+        return asyncio.run(retry_briefly(Proxy(Sender("task worker", handle)).ready))
+
+    monkeypatch.setattr(runtime, "_RETRY_DELAYS_S", (0.001,))
+    assert ask(ActorUnavailableError("The actor is restarting.", None)) == "ready"
+    with pytest.raises(PartLostError, match="the store is gone"):
+        ask(RaySystemError("the store is gone"))
 
 
 def test_a_session_takes_over_even_if_the_lost_one_writes_while_it_starts(rig, monkeypatch):

@@ -69,7 +69,7 @@ def test_a_campaign_on_two_nodes_survives_losing_the_worker(make_redis, tmp_path
                 cluster.stdin.flush()
                 jobs_before, lost_s = len(ledger.streams("job/")), time.monotonic()
                 assert cluster.stdout.readline() == "lost\n"
-                said = campaign.communicate(timeout=240)[0]
+                said = campaign.communicate(timeout=600)[0]
                 jobs_after = len(ledger.streams("job/")) - jobs_before
         finally:
             campaign.kill()

@@ -22,12 +22,18 @@ Send = Callable[[str, tuple[Any, ...], dict[str, Any]], Coroutine[Any, Any, Any]
 
 _RETRY_DELAYS_S = (0.05, 0.1, 0.2, 0.5, *[1.0] * 29)
 _PERSISTENT_DELAY_S = 2.0
+# Ray may take a minute to give a node up, and only then starts its parts elsewhere.
+_LONGEST_RESTART_S = 270.0
 
 _log = logger_of(__name__)
 
 
 class PartLostError(UnavailableError):
     """The part went away during the call, or is not back yet."""
+
+
+class PartRestartingError(PartLostError):
+    """The part's process is gone, and another has been promised."""
 
 
 class SupersededError(ConflictError):
@@ -144,7 +150,7 @@ class PartSupervisor:
             # not count as a takeover, so the next call starts afresh.
             self._starting, self._incarnation = None, Incarnation()
             await _close(part)
-            if isinstance(error, UnavailableError):
+            if isinstance(error, UnavailableError) and not isinstance(error, PartLostError):
                 raise PartLostError(str(error)) from error
             raise
         incarnation.on_end = self._discard
@@ -194,18 +200,21 @@ class LocalRuntime:
 
 
 async def retry_briefly(call: Callable[[], Awaitable[AnswerT]]) -> AnswerT:
-    """Repeats a call for as long as a part may need to restart, about half a minute."""
-    deadline_s = None
-    for delay_s in _RETRY_DELAYS_S:
+    """Repeats a call for about half a minute, or for as long as a part may need to restart."""
+    delays_s = itertools.chain(_RETRY_DELAYS_S, itertools.repeat(_RETRY_DELAYS_S[-1]))
+    deadline_s = restart_deadline_s = None
+    while True:
         try:
             return await call()
-        except UnavailableError:
+        except UnavailableError as error:
             clock_s = asyncio.get_running_loop().time()
-            deadline_s = deadline_s or clock_s + sum(_RETRY_DELAYS_S)
+            restart_deadline_s = restart_deadline_s or clock_s + _LONGEST_RESTART_S
+            is_due = isinstance(error, PartRestartingError) and clock_s < restart_deadline_s
+            if deadline_s is None or is_due:
+                deadline_s = clock_s + sum(_RETRY_DELAYS_S)
             if clock_s > deadline_s:
                 raise
-            await asyncio.sleep(delay_s)
-    return await call()
+            await asyncio.sleep(next(delays_s))
 
 
 async def retry_forever(call: Callable[[], Awaitable[AnswerT]]) -> AnswerT:
