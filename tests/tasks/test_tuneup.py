@@ -73,6 +73,10 @@ def test_tuneup_saves_what_can_be_saved_and_names_the_rest(tmp_path):
     with qubitune.Lab("twin-16", placed_faults=faults, state=tmp_path, use_ray=False) as lab:
         report = lab.run("tuneup", targets="0-4", quiet=True)
         assert lab.wrong_commits(report) == []
+        stored = lab.stored("0-2")
+    assert not [
+        (q, n) for q in stored for n in report.qubits[q].committed if stored[q].values[n].suspect
+    ]
     assert set(report.needs_a_person) == {"3", "4"}
     assert "Nothing responds" in report.qubits["3"].reason
     assert "beat" in report.qubits["4"].reason
