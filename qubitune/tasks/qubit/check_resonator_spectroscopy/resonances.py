@@ -37,6 +37,7 @@ def find_resonances(frequency_ghz: Array, magnitude: Array, expected: int) -> Re
     usual = float(np.median(magnitude)) or 1.0
     x, y = frequency_ghz - frequency_ghz[0], magnitude / usual
     noise = max(float(np.median(np.abs(np.diff(y)))) / 0.954, _LEAST_NOISE)
+    least = (_LEAST_SIGMAS * noise) ** 2
     delays_ns = np.arange(0, 1 / _SMOOTH_GHZ, 0.5 / x[-1])
     smooth, rows, sigmas = _waves(x, delays_ns), np.zeros((0, 4)), list[float]()
     curve = smooth @ (smooth.T @ y)
@@ -44,17 +45,17 @@ def find_resonances(frequency_ghz: Array, magnitude: Array, expected: int) -> Re
         left = y - curve
         start, gain = _likeliest_line(x, left, curve, smooth)
         tones = np.abs(np.fft.rfft(left, 4 * len(x))) ** 2 * 2 / len(x)
-        if max(gain, tones.max()) < (0.75 * _LEAST_SIGMAS * noise) ** 2:
-            break
-        if tones.max() > gain:
+        if tones.max() > max(gain, least):
             ripple_ns = (tones.argmax() / 4 + np.array([-0.5, 0, 0.5])) / x[-1]
             delays_ns = np.append(delays_ns, ripple_ns)
             smooth = _waves(x, delays_ns)
             rows, curve = _fit(x, y, smooth, rows)
             continue
+        if gain < least / 2:  # The filter is only a rough match to a line.
+            break
         more, closer = _fit(x, y, smooth, np.vstack([rows, start]))
         gained = float(left @ left - (y - closer) @ (y - closer))
-        if gained < (_LEAST_SIGMAS * noise) ** 2:
+        if gained < least:
             break
         rows, curve, sigmas = more, closer, [*sigmas, gained**0.5 / noise]
 
