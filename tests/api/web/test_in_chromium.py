@@ -46,7 +46,7 @@ def test_an_operator_submits_two_groups_judges_a_stopped_qubit_and_resumes_it(pa
     assert abs(shown - before.qubits["4"].committed["t1"]) <= 0.05
 
     cell(page, 5).click()
-    expect(page.locator("details[open] svg .points").first).to_be_attached()
+    expect(page.locator("details[open] svg .cells").first).to_be_attached()
     page.get_by_label("Your verdict").select_option("It is OTHER")
     page.get_by_label("Note").fill("a loose cable")
     press(page, "Record verdict")
