@@ -131,7 +131,7 @@ def test_a_run_remembers_the_files_that_its_first_values_came_from(tmp_path):
     lab, state = Lab(home, state=tmp_path / "state"), tmp_path / "state"
     lab.storage.create()
     with closing(lab.storage.open()) as ledger:
-        lab._record_host_config(ledger)
+        lab.record_chip(ledger)
     (file,), records = home.rglob("control_frequency.yaml"), Records(home, state=state)
     original, first = file.read_text(), lab.stored()["0"].numbers["qubit_frequency"]
     trial = fill(tmp_path / "trial", {CONTROL: "data: {0: 7.5}"})
