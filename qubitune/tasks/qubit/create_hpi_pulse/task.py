@@ -1,5 +1,5 @@
 """Finds the amplitude of a flat-topped π/2 pulse."""
 
-from qubitune.tasks.routines.pulse_calibration import gate_task
+from qubitune.tasks.routines.gates.pulse_calibration import gate_task
 
 TASK = gate_task("CreateHPIPulse", "hpi", quarter_turns=1)

@@ -22,17 +22,17 @@ from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.compression import Compression
 from qubitune.tasks.routines.contrast import Contrast, measure_contrast
-from qubitune.tasks.routines.gate_length import (
+from qubitune.tasks.routines.gates.gate_length import (
     LONGEST_GATE_NS,
     first_length_ns,
     lengthened,
     longest_ns,
 )
+from qubitune.tasks.routines.gates.trains import AmplitudeTrains, BetaTrains, TiltTrains, half_of
 from qubitune.tasks.routines.ladder import CLEAR_MARGIN, FrequencyGuard, Ladder
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, misfit
 from qubitune.tasks.routines.pulses import SQUARE_HPI_NS, GatePulse
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
-from qubitune.tasks.routines.trains import AmplitudeTrains, BetaTrains, TiltTrains, half_of
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
 # One sigma, relative: a fifth of the 0.5 % and the 20 % that a gate can bear, or less.

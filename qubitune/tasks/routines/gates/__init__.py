@@ -1,0 +1,1 @@
+"""Calibrates a gate from trains of its pulse."""
