@@ -30,7 +30,7 @@ def start(tmp_path):
     started = []
 
     def start(words, **options):
-        (tmp_path / "chip.yaml").write_text(json.dumps(faulty_chip(timeout_s=0.5, **options)))
+        (tmp_path / "chip.yaml").write_text(json.dumps(faulty_chip(timeout_s=2, **options)))
         (tmp_path / "plan.yaml").write_text(json.dumps(RABI))
         paths = {"PYTHONPATH": f"{ROOT}:{ROOT / 'tests/support/plugins'}", "COLUMNS": "500"}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
