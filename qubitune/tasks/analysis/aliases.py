@@ -21,7 +21,7 @@ def check_aliases(found: Refined, judgement: Assessment) -> Assessment:
     sweep, fit = found.sweep, found.fit
     sampling = math.tau / sweep.step
     gain = 0.0
-    if np.ptp(np.diff(sweep.t)) > 0.01 * sweep.step:
+    if not sweep.evenly_spaced:
         # Points that jitter about a grid, or leave gaps in one, have the aliases of that grid.
         grids = np.array([math.tau * (len(sweep.t) - 1), sampling])
         grid = grids[np.abs(fringe(np.outer(grids, sweep.t), 0.0).sum(axis=1)).argmax()].item()

@@ -63,7 +63,7 @@ class _Periodogram:
         spectrum = self._transform((rows - rows @ self.baseline.T @ self.baseline) * self.envelopes)
         gains = ((self.even * spectrum.conj() - self.odd * spectrum) * spectrum).real
         gains = gains.reshape(len(y), -1)
-        return gains.argmax(axis=1).tolist(), gains.max(axis=1).tolist()
+        return gains.argmax(axis=1).tolist(), gains
 
 
 @lru_cache(maxsize=64)
@@ -84,6 +84,11 @@ def strongest_tone(sweep: StandardForm, y: Array, rates: tuple[float, ...]) -> S
         # Each point moves to the nearest cell of a grid four times as fine.
         last = min(max(round(4 / sweep.step), 16), _MAX_CELLS)
         periodogram = _for_cells(np.rint(sweep.t * last).astype(np.intp).tobytes(), rates)
-    index, gain = yield periodogram, (y,)
+    index, gains = yield periodogram, (y,)
     row, column = divmod(index, len(periodogram.bins))
-    return Tone((column + 1) * periodogram.omega_step, rates[row], gain)
+    gain, place = gains.item(index), column + 1.0
+    if 0 < column < len(periodogram.bins) - 1:
+        # The vertex of a parabola through three bins saves the fit a step.
+        before, after = gains.item(index - 1) - gain, gains.item(index + 1) - gain
+        place += (before - after) / (2 * (before + after)) if before + after < 0 else 0.0
+    return Tone(place * periodogram.omega_step, rates[row], gain)

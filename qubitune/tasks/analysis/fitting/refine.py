@@ -105,9 +105,11 @@ class Refined:
         # After a glitch the signal comes back, so it makes no step between points further apart.
         lasting = np.minimum(steps[1:-1], np.abs(residuals[3:] - residuals[:-3]))
         index = int(lasting.argmax())
+        if not lasting[index] > _LEAST_JUMP:
+            return None
         # Noise may vary along the sweep.
         usual = max(np.median(steps), np.median(steps[max(index - 6, 0) : index + 9]))
-        is_jump = lasting[index] > max(_JUMP_STEPS * usual, _LEAST_JUMP)
+        is_jump = lasting[index] > _JUMP_STEPS * usual
         return float(self.sweep.trace.x[kept][index + 2]) if is_jump else None
 
     def estimate(

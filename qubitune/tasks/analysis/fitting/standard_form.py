@@ -63,14 +63,8 @@ class StandardForm:
     """The part of the energy of `across` that is neither white noise nor a steady drift."""
     across_energy: float
     evenly_spaced: bool
-
-    @property
-    def step(self) -> float:
-        """The usual distance in `t` between distinct points."""
-        if self.evenly_spaced:
-            return 1 / (len(self.t) - 1)
-        gaps = np.diff(self.t)
-        return float(np.median(gaps[gaps > 0]))
+    step: float
+    """The usual distance in `t` between distinct points."""
 
     @property
     def to_mhz(self) -> float:
@@ -101,7 +95,7 @@ class StandardForm:
             self.trace.weights,
             start,
             least_variance=self.least_variance,
-            tolerance=0.1,
+            tolerance=0.2,
             steps=steps,
             allow_for_misfit=True,
         )
@@ -186,6 +180,11 @@ def standardise(trace: RawTrace) -> Steps[StandardForm]:
     scale, level, energy, wander, across_energy, unevenness = numbers
     start, even = float(x[0]), unevenness * len(x) < 0.1
     span = float(x[-1]) - start
+    step = 1 / (len(x) - 1)
+    if not even:
+        gaps = t[1:] - t[:-1]
+        gaps = np.sort(gaps[gaps > 0])
+        step = gaps.item(len(gaps) // 2) if len(gaps) else step
     return StandardForm(
-        trace, start, span, t, y, across, scale, level, energy, wander, across_energy, even
+        trace, start, span, t, y, across, scale, level, energy, wander, across_energy, even, step
     )

@@ -16,8 +16,8 @@ def sigmas_over_wander(y: Array, feature: Array) -> float:
     points = len(y)
     rows = np.array([y, y - feature])
     # A steady slope is allowed for, and would otherwise count as a large walk.
-    rise = rows[:, -3:].mean(axis=1) - rows[:, :3].mean(axis=1)
-    rows -= np.outer(rise, np.arange(points) / points)
+    rise = (rows[:, -3:] - rows[:, :3]).sum(axis=1, keepdims=True)
+    rows -= rise * (np.arange(points) / (3 * points))
     mirrored = np.concatenate((rows, rows[:, ::-1]), axis=1)
     powers = np.abs(np.fft.rfft(mirrored)[:, 1:points]) ** 2
     sines = np.sin(np.arange(1, points) * (math.pi / 2 / points))

@@ -43,7 +43,7 @@ class Background:
 
     def __init__(self, t: Array, degree: int) -> None:
         self.t, self.ramp = t, 2 * t - 1
-        self.rows = [self.ramp**n for n in range(degree + 1)]
+        self.rows = [np.ones(len(t)), self.ramp, self.ramp * self.ramp][: degree + 1]
         self.degree, self.rippled = degree, False
         self.fast_ripple_at: int | None = None
         self.tones: tuple[Tone, ...] = ()
@@ -61,7 +61,8 @@ class Background:
             self.rippled = True
         elif self.degree < _MAX_DEGREE:
             degree = 2 * self.degree
-            self.rows += [self.ramp**n for n in range(self.degree + 1, degree + 1)]
+            square = self.ramp * self.ramp
+            self.rows += [square] if degree == 2 else [square * self.ramp, square * square]
             self.degree = degree
         else:
             return False

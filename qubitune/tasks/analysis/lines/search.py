@@ -181,7 +181,7 @@ def _second_opinion(spectrum: Spectrum, fit: Fit, model: Model, x: Array) -> Ste
     sweep, (centre, log_half) = spectrum.sweep, fit.parameters
     if (0.1 < centre < 0.9 and log_half < -2.3) or fit.variance < 1.3 * spectrum.noise**2:
         return fit
-    away = (sweep.y - np.median(sweep.y)) * (sweep.trace.weights > 0)
+    away = (sweep.y - np.sort(sweep.y)[len(sweep.y) // 2]) * (sweep.trace.weights > 0)
     furthest = np.abs(away[2:] + away[1:-1] + away[:-2]).argmax() + 1
     other = yield from sweep.fit(model, x, [float(sweep.t[furthest]), -2.5])
     return other if other.rss < fit.rss else fit
