@@ -56,7 +56,7 @@ def judge_fringe(trace: RawTrace) -> Steps[Assessment]:
     if judgement.status is Verdict.SUCCESS or (
         sigmas > NO_SIGNAL_SIGMAS and not sweep.evenly_spaced
     ):
-        judgement = check_aliases(found, judgement)
+        judgement = yield from check_aliases(found, judgement)
     found.shown_in(judgement)
     if tones:
         judgement.fit, judgement.model = tones.fit, partial(tones.curve_at, sweep)

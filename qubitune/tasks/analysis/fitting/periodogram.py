@@ -76,13 +76,15 @@ def _for_cells(cells: bytes, rates: tuple[float, ...]) -> _Periodogram:
     return _Periodogram(np.frombuffer(cells, dtype=np.intp), 4, rates)
 
 
-def strongest_tone(sweep: StandardForm, y: Array, rates: tuple[float, ...]) -> Steps[Tone]:
-    """Searches up to the Nyquist frequency of the usual step."""
+def strongest_tone(
+    sweep: StandardForm, y: Array, rates: tuple[float, ...], nyquists: int = 1
+) -> Steps[Tone]:
+    """Searches up to the Nyquist frequency of the usual step, or on uneven steps a multiple."""
     if sweep.evenly_spaced:
         periodogram = _for_even_points(len(y), rates)
     else:
         # Each point moves to the nearest cell of a grid four times as fine.
-        last = min(max(round(4 / sweep.step), 16), _MAX_CELLS)
+        last = min(max(round(4 * nyquists / sweep.step), 16), _MAX_CELLS)
         periodogram = _for_cells(np.rint(sweep.t * last).astype(np.intp).tobytes(), rates)
     index, gains = yield periodogram, (y,)
     row, column = divmod(index, len(periodogram.bins))
