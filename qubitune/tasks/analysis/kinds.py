@@ -13,7 +13,7 @@ from qubitune.tasks.analysis.amplitude import judge_rabi_amplitude
 from qubitune.tasks.analysis.crossing import judge_crossing
 from qubitune.tasks.analysis.decay import BENCHMARKING, ECHO, RELAXATION, judge_decay
 from qubitune.tasks.analysis.fitting.iq import project
-from qubitune.tasks.analysis.fitting.separable import weights_from
+from qubitune.tasks.analysis.fitting.separable import r_squared, weights_from
 from qubitune.tasks.analysis.fitting.stacking import Array, Steps, run, run_one
 from qubitune.tasks.analysis.fitting.standard_form import (
     FEWEST_POINTS_TO_SPARE_ONE,
@@ -161,6 +161,8 @@ def _assemble(name: str, trace: RawTrace, judgement: Assessment) -> Analysis:
         r2 = 1 - fit.rss / sweep.energy
     elif name == "readout" and "separation" in judgement.quantities:
         r2 = 1 - 1 / (1 + min(judgement.quantities["separation"].value, 1e9) ** 2 / 4)
+    elif fit is None and curve is not None:
+        r2 = r_squared(y, np.ones(len(y)), float((y - curve) @ (y - curve)))
     if not np.isfinite(y if curve is None else y + curve).all():
         y, curve = np.nan_to_num(y), None
     quantities = {

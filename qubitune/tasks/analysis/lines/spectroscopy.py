@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -47,7 +48,8 @@ def judge_resonance(trace: RawTrace) -> Steps[Assessment]:
     )
     if (is_faint or judgement.status in _MAY_SHOW_IN_PHASE) and judgement.sweep:
         spared = trace._replace(weights=trace.weights * (judgement.sweep.trace.weights > 0))
-        return (yield from judge_circle(spared)) or judgement
+        if circle := (yield from judge_circle(spared)):
+            return replace(circle, sweep=judgement.sweep)
     return judgement
 
 
