@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qubitune.tasks.analysis import Line
+from qubitune.tasks.analysis import Line, models
 
 Array = NDArray[np.float64]
 
@@ -81,7 +81,7 @@ def _waves(x: Array, delays_ns: Array) -> Array:
 def _likeliest_line(x: Array, left: Array, curve: Array, smooth: Array) -> tuple[Array, float]:
     """A row to start from, and the squared residuals that it should explain."""
     padded = 2 ** (2 * len(x)).bit_length()
-    shapes = 1 / (1 + (2 * np.fft.fftfreq(padded, 1 / padded / x[1]) / _WIDTHS_GHZ[:, None]) ** 2)
+    shapes = models.lorentzian(2 * np.fft.fftfreq(padded, 1 / padded / x[1]) / _WIDTHS_GHZ[:, None])
     spectra = np.fft.rfft(np.vstack([left, smooth.T])[:, None], padded) * np.fft.rfft(shapes)
     overlaps = np.fft.irfft(spectra)[..., : len(x)]
     own = np.sum(shapes**2, axis=1, keepdims=True) - np.sum(overlaps[1:] ** 2, axis=0)
@@ -96,7 +96,7 @@ def _factors(x: Array, rows: Array) -> tuple[NDArray[np.complex128], NDArray[np.
     width, and the two parts of `a`."""
     centre, log_width, real, imaginary = rows.T[:, :, None]
     sharpness, size = 2j * np.exp(-log_width), real + 1j * imaginary
-    field = 1 / (1 + sharpness * (x - centre))
+    field = models.resonance(sharpness.imag * (x - centre))
     moved = size * field**2 * sharpness
     return 1 + size * field, np.stack([moved, moved * (x - centre), field, 1j * field], axis=1)
 
