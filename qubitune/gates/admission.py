@@ -37,7 +37,7 @@ def covering_grant(request: CampaignRequest, tasks: Tasks, terms: GrantTerms) ->
     """What the plans need and no more. Whatever `terms` states replaces the default."""
     nodes = [node for plan in request.plans for node in plan.nodes]
     specs = [tasks[name].spec for name in dict.fromkeys(n.task for n in nodes) if name in tasks]
-    candidates = {name for node in nodes for name in node.candidates}
+    candidates = {name for node in nodes for name in node.candidates + node.optional_candidates}
     most_actions = sum(
         len(assignment.targets) * plan.execution_limit
         for assignment in request.assignments
@@ -55,12 +55,7 @@ def covering_grant(request: CampaignRequest, tasks: Tasks, terms: GrantTerms) ->
     bounds = Bounds(
         input_bounds=_physical([item.parameter for spec in specs for item in spec.inputs]),
         output_bounds=_physical(
-            [
-                o.parameter
-                for spec in specs
-                for o in spec.outputs
-                if o.optional or o.parameter.name in candidates
-            ]
+            [o.parameter for spec in specs for o in spec.outputs if o.parameter.name in candidates]
         ),
         sweep_bounds={item.name: Bound() for spec in specs for item in spec.run_parameters},
     )

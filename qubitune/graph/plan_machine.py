@@ -51,9 +51,8 @@ class PlanMachine:
     ) -> Advance:
         """`decision` is None for the transitions that no planner is asked about."""
         # A newer value of something already carried replaces it, named by this node or not.
-        optional = (o.parameter.name for o in self.tasks[node.task].spec.outputs if o.optional)
         passed = outcome.transition is Transition.PASS
-        wanted = {*node.candidates, *optional, *state.carried} if passed else ()
+        wanted = {*node.candidates, *node.optional_candidates, *state.carried} if passed else ()
         visit = Visit(
             node_id=node.id,
             transition=outcome.transition,

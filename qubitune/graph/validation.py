@@ -15,15 +15,16 @@ def with_defaults(plan: Plan, tasks: Tasks) -> Plan:
     """Gives every node an id and its candidates."""
     nodes = []
     for index, node in enumerate(plan.nodes):
-        candidates = node.candidates
+        candidates, optional = node.candidates, node.optional_candidates
         if node.task in tasks:
             spec = tasks[node.task].spec
             candidates += tuple(each.name for name in candidates for each in spec.companions(name))
-            candidates = candidates or tuple(
-                o.parameter.name for o in spec.outputs if not o.optional
-            )
+            if not candidates:
+                optional = optional or tuple(o.parameter.name for o in spec.outputs if o.optional)
+                names = (each.parameter.name for each in spec.outputs if not each.optional)
+                candidates = tuple(name for name in names if name not in optional)
         filled = {"id": node.id or f"node-{index}", "candidates": tuple(dict.fromkeys(candidates))}
-        nodes.append(node.model_copy(update=filled))
+        nodes.append(node.model_copy(update=filled | {"optional_candidates": optional}))
     return plan.model_copy(update={"nodes": tuple(nodes)})
 
 
@@ -116,6 +117,10 @@ def _node_problems(place: str, plan: Plan, node: Node, tasks: Tasks) -> Iterator
         elif output.provisional and node.commit_candidate:
             message = f"{name} from {spec.name} is too rough to commit; leave this out"
             yield Problem(f"{place}.commit_candidate", message)
+    for name in node.optional_candidates:
+        if spec.output(name) is None:
+            fix = suggest(name, [item.parameter.name for item in spec.outputs])
+            yield Problem(f"{place}.optional_candidates", f"{spec.name} gives no '{name}'; {fix}")
     for name, value in node.parameter_overrides.items():
         at = f"{place}.parameter_overrides.{name}"
         if spec.run_parameter(name):

@@ -28,6 +28,8 @@ class Node(Record):
         default=(), validation_alias=AliasChoices("candidates", "candidate_parameter")
     )
     """All of them must be accepted for the node to pass. Every output of the task if left out."""
+    optional_candidates: _Names = ()
+    """Kept too whenever they are accepted. The optional outputs, if `candidates` is left out."""
     parameter_overrides: Annotated[dict[str, Number], _FEW] = {}
     run_parameters: Settings = {}
     on_pass: Label | None = None

@@ -44,7 +44,7 @@ class Output(Record):
     provisional: bool = False
     """Good enough to carry to later nodes, never to commit."""
     optional: bool = False
-    """A node passes without it. Whenever it is accepted, it is committed with the rest."""
+    """A node that names no candidates passes without it, and keeps it if it is accepted."""
 
 
 class RunParameter(Record):

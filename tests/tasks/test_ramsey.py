@@ -99,3 +99,10 @@ def test_a_close_pair_of_unequal_lines_gives_no_wrong_t2_star():
     bench.stored |= {"t1": bench.transmon.t1_ns / 1e3, "t2_echo": bench.transmon.t2_echo_ns / 1e3}
     bench.stored["t1_scatter"] = 0.0
     assert bench.run(RAMSEY).status == "BEATING_PATTERN" or bench.wrong_values() == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_gaussian_envelope_on_resonance_is_not_taken_for_two_frequencies(seed):
+    bench = Bench(seed, faults=["0:short_t2_star"])
+    assert bench.run(RAMSEY).status == "SUCCESS"
+    assert bench.wrong_values() == []

@@ -90,6 +90,7 @@ def test_tuneup_saves_what_can_be_saved_and_names_the_rest(tmp_path):
         *("qubit_frequency", "control_amplitude", "hpi_amplitude", "t1", "t2_echo", "t2_star"),
         *("drag_hpi_amplitude", "drag_hpi_beta", "drag_pi_amplitude", "drag_pi_beta"),
         *("average_readout_fidelity", "average_gate_fidelity"),
+        *("t1_scatter", "frequency_scatter", "parity_splitting"),
     }
 
 

@@ -15,6 +15,7 @@ stages:
       - id: ramsey
         task: CheckRamsey
         candidates: [qubit_frequency]
+        optional_candidates: [frequency_scatter]
         run_parameters: {frequency_only: true}
       - {id: rabi, task: CheckRabi, candidates: [control_amplitude]}
       - {id: hpi, task: CreateHPIPulse}
@@ -32,6 +33,7 @@ stages:
       - id: relaxation_ramsey
         task: CheckRamsey
         candidates: [qubit_frequency]
+        optional_candidates: [frequency_scatter]
         run_parameters: {frequency_only: true}
         recovery: true
       - {id: relaxation_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true}
@@ -47,7 +49,10 @@ stages:
       - {id: t2_echo, task: CheckT2Echo}
       - {id: benchmark, task: RandomizedBenchmarking, candidates: [average_gate_fidelity]}
       - {id: x90_benchmark, task: X90InterleavedRandomizedBenchmarking, candidates: [x90_gate_fidelity]}
-      - {id: final_ramsey, task: CheckRamsey, candidates: [qubit_frequency, t2_star]}
+      - id: final_ramsey
+        task: CheckRamsey
+        candidates: [qubit_frequency, t2_star]
+        optional_candidates: [frequency_scatter, parity_splitting]
       - {id: final_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true}
       # Measured again if the qubit has moved since.
       - {id: final_hpi, task: CreateHPIPulse, recovery: true}
@@ -64,6 +69,7 @@ stages:
       - id: readout_ramsey
         task: CheckRamsey
         candidates: [qubit_frequency]
+        optional_candidates: [frequency_scatter]
         run_parameters: {frequency_only: true}
         recovery: true
       - {id: readout_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true}

@@ -10,6 +10,7 @@ stages:
       - id: ramsey
         task: CheckRamsey
         candidates: [qubit_frequency]
+        optional_candidates: [frequency_scatter]
         run_parameters: {frequency_only: true}
       - {id: hpi, task: CreateHPIPulse}
       - {id: drag_hpi, task: CreateDRAGHPIPulse}
@@ -23,6 +24,7 @@ stages:
       - id: relaxation_ramsey
         task: CheckRamsey
         candidates: [qubit_frequency]
+        optional_candidates: [frequency_scatter]
         run_parameters: {frequency_only: true}
         recovery: true
       - {id: relaxation_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true}
@@ -36,7 +38,10 @@ stages:
     nodes:
       - {id: t2_echo, task: CheckT2Echo}
       - {id: benchmark, task: RandomizedBenchmarking, candidates: [average_gate_fidelity]}
-      - {id: final_ramsey, task: CheckRamsey, candidates: [qubit_frequency, t2_star]}
+      - id: final_ramsey
+        task: CheckRamsey
+        candidates: [qubit_frequency, t2_star]
+        optional_candidates: [frequency_scatter, parity_splitting]
       - {id: final_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true}
       # Measured again if the qubit has moved since.
       - {id: final_hpi, task: CreateHPIPulse, recovery: true}
@@ -55,6 +60,7 @@ stages:
       - id: readout_ramsey
         task: CheckRamsey
         candidates: [qubit_frequency]
+        optional_candidates: [frequency_scatter]
         run_parameters: {frequency_only: true}
         recovery: true
       - {id: readout_chevron, task: CheckChevron, candidates: [qubit_frequency], recovery: true}

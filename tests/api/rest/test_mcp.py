@@ -43,7 +43,7 @@ def test_an_agent_calibrates_within_its_grant_and_asks_for_a_person(twin_server,
 
         campaign_id = (await call("start_plan", plan=PLAN))["campaign_id"]
         qubit = (await call("follow_campaign", campaign_id=campaign_id))["qubits"]["13"]
-        assert qubit["committed"]["qubit_frequency"] == twin_server.value(13, "qubit_frequency")
+        assert qubit["committed"] == {"qubit_frequency": twin_server.value(13, "qubit_frequency")}
         report = f"/campaigns/{campaign_id}/report"
         assert twin_server.get(report, token.strip())["qubits"]["13"]["truth"] is None
         truth = twin_server.get(report)["qubits"]["13"]["truth"]

@@ -202,7 +202,11 @@ def _search(design: Design, data: Contrast, way: int) -> _Search:
         scores *= 2 / total / (1 - np.abs(uneven) ** 2)
         # Either line of a beat can pass for the only one, so a beat must earn its place.
         shows_beat = scores.max() > scores[:plain].max() + CLEAR_MARGIN
-        _, column, lead = best_peak(scores if shows_beat else scores[:plain])
+        row, column, lead = best_peak(scores if shows_beat else scores[:plain])
+        if not design.nudged:
+            # A slight detuning to either side mimics a faster decay, so the peak may have two tops.
+            is_top = np.abs(grid_mhz - grid_mhz[column]) < 1 / times_us.max()
+            lead = best_peak(np.where(is_top, scores[row, column], scores[row])[None])[2]
         centre_mhz, margin = float(grid_mhz[column]), min(margin, lead)
         if used.all():
             break
