@@ -22,6 +22,8 @@ _JOINT_ROUNDS = 6
 _CLEAR_BEAT_LEAD = 15.0
 # The envelope dips to the imbalance, which must be well below 1/e.
 _MOST_IMBALANCE = 0.25
+# A pair that is fitted to the noise on one line comes out at least this uneven.
+_CHANCE_IMBALANCE = 0.4
 # In turns over T2*. A beat twice as fast changes sign while the fringes still show.
 _HIDDEN_CYCLES = 0.16
 # Of a splitting, since the shape of each line's decay is assumed.
@@ -122,7 +124,8 @@ class Tally:
 
     def _splitting_mhz(self, t2_star_us: float) -> Estimate:
         """Zero if no beat shows. Its error then says what could be hidden."""
-        if not (beats := self._beats):
+        beats = [each for each in self._beats if abs(each.imbalance.value) < _CHANCE_IMBALANCE]
+        if not beats:
             return Estimate(0.0, _HIDDEN_CYCLES / t2_star_us)
         value, error = _mean(each.splitting_mhz for each in beats)
         return Estimate(value, math.hypot(error, _SHAPE_ERROR * value))
