@@ -139,6 +139,10 @@ def _refusals(
         yield refuse("has been measured again since", stale=True)
     if execution.stored_revision < cooldown_revision:
         yield refuse("was measured before the present cooldown", stale=True)
+    for failure in stored.failures:
+        is_later = execution.stored_revision < failure.revision
+        if failure.task and is_later and name in failure.parameters:
+            yield refuse(f"was measured before {failure.task} failed", stale=True)
     present = stored.values.get(name)
     if (
         present
@@ -156,7 +160,8 @@ def _refusals(
             yield refuse(f"holds only with {companion.name} {measured.value:.9g}; commit both")
     for read in spec.inputs:
         input_name = read.parameter.name
-        used, kept = execution.inputs.get(input_name), afterwards.get(input_name)
+        usual = read.parameter.usual
+        used, kept = execution.inputs.get(input_name, usual), afterwards.get(input_name, usual)
         if used is not None and not read.still_holds(used, kept):
             fate = "none would be stored" if kept is None else f"{kept:.9g} would be stored"
             reason = f"was measured with {input_name} {used:.9g}, but {fate}"

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from qubitune.gates.campaign_state import RunState
 from qubitune.gates.state import SessionState
+from qubitune.model.parameters import READOUT_AMPLITUDE, READOUT_FREQUENCY
 from qubitune.model.plan import Plan
 from qubitune.model.plan_state import Advance, PlanState, Visit
 from qubitune.model.statuses import CampaignStatus, FailureClass, Transition
@@ -31,8 +32,10 @@ def values_after_plan(
     # Only a failed measurement says anything about the qubit; the platform's failures do not.
     if has_failed and ending.failure_class is FailureClass.MEASUREMENT_FAILURE:
         reasons |= _unconfirmed(run.plan, latest, stored, state)
-    if has_stopped:
-        reasons |= _contradicted(ended, stored, state)
+    # A plan that passes may have been meant only to look, but a recovery shows that it was lost.
+    recoveries = {node.id for node in run.plan.nodes if node.recovery}
+    telling = [visit for visit in ended.visits if has_stopped or visit.node_id in recoveries]
+    reasons |= _contradicted(telling, ended, stored, state)
     if has_failed:
         new = _what_failed(run.plan, ended, ending.reason, stored.revision + 1)
         failures = [f for f in failures if (f.task, f.parameters) != (new.task, new.parameters)]
@@ -41,7 +44,7 @@ def values_after_plan(
         return None
     marks = {name: Mark(cause="failure", reason=why, at=now) for name, why in reasons.items()}
     cause: Cause = "failure" if has_failed or marks else "recovery"
-    why = ending.reason if has_stopped else ""
+    why = ending.reason if has_stopped else "; ".join(map(" ".join, reasons.items()))
     return stored.next(cause, by, now, kept=stored.marked(marks), failures=failures, reason=why)
 
 
@@ -65,7 +68,10 @@ def _what_failed(plan: Plan, ended: PlanState, reason: str, revision: int) -> Fa
     nodes = [node for node in map(plan.node, suspects) if node]
     if node := min(nodes, key=lambda n: (n.recovery, n.id not in failed), default=None):
         return Failure(task=node.task, parameters=node.candidates, reason=reason, revision=revision)
-    return Failure(parameters=tuple(ended.carried), reason=reason, revision=revision)
+    # What only a recovery gave, a run without trouble would never give again.
+    usual = {name for node in plan.nodes if not node.recovery for name in node.candidates}
+    names = tuple(n for n, found in ended.carried.items() if n in usual and not found.provisional)
+    return Failure(parameters=names, reason=reason, revision=revision)
 
 
 def _unconfirmed(
@@ -80,12 +86,22 @@ def _unconfirmed(
 
 
 def _contradicted(
-    ended: PlanState, stored: Calibration, state: SessionState
+    visits: list[Visit], ended: PlanState, stored: Calibration, state: SessionState
 ) -> Iterator[tuple[str, str]]:
-    """The stored values that the plan found to be otherwise, and then did not replace."""
+    """The stored values that these visits found to be otherwise, and the plan did not replace."""
+    action_ids = {visit.action_id for visit in visits}
     for name, found in ended.carried.items():
+        if found.action_id not in action_ids or _is_another_choice(name, found.value, stored):
+            continue
         execution, old = state.actions[found.action_id].execution, stored.values.get(name)
         if old and execution and found.error and old.revision <= execution.stored_revision:
             sigma = math.hypot(found.error, old.error or 0.0)
             if abs(found.value - old.value) > _CONTRADICTION_SIGMAS * sigma:
-                yield name, f"was measured as {found.value:.7g} by a plan that then stopped"
+                yield name, f"was measured as {found.value:.7g} by a plan that did not store it"
+
+
+def _is_another_choice(name: str, found: float, stored: Calibration) -> bool:
+    """Many readouts work, and the best is not the one that a search starts with."""
+    if name == READOUT_FREQUENCY.name:
+        return not READOUT_FREQUENCY.is_large_move(stored.numbers.get(name, found), found)
+    return name == READOUT_AMPLITUDE.name

@@ -71,7 +71,10 @@ class Format1Reader:
 
 
 def _failure(reason: str, revision: int) -> Failure:
-    """Where the reason names no task, a newly measured frequency ends it."""
-    if named := re.search(r"(\w+) ended in [A-Z_]+", reason):
+    """Where the reason names no task, a newly measured frequency ends it.
+
+    So too for the chevron: it is the built-in plans' recovery, which a mended qubit never needs.
+    """
+    if (named := re.search(r"(\w+) ended in [A-Z_]+", reason)) and named[1] != "CheckChevron":
         return Failure(task=named[1], reason=reason, revision=revision)
     return Failure(parameters=("qubit_frequency",), reason=reason, revision=revision)

@@ -90,3 +90,17 @@ def test_its_hand_set_values_reverts_and_vetoes_are_understood(state):
         f"was vetoed by operator: spur; holds for qubit_frequency {frequency['value']:.9g}, "
         "which is now 4.7"
     )
+
+
+def test_a_failure_that_names_only_the_recovery_ends_without_it(state):
+    with closing(Storage.at(state).open()) as ledger:
+        stream = next(name for name in ledger.streams("values/") if name.endswith("/0"))
+        length, last = ledger.last(stream)
+        why = "CheckChevron ended in NO_SIGNAL: no line was seen."
+        failed = json.loads(last) | {"revision": 3, "cause": "failure", "failure": why}
+        ledger.append({stream: Append(length, [json.dumps(failed, separators=(",", ":"))])})
+        chip = streams.chip_of(ledger, streams.campaign_entries(ledger)[0])
+    with Lab(chip, state=state, use_ray=False) as lab:
+        assert lab.stored()["0"].failure == why
+        lab.by_hand.commit(lab.by_hand.measure("CheckRamsey", 0, {"frequency_only": True}))
+        assert not lab.stored()["0"].failures

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from qubitune.engine.records.commit_lookup import ValuesInForce
 from qubitune.engine.records.lab_gates import reformed_gates
-from qubitune.hardware.gate_forms import GATES, form_of
+from qubitune.hardware.gate_forms import FORM_PARAMETERS, GATES, form_of
 from qubitune.hardware.parameter_files import ParameterFiles, Values, Withholding
 from qubitune.ledger.values import ValueStore
 from qubitune.model.documents import read_limited
@@ -62,13 +62,17 @@ def select(
 
 
 def _whole(named: dict[str, float], stored: Calibration) -> dict[str, float]:
-    """A gate or a classifier is written whole, even if only one of its numbers is new."""
+    """A gate or a classifier is written whole, even if only one of its numbers is new.
+
+    A sound amplitude holds for exactly the stored length, whatever has marked that.
+    """
     settings = {PARAMETERS[name].setting for name in named if name in PARAMETERS}
     settings &= {*GATES, "classifier"}
     return named | {
         name: each.value
         for name, each in stored.values.items()
-        if name in PARAMETERS and PARAMETERS[name].setting in settings and not each.suspect
+        if name in PARAMETERS and PARAMETERS[name].setting in settings
+        if not each.suspect or name in FORM_PARAMETERS
     }
 
 

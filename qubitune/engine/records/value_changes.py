@@ -22,6 +22,8 @@ from qubitune.model.parameters import PARAMETERS, Parameter
 from qubitune.model.stored import Calibration, Mark, StoredValue, given_values, with_mark
 
 BACKEND = "the chip's backend"
+# Some 25 tune-ups. A year of them would take an import minutes to read.
+_REVISIONS_RECALLED = 100
 
 
 def require_physical(values: Values, source: str, parameters: Mapping[str, Parameter]) -> None:
@@ -56,7 +58,7 @@ def import_values(
 
     For a qubit that has no record yet, an earlier revision takes from `initial` what `values` lack.
     """
-    store = ValueStore(ledger, hardware_id)
+    store, reader = ValueStore(ledger, hardware_id), SessionReader(ledger, hardware_id)
     require_physical(values, source, parameters)
 
     def revisions(target: str, stored: Calibration) -> Iterator[Calibration]:
@@ -77,6 +79,8 @@ def import_values(
             yield stored
         if fresh:
             written = given_values(estimates | fresh, held, parameters=parameters)
+            recent = store.history(target, max(stored.revision - _REVISIONS_RECALLED, 0))
+            written |= {name: _recalled(name, written[name], recent, reader) for name in fresh}
             yield stored.next("import", by, now(), written=written, reason=f"from {source}")
 
     def attempt() -> dict[str, Calibration]:
@@ -88,6 +92,19 @@ def import_values(
         return {target: records[-1] for target, records in new.items() if records}
 
     return until_recorded(attempt)
+
+
+def _recalled(
+    name: str, imported: StoredValue, history: Sequence[Calibration], reader: SessionReader
+) -> StoredValue:
+    """An earlier result that comes back from the files holds only as it did, with its marks."""
+    for at, change in reversed(list(enumerate(history))):
+        old = change.values.get(name)
+        # Without an error it is a setting, such as a length, which may be equal by chance.
+        if old and old.error and math.isclose(old.value, imported.value, rel_tol=1e-9):
+            marks = _as_known_now(name, old, history[at + 1 :], reader).marks
+            return imported.model_copy(update={"holds_for": old.holds_for, "marks": marks})
+    return imported
 
 
 def _estimates_for_new_forms(
@@ -155,11 +172,11 @@ def _reverted(
     """From the last of these revisions back to the first."""
     earlier, stored = since[0], since[-1]
     kept = {n: v for n, v in stored.values.items() if _is_same(v, earlier.values.get(n))}
-    written = {}
-    for name, value in earlier.values.items():
-        if name not in kept:
-            later = (*_marks_since(name, value, since[1:]), *reader.objections(value.action_id))
-            written[name] = reduce(with_mark, later, value)
+    written = {
+        name: _as_known_now(name, value, since[1:], reader)
+        for name, value in earlier.values.items()
+        if name not in kept
+    }
     why = f"to {earlier.commit_id or f'revision {earlier.revision}'}" + f": {reason}" * bool(reason)
     commit_id = f"r-{secrets.token_hex(6)}"
     return stored.next(
@@ -171,6 +188,13 @@ def _is_same(one: StoredValue, other: StoredValue | None) -> bool:
     """An equal number from another measurement, such as a pulse's length, is another value."""
     facts = {"value", "action_id", "calibrated_at", "holds_for"}
     return other is not None and all(getattr(one, f) == getattr(other, f) for f in facts)
+
+
+def _as_known_now(
+    name: str, value: StoredValue, since: Sequence[Calibration], reader: SessionReader
+) -> StoredValue:
+    later = (*_marks_since(name, value, since), *reader.objections(value.action_id))
+    return reduce(with_mark, later, value)
 
 
 def _marks_since(name: str, value: StoredValue, since: Sequence[Calibration]) -> Iterator[Mark]:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.engine.records.folders import fill
 from tests.support.scripted import failure, success
 
 TUNE, DRIVE = {"task": "Tune"}, {"task": "Drive"}
@@ -62,3 +63,38 @@ def test_a_plan_that_stops_marks_what_it_found_to_be_otherwise(rig, script, stop
     rig.run_one(TUNE, DRIVE)
     assert "was measured as 5.002" in doubts(rig)["qubit_frequency"]
     assert "control_amplitude" in doubts(rig)
+
+
+def test_a_result_from_before_a_failure_does_not_end_it(rig, script):
+    rig.open()
+    earlier, its_session = rig.measure("Drive"), rig.session_id
+    script.then(failure("BROKEN"))
+    rig.run_one(DRIVE)
+    rig.session_id = its_session
+    assert "before Drive failed" in rig.commit(earlier).reason
+    assert rig.stored().health == "failed" and "control_amplitude" in doubts(rig)
+
+
+def test_a_refused_commit_waits_for_nothing_that_only_a_recovery_gives(rig, script):
+    script.then(failure("LOST"), success(qubit_frequency=5.02))
+    assert "nothing was committed" in rig.run_one(DRIVE, SEARCH).reason
+    rig.run_one(DRIVE)
+    assert not rig.stored().failures
+
+
+def test_a_plan_that_passes_marks_what_its_recovery_found_to_be_otherwise(rig, script):
+    rig.run_one(TUNE)
+    script.then(failure("LOST"), success(qubit_frequency=5.02))
+    assert rig.run_one(DRIVE, SEARCH, commit_on_success=False).transition == "pass"
+    assert "was measured as 5.02" in doubts(rig)["qubit_frequency"]
+
+
+def test_an_import_does_not_clear_an_earlier_result(rig, script, records, tmp_path):
+    script.then(success(control_amplitude=0.11), success(qubit_frequency=5.002))
+    rig.run_one(DRIVE)
+    rig.lab.by_hand.declare_cooldown()
+    rig.run_one(TUNE, DRIVE)
+    records.import_folder(fill(tmp_path / "lab", {"control_amplitude.yaml": "data: {0: 0.11}"}))
+    assert rig.stored().values["control_amplitude"].doubt == (
+        "is from before the present cooldown; holds for qubit_frequency 5, which is now 5.002"
+    )

@@ -161,3 +161,30 @@ def test_a_chip_with_a_parameter_of_the_labs_own_is_imported_and_applied(tmp_pat
     assert list(records.import_folder(folder)["0"].changed) == ["t1"]
     records.import_folder(fill(folder, {"t1.yaml": "meta: {unit: us}\ndata: {0: 30}"}))
     assert records.apply(records.revert(0, 2).commit_id, folder=folder).verified
+
+
+def test_a_gate_measured_before_its_envelope_was_first_stored_is_not_committed(qubit):
+    with Lab("twin-16", state=qubit.state, use_ray=False) as lab:
+        result = lab.by_hand.measure("CreateHPIPulse", 0)
+        lab.by_hand.set_values(0, {"hpi_ramp": 4.0})
+        with pytest.raises(QubituneError, match="measured with hpi_ramp 12, but 4"):
+            lab.by_hand.commit(result)
+
+
+def test_an_amplitude_set_after_a_cooldown_is_applied_with_its_length(qubit):
+    with Lab("twin-16", state=qubit.state, use_ray=False) as lab:
+        lab.by_hand.declare_cooldown()
+    qubit.set(qubit_frequency=qubit.start.numbers["qubit_frequency"])
+    written, _ = qubit.apply(qubit.set(hpi_amplitude=0.05).commit_id)
+    assert written["hpi_length"] == qubit.start.numbers["hpi_length"]
+
+
+def test_a_search_that_stops_says_nothing_against_a_readout_beside_the_dip(qubit):
+    nodes = [
+        {"task": "CheckResonatorSpectroscopy"},
+        {"task": "CheckT1", "parameter_overrides": {"hpi_amplitude": 1e-5}},
+    ]
+    with Lab("twin-16", state=qubit.state, use_ray=False) as lab:
+        assert lab.run(nodes, "0", quiet=True).needs_a_person
+        values = lab.stored()["0"].values
+    assert not any(each.suspect for name, each in values.items() if name.startswith("readout"))
