@@ -1,5 +1,6 @@
 """The twin behind a real-time driver that can misbehave, as its options say, in any process."""
 
+import atexit
 import itertools
 import sys
 import threading
@@ -30,7 +31,19 @@ def _hang_in_a_pool():
     ThreadPoolExecutor().submit(threading.Event().wait).result()
 
 
-_FAILURES = {"hang": _hang_in_a_pool, "exit": lambda: sys.exit(7), "raise": lambda: 1 / 0}
+def _hang_at_exit_too():
+    """As a library does that closes its instruments at exit, under the lock of the stuck call."""
+    (connection := threading.Lock()).acquire()
+    atexit.register(connection.acquire)
+    threading.Event().wait()
+
+
+_FAILURES = {
+    "hang": _hang_in_a_pool,
+    "hang at exit too": _hang_at_exit_too,
+    "exit": lambda: sys.exit(7),
+    "raise": lambda: 1 / 0,
+}
 
 
 class FaultyDriver:

@@ -56,6 +56,7 @@ def ending(process):
     ("words", "during", "fails", "status", "message"),
     [
         (RUN, "run", "hang", 3, "it hung"),
+        (RUN, "run", "hang at exit too", 3, "it hung"),
         (RUN, "run", "exit", 3, "tried to end the process"),
         (RUN, "close", "hang", 0, "1 of 1 qubits passed"),
         (CHECK, "connect", "hang", 1, "could not connect: TimeoutError: it hung"),

@@ -3,6 +3,10 @@
 import gc
 import importlib
 import logging
+import os
+import sys
+import threading
+from typing import Any
 
 import typer
 
@@ -16,8 +20,32 @@ _MODULES_BY_HEADING = {
     "Take over": ("by_hand", "quarantine", "check_backend"),
     "Check the judge": ("verdicts",),
 }
+_EXIT_GRACE_S = 5.0  # For the exit handlers that do work.
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+class _Program(typer.Typer):
+    def __call__(self, *arguments: Any, **named: Any) -> None:
+        try:
+            super().__call__(*arguments, **named)
+        except SystemExit as end:
+            watchdog = threading.Timer(_EXIT_GRACE_S, _leave_a_stuck_driver, [end.code])
+            watchdog.daemon = True
+            watchdog.start()
+            raise
+
+
+def _leave_a_stuck_driver(status: int) -> None:
+    """Its library's exit handlers and threads may wait for the stuck call for ever."""
+    from qubitune.engine.measuring.driver_threads import THREAD_NAME
+
+    if any(each.name == THREAD_NAME for each in threading.enumerate()):
+        try:
+            sys.stdout.flush()
+        finally:
+            os._exit(status)
+
+
+app = _Program(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
 @app.callback()

@@ -7,6 +7,7 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, TypeVar
 
+THREAD_NAME = "driver"
 AnswerT = TypeVar("AnswerT")
 _Calls = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
 
@@ -27,7 +28,7 @@ class DriverThreads:
         future.add_done_callback(self._unanswered.discard)
         if self._count < min(len(self._unanswered), self._most):
             self._count += 1
-            Thread(target=_serve, args=(self._calls,), name="driver", daemon=True).start()
+            Thread(target=_serve, args=(self._calls,), name=THREAD_NAME, daemon=True).start()
         answer = asyncio.wrap_future(future)
         self._calls.put((work, future))
         await asyncio.wait([answer], timeout=timeout_s)
