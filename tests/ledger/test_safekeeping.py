@@ -15,6 +15,7 @@ import pytest
 import redis
 
 from qubitune import QubituneError, Records
+from qubitune.engine.apply.write_back import write_back
 from qubitune.ledger.copy import copy_storage
 from qubitune.ledger.raw import RawStore
 from qubitune.ledger.storage import Storage
@@ -97,6 +98,24 @@ def test_copy_reports_bad_raw_files_and_mends_those_of_the_backup(state, tmp_pat
     said = cli(state, "copy", "--to", tmp_path / "empty", "--json", status=3)
     cited = {each.stem for each in (gone, broken, rotten, *rest)} - {RawStore(tmp_path).check()}
     assert set(json.loads(said.splitlines()[0])["missing"]) == cited
+
+
+def test_reading_a_backup_that_was_made_during_an_apply_leaves_it_a_backup(
+    state, tmp_path, monkeypatch
+):
+    def after_a_backup(*arguments):
+        copy_storage(Storage.at(state), Storage.at(backup, copying=True))
+        return write_back(*arguments)
+
+    backup, folder = tmp_path / "backup", fill(tmp_path / "params", TWIN_FILES)
+    monkeypatch.setattr("qubitune.engine.apply.apply.write_back", after_a_backup)
+    cli(state, "set", "0", "t1=44")
+    chip = "--chip", tmp_path / "chip.json"
+    chip[1].write_text(Records(state=state).only_chip()[1].model_dump_json(exclude_defaults=True))
+    cli(state, "apply", "--stored", "--folder", folder, "--keep", "ours", *chip)
+    assert "interrupted" not in cli(backup, "apply", "--list")
+    cli(state, "copy", "--to", backup)
+    assert cli(backup, "apply", "--list", "--json") == cli(state, "apply", "--list", "--json")
 
 
 READING = """

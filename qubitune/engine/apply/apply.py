@@ -9,7 +9,7 @@ import asyncio
 import hashlib
 import json
 import socket
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -247,7 +247,16 @@ def applies_now(storage: Storage, apply_ids: list[str]) -> list[Apply]:
     if storage.read_only or not any(each.status.in_flight for each in applies):
         return applies
     with closing(storage.open()) as ledger:
-        return [_settled(ApplyLog(ledger), each) for each in applies]
+        log = ApplyLog(ledger)
+        return [each if _is_copied(each, storage) else _settled(log, each) for each in applies]
+
+
+def _is_copied(apply: Apply, storage: Storage) -> bool:
+    """Its end is for the original to record. A backup that wrote one could not be updated again."""
+    if apply.lock_file and not storage.redis_url:
+        with suppress(OSError):  # A state that was moved is its own original.
+            return not storage.directory.samefile(Path(apply.lock_file).parent)
+    return False
 
 
 def recover(folder: LabFolder, log: ApplyLog) -> None:
