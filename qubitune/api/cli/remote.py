@@ -39,7 +39,7 @@ def is_named(server: str | None) -> bool:
     return bool(server or os.environ.get(URL_VARIABLE))
 
 
-def _has_server(server: str | None, state: Path) -> bool:
+def has_server(server: str | None, state: Path) -> bool:
     from qubitune.api.client.credentials import is_served
 
     return is_named(server) or is_served(state.expanduser())
@@ -55,7 +55,7 @@ def connected_or_lab(
     as_json: bool = False,
 ) -> Iterator["Client | Lab"]:
     """The server, if one is named or has the state open. Else the chip, in this process."""
-    if _has_server(server, state):
+    if has_server(server, state):
         from qubitune.api.setup.chip_file import chip_id_of
 
         with connected(server, state, as_json) as client:
@@ -74,7 +74,7 @@ def connected_or_offline(
     server: str | None, state: Path, as_json: bool
 ) -> Iterator["Client | OfflineCampaigns"]:
     """The state directory itself, if it holds campaigns and no server is named or has it open."""
-    if not _has_server(server, state):
+    if not has_server(server, state):
         from qubitune.api.python.offline_campaigns import OfflineCampaigns
         from qubitune.api.setup.chip_setup import local_operator
 

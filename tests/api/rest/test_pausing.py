@@ -139,6 +139,11 @@ def test_an_operator_takes_over_the_pause_of_a_failing_campaign(make_server, scr
     assert not server.finish(campaign_id).needs_a_person
 
 
+def test_a_quarantine_is_cleared_on_the_server_that_the_environment_names(server, tmp_path):
+    cli(server, "clear-quarantine", "--state", str(tmp_path / "elsewhere"))
+    assert "quarantine_cleared" in str(server.audit())
+
+
 def test_a_pause_on_ray(shared_ray, make_server):
     setup = {"task_folders": [], "use_ray": True, "runner_actors": 1, "time_scale": 0.3}
     server = make_server("twin-16", setup=setup)

@@ -22,9 +22,7 @@ def clear_quarantine(
     as_json: JsonFlag = False,
 ) -> None:
     """State that the instruments are idle again, after a driver hung or died in a job."""
-    from qubitune.api.client.credentials import is_served
-
-    if server or is_served(state):
+    if remote.has_server(server, state):
         with remote.connected(server, state, as_json) as client:
             freed = list(client.by_hand.clear_quarantine(targets or "all").targets)
     else:
