@@ -19,6 +19,7 @@ _OURS = (
     f"raw/{_HEX * 2}/{_HEX * 8}*.arrow",
     f"raw/{_HEX * 2}/{_HEX * 8}*.partial",
     "redis-mark*",
+    "qubitune-hardware-*.json",
     "server.url",
     "unfinished-copy",
     "apply.lock",
@@ -36,11 +37,12 @@ _HIDDEN_FOLDER = ".qubitune-secrets"
 def keep_out_of_git(directory: Path) -> None:
     with suppress(FileExistsError), (directory / ".gitignore").open("x") as rules:
         rules.write(_ONLY_OURS)
-    if _has_our_rules(directory):
+    if (in_force := _rules_of(directory)) == EVERYTHING:
         return
     for path in (directory / name for name in _SECRETS):
-        if path.is_file() and not path.is_symlink():
+        if in_force != _ONLY_OURS and path.is_file() and not path.is_symlink():
             write_secret(path, path.read_text())
+    # Also beside our own rules, which a pull that brings a `.gitignore` replaces without a word.
     # Without Git, outside a repository or in another user's, the secrets are safe all the same.
     with suppress(OSError, subprocess.CalledProcessError):
         _exclude_in_repository(directory)
@@ -50,7 +52,7 @@ def write_secret(path: Path, text: str) -> None:
     """Whole, and for its owner only. Under the user's own rules for Git, which may let anything
     in, `path` is a link into a folder that has rules of its own."""
     folder = path.parent
-    if not _has_our_rules(folder):
+    if _rules_of(folder) not in (EVERYTHING, _ONLY_OURS):
         (folder := folder / _HIDDEN_FOLDER).mkdir(mode=0o700, exist_ok=True)
         (folder / ".gitignore").write_text(EVERYTHING)
     draft = folder / f"{path.name}.{os.getpid()}"
@@ -63,9 +65,9 @@ def write_secret(path: Path, text: str) -> None:
         draft.replace(path)
 
 
-def _has_our_rules(directory: Path) -> bool:
+def _rules_of(directory: Path) -> str:
     rules = directory / ".gitignore"
-    return rules.is_file() and rules.read_text(errors="replace") in (EVERYTHING, _ONLY_OURS)
+    return rules.read_text(errors="replace") if rules.is_file() else ""
 
 
 def _exclude_in_repository(directory: Path) -> None:

@@ -11,7 +11,7 @@ import pytest
 from mcp.server.mcpserver.exceptions import ToolError
 from typer.testing import CliRunner
 
-from qubitune import Client, QubituneError
+from qubitune import Client, Lab, QubituneError
 from qubitune.actors.local_ray import private_settings
 from qubitune.api.cli.main import app
 from qubitune.api.client.credentials import operator_secret
@@ -67,6 +67,16 @@ def test_git_takes_all_of_the_users_files_and_none_of_ours(tmp_path, script, pla
     assert rules is None or (state / ".gitignore").read_text() == rules
 
 
+def test_git_takes_nothing_of_a_running_twin_even_if_our_rules_are_replaced(tmp_path):
+    git(tmp_path, "init", "-q")
+    with Lab("twin-16", state=tmp_path, use_ray=False) as lab:
+        lab.run({"nodes": [{"task": "CheckRabi"}]}, "0", quiet=True)
+        make_secrets(tmp_path)
+        assert not added_by_git(tmp_path)
+        (tmp_path / ".gitignore").write_text("*.log")  # As a pull of a colleague's would.
+        assert added_by_git(tmp_path) == {".gitignore"}
+
+
 def test_rules_that_let_everything_in_and_a_later_repository_get_no_secret(tmp_path):
     state = users_folder(tmp_path / "lab", "!*\n")
     (state / "operator.token").write_text("qt_from_an_earlier_release\n")
@@ -94,7 +104,7 @@ def test_rules_that_let_everything_in_and_a_later_repository_get_no_secret(tmp_p
 
 
 @contextmanager
-def stranger_on(url):
+def stranger_on(url, echoes=True):
     """It agrees to anything, and keeps what it was sent."""
     heard = []
 
@@ -102,7 +112,7 @@ def stranger_on(url):
         def do_GET(self):
             heard.append(f"{self.path} {self.headers}")
             self.send_response(200)
-            if len(heard) % 2:
+            if echoes and len(heard) % 2:
                 self.send_header("Qubitune-Proof", self.headers.get("Qubitune-Challenge", ""))
             self.end_headers()
 

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.api.rest.harness import DRIVE, SECRET, TUNE, ok, until
+from tests.api.rest.test_secrets import stranger_on
 from tests.api.web.browser import button, cell, press, sign_in
 from tests.support.scripted import failure
 
@@ -138,6 +139,19 @@ def test_a_declined_measurement_ends_and_resume_proposes_it_again(page, make_ser
     server.client.pause(campaign_id)
     page.goto(f"{server.url}/#/qubit/{target}?campaign={campaign_id}")
     expect(page.locator("#reason button")).to_have_text(["Resume it and its paused campaign"])
+
+
+def test_an_open_page_sends_no_token_to_what_takes_the_servers_port(page, make_server):
+    server = make_server()
+    sign_in(page, server.url, SECRET)
+    server.stop()
+    with stranger_on(server.url, echoes=False) as heard:
+        until(lambda: len(heard) > 1)
+    assert not any(SECRET in each for each in heard)
+    expect(page.get_by_text("Trying again")).to_be_visible()
+    server.start()
+    expect(page.get_by_text("Trying again")).to_have_count(0)
+    expect(cell(page, 0)).to_be_visible()
 
 
 @pytest.fixture

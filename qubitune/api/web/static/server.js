@@ -15,13 +15,34 @@ export function signOut(why = "") {
   choose("sign-in problem", why);
 }
 
+const SILENT = "The server does not answer.";
+const UNKNOWN = "The server does not know this token, or it was revoked.";
+const reach = (path, options) => fetch(path, options).catch(() => Promise.reject(new Error(SILENT)));
+const bytesOf = (text) => new TextEncoder().encode(text);
+const hexOf = (bytes) => Array.from(new Uint8Array(bytes), (byte) => byte.toString(16).padStart(2, "0")).join("");
+
+// Any program can take the port of a killed server while this page goes on calling it. The proof
+// is that of token_proof.py.
+async function requireProof(token) {
+  const hash = hexOf(await crypto.subtle.digest("SHA-256", bytesOf(token)));
+  const challenge = `${hash.slice(0, 16)}.${crypto.randomUUID()}`;
+  const reply = await reach("/health", { headers: { "Qubitune-Challenge": challenge }, cache: "no-store" });
+  if (!reply.headers.has("Qubitune-Proof")) throw new Error(SILENT);
+  const key = await crypto.subtle.importKey("raw", bytesOf(hash), { name: "HMAC", hash: "SHA-256" }, false, ["sign"]);
+  if (reply.headers.get("Qubitune-Proof") === hexOf(await crypto.subtle.sign("HMAC", key, bytesOf(challenge)))) return;
+  signOut(UNKNOWN);
+  throw new Error(UNKNOWN);
+}
+
 export async function ask(path, body) {
-  const headers = { Authorization: `Bearer ${sessionStorage.getItem(TOKEN_KEY)}`, "Content-Type": "application/json" };
-  const reply = await fetch(path, { headers, method: body ? "POST" : "GET", body: body && JSON.stringify(body) })
-    .catch(() => Promise.reject(new Error("The server does not answer.")));
+  const token = sessionStorage.getItem(TOKEN_KEY);
+  // Over plain HTTP, a browser gives its cryptography only to pages from this machine.
+  if (location.protocol === "http:" && isSecureContext) await requireProof(token);
+  const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
+  const reply = await reach(path, { headers, method: body ? "POST" : "GET", body: body && JSON.stringify(body) });
   if (reply.ok) return reply.json();
   const { detail } = await reply.json().catch(() => ({ detail: `The server failed with ${reply.status}.` }));
-  if (reply.status === 401) signOut("The server does not know this token, or it was revoked.");
+  if (reply.status === 401) signOut(UNKNOWN);
   throw Object.assign(new Error(detail), { status: reply.status });
 }
 
