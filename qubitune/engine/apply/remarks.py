@@ -3,10 +3,16 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from qubitune.hardware.gate_forms import FORM_PARAMETERS
+from qubitune.hardware.gate_forms import FORM_PARAMETERS, GATES
 from qubitune.hardware.parameter_files import ParameterFiles, Remarking
 from qubitune.model.apply import AppliedValue
-from qubitune.model.parameters import READOUT_AMPLITUDE, READOUT_FREQUENCY, READOUT_THRESHOLD
+from qubitune.model.dependence import EXACT_FREQUENCY
+from qubitune.model.parameters import (
+    QUBIT_FREQUENCY,
+    READOUT_AMPLITUDE,
+    READOUT_FREQUENCY,
+    READOUT_THRESHOLD,
+)
 from qubitune.model.reliability import remark_on
 
 
@@ -29,5 +35,13 @@ def remarks(applied: Sequence[AppliedValue], files: ParameterFiles) -> Iterator[
                 f"the threshold of qubit {target} in {homes[0]} is for its earlier readout; "
                 "run ReadoutClassification, and apply that"
             )
+    for each in applied:
+        if each.parameter == QUBIT_FREQUENCY.name and each.before is not None:
+            has_gates = any(files.files_of(each.target, f"{gate}_amplitude") for gate in GATES)
+            renews_one = any(f"{gate}_amplitude" in changed.get(each.target, ()) for gate in GATES)
+            if has_gates and not (
+                renews_one or EXACT_FREQUENCY.still_holds(each.before, each.value)
+            ):
+                yield f"the lab's gates of qubit {each.target} are for its earlier frequency; run tuneup"
     if isinstance(files, Remarking):
         yield from files.remarks(changed)

@@ -116,6 +116,5 @@ def test_a_public_platform_validates_and_tunes_up_as_it_is(public_platform, tmp_
     assert usual_ns == readout["probe"]["duration"]
     window_ns = readout["acquisition"]["duration"]
     assert sorted(windows) == pytest.approx([window_ns, window_ns + long_ns - usual_ns], abs=4)
-    # A file may claim a better readout than the simulated qubit has, which earns a search.
-    if "readout_amplitude" not in outcome.report.qubits["2"].node_path:
-        assert outcome.controller_seconds < 30
+    # Catches a backend that stops batching. `benchmarks.controller_time` judges the median qubit.
+    assert outcome.controller_seconds < 75

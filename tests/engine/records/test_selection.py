@@ -125,6 +125,9 @@ def test_remarks_name_a_changed_length_and_a_threshold_left_behind(tmp_path):
         value("hpi_length", 32, 32),
         value("readout_amplitude", 0.1, 0.12),
     ]
+    moved, gate = value("qubit_frequency", 5.0, 5.001), value("hpi_amplitude", 0.1, 0.11)
+    assert "earlier frequency" in "".join(remarks([moved], OneFile(tmp_path)))
+    assert not list(remarks([moved, gate], OneFile(tmp_path)))
     length, threshold = remarks(values, OneFile(tmp_path))
     assert "pi_length of qubit 0 went from 32 to 40" in length and "earlier readout" in threshold
     assert len(list(remarks([*values, value("readout_threshold", 1, 2)], OneFile(tmp_path)))) == 1

@@ -120,7 +120,7 @@ def _as_lines(file: str, found: "Analysis") -> list[str]:
         lines += filter(None, [found.caveat])
     if len(found.glitches):
         places = ", ".join(f"{x:.7g}" for x in found.glitches)
-        lines.append(f"left out as glitches: {kind.axis} {places}")
+        lines.append(f"left out of the fit: {kind.axis} {places}")
     if found.suggested_range:
         lines.append("sweep next: {} {:.7g} to {:.7g}".format(kind.axis, *found.suggested_range))
     return [lines[0], *(f"  {line}" for line in lines[1:])]
