@@ -24,10 +24,9 @@ CONTROL, KILL_ALL = "control_frequency.yaml", "kill -9 0"
 def records(lab, tmp_path):  # noqa: F811
     """Has 5.01 GHz to apply to a folder that is a pull behind."""
     records = Records(CHIP, state=lab.clone.parent / "state")
-    for ghz in (5.01, 5.02):
-        records.import_folder(fill(tmp_path / "source", {CONTROL: f"data: {{0: {ghz}}}"}))
+    ours = records.import_folder(fill(tmp_path / "source", {CONTROL: "data: {0: 5.01}"}))
     records.import_folder(lab.folder)
-    records.revert(0, 1)
+    records.revert(0, ours["0"].revision)
     for name in ("a.txt", "z.txt"):
         (lab.other / name).write_text(name)
     git(lab.other, "add", ".")
