@@ -10,7 +10,9 @@ from PIL import Image
 import qubitune
 
 # Those that `bringup` does not run, with the qubit for each. Qubit 1 is 30 MHz off.
-BY_HAND = {"CheckChevron": "1", "CheckOptimalReadoutFrequency": "0"}
+BY_HAND = {"CheckChevron": "1", "CheckOptimalReadoutFrequency": "0"} | dict.fromkeys(
+    ("CheckAmplitudeRabi", "CheckDetunedRamsey", "CheckPunchOut", "CheckDispersiveShift"), "0"
+)
 
 
 def figures(state: Path) -> dict[str, qubitune.Figure]:
