@@ -103,4 +103,4 @@ def test_each_keeps_to_a_coarse_grid_a_narrow_band_and_few_uploads(name):
     changes = dict.fromkeys(("drive_changes", "readout_changes"), FrequencyChanges.EVEN_STEPS)
     bench = Bench(sample_period_ns=4.0, shortest_ns=16.0, readout_bands={"0": band}, **changes)
     assert bench.run(TASKS[name]).status == "SUCCESS"
-    assert uploads(bench.programs[0], bench.capabilities) <= 16
+    assert uploads(bench.programs[0], bench.capabilities) <= 2 * len(bench.programs[0].sweeps)
