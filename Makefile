@@ -2,15 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install run test test-system lint bench pins
+.PHONY: install run test test-physics test-platform test-system lint bench pins
 
 run: $(INSTALLED)
 	$(BIN)/qubitune run tuneup --chip twin-64
 
 install: $(INSTALLED)
 
+# Two halves, side by side. Only the second starts Ray.
 test: $(INSTALLED)
-	$(BIN)/pytest --ignore tests/system
+	$(MAKE) --jobs 2 --keep-going --output-sync --no-print-directory test-physics test-platform
+
+PHYSICS := tests/tasks tests/hardware tests/graph tests/ledger tests/api/web tests/api/results
+
+test-physics: $(INSTALLED)
+	$(BIN)/pytest $(PHYSICS)
+
+test-platform: $(INSTALLED)
+	$(BIN)/pytest $(addprefix --ignore ,$(PHYSICS) tests/system)
 
 # Real installs, signals, kills and clusters: each test starts a Ray of its own.
 test-system: $(INSTALLED)

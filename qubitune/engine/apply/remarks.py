@@ -42,6 +42,6 @@ def remarks(applied: Sequence[AppliedValue], files: ParameterFiles) -> Iterator[
             if has_gates and not (
                 renews_one or EXACT_FREQUENCY.still_holds(each.before, each.value)
             ):
-                yield f"the lab's gates of qubit {each.target} are for its earlier frequency; run tuneup"
+                yield f"the lab's gates of qubit {each.target} are for its earlier frequency"
     if isinstance(files, Remarking):
         yield from files.remarks(changed)

@@ -1,5 +1,8 @@
+from contextlib import suppress
+
 import pytest
 
+from qubitune.model.errors import ConflictError
 from tests.api.rest.harness import Server, ok
 
 
@@ -23,7 +26,8 @@ def server(_shared_server, script):
     script.gate.set()
     for campaign in server.client.campaigns(50):
         if not campaign.ended:
-            server.client.cancel(campaign.campaign_id)
+            with suppress(ConflictError):  # It may have just finished.
+                server.client.cancel(campaign.campaign_id)
             server.finish(campaign.campaign_id)
     for qubit in range(3):
         values = {"qubit_frequency": 5.0, "control_amplitude": 0.1}

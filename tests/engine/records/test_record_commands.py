@@ -119,7 +119,8 @@ def test_the_export_holds_the_ledgers_values_and_raw_data(twin, tmp_path, monkey
     current = {row["parameter"]: row["value"] for row in tables["parameters"] if row["current"]}
     assert current == records.stored()["1"].numbers
     action = records.explain(1, "t1").measurement.action
-    (result,), (candidate,) = tables["results"], tables["candidates"]
+    (result,) = tables["results"]
+    (candidate,) = (row for row in tables["candidates"] if row["parameter"] == "t1")
     assert dict(result["inputs"]) == action.execution.inputs
     assert (result["status"], result["execution_status"]) == ("SUCCESS", "completed")
     assert candidate["value"] == report.qubits["1"].committed["t1"]
