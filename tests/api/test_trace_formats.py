@@ -161,3 +161,24 @@ def test_a_small_file_that_unpacks_to_too_much_is_refused(tmp_path):
         file.create_dataset("time_ns", shape=(10**10,), dtype=float, chunks=True)
     with pytest.raises(BadInputError, match="more than the limit"):
         read_trace(path, "t1")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", [*WRITERS, "line.s1p"])
+def test_a_file_with_odd_bytes_is_read_or_refused(name, tmp_path):
+    path, rng = tmp_path / name, np.random.default_rng(1)
+    if name in WRITERS:
+        WRITERS[name](path)
+    else:
+        np.savetxt(path, np.c_[HZ, S21.real, S21.imag][:9], header="Hz S RI R 50")
+    content, refused = np.frombuffer(path.read_bytes(), np.uint8), 0
+    for _ in range(25):
+        changed = content.copy()
+        changed[rng.integers(min(len(content), 1500), size=4)] = rng.integers(256, size=4)
+        path.write_bytes(changed.tobytes())
+        try:
+            x, signal = read_trace(path, "t1" if name in WRITERS else "resonator_spectroscopy")
+            assert x.shape == signal.shape
+        except BadInputError:
+            refused += 1
+    assert refused

@@ -6,6 +6,7 @@ was killed is never left running: the next look at it puts the files back and fa
 """
 
 import asyncio
+import fcntl
 import hashlib
 import json
 import socket
@@ -291,7 +292,8 @@ def _may_be_running(apply: Apply) -> bool:
     is_recent = now() - apply.requested_at < _LONGEST_APPLY
     try:
         with Path(apply.lock_file).open() as lock:
-            if not took_lock(lock.fileno()):
+            # Shared, since NFS gives an exclusive lock only to a writer.
+            if not took_lock(lock.fileno(), fcntl.LOCK_SH):
                 return True
             Path(apply.lock_file).unlink(missing_ok=True)
             return False

@@ -155,9 +155,9 @@ def _kept(apply: Apply, commit: str, repository: Repository, cause: str) -> Appl
     return applied(apply, commit).model_copy(update={"status": ApplyStatus.FAILED, "error": error})
 
 
-def took_lock(descriptor: int) -> bool:
+def took_lock(descriptor: int, kind: int = fcntl.LOCK_EX) -> bool:
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -159,3 +160,19 @@ def test_a_pause_on_ray(shared_ray, make_server):
     assert not report.needs_a_person
     assert sum(len(q.jobs) for q in report.qubits.values()) == len(ledger.streams("job/")) > begun
     ledger.close()
+
+
+def test_a_hold_and_a_cancel_on_ray(shared_ray, make_server):
+    setup = {"task_folders": [], "use_ray": True, "runner_actors": 1, "time_scale": 0.3}
+    server = make_server("twin-16", setup=setup)
+    campaign_id = server.submit([{"task": "CheckT1"}], "mux:0")
+    with closing(server.service.host_config.storage.open_to_read()) as ledger:
+        until(lambda: ledger.streams("job/"), timeout_s=120)
+        with server.client.by_hand.holding("mux:0"):
+            begun = ledger.streams("job/")
+            assert server.client.by_hand.measure("CheckRabi", 15).status == "SUCCESS"
+            others = len(ledger.streams("job/")) - len(begun)
+            assert others == len(server.client.results("15")[0].jobs)
+            server.client.cancel(campaign_id)
+        assert len(server.finish(campaign_id).needs_a_person) == 4
+        assert len(ledger.streams("job/")) == len(begun) + others
