@@ -26,6 +26,7 @@ from qubitune.tasks.analysis.fitting.separable import r_squared
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.clifford import clifford_group
 from qubitune.tasks.routines.contrast import Contrast, both_ways, measure_contrast
+from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.ladder import FrequencyGuard, contrast_trace
 from qubitune.tasks.routines.noise import errors_of, excess_sigmas
 from qubitune.tasks.routines.pulses import GatePulse
@@ -89,7 +90,8 @@ def benchmarking_task(
         typical_rounds=1.5,
         max_chip_seconds=MAX_CHIP_SECONDS,
     )
-    return Task(spec, lambda context: _benchmark(context, fidelity.name, rate.name, interleaved))
+    task = Task(spec, lambda context: _benchmark(context, fidelity.name, rate.name, interleaved))
+    return naming_rounds(task, "new sequences in each, and more of them if they differed")
 
 
 def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) -> Rounds:
@@ -146,7 +148,9 @@ def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) ->
         scatter = settings.scatter_from_t1(context) * error
         return Aim(allowed / budget.precision, _LIMIT_SIGMAS * allowed, scatter)
 
-    finding, rounds = yield from refine(probe, first, budget, aim)
+    finding, rounds = yield from refine(
+        probe, first, budget, aim, "an error of {0.value:.1e} ± {0.error:.0e}".format
+    )
     if rounds is None:
         return finding
     error = rounds.mean

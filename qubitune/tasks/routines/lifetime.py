@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from qubitune.model import parameters as p
 from qubitune.model.task_spec import Input
+from qubitune.tasks.analysis import Quantity
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.refinement import Probe, Window, refine
 from qubitune.tasks.routines.scatter import Aim, Pool
@@ -53,9 +54,8 @@ def delays_for(
     context: Context, window: Window, close: NDArray[np.float64], wide: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     """The user's sweep, or one of two patterns in units of the guess."""
-    if (fixed := settings.fixed_sweep(context)) is not None:
-        return context.on_grid(fixed)
-    return context.on_grid(in_ns(window.guess) * (wide if window.wide else close))
+    pattern = wide if window.wide or settings.has_fixed_sweep(context) else close
+    return context.on_grid(settings.times_ns(context, in_ns(window.guess) * pattern))
 
 
 def in_ns(logarithm: float) -> float:
@@ -68,6 +68,11 @@ def in_us(logarithms: Pool) -> Estimate:
     return Estimate(value, value * logarithms.mean.error)
 
 
+def rough_text(logarithm: Estimate) -> str:
+    value_us = in_ns(logarithm.value) / 1e3
+    return str(Quantity(value_us, value_us * logarithm.error, "us"))
+
+
 def search_limits(delays_ns: NDArray[np.float64]) -> tuple[NDArray[np.float64], float, float]:
     """Starts for a fit of the lifetime, and its lower and upper bounds."""
     longest = math.log(max(delays_ns.max(), 10.0))
@@ -78,7 +83,7 @@ def better_window(
     context: Context, window: Window, delays_ns: NDArray[np.float64], found: Estimate, rested: bool
 ) -> Window | None:
     """None if the sweep saw the signal fall through 1/e, and did not just extrapolate to it."""
-    if window.wide or settings.fixed_sweep(context) is not None:
+    if window.wide or settings.has_fixed_sweep(context):
         x = delays_ns / math.exp(found.value)
         placed = x.min() < 0.5 and x.max() > 1 and ((x > 0.3) & (x < 2)).any()
     else:
@@ -97,7 +102,7 @@ def measure_lifetime(
     name: str, probe: Probe, first: Window, budget: ShotBudget, usual_scatter: float
 ) -> Rounds:
     aim = lifetime_aim(budget, usual_scatter)
-    finding, found = yield from refine(probe, first, budget, lambda _: aim)
+    finding, found = yield from refine(probe, first, budget, lambda _: aim, rough_text)
     if found is None:
         return finding
     values, scatter = {name: in_us(found)}, found.scatter

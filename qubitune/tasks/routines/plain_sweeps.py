@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from qubitune.hardware.program import Program, Sweep
 from qubitune.model.parameters import READOUT_FREQUENCY
 from qubitune.model.task_spec import RunParameter
-from qubitune.tasks.routines.settings import SHOT_PARAMETERS, lifetime_ns, number
+from qubitune.tasks.routines.settings import MOST_SHOTS, SHOT_PARAMETERS, lifetime_ns, number
 from qubitune.tasks.task import Context
 
 # Under 1 % of the excitation is left, so that the plain data needs no correction.
@@ -39,7 +39,7 @@ def count_parameter(name: str, description: str, default: int, maximum: int) -> 
 def usual_parameters(points: int, shots: int) -> tuple[RunParameter, ...]:
     return (
         count_parameter("points", "How many points span the sweep.", points, 2001),
-        count_parameter("shots", "Shots at each point.", shots, 100_000),
+        count_parameter("shots", "Shots at each point.", shots, MOST_SHOTS),
         *(each for each in SHOT_PARAMETERS if each.name in ("interval", "readout_duration")),
     )
 

@@ -1,5 +1,6 @@
 """The rounds of a decay measurement: find its scale, then measure there until it is precise."""
 
+import math
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -48,9 +49,16 @@ Refined = Generator[Program, Readings, tuple[Finding, Pool | None]]
 
 
 def refine(
-    probe: Probe, window: Window, budget: ShotBudget, aim: Callable[[float], Aim]
+    probe: Probe,
+    window: Window,
+    budget: ShotBudget,
+    aim: Callable[[float], Aim],
+    text: Callable[[Estimate], str],
 ) -> Refined:
-    """Ends with a finding that has no values yet, and with the rounds if it is a SUCCESS."""
+    """Ends with a finding that has no values yet, and with the rounds if it is a SUCCESS.
+
+    `text` words a value that is too rough to give.
+    """
     kept = nothing = Pool(aim(window.guess))
     kept_rounds, misfits, misses = list[RoundResult](), 0, 0
     for _ in budget.rounds():
@@ -86,16 +94,20 @@ def refine(
             )
             kept, goes_on = nothing, misfits < 2
         elif seen.instead or seen.value.error > _MOST_EXCESS * budget.precision * kept.aim.error:
-            ending, goes_on = too_noisy, budget.add_shots(2)
+            ending, goes_on = (
+                _rough(too_noisy, seen.value, kept.aim, budget, text),
+                budget.add_shots(2),
+            )
         else:
             kept = kept.adding(seen.value)
             kept = replace(kept, aim=aim(kept.mean.value))
             kept_rounds = [] if window.wide else [*kept_rounds, seen][-len(kept.rounds) :]
             if kept.is_settled:
                 return _together(kept_rounds or [seen]), kept
-            ending = too_noisy
+            ending = _rough(too_noisy, kept.mean, kept.aim, budget, text)
             if kept.scatter.value or (budget.is_fixed and kept.mean.error <= kept.aim.error):
                 reason = "The decay changes from job to job, by more than these rounds can average."
+                reason += f" It is about {text(kept.mean)}.{budget.advice(math.inf)}"
                 ending = replace(too_noisy, reason=reason)
             if len(kept.rounds) > 1:
                 budget.keep_round()
@@ -105,6 +117,16 @@ def refine(
         if not goes_on:
             break
     return ending, None
+
+
+def _rough(
+    ending: Finding, value: Estimate, aim: Aim, budget: ShotBudget, text: Callable[[Estimate], str]
+) -> Finding:
+    # One round of fixed shots cannot average a scatter.
+    times = math.inf if aim.usual_scatter else (value.error / aim.error) ** 2
+    return replace(
+        ending, reason=f"The fit is too rough to keep: {text(value)}.{budget.advice(times)}"
+    )
 
 
 def _averaged(copies: tuple[Trace, ...], weights: list[float]) -> Trace:

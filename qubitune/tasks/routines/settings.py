@@ -20,6 +20,8 @@ T2_STAR_HINT = Input(parameter=p.T2_STAR, required=False)
 
 # One sigma, as defects near a transmon's frequency come and go.
 USUAL_T1_SCATTER = 0.2
+MOST_SHOTS = 100_000
+_POINTS = 51
 
 SHOT_PARAMETERS = (
     RunParameter(
@@ -35,7 +37,7 @@ SHOT_PARAMETERS = (
         kind="int",
         description="Shots at each point. Fixes them: no round is added for precision.",
         minimum=1,
-        maximum=100_000,
+        maximum=MOST_SHOTS,
     ),
     RunParameter(
         name="interval",
@@ -78,8 +80,7 @@ def time_sweep_parameters(swept: str, longest_ns: float) -> tuple[RunParameter, 
         RunParameter(
             name="points",
             kind="int",
-            description="How many points span `time_range`.",
-            default=51,
+            description=f"Fixes an even sweep of so many points; {_POINTS} with only `time_range`.",
             minimum=8,
             maximum=2001,
         ),
@@ -91,12 +92,17 @@ def number(context: Context, name: str) -> float | None:
     return None if value is None or isinstance(value, tuple) else float(value)
 
 
-def fixed_sweep(context: Context, name: str = "time_range") -> NDArray[np.float64] | None:
-    """The sweep that the user asked for, if any."""
-    ends = context.run_parameters.get(name)
-    if not isinstance(ends, tuple):
-        return None
-    return np.linspace(ends[0], ends[1], int(number(context, "points") or 0))
+def has_fixed_sweep(context: Context) -> bool:
+    return bool({"time_range", "points"} & context.run_parameters.keys())
+
+
+def times_ns(context: Context, own_ns: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The task's own times, unless the user asked for an even sweep."""
+    if not has_fixed_sweep(context):
+        return own_ns
+    ends = context.run_parameters.get("time_range")
+    first_ns, last_ns = ends if isinstance(ends, tuple) else (0.0, own_ns.max())
+    return np.linspace(first_ns, last_ns, int(number(context, "points") or _POINTS))
 
 
 def rest_factor(context: Context) -> float:

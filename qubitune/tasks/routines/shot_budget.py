@@ -10,7 +10,7 @@ from qubitune.hardware.cost import job_seconds, loading_seconds, pass_seconds, s
 from qubitune.hardware.program import DEFAULT_REST_NS, Program, Sweep
 from qubitune.tasks.routines.noise import ShotNoise
 from qubitune.tasks.routines.scatter import MOST_ROUNDS
-from qubitune.tasks.routines.settings import lifetime_ns, number, rest_factor
+from qubitune.tasks.routines.settings import MOST_SHOTS, lifetime_ns, number, rest_factor
 from qubitune.tasks.task import Context
 
 Array = NDArray[np.float64]
@@ -40,6 +40,8 @@ _USUAL_RELAXED_SHARE, _READOUT_KEEPS = 0.88, 0.97
 # One shot's noise over the signal. A readout that is right two times in three has less.
 _SUSPECT_NOISE = 1.2
 _PASSED_NOISE_RATIO = 2.0
+# The error of a faint round is itself rough, and advice should work the first time.
+_ADVICE_MARGIN = 2.0
 
 
 class ShotBudget:
@@ -157,6 +159,15 @@ class ShotBudget:
         load another costs less than to overshoot."""
         is_long = self.shots * times * self._shot_seconds > _LONG_ROUND * self._loading_seconds
         return self.add_shots(times, margin=0.85 if is_long else 1.03)
+
+    def advice(self, times: float) -> str:
+        """To end a reason with, if fixed shots gave a `times`-th of the information needed."""
+        if not self._fixed_shots:
+            return ""
+        shots = float(f"{self.shots * max(times, 1.0) * _ADVICE_MARGIN:.2g}")
+        if shots <= MOST_SHOTS and shots * self._shot_seconds < _MAX_SPENT_SECONDS / 2:
+            return f" About {shots:.0f} shots would do."
+        return " No one round would do: leave shots out."
 
     def spread_over(self, times_more_points: int) -> None:
         if not self._fixed_shots:

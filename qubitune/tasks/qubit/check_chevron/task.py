@@ -8,6 +8,7 @@ Accepted if: the line oscillates at the usual rate, its rate follows the amplitu
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from qubitune.tasks.routines.chevron import (
     Chevron,
     measure_chevron,
 )
+from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS
 from qubitune.tasks.routines.scans import within
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
@@ -69,12 +71,21 @@ _DETUNING_ERROR_MHZ = 0.5
 
 
 def measure(context: Context) -> Rounds:
+    low_ghz, high_ghz = np.add(
+        context.run_parameters["detuning_range"], context.inputs["qubit_frequency"]
+    )
+    window = within((low_ghz, high_ghz), context.drive_band, CLOSE_REACH_GHZ)
+    finding = yield from _search(context, *window)
+    if window == (low_ghz, high_ghz):
+        return finding
+    cut = "The range was cut to what the drive line reaches, {:.3f} to {:.3f} GHz.".format(*window)
+    return replace(finding, reason=f"{finding.reason} {cut}")
+
+
+def _search(context: Context, low_ghz: float, high_ghz: float) -> Rounds:
     budget = ShotBudget(context, shots=10)
-    stored_ghz = context.inputs["qubit_frequency"]
     known = {"control_amplitude": _FALLBACK_AMPLITUDE, **context.design, **context.inputs}
     amplitude = min(known["control_amplitude"], context.max_amplitude)
-    low_ghz, high_ghz = np.add(context.run_parameters["detuning_range"], stored_ghz)
-    low_ghz, high_ghz = within((low_ghz, high_ghz), context.drive_band, CLOSE_REACH_GHZ)
     half_mhz, centre_ghz = round((high_ghz - low_ghz) * 500, 6), (low_ghz + high_ghz) / 2
     offsets_mhz = np.linspace(-half_mhz, half_mhz, 2 * math.ceil(half_mhz / _STEP_MHZ) + 1)
 
@@ -153,4 +164,6 @@ def _located(context: Context, centre_ghz: float, wide: Chevron, close: Chevron)
     )
 
 
-TASK = Task(SPEC, measure)
+TASK = naming_rounds(
+    Task(SPEC, measure), "the wide sweep, louder if it was blank, and close ones on any line"
+)

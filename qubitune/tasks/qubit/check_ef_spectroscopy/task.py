@@ -21,6 +21,7 @@ from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import EF_CONFIGURATION, Input, Output, TaskSpec
 from qubitune.tasks.analysis import Fit, evidence, fit_separable, models, project
+from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.scans import within
 from qubitune.tasks.routines.settings import (
     ANY_FREQUENCY,
@@ -122,7 +123,8 @@ def _measure_both(
                 budget.rest_for(probed[0])
         if shortfall > 1 and not budget.add_shots(min(1.3 * shortfall, 3)):
             break
-    reason = f"The two lines place the anharmonicity only to {error_mhz:.2f} MHz."
+    reason = f"The two lines place the anharmonicity only to {value_mhz:.1f} ± {error_mhz:.2f} MHz."
+    reason += budget.advice(shortfall)
     return replace(finding, status="LOW_SNR", reason=reason, reliability=FitReliability.UNRELIABLE)
 
 
@@ -159,22 +161,25 @@ def _median(iq: NDArray[np.complex128]) -> complex:
     return complex(np.median(iq.real), np.median(iq.imag))
 
 
-TASK = Task(
-    TaskSpec(
-        name="CheckEFSpectroscopy",
-        inputs=(
-            ANY_FREQUENCY,
-            Input(parameter=p.CONTROL_AMPLITUDE),
-            Input(parameter=p.ANHARMONICITY),
-            *READOUT_INPUTS,
-            T1_HINT,
+TASK = naming_rounds(
+    Task(
+        TaskSpec(
+            name="CheckEFSpectroscopy",
+            inputs=(
+                ANY_FREQUENCY,
+                Input(parameter=p.CONTROL_AMPLITUDE),
+                Input(parameter=p.ANHARMONICITY),
+                *READOUT_INPUTS,
+                T1_HINT,
+            ),
+            outputs=(Output(parameter=p.ANHARMONICITY),),
+            run_parameters=SHOT_PARAMETERS,
+            typical_chip_seconds=2,
+            typical_rounds=3,
+            max_chip_seconds=MAX_CHIP_SECONDS,
+            needs_configuration=EF_CONFIGURATION,
         ),
-        outputs=(Output(parameter=p.ANHARMONICITY),),
-        run_parameters=SHOT_PARAMETERS,
-        typical_chip_seconds=2,
-        typical_rounds=3,
-        max_chip_seconds=MAX_CHIP_SECONDS,
-        needs_configuration=EF_CONFIGURATION,
+        measure,
     ),
-    measure,
+    "searches, close sweeps of both lines, and perhaps its own look at T1",
 )

@@ -19,6 +19,7 @@ from qubitune.model.task_spec import READOUT_DURATION, Input, Output, RunParamet
 from qubitune.tasks.qubit.check_optimal_readout_amplitude.figure import surface_figure
 from qubitune.tasks.qubit.check_optimal_readout_amplitude.surface import Array, Surface, fit_surface
 from qubitune.tasks.qubit.check_optimal_readout_frequency.task import measure as find_peak
+from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.settings import ANY_FREQUENCY, READOUT_INPUTS, T1_HINT, readout
 from qubitune.tasks.routines.shots import NOISE_RISE, amplifier_noise, probe_relaxation, square_pi
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
@@ -97,7 +98,11 @@ def measure(context: Context) -> Rounds:
     places = start.frequency_ghz + tried[:, 0] * ghz_per_offset, np.exp(tried[:, 1])
     modelled = surface.error_rate().reshape(len(amplitudes), -1)
     traces = surface_figure(frequencies_ghz, amplitudes, modelled, places, error_rates, counts)
-    return replace(_judge(context, surface, frequencies_ghz, amplitudes, is_sure), traces=traces)
+    finding = _judge(context, surface, frequencies_ghz, amplitudes, is_sure)
+    reason = finding.reason
+    if np.max(context.run_parameters.get("amplitude_range", 0.0)) > context.max_amplitude:
+        reason += f" The range was cut at the amplitude limit, {context.max_amplitude:g}."
+    return replace(finding, reason=reason, traces=traces)
 
 
 def _amplitudes(context: Context) -> Array:
@@ -186,29 +191,32 @@ def _judge(
     return replace(finding, values=values)
 
 
-TASK = Task(
-    TaskSpec(
-        name="CheckOptimalReadoutAmplitude",
-        inputs=(ANY_FREQUENCY, Input(parameter=p.CONTROL_AMPLITUDE), *READOUT_INPUTS, T1_HINT),
-        outputs=(
-            Output(parameter=p.READOUT_AMPLITUDE),
-            Output(parameter=p.READOUT_FREQUENCY),
-            # What a classification at the new settings should compare itself with.
-            Output(parameter=p.AVERAGE_READOUT_FIDELITY, provisional=True, optional=True),
-        ),
-        run_parameters=(
-            RunParameter(
-                name="amplitude_range",
-                kind="range",
-                description="The readout amplitudes to search.",
-                minimum=p.READOUT_AMPLITUDE.minimum,
-                maximum=p.READOUT_AMPLITUDE.maximum,
+TASK = naming_rounds(
+    Task(
+        TaskSpec(
+            name="CheckOptimalReadoutAmplitude",
+            inputs=(ANY_FREQUENCY, Input(parameter=p.CONTROL_AMPLITUDE), *READOUT_INPUTS, T1_HINT),
+            outputs=(
+                Output(parameter=p.READOUT_AMPLITUDE),
+                Output(parameter=p.READOUT_FREQUENCY),
+                # What a classification at the new settings should compare itself with.
+                Output(parameter=p.AVERAGE_READOUT_FIDELITY, provisional=True, optional=True),
             ),
-            READOUT_DURATION,
+            run_parameters=(
+                RunParameter(
+                    name="amplitude_range",
+                    kind="range",
+                    description="The readout amplitudes to search.",
+                    minimum=p.READOUT_AMPLITUDE.minimum,
+                    maximum=p.READOUT_AMPLITUDE.maximum,
+                ),
+                READOUT_DURATION,
+            ),
+            typical_chip_seconds=10,
+            typical_rounds=6,
+            max_chip_seconds=_MOST_SECONDS + 120,
         ),
-        typical_chip_seconds=10,
-        typical_rounds=6,
-        max_chip_seconds=_MOST_SECONDS + 120,
+        measure,
     ),
-    measure,
+    "its own sweep of frequency and look at T1, and then the range",
 )

@@ -17,6 +17,7 @@ from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, TaskSpec
 from qubitune.tasks.analysis import Fit, evidence, fit_separable, models
 from qubitune.tasks.analysis.models import Array
+from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.settings import (
     ANY_FREQUENCY,
     READOUT_INPUTS,
@@ -98,15 +99,18 @@ def _trace(frequency_ghz: Array, distance: Array, fit: Fit) -> Trace:
     )
 
 
-TASK = Task(
-    TaskSpec(
-        name="CheckOptimalReadoutFrequency",
-        inputs=(ANY_FREQUENCY, Input(parameter=p.CONTROL_AMPLITUDE), *READOUT_INPUTS, T1_HINT),
-        # The best frequency moves with the amplitude, so the final one is found together with it.
-        outputs=(Output(parameter=p.READOUT_FREQUENCY, provisional=True),),
-        run_parameters=SHOT_PARAMETERS,
-        typical_chip_seconds=0.5,
-        max_chip_seconds=MAX_CHIP_SECONDS,
+TASK = naming_rounds(
+    Task(
+        TaskSpec(
+            name="CheckOptimalReadoutFrequency",
+            inputs=(ANY_FREQUENCY, Input(parameter=p.CONTROL_AMPLITUDE), *READOUT_INPUTS, T1_HINT),
+            # The best frequency moves with the amplitude, so the final one is found together with it.
+            outputs=(Output(parameter=p.READOUT_FREQUENCY, provisional=True),),
+            run_parameters=SHOT_PARAMETERS,
+            typical_chip_seconds=0.5,
+            max_chip_seconds=MAX_CHIP_SECONDS,
+        ),
+        measure,
     ),
-    measure,
+    "the sweep, repeated to centre the peak or clear it up",
 )

@@ -22,6 +22,7 @@ from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.routines.chevron import CLOSE_REACH_GHZ, Chevron, measure_chevron
+from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.noise import odds
 from qubitune.tasks.routines.scans import by_frequency, drive_scan, within
 from qubitune.tasks.routines.settings import (
@@ -166,27 +167,30 @@ def _listed(frequencies_ghz: list[float]) -> str:
     return ", ".join(f"{frequency:.3f}" for frequency in sorted(frequencies_ghz))
 
 
-TASK = Task(
-    TaskSpec(
-        name="CheckQubitSpectroscopy",
-        inputs=(ANY_FREQUENCY, Input(parameter=p.CONTROL_AMPLITUDE), *READOUT_INPUTS),
-        outputs=(
-            Output(parameter=p.QUBIT_FREQUENCY, provisional=True),
-            Output(parameter=p.CONTROL_AMPLITUDE, provisional=True),
-        ),
-        run_parameters=(
-            RunParameter(
-                name="frequency_range",
-                kind="range",
-                description="Where to look for the qubit, GHz.",
-                minimum=p.QUBIT_FREQUENCY.minimum,
-                maximum=p.QUBIT_FREQUENCY.maximum,
+TASK = naming_rounds(
+    Task(
+        TaskSpec(
+            name="CheckQubitSpectroscopy",
+            inputs=(ANY_FREQUENCY, Input(parameter=p.CONTROL_AMPLITUDE), *READOUT_INPUTS),
+            outputs=(
+                Output(parameter=p.QUBIT_FREQUENCY, provisional=True),
+                Output(parameter=p.CONTROL_AMPLITUDE, provisional=True),
             ),
-            *SHOT_PARAMETERS,
+            run_parameters=(
+                RunParameter(
+                    name="frequency_range",
+                    kind="range",
+                    description="Where to look for the qubit, GHz.",
+                    minimum=p.QUBIT_FREQUENCY.minimum,
+                    maximum=p.QUBIT_FREQUENCY.maximum,
+                ),
+                *SHOT_PARAMETERS,
+            ),
+            typical_chip_seconds=2.5,
+            typical_rounds=3,
+            max_chip_seconds=MAX_CHIP_SECONDS,
         ),
-        typical_chip_seconds=2.5,
-        typical_rounds=3,
-        max_chip_seconds=MAX_CHIP_SECONDS,
+        measure,
     ),
-    measure,
+    "the scan, again if it was blank, and Rabi sweeps on each line",
 )

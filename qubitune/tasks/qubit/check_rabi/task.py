@@ -21,6 +21,7 @@ from qubitune.tasks.routines.chevron import (
     measure_chevron,
 )
 from qubitune.tasks.routines.compression import Compression
+from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, odds
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
@@ -57,8 +58,7 @@ _LEAST_PERIODS = 2.0
 def measure(context: Context) -> Rounds:
     target_r2 = settings.number(context, "target_r2") or 0.0
     budget = ShotBudget(context, shots=max(16, round(5 * odds(target_r2))))
-    fixed = settings.fixed_sweep(context)
-    durations_ns = CLOSE_DURATIONS_NS if fixed is None else fixed
+    durations_ns = settings.times_ns(context, CLOSE_DURATIONS_NS)
     frequency_ghz = context.inputs["qubit_frequency"]
     amplitude = min(context.inputs["control_amplitude"], context.max_amplitude)
     earlier, misfits, tried_for_r2, line = None, 0, False, Compression()
@@ -103,7 +103,10 @@ def measure(context: Context) -> Rounds:
         if not budget.add_shots((excess * line.noise_share) ** 2):
             break
     error = seen.rate_mhz.error / seen.rate_mhz.value
-    reason = f"The oscillation is too faint to fix its rate better than {error:.1%}."
+    reason = (
+        f"The oscillation is too faint to fix its rate, {seen.rate_mhz.value:.3g} MHz, better than "
+        f"{error:.1%}.{budget.advice((error * budget.precision / _RELATIVE_ERROR) ** 2)}"
+    )
     return _finding(seen, "LOW_CONTRAST", reason)
 
 
@@ -155,4 +158,6 @@ def _finding(seen: Chevron, status: str, reason: str) -> Finding:
     return Finding(status, reason, r2=seen.r2, metrics=metrics, traces=seen.traces)
 
 
-TASK = Task(SPEC, measure)
+TASK = naming_rounds(
+    Task(SPEC, measure), "the sweep, repeated at a better amplitude, or for a clearer signal"
+)

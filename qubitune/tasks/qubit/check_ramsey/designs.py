@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.backend import FrequencyChanges
 from qubitune.tasks.routines.pulses import SQUARE_HPI_NS
-from qubitune.tasks.routines.settings import fixed_sweep
+from qubitune.tasks.routines.settings import times_ns
 from qubitune.tasks.task import Context
 
 # The phase that gathers during the two pulses equals that of a longer wait.
@@ -96,6 +96,5 @@ def slope_design(context: Context, drive_ghz: float, t2_star_ns: float) -> Desig
 
 def close_design(context: Context, drive_ghz: float, t2_star_ns: float) -> Design:
     """On resonance, with both phases near the top of the fringe, where its height shows."""
-    fixed_ns = fixed_sweep(context)
-    delays_ns = t2_star_ns * _CLOSE if fixed_ns is None else fixed_ns
+    delays_ns = times_ns(context, t2_star_ns * _CLOSE)
     return Design(drive_ghz, context.on_grid(delays_ns), _CLOSE_PHASE_RAD, np.zeros(len(delays_ns)))

@@ -35,6 +35,7 @@ class Tally:
 
     def __init__(self, context: Context, budget: ShotBudget, search: Fringes) -> None:
         self._stored_ghz, self._is_fixed = context.inputs["qubit_frequency"], budget.is_fixed
+        self._advice = budget.advice
         self._wants_t2_star = not context.run_parameters["frequency_only"]
         usual_mhz = settings.scatter_to_rule_out(context, "frequency_scatter", _USUAL_SCATTER_MHZ)
         aim = Aim(_FREQUENCY_ERROR_GHZ / budget.precision, _FREQUENCY_LIMIT_GHZ, usual_mhz / 1e3)
@@ -75,14 +76,20 @@ class Tally:
         feared = frequencies.aim.usual_scatter if self._is_fixed else 0.0
         if not frequencies.is_settled and (khz := 1e6 * max(frequencies.scatter.value, feared)):
             reason = f"The frequency scatters by {khz:.0f} kHz, more than these rounds can average."
-            return "FRINGE_DRIFT", reason
+            return "FRINGE_DRIFT", reason + self._advice(math.inf)
         if self.needs_t2_star and frequencies.mean.error <= frequencies.aim.error:
             t2_star = self.t2_stars.mean if self.t2_stars.rounds else self._rounds[-1].t2_star
-            return "TOO_NOISY", f"T2* is known only to {min(t2_star.error, 1):.0%}."
-        return (
-            "TOO_NOISY",
-            f"The frequency is known only to {frequencies.mean.error * 1e6:.0f} kHz.",
-        )
+            aim = self.t2_stars.aim
+            advice = self._advice(
+                math.inf if aim.usual_scatter else (t2_star.error / aim.error) ** 2
+            )
+            return (
+                "TOO_NOISY",
+                f"T2* is known only roughly: {lifetime.rough_text(t2_star)}.{advice}",
+            )
+        value, error = frequencies.mean
+        reason = f"The frequency, {value:.6f} GHz, is known only to {error * 1e6:.0f} kHz."
+        return "TOO_NOISY", reason + self._advice((error / frequencies.aim.error) ** 2)
 
     def result(self) -> tuple[dict[str, Estimate], str]:
         """The values, and the reason that tells them."""

@@ -15,6 +15,7 @@ from qubitune.hardware.program import Program, Readings
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
+from qubitune.tasks.analysis import Quantity
 from qubitune.tasks.qubit.check_ramsey.designs import (
     close_design,
     search_design,
@@ -24,6 +25,7 @@ from qubitune.tasks.qubit.check_ramsey.designs import (
 from qubitune.tasks.qubit.check_ramsey.fringes import Fringes, measure_fringes
 from qubitune.tasks.qubit.check_ramsey.tally import Tally
 from qubitune.tasks.routines import lifetime, settings
+from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.ladder import CLEAR_MARGIN
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, misfit, odds
 from qubitune.tasks.routines.refinement import Window
@@ -100,7 +102,7 @@ class _Ramsey:
         shots = _SHOTS // search_passes(context)
         self.context, self.budget = context, ShotBudget(context, shots, rest_lifetimes=1.9)
         self.wants_t2_star = not context.run_parameters["frequency_only"]
-        self.is_fixed = settings.fixed_sweep(context) is not None
+        self.is_fixed = settings.has_fixed_sweep(context)
         self.target_r2 = settings.number(context, "target_r2") or 0.0
         self.may_be_unrested = "t1" not in context.inputs
         self.frequency_ghz = context.inputs["qubit_frequency"]
@@ -109,8 +111,23 @@ class _Ramsey:
         if not self.wants_t2_star:
             self.longest_ns = min(self.longest_ns, _FREQUENCY_SEARCH_NS)
         self.ending = Finding("TOO_NOISY", "No round could be read.")
+        self.last_hold: Fringes | None = None
 
     def measure(self) -> Rounds:
+        """A sweep that was given plays and is shown, even if the search ends the task."""
+        finding = yield from self.search_and_hold()
+        if not self.is_fixed or finding.status == SUCCESS:
+            return finding
+        if not (seen := self.last_hold):
+            self.budget.start_over()
+            design = close_design(self.context, self.frequency_ghz, self.longest_ns / 1.6)
+            seen = yield from measure_fringes(self.context, self.budget, design, ways=(1,))
+        if finding.traces is seen.traces:
+            return finding
+        reason = f"{finding.reason} That is from the search."
+        return replace(finding, reason=reason, traces=(*seen.traces, *finding.traces))
+
+    def search_and_hold(self) -> Rounds:
         # A jump in frequency spoils the rounds after it, and a second search finds it.
         for _ in range(2):
             if not (found := (yield from self.search())):
@@ -149,12 +166,12 @@ class _Ramsey:
                 self.ending, goes_on = _outlasted(seen), True
                 self.longest_ns = 1.6 * min(t2_star_ns, 3 * self.longest_ns)
             elif seen.one_line_lead < _ONE_LINE_LEAD and _noise(seen) > _LEAST_USEFUL_NOISE:
-                reason = "The fringes are too faint to rule out a second line."
-                self.ending = _finding(seen, "TOO_NOISY", reason)
+                times = 1.3 * _ONE_LINE_LEAD / max(seen.one_line_lead, 5.0)
+                times = min(times, (_noise(seen) / _LEAST_USEFUL_NOISE) ** 2)
+                self.ending = _finding(seen, "TOO_NOISY", self.too_faint(seen, times))
                 self.frequency_ghz = seen.frequency_ghz.value
                 self.longest_ns = min(self.longest_ns, 3 * t2_star_ns)
-                times = 1.3 * _ONE_LINE_LEAD / max(seen.one_line_lead, 5.0)
-                goes_on = budget.add_shots(min(times, (_noise(seen) / _LEAST_USEFUL_NOISE) ** 2))
+                goes_on = budget.add_shots(times)
             else:
                 return seen
             if not goes_on:
@@ -175,6 +192,7 @@ class _Ramsey:
             lay_out = close_design if is_close else slope_design
             design = lay_out(self.context, self.frequency_ghz, lifetime.in_ns(guess))
             seen = yield from measure_fringes(self.context, budget, design, ways=(seen.way,))
+            self.last_hold = seen
             doubt = _doubt(seen, tally.misfit_with(seen))
             if doubt and doubt.status == "TOO_NOISY" and budget.add_shots(2):
                 self.ending = doubt
@@ -216,6 +234,13 @@ class _Ramsey:
             if is_hopeless or not self.plan_shots(seen, times):
                 break
         return self.ending
+
+    def too_faint(self, search: Fringes, times: float) -> str:
+        if self.wants_t2_star:
+            error = _T2_STAR_ERROR_PER_NOISE * _noise(search) * self.budget.precision
+            times = max(times, (error / lifetime.ALLOWED_ERROR) ** 2)
+        line = f"{Quantity(*search.frequency_ghz, 'GHz')}.{self.budget.advice(times)}"
+        return f"The fringes are too faint to rule out a second line beside {line}"
 
     def plan_shots(self, last: Fringes, times: float) -> bool:
         return self.budget.top_up(max(times, (_noise(last) / _MOST_NOISE) ** 2))
@@ -295,4 +320,6 @@ def _finding(seen: Fringes, status: str, reason: str) -> Finding:
     return Finding(status, reason, r2=seen.fit.r2, metrics=metrics, traces=seen.traces)
 
 
-TASK = Task(SPEC, measure)
+TASK = naming_rounds(
+    Task(SPEC, measure), "its own searches for the fringes, and the sweep on what they found"
+)

@@ -23,6 +23,7 @@ from qubitune.tasks.qubit.check_resonator_spectroscopy.line import (
     find_powers,
     scan_line,
 )
+from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.noise import excess_sigmas
 from qubitune.tasks.routines.scans import drive_scan, within
 from qubitune.tasks.routines.settings import ANY_FREQUENCY, READOUT_INPUTS, readout
@@ -181,27 +182,30 @@ def _is_merged(centres_ghz: list[float], index: int, designs_ghz: list[float]) -
     return int(np.sum(is_near & (distances_ghz.argmin(axis=0) == index))) > 1
 
 
-TASK = Task(
-    TaskSpec(
-        name="CheckResonatorSpectroscopy",
-        inputs=(*READOUT_INPUTS, ANY_FREQUENCY, Input(parameter=p.CONTROL_AMPLITUDE)),
-        outputs=(
-            Output(parameter=p.READOUT_FREQUENCY, provisional=True),
-            Output(parameter=p.READOUT_AMPLITUDE, provisional=True),
-        ),
-        run_parameters=(
-            RunParameter(
-                name="frequency_range",
-                kind="range",
-                description="Where to look for the line's resonators, GHz.",
-                minimum=p.READOUT_FREQUENCY.minimum,
-                maximum=p.READOUT_FREQUENCY.maximum,
+TASK = naming_rounds(
+    Task(
+        TaskSpec(
+            name="CheckResonatorSpectroscopy",
+            inputs=(*READOUT_INPUTS, ANY_FREQUENCY, Input(parameter=p.CONTROL_AMPLITUDE)),
+            outputs=(
+                Output(parameter=p.READOUT_FREQUENCY, provisional=True),
+                Output(parameter=p.READOUT_AMPLITUDE, provisional=True),
             ),
-            READOUT_DURATION,
+            run_parameters=(
+                RunParameter(
+                    name="frequency_range",
+                    kind="range",
+                    description="Where to look for the line's resonators, GHz.",
+                    minimum=p.READOUT_FREQUENCY.minimum,
+                    maximum=p.READOUT_FREQUENCY.maximum,
+                ),
+                READOUT_DURATION,
+            ),
+            typical_chip_seconds=1.1,
+            typical_rounds=3,
+            max_chip_seconds=240,
         ),
-        typical_chip_seconds=1.1,
-        typical_rounds=3,
-        max_chip_seconds=240,
+        measure,
     ),
-    measure,
+    "the scan, and sweeps of power and drive on each dip",
 )

@@ -17,6 +17,7 @@ from qubitune.model import parameters as p
 from qubitune.model.task_spec import Output, TaskSpec
 from qubitune.tasks.analysis import Fit, Projection, evidence, fit_separable, models, project
 from qubitune.tasks.routines import lifetime, settings
+from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.noise import (
     SIGNAL_SIGMAS,
     ShotNoise,
@@ -179,4 +180,6 @@ def _fit(
     return fit, sigma, evidence(fit, bent), shot_noise(across, rough.coefficients[1], program.shots)
 
 
-TASK = Task(SPEC, measure)
+TASK = naming_rounds(
+    Task(SPEC, measure), "the sweep, repeated to place or average it, or with a longer rest"
+)

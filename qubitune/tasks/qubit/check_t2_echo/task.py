@@ -18,6 +18,7 @@ from qubitune.model.task_spec import Output, TaskSpec
 from qubitune.tasks.analysis import Fit, evidence, fit_separable, models
 from qubitune.tasks.routines import lifetime, settings
 from qubitune.tasks.routines.contrast import both_ways, measure_contrast
+from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.ladder import contrast_trace
 from qubitune.tasks.routines.noise import errors_of, misfit
 from qubitune.tasks.routines.pulses import GatePulse
@@ -91,4 +92,6 @@ def _fit(delays_ns: NDArray[np.float64], y: NDArray[np.float64], sigma: NDArray[
     return stretched if evidence(plain, stretched) > 3.5 else plain
 
 
-TASK = Task(SPEC, measure)
+TASK = naming_rounds(
+    Task(SPEC, measure), "the sweep, repeated to place or average it, or with a longer rest"
+)

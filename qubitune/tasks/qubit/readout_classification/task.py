@@ -21,6 +21,7 @@ from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.analysis import Verdict, fit_separable
 from qubitune.tasks.qubit.readout_classification.cycles import Count, Cycle, ShotBatch, count
+from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.routines.settings import (
     SHOT_PARAMETERS,
@@ -209,7 +210,7 @@ def _judge(
         )
     fidelity, error = found.values["average_readout_fidelity"]
     if not is_precise:
-        reason = f"{states.shape[1]} shots give the fidelity only to {error:.2%}."
+        reason = f"{states.shape[1]} shots give the fidelity, {fidelity:.1%}, only to {error:.2%}."
         return replace(
             finding, status="TOO_FEW_SHOTS", reason=reason, reliability=FitReliability.UNRELIABLE
         )
@@ -258,38 +259,41 @@ def _histograms(along: NDArray[np.float64]) -> tuple[tuple[Trace, ...], float]:
     return traces, min(fit.r2 for fit in fits)
 
 
-TASK = Task(
-    TaskSpec(
-        name="ReadoutClassification",
-        inputs=(
-            Input(parameter=p.QUBIT_FREQUENCY, tolerance=700e-6),
-            Input(parameter=p.DRAG_HPI_AMPLITUDE, relative_tolerance=0.015),
-            Input(parameter=p.DRAG_HPI_LENGTH, tolerance=0.0),
-            Input(parameter=p.DRAG_HPI_BETA),
-            *envelope_inputs("drag_hpi"),
-            *EXACT_READOUT,
-            T1_HINT,
-            Input(parameter=p.AVERAGE_READOUT_FIDELITY, required=False),
-        ),
-        outputs=(
-            Output(parameter=p.AVERAGE_READOUT_FIDELITY),
-            Output(parameter=p.READOUT_FIDELITY_0),
-            Output(parameter=p.READOUT_FIDELITY_1),
-            *(Output(parameter=each) for each in p.CLASSIFIER),
-        ),
-        run_parameters=(
-            *(each for each in SHOT_PARAMETERS if each.name != "interval"),
-            RunParameter(
-                name="max_fidelity_drop",
-                kind="float",
-                description="A fidelity this far under the stored one calls for new settings.",
-                minimum=0.01,
-                maximum=0.5,
+TASK = naming_rounds(
+    Task(
+        TaskSpec(
+            name="ReadoutClassification",
+            inputs=(
+                Input(parameter=p.QUBIT_FREQUENCY, tolerance=700e-6),
+                Input(parameter=p.DRAG_HPI_AMPLITUDE, relative_tolerance=0.015),
+                Input(parameter=p.DRAG_HPI_LENGTH, tolerance=0.0),
+                Input(parameter=p.DRAG_HPI_BETA),
+                *envelope_inputs("drag_hpi"),
+                *EXACT_READOUT,
+                T1_HINT,
+                Input(parameter=p.AVERAGE_READOUT_FIDELITY, required=False),
             ),
+            outputs=(
+                Output(parameter=p.AVERAGE_READOUT_FIDELITY),
+                Output(parameter=p.READOUT_FIDELITY_0),
+                Output(parameter=p.READOUT_FIDELITY_1),
+                *(Output(parameter=each) for each in p.CLASSIFIER),
+            ),
+            run_parameters=(
+                *(each for each in SHOT_PARAMETERS if each.name != "interval"),
+                RunParameter(
+                    name="max_fidelity_drop",
+                    kind="float",
+                    description="A fidelity this far under the stored one calls for new settings.",
+                    minimum=0.01,
+                    maximum=0.5,
+                ),
+            ),
+            typical_chip_seconds=4.0,
+            typical_rounds=3,
+            max_chip_seconds=MAX_CHIP_SECONDS,
         ),
-        typical_chip_seconds=4.0,
-        typical_rounds=3,
-        max_chip_seconds=MAX_CHIP_SECONDS,
+        measure,
     ),
-    measure,
+    "the shots, and its own checks of T1 and the frequency",
 )

@@ -22,6 +22,7 @@ from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.compression import Compression
 from qubitune.tasks.routines.contrast import Contrast, measure_contrast
+from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.gates.gate_length import (
     LONGEST_GATE_NS,
     first_length_ns,
@@ -91,7 +92,8 @@ def gate_task(name: str, gate: str, quarter_turns: int) -> Task:
         typical_chip_seconds=0.6 if has_beta(gate) else 0.45,
         max_chip_seconds=MAX_CHIP_SECONDS,
     )
-    return Task(spec, lambda context: _calibrate(context, gate, quarter_turns))
+    task = Task(spec, lambda context: _calibrate(context, gate, quarter_turns))
+    return naming_rounds(task, "the trains, repeated with a better pulse or for a clearer signal")
 
 
 def _beta_hints(gate: str) -> tuple[str, ...]:
@@ -176,7 +178,9 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
             seen, amplitude=line.correct(pulse.amplitude, seen.amplitude, pulse.fullness)
         )
         error = seen.amplitude.error / seen.amplitude.value
-        ending = seen.finding("TOO_NOISY", f"The amplitude is known only to {error:.2%}.")
+        reason = f"The amplitude, {seen.amplitude.value:.4g}, is known only to {error:.2%}."
+        reason += budget.advice(_excess(seen, budget.precision) ** 2)
+        ending = seen.finding("TOO_NOISY", reason)
         rested = not budget.allow_for(data.residue)
         is_far = abs(seen.amplitude.value / pulse.amplitude - 1) > _MOST_AMPLITUDE_STEP
         # The other trains can be read only once the amplitude is nearly right.
@@ -210,7 +214,8 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
         for index, (ladder, quarters) in enumerate(
             zip(seen.ladders, (1, quarter_turns), strict=False)
         ):
-            longest[index] = min(longest[index], max(round(ladder.reach * quarters), 32))
+            if not settings.number(context, "repetitions"):
+                longest[index] = min(longest[index], max(round(ladder.reach * quarters), 32))
         gain = guard.fit_within(precession.reach)
         if seen.beta and longest[1] < _SHORT_TRAIN and extra_rungs < _SHORT_TRAIN_RUNGS:
             gain, extra_rungs = (
