@@ -104,7 +104,7 @@ TASK = naming_rounds(
         TaskSpec(
             name="CheckOptimalReadoutFrequency",
             inputs=(ANY_FREQUENCY, Input(parameter=p.CONTROL_AMPLITUDE), *READOUT_INPUTS, T1_HINT),
-            # The best frequency moves with the amplitude, so the final one is found together with it.
+            # The best frequency moves with the amplitude, so a later task finds both.
             outputs=(Output(parameter=p.READOUT_FREQUENCY, provisional=True),),
             run_parameters=SHOT_PARAMETERS,
             typical_chip_seconds=0.5,
