@@ -47,7 +47,9 @@ PLATFORM_ACTIONS: Mapping[str, NextAction] = {
         action=Move.RETRY, note="Check the instruments and their connections."
     ),
     PlatformStatus.MISSING_PREREQUISITE: _ask("Run the task that provides it first."),
-    PlatformStatus.OUT_OF_CHIP_TIME: _ask("Ask for fewer shots, or grant more chip time."),
+    PlatformStatus.OUT_OF_CHIP_TIME: _ask(
+        "Ask for fewer shots. More chip time in the grant helps only up to the task's own cap."
+    ),
     PlatformStatus.TASK_ERROR: _ask("Check the task's settings; if they are sound, its code."),
 }
 

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import typer
 
-from qubitune.api.cli import options, remote
+from qubitune.api.cli import advice, options, remote
 from qubitune.api.cli.output import EXIT_NEEDS_A_PERSON, JsonFlag, print_json
 from qubitune.api.terminal.lines import say
 from qubitune.model.errors import BadInputError, ConflictError, Problem
@@ -144,14 +144,19 @@ def set_values(
     state: options.State = options.DEFAULT_STATE,
 ) -> None:
     """Store a value by hand, in the parameter's own unit."""
+    from qubitune.api.client.client import Client
     from qubitune.api.terminal.value_notes import notes_on_values
 
     with remote.connected_or_lab(server, state, chip, seed, tasks or ()) as lab:
+        simulated = lab.chip.simulated if isinstance(lab, Client) else lab.simulated
         event = lab.by_hand.set_values(qubit, _pairs(values), reason)
         stored = lab.stored(list(event.targets))
     say(f"Set {', '.join(event.values)} of qubit {event.targets[0]}.")
     say(*notes_on_values(stored))
-    say(f"To write this to the lab's files: qubitune apply {event.commit_id}")
+    if remote.is_named(server):
+        say(f"Its commit is {event.commit_id}. `qubitune apply` runs on the server's own state.")
+    else:
+        say(advice.to_apply(f"{event.commit_id}", simulated, state, chip, seed))
 
 
 def cooldown(

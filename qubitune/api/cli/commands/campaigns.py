@@ -1,10 +1,11 @@
 """`qubitune submit`, `status`, `pause`, `resume` and `cancel`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qubitune.api.cli import options, remote
+from qubitune.api.cli import advice, options, remote
 from qubitune.api.cli.output import EXIT_INTERRUPTED, EXIT_NEEDS_A_PERSON, JsonFlag, print_json
 from qubitune.api.terminal.lines import say
 from qubitune.model.errors import BadInputError
@@ -47,7 +48,7 @@ def submit(
             _show_campaign(campaign, as_json)
         else:
             say(f"Campaign {campaign.campaign_id} is running.", err=True)
-            _follow(client, campaign.campaign_id, as_json)
+            _follow(client, campaign.campaign_id, server, state, as_json)
 
 
 def status(
@@ -72,7 +73,7 @@ def status(
         elif (found := client.status(campaign)).ended:
             _show_report(client.report(found.campaign_id), as_json)
         elif isinstance(client, Client) and wait:
-            _follow(client, found.campaign_id, as_json)
+            _follow(client, found.campaign_id, server, state, as_json)
         elif wait:
             raise BadInputError(f"--wait follows a server's campaign, and none serves {state}")
         else:
@@ -130,11 +131,14 @@ def show_continuation(going_on: "Continuation", as_json: bool) -> None:
         say(f"The agent's token for it: {going_on.token.secret}")
 
 
-def _follow(client: "Client", campaign_id: str, as_json: bool) -> None:
+def _follow(
+    client: "Client", campaign_id: str, server: str | None, state: Path, as_json: bool
+) -> None:
     try:
         report = client.wait(campaign_id)
     except KeyboardInterrupt:
-        say(f"It goes on. To stop it: qubitune cancel {campaign_id}", err=True)
+        cancel = advice.command(f"cancel {campaign_id}", state, server=server)
+        say(f"It goes on. To stop it: {cancel}", err=True)
         raise typer.Exit(EXIT_INTERRUPTED) from None
     _show_report(report, as_json)
 

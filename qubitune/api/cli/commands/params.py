@@ -1,13 +1,14 @@
 """`qubitune params`, with `import`, `revert` and `dismiss`."""
 
-from collections.abc import Mapping
+import shlex
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from qubitune.api.cli import options
+from qubitune.api.cli import advice, options
 from qubitune.api.cli.output import JsonFlag, print_json, refusals_reported
 from qubitune.api.terminal.lines import say
 from qubitune.model.errors import BadInputError, suggest
@@ -152,10 +153,14 @@ def revert(
     from qubitune.api.terminal.value_notes import notes_on_values
     from qubitune.api.terminal.value_tables import history_table
 
+    def to_apply(what: str) -> str:
+        return advice.to_apply(what, records.only_chip().simulated, state, chip, seed)
+
     with refusals_reported(as_json):
         records = Records(chip, state=state, seed=seed)
         if campaign and not (qubit or to):
-            _show_reverts(records.revert_campaign(campaign, targets or "all", reason), as_json)
+            reverts = records.revert_campaign(campaign, targets or "all", reason)
+            _show_reverts(reverts, to_apply, as_json)
             return
         if campaign or targets or not (qubit and to):
             raise BadInputError("give a qubit and --to, or else --campaign and perhaps --targets")
@@ -172,10 +177,12 @@ def revert(
     if any(each.suspect for each in commit.changed.values()):
         say("Measure the suspect values again before you apply.")
     elif commit.changed:
-        say(f"To write this to the lab's files: qubitune apply {commit.commit_id}")
+        say(to_apply(f"{commit.commit_id}"))
 
 
-def _show_reverts(reverts: Mapping[str, "Calibration"], as_json: bool) -> None:
+def _show_reverts(
+    reverts: Mapping[str, "Calibration"], to_apply: Callable[[str], str], as_json: bool
+) -> None:
     from qubitune.api.terminal.formatting import spans
     from qubitune.api.terminal.value_notes import notes_on_overview
 
@@ -183,7 +190,7 @@ def _show_reverts(reverts: Mapping[str, "Calibration"], as_json: bool) -> None:
         print_json({"reverted": {t: each.model_dump(mode="json") for t, each in reverts.items()}})
     elif reverts:
         say(f"Reverted qubit {spans(reverts)}.", *notes_on_overview(reverts))
-        say(f"To write this to the lab's files: qubitune apply --stored --targets {spans(reverts)}")
+        say(to_apply(f"--stored --targets {shlex.quote(spans(reverts))}"))
     else:
         say("Nothing was reverted: the stored values are those from before it.")
 

@@ -1,6 +1,5 @@
 """`qubitune run`."""
 
-import shlex
 import signal
 import sys
 from contextlib import closing, redirect_stdout
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from qubitune.api.cli import model_options, options
+from qubitune.api.cli.advice import command
 from qubitune.api.cli.output import (
     EXIT_INTERRUPTED,
     EXIT_NEEDS_A_PERSON,
@@ -70,7 +70,6 @@ def run(
         "use_ray": ray,
     }
     _interrupt_on_termination()
-    where = "" if state == options.DEFAULT_STATE else f" --state {shlex.quote(str(state))}"
     lab = None
     try:
         # Ray and drivers print to standard output, which belongs to the result.
@@ -91,7 +90,10 @@ def run(
                     report = lab.run(plan, targets or None, yes=yes)
     except KeyboardInterrupt:
         begun = resume or (lab and lab.campaign_id)
-        advice = f"To go on: qubitune run --resume{where}" if begun else "Nothing was measured."
+        # A model that steers must be named again. Its address may hold a secret.
+        steering = {"model": model, "model-url": "URL"} if model and not shadow else {}
+        again = command("run --resume", state, **steering)
+        advice = f"To go on: {again}" if begun else "Nothing was measured."
         say(f"Interrupted. {advice}", err=True)
         raise typer.Exit(EXIT_INTERRUPTED) from None
     if as_json:
@@ -99,7 +101,7 @@ def run(
     else:
         print_report(report, terminal())
     if report.qubits:
-        say(f"For plots and details: qubitune report{where} --out report.html", err=as_json)
+        say(f"For plots and details: {command('report', state, out='report.html')}", err=as_json)
     if report.needs_a_person:
         raise typer.Exit(EXIT_NEEDS_A_PERSON)
 
