@@ -128,7 +128,13 @@ def test_the_export_holds_the_ledgers_values_and_raw_data(twin, tmp_path, monkey
     arrays, _ = RawStore(records.storage.raw_data).get(action.jobs[0].raw_data)
     first, expected = tables["raw"][0], arrays["sweep 0"].ravel()
     assert (first["real"], first["imag"]) == (list(expected.real), list(expected.imag))
-    assert {row["name"] for row in tables["raw"] if row["kind"] == "trace"} == {"x", "y", "fit"}
+    assert {row["name"] for row in tables["raw"] if row["kind"] == "trace"} == {
+        "x",
+        "y",
+        "fit",
+        "sigma",
+        "curve",
+    }
     assert pq.ParquetFile(tmp_path / "raw.parquet").num_row_groups == rows["raw.parquet"]
 
 
