@@ -88,6 +88,11 @@ def test_the_dispersive_shift_is_not_shrunk_by_a_warm_or_unrested_qubit(seed, fa
     assert abs(value - true) < min(4 * error, 0.1 * abs(true))
 
 
+@pytest.mark.parametrize("seed", [16, 124, 136])
+def test_a_second_resonator_under_the_first_gives_no_dispersive_shift(seed):
+    assert not Bench(seed, faults=["0:overlapping_resonators"]).run(SHIFT).values
+
+
 @pytest.mark.parametrize("name", ON_A_DEAD_QUBIT)
 def test_without_a_qubit_each_has_a_named_failure_and_a_figure(name):
     dead = Bench(faults=["0:dead"]).run(TASKS[name])

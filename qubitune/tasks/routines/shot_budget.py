@@ -41,7 +41,7 @@ _USUAL_RELAXED_SHARE, _READOUT_KEEPS = 0.88, 0.97
 _SUSPECT_NOISE = 1.2
 _PASSED_NOISE_RATIO = 2.0
 # The error of a faint round is itself rough, and advice should work the first time.
-_ADVICE_MARGIN = 2.0
+_ADVICE_MARGIN = 3.0
 
 
 class ShotBudget:

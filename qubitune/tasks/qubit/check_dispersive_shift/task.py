@@ -3,7 +3,7 @@
 Sequence: a gentle readout at a swept frequency, with and without a flip.
 Model: `B(f) · (1 - a · ((1 - P) · L0(f) + P · L1(f)))`. Each sweep has its own excited share P, so
     that a warm qubit, a poor flip or a short rest does not shrink the shift.
-Accepted if: the flip shows, the model fits, and the shift is known to 10 %.
+Accepted if: the flip shows, one resonator explains the data, and the shift is known to 10 %.
 """
 
 from dataclasses import replace
@@ -15,10 +15,10 @@ from qubitune.hardware.program import Sweep
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, TaskSpec
-from qubitune.tasks.analysis import Quantity, analyze, fit_separable, models
+from qubitune.tasks.analysis import Quantity, analyze, evidence, fit_separable, models
 from qubitune.tasks.analysis.models import Array
 from qubitune.tasks.routines import plain_sweeps, settings
-from qubitune.tasks.routines.noise import SIGNAL_SIGMAS, excess_sigmas
+from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, excess_sigmas
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
 from qubitune.tasks.routines.shots import square_pi
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
@@ -70,7 +70,8 @@ def measure(context: Context) -> Rounds:
         return replace(failed, status="NO_RESONANCE", reason=missing[0].reason)
     change = iq[1] - iq[0]
     # Second differences leave the noise: of two sweeps, two quadratures, and weights 1, -2, 1.
-    noise = float(np.mean(np.abs(np.diff(change, 2)) ** 2)) / 24 + 1e-300
+    # Their median passes over a narrow line.
+    noise = float(np.median(np.abs(np.diff(change, 2)) ** 2)) / np.log(2) / 24 + 1e-300
     if excess_sigmas(np.sum(np.abs(change) ** 2) / (2 * noise), 2 * len(change)) < SIGNAL_SIGMAS:
         return replace(failed, status="NO_SHIFT", reason="A flip does not move the resonance.")
 
@@ -102,6 +103,14 @@ def measure(context: Context) -> Rounds:
         ],
     )
     centre, chi, width, *_, warm, flipped, _ = fit.parameters
+
+    def with_neighbour(place: float, breadth: float, *shape: float) -> list[Array]:
+        own, at_mhz = parts(frequencies_ghz, *shape), 1e3 * (frequencies_ghz - middle_ghz)
+        other = models.resonance(2 * (at_mhz - place) / breadth)
+        return [flat(part) for part in (*own, *(own[:2] * other))]
+
+    starts = [[centre + step * width / 2, width, *fit.parameters] for step in range(-4, 5)]
+    has_neighbour = evidence(fit, fit_separable(with_neighbour, flat(iq), starts)) > MISFIT_SIGMAS
     resonances_ghz = middle_ghz + (centre + np.array([-chi, chi])) / 1e3
 
     def trace(sweep: int) -> Trace:
@@ -116,7 +125,8 @@ def measure(context: Context) -> Rounds:
     shift = Quantity(chi, fit.errors[1], "MHz")
     finding = Finding(SUCCESS, "", r2=fit.r2, traces=(trace(0), trace(1)))
     failed = replace(finding, status="UNCLEAR_SHIFT", reliability=FitReliability.UNRELIABLE)
-    if fit.variance > _MOST_MISFIT * noise or abs(centre) + abs(chi) > half_mhz or warm > flipped:
+    misses = has_neighbour or fit.variance > _MOST_MISFIT * noise
+    if misses or abs(centre) + abs(chi) > half_mhz or warm > flipped:
         return replace(failed, reason="One resonator within the sweep does not explain the data.")
     if not shift.error < _MOST_ERROR * abs(chi):
         return replace(failed, reason=f"The shift is known only roughly: {shift}.")

@@ -14,7 +14,7 @@ from qubitune.hardware.program import Sweep
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Output, TaskSpec
-from qubitune.tasks.analysis import analyze_many
+from qubitune.tasks.analysis import Quantity, analyze_many
 from qubitune.tasks.routines import plain_sweeps, settings
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
 from qubitune.tasks.task import Context, Estimate, Finding, Map, Rounds, Task
@@ -33,9 +33,9 @@ SPEC = TaskSpec(
             "amplitude_range", "Unless given, a quarter to 8 times the stored one.", 1e-5, 1.0
         ),
         plain_sweeps.count_parameter("amplitudes", "How many span `amplitude_range`.", 16, 101),
-        *plain_sweeps.usual_parameters(points=81, shots=100),
+        *plain_sweeps.usual_parameters(points=81, shots=200),
     ),
-    typical_chip_seconds=6.7,
+    typical_chip_seconds=13.3,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 
@@ -88,9 +88,10 @@ def measure(context: Context) -> Rounds:
         return replace(failed, status="NO_RESONANCE", reason=reason)
     dressed, bare = centres_ghz[seen[[0, -1]]]
     shift, noise = dressed - bare, math.hypot(low.error or 0.0, high.error or 0.0)
-    if abs(shift) < max(5 * noise, _LEAST_SHIFT * low.quantities["width"].value):
+    if abs(shift) < max(3 * noise, _LEAST_SHIFT * low.quantities["width"].value):
         reason = (
-            f"The resonance stays at {bare:.4f} GHz up to amplitude {amplitudes[seen[-1]]:.3g}."
+            f"Up to amplitude {amplitudes[seen[-1]]:.3g}, the resonance at {bare:.4f} GHz moves "
+            f"by {Quantity(1e3 * shift, 1e3 * noise, 'MHz')}, which is no clear shift."
         )
         return replace(failed, status="NO_POWER_DEPENDENCE", reason=reason)
     moves = f"The resonance moves from {dressed:.4f} to {bare:.4f} GHz"
