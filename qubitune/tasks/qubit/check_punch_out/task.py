@@ -99,7 +99,7 @@ def measure(context: Context) -> Rounds:
     for end, order in (("lowest", seen), ("highest", seen[::-1])):
         near = order[: max(np.sum(np.abs(levels_db[order] - levels_db[order[0]]) < _END_DB), 2)]
         steps.append(np.ptp(centres_ghz[near]))
-        if steps[-1] > _MOST_STEP * abs(shift) + 4 * max(fits[row].error or 0.0 for row in near):
+        if steps[-1] > _MOST_STEP * abs(shift) + 2 * max(fits[row].error or 0.0 for row in near):
             reason = f"{moves}, and has not settled at the {end} amplitude that shows it."
             return replace(failed, status="OUT_OF_WINDOW", reason=reason)
     gone = np.maximum.accumulate((dressed - centres_ghz[seen]) / shift)
