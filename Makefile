@@ -13,7 +13,7 @@ install: $(INSTALLED)
 test: $(INSTALLED)
 	$(MAKE) --jobs 2 --keep-going --output-sync --no-print-directory test-physics test-platform
 
-PHYSICS := tests/tasks tests/hardware tests/graph tests/ledger tests/api/web tests/api/results
+PHYSICS := $(addprefix tests/,tasks hardware backends graph ledger released api/web api/results)
 
 test-physics: $(INSTALLED)
 	$(BIN)/pytest $(PHYSICS)

@@ -134,7 +134,7 @@ def test_a_running_backend_follows_edits_of_the_platforms_file(lab, driver):
 
     whole = json.dumps(top)
     top["configs"]["qcm_rf0/o1/lo"]["frequency"] = 5.0e9
-    for content, words in ((whole[:100], "cannot load it"), (json.dumps(top), "start it again")):
+    for content, words in ((whole[:100], "not valid JSON"), (json.dumps(top), "start it again")):
         file.write_text(content)
         with pytest.raises(InstrumentError, match=words):
             driver.run({"0": PLAIN})

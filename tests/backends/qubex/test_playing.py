@@ -130,6 +130,11 @@ def test_tones_that_would_overdrive_their_line_take_turns(lab, driver, amplitude
     assert heard == pytest.approx([amplitude] * 4, rel=0.01)
 
 
+def an_upload_later(lab, qubit, iq):
+    """As it would read by then, since the line's phase drifts."""
+    return iq * np.exp(1j * lab.chip.readout(qubit).line.drift_rad_per_job)
+
+
 def test_a_program_may_play_and_measure_several_qubits_several_times(lab, driver):
     which, rest = np.array([0.0, 1.0]), Wait(1000.0)
     own, mate = readout(driver, "0"), readout(driver, "1", named=True)
@@ -141,7 +146,8 @@ def test_a_program_may_play_and_measure_several_qubits_several_times(lab, driver
     assert (iq.shape, lab.meter.uploads) == ((2, 4), 1)
     starts_ns = {played(lab, qubit)[0].probes[-1].start_ns for qubit in ("0", "1", "12")}
     assert max(starts_ns) - min(starts_ns) < 1
-    assert excitation(driver, "0", iq[:, [0, 3]]) == pytest.approx(np.diag([0, 1]), abs=0.1)
+    own_iq = an_upload_later(lab, "0", iq[:, [0, 3]])
+    assert excitation(driver, "0", own_iq) == pytest.approx(np.diag([0, 1]), abs=0.1)
     assert excitation(driver, "12", iq[:, 1]) == pytest.approx([1, 0], abs=0.1)
     assert excitation(driver, "1", iq[:, 2]) == pytest.approx([0, 0], abs=0.1)
 
@@ -177,6 +183,7 @@ def test_the_readout_is_the_labs_own_and_reads_as_qubexs_does(lab, connect):
     first, second = map(seen, played(lab, "0"))
     assert first == pytest.approx(second, rel=1e-3)
     assert first[-1] == pytest.approx(512)
+    ours = an_upload_later(lab, "0", ours)
     assert ours == pytest.approx(complex(result.data["Q00"].kerneled), rel=0.02)
 
 
