@@ -70,6 +70,7 @@ def violations(ledger: Ledger, played: Mapping[str, int]) -> Iterator[str]:
             yield f"jobs of qubits {first.target} and {second.target} overlapped"
 
 
-def qubits_in_doubt(ledger: Ledger) -> set[str]:
+def jobs_in_doubt(ledger: Ledger) -> Counter[str]:
+    """By qubit."""
     jobs = (JobRecord.model_validate_json(ledger.last(name)[1]) for name in ledger.streams("job/"))
-    return {job.target for job in jobs if job.end_s is None}
+    return Counter(job.target for job in jobs if job.end_s is None)

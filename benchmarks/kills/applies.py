@@ -104,7 +104,7 @@ def disturb_applies(tally, seed, kills):
                 (os.kill if victim == "apply" else os.killpg)(process.pid, signal.SIGKILL)
             tally.kills[victim] += process.wait() == -signal.SIGKILL
             if rng.random() < 0.5:
-                found += lab.violations(records.applies())
+                found += lab.violations(_once_dead(records))
             _wait_for_the_remote(lab)
         if status > 0 or start(number + 1).wait(PATIENCE_S):
             raise RuntimeError(f"an undisturbed apply failed: {records.applies()[-1].error}")
@@ -114,6 +114,14 @@ def disturb_applies(tally, seed, kills):
         found.append("an apply that reported success is not recorded as applied")
     tally.applies.update(each.status.value for each in applies)
     tally.violations += [f"seed {seed}: {violation}" for violation in dict.fromkeys(found)]
+
+
+def _once_dead(records):
+    """A Git that was just being started holds the killed apply's lock until it has begun."""
+    deadline_s = time.monotonic() + 2
+    while (applies := records.applies())[-1].status.in_flight and time.monotonic() < deadline_s:
+        time.sleep(0.01)
+    return applies
 
 
 def _wait_for_the_remote(lab):

@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 import qubitune
-from benchmarks.audit import qubits_in_doubt, violations
+from benchmarks.audit import jobs_in_doubt, violations
 from qubitune.hardware.twin.chips import twin_chip
 from qubitune.ledger.storage import Storage
 from tests.support.redis_server import RedisServer
@@ -71,10 +71,15 @@ class CountedChip:
 
     def audit(self, tally, report, targets, found=()):
         """Adds the finished campaign to the tally, with the violations already `found`."""
-        found = [*found, *(f"played twice: {j}" for j, n in Counter(self.played).items() if n > 1)]
         with closing(self.storage.open_to_read()) as ledger:
-            found += violations(ledger, Counter(job.split()[0] for job in self.played))
-            in_doubt = qubits_in_doubt(ledger) & report.keys()
+            found = [*found, *violations(ledger, Counter(job.split()[0] for job in self.played))]
+            cut_off = jobs_in_doubt(ledger)
+        in_doubt = cut_off.keys() & report.keys()
+        # A job that was cut off takes no number. An agent's next one gets it; a plan has no next.
+        again = Counter(self.played) - Counter(set(self.played))
+        for target, count in Counter(job.split()[0] for job in again.elements()).items():
+            if count > (0 if target in report else cut_off[target]):
+                found.append(f"qubit {target} played {count} jobs twice")
         settings = {"seed": self.seed, "state": self.folder / "calm", "use_ray": False}
         calm = qubitune.run("tuneup", "twin-16", targets, quiet=True, **settings)
         for target in calm.qubits.keys() - in_doubt:
