@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import pytest
 
-from benchmarks.audit import qubits_in_doubt, violations
+from benchmarks.audit import jobs_in_doubt, violations
 from qubitune.engine.core import runtime
 from qubitune.engine.session.session import Session
 from qubitune.ledger.raw import RawStore
@@ -32,7 +32,7 @@ def audit(rig, script):
     """Whether the plan's measurement ended in doubt. If not, it must have passed untouched."""
     qubit = rig.finish().qubits["0"]
     assert list(violations(rig.host.ledger, Counter(script.played))) == []
-    if in_doubt := bool(qubits_in_doubt(rig.host.ledger)):
+    if in_doubt := bool(jobs_in_doubt(rig.host.ledger)):
         assert (qubit.transition, qubit.committed) == ("retry", {})
     else:
         assert (qubit.committed, len(script.played)) == (CALM, 2)
