@@ -6,6 +6,7 @@ and how the points are spread. Every doubt goes in the sweeps' favour:
 - Each task starts from the true value of all that it does not measure, and each fit starts at the
   truth, so nothing aliases, and nothing is judged or repeated.
 - The fits of lifetimes model what outlives the rest, with the true T1 unless it is the unknown.
+- The readout line's drift in phase is taken out, as if it were known.
 - Benchmarking is given its asymptote. Classification is played as if the qubit had relaxed, since
   at the default rest no number of shots would be right for a long-lived one.
 """
@@ -64,7 +65,13 @@ class Qubit:
 
     def play(self, programs, first_job=0):
         history = {"jobs": first_job}
-        return np.array([self.twin.simulate(self.target, p, history, ())[0] for p in programs])
+        drift_rad = self.twin.fabrication.readout(self.target).line.drift_rad_per_job
+        return np.array(
+            [
+                self.twin.simulate(self.target, each, history, ())[0] / np.exp(1j * drift_rad * job)
+                for job, each in enumerate(programs, first_job)
+            ]
+        )
 
     def is_right(self, values):
         return not truth.wrong_commits(self.twin, self.target, values, {}, {}, self.true)
