@@ -13,6 +13,11 @@ def with_error(value: float, error: float | None) -> str:
     return f"{value:.{decimals}f}({round(error * 10**decimals)})"
 
 
+def sign_of(is_suspect: bool, has_remark: bool) -> str:
+    """What follows a value that is suspect, or that is remarked on."""
+    return "?" if is_suspect else "!" * has_remark
+
+
 def html_table(caption: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """Every cell is text. The classes keep a notebook from reading dollar signs as mathematics."""
 

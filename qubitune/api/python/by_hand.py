@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
-
+from qubitune.api.python.arguments import checked
 from qubitune.api.results.by_hand import ByHand
 from qubitune.api.results.result import Result, Results
 from qubitune.api.setup.chip_setup import local_operator
@@ -21,9 +20,8 @@ from qubitune.engine.service.sessions import Sessions
 from qubitune.engine.service.takeover import Takeover
 from qubitune.ledger.values import until_recorded
 from qubitune.model.chip import Selection, target_order
-from qubitune.model.errors import BadInputError, ConflictError, Problem
+from qubitune.model.errors import BadInputError, ConflictError
 from qubitune.model.plan import Node
-from qubitune.model.record import Record
 from qubitune.model.server_records import LabEvent
 from qubitune.model.session.action import Action
 from qubitune.model.session.commit import CandidateRef, Commit, CommitRequest
@@ -33,8 +31,6 @@ from qubitune.model.task_spec import RunValue
 if TYPE_CHECKING:
     from qubitune.api.python.lab import Lab
 
-AnswerT = TypeVar("AnswerT")
-BodyT = TypeVar("BodyT", bound=Record)
 _REFRESH_S = 0.25
 
 
@@ -45,7 +41,7 @@ class LabByHand(ByHand):
     def set_values(
         self, target: str | int, values: Mapping[str, float], reason: str = ""
     ) -> LabEvent:
-        qubit, body = self._qubit(target), _checked(NewValues, values=values, reason=reason)
+        qubit, body = self._qubit(target), checked(NewValues, values=values, reason=reason)
         with self._orders() as orders:
             return orders.set_values(qubit, body.values, reason, self._caller)
 
@@ -65,7 +61,7 @@ class LabByHand(ByHand):
             "parameter_overrides": parameter_overrides or {},
         }
         node, chosen = (
-            Node(**dict(_checked(OneTask, task=task, **settings))),
+            Node(**dict(checked(OneTask, task=task, **settings))),
             list(self._lab.stored(targets)),
         )
 
@@ -139,14 +135,3 @@ async def _end_of(host: Host, action: Action) -> None:
     while action.execution_status.in_flight:
         action = await retry_briefly(partial(actions.get, action.action_id, _REFRESH_S))
         await host.ready()  # Raises if the driver is gone for good.
-
-
-def _checked(kind: type[BodyT], **fields: object) -> BodyT:
-    """As a server would check the same call."""
-    try:
-        return kind.model_validate(fields)
-    except ValidationError as error:
-        problems = [
-            Problem(".".join(map(str, each["loc"][:2])), each["msg"]) for each in error.errors()
-        ]
-        raise BadInputError(problems) from None

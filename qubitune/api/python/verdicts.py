@@ -6,8 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
-
+from qubitune.api.python.arguments import checked
 from qubitune.api.python.records import Records
 from qubitune.engine.records.commit_lookup import session_of
 from qubitune.engine.records.journal import load_session
@@ -18,7 +17,7 @@ from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import campaign_entries
 from qubitune.model.chip import Selection
-from qubitune.model.errors import BadInputError, NotFoundError, Problem
+from qubitune.model.errors import BadInputError, NotFoundError
 from qubitune.model.grant import Caller, Role
 from qubitune.model.knowledge import Tasks
 from qubitune.model.session.verdict import AgreementReport, Review, Verdict, VerdictRequest
@@ -78,11 +77,7 @@ class Verdicts:
             return agreement_report(ledger, hardware_id, simulated, campaign_id)
 
     def _record(self, record_id: str, status: str | None, note: str) -> Verdict:
-        try:
-            request = VerdictRequest(agrees=status is None, status=status, note=note)
-        except ValidationError as error:
-            problems = [Problem(str(each["loc"][0]), each["msg"]) for each in error.errors()]
-            raise BadInputError(problems) from None
+        request = checked(VerdictRequest, agrees=status is None, status=status, note=note)
         with closing(self._storage.open_to_read()) as ledger:
             state = self._session(ledger, record_id)
         caller = Caller(name=getpass.getuser(), role=Role.OPERATOR)

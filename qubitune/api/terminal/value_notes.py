@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from rich.text import Text
 
 from qubitune.api.terminal.formatting import spans
+from qubitune.model.notation import sign_of
 from qubitune.model.parameters import DAILY
 from qubitune.model.session.report import CampaignReport
 from qubitune.model.statuses import Transition
@@ -15,7 +16,7 @@ _MOST_LINES = 12
 
 
 def flagged(number: str, is_suspect: bool, has_remark: bool) -> Text | str:
-    sign = "?" if is_suspect else "!" * has_remark
+    sign = sign_of(is_suspect, has_remark)
     return Text(number + sign, "yellow") if sign else number
 
 

@@ -8,7 +8,7 @@ from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore
 from qubitune.ledger.verdicts import VerdictLog
 from qubitune.model.reliability import remark_on
-from qubitune.model.session.action import Candidate
+from qubitune.model.session.action import Action, Candidate
 from qubitune.model.stored import Calibration, Mark
 
 
@@ -43,7 +43,11 @@ class CommittedValues:
         present = stored.values.get(candidate.parameter_name)
         if present and present.action_id == candidate.action_id:
             return present.doubt
-        if verdict := self._verdicts.rejection(candidate.action_id):
-            return verdict.mark.reason
-        veto = self._state.actions[candidate.action_id].veto
-        return veto and Mark.of_veto(veto, None).reason
+        return objection_to(self._state.actions[candidate.action_id], self._verdicts)
+
+
+def objection_to(action: Action, verdicts: VerdictLog) -> str | None:
+    """That a person has rejected its result, or else that it was vetoed."""
+    if verdict := verdicts.rejection(action.action_id):
+        return verdict.mark.reason
+    return action.veto and Mark.of_veto(action.veto, None).reason

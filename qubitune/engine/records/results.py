@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from qubitune.engine.records.commit_lookup import session_of
+from qubitune.engine.records.committed_values import objection_to
 from qubitune.gates.state import SessionState
 from qubitune.ledger import streams
 from qubitune.ledger.store import Ledger
@@ -12,7 +13,6 @@ from qubitune.ledger.verdicts import VerdictLog
 from qubitune.model.errors import NotFoundError
 from qubitune.model.session.action import Action, ResultRecord
 from qubitune.model.statuses import CommitStatus
-from qubitune.model.stored import Mark
 
 RECENT = 20
 """How many results are listed unless more are asked for."""
@@ -68,8 +68,6 @@ def results_in(
 
 
 def _record(ledger: Ledger, state: SessionState, action: Action) -> ResultRecord:
-    verdict = VerdictLog(ledger, state.terms.hardware_id).rejection(action.action_id)
-    mark = verdict.mark if verdict else action.veto and Mark.of_veto(action.veto, None)
     committed = [
         each.parameter_name
         for commit in state.commits.values()
@@ -81,5 +79,5 @@ def _record(ledger: Ledger, state: SessionState, action: Action) -> ResultRecord
         **dict(action),
         simulated=state.terms.simulated,
         committed=tuple(dict.fromkeys(committed)),
-        objection=mark.reason if mark else None,
+        objection=objection_to(action, VerdictLog(ledger, state.terms.hardware_id)),
     )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from qubitune.model.notation import html_table, with_error
+from qubitune.model.notation import html_table, sign_of, with_error
 from qubitune.model.parameters import DAILY
 from qubitune.model.plan_state import Decision
 from qubitune.model.printable import printable
@@ -60,7 +60,7 @@ class QubitReport(Record):
         """A committed value with its error; ? if it is suspect, and ! if it is remarked on."""
         if name not in self.committed:
             return ""
-        sign = "?" if name in self.suspect else "!" * (name in self.remarks)
+        sign = sign_of(name in self.suspect, name in self.remarks)
         return with_error(self.committed[name], self.errors[name]) + sign
 
     @property
