@@ -26,6 +26,7 @@ from qubitune.model.chip import Selection, selection_text
 from qubitune.model.errors import BadInputError, NotFoundError, UnavailableError
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import TaskInfo, Tasks
+from qubitune.model.reading.limits import USUALLY_LISTED
 from qubitune.model.server_records import Continuation, IssuedToken, Question
 from qubitune.model.session.report import CampaignReport
 from qubitune.model.session.summary import CampaignEstimate, CampaignView
@@ -88,7 +89,7 @@ class Client:
         return [Calibration.model_validate(each) for each in self.server.items(path)]
 
     def results(
-        self, targets: Selection = "all", task: str | None = None, limit: int = 20
+        self, targets: Selection = "all", task: str | None = None, limit: int = USUALLY_LISTED
     ) -> Results:
         """The chip's latest measurements, newest first."""
         return ServedResults(self.server, self.chip.chip_id).recent(
@@ -177,7 +178,7 @@ class Client:
                 raise UnavailableError(f"the server at {self.server.url} has stopped answering")
             time.sleep(pause_s)
 
-    def campaigns(self, limit: int = 20) -> list[CampaignView]:
+    def campaigns(self, limit: int = USUALLY_LISTED) -> list[CampaignView]:
         """Newest first."""
         found = self.server.get("/campaigns", limit=limit)["items"]
         return [CampaignView.model_validate(each) for each in found]

@@ -24,6 +24,7 @@ from qubitune.graph.targets import Selector
 from qubitune.ledger.streams import campaign_entries
 from qubitune.model.chip import Selection
 from qubitune.model.errors import BadInputError
+from qubitune.model.reading.limits import USUALLY_LISTED
 from qubitune.model.session.evaluation import MODEL_PREFIX, STATISTICAL_EVALUATOR
 from qubitune.model.session.report import CampaignReport
 from qubitune.model.session.summary import CampaignEstimate
@@ -87,7 +88,7 @@ class Lab(ChipSetup):
         )
 
     def results(
-        self, targets: Selection = "all", task: str | None = None, limit: int = 20
+        self, targets: Selection = "all", task: str | None = None, limit: int = USUALLY_LISTED
     ) -> "Results":
         """The chip's latest measurements, newest first."""
         return self.stored_results.recent(

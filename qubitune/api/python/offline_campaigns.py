@@ -14,6 +14,7 @@ from qubitune.ledger.storage import Storage
 from qubitune.ledger.store import Append
 from qubitune.ledger.streams import CampaignEntry, campaign_entries, chip_of, session_stream
 from qubitune.model.errors import NotFoundError
+from qubitune.model.reading.limits import USUALLY_LISTED
 from qubitune.model.session.report import CampaignReport
 from qubitune.model.session.summary import CampaignView
 from qubitune.model.statuses import CampaignStatus
@@ -27,7 +28,7 @@ class OfflineCampaigns:
         with closing(self._storage.open_to_read()) as ledger:
             self.entries = {each.campaign_id: each for each in reversed(campaign_entries(ledger))}
 
-    def campaigns(self, limit: int = 20) -> list[CampaignView]:
+    def campaigns(self, limit: int = USUALLY_LISTED) -> list[CampaignView]:
         return [self.status(campaign_id) for campaign_id in list(self.entries)[:limit]]
 
     def status(self, campaign_id: str | None = None) -> CampaignView:

@@ -20,6 +20,7 @@ from qubitune.ledger.values import ValueStore
 from qubitune.model.chip import Chip, Selection, canonical_target
 from qubitune.model.errors import BadInputError, ConflictError, NotFoundError, Problem, suggest
 from qubitune.model.parameters import PARAMETERS, Parameter
+from qubitune.model.reading.limits import USUALLY_LISTED
 from qubitune.model.stored import Calibration
 
 if TYPE_CHECKING:
@@ -83,7 +84,7 @@ class Records:
             return trace_value(ledger, hardware_id, simulated, _qubit(qubit), parameter, revision)
 
     def results(
-        self, targets: Selection = "all", task: str | None = None, limit: int = 20
+        self, targets: Selection = "all", task: str | None = None, limit: int = USUALLY_LISTED
     ) -> "Results":
         """The chip's latest measurements, newest first."""
         from qubitune.api.python.stored_results import StoredResults

@@ -14,9 +14,6 @@ from qubitune.model.errors import NotFoundError
 from qubitune.model.session.action import Action, ResultRecord
 from qubitune.model.statuses import CommitStatus
 
-RECENT = 20
-"""How many results are listed unless more are asked for."""
-
 
 def execution_entry(ledger: Ledger, execution_id: str) -> streams.ExecutionEntry | None:
     if parts := re.fullmatch(r"([0-9]{8})-0*([1-9][0-9]{0,11})", execution_id):

@@ -8,6 +8,8 @@ MAX_VALUES = 150_000  # A chip file of 4,096 qubits holds about 100,000.
 MAX_DEPTH = 32
 MAX_KEY_CHARACTERS = 256
 MAX_DIGITS = 40  # Enough for a 128-bit seed.
+USUALLY_LISTED = 20
+"""How many results or campaigns a list holds, unless more are asked for."""
 _FIRST_TOO_LARGE = 10**MAX_DIGITS
 _COLLECTIONS = (dict, list, tuple, set, frozenset)
 

@@ -6,7 +6,13 @@ from numpy.typing import NDArray
 from qubitune.hardware.program import Program, Sweep
 from qubitune.model.parameters import READOUT_FREQUENCY
 from qubitune.model.task_spec import RunParameter
-from qubitune.tasks.routines.settings import MOST_SHOTS, SHOT_PARAMETERS, lifetime_ns, number
+from qubitune.tasks.routines.settings import (
+    MOST_SHOTS,
+    SHOT_PARAMETERS,
+    lifetime_ns,
+    number,
+    range_parameter,
+)
 from qubitune.tasks.task import Context
 
 # Under 1 % of the excitation is left, so that the plain data needs no correction.
@@ -14,12 +20,6 @@ _REST_LIFETIMES = 5.0
 _USUAL_T1_NS = 80e3
 # The resonator must also empty.
 _LEAST_REST_NS = 20e3
-
-
-def range_parameter(name: str, description: str, minimum: float, maximum: float) -> RunParameter:
-    return RunParameter(
-        name=name, kind="range", description=description, minimum=minimum, maximum=maximum
-    )
 
 
 FREQUENCY_RANGE = range_parameter(

@@ -50,6 +50,14 @@ SHOT_PARAMETERS = (
 )
 
 
+def range_parameter(
+    name: str, description: str, low: float, high: float, default: tuple[float, float] | None = None
+) -> RunParameter:
+    return RunParameter(
+        name=name, kind="range", description=description, default=default, minimum=low, maximum=high
+    )
+
+
 def target_r2(default: float) -> RunParameter:
     """A grant's gate on R² raises it."""
     return RunParameter(
@@ -70,12 +78,11 @@ def envelope_inputs(gate: str) -> tuple[Input, ...]:
 
 def time_sweep_parameters(swept: str, longest_ns: float) -> tuple[RunParameter, ...]:
     return (
-        RunParameter(
-            name="time_range",
-            kind="range",
-            description=f"First and last {swept}, ns. Fixes an evenly spaced sweep.",
-            minimum=0.0,
-            maximum=longest_ns,
+        range_parameter(
+            "time_range",
+            f"First and last {swept}, ns. Fixes an evenly spaced sweep.",
+            0.0,
+            longest_ns,
         ),
         RunParameter(
             name="points",

@@ -56,7 +56,7 @@ def status(
         str | None, typer.Argument(help="The campaign's id; the latest by default.")
     ] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Follow it to its end.")] = False,
-    recent: Annotated[bool, typer.Option("--list", help="List the last 20 campaigns.")] = False,
+    recent: Annotated[bool, typer.Option("--list", help="List the latest campaigns.")] = False,
     server: remote.Server = None,
     state: options.State = options.DEFAULT_STATE,
     as_json: JsonFlag = False,

@@ -11,6 +11,7 @@ from qubitune.api.cli import options, remote
 from qubitune.api.cli.output import JsonFlag, print_json, refusals_reported
 from qubitune.api.terminal.lines import say
 from qubitune.model.errors import BadInputError, suggest
+from qubitune.model.reading.limits import USUALLY_LISTED
 
 if TYPE_CHECKING:
     from qubitune.api.client.client import Client
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 def results(
     targets: options.Targets = None,
     task: Annotated[str | None, typer.Option(help="Only this task, such as CheckT1.")] = None,
-    limit: Annotated[int, typer.Option(min=1, max=1024, help="How many.")] = 20,
+    limit: Annotated[int, typer.Option(min=1, max=1024, help="How many.")] = USUALLY_LISTED,
     chip: options.Chip = None,
     seed: options.Seed = None,
     server: remote.Server = None,

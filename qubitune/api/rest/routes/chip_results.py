@@ -11,7 +11,6 @@ from qubitune.api.wire.bodies import Page
 from qubitune.engine.measuring.refit import refit
 from qubitune.engine.preflight.playable import ChipOnBackend
 from qubitune.engine.records.results import (
-    RECENT,
     result_in,
     results_in,
     session_behind,
@@ -20,6 +19,7 @@ from qubitune.engine.records.results import (
 from qubitune.ledger.raw import RawStore
 from qubitune.model.errors import NotFoundError
 from qubitune.model.grant import Caller, Identity, Role
+from qubitune.model.reading.limits import USUALLY_LISTED
 from qubitune.model.session.action import ResultRecord
 
 router = APIRouter(prefix="/chips/{chip_id}/results", tags=["results"])
@@ -31,7 +31,7 @@ async def list_results(
     caller: Who,
     targets: str = "all",
     task: str | None = None,
-    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = RECENT,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = USUALLY_LISTED,
 ) -> Page[ResultRecord]:
     """The latest that have ended, newest first."""
     ledger, chosen = service.host.ledger, service.select(targets)

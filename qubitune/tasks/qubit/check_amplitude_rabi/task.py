@@ -36,7 +36,7 @@ SPEC = TaskSpec(
         Output(parameter=p.PI_LENGTH, provisional=True),
     ),
     run_parameters=(
-        plain_sweeps.range_parameter(
+        settings.range_parameter(
             "amplitude_range", "First and last amplitude. Unless given, two periods.", 0.0, 1.0
         ),
         RunParameter(

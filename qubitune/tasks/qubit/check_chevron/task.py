@@ -14,7 +14,7 @@ import numpy as np
 
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
-from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
+from qubitune.model.task_spec import Input, Output, TaskSpec
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.chevron import (
     CLOSE_DURATIONS_NS,
@@ -42,13 +42,12 @@ SPEC = TaskSpec(
         Output(parameter=p.CONTROL_AMPLITUDE, provisional=True),
     ),
     run_parameters=(
-        RunParameter(
-            name="detuning_range",
-            kind="range",
-            description="Where to search, in GHz from the stored frequency.",
+        settings.range_parameter(
+            "detuning_range",
+            "Where to search, in GHz from the stored frequency.",
+            -0.3,
+            0.3,
             default=(-0.075, 0.075),
-            minimum=-0.3,
-            maximum=0.3,
         ),
         *settings.SHOT_PARAMETERS,
     ),

@@ -51,7 +51,7 @@ SPEC = TaskSpec(
             minimum=1e-5,
             maximum=0.02,
         ),
-        plain_sweeps.range_parameter(
+        settings.range_parameter(
             "time_range", "First and last delay, ns. Unless given, 8 periods.", 0.0, 1e6
         ),
         *plain_sweeps.usual_parameters(points=101, shots=100),

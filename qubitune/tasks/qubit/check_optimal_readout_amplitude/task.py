@@ -15,12 +15,18 @@ from qubitune.hardware.backend import FrequencyChanges
 from qubitune.hardware.program import Program, Readings, Sweep
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
-from qubitune.model.task_spec import READOUT_DURATION, Input, Output, RunParameter, TaskSpec
+from qubitune.model.task_spec import READOUT_DURATION, Input, Output, TaskSpec
 from qubitune.tasks.qubit.check_optimal_readout_amplitude.figure import surface_figure
 from qubitune.tasks.qubit.check_optimal_readout_amplitude.surface import Array, Surface, fit_surface
 from qubitune.tasks.qubit.check_optimal_readout_frequency.task import measure as find_peak
 from qubitune.tasks.routines.further_rounds import naming_rounds
-from qubitune.tasks.routines.settings import ANY_FREQUENCY, READOUT_INPUTS, T1_HINT, readout
+from qubitune.tasks.routines.settings import (
+    ANY_FREQUENCY,
+    READOUT_INPUTS,
+    T1_HINT,
+    range_parameter,
+    readout,
+)
 from qubitune.tasks.routines.shots import NOISE_RISE, amplifier_noise, probe_relaxation, square_pi
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
@@ -203,12 +209,11 @@ TASK = naming_rounds(
                 Output(parameter=p.AVERAGE_READOUT_FIDELITY, provisional=True, optional=True),
             ),
             run_parameters=(
-                RunParameter(
-                    name="amplitude_range",
-                    kind="range",
-                    description="The readout amplitudes to search.",
-                    minimum=p.READOUT_AMPLITUDE.minimum,
-                    maximum=p.READOUT_AMPLITUDE.maximum,
+                range_parameter(
+                    "amplitude_range",
+                    "The readout amplitudes to search.",
+                    p.READOUT_AMPLITUDE.minimum,
+                    p.READOUT_AMPLITUDE.maximum,
                 ),
                 READOUT_DURATION,
             ),

@@ -29,7 +29,7 @@ SPEC = TaskSpec(
     outputs=(Output(parameter=LAMB_SHIFT, provisional=True),),
     run_parameters=(
         plain_sweeps.FREQUENCY_RANGE,
-        plain_sweeps.range_parameter(
+        settings.range_parameter(
             "amplitude_range", "Unless given, a quarter to 8 times the stored one.", 1e-5, 1.0
         ),
         plain_sweeps.count_parameter("amplitudes", "How many span `amplitude_range`.", 16, 101),

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from qubitune.hardware.program import Play, Program, Readings, Sweep
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
-from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
+from qubitune.model.task_spec import Input, Output, TaskSpec
 from qubitune.tasks.routines.chevron import CLOSE_REACH_GHZ, Chevron, measure_chevron
 from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.noise import odds
@@ -29,6 +29,7 @@ from qubitune.tasks.routines.settings import (
     ANY_FREQUENCY,
     READOUT_INPUTS,
     SHOT_PARAMETERS,
+    range_parameter,
     readout,
 )
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
@@ -177,12 +178,11 @@ TASK = naming_rounds(
                 Output(parameter=p.CONTROL_AMPLITUDE, provisional=True),
             ),
             run_parameters=(
-                RunParameter(
-                    name="frequency_range",
-                    kind="range",
-                    description="Where to look for the qubit, GHz.",
-                    minimum=p.QUBIT_FREQUENCY.minimum,
-                    maximum=p.QUBIT_FREQUENCY.maximum,
+                range_parameter(
+                    "frequency_range",
+                    "Where to look for the qubit, GHz.",
+                    p.QUBIT_FREQUENCY.minimum,
+                    p.QUBIT_FREQUENCY.maximum,
                 ),
                 *SHOT_PARAMETERS,
             ),

@@ -15,7 +15,7 @@ import numpy as np
 from qubitune.hardware.program import Play, Program, Readings, Sweep
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
-from qubitune.model.task_spec import READOUT_DURATION, Input, Output, RunParameter, TaskSpec
+from qubitune.model.task_spec import READOUT_DURATION, Input, Output, TaskSpec
 from qubitune.tasks.qubit.check_resonator_spectroscopy.line import (
     Dip,
     Scan,
@@ -26,7 +26,7 @@ from qubitune.tasks.qubit.check_resonator_spectroscopy.line import (
 from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.noise import excess_sigmas
 from qubitune.tasks.routines.scans import drive_scan, within
-from qubitune.tasks.routines.settings import ANY_FREQUENCY, READOUT_INPUTS, readout
+from qubitune.tasks.routines.settings import ANY_FREQUENCY, READOUT_INPUTS, range_parameter, readout
 from qubitune.tasks.routines.shots import NOISE_RISE, amplifier_noise
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 from qubitune.tasks.traces.fitted import excerpt
@@ -192,12 +192,11 @@ TASK = naming_rounds(
                 Output(parameter=p.READOUT_AMPLITUDE, provisional=True),
             ),
             run_parameters=(
-                RunParameter(
-                    name="frequency_range",
-                    kind="range",
-                    description="Where to look for the line's resonators, GHz.",
-                    minimum=p.READOUT_FREQUENCY.minimum,
-                    maximum=p.READOUT_FREQUENCY.maximum,
+                range_parameter(
+                    "frequency_range",
+                    "Where to look for the line's resonators, GHz.",
+                    p.READOUT_FREQUENCY.minimum,
+                    p.READOUT_FREQUENCY.maximum,
                 ),
                 READOUT_DURATION,
             ),
