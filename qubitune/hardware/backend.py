@@ -89,13 +89,15 @@ class Capabilities:
     retuned_drive_bands: Mapping[str, Band] = field(default_factory=dict)
     retuned_readout_bands: Mapping[str, Band] = field(default_factory=dict)
     """What a program that `retunes` can reach. A target left out here cannot be retuned."""
+    cross_bands: Mapping[tuple[str, str], Band] | None = None
+    """By control and target, what a cross-resonance channel reaches. A pair left out has none."""
     lowers_loops: bool = False
     """False: every sweep arrives in the simple form."""
     ports: frozenset[Port] = frozenset({Port.DRIVE, Port.READOUT})
     several_qubits: bool = False
     """A program may name the channels of other qubits than its own."""
     several_measurements: bool = False
-    """A sweep's steps may measure too."""
+    """A shot may measure a qubit more than once."""
     max_carriers: int | None = None
     """Drive frequencies within one shot."""
     carrier_spans_ghz: Mapping[str, float] = field(default_factory=dict)
@@ -123,6 +125,11 @@ class Capabilities:
         }.get(port, ({}, {}))
         return (wider.get(target) if retuned else None) or usual.get(target) or ANY_BAND
 
+    def cross_band(self, control: str, target: str) -> Band | None:
+        if Port.CROSS not in self.ports:
+            return None
+        return ANY_BAND if self.cross_bands is None else self.cross_bands.get((control, target))
+
     def on_grid(self, time_ns: ArrayLike) -> NDArray[np.float64]:
         """The nearest times that can be played."""
         wanted_ns = np.asarray(time_ns, dtype=float)
@@ -131,7 +138,13 @@ class Capabilities:
         return np.where(near_ns < self.shortest_ns, too_short_ns, near_ns)
 
 
-IDEAL = Capabilities(overlapping_jobs=True, interleaves_shots=True, several_measurements=True)
+IDEAL = Capabilities(
+    overlapping_jobs=True,
+    interleaves_shots=True,
+    ports=frozenset({Port.DRIVE, Port.READOUT, Port.CROSS}),
+    several_qubits=True,
+    several_measurements=True,
+)
 """A controller that loads any job in 0.2 s and keeps the order of shots, as the twin does."""
 
 
@@ -159,7 +172,9 @@ class Driver(Backend, Protocol):
 
 
 History = dict[str, float]
-"""What a simulator remembers of one target. It starts empty; the device keeps it durably."""
+"""What a simulator remembers of one target. It starts empty; the device keeps it durably.
+
+A coupling's also holds its qubits' entries as they were at its latest job, under `key_of`."""
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from qubitune.hardware.program import (
     channels_of,
     walk,
 )
+from qubitune.model.chip import is_coupling, qubits_of
 
 _ROUNDING_NS = 1e-6
 
@@ -62,14 +63,22 @@ def shape_objection(program: Program, readings: Readings) -> str | None:
 def _objections(
     sweep: Sweep, target: str, capabilities: Capabilities, retuned: bool
 ) -> Iterator[str]:
-    for port, qubit in sorted(channels_of(sweep.all_steps), key=str):
+    channels, partners = channels_of(sweep.all_steps), _partners(target)
+    for port, qubit in sorted(channels, key=str):
         if port not in capabilities.ports:
             yield f"the backend plays no {port} channel"
+        if partners and qubit not in partners:
+            yield f"each channel of coupling {target} must name one of its two qubits"
+        elif port is Port.CROSS and not partners:
+            yield "only a coupling has a cross-resonance channel"
+        elif port is Port.CROSS and qubit and not capabilities.cross_band(qubit, partners[qubit]):
+            yield f"the backend has no cross-resonance channel from {qubit} to {partners[qubit]}"
         if qubit == target:
             yield f"the channels of its own qubit must not name it ({target})"
         elif qubit and not capabilities.several_qubits:
             yield f"the backend plays one qubit in a program, and this names {qubit} too"
-    if sweep.measurements > 1 and not capabilities.several_measurements:
+    measured = sum(port is Port.READOUT for port, _ in channels)
+    if sweep.measurements > measured and not capabilities.several_measurements:
         yield "the backend measures only at the end of a shot"
     carriers: dict[Channel, list[Swept]] = {}
     for step in dict.fromkeys(walk(sweep.all_steps)):
@@ -84,6 +93,8 @@ def _objections(
             yield why
         if not isinstance(step, Wait):
             band = capabilities.band(port, qubit or target, retuned)
+            if port is Port.CROSS and qubit in partners:
+                band = capabilities.cross_band(qubit, partners[qubit]) or band
             yield from _out_of_band(port, step.frequency_ghz, band)
         if isinstance(step, Play):
             carriers.setdefault(step.channel, []).append(step.frequency_ghz)
@@ -91,6 +102,12 @@ def _objections(
         rising = np.sort(np.broadcast_arrays(*own), axis=0)
         if (count := 1 + np.count_nonzero(np.diff(rising, axis=0), axis=0).max()) > most:
             yield f"a shot has {count} drive frequencies, and the backend plays {most}"
+
+
+def _partners(target: str) -> dict[str, str]:
+    """Each of a coupling's qubits, with the other."""
+    qubits = qubits_of(target)
+    return dict(zip(qubits, qubits[::-1], strict=True)) if is_coupling(target) else {}
 
 
 def _off_grid(duration_ns: Swept, capabilities: Capabilities) -> Iterator[str]:

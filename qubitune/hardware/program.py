@@ -98,15 +98,18 @@ class Port(StrEnum):
     DRIVE = "drive"
     FLUX = "flux"
     READOUT = "readout"
+    CROSS = "cross-resonance"
+    """A control's drive line again, with a clock and a phase of its own, for the frequency of the
+    coupling's other qubit."""
 
 
 class Channel(NamedTuple):
     port: Port
     qubit: str | None = None
-    """None is the qubit that the program is for."""
+    """None is the qubit that the program is for. A coupling's program names each qubit."""
 
 
-DRIVE, FLUX, READOUT = map(Channel, Port)
+DRIVE, FLUX, READOUT = map(Channel, (Port.DRIVE, Port.FLUX, Port.READOUT))
 
 
 @dataclass(frozen=True, eq=False)

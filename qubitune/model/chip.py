@@ -1,20 +1,24 @@
 """What a lab knows about a chip before measuring it."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field, StrictBool
 
 from qubitune.model.errors import suggest
 from qubitune.model.record import Number, Record
 
+ItemT = TypeVar("ItemT")
+TargetKind = Literal["qubit", "coupling"]
+
 _NUMBERED = re.compile(r"[Qq]?([0-9]{1,9})")
 _NAMED = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,31}")
 _SELECTOR_WORDS = {"all", "failed", "stale", "mux", "box", "colour", "color", "coupling"}
 
 
-def canonical_target(spelling: object) -> str:
+def canonical_qubit(spelling: object) -> str:
     """`Q07`, `q7` and `7` are all the qubit "7". Any other name stays as the lab writes it."""
     text = str(spelling).strip()
     if match := _NUMBERED.fullmatch(text):
@@ -29,16 +33,63 @@ def canonical_target(spelling: object) -> str:
     )
 
 
+def canonical_target(spelling: object) -> str:
+    """A qubit, or a coupling: `Q04-Q01` and `1-4` are both "1-4"."""
+    if len(ends := str(spelling).split("-")) != 2 or not all(ends):
+        return canonical_qubit(spelling)
+    return coupling_id(*map(canonical_qubit, ends))
+
+
+def coupling_id(one: str, other: str) -> str:
+    """The same in either order. Which qubit is the control is a stored value."""
+    if one == other:
+        raise ValueError(f"{one}-{other} names one qubit twice; a coupling joins two")
+    return "-".join(sorted((one, other), key=target_order))
+
+
+def is_coupling(target: str) -> bool:
+    return "-" in target
+
+
+def target_kind(target: str) -> TargetKind:
+    return "coupling" if is_coupling(target) else "qubit"
+
+
+def qubits_of(target: str) -> list[str]:
+    """A coupling's two qubits, or the qubit itself."""
+    return target.split("-")
+
+
 def target_label(target: str) -> str:
-    """For people: `Q7`, or the qubit's name."""
-    return f"Q{target}" if target.isdigit() else target
+    """For people: `Q7`, the qubit's name, or `Q1-Q4`."""
+    return "-".join(f"Q{qubit}" if qubit.isdigit() else qubit for qubit in qubits_of(target))
+
+
+def target_phrase(target: str) -> str:
+    """For a sentence: "qubit 7" or "coupling 1-4"."""
+    return f"{target_kind(target)} {target}"
+
+
+def key_of(qubit: str, name: str) -> str:
+    """What a coupling calls a value of a qubit, such as `Q4.qubit_frequency`."""
+    return f"{target_label(qubit)}.{name}"
+
+
+def keyed(qubit: str, by_name: Mapping[str, ItemT]) -> dict[str, ItemT]:
+    return {key_of(qubit, name): item for name, item in by_name.items()}
+
+
+def unkeyed(qubit: str, by_key: Mapping[str, ItemT]) -> dict[str, ItemT]:
+    """Those of one qubit, by their own names."""
+    start = key_of(qubit, "")
+    return {key.removeprefix(start): item for key, item in by_key.items() if key.startswith(start)}
 
 
 @lru_cache(maxsize=8192)
-def target_order(target: str) -> tuple[tuple[str | int, ...], str]:
-    """Numbers before names, and "A2" before "A10"."""
-    parts = re.split(r"([0-9]+)", target)
-    return tuple(int(part) if at % 2 else part for at, part in enumerate(parts)), target
+def target_order(target: str) -> tuple[bool, tuple[str | int, ...], str]:
+    """Qubits before couplings, numbers before names, and "A2" before "A10"."""
+    parts = enumerate(re.split(r"([0-9]+)", target))
+    return is_coupling(target), tuple(int(part) if at % 2 else part for at, part in parts), target
 
 
 def _as_text(value: object) -> object:
@@ -49,14 +100,17 @@ def _each_qubit_once(by_qubit: object) -> object:
     """Else `Q07` would silently replace `7`."""
     spellings: dict[str, object] = {}
     for key in by_qubit if isinstance(by_qubit, dict) else ():
-        if _NUMBERED.fullmatch(str(key).strip()):
-            first = spellings.setdefault(canonical_target(key), key)
-            if first != key:
-                raise ValueError(f"{first} and {key} are the same qubit; keep one")
+        try:
+            target = canonical_target(key)
+        except ValueError:
+            continue  # The key's own check says why.
+        if (first := spellings.setdefault(target, key)) != key:
+            raise ValueError(f"{first} and {key} are the same {target_kind(target)}; keep one")
     return by_qubit
 
 
 EachQubitOnce = BeforeValidator(_each_qubit_once)
+QubitId = Annotated[str, BeforeValidator(canonical_qubit)]
 Target = Annotated[str, BeforeValidator(canonical_target)]
 Label = Annotated[str, BeforeValidator(_as_text), Field(min_length=1, max_length=200)]
 Name = Annotated[Label, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=64)]
@@ -86,7 +140,7 @@ class ConflictRules(Record):
     coupling: StrictBool = True
     mixed_box_classes: StrictBool = False
     """A MUX wired to both A and B boxes never runs beside one wired to a single class."""
-    also: list[tuple[Target, Target]] = []
+    also: list[tuple[QubitId, QubitId]] = []
 
 
 class BackendChoice(Record):
@@ -101,8 +155,10 @@ def _named(backend: object) -> object:
 class Chip(Record):
     id: Name
     backend: Annotated[BackendChoice, BeforeValidator(_named)]
-    qubits: Annotated[dict[Target, Qubit], Field(min_length=1, max_length=4096), EachQubitOnce]
-    couplings: list[tuple[Target, Target]] = []
+    qubits: Annotated[dict[QubitId, Qubit], Field(min_length=1, max_length=4096), EachQubitOnce]
+    couplings: list[tuple[QubitId, QubitId]] = []
+    coupling_direction: Literal["best", "listed"] = "best"
+    """`listed` makes the first qubit of each coupling its control."""
     design: dict[str, Number] = {}
     """Design values for every qubit that does not state its own."""
     groups: dict[Name, Selection] = {}
@@ -111,12 +167,44 @@ class Chip(Record):
     driver_timeout_seconds: Number = Field(default=600.0, gt=0)
     """How much longer than its chip time a job may take before the driver counts as hung."""
 
+    @property
+    def coupling_ids(self) -> list[str]:
+        return sorted({coupling_id(*pair) for pair in self.couplings}, key=target_order)
+
+    @property
+    def targets(self) -> list[str]:
+        """All that can be calibrated: the qubits, then the couplings."""
+        return [*self.qubits, *self.coupling_ids]
+
+    def has(self, target: str) -> bool:
+        if not is_coupling(target):
+            return target in self.qubits
+        one, other = qubits_of(target)
+        return (one, other) in self.couplings or (other, one) in self.couplings
+
+    def neighbours(self, qubit: str) -> list[str]:
+        beside = {each for pair in self.couplings if qubit in pair for each in pair}
+        return sorted(beside - {qubit}, key=target_order)
+
+    def may_control(self, control: str, target: str) -> bool:
+        return self.coupling_direction == "best" or (control, target) in self.couplings
+
     def design_of(self, target: str) -> dict[str, float]:
-        return self.design | self.qubits[target].design
+        """A coupling has no design values."""
+        return {} if is_coupling(target) else self.design | self.qubits[target].design
+
+    def target(self, spelling: object) -> str:
+        """A qubit or a coupling. Raises ValueError unless the chip has it."""
+        target = canonical_target(spelling)
+        one, *other = map(self.qubit, qubits_of(target))
+        if other and not self.has(target):
+            beside = ", ".join(self.neighbours(one)) or "none"
+            raise ValueError(f"{self.id} has no coupling {target}; {one} is coupled to {beside}")
+        return target
 
     def qubit(self, spelling: object) -> str:
         """Raises ValueError unless the chip has it."""
-        if (target := canonical_target(spelling)) in self.qubits:
+        if (target := canonical_qubit(spelling)) in self.qubits:
             return target
         known = sorted(self.qubits, key=target_order)
         fix = f"it has {known[0]} to {known[-1]}" if target.isdigit() else suggest(target, known)

@@ -92,6 +92,10 @@ def _beta(gate: str) -> Parameter:
     return beta.of_setting(gate, 0.03)
 
 
+def _zx90(name: str, unit: str, minimum: float, maximum: float) -> Parameter:
+    return Parameter(name=name, unit=unit, minimum=minimum, maximum=maximum, setting="zx90")
+
+
 # 12 kHz keeps a committed frequency within 50 kHz of the truth at four sigma.
 QUBIT_FREQUENCY = _frequency("qubit_frequency", max_commit_error=12e-6)
 ANHARMONICITY = Parameter(name="anharmonicity", unit="GHz", minimum=-1.0, maximum=-0.05)
@@ -137,11 +141,45 @@ DEPOLARIZING_RATE = _fraction("depolarizing_rate")
 X90_GATE_FIDELITY = _fraction("x90_gate_fidelity", poor_below=0.99)
 X90_DEPOLARIZING_RATE = _fraction("x90_depolarizing_rate")
 
+# A coupling's values. The gate is Qubex's echoed one, which `hardware/zx90.py` builds.
+CR_REVERSED = _zx90("cr_reversed", "", 0.0, 1.0)
+"""0 if the qubit that the coupling's id names first is the control, and 1 if the other is."""
+CR_AMPLITUDE = _zx90("cr_amplitude", "a.u.", 1e-5, 1.0)
+CR_PHASE, CANCEL_PHASE = (_zx90(f"{tone}_phase", "rad", -7.0, 7.0) for tone in ("cr", "cancel"))
+CR_BETA, CANCEL_BETA = (_zx90(f"{tone}_beta", "ns", -10.0, 10.0) for tone in ("cr", "cancel"))
+CR_DURATION = _zx90("cr_duration", "ns", 2.0, 10_000.0)
+"""Of each half of the echo, with its ramps."""
+CR_RAMPTIME = _zx90("cr_ramptime", "ns", 0.0, 1_000.0)
+CANCEL_AMPLITUDE = _zx90("cancel_amplitude", "a.u.", 0.0, 1.0)
+ROTARY_AMPLITUDE = _zx90("rotary_amplitude", "a.u.", -1.0, 1.0)
+ZX_ROTATION_RATE = _zx90("zx_rotation_rate", "a.u.", 0.0, 100.0)
+"""In GHz, divided by `cr_amplitude`."""
+ZX90_GATE_TIME = _zx90("zx90_gate_time", "ns", 4.0, 50_000.0)
+ZX90_GATE_FIDELITY = _fraction("zx90_gate_fidelity", poor_below=0.95)
+ZX90_DEPOLARIZING_RATE = _fraction("zx90_depolarizing_rate")
+ZX90_LEAKAGE = _fraction("zx90_leakage")
+BELL_STATE_FIDELITY = _fraction("bell_state_fidelity", poor_below=0.9)
+TWO_QUBIT_GATE_COHERENCE_LIMIT = _fraction("two_qubit_gate_coherence_limit")
+"""The fidelity that relaxation and dephasing leave the gate."""
+STATIC_ZZ = Parameter(name="static_zz_interaction", unit="MHz", minimum=-100.0, maximum=100.0)
+"""How far one qubit's frequency moves when the other is excited."""
+COUPLING_STRENGTH = Parameter(
+    name="qubit_qubit_coupling_strength", unit="MHz", minimum=0.0, maximum=500.0
+)
+
 PARAMETERS = {value.name: value for value in globals().values() if isinstance(value, Parameter)}
 CLASSIFIER = tuple(each for each in PARAMETERS.values() if each.setting == "classifier")
 OF_THE_READOUT = frozenset(
     each.name
     for each in (AVERAGE_READOUT_FIDELITY, READOUT_FIDELITY_0, READOUT_FIDELITY_1, *CLASSIFIER)
+)
+ZX90_SETTING = tuple(each for each in PARAMETERS.values() if each.setting == "zx90")
+OF_COUPLINGS = frozenset(
+    each.name
+    for each in (
+        *(*ZX90_SETTING, ZX90_GATE_FIDELITY, ZX90_DEPOLARIZING_RATE, ZX90_LEAKAGE),
+        *(BELL_STATE_FIDELITY, TWO_QUBIT_GATE_COHERENCE_LIMIT, STATIC_ZZ, COUPLING_STRENGTH),
+    )
 )
 GATE_FORMS = {
     "hpi": (HPI_LENGTH, HPI_RAMP),

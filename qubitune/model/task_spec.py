@@ -5,6 +5,7 @@ from typing import Literal, TypeVar
 
 from pydantic import StrictBool, StrictInt
 
+from qubitune.model.chip import TargetKind, key_of, qubits_of
 from qubitune.model.parameters import Parameter
 from qubitune.model.record import Number, Record, whole_if_it_is
 
@@ -94,7 +95,10 @@ READOUT_DURATION = RunParameter(
 
 class TaskSpec(Record):
     name: str
+    target: TargetKind = "qubit"
     inputs: tuple[Input, ...] = ()
+    qubit_inputs: tuple[Input, ...] = ()
+    """What a coupling's task reads of each of its two qubits."""
     outputs: tuple[Output, ...] = ()
     run_parameters: tuple[RunParameter, ...] = ()
     typical_chip_seconds: float
@@ -109,6 +113,15 @@ class TaskSpec(Record):
 
     def input(self, name: str) -> Input | None:
         return next((item for item in self.inputs if item.parameter.name == name), None)
+
+    def inputs_on(self, target: str) -> dict[str, Input]:
+        """All its inputs, by the names that an execution on `target` records them under."""
+        of_qubits = {
+            key_of(qubit, item.parameter.name): item
+            for qubit in qubits_of(target)
+            for item in self.qubit_inputs
+        }
+        return {item.parameter.name: item for item in self.inputs} | of_qubits
 
     def output(self, name: str) -> Output | None:
         return next((item for item in self.outputs if item.parameter.name == name), None)

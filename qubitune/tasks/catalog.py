@@ -16,7 +16,7 @@ from qubitune.model.knowledge import Knowledge, TaskInfo
 from qubitune.tasks.knowledge import read_knowledge, table_problems
 from qubitune.tasks.task import Task
 
-_BUILT_IN = Path(__file__).parent / "qubit"
+_BUILT_IN = Path(__file__).parent
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,9 @@ class Catalog:
 
 def load_catalog(folders: Iterable[str | Path] = ()) -> Catalog:
     problems: list[Problem] = []
-    paths = sorted(_BUILT_IN.glob("*/task.md"))
+    paths = [
+        p for kind in ("qubit", "coupling") for p in sorted(_BUILT_IN.glob(f"{kind}/*/task.md"))
+    ]
     for folder in folders:
         found = sorted(Path(folder).rglob("task.md"), key=lambda path: not _has_code(path))
         if not found:
@@ -66,8 +68,9 @@ def _has_code(page: Path) -> bool:
 
 
 def _import_task(path: Path, name: str) -> Task:
-    if path.parent.parent == _BUILT_IN:
-        module = importlib.import_module(f"qubitune.tasks.qubit.{path.parent.name}.task")
+    if path.is_relative_to(_BUILT_IN):
+        kind, folder, _ = path.relative_to(_BUILT_IN).parts
+        module = importlib.import_module(f"qubitune.tasks.{kind}.{folder}.task")
     else:
         spec = importlib.util.spec_from_file_location(f"qubitune_lab_task_{name}", path)
         assert spec and spec.loader

@@ -39,7 +39,13 @@ class Context:
     carrier_span_ghz: float = math.inf
     """How far apart the drive frequencies of one shot may lie."""
     output_bounds: Mapping[str, Bound] = field(default_factory=dict)
-    """What the grant lets this qubit commit."""
+    """What the grant lets this target commit."""
+    qubits: Mapping[str, "Context"] = field(default_factory=dict)
+    """For a coupling, its two qubits in the order of its id, each with its `qubit_inputs`."""
+    cross_band: Band | None = None
+    """For one of those: what it reaches as the control, or None if it may not be that."""
+    spectators: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """For one of those: the stored frequency and anharmonicity of its other neighbours."""
 
     def seconds_of(self, program: Program) -> float:
         """What the program costs on this backend, as the action's chip time counts it."""

@@ -49,11 +49,8 @@ class Bench:
         """Replace this to stand in for a backend that behaves differently."""
         return self.twin.simulate(self.target, program, self.history, ())
 
-    def run(self, task, **run_parameters):
-        spec = task.spec
-        for name, value in run_parameters.items():
-            assert spec.run_parameter(name).problem(value) is None
-        context = Context(
+    def context(self, spec, run_parameters):
+        return Context(
             inputs={name: value for name, value in self.stored.items() if spec.input(name)},
             run_parameters=spec.with_defaults(run_parameters),
             design=self.chip.design_of(self.target),
@@ -65,8 +62,13 @@ class Bench:
             readout_band=self.capabilities.band(Port.READOUT, self.target),
             output_bounds=self.output_bounds,
         )
+
+    def run(self, task, **run_parameters):
+        spec = task.spec
+        for name, value in run_parameters.items():
+            assert spec.run_parameter(name).problem(value) is None
         started = self.chip_seconds
-        finding = self._drive(task.measure(context))
+        finding = self._drive(task.measure(self.context(spec, run_parameters)))
         assert self.chip_seconds - started <= spec.max_chip_seconds
         if finding.status == SUCCESS:
             for name, (value, _) in finding.values.items():

@@ -29,7 +29,7 @@ from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY, Storage
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import describe_chip
 from qubitune.ledger.values import ValueStore
-from qubitune.model.chip import Selection, canonical_target
+from qubitune.model.chip import Selection, canonical_qubit
 from qubitune.model.errors import BadInputError
 from qubitune.model.grant import Caller, Role
 from qubitune.model.knowledge import known_parameters
@@ -123,7 +123,7 @@ class ChipSetup:
     def history(self, target: str | int) -> list[Calibration]:
         """Every change to one qubit's values, oldest first."""
         try:
-            qubit = canonical_target(target)
+            qubit = canonical_qubit(target)
         except ValueError as error:
             raise BadInputError(str(error)) from None
         with closing(self.storage.open_to_read()) as ledger:

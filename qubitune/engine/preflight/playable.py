@@ -1,7 +1,7 @@
 """Fitting plans to what the backend declares, before any action exists."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +11,7 @@ from qubitune.hardware.backend import Capabilities
 from qubitune.hardware.gate_forms import FORM_PARAMETERS
 from qubitune.hardware.limits import lacking_configuration, objection, readout_objection
 from qubitune.hardware.program import Port, Program, channels_of
-from qubitune.model.chip import Chip
+from qubitune.model.chip import Chip, is_coupling, keyed, qubits_of, target_phrase, unkeyed
 from qubitune.model.errors import Problem
 from qubitune.model.knowledge import TaskInfo, Tasks
 from qubitune.model.plan import Node, Plan
@@ -21,6 +21,7 @@ from qubitune.tasks.catalog import Catalog, load_catalog
 from qubitune.tasks.task import Context, Task
 
 MAX_READINGS = 20_000_000
+_OF_SPECTATORS = ["qubit_frequency", "anharmonicity"]
 
 
 class UnplayableError(Exception):
@@ -49,8 +50,28 @@ def tasks_on(capabilities: Capabilities, catalog: Catalog) -> dict[str, TaskInfo
 def with_own_readout(
     settings: Mapping[str, RunValue], spec: TaskSpec, capabilities: Capabilities, target: str
 ) -> dict[str, RunValue]:
+    if is_coupling(target):
+        return dict(settings)  # Each of its qubits gets its own.
     own = {READOUT_DURATION.name: capabilities.readout_ns(target)}
     return {**own, **settings} if spec.run_parameter(READOUT_DURATION.name) else dict(settings)
+
+
+def inputs_of(
+    spec: TaskSpec,
+    target: str,
+    chip: Chip,
+    known: Mapping[str, float],
+    stored_of: Callable[[str], Mapping[str, float]],
+) -> dict[str, float]:
+    """What a task reads: of the target's `known` values, and for a coupling of what is stored for
+    its qubits and their neighbours."""
+    inputs = {name: value for name, value in known.items() if spec.input(name)}
+    qubits = qubits_of(target) if is_coupling(target) else []
+    for qubit in dict.fromkeys(each for own in qubits for each in chip.neighbours(own)):
+        own = [item.parameter.name for item in spec.qubit_inputs]
+        values, names = stored_of(qubit), own if qubit in qubits else _OF_SPECTATORS
+        inputs |= keyed(qubit, {name: values[name] for name in names if name in values})
+    return inputs
 
 
 def starting_values(
@@ -77,16 +98,32 @@ class ChipOnBackend:
         run_parameters: Mapping[str, RunValue],
         may_retune: bool,
     ) -> Context:
-        return Context(
-            inputs=inputs,
-            run_parameters=run_parameters,
+        max_amplitude = min(self.chip.max_amplitude, self.capabilities.max_amplitude)
+        context = Context(
+            inputs, run_parameters, max_amplitude=max_amplitude, capabilities=self.capabilities
+        )
+        if is_coupling(target):
+            first, second = qubits_of(target)
+            pairs = (first, second), (second, first)
+            return replace(context, qubits={q: self._in_pair(q, to, context) for q, to in pairs})
+        return replace(
+            context,
             design=self.chip.design_of(target),
             mux_designs=tuple(self.chip.design_of(mate) for mate in self.chip.mux_mates(target)),
-            max_amplitude=min(self.chip.max_amplitude, self.capabilities.max_amplitude),
-            capabilities=self.capabilities,
             drive_band=self.capabilities.band(Port.DRIVE, target, may_retune),
             readout_band=self.capabilities.band(Port.READOUT, target, may_retune),
             carrier_span_ghz=self.capabilities.carrier_spans_ghz.get(target, math.inf),
+        )
+
+    def _in_pair(self, qubit: str, partner: str, coupling: Context) -> Context:
+        own = {READOUT_DURATION.name: self.capabilities.readout_ns(qubit)}
+        inputs, settings = unkeyed(qubit, coupling.inputs), {**own, **coupling.run_parameters}
+        others = (each for each in self.chip.neighbours(qubit) if each != partner)
+        may_control = self.chip.may_control(qubit, partner)
+        return replace(
+            self.context(qubit, inputs, settings, may_retune=False),
+            cross_band=self.capabilities.cross_band(qubit, partner) if may_control else None,
+            spectators={each: unkeyed(each, coupling.inputs) for each in others},
         )
 
     def playable(self, program: Program, target: str, may_retune: bool) -> Program:
@@ -96,8 +133,10 @@ class ChipOnBackend:
         if sum(map(math.prod, program.shapes)) > MAX_READINGS:
             raise UnplayableError(f"a program may return at most {MAX_READINGS:,} readings")
         named = {each.qubit for sweep in program.sweeps for each in channels_of(sweep.all_steps)}
-        if others := sorted(filter(None, named - {target})):
-            raise UnplayableError(f"a job on qubit {target} does not hold qubit {others[0]}")
+        if others := sorted(filter(None, named - set(qubits_of(target)))):
+            raise UnplayableError(
+                f"a job on {target_phrase(target)} does not hold qubit {others[0]}"
+            )
         usual, retuned = (replace(program, retunes=retunes) for retunes in (False, True))
         limits = target, self.capabilities, self.chip.max_amplitude
         if not (why := objection(usual, *limits)):

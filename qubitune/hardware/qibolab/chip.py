@@ -15,7 +15,7 @@ from qubitune.hardware.qibolab.platforms import (
     lines_of,
     load_platform,
 )
-from qubitune.model.chip import canonical_target
+from qubitune.model.chip import canonical_qubit
 from qubitune.model.errors import BadInputError, Problem
 
 _DESIGN = (
@@ -60,7 +60,7 @@ def _names(platform: Any, options: Options) -> dict[str, str]:
         if qubit.drive not in configs or qubit.acquisition not in configs:
             continue
         try:
-            target = given.get(name := str(key)) or canonical_target(name)
+            target = given.get(name := str(key)) or canonical_qubit(name)
             if names.setdefault(target, name) != name:
                 raise ValueError(f"'{names[target]}' and '{name}' would be one qubit")
         except ValueError as error:

@@ -14,7 +14,7 @@ from qibolab._core.instruments.abstract import Controller as AnyController
 
 from qubitune.hardware.program import Shape, waveform
 from qubitune.hardware.qibolab.controllers import controller_of
-from qubitune.model.chip import Label, Target
+from qubitune.model.chip import Label, QubitId
 from qubitune.model.documents import Document, read_limited
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.record import Record
@@ -33,7 +33,7 @@ class Options(Record):
     """A name to look for in `QIBOLAB_PLATFORMS`."""
     folder: str | None = None
     """Or the folder that holds `platform.py`."""
-    names: dict[Target, Label] = {}
+    names: dict[QubitId, Label] = {}
     """The platform's name for each qubit that it does not know by the same number."""
     gates: Literal["drag", "flat_top"] = "drag"
     """Which calibrated pulses apply writes as RX and RX90."""

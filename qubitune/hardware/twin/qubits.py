@@ -96,6 +96,14 @@ class Fabrication:
                 )
         return healthy
 
+    def exchange_ghz(self, coupling: str) -> float:
+        return float(stream(self.seed, "exchange", coupling).uniform(0.007, 0.014))
+
+    def crosstalk(self, driver: str, victim: str) -> complex:
+        """The share of the driver's Rabi rate that reaches a coupled qubit, with its phase."""
+        rng = stream(self.seed, "crosstalk", driver, victim)
+        return cmath.rect(rng.uniform(0, 0.1), rng.uniform(0, 2 * math.pi))
+
     def _healthy_resonator(self, target: str) -> Resonator:
         rng, design = stream(self.seed, "resonator", target), self.chip.design_of(target)
         linewidth_ghz = rng.uniform(0.003, 0.007)

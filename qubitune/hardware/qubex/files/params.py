@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from qubitune.hardware.qubex.files.note import NOTED, Note
 from qubitune.hardware.qubex.files.note_places import new_note, notes_in
 from qubitune.hardware.qubex.files.sheet import Sheet, meta_and_data, parsed, power_of
-from qubitune.model.chip import canonical_target
+from qubitune.model.chip import canonical_qubit
 from qubitune.model.documents import read_limited
 from qubitune.model.errors import BadInputError, Problem
 from qubitune.model.parameters import PARAMETERS
@@ -172,7 +172,7 @@ class QubexParams:
             }
             scales |= dict.fromkeys(data, 10.0 ** power_of(self.folder / file, meta, "GHz"))
         return {
-            canonical_target(key) if str(key)[-1:].isdecimal() else key: value * scales[key]
+            canonical_qubit(key) if str(key)[-1:].isdecimal() else key: value * scales[key]
             for key, value in found.items()
             if type(value) in (int, float) and value == value
         }

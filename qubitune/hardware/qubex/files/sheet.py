@@ -12,7 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from qubitune.model.chip import canonical_target
+from qubitune.model.chip import canonical_qubit
 from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError, Problem
 from qubitune.model.reading.yaml_tree import Node
@@ -108,7 +108,7 @@ class Sheet:
         if document.problems:
             raise BadInputError(document.problems)
         self.numbers = {
-            canonical_target(key): float(Decimal(repr(value)).scaleb(self._power))
+            canonical_qubit(key): float(Decimal(repr(value)).scaleb(self._power))
             for key, value in numbers.items()
             if abs(value) < math.inf
         }
@@ -166,7 +166,7 @@ class Sheet:
                 yield Problem(
                     place, f"is no label of this chip, so Qubex ignores it; write {label}"
                 )
-            elif (target := canonical_target(key.text)) in self._entries:
+            elif (target := canonical_qubit(key.text)) in self._entries:
                 first = self._entries[target][0].text
                 yield Problem(place, f"is the same qubit as {first}; keep one")
             else:

@@ -1,0 +1,1 @@
+"""Two coupled transmons, driven and read together."""

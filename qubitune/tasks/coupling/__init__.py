@@ -1,0 +1,1 @@
+"""The tasks that run on a coupling, one folder each."""
