@@ -1,0 +1,40 @@
+"""The error that relaxation and dephasing give a two-qubit gate, however well it is calibrated."""
+
+import math
+
+from qubitune.tasks.routines.pairs.pair import Pair
+from qubitune.tasks.routines.settings import lifetime_ns
+from qubitune.tasks.task import Estimate
+
+# One sigma: the lifetimes' own errors, and what the drive changes about dephasing.
+_RELATIVE_ERROR = 0.1
+# Closer to the limit than this share of it, or this error, a gate is as good as it need be.
+_NEAR_SHARE, _NEAR_ERROR = 0.25, 1e-3
+
+
+def coherence_limit(pair: Pair, gate_ns: float) -> Estimate | None:
+    """The average error of idling that long, or None without stored lifetimes.
+
+    The echo and the drive refocus slow noise, so it takes T2 echo.
+    """
+    process_fidelity = 1.0
+    for qubit in pair.context.qubits.values():
+        t1_ns, t2_ns = lifetime_ns(qubit, "t1"), lifetime_ns(qubit, "t2_echo")
+        if not (t1_ns and t2_ns):
+            return None
+        process_fidelity *= (1 + math.exp(-gate_ns / t1_ns) + 2 * math.exp(-gate_ns / t2_ns)) / 4
+    error = 0.8 * (1 - process_fidelity)
+    return Estimate(error, _RELATIVE_ERROR * error)
+
+
+def against_limit(error: Estimate, limit: Estimate | None) -> str:
+    """A sentence on whether calibrating more can help."""
+    if limit is None:
+        return "Without both qubits' T1 and T2 echo, its coherence limit is unknown."
+    excess, sigma = error.value - limit.value, math.hypot(error.error, limit.error)
+    near, start = max(_NEAR_SHARE * limit.value, _NEAR_ERROR), f"{limit.value:.1e}"
+    if excess > max(near, 3 * sigma):
+        return f"The coherence limit is {start}, so calibrating again may gain {excess:.0e}."
+    if sigma > limit.value:
+        return f"The coherence limit is {start}, which this cannot tell it from."
+    return f"The coherence limit is {start}, so calibrating more would gain little."
