@@ -71,6 +71,17 @@ def test_punch_out_finds_how_far_and_where_the_resonator_moves(seed):
     assert finding.metrics["punch_out_amplitude"] == pytest.approx(half_way, rel=0.2)
 
 
+def test_a_punch_out_beside_a_second_resonator_says_so_and_its_error_holds():
+    findings = 0
+    for seed in range(1000, 1020):
+        bench = Bench(seed, faults=["0:overlapping_resonators"])
+        if (finding := bench.run(PUNCH_OUT)).values:
+            value, error = finding.values["lamb_shift"]
+            assert abs(value - 1e3 * resonator_of(bench).lamb_shift_ghz) < 3 * error
+            findings += "overlap" in finding.reason
+    assert findings > 10
+
+
 def test_a_punch_out_that_the_limit_cuts_short_gives_no_value():
     limit = 2 * resonator_of(Bench()).critical_amplitude
     assert Bench(max_amplitude=limit).run(PUNCH_OUT).status == "OUT_OF_WINDOW"

@@ -15,6 +15,7 @@ from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Output, TaskSpec
 from qubitune.tasks.analysis import Quantity, analyze_many
+from qubitune.tasks.qubit.check_punch_out.neighbour import has_neighbour
 from qubitune.tasks.routines import plain_sweeps, settings
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
 from qubitune.tasks.task import Context, Estimate, Finding, Map, Rounds, Task
@@ -25,7 +26,7 @@ LAMB_SHIFT = p.Parameter(name="lamb_shift", unit="MHz", minimum=-500.0, maximum=
 SPEC = TaskSpec(
     name="CheckPunchOut",
     inputs=settings.READOUT_INPUTS,
-    # A second resonator under this one would pull it unseen.
+    # A second resonator exactly under this one would pull it unseen.
     outputs=(Output(parameter=LAMB_SHIFT, provisional=True),),
     run_parameters=(
         plain_sweeps.FREQUENCY_RANGE,
@@ -50,6 +51,8 @@ _MOST_STEP, _WARM_PULL = 0.1, 0.03
 _END_DB = 3.0
 # As a share of the line's width. Its shape alone can move a fitted centre by less.
 _LEAST_SHIFT = 0.2
+# Of the line's width: how far a resonator that overlaps it moves its centre.
+_NEIGHBOUR_PULL = 0.25
 
 
 def measure(context: Context) -> Rounds:
@@ -85,6 +88,8 @@ def measure(context: Context) -> Rounds:
     if len(seen) < 4:
         why = next(fit.reason for fit in reversed(fits) if not fit.accepted)
         reason = f"{len(seen)} of {len(fits)} amplitudes show one clear resonance. {why}"
+        if not any(fit.lines for fit in fits):
+            failed = replace(failed, reliability=FitReliability.NO_FIT)
         return replace(failed, status="NO_RESONANCE", reason=reason)
     dressed, bare = centres_ghz[seen[[0, -1]]]
     shift, noise = dressed - bare, math.hypot(low.error or 0.0, high.error or 0.0)
@@ -102,12 +107,21 @@ def measure(context: Context) -> Rounds:
         if steps[-1] > _MOST_STEP * abs(shift) + 2 * max(fits[row].error or 0.0 for row in near):
             reason = f"{moves}, and has not settled at the {end} amplitude that shows it."
             return replace(failed, status="OUT_OF_WINDOW", reason=reason)
-    gone = np.maximum.accumulate((dressed - centres_ghz[seen]) / shift)
+    moved = (dressed - centres_ghz[seen]) / shift
+    gone = np.maximum.accumulate(moved)
+    # Power moves a line one way only. A row that lies back, beyond its noise, shows a poor fit.
+    errors = np.array([fits[row].error for row in seen])
+    steps.append(max(np.max((gone - moved) * abs(shift) - np.hypot(errors, errors[0])), 0.0))
     half_way = float(np.interp(0.5, gone, amplitudes[seen]))
     error = math.hypot(noise, _WARM_PULL * shift, *steps)
+    reason = f"{moves}, and is half-way at amplitude {half_way:.2g}."
+    # Only at high power is the line free of the second one that a warm qubit makes.
+    if has_neighbour(frequencies_ghz, readings[seen[-1]], high.lines[0]):
+        error = math.hypot(error, _NEIGHBOUR_PULL * max(low.lines[0].width, high.lines[0].width))
+        reason += " The line looks like two resonators that overlap, so the shift is rough."
     return Finding(
         SUCCESS,
-        f"{moves}, and is half-way at amplitude {half_way:.2g}.",
+        reason,
         {LAMB_SHIFT.name: Estimate(1e3 * shift, 1e3 * error)},
         r2=low.r2,
         metrics={"punch_out_amplitude": half_way},
