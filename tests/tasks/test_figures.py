@@ -50,7 +50,13 @@ def test_a_lifetime_falls_without_a_sawtooth_and_is_in_microseconds():
     assert panel.x.label == "delay (µs)" and (np.diff(panel.layers[-1].y) < 0).all()
 
 
-@pytest.mark.parametrize("name", [name for name in IN_ORDER if "Thermal" not in name])
-def test_a_dead_qubit_still_has_a_figure(name):
-    status, shown = panels(Bench(faults=["0:dead"]), name)
-    assert status != "SUCCESS" and all(panel.cells or panel.layers for panel in shown)
+@pytest.mark.parametrize("name", IN_ORDER)
+def test_a_dead_qubit_has_a_figure_with_no_model_drawn_through_its_noise(name):
+    bench = Bench(faults=["0:dead"])
+    if "Thermal" in name:
+        bench.stored["t1"] = 40.0
+    status, shown = panels(bench, name)
+    assert status != "SUCCESS" or "Thermal" in name
+    for panel in shown:
+        assert panel.cells or panel.layers
+        assert not panel.residuals and "curve" not in [each.style for each in panel.layers]

@@ -1,6 +1,7 @@
 """The figure of a result, stored or fresh."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from qubitune.api.figures.curves import curve_panel
 from qubitune.api.figures.figure import Figure, Panel
@@ -8,7 +9,8 @@ from qubitune.api.figures.planes import cloud_panel, map_panels
 from qubitune.ledger.raw import RawFiles
 from qubitune.model.errors import NotFoundError
 from qubitune.model.session.action import Action
-from qubitune.model.statuses import SUCCESS
+from qubitune.model.session.result import TaskResult
+from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.tasks.task import Clouds, Evidence, Finding, Map, Trace
 from qubitune.tasks.traces.stored import packed, unpacked
 
@@ -20,12 +22,12 @@ def figure_of(raw: RawFiles, action: Action, simulated: bool) -> Figure:
         raise NotFoundError(_NO_FIGURE)
     subject = f"{action.proposal.task_name} on qubit {action.proposal.qid}"
     subject += " (simulated)" * simulated
-    return _titled(stored_traces(raw, action), subject, action.result.status, action.result.reason)
+    return _titled(stored_traces(raw, action), subject, action.result)
 
 
 def figure_of_finding(finding: Finding, subject: str) -> Figure:
     """As it would be drawn once stored. `subject` says what was measured."""
-    return _titled(unpacked(*packed(finding.traces)), subject, finding.status, finding.reason)
+    return _titled(unpacked(*packed(finding.traces)), subject, finding)
 
 
 def stored_traces(raw: RawFiles, action: Action) -> list[Evidence]:
@@ -52,8 +54,17 @@ def panels_of(traces: Sequence[Evidence]) -> list[Panel]:
     return panels
 
 
-def _titled(traces: Sequence[Evidence], subject: str, status: str, reason: str) -> Figure:
+def _titled(traces: Sequence[Evidence], subject: str, outcome: Finding | TaskResult) -> Figure:
     if not traces:
         raise NotFoundError(_NO_FIGURE)
-    title, failed = f"{subject}: {status}", status != SUCCESS
-    return Figure(title=title, caption=reason, failed=failed, panels=panels_of(traces))
+    title, failed = f"{subject}: {outcome.status}", outcome.status != SUCCESS
+    if failed and outcome.reliability is FitReliability.NO_FIT:
+        traces = [_unfitted(each) for each in traces]
+    return Figure(title=title, caption=outcome.reason, failed=failed, panels=panels_of(traces))
+
+
+def _unfitted(trace: Evidence) -> Evidence:
+    """A model that was fitted to noise looks like a signal, and so do points corrected by it."""
+    if isinstance(trace, Trace):
+        return replace(trace, fit=None, model=None)
+    return replace(trace, fit=None) if isinstance(trace, Map) else trace

@@ -73,7 +73,10 @@ def measure(context: Context) -> Rounds:
     # Their median passes over a narrow line.
     noise = float(np.median(np.abs(np.diff(change, 2)) ** 2)) / np.log(2) / 24 + 1e-300
     if excess_sigmas(np.sum(np.abs(change) ** 2) / (2 * noise), 2 * len(change)) < SIGNAL_SIGMAS:
-        return replace(failed, status="NO_SHIFT", reason="A flip does not move the resonance.")
+        reason = "A flip does not move the resonance."
+        return replace(
+            failed, status="NO_SHIFT", reason=reason, reliability=FitReliability.UNRELIABLE
+        )
 
     middle_ghz, half_mhz = frequencies_ghz.mean(), 500 * np.ptp(frequencies_ghz)
 

@@ -71,6 +71,7 @@ def measure(context: Context) -> Rounds:
             best = Estimate(centre_ghz + offset_mhz / 1e3, error_mhz / 1e3)
             reason = f"The states differ most at {best.value:.4f} GHz."
             values, metrics = {"readout_frequency": best}, {"width_mhz": float(width_mhz)}
+            trace = replace(trace, marks={"best": best.value})
             return Finding(SUCCESS, reason, values, fit.r2, metrics, traces=(trace,))
         elif turn > 0 and "t1" not in context.inputs and budget.retry_with_longer_rest():
             continue  # A qubit that has not relaxed distorts the peak, which no shots can cure.

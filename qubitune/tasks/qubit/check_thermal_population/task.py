@@ -19,7 +19,7 @@ from qubitune.tasks.qubit.check_thermal_population.clouds import Round, fit_clou
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS
 from qubitune.tasks.routines.settings import ANY_FREQUENCY, READOUT_INPUTS, readout
 from qubitune.tasks.routines.shots import NOISE_RISE, square_pi
-from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
+from qubitune.tasks.task import Clouds, Context, Estimate, Finding, Rounds, Task
 
 # The best readout excites a few per cent of shots, which would pass for heat. That falls steeply
 # with its amplitude, and a longer pulse wins the signal back. It must stay short beside T1.
@@ -56,12 +56,17 @@ def measure(context: Context) -> Rounds:
         (both,) = yield jobs[0]
         (rested,) = yield jobs[1]
         rounds.append(Round(both, rested[0]))
+        shown = (Clouds("Single shots", {"At rest": rested[0], "After a flip": both[1]}),)
         quietest = min(min(each.noises) for each in rounds)
         if not (quiet := [each for each in rounds if max(each.noises) < NOISE_RISE * quietest]):
-            finding = Finding(SUCCESS, "Not measured: the readout's noise keeps changing.")
+            finding = Finding(
+                SUCCESS, "Not measured: the readout's noise keeps changing.", traces=shown
+            )
             continue
         if not (found := fit_clouds(quiet, reading.duration_ns / t1_ns)):
-            finding = Finding(SUCCESS, "Not measured: a flip barely changes the single shots.")
+            finding = Finding(
+                SUCCESS, "Not measured: a flip barely changes the single shots.", traces=shown
+            )
             if len(rounds) > 1:
                 break
             continue
