@@ -64,4 +64,4 @@ class StoredResults:
             self._on_backend(opened.charter.hardware_id),
             RawStore(self._storage.raw_data),
         )
-        return Refit.of(result, refit(result, opened.charter, on_backend, raw))
+        return Refit.of(result, *refit(result, opened.charter, on_backend, raw))

@@ -1,6 +1,6 @@
 """`Refit`: what today's code makes of a measurement's recorded readings."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from qubitune.api.figures.figure import Figure
 from qubitune.api.figures.results import figure_of_finding
@@ -18,13 +18,17 @@ class Refit(Record):
     simulated: bool
     status: str
     reason: str
+    source: Literal["readings", "traces"]
+    """Today's task ran on the readings; or, where it could not, the traces were fitted."""
     values: dict[str, Measured]
     recorded: dict[str, Measured]
     """The values that were found when it was measured."""
     drawing: Figure | None
 
     @classmethod
-    def of(cls, result: ResultRecord, finding: Finding) -> Self:
+    def of(
+        cls, result: ResultRecord, finding: Finding, source: Literal["readings", "traces"]
+    ) -> Self:
         subject = (
             f"Refit of {result.task} on qubit {result.qubit}" + " (simulated)" * result.simulated
         )
@@ -33,6 +37,7 @@ class Refit(Record):
             simulated=result.simulated,
             status=str(finding.status),
             reason=finding.reason,
+            source=source,
             values=finding.measured,
             recorded=result.result.values if result.result else {},
             drawing=figure_of_finding(finding, subject) if finding.traces else None,

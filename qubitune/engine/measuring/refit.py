@@ -1,32 +1,64 @@
 """Running today's task on a measurement's recorded readings. Nothing is played or stored.
 
 A task chooses each round from the last, so its readings mean something to it only if it asks for
-the very programs that were played.
+the very programs that were played. Otherwise the recorded traces are fitted, where they can be.
 """
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from qubitune.engine.preflight.playable import ChipOnBackend
 from qubitune.hardware.program import Program, Readings
 from qubitune.hardware.program_json import decode, to_json
 from qubitune.ledger.raw import RawStore
-from qubitune.model.errors import ConflictError, NotFoundError
+from qubitune.model.errors import ConflictError, NotFoundError, QubituneError
 from qubitune.model.grant import SessionTerms
 from qubitune.model.session.action import Action
 from qubitune.tasks.catalog import load_catalog
+from qubitune.tasks.refits import refit_traces
 from qubitune.tasks.task import Finding
+from qubitune.tasks.traces.stored import unpacked
 
-_ADVICE = "`qubitune.analyze` can fit its traces or readings, or you can measure it again"
+
+class Refitted(NamedTuple):
+    finding: Finding
+    source: Literal["readings", "traces"]
 
 
-def refit(action: Action, terms: SessionTerms, on_backend: ChipOnBackend, raw: RawStore) -> Finding:
+class _OtherRoundsError(Exception):
+    """Its text says why the readings do not answer today's task."""
+
+
+def refit(
+    action: Action, terms: SessionTerms, on_backend: ChipOnBackend, raw: RawStore
+) -> Refitted:
+    try:
+        return Refitted(_replay(action, terms, on_backend, raw), "readings")
+    except _OtherRoundsError as error:
+        why = str(error)
+    task, result = action.proposal.task_name or "", action.result
+    traces = unpacked(*raw.get(result.traces)) if result and result.traces else []
+    if not (result and (finding := refit_traces(task, traces, result))):
+        raise ConflictError(
+            f"{why}, and no traces of it can be fitted alone; measure it again, or in Python "
+            "fit its `readings()` yourself"
+        )
+    reason = f"The recorded traces were fitted, without the task's checks, since {why}."
+    return Refitted(replace(finding, reason=f"{reason} {finding.reason}".rstrip()), "traces")
+
+
+def _replay(
+    action: Action, terms: SessionTerms, on_backend: ChipOnBackend, raw: RawStore
+) -> Finding:
     execution = action.execution
     assert execution
     name = execution.task_name
     if (task := load_catalog(on_backend.task_folders).tasks.get(name)) is None:
-        raise NotFoundError(f"there is no task {name} today; name its folder with --tasks")
+        raise NotFoundError(
+            f"there is no task {name} today; give its folder as --tasks or `task_folders`, "
+            "to the server if you use one"
+        )
     settings = task.spec.with_defaults(execution.run_parameters)
     may_retune, bounds = terms.grant.allow_reconfigure, terms.bounds_of(execution.qid).output_bounds
     context = on_backend.context(execution.qid, execution.inputs, settings, may_retune)
@@ -40,22 +72,23 @@ def refit(action: Action, terms: SessionTerms, on_backend: ChipOnBackend, raw: R
             if not isinstance(work, Program):
                 continue
             if (number := number + 1) > len(played):
-                raise ConflictError(
-                    f"{name} asks for a round {number}, and {len(played)} were measured; {_ADVICE}"
-                )
+                raise _OtherRoundsError(f"today's {name} asks for more rounds than were played")
             arrays, notes = raw.get(played[number - 1].raw_data or "")
             if not notes:
-                raise ConflictError(f"this result was recorded without its programs; {_ADVICE}")
+                raise _OtherRoundsError("this result is of format 1, which kept no programs")
             recorded = replace(decode(notes["program"]), retunes=work.retunes)
             if not _is_same(to_json(work), to_json(recorded)):
-                raise ConflictError(
-                    f"today's {name} asks for another round {number} than was played; {_ADVICE}"
+                raise _OtherRoundsError(
+                    f"today's {name} asks for another round {number} than was played"
                 )
             readings = tuple(arrays.values())
     except StopIteration as end:
         finding: Finding = end.value
+        if number < len(played):
+            unread = f"Today's task ends after {number} of the {len(played)} rounds."
+            return replace(finding, reason=f"{finding.reason} {unread}")
         return finding
-    except ConflictError:
+    except (_OtherRoundsError, QubituneError):
         raise
     except Exception as error:
         raise ConflictError(f"{name} raised {type(error).__name__}: {error}") from error

@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,10 @@ import pytest
 from qubitune import BadInputError, Client, Lab, QubituneError, Records
 from qubitune.api.mcp.tools import AgentTools
 from qubitune.hardware.program import Wait
+from qubitune.model.session.result import Measured, TaskResult
+from qubitune.tasks.refits import refit_traces
+from qubitune.tasks.routines.shot_budget import ShotBudget
+from qubitune.tasks.task import Trace
 from tests.api.rest.harness import Server
 from tests.engine.records.test_record_commands import cli
 
@@ -90,6 +95,43 @@ def test_a_refit_runs_todays_code_and_never_on_other_rounds_than_were_played(tmp
         refit_after("10 * len", "1 / 0 * len")
 
 
+def assert_agrees(refit):
+    for name, found in refit.values.items():
+        recorded = refit.recorded[name]
+        assert abs(found.value - recorded.value) < 3 * found.error
+        assert recorded.error <= found.error < 4 * recorded.error
+
+
+def test_where_todays_task_would_ask_for_other_rounds_its_traces_are_fitted(lab, monkeypatch):
+    ask = ShotBudget.program
+    monkeypatch.setattr(ShotBudget, "program", lambda *given: replace(ask(*given), shots=7))
+    names = set()
+    for result in lab.results(limit=100):
+        if (
+            result.task.endswith(("T1", "Echo", "Rabi", "Benchmarking"))
+            or "t2_star" in result.values
+        ):
+            again = result.refit()
+            assert again.source == "traces" and "another round 1" in again.reason
+            assert_agrees(again)
+            names |= again.values.keys()
+        elif result.task == "CreateHPIPulse":
+            with pytest.raises(QubituneError, match="measure it again"):
+                result.refit()
+    assert names >= {"t1", "t2_echo", "t2_star", "control_amplitude", "average_gate_fidelity"}
+
+
+def test_a_fit_of_traces_follows_their_points_and_overturns_no_failure():
+    delays_ns = np.linspace(0, 100e3, 30)
+    y = np.exp(-delays_ns / 40e3) + np.random.default_rng(0).normal(0, 0.01, 30)
+    traces = [Trace("Relaxation", "delay (ns)", delays_ns, y)]
+    values = {"t1": Measured(value=70, error=0.1)}
+    recorded = TaskResult(status="SUCCESS", reason="", values=values, reliability="reliable")
+    assert refit_traces("CheckT1", traces, recorded).values["t1"].value == pytest.approx(40, abs=1)
+    failed = refit_traces("CheckT1", traces, recorded.model_copy(update={"status": "POOR_PULSE"}))
+    assert (failed.status, failed.values) == ("POOR_PULSE", {}) and "suggest t1" in failed.reason
+
+
 OWN_TASK = """
 import numpy as np
 from qubitune.hardware.program import Measure, Program, Sweep, Wait
@@ -164,13 +206,17 @@ def test_reports_and_results_display_themselves_as_text(lab):
     assert "<script>" not in marked._repr_html_()
 
 
-def test_a_result_of_format_1_has_readings_and_a_figure_but_no_program(tmp_path):
+def test_a_result_of_format_1_has_readings_a_figure_and_a_refit_but_no_program(tmp_path):
     records = Records(state=shutil.copytree(FORMAT_1, tmp_path / "state"))
     (result,) = records.results("0", "CheckRamsey")
     assert result.readings().dims == ("point",) and result.figure().panels and result.traces()
-    for call in (result.program, result.refit):
-        with pytest.raises(QubituneError, match="programs"):
-            call()
+    with pytest.raises(QubituneError, match="programs"):
+        result.program()
+    for each in records.results():
+        again = each.refit()
+        assert (again.source, again.status) == ("traces", each.status) and again.figure().panels
+        assert bool(again.values) == bool(again.recorded) and "format 1" in again.reason
+        assert_agrees(again)
     with pytest.raises(BadInputError, match="no result"):
         records.result("../nothing")
 

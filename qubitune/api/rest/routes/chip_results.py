@@ -74,7 +74,7 @@ async def read_refit(result_id: str, service: ServedChip, caller: Who) -> Refit:
     terms = service.sessions.state(found.session_id).terms
     on_backend = ChipOnBackend(config.chip, config.capabilities, config.task_folders)
     raw = RawStore(config.storage.raw_data)
-    return await asyncio.to_thread(lambda: Refit.of(found, refit(found, terms, on_backend, raw)))
+    return await asyncio.to_thread(lambda: Refit.of(found, *refit(found, terms, on_backend, raw)))
 
 
 def _as_seen_by(caller: Caller, result: ResultRecord) -> ResultRecord:
