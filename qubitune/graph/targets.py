@@ -1,14 +1,21 @@
-"""Selecting qubits: `0-7,Q12,mux:4,box:R20A,colour:1,left,failed,stale:12h,t1<20 and not 3`."""
+"""Selecting targets: `0-7,Q12,mux:4,box:R20A,left,coupling:1-4,failed,t1<20 and not 3`."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import cache, cached_property
 
-from qubitune.graph.selection_syntax import Members, evaluate, has_joining_words
+from qubitune.graph.selection_syntax import Chosen, Members, evaluate, has_joining_words, union
 from qubitune.graph.topology import by_box, by_colour, by_mux
 from qubitune.graph.value_filters import Filter, comparison, staleness
-from qubitune.model.chip import Chip, Selection, selection_text, target_order
+from qubitune.model.chip import (
+    Chip,
+    Selection,
+    is_coupling,
+    qubits_of,
+    selection_text,
+    target_order,
+)
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.stored import Calibration
 
@@ -28,14 +35,28 @@ class Selector:
     ) -> None:
         self._chip, self._stored, self._now = chip, stored or {}, now
         self._wired = cache(lambda kind: _GROUP_KINDS[kind](chip))
-        self._known: dict[str, frozenset[str]] = {}
+        self._known: dict[str, Chosen] = {}
         self._steps_left = _MAX_STEPS
 
     def select(self, selection: Selection, place: str = "targets") -> list[str]:
         """The chosen qubits, once each, in order."""
+        return sorted(self._chosen(selection, place).qubits, key=target_order)
+
+    def named(self, selection: Selection, place: str = "targets") -> list[str]:
+        """The chosen qubits, then the couplings chosen by name or by their own values."""
+        chosen = self._chosen(selection, place)
+        return sorted(chosen.qubits | chosen.couplings, key=target_order)
+
+    def covered(self, selection: Selection, place: str = "targets") -> list[str]:
+        """As `named`, with the couplings between the chosen qubits that no `not` leaves out."""
+        chosen = self._chosen(selection, place)
+        self._steps_left -= len(self._couplings)
+        return [*sorted(chosen.qubits, key=target_order), *filter(chosen.covers, self._couplings)]
+
+    def _chosen(self, selection: Selection, place: str) -> Chosen:
         problems: list[Problem] = []
 
-        def members(term: str) -> frozenset[str]:
+        def members(term: str) -> Chosen:
             try:
                 return self._members(term, ())
             except ValueError as error:
@@ -43,7 +64,7 @@ class Selector:
                     raise
                 problems.append(Problem(place, str(error)))
                 self._steps_left -= _ADVICE_STEPS
-                return frozenset()
+                return Chosen()
 
         try:
             chosen = self._joined(selection, members)
@@ -51,7 +72,7 @@ class Selector:
             problems.append(Problem(place, str(error)))
         if problems:
             raise BadInputError(problems)
-        return sorted(chosen, key=target_order)
+        return chosen
 
     def groups(self) -> dict[str, list[str]]:
         """The chip's own groups, then those of its wiring."""
@@ -64,35 +85,49 @@ class Selector:
 
     def group_problems(self) -> Iterator[Problem]:
         for name, selection in self._chip.groups.items():
-            if name in ("all", "failed") or self._is_span(name):
+            if self._is_reserved(name):
                 yield Problem(f"groups.{name}", "this name already means something; rename it")
             try:
                 self.select(selection, f"groups.{name}")
             except BadInputError as error:
                 yield from error.problems
 
-    def _joined(self, selection: Selection, members: Members) -> frozenset[str]:
+    def _joined(self, selection: Selection, members: Members) -> Chosen:
         text = selection_text(selection)
         terms = list(filter(None, dict.fromkeys(map(str.strip, text.split(",")))))
         # A lab may have called a group "left and top", or a box "rack (2)".
         if any(has_joining_words(term) and not self._is_name(term) for term in terms):
             return evaluate(text, members)
-        return frozenset().union(*map(members, terms or [""]))
+        return union(*map(members, terms or [""]))
 
     def _is_name(self, term: str) -> bool:
         kind, _, label = (part.strip() for part in term.partition(":"))
         is_wired = kind.lower() in _GROUP_KINDS and label in self._wired(kind.lower())
         return is_wired or term in self._chip.groups or term in self._chip.qubits
 
-    def _members(self, term: str, within: tuple[str, ...]) -> frozenset[str]:
+    def _members(self, term: str, within: tuple[str, ...]) -> Chosen:
         if self._steps_left < 0:
             raise ValueError("there are too many terms; use ranges, or the chip's groups")
         if term not in self._known:
-            self._known[term] = frozenset(self._find(term, within))
+            is_group = term in self._chip.groups and not self._is_reserved(term)
+            self._known[term] = self._group(term, within) if is_group else self._term(term)
         self._steps_left -= _TERM_STEPS + len(self._known[term])
         return self._known[term]
 
-    def _find(self, term: str, within: tuple[str, ...]) -> Iterable[str]:
+    def _group(self, name: str, within: tuple[str, ...]) -> Chosen:
+        if name in within:
+            raise ValueError(f"the group {name} contains itself")
+        if len(within) >= _MAX_GROUP_DEPTH:
+            raise ValueError(f"groups are nested over {_MAX_GROUP_DEPTH} deep")
+        inside = (*within, name)
+        return self._joined(self._chip.groups[name], lambda each: self._members(each, inside))
+
+    def _term(self, term: str) -> Chosen:
+        found = frozenset(self._find(term))
+        couplings = frozenset(filter(is_coupling, found))
+        return Chosen(found - couplings, couplings)
+
+    def _find(self, term: str) -> Iterable[str]:
         chip = self._chip
         self._steps_left -= len(chip.qubits) * ("-" in term)
         if term == "all":
@@ -101,18 +136,15 @@ class Selector:
             return [target for target, stored in self._stored.items() if stored.failure]
         if self._is_span(term):
             return chip.span(term)
-        if term in chip.groups:
-            if term in within:
-                raise ValueError(f"the group {term} contains itself")
-            if len(within) >= _MAX_GROUP_DEPTH:
-                raise ValueError(f"groups are nested over {_MAX_GROUP_DEPTH} deep")
-            inside = (*within, term)
-            return self._joined(chip.groups[term], lambda each: self._members(each, inside))
+        if term == "couplings":
+            return self._couplings
         if term == "suspect":
             return self._matching(lambda stored: stored.health == "suspect")
         kind, _, label = (part.strip() for part in term.partition(":"))
         if kind.lower() == "stale":
             return self._matching(staleness(label, self._now))
+        if kind.lower() == "coupling":
+            return self._couplings_at(label)
         if kind.lower() in _GROUP_KINDS:
             groups = self._wired(kind.lower())
             if label not in groups:
@@ -124,8 +156,20 @@ class Selector:
             return chip.span(term)
         named = [target for target in chip.qubits if not target.isdigit()]
         forms = ["all", "failed", "7", "0-7", "mux:0", "box:NAME", "colour:0", "stale:12h", "t1<20"]
-        fix = suggest(term, [*chip.groups, *named, *forms])
+        fix = suggest(term, [*chip.groups, *named, *forms, "couplings", "coupling:0-1"])
         raise ValueError(f"'{term}' selects nothing; {fix}")
+
+    def _couplings_at(self, label: str) -> list[str]:
+        """`1-4` is that coupling, and `4` all of that qubit's."""
+        if not label:
+            raise ValueError("write coupling:1-4 for one coupling, or couplings for all")
+        if is_coupling(target := self._chip.target(label)):
+            return [target]
+        self._steps_left -= len(self._couplings)
+        return [each for each in self._couplings if target in qubits_of(each)]
+
+    def _is_reserved(self, term: str) -> bool:
+        return term in ("all", "failed") or self._is_span(term)
 
     def _is_span(self, term: str) -> bool:
         ends = (end.strip() for end in term.split("-", 1))
@@ -133,7 +177,13 @@ class Selector:
 
     def _matching(self, matches: Filter) -> list[str]:
         self._steps_left -= _AGE_STEPS * len(self._chip.qubits)
-        return [t for t in self._chip.qubits if matches(self._stored.get(t) or Calibration())]
+        stored, matches_nothing = self._stored, matches(Calibration())
+        targets = [*self._chip.qubits, *self._couplings]
+        return [t for t in targets if (matches(stored[t]) if t in stored else matches_nothing)]
+
+    @cached_property
+    def _couplings(self) -> list[str]:
+        return self._chip.coupling_ids
 
     @cached_property
     def _stored_names(self) -> set[str]:

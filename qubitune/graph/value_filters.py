@@ -1,4 +1,4 @@
-"""Selecting a qubit by its stored values: `stale:12h`, `t1<20`."""
+"""Selecting a target by its stored values: `stale:12h`, `t1<20`."""
 
 import operator
 import re
@@ -6,11 +6,19 @@ from collections.abc import Callable, Collection
 from datetime import datetime
 
 from qubitune.model.errors import suggest
-from qubitune.model.parameters import DAILY, PARAMETERS, QUBIT_FREQUENCY
+from qubitune.model.parameters import (
+    CR_AMPLITUDE,
+    DAILY,
+    PARAMETERS,
+    QUBIT_FREQUENCY,
+    ZX90_GATE_FIDELITY,
+)
 from qubitune.model.stored import Calibration, StoredValue
 
 Filter = Callable[[Calibration], bool]
 
+_RENEWED = DAILY | {CR_AMPLITUDE.name, ZX90_GATE_FIDELITY.name}
+_ESSENTIAL = (QUBIT_FREQUENCY.name, CR_AMPLITUDE.name)  # Of a qubit, and of a coupling.
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _COMPARISON = re.compile(
     r"(\w+)\s*([<>]=?)\s*(-?(?:\d*\.)?\d{1,20}(?:[eE][-+]?\d{1,2})?)\s*([^\d\s]*)"
@@ -24,7 +32,7 @@ _UNITS = (
 
 
 def staleness(age: str, now: datetime | None) -> Filter:
-    """Only by what a tune-up renews, or a qubit would be stale again as soon as it passed."""
+    """Only by what the usual plans renew, or a target would be stale again as soon as it passed."""
     if not (match := re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smhd])", age)):
         raise ValueError(f"'{age}' is not an age; write stale:30m, stale:12h or stale:2d")
     limit_s = float(match[1]) * _SECONDS[match[2]]
@@ -35,14 +43,14 @@ def staleness(age: str, now: datetime | None) -> Filter:
         return (now - value.calibrated_at).total_seconds() <= limit_s
 
     def is_stale(stored: Calibration) -> bool:
-        daily = (stored.values[name] for name in stored.values.keys() & DAILY)
-        return QUBIT_FREQUENCY.name not in stored.values or not all(map(is_recent, daily))
+        daily = (stored.values[name] for name in stored.values.keys() & _RENEWED)
+        return stored.values.keys().isdisjoint(_ESSENTIAL) or not all(map(is_recent, daily))
 
     return is_stale
 
 
 def comparison(term: str, stored_names: Collection[str] | None) -> Filter:
-    """A qubit without the value never matches. Without `stored_names`, any name will do."""
+    """A target without the value never matches. Without `stored_names`, any name will do."""
     if not (match := _COMPARISON.fullmatch(term[:200])):
         raise ValueError(
             f"'{term:.80}' is not a comparison; write t1<20 or qubit_frequency>=8.1GHz"

@@ -48,9 +48,50 @@ def test_terms_are_joined_as_they_read(selection, chosen):
     assert Selector(CHIP, STORED, now()).select(selection) == list(map(str, chosen))
 
 
+GATES = {
+    coupling: Calibration().next("manual", "me", now(), written=given_values(numbers, {}, now()))
+    for coupling, numbers in {
+        "0-1": {"cr_amplitude": 0.5, "zx90_gate_fidelity": 0.98},
+        "1-4": {"cr_amplitude": 0.5, "zx90_gate_fidelity": 0.97},
+        "2-3": {"cr_amplitude": 0.5, "zx90_gate_fidelity": 0.995},
+    }.items()
+} | {"0-2": Calibration(failure="collides")}
+
+
+@pytest.mark.parametrize(
+    ("selection", "named", "between"),
+    [
+        ("coupling:1-4", "1-4", ""),
+        ("Coupling: Q04-Q01", "1-4", ""),
+        ("coupling:1", "0-1 1-3 1-4", ""),
+        ("1-4", "1 2 3 4", "1-3 1-4 2-3"),
+        ("1,4", "1 4", "1-4"),
+        ("mux:0,not coupling:0-1", "0 1 2 3", "0-2 1-3 2-3"),
+        ("not 2-15", "0 1", "0-1"),
+        ("couplings and mux:0 and not 3", "0-1 0-2", ""),
+        ("zx90_gate_fidelity<99%", "0-1 1-4", ""),
+        ("mux:0 and zx90_gate_fidelity<0.99", "0-1", ""),
+        ("failed", "0-2", ""),
+        ("mux:0 and not failed", "0 1 2 3", "0-1 1-3 2-3"),
+    ],
+)
+def test_couplings_are_chosen_by_name_by_value_or_by_both_qubits(selection, named, between):
+    selector = Selector(CHIP, STORED | GATES, now())
+    assert selector.named(selection) == named.split()
+    assert selector.covered(selection) == named.split() + between.split()
+    assert selector.select(selection) == Selector(CHIP, STORED, now()).select(selection)
+
+
+def test_a_coupling_is_stale_without_a_recent_gate():
+    stale = set(Selector(CHIP, STORED | GATES, now()).named("stale:1h"))
+    assert set(CHIP.coupling_ids) - stale == {"0-1", "1-4", "2-3"}
+
+
 @pytest.mark.parametrize(
     ("selection", "said"),
     [
+        ("coupling:0-3", "no coupling 0-3; 0 is coupled to 1, 2"),
+        ("coupling:", "write coupling:1-4"),
         ("t11<20", "did you mean 't1'"),
         ("t1<", "not a comparison"),
         ("t1<20GHz", "cannot be given in 'GHz'"),
