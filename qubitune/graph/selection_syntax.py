@@ -19,21 +19,28 @@ class Chosen:
     qubits: frozenset[str] = frozenset()
     couplings: frozenset[str] = frozenset()
     left_out: frozenset[str] = frozenset()
+    unmeasured: frozenset[str] = frozenset()
+    """Covered too, but not named: couplings that match a filter by having no values at all."""
 
     def __len__(self) -> int:
-        return len(self.qubits) + len(self.couplings) + len(self.left_out)
+        return len(self.qubits) + len(self.couplings) + len(self.left_out) + len(self.unmeasured)
 
     def covers(self, coupling: str) -> bool:
-        return coupling in self.couplings or (
-            coupling not in self.left_out and self.qubits.issuperset(qubits_of(coupling))
+        return (
+            coupling in self.couplings
+            or coupling in self.unmeasured
+            or (coupling not in self.left_out and self.qubits.issuperset(qubits_of(coupling)))
         )
 
     def __and__(self, other: "Chosen") -> "Chosen":
         named = (*filter(other.covers, self.couplings), *filter(self.covers, other.couplings))
-        return Chosen(self.qubits & other.qubits, frozenset(named), self.left_out | other.left_out)
+        rest = (*filter(other.covers, self.unmeasured), *filter(self.covers, other.unmeasured))
+        left_out = self.left_out | other.left_out
+        return Chosen(self.qubits & other.qubits, frozenset(named), left_out, frozenset(rest))
 
     def opposite(self, all_qubits: frozenset[str]) -> "Chosen":
-        return Chosen(all_qubits - self.qubits, self.left_out - self.couplings, self.couplings)
+        taken = self.couplings | self.unmeasured
+        return Chosen(all_qubits - self.qubits, self.left_out - taken, taken)
 
 
 def union(*parts: Chosen) -> Chosen:
@@ -41,6 +48,7 @@ def union(*parts: Chosen) -> Chosen:
         frozenset().union(*(part.qubits for part in parts)),
         frozenset().union(*(part.couplings for part in parts)),
         frozenset().union(*(part.left_out for part in parts)),
+        frozenset().union(*(part.unmeasured for part in parts)),
     )
 
 

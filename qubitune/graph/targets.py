@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime
 from functools import cache, cached_property
 
@@ -14,10 +15,13 @@ from qubitune.model.chip import (
     is_coupling,
     qubits_of,
     selection_text,
+    target_kind,
     target_order,
+    target_term,
 )
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.stored import Calibration
+from qubitune.model.task_spec import TaskSpec
 
 _GROUP_KINDS = {"mux": by_mux, "box": by_box, "colour": by_colour, "color": by_colour}
 _NUMBERS = re.compile(r"[Qq]?[0-9]{1,9}(\s*-\s*[Qq]?[0-9]{1,9})?")
@@ -52,6 +56,25 @@ class Selector:
         chosen = self._chosen(selection, place)
         self._steps_left -= len(self._couplings)
         return [*sorted(chosen.qubits, key=target_order), *filter(chosen.covers, self._couplings)]
+
+    def hardware(self, selection: Selection, place: str = "targets") -> list[str]:
+        """The chosen qubits, and those of the named couplings."""
+        named = self.named(selection, place)
+        return sorted({qubit for each in named for qubit in qubits_of(each)}, key=target_order)
+
+    def for_task(self, selection: Selection, task: TaskSpec, place: str = "targets") -> list[str]:
+        """Those of the task's own kind. For a task of couplings, a lone `1-4` is that coupling."""
+        if task.target == "coupling":
+            with suppress(ValueError):
+                selection = target_term(self._chip.target(selection_text(selection)))
+        chosen = [
+            each for each in self.covered(selection, place) if target_kind(each) == task.target
+        ]
+        if not chosen and self.named(selection, place):
+            example = "coupling:0-1" if task.target == "coupling" else "0-7"
+            said = f"{task.name} measures {task.target}s, and this selects none; write {example}"
+            raise BadInputError([Problem(place, said)])
+        return chosen
 
     def _chosen(self, selection: Selection, place: str) -> Chosen:
         problems: list[Problem] = []
@@ -125,7 +148,10 @@ class Selector:
     def _term(self, term: str) -> Chosen:
         found = frozenset(self._find(term))
         couplings = frozenset(filter(is_coupling, found))
-        return Chosen(found - couplings, couplings)
+        if term.lower().startswith("coupling"):
+            return Chosen(found - couplings, couplings)
+        unmeasured = couplings.difference(self._stored)
+        return Chosen(found - couplings, couplings - unmeasured, unmeasured=unmeasured)
 
     def _find(self, term: str) -> Iterable[str]:
         chip = self._chip

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BeforeValidator, Field, StrictBool
 
 from qubitune.model.errors import suggest
+from qubitune.model.parameters import CR_REVERSED
 from qubitune.model.record import Number, Record
 
 ItemT = TypeVar("ItemT")
@@ -68,6 +69,18 @@ def target_label(target: str) -> str:
 def target_phrase(target: str) -> str:
     """For a sentence: "qubit 7" or "coupling 1-4"."""
     return f"{target_kind(target)} {target}"
+
+
+def target_term(target: str) -> str:
+    """For a selection, in which `1-4` is a range."""
+    return f"coupling:{target}" if is_coupling(target) else target
+
+
+def control_first(coupling: str, numbers: Mapping[str, float]) -> list[str] | None:
+    """The control and the target, if these values of a coupling hold its direction."""
+    if CR_REVERSED.name not in numbers:
+        return None
+    return qubits_of(coupling)[:: -1 if round(numbers[CR_REVERSED.name]) else 1]
 
 
 def key_of(qubit: str, name: str) -> str:

@@ -83,8 +83,13 @@ def test_couplings_are_chosen_by_name_by_value_or_by_both_qubits(selection, name
 
 
 def test_a_coupling_is_stale_without_a_recent_gate():
-    stale = set(Selector(CHIP, STORED | GATES, now()).named("stale:1h"))
-    assert set(CHIP.coupling_ids) - stale == {"0-1", "1-4", "2-3"}
+    fresh = given_values({"qubit_frequency": 8.0}, {}, now())
+    qubits = dict.fromkeys(CHIP.qubits, Calibration().next("manual", "me", now(), written=fresh))
+    selector = Selector(CHIP, qubits | GATES, now())
+    assert set(CHIP.coupling_ids) - set(selector.covered("stale:1h")) == {"0-1", "1-4", "2-3"}
+    assert selector.named("stale:1h") == ["0-2"]
+    assert selector.named("coupling:1 and stale:1h") == ["1-3"]
+    assert selector.named("coupling:1 and not stale:1h") == ["0-1", "1-4"]
 
 
 @pytest.mark.parametrize(
