@@ -79,6 +79,7 @@ def test_every_setting_is_played_and_further_rounds_are_named(name, faults):
     assert (f"It played {len(programs)} rounds: " in finding.reason) == (len(programs) > 1)
     if faults == ["0:dead"] and name in ("ReadoutClassification", "CheckOptimalReadoutAmplitude"):
         assert finding.status == "NO_SIGNAL"  # Their sweeps rest on a first look at the qubit.
+        assert "amplitude_range" not in given or "was not played" in finding.reason
         return
 
     for setting, value in given.items():

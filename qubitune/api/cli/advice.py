@@ -1,6 +1,7 @@
 """Commands to suggest, with the options that make them work when they are pasted."""
 
 import shlex
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from qubitune.api.cli.options import DEFAULT_STATE
@@ -12,10 +13,25 @@ def command(words: str, state: Path, **options: str | int | None) -> str:
     return " ".join(["qubitune", words, *flags])
 
 
-def to_apply(what: str, simulated: bool, state: Path, chip: str | None, seed: int | None) -> str:
-    if not simulated:
-        line = command(f"apply {what}", state, chip=chip, seed=seed)
-        return f"To write this to the lab's files: {line}"
-    # A simulated chip has no folder of its own, and must be named.
-    line = command(f"apply {what}", state, chip=chip or "CHIP", seed=seed, folder="FOLDER")
-    return f"To write this simulated result to a parameter folder: {line}"
+def to_apply(
+    what: str,
+    changed: Mapping[str, Iterable[str]],
+    simulated: bool,
+    state: Path,
+    chip: str | None,
+    seed: int | None,
+) -> str:
+    """`changed` names the parameters of each target."""
+    from qubitune.api.python.records import Records
+
+    files = None if simulated else Records(chip, state=state, seed=seed).lab_files()
+    if files is None:
+        # A simulated chip must also be named.
+        named = chip or ("CHIP" if simulated else None)
+        line = command(f"apply {what}", state, chip=named, seed=seed, folder="FOLDER")
+        subject = "this simulated result" if simulated else "this"
+        return f"To write {subject} to a parameter folder that has a file for it: {line}"
+    if not any(files.files_of(target, name) for target, names in changed.items() for name in names):
+        return "The lab's files have no place for this, so there is nothing to apply."
+    line = command(f"apply {what}", state, chip=chip, seed=seed)
+    return f"To write this to the lab's files: {line}"

@@ -35,7 +35,11 @@ def stored_traces(raw: RawFiles, action: Action) -> list[Evidence]:
     return unpacked(*raw.get(digest)) if digest else []
 
 
-def panels_of(traces: Sequence[Evidence]) -> list[Panel]:
+def panels_of(
+    traces: Sequence[Evidence], outcome: Finding | TaskResult | None = None
+) -> list[Panel]:
+    if outcome and outcome.status != SUCCESS and outcome.reliability is FitReliability.NO_FIT:
+        traces = [_unfitted(each) for each in traces]
     groups: dict[object, list[Trace]] = {}
     order: list[list[Trace] | Map | Clouds] = []
     for index, trace in enumerate(traces):
@@ -58,9 +62,8 @@ def _titled(traces: Sequence[Evidence], subject: str, outcome: Finding | TaskRes
     if not traces:
         raise NotFoundError(_NO_FIGURE)
     title, failed = f"{subject}: {outcome.status}", outcome.status != SUCCESS
-    if failed and outcome.reliability is FitReliability.NO_FIT:
-        traces = [_unfitted(each) for each in traces]
-    return Figure(title=title, caption=outcome.reason, failed=failed, panels=panels_of(traces))
+    panels = panels_of(traces, outcome)
+    return Figure(title=title, caption=outcome.reason, failed=failed, panels=panels)
 
 
 def _unfitted(trace: Evidence) -> Evidence:

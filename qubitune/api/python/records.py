@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from qubitune.engine.preflight.playable import ChipOnBackend
     from qubitune.engine.records.provenance import Provenance
     from qubitune.hardware.backend import Backend
+    from qubitune.hardware.parameter_files import ParameterFiles
     from qubitune.model.apply import Apply
 
 
@@ -96,6 +97,15 @@ class Records:
         from qubitune.api.python.stored_results import StoredResults
 
         return StoredResults(self.storage, self.on_backend).one(result_id)
+
+    def lab_files(self) -> "ParameterFiles | None":
+        """Those that `apply` writes to unless it is given a folder."""
+        from qubitune.hardware.parameter_files import parameter_files
+
+        try:
+            return parameter_files(*self._load(self.only_chip()), None)
+        except BadInputError:
+            return None
 
     def on_backend(self, hardware_id: str) -> "ChipOnBackend":
         """With the tasks that it last ran with, unless others were named. It connects nothing."""

@@ -63,9 +63,9 @@ def _swept(steps: tuple[Step, ...], loops: int) -> Iterator[tuple[str, NDArray[A
             continue
         prefix = step.channel.port.value if isinstance(step, Play) else _PREFIXES.get(type(step))
         for field, values in vars(step).items():
-            is_frequency = field == "frequency_ghz"
-            # A frequency is worth knowing even where it is not swept.
-            if (isinstance(values, np.ndarray) and values.ndim) or is_frequency:
+            # These are worth knowing even where they are not swept: sweeps may differ in no other.
+            is_kept = field == "frequency_ghz" or (field, type(step)) == ("amplitude", Measure)
+            if (isinstance(values, np.ndarray) and values.ndim) or is_kept:
                 values = np.asarray(values)
                 yield f"{prefix}_{field}", values if np.ptp(values) else np.array(values.flat[0])
         if isinstance(step, Repeat):

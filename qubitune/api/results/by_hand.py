@@ -43,7 +43,10 @@ class ByHand(ABC):
             if each.accepted and not each.provisional
         )
         if not chosen:
-            raise ConflictError("the measurement gave no value that can be committed")
+            why = "the measurement gave no value that can be committed"
+            if any(each.accepted for each in action.candidates):
+                why += "; this task's are provisional, though you may `set` one yourself"
+            raise ConflictError(why)
         return self._commit(action, chosen)
 
     @abstractmethod

@@ -18,5 +18,6 @@ def sole_use(directory: Path, hardware_id: str) -> Iterator[None]:
             stack.enter_context(FileLock(directory / f"{key}.lock", timeout=0))
         except Timeout:
             message = f"another qubitune is running {hardware_id} in {directory}"
+            message += "; if it is a server, `qubitune submit` gives it a plan"
             raise ConflictError(message) from None
         yield

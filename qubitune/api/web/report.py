@@ -99,7 +99,8 @@ def _traces(raw: RawStore, state: SessionState, view: View) -> Iterator[tuple[st
     for plan in view["plans"]:
         for measurement in plan["measurements"]:
             try:
-                panels = panels_of(stored_traces(raw, state.actions[measurement["action_id"]]))
+                action = state.actions[measurement["action_id"]]
+                panels = panels_of(stored_traces(raw, action), action.result)
                 shown = [panel.model_dump(exclude_defaults=True) for panel in panels]
                 yield measurement["action_id"], {"panels": shown}
             except (NotFoundError, UnavailableError) as error:

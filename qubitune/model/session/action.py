@@ -180,6 +180,8 @@ class ResultRecord(Action):
     def fate_of(self, candidate: Candidate) -> str:
         if self.objection or not candidate.accepted:
             return self.objection or f"rejected: {candidate.reason}"
+        if candidate.provisional:
+            return "too rough to commit"
         return "committed" * (candidate.parameter_name in self.committed)
 
     def to_json(self) -> dict[str, Any]:

@@ -3,8 +3,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
+import xarray as xr
 
 from qubitune import BadInputError, Lab, QubituneError, Records
+from qubitune.hardware.qubex.files.params import QubexParams
 from tests.api.rest.harness import Server
 from tests.engine.records.test_record_commands import cli
 from tests.support.rig import TASK_FOLDER, scripted_chip
@@ -77,3 +79,34 @@ def test_a_whole_campaign_is_reverted_or_nothing_is(tmp_path, script):
         assert "Reverted qubit 0-1" in said
         assert [lab.stored()[q].numbers == before[q] for q in "012"] == [True, True, False]
         assert Records(state=tmp_path).revert_campaign(campaign_id, "0-1") == {}
+
+
+def test_measure_says_what_to_do_about_a_failure_and_a_provisional_value(tmp_path):
+    def measure(task, *more):
+        return cli(tmp_path, "measure", task, "0", "--chip", "twin-16", *more, status=3)
+
+    assert "Next: Measure the frequency with CheckRamsey" in measure("RandomizedBenchmarking")
+    said = measure("CheckDetunedRamsey", "--commit")
+    assert "GHz  too rough to commit" in said and "`set` one yourself" in said
+    assert "did you mean 'CheckT1'" in cli(tmp_path, "results", "--task", "checkT1")
+
+
+def test_set_suggests_only_an_apply_that_can_work(tmp_path):
+    with Lab(scripted_chip(), state=tmp_path, use_ray=False) as lab:
+        lab.by_hand.exclude("0")
+    assert "--folder FOLDER" in cli(tmp_path, "set", "0", "t1=20")
+    (folder := tmp_path / "params").mkdir()
+    (folder / "control_frequency.yaml").write_text("meta: {unit: GHz}\ndata:\n  Q0: 5.0\n")
+    with patch.object(
+        ScriptedDriver, "parameter_files", lambda *_: QubexParams(folder, 4), create=True
+    ):
+        assert "nothing to apply" in cli(tmp_path, "set", "0", "t1=21")
+        said = cli(tmp_path, "set", "0", "qubit_frequency=5.1")
+        assert "Applied 1" in cli(tmp_path, *said.partition(": qubitune ")[2].split()[:2])
+
+
+def test_the_rows_of_a_punch_out_have_their_amplitudes(tmp_path):
+    with Lab("twin-16", state=tmp_path, use_ray=False) as lab:
+        result = lab.by_hand.measure("CheckPunchOut", 0, {"amplitude_range": (0.03, 0.6)})
+    plane = xr.concat(result.sweeps(), "readout_amplitude")
+    assert plane.shape == (16, 81) and list(plane.readout_amplitude[[0, -1]]) == [0.03, 0.6]

@@ -19,6 +19,7 @@ from qubitune.model.statuses import SUCCESS
 if TYPE_CHECKING:
     from qubitune.api.results.by_hand import ByHand
     from qubitune.api.results.result import Result
+    from qubitune.model.knowledge import Knowledge
 
 _Qubit = Annotated[str, typer.Argument(help="One qubit, such as 7, Q07 or A1.", show_default=False)]
 
@@ -92,6 +93,7 @@ def measure(
             facts: dict[str, str | None] = {"commit_id": None}
             if commit and result.values:
                 facts = _committed(lab.by_hand, result)
+            facts["advice"] = _advice(lab.tasks[task].knowledge, result.status)
             facts["figure"] = _saved_figure(result, figures or state / "figures")
             documents.append(result.to_json() | facts)
             needs_a_person |= result.status != SUCCESS or "refusal" in facts
@@ -99,6 +101,7 @@ def measure(
                 notes = {
                     "commit_id": "Committed as",
                     "refusal": "Not committed:",
+                    "advice": "Next:",
                     "figure": "Figure:",
                 }
                 say(
@@ -120,6 +123,13 @@ def _committed(by_hand: "ByHand", result: "Result") -> dict[str, str | None]:
         return {"commit_id": by_hand.commit(result)}
     except ConflictError as error:
         return {"commit_id": None, "refusal": str(error)}
+
+
+def _advice(knowledge: "Knowledge", status: str) -> str | None:
+    """What a plan would do next, or would tell a person."""
+    if status == SUCCESS or (step := knowledge.next_action(status)) is None:
+        return None
+    return step.note or (step.task and f"Try {step.task}.") or None
 
 
 def _saved_figure(result: "Result", folder: Path) -> str | None:
@@ -156,7 +166,8 @@ def set_values(
     if remote.is_named(server):
         say(f"Its commit is {event.commit_id}. `qubitune apply` runs on the server's own state.")
     else:
-        say(advice.to_apply(f"{event.commit_id}", simulated, state, chip, seed))
+        changed = dict.fromkeys(event.targets, event.values)
+        say(advice.to_apply(f"{event.commit_id}", changed, simulated, state, chip, seed))
 
 
 def cooldown(

@@ -153,8 +153,9 @@ def revert(
     from qubitune.api.terminal.value_notes import notes_on_values
     from qubitune.api.terminal.value_tables import history_table
 
-    def to_apply(what: str) -> str:
-        return advice.to_apply(what, records.only_chip().simulated, state, chip, seed)
+    def to_apply(what: str, commits: Mapping[str, "Calibration"]) -> str:
+        changed = {target: each.changed for target, each in commits.items()}
+        return advice.to_apply(what, changed, records.only_chip().simulated, state, chip, seed)
 
     with refusals_reported(as_json):
         records = Records(chip, state=state, seed=seed)
@@ -177,11 +178,11 @@ def revert(
     if any(each.suspect for each in commit.changed.values()):
         say("Measure the suspect values again before you apply.")
     elif commit.changed:
-        say(to_apply(f"{commit.commit_id}"))
+        say(to_apply(f"{commit.commit_id}", {target: commit}))
 
 
 def _show_reverts(
-    reverts: Mapping[str, "Calibration"], to_apply: Callable[[str], str], as_json: bool
+    reverts: Mapping[str, "Calibration"], to_apply: Callable[..., str], as_json: bool
 ) -> None:
     from qubitune.api.terminal.formatting import spans
     from qubitune.api.terminal.value_notes import notes_on_overview
@@ -190,7 +191,7 @@ def _show_reverts(
         print_json({"reverted": {t: each.model_dump(mode="json") for t, each in reverts.items()}})
     elif reverts:
         say(f"Reverted qubit {spans(reverts)}.", *notes_on_overview(reverts))
-        say(to_apply(f"--stored --targets {shlex.quote(spans(reverts))}"))
+        say(to_apply(f"--stored --targets {shlex.quote(spans(reverts))}", reverts))
     else:
         say("Nothing was reverted: the stored values are those from before it.")
 

@@ -40,7 +40,15 @@ def results(
         terminal().print(results_table(found))
         say(*["These are simulated."] * found[0].simulated)
     else:
-        say("No such measurement has ended.")
+        from qubitune.tasks.catalog import load_catalog
+
+        known = load_catalog().infos
+        hint = (
+            f" '{task}' is no built-in task; {suggest(task, known)}"
+            if task and task not in known
+            else ""
+        )
+        say(f"No such measurement has ended.{hint}")
 
 
 def result(

@@ -65,13 +65,13 @@ class _Round(NamedTuple):
 def measure(context: Context) -> Rounds:
     peak = yield from find_peak(context)
     if peak.status != SUCCESS:
-        return peak
+        return _before_the_range(context, peak)
     start = replace(readout(context), frequency_ghz=peak.values["readout_frequency"].value)
     width_mhz, flip = peak.metrics["width_mhz"], (square_pi(context),)
     ghz_per_offset = width_mhz / float(np.clip(width_mhz, *_USUAL_WIDTHS_MHZ)) / 1e3
     probed = yield from probe_relaxation(context, flip, start)
     if isinstance(probed, Finding):
-        return probed
+        return _before_the_range(context, probed)
     rest_ns = round(max(_REST_LIFETIMES * probed[0], _LEAST_REST_NS), -2)
 
     amplitudes = _amplitudes(context)
@@ -109,6 +109,12 @@ def measure(context: Context) -> Rounds:
     if np.max(context.run_parameters.get("amplitude_range", 0.0)) > context.max_amplitude:
         reason += f" The range was cut at the amplitude limit, {context.max_amplitude:g}."
     return replace(finding, reason=reason, traces=traces)
+
+
+def _before_the_range(context: Context, finding: Finding) -> Finding:
+    if "amplitude_range" not in context.run_parameters:
+        return finding
+    return replace(finding, reason=f"{finding.reason} So amplitude_range was not played.")
 
 
 def _amplitudes(context: Context) -> Array:
@@ -223,5 +229,5 @@ TASK = naming_rounds(
         ),
         measure,
     ),
-    "its own sweep of frequency and look at T1, and then the range",
+    "its own sweep of frequency and look at T1 come before the range",
 )
