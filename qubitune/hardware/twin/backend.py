@@ -10,6 +10,7 @@ import numpy as np
 
 from qubitune.hardware.backend import IDEAL, History, InstrumentError, Overlap
 from qubitune.hardware.program import Play, Program, Readings, Sweep, Wait, walk
+from qubitune.hardware.twin.coupling_faults import with_coupling_faults
 from qubitune.hardware.twin.faults import Kind, deal, stream
 from qubitune.hardware.twin.options import read_options
 from qubitune.hardware.twin.qubits import Fabrication
@@ -33,11 +34,12 @@ class Twin:
     capabilities = IDEAL
 
     def __init__(self, chip: Chip) -> None:
-        seed, fault_share, placed, ordered_shots = read_options(chip)
+        seed, fault_share, placed, on_couplings, ordered_shots = read_options(chip)
         self.capabilities = replace(IDEAL, interleaves_shots=ordered_shots)
         prefix = "" if chip.id.startswith("twin") else "twin-"
         self.hardware_id = f"{prefix}{chip.id}.seed{seed}"
-        self.fabrication = Fabrication(chip, seed, deal(chip, seed, fault_share, placed))
+        qubits = Fabrication(chip, seed, deal(chip, seed, fault_share, placed))
+        self.fabrication = with_coupling_faults(qubits, fault_share, on_couplings)
         self.readout = cache(self.fabrication.readout)
         self._transmon = cache(self.fabrication.transmon)
         self._couplings = {frozenset(pair) for pair in chip.couplings}

@@ -1,9 +1,9 @@
-"""The kinds of fault, and how they are dealt out to a chip's qubits."""
+"""The kinds of fault, and how those of qubits are dealt out."""
 
 import math
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
@@ -40,9 +40,21 @@ class Kind(StrEnum):
     OVERLAPPING_RESONATORS = "overlapping_resonators"
 
 
+class CouplingKind(StrEnum):
+    COLLISION_01 = "collision_01"
+    COLLISION_12 = "collision_12"
+    COLLISION_TWO_PHOTON = "collision_two_photon"
+    SPECTATOR_COLLISION = "spectator_collision"
+    WEAK_COUPLING = "weak_coupling"
+    MISSING_COUPLING = "missing_coupling"
+    STRONG_CROSSTALK = "strong_crosstalk"
+    REVERSED_ONLY = "reversed_only"
+
+
 class Traits(NamedTuple):
-    recoverable: bool
-    unit: Literal["GHz", "ns", "x", "jobs", "%", "share"] | None = None
+    recoverable: bool | None
+    """None for a coupling, where it follows from the physics."""
+    unit: Literal["GHz", "J", "ns", "x", "jobs", "%", "share"] | None = None
     """Of its strength, if it has one."""
     seeded: tuple[float, float] = (1.0, 1.0)
     """Seeded strengths are spread evenly in the logarithm over this range."""
@@ -50,7 +62,7 @@ class Traits(NamedTuple):
     reach: Literal["qubit", "pair", "line"] = "qubit"
 
 
-TRAITS = {
+TRAITS: dict[Kind | CouplingKind, Traits] = {
     Kind.DETUNED: Traits(True, "GHz", (0.008, 0.07), signed=True),
     Kind.OFF_DESIGN: Traits(True, "GHz", (0.25, 0.6), signed=True),
     Kind.RAMSEY_ALIAS: Traits(True, "GHz", (0.004, 0.011), signed=True),
@@ -76,6 +88,14 @@ TRAITS = {
     Kind.DEAD_READOUT_LINE: Traits(False, reach="line"),
     Kind.DEFECT: Traits(False, "GHz", (1e-5, 0.003)),
     Kind.OVERLAPPING_RESONATORS: Traits(False, "GHz", (0.0003, 0.004), reach="pair"),
+    CouplingKind.COLLISION_01: Traits(None, "GHz", (0.001, 0.01), signed=True),
+    CouplingKind.COLLISION_12: Traits(None, "GHz", (0.001, 0.01), signed=True),
+    CouplingKind.COLLISION_TWO_PHOTON: Traits(None, "GHz", (0.0005, 0.005), signed=True),
+    CouplingKind.SPECTATOR_COLLISION: Traits(None, "GHz", (0.0001, 0.001), signed=True),
+    CouplingKind.WEAK_COUPLING: Traits(None, "J", (0.0005, 0.002)),
+    CouplingKind.MISSING_COUPLING: Traits(None),
+    CouplingKind.STRONG_CROSSTALK: Traits(None, "share", (0.2, 0.5)),
+    CouplingKind.REVERSED_ONLY: Traits(None, "share", (0.001, 0.01)),
 }
 
 
@@ -85,6 +105,16 @@ class Fault:
     strength: float
     targets: tuple[str, ...]
     """Every qubit that it affects."""
+
+
+@dataclass(frozen=True)
+class CouplingFault:
+    kind: CouplingKind
+    strength: float
+    frequencies_ghz: Mapping[str, float] = field(default_factory=dict)
+    """Where it needs qubits to be, whether or not it has moved them there."""
+    notched: str | None = None
+    """The qubit whose drive line blocks the other's frequency."""
 
 
 def stream(seed: int, *labels: str | int) -> np.random.Generator:
@@ -113,7 +143,7 @@ def affected(kind: Kind, target: str, line: list[str]) -> tuple[str, ...]:
     return tuple(line[start : start + 2]) if start >= 0 else ()
 
 
-def seeded_strength(kind: Kind, seed: int, target: str) -> float:
+def seeded_strength(kind: Kind | CouplingKind, seed: int, target: str) -> float:
     rng, traits = stream(seed, "strength", target), TRAITS[kind]
     size = math.exp(rng.uniform(*np.log(traits.seeded)))
     if traits.unit == "jobs":

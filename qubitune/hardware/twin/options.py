@@ -1,21 +1,32 @@
 """Checks the twin's options and the design values that it is built from."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
+from qubitune.hardware.twin.coupling_faults import Placed
 from qubitune.hardware.twin.faults import (
     TRAITS,
+    CouplingKind,
     Fault,
     Kind,
     affected,
     readout_lines,
     seeded_strength,
 )
-from qubitune.model.chip import Chip
+from qubitune.model.chip import Chip, is_coupling
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.parameters import PARAMETERS
 
 _OPTIONS = ("seed", "faults", "placed_faults", "ordered_shots")
+_FAULT = re.compile(
+    r"(?P<coupling>coupling:)?+(?P<targets>[^:=]+):(?P<kind>[^:=]+)(?:=(?P<strength>.*))?"
+)
+_FORMS = (
+    "write QUBITS:KIND or coupling:COUPLINGS:KIND, such as 7:detuned=15MHz or "
+    "coupling:0-1:collision_12"
+)
 _DESIGN_EXAMPLES = {
     "qubit_frequency": 8.06,
     "readout_frequency": 10.13,
@@ -33,10 +44,11 @@ class _Unit(NamedTuple):
 
 _UNITS = {
     "GHz": _Unit({"khz": 1e-6, "mhz": 1e-3, "ghz": 1}, (1e-6, 2), "1kHz to 2GHz, such as 15MHz"),
+    "J": _Unit({"khz": 1e-6, "mhz": 1e-3}, (1e-6, 0.007), "1kHz to 7MHz, such as 1MHz"),
     "ns": _Unit({"ns": 1, "us": 1e3, "ms": 1e6}, (100, 1e7), "100ns to 10ms, such as 5us"),
     "x": _Unit({"": 1, "x": 1}, (1e-3, 1e3), "a factor from 0.001 to 1000, such as 2.5"),
     "jobs": _Unit({"": 1}, (1, 1e6), "a number of jobs from 1 to 1000000"),
-    "share": _Unit({"%": 0.01}, (0.01, 1), "a share from 1% to 100%, such as 20%"),
+    "share": _Unit({"%": 0.01}, (0.001, 1), "a share from 0.1% to 100%, such as 20%"),
     "%": _Unit({"%": 0.01}, (0.55, 0.9), "a fidelity from 55% to 90%, such as 75%"),
 }
 
@@ -45,6 +57,7 @@ class Options(NamedTuple):
     seed: int
     fault_share: float
     placed: dict[str, Fault]
+    on_couplings: dict[str, Placed]
     ordered_shots: bool
 
 
@@ -76,12 +89,19 @@ def read_options(chip: Chip) -> Options:
         texts = []
 
     placed: dict[str, Fault] = {}
-    for index, text in enumerate(texts):
+    on_couplings: dict[str, Placed] = {}
+    for index, text in enumerate(map(str, texts)):
         place = f"backend.options.placed_faults[{index}]"
-        problems += [Problem(place, message) for message in _place(chip, seed, str(text), placed)]
+        if not (match := _FAULT.fullmatch("".join(text.split()))):
+            messages = [f"'{text}' is not a fault; {_FORMS}"]
+        elif match["coupling"]:
+            messages = _place_on_couplings(chip, seed, match, place, on_couplings)
+        else:
+            messages = _place_on_qubits(chip, seed, match, placed)
+        problems += [Problem(place, message) for message in messages]
     if problems := problems + _design_problems(chip):
         raise BadInputError(problems)
-    return Options(seed, share, placed, ordered)
+    return Options(seed, share, placed, on_couplings, ordered)
 
 
 def _design_problems(chip: Chip) -> list[Problem]:
@@ -100,26 +120,51 @@ def _design_problems(chip: Chip) -> list[Problem]:
     return problems
 
 
-def _place(chip: Chip, seed: int, text: str, placed: dict[str, Fault]) -> list[str]:
-    """Adds the faults that `text` names to `placed`, or says what is wrong with it."""
-    if not (match := re.fullmatch(r"([^:=]+):([^:=]+)(?:=(.*))?", "".join(text.split()))):
-        return [f"'{text}' is not a fault; write QUBITS:KIND or, say, 7:detuned=15MHz"]
-    selection, name, strength_text = match.groups()
-    messages, targets, strength = [], [], None
+def _read(
+    match: re.Match[str], kinds: type[Kind | CouplingKind], select: Callable[[str], list[str]]
+) -> tuple[list[str], float | None, list[str]]:
+    """A fault's targets, its strength if it has one, and all that is wrong with it."""
+    messages, targets, strength, name = [], [], None, match["kind"]
     try:
-        targets = _targets(chip, selection)
+        targets = select(match["targets"])
     except ValueError as error:
         messages.append(str(error))
     if name not in TRAITS:
-        return [*messages, f"'{name}' is not a kind of fault; {suggest(name, map(str, Kind))}"]
-    kind = Kind(name)
-    try:
-        strength = None if strength_text is None else _strength(kind, strength_text)
-    except ValueError as error:
-        messages.append(str(error))
+        messages.append(f"'{name}' is not a kind of fault; {suggest(name, map(str, kinds))}")
+    elif name not in list(kinds):
+        messages.append(
+            f"{name} is a fault of a {'coupling' if kinds is Kind else 'qubit'}; {_FORMS}"
+        )
+    elif match["strength"] is not None:
+        try:
+            strength = _strength(kinds(name), match["strength"])
+        except ValueError as error:
+            messages.append(str(error))
+    return targets, strength, messages
+
+
+def _place_on_couplings(
+    chip: Chip, seed: int, match: re.Match[str], place: str, placed: dict[str, Placed]
+) -> list[str]:
+    """Adds the faults that `match` names to `placed`, or says what is wrong with it."""
+    couplings, strength, messages = _read(match, CouplingKind, partial(_couplings, chip))
     if messages:
         return messages
+    if taken := [coupling for coupling in couplings if coupling in placed]:
+        return [f"coupling {taken[0]} already has {placed[taken[0]].kind}; give it one fault"]
+    kind = CouplingKind(match["kind"])
+    for coupling in couplings:
+        placed[coupling] = Placed(kind, strength or seeded_strength(kind, seed, coupling), place)
+    return []
 
+
+def _place_on_qubits(
+    chip: Chip, seed: int, match: re.Match[str], placed: dict[str, Fault]
+) -> list[str]:
+    targets, strength, messages = _read(match, Kind, partial(_qubits, chip))
+    if messages:
+        return messages
+    kind = Kind(match["kind"])
     lines, mine = readout_lines(chip), dict[str, Fault]()
     for target in targets:
         if not (reached := affected(kind, target, lines[chip.qubits[target].mux])):
@@ -133,13 +178,22 @@ def _place(chip: Chip, seed: int, text: str, placed: dict[str, Fault]) -> list[s
     return []
 
 
-def _targets(chip: Chip, selection: str) -> list[str]:
+def _qubits(chip: Chip, selection: str) -> list[str]:
     if selection == "all":
         return list(chip.qubits)
     return [target for term in selection.split(",") for target in chip.span(term)]
 
 
-def _strength(kind: Kind, text: str) -> float:
+def _couplings(chip: Chip, selection: str) -> list[str]:
+    if selection == "all":
+        return chip.coupling_ids
+    targets = [chip.target(term) for term in selection.split(",")]
+    if qubits := [target for target in targets if not is_coupling(target)]:
+        raise ValueError(f"{qubits[0]} is a qubit; name a coupling by its two qubits, such as 0-1")
+    return targets
+
+
+def _strength(kind: Kind | CouplingKind, text: str) -> float:
     traits = TRAITS[kind]
     if traits.unit is None:
         raise ValueError(f"{kind} has no strength; remove '={text}'")

@@ -1,17 +1,29 @@
-"""Draws each qubit's true values from the seed, and applies its fault to them."""
+"""Draws each qubit's true values from the seed, and applies the faults to them."""
 
 import cmath
 import math
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from qubitune.hardware.twin.faults import Fault, Kind, readout_lines, stream
+from qubitune.hardware.twin.faults import (
+    TRAITS,
+    CouplingFault,
+    CouplingKind,
+    Fault,
+    Kind,
+    readout_lines,
+    stream,
+)
+from qubitune.hardware.twin.pairs.spectrum import static_zz_ghz
 from qubitune.hardware.twin.readout import Line, Readout, Resonator
-from qubitune.hardware.twin.transmon import Transmon
-from qubitune.model.chip import Chip
+from qubitune.hardware.twin.savable import is_savable
+from qubitune.hardware.twin.transmon import Neighbour, Transmon
+from qubitune.model.chip import Chip, coupling_id, qubits_of
 from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
 
 TARGET_RABI_GHZ = TARGET_RABI_RATE_MHZ * 1e-3
@@ -28,6 +40,7 @@ class Fabrication:
     chip: Chip
     seed: int
     faults: Mapping[str, Fault]
+    coupling_faults: Mapping[str, CouplingFault] = field(default_factory=dict, kw_only=True)
 
     @cached_property
     def lines(self) -> dict[str, list[str]]:
@@ -56,6 +69,39 @@ class Fabrication:
         )
 
     def transmon(self, target: str) -> Transmon:
+        """Among its idle neighbours."""
+        lone, neighbours = self.lone_transmon(target), []
+        for qubit in self.chip.neighbours(target):
+            other, exchange_ghz = (
+                self.lone_transmon(qubit),
+                self.exchange_ghz(coupling_id(target, qubit)),
+            )
+            zz_ghz = static_zz_ghz(lone, other, exchange_ghz)
+            neighbours.append(
+                Neighbour(
+                    qubit, other.frequency_ghz, exchange_ghz, zz_ghz, other.thermal_population
+                )
+            )
+        return replace(lone, neighbours=tuple(neighbours))
+
+    def lone_transmon(self, target: str) -> Transmon:
+        return replace(self._with_own_fault(target), **self._from_couplings.get(target, {}))
+
+    @cached_property
+    def _from_couplings(self) -> dict[str, dict[str, Any]]:
+        """What the couplings' faults change in each transmon."""
+        changes = defaultdict[str, dict[str, Any]](dict)
+        for fault in self.coupling_faults.values():
+            for qubit, frequency_ghz in fault.frequencies_ghz.items():
+                changes[qubit]["frequency_ghz"] = frequency_ghz
+                if fault.notched and fault.notched != qubit:
+                    changes[fault.notched] |= {
+                        "notch_ghz": frequency_ghz,
+                        "notch_gain": fault.strength,
+                    }
+        return changes
+
+    def _with_own_fault(self, target: str) -> Transmon:
         healthy = self.healthy_transmon(target)
         if not (fault := self.faults.get(target)):
             return healthy
@@ -97,12 +143,37 @@ class Fabrication:
         return healthy
 
     def exchange_ghz(self, coupling: str) -> float:
+        match self.coupling_faults.get(coupling):
+            case CouplingFault(CouplingKind.MISSING_COUPLING):
+                return 0.0
+            case CouplingFault(CouplingKind.WEAK_COUPLING, strength):
+                return strength
         return float(stream(self.seed, "exchange", coupling).uniform(0.007, 0.014))
 
     def crosstalk(self, driver: str, victim: str) -> complex:
         """The share of the driver's Rabi rate that reaches a coupled qubit, with its phase."""
         rng = stream(self.seed, "crosstalk", driver, victim)
-        return cmath.rect(rng.uniform(0, 0.1), rng.uniform(0, 2 * math.pi))
+        share, fault = rng.uniform(0, 0.1), self.coupling_faults.get(coupling_id(driver, victim))
+        if fault and fault.kind is CouplingKind.STRONG_CROSSTALK:
+            share = fault.strength
+        return cmath.rect(share, rng.uniform(0, 2 * math.pi))
+
+    def coupling_fault(self, coupling: str) -> tuple[str | None, bool]:
+        """Its kind of fault, if it was given one, and whether a gate can be had."""
+        qubits, fault = qubits_of(coupling), self.coupling_faults.get(coupling)
+        has_gate = any(
+            is_savable(
+                self.transmon(control).without(target),
+                self.transmon(target),
+                self.exchange_ghz(coupling),
+            )
+            for control, target in (qubits, qubits[::-1])
+            if self.chip.may_control(control, target)
+        )
+        are_recoverable = all(
+            TRAITS[self.faults[q].kind].recoverable for q in qubits if q in self.faults
+        )
+        return (str(fault.kind) if fault else None), has_gate and are_recoverable
 
     def _healthy_resonator(self, target: str) -> Resonator:
         rng, design = stream(self.seed, "resonator", target), self.chip.design_of(target)
@@ -147,7 +218,7 @@ class Fabrication:
         )
 
     def readout(self, target: str) -> Readout:
-        mux, transmon = self.chip.qubits[target].mux, self.transmon(target)
+        mux, transmon = self.chip.qubits[target].mux, self.lone_transmon(target)
         line, warm = self._line(mux), transmon.thermal_population
         alone = Readout(self.resonator(target), (), self.healthy_transmon(target).t1_ns, line, 1.0)
         cold_fidelity = stream(self.seed, "fidelity", target).uniform(0.902, 0.986)

@@ -18,7 +18,7 @@ def stale_values(fabrication: Fabrication, target: str) -> dict[str, float]:
     drift_ghz = fabrication.strength(target, Kind.DETUNED, Kind.RAMSEY_ALIAS) or drift_ghz
     readout_ghz = resonator.good_frequency_ghz
     values = {
-        "qubit_frequency": fabrication.transmon(target).frequency_ghz - drift_ghz,
+        "qubit_frequency": fabrication.lone_transmon(target).frequency_ghz - drift_ghz,
         "anharmonicity": before.anharmonicity_ghz + off(0.0012, 0.002),
         "control_amplitude": min(gain * before.amplitude_for(TARGET_RABI_GHZ), 1.0),
         "readout_frequency": readout_ghz + off(0.0001, 0.0005),

@@ -5,7 +5,8 @@ coherences. A propagator is a real 9x9 matrix. Rates are per ns, and detunings i
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,9 @@ _MAX_SLICES = 256
 _MAX_TURN_PER_SLICE = 3.0
 _MATRICES_PER_BATCH = 512
 _SPURIOUS_WIDTH_GHZ = 0.005
+_NOTCH_WIDTH_GHZ = 0.02
+# About the spectral width of a cross-resonance pulse.
+_SPECTATOR_WIDTH_GHZ = 0.002
 
 
 def _basis() -> NDArray[np.complex128]:
@@ -61,6 +65,17 @@ _DRIVE_Y = _coherent(1j * (_LOWER.T - _LOWER) / 2)
 _PUMP = _dissipative(_LOWER.T)
 
 
+class Neighbour(NamedTuple):
+    """A coupled qubit that idles."""
+
+    qubit: str
+    frequency_ghz: float
+    exchange_ghz: float
+    zz_ghz: float
+    excited: float
+    """The share of shots that it spends in level 1, and so shifts the qubit by `zz_ghz`."""
+
+
 @dataclass(frozen=True)
 class Transmon:
     frequency_ghz: float
@@ -81,6 +96,37 @@ class Transmon:
     """Of level 1, at rest. The rates up and down add to 1/T1, and heat does not reach level 2."""
     compression: float = 0.0
     """The share of a full-scale drive that its amplifier loses."""
+    notch_ghz: float = 0.0
+    notch_gain: float = 1.0
+    """The drive line passes only this share of an amplitude at that frequency."""
+    neighbours: tuple[Neighbour, ...] = ()
+    """`frequency_ghz` is the line with all of them in level 0."""
+
+    def without(self, qubit: str) -> Self:
+        return replace(self, neighbours=tuple(n for n in self.neighbours if n.qubit != qubit))
+
+    def line_gain(self, carrier_ghz: Swept) -> Array:
+        return self.notch_gain ** _bell(carrier_ghz - self.notch_ghz, _NOTCH_WIDTH_GHZ)
+
+    def heating_ns(self, carrier_ghz: Swept) -> Array:
+        """The lossy mode's pumping rate, over the squared Rabi rate."""
+        near = _bell(carrier_ghz - self.spurious_ghz, _SPURIOUS_WIDTH_GHZ)
+        return self.spurious_strength * near / (TWO_PI * _SPURIOUS_WIDTH_GHZ)
+
+    def zx_per_rabi(self, other_ghz: float, exchange_ghz: float) -> float:
+        """How fast a weak drive at a coupled qubit's line turns that one, either way."""
+        apart_ghz, kerr_ghz = self.frequency_ghz - other_ghz, self.anharmonicity_ghz
+        # On a collision the two mix fully, and the ratio stops growing.
+        lines = math.hypot(apart_ghz, exchange_ghz) * math.hypot(apart_ghz + kerr_ghz, exchange_ghz)
+        return abs(exchange_ghz * kerr_ghz) / lines
+
+    def spectator_dephasing_ns(self, carrier_ghz: Swept) -> Array:
+        """The dephasing from entangling with idle neighbours, over the squared Rabi rate."""
+        rate = np.zeros(np.shape(carrier_ghz))
+        for each in self.neighbours:
+            near = _bell(carrier_ghz - each.frequency_ghz, _SPECTATOR_WIDTH_GHZ)
+            rate += near * self.zx_per_rabi(each.frequency_ghz, each.exchange_ghz) ** 2
+        return rate * math.sqrt(math.pi / 2) / (TWO_PI * _SPECTATOR_WIDTH_GHZ)
 
     @property
     def thermal_state(self) -> Array:
@@ -175,9 +221,8 @@ class Transmon:
         carrier_ghz, amplitude, duration_ns, beta = settings.T[:, :, None]
         width_ns = np.diff(edges_ns).T[:, :, None]
         middle_ns = edges_ns.T[:-1, :, None] + width_ns / 2
-        rabi = TWO_PI * self.rabi_ghz_per_amplitude * amplitude
-        off_line = (carrier_ghz - self.spurious_ghz) / _SPURIOUS_WIDTH_GHZ
-        pump = self.spurious_strength * np.exp(-(off_line**2) / 2) / (TWO_PI * _SPURIOUS_WIDTH_GHZ)
+        rabi = TWO_PI * self.rabi_ghz_per_amplitude * amplitude * self.line_gain(carrier_ghz)
+        pump = self.heating_ns(carrier_ghz)
         idle = (
             TWO_PI * self.anharmonicity_ghz * _KERR
             + (_RELAX + self.thermal_population * (_WARM - _RELAX)) / self.t1_ns
@@ -213,6 +258,10 @@ class Transmon:
 
 
 _GAUSS_HERMITE = {count: np.polynomial.hermite_e.hermegauss(count) for count in range(1, 9)}
+
+
+def _bell(off_ghz: Swept, width_ghz: float) -> Array:
+    return np.asarray(np.exp(-((off_ghz / width_ghz) ** 2) / 2))
 
 
 def rotation(angle_rad: Array) -> Array:

@@ -1,0 +1,55 @@
+"""Whether a cross-resonance gate plausibly exists, from the physics alone. It errs towards yes."""
+
+import math
+
+from qubitune.hardware.twin.pairs.spectrum import bare_frequencies_ghz
+from qubitune.hardware.twin.transmon import Transmon
+
+# Two states closer than this many times their matrix element share about a tenth of each other.
+_LEAST_SEPARATION = 3.0
+# A drive's own Stark shift sweeps the two-photon line over about this much.
+_TWO_PHOTON_GHZ = 0.01
+# Any closer, and the tone costs the control more than a percent on the way to a ZX90.
+_SPECTATOR_GHZ, _LOSSY_MODE_GHZ = 0.005, 0.02
+# Of the distance to the control's nearest line. More drive no longer adds speed.
+_MOST_RABI_SHARE = 0.75
+# Beyond this error from decay alone, a circuit could hold only a few gates.
+_MOST_COHERENCE_LIMIT = 0.1
+
+
+def shortest_gate_ns(control: Transmon, target: Transmon, exchange_ghz: float) -> float:
+    """Of the tones of a ZX90, without ramps or echo pulses."""
+    zx_per_rabi = control.zx_per_rabi(target.frequency_ghz, exchange_ghz)
+    zx_ghz = zx_per_rabi * _most_rabi_ghz(control, target)
+    return 0.25 / zx_ghz if zx_ghz else math.inf
+
+
+def is_savable(control: Transmon, target: Transmon, exchange_ghz: float) -> bool:
+    """In this direction. The control's neighbours are its spectators."""
+    gate_ns = shortest_gate_ns(control, target, exchange_ghz)
+    limit = 0.4 * gate_ns * sum(0.5 / q.t1_ns + 1 / q.t2_echo_ns for q in (control, target))
+    return limit <= _MOST_COHERENCE_LIMIT and not _collide(control, target, exchange_ghz)
+
+
+def _most_rabi_ghz(control: Transmon, target: Transmon) -> float:
+    apart_ghz = control.frequency_ghz - target.frequency_ghz
+    nearest_ghz = min(abs(apart_ghz), abs(apart_ghz + control.anharmonicity_ghz))
+    full_scale = control.drive_gain(1.0) * control.line_gain(target.frequency_ghz)
+    return min(_MOST_RABI_SHARE * nearest_ghz, control.rabi_ghz_per_amplitude * float(full_scale))
+
+
+def _collide(control: Transmon, target: Transmon, exchange_ghz: float) -> bool:
+    control_ghz, target_ghz = bare_frequencies_ghz(control, target, exchange_ghz)
+    apart_ghz, least_ghz = control_ghz - target_ghz, _LEAST_SEPARATION * exchange_ghz
+    two_photon_ghz = control.frequency_ghz + control.anharmonicity_ghz / 2
+    return (
+        abs(apart_ghz) < least_ghz
+        or abs(apart_ghz + control.anharmonicity_ghz) < math.sqrt(2) * least_ghz
+        or abs(apart_ghz - target.anharmonicity_ghz) < math.sqrt(2) * least_ghz
+        or abs(two_photon_ghz - target.frequency_ghz) < _TWO_PHOTON_GHZ
+        or abs(control.spurious_ghz - target.frequency_ghz) < _LOSSY_MODE_GHZ
+        or any(
+            each.exchange_ghz and abs(each.frequency_ghz - target.frequency_ghz) < _SPECTATOR_GHZ
+            for each in control.neighbours
+        )
+    )
