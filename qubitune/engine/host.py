@@ -29,7 +29,7 @@ from qubitune.graph.planner import Planner
 from qubitune.ledger import streams
 from qubitune.ledger.store import Append, LengthConflictError
 from qubitune.ledger.values import ValueStore
-from qubitune.model.chip import target_label
+from qubitune.model.chip import qubits_of, target_label, target_phrase
 from qubitune.model.errors import (
     BadInputError,
     NotFoundError,
@@ -154,7 +154,9 @@ class Host:
     ) -> str:
         """Validates and admits a campaign, and starts its runners if it is hosted."""
         request = completed(request, self.tasks)
-        stored = self.values.of(request.plans_by_target())
+        stored = self.values.of(
+            {t for each in request.plans_by_target() for t in (each, *qubits_of(each))}
+        )
         planners = self.planners if hosted else [plan.planner_name for plan in request.plans]
         on_backend = ChipOnBackend(
             self.host_config.chip, self.host_config.capabilities, self.host_config.task_folders
@@ -235,7 +237,7 @@ class Host:
             if attempts > 1:
                 # A runner whose answer was lost may live on, and this one then yields to it.
                 if await session.campaigns.claim(campaign_id, [target]):
-                    raise PartLostError(f"qubit {target} has another runner")
+                    raise PartLostError(f"{target_phrase(target)} has another runner")
                 # A crash may have come between the plan's end and its release.
                 await session.campaigns.abandon(campaign_id, [target])
 

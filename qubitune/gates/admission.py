@@ -7,7 +7,7 @@ from qubitune.gates.budget import share_actions, share_seconds
 from qubitune.gates.campaign_state import RunState
 from qubitune.gates.session_terms import fix_terms
 from qubitune.gates.state import SessionState
-from qubitune.model.chip import Chip
+from qubitune.model.chip import Chip, target_phrase, targets_phrase
 from qubitune.model.errors import BadInputError, ConflictError, Problem, first_problems
 from qubitune.model.grant import (
     MAX_ACTIONS,
@@ -69,7 +69,9 @@ def admit(state: SessionState, tasks: Tasks, campaign: Campaign) -> CampaignAdmi
     targets = campaign.request.plans_by_target()
     for other in state.campaigns.values():
         if busy := other.unfinished.intersection(targets):
-            raise ConflictError(f"qubit {min(busy)} still has a plan running in this session")
+            raise ConflictError(
+                f"{target_phrase(min(busy))} still has a plan running in this session"
+            )
     if problems := first_problems(admission_problems(state, tasks, campaign.request)):
         raise BadInputError(problems)
     needs = {id(p): (len(p.straight_path()), p.execution_limit) for p in campaign.request.plans}
@@ -110,7 +112,7 @@ def admission_problems(
     actions, seconds = 0, 0.0
     for assignment in request.assignments:
         if outside := [target for target in assignment.targets if target not in granted]:
-            yield Problem("grant.qids", f"does not cover qubit {', '.join(outside[:10])}")
+            yield Problem("grant.qids", f"does not cover {targets_phrase(outside[:10])}")
         # Most qubits share the session-wide bounds, and one of those stands for them all.
         own = [target for target in assignment.targets if target in state.terms.qubit_bounds]
         common = [t for t in assignment.targets if t not in state.terms.qubit_bounds][:1]

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from qubitune.gates.state import SessionState
+from qubitune.model.chip import target_kind, target_phrase
 from qubitune.model.errors import ConflictError, ForbiddenError, StaleVersionError
 from qubitune.model.grant import Caller, Role
 from qubitune.model.knowledge import Tasks
@@ -46,7 +47,11 @@ def require_same_request(request: Request, earlier: Request) -> None:
 def require_current(state: SessionState, request: Request, target: str | None) -> None:
     for expected, actual, scope in (
         (request.expected_state_version, state.version, "the session"),
-        (request.expected_target_version, state.target_versions[target or ""], f"qubit {target}"),
+        (
+            request.expected_target_version,
+            state.target_versions[target or ""],
+            target_phrase(target or ""),
+        ),
     ):
         if expected is not None and expected != actual:
             raise StaleVersionError(f"{scope} is at state version {actual}, not {expected}")
@@ -142,8 +147,10 @@ def _rejection(
     if proposal.task_name not in grant.allowed_tasks or proposal.task_name not in tasks:
         return f"the grant does not allow the task {proposal.task_name}"
     if proposal.qid not in grant.qids:
-        return f"the grant does not cover qubit {proposal.qid}"
+        return f"the grant does not cover {target_phrase(proposal.qid)}"
     spec = tasks[proposal.task_name].spec
+    if spec.target != target_kind(proposal.qid):
+        return f"{spec.name} measures a {spec.target}, and not {target_phrase(proposal.qid)}"
     if spec.sets_configuration and not grant.allow_reconfigure:
         return f"{spec.name} reconfigures the hardware, which the grant does not allow"
     bounds = state.terms.bounds_of(proposal.qid)

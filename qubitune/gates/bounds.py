@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from qubitune.model.chip import Chip
+from qubitune.model.chip import Chip, target_phrase
 from qubitune.model.errors import Problem, suggest
 from qubitune.model.grant import Bound, Bounds, Grant
 from qubitune.model.knowledge import Tasks
@@ -22,8 +22,8 @@ def grant_problems(
 ) -> Iterator[Problem]:
     """A misspelt bound or gate would guard nothing, so every name must mean something."""
     for target in grant.qids:
-        if target not in chip.qubits:
-            yield Problem("grant.qids", f"{chip.id} has no qubit {target}")
+        if not chip.has(target):
+            yield Problem("grant.qids", f"{chip.id} has no {target_phrase(target)}")
     for place, names in (
         ("allowed_tasks", grant.allowed_tasks),
         ("task_quality_gates", grant.task_quality_gates),
@@ -41,12 +41,12 @@ def grant_problems(
     parameters = {item.parameter.name for spec in specs for item in spec.inputs}
     parameters |= {item.parameter.name for spec in specs for item in spec.outputs}
     settings = {item.name for spec in specs for item in spec.run_parameters}
-    targets = [target for target in grant.qids if target in chip.qubits]
+    targets = [target for target in grant.qids if chip.has(target)]
     scopes: list[tuple[str, Bounds, list[str]]] = [("grant", grant, targets)]
     for target, bounds in grant.qubit_bounds.items():
         place = f"grant.qubit_bounds.{target}"
-        if target not in chip.qubits:
-            yield Problem(place, f"{chip.id} has no qubit {target}")
+        if not chip.has(target):
+            yield Problem(place, f"{chip.id} has no {target_phrase(target)}")
         scopes.append((place, bounds, [target] if target in targets else []))
     for scope, bounds, covered in scopes:
         for kind in _KINDS:
@@ -63,7 +63,7 @@ def grant_problems(
                         and name not in _references(bound, target, chip, stored)
                     ]
                     if lacking:
-                        missing = f"qubit {lacking[0]} has no {bound.relative_to} value"
+                        missing = f"{target_phrase(lacking[0])} has no {bound.relative_to} value"
                         yield Problem(place, f"{missing} for this; give an absolute bound")
 
 

@@ -1,13 +1,15 @@
 """Where each plan of a campaign stands."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from operator import sub
 
+from qubitune.model.chip import is_coupling, qubits_of
 from qubitune.model.plan import Plan
 from qubitune.model.plan_state import Cursor, PlanState
 from qubitune.model.session.campaign import Campaign
-from qubitune.model.statuses import CampaignStatus, Transition
+from qubitune.model.statuses import CampaignStatus, FailureClass, Transition
 
 # Fewer qubits than this failing together says nothing about the fridge.
 _FEWEST_FOR_A_PAUSE = 8
@@ -48,6 +50,12 @@ class CampaignState:
             run = RunState(run_id, campaign.campaign_id, target, plan, start)
             self.runs.setdefault(target, []).append(run)
         self.unfinished = set(self.runs)
+        self.couplings_of: dict[str, list[str]] = {}
+        """By qubit, its couplings in this campaign."""
+        self.coupling_count = sum(map(is_coupling, self.runs))
+        for coupling in filter(is_coupling, self.runs):
+            for qubit in qubits_of(coupling):
+                self.couplings_of.setdefault(qubit, []).append(coupling)
         self.cut_short: frozenset[str] = frozenset()
         """The qubits that were unfinished when the campaign was cancelled."""
         # Start, end, start, end and so on, of the stretches in which any job played.
@@ -81,6 +89,21 @@ class CampaignState:
         run = self.current_run(target)
         return run if run.state.cursor.ending and not run.passed else None
 
+    def waits_for_qubits(self, target: str) -> bool:
+        return is_coupling(target) and not self.unfinished.isdisjoint(qubits_of(target))
+
+    def is_skipped(self, target: str) -> bool:
+        """A coupling that stopped before its plan began, for the sake of a qubit."""
+        run = self.stopped_run(target) if is_coupling(target) else None
+        ending = run.state.cursor.ending if run and not run.state.counted_visits else None
+        return ending is not None and ending.failure_class is FailureClass.MISSING_PREREQUISITE
+
+    def with_skipped(self, targets: Iterable[str]) -> list[str]:
+        """A qubit that goes on takes with it the couplings that were skipped for its sake."""
+        chosen = dict.fromkeys(targets)
+        around = (each for target in chosen for each in self.couplings_of.get(target, ()))
+        return list(chosen | dict.fromkeys(filter(self.is_skipped, around)))
+
     def set_status(self, status: CampaignStatus, reason: str, by: str) -> None:
         if status is not CampaignStatus.PAUSED:
             self.failed_together = []
@@ -108,14 +131,17 @@ class CampaignState:
         One failure each is not enough: after a warm-up every qubit may need its recovery node.
         """
         share = self.campaign.request.pause_when_failing
-        if share is None or len(self.runs) < _FEWEST_FOR_A_PAUSE:
+        # A coupling is measured only once its qubits have passed, so it cannot make up the number.
+        count = len(self.runs) - self.coupling_count or self.coupling_count
+        if share is None or count < _FEWEST_FOR_A_PAUSE:
             return None
-        window = min(len(self.runs), max(16, len(self.runs) // 2))
+        window = min(count, max(16, count // 2))
         streaks = list(self._recent.values())[-window:]
         failing = sum(streak >= 2 for streak in streaks)
         if failing < share * window:
             return None
+        what = "targets" if self.coupling_count else "qubits"
         return (
-            f"{failing} of the last {len(streaks)} qubits measured failed twice in a row. "
+            f"{failing} of the last {len(streaks)} {what} measured failed twice in a row. "
             "Check the fridge, the amplifiers and the instruments, then resume"
         )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from itertools import chain
 from typing import NamedTuple
 
 from qubitune.gates.authorise import require_active, require_current
@@ -29,7 +30,7 @@ def commit_target(state: SessionState, request: CommitRequest) -> str:
     targets = {state.action(ref.action_id).proposal.qid for ref in request.candidates}
     target = targets.pop()
     if targets or target is None:
-        raise ConflictError("a commit takes the results of exactly one qubit")
+        raise ConflictError("a commit takes the results of exactly one qubit or coupling")
     return target
 
 
@@ -42,10 +43,12 @@ def decide_commit(
     now: datetime,
     cooldown_revision: int = 0,
     objections: Mapping[str, str] | None = None,
+    beside: Mapping[str, StoredValue] | None = None,
 ) -> tuple[Commit, Calibration | None]:
     """The audit record, and the qubit's new values unless any one candidate is refused.
 
-    `objections` says, by action, why a person or an evaluator keeps its result out.
+    `objections` says, by action, why a person or an evaluator keeps its result out. `beside`
+    holds the values of a coupling's qubits, under their keys.
     """
     target = commit_target(state, request)
     require_active(state, now)
@@ -54,11 +57,13 @@ def decide_commit(
     if len(resolved) < len(request.candidates):
         raise ConflictError("a commit names each parameter once")
     afterwards = stored.numbers | {name: item.candidate.value for name, item in resolved.items()}
+    afterwards |= {key: each.value for key, each in (beside or {}).items()}
 
     def first_refusal(item: _Resolved) -> Refusal | None:
         if objection := (objections or {}).get(item.action.action_id):
             return Refusal(parameter_name=item.candidate.parameter_name, reason=objection)
-        return next(_refusals(state, item, stored, afterwards, cooldown_revision), None)
+        own = _refusals(state, item, stored, afterwards, cooldown_revision)
+        return next(chain(own, _refusals_by_qubits(item, beside or {})), None)
 
     refusals = tuple(filter(None, map(first_refusal, resolved.values())))
     commit = Commit(
@@ -158,8 +163,7 @@ def _refusals(
             kept is not None and math.isclose(kept, measured.value, rel_tol=tolerance)
         ):
             yield refuse(f"holds only with {companion.name} {measured.value:.9g}; commit both")
-    for read in spec.inputs:
-        input_name = read.parameter.name
+    for input_name, read in spec.inputs_on(execution.qid).items():
         usual = read.parameter.usual
         used, kept = execution.inputs.get(input_name, usual), afterwards.get(input_name, usual)
         if used is not None and not read.still_holds(used, kept):
@@ -168,10 +172,26 @@ def _refusals(
             yield refuse(reason, stale=True, moved_input=input_name)
 
 
+def _refusals_by_qubits(item: _Resolved, beside: Mapping[str, StoredValue]) -> Iterator[Refusal]:
+    """A coupling's value is no better than the qubits' values that it holds for."""
+    name, execution = item.candidate.parameter_name, item.execution
+    inputs = item.spec.inputs_on(execution.qid)
+    rests_on = held(inputs, execution.inputs)
+    for key, stored in beside.items():
+        if any(
+            mark.cause == "cooldown" and mark.at and mark.at > execution.dispatched_at
+            for mark in stored.marks
+        ):
+            yield Refusal(parameter_name=name, reason="was measured before the present cooldown")
+        if key in rests_on and stored.suspect:
+            yield Refusal(parameter_name=name, reason=f"rests on {key}, which {stored.doubt}")
+
+
 def _stored_value(item: _Resolved, afterwards: Mapping[str, float]) -> StoredValue:
     name = item.candidate.parameter_name
     # A task may refine the very value that it reads, and may choose its gate's length.
-    inputs = held(item.spec.inputs, item.execution.inputs) | held(form_inputs(name), afterwards)
+    inputs = held(item.spec.inputs_on(item.execution.qid), item.execution.inputs)
+    inputs |= held(form_inputs(name), afterwards)
     inputs.pop(name, None)
     readout_ns = item.execution.run_parameters.get(READOUT_DURATION.name)
     return StoredValue(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import networkx as nx
 
 from qubitune.graph.validation import flow_graph
-from qubitune.model.chip import Chip
+from qubitune.model.chip import Chip, targets_phrase
 from qubitune.model.errors import Problem
 from qubitune.model.knowledge import Tasks
 from qubitune.model.parameters import Parameter
@@ -139,7 +139,7 @@ def _lacking(
 
 def _some(targets: Sequence[str]) -> str:
     more = f" and {len(targets) - 3} more" if len(targets) > 3 else ""
-    return f"qubit {', '.join(targets[:3])}{more}"
+    return targets_phrase(targets[:3]) + more
 
 
 def _providers(name: str, tasks: Tasks) -> str:

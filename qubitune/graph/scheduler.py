@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import networkx as nx
 
+from qubitune.graph.topology import add_coupling
+
 MAX_OVERTAKES = 64
 """Then nothing younger that conflicts with a job may start before it."""
 _LIMIT_STEP = 1.15
@@ -25,7 +27,8 @@ class Schedule:
         self._rivals: dict[str, tuple[str, ...]] = {
             target: (target, *conflicts[target]) for target in conflicts
         }
-        self._max_overtakes = max_overtakes
+        self._conflicts, self._max_overtakes = conflicts, max_overtakes
+        self._occupied: Counter[str] = Counter()
         self._waiting: dict[str, dict[str, _Waiting]] = {target: {} for target in conflicts}
         self._blockers: Counter[str] = Counter()
         self._remaining_s = dict.fromkeys(self._rivals, 0.0)
@@ -34,11 +37,26 @@ class Schedule:
         self._to_review: set[str] = set()
 
     def rivals(self, target: str) -> tuple[str, ...]:
-        """The targets that cannot run beside `target`, itself included."""
+        """The targets that cannot run beside `target`, itself included.
+
+        A coupling joins when it is first named, so a chip pays only for those that it measures.
+        """
+        if target not in self._rivals:
+            add_coupling(self._conflicts, target)
+            others = tuple(self._conflicts[target])
+            self._rivals |= {other: (*self._rivals[other], target) for other in others}
+            self._rivals[target] = target, *others
+            self._waiting[target], self._remaining_s[target] = {}, 0.0
+            self._blockers[target] = sum(self._occupied[other] for other in others)
         return self._rivals[target]
+
+    def conflict(self, one: str, other: str) -> bool:
+        self.rivals(one)
+        return one in self.rivals(other)
 
     def add(self, job_id: str, target: str, remaining_s: float, seconds: float = 1.0) -> None:
         """`remaining_s` estimates all the hardware time that the target still needs."""
+        self.rivals(target)
         self._arrivals += 1
         self._waiting[target][job_id] = _Waiting(job_id, target, self._arrivals, seconds)
         self._remaining_s[target] = remaining_s
@@ -53,10 +71,12 @@ class Schedule:
         self._remaining_s[target] = 0.0
 
     def occupy(self, target: str) -> None:
-        self._blockers.update(self._rivals[target])
+        self._blockers.update(self.rivals(target))
+        self._occupied[target] += 1
 
     def vacate(self, target: str) -> None:
         self._blockers.subtract(self._rivals[target])
+        self._occupied[target] -= 1
         self._to_review.update(self._rivals[target])
 
     def start_jobs(self) -> list[str]:

@@ -1,20 +1,21 @@
-"""Which qubits may not be measured together."""
+"""Which targets may not be measured together."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import combinations, islice, product
 
 import networkx as nx
 
-from qubitune.model.chip import Chip, target_order
+from qubitune.model.chip import Chip, qubits_of, target_order
 from qubitune.model.errors import BadInputError, Problem
 
 MAX_CONFLICTS = 600_000  # Enough for 1,024 qubits that all conflict.
 _MAX_CLIQUES = 20_000  # A lattice has about two a qubit, but any graph may have exponentially many.
 
 
-def conflict_graph(chip: Chip) -> nx.Graph:
+def conflict_graph(chip: Chip, couplings: Iterable[str] = ()) -> nx.Graph:
+    """Of the chip's qubits, and those couplings."""
     graph = nx.Graph()
     graph.add_nodes_from(chip.qubits)
     rules = chip.conflicts
@@ -25,7 +26,15 @@ def conflict_graph(chip: Chip) -> nx.Graph:
     if rules.mixed_box_classes:
         graph.add_edges_from(product(*_mixed_and_others(chip)))
     graph.add_edges_from(rules.also)
+    for coupling in couplings:
+        add_coupling(graph, coupling)
     return graph
+
+
+def add_coupling(graph: nx.Graph, coupling: str) -> None:
+    """It holds both of its qubits, and so conflicts with all that they do."""
+    rivals = [rival for qubit in qubits_of(coupling) for rival in (qubit, *graph[qubit])]
+    graph.add_edges_from((coupling, rival) for rival in rivals)
 
 
 def by_mux(chip: Chip) -> dict[str, list[str]]:

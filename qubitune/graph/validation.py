@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 import networkx as nx
 
+from qubitune.model.chip import TargetKind
 from qubitune.model.errors import Problem, suggest
 from qubitune.model.grant import unphysical
 from qubitune.model.knowledge import Tasks
@@ -26,6 +27,11 @@ def with_defaults(plan: Plan, tasks: Tasks) -> Plan:
         filled = {"id": node.id or f"node-{index}", "candidates": tuple(dict.fromkeys(candidates))}
         nodes.append(node.model_copy(update=filled | {"optional_candidates": optional}))
     return plan.model_copy(update={"nodes": tuple(nodes)})
+
+
+def kind_of(plan: Plan, tasks: Tasks) -> TargetKind:
+    """Whether it measures a qubit or a coupling."""
+    return next((tasks[n.task].spec.target for n in plan.nodes if n.task in tasks), "qubit")
 
 
 def can_be_followed(plan: Plan, tasks: Tasks) -> bool:
@@ -66,6 +72,9 @@ def plan_problems(plan: Plan, tasks: Tasks, planners: Collection[str]) -> Iterat
         yield Problem("planner", f"no planner '{name}'; {suggest(name, planners)}")
     specs = [tasks[node.task].spec for node in plan.nodes if node.task in tasks]
     distinct = {spec.name: spec for spec in specs}.values()
+    if len({spec.target for spec in specs}) > 1:
+        message = "has tasks of a qubit and tasks of a coupling; put them in separate stages"
+        yield Problem("nodes", message)
     for name, value in plan.run_parameters.items():
         takers = [spec for spec in distinct if spec.run_parameter(name)]
         if not takers and len(specs) == len(plan.nodes):

@@ -1,4 +1,4 @@
-"""Stored values: one stream a qubit. Its last record is the qubit's whole calibration."""
+"""Stored values: one stream a target. Its last record is the target's whole calibration."""
 
 import re
 import zlib
@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from qubitune.ledger.store import Append, Ledger, LengthConflictError
 from qubitune.ledger.values_format_1 import Format1Reader, is_format_1
-from qubitune.model.chip import target_order
+from qubitune.model.chip import is_coupling, keyed, qubits_of, target_order
 from qubitune.model.record import Record
-from qubitune.model.stored import DERIVED, Calibration, Mark
+from qubitune.model.stored import DERIVED, Calibration, Mark, StoredValue
 
 AnswerT = TypeVar("AnswerT")
 
@@ -33,7 +33,21 @@ class ValueStore:
 
     def current(self, target: str) -> Calibration:
         _, record = self._ledger.last(self._prefix + target)
-        return self._read(target, record, is_last=True) if record else Calibration()
+        if not record:
+            return Calibration()
+        return self._read(target, record, is_last=True).judged(self.beside(target))
+
+    def beside(self, target: str) -> dict[str, StoredValue]:
+        """The values of a coupling's qubits, under their keys. A qubit has none."""
+        qubits = self.of(qubits_of(target) if is_coupling(target) else ())
+        return {k: v for q, each in qubits.items() for k, v in keyed(q, each.values).items()}
+
+    def numbers_beside(self, target: str) -> dict[str, float]:
+        return {key: stored.value for key, stored in self.beside(target).items()}
+
+    def unchanged(self, target: str) -> dict[str, Append]:
+        """To append beside a write that holds only if the target's values stay as they are now."""
+        return {self._prefix + target: Append(self.revision(target), ())}
 
     def revision(self, target: str) -> int:
         return self._ledger.last(self._prefix + target)[0]
@@ -43,7 +57,7 @@ class ValueStore:
 
     def history(self, target: str, start: int = 0, limit: int | None = None) -> list[Calibration]:
         records = self._ledger.read(self._prefix + target, start, limit)
-        return [self._read(target, record) for record in records]
+        return [self._read(target, record).judged() for record in records]
 
     def at(self, target: str, revision: int) -> Calibration:
         (calibration,) = self.history(target, revision - 1, 1)
@@ -109,7 +123,7 @@ class ValueStore:
         if found.cause == "manual":
             commit_id = self.manual_commit_id(target, found.revision)
             found = found.model_copy(update={"commit_id": commit_id})
-        return found.judged()
+        return found
 
 
 def until_recorded(attempt: Callable[[], AnswerT]) -> AnswerT:

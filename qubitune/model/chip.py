@@ -1,8 +1,9 @@
 """What a lab knows about a chip before measuring it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import groupby
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field, StrictBool
@@ -81,6 +82,12 @@ def control_first(coupling: str, numbers: Mapping[str, float]) -> list[str] | No
     if CR_REVERSED.name not in numbers:
         return None
     return qubits_of(coupling)[:: -1 if round(numbers[CR_REVERSED.name]) else 1]
+
+
+def targets_phrase(targets: Sequence[str]) -> str:
+    """The same for several: "qubit 0, 7 and coupling 1-4"."""
+    by_kind = groupby(sorted(targets, key=is_coupling), target_kind)
+    return " and ".join(f"{kind} {', '.join(members)}" for kind, members in by_kind)
 
 
 def key_of(qubit: str, name: str) -> str:

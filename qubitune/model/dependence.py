@@ -42,16 +42,37 @@ BENCHMARKED_GATE = (
     Input(parameter=p.DRAG_HPI_BETA, tolerance=0.03),
 )
 """Beyond these, the gate's error changes by more than a benchmark resolves."""
+ECHOED_GATE = (
+    Input(parameter=p.QUBIT_FREQUENCY, tolerance=50e-6),
+    Input(parameter=p.DRAG_PI_AMPLITUDE, relative_tolerance=0.005),
+    Input(parameter=p.DRAG_PI_BETA, tolerance=0.05),
+    *(Input(parameter=each, required=False, tolerance=0.0) for each in p.GATE_FORMS["drag_pi"]),
+)
+"""Of each qubit, for a coupling's gate, which plays at the target's frequency and holds the
+control's π pulse. Each of these moves costs it about 1e-4."""
 
 
-def held(inputs: tuple[Input, ...], numbers: Mapping[str, float]) -> dict[str, Held]:
+def held(
+    inputs: tuple[Input, ...] | Mapping[str, Input], numbers: Mapping[str, float]
+) -> dict[str, Held]:
     """Those inputs that have a tolerance. A gate's form that is not stored is the usual one."""
+    by_name = inputs if isinstance(inputs, Mapping) else {i.parameter.name: i for i in inputs}
     found = {}
-    for each in inputs:
-        value = numbers.get(each.parameter.name, each.parameter.usual)
+    for name, each in by_name.items():
+        value = numbers.get(name, each.parameter.usual)
         if value is not None and (allowed := each.allowed_move(value)) is not None:
-            found[each.parameter.name] = Held(value, allowed)
+            found[name] = Held(value, allowed)
     return found
+
+
+def held_of_qubits(name: str, numbers: Mapping[str, float]) -> dict[str, Held]:
+    """For a coupling's given value, among numbers that hold its qubits' under their keys."""
+    if name not in p.OF_COUPLINGS or name in (p.STATIC_ZZ.name, p.COUPLING_STRENGTH.name):
+        return {}
+    inputs = {
+        k: each for each in ECHOED_GATE for k in numbers if k.endswith(f".{each.parameter.name}")
+    }
+    return held(inputs, numbers)
 
 
 @cache

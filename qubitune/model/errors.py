@@ -74,6 +74,10 @@ class StaleVersionError(ConflictError):
     """The state moved on. Read the version again."""
 
 
+class SkippedError(ConflictError):
+    """A coupling's plan does not start, since one of its qubits is not calibrated."""
+
+
 class ForbiddenError(QubituneError):
     """The caller lacks the right."""
 

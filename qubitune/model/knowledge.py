@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from qubitune.model.parameters import PARAMETERS, Parameter
+from qubitune.model.parameters import OF_COUPLINGS, PARAMETERS, Parameter
 from qubitune.model.record import Record
 from qubitune.model.statuses import PlatformStatus
 from qubitune.model.task_spec import RunValue, TaskSpec
@@ -81,3 +81,9 @@ def known_parameters(tasks: Tasks) -> dict[str, Parameter]:
     declared = [item.parameter for spec in specs for item in spec.inputs]
     declared += [item.parameter for spec in specs for item in spec.outputs]
     return PARAMETERS | {parameter.name: parameter for parameter in declared}
+
+
+def coupling_parameters(tasks: Tasks) -> frozenset[str]:
+    """The names of those that belong to a coupling and not to a qubit."""
+    specs = (task.spec for task in tasks.values() if task.spec.target == "coupling")
+    return OF_COUPLINGS | {item.parameter.name for spec in specs for item in spec.outputs}

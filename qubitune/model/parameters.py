@@ -196,6 +196,7 @@ DAILY = frozenset(
     )
 )
 """What a tune-up keeps fresh. A qubit's age and health go by these."""
+DAILY_OF_COUPLINGS = frozenset((CR_AMPLITUDE.name, ZX90_GATE_FIDELITY.name))
 
 TARGET_RABI_RATE_MHZ = 12.5
 """`control_amplitude` is the amplitude that drives the qubit at this rate."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal
 
-from qubitune.model.parameters import DAILY, PARAMETERS
+from qubitune.model.parameters import DAILY, DAILY_OF_COUPLINGS, PARAMETERS
 
 if TYPE_CHECKING:
     from qubitune.model.stored import Failure, Mark, StoredValue
@@ -12,7 +12,7 @@ Health = Literal["good", "suspect", "failed", "uncalibrated"]
 
 
 def doubt_about(name: str, values: Mapping[str, "StoredValue"]) -> str | None:
-    """Why this one of a qubit's values should not be relied on, if it should not."""
+    """Why this one of a target's values should not be relied on, if it should not."""
     stored = values[name]
     doubts, inherited = [mark.reason for mark in stored.marks], []
     for input_name, used in stored.holds_for.items():
@@ -49,7 +49,9 @@ def health_of(values: Mapping[str, "StoredValue"], failures: tuple["Failure", ..
     if all(each.origin == "imported" for each in values.values()):
         return "uncalibrated"
     doubted = any(
-        name in DAILY or any(mark.cause in ("verdict", "veto") for mark in each.marks)
+        name in DAILY
+        or name in DAILY_OF_COUPLINGS
+        or any(mark.cause in ("verdict", "veto") for mark in each.marks)
         for name, each in values.items()
         if each.suspect
     )

@@ -1,10 +1,10 @@
-"""A qubit's stored calibration."""
+"""The stored calibration of a qubit or a coupling."""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from qubitune.model.dependence import Held, held, usual_inputs
+from qubitune.model.dependence import Held, held, held_of_qubits, usual_inputs
 from qubitune.model.parameters import PARAMETERS, Parameter
 from qubitune.model.record import Record
 from qubitune.model.reliability import Health, doubt_about, health_of, remark_on
@@ -105,11 +105,14 @@ class Calibration(Record):
     def changed(self) -> dict[str, StoredValue]:
         return {name: s for name, s in self.values.items() if s.revision == self.revision}
 
-    def judged(self) -> Self:
-        """With each value's reliability and the qubit's health. Reading the store does this."""
-        values = {}
+    def judged(self, beside: Mapping[str, StoredValue] | None = None) -> Self:
+        """With each value's reliability and the target's health. Reading the store does this.
+
+        A coupling's values rest on those of its qubits, which are `beside` under their keys.
+        """
+        values, together = {}, {**self.values, **beside} if beside else self.values
         for name, stored in self.values.items():
-            doubt = doubt_about(name, self.values)
+            doubt = doubt_about(name, together)
             remark = remark_on(name, stored.value, stored.moved_from)
             if (doubt, remark) != (stored.doubt, stored.remark):
                 verdict = {"suspect": doubt is not None, "doubt": doubt, "remark": remark}
@@ -184,7 +187,7 @@ def given_values(
             revision=0,
             origin="manual" if set_at else "imported",
             calibrated_at=set_at,
-            holds_for=held(usual_inputs(name), together),
+            holds_for=held(usual_inputs(name), together) | held_of_qubits(name, together),
         )
         for name, value in numbers.items()
     }

@@ -9,7 +9,7 @@ from collections import defaultdict, deque
 import numpy as np
 
 from qubitune.hardware.backend import Capabilities
-from qubitune.hardware.program import Measure, Program, Sweep
+from qubitune.hardware.program import Channel, Measure, Port, Program, Sweep
 from qubitune.tasks.task import Estimate, Finding
 
 FINDINGS = []
@@ -48,9 +48,13 @@ def failure(status, **fields):
     return Finding(status, "scripted", **fields)
 
 
+def _reading(qubit):
+    return Program((Sweep((), Measure(7.0, 0.1, 100.0, Channel(Port.READOUT, qubit))),), shots=1)
+
+
 def measure_with(default, program=PROGRAM):
     def measure(context):
-        (reading,) = yield program
+        (reading,) = yield _reading(min(context.qubits)) if context.qubits else program
         index = int(reading[0].real)
         return FINDINGS[index] if index >= 0 else default(context)
 
@@ -61,7 +65,9 @@ class ScriptedDriver:
     def __init__(self, chip):
         self.hardware_id = chip.id
         overlapping = chip.backend.options.get("overlapping_jobs", True)
-        self.capabilities = Capabilities(load_seconds=0.5, overlapping_jobs=overlapping)
+        self.capabilities = Capabilities(
+            load_seconds=0.5, overlapping_jobs=overlapping, several_qubits=True
+        )
         self._targets = list(chip.qubits)
 
     def initial_values(self):

@@ -22,7 +22,7 @@ from qubitune.engine.preflight.playable import ChipOnBackend
 from qubitune.engine.records.journal import load_session
 from qubitune.graph.targets import Selector
 from qubitune.ledger.streams import campaign_entries
-from qubitune.model.chip import Selection
+from qubitune.model.chip import Selection, target_phrase
 from qubitune.model.errors import BadInputError
 from qubitune.model.reading.limits import USUALLY_LISTED
 from qubitune.model.session.evaluation import MODEL_PREFIX, STATISTICAL_EVALUATOR
@@ -150,8 +150,10 @@ class Lab(ChipSetup):
         name = campaign.campaign.request.name
         if plan is not None and PlanFile(plan, self.tasks, self.planners).name != name:
             raise BadInputError(f"the latest campaign is {name}; name that plan, or none")
-        if gone := campaign.runs.keys() - self.chip.qubits.keys():
-            raise BadInputError(f"the campaign has qubit {min(gone)}, and the chip no longer does")
+        if gone := campaign.runs.keys() - set(self.chip.targets):
+            raise BadInputError(
+                f"the campaign has {target_phrase(min(gone))}, and the chip no longer does"
+            )
         chosen = {} if targets is None else self.stored(targets)
         reopened = [t for t in chosen if t in campaign.runs and campaign.stopped_run(t)]
         if reopened and state.status_at(now()) is SessionStatus.EXPIRED:
@@ -217,7 +219,7 @@ class Lab(ChipSetup):
             while True:
                 now = self.on_host(lambda host: host.progress(session_id, campaign_id, _REFRESH_S))
                 show(now)
-                ended = now.passed + now.stopped == now.qubits
+                ended = now.passed + now.stopped == now.targets
                 if ended or now.status is CampaignStatus.PAUSED:
                     break
         if self._evaluator and self._evaluator.shadow:

@@ -29,7 +29,7 @@ from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY, Storage
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import describe_chip
 from qubitune.ledger.values import ValueStore
-from qubitune.model.chip import Selection, canonical_qubit
+from qubitune.model.chip import Selection, canonical_target, is_coupling, keyed, qubits_of
 from qubitune.model.errors import BadInputError
 from qubitune.model.grant import Caller, Role
 from qubitune.model.knowledge import known_parameters
@@ -111,23 +111,23 @@ class ChipSetup:
         )
 
     def calibrations(self) -> dict[str, Calibration]:
-        """Each qubit's present values; the backend's own where none are recorded yet."""
+        """Each target's present values; the backend's own where none are recorded yet."""
         with closing(self.storage.open_to_read()) as ledger:
             store = ValueStore(ledger, self.backend.hardware_id)
-            return store.of(self.chip.qubits) | self._imports(store)
+            return store.of(self.chip.targets) | self._imports(store)
 
     def _excluded(self) -> dict[str, str]:
         with closing(self.storage.open_to_read()) as ledger:
             return Restrictions(ledger, self.backend.hardware_id).excluded()
 
     def history(self, target: str | int) -> list[Calibration]:
-        """Every change to one qubit's values, oldest first."""
+        """Every change to one target's values, oldest first."""
         try:
-            qubit = canonical_qubit(target)
+            chosen = canonical_target(target)
         except ValueError as error:
             raise BadInputError(str(error)) from None
         with closing(self.storage.open_to_read()) as ledger:
-            return ValueStore(ledger, self.backend.hardware_id).history(qubit)
+            return ValueStore(ledger, self.backend.hardware_id).history(chosen)
 
     @asynccontextmanager
     async def hosting(self, announce: Callable[[str], None] | None = None) -> AsyncIterator["Host"]:
@@ -182,7 +182,7 @@ class ChipSetup:
         moment, source, changes = now(), self.chip.backend.name, {}
         parameters = known_parameters(self.tasks)
         has_files = isinstance(self.backend, KeepsParameterFiles)
-        for target, stored in store.of(self.chip.qubits).items():
+        for target, stored in store.of(filter(self._initial_values.get, self.chip.targets)).items():
             if stored.revision and not has_files:
                 continue
             news = self._initial_values.get(target, {})
@@ -193,7 +193,10 @@ class ChipSetup:
                 news = forms | {name: v for name, v in news.items() if name.startswith(own)}
             if news:
                 require_physical({target: news}, f"the backend {source}", parameters)
-                written = given_values(news, stored.numbers, parameters=parameters)
+                beside = stored.numbers
+                for qubit in qubits_of(target) if is_coupling(target) else ():
+                    beside |= keyed(qubit, self._initial_values.get(qubit, {}))
+                written = given_values(news, beside, parameters=parameters)
                 changes[target] = stored.next("import", source, moment, written=written)
         return changes
 

@@ -142,7 +142,8 @@ class PlanFile:
             return Group(place, group.targets, self._plans(self.document, place, group, file))
         plans = []
         imposed = PlanSettings(**_merged(file, group))
-        for reference in [group.plan] if isinstance(group.plan, str) else group.plan:
+        named = [group.plan] if isinstance(group.plan, str) else group.plan
+        for reference in (part for each in named for part in self._parts(each)):
             if isinstance(found := self._read_once(reference), BadInputError):
                 self.document.note(Problem(f"{place}.plan", str(each)) for each in found.problems)
                 continue
@@ -151,6 +152,12 @@ class PlanFile:
                 document.note([Problem(key, "belongs to the campaign; move it to that file")])
             plans += self._plans(document, "", other, PlanSettings(), imposed)
         return Group(place, group.targets, plans)
+
+    def _parts(self, reference: str) -> list[str]:
+        """A built-in plan may be a campaign that runs other ones on all targets."""
+        found = self._read_once(reference) if reference in BUILT_IN_PLANS else None
+        groups = found[1].groups if isinstance(found, tuple) else ()
+        return [part for group in groups for part in group.plan] or [reference]
 
     def _plans(
         self,

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import islice
-from typing import Any
+from typing import Any, get_args
 
 from qubitune.api.setup.plan_file import PlanFile
 from qubitune.engine.core.wall_clock import now
@@ -20,7 +20,16 @@ from qubitune.gates.admission import (
 from qubitune.gates.bounds import grant_problems
 from qubitune.graph.targets import Selector
 from qubitune.graph.topology import conflict_graph, heaviest_clique_seconds
-from qubitune.model.chip import Chip, Selection
+from qubitune.graph.validation import kind_of
+from qubitune.model.chip import (
+    Chip,
+    Selection,
+    TargetKind,
+    is_coupling,
+    qubits_of,
+    target_kind,
+    target_order,
+)
 from qubitune.model.errors import MAX_PROBLEMS, BadInputError, Problem, first_problems
 from qubitune.model.grant import Grant, Identity
 from qubitune.model.knowledge import Tasks
@@ -43,10 +52,19 @@ class Prepared:
     """If nothing fails."""
     estimated_chip_seconds: float
 
+    @property
+    def couplings(self) -> int:
+        return sum(map(is_coupling, self.grant.qids))
+
+    @property
+    def qubits(self) -> int:
+        return len(self.grant.qids) - self.couplings
+
     def estimate(self, simulated: bool, excluded: Mapping[str, str]) -> CampaignEstimate:
         return CampaignEstimate(
             name=self.request.name,
-            qubits=len(self.grant.qids),
+            qubits=self.qubits,
+            couplings=self.couplings,
             straight_actions=self.straight_actions,
             estimated_chip_seconds=self.estimated_chip_seconds,
             simulated=simulated,
@@ -57,7 +75,8 @@ class Prepared:
     def to_json(self) -> dict[str, Any]:
         return {
             "name": self.request.name,
-            "qubits": len(self.grant.qids),
+            "qubits": self.qubits,
+            "couplings": self.couplings,
             "straight_actions": self.straight_actions,
             "max_actions": self.grant.max_actions,
             "estimated_chip_seconds": self.estimated_chip_seconds,
@@ -79,26 +98,34 @@ def prepare(
     chip = on_backend.chip
     selector, problems = Selector(chip, stored, now()), []
     try:
-        wanted = set(selector.select("all" if targets is None else targets, "--targets"))
+        wanted = set(selector.covered("all" if targets is None else targets, "--targets"))
     except BadInputError as error:
-        wanted, problems = set(chip.qubits), error.problems
-    wanted.difference_update(excluded)
+        wanted, problems = set(chip.targets), error.problems
+    if has_couplings := any(kind_of(p, tasks) == "coupling" for g in file.groups for p in g.plans):
+        wanted = _with_their_qubits(wanted)
+    wanted = {t for t in wanted if not any(each in excluded for each in (t, *qubits_of(t)))}
     assignments, plan_runs, node_runs = [], 0, 0
     most_nodes = max(MAX_NODE_RUNS, _NODES_A_QUBIT * len(chip.qubits))
     for group in file.groups:
         try:
-            members = selector.select(group.targets, f"{group.place}.targets")
+            members = selector.covered(group.targets, f"{group.place}.targets")
         except BadInputError as error:
             file.document.note(error.problems)
             continue
-        if (chosen := [target for target in members if target in wanted]) and group.plans:
-            plan_runs += len(chosen) * len(group.plans)
-            node_runs += len(chosen) * sum(len(plan.nodes) for plan in group.plans)
+        if has_couplings:
+            members = sorted(_with_their_qubits(members), key=target_order)
+        for kind in get_args(TargetKind):
+            plans = tuple(plan for plan in group.plans if kind_of(plan, tasks) == kind)
+            chosen = tuple(t for t in members if t in wanted and target_kind(t) == kind)
+            if not (plans and chosen):
+                continue
+            plan_runs += len(chosen) * len(plans)
+            node_runs += len(chosen) * sum(len(plan.nodes) for plan in plans)
             if plan_runs > MAX_PLAN_RUNS or node_runs > most_nodes:
                 most = f"{MAX_PLAN_RUNS:,} plans or {most_nodes:,} nodes"
                 message = f"asks for over {most}, counted qubit by qubit"
                 raise BadInputError([Problem(file.document.name, message)])
-            assignments.append(Assignment(targets=tuple(chosen), plans=tuple(group.plans)))
+            assignments.append(Assignment(targets=chosen, plans=plans))
     if not assignments or len(file.problems) > MAX_PROBLEMS:
         if problems := problems + file.problems:
             raise BadInputError(problems)
@@ -119,10 +146,17 @@ def prepare(
         actions += len(assignment.targets) * sum(len(p.straight_path()) for p in assignment.plans)
         each_s = sum(straight_seconds(plan, tasks) for plan in assignment.plans)
         seconds.update(dict.fromkeys(assignment.targets, each_s))
-    estimate_s = heaviest_clique_seconds(conflict_graph(chip), dict(seconds))
+    estimate_s = heaviest_clique_seconds(
+        conflict_graph(chip, filter(is_coupling, seconds)), dict(seconds)
+    )
     return Prepared(
         request, grant, _identity(request, grant, tasks, evaluator_name), actions, estimate_s
     )
+
+
+def _with_their_qubits(targets: Collection[str]) -> set[str]:
+    """So that `full` on one coupling tunes up both of its qubits."""
+    return {each for target in targets for each in (target, *qubits_of(target))}
 
 
 def _grant_problems(

@@ -9,6 +9,7 @@ from qubitune.hardware.twin.backend import Twin
 from qubitune.hardware.twin.truth import true_values, wrong_commits
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore
+from qubitune.model.chip import is_coupling, target_phrase
 from qubitune.model.grant import Caller, Role
 from qubitune.model.session.report import CampaignReport
 
@@ -19,16 +20,16 @@ def may_see_truth(campaign: CampaignState, caller: Caller) -> bool:
 
 
 def with_truth(report: CampaignReport, backend: object, ledger: Ledger) -> CampaignReport:
-    qubits = {
-        target: report.qubits[target].model_copy(update={"truth": true_values(*facts)})
-        for target, facts in _facts(report, backend, ledger)
-    }
-    return report.model_copy(update={"qubits": report.qubits | qubits})
+    qubits, couplings = dict(report.qubits), dict(report.couplings)
+    for target, facts in _facts(report, backend, ledger):
+        own = couplings if is_coupling(target) else qubits
+        own[target] = own[target].model_copy(update={"truth": true_values(*facts)})
+    return report.model_copy(update={"qubits": qubits, "couplings": couplings})
 
 
 def find_wrong_commits(report: CampaignReport, backend: object, ledger: Ledger) -> list[str]:
     return [
-        f"qubit {target}: {description}"
+        f"{target_phrase(target)}: {description}"
         for target, facts in _facts(report, backend, ledger)
         for description in wrong_commits(*facts)
     ]
@@ -40,10 +41,11 @@ def _facts(
     if not isinstance(backend, Twin):
         return
     values = ValueStore(ledger, backend.hardware_id)
-    for target, qubit in report.qubits.items():
+    for target, qubit in report.targets.items():
         history = read_memory(ledger, backend.hardware_id, target)[1].history
         calibration = values.current(target)
-        stored, fidelity = calibration.numbers, calibration.values.get("average_readout_fidelity")
+        stored = calibration.numbers | values.numbers_beside(target)
+        fidelity = calibration.values.get("average_readout_fidelity")
         if fidelity and fidelity.readout_duration:
             stored["readout_duration"] = fidelity.readout_duration
         yield target, (backend, target, qubit.committed, history, qubit.measured_at_job, stored)

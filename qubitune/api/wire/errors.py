@@ -10,6 +10,7 @@ KINDS: dict[str, tuple[type[QubituneError], int]] = {
     "forbidden": (errors.ForbiddenError, 403),
     "not_found": (errors.NotFoundError, 404),
     "stale_version": (errors.StaleVersionError, 409),
+    "skipped": (errors.SkippedError, 409),
     "conflict": (errors.ConflictError, 409),
     "limit": (errors.LimitError, 429),
     "unavailable": (UnavailableError, 503),

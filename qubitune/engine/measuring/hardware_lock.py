@@ -22,6 +22,7 @@ from qubitune.engine.measuring.jobs import Job, JobOutcome, Restraints
 from qubitune.engine.measuring.pacing import pacing_for
 from qubitune.ledger import streams
 from qubitune.ledger.restrictions import LockRecord, read_lock
+from qubitune.model.chip import qubits_of, target_phrase
 from qubitune.model.errors import ConflictError
 from qubitune.model.statuses import ExecutionStatus
 
@@ -104,7 +105,11 @@ class HardwareLock:
     async def clear_quarantine(self, targets: Sequence[str], by: str) -> list[str]:
         """Returns those freed. Naming every qubit also frees those of another chip file."""
         is_all = self._host_config.chip.qubits.keys() <= set(targets)
-        freed = [target for target in self._quarantined if is_all or target in targets]
+        freed = [
+            target
+            for target in self._quarantined
+            if is_all or target in targets or set(qubits_of(target)) <= set(targets)
+        ]
         await retry_briefly(lambda: self._device.declare_idle(freed))
         self._quarantined = {t: why for t, why in self._quarantined.items() if t not in freed}
         self._save(by)
@@ -113,7 +118,7 @@ class HardwareLock:
     async def set_aside(self, targets: Sequence[str], by: str) -> None:
         """Keeps jobs waiting that conflict with these qubits. Returns once none is playing."""
         if taken := [t for t in targets if self._set_aside.get(t, by) != by]:
-            raise ConflictError(f"qubit {taken[0]} is held by {self._set_aside[taken[0]]}")
+            raise ConflictError(f"{target_phrase(taken[0])} is held by {self._set_aside[taken[0]]}")
         for target in set(targets) - set(self._set_aside):
             self._schedule.occupy(target)
         self._set_aside = self._set_aside | dict.fromkeys(targets, by)
@@ -142,9 +147,9 @@ class HardwareLock:
         for target, why in self._quarantined.items():
             # A driver that plays one batch at a time is stuck for every qubit if it is for one,
             # and nothing says what a qubit of another chip file conflicts with.
-            is_apart = overlapping and target in self._host_config.chip.qubits
-            if not is_apart or target in self._schedule.rivals(job.target):
-                reason = f"the hardware of qubit {target} is quarantined ({why})"
+            is_apart = overlapping and self._host_config.chip.has(target)
+            if not is_apart or self._schedule.conflict(target, job.target):
+                reason = f"the hardware of {target_phrase(target)} is quarantined ({why})"
                 return JobOutcome(job.job_id, reason=reason, maybe_playing=True)
         return None
 

@@ -16,7 +16,7 @@ from qubitune.graph.topology import conflict_graph
 from qubitune.hardware.program import Program
 from qubitune.ledger import streams
 from qubitune.ledger.store import Append, Ledger
-from qubitune.model.chip import target_order
+from qubitune.model.chip import is_coupling, target_order
 
 # A job must not wait on one of another campaign, which may be paused.
 _shared_within = attrgetter("session_id", "campaign_id", "outline")
@@ -167,7 +167,11 @@ class JobQueue:
     def _leader_for(self, pending: _Pending) -> _Pending | None:
         """The job of a MUX mate whose data will do. A qubit that asks twice wants fresh data."""
         job = pending.job
-        if not isinstance(job.work, Program) or job.work.shared_as is None:
+        if (
+            not isinstance(job.work, Program)
+            or job.work.shared_as is None
+            or is_coupling(job.target)
+        ):
             return None
         with self._incarnation.fatal_if_unsure():
             if self._ledger.last(streams.job_stream(job.job_id))[0]:

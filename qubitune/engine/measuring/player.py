@@ -12,7 +12,7 @@ from qubitune.engine.measuring.jobs import Job, JobOutcome
 from qubitune.hardware.backend import History, InstrumentError
 from qubitune.hardware.limits import shape_objection
 from qubitune.hardware.program import Program, Readings, Reconfigure
-from qubitune.model.chip import Chip
+from qubitune.model.chip import Chip, is_coupling, keyed, qubits_of
 from qubitune.model.session.result import JobRecord
 
 
@@ -65,6 +65,8 @@ def collect(job: Job, read: Callable[[Program, History], Readings], log: JobLog)
     if isinstance(work, Reconfigure):
         return JobData(TargetMemory(history=before.history, configuration=work.configuration))
     history = dict(before.history)
+    for qubit in qubits_of(job.target) if is_coupling(job.target) else ():
+        history |= keyed(qubit, log.memory(qubit).history)
     readings: Readings = ()
     error = None
     try:
@@ -90,7 +92,8 @@ def record_ends(
             error=data.error,
             history_index=int(data.memory.history.get("jobs", 0)),
         )
-        meters.HARDWARE_SECONDS.record(record.seconds, mux=chip.qubits[job.target].mux)
+        mux = chip.qubits[qubits_of(job.target)[0]].mux
+        meters.HARDWARE_SECONDS.record(record.seconds, mux=mux)
         entries.append((job.job_id, record, data.memory))
         outcomes.append(JobOutcome(job.job_id, record, data.readings))
     log.ended(entries, end_s)

@@ -80,9 +80,11 @@ class TaskWorker:
     async def _measure(self, order: Order, jobs: list[JobRecord]) -> Finding:
         execution = order.execution
         task = self._catalog.tasks[execution.task_name]
-        required = [item.parameter.name for item in task.spec.inputs if item.required]
+        required = [
+            key for key, item in task.spec.inputs_on(execution.qid).items() if item.required
+        ]
         if missing := [name for name in required if name not in execution.inputs]:
-            reason = f"there is no value of {', '.join(missing)} for this qubit"
+            reason = f"there is no value of {', '.join(missing)} for this {task.spec.target}"
             raise _platform_result(PlatformStatus.MISSING_PREREQUISITE, reason)
         context = self._on_backend.context(
             execution.qid, execution.inputs, execution.run_parameters, order.may_retune

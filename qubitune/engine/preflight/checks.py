@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator, Mapping
 
 from qubitune.engine.preflight.playable import ChipOnBackend
 from qubitune.graph.preflight import Flows, preflight
-from qubitune.graph.validation import can_be_followed, plan_problems, with_defaults
+from qubitune.graph.validation import can_be_followed, kind_of, plan_problems, with_defaults
+from qubitune.model.chip import target_kind, target_phrase
 from qubitune.model.errors import Problem
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan import Plan
@@ -37,7 +38,10 @@ def plans_problems(
     # A qubit in several groups runs their plans in turn, so its data flows through them all.
     sequences: dict[tuple[int, ...], tuple[list[Plan], list[str]]] = {}
     for target, plans in request.plans_by_target().items():
-        if target in chip.qubits:
+        if others := [plan for plan in plans if kind_of(plan, tasks) != target_kind(target)]:
+            message = f"measure a {kind_of(others[0], tasks)}, and not {target_phrase(target)}"
+            yield others[0], Problem("nodes", message)
+        elif chip.has(target):
             sequences.setdefault(tuple(map(id, plans)), (plans, []))[1].append(target)
     flows: Flows = {}
     broken = {id(p) for p in request.plans if id(p) in unsound and not can_be_followed(p, tasks)}

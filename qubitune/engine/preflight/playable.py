@@ -5,15 +5,25 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import permutations
 
 from qubitune.engine.preflight.estimates import typical_seconds
 from qubitune.hardware.backend import Capabilities
 from qubitune.hardware.gate_forms import FORM_PARAMETERS
 from qubitune.hardware.limits import lacking_configuration, objection, readout_objection
 from qubitune.hardware.program import Port, Program, channels_of
-from qubitune.model.chip import Chip, is_coupling, keyed, qubits_of, target_phrase, unkeyed
+from qubitune.model.chip import (
+    Chip,
+    is_coupling,
+    keyed,
+    qubits_of,
+    target_phrase,
+    targets_phrase,
+    unkeyed,
+)
 from qubitune.model.errors import Problem
 from qubitune.model.knowledge import TaskInfo, Tasks
+from qubitune.model.parameters import CR_AMPLITUDE
 from qubitune.model.plan import Node, Plan
 from qubitune.model.stored import Calibration
 from qubitune.model.task_spec import READOUT_DURATION, RunValue, TaskSpec
@@ -154,12 +164,12 @@ class ChipOnBackend:
         for position, node in enumerate(plan.nodes):
             spec = tasks[node.task].spec
             settings = spec.with_defaults(plan.run_parameters_of(node, spec))
-            why = self._unsupported(spec, settings)
+            why = self._unsupported(spec, settings) or self._unable_to_couple(spec, targets)
             for target in targets if self._limits_programs and not why else ():
                 known = starting_values(plan, stored[target], self.chip.design_of(target))
                 own = with_own_readout(settings, spec, self.capabilities, target)
-                if found := self._first_round_objection(node, target, known, own):
-                    why = f"on qubit {target}, {found}"
+                if found := self._first_round_objection(node, target, known, own, stored):
+                    why = f"on {target_phrase(target)}, {found}"
                     break
             if why:
                 yield Problem(f"nodes[{position}]", f"{node.task} cannot run here: {why}")
@@ -184,13 +194,31 @@ class ChipOnBackend:
             return readout_objection(readout_ns, self.capabilities)
         return None
 
+    def _unable_to_couple(self, spec: TaskSpec, targets: Sequence[str]) -> str | None:
+        """Where only some couplings lack a channel, each of those says so by itself."""
+        if spec.target == "coupling" and not self.capabilities.several_qubits:
+            return "the backend plays one qubit in a program"
+        pairs = (each for target in targets for each in permutations(qubits_of(target), 2))
+        if (spec.input(CR_AMPLITUDE.name) or spec.output(CR_AMPLITUDE.name)) and not any(
+            self.capabilities.cross_band(*pair) and self.chip.may_control(*pair) for pair in pairs
+        ):
+            return f"the backend has no cross-resonance channel for {targets_phrase(targets[:3])}"
+        return None
+
     def _first_round_objection(
-        self, node: Node, target: str, known: Mapping[str, float], settings: Mapping[str, RunValue]
+        self,
+        node: Node,
+        target: str,
+        known: Mapping[str, float],
+        settings: Mapping[str, RunValue],
+        stored: Mapping[str, Calibration],
     ) -> str | None:
         """Later rounds depend on data, and retuning on the grant, so the worker checks those."""
         task = self._tasks[node.task]
         values = {**self.chip.design_of(target), **known, **node.parameter_overrides}
-        inputs = {name: value for name, value in values.items() if task.spec.input(name)}
+        inputs = inputs_of(
+            task.spec, target, self.chip, values, lambda q: stored.get(q, Calibration()).numbers
+        )
         first = None
         # An input may come from an earlier node; and a task that raises says so when it runs.
         with suppress(Exception):

@@ -11,6 +11,7 @@ from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import campaign_entries
 from qubitune.ledger.values import ValueStore
 from qubitune.ledger.verdicts import VerdictLog
+from qubitune.model.chip import target_phrase
 from qubitune.model.errors import ConflictError, NotFoundError
 from qubitune.model.statuses import CommitStatus
 from qubitune.model.stored import Calibration, Mark
@@ -68,7 +69,7 @@ def values_in_force(ledger: Ledger, hardware_id: str, commit_ids: Sequence[str])
     outdated, present = [], ValueStore(ledger, hardware_id).of(written)
     for target, calibration in present.items():
         for name, committed in written[target].items():
-            stored, what = calibration.values.get(name), f"{name} of qubit {target}"
+            stored, what = calibration.values.get(name), f"{name} of {target_phrase(target)}"
             if stored is None or stored.value not in committed:
                 outdated.append(f"{what} has been superseded")
             elif stored.suspect:

@@ -6,6 +6,7 @@ from qubitune.ledger.applies import ApplyLog
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore
 from qubitune.model.apply import Apply
+from qubitune.model.chip import target_phrase
 from qubitune.model.errors import BadInputError, suggest
 from qubitune.model.grant import Bound, SessionTerms
 from qubitune.model.parameters import PARAMETERS
@@ -63,14 +64,16 @@ def trace_value(
     store = ValueStore(ledger, hardware_id)
     calibration = store.current(target)
     if not calibration.revision:
-        raise BadInputError(f"{hardware_id} has no stored values of qubit {target}")
+        raise BadInputError(f"{hardware_id} has no stored values of {target_phrase(target)}")
     if revision is not None:
         if not 1 <= revision <= calibration.revision:
-            raise BadInputError(f"qubit {target} has revisions 1 to {calibration.revision}")
+            raise BadInputError(
+                f"{target_phrase(target)} has revisions 1 to {calibration.revision}"
+            )
         calibration = store.at(target, revision)
     if (stored := calibration.values.get(parameter)) is None:
         fix = suggest(parameter, sorted(calibration.values))
-        raise BadInputError(f"qubit {target} has no stored '{parameter}'; {fix}")
+        raise BadInputError(f"{target_phrase(target)} has no stored '{parameter}'; {fix}")
     change = store.at(target, stored.revision)
     measurement = None
     if stored.session_id and stored.action_id:

@@ -6,7 +6,7 @@ from qubitune.engine.records.committed_values import CommittedValues
 from qubitune.gates.campaign_state import CampaignState
 from qubitune.gates.state import SessionState
 from qubitune.ledger.store import Ledger
-from qubitune.model.chip import target_order
+from qubitune.model.chip import is_coupling, target_order
 from qubitune.model.plan_state import Ending
 from qubitune.model.session.action import Action
 from qubitune.model.session.report import CampaignReport, Progress, QubitReport
@@ -25,7 +25,8 @@ def campaign_progress(state: SessionState, campaign: CampaignState) -> Progress:
             nodes_done += length if run.passed or goes_no_further else min(run.nodes_passed, length)
     return Progress(
         status=campaign.status,
-        qubits=len(campaign.runs),
+        qubits=len(campaign.runs) - campaign.coupling_count,
+        couplings=campaign.coupling_count,
         passed=passed,
         stopped=len(campaign.runs) - len(campaign.unfinished) - passed,
         nodes_done=nodes_done,
@@ -43,6 +44,10 @@ def campaign_report(state: SessionState, campaign: CampaignState, ledger: Ledger
     for action in state.actions.values():
         if action.session_id == state.terms.session_id:  # Not carried from an earlier grant.
             actions[action.plan_run_id].append(action)
+    reports = {}
+    for target in sorted(campaign.runs, key=target_order):
+        own = [action for run in campaign.runs[target] for action in actions[run.run_id]]
+        reports[target] = _target_report(state, campaign, target, values, own)
     return CampaignReport(
         session_id=state.terms.session_id,
         campaign_id=campaign.campaign.campaign_id,
@@ -54,20 +59,12 @@ def campaign_report(state: SessionState, campaign: CampaignState, ledger: Ledger
         played_seconds=campaign.played_seconds,
         actions_used=int(state.action_budget.spent),
         max_actions=state.terms.grant.max_actions,
-        qubits={
-            target: _qubit_report(
-                state,
-                campaign,
-                target,
-                values,
-                [a for r in campaign.runs[target] for a in actions[r.run_id]],
-            )
-            for target in sorted(campaign.runs, key=target_order)
-        },
+        qubits={target: each for target, each in reports.items() if not is_coupling(target)},
+        couplings={target: each for target, each in reports.items() if is_coupling(target)},
     )
 
 
-def _qubit_report(
+def _target_report(
     state: SessionState,
     campaign: CampaignState,
     target: str,

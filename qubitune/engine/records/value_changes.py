@@ -16,6 +16,14 @@ from qubitune.hardware.gate_forms import GATES, form_of
 from qubitune.hardware.parameter_files import Values
 from qubitune.ledger.store import Append, Ledger
 from qubitune.ledger.values import ValueStore, until_recorded
+from qubitune.model.chip import (
+    is_coupling,
+    keyed,
+    qubits_of,
+    target_phrase,
+    target_term,
+    targets_phrase,
+)
 from qubitune.model.errors import BadInputError, ConflictError, Problem
 from qubitune.model.grant import unphysical
 from qubitune.model.parameters import PARAMETERS, Parameter
@@ -28,7 +36,7 @@ _REVISIONS_RECALLED = 100
 
 def require_physical(values: Values, source: str, parameters: Mapping[str, Parameter]) -> None:
     problems = [
-        Problem(f"{source}: {name} of qubit {target}", fault)
+        Problem(f"{source}: {name} of {target_phrase(target)}", fault)
         for target, named in values.items()
         for name, value in named.items()
         if (fault := _fault(value, parameters.get(name)))
@@ -61,6 +69,14 @@ def import_values(
     store, reader = ValueStore(ledger, hardware_id), SessionReader(ledger, hardware_id)
     require_physical(values, source, parameters)
 
+    def of_qubits(target: str) -> dict[str, float]:
+        """A coupling's values hold for its qubits' as this import leaves them."""
+        found: dict[str, float] = {}
+        for qubit in qubits_of(target) if is_coupling(target) else ():
+            before = store.current(qubit).numbers or initial.get(qubit, {})
+            found |= keyed(qubit, {**before, **values.get(qubit, {})})
+        return found
+
     def revisions(target: str, stored: Calibration) -> Iterator[Calibration]:
         numbers, first = values[target], initial.get(target, {})
         gaps = {n: v for n, v in first.items() if not stored.revision and n not in numbers}
@@ -74,11 +90,13 @@ def import_values(
         estimates = {name: value for name, value in estimates.items() if name not in fresh}
         require_physical({target: gaps | estimates}, BACKEND, parameters)
         if gaps:
-            written = given_values(gaps, first, parameters=parameters)
+            written = given_values(gaps, {**first, **of_qubits(target)}, parameters=parameters)
             stored = stored.next("import", by, now(), written=written, reason=f"from {BACKEND}")
             yield stored
         if fresh:
-            written = given_values(estimates | fresh, held, parameters=parameters)
+            written = given_values(
+                estimates | fresh, held | of_qubits(target), parameters=parameters
+            )
             recent = store.history(target, max(stored.revision - _REVISIONS_RECALLED, 0))
             written |= {name: _recalled(name, written[name], recent, reader) for name in fresh}
             yield stored.next("import", by, now(), written=written, reason=f"from {source}")
@@ -126,13 +144,14 @@ def revert_values(
     )
     if earlier is None:
         raise BadInputError(
-            f"qubit {target} has no commit or revision '{to}'; see `qubitune params --history`"
+            f"{target_phrase(target)} has no commit or revision '{to}'; "
+            "see `qubitune params --history`"
         )
 
     def changes() -> dict[str, Calibration]:
         since = store.history(target, earlier.revision - 1)
         if since[-1].numbers == earlier.numbers:
-            raise BadInputError(f"qubit {target} already has the values of '{to}'")
+            raise BadInputError(f"{target_phrase(target)} already has the values of '{to}'")
         return {target: _reverted(since, reader, by, reason)}
 
     return _recorded(ledger, store, changes)[target]
@@ -156,9 +175,10 @@ def revert_commits(
                 overtaken.append(target)
             records[target] = _reverted(since, reader, by, reason)
         if overtaken:
+            terms = ",".join(map(target_term, overtaken))
             raise ConflictError(
-                f"nothing was reverted: qubit {', '.join(overtaken)} has had other changes since, "
-                f"which would be lost. Leave it out with --targets 'not ({','.join(overtaken)})', "
+                f"nothing was reverted: {targets_phrase(overtaken)} has had other changes since, "
+                f"which would be lost. Leave it out with --targets 'not ({terms})', "
                 "or revert it by itself with --to"
             )
         return records

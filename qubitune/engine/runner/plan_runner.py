@@ -17,7 +17,7 @@ from qubitune.engine.runner.step import step_outcome
 from qubitune.graph.evaluation_planner import EvaluationPlanner
 from qubitune.graph.plan_machine import PlanMachine, stopped
 from qubitune.graph.planner import FixedPlanner, PlanContext, Planner, consult
-from qubitune.model.errors import QubituneError, StaleVersionError, UnavailableError
+from qubitune.model.errors import QubituneError, SkippedError, StaleVersionError, UnavailableError
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan import EVALUATION_PLANNER, FIXED_PLANNER, Node
@@ -98,7 +98,8 @@ class PlanRunner:
                 cause = FailureClass.PLATFORM_ERROR
                 self._take(stopped(self._state, Transition.RETRY, str(error), cause))
             except QubituneError as error:
-                self._take(stopped(self._state, Transition.HUMAN_ESCALATION, str(error)))
+                why = FailureClass.MISSING_PREREQUISITE if isinstance(error, SkippedError) else None
+                self._take(stopped(self._state, Transition.HUMAN_ESCALATION, str(error), why))
         _log.info("%s ended in %s: %s", self._run_id, ending.transition, ending.reason)
         await retry_briefly(
             lambda: self._session_port.advance(self._run_id, self._unsent, self._caller)

@@ -19,6 +19,7 @@ from qubitune.gates.authorise import require_operator
 from qubitune.gates.campaign_state import CampaignState
 from qubitune.gates.linking import remaining_plans, renewed_grant
 from qubitune.gates.state import SessionState
+from qubitune.model.chip import target_phrase
 from qubitune.model.errors import BadInputError, ConflictError, LimitError, NotFoundError
 from qubitune.model.grant import Caller, Grant, GrantTerms, Identity, Role
 from qubitune.model.server_records import Continuation, IssuedToken, Question
@@ -191,11 +192,17 @@ class CampaignControl:
         if campaign.status is CampaignStatus.CANCELLED:
             raise ConflictError("the campaign was cancelled")
         campaign_id, taken_over = campaign.campaign.campaign_id, self._server_log.continued_in
-        stopped = [t for t in targets if t in campaign.runs and campaign.stopped_run(t)]
+        stopped = [
+            t
+            for t in campaign.with_skipped(targets)
+            if t in campaign.runs and campaign.stopped_run(t)
+        ]
         left = [target for target in stopped if (campaign_id, target) not in taken_over]
         if stopped and not left:
             session_id = taken_over[campaign_id, stopped[0]]
-            raise ConflictError(f"qubit {stopped[0]} has gone on in the session {session_id}")
+            raise ConflictError(
+                f"{target_phrase(stopped[0])} has gone on in the session {session_id}"
+            )
         return left
 
     async def _link_plans(

@@ -8,9 +8,10 @@ from qubitune.engine.service.server_log import ServerLog
 from qubitune.gates.authorise import require_operator
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore, until_recorded
+from qubitune.model.chip import is_coupling, target_kind
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.grant import Caller, unphysical
-from qubitune.model.knowledge import Tasks, known_parameters
+from qubitune.model.knowledge import Tasks, coupling_parameters, known_parameters
 from qubitune.model.server_records import LabEvent, LabEventKind
 from qubitune.model.stored import Mark, given_values
 
@@ -21,6 +22,7 @@ class Orders:
     ) -> None:
         self._ledger, self._hardware_id, self._server_log = ledger, hardware_id, server_log
         self._values, self._parameters = ValueStore(ledger, hardware_id), known_parameters(tasks)
+        self._of_couplings = coupling_parameters(tasks)
 
     def exclude(self, targets: Sequence[str], reason: str, caller: Caller) -> LabEvent:
         """New campaigns leave these qubits out, and running plans stop at their next action."""
@@ -41,6 +43,9 @@ class Orders:
             if (parameter := self._parameters.get(name)) is None:
                 fix = suggest(name, self._parameters)
                 problems.append(Problem(f"values.{name}", f"no such parameter; {fix}"))
+            elif (name in self._of_couplings) != is_coupling(target):
+                message = f"is no value of a {target_kind(target)}"
+                problems.append(Problem(f"values.{name}", message))
             elif violation := unphysical(parameter, number):
                 unit = f"; give it in {parameter.unit}" if parameter.unit else ""
                 problems.append(Problem(f"values.{name}", violation + unit))
@@ -50,7 +55,9 @@ class Orders:
         def attempt() -> LabEvent:
             values, moment = self._values, now()
             stored = values.current(target)
-            written = given_values(numbers, stored.numbers, moment, self._parameters)
+            written = given_values(
+                numbers, stored.numbers | values.numbers_beside(target), moment, self._parameters
+            )
             changed = stored.next("manual", caller.name, moment, written=written, reason=reason)
             return self._server_log.record(
                 "value_set",
@@ -71,6 +78,7 @@ class Orders:
         mark = Mark.of_cooldown(moment)
 
         def attempt() -> LabEvent:
+            couplings = filter(is_coupling, values.targets())
             changed = {
                 target: old.next(
                     "cooldown",
@@ -79,7 +87,7 @@ class Orders:
                     kept=old.marked(dict.fromkeys(old.values, mark)),
                     reason=reason,
                 )
-                for target, old in values.of(qubits).items()
+                for target, old in values.of([*qubits, *couplings]).items()
             }
             return self._server_log.record(
                 "cooldown_declared", by, values.changes(changed), reason=reason

@@ -86,7 +86,7 @@ class QuestionFeed:
                 "campaign_ended",
                 PLATFORM,
                 key=key,
-                reason=f"{progress.status}: {progress.passed} of {progress.qubits} qubits "
+                reason=f"{progress.status}: {progress.passed} of {progress.counted} "
                 f"of {chip} passed",
                 session_id=state.terms.session_id,
                 campaign_id=campaign_id,
@@ -125,6 +125,8 @@ def _questions(state: SessionState) -> Iterator[Question]:
                 asked_at=now(),
             )
         for target in campaign.runs.keys() - campaign.unfinished:
+            if campaign.is_skipped(target):
+                continue  # It goes on with the answer to its qubit's question.
             if (run := campaign.stopped_run(target)) and (ending := run.state.cursor.ending):
                 yield Question(
                     question_id=f"{run.run_id}.{run.state.advances}",

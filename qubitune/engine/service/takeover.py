@@ -10,6 +10,7 @@ from qubitune.engine.session.session import Session
 from qubitune.gates.admission import covering_grant
 from qubitune.gates.authorise import require_operator
 from qubitune.graph.validation import plan_problems, with_defaults
+from qubitune.model.chip import target_phrase
 from qubitune.model.errors import BadInputError, ConflictError, Problem
 from qubitune.model.grant import Caller, GrantTerms, Identity
 from qubitune.model.plan import FIXED_PLANNER, Node, Plan
@@ -60,7 +61,9 @@ class Takeover:
             )
         for target, holder in (await self._host.lock.held()).items():
             if target in targets:
-                raise ConflictError(f"qubit {target} is held by {holder}; release it first")
+                raise ConflictError(
+                    f"{target_phrase(target)} is held by {holder}; release it first"
+                )
         if not targets:
             return []
         assignment = Assignment(targets=tuple(targets), plans=(plan,))

@@ -15,6 +15,7 @@ from qubitune.ledger.store import Append
 from qubitune.ledger.streams import read_events
 from qubitune.ledger.values import ValueStore
 from qubitune.ledger.verdicts import VerdictLog
+from qubitune.model.chip import qubits_of, target_phrase
 from qubitune.model.errors import ConflictError, ForbiddenError
 from qubitune.model.grant import Caller, Role
 from qubitune.model.knowledge import Tasks
@@ -132,13 +133,19 @@ class Actions:
             since = self._values.history(target, read_at) if stored.revision > read_at else []
             cooldown = max((each.revision for each in since if each.cause == "cooldown"), default=0)
             writes: dict[str, Append] = {}
+            # Before they are read, so that no change to a coupling's qubits can come between.
+            for qubit in set(qubits_of(target)) - {target}:
+                writes |= self._values.unchanged(qubit)
             objections = dict(unjudged)
             for action_id in {ref.action_id for ref in request.candidates}:
                 writes |= self._verdicts.unchanged(action_id)
                 if verdict := self._verdicts.rejection(action_id):
                     objections[action_id] = f"was rejected by {verdict}"
             commit, values = decide_commit(
-                self._state, self._tasks, request, stored, caller.name, now(), cooldown, objections
+                *(self._state, self._tasks, request, stored, caller.name, now()),
+                cooldown_revision=cooldown,
+                objections=objections,
+                beside=self._values.beside(target),
             )
             writes = writes | self._values.change(target, values) if values else {}
             return CommitSettled(commit=commit), writes
@@ -172,5 +179,6 @@ class Actions:
         """An operator may still look into an excluded qubit by hand."""
         if target is None or (caller.role is Role.OPERATOR and plan_run_id is None):
             return None
-        why = self._restrictions.excluded().get(target)
-        return why and f"qubit {target} was excluded by {why}"
+        excluded = self._restrictions.excluded()
+        barred = (each for each in (target, *qubits_of(target)) if each in excluded)
+        return next((f"{target_phrase(t)} was excluded by {excluded[t]}" for t in barred), None)

@@ -14,6 +14,7 @@ from qubitune.gates.campaign_state import PLATFORM, CampaignState
 from qubitune.gates.linking import carried_state, link, remaining_plans
 from qubitune.graph.plan_machine import resumed, stopped
 from qubitune.ledger import streams
+from qubitune.model.chip import target_phrase
 from qubitune.model.errors import ConflictError
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
@@ -146,13 +147,17 @@ class Campaigns:
         if campaign.status is CampaignStatus.CANCELLED:
             raise ConflictError("the campaign was cancelled")
         if outside := [target for target in targets if target not in campaign.runs]:
-            raise ConflictError(f"qubit {outside[0]} is not in the campaign")
+            raise ConflictError(f"{target_phrase(outside[0])} is not in the campaign")
         stays_paused = is_answer and campaign.is_paused_on_request
-        chosen = dict.fromkeys((*targets, *(() if stays_paused else campaign.failed_together)))
+        chosen = campaign.with_skipped(
+            (*targets, *(() if stays_paused else campaign.failed_together))
+        )
         runs = [run for target in chosen if (run := campaign.stopped_run(target))]
         for other in self._state.campaigns.values():
             if busy := other.unfinished.intersection(run.target for run in runs):
-                raise ConflictError(f"qubit {min(busy)} has another plan running in this session")
+                raise ConflictError(
+                    f"{target_phrase(min(busy))} has another plan running in this session"
+                )
         reopened = [
             PlanAdvanced(run_id=run.run_id, advance=resumed(run.state), by=caller.name)
             for run in runs
@@ -182,6 +187,7 @@ class Campaigns:
             events += cancelled_plans(campaign, caller.name)
         if events:
             self._journal.record(*events)
+        self._plan_steps.wake(campaign.runs)
         await self._dispatcher.restrain()
 
     async def progress(self, campaign_id: str, wait_s: float | None = 0) -> Progress:

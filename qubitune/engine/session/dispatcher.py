@@ -13,7 +13,7 @@ from qubitune.engine.core.runtime import BackgroundTasks, retry_briefly, retry_f
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.measuring.jobs import Restraints
 from qubitune.engine.measuring.orders import Delivery, Order, job_id, runner_of
-from qubitune.engine.preflight.playable import starting_values, with_own_readout
+from qubitune.engine.preflight.playable import inputs_of, starting_values, with_own_readout
 from qubitune.engine.records.journal import Journal
 from qubitune.gates.campaign_state import RunState
 from qubitune.gates.candidates import aimed_at_gates, gate_result
@@ -138,7 +138,7 @@ class Dispatcher:
             tags=(f"agent-session:{action.session_id}",),
             task_name=spec.name,
             qid=proposal.qid,
-            inputs={name: value for name, value in known.items() if spec.input(name)},
+            inputs=inputs_of(spec, proposal.qid, self._host_config.chip, known, self._numbers),
             run_parameters=with_own_readout(
                 settings, spec, self._host_config.capabilities, proposal.qid
             ),
@@ -149,6 +149,9 @@ class Dispatcher:
             dispatched_at=moment,
         )
         return ActionDispatched(action_id=action.action_id, execution=execution), numbering
+
+    def _numbers(self, qubit: str) -> dict[str, float]:
+        return self._values.current(qubit).numbers
 
     def _starting_values(
         self, action: Action, target: str, stored: Calibration

@@ -1,6 +1,7 @@
 """The session's side of `SessionPort`, which plan runners call."""
 
-from collections.abc import Callable, Mapping, Sequence
+import asyncio
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from qubitune.engine.core.runtime import retry_briefly
@@ -15,10 +16,12 @@ from qubitune.engine.session.evaluations import Evaluations
 from qubitune.gates.authorise import awaits_confirmation, require_member
 from qubitune.gates.campaign_state import PLATFORM, CampaignState, RunState
 from qubitune.gates.commit import commit_target
+from qubitune.gates.readiness import reason_to_skip
 from qubitune.gates.values_after_plan import values_after_plan
 from qubitune.ledger.store import Append
 from qubitune.ledger.values import ValueStore
-from qubitune.model.errors import ConflictError, ForbiddenError, NotFoundError
+from qubitune.model.chip import is_coupling, qubits_of, target_phrase
+from qubitune.model.errors import ConflictError, ForbiddenError, NotFoundError, SkippedError
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan_state import Advance
@@ -43,6 +46,8 @@ class PlanSteps:
     ) -> None:
         self._journal, self._state, self._tasks = journal, journal.state, tasks
         self._waiting_for_people: set[str] = set()
+        self._qubits_ended: dict[str, asyncio.Event] = {}
+        """By coupling. Thousands may wait, and must not all wake at every record."""
         self._actions, self._evaluations, self._lock = actions, evaluations, lock
         self._dispatcher = dispatcher
         self._values = ValueStore(journal.ledger, journal.state.terms.hardware_id)
@@ -77,6 +82,8 @@ class PlanSteps:
         node = run.plan.node(run.state.cursor.node_id)
         if node is None or (proposal.qid, proposal.task_name) != (run.target, node.task):
             raise ConflictError("the step is not the one that the plan stands at")
+        if is_coupling(run.target):
+            await self._wait_for_qubits(run, campaign)
         await self._wait_for_people(run, campaign, lambda: False)
         action = await self._actions.propose(proposal, caller, run.run_id)
         action_id, evaluation = action.action_id, None
@@ -103,7 +110,9 @@ class PlanSteps:
     ) -> Commit:
         run, campaign = await self._open_run(run_id, advances, caller)
         if commit_target(self._state, request) != run.target:
-            raise ForbiddenError(f"this plan commits only the values of qubit {run.target}")
+            raise ForbiddenError(
+                f"this plan commits only the values of {target_phrase(run.target)}"
+            )
         await self._wait_for_people(run, campaign, lambda: False)
         return await self._actions.commit(request, caller)
 
@@ -118,12 +127,26 @@ class PlanSteps:
                 require_true_advance(self._state, self._tasks, run, advance)
             self._record(run, campaign, advance, caller)
         if run.target not in campaign.unfinished:
+            if couplings := campaign.couplings_of.get(run.target):
+                # First, so that a virtual clock does not move before they have asked for hardware.
+                await self.expect_runners(campaign, couplings)
+                self.wake(couplings)
             await self.stop_expecting(campaign, [run.target])
 
     async def expect_runners(self, campaign: CampaignState, targets: Sequence[str]) -> None:
+        def is_busy(target: str) -> bool:
+            waits = target in self._waiting_for_people or campaign.waits_for_qubits(target)
+            return target in campaign.unfinished and not waits
+
         if campaign.campaign.hosted:
-            busy = [target for target in targets if target not in self._waiting_for_people]
-            await retry_briefly(lambda: self._lock.expect(self._holders(busy)))
+            await retry_briefly(
+                lambda: self._lock.expect(self._holders([*filter(is_busy, targets)]))
+            )
+
+    def wake(self, targets: Iterable[str]) -> None:
+        """Lets the couplings among these look again at what they wait for."""
+        for target in self._qubits_ended.keys() & targets:
+            self._qubits_ended.pop(target).set()
 
     async def stop_expecting(self, campaign: CampaignState, targets: Sequence[str]) -> None:
         if campaign.campaign.hosted:
@@ -140,7 +163,7 @@ class PlanSteps:
         if caller != campaign.campaign.submitted_by:
             raise ForbiddenError("a plan runs only with the rights of whoever submitted it")
         if not run.passed and run is not campaign.current_run(run.target):
-            raise ConflictError("an earlier plan of this qubit has not passed")
+            raise ConflictError("an earlier plan of this target has not passed")
         return run, campaign
 
     async def _open_run(
@@ -176,6 +199,23 @@ class PlanSteps:
                 SessionStatusSet(status=status, by=caller.name, at=now(), reason=reason)
             )
         return None
+
+    async def _wait_for_qubits(self, run: RunState, campaign: CampaignState) -> None:
+        """Raises if the coupling is not to be measured."""
+
+        def waits() -> bool:
+            is_cancelled = campaign.status is CampaignStatus.CANCELLED
+            return campaign.waits_for_qubits(run.target) and not is_cancelled
+
+        if waits():
+            await self.stop_expecting(campaign, [run.target])
+            while waits():
+                await self._qubits_ended.setdefault(run.target, asyncio.Event()).wait()
+            await self.expect_runners(campaign, [run.target])
+        if not run.state.counted_visits and campaign.status is not CampaignStatus.CANCELLED:
+            qubits = self._values.of(qubits_of(run.target))
+            if reason := reason_to_skip(campaign, run, self._tasks, qubits):
+                raise SkippedError(reason)
 
     async def _wait_for_people(
         self, run: RunState, campaign: CampaignState, also_waits: Callable[[], bool]

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from qubitune.model.chip import Target
+from qubitune.model.chip import Target, target_phrase
 from qubitune.model.grant import Caller, Identity
 from qubitune.model.record import Number, Record
 from qubitune.model.session.result import JobRecord, Measured, TaskResult
@@ -174,7 +174,10 @@ class ResultRecord(Action):
 
     @property
     def headline(self) -> str:
-        what = f"{self.id}, {self.task} on qubit {self.qubit}" + " (simulated)" * self.simulated
+        what = (
+            f"{self.id}, {self.task} on {target_phrase(self.qubit)}"
+            + " (simulated)" * self.simulated
+        )
         return f"{what}: {self.status}. {self.finding}".strip()
 
     def fate_of(self, candidate: Candidate) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from qubitune.model.notation import html_table, sign_of, with_error
-from qubitune.model.parameters import DAILY
+from qubitune.model.parameters import DAILY, DAILY_OF_COUPLINGS
 from qubitune.model.plan_state import Decision
 from qubitune.model.printable import printable
 from qubitune.model.record import Record
@@ -11,11 +11,19 @@ from qubitune.model.session.action import Candidate
 from qubitune.model.statuses import CampaignStatus, FailureClass, Transition
 
 
+def counted(qubits: int, couplings: int) -> str:
+    """To follow "3 of": "16 qubits", "24 couplings", or "40 qubits and couplings"."""
+    kinds = ["qubits"] * bool(qubits or not couplings) + ["couplings"] * bool(couplings)
+    return f"{qubits + couplings} {' and '.join(kinds)}"
+
+
 class Progress(Record):
     status: CampaignStatus
     qubits: int
+    couplings: int = 0
     passed: int
     stopped: int
+    """These two count qubits and couplings together."""
     nodes_done: int
     """Of the straight paths; a qubit that stopped, unless by a cancel, counts as all its nodes."""
     nodes: int
@@ -25,6 +33,14 @@ class Progress(Record):
     """From the first job's start to the last one's end, with every pause and wait."""
     played_seconds: float | None = None
     """The part of that in which any job played. A summary of an earlier release lacks it."""
+
+    @property
+    def targets(self) -> int:
+        return self.qubits + self.couplings
+
+    @property
+    def counted(self) -> str:
+        return counted(self.qubits, self.couplings)
 
     @property
     def played(self) -> str:
@@ -84,13 +100,19 @@ class CampaignReport(Record):
     actions_used: int = 0
     max_actions: int = 0
     qubits: dict[str, QubitReport] = {}
+    couplings: dict[str, QubitReport] = {}
+
+    @property
+    def targets(self) -> dict[str, QubitReport]:
+        return self.qubits | self.couplings
 
     def __repr__(self) -> str:
         """Short, because a notebook prints it."""
         chip = f"{self.chip_id} (simulated)" if self.simulated else self.chip_id
         return (
-            f"{printable(self.name)} on {chip}: {len(self.qubits) - len(self.needs_a_person)} of "
-            f"{len(self.qubits)} qubits passed in {self.chip_seconds:.1f} s of chip time, "
+            f"{printable(self.name)} on {chip}: {len(self.targets) - len(self.needs_a_person)} of "
+            f"{counted(len(self.qubits), len(self.couplings))} passed "
+            f"in {self.chip_seconds:.1f} s of chip time, "
             f"with {self.actions_used} of {self.max_actions} actions; "
             f"the hardware played for {self.played_seconds:.1f} s"
         )
@@ -98,20 +120,34 @@ class CampaignReport(Record):
     __str__ = __repr__
 
     def _repr_html_(self) -> str:
-        units = {name: unit for qubit in self.qubits.values() for name, unit in qubit.units.items()}
-        names = [name for name in units if name in DAILY] or list(units)
-        headings = ["qubit", "result", *(f"{name} {units[name]}" for name in names), ""]
-        rows = [
-            [target, qubit.transition, *map(qubit.shown, names), "; ".join(qubit.notes)]
-            for target, qubit in (self.needs_a_person | self.qubits).items()
-        ]
-        return html_table(str(self), headings, rows)
+        tables = (
+            [_html_table("qubit", self.qubits, str(self))]
+            if self.qubits or not self.couplings
+            else []
+        )
+        if self.couplings:
+            tables.append(_html_table("coupling", self.couplings, "" if tables else str(self)))
+        return "".join(tables)
 
     @property
     def needs_a_person(self) -> dict[str, QubitReport]:
-        return {t: q for t, q in self.qubits.items() if q.transition is not Transition.PASS}
+        return {t: q for t, q in self.targets.items() if q.transition is not Transition.PASS}
 
     def to_json(self) -> dict[str, Any]:
         """`truth` is there only for a simulated chip."""
         hidden = {"measured_at_job"} if self.simulated else {"measured_at_job", "truth"}
-        return self.model_dump(mode="json", exclude={"qubits": {"__all__": hidden}})
+        return self.model_dump(
+            mode="json", exclude={kind: {"__all__": hidden} for kind in ("qubits", "couplings")}
+        )
+
+
+def _html_table(kind: str, reports: dict[str, QubitReport], caption: str) -> str:
+    units = {name: unit for each in reports.values() for name, unit in each.units.items()}
+    names = [name for name in units if name in DAILY | DAILY_OF_COUPLINGS] or list(units)
+    headings = [kind, "result", *(f"{name} {units[name]}" for name in names), ""]
+    stopped_first = sorted(reports.items(), key=lambda item: item[1].transition is Transition.PASS)
+    rows = [
+        [target, each.transition, *map(each.shown, names), "; ".join(each.notes)]
+        for target, each in stopped_first
+    ]
+    return html_table(caption, headings, rows)

@@ -44,6 +44,7 @@ class CampaignEstimate(Record):
 
     name: str = ""
     qubits: int = 0
+    couplings: int = 0
     straight_actions: int = 0
     estimated_chip_seconds: float = 0.0
     simulated: bool

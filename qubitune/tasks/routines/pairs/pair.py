@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from qubitune.hardware.program import Align, Channel, Loop, Play, Port, Step, Sweep, Swept
 from qubitune.hardware.zx90 import ZX90, drag_pulse
 from qubitune.model import parameters as p
+from qubitune.model.dependence import ECHOED_GATE
 from qubitune.model.task_spec import Input
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.shot_budget import ShotBudget
@@ -31,15 +32,7 @@ QUBIT_INPUTS = (
 )
 """For a result that describes the coupling, whatever pulses it was seen with."""
 
-# The gate plays at the target's frequency, and holds the control's π pulse. Each of these moves
-# costs it about 1e-4.
-_OF_THE_GATE = (
-    Input(parameter=p.QUBIT_FREQUENCY, tolerance=50e-6),
-    Input(parameter=p.DRAG_PI_AMPLITUDE, relative_tolerance=0.005),
-    Input(parameter=p.DRAG_PI_BETA, tolerance=0.05),
-    *(Input(parameter=each, required=False, tolerance=0.0) for each in p.GATE_FORMS["drag_pi"]),
-)
-GATE_QUBIT_INPUTS = tuple({i.parameter.name: i for i in (*QUBIT_INPUTS, *_OF_THE_GATE)}.values())
+GATE_QUBIT_INPUTS = tuple({i.parameter.name: i for i in (*QUBIT_INPUTS, *ECHOED_GATE)}.values())
 """The same, for a result that sets or describes the gate."""
 
 GATE_INPUTS = tuple(Input(parameter=each, tolerance=0.0) for each in p.ZX90_SETTING)
