@@ -82,6 +82,14 @@ def test_a_punch_out_beside_a_second_resonator_says_so_and_its_error_holds():
     assert findings > 10
 
 
+def test_a_punch_out_takes_a_far_resonator_for_its_own_only_in_a_given_range():
+    bench = Bench()
+    own_ghz = resonator_of(bench).frequency_ghz
+    bench.stored["readout_frequency"] = own_ghz - 0.021
+    assert "another qubit's" in bench.run(PUNCH_OUT).reason
+    assert bench.run(PUNCH_OUT, frequency_range=(own_ghz - 0.03, own_ghz + 0.02)).values
+
+
 def test_a_punch_out_that_the_limit_cuts_short_gives_no_value():
     limit = 2 * resonator_of(Bench()).critical_amplitude
     assert Bench(max_amplitude=limit).run(PUNCH_OUT).status == "OUT_OF_WINDOW"

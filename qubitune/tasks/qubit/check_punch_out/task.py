@@ -53,6 +53,8 @@ _END_DB = 3.0
 _LEAST_SHIFT = 0.2
 # Of the line's width: how far a resonator that overlaps it moves its centre.
 _NEIGHBOUR_PULL = 0.25
+# A readout sits within either of its own resonator, which may be too narrow for the sweep to show.
+_OWN_GHZ, _OWN_WIDTHS = 0.01, 2.0
 
 
 def measure(context: Context) -> Rounds:
@@ -92,6 +94,14 @@ def measure(context: Context) -> Rounds:
             failed = replace(failed, reliability=FitReliability.NO_FIT)
         return replace(failed, status="NO_RESONANCE", reason=reason)
     dressed, bare = centres_ghz[seen[[0, -1]]]
+    away_ghz = abs(dressed - reading.frequency_ghz)
+    is_far = away_ghz > max(_OWN_GHZ, _OWN_WIDTHS * low.lines[0].width)
+    if is_far and "frequency_range" not in context.run_parameters:
+        reason = (
+            f"The one clear resonance, at {dressed:.4f} GHz, is {1e3 * away_ghz:.0f} MHz from the "
+            "stored readout frequency, so it may be another qubit's."
+        )
+        return replace(failed, status="NO_RESONANCE", reason=reason)
     shift, noise = dressed - bare, math.hypot(low.error or 0.0, high.error or 0.0)
     if abs(shift) < max(3 * noise, _LEAST_SHIFT * low.quantities["width"].value):
         reason = (
