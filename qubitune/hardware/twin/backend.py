@@ -13,12 +13,14 @@ from qubitune.hardware.program import Play, Program, Readings, Sweep, Wait, walk
 from qubitune.hardware.twin.coupling_faults import with_coupling_faults
 from qubitune.hardware.twin.faults import Kind, deal, stream
 from qubitune.hardware.twin.options import read_options
+from qubitune.hardware.twin.pairs.pair import Pair
+from qubitune.hardware.twin.pairs.shots import play_pair
 from qubitune.hardware.twin.qubits import Fabrication
 from qubitune.hardware.twin.readout import Readout
 from qubitune.hardware.twin.shots import play
 from qubitune.hardware.twin.stale import stale_values
 from qubitune.hardware.twin.transmon import Transmon
-from qubitune.model.chip import Chip
+from qubitune.model.chip import Chip, coupling_id, is_coupling, qubits_of, unkeyed
 
 _LATEST_PASSING_FAULT_JOB = 16
 _LATEST_JUMP_JOB = 8
@@ -42,6 +44,8 @@ class Twin:
         self.fabrication = with_coupling_faults(qubits, fault_share, on_couplings)
         self.readout = cache(self.fabrication.readout)
         self._transmon = cache(self.fabrication.transmon)
+        self._exchange_ghz = cache(self.fabrication.exchange_ghz)
+        self._crosstalk = cache(self.fabrication.crosstalk)
         self._couplings = {frozenset(pair) for pair in chip.couplings}
 
     def initial_values(self) -> dict[str, dict[str, float]]:
@@ -55,28 +59,73 @@ class Twin:
         jump_ghz = self.fabrication.strength(target, Kind.FREQUENCY_JUMP) or 0.0
         return replace(transmon, frequency_ghz=transmon.frequency_ghz + jump_ghz)
 
-    def disturbs(self, other: str, target: str) -> bool:
-        return any(self._shared(other, target))
+    def pair(self, target: str, history: History) -> Pair:
+        """A coupling's qubits as their own latest jobs left them; the mean, if they scatter."""
+        one, other = qubits_of(target)
+        spectators = [
+            tuple(
+                self._coupled(qubit, beside, history)
+                for beside in self.fabrication.chip.neighbours(qubit)
+                if beside not in (one, other)
+            )
+            for qubit in (one, other)
+        ]
+        return replace(
+            self._coupled(one, other, history), spectators=(spectators[0], spectators[1])
+        )
 
-    def _shared(self, other: str, target: str) -> tuple[bool, bool, bool]:
-        """Whether two qubits share a coupling, a box and a readout line."""
-        theirs, mine = self.fabrication.chip.qubits[other], self.fabrication.chip.qubits[target]
-        box = not set(mine.boxes).isdisjoint(theirs.boxes)
-        return {target, other} in self._couplings, box, mine.mux == theirs.mux
+    def _coupled(self, one: str, other: str, history: History) -> Pair:
+        def transmon(qubit: str, partner: str) -> Transmon:
+            own = unkeyed(qubit, history)
+            return self.transmon(qubit, own, own.get("jobs", 0)).without(partner)
+
+        return Pair(
+            (transmon(one, other), transmon(other, one)),
+            self._exchange_ghz(coupling_id(one, other)),
+            (self._crosstalk(one, other), self._crosstalk(other, one)),
+        )
+
+    def disturbs(self, other: str, target: str) -> bool:
+        return any(any(self._shared(other, qubit)) for qubit in qubits_of(target))
+
+    def _shared(self, other: str, qubit: str) -> tuple[bool, bool, bool]:
+        """Whether a qubit shares a coupling, a box and a readout line with another target."""
+        qubits = self.fabrication.chip.qubits
+        mine, theirs = qubits[qubit], qubits_of(other)
+        return (
+            any({qubit, each} in self._couplings for each in theirs),
+            any(not set(mine.boxes).isdisjoint(qubits[each].boxes) for each in theirs),
+            any(mine.mux == qubits[each].mux for each in theirs),
+        )
 
     def simulate(
         self, target: str, program: Program, history: History, overlaps: Sequence[Overlap]
     ) -> Readings:
         job = int(history.get("jobs", 0))
         history["jobs"] = job + 1
-        self._schedule_jump(target, program, history)
-        readout = self._with_passing_fault(target, job).after(job)
-        transmon = self._with_scatter(target, self.transmon(target, history, job + 1), job)
-        readout = replace(readout, t1_ns=transmon.t1_ns)
-        transmon, readout = self._with_crosstalk(target, transmon, readout, overlaps)
-
         rng = stream(self.fabrication.seed, "shots", target, job)
-        return play(program, transmon, readout, rng, self.capabilities.keeps_shot_order)
+        in_order = self.capabilities.keeps_shot_order
+        if not is_coupling(target):
+            self._schedule_jump(target, program, history)
+            mean = self.transmon(target, history, job + 1)
+            return play(program, *self._in_job(target, mean, target, job, overlaps), rng, in_order)
+
+        pair, transmons, readouts = self.pair(target, history), [], {}
+        for qubit, mean in zip(qubits_of(target), pair.transmons, strict=True):
+            transmon, readout = self._in_job(qubit, mean, target, job, overlaps)
+            transmons.append(transmon)
+            readouts[qubit] = readout.after(int(unkeyed(qubit, history).get("jobs", 0)))
+        pair = replace(pair, transmons=(transmons[0], transmons[1]))
+        return play_pair(program, pair, readouts, rng, in_order)
+
+    def _in_job(
+        self, qubit: str, mean: Transmon, target: str, job: int, overlaps: Sequence[Overlap]
+    ) -> tuple[Transmon, Readout]:
+        """A qubit during that job of `target`, which is itself or one of its couplings."""
+        readout = self._with_passing_fault(qubit, job).after(job)
+        transmon = self._with_scatter(qubit, mean, target, job)
+        readout = replace(readout, t1_ns=transmon.t1_ns)
+        return self._with_crosstalk(qubit, transmon, readout, overlaps)
 
     def _schedule_jump(self, target: str, program: Program, history: History) -> None:
         """The qubit jumps a few jobs after its first run of free-precession experiments."""
@@ -92,12 +141,13 @@ class Twin:
             )
             history["jumps_after_jobs"] = history["jobs"] - 1 + delay
 
-    def _with_scatter(self, target: str, mean: Transmon, job: int) -> Transmon:
-        scatter = self.fabrication.strength(target, Kind.T1_SCATTER, Kind.FREQUENCY_SCATTER)
+    def _with_scatter(self, qubit: str, mean: Transmon, target: str, job: int) -> Transmon:
+        scatter = self.fabrication.strength(qubit, Kind.T1_SCATTER, Kind.FREQUENCY_SCATTER)
         if not scatter:
             return mean
-        off = stream(self.fabrication.seed, "scatter", target, job).normal(0, scatter)
-        if self.fabrication.strength(target, Kind.T1_SCATTER):
+        draws = stream(self.fabrication.seed, "scatter", target, job).normal(0, scatter, 2)
+        off = draws[qubits_of(target).index(qubit)]
+        if self.fabrication.strength(qubit, Kind.T1_SCATTER):
             return replace(mean, t1_ns=mean.t1_ns * math.exp(off - scatter**2 / 2))
         return replace(mean, frequency_ghz=mean.frequency_ghz + off)
 

@@ -63,14 +63,17 @@ class Response(NamedTuple):
     """One readout pulse at each point of a sweep."""
 
     centres: Signal
-    """`(points, 3)`: the IQ value for each level."""
+    """`(points, levels)`: the IQ value for each level. Several tones have a further axis."""
     chances: Array
-    """`(points, 7)`: of each history in `_STARTS` and `_ENDS`, given its start."""
-    noise: float
+    """`(points, histories)`: of going from each of `starts` to its end, given that start."""
+    noise: Swept
+    starts: NDArray[np.int64] = _STARTS
+    ends: NDArray[np.int64] = _ENDS
 
     def level_transfer(self) -> Array:
-        result = np.zeros((len(self.chances), 3, 3))
-        result[:, _ENDS, _STARTS] = self.chances
+        points, levels, *_ = self.centres.shape
+        result = np.zeros((points, levels, levels))
+        result[:, self.ends, self.starts] = self.chances
         return result
 
     def sample(
@@ -78,31 +81,29 @@ class Response(NamedTuple):
     ) -> Signal:
         if single_shot:
             return self.single_shots(populations[:, None], shots, rng)[0]
-        starts, ends = self.centres[:, _STARTS], self.centres[:, _ENDS]
+        starts, ends = self.centres[:, self.starts].T, self.centres[:, self.ends].T
         counts = rng.multinomial(shots, self._chances_from(populations[:, None])[:, 0])
         before_jump = rng.normal(counts / 2, np.sqrt(counts / 12))
-        clean = (counts * ends + before_jump * (starts - ends)).sum(axis=1) / shots
+        clean = (counts.T * ends + before_jump.T * (starts - ends)).sum(axis=-2).T / shots
         return _noisy(clean, self.noise / math.sqrt(shots), rng)
 
     def single_shots(
         self, populations: Array, shots: int, rng: np.random.Generator
     ) -> tuple[Signal, NDArray[np.int64]]:
-        """Each shot's IQ value and last level, from populations `(points, shots or 1, 3)`."""
+        """Each shot's IQ value and last level, from populations `(points, shots or 1, levels)`."""
         draws = rng.random((len(populations), shots, 1))
         histories = (draws > self._chances_from(populations).cumsum(axis=2)[..., :-1]).sum(axis=2)
-        start, end = (
-            np.take_along_axis(self.centres, levels[histories], axis=1)
-            for levels in (_STARTS, _ENDS)
-        )
+        points = np.arange(len(histories))[:, None]
+        start, end = (self.centres[points, each[histories]] for each in (self.starts, self.ends))
         clean = end + (start - end) * rng.random(start.shape)
-        return _noisy(clean, self.noise, rng), _ENDS[histories]
+        return np.moveaxis(_noisy(clean, self.noise, rng), 1, -1), self.ends[histories]
 
     def _chances_from(self, populations: Array) -> Array:
-        chances = np.clip(populations[..., _STARTS] * self.chances[:, None], 0, None)
+        chances = np.clip(populations[..., self.starts] * self.chances[:, None], 0, None)
         return np.asarray(chances / chances.sum(axis=2, keepdims=True))
 
 
-def _noisy(clean: Signal, noise: float, rng: np.random.Generator) -> Signal:
+def _noisy(clean: Signal, noise: Swept, rng: np.random.Generator) -> Signal:
     real, imaginary = rng.normal(0, noise, (2, *clean.shape))
     return np.asarray(clean + real + 1j * imaginary)
 
@@ -167,7 +168,7 @@ class Readout:
         threshold between them."""
         from scipy.special import ndtr  # Slow to import, and validating a plan never needs it.
 
-        centres, chances, noise = self.respond(
+        centres, chances, noise, *_ = self.respond(
             np.atleast_1d(frequency_ghz), np.atleast_1d(amplitude), duration_ns
         )
         offsets = centres - centres[:, :1]

@@ -6,7 +6,7 @@ coherences. A propagator is a real 9x9 matrix. Rates are per ns, and detunings i
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from qubitune.hardware.program import Shape, Swept, envelope
 
 Array = NDArray[np.float64]
+NumberT = TypeVar("NumberT", np.float64, np.complex128)
 TWO_PI = 2 * math.pi
 IDENTITY = np.eye(9)
 
@@ -246,15 +247,15 @@ class Transmon:
 
         if shape is Shape.SQUARE or len(width_ns) >= _MAX_SLICES:
             # Slices too long for the expansion belong to a pulse that barely changes across one.
-            return chain(_exponential(generator(middle_ns)))
+            return chain(exponential(generator(middle_ns)))
         early, late = (generator(middle_ns + side * width_ns / math.sqrt(12)) for side in (-1, 1))
         exponents = (early + late) / 2 + (late @ early - early @ late) * (math.sqrt(3) / 12)
         if shape.kind == "flat_top":
             # A long plateau would multiply the squarings of every short slice.
             top = len(exponents) // 2
             parts = np.split(exponents, [top, top + 1])
-            return chain(np.concatenate([_exponential(part) for part in parts]))
-        return chain(_exponential(exponents))
+            return chain(np.concatenate([exponential(part) for part in parts]))
+        return chain(exponential(exponents))
 
 
 _GAUSS_HERMITE = {count: np.polynomial.hermite_e.hermegauss(count) for count in range(1, 9)}
@@ -274,7 +275,7 @@ def rotation(angle_rad: Array) -> Array:
     return result
 
 
-def chain(propagators: Array) -> Array:
+def chain(propagators: NDArray[NumberT]) -> NDArray[NumberT]:
     """The product along the first axis, earliest first."""
     while len(propagators) > 1:
         pairs = propagators[1::2] @ propagators[:-1:2]
@@ -301,14 +302,14 @@ def _slice_edges(shape: Shape, duration_ns: Array, slices_per_ns: float) -> Arra
     return np.hstack([rise_ns, duration_ns[:, None] - rise_ns[:, ::-1]])
 
 
-def _exponential(exponents: Array) -> Array:
+def exponential(exponents: NDArray[NumberT]) -> NDArray[NumberT]:
     """Scaling and squaring over a whole stack at once, which scipy does one matrix at a time."""
     squarings = max(0, math.ceil(math.log2(np.abs(exponents).max() / 0.25 + 1e-12)))
     first = exponents * 0.5**squarings
     second = first @ first
     powers = np.stack([first, second, second @ first])
     low, middle, high = (_TAYLOR @ powers.reshape(3, -1)).reshape(powers.shape)
-    result = IDENTITY + low + powers[2] @ (middle + powers[2] @ high)
+    result = np.eye(first.shape[-1]) + low + powers[2] @ (middle + powers[2] @ high)
     for _ in range(squarings):
         result = result @ result
     return np.asarray(result)

@@ -1,8 +1,8 @@
 """A twin's true values, for reports, tests and benchmarks after a run. No task may import this.
 
-`committed` holds the values committed for the qubit. `measured_at_job[name]` is
-`history["jobs"]` just after that parameter's last measurement. `stored` holds the qubit's other
-stored values, and defaults to the twin's stale ones.
+`committed` holds the values committed for the target. `measured_at_job[name]` is
+`history["jobs"]` just after that parameter's last measurement. `stored` holds its other stored
+values, a coupling's with its qubits' under their keys, and defaults to the twin's stale ones.
 """
 
 import math
@@ -17,10 +17,12 @@ from qubitune.hardware.gate_forms import has_beta
 from qubitune.hardware.twin import gates
 from qubitune.hardware.twin.backend import Twin
 from qubitune.hardware.twin.faults import TRAITS, Kind
+from qubitune.hardware.twin.pairs.truth import CouplingTruth
 from qubitune.hardware.twin.qubits import TARGET_RABI_GHZ
 from qubitune.hardware.twin.readout import REFERENCE_NS
 from qubitune.hardware.twin.stale import stale_values
 from qubitune.hardware.twin.transmon import TWO_PI, Transmon
+from qubitune.model.chip import is_coupling, qubits_of, unkeyed
 
 Values = Mapping[str, float]
 
@@ -48,7 +50,17 @@ def true_values(
     measured_at_job: Mapping[str, int],
     stored: Values | None = None,
 ) -> dict[str, float | str | bool | None]:
-    """The truth of each committed parameter that has one, and the qubit's fault."""
+    """The truth of each committed parameter that has one, and the target's fault."""
+    if is_coupling(target):
+        coupling = _of_coupling(twin, target, committed, history, stored or {})
+        found = {name: coupling.value(name) for name in committed}
+        return {
+            **{name: value for name, value in found.items() if value is not None},
+            **{name: coupling.value(name) for name in ("gate_error", "coherence_limit")},
+            **dict(
+                zip(("fault", "recoverable"), twin.fabrication.coupling_fault(target), strict=True)
+            ),
+        }
     fault = twin.fabrication.faults.get(target)
     return {
         **_Truth(twin, target, committed, history, measured_at_job, stored).values,
@@ -70,9 +82,11 @@ def wrong_commits(
 
     The readout settings are judged for a probe of `readout_ns`.
     """
-    truth = _Truth(twin, target, committed, history, measured_at_job, stored, readout_ns)
-    if truth.is_dead:
+    if _is_dead(twin, target):
         return [f"{name} was committed for a qubit that cannot be measured" for name in committed]
+    if is_coupling(target):
+        return _of_coupling(twin, target, committed, history, stored or {}).wrong(committed)
+    truth = _Truth(twin, target, committed, history, measured_at_job, stored, readout_ns)
     wrong = []
     for name, true in truth.values.items():
         limit = _ABSOLUTE_LIMITS.get(name, math.inf)
@@ -96,6 +110,18 @@ def wrong_commits(
     return wrong
 
 
+def _is_dead(twin: Twin, target: str) -> bool:
+    kinds = Kind.DEAD, Kind.DEAD_READOUT_LINE
+    return any(twin.fabrication.strength(qubit, *kinds) for qubit in qubits_of(target))
+
+
+def _of_coupling(
+    twin: Twin, target: str, committed: Values, history: History, stored: Values
+) -> CouplingTruth:
+    qubits = {q: stale_values(twin.fabrication, q) | unkeyed(q, stored) for q in qubits_of(target)}
+    return CouplingTruth(twin.pair(target, history), {**stored, **committed}, qubits)
+
+
 @dataclass
 class _Truth:
     twin: Twin
@@ -106,13 +132,10 @@ class _Truth:
     stored: Values | None
     readout_ns: float = REFERENCE_NS
 
-    @property
-    def is_dead(self) -> bool:
-        return bool(self.twin.fabrication.strength(self.target, Kind.DEAD, Kind.DEAD_READOUT_LINE))
-
     @cached_property
     def values(self) -> dict[str, float]:
-        found = {} if self.is_dead else {name: self._value(name) for name in self.committed}
+        names = () if _is_dead(self.twin, self.target) else self.committed
+        found = {name: self._value(name) for name in names}
         return {name: float(value) for name, value in found.items() if value is not None}
 
     @cached_property
