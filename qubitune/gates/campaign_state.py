@@ -31,6 +31,11 @@ class RunState:
         ending = self.state.cursor.ending
         return ending is not None and ending.transition is Transition.PASS
 
+    def is_left_out(self, state: PlanState) -> bool:
+        """Its `minimums` kept it from starting, which is no failure and raises no question."""
+        ending = state.cursor.ending if self.plan.minimums and not state.counted_visits else None
+        return ending is not None and ending.failure_class is FailureClass.MISSING_PREREQUISITE
+
     @property
     def nodes_passed(self) -> int:
         return len({v.node_id for v in self.state.visits if v.transition is Transition.PASS})

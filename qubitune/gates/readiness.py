@@ -1,10 +1,25 @@
-"""Whether a coupling's qubits are calibrated well enough for its plan to start."""
+"""Whether a target's qubits are calibrated well enough for its plan to start."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from qubitune.gates.campaign_state import CampaignState, RunState
 from qubitune.model.knowledge import Tasks
 from qubitune.model.stored import Calibration
+
+
+def reason_to_leave_out(
+    run: RunState, qubits: Mapping[str, Calibration], session_ids: Collection[str]
+) -> str | None:
+    """By the plan's `minimums`. Only what these sessions measured counts."""
+    for qubit, stored in qubits.items():
+        for name, minimum in run.plan.minimums.items():
+            found = stored.values.get(name)
+            if found is None or found.session_id not in session_ids:
+                return f"left out, since no earlier plan measured {name} of qubit {qubit}"
+            if found.value < minimum:
+                low = f"{found.value:.6g}, below {minimum:g}"
+                return f"left out, since {name} of qubit {qubit} is {low}"
+    return None
 
 
 def reason_to_skip(

@@ -22,6 +22,8 @@ def values_after_plan(
     """The new record, if a failure or a mark changes. No number ever changes here."""
     ended, ending = run.state.after(last), last.cursor.ending
     assert ending
+    if run.is_left_out(ended):
+        return None
     latest = list({visit.node_id: visit for visit in ended.visits}.values())
     failures = [f for f in stored.failures if not any(_ends(f, v, state) for v in latest)]
     reasons: dict[str, str] = {}

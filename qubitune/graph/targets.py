@@ -12,6 +12,7 @@ from qubitune.graph.value_filters import Filter, comparison, staleness
 from qubitune.model.chip import (
     Chip,
     Selection,
+    canonical_target,
     is_coupling,
     qubits_of,
     selection_text,
@@ -62,8 +63,12 @@ class Selector:
         named = self.named(selection, place)
         return sorted({qubit for each in named for qubit in qubits_of(each)}, key=target_order)
 
-    def for_task(self, selection: Selection, task: TaskSpec, place: str = "targets") -> list[str]:
+    def for_task(
+        self, selection: Selection, task: TaskSpec | None, place: str = "targets"
+    ) -> list[str]:
         """Those of the task's own kind. For a task of couplings, a lone `1-4` is that coupling."""
+        if task is None:  # Measuring says that there is no such task.
+            return self.named(selection, place)
         if task.target == "coupling":
             with suppress(ValueError):
                 selection = target_term(self._chip.target(selection_text(selection)))
@@ -150,11 +155,14 @@ class Selector:
         couplings = frozenset(filter(is_coupling, found))
         if term.lower().startswith("coupling"):
             return Chosen(found - couplings, couplings)
-        unmeasured = couplings.difference(self._stored)
+        unmeasured = couplings - self._measured
         return Chosen(found - couplings, couplings - unmeasured, unmeasured=unmeasured)
 
     def _find(self, term: str) -> Iterable[str]:
         chip = self._chip
+        kind, _, label = (part.strip() for part in term.partition(":"))
+        if kind.lower() == "coupling":
+            return self._couplings_at(label)
         self._steps_left -= len(chip.qubits) * ("-" in term)
         if term == "all":
             return list(chip.qubits)
@@ -166,11 +174,8 @@ class Selector:
             return self._couplings
         if term == "suspect":
             return self._matching(lambda stored: stored.health == "suspect")
-        kind, _, label = (part.strip() for part in term.partition(":"))
         if kind.lower() == "stale":
             return self._matching(staleness(label, self._now))
-        if kind.lower() == "coupling":
-            return self._couplings_at(label)
         if kind.lower() in _GROUP_KINDS:
             groups = self._wired(kind.lower())
             if label not in groups:
@@ -189,9 +194,10 @@ class Selector:
         """`1-4` is that coupling, and `4` all of that qubit's."""
         if not label:
             raise ValueError("write coupling:1-4 for one coupling, or couplings for all")
-        if is_coupling(target := self._chip.target(label)):
+        if (target := canonical_target(label)) in self._couplings:
             return [target]
         self._steps_left -= len(self._couplings)
+        self._chip.target(label)
         return [each for each in self._couplings if target in qubits_of(each)]
 
     def _is_reserved(self, term: str) -> bool:
@@ -208,8 +214,13 @@ class Selector:
         return [t for t in targets if (matches(stored[t]) if t in stored else matches_nothing)]
 
     @cached_property
-    def _couplings(self) -> list[str]:
-        return self._chip.coupling_ids
+    def _couplings(self) -> dict[str, None]:
+        """In order."""
+        return dict.fromkeys(self._chip.coupling_ids)
+
+    @cached_property
+    def _measured(self) -> set[str]:
+        return {target for target, each in self._stored.items() if each.values or each.failure}
 
     @cached_property
     def _stored_names(self) -> set[str]:

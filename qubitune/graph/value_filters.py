@@ -9,15 +9,15 @@ from qubitune.model.errors import suggest
 from qubitune.model.parameters import (
     CR_AMPLITUDE,
     DAILY,
+    DAILY_OF_COUPLINGS,
     PARAMETERS,
     QUBIT_FREQUENCY,
-    ZX90_GATE_FIDELITY,
 )
 from qubitune.model.stored import Calibration, StoredValue
 
 Filter = Callable[[Calibration], bool]
 
-_RENEWED = DAILY | {CR_AMPLITUDE.name, ZX90_GATE_FIDELITY.name}
+_RENEWED = DAILY | DAILY_OF_COUPLINGS
 _ESSENTIAL = (QUBIT_FREQUENCY.name, CR_AMPLITUDE.name)  # Of a qubit, and of a coupling.
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _COMPARISON = re.compile(

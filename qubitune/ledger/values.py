@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from qubitune.ledger.store import Append, Ledger, LengthConflictError
 from qubitune.ledger.values_format_1 import Format1Reader, is_format_1
-from qubitune.model.chip import is_coupling, keyed, qubits_of, target_order
+from qubitune.model.chip import Chip, is_coupling, keyed, qubits_of, target_order
 from qubitune.model.record import Record
 from qubitune.model.stored import DERIVED, Calibration, Mark, StoredValue
 
@@ -54,6 +54,15 @@ class ValueStore:
 
     def of(self, targets: Iterable[str]) -> dict[str, Calibration]:
         return {target: self.current(target) for target in targets}
+
+    def of_chip(self, chip: Chip) -> dict[str, Calibration]:
+        """Its qubits, and those of its couplings that have a record."""
+        return self.of([*chip.qubits, *self.couplings_of(chip)])
+
+    def couplings_of(self, chip: Chip) -> list[str]:
+        """Those that have a record."""
+        recorded = set(filter(is_coupling, self.targets()))
+        return [each for each in chip.coupling_ids if each in recorded] if recorded else []
 
     def history(self, target: str, start: int = 0, limit: int | None = None) -> list[Calibration]:
         records = self._ledger.read(self._prefix + target, start, limit)

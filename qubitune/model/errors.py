@@ -75,7 +75,7 @@ class StaleVersionError(ConflictError):
 
 
 class SkippedError(ConflictError):
-    """A coupling's plan does not start, since one of its qubits is not calibrated."""
+    """A plan does not start, since a qubit that it needs is not calibrated well enough."""
 
 
 class ForbiddenError(QubituneError):

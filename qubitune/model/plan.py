@@ -55,6 +55,8 @@ class PlanSettings(Record):
     step_timeout_seconds: Number = Field(default=6 * 3600, gt=0)
     """Real time, from dispatch to result, so it includes the wait for hardware."""
     commit_on_success: StrictBool = True
+    minimums: Annotated[dict[str, Number], _FEW] = {}
+    """A qubit is left out, with its couplings, unless earlier plans measured at least these."""
 
 
 class Plan(PlanSettings):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-PLAN_HELP = "A plan or campaign file, `tuneup` or `bringup`."
+PLAN_HELP = "A plan or campaign file, `tuneup`, `bringup`, `couplings` or `full`."
 DEFAULT_STATE = Path(".qubitune")
 
 Chip = Annotated[
@@ -17,7 +17,7 @@ Chip = Annotated[
 ]
 Targets = Annotated[
     list[str] | None,
-    typer.Option("--targets", help="Qubits, such as 0-7,Q12,mux:4 or failed or stale:12h."),
+    typer.Option("--targets", help="Such as 0-7,Q12,mux:4 or coupling:1-4 or failed or stale:12h."),
 ]
 Seed = Annotated[int | None, typer.Option("--seed", min=0, help="Which twin; each seed is a chip.")]
 State = Annotated[Path, typer.Option("--state", help="The folder with the ledger and raw data.")]

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from qubitune.api.client.connection import Connection, path_of
+from qubitune.api.client.connection import Connection, path_of, target_path
 from qubitune.api.client.results import ServedResults
 from qubitune.api.results.by_hand import ByHand
 from qubitune.api.results.result import Result, Results
@@ -41,7 +41,7 @@ class TakeoverClient(ByHand):
     def set_values(
         self, target: str | int, values: Mapping[str, float], reason: str = ""
     ) -> LabEvent:
-        return self._event(path_of("qubits", target, "values"), values=values, reason=reason)
+        return self._event(target_path(target, "values"), values=values, reason=reason)
 
     def declare_cooldown(self, reason: str = "") -> LabEvent:
         return self._event("/cooldown", reason=reason)
@@ -67,8 +67,8 @@ class TakeoverClient(ByHand):
             time.sleep(_REFRESH_S)
         return result
 
-    def _qubit(self, target: str | int) -> str:
-        return str(self._server.get(self._chip + path_of("qubits", target))["qid"])
+    def _target(self, target: str | int) -> str:
+        return str(self._server.get(self._chip + target_path(target))["qid"])
 
     def _order(self, name: str, targets: Selection, reason: str) -> LabEvent:
         return self._event(f"/{name}", targets=targets, reason=reason)

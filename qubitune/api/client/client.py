@@ -10,14 +10,14 @@ from typing import Any, Self
 
 from qubitune.api.client.approval import require_approval
 from qubitune.api.client.by_hand import TakeoverClient
-from qubitune.api.client.connection import Connection, path_of
+from qubitune.api.client.connection import Connection, path_of, target_path
 from qubitune.api.client.credentials import find_server
 from qubitune.api.client.remote_session_port import run_plans_here
 from qubitune.api.client.results import ServedResults
 from qubitune.api.loop_thread import LoopThread
 from qubitune.api.results.result import Result, Results
 from qubitune.api.setup.plan_file import BUILT_IN_PLANS, PlanFile, PlanSource
-from qubitune.api.setup.qubit_views import StoredQubit
+from qubitune.api.setup.qubit_views import StoredCoupling, StoredQubit
 from qubitune.api.terminal import progress
 from qubitune.api.wire.bodies import ChipView
 from qubitune.graph.planner import Planner
@@ -79,13 +79,19 @@ class Client:
     def by_hand(self) -> TakeoverClient:
         return TakeoverClient(self.server, self.chip.chip_id)
 
-    def stored(self, targets: Selection = "all") -> dict[str, StoredQubit]:
+    def stored(self, targets: Selection = "all") -> dict[str, StoredQubit | StoredCoupling]:
+        """The selected qubits, and the couplings that the selection names."""
         path = path_of("chips", self.chip.chip_id, "qubits")
         found = self.server.items(path, targets=selection_text(targets))
-        return {each["qid"]: StoredQubit.model_validate(each) for each in found}
+        qubits = {each["qid"]: StoredQubit.model_validate(each) for each in found}
+        return {**qubits, **self._couplings(targets, between=False)}
+
+    def couplings(self, targets: Selection = "all") -> dict[str, StoredCoupling]:
+        """Those between the selected qubits, and those named."""
+        return self._couplings(targets, between=True)
 
     def history(self, target: str | int) -> list[Calibration]:
-        path = path_of("chips", self.chip.chip_id, "qubits", target, "history")
+        path = path_of("chips", self.chip.chip_id) + target_path(target, "history")
         return [Calibration.model_validate(each) for each in self.server.items(path)]
 
     def results(
@@ -150,7 +156,7 @@ class Client:
         """Until the campaign ends or pauses. With `planners`, its plans run here meanwhile."""
         campaign = self.status(campaign_id)
         if not campaign.hosted and self._planners is not None:
-            targets, loop = list(self.report(campaign_id).qubits), LoopThread()
+            targets, loop = list(self.report(campaign_id).targets), LoopThread()
             try:
                 rights = self.tasks, self._planners, self.caller
                 loop.run(run_plans_here(self.server, campaign, targets, *rights))
@@ -227,6 +233,11 @@ class Client:
 
     def revoke_token(self, name: str) -> None:
         self.server.send("DELETE", path_of("tokens", name))
+
+    def _couplings(self, targets: Selection, between: bool) -> dict[str, StoredCoupling]:
+        path = path_of("chips", self.chip.chip_id, "couplings")
+        found = self.server.items(path, targets=selection_text(targets), between=between)
+        return {each["qid"]: StoredCoupling.model_validate(each) for each in found}
 
     def _status_across_restarts(self, campaign_id: str) -> CampaignView:
         for pause_s in _RECONNECT_PAUSES_S:

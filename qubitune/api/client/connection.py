@@ -12,9 +12,15 @@ from pydantic_core import to_jsonable_python
 
 from qubitune.api.client.proof import ProvenBearer
 from qubitune.api.wire.errors import Refusal
+from qubitune.model.chip import is_coupling
 from qubitune.model.errors import BadInputError, UnavailableError
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+def target_path(target: str | int, *parts: str) -> str:
+    """Below a chip's."""
+    return path_of("couplings" if is_coupling(str(target)) else "qubits", target, *parts)
 
 
 def path_of(*parts: object) -> str:

@@ -12,6 +12,7 @@ from qubitune.engine.core.runtime import retry_briefly
 from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS, RunnerHost
 from qubitune.engine.runner.session_port import StepReport, StepRequest, TargetBrief
 from qubitune.graph.planner import Planner
+from qubitune.model.chip import qubits_of
 from qubitune.model.errors import ConflictError
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
@@ -64,15 +65,19 @@ async def run_plans_here(
     planners: Mapping[str, Planner],
     caller: Caller,
 ) -> None:
-    """Takes each qubit's plans up where they stand, and returns when all have ended."""
+    """Takes each target's plans up where they stand, and returns when all have ended."""
     async with server.asynchronous() as http:
         session_port = RemoteSessionPort(server, http, campaign)
         runners = RunnerHost(session_port, tasks, {**planners, **BUILT_IN_PLANNERS})
 
         async def run(target: str) -> None:
+            # Couplings that waited on the server would take every connection from their qubits.
+            if qubits := [running[q] for q in qubits_of(target) if q != target and q in running]:
+                await asyncio.wait(qubits)
             await retry_briefly(lambda: runners.run(campaign.campaign_id, target, caller))
 
-        for error in await asyncio.gather(*map(run, targets), return_exceptions=True):
+        running = {target: asyncio.create_task(run(target)) for target in targets}
+        for error in await asyncio.gather(*running.values(), return_exceptions=True):
             # A conflict means that the server has ended the plan itself, as on a cancel.
             if error and not isinstance(error, ConflictError):
                 raise error

@@ -7,6 +7,7 @@ from qubitune.api.figures.curves import curve_panel
 from qubitune.api.figures.figure import Figure, Panel
 from qubitune.api.figures.planes import cloud_panel, map_panels
 from qubitune.ledger.raw import RawFiles
+from qubitune.model.chip import target_phrase
 from qubitune.model.errors import NotFoundError
 from qubitune.model.session.action import Action
 from qubitune.model.session.result import TaskResult
@@ -20,7 +21,7 @@ _NO_FIGURE = "this result has no figure, as nothing was fitted"
 def figure_of(raw: RawFiles, action: Action, simulated: bool) -> Figure:
     if action.result is None:
         raise NotFoundError(_NO_FIGURE)
-    subject = f"{action.proposal.task_name} on qubit {action.proposal.qid}"
+    subject = f"{action.proposal.task_name} on {target_phrase(action.proposal.qid or '')}"
     subject += " (simulated)" * simulated
     return _titled(stored_traces(raw, action), subject, action.result)
 

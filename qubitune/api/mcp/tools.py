@@ -2,8 +2,10 @@
 
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from importlib.metadata import version
+from itertools import islice
 from typing import Annotated, Any
 
 from mcp.server.mcpserver import Image, MCPServer
@@ -14,20 +16,26 @@ from pydantic import Field
 from qubitune.api.client.client import Client
 from qubitune.api.client.connection import path_of
 from qubitune.api.skill import SKILL_HASH, SKILL_NAME, SKILL_TEXT
+from qubitune.model.chip import canonical_target, is_coupling, qubits_of, target_term
 from qubitune.model.errors import BadInputError, QubituneError, StaleVersionError
 from qubitune.model.grant import Role
 from qubitune.model.session.action import ResultRecord
 from qubitune.model.statuses import CampaignStatus
+from qubitune.model.stored import Calibration
 
-_MOST_QUBITS = 32
+_MOST_SHOWN = 32
 _REFRESH_S = 0.25
 
 _Plan = Annotated[
     str | dict[str, Any],
-    Field(description='"tuneup", "bringup", or a plan such as {"nodes": [{"task": "CheckT1"}]}.'),
+    Field(
+        description='"tuneup", "bringup", "couplings", "full", '
+        'or a plan such as {"nodes": [{"task": "CheckT1"}]}.'
+    ),
 ]
 _Targets = Annotated[
-    str | None, Field(description="Qubits, such as 0-3,mux:2. All of the grant's if left out.")
+    str | None,
+    Field(description="Such as 0-3,mux:2 or coupling:1-4. All of the grant's if left out."),
 ]
 _Limit = Annotated[int, Field(ge=1, le=200)]
 _Json = dict[str, Any]
@@ -47,27 +55,30 @@ class AgentTools:
         self._session = path_of("agent-sessions", caller.session_id)
 
     def read_grant(self) -> _Json:
-        """Your session: its qubits, tasks, bounds, budget, expiry and status."""
+        """Your session: its qubits and couplings, tasks, bounds, budget, expiry and status."""
         session = self._server.get(self._session)
         kept = ("session_id", "status", "simulated", "grant", "action_count", "expires_at")
         return {name: session[name] for name in (*kept, "campaign_ids", "skill_hash")}
 
     def read_chip(self, targets: _Targets = None) -> _Json:
-        """The chip, and up to 32 qubits' wiring and stored values."""
-        qubits = self._client.stored(targets or self.read_grant()["grant"]["qids"])
-        shown = {"value", "error", "unit", "origin", "calibrated_at", "suspect", "doubt", "remark"}
-        return self._client.chip.model_dump(mode="json", exclude={"couplings"}) | {
-            "selected": len(qubits),
-            "stored": {
-                target: qubit.model_dump(mode="json", exclude_none=True, exclude=_UNSHOWN)
-                | {
-                    "values": {
-                        n: v.model_dump(mode="json", include=shown) for n, v in qubit.values.items()
-                    }
-                }
-                for target, qubit in list(qubits.items())[:_MOST_QUBITS]
-            },
-        }
+        """The chip, with the wiring and stored values of up to 32 qubits and 32 couplings."""
+        if targets:
+            named = self._client.stored(targets)
+            between = {
+                c: each for c, each in self._client.couplings(targets).items() if each.revision
+            }
+        else:
+            granted = self.read_grant()["grant"]["qids"]
+            ends = sorted({qubit for each in granted for qubit in qubits_of(each)})
+            named = self._client.stored(ends)
+            between = {c: each for c, each in self._client.couplings(ends).items() if c in granted}
+        qubits = {target: each for target, each in named.items() if not is_coupling(target)}
+        couplings = {t: each for t, each in (named | between).items() if is_coupling(t)}
+        chip = self._client.chip.model_dump(mode="json", exclude={"couplings"})
+        chip |= {"selected": len(qubits), "stored": _stored(qubits)}
+        if couplings:
+            chip |= {"selected_couplings": len(couplings), "couplings": _stored(couplings)}
+        return chip
 
     def read_task(self, name: str) -> _Json:
         """A task's inputs, outputs and settings, its failures, and what follows each."""
@@ -106,13 +117,22 @@ class AgentTools:
             "remarks",
         }
         # Those that need attention first, since only so many are shown.
-        report = self._client.report(campaign_id)
-        qubits = list((report.needs_a_person | report.qubits).items())[:_MOST_QUBITS]
-        outcome = {target: qubit.model_dump(mode="json", include=shown) for target, qubit in qubits}
-        return campaign.model_dump(mode="json") | {"qubits": outcome}
+        stopped = (report := self._client.report(campaign_id)).needs_a_person
+        outcome = campaign.model_dump(mode="json")
+        for kind, own in (("qubits", report.qubits), ("couplings", report.couplings)):
+            first = sorted(own, key=lambda target: target not in stopped)[:_MOST_SHOWN]
+            outcome[kind] = {
+                each: own[each].model_dump(mode="json", include=shown) for each in first
+            }
+        return outcome
 
     def list_results(self, qubit: str, task: str | None = None, limit: _Limit = 40) -> _Json:
-        """The latest measurements of a qubit, yours and earlier ones, oldest first."""
+        """The latest measurements of a qubit, or of a coupling such as 1-4, oldest first.
+
+        They are yours and earlier ones.
+        """
+        with suppress(ValueError):  # Then it may be a selection.
+            qubit = target_term(canonical_target(qubit))
         return {
             "results": [_summary(each) for each in self._client.results(qubit, task, limit)[::-1]]
         }
@@ -159,6 +179,15 @@ class AgentTools:
     def read_answers(self) -> _Json:
         """Your session's questions, newest first, with the answers given so far."""
         return {"questions": self._server.get("/questions", status="any", limit=50)["items"]}
+
+
+def _stored(targets: Mapping[str, Calibration]) -> _Json:
+    shown = {"value", "error", "unit", "origin", "calibrated_at", "suspect", "doubt", "remark"}
+    return {
+        target: each.model_dump(mode="json", exclude_none=True, exclude=_UNSHOWN)
+        | {"values": {n: v.model_dump(mode="json", include=shown) for n, v in each.values.items()}}
+        for target, each in islice(targets.items(), _MOST_SHOWN)
+    }
 
 
 def _summary(result: ResultRecord) -> _Json:

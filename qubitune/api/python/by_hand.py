@@ -41,9 +41,9 @@ class LabByHand(ByHand):
     def set_values(
         self, target: str | int, values: Mapping[str, float], reason: str = ""
     ) -> LabEvent:
-        qubit, body = self._qubit(target), checked(NewValues, values=values, reason=reason)
+        chosen, body = self._target(target), checked(NewValues, values=values, reason=reason)
         with self._orders() as orders:
-            return orders.set_values(qubit, body.values, reason, self._caller)
+            return orders.set_values(chosen, body.values, reason, self._caller)
 
     def declare_cooldown(self, reason: str = "") -> LabEvent:
         with self._orders() as orders:
@@ -60,10 +60,11 @@ class LabByHand(ByHand):
             "run_parameters": run_parameters or {},
             "parameter_overrides": parameter_overrides or {},
         }
-        node, chosen = (
+        node, known = (
             Node(**dict(checked(OneTask, task=task, **settings))),
-            list(self._lab.stored(targets)),
+            self._lab.tasks.get(task),
         )
+        chosen = self._lab.selector().for_task(targets, known.spec if known else None, "--targets")
 
         async def measure(host: Host) -> str | None:
             actions = await _takeover(host).measure(chosen, node, self._caller)
@@ -82,18 +83,19 @@ class LabByHand(ByHand):
         found.sort(key=lambda each: target_order(each.qubit))
         return Results(Result.of(each, self._lab.stored_results) for each in found)
 
-    def _qubit(self, target: str | int) -> str:
+    def _target(self, target: str | int) -> str:
         try:
-            return self._lab.chip.qubit(str(target))
+            return self._lab.chip.target(target)
         except ValueError as error:
             raise BadInputError(str(error)) from None
 
     def _order(self, name: str, targets: Selection, reason: str) -> LabEvent:
-        chosen = list(self._lab.stored(targets))
         if name == "release":
+            held = self._lab.selector().hardware(targets, "--targets")
             return self._lab.on_host(
-                lambda host: _takeover(host).release(chosen, reason, self._caller)
+                lambda host: _takeover(host).release(held, reason, self._caller)
             )
+        chosen = self._lab.selector().named(targets, "--targets")
         with self._orders() as orders:
             event: LabEvent = getattr(orders, name)(chosen, reason, self._caller)
             return event

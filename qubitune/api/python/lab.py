@@ -13,7 +13,7 @@ from qubitune.api.python.records import Records
 from qubitune.api.setup.chip_file import ChipSource
 from qubitune.api.setup.chip_setup import ChipSetup, local_operator
 from qubitune.api.setup.plan_file import PlanFile, PlanSource
-from qubitune.api.setup.qubit_views import StoredQubit, viewer
+from qubitune.api.setup.qubit_views import StoredCoupling, StoredQubit, Views
 from qubitune.api.setup.recorded_chips import last_task_folders
 from qubitune.api.terminal import progress
 from qubitune.engine.core.runtime import retry_briefly
@@ -22,7 +22,7 @@ from qubitune.engine.preflight.playable import ChipOnBackend
 from qubitune.engine.records.journal import load_session
 from qubitune.graph.targets import Selector
 from qubitune.ledger.streams import campaign_entries
-from qubitune.model.chip import Selection, target_phrase
+from qubitune.model.chip import Selection, is_coupling, target_phrase
 from qubitune.model.errors import BadInputError
 from qubitune.model.reading.limits import USUALLY_LISTED
 from qubitune.model.session.evaluation import MODEL_PREFIX, STATISTICAL_EVALUATOR
@@ -61,12 +61,22 @@ class Lab(ChipSetup):
         prepared = self.prepare(plan, targets)
         return prepared.estimate(self.simulated, self._excluded()) if prepared else None
 
-    def stored(self, targets: Selection = "all") -> dict[str, StoredQubit]:
-        stored = self.calibrations()
-        chosen = Selector(self.chip, stored, now()).select(targets, "--targets")
-        with closing(self.storage.open_to_read()) as ledger:
-            view = viewer(ledger, self.backend.hardware_id, self.chip)
-        return {target: view(target, stored[target]) for target in chosen}
+    def stored(self, targets: Selection = "all") -> dict[str, StoredQubit | StoredCoupling]:
+        """The selected qubits, and the couplings that the selection names."""
+        stored, views = self.calibrations(), self._views()
+        chosen = Selector(self.chip, stored, now()).named(targets, "--targets")
+        return {
+            t: (views.coupling if is_coupling(t) else views.qubit)(t, stored[t]) for t in chosen
+        }
+
+    def couplings(self, targets: Selection = "all") -> dict[str, StoredCoupling]:
+        """Those between the selected qubits, and those named."""
+        stored, views = self.calibrations(), self._views()
+        chosen = Selector(self.chip, stored, now()).covered(targets, "--targets")
+        return {each: views.coupling(each, stored[each]) for each in filter(is_coupling, chosen)}
+
+    def selector(self) -> Selector:
+        return Selector(self.chip, self.calibrations(), now())
 
     @cached_property
     def by_hand(self) -> "LabByHand":
@@ -91,9 +101,8 @@ class Lab(ChipSetup):
         self, targets: Selection = "all", task: str | None = None, limit: int = USUALLY_LISTED
     ) -> "Results":
         """The chip's latest measurements, newest first."""
-        return self.stored_results.recent(
-            self.backend.hardware_id, self.stored(targets), task, limit
-        )
+        chosen = self.selector().covered(targets, "--targets")
+        return self.stored_results.recent(self.backend.hardware_id, chosen, task, limit)
 
     def result(self, result_id: str) -> "Result":
         return self.stored_results.one(result_id)
@@ -154,7 +163,7 @@ class Lab(ChipSetup):
             raise BadInputError(
                 f"the campaign has {target_phrase(min(gone))}, and the chip no longer does"
             )
-        chosen = {} if targets is None else self.stored(targets)
+        chosen = [] if targets is None else self.selector().covered(targets, "--targets")
         reopened = [t for t in chosen if t in campaign.runs and campaign.stopped_run(t)]
         if reopened and state.status_at(now()) is SessionStatus.EXPIRED:
             raise BadInputError(
@@ -177,7 +186,7 @@ class Lab(ChipSetup):
 
     def clear_quarantine(self, targets: Selection = "all") -> list[str]:
         """States that these qubits' instruments are idle again. Returns those that it freed."""
-        chosen, by = list(self.stored(targets)), local_operator().name
+        chosen, by = self.selector().hardware(targets, "--targets"), local_operator().name
         return self.on_host(lambda host: host.lock.clear_quarantine(chosen, by))
 
     def wrong_commits(self, report: CampaignReport) -> list[str]:
@@ -196,6 +205,10 @@ class Lab(ChipSetup):
                 loop.run(self._stop())
             finally:
                 loop.stop()
+
+    def _views(self) -> Views:
+        with closing(self.storage.open_to_read()) as ledger:
+            return Views(ledger, self.backend.hardware_id, self.chip)
 
     def _await_shadow(self, session_id: str, quiet: bool) -> None:
         def pending(wait_s: float) -> int:

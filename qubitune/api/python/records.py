@@ -6,7 +6,7 @@ Imports are inside the methods, since `qubitune params` must start quickly.
 
 import getpass
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing, nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,9 +17,9 @@ from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY, Storage
 from qubitune.ledger.store import Ledger, LengthConflictError
 from qubitune.ledger.streams import campaign_entries, describe_chip
 from qubitune.ledger.values import ValueStore
-from qubitune.model.chip import Chip, Selection, canonical_target
+from qubitune.model.chip import Chip, Selection, canonical_target, is_coupling, target_phrase
 from qubitune.model.errors import BadInputError, ConflictError, NotFoundError, Problem, suggest
-from qubitune.model.parameters import PARAMETERS, Parameter
+from qubitune.model.parameters import OF_COUPLINGS, PARAMETERS, Parameter
 from qubitune.model.reading.limits import USUALLY_LISTED
 from qubitune.model.stored import Calibration
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from qubitune.api.setup.chip_file import ChipSource
     from qubitune.engine.preflight.playable import ChipOnBackend
     from qubitune.engine.records.provenance import Provenance
+    from qubitune.graph.targets import Selector
     from qubitune.hardware.backend import Backend
     from qubitune.hardware.parameter_files import ParameterFiles
     from qubitune.model.apply import Apply
@@ -61,15 +62,33 @@ class Records:
             return False
 
     def stored(self, targets: Selection | None = None) -> dict[str, Calibration]:
-        chip = self.chip
+        """The selected qubits, and the couplings that the selection names."""
+        hardware_id, chip, _ = self.chip
         with self._reading() as ledger:
-            store = ValueStore(ledger, chip.hardware_id)
-            stored = store.of(store.targets())
-            return stored if targets is None else store.of(_select(chip.chip, stored, targets))
+            store = ValueStore(ledger, hardware_id)
+            if targets is None:
+                return store.of(each for each in store.targets() if not is_coupling(each))
+            return store.of(_selector(chip, store).named(targets, "--targets"))
+
+    def couplings(self, targets: Selection | None = None) -> dict[str, Calibration]:
+        """Those with a record, of the couplings named or between the selected qubits."""
+        with self._reading() as ledger:
+            store = ValueStore(ledger, self.chip.hardware_id)
+            recorded = list(filter(is_coupling, store.targets()))
+            chosen = set(self.covered(targets) if recorded and targets is not None else recorded)
+            return store.of(each for each in recorded if each in chosen)
+
+    def covered(self, targets: Selection) -> list[str]:
+        """The selected qubits, the couplings between them, and those named."""
+        hardware_id, chip, _ = self.chip
+        with self._reading() as ledger:
+            return _selector(chip, ValueStore(ledger, hardware_id)).covered(targets, "--targets")
 
     def history(self, targets: Selection | int | None = None) -> dict[str, list[Calibration]]:
-        """Every change to each qubit, oldest first."""
-        chosen = self.stored(str(targets) if isinstance(targets, int) else targets)
+        """Every change to each target, oldest first."""
+        return self.history_of(self.stored(str(targets) if isinstance(targets, int) else targets))
+
+    def history_of(self, chosen: Iterable[str]) -> dict[str, list[Calibration]]:
         with self._reading() as ledger:
             store = ValueStore(ledger, self.chip.hardware_id)
             return {target: store.history(target) for target in chosen}
@@ -80,9 +99,12 @@ class Records:
         """What stands behind the present value, or behind the one stored at `revision`."""
         from qubitune.engine.records.provenance import trace_value
 
-        hardware_id, _, simulated = self.chip
+        (hardware_id, _, simulated), target = self.chip, _target(qubit)
+        if parameter in PARAMETERS and (parameter in OF_COUPLINGS) != is_coupling(target):
+            owners = "qubits" if is_coupling(target) else "couplings"
+            raise BadInputError(f"{parameter} belongs to {owners}, not to {target_phrase(target)}")
         with self._reading() as ledger:
-            return trace_value(ledger, hardware_id, simulated, _qubit(qubit), parameter, revision)
+            return trace_value(ledger, hardware_id, simulated, target, parameter, revision)
 
     def results(
         self, targets: Selection = "all", task: str | None = None, limit: int = USUALLY_LISTED
@@ -91,7 +113,7 @@ class Records:
         from qubitune.api.python.stored_results import StoredResults
 
         stored = StoredResults(self.storage, self.on_backend)
-        return stored.recent(self.chip.hardware_id, self.stored(targets), task, limit)
+        return stored.recent(self.chip.hardware_id, self.covered(targets), task, limit)
 
     def result(self, result_id: str) -> "Result":
         from qubitune.api.python.stored_results import StoredResults
@@ -147,8 +169,8 @@ class Records:
         files = parameter_files(chip, backend, folder)
         lab_folder, source = LabFolder(files.folder), str(files.folder)
         with self._reading() as ledger:
-            stored = ValueStore(ledger, backend.hardware_id).of(chip.qubits)
-            chosen = _select(chip, stored, "all" if targets is None else targets)
+            selector = _selector(chip, ValueStore(ledger, backend.hardware_id))
+            chosen = selector.covered("all" if targets is None else targets, "--targets")
         # A folder that was never applied to has no lock, and may be one that we cannot write.
         with lab_folder.held() if lab_folder.applied_to else nullcontext():
             if lab_folder.unfinished:
@@ -182,12 +204,12 @@ class Records:
         return changed
 
     def revert(self, qubit: str | int, to: str | int, reason: str = "") -> Calibration:
-        """Gives a qubit the values it had after a commit or a revision, as a new commit."""
+        """Gives a target the values it had after a commit or a revision, as a new commit."""
         from qubitune.engine.records.value_changes import revert_values
 
         hardware_id = self.only_chip().hardware_id
         with closing(self.storage.open()) as ledger:
-            return revert_values(ledger, hardware_id, _qubit(qubit), to, getpass.getuser(), reason)
+            return revert_values(ledger, hardware_id, _target(qubit), to, getpass.getuser(), reason)
 
     def revert_campaign(
         self, campaign_id: str, targets: Selection = "all", reason: str = ""
@@ -196,7 +218,7 @@ class Records:
         from qubitune.engine.records.commit_lookup import commits_of
         from qubitune.engine.records.value_changes import revert_commits
 
-        hardware_id, chosen = self.only_chip().hardware_id, self.stored(targets)
+        hardware_id, chosen = self.only_chip().hardware_id, set(self.covered(targets))
         with closing(self.storage.open()) as ledger:
             try:
                 commits = commits_of(ledger, hardware_id, [campaign_id])
@@ -251,8 +273,7 @@ class Records:
         loaded, backend = self._load(recorded)
         applier = Applier.of(self.storage, loaded, backend, simulated, folder)
         with self._reading() as ledger:
-            values = ValueStore(ledger, hardware_id).of(recorded.chip.qubits)
-            chosen = _select(recorded.chip, values, "all" if targets is None else targets)
+            chosen = set(self.covered("all" if targets is None else targets))
             campaigns = [e for e in campaign_entries(ledger) if e.hardware_id == hardware_id]
             if stored or not (named := named or [e.campaign_id for e in campaigns[-1:]]):
                 stored, commits = True, commits_in_force(ledger, hardware_id)
@@ -309,7 +330,7 @@ class Records:
         chips = self._chips() if targets is None else [self.chip]
         scope = Scope(
             {each.hardware_id: each.simulated for each in chips},
-            None if targets is None else set(self.stored(targets)),
+            None if targets is None else set(self.covered(targets)),
             since and since.replace(tzinfo=since.tzinfo or UTC),
         )
         with self._reading() as ledger:
@@ -359,14 +380,14 @@ def _parameters_of(task_folders: Sequence[str | Path]) -> dict[str, Parameter]:
     return known_parameters(load_catalog(task_folders).infos)
 
 
-def _qubit(spelling: str | int) -> str:
+def _target(spelling: str | int) -> str:
     try:
         return canonical_target(spelling)
     except ValueError as error:
         raise BadInputError(str(error)) from None
 
 
-def _select(chip: Chip, stored: dict[str, Calibration], targets: Selection) -> list[str]:
+def _selector(chip: Chip, store: ValueStore) -> "Selector":
     from qubitune.graph.targets import Selector
 
-    return Selector(chip, stored, datetime.now(UTC)).select(targets, "--targets")
+    return Selector(chip, store.of(store.targets()), datetime.now(UTC))

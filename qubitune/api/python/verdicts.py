@@ -56,7 +56,8 @@ class Verdicts:
         self, targets: Selection | None = None, campaign_id: str | None = None
     ) -> list[Review]:
         """Oldest first."""
-        hardware_id, chosen = self._records.chip.hardware_id, self._records.stored(targets)
+        hardware_id = self._records.chip.hardware_id
+        chosen = set() if targets is None else set(self._records.covered(targets))
         with closing(self._storage.open_to_read()) as ledger:
             found = reviews_of_chip(ledger, hardware_id, campaign_id)
         return [each for each in found if targets is None or each.qid in chosen]

@@ -15,7 +15,7 @@ from qubitune.engine.service.campaign_control import Receipt
 from qubitune.engine.service.service import Service
 from qubitune.gates.admission import admission_problems
 from qubitune.gates.authorise import require_active, require_operator
-from qubitune.model.chip import Name, Selection
+from qubitune.model.chip import Name, Selection, qubits_of, target_term
 from qubitune.model.errors import BadInputError, Problem, first_problems
 from qubitune.model.grant import Caller
 from qubitune.model.record import Record
@@ -77,23 +77,27 @@ class Submissions:
             require_active(state, now())
         planners = [*host.planners, *submission.planners]
         stored, excluded = (
-            host.values.of(host.host_config.chip.qubits),
+            host.values.of(host.host_config.chip.targets),
             service.server_log.restrictions.excluded(),
         )
 
         def read() -> Prepared | None:
             file = PlanFile(submission.plan, host.tasks, planners, submitted=True)
-            targets = submission.targets
+            targets, left_out = submission.targets, set(excluded)
             if state and file.grant.model_fields_set:
                 file.document.note([Problem("grant", "the session's grant cannot be changed")])
             if state and targets is None and all(each.targets == "all" for each in file.groups):
-                targets = list(state.terms.grant.qids)
+                granted = state.terms.grant.qids
+                targets = list(map(target_term, granted))
+                left_out |= set(host.host_config.chip.targets).difference(granted) - {
+                    qubit for each in granted for qubit in qubits_of(each)
+                }
             host_config, evaluator = host.host_config, self._evaluator_name
             on_backend = ChipOnBackend(
                 host_config.chip, host_config.capabilities, host_config.task_folders
             )
             return prepare(
-                file, targets, on_backend, host.tasks, stored, planners, evaluator, excluded
+                file, targets, on_backend, host.tasks, stored, planners, evaluator, left_out
             )
 
         try:

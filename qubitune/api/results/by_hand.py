@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
 from qubitune.api.results.result import Result, Results
-from qubitune.model.chip import Selection
+from qubitune.model.chip import Selection, target_term
 from qubitune.model.errors import ConflictError
 from qubitune.model.server_records import LabEvent
 from qubitune.model.session.action import Action
@@ -32,8 +32,9 @@ class ByHand(ABC):
         run_parameters: Mapping[str, RunValue] | None = None,
         parameter_overrides: Mapping[str, float] | None = None,
     ) -> Result:
-        """Runs one task on one qubit and waits for it. It writes nothing."""
-        return self.measure_each(task, self._qubit(target), run_parameters, parameter_overrides)[0]
+        """Runs one task on one qubit or coupling and waits for it. It writes nothing."""
+        term = target_term(self._target(target))
+        return self.measure_each(task, term, run_parameters, parameter_overrides)[0]
 
     def commit(self, action: Action) -> str:
         """Commits a measurement's accepted values, through the usual gates. Returns the id."""
@@ -57,7 +58,7 @@ class ByHand(ABC):
         run_parameters: Mapping[str, RunValue] | None = None,
         parameter_overrides: Mapping[str, float] | None = None,
     ) -> Results:
-        """As `measure`, on several qubits, in parallel where the wiring allows."""
+        """As `measure`, on several targets, in parallel where the wiring allows."""
 
     @abstractmethod
     def set_values(
@@ -68,7 +69,7 @@ class ByHand(ABC):
     def declare_cooldown(self, reason: str = "") -> LabEvent: ...
 
     @abstractmethod
-    def _qubit(self, target: str | int) -> str: ...
+    def _target(self, target: str | int) -> str: ...
 
     @abstractmethod
     def _order(self, name: str, targets: Selection, reason: str) -> LabEvent: ...

@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from qubitune.api.figures.figure import Figure
 from qubitune.api.figures.results import figure_of_finding
+from qubitune.model.chip import target_phrase
 from qubitune.model.errors import NotFoundError
 from qubitune.model.notation import html_table, with_error
 from qubitune.model.printable import printable
@@ -30,7 +31,8 @@ class Refit(Record):
         cls, result: ResultRecord, finding: Finding, source: Literal["readings", "traces"]
     ) -> Self:
         subject = (
-            f"Refit of {result.task} on qubit {result.qubit}" + " (simulated)" * result.simulated
+            f"Refit of {result.task} on {target_phrase(result.qubit)}"
+            + " (simulated)" * result.simulated
         )
         return cls(
             id=result.id,

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from qubitune.model.chip import target_order
+from qubitune.model.chip import is_coupling, target_order, target_term
 from qubitune.model.printable import printable
 
 Lines = str | Iterable[str]
@@ -51,14 +51,37 @@ def age(moment: datetime | None, now: datetime) -> str:
 
 
 def spans(targets: Iterable[str]) -> str:
-    """0, 1, 2, 5, A1 as 0-2,5,A1."""
+    """As a selection: 0, 1, 2, 5, A1 and the coupling 1-4 as 0-2,5,A1,coupling:1-4."""
     runs: list[list[str]] = []
     for target in sorted(targets, key=target_order):
         if runs and target.isdigit() and runs[-1][-1] == str(int(target) - 1):
             runs[-1].append(target)
         else:
             runs.append([target])
-    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else run[0] for run in runs)
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else target_term(run[0]) for run in runs)
+
+
+def qubits_and_couplings(targets: Iterable[str]) -> tuple[list[str], list[str]]:
+    ordered = sorted(targets, key=target_order)
+    return [t for t in ordered if not is_coupling(t)], [t for t in ordered if is_coupling(t)]
+
+
+def in_words(targets: Iterable[str], plural: str = "") -> str:
+    """For a sentence: "qubit 0-2,5 and coupling 0-1,1-4"."""
+    qubits, couplings = qubits_and_couplings(targets)
+    lists = {"qubit": spans(qubits), "coupling": ",".join(couplings)}
+    return " and ".join(f"{kind}{plural} {listed}" for kind, listed in lists.items() if listed)
+
+
+def capitalised(words: str) -> str:
+    """Qubits' own names keep their case."""
+    return words[:1].upper() + words[1:]
+
+
+def target_heading(targets: Iterable[str]) -> str:
+    """Over a column of ids."""
+    qubits, couplings = qubits_and_couplings(set(targets))
+    return "qubit" if not couplings else "target" if qubits else "coupling"
 
 
 def plain_table(headings: Sequence[Lines]) -> Table:

@@ -53,7 +53,7 @@ def live_progress(simulated: bool, quiet: bool) -> Iterator[Callable[[Progress],
     def show(progress: Progress) -> None:
         nonlocal logged_s
         text = (
-            f"{progress.passed}/{progress.qubits} passed, {progress.stopped} stopped, "
+            f"{progress.passed}/{progress.targets} passed, {progress.stopped} stopped, "
             f"{progress.actions_used} actions, {progress.chip_seconds:.0f} s "
             + ("simulated" if simulated else "chip time")
             + progress.played

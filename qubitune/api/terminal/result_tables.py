@@ -1,23 +1,24 @@
 """Measurements and tasks, for a terminal."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from rich.table import Table
 
-from qubitune.api.terminal.formatting import labelled, plain_table
+from qubitune.api.terminal.formatting import labelled, plain_table, target_heading
 from qubitune.model.knowledge import TaskInfo, Tasks
 from qubitune.model.notation import with_error
 from qubitune.model.session.action import ResultRecord
-from qubitune.model.task_spec import RunParameter
+from qubitune.model.task_spec import Input, RunParameter
 
 if TYPE_CHECKING:
     from qubitune.api.results.refitted import Refit
 
 
-def results_table(results: Iterable[ResultRecord]) -> Table:
-    table = plain_table(["id", "when (UTC)", "qubit", "task", "status"])
+def results_table(results: Sequence[ResultRecord]) -> Table:
+    subject = target_heading(each.qubit for each in results)
+    table = plain_table(["id", "when (UTC)", subject, "task", "status"])
     for each in results:
         status = each.status + " (rejected)" * bool(each.objection)
         table.add_row(each.id, f"{each.ended_at:%Y-%m-%d %H:%M:%S}", each.qubit, each.task, status)
@@ -38,10 +39,10 @@ def refit_lines(refit: "Refit") -> Iterator[str]:
 
 
 def tasks_table(tasks: Tasks) -> Table:
-    table = plain_table(["task", "chip time", "measures"])
+    table = plain_table(["task", "on a", "chip time", "measures"])
     for name, task in tasks.items():
         outputs = ", ".join(each.parameter.name for each in task.spec.outputs)
-        table.add_row(name, f"{task.spec.typical_chip_seconds:.1f} s", outputs)
+        table.add_row(name, task.spec.target, f"{task.spec.typical_chip_seconds:.1f} s", outputs)
     return table
 
 
@@ -49,10 +50,9 @@ def task_table(task: TaskInfo) -> Table:
     spec = task.spec
     return labelled(
         {
-            "Task": spec.name,
-            "Reads": (
-                each.parameter.name + " (optional)" * (not each.required) for each in spec.inputs
-            ),
+            "Task": spec.name + ", on a coupling" * (spec.target == "coupling"),
+            "Reads": map(_input, spec.inputs),
+            "Of each qubit": map(_input, spec.qubit_inputs),
             "Measures": (
                 f"{each.parameter.name} {each.parameter.unit}"
                 + " (too rough to commit)" * each.provisional
@@ -64,6 +64,10 @@ def task_table(task: TaskInfo) -> Table:
             f"and at most {spec.max_chip_seconds:g} s",
         }
     )
+
+
+def _input(read: Input) -> str:
+    return read.parameter.name + " (optional)" * (not read.required)
 
 
 def _setting(setting: RunParameter) -> str:

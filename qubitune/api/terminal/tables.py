@@ -1,18 +1,22 @@
 """A campaign's grant and its results, as tables for a terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from qubitune.api.terminal.coupling_tables import Shown, coupling_table
 from qubitune.api.terminal.formatting import (
     Lines,
+    capitalised,
     fitting_columns,
     heading,
+    in_words,
     labelled,
     plain_table,
+    qubits_and_couplings,
     spans,
 )
 from qubitune.api.terminal.value_notes import flagged, notes_on_report
@@ -20,12 +24,13 @@ from qubitune.model.chip import Chip
 from qubitune.model.grant import Bound, Bounds
 from qubitune.model.notation import with_error
 from qubitune.model.parameters import ANY_SIZE
-from qubitune.model.session.report import CampaignReport
+from qubitune.model.session.report import CampaignReport, QubitReport
 from qubitune.model.statuses import Transition
 
 if TYPE_CHECKING:
     from qubitune.api.setup.preparation import Prepared
 
+_MOST_LISTED = 4
 _RESULTS = {
     Transition.PASS: Text("pass", "green"),
     Transition.RETRY: Text("retry", "yellow"),
@@ -34,14 +39,15 @@ _RESULTS = {
 }
 
 
-def print_report(report: CampaignReport, console: Console) -> None:
-    if not report.qubits:
-        console.print("No qubit is selected, so there was nothing to do.")
-        return
-    units = {name: unit for qubit in report.qubits.values() for name, unit in qubit.units.items()}
+def _units(reports: Mapping[str, QubitReport]) -> dict[str, str]:
+    return {name: unit for each in reports.values() for name, unit in each.units.items()}
+
+
+def _qubit_table(qubits: Mapping[str, QubitReport], console: Console) -> Table:
+    units = _units(qubits)
     names = fitting_columns(units, console)
     table = plain_table(["qubit", "result", *(heading(name, units[name]) for name in names)])
-    for target, qubit in report.qubits.items():
+    for target, qubit in qubits.items():
         cells = (
             flagged(
                 with_error(qubit.committed[name], qubit.errors[name]),
@@ -53,8 +59,32 @@ def print_report(report: CampaignReport, console: Console) -> None:
             for name in names
         )
         table.add_row(target, _RESULTS[qubit.transition], *cells)
-    console.print(table)
-    if units:
+    return table
+
+
+def _coupling_table(couplings: Mapping[str, QubitReport]) -> Table:
+    values = {
+        coupling: {
+            name: Shown(value, each.errors[name], name in each.suspect, name in each.remarks)
+            for name, value in each.committed.items()
+        }
+        for coupling, each in couplings.items()
+    }
+    return coupling_table(
+        values, _units(couplings), "result", lambda each, _: _RESULTS[couplings[each].transition]
+    )
+
+
+def print_report(report: CampaignReport, console: Console) -> None:
+    if not report.targets:
+        console.print("No qubit is selected, so there was nothing to do.")
+        return
+    if report.qubits:
+        console.print(_qubit_table(report.qubits, console))
+    if report.couplings:
+        console.line(bool(report.qubits))
+        console.print(_coupling_table(report.couplings))
+    if _units(report.targets):
         console.print(
             "Brackets hold one sigma. `qubitune params` shows every stored value.", style="dim"
         )
@@ -68,7 +98,7 @@ def print_report(report: CampaignReport, console: Console) -> None:
         console.line()
         console.print("Needs a person", style="bold red")
     for reason, targets in by_reason.items():
-        console.print(f"  Qubit {spans(targets)}{reason}", soft_wrap=True)
+        console.print(f"  {capitalised(in_words(targets))}{reason}", soft_wrap=True)
     console.line()
     console.print(f"{report}.", style="bold", soft_wrap=True)
 
@@ -76,11 +106,14 @@ def print_report(report: CampaignReport, console: Console) -> None:
 def grant_table(prepared: "Prepared", chip: Chip, simulated: bool) -> Table:
     grant = prepared.grant
     seconds = f", {grant.max_chip_seconds:g} s of hardware time" if grant.max_chip_seconds else ""
+    qubits, couplings = qubits_and_couplings(grant.qids)
     rows: dict[str, Lines] = {
         "Chip": f"{chip.id}, " + ("simulated" if simulated else f"on {chip.backend.name}"),
-        "Qubits": f"{spans(grant.qids)} ({len(grant.qids)})",
+        "Qubits": f"{spans(qubits)} ({len(qubits)})" * bool(qubits),
+        "Couplings": f"{','.join(couplings)} ({len(couplings)})" * bool(couplings),
         "Plans": (
-            f"{spans(each.targets)}: {plan.name}: {' > '.join(n.id for n in plan.straight_path())}"
+            f"{_counted(each.targets)}: {plan.name}: "
+            f"{' > '.join(n.id for n in plan.straight_path())}"
             for each in prepared.request.assignments
             for plan in each.plans
         ),
@@ -98,6 +131,12 @@ def grant_table(prepared: "Prepared", chip: Chip, simulated: bool) -> Table:
     for target, bounds in grant.qubit_bounds.items():
         rows |= _bound_rows(f" on {target}", bounds)
     return labelled(rows)
+
+
+def _counted(targets: Collection[str]) -> str:
+    """Couplings have no ranges, so that a chip's worth would fill the screen for each plan."""
+    _, couplings = qubits_and_couplings(targets)
+    return f"{len(couplings)} couplings" if len(couplings) > _MOST_LISTED else spans(targets)
 
 
 def _bound_rows(scope: str, bounds: Bounds) -> dict[str, str]:

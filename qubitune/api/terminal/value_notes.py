@@ -4,15 +4,17 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from rich.text import Text
 
-from qubitune.api.terminal.formatting import spans
+from qubitune.api.terminal.formatting import capitalised, in_words, spans
+from qubitune.model.chip import target_phrase
 from qubitune.model.notation import sign_of
-from qubitune.model.parameters import DAILY
+from qubitune.model.parameters import CR_AMPLITUDE, DAILY, DAILY_OF_COUPLINGS
 from qubitune.model.session.report import CampaignReport
 from qubitune.model.statuses import Transition
 from qubitune.model.stored import Calibration
 
 # A whole chip's worth would bury the table above.
 _MOST_LINES = 12
+_HEADLINES = DAILY | DAILY_OF_COUPLINGS
 
 
 def flagged(number: str, is_suspect: bool, has_remark: bool) -> Text | str:
@@ -32,20 +34,25 @@ def notes_on_values(stored: Mapping[str, Calibration], only: Collection[str] = (
 
 def notes_on_overview(stored: Mapping[str, Calibration]) -> Iterator[str]:
     """Gives reasons for the daily values, and only names the others."""
-    yield from notes_on_values(stored, DAILY)
+    yield from notes_on_values(stored, _HEADLINES)
     others = [
         (target, name)
         for target, calibration in stored.items()
         for name, each in calibration.values.items()
-        if each.suspect and name not in DAILY
+        if each.suspect and name not in _HEADLINES and not _is_said_of_its_gate(name, calibration)
     ]
     if others:
         targets, names = zip(*others, strict=True)
-        yield f"Also suspect, among qubit {spans(set(targets))}: {', '.join(dict.fromkeys(names))}"
+        yield f"Also suspect, among {in_words(set(targets))}: {', '.join(dict.fromkeys(names))}"
+
+
+def _is_said_of_its_gate(name: str, calibration: Calibration) -> bool:
+    gate = calibration.values.get(CR_AMPLITUDE.name)
+    return gate is not None and gate.doubt == calibration.values[name].doubt
 
 
 def notes_on_report(report: CampaignReport) -> list[str]:
-    qubits = report.qubits.items()
+    qubits = report.targets.items()
     doubts = [(target, *each) for target, qubit in qubits for each in qubit.suspect.items()]
     remarks = [(target, *each) for target, qubit in qubits for each in qubit.remarks.items()]
     failures = {t: q.unresolved_failure for t, q in qubits if q.transition is Transition.PASS}
@@ -63,7 +70,7 @@ def _lines(label: str, notes: Iterable[tuple[str, str, str]]) -> Iterator[str]:
             target
         )
     for text, qubits in list(targets.items())[:_MOST_LINES]:
-        yield f"{label}, qubit {spans(qubits)}: {text}"
+        yield f"{label}, {in_words(qubits)}: {text}"
     if more := {target for qubits in list(targets.values())[_MOST_LINES:] for target in qubits}:
         yield f"{label}: `qubitune params --targets` with fewer qubits says more of {spans(more)}"
 
@@ -71,4 +78,4 @@ def _lines(label: str, notes: Iterable[tuple[str, str, str]]) -> Iterator[str]:
 def _failed(failures: Mapping[str, str | None]) -> Iterator[str]:
     for target, failure in failures.items():
         if failure:
-            yield f"Qubit {target} has an unresolved failure: {failure}"
+            yield f"{capitalised(target_phrase(target))} has an unresolved failure: {failure}"

@@ -6,11 +6,13 @@ from datetime import datetime
 from rich.console import Console, RenderableType
 from rich.table import Table
 
+from qubitune.api.terminal.coupling_tables import Shown, coupling_table
 from qubitune.api.terminal.formatting import (
     age,
     fitting_columns,
     heading,
     plain_table,
+    target_heading,
 )
 from qubitune.api.terminal.value_notes import flagged
 from qubitune.model.notation import with_error
@@ -28,17 +30,35 @@ def values_overview(
     names = list(only) or fitting_columns(units, console)
     table = plain_table(["qubit", "age", *(heading(name, units.get(name, "")) for name in names)])
     for target, calibration in stored.items():
-        shown = [calibration.values.get(name) for name in names]
-        moments = [value.calibrated_at for value in shown if value]
-        oldest = min(filter(None, moments)) if moments and all(moments) else None
-        table.add_row(target, age(oldest, now), *(_cell(value) for value in shown))
+        cells = (_cell(calibration.values.get(name)) for name in names)
+        table.add_row(target, _oldest(calibration, names, now), *cells)
     return table
+
+
+def couplings_overview(
+    stored: Mapping[str, Calibration], now: datetime, only: Collection[str] = ()
+) -> Table:
+    values = {
+        coupling: {
+            n: Shown(v.value, v.error, v.suspect, bool(v.remark)) for n, v in each.values.items()
+        }
+        for coupling, each in stored.items()
+    }
+    units = {n: v.unit for each in stored.values() for n, v in each.values.items()}
+    return coupling_table(
+        values, units, "age", lambda coupling, names: _oldest(stored[coupling], names, now), only
+    )
+
+
+def _oldest(calibration: Calibration, names: Collection[str], now: datetime) -> str:
+    moments = [each.calibrated_at for name, each in calibration.values.items() if name in names]
+    return age(min(filter(None, moments)) if moments and all(moments) else None, now)
 
 
 def values_detail(
     stored: Mapping[str, Calibration], now: datetime, only: Collection[str] = ()
 ) -> Table:
-    table = plain_table(["qubit", "parameter", "value", "unit", "age", "from"])
+    table = plain_table([target_heading(stored), "parameter", "value", "unit", "age", "from"])
     for target, calibration in stored.items():
         for name, value in sorted(calibration.values.items()):
             if not only or name in only:
@@ -53,7 +73,19 @@ def history_table(
     history: Mapping[str, Sequence[Calibration]], only: Collection[str] = ()
 ) -> list[str]:
     """Plain text, since laying out a year's thousands of rows as a rich table takes seconds."""
-    rows = [["qubit", "rev.", "when (UTC)", "change", "by", "parameter", "value", "unit", ""]]
+    rows = [
+        [
+            target_heading(history),
+            "rev.",
+            "when (UTC)",
+            "change",
+            "by",
+            "parameter",
+            "value",
+            "unit",
+            "",
+        ]
+    ]
     for target, changes in history.items():
         last_seen = {(n, v.revision): v for change in changes for n, v in change.values.items()}
         for change in changes:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from rich.table import Table
 
-from qubitune.api.terminal.formatting import labelled, plain_table, terminal
+from qubitune.api.terminal.formatting import labelled, plain_table, target_heading, terminal
 from qubitune.api.terminal.lines import say
+from qubitune.model.chip import target_phrase
 from qubitune.model.session.evaluation import STATISTICAL_EVALUATOR
 from qubitune.model.session.verdict import Agreement, AgreementReport, Review, Verdict
 
@@ -23,7 +24,9 @@ def is_disputed(review: Review) -> bool:
 
 
 def print_reviews(reviews: Sequence[Review], total: int) -> None:
-    table = plain_table(["qubit", "task", "judge", "status", "id"])
+    table = plain_table(
+        [target_heading(each.qid for each in reviews), "task", "judge", "status", "id"]
+    )
     for review in reviews:
         subject = [review.qid, review.task_name]
         for word in _words(review):
@@ -39,7 +42,8 @@ def print_reviews(reviews: Sequence[Review], total: int) -> None:
 def print_review(review: Review) -> None:
     said = (f"{w.judge}: {w.status}. {w.reason} {w.record_id}".strip() for w in _words(review))
     rows = {
-        "Result": f"{review.task_name} on qubit {review.qid}" + " (simulated)" * review.simulated,
+        "Result": f"{review.task_name} on {target_phrase(review.qid)}"
+        + " (simulated)" * review.simulated,
         "Judged": said,
         "Committed": ", ".join(review.committed) or "nothing",
     }
@@ -47,7 +51,7 @@ def print_review(review: Review) -> None:
 
 
 def print_verdict(verdict: Verdict) -> None:
-    lines = [f"Recorded {verdict.status} for {verdict.task_name} on qubit {verdict.qid}."]
+    lines = [f"Recorded {verdict.status} for {verdict.task_name} on {target_phrase(verdict.qid)}."]
     if verdict.rejects:
         lines.append("Nothing from this result can be committed or applied any more.")
     if verdict.marked_suspect:
@@ -82,7 +86,8 @@ def print_agreement(report: AgreementReport) -> None:
             console.print(title, _confusion(each))
     console.line()
     console.print(f"Committed, and rejected by a person: {len(report.rejected_commits)}.")
-    table = plain_table(["qubit", "task", "committed", "still stored", "verdict", "id"])
+    subject = target_heading(case.verdict.qid for case in report.rejected_commits)
+    table = plain_table([subject, "task", "committed", "still stored", "verdict", "id"])
     for case in report.rejected_commits:
         names, verdict = map(", ".join, (case.parameters, case.still_stored)), case.verdict
         row = verdict.qid, verdict.task_name, *names, str(verdict), verdict.action_id

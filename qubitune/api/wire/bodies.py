@@ -43,7 +43,7 @@ class Answer(Record):
 
 class Resumption(Answer):
     targets: Selection | None = None
-    """Qubits whose stopped plans go on. Without any, only a pause ends."""
+    """Qubits and couplings whose stopped plans go on. Without any, only a pause ends."""
 
 
 class Chosen(Reason):

@@ -127,7 +127,8 @@ def _questions(state: SessionState) -> Iterator[Question]:
         for target in campaign.runs.keys() - campaign.unfinished:
             if campaign.is_skipped(target):
                 continue  # It goes on with the answer to its qubit's question.
-            if (run := campaign.stopped_run(target)) and (ending := run.state.cursor.ending):
+            run = campaign.stopped_run(target)
+            if run and (ending := run.state.cursor.ending) and not run.is_left_out(run.state):
                 yield Question(
                     question_id=f"{run.run_id}.{run.state.advances}",
                     session_id=session_id,

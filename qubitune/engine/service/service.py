@@ -23,7 +23,7 @@ from qubitune.engine.session.session import Session
 from qubitune.gates import authorise
 from qubitune.graph.targets import Selector
 from qubitune.model.apply import Apply, ApplyRequest, Keep
-from qubitune.model.chip import Selection
+from qubitune.model.chip import Selection, TargetKind, target_kind
 from qubitune.model.errors import (
     BadInputError,
     ConflictError,
@@ -100,18 +100,21 @@ class Service:
         if chip_id not in (None, self.host_config.chip.id):
             raise NotFoundError(f"no chip {chip_id}; this server has {self.host_config.chip.id}")
 
-    def qubit(self, spelling: str) -> str:
+    def target(self, spelling: str, kind: TargetKind | None = None) -> str:
         try:
-            return self.host_config.chip.qubit(spelling)
+            target = self.host_config.chip.target(spelling)
         except ValueError as error:
             raise NotFoundError(str(error)) from None
+        if kind not in (None, target_kind(target)):
+            raise NotFoundError(f"{spelling} is a {target_kind(target)}, and not a {kind}")
+        return target
 
     def selector(self) -> Selector:
         chip = self.host_config.chip
-        return Selector(chip, self.host.values.of(chip.qubits), now())
+        return Selector(chip, self.host.values.of_chip(chip), now())
 
     def select(self, selection: Selection) -> list[str]:
-        return self.selector().select(selection)
+        return self.selector().named(selection)
 
     def acting_on(
         self, campaign_id: str, caller: Caller, as_runner_of: str | None = None

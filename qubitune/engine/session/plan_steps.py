@@ -16,7 +16,7 @@ from qubitune.engine.session.evaluations import Evaluations
 from qubitune.gates.authorise import awaits_confirmation, require_member
 from qubitune.gates.campaign_state import PLATFORM, CampaignState, RunState
 from qubitune.gates.commit import commit_target
-from qubitune.gates.readiness import reason_to_skip
+from qubitune.gates.readiness import reason_to_leave_out, reason_to_skip
 from qubitune.gates.values_after_plan import values_after_plan
 from qubitune.ledger.store import Append
 from qubitune.ledger.values import ValueStore
@@ -84,6 +84,10 @@ class PlanSteps:
             raise ConflictError("the step is not the one that the plan stands at")
         if is_coupling(run.target):
             await self._wait_for_qubits(run, campaign)
+        if run.plan.minimums and not run.state.counted_visits:
+            qubits = self._values.of(qubits_of(run.target))
+            if reason := reason_to_leave_out(run, qubits, self._state.lineage):
+                raise SkippedError(reason)
         await self._wait_for_people(run, campaign, lambda: False)
         action = await self._actions.propose(proposal, caller, run.run_id)
         action_id, evaluation = action.action_id, None

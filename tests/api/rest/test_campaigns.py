@@ -213,7 +213,7 @@ def test_a_pipeline_is_compiled_to_plans(server):
     assert verdict["task_run_count"] == 9
     for changes, path in [
         ({"steps": [*steps[:2], steps[2] | {"tasks": ["Tune", "Drve"]}]}, "steps[2].tasks[1]"),
-        ({"steps": [{"type": "TwoQubitCalibration"}]}, "steps[0].type"),
+        ({"steps": [{"type": "ThreeQubitCalibration"}]}, "steps[0].type"),
         ({"default_run_parameters": {"shotz": 5}}, "default_run_parameters.shotz"),
         ({"targets": {"qid": ["0"]}}, "targets.qid"),
     ]:

@@ -61,12 +61,12 @@ def apply(
 
 
 def _print_one(done: "Apply") -> None:
-    from qubitune.api.terminal.formatting import spans
+    from qubitune.api.terminal.formatting import in_words
 
-    count, qubits = len(done.values), spans({each.target for each in done.values})
+    count, targets = len(done.values), in_words({each.target for each in done.values})
     what = f"{count}{' simulated' * done.simulated} value{'s' * (count > 1)}"
     lines = [
-        f"Applied {what} of qubit {qubits} to {done.folder}",
+        f"Applied {what} of {targets} to {done.folder}",
         f"Changed: {', '.join(done.changed_files) or 'nothing, as the files held them already'}",
         f"Git: {_versions(done)}",
     ]

@@ -13,6 +13,7 @@ import typer
 from qubitune.api.cli import advice, options, remote
 from qubitune.api.cli.output import EXIT_NEEDS_A_PERSON, JsonFlag, print_json
 from qubitune.api.terminal.lines import say
+from qubitune.model.chip import target_phrase, target_term
 from qubitune.model.errors import BadInputError, ConflictError, Problem
 from qubitune.model.statuses import SUCCESS
 
@@ -21,10 +22,17 @@ if TYPE_CHECKING:
     from qubitune.api.results.result import Result
     from qubitune.model.knowledge import Knowledge
 
-_Qubit = Annotated[str, typer.Argument(help="One qubit, such as 7, Q07 or A1.", show_default=False)]
+_Qubit = Annotated[
+    str,
+    typer.Argument(
+        help="One qubit, such as 7, Q07 or A1, or one coupling: 1-4.", show_default=False
+    ),
+]
 
 
-_Targets = Annotated[str, typer.Argument(help="Qubits, such as 0-7,Q12,mux:4.", show_default=False)]
+_Targets = Annotated[
+    str, typer.Argument(help="Such as 0-7,Q12,mux:4 or coupling:1-4.", show_default=False)
+]
 
 
 def hold(
@@ -160,8 +168,8 @@ def set_values(
     with remote.connected_or_lab(server, state, chip, seed, tasks or ()) as lab:
         simulated = lab.chip.simulated if isinstance(lab, Client) else lab.simulated
         event = lab.by_hand.set_values(qubit, _pairs(values), reason)
-        stored = lab.stored(list(event.targets))
-    say(f"Set {', '.join(event.values)} of qubit {event.targets[0]}.")
+        stored = lab.stored(target_term(event.targets[0]))
+    say(f"Set {', '.join(event.values)} of {target_phrase(event.targets[0])}.")
     say(*notes_on_values(stored))
     if remote.is_named(server):
         say(f"Its commit is {event.commit_id}. `qubitune apply` runs on the server's own state.")
@@ -205,8 +213,8 @@ set_values.__name__ = "set"
 COMMANDS = [
     hold,
     _order("release", "Give held hardware back.", "Released"),
-    _order("exclude", "Leave some qubits out of every campaign.", "Excluded"),
-    _order("include", "Take excluded qubits back in.", "Included"),
+    _order("exclude", "Leave some qubits or couplings out of every campaign.", "Excluded"),
+    _order("include", "Take excluded qubits or couplings back in.", "Included"),
     measure,
     set_values,
     cooldown,

@@ -164,7 +164,7 @@ def _show_campaign(campaign: "CampaignView", as_json: bool) -> None:
     quiet = f" The hardware is {'quiet' if campaign.hardware_quiet else 'not quiet yet'}."
     line = (
         f"{campaign.campaign_id} {campaign.name}, by {campaign.submitted_by}, is "
-        f"{campaign.status}: {done.passed} of {done.qubits} qubits passed and "
+        f"{campaign.status}: {done.passed} of {done.counted} passed and "
         f"{done.stopped} stopped, in {done.chip_seconds:.0f} s of "
         f"{'simulated ' * campaign.simulated}chip time{done.played}.{quiet * is_halted}{why}"
     )

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 
 def explain(
-    qubit: Annotated[str, typer.Argument(help="Such as 7, Q07 or A1.", show_default=False)],
+    qubit: Annotated[
+        str, typer.Argument(help="Such as 7, Q07 or A1, or a coupling: 1-4.", show_default=False)
+    ],
     parameter: Annotated[str, typer.Argument(help="Such as t1.", show_default=False)],
     revision: Annotated[
         int | None, typer.Option(help="The value as of this revision of `params --history`.")
@@ -39,12 +41,14 @@ def explain(
 
 def _rows(found: "Provenance") -> dict[str, "Lines"]:
     from qubitune.api.terminal.value_tables import ORIGINS
+    from qubitune.model.chip import target_kind
     from qubitune.model.notation import with_error
 
     stored, change = found.stored, found.change
     written = f"{change.cause} {change.commit_id or ''}".strip()
     return {
-        "Qubit": f"{found.target} of {found.chip}" + " (simulated)" * found.simulated,
+        target_kind(found.target).title(): f"{found.target} of {found.chip}"
+        + " (simulated)" * found.simulated,
         "Value": f"{found.parameter} = {with_error(stored.value, stored.error)} {stored.unit}",
         "Suspect": f"it {stored.doubt}" * stored.suspect,
         "Remark": f"it {stored.remark}" * bool(stored.remark),

@@ -11,12 +11,13 @@ import typer
 from qubitune.api.cli import advice, options
 from qubitune.api.cli.output import JsonFlag, print_json, refusals_reported
 from qubitune.api.terminal.lines import say
+from qubitune.model.chip import canonical_target, control_first
 from qubitune.model.errors import BadInputError, suggest
 
 if TYPE_CHECKING:
     from qubitune.model.stored import Calibration, StoredValue
 
-_DETAIL_UP_TO_QUBITS = 4
+_DETAIL_UP_TO = 4
 
 Parameters = Annotated[
     list[str] | None, typer.Option("--parameter", "-p", help="Only this parameter; repeatable.")
@@ -44,19 +45,37 @@ def params(
         return
     from qubitune.api.python.records import Records
     from qubitune.api.terminal import value_tables as tables
-    from qubitune.api.terminal.formatting import terminal
+    from qubitune.api.terminal.formatting import qubits_and_couplings, terminal
     from qubitune.api.terminal.value_notes import notes_on_overview, notes_on_values
+    from qubitune.model.parameters import OF_COUPLINGS
 
     now, only = datetime.now(UTC), parameter or ()
     with refusals_reported(as_json):
         records = Records(chip, state=state, seed=seed)
-        entry, stored = records.chip, records.stored()
-        known = sorted({name for each in stored.values() for name in each.values})
+        entry, stored, couplings = records.chip, records.stored(), records.couplings()
+        of_qubits, of_couplings = (
+            {name for each in kind.values() for name in each.values} for kind in (stored, couplings)
+        )
         for name in only:
-            if name not in known:
-                raise BadInputError(f"no qubit has a stored '{name}'; {suggest(name, known)}")
-        stored = records.stored(targets) if targets else stored
-        changes = records.history(targets or None) if history else {}
+            if name not in (known := of_qubits | of_couplings):
+                kind = "coupling" if name in OF_COUPLINGS else "qubit"
+                fix = suggest(name, sorted(known))
+                raise BadInputError(f"no {kind} has a stored '{name}'; {fix}")
+        if targets:
+            chosen = records.stored(targets) | records.couplings(targets)
+            stored, couplings = (
+                {t: chosen[t] for t in kind} for kind in qubits_and_couplings(chosen)
+            )
+        for name in only:
+            if stored and not couplings and name not in of_qubits:
+                raise BadInputError(f"{name} belongs to couplings; select one, as in coupling:0-1")
+            if couplings and not stored and name not in of_couplings and name in of_qubits:
+                raise BadInputError(f"{name} belongs to qubits, and only couplings are selected")
+        if only and stored and couplings:
+            stored = {} if of_qubits.isdisjoint(only) else stored
+            couplings = {} if of_couplings.isdisjoint(only) else couplings
+        shown = stored | couplings
+        changes = records.history_of(shown) if history else {}
 
     if as_json:
 
@@ -65,35 +84,44 @@ def params(
                 n: v.model_dump(mode="json") for n, v in values.items() if not only or n in only
             }
 
-        qubits: dict[str, dict[str, Any]] = {
+        found: dict[str, dict[str, Any]] = {
             target: {
                 "values": chosen_of(each.values),
                 "failure": each.failure,
                 "health": each.health,
             }
-            for target, each in stored.items()
+            for target, each in shown.items()
         }
+        for coupling, each in couplings.items():
+            found[coupling]["direction"] = control_first(coupling, each.numbers)
         for target, past in changes.items():
-            qubits[target]["history"] = [
+            found[target]["history"] = [
                 record.model_dump(mode="json", exclude={"values"})
                 | {"values": chosen_of(record.changed)}
                 for record in past
             ]
-        print_json({"chip": entry.hardware_id, "simulated": entry.simulated, "qubits": qubits})
+        document = {"chip": entry.hardware_id, "simulated": entry.simulated}
+        gates = {"couplings": {each: found[each] for each in couplings}} if couplings else {}
+        print_json(document | {"qubits": {each: found[each] for each in stored}} | gates)
         return
     console = terminal()
     console.print(entry.hardware_id + (" (simulated)" if entry.simulated else ""), style="bold")
+    in_detail = len(stored or couplings) <= _DETAIL_UP_TO
     if history:
         say(*tables.history_table(changes, only))
-    elif len(stored) <= _DETAIL_UP_TO_QUBITS:
-        console.print(tables.values_detail(stored, now, only))
     else:
-        console.print(tables.values_overview(stored, now, console, only))
-        console.print(
-            f"Select up to {_DETAIL_UP_TO_QUBITS} qubits to see all their values.", style="dim"
-        )
-    is_overview = len(stored) > _DETAIL_UP_TO_QUBITS and not only
-    say(*(notes_on_overview(stored) if is_overview else notes_on_values(stored, only)))
+        if in_detail:
+            console.print(tables.values_detail(stored or couplings, now, only))
+        elif stored:
+            console.print(tables.values_overview(stored, now, console, only))
+        if couplings and (stored or not (in_detail and only)):
+            console.line(bool(stored) or in_detail)
+            console.print(tables.couplings_overview(couplings, now, only))
+        if not in_detail:
+            kinds = "qubits or couplings" if couplings else "qubits"
+            advice = f"Select up to {_DETAIL_UP_TO} {kinds} to see all their values."
+            console.print(advice, style="dim")
+    say(*(notes_on_values(shown, only) if in_detail or only else notes_on_overview(shown)))
 
 
 @group.command("import")
@@ -112,7 +140,7 @@ def import_folder(
 ) -> None:
     """Store the values in a lab's parameter files."""
     from qubitune.api.python.records import Records
-    from qubitune.api.terminal.formatting import spans
+    from qubitune.api.terminal.formatting import in_words
     from qubitune.api.terminal.value_notes import notes_on_values
 
     with refusals_reported(as_json):
@@ -123,7 +151,7 @@ def import_folder(
         print_json({"imported": qubits})
     elif changed:
         names = sorted({name for each in changed.values() for name in each.changed})
-        say(f"Imported for qubit {spans(changed)}: {', '.join(names)}.")
+        say(f"Imported for {in_words(changed)}: {', '.join(names)}.")
         say(*notes_on_values(changed))
         say("`qubitune params revert` goes back to a qubit's earlier values.")
     else:
@@ -133,7 +161,8 @@ def import_folder(
 @group.command()
 def revert(
     qubit: Annotated[
-        str | None, typer.Argument(help="Such as 7, Q07 or A1.", show_default=False)
+        str | None,
+        typer.Argument(help="Such as 7, Q07 or A1, or a coupling: 1-4.", show_default=False),
     ] = None,
     to: Annotated[
         str | None, typer.Option(help="A commit id or a revision, as --history shows them.")
@@ -148,7 +177,7 @@ def revert(
     state: options.State = options.DEFAULT_STATE,
     as_json: JsonFlag = False,
 ) -> None:
-    """Give a qubit, or all those of a campaign, the values of before, as a new commit."""
+    """Give a qubit, a coupling or all of a campaign's the values of before, as a new commit."""
     from qubitune.api.python.records import Records
     from qubitune.api.terminal.value_notes import notes_on_values
     from qubitune.api.terminal.value_tables import history_table
@@ -166,7 +195,7 @@ def revert(
         if campaign or targets or not (qubit and to):
             raise BadInputError("give a qubit and --to, or else --campaign and perhaps --targets")
         commit = records.revert(qubit, to, reason)
-        ((target, history),) = records.history(qubit).items()
+        ((target, history),) = records.history_of([canonical_target(qubit)]).items()
     dropped = sorted(history[commit.revision - 2].values.keys() - commit.values.keys())
     if as_json:
         print_json(commit.model_dump(mode="json") | {"dropped": dropped})
@@ -184,13 +213,13 @@ def revert(
 def _show_reverts(
     reverts: Mapping[str, "Calibration"], to_apply: Callable[..., str], as_json: bool
 ) -> None:
-    from qubitune.api.terminal.formatting import spans
+    from qubitune.api.terminal.formatting import in_words, spans
     from qubitune.api.terminal.value_notes import notes_on_overview
 
     if as_json:
         print_json({"reverted": {t: each.model_dump(mode="json") for t, each in reverts.items()}})
     elif reverts:
-        say(f"Reverted qubit {spans(reverts)}.", *notes_on_overview(reverts))
+        say(f"Reverted {in_words(reverts)}.", *notes_on_overview(reverts))
         say(to_apply(f"--stored --targets {shlex.quote(spans(reverts))}", reverts))
     else:
         say("Nothing was reverted: the stored values are those from before it.")
@@ -198,14 +227,14 @@ def _show_reverts(
 
 @group.command()
 def dismiss(
-    targets: Annotated[str, typer.Argument(help="Qubits, such as 0-7,Q12 or failed.")],
+    targets: Annotated[str, typer.Argument(help="Such as 0-7,Q12 or coupling:1-4 or failed.")],
     reason: Annotated[str, typer.Option(help="Why, for the record.")] = "",
     chip: options.Chip = None,
     seed: options.Seed = None,
     state: options.State = options.DEFAULT_STATE,
     as_json: JsonFlag = False,
 ) -> None:
-    """Stop counting some qubits as failed. Their suspect values stay so."""
+    """Stop counting some qubits or couplings as failed. Their suspect values stay so."""
     from qubitune.api.python.records import Records
     from qubitune.api.terminal.formatting import spans
 

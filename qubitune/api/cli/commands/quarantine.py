@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from qubitune.api.cli import options, remote
 from qubitune.api.cli.output import JsonFlag, print_json, refusals_reported
 from qubitune.api.terminal.lines import say
+from qubitune.model.chip import targets_phrase
 from qubitune.model.errors import BadInputError
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def clear_quarantine(
     if as_json:
         print_json({"cleared": freed})
     else:
-        say(f"Cleared qubit {', '.join(freed)}." if freed else "None was in quarantine.")
+        say(f"Cleared {targets_phrase(freed)}." if freed else "None was in quarantine.")
 
 
 def _lab(chip: str | None, state: Path) -> "Lab":

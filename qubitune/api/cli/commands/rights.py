@@ -8,6 +8,7 @@ from qubitune.api.cli import options, remote
 from qubitune.api.cli.commands.campaigns import show_continuation
 from qubitune.api.cli.output import JsonFlag, print_json
 from qubitune.api.terminal.lines import say
+from qubitune.model.chip import target_phrase
 from qubitune.model.errors import BadInputError, QubituneError
 
 tokens = typer.Typer(name="tokens", no_args_is_help=True, help="A server's named tokens.")
@@ -103,11 +104,12 @@ def inbox(
         print_json({"questions": questions, "confirmations": actions})
         return
     for each in questions:
-        about = f"qubit {each['target']}" if each["target"] else f"from {each['asked_by']}"
+        about = target_phrase(each["target"]) if each["target"] else f"from {each['asked_by']}"
         say(f"answer {each['question_id']}  {about}: {each['text']}")
     for each in actions:
         settings = each["parameter_overrides"] | each["run_parameters"] or ""
-        what = f"{each['task_name']} on qubit {each['qids'][0]} {settings} {each['diagnosis']}"
+        target = target_phrase(each["qids"][0])
+        what = f"{each['task_name']} on {target} {settings} {each['diagnosis']}"
         say(f"confirm {each['action_id']}  from {each['proposed_by']}: {what}")
     if not questions and not actions:
         say("No question or measurement waits. `qubitune params` lists failed qubits.")

@@ -55,7 +55,7 @@ def run(
     ray: options.UseRay = True,
     as_json: JsonFlag = False,
 ) -> None:
-    """Calibrate: run a plan on every selected qubit, in parallel, and commit what passes."""
+    """Calibrate: run a plan on every selected target, in parallel, and commit what passes."""
     from qubitune.api.cli.commands.validate import open_lab
     from qubitune.api.terminal.formatting import terminal
     from qubitune.api.terminal.tables import print_report
@@ -100,7 +100,7 @@ def run(
         print_json(report.to_json())
     else:
         print_report(report, terminal())
-    if report.qubits:
+    if report.targets:
         say(f"For plots and details: {command('report', state, out='report.html')}", err=as_json)
     if report.needs_a_person:
         raise typer.Exit(EXIT_NEEDS_A_PERSON)

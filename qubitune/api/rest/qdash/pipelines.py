@@ -1,10 +1,11 @@
 """QDash's calibration pipelines, compiled to a campaign with one plan for each step."""
 
+import math
 import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from qubitune.api.rest.submissions import Submission, Submissions
 from qubitune.api.setup.plan_file import PlanFile
@@ -14,8 +15,9 @@ from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
+from qubitune.model.parameters import AVERAGE_GATE_FIDELITY, X90_GATE_FIDELITY
 from qubitune.model.plan import MAX_NODES, Settings
-from qubitune.model.record import Record
+from qubitune.model.record import Count, Number, Record
 
 STEP_TASKS: dict[str, tuple[str, ...]] = {
     "ConfigureAll": ("Configure",),
@@ -30,15 +32,18 @@ STEP_TASKS: dict[str, tuple[str, ...]] = {
     ),
     "CustomOneQubit": (),
     "FilterByStatus": (),
+    "FilterByMetric": (),
+    "GenerateCRSchedule": (),
+    "TwoQubitCalibration": (),
+    "CustomTwoQubit": (),
 }
 """What each type of step runs unless it lists its own tasks."""
-_UNSUPPORTED = {
-    "FilterByMetric": "set a bound or a quality gate in the session's grant instead",
-    **dict.fromkeys(
-        ("GenerateCRSchedule", "TwoQubitCalibration", "CustomTwoQubit"),
-        "only single qubits are calibrated",
-    ),
-}
+_BUILT_IN = {"BringUp": "bringup", "TwoQubitCalibration": "couplings"}
+_OF_COUPLINGS = ("TwoQubitCalibration", "CustomTwoQubit")
+# A qubit stops at its first plan that does not pass anyway, and the hardware lock schedules.
+_WITHOUT_A_PLAN = ("FilterByStatus", "FilterByMetric", "GenerateCRSchedule")
+_METRICS = {"x90_fidelity": X90_GATE_FIDELITY.name, "rb_fidelity": AVERAGE_GATE_FIDELITY.name}
+_X90_BENCHMARK = "X90InterleavedRandomizedBenchmarking"
 
 
 class _Targets(Record):
@@ -52,7 +57,16 @@ class _Step(Record):
     tasks: list[str] = Field(default=[], max_length=MAX_NODES)
     step_name: Label | None = None
     mode: str = ""
-    """Accepted and ignored: the hardware lock does the scheduling."""
+    max_parallel_ops: Count | None = None
+    """These two are accepted and ignored: the hardware lock does the scheduling."""
+    inverse: StrictBool = False
+    metric: Label = "x90_fidelity"
+    threshold: Number = 0.9
+
+    @property
+    def parameter(self) -> str | None:
+        """What a filter reads."""
+        return _METRICS.get(self.metric, self.metric) if self.type == "FilterByMetric" else None
 
 
 class _Spec(Record):
@@ -138,7 +152,9 @@ class Pipeline:
         document = Document("", self._request.spec)
         if (spec := document.validate(_Spec)) is None or document.problems:
             raise BadInputError(document.problems)
-        problems, groups = [], []
+        problems: list[Problem] = []
+        groups: list[dict[str, Any]] = []
+        minimums: dict[str, float] = {}
         if self._request.backend_name not in (
             None,
             backend := self._service.host_config.chip.backend.name,
@@ -146,10 +162,14 @@ class Pipeline:
             problems.append(Problem("backend_name", f"this chip runs on {backend}"))
         for index, step in enumerate(spec.steps):
             try:
-                plans = self._plans(step, f"steps[{index}]")
+                plans = self._plans(step, f"steps[{index}]", spec.steps[index + 1 :])
+                self._require_its_place(step, f"steps[{index}]")
             except BadInputError as error:
                 problems += error.problems
                 continue
+            if name := step.parameter:
+                minimums = minimums | {name: max(step.threshold, minimums.get(name, -math.inf))}
+            plans = [plan | {"minimums": minimums} for plan in plans]
             self._step_of_group += [index] * len(plans)
             groups += [self._group(plan, spec) for plan in plans]
             self._steps.append(
@@ -172,20 +192,43 @@ class Pipeline:
             session_id=self._request.session_id,
         )
 
-    def _plans(self, step: _Step, place: str) -> list[dict[str, Any]]:
+    def _plans(self, step: _Step, place: str, later: list[_Step]) -> list[dict[str, Any]]:
         if step.type not in STEP_TASKS:
-            fix = _UNSUPPORTED.get(step.type) or suggest(step.type, STEP_TASKS)
+            fix = suggest(step.type, STEP_TASKS)
             raise BadInputError([Problem(f"{place}.type", f"cannot run {step.type}; {fix}")])
-        if step.type == "FilterByStatus":
-            return []  # A qubit stops at its first plan that does not pass anyway.
-        if step.type == "BringUp" and not step.tasks:
-            (group,) = PlanFile("bringup", self._tasks, BUILT_IN_PLANNERS).groups
+        if step.inverse:
+            fix = "each coupling takes its better direction, unless the chip's file lists them"
+            raise BadInputError([Problem(f"{place}.inverse", fix)])
+        if step.type in _WITHOUT_A_PLAN:
+            return []
+        if step.type in _BUILT_IN and not step.tasks:
+            (group,) = PlanFile(_BUILT_IN[step.type], self._tasks, BUILT_IN_PLANNERS).groups
             return [plan.model_dump(mode="json", exclude_defaults=True) for plan in group.plans]
         if not (names := step.tasks or STEP_TASKS[step.type]):
             raise BadInputError([Problem(f"{place}.tasks", "list the tasks to run")])
+        kind = "coupling" if step.type in _OF_COUPLINGS else "qubit"
+        for at, name in enumerate(step.tasks):
+            if name in self._tasks and self._tasks[name].spec.target != kind:
+                raise BadInputError([Problem(f"{place}.tasks[{at}]", f"{name} measures no {kind}")])
+        is_usual_fine_tune = step.type == "OneQubitFineTune" and not step.tasks
+        if is_usual_fine_tune and any(each.parameter == X90_GATE_FIDELITY.name for each in later):
+            names = (*names, _X90_BENCHMARK)
         start = "design" if step.type == "BringUp" else "stored"
         nodes = [{"task": name} for name in names]
         return [{"name": step.step_name or step.type, "start_from": start, "nodes": nodes}]
+
+    def _require_its_place(self, step: _Step, place: str) -> None:
+        on_qubits = [each for each in self._steps if each.type not in _OF_COUPLINGS]
+        if step.type not in (*_WITHOUT_A_PLAN, *_OF_COUPLINGS) and on_qubits != self._steps:
+            fix = "would retune the qubits under their new gates; put it before the two-qubit steps"
+            raise BadInputError([Problem(place, fix)])
+        if step.parameter:
+            tasks = filter(None, (self._tasks.get(name) for s in on_qubits for name in s.tasks))
+            measured = sorted({each.parameter.name for t in tasks for each in t.spec.outputs})
+            if step.parameter not in measured:
+                fix = suggest(step.parameter, measured) if measured else "put such a step first"
+                said = f"no earlier one-qubit step measures {step.parameter}; {fix}"
+                raise BadInputError([Problem(f"{place}.metric", said)])
 
     def _group(self, plan: dict[str, Any], spec: _Spec) -> dict[str, Any]:
         shared = {n: v for n, v in spec.default_run_parameters.items() if self._takes(plan, n)}
@@ -208,8 +251,9 @@ class Pipeline:
 
     def _targets(self, targets: _Targets) -> list[str]:
         terms = [*targets.qids, *(f"mux:{mux}" for mux in targets.mux_ids)]
-        left_out = set(self._service.select(targets.exclude_qids) if targets.exclude_qids else ())
-        if chosen := [target for target in self._service.select(terms) if target not in left_out]:
+        qubits = self._service.selector().hardware
+        left_out = set(qubits(targets.exclude_qids) if targets.exclude_qids else ())
+        if chosen := [target for target in qubits(terms) if target not in left_out]:
             return chosen
         raise BadInputError([Problem("targets", "every qubit is excluded")])
 

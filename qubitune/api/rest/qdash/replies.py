@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any, Self
 
+from qubitune.api.rest.qdash.directions import as_granted, directed_id, directed_inputs
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.summaries import summarise
 from qubitune.gates.authorise import awaits_confirmation
@@ -131,7 +132,9 @@ class ActionReply(Record):
             **_shared(cls, action.proposal),
             **_shared(cls, action),
             **(action.execution.model_dump(include=ids) if action.execution else {}),
-            qids=[action.proposal.qid] if action.proposal.qid else [],
+            qids=[as_granted(state.terms.grant, action.proposal.qid)]
+            if action.proposal.qid
+            else [],
             awaits_confirmation=awaits_confirmation(state, action),
             state_version_after=action.state_version_before + 1,
         )
@@ -164,11 +167,11 @@ class ExecutionReply(Record):
         assert execution
         task = ExecutedTask(
             task_id=execution.task_id,
-            qid=execution.qid,
+            qid=directed_id(action),
             name=execution.task_name,
             status=action.execution_status,
             message=action.result.reason if action.result else action.execution_error,
-            input_parameters=execution.inputs,
+            input_parameters=directed_inputs(action),
             run_parameters=execution.run_parameters,
             output_parameters={each.parameter_name: each for each in action.candidates},
         )
@@ -202,7 +205,8 @@ class CandidateReply(Candidate, Range):
         return cls(
             **dict(candidate) | (vetoed if action.veto else {}),
             **dict(Range.of(bound)),
-            **action.execution.model_dump(include={"execution_id", "task_name", "qid"}),
+            **action.execution.model_dump(include={"execution_id", "task_name"}),
+            qid=directed_id(action),
             session_id=state.terms.session_id,
             source_parameter_name=name,
             quality_metrics=action.result.metrics,
@@ -250,8 +254,10 @@ class SetCommitReply(_CommitFields):
         units = {each.parameter_name: each.unit for each in commit.candidates}
         after = {c.parameter_name: Snapshot(**_shared(Snapshot, c)) for c in commit.candidates}
         candidates = [CandidateReply.gated(state, each) for each in commit.candidates]
+        # Not every measurement of a coupling has a direction.
+        qid = next((each.qid for each in candidates if each.qid != commit.qid), commit.qid)
         return cls(
-            **_shared(cls, commit) | {"candidates": candidates},
+            **_shared(cls, commit) | {"candidates": candidates, "qid": qid},
             idempotency_key=commit.request.idempotency_key,
             chip_id=state.terms.chip_id,
             reason=commit.reason,

@@ -17,7 +17,7 @@ from qubitune.model.task_spec import RunValue
 DEFAULT_EXPIRY_SECONDS = 21_600
 
 
-def _a_qubit(spelling: str) -> str:
+def _a_target(spelling: str) -> str:
     canonical_target(spelling)
     return spelling
 
@@ -29,7 +29,7 @@ def _has_a_side(bound: Bound) -> Bound:
 
 
 class PolicyRequest(GrantTerms):
-    qids: tuple[Annotated[Label, AfterValidator(_a_qubit)], ...] = Field(min_length=1)
+    qids: tuple[Annotated[Label, AfterValidator(_a_target)], ...] = Field(min_length=1)
     allowed_tasks: tuple[str, ...] = Field(min_length=1)
     allowed_actions: tuple[ActionType, ...] = tuple(ActionType)
     allowed_overrides: dict[str, Annotated[Bound, AfterValidator(_has_a_side)]] = {}

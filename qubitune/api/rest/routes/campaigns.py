@@ -73,8 +73,8 @@ async def read_report(
 async def list_plans(
     campaign_id: str, qid: str, service: Served, caller: Who, page: Paged
 ) -> Page[RunBrief]:
-    """One qubit's plans, each with its path so far."""
-    runs = service.directory.campaign(campaign_id, caller)[1].runs.get(service.qubit(qid), [])
+    """One target's plans, each with its path so far."""
+    runs = service.directory.campaign(campaign_id, caller)[1].runs.get(service.target(qid), [])
     return page.of(runs, lambda run: RunBrief(run_id=run.run_id, plan=run.plan, state=run.state))
 
 
@@ -131,7 +131,7 @@ async def resume(
     campaign_id: str, service: Served, caller: Who, body: Resumption | None = None
 ) -> Continuation:
     body = body or Resumption()
-    targets = [] if body.targets is None else service.select(body.targets)
+    targets = [] if body.targets is None else service.selector().covered(body.targets)
     return await service.control.resume(campaign_id, targets, body.grant, caller, body.answer)
 
 

@@ -34,7 +34,7 @@ async def list_results(
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = USUALLY_LISTED,
 ) -> Page[ResultRecord]:
     """The latest that have ended, newest first."""
-    ledger, chosen = service.host.ledger, service.select(targets)
+    ledger, chosen = service.host.ledger, service.selector().covered(targets)
     found: list[ResultRecord] = []
     for session_id in sessions_measuring(ledger, service.host_config.hardware_id, chosen, task):
         if len(found) >= limit:

@@ -138,7 +138,7 @@ async def read_qubit_page(
     caller: Who,
     campaign: str | None = None,
 ) -> Response:
-    target = service.qubit(qid)
+    target = service.target(qid)
     of_campaigns = {each.session_id for each in campaign_index.headings if each.owns_session}
     others = [each for each in service.directory.session_ids(caller) if each not in of_campaigns]
     searched = [] if campaign else others[:_SESSIONS_SEARCHED][::-1]

@@ -14,7 +14,7 @@ router = APIRouter(prefix="/campaigns/{campaign_id}/runner", tags=["outside runn
 async def brief(campaign_id: str, qid: str, service: Served, caller: Who) -> list[TargetBrief]:
     """Where the qubit's plans stand. Empty once they have ended."""
     async with service.acting_on(campaign_id, caller) as session:
-        return await session.plans.brief(campaign_id, [service.qubit(qid)], caller)
+        return await session.plans.brief(campaign_id, [service.target(qid)], caller)
 
 
 @router.post("/step")
