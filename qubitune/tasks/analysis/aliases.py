@@ -32,7 +32,7 @@ def check_aliases(found: Refined, judgement: Assessment) -> Steps[Assessment]:
             if tone.omega > sampling / 2 and beyond > max(gain, 0.0):
                 omega, gain = tone.omega, beyond
         lead = gain / max(fit.variance - max(gain, 0.0) / fit.dof, sweep.least_variance)
-        if lead > _SETTLED:
+        if lead > _SETTLED / 2:
             reason = f"The fringe is too fast for these steps: {omega * sweep.to_mhz:.4g} MHz."
             return Assessment(Verdict.UNDERSAMPLED, reason, sweep.window(sampling / (4 * omega)))
     if lead > -_SETTLED:

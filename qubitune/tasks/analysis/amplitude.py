@@ -26,6 +26,8 @@ _MAX_PHASE_AT_ZERO = 0.9
 _FEWEST_NEAR_POINTS = 9
 # How far an ordinary drift moves the extremum of a sweep too short to tell it from fading.
 _SHORT_SWEEP_ERROR = 0.011
+# Contrast fades but never grows, so what the data leaves open is taken at this share of the typical.
+_UNSEEN_FADING = 0.5
 _MAX_OFF_CREST = 0.025
 _AROUND = np.linspace(0.7, 1.3, 241)
 
@@ -50,7 +52,7 @@ class _Rotations(Waves):
         likely = 1.0 if _half_periods(self.sweep, fit) > 1.6 else 0.0
         # A contrast that seems to grow is a distortion too.
         wave = np.dot(fit.coefficients[:2], fit.jacobian[:2]) * self.optional["fading"]
-        fading = 4.0 if wave @ fit.residuals > 0 else 0.0
+        fading = 4.0 if wave @ fit.residuals > 0 else 1e-6
         return {"fading": fading, "compression": likely, "bend": 0.1 * likely, "drift": 1.5}
 
     def typical_size(self, term: str, fit: Fit) -> float:
@@ -126,6 +128,9 @@ def judge_rabi_amplitude(trace: RawTrace) -> Steps[Assessment]:
         of_rival=lambda terms, rival: _first_extremum(sweep, terms, rival)[0],
         turn=omega * sweep.step,
     )
+    for fading in found.doubts:
+        if fading.term == "fading":
+            place += _UNSEEN_FADING * fading.size_variance * fading.lever(gradient)
     value, error = sweep.start + place * sweep.span, error * sweep.span
     if is_short:
         error = math.hypot(error, _SHORT_SWEEP_ERROR * value)

@@ -14,6 +14,7 @@ from qubitune.tasks.analysis.fitting.separable import significance
 from qubitune.tasks.analysis.fitting.stacking import Steps
 from qubitune.tasks.analysis.fitting.standard_form import Assessment, RawTrace
 from qubitune.tasks.analysis.result import Quantity, Verdict
+from qubitune.tasks.analysis.survival import survival_rate
 from qubitune.tasks.analysis.waves import wave_model
 
 
@@ -25,17 +26,19 @@ class Limits(NamedTuple):
     """The error from white noise alone."""
     stretch_odds: float
     drift_odds: float
-    unseen_drift: float
-    """As a share of the typical one: what the error allows for, even where none shows."""
 
 
 # Dephasing by slow noise makes an echo Gaussian. Nothing does that to relaxation.
-RELAXATION = Limits((0.75, 1.6), 1.3, 0.1, 0.2, 0.7, 0.4)
-ECHO = Limits((0.75, 2.8), 1.3, 0.1, 1.0, 0.7, 0.4)
-BENCHMARKING = Limits((0.8, 1.3), 1.0, 0.125, 0.3, 0.03, 0.0)
+RELAXATION = Limits((0.75, 1.6), 1.3, 0.1, 0.2, 0.7)
+ECHO = Limits((0.75, 2.8), 1.3, 0.1, 1.0, 0.7)
+BENCHMARKING = Limits((0.8, 1.3), 1.0, 0.25, 0.3, 0.03)
 
 # With all doubt about the model counted in, and the drift that may hide in a decay.
-MAX_DECAY_ERROR = 0.155
+MAX_DECAY_ERROR = 0.16
+# As a share of the typical drift.
+_UNSEEN_DRIFT = 0.5
+# A drift that does not show may not lead the rate further from that of the curve drawn.
+_MAX_OFF_CURVE = 0.105
 _NO_SIGNAL_SIGMAS = 4.0
 # Of the decay's height. A baseline that moves further is no small correction.
 _MAX_DRIFT = 0.35
@@ -50,20 +53,12 @@ def judge_decay(limits: Limits, trace: RawTrace) -> Steps[Assessment]:
         rival = (0.5, found.terms, found.fit)
         found = replace(found, fit=found.plain, terms=(), doubts=[], rivals=[rival])
     sweep, fit = found.sweep, found.fit
-    log_rate, error = found.estimate(
-        fit.parameters[0],
-        {len(fit.coefficients): 1.0},
-        of_rival=lambda _, rival: rival.parameters[0],
-        # Random sequences scatter more the longer they are.
-        least_variance=float(fit.uneven_variances()[0]) if limits is BENCHMARKING else 0.0,
-    )
-    shift, drift_error = _unseen_drift(found, limits)
-    log_rate, error = log_rate + shift, math.hypot(error, drift_error)
+    log_rate, error, caveat = _survival(found) if limits is BENCHMARKING else _coherence(found)
     rate = math.exp(min(max(log_rate, SLOWEST), FASTEST))
     judgement = (yield from _swings(found, rate)) or _verdict(found, limits, rate, error)
     if judgement.status is Verdict.SUCCESS and (yield from _may_be_a_slow_wave(found, rate)):
         judgement = Assessment(Verdict.WINDOW_TOO_SHORT, _NOT_LEVEL, sweep.window(4.5 / rate))
-    found.shown_in(judgement)
+    found.shown_in(judgement).caveat = caveat
     if judgement.status is Verdict.NO_SIGNAL:
         return judgement
     good = judgement.status is Verdict.SUCCESS
@@ -94,15 +89,38 @@ def judge_decay(limits: Limits, trace: RawTrace) -> Steps[Assessment]:
     return judgement
 
 
-def _unseen_drift(found: Refined, limits: Limits) -> tuple[float, float]:
-    """A small drift along the IQ axis hides in the decay time, and leaves almost no residual.
-    This is the shift and the error of the rate's logarithm, if there is one as often as not."""
+def _log_rate(found: Refined, noise_variance: float | None = None) -> tuple[float, float]:
+    return found.estimate(
+        found.fit.parameters[0],
+        {len(found.fit.coefficients): 1.0},
+        of_rival=lambda _, rival: rival.parameters[0],
+        noise_variance=noise_variance,
+    )
+
+
+def _survival(found: Refined) -> tuple[float, float, str]:
+    if found.terms:
+        return *_log_rate(found), ""
+    rate = survival_rate(found)
+    log_rate, error = _log_rate(found, rate.variance)
+    caveat = "This holds if the signal is one qubit's survival probability, which ends near 0.5."
+    return log_rate + rate.shift, error, caveat * rate.leans_on_level
+
+
+def _coherence(found: Refined) -> tuple[float, float, str]:
+    """A drift along the IQ axis hides in the decay time, and leaves almost no residual. So the
+    rate and its error allow for one even where none shows."""
+    fit, (log_rate, error) = found.fit, _log_rate(found)
     for doubt in found.doubts:
-        if doubt.term == "drift" and limits.unseen_drift:
-            size, variance = doubt.if_always_there(limits.unseen_drift)
-            lever = -doubt.coupling[len(found.fit.coefficients)]
-            return lever * size / 2, abs(lever) * math.sqrt(size * size / 4 + variance)
-    return 0.0, 0.0
+        if doubt.term == "drift":
+            size, size_variance = doubt.if_always_there(_UNSEEN_DRIFT)
+            lever = doubt.lever({len(fit.coefficients): 1.0})
+            variance = error * error + lever * lever * size_variance
+            # Of a log-normal time, this is the value with the least relative error.
+            wanted = log_rate + lever * size + 1.5 * variance - fit.parameters[0]
+            held = min(max(wanted, -_MAX_OFF_CURVE), _MAX_OFF_CURVE)
+            return fit.parameters[0] + held, math.sqrt(variance + (wanted - held) ** 2), ""
+    return log_rate, error, ""
 
 
 def _swings(found: Refined, rate: float) -> Steps[Assessment | None]:

@@ -61,6 +61,10 @@ class Doubt(NamedTuple):
     coupling: list[float]
     """How much of the term each coefficient and parameter absorbs."""
 
+    def lever(self, gradient: Mapping[int, float]) -> float:
+        """How far one typical size of the term would move a value with that gradient."""
+        return -sum(slope * self.coupling[index] for index, slope in gradient.items())
+
     def if_always_there(self, share: float) -> tuple[float, float]:
         """The size and its variance, were the term certain, at that share of its typical size."""
         variance = 1 / (1 / self.size_variance - 1 + 1 / share**2)
@@ -120,25 +124,24 @@ class Refined:
         direct: Mapping[str, float] | None = None,
         of_rival: Callable[[Terms, Fit], float] | None = None,
         turn: float = 0.0,
-        least_variance: float = 0.0,
+        noise_variance: float | None = None,
     ) -> tuple[float, float]:
         """A value and its error over all the models in doubt.
 
         `gradient` is in the fit's coefficients and parameters, by index; `direct` is in the sizes
         of terms. `turn` is the signal's phase advance from point to point: correlated noise
-        matters only as far as it shares that frequency.
+        matters only as far as it shares that frequency. `noise_variance` replaces the fit's own.
         """
         fit, slopes = self.fit, gradient.items()
         entry = fit.inverse.item
         variance = fit.variance * sum(a * b * entry(i, j) for i, a in slopes for j, b in slopes)
         if not variance >= 0:
             return value, math.inf
-        variance = max(variance, least_variance)
-        variance *= student_factor(fit.dof) ** 2 * noise_colour(self.correlation, turn)
+        variance = noise_variance or variance * student_factor(fit.dof) ** 2
+        variance *= noise_colour(self.correlation, turn)
         total, first, second = 1.0, 0.0, 0.0
         for doubt in self.doubts:
-            lever = direct.get(doubt.term, 0.0) if direct else 0.0
-            lever -= sum(slope * doubt.coupling[index] for index, slope in slopes)
+            lever = doubt.lever(gradient) + (direct.get(doubt.term, 0.0) if direct else 0.0)
             odds = math.exp(doubt.log_odds)
             total += odds
             first += odds * lever * doubt.size

@@ -178,7 +178,7 @@ def standardise(trace: RawTrace) -> Steps[StandardForm]:
     x = trace.x
     t, y, across, numbers = yield _standard_form, (x, trace.signal, trace.weights)
     scale, level, energy, wander, across_energy, unevenness = numbers
-    start, even = float(x[0]), unevenness * len(x) < 0.1
+    start, even = float(x[0]), unevenness * len(x) < 0.05
     span = float(x[-1]) - start
     step = 1 / (len(x) - 1)
     if not even:

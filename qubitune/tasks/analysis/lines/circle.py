@@ -20,6 +20,8 @@ _CELLS = 96
 _DELAYS = np.linspace(-7.0, 7.0, 15)
 # Of the background. A standing wave of 20 % draws a circle of 0.4.
 _LEAST_DIAMETER = 0.55
+# Of the window. A wider arc of a standing wave passes for part of a larger circle.
+_WIDE = 0.3
 _LEAST_SIGMAS = 10.0
 # The energy of the structure left in the residuals, as a share of the resonance's.
 _MOST_MISFIT = 0.02
@@ -108,7 +110,7 @@ def judge_circle(trace: RawTrace) -> Steps[Assessment | None]:
     errors = (np.maximum(fit.errors, np.sqrt(fit.uneven_variances())) * colour).tolist()
     sigmas = abs(circle) / (colour * max(fit.coefficient_errors[1::2]))
     if not (
-        abs(circle) > _LEAST_DIAMETER * abs(through)
+        abs(circle) > _LEAST_DIAMETER * max(width / _WIDE, 1.0) * abs(through)
         and sigmas > _LEAST_SIGMAS
         and lagged < _MOST_MISFIT * energy + 2 * fit.rss / math.sqrt(len(weights))
         and errors[0] < MAX_CENTRE_ERROR * width
