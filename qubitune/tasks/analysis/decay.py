@@ -184,7 +184,7 @@ def _verdict(found: Refined, limits: Limits, rate: float, error: float) -> Asses
         if rate < 2.5:
             reason = f"{known}, since the window holds only {rate:.1f} decay times."
             return Assessment(Verdict.WINDOW_TOO_SHORT, reason, better)
-        if np.searchsorted(sweep.t, 2 / rate) < len(sweep.t) / 5:
+        if sweep.t.searchsorted(2 / rate) < len(sweep.t) / 5:
             reason = f"{known}, since few points come before its end."
             return Assessment(Verdict.RAPID_DECAY, reason, better)
         if found.terms or found.correlation or any(d.log_odds > -1 for d in found.doubts):

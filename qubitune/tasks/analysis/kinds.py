@@ -1,5 +1,6 @@
 """The ten kinds of trace, and the way in to their analyses."""
 
+import cmath
 import math
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -86,7 +87,7 @@ def _checked(x: ArrayLike, signal: ArrayLike, sigma: ArrayLike | None) -> RawTra
         raise BadInputError(f"x and signal must be flat and of one length, not {shapes}")
     if len(xs) > MAX_POINTS:
         raise BadInputError(f"{len(xs):,} points are more than the limit of {MAX_POINTS:,}")
-    if not (np.isfinite(xs + values).all() and (xs[1:] >= xs[:-1]).all()):
+    if not (cmath.isfinite(np.vdot(xs, values)) and not np.count_nonzero(xs[1:] < xs[:-1])):
         kept = np.flatnonzero(np.isfinite(xs) & np.isfinite(values))
         kept = kept[np.argsort(xs[kept], kind="stable")]
         xs, values = xs[kept], values[kept]

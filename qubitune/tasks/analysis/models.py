@@ -13,7 +13,7 @@ def decay(x: ArrayLike, power: float = 1.0) -> Array:
 
 def fringe(phase_rad: Array, x: ArrayLike, power: float = 1.0) -> NDArray[np.complex128]:
     """A wave under a `decay`. Its real and imaginary parts are the two quadratures."""
-    return np.asarray(decay(x, power) * np.exp(1j * phase_rad))
+    return np.asarray(np.exp(1j * phase_rad - (x if power == 1 else np.power(x, power))))
 
 
 def lorentzian(half_widths: Array) -> Array:
@@ -30,6 +30,6 @@ def rabi(
     rate: Array | float, detuning: Array, time: Array | float, damping: Array | float = 0.0
 ) -> Array:
     """Rabi's formula: the excited share after a square pulse. Rates are in cycles per unit time."""
-    speed = np.hypot(rate, detuning)
-    swinging = fringe(2 * np.pi * speed * time, np.multiply(damping, time)).real
-    return np.asarray((rate / speed) ** 2 * (1 - swinging) / 2)
+    squared = rate * rate + detuning * detuning
+    swinging = np.cos(2 * np.pi * time * np.sqrt(squared)) * decay(damping * time)
+    return np.asarray(rate * rate / 2 * (1 - swinging) / squared)

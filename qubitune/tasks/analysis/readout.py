@@ -20,7 +20,7 @@ _BINS = 256
 def judge_readout(trace: RawTrace) -> Assessment:
     """A shot reads as 1 if `(signal * exp(-1j * angle)).real > threshold`. States other than 0
     and 1 are left out."""
-    first, middle, second, last = np.searchsorted(trace.x, [0, 1e-9, 1, 1 + 1e-9]).tolist()
+    first, middle, second, last = trace.x.searchsorted([0, 1e-9, 1, 1 + 1e-9]).tolist()
     shots = [trace.signal[first:middle], trace.signal[second:last]]
     if min(len(state) for state in shots) < _FEWEST_SHOTS:
         reason = f"Each of the prepared states 0 and 1 needs at least {_FEWEST_SHOTS} shots."

@@ -41,8 +41,8 @@ def survival_rate(found: Refined) -> Rate:
     spread = np.maximum(share @ (left * left).T - mean_left * mean_left, 1e-12)
     height = (share * y) @ left.T / spread
     rss = (np.vecdot(share * y, y)[:, None] - height * height * spread) * total
-    rss = np.maximum(rss, sweep.least_variance * fit.dof * evenness.mean(axis=1, keepdims=True))
-    cost = (fit.dof + 1) * np.log(rss) + np.log(spread * total * total)
+    rss = np.maximum(rss, sweep.least_variance * fit.dof * evenness[:, -1:])
+    cost = (fit.dof + 1) * np.log(rss) + np.log(spread * total**2)
     cost -= (np.log(evenness) @ (sweep.trace.weights > 0))[:, None]
     odds = np.exp((cost.min() - cost) / 2)
     shift, variance = _moments(odds, reach)
@@ -54,7 +54,7 @@ def survival_rate(found: Refined) -> Rate:
 
 
 def _moments(odds: Array, reach: float) -> tuple[float, float]:
-    total, first, second = (_POWERS @ odds.sum(axis=0)).tolist()
+    total, first, second = (_POWERS @ np.add.reduce(odds)).tolist()
     return reach * first / total, reach**2 * max(second / total - (first / total) ** 2, 1e-3)
 
 

@@ -29,10 +29,10 @@ class _BumpFilter:
             halves.append(2 * halves[-1])
         places = [np.arange(0, points, max(half // 2, 1)) for half in halves]
         self.index = np.concatenate(places)
-        self.half = np.repeat(halves, [len(row) for row in places])
-        outer = 3 * self.half + 3
-        offsets = np.array([-outer, -self.half, self.half + 1, outer + 1])
-        self.edges = np.minimum(np.maximum(self.index + offsets, 0), points)
+        runs = np.array([(-3 * half - 3, -half, half + 1, 3 * half + 4, half) for half in halves])
+        runs = runs.T.repeat([len(row) for row in places], axis=1)
+        self.half = runs[4]
+        self.edges = np.minimum(np.maximum(self.index + runs[:4], 0), points)
         inside = self.edges[2] - self.edges[1]
         flanks = np.maximum(self.edges[3] - self.edges[0] - inside, 1)
         both = 1 / inside + 1 / flanks
@@ -43,8 +43,10 @@ class _BumpFilter:
 
     def __call__(self, y: NDArray[Any]) -> tuple[Any, ...]:
         sums = np.zeros((len(y), y.shape[1] + 1), dtype=y.dtype)
-        np.cumsum(y - np.vecdot(self.ramp, y)[:, None] * self.ramp, axis=1, out=sums[:, 1:])
-        scores = (sums.take(self.edges, axis=1) * self.mix).sum(axis=1)
+        np.add.accumulate(y - np.vecdot(self.ramp, y)[:, None] * self.ramp, 1, out=sums[:, 1:])
+        terms = sums.take(self.edges, axis=1)
+        terms *= self.mix
+        scores = np.add.reduce(terms, 1)
         best = np.abs(scores).argmax(axis=1)
         return best.tolist(), scores[np.arange(len(y)), best].tolist()
 

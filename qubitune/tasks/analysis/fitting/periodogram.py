@@ -31,7 +31,9 @@ class _Periodogram:
     ) -> None:
         last = int(cells[-1])
         self.cells = None if oversampling == 1 else cells
+        # At least three bins for each period across the window, in a size that transforms fast.
         self.size = 1 << (3 * last).bit_length()
+        self.size -= self.size // 4 * (self.size >= 4 * last)
         self.bins = np.arange(1, self.size // (2 * oversampling))
         self.omega_step = 2 * np.pi * last / self.size
         self.rates = rates
@@ -43,10 +45,11 @@ class _Periodogram:
         # Every other bin of a transform is a transform of half the size.
         squares = np.fft.fft(self._gridded(self.envelopes**2), self.size // 2)
         whole = squares[:, :1].real
-        norm = whole - (level * level.conj() + slope * slope.conj()).real
+        norm = whole - np.abs(level) ** 2 - np.abs(slope) ** 2
         skew = squares[:, 1 : len(self.bins) + 1] - level * level - slope * slope
-        determinant = np.maximum(norm**2 - (skew * skew.conj()).real, 0) + 1e-6 * whole**2
-        self.even, self.odd = 2 * norm / determinant, 2 * skew.conj() / determinant
+        determinant = np.maximum(norm**2 - np.abs(skew) ** 2, 0) + 1e-6 * whole**2
+        scale = 2 / determinant
+        self.even, self.odd = scale * norm + 0j, scale * skew.conj()
 
     def _gridded(self, values: Array) -> Array:
         if self.cells is None:

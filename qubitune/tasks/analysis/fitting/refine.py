@@ -63,7 +63,7 @@ class Doubt(NamedTuple):
 
     def lever(self, gradient: Mapping[int, float]) -> float:
         """How far one typical size of the term would move a value with that gradient."""
-        return -sum(slope * self.coupling[index] for index, slope in gradient.items())
+        return -sum([slope * self.coupling[index] for index, slope in gradient.items()])
 
     def if_always_there(self, share: float) -> tuple[float, float]:
         """The size and its variance, were the term certain, at that share of its typical size."""
@@ -172,7 +172,7 @@ def _examine(rows: Array, residuals: Array, jacobian: Array, inverse: Array) -> 
     solver = inverse @ jacobian
     coupling = probes @ solver.mT
     unexplained = probes - coupling @ jacobian
-    leverage = (solver * jacobian).sum(axis=1)
+    leverage = np.add.reduce(solver * jacobian, 1)
     squares = residuals * residuals / np.maximum(1 - leverage, 0.02)
     worst = squares.argmax(axis=1)
     squares.sort(axis=1)

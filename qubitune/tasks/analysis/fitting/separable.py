@@ -1,9 +1,10 @@
 """Separable least squares: the linear coefficients in closed form, the rest by Gauss-Newton."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -47,11 +48,11 @@ class Fit:
     @property
     def errors(self) -> list[float]:
         """One sigma for each parameter; huge, never NaN, where the data does not fix it."""
-        return self._sigmas()[len(self.coefficients) :]
+        return self._sigmas(slice(len(self.coefficients), None))
 
     @property
     def coefficient_errors(self) -> list[float]:
-        return self._sigmas()[: len(self.coefficients)]
+        return self._sigmas(slice(len(self.coefficients)))
 
     def error_of(self, gradient: ArrayLike) -> float:
         """One sigma of a derived value, from its gradient in coefficients, then parameters."""
@@ -62,30 +63,33 @@ class Fit:
         """Of the parameters, from each point's own residual: for noise that varies along x."""
         solver = self.inverse @ self.jacobian
         # A fit bends to a point that stands alone, and so hides part of its noise.
-        shown = np.maximum(1 - (solver * self.jacobian).sum(axis=0), 0.05)
+        shown = np.maximum(1 - np.add.reduce(solver * self.jacobian), 0.05)
         variances: Array = solver[len(self.coefficients) :] ** 2 @ (self.residuals**2 / shown)
         return variances
 
-    def _sigmas(self) -> list[float]:
-        return [_root(entry * self.variance) for entry in self.inverse.diagonal().tolist()]
+    def _sigmas(self, which: slice) -> list[float]:
+        return [_root(entry * self.variance) for entry in self.inverse.diagonal().tolist()[which]]
 
 
 def _root(variance: float) -> float:
     return math.sqrt(variance) if 0 <= variance < _HUGE else _HUGE
 
 
-@cache
-def _ridge(size: int) -> tuple[Array, Array]:
-    return 1 + 1e-12 * np.eye(size), 1e-100 * np.eye(size)
+@lru_cache(maxsize=256)
+def _ridge(shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """In the whole shape of the stack, since broadcasting costs more than the arithmetic."""
+    diagonal = np.broadcast_to(np.eye(shape[-1]), shape)
+    return 1 + 1e-12 * diagonal, 1e-100 * diagonal
 
 
 def inverse_gram(rows: Array) -> Array:
+    return _inverse(rows @ rows.mT)
+
+
+def _inverse(gram: Array) -> Array:
     """A trace of ridge keeps a degenerate model from raising: its errors come out huge."""
-    factor, floor = _ridge(rows.shape[-2])
-    gram = rows @ rows.mT
-    gram *= factor
-    gram += floor
-    return np.linalg.inv(gram)  # type: ignore[return-value]
+    factor, floor = _ridge(gram.shape)
+    return np.linalg.inv(gram * factor + floor)  # type: ignore[return-value]
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,22 +104,20 @@ class Model:
         curve: Array = np.dot(fit.coefficients, basis[0])
         return curve
 
-    def __call__(self, x: Array, y: Array, weights: Array, parameters: Array) -> tuple[Any, ...]:
-        """The kernel: the best coefficients at these parameters, and the step from there."""
+    def __call__(self, x: Array, data: Array, parameters: Array) -> tuple[Any, ...]:
+        """The kernel: the best coefficients at these parameters, and the step from there. The
+        rows of `data` are the weights and the weighted points. Its numbers are the gradient, the
+        sum of squares, the coefficients and the step."""
         basis, derivatives = self.shape(x, parameters)
-        weights = weights[:, None]
+        weights, target = data[:, :1], data[:, 1:]
         rows = basis * weights
-        target = y[:, None] * weights
         coefficients = inverse_gram(rows) @ (rows @ target.mT)
         residuals = target - coefficients.mT @ rows
-        jacobian = np.concatenate((rows, derivatives(coefficients) * weights), axis=1)
-        inverse = inverse_gram(jacobian)
-        gradient = jacobian @ residuals.mT
-        step = inverse @ gradient
-        numbers = np.concatenate(
-            (residuals @ residuals.mT, step.mT @ gradient, coefficients, step), axis=1
-        )
-        return numbers[..., 0].tolist(), residuals[:, 0], jacobian, inverse, basis
+        whole = np.concatenate((rows, derivatives(coefficients) * weights, residuals), axis=1)
+        gram = whole @ whole.mT
+        inverse, overlaps = _inverse(gram[:, :-1, :-1].copy()), gram[:, :, -1:]
+        numbers = np.concatenate((overlaps, coefficients, inverse @ overlaps[:, :-1]), axis=1)
+        return numbers[..., 0].tolist(), residuals[:, 0], whole[:, :-1], inverse, basis
 
 
 def descend(
@@ -133,24 +135,24 @@ def descend(
     """Stops once a step would gain less than `tolerance` in chi-squared. A weight of zero
     leaves a point out. Residuals that follow each other are fewer independent points, so with
     `allow_for_misfit` they end the search sooner."""
-    count, lower, upper = len(start), model.lower, model.upper
     points = max(int(np.count_nonzero(weights)), 1)
-    trial = best = [min(max(p, a), b) for p, a, b in zip(start, lower, upper, strict=True)]
+    trial = best = _within(model, start)
     kept: Any = None
     least, stride = math.inf, 1.0
     step: list[float] = []
+    data = np.array([weights, y * weights])
     for _ in range(steps):
-        reply = yield model, (x, y, weights, trial)
-        numbers = reply[0]
-        rss, gain = numbers[:2]
-        if rss < least or kept is None:
+        reply = yield model, (x, data, trial)
+        numbers, unknowns = reply[0], len(reply[3])
+        if (rss := numbers[unknowns]) < least or kept is None:
+            gain = sum(map(operator.mul, numbers, numbers[-unknowns:]))
             enough = tolerance * max(rss / points, least_variance)
             if allow_for_misfit and gain > enough:
-                lagged = min(max(float(reply[1][1:] @ reply[1][:-1]), 0.0), 0.9 * rss)
+                lagged = min(max(float(reply[1][1:].dot(reply[1][:-1])), 0.0), 0.9 * rss)
                 enough *= (rss + lagged) / (rss - lagged + 1e-300)
-            stalled = least - rss < enough / 4
+            stalled = least - rss < enough
             best, least, kept = trial, rss, reply
-            step = numbers[len(numbers) - count :]
+            step = numbers[len(numbers) - len(start) :]
             if stalled or not gain > enough:
                 break
             step = _along_bounds(step, best, model, reply[3])
@@ -159,15 +161,18 @@ def descend(
             stride /= 4
             if stride < 1e-3:
                 break
-        trial = [
-            min(max(p + stride * s, a), b)
-            for p, s, a, b in zip(best, step, lower, upper, strict=True)
-        ]
+        trial = _within(model, [p + stride * s for p, s in zip(best, step, strict=True)])
+        if trial == best:
+            break
     numbers, residuals, jacobian, inverse, basis = kept
     dof = points - len(jacobian)
-    coefficients = numbers[2 : 2 + len(basis)]
+    coefficients = numbers[unknowns + 1 : unknowns + 1 + len(basis)]
     variance = max(least / max(dof, 1), least_variance)
     return Fit(best, coefficients, residuals, least, dof, variance, jacobian, inverse, basis)
+
+
+def _within(model: Model, parameters: Sequence[float]) -> list[float]:
+    return list(map(min, map(max, parameters, model.lower), model.upper))
 
 
 def _along_bounds(step: list[float], at: list[float], model: Model, inverse: Array) -> list[float]:

@@ -95,7 +95,7 @@ class StandardForm:
             self.trace.weights,
             start,
             least_variance=self.least_variance,
-            tolerance=0.2,
+            tolerance=0.5,
             steps=steps,
             allow_for_misfit=True,
         )
@@ -139,7 +139,7 @@ class Assessment:
 
 
 @lru_cache(maxsize=64)
-def _even_grid(points: int) -> Array:
+def even_grid(points: int) -> Array:
     return np.arange(points) / (points - 1)
 
 
@@ -147,11 +147,11 @@ def _standard_form(x: Array, signal: NDArray[Any], weights: Array) -> tuple[Any,
     t = x - x[:, :1]
     t = t / t[:, -1:]
     squares = weights * weights
-    share = squares / squares.sum(axis=1, keepdims=True)
+    share = squares / np.vecdot(weights, weights)[:, None]
     centre = np.vecdot(share, signal)[:, None]
     moved = signal - centre
-    scale = np.maximum(np.abs(moved * weights).max(axis=1, keepdims=True), 1e-300)
-    moved /= scale
+    scale = np.maximum.reduce(np.abs(moved * weights), 1, keepdims=True, initial=1e-300)
+    moved *= 1 / scale
     weighted = moved * weights
     ramp = (t - np.vecdot(share, t)[:, None]) * weights
     trend = ramp * (np.vecdot(ramp, weighted) / np.vecdot(ramp, ramp))[:, None]
@@ -168,7 +168,7 @@ def _standard_form(x: Array, signal: NDArray[Any], weights: Array) -> tuple[Any,
             np.vecdot(y * y, squares),
             np.vecdot(aside[:, 1:], aside[:, :-1]),
             np.vecdot(aside, aside),
-            np.abs(t - _even_grid(t.shape[1])).max(axis=1),
+            np.abs(t - even_grid(t.shape[1])).max(axis=1),
         ]
     )
     return t, y, moved.imag, numbers.T.tolist()

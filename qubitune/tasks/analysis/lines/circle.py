@@ -16,6 +16,8 @@ from qubitune.tasks.analysis.models import resonance
 from qubitune.tasks.analysis.result import Line, Verdict
 
 _CELLS = 96
+# The inverse of each half width that is tried, and so the places tried with it.
+_LINES_ACROSS = (96, 46, 22, 10, 5)
 # Radians across the window, about the usual slope of the phase, which the resonance itself adds to.
 _DELAYS = np.linspace(-7.0, 7.0, 15)
 # Of the background. A standing wave of 20 % draws a circle of 0.4.
@@ -55,18 +57,13 @@ _CIRCLE = Model(_shape, [-0.2, -1e6, -math.inf], [1.2, 1e6, math.inf])
 def _candidates() -> tuple[Array, NDArray[Any], NDArray[Any]]:
     """Centres and sharpnesses, their lines without a mean and of length one, and the delays."""
     t = (np.arange(_CELLS) + 0.5) / _CELLS
-    grid = np.array(
-        [
-            (centre, sign / half)
-            for half in np.geomspace(1 / _CELLS, 0.2, 5)
-            for centre in np.arange(half / 2, 1, half)
-            for sign in (-1, 1)
-        ]
-    )
-    lines = resonance((t - grid[:, :1]) * grid[:, 1:])
+    grid = np.array([((i + 0.5) / count, count) for count in _LINES_ACROSS for i in range(count)])
+    lines = resonance(((t - grid[:, :1]) * grid[:, 1:]).astype("f"))
     lines -= lines.mean(axis=1, keepdims=True)
-    lines /= np.linalg.norm(lines, axis=1, keepdims=True)
-    return grid, lines.conj().T.astype(np.complex64), np.exp(-1j * np.outer(_DELAYS, t))
+    lines *= np.vecdot(lines, lines).real[:, None] ** -0.5
+    # The phase may turn either way.
+    both = np.concatenate((lines.conj(), lines)).T
+    return np.concatenate((grid, grid * [1, -1])), both, np.exp(-1j * np.outer(_DELAYS, t))
 
 
 def _first_guess(t: Array, iq: NDArray[Any]) -> list[float] | None:

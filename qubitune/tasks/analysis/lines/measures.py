@@ -7,6 +7,7 @@ import numpy as np
 from qubitune.tasks.analysis.fitting.refine import noise_colour, student_factor
 from qubitune.tasks.analysis.fitting.separable import Fit, inverse_gram
 from qubitune.tasks.analysis.fitting.stacking import Array
+from qubitune.tasks.analysis.fitting.standard_form import even_grid
 from qubitune.tasks.analysis.fitting.wander import sigmas_over_wander
 from qubitune.tasks.analysis.lines.model import line_shapes
 from qubitune.tasks.analysis.lines.search import Spectrum, scatter_on_line
@@ -51,7 +52,7 @@ def measure_lines(spectrum: Spectrum, fit: Fit, asymmetric: bool) -> list[tuple[
             height *= float(fit.basis[i].max())
         if asymmetric:
             # Where few points carry the extra scatter, the fit has taken up much of it.
-            low, high = np.searchsorted(sweep.t, (centre - width, centre + width)).tolist()
+            low, high = sweep.t.searchsorted((centre - width, centre + width)).tolist()
             if (scatter := scatter_on_line(residuals[low:high], spectrum.noise)) > spectrum.noise:
                 errors[i] = max(errors[i], 1.3 * fit.errors[i] * scatter / math.sqrt(fit.variance))
         line = Line(
@@ -92,7 +93,7 @@ def clutter_beside(spectrum: Spectrum, fit: Fit, main: Line, asymmetric: bool) -
         # A steady ripple is known under the line as well, so it counts for less.
         rest = rest - 0.5 * np.dot(fit.coefficients[spectrum.ripple], fit.basis[spectrum.ripple])
     if sweep.trace.glitches or not sweep.evenly_spaced:
-        rest = np.interp(np.linspace(0, 1, points), sweep.t[weights > 0], rest[weights > 0])
+        rest = np.interp(even_grid(points), sweep.t[weights > 0], rest[weights > 0])
     far = points // 6
     near = min(max(round(2 * main.width / sweep.span * points), 2), far)
     # Of a line's height, this much shows as a bend between points that far apart.

@@ -21,16 +21,16 @@ def lines_model(count: int, asymmetric: bool) -> Model:
     """The first row of x is the frequency, and the rest are the background."""
 
     def shape(x: Array, parameters: Array) -> tuple[Array, Derivatives]:
-        sharpness = np.exp(-parameters[:, count:, None])
-        u = (x[:, :1] - parameters[:, :count, None]) * sharpness
+        half = np.exp(parameters[:, count:, None])
+        u = (x[:, :1] - parameters[:, :count, None]) / half
         even = lorentzian(u)
         odd = u * even
 
         def derivatives(coefficients: Array) -> Array:
-            fall = 2 * coefficients[:, :count] * odd * even
+            fall = (odd + odd) * even * coefficients[:, :count]
             if asymmetric:
                 fall += coefficients[:, count : 2 * count] * (odd * odd - even * even)
-            return np.concatenate((fall * sharpness, fall * u), axis=1)
+            return np.concatenate((fall / half, fall * u), axis=1)
 
         parts = (even, odd, x[:, 1:]) if asymmetric else (even, x[:, 1:])
         return np.concatenate(parts, axis=1), derivatives

@@ -8,14 +8,14 @@ import numpy as np
 from qubitune.tasks.analysis.fitting.refine import noise_colour
 from qubitune.tasks.analysis.fitting.separable import Derivatives, Fit, Model, inverse_gram
 from qubitune.tasks.analysis.fitting.stacking import Array, Steps
-from qubitune.tasks.analysis.fitting.standard_form import Assessment, StandardForm
+from qubitune.tasks.analysis.fitting.standard_form import Assessment, StandardForm, even_grid
 from qubitune.tasks.analysis.lines.verdict import ACCEPTED_SIGMAS, line_quantities
 from qubitune.tasks.analysis.models import rabi
 from qubitune.tasks.analysis.result import Line, Verdict
 
-# The pulse's area in turns, and its length in inverse widths of the whole pattern.
+# Parameters, with the centre and the length in units of the pattern's place and inverse width.
 _STARTS = np.array(
-    [(turns, length) for turns in (0.6, 0.75, 0.9, 1.1, 1.4) for length in np.geomspace(1, 7, 10)]
+    [(1, turns, length, 0.1) for turns in (0.6, 0.75, 0.9, 1.1, 1.4) for length in np.geomspace(1, 7, 10)]
 )
 _LEAST_SYMMETRY = 0.8
 # Of the energy of the signal: no real pulse is quite square.
@@ -25,7 +25,7 @@ _NUDGES = np.vstack((np.zeros(4), 1e-6 * np.eye(4)))
 
 def _excited(t: Array, parameters: Array) -> Array:
     """Parameters: centre, turns, the pulse's length in inverse windows, damping over the pulse."""
-    centre, turns, length, damping = np.moveaxis(parameters, -1, 0)[..., None]
+    centre, turns, length, damping = (parameters[..., index, None] for index in range(4))
     return rabi(turns, (t - centre) * length, 1.0, damping)
 
 
@@ -46,13 +46,13 @@ def _rows(t: Array) -> Array:
 
 def _mirror(sweep: StandardForm) -> tuple[float, float] | None:
     """The place about which the trace is symmetric, and the width of what stands out there."""
-    kept, even = sweep.trace.weights > 0, np.linspace(0, 1, min(len(sweep.t), 512))
+    kept, even = sweep.trace.weights > 0, even_grid(min(len(sweep.t), 512))
     y = np.interp(even, sweep.t[kept], sweep.y[kept])
-    y *= np.sign(np.sum(y**3))
+    y *= math.copysign(1, (y * y) @ y)
     y = np.maximum(y - np.sort(y)[len(y) // 4], 0)
     overlaps = np.convolve(y * y, y * y)
     best = int(overlaps.argmax())
-    if not overlaps[best] > _LEAST_SYMMETRY * np.sum(y**4):
+    if not overlaps[best] > _LEAST_SYMMETRY * (y * y) @ (y * y):
         return None
     centre = best / (2 * len(y) - 2)
     tall = np.abs(even[y > 0.4 * y.max()] - centre)
@@ -64,10 +64,11 @@ def judge_pulsed(sweep: StandardForm, rival: Fit) -> Steps[Assessment | None]:
     if (mirror := _mirror(sweep)) is None:
         return None
     centre, extent = mirror
-    starts = np.insert(_STARTS / [1, extent], [0, 2], [centre, 0.1], axis=1)
-    shapes = _excited(sweep.t, starts) * sweep.trace.weights
-    shapes -= shapes.mean(axis=1, keepdims=True)
-    best = int((np.abs(shapes @ sweep.y) / np.linalg.norm(shapes, axis=1)).argmax())
+    starts = _STARTS * [centre, 1, 1 / extent, 1]
+    # Single precision is enough to choose by, and its cosine is ten times as fast.
+    shapes = _excited(sweep.t.astype("f"), starts.astype("f")) * sweep.trace.weights
+    shapes -= shapes.sum(axis=1, keepdims=True) / len(sweep.t)
+    best = int(((shapes @ sweep.y) ** 2 / np.vecdot(shapes, shapes)).argmax())
     fit = yield from sweep.fit(_PULSED, _rows(sweep.t), starts[best].tolist(), steps=8)
     (centre, turns, length, _), height = fit.parameters, fit.coefficients[0]
     lagged = max(float(fit.residuals[1:] @ fit.residuals[:-1]), 0.0)

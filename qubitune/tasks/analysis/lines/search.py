@@ -215,7 +215,7 @@ def _beside_the_lines(
         centre, half = fit.parameters[index], math.exp(fit.parameters[count + index])
         reach = 3.5 * half + 1.5 * sweep.step
         places = (centre - reach, centre - 0.7 * half, centre + 0.7 * half, centre + reach)
-        low, inner_low, inner_high, high = np.searchsorted(sweep.t, places).tolist()
+        low, inner_low, inner_high, high = sweep.t.searchsorted(places).tolist()
         noise = spectrum.noise
         if asymmetric:
             noise = scatter_on_line(left[inner_low:inner_high], noise)
@@ -248,4 +248,5 @@ def _place(sweep: StandardForm, bump: Bump) -> tuple[float, float]:
     t, reach = sweep.t, bump.half_width + 1
     low, high = max(bump.point - reach, 0), min(bump.point + reach, len(t) - 1)
     step = (t.item(high) - t.item(low)) / (high - low)
-    return t.item(bump.point), max(step * (bump.half_width + 0.6), 1e-5)
+    # The filter answers most to a run that takes in the line's skirts too.
+    return t.item(bump.point), max(step * (0.5 * bump.half_width + 0.6), 1e-5)

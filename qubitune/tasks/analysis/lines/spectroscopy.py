@@ -116,7 +116,7 @@ def _judge_power(trace: RawTrace) -> Steps[Assessment]:
     judgement.model = judgement.model and partial(_magnitude_at, judgement.model, usual)
 
     def in_magnitude(line: Line) -> Line:
-        index = min(int(np.searchsorted(trace.x, line.centre)), len(curve) - 1)
+        index = min(int(trace.x.searchsorted(line.centre)), len(curve) - 1)
         there = float(fitted[index])
         top = there - line.height * (line.height > 0) + abs(line.height)
         rise = math.sqrt(max(top, 0.0)) - math.sqrt(max(top - abs(line.height), 0.0))

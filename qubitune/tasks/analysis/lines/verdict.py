@@ -87,7 +87,7 @@ def _verdict(spectrum: Spectrum, fit: Fit, lines: list[Line], asymmetric: bool) 
     x, step = sweep.trace.x, sweep.step * sweep.span
     closer = _about(main.centre, min(max(5 * main.width, 5 * step), 2 * sweep.span))
     height = abs(main.height) / sweep.scale
-    low, high = np.searchsorted(x, _about(main.centre, main.width)).tolist()
+    low, high = x.searchsorted(_about(main.centre, main.width)).tolist()
     on_line = fit.residuals[low:high] / np.maximum(sweep.trace.weights[low:high], 1e-9)
     scatter = math.sqrt(float(on_line @ on_line) / max(len(on_line), 1))
     is_simple = len(fit.parameters) == 2 and scatter < max(
@@ -147,7 +147,7 @@ def _verdict(spectrum: Spectrum, fit: Fit, lines: list[Line], asymmetric: bool) 
         runner_up = np.sort(np.abs(line_shapes(fit, asymmetric).sum(axis=0)))[-2]
         if runner_up < 3 * max(spectrum.noise, clutter):
             return _one_point(main.centre, step)
-    after = int(np.searchsorted(x, main.centre))
+    after = int(x.searchsorted(main.centre))
     if x[after] - x[after - 1] > max(1.5 * step, main.width):
         return Assessment(Verdict.UNDERSAMPLED, "The line falls in a gap of the sweep.", closer)
     if not main.centre_error <= MAX_CENTRE_ERROR * max(main.width, step):
