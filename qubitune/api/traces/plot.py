@@ -8,8 +8,10 @@ import numpy as np
 from qubitune.api.figures.figure import Figure
 from qubitune.api.figures.results import panels_of
 from qubitune.tasks.analysis import KINDS, Analysis
-from qubitune.tasks.task import Trace
+from qubitune.tasks.task import Clouds, Trace
 from qubitune.tasks.traces.fitted import histogram_trace, trace_of
+
+_MOST_DOTS = 2000
 
 
 def figure_of_analysis(analysis: Analysis, subject: str = "") -> Figure:
@@ -17,12 +19,21 @@ def figure_of_analysis(analysis: Analysis, subject: str = "") -> Figure:
     if analysis.accepted:
         title += f", {KINDS[analysis.kind].quantity.replace('_', ' ')} {analysis.value_text}"
     is_shots = analysis.kind == "readout" and len(analysis.y)
-    panels = panels_of(_histograms(analysis) if is_shots else [trace_of(analysis, "")])
+    panels = panels_of([*_clouds(analysis), *_histograms(analysis)] if is_shots else [trace_of(analysis, "")])
     return Figure(title=title, caption=analysis.reason, failed=not analysis.accepted, panels=panels)
 
 
 def save_plot(analysis: Analysis, path: Path, title: str = "") -> None:
     figure_of_analysis(analysis, title).save(path)
+
+
+def _clouds(analysis: Analysis) -> list[Clouds]:
+    if not analysis.iq.imag.any():
+        return []
+    states = {f"Prepared in {state}": analysis.iq[analysis.x == state] for state in (0, 1)}
+    shots = {name: each[:: len(each) // _MOST_DOTS + 1] for name, each in states.items()}
+    rule = [analysis.quantities[name].value for name in ("angle", "threshold") if analysis.quantities]
+    return [Clouds("Single shots", shots, *rule)]
 
 
 def _histograms(analysis: Analysis) -> list[Trace]:

@@ -200,6 +200,7 @@ def _assemble(name: str, trace: RawTrace, judgement: Assessment) -> Analysis:
         None if curve is None or judgement.model is None else partial(_at, judgement.model),
         noise / (trace.weights + (trace.weights == 0)),
         caveat,
+        trace.signal,
     )
 
 

@@ -11,7 +11,8 @@ from qubitune.tasks.analysis.fitting.stacking import Array
 from qubitune.tasks.analysis.fitting.standard_form import Assessment, RawTrace, Shown
 from qubitune.tasks.analysis.result import Quantity, Verdict
 
-MIN_FIDELITY = 0.8
+# Below this the two blobs are one: their centres are about a width apart.
+MIN_FIDELITY = 0.7
 MAX_FIDELITY_ERROR = 0.02
 _FEWEST_SHOTS = 20
 _BINS = 256
@@ -101,9 +102,9 @@ def _verdict(fidelity: float, error: float) -> Assessment:
     if fidelity - 0.5 < 4 * error:
         return Assessment(Verdict.NO_SIGNAL, "The two prepared states read the same.")
     if fidelity < MIN_FIDELITY:
-        reason = f"The two states overlap: only {fidelity:.1%} of shots are assigned rightly."
+        reason = f"The two states overlap: the fidelity is only {Quantity(fidelity, error)}."
         return Assessment(Verdict.POOR_SEPARATION, reason)
     if error > MAX_FIDELITY_ERROR:
         reason = f"The fidelity is known only to {error:.1%}: take more shots."
         return Assessment(Verdict.TOO_FEW_POINTS, reason)
-    return Assessment(Verdict.SUCCESS, "A threshold separates the two states.")
+    return Assessment(Verdict.SUCCESS, f"A threshold assigns {fidelity:.1%} of the shots rightly.")

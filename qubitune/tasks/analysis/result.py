@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from qubitune.model.statuses import FitReliability
 from qubitune.tasks.analysis.fitting.stacking import Array
@@ -89,6 +89,8 @@ class Analysis:
     """The noise of each point of `y`."""
     caveat: str = ""
     """What this trace alone cannot rule out. `reason` ends with it."""
+    iq: NDArray[np.complex128] = field(default_factory=lambda: np.empty(0, complex))
+    """The signal at `x`, before it was made real."""
 
     @property
     def accepted(self) -> bool:
