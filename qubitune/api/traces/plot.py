@@ -19,7 +19,9 @@ def figure_of_analysis(analysis: Analysis, subject: str = "") -> Figure:
     if analysis.accepted:
         title += f", {KINDS[analysis.kind].quantity.replace('_', ' ')} {analysis.value_text}"
     is_shots = analysis.kind == "readout" and len(analysis.y)
-    panels = panels_of([*_clouds(analysis), *_histograms(analysis)] if is_shots else [trace_of(analysis, "")])
+    panels = panels_of(
+        [*_clouds(analysis), *_histograms(analysis)] if is_shots else [trace_of(analysis, "")]
+    )
     return Figure(title=title, caption=analysis.reason, failed=not analysis.accepted, panels=panels)
 
 
@@ -32,7 +34,9 @@ def _clouds(analysis: Analysis) -> list[Clouds]:
         return []
     states = {f"Prepared in {state}": analysis.iq[analysis.x == state] for state in (0, 1)}
     shots = {name: each[:: len(each) // _MOST_DOTS + 1] for name, each in states.items()}
-    rule = [analysis.quantities[name].value for name in ("angle", "threshold") if analysis.quantities]
+    rule = [
+        analysis.quantities[name].value for name in ("angle", "threshold") if analysis.quantities
+    ]
     return [Clouds("Single shots", shots, *rule)]
 
 

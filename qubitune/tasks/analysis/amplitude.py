@@ -20,13 +20,13 @@ from qubitune.tasks.analysis.waves import (
     wave_sigmas,
 )
 
-MAX_AMPLITUDE_ERROR = 0.023
+MAX_AMPLITUDE_ERROR = 0.021
 # No drive should give no rotation. Further from that, which extremum is the first is a guess.
 _MAX_PHASE_AT_ZERO = 0.9
 _FEWEST_NEAR_POINTS = 9
-# How far an ordinary drift moves the extremum of a sweep too short to tell it from fading.
-_SHORT_SWEEP_ERROR = 0.011
-# Contrast fades but never grows, so what the data leaves open is taken at this share of the typical.
+# How far an ordinary drift or fading moves the extremum of a sweep too short to show either.
+_SHORT_SWEEP_ERROR = 0.018
+# Contrast fades but never grows, so what the data leaves open is this share of the typical.
 _UNSEEN_FADING = 0.5
 _MAX_OFF_CREST = 0.025
 _AROUND = np.linspace(0.7, 1.3, 241)
@@ -52,7 +52,7 @@ class _Rotations(Waves):
         likely = 1.0 if _half_periods(self.sweep, fit) > 1.6 else 0.0
         # A contrast that seems to grow is a distortion too.
         wave = np.dot(fit.coefficients[:2], fit.jacobian[:2]) * self.optional["fading"]
-        fading = 4.0 if wave @ fit.residuals > 0 else 1e-6
+        fading = 4.0 if wave @ fit.residuals > 0 else 0.0
         return {"fading": fading, "compression": likely, "bend": 0.1 * likely, "drift": 1.5}
 
     def typical_size(self, term: str, fit: Fit) -> float:
@@ -132,12 +132,12 @@ def judge_rabi_amplitude(trace: RawTrace) -> Steps[Assessment]:
         if fading.term == "fading":
             place += _UNSEEN_FADING * fading.size_variance * fading.lever(gradient)
     value, error = sweep.start + place * sweep.span, error * sweep.span
-    if is_short:
-        error = math.hypot(error, _SHORT_SWEEP_ERROR * value)
     if set(found.terms) - {"compression"}:
         value, error = _near_the_crest(found, value, error)
     judgement = sampling_fault(found, sigmas) or _verdict(found, sigmas, value, error, phase)
     found.shown_in(judgement)
+    if is_short:
+        error = math.hypot(error, _SHORT_SWEEP_ERROR * value)
     if sigmas >= NO_SIGNAL_SIGMAS:
         good = judgement.status is Verdict.SUCCESS
         why = "" if good else judgement.reason

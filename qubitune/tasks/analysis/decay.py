@@ -112,7 +112,7 @@ def _coherence(found: Refined) -> tuple[float, float, str]:
     rate and its error allow for one even where none shows."""
     fit, (log_rate, error) = found.fit, _log_rate(found)
     for doubt in found.doubts:
-        if doubt.term == "drift":
+        if doubt.term in ("drift", "bend"):
             size, size_variance = doubt.if_always_there(_UNSEEN_DRIFT)
             lever = doubt.lever({len(fit.coefficients): 1.0})
             variance = error * error + lever * lever * size_variance

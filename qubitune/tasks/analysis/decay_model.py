@@ -15,6 +15,8 @@ from qubitune.tasks.analysis.models import decay
 SLOWEST, FASTEST = math.log(0.05), math.log(1e6)
 TYPICAL_STRETCH = 0.4
 _TYPICAL_DRIFT = 0.2
+# As a share of the drift. It only widens the error: so free a baseline could mimic the decay.
+_TYPICAL_BEND = 1.0
 _GRID = np.linspace(0.0, 1.0, 20)
 
 
@@ -84,12 +86,15 @@ class Decays:
             overlap = float(ramp @ (sweep.across * sweep.trace.weights))
             squared_sigmas = overlap * overlap / (float(ramp @ ramp) * fit.variance + 1e-300)
             drift *= min(0.4 * math.exp(min(0.45 * squared_sigmas, 9.0)), 28.0)
-        return {"stretch": self.stretch_odds, "drift": drift}
+        return {"stretch": self.stretch_odds, "drift": drift, "bend": 0.0}
 
     def probes(self, terms: Terms, fit: Fit) -> Mapping[str, Array]:
         height, probes = min(max(fit.coefficients[0], -4.0), 4.0), {}
         if "drift" not in terms:
             probes["drift"] = _TYPICAL_DRIFT * height * self.sweep.t
+        else:
+            # No drift is quite steady.
+            probes["bend"] = _TYPICAL_BEND * fit.coefficients[2] * self.sweep.t**2
         if "stretch" not in terms:
             logarithm = self.log_time + fit.parameters[0]
             slope = logarithm * np.exp(logarithm)

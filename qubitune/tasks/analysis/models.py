@@ -11,7 +11,7 @@ def decay(x: ArrayLike, power: float = 1.0) -> Array:
     return np.asarray(np.exp(np.negative(x if power == 1 else np.power(x, power))))
 
 
-def fringe(phase_rad: Array, x: ArrayLike, power: float = 1.0) -> NDArray[np.complex128]:
+def fringe(phase_rad: Array, x: Array | float, power: float = 1.0) -> NDArray[np.complex128]:
     """A wave under a `decay`. Its real and imaginary parts are the two quadratures."""
     return np.asarray(np.exp(1j * phase_rad - (x if power == 1 else np.power(x, power))))
 

@@ -20,7 +20,7 @@ def averaged(trace: RawTrace) -> RawTrace:
 
 
 def without_references(trace: RawTrace, fewest_points: int) -> RawTrace:
-    """Many programs end a sweep with the states 0, 1 and perhaps 2, once or twice each."""
+    """Many programs end a sweep with the states 0, 1 and perhaps 2, up to three times each."""
     count = _references(trace) if len(trace.x) > _MOST_REFERENCES + 2 else 0
     if not count or len(trace.x) - count < fewest_points:
         return trace
@@ -30,12 +30,12 @@ def without_references(trace: RawTrace, fewest_points: int) -> RawTrace:
 
 
 def _references(trace: RawTrace) -> int:
-    tail = trace.signal[:-14:-1]
+    tail = trace.signal[:-17:-1]
     steps = np.abs(tail[1:] - tail[:-1]).tolist()  # From the end backwards.
-    for repeats in (1, 2):
+    for repeats in range(1, 3 + (len(tail) > 13)):
         at, count = repeats - 1, 2 * repeats
         leap = steps[at]
-        if repeats == 2 and max(steps[0], steps[2]) > leap / 4:
+        if max(steps[:at] + steps[repeats : count - 1], default=0.0) > leap / 4:
             continue
         if steps[count + at] > 2 * max(steps[count + repeats :]):
             count += repeats

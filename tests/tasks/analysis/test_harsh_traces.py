@@ -19,11 +19,41 @@ def test_a_good_trace_is_accepted_and_its_error_is_honest(kind, condition):
     cases = harsh(kind, condition, 50, seed=2027)
     results = analyze_many(kind, [(case.x, case.signal) for case in cases])
     taken = [(c, r) for c, r in zip(cases, results, strict=True) if r.accepted]
-    # A fifth of the short benchmarks do not fix their decay, and must be refused.
-    assert len(taken) >= (35 if kind == "rb" else 43) * cases[0].good
+    assert len(taken) >= 43 * cases[0].good
     assert sum(not c.is_within(r.value, 3 * r.error) for c, r in taken) <= 2
     for _, found in taken:
         assert found.model(found.x) == pytest.approx(found.curve, abs=found.noise / 100)
+
+
+def test_a_large_drift_seldom_misleads_a_decay():
+    cases = harsh("t1", "drift of 10 to 30 %", 1000, seed=2027)
+    results = analyze_many("t1", [(case.x, case.signal) for case in cases])
+    assert (
+        sum(r.accepted and not c.is_right(r.value) for c, r in zip(cases, results, strict=True))
+        < 18
+    )
+
+
+@pytest.mark.parametrize("drift", [-0.15, 0.15])
+def test_the_error_allows_for_a_drift_that_bends(drift):
+    found = analyze("t1", 1e5 * U, noisy(np.exp(-7 * U) + drift * U**2, 0.003))
+    assert abs(found.value - 100 / 7) < 2 * found.error
+
+
+@pytest.mark.parametrize("level", [0.25, 0.35, 0.5])
+def test_benchmarking_leans_on_a_level_of_a_half_only_where_the_data_agrees(level):
+    lengths = np.linspace(0, 1000, 11)
+    survival = noisy(level + (0.97 - level) * 0.998**lengths, 0.012)
+    found, in_volts = analyze("rb", lengths, survival), analyze("rb", lengths, 3 * survival)
+    assert abs(found.value - 0.998) < 2 * found.error
+    assert ("near 0.5" in found.caveat, in_volts.caveat) == (level == 0.5, "")
+
+
+@pytest.mark.parametrize("phase", np.arange(6))
+def test_a_slow_standing_wave_does_not_move_a_resonance(phase):
+    s21 = (1 - 0.7 / (1 + 2j * (U - 0.5) / 0.07)) * (1 + 0.07 * np.exp(1j * (12 * U + phase)))
+    found = analyze("resonator_spectroscopy", GHZ, noisy(s21))
+    assert abs(found.value - 7.01) < min(3 * found.error, 0.07 * 0.02 / 10)
 
 
 def test_a_short_sweep_whose_contrast_fades_gives_its_crest():
@@ -61,7 +91,9 @@ def test_even_steps_name_the_alias_and_uneven_ones_settle_it():
     assert fast.suggested_range[1] < 5e3
 
 
-@pytest.mark.parametrize("states", [[0, 1], [0, 0, 1, 1], [0, 1, 2j], [0, 0, 1, 1, 2j, 2j]])
+@pytest.mark.parametrize(
+    "states", [[0, 1], [0, 0, 1, 1], [0, 1, 2j], [0, 0, 1, 1, 2j, 2j], [0, 0, 0, 1, 1, 1]]
+)
 def test_reference_points_are_named_and_left_out(states):
     signal = noisy(np.append(0.5 - 0.5 * np.exp(-3 * U[::2]), states))
     delays_ns = 1200.0 * np.arange(len(signal))

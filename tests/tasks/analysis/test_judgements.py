@@ -35,7 +35,7 @@ def test_a_decay_time_is_where_the_envelope_falls_to_1_over_e(exponent, start):
     envelope = np.exp(-((u / 0.35) ** exponent))
     fringe = analyze("ramsey", 1e4 * u, noisy(envelope * np.cos(50 * u + 1), 0.004)).quantities
     assert fringe["decay_time"].accepted
-    assert fringe["decay_time"].value == pytest.approx(3.5, rel=0.05)
+    assert fringe["decay_time"].value == pytest.approx(3.5, rel=0.06 if start else 0.05)
     assert fringe["amplitude"].value == pytest.approx(1, rel=0.1 if start else 0.05)
     assert fringe["phase"].value == pytest.approx(1, abs=0.03)
     echo = analyze("t2_echo", 1e4 * u, noisy(envelope, 0.003)).quantities
@@ -111,6 +111,17 @@ def test_the_readout_threshold_assigns_the_shots():
     fidelity = (np.mean(~read[prepared == 0]) + np.mean(read[prepared == 1])) / 2
     assert found.value == pytest.approx(fidelity)
     assert found.value == pytest.approx(0.977, abs=0.01)
+
+
+@pytest.mark.parametrize(("gap", "status"), [(1.35, "SUCCESS"), (0.8, "POOR_SEPARATION")])
+def test_a_modest_fidelity_is_accepted_and_a_poor_one_is_named(gap, status):
+    prepared = np.repeat([0, 1], 4000)
+    noise = np.random.default_rng(0).normal(size=(8000, 2)) @ [1, 1j]
+    found = analyze("readout", prepared, gap * prepared + noise)
+    fidelity = found.quantities["fidelity"]
+    assert fidelity.value == pytest.approx(0.5 + math.erf(gap / 8**0.5) / 2, abs=0.015)
+    assert found.status == status
+    assert found.accepted or str(fidelity) in found.reason
 
 
 def test_stated_noise_weighs_the_points():

@@ -197,7 +197,7 @@ def _doubt(
     term: str, norm: float, overlap: float, coupling: list[float], fit: Fit, odds: float
 ) -> Doubt:
     """The Bayes factor for a term whose size has a unit normal prior."""
-    if not norm > 1e-20 or not odds:
+    if not norm > 1e-20:
         return Doubt(term, -math.inf, 0.0, 0.0, 1.0, coupling)
     information = norm / fit.variance
     gain = overlap * overlap / norm
@@ -205,8 +205,9 @@ def _doubt(
     # The noise is estimated from the same residuals, hence a ratio of their sums.
     share = min(kept * gain / (fit.variance * max(fit.dof, 1)), 1 - 1e-12)
     log_factor = -0.5 * (fit.dof * math.log1p(-share) + math.log1p(information))
-    log_odds = math.log(_PRIOR_ODDS * odds) + log_factor
-    return Doubt(term, log_odds, gain, kept * overlap / norm, 1 / (1 + information), coupling)
+    log_odds = math.log(_PRIOR_ODDS * odds) + log_factor if odds else -math.inf
+    size = kept * overlap / norm
+    return Doubt(term, log_odds, gain * bool(odds), size, 1 / (1 + information), coupling)
 
 
 def _stands_alone(residuals: Array, index: int) -> bool:

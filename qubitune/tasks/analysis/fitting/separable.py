@@ -150,7 +150,8 @@ def descend(
             if allow_for_misfit and gain > enough:
                 lagged = min(max(float(reply[1][1:].dot(reply[1][:-1])), 0.0), 0.9 * rss)
                 enough *= (rss + lagged) / (rss - lagged + 1e-300)
-            stalled = least - rss < enough
+            # A step that overshot gains little too, but leaves much to gain.
+            stalled = least - rss < enough and gain < 10 * enough
             best, least, kept = trial, rss, reply
             step = numbers[len(numbers) - len(start) :]
             if stalled or not gain > enough:

@@ -95,7 +95,7 @@ class StandardForm:
             self.trace.weights,
             start,
             least_variance=self.least_variance,
-            tolerance=0.5,
+            tolerance=0.35,
             steps=steps,
             allow_for_misfit=True,
         )

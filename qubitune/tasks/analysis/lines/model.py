@@ -7,13 +7,17 @@ from functools import cache
 import numpy as np
 
 from qubitune.tasks.analysis.fitting.periodogram import Tone
-from qubitune.tasks.analysis.fitting.separable import Derivatives, Fit, Model
+from qubitune.tasks.analysis.fitting.separable import Derivatives, Fit, Model, inverse_gram
 from qubitune.tasks.analysis.fitting.stacking import Array
+from qubitune.tasks.analysis.fitting.standard_form import StandardForm
 from qubitune.tasks.analysis.models import lorentzian
 
 _MAX_DEGREE = 4
 # In radians across the window. Anything faster is a ripple.
 _FASTEST_BEND = 9.0
+# Of the height. With less, the line has hardly moved.
+_SLIGHT_ASYMMETRY = 0.3
+_SLOW_RIPPLES = np.arange(8, 23, 2, dtype="f")[:, None, None]
 
 
 @cache
@@ -68,6 +72,24 @@ class Background:
             return False
         self.tones += (tone,)
         return True
+
+
+def hidden_ripple(sweep: StandardForm, fit: Fit, noise: float, least_gain: float) -> Tone | None:
+    """An asymmetric line takes up most of a slow standing wave, and moves. What is left has
+    another frequency, so each wave is tried for what it adds to the whole fit."""
+    if abs(fit.coefficients[len(fit.parameters) // 2]) < _SLIGHT_ASYMMETRY * abs(
+        fit.coefficients[0]
+    ):
+        return None
+    phases = _SLOW_RIPPLES * sweep.t.astype("f")
+    waves = np.concatenate((np.cos(phases), np.sin(phases)), axis=1) * sweep.trace.weights
+    waves -= waves @ (fit.inverse @ fit.jacobian).T @ fit.jacobian
+    overlaps = waves @ fit.residuals[:, None]
+    gains = (overlaps.mT @ inverse_gram(waves) @ overlaps).ravel()
+    best = int(gains.argmax())
+    # Any slow wave takes something from a random walk, but seldom half of it.
+    is_clear = gains[best] > max(least_gain, (fit.rss - fit.dof * noise**2) / 2)
+    return Tone(_SLOW_RIPPLES.item(best), 0.0, gains.item(best)) if is_clear else None
 
 
 def background_degree(asymmetric: bool) -> int:

@@ -15,7 +15,11 @@ from qubitune.tasks.analysis.result import Line, Verdict
 
 # Parameters, with the centre and the length in units of the pattern's place and inverse width.
 _STARTS = np.array(
-    [(1, turns, length, 0.1) for turns in (0.6, 0.75, 0.9, 1.1, 1.4) for length in np.geomspace(1, 7, 10)]
+    [
+        (1, turns, length, 0.1)
+        for turns in (0.6, 0.75, 0.9, 1.1, 1.4)
+        for length in np.geomspace(1, 7, 10)
+    ]
 )
 _LEAST_SYMMETRY = 0.8
 # Of the energy of the signal: no real pulse is quite square.

@@ -19,6 +19,7 @@ from qubitune.tasks.analysis.fitting.standard_form import RawTrace, StandardForm
 from qubitune.tasks.analysis.lines.model import (
     Background,
     background_degree,
+    hidden_ripple,
     line_shapes,
     lines_at,
     lines_model,
@@ -134,6 +135,8 @@ def _grow(spectrum: Spectrum, left: Array, bump: Bump, asymmetric: bool) -> Step
         absorbed = False
         if fit is not None and doublet is None and left[1:] @ left[:-1] > 0.3 * least:
             tone = yield from strongest_tone(sweep, left, UNDAMPED)
+            if asymmetric and not background.rippled:
+                tone = hidden_ripple(sweep, fit, noise, tone.gain) or tone
             swing = math.sqrt(2 * max(tone.gain, 0.0) / len(t))
             rival = clear * _RIPPLE_FIRST * bump.strength**2
             if tone.gain > max(least, rival) and swing > _SLIGHT * tallest:
