@@ -50,6 +50,7 @@ WRITERS = {
     "classic.nc": lambda path: quantify().to_netcdf(path, engine="scipy"),
     "qcodes_1.nc": lambda path: qcodes().to_netcdf(path, engine="h5netcdf"),
     "plain.h5": in_groups,
+    "records.npz": lambda path: np.savez(path, q0=np.rec.fromarrays([TIME_S, IQ], names="t_s,iq")),
     "t1.npz": lambda path: np.savez_compressed(path, delay_us=TIME_S * 1e6, iq=IQ, notes={"a": 1}),
 }
 
@@ -182,3 +183,28 @@ def test_a_file_with_odd_bytes_is_read_or_refused(name, tmp_path):
         except BadInputError:
             refused += 1
     assert refused
+
+
+@pytest.mark.parametrize("turn", [np.array, np.transpose])
+def test_a_table_reads_the_same_either_way_round(tmp_path, turn):
+    np.save(tmp_path / "t1.npy", turn([TIME_S, IQ.real, IQ.imag]))
+    assert_is_the_decay(read_trace(tmp_path / "t1.npy", "t1", "time_s,i,q"))
+
+
+@pytest.mark.parametrize(
+    ("header", "columns", "footer", "signal"),
+    [
+        (
+            "BEGIN CH1_DATA\nFreq(Hz),S21(DB),S21(DEG)",
+            [20 * np.log10(abs(S21)), np.angle(S21, True)],
+            "END",
+            S21,
+        ),
+        ("frequency_hz,Power (mW)", [abs(S21) ** 2], "", abs(S21)),
+        ("frequency_hz,V1,V1_err", [abs(S21), 0 * HZ + 0.1], "", abs(S21)),
+    ],
+)
+def test_units_and_error_bars_tell_the_columns_apart(tmp_path, header, columns, footer, signal):
+    path = tmp_path / "r.csv"
+    np.savetxt(path, np.transpose([HZ, *columns]), "%.12g", ",", "\n", header, footer, "")
+    assert read_trace(path, "resonator_spectroscopy")[1] == pytest.approx(signal)

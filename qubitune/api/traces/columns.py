@@ -46,7 +46,8 @@ _ROLES = {
     for word in words.split()
 }
 _DECIBELS, _LINEAR = {"db", "dbm"}, {"lin", "linear", "v", "mv", "uv", "μv"}
-_UNIT_WORDS = {*_TIME, *_FREQUENCY, *_ANGLE, *_DECIBELS, *_LINEAR}
+_WATTS = {"w", "mw", "uw", "μw", "nw", "pw"}
+_UNIT_WORDS = {*_TIME, *_FREQUENCY, *_ANGLE, *_DECIBELS, *_LINEAR, *_WATTS}
 _SPREADS = {"error", "err", "std", "sigma", "stdev", "uncertainty"}
 
 
@@ -64,6 +65,7 @@ class Columns(NamedTuple):
     in_decibels: bool
     is_linear: bool
     """The signal's unit is named, and is not decibels."""
+    is_power: bool
 
 
 class Naming(NamedTuple):
@@ -147,6 +149,10 @@ def read_header(
     x, units = swept[0], _AXES[axis_name].units
     x_factor = _factor(header[x], units, axis_name) if units else 1.0
     others = [index for index, name in enumerate(header) if index != x and name]
+    if len(others) == 2:
+        first, second = (set(_words(header[index])) for index in others)
+        # The second may be the first one's error bar, as in 'P1,P1_err'.
+        others = others[:1] if first < second and _SPREADS & (second - first) else others
     roles: dict[str, list[int]] = {}
     for index in others:
         words = _words(header[index])
@@ -155,6 +161,13 @@ def read_header(
         named = named - {"signal"} or named
         if len(named) == 1 and not _SPREADS.intersection(words):
             roles.setdefault(named.pop(), []).append(index)
+    if not roles and len(others) == 2:
+        # A network analyser tells its columns apart by their units alone.
+        marks = {"signal": _DECIBELS, "phase": set(_ANGLE)}
+        roles = {
+            role: [at] for role in marks for at in others if marks[role] & set(_words(header[at]))
+        }
+        roles = roles if len(roles) == 2 else {}
     if roles.keys() == {"phase"}:
         # Anywhere else, an amplitude may be that of the drive.
         roles["signal"] = [at for at in others if {"amp", "amplitude"} & set(_words(header[at]))]
@@ -183,4 +196,5 @@ def read_header(
             "in the header or with --columns"
         )
     unit = set(_words(header[signal[0]]))
-    return Columns(x, x_factor, signal, phase_factor, bool(unit & _DECIBELS), bool(unit & _LINEAR))
+    scales = (bool(unit & each) for each in (_DECIBELS, _LINEAR | _WATTS, _WATTS))
+    return Columns(x, x_factor, signal, phase_factor, *scales)

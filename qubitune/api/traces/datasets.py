@@ -110,8 +110,11 @@ def _arrays(file: io.BytesIO) -> "xr.Dataset":
         _require_small(sum(each.file_size for each in zipfile.ZipFile(file).infolist()) // 8)
     file.seek(0)
     if isinstance(loaded := np.load(file, allow_pickle=False), np.ndarray):
-        loaded = {str(number): column for number, column in enumerate(np.atleast_2d(loaded.T), 1)}
-    variables = {}
+        # A table has more points than columns, whichever way round it was saved.
+        table = np.atleast_2d(loaded)
+        columns = table.T if len(table) > table.shape[1] else table
+        loaded = {str(number): column for number, column in enumerate(columns, 1)}
+    variables: dict[str, Any] = {}
     for name in loaded:
         try:
             array = loaded[name].squeeze()
@@ -119,7 +122,10 @@ def _arrays(file: io.BytesIO) -> "xr.Dataset":
             continue
         if len(set(array.shape)) < array.ndim:
             raise UnclearHeaderError(f"{name} is square, so its swept axis is not clear")
-        variables[name] = [f"axis_of_{length}" for length in array.shape], array
+        fields = {field: array[field] for field in array.dtype.names or ()} or {name: array}
+        variables |= {
+            key: ([f"axis_of_{n}" for n in each.shape], each) for key, each in fields.items()
+        }
     return xr.Dataset(variables)
 
 

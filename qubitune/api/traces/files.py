@@ -64,6 +64,8 @@ def _signal(
     kind: str, columns: Columns, x: NDArray[Any], parts: list[NDArray[Any]]
 ) -> NDArray[Any]:
     first, *second = parts
+    if columns.is_power and kind == "resonator_spectroscopy":
+        first = np.sqrt(np.maximum(first, 0.0))
     if columns.phase_factor is None:
         if second:
             return np.asarray(first + 1j * second[0])

@@ -28,7 +28,7 @@ _MAX_CHARACTERS_ABOVE_HEADER = 400_000
 _MAX_LINE_CHARACTERS = 2_000
 _MAX_NUMBER_CHARACTERS = 400  # The smallest float, written without an exponent, has 326.
 _LINE_ENDS = "\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
-_COMMENT = re.compile("#(?!N/A)")
+_COMMENT = re.compile(r"#(?!N/A)|END\s*$")  # A network analyser closes its table with END.
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "inf", "+inf", "-inf", "-"}
 # Reads as a whole number with its thousands marked, or as a fraction with three decimals.
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")

@@ -37,8 +37,9 @@ BENCHMARKING = Limits((0.8, 1.3), 1.0, 0.25, 0.3, 0.03)
 MAX_DECAY_ERROR = 0.16
 # As a share of the typical drift.
 _UNSEEN_DRIFT = 0.5
-# A drift that does not show may not lead the rate further from that of the curve drawn.
-_MAX_OFF_CURVE = 0.105
+# How far a drift that does not show may lead the rate from that of the curve drawn. It has less
+# room to lengthen the time, which flatters a qubit.
+_MOST_SLOWER, _MOST_FASTER = 0.06, 0.105
 _NO_SIGNAL_SIGMAS = 4.0
 # Of the decay's height. A baseline that moves further is no small correction.
 _MAX_DRIFT = 0.35
@@ -118,7 +119,7 @@ def _coherence(found: Refined) -> tuple[float, float, str]:
             variance = error * error + lever * lever * size_variance
             # Of a log-normal time, this is the value with the least relative error.
             wanted = log_rate + lever * size + 1.5 * variance - fit.parameters[0]
-            held = min(max(wanted, -_MAX_OFF_CURVE), _MAX_OFF_CURVE)
+            held = min(max(wanted, -_MOST_SLOWER), _MOST_FASTER)
             return fit.parameters[0] + held, math.sqrt(variance + (wanted - held) ** 2), ""
     return log_rate, error, ""
 
