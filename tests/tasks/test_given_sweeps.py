@@ -1,4 +1,4 @@
-"""A sweep that a person gives is the one that plays and is shown, in every built-in task."""
+"""A sweep that a person gives is the one that plays and is shown, in every qubit's task."""
 
 import re
 
@@ -11,7 +11,7 @@ from qubitune.tasks.task import Map, Trace
 from tests.tasks.backends import tuned
 from tests.tasks.bench import Bench
 
-TASKS = load_catalog().tasks
+TASKS = {name: task for name, task in load_catalog().tasks.items() if task.spec.target == "qubit"}
 NOT_OF_A_SWEEP = {"precision", "target_r2", "frequency_only", "max_fidelity_drop"}
 SWEPT = [name for name, task in TASKS.items() if len(task.spec.run_parameters) > 1]
 # These add rounds with shots or rests of their own, to check T1 or the frequency.

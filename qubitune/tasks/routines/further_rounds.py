@@ -11,6 +11,7 @@ _NOT_OF_A_SWEEP = {
     "target_r2",
     "frequency_only",
     "max_fidelity_drop",
+    "max_excess",
     "readout_duration",
 }
 

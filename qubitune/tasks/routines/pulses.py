@@ -53,6 +53,11 @@ class GatePulse:
         return envelope(self.shape, self.duration_ns, times_ns)
 
     @property
+    def turned_shares(self) -> NDArray[np.float64]:
+        """How much of its turn it has made, at those times."""
+        return np.asarray((np.cumsum(self.heights) - self.heights / 2) / self.heights.sum())
+
+    @property
     def fullness(self) -> float:
         """Its mean power over its peak power, as compression feels it."""
         return float(np.sum(self.heights**3) / np.sum(self.heights))

@@ -27,14 +27,20 @@ def coherence_limit(pair: Pair, gate_ns: float) -> Estimate | None:
     return Estimate(error, _RELATIVE_ERROR * error)
 
 
+def is_beyond(error: Estimate, limit: Estimate, share: float = _NEAR_SHARE) -> bool:
+    """Whether the error is clearly more than the limit, and by more than this share of it."""
+    sigma = math.hypot(error.error, limit.error)
+    return error.value - limit.value > max(share * limit.value, _NEAR_ERROR, 3 * sigma)
+
+
 def against_limit(error: Estimate, limit: Estimate | None) -> str:
     """A sentence on whether calibrating more can help."""
     if limit is None:
         return "Without both qubits' T1 and T2 echo, its coherence limit is unknown."
     excess, sigma = error.value - limit.value, math.hypot(error.error, limit.error)
-    near, start = max(_NEAR_SHARE * limit.value, _NEAR_ERROR), f"{limit.value:.1e}"
-    if excess > max(near, 3 * sigma):
+    start = f"{limit.value:.1e}"
+    if is_beyond(error, limit):
         return f"The coherence limit is {start}, so calibrating again may gain {excess:.0e}."
-    if sigma > limit.value:
-        return f"The coherence limit is {start}, which this cannot tell it from."
+    if excess + 2 * sigma > max(limit.value, 2 * _NEAR_ERROR):
+        return f"The coherence limit is {start}, which this is too rough to tell it from."
     return f"The coherence limit is {start}, so calibrating more would gain little."

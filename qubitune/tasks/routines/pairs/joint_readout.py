@@ -19,12 +19,15 @@ from qubitune.tasks.routines.noise import SIGNAL_SIGMAS, ShotNoise
 from qubitune.tasks.routines.pairs.pair import Pair
 from qubitune.tasks.routines.settings import lifetime_ns
 from qubitune.tasks.routines.shot_budget import ShotBudget
-from qubitune.tasks.task import Finding
+from qubitune.tasks.task import Estimate, Finding
 
 Array = NDArray[np.float64]
 
-# In this order each qubit follows its 0 as often as its 1, in either state.
-_REFERENCES = np.array([[0, 0], [0, 1], [1, 1], [1, 0]])
+BASIS_STATES = np.array([[0, 0], [0, 1], [1, 1], [1, 0]])
+"""In this order each qubit follows its 0 as often as its 1, in either state."""
+SECOND_LEVEL = Estimate(2.0, 0.8)
+"""How far a qubit's second excited level lies from the middle of the other two, in the units of z.
+It is 3 for a small dispersive shift, and 1 for one as large as the resonator's width."""
 _PARITIES = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])
 
 
@@ -67,9 +70,8 @@ def measure_joint(
     """One round, with the points of all `sweeps` in order. Each of the four states is prepared
     `references` times, by default more often for more points."""
     repeats = references or math.ceil(math.sqrt(sum(sweep.points for sweep in sweeps)) / 4)
-    flipped = np.tile(_REFERENCES, (repeats, 1))
-    flips = (pair.x180(qubit, where=at) for qubit, at in zip(pair.qubits, flipped.T, strict=True))
-    program = budget.program(*sweeps, pair.sweep(*flips))
+    flipped = np.tile(BASIS_STATES, (repeats, 1))
+    program = budget.program(*sweeps, pair.sweep(*pair.flips(flipped)))
     iq = np.concatenate((yield replace(program, single_shot=single_shot)))
     joint = _read(iq.reshape(len(iq), 2, -1), 1.0 - 2 * flipped, _residues(pair, program), program)
     budget.noise = ShotNoise(float(joint.off_axis_sigma.max()) * math.sqrt(program.shots), 2.0)
@@ -80,6 +82,11 @@ def no_signal(pair: Pair, joint: Joint) -> Finding:
     qubit = pair.qubits[int(joint.strength.argmin())]
     reason = f"A π pulse leaves no clear mark on the readout of Q{qubit}."
     return Finding("NO_SIGNAL", reason, reliability=FitReliability.NO_FIT)
+
+
+def parities(states: NDArray[np.int64]) -> Array:
+    """The three columns of z, for each row of two bits."""
+    return _with_product(np.where(states, -1.0, 1.0))
 
 
 def _residues(pair: Pair, program: Program) -> Array:
@@ -104,8 +111,10 @@ def _read(iq: NDArray[np.complex128], signs: Array, residues: Array, program: Pr
     features = widened(scaled.real)
 
     start = np.ones((len(iq), 2))
-    # The starts follow from the z before them, whose scale follows from the references' starts.
-    for _ in range(4):
+    # The first reference's start follows from the z before it, whose scale follows from theirs.
+    for _ in range(3):
+        for at in range(1 - count, 0):
+            start[at] = 1 - residues * (1 - signs[at - 1] * start[at - 1])
         known = np.column_stack((np.ones(count), widened(signs * start[-count:])))
         response = np.linalg.lstsq(known, features[-count:].mean(axis=2))[0]
         unmixing = np.linalg.pinv(response[1:])

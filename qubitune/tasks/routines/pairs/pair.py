@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from qubitune.hardware.program import Align, Channel, Loop, Play, Port, Step, Sweep, Swept
 from qubitune.hardware.zx90 import ZX90, drag_pulse
@@ -65,6 +65,12 @@ class Pair:
 
     def x180(self, qubit: str, phase_rad: Swept = 0.0, where: ArrayLike = True) -> Play:
         return self._pulse("drag_pi", qubit, phase_rad, where)
+
+    def flips(self, states: NDArray[np.int64]) -> tuple[Play, ...]:
+        """Prepares a row of two bits at each point."""
+        return tuple(
+            self.x180(q, where=bits) for q, bits in zip(self.qubits, states.T, strict=True)
+        )
 
     def sweep(self, *steps: Step, loops: tuple[Loop, ...] = ()) -> Sweep:
         """The steps, and then both qubits read at once."""
