@@ -16,11 +16,13 @@ import re
 import sys
 import tempfile
 from collections import defaultdict
+from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 
 import qubitune
 from qubitune.hardware.twin.chips import twin_chip
+from qubitune.model.chip import target_phrase
 
 PLANS = ("tuneup", "bringup")
 SHOTS = ("ordered", "unordered")
@@ -28,8 +30,9 @@ LEAST_YIELD = 0.99
 _WHAT_WAS_SEEN = re.compile(r"(\w+) ended in (\w+): \w")
 
 
-def run_seed(plan, seed, chip="twin-64", faults=0.25, targets=None, shots="ordered", placed=()):
-    chip = twin_chip(chip).model_dump(mode="json", exclude_defaults=True)
+@contextmanager
+def twin_lab(chip, seed, faults, shots="ordered", placed=(), **changes):
+    chip = twin_chip(chip).model_dump(mode="json", exclude_defaults=True) | changes
     chip["backend"]["options"] = {
         "ordered_shots": shots == "ordered",
         "placed_faults": list(placed),
@@ -38,19 +41,29 @@ def run_seed(plan, seed, chip="twin-64", faults=0.25, targets=None, shots="order
         tempfile.TemporaryDirectory() as state,
         qubitune.Lab(chip, seed=seed, faults=faults, state=state, use_ray=False) as lab,
     ):
-        report = lab.run(plan, targets, quiet=True)
-        wrong = lab.wrong_commits(report)
-    qubits = {
+        yield lab
+
+
+def outcomes(lab, report):
+    """By target. One that was skipped has seen nothing to tell."""
+    wrong, stopped = lab.wrong_commits(report), report.needs_a_person
+    return {
         target: {
-            "fault": qubit.truth["fault"] or "none",
-            "recoverable": qubit.truth["recoverable"],
-            "passed": target not in report.needs_a_person,
-            "reason": qubit.reason,
-            "lacks": lacks(qubit, lab.tasks) if target in report.needs_a_person else [],
-            "wrong": [each for each in wrong if each.startswith(f"qubit {target}:")],
+            "fault": own.truth["fault"] or "none",
+            "recoverable": own.truth["recoverable"],
+            "passed": target not in stopped,
+            "reason": own.reason,
+            "lacks": lacks(own, lab.tasks) if target in stopped and own.jobs else [],
+            "wrong": [each for each in wrong if each.startswith(f"{target_phrase(target)}:")],
         }
-        for target, qubit in report.qubits.items()
+        for target, own in report.targets.items()
     }
+
+
+def run_seed(plan, seed, chip="twin-64", faults=0.25, targets=None, shots="ordered", placed=()):
+    with twin_lab(chip, seed, faults, shots, placed) as lab:
+        report = lab.run(plan, targets, quiet=True)
+        qubits = outcomes(lab, report)
     run = {"plan": plan, "shots": shots, "seed": seed}
     return run | {"chip_seconds": report.chip_seconds, "qubits": qubits}
 
@@ -67,20 +80,20 @@ def lacks(qubit, tasks):
     return [part for part, is_there in has.items() if not is_there]
 
 
-def _qubits(runs):
-    return [qubit for run in runs for qubit in run["qubits"].values()]
+def all_of(runs, kind="qubits"):
+    return [outcome for run in runs for outcome in run[kind].values()]
 
 
-def yield_of(runs):
-    savable = [qubit["passed"] for qubit in _qubits(runs) if qubit["recoverable"]]
+def yield_of(runs, kind="qubits"):
+    savable = [each["passed"] for each in all_of(runs, kind) if each["recoverable"]]
     return sum(savable) / len(savable)
 
 
-def problems(runs):
-    """Each wrong commit, lost qubit and incomplete escalation."""
+def problems(runs, kind="qubits"):
+    """Each wrong commit, lost target and incomplete escalation."""
     for run in runs:
-        for target, qubit in run["qubits"].items():
-            where = f"seed {run['seed']}, qubit {target} ({qubit['fault']})"
+        for target, qubit in run[kind].items():
+            where = f"seed {run['seed']}, {target_phrase(target)} ({qubit['fault']})"
             yield from (f"{where}: wrong commit: {each}" for each in qubit["wrong"])
             if qubit["lacks"]:
                 yield f"{where}: lacks {' and '.join(qubit['lacks'])}: {qubit['reason']}"
@@ -88,17 +101,17 @@ def problems(runs):
                 yield f"{where}: not saved: {qubit['reason']}"
 
 
-def meets_targets(runs):
-    is_clean = not any(qubit["wrong"] or qubit["lacks"] for qubit in _qubits(runs))
-    return is_clean and yield_of(runs) >= LEAST_YIELD
+def meets_targets(runs, kind="qubits", least_yield=LEAST_YIELD):
+    is_clean = not any(qubit["wrong"] or qubit["lacks"] for qubit in all_of(runs, kind))
+    return is_clean and yield_of(runs, kind) >= least_yield
 
 
-def table(runs):
+def table(runs, kind="qubits"):
     by_fault = defaultdict(list)
-    for qubit in _qubits(runs):
+    for qubit in all_of(runs, kind):
         by_fault[not qubit["recoverable"], qubit["fault"] != "none", qubit["fault"]].append(qubit)
     rows = [
-        "| Fault | Recoverable | Qubits | Passed | Escalated | Wrong commits |",
+        f"| Fault | Recoverable | {kind.title()} | Passed | Escalated | Wrong commits |",
         "|---" * 6 + "|",
     ]
     for (is_lost, _, fault), qubits in sorted(by_fault.items()):
@@ -110,30 +123,46 @@ def table(runs):
     return "\n".join(rows)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--plan", choices=PLANS, help="both by default")
-    parser.add_argument("--shots", choices=SHOTS, help="both by default")
-    parser.add_argument("--seeds", default="0-19", help="one seed, or FIRST-LAST")
+def parser_of(description, seeds):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--seeds", default=seeds, type=_seeds, help="one seed, or FIRST-LAST")
     parser.add_argument("--out", type=Path)
     parser.add_argument("--merge", type=Path, nargs="+", help="report on these, and run nothing")
+    return parser
+
+
+def _seeds(text):
+    first, _, last = text.partition("-")
+    return range(int(first), int(last or first) + 1)
+
+
+def gathered(options, runs):
+    """The runs of the files to merge, or else these, each written as soon as it ends."""
+    if options.merge:
+        return [json.loads(line) for at in options.merge for line in at.read_text().splitlines()]
+    done = []
+    for run in runs:
+        done.append(run)
+        if options.out:
+            with options.out.open("a") as out:
+                out.write(json.dumps(run) + "\n")
+    return done
+
+
+def main():
+    parser = parser_of(__doc__, "0-19")
+    parser.add_argument("--plan", choices=PLANS, help="both by default")
+    parser.add_argument("--shots", choices=SHOTS, help="both by default")
     options = parser.parse_args()
-    lines = [line for path in options.merge or () for line in path.read_text().splitlines()]
-    first, _, last = options.seeds.partition("-")
-    plans = () if options.merge else [options.plan] if options.plan else PLANS
-    for plan, shots in product(plans, [options.shots] if options.shots else SHOTS):
-        for seed in range(int(first), int(last or first) + 1):
-            lines.append(json.dumps(run_seed(plan, seed, shots=shots)))
-            if options.out:
-                with options.out.open("a") as out:
-                    out.write(lines[-1] + "\n")
+    plans = [options.plan] if options.plan else PLANS
+    wanted = product(plans, [options.shots] if options.shots else SHOTS, options.seeds)
     by_plan = defaultdict(dict)
-    for run in map(json.loads, lines):
+    for run in gathered(options, (run_seed(p, seed, shots=s) for p, s, seed in wanted)):
         by_plan[run["plan"], run["shots"]][run["seed"]] = run
     all_met = bool(by_plan)
     for (plan, shots), by_seed in by_plan.items():
         runs = list(by_seed.values())
-        wrong = sum(len(qubit["wrong"]) for qubit in _qubits(runs))
+        wrong = sum(len(qubit["wrong"]) for qubit in all_of(runs))
         print(
             f"`{plan}` on {len(runs)} simulated chips with {shots} shots: {wrong} wrong commits, "
             f"and {yield_of(runs):.2%} of the healthy and recoverable qubits passed.\n"
