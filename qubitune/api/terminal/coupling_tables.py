@@ -28,10 +28,10 @@ class _Column(NamedTuple):
 
 _COLUMNS = {
     parameters.ZX90_GATE_FIDELITY.name: _Column(("gate error", "%"), 100, -100),
-    parameters.TWO_QUBIT_GATE_COHERENCE_LIMIT.name: _Column(("coh. limit", "%"), 100, -100),
+    parameters.TWO_QUBIT_GATE_COHERENCE_LIMIT.name: _Column(("limit", "%"), 100, -100),
     parameters.ZX90_LEAKAGE.name: _Column(("leakage", "%"), 0, 100),
-    parameters.ZX90_GATE_TIME.name: _Column(("gate time", "ns")),
-    parameters.BELL_STATE_FIDELITY.name: _Column(("Bell fid.", "")),
+    parameters.ZX90_GATE_TIME.name: _Column(("time", "ns")),
+    parameters.BELL_STATE_FIDELITY.name: _Column(("Bell", "fid.")),
     parameters.STATIC_ZZ.name: _Column(("ZZ", "kHz"), 0, 1000),
 }
 

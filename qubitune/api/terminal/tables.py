@@ -25,7 +25,7 @@ from qubitune.model.grant import Bound, Bounds
 from qubitune.model.notation import with_error
 from qubitune.model.parameters import ANY_SIZE
 from qubitune.model.session.report import CampaignReport, QubitReport
-from qubitune.model.statuses import Transition
+from qubitune.model.statuses import FailureClass, Transition
 
 if TYPE_CHECKING:
     from qubitune.api.setup.preparation import Prepared
@@ -71,7 +71,16 @@ def _coupling_table(couplings: Mapping[str, QubitReport]) -> Table:
         for coupling, each in couplings.items()
     }
     return coupling_table(
-        values, _units(couplings), "result", lambda each, _: _RESULTS[couplings[each].transition]
+        values, _units(couplings), "result", lambda each, _: _result(couplings[each])
+    )
+
+
+def _result(coupling: QubitReport) -> Text:
+    lacks_a_qubit = coupling.failure_class is FailureClass.MISSING_PREREQUISITE
+    return (
+        Text("skipped", "dim")
+        if lacks_a_qubit and not coupling.jobs
+        else _RESULTS[coupling.transition]
     )
 
 

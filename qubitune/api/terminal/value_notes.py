@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from rich.text import Text
 
 from qubitune.api.terminal.formatting import capitalised, in_words, spans
-from qubitune.model.chip import target_phrase
+from qubitune.model.chip import is_coupling
 from qubitune.model.notation import sign_of
-from qubitune.model.parameters import CR_AMPLITUDE, DAILY, DAILY_OF_COUPLINGS
+from qubitune.model.parameters import CR_AMPLITUDE, CR_REVERSED, DAILY, DAILY_OF_COUPLINGS
 from qubitune.model.session.report import CampaignReport
 from qubitune.model.statuses import Transition
 from qubitune.model.stored import Calibration
@@ -66,16 +66,25 @@ def _lines(label: str, notes: Iterable[tuple[str, str, str]]) -> Iterator[str]:
         names.setdefault((target, reason), []).append(name)
     targets: dict[str, list[str]] = {}
     for (target, reason), named in names.items():
-        targets.setdefault(f"{', '.join(named)}{': each' * (len(named) > 1)} {reason}", []).append(
-            target
-        )
+        targets.setdefault(f"{_subject(named)} {reason}", []).append(target)
     for text, qubits in list(targets.items())[:_MOST_LINES]:
         yield f"{label}, {in_words(qubits)}: {text}"
     if more := {target for qubits in list(targets.values())[_MOST_LINES:] for target in qubits}:
         yield f"{label}: `qubitune params --targets` with fewer qubits says more of {spans(more)}"
 
 
+def _subject(names: list[str]) -> str:
+    """A gate's dozen values turn suspect together."""
+    if len(names) == 1:
+        return names[0]
+    return "its gate" if CR_REVERSED.name in names else f"{', '.join(names)}: each"
+
+
 def _failed(failures: Mapping[str, str | None]) -> Iterator[str]:
+    """One qubit's failure skips all of its couplings, which then share a line."""
+    lines: dict[tuple[str, str], list[str]] = {}
     for target, failure in failures.items():
         if failure:
-            yield f"{capitalised(target_phrase(target))} has an unresolved failure: {failure}"
+            lines.setdefault(("" if is_coupling(target) else target, failure), []).append(target)
+    for (_, failure), targets in lines.items():
+        yield f"{capitalised(in_words(targets))} has an unresolved failure: {failure}"

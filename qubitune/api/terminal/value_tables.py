@@ -52,6 +52,8 @@ def couplings_overview(
 
 def _oldest(calibration: Calibration, names: Collection[str], now: datetime) -> str:
     moments = [each.calibrated_at for name, each in calibration.values.items() if name in names]
+    if not calibration.values:
+        return ""
     return age(min(filter(None, moments)) if moments and all(moments) else None, now)
 
 

@@ -15,6 +15,7 @@ from qubitune.ledger import streams
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore
 from qubitune.ledger.verdicts import VerdictLog
+from qubitune.model.chip import is_coupling, qubits_of
 from qubitune.model.errors import NotFoundError
 from qubitune.model.session.events import CampaignAdmitted, SessionOpened
 from qubitune.model.session.verdict import Verdict
@@ -36,6 +37,7 @@ class Heading(NamedTuple):
     name: str
     submitted_at: datetime
     targets: frozenset[str]
+    couplings: int
     owns_session: bool
     expires_at: datetime
 
@@ -59,7 +61,7 @@ class CampaignIndex:
         self.ledger, self.state_of = ledger, state_of
         self.hardware_id, self.chip, self.simulated = recorded
         self.values = ValueStore(ledger, self.hardware_id)
-        self._stored: dict[str, Calibration] = {}
+        self._stored: dict[str, tuple[list[int], Calibration]] = {}
         self.found_at = lru_cache(_HEALTHS_KEPT)(self._found_at)
         """Of a qubit and a revision."""
         self.headings: list[Heading] = []
@@ -106,10 +108,19 @@ class CampaignIndex:
 
     def stored(self, target: str) -> Calibration:
         """Reading and judging a large chip's values anew for each view would take a second."""
-        known = self._stored.get(target)
-        if known is None or known.revision != self.values.revision(target):
-            known = self._stored[target] = self.values.current(target)
-        return known
+        # A coupling's values are judged against its qubits'.
+        revisions = list(map(self.values.revision, dict.fromkeys((target, *qubits_of(target)))))
+        if (known := self._stored.get(target)) is None or known[0] != revisions:
+            known = self._stored[target] = revisions, self.values.current(target)
+        return known[1]
+
+    def couplings_shown(self, campaign_id: str | None) -> list[str]:
+        """All of them, once that campaign, or else anything, has had to do with one."""
+        scope = self.scope(campaign_id)
+        is_used = any(each.couplings for each in scope) or (
+            campaign_id is None and self.values.couplings_of(self.chip)
+        )
+        return self.chip.coupling_ids if is_used else []
 
     def at_work(self, headings: Sequence[Heading]) -> list[Opened]:
         """Those that are unfinished and may still go on, however many came after them."""
@@ -145,12 +156,14 @@ class CampaignIndex:
             admitted = (event.campaign for event in events if isinstance(event, CampaignAdmitted))
             for campaign in admitted:
                 if campaign.campaign_id == entry.campaign_id:
+                    targets = frozenset(campaign.request.plans_by_target())
                     return Heading(
                         entry.campaign_id,
                         entry.session_id,
                         campaign.request.name,
                         campaign.submitted_at,
-                        frozenset(campaign.request.plans_by_target()),
+                        targets,
+                        sum(map(is_coupling, targets)),
                         campaign.completes_session,
                         opening.charter.expires_at,
                     )

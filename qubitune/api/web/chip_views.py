@@ -8,13 +8,13 @@ import math
 from collections import defaultdict
 
 from qubitune.api.web.campaign_index import CampaignIndex, View
-from qubitune.api.web.health import as_committed, as_stored, found_before
+from qubitune.api.web.health import Standing, as_committed, as_stored, found_before
 from qubitune.api.web.outcomes import (
     campaign_card,
     measurement_state,
 )
 from qubitune.graph.topology import by_mux
-from qubitune.model.chip import Chip, target_order
+from qubitune.model.chip import Chip, qubits_of, target_kind, target_order
 from qubitune.model.parameters import PARAMETERS
 
 _CAMPAIGNS_LISTED = 100
@@ -23,18 +23,17 @@ _CAMPAIGNS_LISTED = 100
 def overview(campaign_index: CampaignIndex, campaign_id: str | None) -> View:
     chip, scope = campaign_index.chip, campaign_index.scope(campaign_id)
     shown = [*map(campaign_index.open, scope[:1]), *campaign_index.at_work(scope)]
-    latest, places = campaign_index.shown_for(chip.qubits, scope), _places(chip)
-    qubits, stands = [], as_committed if campaign_id else as_stored
-    units: dict[str, str] = {}
-    for target in sorted(chip.qubits, key=target_order):
-        standing = stands(campaign_index, latest.get(target), target)
-        units |= standing.units
-        qubit = chip.qubits[target]
-        wiring = {"id": target, "mux": qubit.mux, "boxes": qubit.boxes, "place": places[target]}
-        qubits.append(wiring | standing.view)
-    return {
-        "qubits": qubits,
-        "units": _in_usual_order(units),
+    targets = [*chip.qubits, *campaign_index.couplings_shown(campaign_id)]
+    latest, stands = (
+        campaign_index.shown_for(targets, scope),
+        as_committed if campaign_id else as_stored,
+    )
+    view = _by_kind({each: stands(campaign_index, latest.get(each), each) for each in targets})
+    places = _places(chip)
+    for listed in view["qubits"]:
+        qubit = chip.qubits[listed["id"]]
+        listed |= {"mux": qubit.mux, "boxes": qubit.boxes, "place": places[listed["id"]]}
+    return view | {
         "stored": campaign_id is None,
         "groups": list(chip.groups),
         "campaigns": [campaign_card(each) for each in dict.fromkeys(shown)],
@@ -45,7 +44,7 @@ def masthead(campaign_index: CampaignIndex) -> View:
     """What every page shows at its top."""
     campaigns = [
         {"id": each.campaign_id, "name": each.name, "at": each.submitted_at}
-        | {"qubits": len(each.targets)}
+        | {"qubits": len(each.targets) - each.couplings, "couplings": each.couplings}
         for each in campaign_index.headings[:_CAMPAIGNS_LISTED]
     ]
     return {
@@ -56,7 +55,10 @@ def masthead(campaign_index: CampaignIndex) -> View:
 
 
 def timeline(campaign_index: CampaignIndex, campaign_id: str | None) -> View:
-    """A lane for each MUX. Each job is [qubit, task, failed, start in ms, end in ms]."""
+    """A lane for each MUX. Each job is [target, task, failed, start in ms, end in ms].
+
+    A coupling between two MUXes is in both lanes.
+    """
     if not (headings := campaign_index.up_to(campaign_id)):
         return {"campaign": None}
     state, campaign = opened = campaign_index.open(headings[0])
@@ -74,8 +76,8 @@ def timeline(campaign_index: CampaignIndex, campaign_id: str | None) -> View:
             task = tasks.setdefault(action.proposal.task_name or "", len(tasks))
             start_ms = round(1e3 * (job.start_s - origin_s))
             end_ms = start_ms + round(1e3 * job.seconds)
-            mux = qubits[job.target].mux if job.target in qubits else "?"
-            lanes[mux].append((job.target, task, failed, start_ms, end_ms))
+            for mux in {qubits[q].mux if q in qubits else "?" for q in qubits_of(job.target)}:
+                lanes[mux].append((job.target, task, failed, start_ms, end_ms))
     return {
         "campaign": campaign_card(opened),
         "tasks": list(tasks),
@@ -84,18 +86,25 @@ def timeline(campaign_index: CampaignIndex, campaign_id: str | None) -> View:
 
 
 def changes(campaign_index: CampaignIndex, campaign_id: str | None) -> View:
-    """Against each qubit's health and values before the campaign."""
+    """Against each target's health and values before the campaign."""
     if not (headings := campaign_index.up_to(campaign_id)):
         return {"campaign": None}
     opened = campaign_index.open(headings[0])
-    qubits = []
-    units: dict[str, str] = {}
-    for target in sorted(headings[0].targets, key=target_order):
-        standing = as_committed(campaign_index, opened, target)
-        units |= standing.units
-        was, errors = found_before(campaign_index, opened, target)
-        qubits.append({"id": target, "was": was, "errors_before": errors} | standing.view)
-    return {"campaign": campaign_card(opened), "qubits": qubits, "units": _in_usual_order(units)}
+    view = _by_kind({t: as_committed(campaign_index, opened, t) for t in headings[0].targets})
+    for listed in (*view["qubits"], *view["couplings"]):
+        listed["was"], listed["errors_before"] = found_before(campaign_index, opened, listed["id"])
+    return view | {"campaign": campaign_card(opened)}
+
+
+def _by_kind(standings: dict[str, Standing]) -> View:
+    view: View = {}
+    ordered = sorted(standings, key=target_order)
+    for kind, units_key in (("qubit", "units"), ("coupling", "coupling_units")):
+        own = {target: standings[target] for target in ordered if target_kind(target) == kind}
+        units = {name: unit for each in own.values() for name, unit in each.units.items()}
+        listed = [{"id": target} | each.view for target, each in own.items()]
+        view |= {f"{kind}s": listed, units_key: _in_usual_order(units)}
+    return view
 
 
 def _in_usual_order(units: dict[str, str]) -> dict[str, str]:

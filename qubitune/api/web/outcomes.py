@@ -72,6 +72,8 @@ def outcome_of(opened: Opened | None, target: str) -> View:
     ending, visits, state = run.state.cursor.ending, run.state.visits, plan_state(opened, run)
     if state in ("passed", "cancelled"):
         return {"state": state}
+    if ending is None and campaign.waits_for_qubits(target):
+        return {"state": state, "task": "waits for its qubits", "share": 0.0}
     if ending is None:
         node = run.plan.node(run.state.cursor.node_id)
         runs = campaign.runs[target]
@@ -84,4 +86,6 @@ def outcome_of(opened: Opened | None, target: str) -> View:
     cause = (ending.failure_class or ending.transition).replace("_", " ")
     if last and failed and (node := run.plan.node(last.node_id)):
         cause = f"{node.task}: {last.status}"
+    elif campaign.is_skipped(target) or run.is_left_out(run.state):
+        cause = "skipped"
     return {"state": "stopped", "reason": ending.reason, "cause": cause}

@@ -1,8 +1,9 @@
-"""One qubit's page: its plans, each measurement with what was made of it, and its values."""
+"""The page of a qubit or a coupling: its plans, each measurement and its fate, and its values."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cache
 
 from qubitune.api.web.campaign_index import CampaignIndex, Opened, View
 from qubitune.api.web.health import as_committed, as_stored
@@ -11,6 +12,7 @@ from qubitune.api.web.value_history import value_history
 from qubitune.engine.records.verdicts import statuses_of
 from qubitune.gates.campaign_state import RunState
 from qubitune.gates.state import SessionState
+from qubitune.model.chip import qubits_of
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan_state import Visit
 from qubitune.model.session.action import Action
@@ -24,6 +26,7 @@ class QubitViews:
 
     def __init__(self, campaign_index: CampaignIndex, tasks: Tasks) -> None:
         self._campaign_index, self._tasks = campaign_index, tasks
+        self._couplings = cache(campaign_index.couplings_shown)
         self._indexes: dict[str, _Index] = {}
 
     def of(self, target: str, campaign_id: str | None, other_sessions: Sequence[str] = ()) -> View:
@@ -32,30 +35,35 @@ class QubitViews:
         scope = campaign_index.scope(campaign_id)
         opened = campaign_index.shown_for([target], scope).get(target)
         submitted = opened.campaign.campaign if opened else None
-        qubit = campaign_index.chip.qubits[target]
+        qubit = campaign_index.chip.qubits.get(target)
+        wiring = {"mux": qubit.mux, "boxes": qubit.boxes} if qubit else {}
+        beside = [each for each in self._couplings(campaign_id) if target in qubits_of(each)]
         standing = (as_committed if campaign_id else as_stored)(campaign_index, opened, target).view
         until = self._work_ended_at(campaign_id, target) if campaign_id else None
-        return standing | {
-            "id": target,
-            "mux": qubit.mux,
-            "boxes": qubit.boxes,
-            "campaign": submitted
-            and {
-                "id": submitted.campaign_id,
-                "name": submitted.request.name,
-                "at": submitted.submitted_at,
-            },
-            "plans": [self._plan(opened, run) for run in opened.campaign.runs[target]]
-            if opened
-            else [],
-            "steps": [
-                self._measurement(state, action, None)
-                for state in map(campaign_index.state_of, other_sessions)
-                for action in self._index(state).actions[None, target]
-                if action.session_id == state.terms.session_id
-            ],
-            "history": value_history(campaign_index, target, standing["values"], until),
-        }
+        return (
+            standing
+            | wiring
+            | {
+                "id": target,
+                "couplings": beside,
+                "campaign": submitted
+                and {
+                    "id": submitted.campaign_id,
+                    "name": submitted.request.name,
+                    "at": submitted.submitted_at,
+                },
+                "plans": [self._plan(opened, run) for run in opened.campaign.runs[target]]
+                if opened
+                else [],
+                "steps": [
+                    self._measurement(state, action, None)
+                    for state in map(campaign_index.state_of, other_sessions)
+                    for action in self._index(state).actions[None, target]
+                    if action.session_id == state.terms.session_id
+                ],
+                "history": value_history(campaign_index, target, standing["values"], until),
+            }
+        )
 
     def _index(self, state: SessionState) -> "_Index":
         if (session_id := state.terms.session_id) not in self._indexes:

@@ -84,13 +84,14 @@ def _html(ledger: Ledger, raw: RawStore, entry: CampaignEntry) -> str:
         "changes": _packed(chip_views.changes(campaign_index, campaign_id)),
     }
     views = QubitViews(campaign_index, {})
-    for target in campaign_index.chip.qubits:
+    for target in (*campaign_index.chip.qubits, *campaign_index.couplings_shown(campaign_id)):
         view = views.of(target, campaign_id)
         packed[f"qubits/{target}"] = _packed(view | {"traces": dict(_traces(raw, state, view))})
     (campaign,) = overview["campaigns"]
     chip = campaign_index.chip.id + " (simulated)" * campaign_index.simulated
     title = f"{campaign['name']} on {chip}"
-    report = {"campaign": campaign, "qubits": overview["qubits"], "packed": packed}
+    targets = overview["qubits"] + overview["couplings"]
+    report = {"campaign": campaign, "targets": targets, "packed": packed}
     return document("report.js", title=title, report=report).html
 
 

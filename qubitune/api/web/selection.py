@@ -13,7 +13,7 @@ def selected(selector: Selector, targets: str, excluded: Collection[str]) -> Vie
     problem = ""
     for term in _terms(targets):
         try:
-            qubits.update(selector.select(term))
+            qubits.update(selector.named(term))
         except BadInputError as error:
             problem = problem or error.problems[0].message
     return {"qubits": qubits.difference(excluded), "problem": problem}

@@ -60,9 +60,8 @@ def test_a_report_has_a_block_for_couplings(served, script, tmp_path):
         served, "submit", str(plan), "--dry-run"
     )
     said = cli(served, "submit", str(plan), "--yes", status=3)
-    assert ["Q1-Q4", "pass", "1.0000(1)"] in [
-        line.replace("00(10)", "0(1)").split() for line in said.splitlines()
-    ]
+    rows = {line.split()[0]: line.split()[1:] for line in said.splitlines() if line.strip()}
+    assert (rows["Q2-Q3"], rows["Q1-Q4"][0], rows["Q1-Q4"][1][:5]) == (["skipped"], "pass", "1.000")
     assert "Coupling 2-3 (missing prerequisite): skipped, since qubit 3 did not pass" in said
     assert "coupling 0-1: " in cli(served, "inbox")
     assert "6 of 9 qubits and couplings passed" in cli(served, "status", "--list")

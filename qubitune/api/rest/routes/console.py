@@ -92,8 +92,8 @@ async def _drawn(
 async def read_masthead(campaign_index: TheCampaignIndex, service: Served, caller: Who) -> Response:
     """Cheap enough to poll. The other views are worth reading again once `version` has changed."""
     # Commands revert and import values without the server, so only their own streams tell.
-    values, qubits = campaign_index.values, campaign_index.chip.qubits
-    revisions = await asyncio.to_thread(sum, map(values.revision, qubits))
+    values = campaign_index.values
+    revisions = await asyncio.to_thread(lambda: sum(map(values.revision, values.targets())))
     waiting = len(service.questions(caller, True)) + len(service.unconfirmed())
     server_log = service.server_log
     lengths = [service.sessions.mirror(each).length for each in server_log.watched]

@@ -2,7 +2,7 @@
 // A page is a function of the data and of `choices`, and is drawn whole whenever either changes.
 
 import { h, patchChildren } from "./dom.js";
-import { moment, plural, qubitLabel } from "./format.js";
+import { counted, moment, targetLabel } from "./format.js";
 import { watchingOrders } from "./steady.js";
 
 export const app = {
@@ -119,7 +119,7 @@ function frame() {
   awaited = 0;
   const content = app.pages.get(page).draw(id);
   const chip = masthead.chip_id + (masthead.simulated ? " (simulated)" : "");
-  document.title = `${app.pages.get(page).title ?? qubitLabel(id ?? "")} · ${chip} · qubitune`;
+  document.title = `${app.pages.get(page).title ?? targetLabel(id ?? "")} · ${chip} · qubitune`;
   const main = { id: `page-${page}-${id ?? ""}`, tabindex: -1, "aria-busy": String(awaited > 0) };
   return [topBar(masthead, page), app.controls.notices?.(), h("main", main, content)];
 }
@@ -144,5 +144,5 @@ function campaignPicker(campaigns) {
   return h("select", { "aria-label": "Campaign", value: campaign ?? "", onchange },
     h("option", { value: "" }, "Latest results"),
     campaigns.map((each) => h("option", { value: each.id },
-      `${each.name}, ${plural(each.qubits, "qubit")}, ${moment(each.at)}`)));
+      `${each.name}, ${counted(each)}, ${moment(each.at)}`)));
 }

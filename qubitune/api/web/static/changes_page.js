@@ -4,7 +4,7 @@ import { chosen, inScope, withView } from "./app.js";
 import { h } from "./dom.js";
 import { againstErrors, ascending, count, headlinesFirst, labelled, quantile, rounded, shift, withError } from "./format.js";
 import { noteCards, notesOn, valueTags } from "./value_notes.js";
-import { QUBIT_COLUMN, campaignCard, facts, firstOf, ifSimulated, picker, qubitLink, stateTag, table } from "./widgets.js";
+import { campaignCard, facts, firstOf, ifSimulated, picker, stateTag, table, targetColumn, targetLink } from "./widgets.js";
 
 const wasWell = (was) => ["good", "suspect"].includes(was);
 const TURNS = [
@@ -27,17 +27,19 @@ export const changesPage = {
   draw: () => withView(inScope("changes"), (view) => [
     h("h1", null, `What changed${ifSimulated()}`),
     view.campaign
-      ? [campaignCard(view.campaign), turns(view.qubits), noteCards(view.qubits), valueChanges(view)]
+      ? [campaignCard(view.campaign), turns([...view.qubits, ...view.couplings]), noteCards([...view.qubits, ...view.couplings]),
+        view.qubits.length > 0 && valueChanges(view.qubits, view.units, "Qubit"),
+        view.couplings.length > 0 && valueChanges(view.couplings, view.coupling_units, "Coupling")]
       : h("p", null, "No campaign has run on this chip."),
   ]),
 };
 
 function turns(qubits) {
-  return h("section.card", { id: "turns" }, h("h2", null, "Results, against each qubit's health before"),
+  return h("section.card", { id: "turns" }, h("h2", null, "Results, against the health before"),
     facts(TURNS.map(([name, applies]) => {
       const members = qubits.filter(applies);
       const [shown, more] = firstOf(name, members, 20);
-      return [`${name}: ${count(members.length)}`, members.length && [shown.map(({ id }) => [qubitLink(id), " "]), more]];
+      return [`${name}: ${count(members.length)}`, members.length && [shown.map(({ id }) => [targetLink(id), " "]), more]];
     })));
 }
 
@@ -53,20 +55,21 @@ function movesOf(qubits, name, unit) {
   });
 }
 
-function valueChanges({ qubits, units }) {
+function valueChanges(qubits, units, title) {
+  const kind = title.toLowerCase();
   const names = headlinesFirst(Object.keys(units));
-  if (!names.length) return h("p", null, "This campaign has committed no value.");
+  if (!names.length) return h("p", null, `This campaign has committed no value of a ${kind}.`);
   const summaries = names.map((name) => {
     const moves = movesOf(qubits, name, units[name]);
     const known = moves.filter(({ moved, doubt }) => moved != null && !doubt).sort((a, b) => Math.abs(b.moved) - Math.abs(a.moved));
     return { name, allNew: moves.every(({ before }) => before == null), written: moves.length, suspect: moves.filter(({ doubt }) => doubt).length, known };
   });
-  const name = names.find((each) => each === chosen("changed")) ?? names[0];
+  const name = names.find((each) => each === chosen(`changed/${kind}`)) ?? names[0];
   const median = (known) => quantile(ascending(known.map(({ moved }) => moved)), 0.5);
   const number = (title, cell, order) => ({ title, cell, order, numeric: true });
   const text = (moved, parameter) => shift(moved, unitOfMove(units[parameter]));
   return h("div.split", null,
-    h("section.card", null, h("h2", null, "Values, against those stored before"), table("moves", [
+    h("section.card", null, h("h2", null, `${title}s' values, against those stored before`), table(`moves/${kind}`, [
       { title: "Parameter", cell: (row) => labelled(row.name) },
       number("Written", ({ written, suspect }) => [count(written), suspect > 0 && [" ", stateTag("suspect", `${count(suspect)} suspect`)]]),
       number("Median change", (row) => (row.known.length ? text(median(row.known), row.name) : row.allNew && "all new")),
@@ -74,12 +77,12 @@ function valueChanges({ qubits, units }) {
         const judged = known.filter(({ size }) => size);
         return judged.length > 0 && `${count(judged.filter(({ size }) => size.exceeds).length)} of ${count(judged.length)}`;
       }),
-      number("Largest", ({ known: [most], name }) => Boolean(most?.moved) && [text(most.moved, name), " ", qubitLink(most.id)]),
+      number("Largest", ({ known: [most], name }) => Boolean(most?.moved) && [text(most.moved, name), " ", targetLink(most.id)]),
     ], summaries)),
     h("section.card", null,
-      picker("Each qubit's", "changed", names.map((each) => [each, labelled(each, units[each])]), name),
-      table("moved", [
-        QUBIT_COLUMN,
+      picker(`Each ${kind}'s`, `changed/${kind}`, names.map((each) => [each, labelled(each, units[each])]), name),
+      table(`moved/${kind}`, [
+        targetColumn(title),
         number("Before", ({ before }) => (before == null ? "none" : rounded(before, units[name] === "GHz" ? 8 : 5)), (row) => row.before),
         number("After", ({ values, after, error }) => [valueTags(values[name]), withError(after, error)], (row) => row.after),
         number("Change", ({ moved }) => moved != null && text(moved, name), ({ moved }) => moved && Math.abs(moved)),

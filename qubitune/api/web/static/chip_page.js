@@ -1,11 +1,12 @@
-// Which qubits are good, and why the others are not.
+// Which qubits and couplings are good, and why the others are not.
 
 import { app, inScope, link, withView } from "./app.js";
 import { h } from "./dom.js";
-import { HEADLINES, STATES, ascending, count, headlinesFirst, labelled, plural, quantile, spans, textWithin, withError } from "./format.js";
+import { HEADLINES, STATES, ascending, count, headlinesFirst, labelled, plural, quantile, targetsNamed, textWithin, withError } from "./format.js";
+import { gatesTable } from "./gates.js";
 import { chipMap } from "./map.js";
 import { noteCards, notesOn, valueTags } from "./value_notes.js";
-import { QUBIT_COLUMN, campaignCard, firstOf, ifSimulated, qubitLink, stateTag, table } from "./widgets.js";
+import { campaignCard, firstOf, ifSimulated, stateTag, table, targetColumn, targetLink } from "./widgets.js";
 
 export const chipPage = {
   title: "Chip",
@@ -13,43 +14,48 @@ export const chipPage = {
     h("h1", null, headline(view)),
     h("div", null, view.campaigns.map(campaignCard)),
     h("div.split", null, chipMap(view),
-      h("div", null, app.controls.composer?.(view), stoppedQubits(view), noteCards(view.qubits), hardwareNotes(view.notes ?? {}), spread(view))),
-    valueTable(view),
+      h("div", null, app.controls.composer?.(view), whyStopped(view, "qubit"), whyStopped(view, "coupling"),
+        noteCards([...view.qubits, ...view.couplings]), hardwareNotes(view.notes ?? {}), spread(view))),
+    gatesTable(view),
+    view.qubits.some(({ state }) => state !== "idle") && valueTable(view),
   ]),
 };
 
-function headline({ qubits, stored }) {
-  const number = (state) => qubits.filter((qubit) => qubit.state === state).length;
-  const measured = qubits.length - number("idle") - number("uncalibrated");
-  if (!measured) return "No qubit of this chip is calibrated yet";
-  const others = Object.keys(STATES).filter((state) => STATES[state].look !== "passed" && number(state));
-  const well = number("good") + number("passed") + number("doubted");
+function headline({ qubits, couplings, stored }) {
+  const number = (targets, ...states) => targets.filter(({ state }) => states.includes(state)).length;
+  const shares = [[qubits, "qubit"], [couplings, "coupling"]].flatMap(([targets, kind]) => {
+    const measured = targets.length - number(targets, "idle", "uncalibrated");
+    return measured ? [`${count(number(targets, "good", "passed", "doubted"))} of ${plural(measured, kind)}`] : [];
+  });
+  if (!shares.length) return "No qubit of this chip is calibrated yet";
+  const all = [...qubits, ...couplings];
+  const others = Object.keys(STATES).filter((state) => STATES[state].look !== "passed" && number(all, state));
   return [
-    `${count(well)} of ${plural(measured, "qubit")} ${stored ? "good" : "passed"}${ifSimulated()}`,
-    h("small", null, others.map((state) => `${count(number(state))} ${STATES[state].word}`).join(" · ")),
+    `${shares.join(" and ")} ${stored ? "good" : "passed"}${ifSimulated()}`,
+    h("small", null, others.map((state) => `${count(number(all, state))} ${STATES[state].word}`).join(" · ")),
   ];
 }
 
-function stoppedQubits({ qubits, stored }) {
-  const stopped = qubits.filter((qubit) => qubit.reason);
+function whyStopped(view, kind) {
+  const stopped = view[`${kind}s`].filter((target) => target.reason);
   const causes = [...Map.groupBy(stopped, (qubit) => qubit.cause)].sort((a, b) => b[1].length - a[1].length);
   const inFull = stopped.length <= 6 ? 6 : 1;
-  return stopped.length > 0 && h("section.card", { id: "stopped" },
-    h("h2", null, `Why ${plural(stopped.length, "qubit")} ${stored ? "failed" : "stopped"}`),
+  return stopped.length > 0 && h("section.card", { id: kind === "qubit" ? "stopped" : "stopped-couplings" },
+    h("h2", null, `Why ${plural(stopped.length, kind)} ${view.stored ? "failed" : "stopped"}`),
     causes.map(([cause, members]) => {
-      const [shown, more] = firstOf(cause, members, inFull);
+      const [shown, more] = firstOf(`${kind}/${cause}`, members, inFull);
       const rest = members.slice(shown.length);
       return h("div.cause", null,
         h("h3", null, stateTag("stopped", count(members.length)), " ", cause),
-        shown.map(({ id, reason }) => h("p.prose", null, qubitLink(id), " ", reason)),
-        more && h("p", null, "Also ", rest.slice(0, 12).map(({ id }) => [qubitLink(id), " "]), rest.length > 12 && "… ", more));
+        shown.map(({ id, reason }) => h("p.prose", null, targetLink(id), " ", reason)),
+        more && h("p", null, "Also ", rest.slice(0, 12).map(({ id }) => [targetLink(id), " "]), rest.length > 12 && "… ", more));
     }));
 }
 
 function hardwareNotes(notes) {
   const lines = Object.entries(notes).flatMap(([kind, reasons]) =>
     [...Map.groupBy(Object.keys(reasons), (id) => reasons[id])].map(([reason, ids]) =>
-      h("p.prose", null, h("strong", null, `${kind}: qubits ${spans(ids)}. `), reason)));
+      h("p.prose", null, h("strong", null, `${kind}: ${targetsNamed(ids, Infinity)}. `), reason)));
   return lines.length > 0 && h("section.card", null, h("h2", null, "Set aside"), lines);
 }
 
@@ -65,7 +71,7 @@ function spread({ qubits, units, stored }) {
     const text = textWithin(numbers[0], numbers.at(-1));
     return sorted.length ? [{ name, sorted, numbers, text }] : [];
   });
-  const extreme = (end) => ({ sorted, numbers, text }) => [text(numbers.at(end)), " ", qubitLink(sorted.at(end).id)];
+  const extreme = (end) => ({ sorted, numbers, text }) => [text(numbers.at(end)), " ", targetLink(sorted.at(end).id)];
   return rows.length > 0 && h("section.card", null,
     h("h2", null, `${stored ? "The good qubits" : "The qubits that passed"}${ifSimulated()}`),
     table("spread", [
@@ -87,6 +93,6 @@ function valueTable({ qubits, units, stored }) {
   const result = { title: stored ? "Health" : "Result", cell: ({ state }) => stateTag(state), order: ({ state }) => Object.keys(STATES).indexOf(state) };
   return h("section.card", null,
     h("h2", null, stored ? "Stored values" : "Values that this campaign committed", ifSimulated()),
-    table("values", [QUBIT_COLUMN, result, ...names.map(valueColumn)], rows, { note: notesOn(names) }),
+    table("values", [targetColumn("Qubit"), result, ...names.map(valueColumn)], rows, { note: notesOn(names) }),
     h("p.muted", null, "Brackets hold one sigma. ", h("a", { href: link("changes") }, "What changed")));
 }

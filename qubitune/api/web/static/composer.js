@@ -2,7 +2,7 @@
 
 import { choose, chosen, link, load } from "./app.js";
 import { h } from "./dom.js";
-import { count, duration, plural, rounded, spaced, spans } from "./format.js";
+import { count, countedIds, duration, isCoupling, plural, rounded, spaced, spans, termOf } from "./format.js";
 import { ask, field, isOperator, orderForm } from "./server.js";
 import { facts, ifSimulated, picker } from "./widgets.js";
 
@@ -32,7 +32,7 @@ export function mapSelection() {
   if (!isComposing()) return null;
   const ids = new Set(presentSelection().qubits);
   const toggle = ({ id, mux, boxes }) => {
-    const unit = { mux: `mux:${mux}`, box: boxes.length ? `box:${boxes[0]}` : id, qubit: id }[chosen("unit", "mux")];
+    const unit = isCoupling(id) ? termOf(id) : { mux: `mux:${mux}`, box: boxes.length ? `box:${boxes[0]}` : id, qubit: id }[chosen("unit", "mux")];
     clicksAnswered = clicksAnswered.then(async () => {
       const targets = chosen("targets", "");
       const { terms, rest } = await ask(`/console/selection/toggled?${new URLSearchParams({ targets, qubit: id, unit })}`);
@@ -79,7 +79,7 @@ export function composer(view) {
       picker("Plan", "plan", [...plans.map((each) => [each, each]), ...tasks.map((each) => [each, `only ${each}`])], plan),
       button("Add a group with another plan", keepGroup, !targets.trim()),
       h("button.primary", null, "Review the grant")),
-    h("p.muted", { id: "selected" }, `${plural(qubits.length, "qubit")} selected`, problem && `; ${problem}`));
+    h("p.muted", { id: "selected" }, `${countedIds(qubits)} selected`, problem && `; ${problem}`));
 }
 
 export function draftGrant() {
@@ -107,7 +107,8 @@ export function draftGrant() {
   return h("section.card", { id: "draft" }, h("h2", null, "A grant to approve"),
     facts([
       ["Plans", groups.map((group) => `${group.plan} on ${group.targets}`).join("; ")],
-      ["Qubits", `${spans(grant.qids)} (${count(estimate.qubits)})`],
+      ["Qubits", estimate.qubits > 0 && `${spans(grant.qids.filter((id) => !isCoupling(id)))} (${count(estimate.qubits)})`],
+      ["Couplings", estimate.couplings > 0 && `${grant.qids.filter(isCoupling).join(", ")} (${count(estimate.couplings)})`],
       ["Excluded", spans(Object.keys(estimate.excluded))],
       ["If nothing fails", `${plural(estimate.straight_actions, "action")}, about ${duration(estimate.estimated_chip_seconds)} of chip time${ifSimulated()}`],
       ["At most", `${plural(grant.max_actions, "action")}, within ${duration(grant.expires_in_seconds)}`],

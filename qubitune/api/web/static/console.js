@@ -3,7 +3,7 @@
 import { app, choose, chosen, outdate, retryFailed, start } from "./app.js";
 import { composer, mapSelection, selectButton } from "./composer.js";
 import { h } from "./dom.js";
-import { qubitsNamed } from "./format.js";
+import { targetsNamed } from "./format.js";
 import { answerForm, dismissalForm, inboxPage } from "./inbox_page.js";
 import { SHARED_PAGES } from "./pages.js";
 import { ask, dropRefusal, hasToken, isOperator, keepToken, orderForm, signOut } from "./server.js";
@@ -57,7 +57,7 @@ function campaignControls(campaign) {
 function campaignButtons(campaign) {
   if (!isOperator() || campaign.ended || campaign.status === "cancelled") return null;
   const send = async (verb) => {
-    if (verb === "cancel" && !agreed(`Cancel ${campaign.name} on ${qubitsNamed(campaign.targets)}? It cannot be resumed.`)) return;
+    if (verb === "cancel" && !agreed(`Cancel ${campaign.name} on ${targetsNamed(campaign.targets)}? It cannot be resumed.`)) return;
     await ask(`/campaigns/${encodeURIComponent(campaign.campaign_id)}/${verb}`, {});
   };
   return orderForm(campaign.campaign_id, send,

@@ -26,6 +26,15 @@ export const HEADLINES = new Map([
   ["average_readout_fidelity", "Readout fidelity"],
 ]);
 
+const COUPLING_HEADLINES = new Map([
+  ["zx90_gate_fidelity", "ZX90 fidelity"],
+  ["two_qubit_gate_coherence_limit", "Coherence limit"],
+  ["bell_state_fidelity", "Bell fidelity"],
+  ["static_zz_interaction", "Static ZZ"],
+  ["zx90_gate_time", "ZX90 time"],
+  ["cr_amplitude", "CR amplitude"],
+]);
+
 export const count = (number) => number.toLocaleString("en");
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const spaced = (name) => name.replaceAll("_", " ");
@@ -33,11 +42,11 @@ export const unitText = (unit) => (unit === "us" ? "µs" : (unit ?? ""));
 export const rounded = (number, digits = 4) => String(Number(number.toPrecision(digits)));
 
 export function labelled(name, unit) {
-  return (HEADLINES.get(name) ?? name) + (unit ? ` (${unitText(unit)})` : "");
+  return (HEADLINES.get(name) ?? COUPLING_HEADLINES.get(name) ?? name) + (unit ? ` (${unitText(unit)})` : "");
 }
 
 export function headlinesFirst(names) {
-  return [...new Set([...HEADLINES.keys(), ...names])].filter((name) => names.includes(name));
+  return [...new Set([...HEADLINES.keys(), ...COUPLING_HEADLINES.keys(), ...names])].filter((name) => names.includes(name));
 }
 
 // The decimals that show `step` to that many digits.
@@ -80,8 +89,9 @@ export function againstErrors(difference, ...errors) {
 
 // Gate fidelities differ in their fourth digit, so they are drawn as errors, on a log scale.
 const LEAST_GATE_ERROR = 1e-6;
-export const isGateFidelity = (name) => name.endsWith("gate_fidelity");
+export const isGateFidelity = (name) => /gate_(fidelity|coherence_limit)$/.test(name);
 export const gateError = (fidelity) => Math.max(1 - fidelity, LEAST_GATE_ERROR);
+export const errorPercent = (fidelity) => (100 * gateError(fidelity)).toFixed(fidelity > 0.9 ? 2 : 1);
 
 export function duration(seconds) {
   if (seconds < 600) return `${seconds.toFixed(1)} s`;
@@ -103,18 +113,46 @@ export function quantile(sorted, share) {
 }
 
 const isNumbered = (id) => /^\d+$/.test(id);
-export const qubitLabel = (id) => (isNumbered(id) ? `Q${id}` : id);
+export const isCoupling = (id) => id.includes("-");
+export const kindOf = (id) => (isCoupling(id) ? "coupling" : "qubit");
+export const pageOf = (id) => `${kindOf(id)}/${id}`;
+export const targetLabel = (id) => id.split("-").map((qubit) => (isNumbered(qubit) ? `Q${qubit}` : qubit)).join("-");
+// In a selection, 1-4 is a range.
+export const termOf = (id) => (isCoupling(id) ? `coupling:${id}` : id);
+
+// A coupling's control and target, if its values hold its direction.
+export function controlFirst({ id, values }) {
+  return values.cr_reversed && (Math.round(values.cr_reversed[0]) ? id.split("-").reverse() : id.split("-"));
+}
+
+export const directedLabel = (target) => controlFirst(target)?.map(targetLabel).join("→") ?? targetLabel(target.id);
+
+// "16 qubits and 24 couplings"
+export const counted = ({ qubits, couplings }) =>
+  [(qubits || !couplings) && plural(qubits, "qubit"), couplings && plural(couplings, "coupling")].filter(Boolean).join(" and ");
+
+export function countedIds(ids) {
+  const couplings = ids.filter(isCoupling).length;
+  return counted({ qubits: ids.length - couplings, couplings });
+}
+
 // Compares as the server sorts: numbers before names, and A2 before A10.
 export const qubitOrder = (id) => id.replace(/\d+/g, (digits) => digits.padStart(32, "0"));
 
-// "0-3, 7, A1", as the server reads it.
+// "0-3, 7, A1, coupling:1-4", as the server reads it.
 export function spans(ids) {
   const runs = [];
-  for (const id of ids.toSorted((a, b) => (qubitOrder(a) < qubitOrder(b) ? -1 : 1))) {
+  for (const id of ids.toSorted((a, b) => isCoupling(a) - isCoupling(b) || (qubitOrder(a) < qubitOrder(b) ? -1 : 1))) {
     if (isNumbered(id) && runs.at(-1)?.[1] === String(id - 1)) runs.at(-1)[1] = id;
     else runs.push([id, id]);
   }
-  return runs.map(([first, last]) => (first === last ? first : `${first}-${last}`)).join(", ");
+  return runs.map(([first, last]) => (first === last ? termOf(first) : `${first}-${last}`)).join(", ");
 }
 
-export const qubitsNamed = (ids) => `${ids.length === 1 ? "qubit" : "qubits"} ${spans(ids)}`;
+// Couplings have no ranges, so many are only counted.
+export function targetsNamed(ids, mostListed = 6) {
+  const { qubit = [], coupling = [] } = Object.groupBy(ids, kindOf);
+  const named = (members, kind, list) => members.length && `${kind}${members.length === 1 ? "" : "s"} ${list}`;
+  const couplings = coupling.length > mostListed ? plural(coupling.length, "coupling") : named(coupling, "coupling", coupling.join(", "));
+  return [named(qubit, "qubit", spans(qubit)), couplings].filter(Boolean).join(" and ");
+}

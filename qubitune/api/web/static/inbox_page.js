@@ -3,9 +3,9 @@
 import { choose, chosen, load, withView } from "./app.js";
 import { draftGrant } from "./composer.js";
 import { h } from "./dom.js";
-import { moment, plural, qubitLabel, qubitsNamed, spaced } from "./format.js";
+import { countedIds, moment, plural, spaced, targetLabel, targetsNamed, termOf } from "./format.js";
 import { ask, field, isOperator, orderForm, tell } from "./server.js";
-import { facts, firstOf, qubitLink } from "./widgets.js";
+import { facts, firstOf, targetLink } from "./widgets.js";
 
 export const inboxPage = {
   title: "Inbox",
@@ -32,19 +32,21 @@ export const inboxPage = {
 // `qubitune run` opens no questions, yet the qubits that it stopped need a person just as much.
 function stoppedUnasked(questions) {
   const asked = new Set(questions.map(({ target }) => target));
-  return load("overview").data?.qubits.filter(({ id, state }) => state === "failed" && !asked.has(id));
+  const { data } = load("overview");
+  // A skipped coupling goes on with its qubit.
+  return data && [...data.qubits, ...data.couplings].filter(({ id, state, cause }) => state === "failed" && cause !== "skipped" && !asked.has(id));
 }
 
 function unaskedCard(qubits) {
   const [shown, more] = firstOf("unasked", qubits, 10);
   return h("section.card", { id: "unasked" },
-    h("h2", null, `${plural(qubits.length, "failed qubit")} with no open question `, h("small", null, "Its page says what ends a failure.")),
-    shown.map(({ id, reason }) => h("p.prose", null, qubitLink(id, null), " ", reason)), more);
+    h("h2", null, `${countedIds(qubits.map(({ id }) => id)).replace(/(qubit|coupling)/g, "failed $1")} with no open question `, h("small", null, "Its page says what ends a failure.")),
+    shown.map(({ id, reason }) => h("p.prose", null, targetLink(id, null), " ", reason)), more);
 }
 
 function subjectOf({ target, targets, name, campaign_id: campaign, session_id: session }) {
-  if (target) return qubitLink(target, campaign);
-  return (campaign ? `The campaign ${name ?? campaign}` : `The session ${session}`) + (targets ? ` on ${qubitsNamed(targets)}` : "");
+  if (target) return targetLink(target, campaign);
+  return (campaign ? `The campaign ${name ?? campaign}` : `The session ${session}`) + (targets ? ` on ${targetsNamed(targets)}` : "");
 }
 
 function questionCard(question) {
@@ -71,9 +73,9 @@ export function answerForm(question, otherChoice) {
     const grant = actions ? { max_actions: Number(actions) } : null;
     const { linked, paused, token, session_id: session } = await (asked
       ? ask(`${path}/answer`, { answer, grant })
-      : ask(`/campaigns/${encodeURIComponent(question.campaign_id)}/resume`, { answer, grant, targets: question.target }));
+      : ask(`/campaigns/${encodeURIComponent(question.campaign_id)}/resume`, { answer, grant, targets: termOf(question.target) }));
     const handOver = token ? ` Give the agent its new token, which is shown only now: ${token.secret}` : "";
-    const subject = question.target ? qubitLabel(question.target) : "The work";
+    const subject = question.target ? targetLabel(question.target) : "The work";
     if (linked) tell(`${subject} goes on under a new grant, in the session ${session}.${handOver}`);
     else if (paused) tell(`${subject} goes on once its campaign, which is still paused, is resumed.`);
   };
@@ -91,12 +93,12 @@ export function dismissalForm({ id, failures }) {
   if (!isOperator()) return null;
   const send = async () => {
     const chip = encodeURIComponent(chosen("masthead").chip_id);
-    await ask(`/chips/${chip}/dismiss`, { targets: id, reason: chosen(`dismissal/${id}`, "") });
+    await ask(`/chips/${chip}/dismiss`, { targets: termOf(id), reason: chosen(`dismissal/${id}`, "") });
     choose(`dismissal/${id}`, "");
   };
   return orderForm(`dismiss/${id}`, send,
     field("Reason", `dismissal/${id}`, { maxlength: 2000, placeholder: "Why it no longer counts, for the record" }),
-    h("button", { "data-subject": JSON.stringify(failures) }, `Dismiss the ${failures.length > 1 ? "failures" : "failure"} of ${qubitLabel(id)}`));
+    h("button", { "data-subject": JSON.stringify(failures) }, `Dismiss the ${failures.length > 1 ? "failures" : "failure"} of ${targetLabel(id)}`));
 }
 
 function confirmationCard(action) {
@@ -105,7 +107,7 @@ function confirmationCard(action) {
   const send = (choice) => (choice === "confirm" ? ask(`${path}/confirm`, {}) : ask(`${path}/veto`, { reason: "declined in the console" }));
   const listed = (values) => Object.entries(values).map(([name, value]) => `${name} ${value}`).join(", ");
   return h("section.card", { id },
-    h("h3", null, `${proposal.task_name} on `, qubitLink(proposal.qid, null), " ", h("small", null, `${action.proposed_by} · ${moment(action.created_at)}`)),
+    h("h3", null, `${proposal.task_name} on `, targetLink(proposal.qid, null), " ", h("small", null, `${action.proposed_by} · ${moment(action.created_at)}`)),
     facts([
       ["Purpose", proposal.diagnosis],
       ["Overrides", listed(proposal.parameter_overrides)],

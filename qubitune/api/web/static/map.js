@@ -3,7 +3,8 @@
 
 import { app, chosen, link } from "./app.js";
 import { h } from "./dom.js";
-import { ORIGINS, STATES, ascending, count, gateError, headlinesFirst, isGateFidelity, labelled, quantile, qubitLabel, textWithin, unitText, withError } from "./format.js";
+import { edges } from "./edges.js";
+import { ORIGINS, STATES, ascending, count, directedLabel, errorPercent, gateError, headlinesFirst, isGateFidelity, labelled, quantile, targetLabel, textWithin, unitText, withError } from "./format.js";
 import { picker, stateTag } from "./widgets.js";
 
 const RAMP = [[12, 36, 82], [58, 84, 128], [128, 134, 140], [196, 182, 116], [252, 232, 96]];
@@ -12,13 +13,16 @@ const FEWEST_TO_CLIP = 50;
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 
 export function chipMap(view) {
-  const { qubits, units } = view;
-  const names = headlinesFirst(Object.keys(units));
+  const { qubits, couplings } = view;
+  const units = { ...view.units, ...view.coupling_units };
+  const names = [view.units, view.coupling_units].flatMap((own) => headlinesFirst(Object.keys(own)));
   const name = names.find((each) => each === chosen("colour"));
-  const ramp = name && rampOver(qubits.map((qubit) => qubit.values[name]?.[0]), isGateFidelity(name));
-  const columns = 1 + Math.max(...qubits.map((qubit) => qubit.place[1]));
+  const onEdges = name in view.coupling_units;
+  const colouring = name && rampOver((onEdges ? couplings : qubits).map(({ values }) => values[name]?.[0]), isGateFidelity(name), onEdges);
+  const ramp = !onEdges && colouring;
+  const [rows, columns] = [0, 1].map((axis) => 1 + Math.max(...qubits.map((qubit) => qubit.place[axis])));
   const byPlace = new Map(qubits.map((qubit) => [String(qubit.place), qubit]));
-  const byId = new Map(qubits.map((qubit) => [qubit.id, qubit]));
+  const byId = new Map([...qubits, ...couplings].map((target) => [target.id, target]));
   const selection = app.controls.selection?.();
   const roomy = columns <= MOST_COLUMNS_WITH_TEXT;
   const entry = document.activeElement?.dataset.qubit ?? qubits[0].id;
@@ -26,7 +30,8 @@ export function chipMap(view) {
     const [value, error, doubt, remark, origin] = qubit.values[name] ?? [];
     const reading = value != null && `${withError(value, error)} ${unitText(units[name])}`.trim();
     const doing = qubit.cause ?? qubit.task;
-    return [qubitLabel(qubit.id), `MUX ${qubit.mux}`, STATES[qubit.state].word, doing, reading, ORIGINS[origin], doubt && `suspect: it ${doubt}`, remark]
+    const gate = qubit.values.zx90_gate_fidelity && `gate error ${errorPercent(qubit.values.zx90_gate_fidelity[0])} %`;
+    return [directedLabel(qubit), qubit.place && `MUX ${qubit.mux}`, STATES[qubit.state].word, doing, gate, reading, ORIGINS[origin], doubt && `suspect: it ${doubt}`, remark]
       .filter(Boolean).join(", ");
   };
 
@@ -41,15 +46,19 @@ export function chipMap(view) {
     ];
     const paint = ramp && value != null ? ramp.paint(value) : `--done:${ramp ? 0 : (qubit.share ?? 0)}`;
     const glyph = !ramp || qubit.reason ? STATES[qubit.state].glyph : suspect && "?";
-    const text = !ramp ? columns <= 4 && (qubit.task ?? qubit.cause?.split(": ").at(-1)) : value != null && ramp.text(value);
+    const text = !ramp ? columns <= 4 && !couplings.length && (qubit.task ?? qubit.cause?.split(": ").at(-1)) : value != null && ramp.text(value);
     return h(classes.filter(Boolean).join("."), {
       href: link(`qubit/${qubit.id}`), "data-qubit": qubit.id, "aria-label": describe(qubit),
       title: !roomy && describe(qubit), role: selection && "checkbox", "aria-checked": selection && String(selected),
       tabindex: qubit.id === entry ? 0 : -1, css: `grid-area:${row + 1}/${column + 1};${paint}`,
-    }, roomy ? [h("b", null, qubitLabel(qubit.id), ramp && glyph && ` ${glyph}`), !ramp && h("i", null, glyph), h("span", null, text)] : glyph);
+    }, roomy ? [h("b", null, targetLabel(qubit.id), ramp && glyph && ` ${glyph}`), !ramp && h("i", null, glyph), h("span", null, text)] : glyph);
   };
 
-  const qubitOf = (event) => byId.get(event.target.closest(".cell")?.dataset.qubit);
+  const painted = onEdges && (({ values }) => values[name] && { paint: colouring.paint(values[name][0]), text: colouring.text(values[name][0]) });
+  const qubitOf = (event) => {
+    const { qubit, coupling } = event.target.closest(".cell, .edge")?.dataset ?? {};
+    return byId.get(qubit ?? coupling);
+  };
   // Written directly: drawing a thousand cells again for each move of the pointer would lag.
   const point = (event) => {
     if (qubitOf(event)) document.getElementById("pointed").textContent = describe(qubitOf(event));
@@ -61,7 +70,7 @@ export function chipMap(view) {
   };
   const onkeydown = (event) => {
     if (event.key === " ") return onclick(event);
-    if (!Object.hasOwn(ARROWS, event.key) || !qubitOf(event)) return;
+    if (!Object.hasOwn(ARROWS, event.key) || !qubitOf(event)?.place) return;
     event.preventDefault();
     const next = nearestTowards(qubits, qubitOf(event).place, ARROWS[event.key]);
     if (!next) return;
@@ -72,12 +81,14 @@ export function chipMap(view) {
   const options = [["", view.stored ? "Health" : "Result"], ...names.map((each) => [each, labelled(each, units[each])])];
   return h("section.card", null,
     h("div.row.apart", null, picker("Colour by", "colour", options, name ?? ""), app.controls.selectButton?.()),
-    ramp ? ramp.legend : stateLegend(qubits),
-    h("p.muted", { id: "pointed" }, "Qubits on one MUX stand together. Open one for its measurements."),
-    h(`div.map.${roomy ? "roomy" : "dense"}`, {
-      role: "group", "aria-label": "Chip map. The arrow keys move between qubits.", css: `--columns:${columns};--digits:${ramp?.digits ?? 1}`,
+    colouring ? colouring.legend : stateLegend([...qubits, ...couplings]),
+    h("p.muted", { id: "pointed" }, couplings.length
+      ? `An arrow points from a gate's control to its target.${onEdges ? "" : " A number on it is the gate's error in %."}`
+      : "Qubits on one MUX stand together. Open one for its measurements."),
+    h(`div.map.${roomy ? "roomy" : "dense"}${couplings.length ? ".coupled" : ""}`, {
+      role: "group", "aria-label": "Chip map. The arrow keys move between qubits.", css: `--columns:${columns};--digits:${colouring?.digits ?? 1}`,
       onclick, onkeydown, onfocusin: point, onpointermove: point,
-    }, qubits.map(cell)));
+    }, qubits.map(cell), couplings.length > 0 && edges(view, { rows, columns }, { painted: painted || null, describe, selection })));
 }
 
 function nearestTowards(qubits, [row, column], [down, right]) {
@@ -95,11 +106,11 @@ function stateLegend(qubits) {
 }
 
 // On a large chip the outermost 2 % are clipped, so that one outlier cannot flatten the rest.
-function rampOver(values, asErrors) {
+function rampOver(values, asErrors, inPercent) {
   const sorted = ascending(values.filter((value) => value != null));
   const clipped = sorted.length >= FEWEST_TO_CLIP;
   const [low, high] = (clipped ? [0.02, 0.98] : [0, 1]).map((share) => quantile(sorted, share));
-  const text = asErrors ? (value) => gateError(value).toExponential(1) : textWithin(low, high);
+  const text = !asErrors ? textWithin(low, high) : inPercent ? errorPercent : (value) => gateError(value).toExponential(1);
   const logarithmic = asErrors || (low > 0 && high > 5 * low);
   const scaled = asErrors ? (value) => -Math.log(gateError(value)) : logarithmic ? Math.log : Number;
   const [below, above] = !clipped ? ["", ""] : asErrors ? ["≥ ", "≤ "] : ["≤ ", "≥ "];
@@ -110,7 +121,7 @@ function rampOver(values, asErrors) {
     return `background:rgb(${colour});color:${share < 0.44 ? "#fff" : "#000"}`;
   };
   const legend = h("div.row.legend", null,
-    h("span", null, `${asErrors ? "Gate error " : ""}${below}${text(low)}`),
+    h("span", null, `${!asErrors ? "" : inPercent ? "Gate error (%) " : "Gate error "}${below}${text(low)}`),
     h("span.ramp", { css: `background:linear-gradient(to right,${RAMP.map((stop) => `rgb(${stop})`)})` }),
     `${above}${text(high)}${logarithmic ? ", log scale" : ""}`,
     h("span.muted", null, "✕ needs a person, ? suspect value, dashed: no value"));

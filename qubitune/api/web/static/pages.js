@@ -5,4 +5,4 @@ import { chipPage } from "./chip_page.js";
 import { qubitPage } from "./qubit_page.js";
 import { timelinePage } from "./timeline_page.js";
 
-export const SHARED_PAGES = [["chip", chipPage], ["timeline", timelinePage], ["changes", changesPage], ["qubit", qubitPage]];
+export const SHARED_PAGES = [["chip", chipPage], ["timeline", timelinePage], ["changes", changesPage], ["qubit", qubitPage], ["coupling", qubitPage]];

@@ -1,14 +1,15 @@
-// One qubit: how it stands, its way through each plan, and its values over time.
+// One qubit or coupling: how it stands, its way through each plan, and its values over time.
 
 import { app, inScope, link, withView } from "./app.js";
 import { h } from "./dom.js";
 import { enlargeable } from "./figure.js";
-import { HEADLINES, headlinesFirst, labelled, moment, qubitLabel, withError } from "./format.js";
+import { HEADLINES, directedLabel, headlinesFirst, isCoupling, labelled, moment, withError } from "./format.js";
+import { gateCard } from "./gates.js";
 import { measurementBlock } from "./measurement.js";
 import { planGraph } from "./plan_graph.js";
 import { historyPlot, stepsOf } from "./plots.js";
 import { ownNoteCards, valueTags } from "./value_notes.js";
-import { firstOf, ifSimulated, stateTag } from "./widgets.js";
+import { firstOf, ifSimulated, stateTag, targetLink } from "./widgets.js";
 
 export const qubitPage = {
   draw: (id) => withView(inScope(`qubits/${encodeURIComponent(id)}`), (view) => {
@@ -18,9 +19,11 @@ export const qubitPage = {
     const campaign = view.campaign && `${view.campaign.name}, ${moment(view.campaign.at)}`;
     return [
       h("p", null, h("a", { href: link("chip") }, "← Chip")),
-      h("h1", null, `${qubitLabel(view.id)} `, stateTag(view.state),
-        h("small", null, [`MUX ${view.mux}`, view.boxes.join(", "), campaign].filter(Boolean).join(" · "))),
+      h("h1", null, `${directedLabel(view)} `, stateTag(view.state),
+        h("small", null, [isCoupling(view.id) ? "coupling" : `MUX ${view.mux}`, view.boxes?.join(", "), campaign].filter(Boolean).join(" · "))),
       (view.reason || view.failures.length > 0) && reasonCard(view),
+      view.couplings.length > 0 && h("p", { id: "couplings" }, "Its couplings: ", view.couplings.map((each) => [targetLink(each), " "])),
+      isCoupling(view.id) && gateCard(view),
       ownNoteCards(view.values),
       view.plans.map((plan) => planBlock(plan, block)),
       view.steps.length > 0 && h("section.card", null, h("h2", null, "Measurements outside a plan"), view.steps.map(block)),

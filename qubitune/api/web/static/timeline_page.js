@@ -2,7 +2,7 @@
 
 import { chosen, inScope, link, withView } from "./app.js";
 import { h } from "./dom.js";
-import { count, duration, plural, qubitLabel } from "./format.js";
+import { count, duration, isCoupling, pageOf, plural, targetLabel } from "./format.js";
 import { axisOver } from "./plots.js";
 import { campaignCard, ifSimulated, picker, table } from "./widgets.js";
 
@@ -28,16 +28,16 @@ function laneChart({ lanes, tasks }) {
   const perMs = (width - 20 - LANES.left) / endMs;
   const top = (lane) => LANES.top + lane * pitch;
   // One path for each kind of job: an element for each of 50,000 jobs would take seconds.
-  const paths = { even: [], odd: [], marked: [], failed: [] };
+  const paths = { even: [], odd: [], "even.paired": [], "odd.paired": [], marked: [], failed: [] };
   const names = [];
   const room = pitch >= 28 ? 12 : 0;
   lanes.forEach(({ jobs }, lane) => turnsOf(jobs).forEach((turn, index) => {
     const busyMs = turn.reduce((sum, job) => sum + job[4] - job[3], 0);
     const centre = LANES.left + ((turn[0][3] + turn.at(-1)[4]) / 2) * perMs;
-    const fills = busyMs * perMs > 26 && busyMs > 0.6 * (turn.at(-1)[4] - turn[0][3]);
-    if (room && fills) names.push(h("text.middle", { x: centre, y: top(lane) + 11 }, qubitLabel(turn[0][0])));
+    const fills = busyMs * perMs > Math.max(26, 7.5 * targetLabel(turn[0][0]).length) && busyMs > 0.6 * (turn.at(-1)[4] - turn[0][3]);
+    if (room && fills) names.push(h("text.middle", { x: centre, y: top(lane) + 11 }, targetLabel(turn[0][0])));
     for (const [, task, failed, start, end] of turn) {
-      const kind = failed ? "failed" : task === marked ? "marked" : index % 2 ? "odd" : "even";
+      const kind = failed ? "failed" : task === marked ? "marked" : (index % 2 ? "odd" : "even") + (isCoupling(turn[0][0]) ? ".paired" : "");
       const inset = failed ? 0 : Math.max(0.3, (pitch - room) * 0.15);
       const [fromX, fromY, length, thickness] = [
         LANES.left + start * perMs, top(lane) + room + inset, Math.max((end - start) * perMs - 0.4, 0.6), pitch - room - 2 * inset,
@@ -56,21 +56,23 @@ function laneChart({ lanes, tasks }) {
     const [qubit, task, failed, start, end] = jobAt(event) ?? [];
     if (!qubit) return;
     document.getElementById("pointed").textContent =
-      `${qubitLabel(qubit)}, ${tasks[task]}, ${start / 1e3} to ${end / 1e3} s${failed ? ", in a measurement that failed" : ""}`;
+      `${targetLabel(qubit)}, ${tasks[task]}, ${start / 1e3} to ${end / 1e3} s${failed ? ", in a measurement that failed" : ""}`;
   };
   const onclick = (event) => {
-    if (jobAt(event)) location.hash = link(`qubit/${jobAt(event)[0]}`);
+    if (jobAt(event)) location.hash = link(pageOf(jobAt(event)[0]));
   };
   const labelEvery = 2 ** Math.ceil(Math.log2(Math.max(1, 14 / pitch)));
-  const jobCount = plural(lanes.reduce((sum, { jobs }) => sum + jobs.length, 0), "job");
+  const allJobs = jobsOnce(lanes);
+  const jobCount = plural(allJobs.length, "job");
   return h("section.card", null,
     h("div.row.legend", null,
       picker("Zoom", "zoom", ["1", "4", "16"].map((each) => [each, `${each}×`]), String(zoom)),
       picker("Mark", "marked task", [["", "no task"], ...tasks.map((task) => [task, task])], tasks[marked] ?? ""),
       h("span", null, h("i.swatch.even"), h("i.swatch.odd"), " a job; the shade changes with the qubit"),
+      allJobs.some(([id]) => isCoupling(id)) && h("span", null, h("i.swatch.even.paired"), h("i.swatch.odd.paired"), " of a coupling"),
       marked >= 0 && h("span", null, h("i.swatch.marked"), ` ${tasks[marked]}`),
       h("span", null, h("i.swatch.failed"), " in a measurement that failed")),
-    h("p.muted", { id: "pointed" }, `${jobCount}. Point at one to name it, or click to open its qubit.`),
+    h("p.muted", { id: "pointed" }, `${jobCount}. Point at one to name it, or click to open its page.`),
     h("div.scrolls", { tabindex: 0 }, h("svg.lanes", {
       viewBox: `0 0 ${width} ${height}`, css: `width:${100 * zoom}%`, role: "img",
       "aria-label": `${jobCount} on ${lanes.length} MUXes. The table below sums them up.`, onpointermove, onclick,
@@ -80,6 +82,15 @@ function laneChart({ lanes, tasks }) {
     lanes.map(({ mux }, lane) => lane % labelEvery === 0 &&
       h("text.end", { x: LANES.left - 8, y: top(lane) + (pitch + room) / 2 + 4 }, `MUX ${mux}`)),
     names, Object.entries(paths).map(([kind, parts]) => h(`path.${kind}`, { d: parts.join("") })))));
+}
+
+// A coupling between two MUXes is in both lanes.
+function jobsOnce(lanes) {
+  const firstLane = new Map();
+  return lanes.flatMap(({ jobs }, lane) => jobs.filter(([id]) => {
+    if (!firstLane.has(id)) firstLane.set(id, lane);
+    return firstLane.get(id) === lane;
+  }));
 }
 
 // Stretches of one qubit's jobs, in order of time.
@@ -94,14 +105,14 @@ function turnsOf(jobs) {
 
 function timeByTask({ lanes, tasks }) {
   const rows = tasks.map((task) => ({ task, jobs: 0, failed: 0, ms: 0 }));
-  for (const [, task, failed, start, end] of lanes.flatMap(({ jobs }) => jobs)) {
+  for (const [, task, failed, start, end] of jobsOnce(lanes)) {
     rows[task].jobs += 1;
     rows[task].failed += failed;
     rows[task].ms += end - start;
   }
   const totalMs = rows.reduce((sum, { ms }) => sum + ms, 0) || 1;
   const number = (title, key, text) => ({ title, numeric: true, order: (row) => row[key], cell: (row) => text(row[key]) });
-  return h("section.card", null, h("h2", null, `Hardware time by task, summed over qubits${ifSimulated()}`),
+  return h("section.card", null, h("h2", null, `Hardware time by task, summed over all jobs${ifSimulated()}`),
     table("tasks", [
       { title: "Task", cell: ({ task }) => task, order: ({ task }) => task },
       number("Jobs", "jobs", count),

@@ -1,19 +1,22 @@
 // What the server says against a value, or about it. Each value is [value, error, doubt, remark, origin].
 
 import { h } from "./dom.js";
-import { ORIGINS, STATES, plural } from "./format.js";
-import { firstOf, qubitLink, stateTag } from "./widgets.js";
+import { ORIGINS, STATES, countedIds } from "./format.js";
+import { firstOf, targetLink, stateTag } from "./widgets.js";
 
 const KINDS = [
   { id: "suspect", place: 2, title: "Suspect values" },
   { id: "remarks", place: 3, title: "Worth a look" },
 ];
 
+// A gate's dozen values turn suspect together.
+const subject = (names) => (names.length === 1 ? names[0] : names.includes("cr_reversed") ? "its gate" : `${names.join(", ")}: each`);
+
 // A sentence for each thing that is said, which reads on from the parameters' names.
 function sentences(values, place) {
   const said = Object.keys(values).filter((name) => values[name][place]);
   return [...Map.groupBy(said, (name) => values[name][place])].map(([text, names]) =>
-    `${names.join(", ")}${names.length > 1 ? ": each" : ""} ${text.replace(/\.$/, "")}.`);
+    `${subject(names)} ${text.replace(/\.$/, "")}.`);
 }
 
 export function valueTags([, , doubt, remark, origin]) {
@@ -35,8 +38,8 @@ export function noteCards(qubits) {
     const noted = qubits.filter(({ values }) => Object.values(values).some((value) => value[place]));
     const [shown, more] = firstOf(id, noted.toSorted((a, b) => isDoubted(b) - isDoubted(a)), 4);
     return noted.length > 0 && h("section.card", { id },
-      h("h2", null, title, " ", h("small", null, `on ${plural(noted.length, "qubit")}`)),
-      shown.map((qubit) => h("p.prose", null, qubitLink(qubit.id), " ", sentences(qubit.values, place).join(" "))), more);
+      h("h2", null, title, " ", h("small", null, `on ${countedIds(noted.map((each) => each.id))}`)),
+      shown.map((qubit) => h("p.prose", null, targetLink(qubit.id), " ", sentences(qubit.values, place).join(" "))), more);
   });
 }
 

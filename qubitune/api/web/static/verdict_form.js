@@ -2,7 +2,7 @@
 
 import { choose, chosen } from "./app.js";
 import { h } from "./dom.js";
-import { qubitLabel } from "./format.js";
+import { targetLabel } from "./format.js";
 import { ask, field, isOperator, orderForm } from "./server.js";
 import { agreed } from "./steady.js";
 import { picker } from "./widgets.js";
@@ -16,7 +16,7 @@ export function verdictForm(measurement, { evaluation_id: evaluationId, assessme
   const send = async () => {
     const status = correction || assessment?.status;
     if (!status) throw new Error("This evaluation has no answer to agree with. Choose the right status.");
-    const warning = `${status} rejects this result of ${measurement.task} on ${qubitLabel(measurement.qubit)} for good: it can no longer be committed or applied, ` +
+    const warning = `${status} rejects this result of ${measurement.task} on ${targetLabel(measurement.qubit)} for good: it can no longer be committed or applied, ` +
       "and the values stored from it are marked suspect.";
     if (status !== "SUCCESS" && measurement.result.status === "SUCCESS" && !agreed(warning)) return;
     await ask(path, { agrees: !correction, status: correction || null, note: chosen(`note/${id}`, "") });

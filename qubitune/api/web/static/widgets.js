@@ -2,7 +2,7 @@
 
 import { app, choose, chosen, link } from "./app.js";
 import { h } from "./dom.js";
-import { STATES, count, duration, moment, plural, qubitLabel, qubitOrder, qubitsNamed } from "./format.js";
+import { STATES, count, directedLabel, duration, moment, pageOf, qubitOrder, targetLabel, targetsNamed } from "./format.js";
 
 export const ifSimulated = () => (chosen("masthead").simulated ? " (simulated)" : "");
 
@@ -10,7 +10,7 @@ export function stateTag(state, word = STATES[state].word) {
   return h(`span.tag.${STATES[state].look}`, null, `${STATES[state].glyph} ${word}`.trim());
 }
 
-export const qubitLink = (id, campaign) => h("a.qubit", { href: link(`qubit/${id}`, campaign) }, qubitLabel(id));
+export const targetLink = (id, campaign, label = targetLabel(id)) => h("a.qubit", { href: link(pageOf(id), campaign) }, label);
 
 export function picker(label, key, options, value) {
   const onchange = ({ target }) => choose(key, target.value);
@@ -56,7 +56,7 @@ export function table(key, columns, rows, { initialOrder = [0, 1], note } = {}) 
   return h("div.scrolls", null, h("table", null, h("thead", null, h("tr", null, heads)), h("tbody", null, shown.map(lines))), more);
 }
 
-export const QUBIT_COLUMN = { title: "Qubit", cell: ({ id }) => qubitLink(id), order: ({ id }) => qubitOrder(id) };
+export const targetColumn = (title) => ({ title, cell: (row) => targetLink(row.id, undefined, directedLabel(row)), order: ({ id }) => qubitOrder(id) });
 
 function meter(label, used, most, text) {
   return h("div.meter", null, h("span.muted", null, label), h("strong", null, text),
@@ -68,12 +68,12 @@ export function campaignCard(campaign) {
   return h("section.card.campaign", { id: campaign.campaign_id },
     h("div", null,
       h("h2", null, campaign.name, " ", h("span.tag", null, status)),
-      h("p", null, `On ${qubitsNamed(campaign.targets)}`),
+      h("p", null, `On ${targetsNamed(campaign.targets)}`),
       h("p.muted", null, `${campaign.submitted_by}, ${moment(campaign.submitted_at)}, ${campaign.campaign_id}`),
       status !== "running" && campaign.status_reason && h("p.prose", null, campaign.status_reason),
       app.controls.campaign?.(campaign)),
     campaign.ended || status === "cancelled"
-      ? meter("Qubits passed", progress.passed, progress.qubits, `${count(progress.passed)} of ${count(progress.qubits)}`)
+      ? meter(progress.couplings ? "Passed" : "Qubits passed", progress.passed, campaign.targets.length, `${count(progress.passed)} of ${count(campaign.targets.length)}`)
       : meter("Progress", progress.nodes_done, progress.nodes, `${Math.floor((100 * progress.nodes_done) / progress.nodes)} %`),
     meter("Action budget", progress.actions_used, progress.max_actions,
       `${count(progress.actions_used)} of ${count(progress.max_actions)}`),
