@@ -1,7 +1,7 @@
 """Selecting targets: `0-7,Q12,mux:4,box:R20A,left,coupling:1-4,failed,t1<20 and not 3`."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import cache, cached_property
@@ -30,15 +30,18 @@ _NUMBERS = re.compile(r"[Qq]?[0-9]{1,9}(\s*-\s*[Qq]?[0-9]{1,9})?")
 _MAX_STEPS, _TERM_STEPS, _AGE_STEPS, _ADVICE_STEPS = 2_000_000, 20, 20, 15_000
 _MAX_GROUP_DEPTH = 32
 
+Stored = Mapping[str, Calibration]
+
 
 class Selector:
     def __init__(
         self,
         chip: Chip,
-        stored: Mapping[str, Calibration] | None = None,
+        stored: Stored | Callable[[], Stored] = dict,
         now: datetime | None = None,
     ) -> None:
-        self._chip, self._stored, self._now = chip, stored or {}, now
+        """`stored` may be a function, since most selections need no values and reading is slow."""
+        self._chip, self._read, self._now = chip, stored, now
         self._wired = cache(lambda kind: _GROUP_KINDS[kind](chip))
         self._known: dict[str, Chosen] = {}
         self._steps_left = _MAX_STEPS
@@ -153,7 +156,7 @@ class Selector:
     def _term(self, term: str) -> Chosen:
         found = frozenset(self._find(term))
         couplings = frozenset(filter(is_coupling, found))
-        if term.lower().startswith("coupling"):
+        if not couplings or term.lower().startswith("coupling"):
             return Chosen(found - couplings, couplings)
         unmeasured = couplings - self._measured
         return Chosen(found - couplings, couplings - unmeasured, unmeasured=unmeasured)
@@ -217,6 +220,10 @@ class Selector:
     def _couplings(self) -> dict[str, None]:
         """In order."""
         return dict.fromkeys(self._chip.coupling_ids)
+
+    @cached_property
+    def _stored(self) -> Stored:
+        return self._read() if callable(self._read) else self._read
 
     @cached_property
     def _measured(self) -> set[str]:

@@ -32,15 +32,11 @@ class ValueStore:
         return sorted((stream.removeprefix(self._prefix) for stream in streams), key=target_order)
 
     def current(self, target: str) -> Calibration:
-        _, record = self._ledger.last(self._prefix + target)
-        if not record:
-            return Calibration()
-        return self._read(target, record, is_last=True).judged(self.beside(target))
+        return self._current(target, {})
 
     def beside(self, target: str) -> dict[str, StoredValue]:
         """The values of a coupling's qubits, under their keys. A qubit has none."""
-        qubits = self.of(qubits_of(target) if is_coupling(target) else ())
-        return {k: v for q, each in qubits.items() for k, v in keyed(q, each.values).items()}
+        return self._beside(target, {})
 
     def numbers_beside(self, target: str) -> dict[str, float]:
         return {key: stored.value for key, stored in self.beside(target).items()}
@@ -53,7 +49,8 @@ class ValueStore:
         return self._ledger.last(self._prefix + target)[0]
 
     def of(self, targets: Iterable[str]) -> dict[str, Calibration]:
-        return {target: self.current(target) for target in targets}
+        known: dict[str, Calibration] = {}
+        return {target: self._current(target, known) for target in targets}
 
     def of_chip(self, chip: Chip) -> dict[str, Calibration]:
         """Its qubits, and those of its couplings that have a record."""
@@ -123,6 +120,19 @@ class ValueStore:
         )
         changed = stored.next(mark.cause, by, mark.at, kept=kept, reason=reason)
         return names, self.change(target, changed)
+
+    def _current(self, target: str, known: dict[str, Calibration]) -> Calibration:
+        """`known` saves reading a qubit again for each of its couplings."""
+        if target not in known:
+            if not (record := self._ledger.last(self._prefix + target)[1]):
+                return Calibration()
+            found = self._read(target, record, is_last=True)
+            known[target] = found.judged(self._beside(target, known))
+        return known[target]
+
+    def _beside(self, target: str, known: dict[str, Calibration]) -> dict[str, StoredValue]:
+        qubits = qubits_of(target) if is_coupling(target) else ()
+        return {k: v for q in qubits for k, v in keyed(q, self._current(q, known).values).items()}
 
     def _read(self, target: str, record: str, is_last: bool = False) -> Calibration:
         if is_format_1(record):

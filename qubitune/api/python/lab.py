@@ -76,7 +76,7 @@ class Lab(ChipSetup):
         return {each: views.coupling(each, stored[each]) for each in filter(is_coupling, chosen)}
 
     def selector(self) -> Selector:
-        return Selector(self.chip, self.calibrations(), now())
+        return Selector(self.chip, self.calibrations, now())
 
     @cached_property
     def by_hand(self) -> "LabByHand":

@@ -390,4 +390,4 @@ def _target(spelling: str | int) -> str:
 def _selector(chip: Chip, store: ValueStore) -> "Selector":
     from qubitune.graph.targets import Selector
 
-    return Selector(chip, store.of(store.targets()), datetime.now(UTC))
+    return Selector(chip, lambda: store.of(store.targets()), datetime.now(UTC))

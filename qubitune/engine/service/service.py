@@ -111,7 +111,7 @@ class Service:
 
     def selector(self) -> Selector:
         chip = self.host_config.chip
-        return Selector(chip, self.host.values.of_chip(chip), now())
+        return Selector(chip, lambda: self.host.values.of_chip(chip), now())
 
     def select(self, selection: Selection) -> list[str]:
         return self.selector().named(selection)

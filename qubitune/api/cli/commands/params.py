@@ -1,7 +1,7 @@
 """`qubitune params`, with `import`, `revert` and `dismiss`."""
 
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,10 +11,11 @@ import typer
 from qubitune.api.cli import advice, options
 from qubitune.api.cli.output import JsonFlag, print_json, refusals_reported
 from qubitune.api.terminal.lines import say
-from qubitune.model.chip import canonical_target, control_first
+from qubitune.model.chip import canonical_target, control_first, is_coupling
 from qubitune.model.errors import BadInputError, suggest
 
 if TYPE_CHECKING:
+    from qubitune.api.python.records import Records
     from qubitune.model.stored import Calibration, StoredValue
 
 _DETAIL_UP_TO = 4
@@ -45,35 +46,13 @@ def params(
         return
     from qubitune.api.python.records import Records
     from qubitune.api.terminal import value_tables as tables
-    from qubitune.api.terminal.formatting import qubits_and_couplings, terminal
+    from qubitune.api.terminal.formatting import terminal
     from qubitune.api.terminal.value_notes import notes_on_overview, notes_on_values
-    from qubitune.model.parameters import OF_COUPLINGS
 
     now, only = datetime.now(UTC), parameter or ()
     with refusals_reported(as_json):
         records = Records(chip, state=state, seed=seed)
-        entry, stored, couplings = records.chip, records.stored(), records.couplings()
-        of_qubits, of_couplings = (
-            {name for each in kind.values() for name in each.values} for kind in (stored, couplings)
-        )
-        for name in only:
-            if name not in (known := of_qubits | of_couplings):
-                kind = "coupling" if name in OF_COUPLINGS else "qubit"
-                fix = suggest(name, sorted(known))
-                raise BadInputError(f"no {kind} has a stored '{name}'; {fix}")
-        if targets:
-            chosen = records.stored(targets) | records.couplings(targets)
-            stored, couplings = (
-                {t: chosen[t] for t in kind} for kind in qubits_and_couplings(chosen)
-            )
-        for name in only:
-            if stored and not couplings and name not in of_qubits:
-                raise BadInputError(f"{name} belongs to couplings; select one, as in coupling:0-1")
-            if couplings and not stored and name not in of_couplings and name in of_qubits:
-                raise BadInputError(f"{name} belongs to qubits, and only couplings are selected")
-        if only and stored and couplings:
-            stored = {} if of_qubits.isdisjoint(only) else stored
-            couplings = {} if of_couplings.isdisjoint(only) else couplings
+        entry, (stored, couplings) = records.chip, _chosen(records, targets or None, only)
         shown = stored | couplings
         changes = records.history_of(shown) if history else {}
 
@@ -122,6 +101,34 @@ def params(
             advice = f"Select up to {_DETAIL_UP_TO} {kinds} to see all their values."
             console.print(advice, style="dim")
     say(*(notes_on_values(shown, only) if in_detail or only else notes_on_overview(shown)))
+
+
+def _chosen(
+    records: "Records", targets: list[str] | None, only: Collection[str]
+) -> tuple[dict[str, "Calibration"], dict[str, "Calibration"]]:
+    """The qubits and the couplings to show. With `only`, a kind that has none of it is left out."""
+    from qubitune.model.parameters import OF_COUPLINGS
+
+    chosen = records.stored(targets) | records.couplings(targets)
+    couplings = {target: chosen.pop(target) for target in list(filter(is_coupling, chosen))}
+    if not only:
+        return chosen, couplings
+    of_qubits, of_couplings = (
+        {name for each in kind.values() for name in each.values}
+        for kind in ((records.stored(), records.couplings()) if targets else (chosen, couplings))
+    )
+    for name in only:
+        if name not in (known := of_qubits | of_couplings):
+            owner = "coupling" if name in OF_COUPLINGS else "qubit"
+            raise BadInputError(f"no {owner} has a stored '{name}'; {suggest(name, sorted(known))}")
+        if chosen and not couplings and name not in of_qubits:
+            raise BadInputError(f"{name} belongs to couplings; select one, as in coupling:0-1")
+        if couplings and not chosen and name not in of_couplings:
+            raise BadInputError(f"{name} belongs to qubits, and only couplings are selected")
+    return (
+        {} if of_qubits.isdisjoint(only) else chosen,
+        {} if of_couplings.isdisjoint(only) else couplings,
+    )
 
 
 @group.command("import")
