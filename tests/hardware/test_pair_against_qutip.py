@@ -9,21 +9,19 @@ import qutip
 
 from qubitune.hardware.program import (
     Align,
-    Channel,
     Lookup,
     Play,
-    Port,
     Repeat,
     Shape,
     ShiftPhase,
     Wait,
 )
-from qubitune.hardware.twin.pairs.evolution import level_transfer
 from qubitune.hardware.twin.pairs.pair import Pair
-from qubitune.hardware.twin.pairs.schedule import Scheduler
+from qubitune.hardware.twin.pairs.truth import CouplingTruth
 from qubitune.hardware.twin.transmon import Transmon
+from qubitune.hardware.zx90 import ZX90
+from tests.hardware.pairs import CHANNELS, HIGH, LOSSLESS, LOW, gate_by_hand, transfer, tuned
 
-CHANNELS = [Channel(port, qubit) for port in (Port.DRIVE, Port.CROSS) for qubit in "01"]
 SHAPES = [Shape.SQUARE, Shape.flat_top(8.0), Shape.GAUSSIAN]
 APART_GHZ = {"usual": 0.85, "straddling": 0.12, "0-1": 0.03, "1-2": 0.36, "two-photon": 0.18}
 
@@ -174,27 +172,25 @@ def random_layer(rng, pair):
     return (*steps, Align())
 
 
-def transfer(pair, steps, points=1):
-    return level_transfer(pair, Scheduler("01", set(CHANNELS), points).schedule(steps))
-
-
 def populations(pair, steps, start=(0, 0), **options):
     state = qutip.basis([3, 3], list(start)).proj()
     return Device.of(pair).play(steps, state, **options).diag().real
 
 
-def random_difference(seed, apart_ghz, layers=3):
+def random_difference(seed, apart_ghz):
     rng = np.random.default_rng(seed)
     pair, start = random_pair(rng, apart_ghz), rng.integers([3, 2]).tolist()
-    steps = sum((random_layer(rng, pair) for _ in range(layers)), ())
+    steps = sum((random_layer(rng, pair) for _ in range(4)), ())
     expected = populations(pair, steps, start)
     assert expected[3 * start[0] + start[1]] < 0.99
     return np.abs(transfer(pair, steps)[0, :, 3 * start[0] + start[1]] - expected).max()
 
 
-@pytest.mark.parametrize(("seed", "apart"), list(enumerate(APART_GHZ)))
+@pytest.mark.parametrize(
+    ("seed", "apart"), list(zip([0, 100, 110, 101, 110], APART_GHZ, strict=True))
+)
 def test_random_programs_agree(seed, apart):
-    assert random_difference(seed, APART_GHZ[apart], layers=2) < 1e-3
+    assert random_difference(seed, APART_GHZ[apart]) < 1e-3
 
 
 def test_swept_values_repeats_and_lookups_agree():
@@ -245,3 +241,29 @@ def test_slow_noise_agrees_with_an_average_over_both_frequencies():
 
     expected = np.average(each, axis=0, weights=np.repeat(weights, 2))[:, 0]
     assert transfer(pair, steps)[0, :, 0] == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("apart_ghz", [0.001, 0.02])
+def test_a_gate_has_about_the_error_that_three_transmons_give_it(apart_ghz):
+    pair, qubits = replace(LOSSLESS, exchange_ghz=0.009), tuned(LOSSLESS)
+    spectator = replace(LOW, frequency_ghz=LOW.frequency_ghz + apart_ghz)
+    values = gate_by_hand(pair, flat_ns=150.0)
+    gate, inside = ZX90.stored(values, qubits), np.array([0, 1, 3, 4])
+    reach = [[1, pair.crosstalk[0], 0.03], [pair.crosstalk[1], 1, 0]]
+
+    def error(exchange_ghz):
+        device = Device((HIGH, LOW, spectator), [pair.exchange_ghz, exchange_ghz], reach)
+        starts = (qutip.basis([3, 3, 3], [at // 3, at % 3, 0]) for at in inside.tolist())
+        ends = [device.play(gate.steps(), start, decays=False).full() for start in starts]
+        turns = [HIGH.frequency_ghz - device.frame_ghz, LOW.frequency_ghz - device.frame_ghz]
+        back = np.exp(2j * np.pi * gate.gate_ns * (turns @ np.array(np.divmod(inside, 3))))
+        krauses = np.hstack(ends).reshape(9, 3, 4)[inside].swapaxes(0, 1) * back[:, None]
+        ideal = (-0.25j * np.pi * qutip.tensor(qutip.sigmaz(), qutip.sigmax())).expm().full()
+        return 1 - sum(abs(np.vdot(ideal, k)) ** 2 + np.vdot(k, k).real for k in krauses) / 20
+
+    watched = replace(pair, spectators=((Pair((HIGH, spectator), 0.01, (0.03, 0)),), ()))
+    alone, beside = (CouplingTruth(each, values, qubits) for each in (pair, watched))
+
+    assert alone.gate_error == pytest.approx(lone_error := error(0.0), abs=3e-4)
+    assert 0.4 < (beside.gate_error - alone.gate_error) / (error(0.01) - lone_error) < 2.5
+    assert beside.coherence_limit == pytest.approx(0, abs=1e-5)

@@ -1,6 +1,5 @@
 """A coupling's programs on the twin, against known physics, and the truth of its gate."""
 
-import cmath
 from dataclasses import replace
 
 import numpy as np
@@ -19,55 +18,22 @@ from qubitune.hardware.program import (
     Sweep,
     Wait,
 )
-from qubitune.hardware.twin import evolution, gates, truth
-from qubitune.hardware.twin.pairs.pair import Pair
+from qubitune.hardware.twin import evolution, truth
 from qubitune.hardware.twin.pairs.truth import CouplingTruth
-from qubitune.hardware.twin.transmon import Transmon
 from qubitune.hardware.zx90 import ZX90, drag_pulse
 from qubitune.model.chip import keyed
-from tests.hardware.test_pair_against_qutip import transfer
+from tests.hardware.pairs import (
+    HIGH,
+    LOSSLESS,
+    LOW,
+    gate_by_hand,
+    transfer,
+    tuned,
+    weak_drive_rates,
+)
 from tests.hardware.twins import make_twin
 
 DRIVES = [Channel(Port.DRIVE, qubit) for qubit in "01"]
-HIGH, LOW = Transmon(8.9, -0.36, 0.25, 1e12, 0.0, 0.0), Transmon(8.0, -0.39, 0.3, 1e12, 0.0, 0.0)
-LOSSLESS = Pair((HIGH, LOW), 0.012, (0.05j, 0.02))
-
-
-def tuned(pair):
-    """Each qubit's stored values, at their best."""
-    qubits = {}
-    for qubit, transmon in zip("01", pair.transmons, strict=True):
-        qubits[qubit] = {"qubit_frequency": transmon.frequency_ghz}
-        for name in ("drag_hpi", "drag_pi"):
-            amplitude, beta = gates.best_drag(transmon, gates.GATES[name])
-            qubits[qubit] |= {f"{name}_amplitude": amplitude, f"{name}_beta": beta}
-    return qubits
-
-
-def weak_drive_rates(pair, control):
-    """ZX and IX over the control's Rabi rate, from perturbation theory."""
-    driven, target = pair.transmons[control], pair.transmons[1 - control]
-    apart_ghz = driven.frequency_ghz - target.frequency_ghz
-    through_2 = pair.exchange_ghz / (apart_ghz + driven.anharmonicity_ghz)
-    return through_2 - pair.exchange_ghz / apart_ghz, pair.crosstalk[control] - through_2
-
-
-def gate_by_hand(pair, control=0, flat_ns=700.0, ramp_ns=16.0):
-    zx, ix = weak_drive_rates(pair, control)
-    rabi_ghz = 1 / (8 * zx * (flat_ns + ramp_ns))
-    cancel = -ix * rabi_ghz / pair.transmons[1 - control].rabi_ghz_per_amplitude
-    return {
-        "cr_reversed": control,
-        "cr_amplitude": pair.transmons[control].amplitude_for(abs(rabi_ghz)),
-        "cr_phase": cmath.phase(rabi_ghz),
-        "cr_duration": flat_ns + 2 * ramp_ns,
-        "cr_ramptime": ramp_ns,
-        "cancel_amplitude": abs(cancel),
-        "cancel_phase": cmath.phase(cancel),
-        "rotary_amplitude": 0.03,
-        "cr_beta": 0.0,
-        "cancel_beta": 0.0,
-    }
 
 
 def read(twin, qubit):
@@ -278,3 +244,17 @@ def test_a_qubits_jump_and_passing_errors_reach_its_couplings():
     assert jumped.frequencies_ghz - twin.pair("0-1", {}).frequencies_ghz == pytest.approx(
         [0.002, 0]
     )
+
+
+def test_a_spectator_spoils_the_gate_by_its_frequency_and_beyond_the_coherence_limit():
+    def excesses(*faults):
+        pair = make_twin(*faults, seed=1).pair("0-1", {})
+
+        true = CouplingTruth(pair, gate_by_hand(pair, control=1), tuned(pair))
+        alone = replace(true, pair=replace(pair, spectators=((), ())))
+        return true.gate_error - alone.gate_error, true.coherence_limit / alone.coherence_limit
+
+    assert excesses()[0] < 1e-4
+    added, limit_ratio = excesses("coupling:0-1:spectator_collision=100kHz")
+    assert added > 0.1
+    assert limit_ratio < 1

@@ -7,7 +7,7 @@ values, a coupling's with its qubits' under their keys, and defaults to the twin
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -119,7 +119,10 @@ def _of_coupling(
     twin: Twin, target: str, committed: Values, history: History, stored: Values
 ) -> CouplingTruth:
     qubits = {q: stale_values(twin.fabrication, q) | unkeyed(q, stored) for q in qubits_of(target)}
-    return CouplingTruth(twin.pair(target, history), {**stored, **committed}, qubits)
+    pair = twin.pair(target, history)
+    # Truth starts in the ground state, so no idle neighbour is excited.
+    one, other = (replace(transmon, neighbours=()) for transmon in pair.transmons)
+    return CouplingTruth(replace(pair, transmons=(one, other)), {**stored, **committed}, qubits)
 
 
 @dataclass

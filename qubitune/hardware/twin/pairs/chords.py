@@ -37,17 +37,19 @@ class ChordChannel:
                 for angle_rad in samples_rad.tolist()
             ]
             self._seen_from = np.exp(1j * np.outer(samples_rad, self.follows @ LEVELS))
-            self._noiseless = self._unitaries(np.zeros((1, 2)))
-            series = np.linalg.inv(harmonics(samples_rad, count))
-            sizes = np.abs(series @ self._noiseless.reshape(count, 81)).max(axis=1)
-            if count == 1 or sizes[-2:].max() < _LEAST_HARMONIC:
+            channels = np.array(
+                [reduce(np.matmul, (p.channel for p in row)) for row in self._parts]
+            )
+            self._series = np.linalg.inv(harmonics(samples_rad, count)).astype(np.float32)
+            if count == 1:
                 break
-        terms = np.flatnonzero(sizes >= _LEAST_HARMONIC)[-1] + 1
-        self._series = series[:terms].astype(np.float32)
-        channels = np.array([reduce(np.matmul, (p.channel for p in row)) for row in self._parts])
-        if count > 1:
             turns = unitary_channel(self._seen_from[:, None] * np.eye(9))
             channels = turns @ channels @ turns.mT
+            sizes = np.abs(self._series @ channels.reshape(count, -1)).max(axis=1)
+            self._series = self._series[: np.flatnonzero(sizes >= _LEAST_HARMONIC)[-1] + 1]
+            if len(self._series) <= count - 2:
+                break
+        self._noiseless = self._unitaries(np.zeros((1, 2)))
         self._channels = channels * kept_by_spectators(pair, chord).astype(np.float32)
 
     def terms(self, noise: Array, decays: bool) -> Single:

@@ -42,13 +42,11 @@ class Pair:
         """Each state's energy beyond that of its quanta taken alone, and the states as columns."""
         bare_ghz = np.array(bare_frequencies_ghz(*self.transmons, self.exchange_ghz))
         anharmonicities_ghz = np.array([transmon.anharmonicity_ghz for transmon in self.transmons])
-        kerr_ghz = anharmonicities_ghz @ (LEVELS == 2)
+        uncoupled_ghz = bare_ghz @ LEVELS + anharmonicities_ghz @ (LEVELS == 2)
         hop_ghz = self.exchange_ghz * RAISE[0] @ RAISE[1].T
-        energies_ghz, states = np.linalg.eigh(
-            np.diag(bare_ghz @ LEVELS + kerr_ghz) + hop_ghz + hop_ghz.T
-        )
-        # Coupled levels repel, so they keep their order.
-        places = np.argsort(np.argsort(self.frequencies_ghz @ LEVELS + kerr_ghz))
+        energies_ghz, states = np.linalg.eigh(np.diag(uncoupled_ghz) + hop_ghz + hop_ghz.T)
+        # Coupled levels repel, so they keep their order. Where two were equal, the lines decide.
+        places = np.argsort(np.lexsort((self.frequencies_ghz @ LEVELS, uncoupled_ghz)))
         energies_ghz, states = energies_ghz[places], states[:, places]
         states = states * np.copysign(1, np.diag(states))
         return energies_ghz - energies_ghz[_ONE_QUANTUM] @ LEVELS, states

@@ -16,8 +16,8 @@ from qubitune.hardware.twin.transmon import TWO_PI, Array, chain, exponential
 
 # Decay and slow noise are averaged over a stretch that varies, so it must be short beside them.
 _MAX_VARYING_NS = 50.0
-# Of the fastest transition, and of the beat between two carriers.
-_MAX_TURN_PER_SLICE, _MAX_BEAT_PER_SLICE = 2.5, 0.5
+# In radians: of the furthest transition, and of the drive with the beat between its carriers.
+_MAX_TURN_PER_SLICE, _MAX_DRIVEN_PER_SLICE = 2.0, 0.5
 _STRETCHES_KEPT = 512
 
 
@@ -143,14 +143,17 @@ _SAME = np.eye(9, dtype=complex)
 
 def _slices(pair: Pair, stretch: Stretch) -> Operator:
     """The unitary of each, by the fourth-order Magnus expansion."""
-    fastest_ghz = max(
-        abs(transmon.frequency_ghz - tone.carrier_ghz)
-        + abs(transmon.anharmonicity_ghz)
-        + pair.transmons[tone.qubit].rabi_ghz_per_amplitude * tone.amplitude / 2
+    rabi_ghz = sum(
+        pair.transmons[tone.qubit].rabi_ghz_per_amplitude * tone.amplitude for tone in stretch.tones
+    )
+    furthest_ghz = max(
+        abs(transmon.frequency_ghz - tone.carrier_ghz) + abs(transmon.anharmonicity_ghz)
         for transmon in pair.transmons
         for tone in stretch.tones
     )
-    per_ns = TWO_PI * max(fastest_ghz / _MAX_TURN_PER_SLICE, stretch.beat_ghz / _MAX_BEAT_PER_SLICE)
+    per_ns = TWO_PI * max(
+        furthest_ghz / _MAX_TURN_PER_SLICE, (stretch.beat_ghz + rabi_ghz) / _MAX_DRIVEN_PER_SLICE
+    )
     count = max(math.ceil(stretch.duration_ns * per_ns), 8)
     width_ns = stretch.duration_ns / count
     times_ns = np.add.outer(0.5 + np.array([-1, 1]) / math.sqrt(12), np.arange(count)) * width_ns
