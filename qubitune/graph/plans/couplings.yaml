@@ -1,0 +1,19 @@
+# From tuned-up qubits to benchmarked two-qubit gates. Each stage commits by itself, and a gate is
+# committed only once CheckZX90 has passed it.
+name: couplings
+stages:
+  - name: static_zz
+    nodes:
+      - {id: static_zz, task: CheckStaticZZ}
+
+  - name: zx90
+    max_node_visits: 5
+    nodes:
+      - {id: cross_resonance, task: CheckCrossResonance}
+      - {id: create_zx90, task: CreateZX90}
+      - {id: check_zx90, task: CheckZX90}
+
+  - name: fidelity
+    nodes:
+      - {id: bell_state, task: CheckBellState}
+      - {id: zx90_benchmark, task: ZX90InterleavedRandomizedBenchmarking}

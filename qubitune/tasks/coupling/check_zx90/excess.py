@@ -1,0 +1,128 @@
+"""How far a gate's error lies beyond its coherence limit, from all rounds so far."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from qubitune.hardware.zx90 import ZX90
+from qubitune.tasks.routines.cross_resonance import response as r
+from qubitune.tasks.routines.cross_resonance.decay import (
+    IDLE_EXPOSURE,
+    gate_error,
+    gate_exposures_ns,
+    stored_rates,
+)
+from qubitune.tasks.routines.cross_resonance.random_trains import Decays, spacing_ns
+from qubitune.tasks.routines.cross_resonance.rotations import Array
+from qubitune.tasks.routines.cross_resonance.tones import Tones
+from qubitune.tasks.task import Estimate
+
+# One sigma of a stored lifetime, and of what the drive and slow noise are modelled to add.
+_LIFETIME_ERROR, _MODEL_ERROR = 0.04, 0.15
+# Further apart than this, the lifetimes have changed since they were stored.
+_CHANGED_SIGMAS = 2.0
+
+
+def pooled(estimates: Iterable[Estimate]) -> Estimate:
+    values, errors = np.array(list(estimates)).T
+    weights = errors**-2
+    return Estimate(float(values @ weights / weights.sum()), float(weights.sum() ** -0.5))
+
+
+@dataclass
+class Tally:
+    tones: Tones
+    gate: ZX90
+    rounds: list[Decays] = field(default_factory=list)
+
+    @property
+    def error(self) -> Estimate:
+        losses = self._pooled([each.losses for each in self.rounds])
+        waiting = spacing_ns(self.tones.direction) / 2 * np.tile(IDLE_EXPOSURE, 2) @ self.idle_rates
+        return _as_error(Estimate(losses.value - waiting, losses.error))
+
+    @property
+    def limit(self) -> Estimate:
+        """From the stored lifetimes, as far as this task's own measurements of them agree."""
+        direction, exposures_ns = self.tones.direction, self._exposures_ns
+        idled = [each.idle_rates for each in self.rounds if each.idle_rates]
+        found = [
+            Estimate(float(exposures_ns @ v), math.hypot(*(exposures_ns * e))) for v, e in idled
+        ]
+        if direction.has_lifetimes:
+            parts = exposures_ns * stored_rates(direction)
+            # A T1 that differs from job to job moves the trains, and not what is stored.
+            scatter = self._t1_scatter / math.sqrt(max(len(self.rounds), 1))
+            stored = Estimate(parts.sum(), math.hypot(*(_LIFETIME_ERROR * parts), scatter))
+            own = self._pooled(found) if found else stored
+            agrees = abs(own.value - stored.value) < _CHANGED_SIGMAS * math.hypot(
+                own.error, stored.error
+            )
+            decay = pooled([own, stored]) if found and agrees else own
+        else:
+            decay = self._pooled(found)
+        at_rest = self.gate.gate_ns * np.tile(IDLE_EXPOSURE, 2) @ self.idle_rates
+        modelled = exposures_ns @ self.idle_rates - at_rest + self._wander_losses
+        error = math.hypot(decay.error, _MODEL_ERROR * modelled)
+        return _as_error(Estimate(decay.value + self._wander_losses, error))
+
+    @property
+    def idle_rates(self) -> Array:
+        """The latest word on the four lifetimes, to choose lengths with."""
+        stored = stored_rates(self.tones.direction)
+        measured = [each.idle_rates[0] for each in self.rounds if each.idle_rates]
+        return np.clip(np.mean(measured, axis=0), stored / 8, None) if measured else stored
+
+    @property
+    def limit_rates(self) -> Array:
+        """Of the control's and the target's coherence in a train, per gate."""
+        shares = np.array([[0, 1, 0, 0.5], [0.5, 0, 0.5, 0.5]])
+        return np.asarray(self.gate.gate_ns * shares @ self.idle_rates)
+
+    @property
+    def rates(self) -> Array:
+        if not self.rounds:
+            return self.limit_rates
+        found = zip(*(each.rates for each in self.rounds), strict=True)
+        return np.maximum([self._pooled(list(each)).value for each in found], self.limit_rates / 8)
+
+    @property
+    def leakage(self) -> Estimate:
+        return pooled(each.leakage for each in self.rounds)
+
+    @staticmethod
+    def _pooled(estimates: list[Estimate]) -> Estimate:
+        """A round that saw less decay states a smaller error, so each is weighed by its share."""
+        size = float(np.median([abs(value) for value, _ in estimates]))
+        return pooled(
+            Estimate(v, e * np.clip(size / max(v, 1e-12), 0.7, 1.4)) for v, e in estimates
+        )
+
+    @cached_property
+    def _exposures_ns(self) -> Array:
+        return gate_exposures_ns(self.tones.direction, self.gate)
+
+    @cached_property
+    def _t1_scatter(self) -> float:
+        direction = self.tones.direction
+        moved = [
+            direction.pair.values[qubit].get("t1_scatter", 0.0)
+            * direction.decay_rates(qubit)[0]
+            / 2
+            for qubit in direction.pair.qubits
+        ]
+        return math.hypot(*moved) * float(self.gate.gate_ns)
+
+    @cached_property
+    def _wander_losses(self) -> float:
+        unknowns, setting = self.tones.unknowns()[0], r.Setting.of(self.gate)
+        return (
+            float(r.coherent_error(r.wander_errors(self.tones.direction, unknowns, setting))) / 0.8
+        )
+
+
+def _as_error(losses: Estimate) -> Estimate:
+    return Estimate(float(gate_error(losses.value)), 0.8 * losses.error * math.exp(-losses.value))

@@ -1,0 +1,1 @@
+"""What the three tasks that make the cross-resonance gate share."""

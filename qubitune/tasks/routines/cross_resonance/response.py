@@ -1,0 +1,94 @@
+"""How the target turns under the two tones, for the control's 0 and 1.
+
+The model has a few unknowns, which tomography and error amplification both fit.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from qubitune.hardware.zx90 import ZX90
+from qubitune.tasks.routines.cross_resonance.direction import USUAL_COMPRESSION, Direction
+from qubitune.tasks.routines.cross_resonance.rotations import Array, Complex, flat_top, turn
+
+IX, IY, ZX, ZY, SHIFT_0, SHIFT_1, STATIC_ZZ, I_BULGE, Z_BULGE = range(9)
+"""The places of the unknowns. The first four are Rabi rates in GHz, with the cross tone at phase
+0. A shift is what its flat top adds to the target's frequency. A bulge is how much more a weak
+drive does for its size, which makes the ramps count for more."""
+
+SIGNS = np.array([1.0, -1.0])
+"""Z of the control's two states."""
+
+
+class Setting(NamedTuple):
+    """The two tones, but for the cross tone's amplitude. Each may be a stack."""
+
+    phase_rad: Array | float
+    tone: Complex | complex
+    tone_beta: Array | float
+    duration_ns: Array | float
+    ramp_ns: Array | float
+
+    @classmethod
+    def of(cls, gate: ZX90) -> "Setting":
+        return cls(np.angle(gate.cross), gate.tone, gate.tone_beta, gate.duration_ns, gate.ramp_ns)
+
+
+def expected(
+    direction: Direction, amplitude: float, common_ghz: complex, zx_ghz: complex
+) -> tuple[Array, Array]:
+    """The unknowns, and one sigma of each, given rough rates."""
+    zz_ghz, zz_error = direction.static_zz_ghz
+    compression = USUAL_COMPRESSION * amplitude**2
+    weak, full = direction.zx_ghz(direction.control_rabi_ghz(amplitude) * np.array([0.5, 1]))
+    saturation = float(np.clip((2 * weak / max(full, 1e-9) - 1) / 0.75, -0.5, 1))
+    rates = common_ghz.real, common_ghz.imag, zx_ghz.real, zx_ghz.imag
+    values = np.array([*rates, 0, 0, zz_ghz, compression, compression + saturation])
+    shift_error = 0.5 * abs(zz_ghz) + 0.05 * abs(zx_ghz) + 5e-5
+    common_error, zx_error = 0.15 * abs(zx_ghz) + 0.005 * abs(common_ghz), 0.1 * abs(zx_ghz)
+    errors = [common_error] * 2 + [zx_error] * 2 + [shift_error] * 2 + [zz_error]
+    return values, np.array([*errors, compression + 0.02, compression + 0.05]) + 1e-9
+
+
+def halves(direction: Direction, unknowns: Array, setting: Setting) -> Complex:
+    """The target's unitary over one flat top. The axis before it is the control's state."""
+    known = np.moveaxis(unknowns, -1, 0)[..., None, None]
+    phase_rad, tone, beta, duration_ns, ramp_ns = (np.asarray(v)[..., None, None] for v in setting)
+    common, conditional = known[IX] + 1j * known[IY], (known[ZX] + 1j * known[ZY]) * SIGNS[:, None]
+    shift_ghz = np.where(SIGNS[:, None] > 0, known[SHIFT_0], known[SHIFT_1])
+    tone_ghz = direction.rabi_ghz_per_amplitude[direction.target] * tone
+
+    def rates(height: Array, slope: Array) -> tuple[Complex, Array]:
+        bulging = (common * known[I_BULGE] + conditional * known[Z_BULGE]) * (1 - height**2)
+        drive = np.exp(1j * phase_rad) * (common + conditional + bulging) * height
+        drive = drive + tone_ghz * (height + 1j * beta * slope)
+        pushed_ghz = -(np.abs(drive) ** 2) / (2 * direction.anharmonicity_ghz(direction.target))
+        return drive, known[STATIC_ZZ] * (SIGNS[:, None] < 0) + shift_ghz * height**2 + pushed_ghz
+
+    return flat_top(rates, duration_ns, np.maximum(ramp_ns, 1e-3))
+
+
+def gate_errors(
+    direction: Direction, unknowns: Array, setting: Setting, detuning_ghz: float = 0.0
+) -> Array:
+    """`(..., 2, 3)`: for the control's 0 and 1, the radians by which the echoed gate turns too
+    far, and about Y and Z."""
+    moved = unknowns + detuning_ghz * np.isin(range(9), (SHIFT_0, SHIFT_1))
+    # The control spends half of its π pulse in each state.
+    echo = turn(0.0, unknowns[..., STATIC_ZZ, None] / 2 + detuning_ghz, direction.echo.duration_ns)
+    first = echo @ halves(direction, moved, setting)
+    negated = first[..., ::-1, :, :] * np.array([[1, -1], [-1, 1]])
+    stay, flip = np.moveaxis((negated @ first)[..., 0], -1, 0)
+    angle_rad = 2 * np.arctan2(-SIGNS * flip.imag, stay.real)
+    return np.stack((angle_rad - np.pi / 2, 2 * flip.real, -2 * stay.imag), axis=-1)
+
+
+def coherent_error(errors_rad: Array) -> Array:
+    """The average gate error that those turns make."""
+    return np.asarray(0.1 * np.square(errors_rad).sum(axis=(-2, -1)))
+
+
+def wander_errors(direction: Direction, unknowns: Array, setting: Setting) -> Array:
+    """The turns that one sigma of the target's slow noise adds."""
+    moved = gate_errors(direction, unknowns, setting, direction.wander_ghz)
+    return moved - gate_errors(direction, unknowns, setting)

@@ -1,0 +1,120 @@
+"""The cross tone and the tone that cancels its crosstalk, and the gate's stored values."""
+
+import cmath
+import math
+from typing import NamedTuple
+
+from qubitune.hardware.program import Play, peak_of
+from qubitune.hardware.zx90 import ZX90, Values, directed
+from qubitune.model import parameters as p
+from qubitune.model.statuses import FitReliability
+from qubitune.model.task_spec import Input, Output
+from qubitune.tasks.routines.cross_resonance.direction import Direction
+from qubitune.tasks.routines.cross_resonance.response import Setting, expected
+from qubitune.tasks.routines.cross_resonance.rotations import Array
+from qubitune.tasks.routines.pairs.pair import Pair
+from qubitune.tasks.task import Estimate, Finding
+
+SETTING_INPUTS = tuple(Input(parameter=each) for each in p.ZX90_SETTING)
+UNVERIFIED_OUTPUTS = tuple(Output(parameter=each, provisional=True) for each in p.ZX90_SETTING)
+"""Only CheckZX90 gives a gate that may be committed."""
+# It stands in for a stored rate of zero.
+_LEAST_ZX_GHZ = 2e-5
+MOST_CANCEL = 0.55
+"""Of the target's amplitude limit. The rest is for the rotary tone, and compresses more."""
+
+
+class Tones(NamedTuple):
+    direction: Direction
+    cross: complex
+    cancel: complex
+    zx_ghz: float
+    """On the flat top."""
+
+    @classmethod
+    def stored(cls, pair: Pair) -> "Tones":
+        values = pair.context.inputs
+        return cls(
+            Direction(pair, *directed(pair.qubits, values)),
+            cmath.rect(values["cr_amplitude"], values["cr_phase"]),
+            cmath.rect(values["cancel_amplitude"], values["cancel_phase"]),
+            values["zx_rotation_rate"] * values["cr_amplitude"],
+        )
+
+    @property
+    def cancel_fits(self) -> bool:
+        return abs(self.cancel) < 1.2 * MOST_CANCEL * self.direction.max_amplitude(
+            self.direction.target
+        )
+
+    def unplayable(self, gate: ZX90 | None = None) -> Finding | None:
+        """If the stored tones, or the whole stored gate, ask for more than the backend gives."""
+        direction, context = self.direction, self.direction.pair.context
+        played = gate or self.plain_gate(0.0)
+        tones = [step for step in played.half() if isinstance(step, Play)]
+        if any(peak_of(t) > direction.max_amplitude(str(t.channel.qubit)) for t in tones):
+            reason = "A stored tone is over the amplitude limit."
+        elif not math.isclose(context.on_grid(played.duration_ns), played.duration_ns):
+            reason = f"The stored cr_duration of {played.duration_ns:g} ns is off the time grid."
+        else:
+            return None
+        return Finding("UNPLAYABLE", reason, reliability=FitReliability.NO_FIT)
+
+    def plain_gate(self, ramp_ns: float) -> ZX90:
+        """With about the right angle, and no rotary tone."""
+        length_ns = max(1 / (8 * max(self.zx_ghz, _LEAST_ZX_GHZ)), ramp_ns + 4)
+        duration_ns = float(self.direction.pair.context.on_grid(length_ns + ramp_ns))
+        return self.gate(Setting(cmath.phase(self.cross), self.cancel, 0.0, duration_ns, ramp_ns))
+
+    def unknowns(self) -> tuple[Array, Array]:
+        """Of the target's response, with one sigma of each, if these tones are about right."""
+        direction, back = self.direction, abs(self.cross) / self.cross
+        common_ghz = -self.cancel * direction.rabi_ghz_per_amplitude[direction.target]
+        return expected(direction, abs(self.cross), common_ghz * back, self.zx_ghz * back)
+
+    def gate(self, setting: Setting) -> ZX90:
+        direction = self.direction
+        return ZX90(
+            direction.control,
+            direction.target,
+            direction.frequency_ghz(direction.target),
+            direction.echo,
+            cmath.rect(abs(self.cross), float(setting.phase_rad)),
+            setting.tone,
+            setting.duration_ns,
+            float(setting.ramp_ns),
+            tone_beta=setting.tone_beta,
+        )
+
+    def values(self, gate: ZX90) -> Values:
+        """Whatever the target's tone has along X beyond `cancel` is the rotary tone."""
+        cancel = complex(self.cancel.real, complex(gate.tone).imag)
+        return {
+            "cr_reversed": float(self.direction.is_reversed),
+            "cr_amplitude": abs(self.cross),
+            "cr_phase": cmath.phase(complex(gate.cross)),
+            "cr_beta": float(gate.cross_beta),
+            "cr_duration": float(gate.duration_ns),
+            "cr_ramptime": gate.ramp_ns,
+            "cancel_amplitude": abs(cancel),
+            "cancel_phase": cmath.phase(cancel),
+            "cancel_beta": float(gate.tone_beta),
+            "rotary_amplitude": (complex(gate.tone) - cancel).real,
+            "zx_rotation_rate": self.zx_ghz / abs(self.cross),
+            "zx90_gate_time": float(gate.gate_ns),
+        }
+
+
+def forbidden(pair: Pair, direction: Direction | None = None) -> Finding | None:
+    """If that direction may not be played, or else if neither may."""
+    controls = [each.control for each in Direction.allowed(pair)]
+    if controls and (direction is None or direction.control in controls):
+        return None
+    who = f"Q{direction.control} may not" if direction else "Neither qubit may"
+    reason = f"{who} be the control, by the chip's coupling_direction or the backend's bands."
+    return Finding("NO_DIRECTION", reason, reliability=FitReliability.NO_FIT)
+
+
+def as_estimates(values: Values) -> dict[str, Estimate]:
+    """A setting is exact. How good it is shows in the gate's error."""
+    return {each.name: Estimate(values[each.name], 0.0) for each in p.ZX90_SETTING}
