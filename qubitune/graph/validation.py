@@ -7,7 +7,7 @@ import networkx as nx
 from qubitune.model.chip import TargetKind
 from qubitune.model.errors import Problem, suggest
 from qubitune.model.grant import unphysical
-from qubitune.model.knowledge import Tasks
+from qubitune.model.knowledge import Tasks, coupling_parameters, known_parameters
 from qubitune.model.plan import COMPLETE, EVALUATION_PLANNER, FIXED_PLANNER, Node, Plan
 from qubitune.model.task_spec import READOUT_DURATION, RunValue, TaskSpec
 
@@ -70,6 +70,9 @@ def plan_problems(plan: Plan, tasks: Tasks, planners: Collection[str]) -> Iterat
     if plan.planner_name not in planners:
         name = plan.planner_name
         yield Problem("planner", f"no planner '{name}'; {suggest(name, planners)}")
+    of_qubits = known_parameters(tasks).keys() - coupling_parameters(tasks) if plan.minimums else ()
+    for name in plan.minimums.keys() - of_qubits:
+        yield Problem(f"minimums.{name}", f"is no value of a qubit; {suggest(name, of_qubits)}")
     specs = [tasks[node.task].spec for node in plan.nodes if node.task in tasks]
     distinct = {spec.name: spec for spec in specs}.values()
     if len({spec.target for spec in specs}) > 1:

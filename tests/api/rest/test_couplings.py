@@ -213,3 +213,16 @@ def test_a_pipeline_filters_on_what_it_has_just_measured(served, script, between
 )
 def test_a_pipeline_that_cannot_mean_what_it_says_is_refused(server, steps, path):
     assert [each["path"] for each in ok(pipeline(server, "validate", steps))["problems"]] == [path]
+
+
+def test_qdashs_usual_pipeline_measures_what_it_filters_on(twin_server):
+    steps = [{"type": name} for name in ("OneQubitFineTune", "FilterByMetric", "TwoQubitCalibration")]
+    verdict = ok(pipeline(twin_server, "validate", [{"type": "OneQubitCheck"}, *steps]))
+    assert verdict["problems"] == [] and "1-4" in verdict["targets"]
+    assert "X90InterleavedRandomizedBenchmarking" in verdict["steps"][1]["tasks"]
+    assert "CheckZX90" in verdict["steps"][3]["tasks"]
+
+
+def test_a_minimum_must_be_of_a_qubits_value(server):
+    with pytest.raises(BadInputError, match="did you mean 't1'"):
+        server.client.validate(TUNE | {"minimums": {"t11": 20}})
