@@ -46,14 +46,15 @@ def test_every_command_and_option_that_a_message_names_exists():
     assert named > 20
 
 
-def test_a_note_names_only_tasks_that_exist_and_settings_that_its_task_takes():
+def test_a_note_names_only_tasks_that_exist_and_settings_that_they_take():
     infos = load_catalog().infos
     for name, info in infos.items():
-        notes = " ".join(each.note or "" for each in info.knowledge.next_actions.values())
-        assert set(re.findall(r"\b(?:Check|Create)[A-Z]\w+", notes)) <= infos.keys(), name
-        settings = set(re.findall(r"\b(?:[a-z]+_\w+|shots|interval|repetitions|points)\b", notes))
-        own = {each.name for each in info.spec.run_parameters}
-        assert settings <= {*own, *PARAMETERS, "max_amplitude"}, name
+        for note in (each.note or "" for each in info.knowledge.next_actions.values()):
+            named = set(re.findall(r"\b(?:Check|Create)[A-Z]\w+", note))
+            assert named <= infos.keys(), name
+            settings = re.findall(r"\b(?:[a-z]+_\w+|shots|interval|repetitions|points)\b", note)
+            taken = {p.name for task in (name, *named) for p in infos[task].spec.run_parameters}
+            assert set(settings) <= {*taken, *PARAMETERS, "max_amplitude"}, name
 
 
 def test_the_apply_that_is_suggested_can_be_pasted(tmp_path):
