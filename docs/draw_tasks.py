@@ -13,6 +13,7 @@ import qubitune
 BY_HAND = {"CheckChevron": "1", "CheckOptimalReadoutFrequency": "0"} | dict.fromkeys(
     ("CheckAmplitudeRabi", "CheckDetunedRamsey", "CheckPunchOut", "CheckDispersiveShift"), "0"
 )
+COUPLING = "coupling:2-3"
 
 
 def figures(state: Path) -> dict[str, qubitune.Figure]:
@@ -23,11 +24,13 @@ def figures(state: Path) -> dict[str, qubitune.Figure]:
         for task, qubit in BY_HAND.items()
     ]
     with qubitune.Lab("twin-16", **options) as lab:
-        for plan, qubit in (("bringup", "0"), *plans):
-            if stopped := lab.run(plan, qubit, quiet=True).needs_a_person:
-                sys.exit(stopped[qubit].reason)
+        for plan, targets in (("bringup", "0"), *plans, ("full", COUPLING)):
+            for stopped in lab.run(plan, targets, quiet=True).needs_a_person.values():
+                sys.exit(stopped.reason)
     results = qubitune.Records(state=state).results(limit=100)
-    found = [(each.task, each.figure()) for each in results if each.has_figure]
+    # Qubits 2 and 3 are tuned up only for their coupling.
+    shown = (each for each in results if each.has_figure and each.qubit not in ("2", "3"))
+    found = [(each.task, each.figure()) for each in shown]
     return dict(sorted(found, key=lambda pair: (not pair[1].failed, len(pair[1].panels))))
 
 

@@ -1,7 +1,7 @@
 """The shape of a task: it yields programs, receives their data and returns a finding."""
 
 import math
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import NamedTuple
 
@@ -88,6 +88,11 @@ class Trace:
     left_out: NDArray[np.bool_] | None = None
     """The points that the fit passed over."""
     log_y: bool = False
+    x_span: Sequence[float] = ()
+    y_span: Sequence[float] = ()
+    """Each axis holds these numbers too. `model` is drawn across them."""
+    x_names: Sequence[str] = ()
+    """For an x that only counts 0, 1, 2 and so on: the name of each."""
 
 
 @dataclass(frozen=True)

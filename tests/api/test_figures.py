@@ -50,6 +50,21 @@ def test_a_stored_model_is_drawn_between_its_points_with_errors_and_residuals(tm
     assert panel.residuals.layers[0].y == [2.0] * 21
 
 
+def test_spans_widen_the_axes_and_carry_a_model_beyond_its_points(tmp_path):
+    raw, one = RawStore(tmp_path), np.ones(1)
+    lone = Trace("Lone", "n", 40 * one, one / 2, model=lambda n: 1 - n / 80, x_span=np.zeros(1))
+    (panel,) = panels_of(unpacked(*raw.get(raw.put(*packed([replace(lone, y_span=(-1, 1))])))))
+    assert panel.x.low < 0 and panel.y.low < -1
+    curve = layer(panel, "curve")
+    assert np.interp([0, 20, 40], curve.every_x, curve.y) == pytest.approx([1, 0.75, 0.5])
+
+
+def test_named_places_are_the_only_ticks():
+    named = Trace("Bell", "basis", np.arange(2.0), np.ones(2), x_names=("XX", "ZY"))
+    (axes,) = figure_of_finding(Finding("SUCCESS", "", traces=(named,)), "A").to_matplotlib().axes
+    assert [each.get_text() for each in axes.get_xticklabels()] == ["XX", "ZY"]
+
+
 def test_without_a_model_a_fit_is_joined_only_where_its_points_say_how():
     slow = np.exp(-DELAYS_NS / 30e3)
     sparse, close = panels_of([FRINGE, replace(FRINGE, fit=slow)])

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +58,10 @@ def scale_over(label: str, values: ArrayLike, margin: float = 0.04, log: bool = 
     label, unit = _in_natural_unit(label, max(abs(low - origin), abs(high - origin)), origin)
     axis = Axis(label=label, low=(low - origin) / unit, high=(high - origin) / unit)
     return Scale(axis, origin, unit)
+
+
+def named_scale(label: str, names: Sequence[str]) -> Scale:
+    return Scale(Axis(label=label, low=-0.5, high=len(names) - 0.5, names=list(names)))
 
 
 def _in_natural_unit(label: str, size: float, origin: float) -> tuple[str, float]:

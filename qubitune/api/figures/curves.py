@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from qubitune.api.figures.axes import LARGEST, Scale, scale_over
+from qubitune.api.figures.axes import LARGEST, Scale, named_scale, scale_over
 from qubitune.api.figures.figure import Axis, Layer, Panel, Residuals, Style
 from qubitune.tasks.task import Trace
 from qubitune.tasks.traces.stored import Array, sampled
@@ -38,12 +38,17 @@ def curve_panel(traces: Sequence[Trace]) -> Panel:
     first, points = traces[0], [_points(trace) for trace in traces]
     curves = [_curve(trace, each) for trace, each in zip(traces, points, strict=True)]
     heights = [each.y + way * np.nan_to_num(each.sigma) for each in points for way in (-1, 1)]
-    heights += [curve_y for _, _, curve_y in curves]
+    heights += [curve_y for _, _, curve_y in curves] + [real(each.y_span) for each in traces]
     least = min(each.y.min(initial=np.inf) for each in points)
     # On a log scale, bars and curves may run down to nothing.
     floor = least / 2 if first.log_y and 0 < least < np.inf else -np.inf
     curves = [(style, xs[ys >= floor], ys[ys >= floor]) for style, xs, ys in curves]
-    x = scale_over(first.x_label, np.concatenate([each.x for each in points]), 0.025)
+    places = [each.x for each in points] + [real(each.x_span) for each in traces]
+    x = (
+        named_scale(first.x_label, first.x_names)
+        if first.x_names
+        else scale_over(first.x_label, np.concatenate(places), 0.025)
+    )
     y = scale_over(first.y_label, np.maximum(np.concatenate(heights), floor), 0.06, floor > 0)
 
     def layer(style: Style, xs: Array, ys: Array, **more: Any) -> Layer:
@@ -153,7 +158,7 @@ def _curve(trace: Trace, points: _Points) -> tuple[Style, Array, Array]:
         if len(places) > _POINTS_AS_FINE_AS_A_CURVE:
             return "curve", places, means
         model = scipy.interpolate.Akima1DInterpolator(places, means, method="makima")
-    curve_x, curve_y = sampled(model, real(trace.x) if trace.model else x)
+    curve_x, curve_y = sampled(model, real(np.append(trace.x, trace.x_span)) if trace.model else x)
     drawn = np.isfinite(real(curve_y))
     return "curve", curve_x[drawn], curve_y[drawn]
 

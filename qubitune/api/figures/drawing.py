@@ -75,6 +75,8 @@ def _draw_panel(canvas: matplotlib.figure.Figure, place: SubplotSpec, panel: Pan
     bottom.set(xlabel=panel.x.label, xlim=(panel.x.low, panel.x.high))
     bottom.xaxis.set(major_locator=ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
     bottom.ticklabel_format(axis="x", useOffset=False)
+    if panel.x.names:
+        bottom.set_xticks(range(len(panel.x.names)), panel.x.names)
     if panel.square:
         main.set_box_aspect(1)
     handles, labels = main.get_legend_handles_labels()

@@ -23,6 +23,8 @@ class Axis(Record):
     low: float
     high: float
     log: bool = False
+    names: list[str] = []
+    """Of the places 0, 1, 2 and so on, which are then its only ticks."""
 
 
 class Layer(Record):

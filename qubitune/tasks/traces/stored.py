@@ -45,7 +45,7 @@ def unpacked(arrays: Arrays, notes: Sequence[Mapping[str, Any]]) -> list[Evidenc
         parts[int(index)][name] = array
     for part in parts:
         if (curve := part.pop("curve", None)) is not None:
-            part["model"] = partial(np.interp, xp=_across(part["x"], len(curve)), fp=curve)
+            part["model"] = partial(np.interp, xp=_across(_reach(part), len(curve)), fp=curve)
         if "states" in part:
             part["shots"] = {name: part.pop(f"shots {name}") for name in part.pop("states")}
     return [_FORMS[part.pop("form", "Trace")](**part) for part in parts]
@@ -63,6 +63,10 @@ def sampled(model: Callable[[Array], Array], x: Array) -> tuple[Array, Array]:
     return dense_x[::step], dense[::step]
 
 
+def _reach(trace: Mapping[str, Any]) -> Array:
+    return np.append(trace["x"], trace.get("x_span", ()))
+
+
 def _across(x: Array, points: int) -> Array:
     finite = x[np.isfinite(x)]
     return np.linspace(finite.min(), finite.max(), points) if finite.size else np.zeros(points)
@@ -77,8 +81,11 @@ def _kept(trace: Evidence) -> dict[str, Any]:
     }
     if marks := kept.pop("marks", None):
         kept["marks"] = {name: np.asarray(place, float).tolist() for name, place in marks.items()}
+    for name, plain in (("x_span", float), ("y_span", float), ("x_names", str)):
+        if name in kept:
+            kept[name] = list(map(plain, kept[name]))
     if model := kept.pop("model", None):
-        kept["curve"] = sampled(model, kept["x"])[1]
+        kept["curve"] = sampled(model, _reach(kept))[1]
     if isinstance(trace, Clouds):
         kept["states"] = list(kept.pop("shots"))
         for name, shots in trace.shots.items():

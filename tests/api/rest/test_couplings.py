@@ -216,7 +216,9 @@ def test_a_pipeline_that_cannot_mean_what_it_says_is_refused(server, steps, path
 
 
 def test_qdashs_usual_pipeline_measures_what_it_filters_on(twin_server):
-    steps = [{"type": name} for name in ("OneQubitFineTune", "FilterByMetric", "TwoQubitCalibration")]
+    steps = [
+        {"type": name} for name in ("OneQubitFineTune", "FilterByMetric", "TwoQubitCalibration")
+    ]
     verdict = ok(pipeline(twin_server, "validate", [{"type": "OneQubitCheck"}, *steps]))
     assert verdict["problems"] == [] and "1-4" in verdict["targets"]
     assert "X90InterleavedRandomizedBenchmarking" in verdict["steps"][1]["tasks"]

@@ -13,6 +13,7 @@ TRACES = (
     Trace("Decay", "delay (ns)", X, np.exp(-X / 1e5), sigma=0.1, model=lambda x: np.exp(-x / 1e5)),
     Map("Chevron", "f (GHz)", X[:3], "t (ns)", X[:2], "p", np.arange(6.0).reshape(2, 3)),
     Clouds("Shots", {"0": np.array([0, 1j]), "1": np.array([2, 2 + 1j])}, 0.0, 1.0),
+    Trace("Bell", "basis", np.arange(2.0), np.ones(2), x_names=("XX", "<b>ZY")),
 )
 
 
@@ -30,6 +31,7 @@ def test_a_figure_is_enlarged_by_keyboard_and_on_a_phone(page, make_server, scri
         assert decay.locator(".curve").get_attribute("d").count("L") > 9
         expect(chevron.locator(".cells")).to_be_visible()
         expect(shots).to_contain_text("threshold")
+        expect(page.locator("details figure").last).to_contain_text("XX<b>ZY")
         small = decay.locator("svg").bounding_box()
         button(page, "Enlarge Decay").press("Enter")
         large = page.get_by_role("dialog", name="Decay").locator("svg").bounding_box()

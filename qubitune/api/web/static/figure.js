@@ -16,9 +16,10 @@ const GLYPHS = {
 };
 
 // Maps `low` to `high` onto `from` to `to`, with round ticks.
-export function placedAxis({ low, high, log }, from, to, ticksWanted = 5) {
+export function placedAxis({ low, high, log, names }, from, to, ticksWanted = 5) {
   const warp = log ? Math.log10 : (value) => value;
   const at = (value) => Number((from + ((warp(value) - warp(low)) / (warp(high) - warp(low))) * (to - from)).toFixed(1));
+  if (names?.length) return { at, ticks: [...names.keys()], text: (place) => names[place] };
   if (log && high > 8 * low) {
     const first = Math.floor(warp(low));
     const decades = Array.from({ length: Math.ceil(warp(high)) - first + 1 }, (_, index) => first + index);

@@ -134,9 +134,15 @@ def _read(pair: Pair, joint: Joint) -> tuple[Array, Array]:
 
 def _judged(pair: Pair, values: Array, errors: Array, is_precise: bool) -> Finding:
     fidelity, leakage = Estimate(min(values[0], 1.0), errors[0]), Estimate(values[1], errors[1])
-    label = "correlation (1: XX, 2: ZY, 3: YZ)"
     trace = Trace(
-        "Bell state", label, np.arange(1.0, 4.0), values[2:], y_label="size", sigma=errors[2:]
+        "Bell state",
+        "control and target measured along",
+        np.arange(3.0),
+        values[2:],
+        y_label="correlation",
+        sigma=errors[2:],
+        y_span=(0, 1),
+        x_names=("XX", "ZY", "YZ"),
     )
     seen = f"The Bell state's fidelity is {fidelity.value:.3f} ± {fidelity.error:.3f}"
     if not is_precise:

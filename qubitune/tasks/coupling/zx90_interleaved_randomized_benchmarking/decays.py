@@ -85,6 +85,8 @@ def read_decays(played: Played, joint: Joint, lone_loss: float) -> Decays:
             model=lambda n: np.exp(-np.multiply.outer(n + undoing, rates) / longest).mean(axis=-1),
             corrected=True,
             panel="Random circuits",
+            x_span=(0,),
+            y_span=(0, 1),
         )
 
     alone = np.array(fit.parameters[1:])

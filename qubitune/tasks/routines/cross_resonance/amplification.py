@@ -120,6 +120,8 @@ def _fit(tones: Tones, joint: Joint, gates: Array, fading: float, wander_rad: Ar
             sigma=sigma[state, at],
             model=lambda x, at=at, rad=errors_rad[state, at]: contrast(x)[at] * np.sin(rad * x),  # type: ignore[misc]
             panel=name,
+            x_span=(0,),
+            y_span=(-1, 1),
         )
         for at, name in enumerate(ERRORS)
         for state in range(2)

@@ -210,6 +210,7 @@ def traces_of(gate: ZX90, rounds: list[Decays], rates: Array, limits: Array) -> 
                 sigma=sigmas,
                 model=lambda x, rate=rates[at]: np.exp(-rate * x),  # type: ignore[misc]
                 marks={"1/e at the coherence limit": 1 / limits[at]},
+                x_span=(0,),
             )
         )
     return tuple(traces)

@@ -133,6 +133,7 @@ def _fit(
             model=lambda x, state=state, at=at: paths(unknowns, x)[:, state, at],  # type: ignore[misc]
             corrected=True,
             panel=f"Control Q{direction.control} in {state}",
+            y_span=(-1, 1),
         )
         for state in range(2)
         for at, basis in enumerate("XYZ")

@@ -154,17 +154,19 @@ def _traces(phases: Phases, zz_mhz: float, read: int) -> tuple[Trace, ...]:
     def line(at_ns: Array) -> Array:
         return np.pi * zz_mhz * 1e-3 * at_ns
 
-    fit = line(times_ns)
+    fit, left_out = line(times_ns), np.arange(len(times_ns)) >= read
+    # The turns of a point that was not read are unknown, and the line's would put it on the line.
+    near_rad = np.where(left_out, 0.0, fit)
     phase = Trace(
         "Phase of the echo",
         "time (ns)",
         times_ns,
-        fit + np.angle(phases.turned * np.exp(-1j * fit)),
+        near_rad + np.angle(phases.turned * np.exp(-1j * near_rad)),
         fit,
         y_label="phase (rad)",
         sigma=np.minimum(phases.sigma / np.maximum(sizes, 1e-9), np.pi),
         model=line,
-        left_out=np.arange(len(times_ns)) >= read,
+        left_out=left_out,
     )
     size = Trace("Size of the echo", "time (ns)", times_ns, sizes, y_label="contrast")
-    return phase, replace(size, sigma=phases.sigma)
+    return phase, replace(size, sigma=phases.sigma, y_span=(0, 1))
