@@ -56,9 +56,10 @@ class Capabilities:
     own work, since the hardware waits for it. `cost.py` adds them up."""
     point_seconds: float = 0.0
     pulse_seconds: float = 0.0
-    """To upload each point, and each pulse that it plays."""
+    """To upload each measurement of a point, and each pulse that it plays."""
     pass_ratio: float = 0.0
-    """Seconds to upload each second of one pass through the points, where silence is samples."""
+    """Seconds to upload each second of one pass through the points, where silence is samples.
+    It is for a drive and a readout, and grows in step with more channels."""
     shot_seconds: float = 0.0
     """For each shot of each point, beyond its pulses and its rest."""
     upload_pulses: int | None = None
@@ -91,11 +92,15 @@ class Capabilities:
     """What a program that `retunes` can reach. A target left out here cannot be retuned."""
     cross_bands: Mapping[tuple[str, str], Band] | None = None
     """By control and target, what a cross-resonance channel reaches. A pair left out has none."""
+    cross_advice: str = ""
+    """What a lab must change for a coupling that has none in either direction."""
     lowers_loops: bool = False
     """False: every sweep arrives in the simple form."""
     ports: frozenset[Port] = frozenset({Port.DRIVE, Port.READOUT})
     several_qubits: bool = False
     """A program may name the channels of other qubits than its own."""
+    plays_couplings: bool = True
+    """False: even with `several_qubits`, a program's target must be a qubit."""
     several_measurements: bool = False
     """A shot may measure a qubit more than once."""
     max_carriers: int | None = None

@@ -54,6 +54,14 @@ def readout_objection(duration_ns: float, capabilities: Capabilities) -> str | N
     return None
 
 
+def coupling_objection(capabilities: Capabilities) -> str | None:
+    if not capabilities.several_qubits:
+        return "the backend plays one qubit in a program"
+    if not capabilities.plays_couplings:
+        return "the backend calibrates no couplings; run a plan for qubits, such as tuneup"
+    return None
+
+
 def shape_objection(program: Program, readings: Readings) -> str | None:
     if (shapes := [np.shape(array) for array in readings]) == program.shapes:
         return None
@@ -64,6 +72,8 @@ def _objections(
     sweep: Sweep, target: str, capabilities: Capabilities, retuned: bool
 ) -> Iterator[str]:
     channels, partners = channels_of(sweep.all_steps), _partners(target)
+    if partners and (why := coupling_objection(capabilities)):
+        yield why
     for port, qubit in sorted(channels, key=str):
         if port not in capabilities.ports:
             yield f"the backend plays no {port} channel"

@@ -10,7 +10,12 @@ from itertools import permutations
 from qubitune.engine.preflight.estimates import typical_seconds
 from qubitune.hardware.backend import Capabilities
 from qubitune.hardware.gate_forms import FORM_PARAMETERS
-from qubitune.hardware.limits import lacking_configuration, objection, readout_objection
+from qubitune.hardware.limits import (
+    coupling_objection,
+    lacking_configuration,
+    objection,
+    readout_objection,
+)
 from qubitune.hardware.program import Port, Program, channels_of
 from qubitune.model.chip import (
     Chip,
@@ -196,13 +201,14 @@ class ChipOnBackend:
 
     def _unable_to_couple(self, spec: TaskSpec, targets: Sequence[str]) -> str | None:
         """Where only some couplings lack a channel, each of those says so by itself."""
-        if spec.target == "coupling" and not self.capabilities.several_qubits:
-            return "the backend plays one qubit in a program"
+        if spec.target == "coupling" and (why := coupling_objection(self.capabilities)):
+            return why
         pairs = (each for target in targets for each in permutations(qubits_of(target), 2))
         if (spec.input(CR_AMPLITUDE.name) or spec.output(CR_AMPLITUDE.name)) and not any(
             self.capabilities.cross_band(*pair) and self.chip.may_control(*pair) for pair in pairs
         ):
-            return f"the backend has no cross-resonance channel for {targets_phrase(targets[:3])}"
+            why = f"the backend has no cross-resonance channel for {targets_phrase(targets[:3])}"
+            return "; ".join(filter(None, (why, self.capabilities.cross_advice)))
         return None
 
     def _first_round_objection(

@@ -43,6 +43,7 @@ def capabilities_of(wiring: Wiring) -> Capabilities:
         retuned_readout_bands=bands(probes, oscillators.retuned_band),
         lowers_loops=True,
         several_qubits=True,
+        plays_couplings=False,
         several_measurements=controller.measures_within,
         configurations=frozenset({BASE_CONFIGURATION, EF_CONFIGURATION}),
         emulated=controller.is_software,

@@ -118,3 +118,14 @@ def test_a_public_platform_validates_and_tunes_up_as_it_is(public_platform, tmp_
     assert sorted(windows) == pytest.approx([window_ns, window_ns + long_ns - usual_ns], abs=4)
     # Catches a backend that stops batching. `benchmarks.controller_time` judges the median qubit.
     assert outcome.controller_seconds < 75
+
+
+@pytest.mark.parametrize("plan", ["couplings", "full"])
+def test_a_plan_for_couplings_is_refused_before_anything_plays(lab, cli, tmp_path, plan):
+    backend, chip = {"name": "qibolab", "options": {"folder": str(lab.folder)}}, tmp_path / "c.yaml"
+    chip.write_text(json.dumps({"backend": backend, "couplings": [[0, 2]]}))
+    status, refusal = cli("run", plan, "--chip", chip, "--yes", "--no-ray")
+    assert status == 2 and not lab.uploads
+    assert "CheckStaticZZ cannot run here: the backend calibrates no couplings" in str(refusal)
+    assert cli("validate", "tuneup", "--chip", chip)[0] == 0
+    assert cli("validate", "full", "--chip", chip, "--targets", "0")[0] == 0
