@@ -19,6 +19,7 @@ from qubitune.hardware.program import (
     Step,
     Sweep,
     Swept,
+    channels_of,
     walk,
 )
 
@@ -39,8 +40,12 @@ def loading_seconds(program: Program, capabilities: Capabilities) -> float:
     """The part of the cost that fewer shots would not save."""
     contents_s = 0.0
     for part in _written_out(program, capabilities):
-        contents_s += part.points * capabilities.point_seconds
-        contents_s += part.pass_ns * 1e-9 * capabilities.pass_ratio
+        readouts = sum(sweep.points * sweep.measurements for sweep in part.sweeps)
+        contents_s += readouts * capabilities.point_seconds
+        if capabilities.pass_ratio:
+            # The ratio is for one drive and one readout. A coupling has five channels.
+            channels = set().union(*(channels_of(sweep.all_steps) for sweep in part.sweeps))
+            contents_s += part.pass_ns * 1e-9 * capabilities.pass_ratio * max(len(channels) / 2, 1)
         if capabilities.pulse_seconds:
             contents_s += float(pulses_of(part).sum()) * capabilities.pulse_seconds
     repeats = _parts(program.shots, capabilities.max_shots)

@@ -52,11 +52,18 @@ def _compare(text: str, start: int, new: Any, edits: list[_Edit]) -> int:
     if old == new:
         return end
     at = start + 1
-    if old and isinstance(old, dict) and isinstance(new, dict) and old.keys() <= new.keys():
+    if isinstance(old, dict) and isinstance(new, dict) and old.keys() & new.keys():
+        is_first = True
         for key in old:
-            key_start = _next(text, at)
-            at = _DECODER.raw_decode(text, key_start)[1]
-            at = _compare(text, _next(text, at), new[key], edits)
+            before, key_start = at, _next(text, at)
+            at = _next(text, _DECODER.raw_decode(text, key_start)[1])
+            if key in new:
+                at, is_first = _compare(text, at, new[key], edits), False
+                continue
+            at = _DECODER.raw_decode(text, at)[1]
+            # A member goes with one of its commas.
+            span = (key_start, _next(text, at)) if is_first else (before, at)
+            edits.append(_Edit(*span, [], key_start))
         edits.append(_Edit(at, at, [each for each in new.items() if each[0] not in old], key_start))
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for item in new:

@@ -37,7 +37,10 @@ class ParameterFiles(Protocol):
         """Every value in the file. Reading what `edit` wrote must agree to one part in 1e9."""
 
     def edit(self, file: str, content: bytes, values: Values) -> bytes:
-        """The content with these values, all of which belong in this file, and all else kept."""
+        """The content with these values, all of which belong in this file, and all else kept.
+
+        A gate's fidelity comes with its `cr_reversed`, wherever that belongs.
+        """
 
 
 @runtime_checkable
@@ -45,7 +48,10 @@ class Remarking(Protocol):
     """Files after whose change the lab may have something left to do."""
 
     def remarks(self, changed: Values) -> Iterable[str]:
-        """Plain sentences, for the values that an apply really changes."""
+        """Plain sentences, for the values that an apply really changes.
+
+        A coupling's gate that changes at all is there whole.
+        """
 
 
 @runtime_checkable

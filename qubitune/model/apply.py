@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from pydantic import Field
 
+from qubitune.model.chip import target_phrase
 from qubitune.model.record import Record
 
 
@@ -50,7 +51,7 @@ class LabEdit(Record):
 
     def __str__(self) -> str:
         was, now = ("no value" if v is None else f"{v:.12g}" for v in (self.last_seen, self.found))
-        what = f"{self.parameter} of qubit {self.target} in {self.file}"
+        what = f"{self.parameter} of {target_phrase(self.target)} in {self.file}"
         return f"{what} went from {was} to {now}, and ours is {self.ours:.12g}"
 
 

@@ -6,6 +6,7 @@ from qubitune.engine.apply.file_memory import Look, same
 from qubitune.engine.records.commit_lookup import ValuesInForce, values_in_force
 from qubitune.hardware.gate_forms import GATES
 from qubitune.hardware.parameter_files import ParameterFiles, Values
+from qubitune.hardware.zx90 import GATE_AND_FIDELITY
 from qubitune.ledger.applies import ApplyLog
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore
@@ -46,6 +47,8 @@ def without(in_force: ValuesInForce, kept: Mapping[str, Collection[str]]) -> Val
 
 
 def _set_of(name: str) -> str:
+    if name in GATE_AND_FIDELITY:
+        return "zx90"
     gate = next((gate for gate in GATES if name.startswith(f"{gate}_")), None)
     return "classifier" if name in _CLASSIFIER else gate or name
 

@@ -3,26 +3,34 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from qubitune.engine.apply.file_memory import Look
 from qubitune.hardware.gate_forms import FORM_PARAMETERS, GATES
 from qubitune.hardware.parameter_files import ParameterFiles, Remarking
+from qubitune.hardware.zx90 import ECHO, directed
 from qubitune.model.apply import AppliedValue
+from qubitune.model.chip import qubits_of, target_order, target_phrase
 from qubitune.model.dependence import EXACT_FREQUENCY
 from qubitune.model.parameters import (
+    CR_REVERSED,
+    PARAMETERS,
     QUBIT_FREQUENCY,
     READOUT_AMPLITUDE,
     READOUT_FREQUENCY,
     READOUT_THRESHOLD,
+    ZX90_SETTING,
 )
 from qubitune.model.reliability import remark_on
 
+_GATE = {each.name for each in ZX90_SETTING}
 
-def remarks(applied: Sequence[AppliedValue], files: ParameterFiles) -> Iterator[str]:
+
+def remarks(applied: Sequence[AppliedValue], files: ParameterFiles, look: Look) -> Iterator[str]:
     changed: dict[str, dict[str, float]] = {}
     for each in applied:
         if each.before is not None and math.isclose(each.before, each.value, rel_tol=1e-9):
             continue
         changed.setdefault(each.target, {})[each.parameter] = each.value
-        what = f"{each.parameter} of qubit {each.target}"
+        what = f"{each.parameter} of {target_phrase(each.target)}"
         if each.parameter in FORM_PARAMETERS and each.before is not None:
             yield f"{what} went from {each.before:g} to {each.value:g}"
         if remark := remark_on(each.parameter, each.value, each.before):
@@ -43,5 +51,34 @@ def remarks(applied: Sequence[AppliedValue], files: ParameterFiles) -> Iterator[
                 renews_one or EXACT_FREQUENCY.still_holds(each.before, each.value)
             ):
                 yield f"the lab's gates of qubit {each.target} are for its earlier frequency"
+    gates = {target for target, named in changed.items() if named.keys() & _GATE}
+    for each in applied:
+        if each.target in gates and each.parameter in _GATE:
+            changed[each.target][each.parameter] = each.value
+    if outdated := list(_outdated_gates(applied, look)):
+        yield (
+            f"the lab's gate of coupling {', '.join(outdated)} is for its qubits' earlier "
+            "frequencies or π pulse; run couplings, and apply that"
+        )
     if isinstance(files, Remarking):
         yield from files.remarks(changed)
+
+
+def _outdated_gates(applied: Sequence[AppliedValue], look: Look) -> Iterator[str]:
+    moved, echoes = set(), set()
+    for each in applied:
+        if each.before is None:
+            continue
+        if each.parameter == QUBIT_FREQUENCY.name:
+            if not EXACT_FREQUENCY.still_holds(each.before, each.value):
+                moved.add(each.target)
+        elif each.parameter in ECHO:
+            tolerance = PARAMETERS[each.parameter].setting_tolerance or 1e-9
+            if not math.isclose(each.before, each.value, rel_tol=tolerance):
+                echoes.add(each.target)
+    written = {each.target for each in applied if each.parameter in _GATE}
+    for target in sorted(look.values.keys() - written, key=target_order):
+        if (is_reversed := look.played(target, CR_REVERSED.name)) is not None:
+            qubits = directed(qubits_of(target), {CR_REVERSED.name: is_reversed})
+            if qubits[0] in echoes or moved.intersection(qubits):
+                yield target

@@ -4,19 +4,25 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
+from qubitune.engine.apply.file_memory import same
 from qubitune.engine.records.commit_lookup import ValuesInForce
 from qubitune.engine.records.lab_gates import reformed_gates
 from qubitune.hardware.gate_forms import FORM_PARAMETERS, GATES, form_of
 from qubitune.hardware.parameter_files import ParameterFiles, Values, Withholding
+from qubitune.hardware.zx90 import ECHO, GATE_AND_FIDELITY, directed
 from qubitune.ledger.values import ValueStore
+from qubitune.model.chip import key_of, qubits_of
 from qubitune.model.documents import read_limited
 from qubitune.model.errors import ConflictError
 from qubitune.model.parameters import (
+    CR_AMPLITUDE,
+    CR_REVERSED,
     OF_THE_READOUT,
     PARAMETERS,
     QUBIT_FREQUENCY,
     READOUT_AMPLITUDE,
     READOUT_FREQUENCY,
+    ZX90_SETTING,
 )
 from qubitune.model.stored import Calibration
 
@@ -48,17 +54,26 @@ def select(
     blocking += [each for target in values for each in comparison.reformed(target, store)]
     blocking += [each for target in values for each in comparison.unsound_gates(target)]
     # The lab's classifier still suits the lab's readout, so ours holds nothing else back.
-    misfits = blocking + [each for target in values for each in comparison.other_readout(target)]
-    misfits += [each for target in values for each in comparison.estimated(target)]
+    harmless = [each for target in values for each in comparison.other_readout(target)]
+    harmless += [each for target in values for each in comparison.estimated(target)]
     if isinstance(files, Withholding):
-        misfits += map(_Misfit._make, files.withheld(values))
-    for target, names, _ in misfits:
-        values[target] = {name: v for name, v in values[target].items() if name not in names}
-    if (blocking and not skips_misfits) or (misfits and not any(values.values())):
-        raise ConflictError(misfits[0].reason)
+        harmless += map(_Misfit._make, files.withheld(values))
+    _drop(blocking + harmless, values)
     for target, named in values.items():
         named |= _envelopes(in_force.stored[target], files, target, named)
+    # Last, since a gate rests on what is left of its qubits' values.
+    unsupported = [each for target in values for each in comparison.unsupported_zx90(target, store)]
+    _drop(unsupported, values)
+    blocking += unsupported
+    misfits = blocking + harmless
+    if (blocking and not skips_misfits) or (misfits and not any(values.values())):
+        raise ConflictError(misfits[0].reason)
     return Selection(values, (*in_force.outdated, *(each.reason for each in misfits)))
+
+
+def _drop(misfits: list[_Misfit], values: dict[str, dict[str, float]]) -> None:
+    for target, names, _ in misfits:
+        values[target] = {name: v for name, v in values[target].items() if name not in names}
 
 
 def _whole(named: dict[str, float], stored: Calibration) -> dict[str, float]:
@@ -68,6 +83,7 @@ def _whole(named: dict[str, float], stored: Calibration) -> dict[str, float]:
     """
     settings = {PARAMETERS[name].setting for name in named if name in PARAMETERS}
     settings &= {*GATES, "classifier"}
+    settings |= {CR_REVERSED.setting} if named.keys() & GATE_AND_FIDELITY else set()
     return named | {
         name: each.value
         for name, each in stored.values.items()
@@ -127,6 +143,36 @@ class _Comparison:
                 )
                 yield _Misfit(target, names, reason)
 
+    def unsupported_zx90(self, target: str, store: ValueStore) -> Iterator[_Misfit]:
+        """A coupling's gate goes whole, with or onto what it holds for of its qubits' values."""
+        if not self._due(target, GATE_AND_FIDELITY):
+            return
+        stored, names = self._in_force.stored[target], list(GATE_AND_FIDELITY)
+        what = f"the gate of coupling {target}"
+        for name in (each.name for each in ZX90_SETTING):
+            if name not in self._in_force.values[target] and self._files.files_of(target, name):
+                doubt = stored.values[name].doubt if name in stored.values else "is not stored"
+                yield _Misfit(
+                    target, names, f"{what} needs {name}, which {doubt}; calibrate it again"
+                )
+                return
+        qubits = directed(qubits_of(target), stored.numbers)
+        holds_for, now = stored.values[CR_AMPLITUDE.name].holds_for, store.of(qubits)
+        needs = [(qubit, QUBIT_FREQUENCY.name) for qubit in qubits]
+        for qubit, name in needs + [(qubits[0], name) for name in ECHO]:
+            used, own = holds_for.get(key_of(qubit, name)), now[qubit].numbers.get(name)
+            if (value := used.value if used else own) is None:
+                continue
+            for place, held in self._after(qubit, name):
+                if held is None or not (used.holds_at(held) if used else same(held, value)):
+                    reason = (
+                        f"{what} holds for a {name} of {value:.9g} on qubit {qubit}, but {place} "
+                        f"has {'none' if held is None else format(held, '.9g')}; apply that "
+                        "qubit's values too, or import the lab's and calibrate the gate again"
+                    )
+                    yield _Misfit(target, names, reason)
+                    return
+
     def other_readout(self, target: str) -> Iterator[_Misfit]:
         if not (names := self._due(target, tuple(OF_THE_READOUT))):
             return
@@ -178,6 +224,14 @@ class _Comparison:
         """Those of these values that the apply would write."""
         named = self._in_force.values[target]
         return [n for n in named if n.startswith(prefixes) and self._files.files_of(target, n)]
+
+    def _after(self, qubit: str, name: str) -> list[tuple[str, float | None]]:
+        """What the lab will play once this apply is done, and from where. It may open any note."""
+        homes = self._files.files_of(qubit, name)
+        if homes and name in (named := self._in_force.values.get(qubit, {})):
+            return [("this apply", named[name])]
+        held = [(file, self._read(file).get(qubit, {}).get(name)) for file in homes]
+        return held if name in ECHO else [each for each in held if each[1]][:1] or held[:1]
 
     def _kept(self, target: str, name: str) -> tuple[str, float] | None:
         """A value that the lab plays and this apply leaves alone, with its file."""

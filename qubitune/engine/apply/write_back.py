@@ -8,8 +8,10 @@ from qubitune.engine.apply.remarks import remarks
 from qubitune.engine.apply.selection import Selection
 from qubitune.hardware.parameter_files import ParameterFiles, Values
 from qubitune.model.apply import AppliedValue, Apply
+from qubitune.model.chip import target_kind, target_phrase
 from qubitune.model.documents import read_limited
 from qubitune.model.errors import BadInputError, ConflictError, Problem
+from qubitune.model.parameters import CR_REVERSED, ZX90_GATE_FIDELITY
 
 _ByFile = dict[str, dict[str, dict[str, float]]]
 
@@ -43,13 +45,16 @@ def write_back(
             raise ConflictError(f"{folder.path} is not in Git, so there is nowhere to push")
         repository.require_pushable()
     before = {file: files.read(file, old[file]) if file in old else {} for file in by_file}
-    new = {file: files.edit(file, old.get(file, b""), by_file[file]) for file in by_file}
+    new = {
+        file: files.edit(file, old.get(file, b""), _directed(own, selection.values))
+        for file, own in by_file.items()
+    }
     edits = {f: Edit(old=old.get(f), new=new[f]) for f in new if new[f] != old.get(f)}
     base = commit = repository.head() if repository else None
     listed = _listed(by_file, before)
     plan = {
         "values": listed,
-        "remarks": tuple(remarks(listed, files)),
+        "remarks": tuple(remarks(listed, files, look)),
         "without_file": without_file,
         "outdated": selection.left_out,
         "target_files": tuple(by_file),
@@ -91,6 +96,16 @@ def _placed(values: Values, files: ParameterFiles) -> tuple[_ByFile, dict[str, t
     return by_file, without_file
 
 
+def _directed(own: Values, values: Values) -> Values:
+    """A gate's fidelity may stand under its direction."""
+    return {
+        target: {CR_REVERSED.name: values[target][CR_REVERSED.name], **named}
+        if ZX90_GATE_FIDELITY.name in named
+        else named
+        for target, named in own.items()
+    }
+
+
 def _listed(by_file: _ByFile, before: Mapping[str, Values]) -> tuple[AppliedValue, ...]:
     homes: dict[tuple[str, str], list[str]] = {}
     for file, values in by_file.items():
@@ -118,15 +133,16 @@ def _read_back(files: ParameterFiles, by_file: _ByFile, written: Mapping[str, by
             for name, value in named.items():
                 held = found.get(target, {}).get(name)
                 if not same(held, value):
-                    raise ConflictError(
-                        f"{file} reads back {held} for {name} of qubit {target}, not {value}"
-                    )
+                    what = f"{name} of {target_phrase(target)}"
+                    raise ConflictError(f"{file} reads back {held} for {what}, not {value}")
 
 
 def _message(apply: Apply) -> str:
-    count = len({each.target for each in apply.values})
+    kinds = [target_kind(target) for target in {each.target for each in apply.values}]
+    counts = {word: kinds.count(word) for word in ("qubit", "coupling") if word in kinds}
+    what = " and ".join(f"{count} {word}{'s' * (count > 1)}" for word, count in counts.items())
     kind = "simulated calibration" if apply.simulated else "calibration"
-    subject = f"Apply the {kind} of {count} qubit{'s' if count > 1 else ''} of {apply.hardware_id}"
+    subject = f"Apply the {kind} of {what} of {apply.hardware_id}"
     commits = "\n".join(f"  {commit_id}" for commit_id in apply.request.commit_ids)
     by = " ".join(apply.requested_by.split())
     return f"{subject}\n\nRequested by {by}, from the qubitune commits:\n{commits}"

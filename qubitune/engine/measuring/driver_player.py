@@ -14,6 +14,7 @@ from qubitune.engine.measuring.screening.screened_driver import ScreenedDriver
 from qubitune.hardware.backend import Driver, InstrumentError, named
 from qubitune.hardware.program import Readings, Reconfigure
 from qubitune.hardware.splitting import run_within_limits
+from qubitune.model.chip import qubits_of
 from qubitune.model.errors import ConflictError
 from qubitune.model.task_spec import BASE_CONFIGURATION
 
@@ -25,7 +26,7 @@ class DriverPlayer:
         # A driver that takes one batch at a time also gets the same thread for every call.
         count = len(self._chip.qubits) if self._capabilities.overlapping_jobs else 1
         self._threads = DriverThreads(count, self._chip.driver_timeout_seconds)
-        self._screened = ScreenedDriver(driver, self._chip.qubits, log.earlier_screenings())
+        self._screened = ScreenedDriver(driver, self._chip.targets, log.earlier_screenings())
         self._is_connected = False
 
     @property
@@ -71,7 +72,8 @@ class DriverPlayer:
 
     async def make_idle(self, targets: Sequence[str]) -> None:
         self._threads.replace_if_hung()
-        for target in sorted(self._log.claim.retuned & set(targets)):
+        retuned = self._log.claim.retuned & set(targets)
+        for target in sorted({qubit for each in retuned for qubit in qubits_of(each)}):
             try:
                 await self._threads.call(
                     partial(self._driver.reconfigure, target, BASE_CONFIGURATION)
@@ -87,7 +89,8 @@ class DriverPlayer:
                 programs[job.target] = job.work
                 continue
             try:
-                self._driver.reconfigure(job.target, job.work.configuration)
+                for qubit in qubits_of(job.target):
+                    self._driver.reconfigure(qubit, job.work.configuration)
             except InstrumentError as error:
                 failures[job.target] = error
         return run_within_limits(self._screened, programs, self._chip.max_amplitude) | failures

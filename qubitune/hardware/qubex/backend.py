@@ -11,8 +11,9 @@ from importlib import import_module
 from pathlib import Path
 
 from qubitune.hardware.backend import Capabilities, InstrumentError, lacking, read_options
-from qubitune.hardware.program import Program, Readings
+from qubitune.hardware.program import Port, Program, Readings
 from qubitune.hardware.qubex.bands import bands_of
+from qubitune.hardware.qubex.cross_channels import cross_advice, cross_bands_of
 from qubitune.hardware.qubex.families import FAMILIES, UPLOAD_SECONDS, Family
 from qubitune.hardware.qubex.files.chip_files import ChipFiles
 from qubitune.hardware.qubex.folder import Folder, Options
@@ -55,6 +56,9 @@ class Qubex:
             retuned_drive_bands=bands.retuned_drive,
             retuned_readout_bands=bands.retuned_readout,
             carrier_spans_ghz=bands.carrier_spans_ghz,
+            cross_bands=cross_bands_of(folder, self._options.configuration_mode),
+            cross_advice=cross_advice(folder),
+            ports=frozenset({Port.DRIVE, Port.READOUT, Port.CROSS}),
             several_qubits=True,
             several_measurements=True,
             configurations=frozenset({BASE_CONFIGURATION, EF_CONFIGURATION}),

@@ -12,7 +12,7 @@ NCO_STEP_GHZ = 0.0234375
 _CLEAN_GHZ = 0.15
 # Qubex rounds a QuEL-1's oscillator to a step, one way or the other.
 _ROUNDING_GHZ = NCO_STEP_GHZ / 2
-_QUEL3_MARGINS_GHZ = {"CTRL_GE": 0.5, "READ": 0.1}
+_QUEL3_MARGINS_GHZ = {"CTRL_GE": 0.5, "CTRL_CR": 0.1, "READ": 0.1}
 # With the analogue oscillator left alone, these keep the mixer's input above 0.7 GHz.
 _RETUNED_DRIVE_GHZ, _RETUNED_READOUT_GHZ = 0.75, 0.5
 
@@ -36,6 +36,11 @@ def _shares_a_channel(channels: int, configuration_mode: str) -> bool:
     return channels == 2 and configuration_mode == "ge-cr-cr"
 
 
+def quel3_margins_ghz(folder: Folder) -> dict[str, float]:
+    """By kind of instrument, how far from its own frequency it plays."""
+    return _QUEL3_MARGINS_GHZ | folder.parameters.table("frequency_margin", "params.yaml")
+
+
 def bands_of(folder: Folder, configuration_mode: str) -> Bands:
     drives_ghz = {
         t: v["qubit_frequency"] for t, v in folder.values.items() if "qubit_frequency" in v
@@ -46,9 +51,7 @@ def bands_of(folder: Folder, configuration_mode: str) -> Bands:
     drives_ghz = {target: ghz for target, ghz in drives_ghz.items() if target in folder.qubits}
     spans_ghz: dict[str, float] = {}
     if folder.kind == "quel3":
-        margins_ghz = _QUEL3_MARGINS_GHZ | folder.parameters.table(
-            "frequency_margin", "params.yaml"
-        )
+        margins_ghz = quel3_margins_ghz(folder)
         drive_reaches_ghz = dict.fromkeys(drives_ghz, margins_ghz["CTRL_GE"])
         readout_reach_ghz = margins_ghz["READ"]
     else:

@@ -15,8 +15,9 @@ import networkx as nx
 from pydantic import ConfigDict, Field, RootModel, StrictBool
 
 from qubitune.hardware.parameter_files import Values, all_values
+from qubitune.hardware.qubex.files.cross_gates import Pair
 from qubitune.hardware.qubex.files.params import USUAL_AMPLITUDE, QubexParams
-from qubitune.model.chip import Label, Qubit
+from qubitune.model.chip import Label, Qubit, coupling_id
 from qubitune.model.documents import Document, located
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.grant import unphysical
@@ -137,9 +138,22 @@ class Folder:
 
     @property
     def couplings(self) -> list[tuple[str, str]]:
+        """Each with the control that Qubex expects first."""
         at = {qubit.position: target for target, qubit in self.qubits.items()}
         side = math.isqrt(self.qubit_count)
-        return [(at[a], at[b]) for a, b in nx.grid_2d_graph(side, side).subgraph(at).edges]
+        edges = nx.grid_2d_graph(side, side).subgraph(at).edges
+        return [Pair.usual(coupling_id(at[a], at[b]))[:] for a, b in edges]
+
+    def beside(self, qubit: str) -> list[str]:
+        """Its neighbours on the lattice, wired or not."""
+        side = math.isqrt(self.qubit_count)
+        row, column = _position(int(qubit), self.qubit_count)
+        places = (row - 1, column), (row + 1, column), (row, column - 1), (row, column + 1)
+        return [
+            str(MUX_SIZE * (r // 2 * (side // 2) + c // 2) + 2 * (r % 2) + c % 2)
+            for r, c in places
+            if 0 <= r < side and 0 <= c < side
+        ]
 
 
 def usual_anharmonicity_ghz(qubit_ghz: float) -> float:
@@ -236,10 +250,15 @@ def _problems(
                 yield Problem(f"{place}.{role}", f"box.yaml has no '{box}'; {suggest(box, boxes)}")
 
 
+def _position(index: int, qubit_count: int) -> tuple[int, int]:
+    mux, place = divmod(index, MUX_SIZE)
+    row, column = divmod(mux, math.isqrt(qubit_count) // 2)
+    return 2 * row + place // 2, 2 * column + place % 2
+
+
 def _qubits(muxes: list[_Mux], qubit_count: int, values: Values) -> dict[str, Qubit]:
     qubits = {}
     for mux in sorted(muxes, key=lambda each: each.mux):
-        row, column = divmod(mux.mux, math.isqrt(qubit_count) // 2)
         for place, port in enumerate(mux.ctrl):
             ports = filter(None, (port, mux.read_out, mux.read_in, mux.pump))
             target = str(MUX_SIZE * mux.mux + place)
@@ -247,7 +266,7 @@ def _qubits(muxes: list[_Mux], qubit_count: int, values: Values) -> dict[str, Qu
             qubits[target] = Qubit(
                 mux=str(mux.mux),
                 boxes=list(dict.fromkeys(filter(None, map(_box, ports)))),
-                position=(2 * row + place // 2, 2 * column + place % 2),
+                position=_position(int(target), qubit_count),
                 design={
                     name: own[name]
                     for name in _DESIGN

@@ -56,12 +56,14 @@ def sampled(
 ) -> Samples:
     """At amplitude 1, `offset_ghz` above the oscillator, in the convention of `program.py`.
 
-    The DRAG quadrature is the slope at each sample. At 2 ns a slice's mean slope, which
-    `program.waveform` takes, is a few percent from that.
+    A bell's DRAG quadrature is its slope at each sample, and a flat top's the difference of the
+    samples beside it. At 2 ns `program.waveform`'s mean slope is a few percent from either.
     """
     times_ns = (np.arange(round(duration_ns / sample_ns)) + 0.5) * sample_ns
     samples = envelope(shape, duration_ns, times_ns).astype(np.complex128)
-    if beta:
+    if beta and shape.kind == "flat_top" and len(samples) > 1:
+        samples += 1j * beta * np.gradient(samples, sample_ns)
+    elif beta:
         after, before = (envelope(shape, duration_ns, times_ns + _TANGENT_NS * s) for s in (1, -1))
         samples += 1j * beta * (after - before) / (2 * _TANGENT_NS)
     samples *= np.exp(-2j * np.pi * offset_ghz * times_ns)

@@ -32,8 +32,8 @@ def make_lab(exits, tmp_path, monkeypatch):
     from tests.backends.qubex.simulated_lab import simulated_lab
 
     monkeypatch.chdir(tmp_path)
-    return lambda family, **options: exits.enter_context(
-        simulated_lab(tmp_path / "lab", family, 0, **options)
+    return lambda family, seed=0, **options: exits.enter_context(
+        simulated_lab(tmp_path / "lab", family, seed, **options)
     )
 
 

@@ -53,6 +53,9 @@ class Rack:
         generators = (each for key, each in self._running.items() if key[:2] == (box, port))
         return [burst for each in generators for burst in each.bursts()]
 
+    def bursts_to(self, qubit):
+        return self.bursts_of(*self.wiring[qubit][0])
+
     def start(self, box, channels):
         if not self._running or any(each.heard for each in self._running.values()):
             self._running = {}
@@ -101,7 +104,7 @@ class Rack:
             units.append((bool(tone), _processed(1e4 * unit, settings)))
             start += stride
 
-        bursts = self.bursts_of(*drive)
+        bursts = self.bursts_to(qubit)
         single = not settings.integration_enable
         upload = bursts, probes, readout.period * _SAMPLE_NS, settings.num_repeat, single
         self.played.append((qubit, *upload))
@@ -135,11 +138,12 @@ def _processed(samples, settings):
 
 def _rolled_off(samples):
     """As by a half-band interpolation filter: flat to 200 MHz, and half as strong at Nyquist."""
-    turns_rad = np.abs(np.angle(samples[1:] * samples[:-1].conj()))
+    steps = samples[1:] * samples[:-1].conj()
+    turns_rad = np.where(steps, np.abs(np.angle(steps)), np.nan)
     if not (turns_rad > 0.8 * np.pi).any():
         return samples
     # The smaller of a sample's two turns, since a jump of phase between pulses is no frequency.
-    turns_rad = np.minimum(np.r_[turns_rad[0], turns_rad], np.r_[turns_rad, turns_rad[-1]])
+    turns_rad = np.nan_to_num(np.fmin(np.r_[np.nan, turns_rad], np.r_[turns_rad, np.nan]))
     return samples * np.cos(np.maximum(turns_rad - 0.8 * np.pi, 0) * 1.25) ** 2
 
 

@@ -58,6 +58,9 @@ class Server:
         """In the last upload."""
         return [burst for line in self._lines(f"{box}:tx_p{port:02}") for burst in line.bursts()]
 
+    def bursts_to(self, qubit):
+        return [burst for line in self._lines(self.wiring[qubit][0]) for burst in line.bursts()]
+
     def _lines(self, port_id):
         return [self.loaded[k] for k in self._triggered if self.instruments[k].port_id == port_id]
 
@@ -119,7 +122,7 @@ class Server:
             when_ns = (start + tone.first) * line.sample_ns
             probes.append(Probe(when_ns, ghz, abs(tone.amplitude), tone.length * line.sample_ns))
             units.append(tone.unit(len(samples)) / tone.length)
-        upload = [b for each in drives for b in each.bursts()], probes, period_ns, shots, single
+        upload = self.bursts_to(qubit), probes, period_ns, shots, single
         self.played.append((qubit, *upload))
         values = self.chip.play(qubit, *upload).reshape(len(probes), -1)
         values *= np.exp(-2j * np.pi * line.frequency_ghz * self.delay_ns)

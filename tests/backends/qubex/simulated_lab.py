@@ -87,6 +87,11 @@ class SimulatedLab:
         path = self.params / file
         path.write_text(re.sub(f"{label}: .*", f"{label}: {ghz}", path.read_text()))
 
+    def edit_note(self, section, label, **fields):
+        note = json.loads(self.note.read_text())
+        note.setdefault(section, {}).setdefault(label, {}).update(fields)
+        self.note.write_text(json.dumps(note, indent=4))
+
     def configure(self):
         with self.experiment(connected=True) as experiment:
             experiment.configure(confirm=False)

@@ -12,6 +12,7 @@ import pytest
 from qubitune.api.python.lab import Lab
 from qubitune.api.python.records import Records
 from qubitune.engine.apply.apply import Applier
+from qubitune.engine.apply.file_memory import Look
 from qubitune.engine.apply.remarks import remarks
 from qubitune.engine.core.wall_clock import now
 from qubitune.hardware.backend import IDEAL, Capabilities
@@ -125,12 +126,14 @@ def test_remarks_name_a_changed_length_and_a_threshold_left_behind(tmp_path):
         value("hpi_length", 32, 32),
         value("readout_amplitude", 0.1, 0.12),
     ]
+    files = OneFile(tmp_path)
     moved, gate = value("qubit_frequency", 5.0, 5.001), value("hpi_amplitude", 0.1, 0.11)
-    assert "earlier frequency" in "".join(remarks([moved], OneFile(tmp_path)))
-    assert not list(remarks([moved, gate], OneFile(tmp_path)))
-    length, threshold = remarks(values, OneFile(tmp_path))
+    assert "earlier frequency" in "".join(remarks([moved], files, Look(files)))
+    assert not list(remarks([moved, gate], files, Look(files)))
+    length, threshold = remarks(values, files, Look(files))
     assert "pi_length of qubit 0 went from 32 to 40" in length and "earlier readout" in threshold
-    assert len(list(remarks([*values, value("readout_threshold", 1, 2)], OneFile(tmp_path)))) == 1
+    values.append(value("readout_threshold", 1, 2))
+    assert len(list(remarks(values, files, Look(files)))) == 1
 
 
 def test_a_run_takes_up_the_labs_new_gate_but_keeps_one_that_it_lengthened(tmp_path):

@@ -16,7 +16,9 @@ from qubitune.engine.measuring.screening.repeats import Repeats
 from qubitune.engine.measuring.screening.saturation import Saturation, emptiness
 from qubitune.hardware.backend import Driver, InstrumentError
 from qubitune.hardware.limits import shape_objection
-from qubitune.hardware.program import Program, Readings
+from qubitune.hardware.program import Measure, Program, Readings
+from qubitune.hardware.timeline import unrolled
+from qubitune.model.chip import is_coupling
 from qubitune.model.record import Record
 
 REPEATED = "the driver returned data of an earlier job again; check its buffers and its trigger"
@@ -84,8 +86,9 @@ class ScreenedDriver:
         if first is not None and iq.ndim == 1:
             self._look_for_step(target, first, iq)
         shots = program.shots
-        if why := self._saturation[target].objection(iq, shots) or emptiness(iq, shots):
-            return InstrumentError(why)
+        for qubit, own in _by_qubit(target, program, iq).items():
+            if why := self._saturation[qubit].objection(own, shots) or emptiness(own, shots):
+                return InstrumentError(why if qubit == target else f"on qubit {qubit}, {why}")
         return program.by_sweep(iq)
 
     def _look_for_step(
@@ -95,6 +98,19 @@ class ScreenedDriver:
         self._previous[target, len(second)] = second
         if 0 < _IN_STEP_RATIO * np.linalg.norm(first - second) < np.linalg.norm(previous - first):
             self.maybe_behind.discard(target)
+
+
+def _by_qubit(
+    target: str, program: Program, iq: NDArray[np.complex128]
+) -> dict[str, NDArray[np.complex128]]:
+    """A coupling's two readouts may come from two digitisers, each with its own range."""
+    if not is_coupling(target):
+        return {target: iq}
+    measured: list[str] = []
+    for sweep in program.flat.sweeps:
+        steps = (step for step in unrolled(sweep.all_steps, 0) if isinstance(step, Measure))
+        measured += [step.channel.qubit or target for step in steps] * sweep.points
+    return {qubit: iq[np.array(measured) == qubit] for qubit in dict.fromkeys(measured)}
 
 
 def _as_rows(

@@ -9,6 +9,11 @@ from qubitune.hardware.qubex.files.note import CENTRES, NOTED
 from qubitune.hardware.qubex.files.note_places import EXPERIMENTS_OWN
 from qubitune.hardware.qubex.files.params import QubexParams
 from qubitune.hardware.qubex.folder import Folder
+from qubitune.hardware.zx90 import GATE_AND_FIDELITY, directed
+from qubitune.model.chip import qubits_of
+from qubitune.model.parameters import CR_REVERSED
+
+_IN_NOTE = NOTED | {CR_REVERSED.name}
 
 
 class ChipFiles(QubexParams):
@@ -21,16 +26,34 @@ class ChipFiles(QubexParams):
             super().__init__(folder, lab.qubit_count, own.ids)
 
     def withheld(self, values: Values) -> Iterator[tuple[str, list[str], str]]:
-        """A QuEL-1's readout oscillator turns the IQ plane by the cable's unknown delay."""
-        classified = _having(values, CENTRES) if self._lab.kind == "quel1" else []
-        moved = moved_by(values, self, self._lab, self._mode).readouts if classified else set()
-        for target in (each for each in classified if each in moved):
+        """A QuEL-1's readout oscillator turns the IQ plane by the cable's unknown delay, and
+        its drives' oscillators turn a gate's two tones against each other."""
+        classified, gates = _having(values, CENTRES), _having(values, [CR_REVERSED.name])
+        if self._lab.kind != "quel1" or not (classified or gates):
+            return
+        moved = moved_by(values, self, self._lab, self._mode)
+        for target in gates:
+            if directed(qubits_of(target), values[target]) in moved.crosses:
+                reason = (
+                    f"the new frequencies retune a channel of coupling {target}, which turns the "
+                    "phases of its gate; configure, then run couplings and apply that"
+                )
+                yield target, list(GATE_AND_FIDELITY), reason
+        for target in (each for each in classified if each in moved.readouts):
             reason = f"the state centres of qubit {target} do not hold after the next configure"
             yield target, list(CENTRES), reason
 
     def remarks(self, changed: Values) -> Iterator[str]:
         yield from self._on_notes(changed)
-        drives, readouts = moved_by(changed, self, self._lab, self._mode)
+        yield from super().remarks(changed)
+        drives, readouts, crosses = moved_by(changed, self, self._lab, self._mode)
+        notes = (self._read_note(file, self._content(file)) for file in self.notes())
+        if turned := {pair for note in notes for pair in note.crosses() if pair in crosses}:
+            yield (
+                "the new frequencies retune a channel of the noted gate of "
+                f"{', '.join(sorted(pair.label(self._label_digits) for pair in turned))}, which "
+                "turns its phases; configure, then run couplings"
+            )
         if drives:
             yield (
                 f"the new frequencies retune the drive of {_qubits(drives)}, and gates hold only "
@@ -49,13 +72,13 @@ class ChipFiles(QubexParams):
 
     def _on_notes(self, changed: Values) -> Iterator[str]:
         paths = [(self.folder / file).resolve() for file in self.notes()]
-        new = [path for path in paths if not path.exists() and _having(changed, NOTED)]
+        new = [path for path in paths if not path.exists() and _having(changed, _IN_NOTE)]
         if self.named_note:
             for path in new:
                 yield f"{path} is new; if your experiments open another note, correct `note`"
             return
         is_covered = any(path.parent.name == EXPERIMENTS_OWN for path in paths)
-        if _having(changed, NOTED | {"control_amplitude"}) and not is_covered:
+        if _having(changed, _IN_NOTE | {"control_amplitude"}) and not is_covered:
             own = f"{EXPERIMENTS_OWN}/{self.ids[-1]}.json"
             done = f"{paths[0]} was {'created' if new else 'written'}" if paths else ""
             yield (

@@ -21,16 +21,19 @@ class Moved(NamedTuple):
 
     drives: set[str]
     readouts: set[str]
+    crosses: set[tuple[str, str]]
+    """The controls and targets of gates, either of whose tones does."""
 
 
 def moved_by(values: Values, files: QubexParams, lab: Folder, mode: str) -> Moved:
     """`files` do not hold the `values` yet."""
     news = {t: {n: values[t][n] for n in _DECISIVE if n in values[t]} for t in values}
     if not (news := {target: named for target, named in news.items() if named}):
-        return Moved(set(), set())
+        return Moved(set(), set(), set())
     if lab.kind == "quel3":  # Its oscillators follow each job, within an instrument's range.
         bands = bands_of(lab, mode)
-        return Moved(_beyond(news, _DRIVE, bands.drive), _beyond(news, _READOUT, bands.readout))
+        drives = _beyond(news, _DRIVE, bands.drive)
+        return Moved(drives, _beyond(news, _READOUT, bands.readout), _gates_of(drives, lab))
     try:
         before = _settings(lab, files.folder, mode)
         with tempfile.TemporaryDirectory() as scratch:
@@ -39,8 +42,21 @@ def moved_by(values: Values, files: QubexParams, lab: Folder, mode: str) -> Move
     except Exception:  # Without a Qubex that loads the files, any change may be one.
         muxes = {q.mux for target, q in lab.qubits.items() if _READOUT in news.get(target, ())}
         drives = {target for target, named in news.items() if named.keys() - {_READOUT}}
-        return Moved(drives, {target for target, q in lab.qubits.items() if q.mux in muxes})
-    return Moved(*({t for t in lab.qubits if before[t][at] != after[t][at]} for at in (0, 1)))
+        readouts = {target for target, q in lab.qubits.items() if q.mux in muxes}
+        # A port's channels are set for all the neighbours of its qubit.
+        return Moved(drives, readouts, _gates_of(drives.union(*map(lab.beside, drives)), lab))
+    drives, readouts = ({t for t in lab.qubits if before[t][at] != after[t][at]} for at in (0, 1))
+    crosses = {
+        (control, target)
+        for control, target in _gates_of(set(lab.qubits), lab)
+        if target in drives or before[control][2][target] != after[control][2][target]
+    }
+    return Moved(drives, readouts, crosses)
+
+
+def _gates_of(qubits: set[str], lab: Folder) -> set[tuple[str, str]]:
+    touched = [pair for pair in lab.couplings if qubits.intersection(pair)]
+    return {*touched, *((second, first) for first, second in touched)}
 
 
 def _beyond(news: Values, name: str, bands: dict[str, Band]) -> set[str]:
@@ -64,7 +80,8 @@ def _write_copy(files: QubexParams, news: Values, folder: Path) -> None:
 
 
 def _settings(lab: Folder, params: Path, mode: str) -> dict[str, list[Any]]:
-    """By qubit, the oscillators of its drive and of its readout. Touches no box."""
+    """By qubit, the oscillators of its drive, of its readout, and of its channel to each
+    neighbour. Touches no box."""
     loader = import_module("qubex.system").ConfigLoader(
         system_id=lab.system_id, config_dir=lab.config, params_dir=params, configuration_mode=mode
     )
@@ -72,5 +89,14 @@ def _settings(lab: Folder, params: Path, mode: str) -> dict[str, list[Any]]:
     for target in lab.qubits:
         ports = system.get_qubit_port_set(int(target))
         outputs = ports.ctrl_port, ports.read_out_port
-        found[target] = [(p.lo_freq, p.cnco_freq, p.channels[0].fnco_freq) for p in outputs]
+        crosses = {}
+        for other in lab.beside(target):
+            label = "-".join(system.get_qubit(int(qubit)).label for qubit in (target, other))
+            cross = system.gen_targets.get(label)
+            crosses[other] = cross and _oscillators(cross.channel)
+        found[target] = [*(_oscillators(port.channels[0]) for port in outputs), crosses]
     return found
+
+
+def _oscillators(channel: Any) -> tuple[int, ...]:
+    return channel.port.lo_freq, channel.port.cnco_freq, channel.number, channel.fnco_freq

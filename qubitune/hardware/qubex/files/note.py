@@ -5,15 +5,18 @@ import copy
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from qubitune.hardware.json_text import is_number, member, rewritten
+from qubitune.hardware.json_text import Json, is_number, member, rewritten
+from qubitune.hardware.qubex.files.cross_gates import FIELDS, REPLACED, SECTION, Pair, gates_in
+from qubitune.hardware.zx90 import directed
+from qubitune.model.chip import is_coupling, qubits_of
 from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError, Problem
-from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
+from qubitune.model.parameters import CR_REVERSED, TARGET_RABI_RATE_MHZ
 
 _FLAT_TOP = {"amplitude": "amplitude", "length": "duration", "ramp": "tau"}
 _DRAG = {"amplitude": "amplitude", "length": "duration", "beta": "beta"}
@@ -23,6 +26,8 @@ _FIELDS = {"hpi": _FLAT_TOP, "pi": _FLAT_TOP, "drag_hpi": _DRAG, "drag_pi": _DRA
 _BELL = {"sigma": 0.25, "lowered": 1.0}
 _STATES = {"0": "readout_ground", "1": "readout_excited"}
 _RATE_GHZ = TARGET_RABI_RATE_MHZ / 1e3
+_STAMP = "%Y-%m-%d %H:%M:%S"
+_VALID = timedelta(days=14)
 
 CENTRES = tuple(f"{state}_{axis}" for state in _STATES.values() for axis in "iq")
 NOTED = frozenset(
@@ -30,7 +35,7 @@ NOTED = frozenset(
     + [f"{gate}_{part}" for gate, fields in _FIELDS.items() if fields is _DRAG for part in _BELL]
     + list(CENTRES)
 )
-"""The parameters whose only home it is."""
+"""The qubits' parameters whose only home it is."""
 
 _Change = tuple[str, dict[str, Any]]
 """A section, and the fields to set in one qubit's entry there."""
@@ -57,7 +62,24 @@ class Note:
                 for state, name in _STATES.items():
                     iq = {f"{name}_i": centres[state].real, f"{name}_q": centres[state].imag}
                     found.setdefault(target, {}).update(iq)
-        return found
+        return found | {pair.coupling: gate for pair, gate in gates_in(self.crosses(), found)}
+
+    def crosses(self) -> dict[Pair, dict[str, Any]]:
+        """Every entry that Qubex's `cnot` would use, sound or not."""
+        entries = self._section(SECTION)
+        pairs = {Pair.labelled(label, self._label_digits): entries[label] for label in entries}
+        return {pair: entry for pair, entry in pairs.items() if pair and isinstance(entry, dict)}
+
+    def directions(self) -> dict[str, Pair]:
+        """Of each coupling's present gate."""
+        return {pair.coupling: pair for pair, _ in gates_in(self.crosses(), {})}
+
+    def gives_up(self, pair: Pair) -> bool:
+        """Whether a gate in this direction takes the place of an entry in the other.
+
+        A lab that has both directions keeps them, for as long as ours stays the same.
+        """
+        return pair.turned in self.crosses() and self.directions().get(pair.coupling) != pair
 
     def amplitude_ratios(self) -> dict[str, float]:
         """Qubex's `control_amplitude` drives at the noted rate. Ours is this many times it."""
@@ -70,6 +92,9 @@ class Note:
         """`amplitude_of` gives a qubit's `control_amplitude` as the files have had it."""
         sections = copy.deepcopy(self._sections)
         for target, named in values.items():
+            if is_coupling(target):
+                self._put_cross(sections, target, named)
+                continue
             # Qubex drives the 1-2 line at a fixed share of that amplitude, so its rate follows.
             upper = member(sections, "rabi_params", f"{self._label(target)}-ef")
             if is_number(upper.get("frequency")) and (old := amplitude_of(target)):
@@ -81,6 +106,24 @@ class Note:
         if not self._sections:
             return json.dumps(sections, indent=4).encode()
         return rewritten(self._text.encode(), sections)
+
+    def _put_cross(self, sections: Json, coupling: str, named: Mapping[str, float]) -> None:
+        if missing := [name for name in (CR_REVERSED.name, *FIELDS) if name not in named]:
+            message = f"the gate of coupling {coupling} needs {missing[0]} too"
+            raise BadInputError([Problem(str(self._path), message)])
+        pair = Pair(*directed(qubits_of(coupling), named))
+        label, entries = pair.label(self._label_digits), member(sections, SECTION)
+        if self.gives_up(pair):
+            old = entries.pop(old_label := pair.turned.label(self._label_digits))
+            kept = {f"{old_label} {old.get('timestamp')}": old}
+            sections[REPLACED] = member(sections, REPLACED) | kept
+        held, stamp = member(entries, label), {"timestamp": datetime.now().strftime(_STAMP)}
+        entry = held | {"target": label} | {field: named[name] for name, field in FIELDS.items()}
+        # Without its entry, Qubex would echo the gate with another π pulse, and not say so.
+        echo = member(sections, "drag_pi_params", self._label(pair.control))
+        if entry != held or _has_expired(held) or _has_expired(echo):
+            entries[label], sections[SECTION] = entry | stamp, entries
+            echo |= stamp
 
     def _changes(self, target: str, named: Mapping[str, float]) -> Iterator[_Change]:
         for gate, fields in _FIELDS.items():
@@ -126,7 +169,7 @@ class Note:
     def _renewed(self, section: str, target: str, fields: dict[str, Any]) -> Iterator[_Change]:
         """Qubex ignores an entry after 14 days, and of two it keeps the later."""
         held = self._entries(section).get(target)
-        stamp = {"timestamp": datetime.now().strftime("%Y-%m-%d %H:%M:%S")}
+        stamp = {"timestamp": datetime.now().strftime(_STAMP)}
         if held is None:
             yield section, {"target": self._label(target), **fields, **stamp}
         elif any(held.get(name) != value for name, value in fields.items()):
@@ -135,11 +178,15 @@ class Note:
     def _label(self, target: str) -> str:
         return f"Q{target:0>{self._label_digits}}"
 
-    def _entries(self, section: str) -> dict[str, dict[str, Any]]:
-        """Those of qubits' 0-1 lines, under the labels that Qubex looks for."""
+    def _section(self, section: str) -> dict[str, Any]:
         entries = self._sections.get(section) or {}
         if not isinstance(entries, dict):
             raise BadInputError([Problem(f"{self._path}: {section}", "must be keys and values")])
+        return entries
+
+    def _entries(self, section: str) -> dict[str, dict[str, Any]]:
+        """Those of qubits' 0-1 lines, under the labels that Qubex looks for."""
+        entries = self._section(section)
         targets = {str(int(key[1:])): key for key in entries if key[1:].isdecimal()}
         return {
             target: entries[key]
@@ -159,6 +206,10 @@ def _parsed(path: Path, content: bytes) -> tuple[str, dict[str, Any]]:
     if not isinstance(sections, dict):
         raise BadInputError([Problem(str(path), "is no calibration note: it must be an object")])
     return text, sections
+
+
+def _has_expired(entry: Mapping[str, Any]) -> bool:
+    return str(entry.get("timestamp") or "") <= (datetime.now() - _VALID).strftime(_STAMP)
 
 
 def _projection(ground: complex, excited: complex) -> dict[str, float]:

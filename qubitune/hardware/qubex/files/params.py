@@ -1,6 +1,6 @@
 """Qubex's parameter files: one for each parameter, the older combined two, and the notes.
 
-For each qubit, a parameter's own file overrules a combined one.
+For each qubit or pair, a parameter's own file overrules a combined one.
 """
 
 import os
@@ -8,13 +8,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from qubitune.hardware.qubex.files.cross_gates import OF_THE_GATE, REPLACED, Pair
 from qubitune.hardware.qubex.files.note import NOTED, Note
 from qubitune.hardware.qubex.files.note_places import new_note, notes_in
 from qubitune.hardware.qubex.files.sheet import Sheet, meta_and_data, parsed, power_of
-from qubitune.model.chip import canonical_qubit
+from qubitune.hardware.zx90 import directed
+from qubitune.model.chip import canonical_qubit, is_coupling, qubits_of
 from qubitune.model.documents import read_limited
 from qubitune.model.errors import BadInputError, Problem
-from qubitune.model.parameters import PARAMETERS
+from qubitune.model.parameters import CR_REVERSED, OF_COUPLINGS, PARAMETERS
 
 USUAL_AMPLITUDE = 0.1
 """Qubex's, for a drive or a readout that has none."""
@@ -50,6 +52,11 @@ _PLAYED = (
     _AMPLITUDE := _Table("control_amplitude", "control_amplitude", _PARAMS),
     _Table("readout_amplitude", "readout_amplitude", _PARAMS),
 )
+# A lab has none of these before its first gate.
+_OF_PAIRS = (
+    _FIDELITY := _Table("zx90_gate_fidelity", "zx90_gate_fidelity"),
+    *(_Table(name, name) for name in ("static_zz_interaction", "qubit_qubit_coupling_strength")),
+)
 _PREFERRED = (
     _CONTROL := _Table("control_frequency", "qubit_frequency"),
     *_PLAYED,
@@ -57,6 +64,7 @@ _PREFERRED = (
     *(_Table(name, name) for name in ("t1", "t2_echo", "t2_star")),
     *(_Table(name, name) for name in ("x90_gate_fidelity", "average_readout_fidelity")),
     _Table("average_gate_fidelity", "average_gate_fidelity", None),
+    *_OF_PAIRS,
 )
 # Where these list a qubit, they overrule what its frequency and anharmonicity would give.
 _UPPER_LINES = (
@@ -106,10 +114,15 @@ class QubexParams:
         return [file for file, note in notes.items() if target in note.amplitude_ratios()]
 
     def files_of(self, target: str, parameter: str) -> list[str]:
-        if not target.isdecimal():  # Qubex has only numbered qubits.
+        # Qubex has only numbered qubits.
+        if not all(qubit.isdecimal() for qubit in qubits_of(target)):
             return []
-        if parameter in NOTED:
+        if is_coupling(target) != (parameter in OF_COUPLINGS):
+            return []
+        if parameter in NOTED or parameter in OF_THE_GATE:
             return self.notes()
+        if parameter == _FIDELITY.ours and not self.notes():
+            return []  # It speaks of a gate in a note.
         tables = (t for t in _TABLES.values() if t.ours == parameter and t is not _RESONATOR)
         homes = list(filter(None, map(self._home, tables)))
         if homes and parameter == "qubit_frequency":
@@ -129,9 +142,11 @@ class QubexParams:
         found: _Values = {}
         for table, sheet in self._sheets(file, content):
             own = self._own_sheet(table) if file != table.file else None
-            for target, number in sheet.numbers.items():
-                if not (own and own.lists(target)):
-                    found.setdefault(target, {}).setdefault(table.ours, number)
+            numbers = {k: v for k, v in sheet.numbers.items() if not (own and own.lists(k))}
+            if table.ours in OF_COUPLINGS:
+                numbers = self._by_coupling(table, numbers)
+            for target, number in numbers.items():
+                found.setdefault(target, {}).setdefault(table.ours, number)
         for line, sheet in self._sheets(file, content, _UPPER_LINES):
             for target, qubit_ghz in self._qubits_ghz(sheet.numbers).items():
                 named = found.setdefault(target, {})
@@ -146,8 +161,13 @@ class QubexParams:
         if not self._exists(file) and not content:
             unit = PARAMETERS[_TABLES[file].ours].unit
             content = f"meta:\n  unit: {unit}\ndata:\n".encode()
-        for table, _ in list(self._sheets(file, content)):
-            numbers = {t: named[table.ours] for t, named in values.items() if table.ours in named}
+        for table, before in list(self._sheets(file, content)):
+            numbers = {
+                key: named[table.ours]
+                for target, named in values.items()
+                if table.ours in named
+                for key in self._keys(table, before, target, named)
+            }
             if numbers and table is not _RESONATOR and file in (table.file, self._home(table)):
                 content = dict(self._sheets(file, content))[table].edited(numbers)
         for line in _UPPER_LINES:
@@ -160,6 +180,39 @@ class QubexParams:
                     lines_ghz[target] = named.get("qubit_frequency", old_ghz) + gap_ghz
                 content = sheet.edited(lines_ghz)
         return content
+
+    def remarks(self, changed: Mapping[str, Mapping[str, float]]) -> Iterator[str]:
+        """On the directions of new gates, whose values are all given."""
+        gates = {t: named for t, named in changed.items() if CR_REVERSED.name in named}
+        notes = [self._read_note(file, self._content(file)) for file in self.notes() if gates]
+        moved, kept, unusual = [], [], []
+        for coupling, named in gates.items():
+            pair = Pair(*directed(qubits_of(coupling), named))
+            other = pair.turned.label(self._label_digits)
+            moved += [other] * any(note.gives_up(pair) for note in notes)
+            kept += [other] * any(
+                pair.turned in n.crosses() and not n.gives_up(pair) for n in notes
+            )
+            is_new = any(pair not in note.crosses() for note in notes)
+            unusual += [pair.label(self._label_digits)] * (is_new and pair != Pair.usual(coupling))
+        if moved:
+            yield (
+                f"the direction of {', '.join(moved)} is given up, and the note keeps each entry "
+                f"under {REPLACED}; Qubex's cnot turns round by itself, but zx90 needs the new "
+                f"order, and a {_FIDELITY.name} under the old label is the old gate's. Restart any "
+                "open Experiment, which would save the old entry again"
+            )
+        if kept:
+            yield (
+                f"the note also has your own {', '.join(kept)}, which was not calibrated; Qubex's "
+                "cnot plays it when it is called in that order"
+            )
+        if unusual:
+            yield (
+                f"Qubex lists {', '.join(unusual)} only with get_cr_pairs(high_to_low=True), and "
+                "cnot(only_low_to_high=True) cannot use that direction; to keep to Qubex's, set "
+                "`coupling_direction: listed` in the chip file"
+            )
 
     def table(self, name: str, combined: str = _PROPS) -> dict[str, float]:
         """Frequencies that only Qubex has a use for, in GHz, by qubit or by their own keys."""
@@ -177,6 +230,33 @@ class QubexParams:
             if type(value) in (int, float) and value == value
         }
 
+    def _by_coupling(self, table: _Table, numbers: Mapping[str, float]) -> dict[str, float]:
+        """Of two directions, Qubex's usual one counts. A fidelity must be the noted gate's."""
+        pairs = filter(None, (Pair.labelled(label, self._label_digits) for label in numbers))
+        noted: dict[str, Pair] = {}
+        for file in self.notes()[::-1] if table is _FIDELITY else ():
+            noted |= self._read_note(file, self._content(file)).directions()
+        found = {
+            pair.coupling: numbers[pair.label(self._label_digits)]
+            for pair in sorted(pairs, key=lambda each: each == Pair.usual(each.coupling))
+            if noted.get(pair.coupling, pair) == pair
+        }
+        # The noise of two benchmarks can put their ratio over 1.
+        return {t: v for t, v in found.items() if table is not _FIDELITY or 0 <= v <= 1}
+
+    def _keys(
+        self, table: _Table, sheet: Sheet, target: str, named: Mapping[str, float]
+    ) -> list[str]:
+        """Under which a target's number goes."""
+        if not is_coupling(target):
+            return [target]
+        if table is _FIDELITY:
+            return [Pair(*directed(qubits_of(target), named)).label(self._label_digits)]
+        usual = Pair.usual(target)
+        labels = [each.label(self._label_digits) for each in (usual, usual.turned)]
+        older = self._held(table)
+        return [label for label in labels if sheet.lists(label) or label in older] or labels[:1]
+
     def _exists(self, file: str) -> bool:
         return (self.folder / file).is_file()
 
@@ -190,7 +270,7 @@ class QubexParams:
             _, sections = self._chip_in(file, self._content(file))
             if table.section in sections:
                 return file
-        return table.file if self._creates and table in _PLAYED else None
+        return table.file if self._creates and table in (*_PLAYED, *_OF_PAIRS) else None
 
     def _held(self, table: _Table) -> dict[str, tuple[str, float]]:
         """By qubit, the file that Qubex takes this from, and the number."""
@@ -217,7 +297,7 @@ class QubexParams:
         path = self.folder / file
         chip, sections = ("", {}) if file in _FILES else self._chip_in(file, content)
         for table in tables:
-            form = PARAMETERS[table.ours].unit, self._label_digits
+            form = PARAMETERS[table.ours].unit, self._label_digits, table.ours in OF_COUPLINGS
             if file == table.file and (content or self._exists(file)):
                 yield table, Sheet(path, content, *form)
             elif file == table.combined and table.section in sections:

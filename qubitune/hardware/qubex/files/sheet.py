@@ -1,4 +1,4 @@
-"""One YAML table of a number for each qubit, in a parameter's own file or in a combined one.
+"""One YAML table of a number for each qubit or pair, in a parameter's file or in a combined one.
 
 A number is replaced where it stands, so every other byte of the file stays as it was.
 """
@@ -12,6 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from qubitune.hardware.qubex.files.cross_gates import Pair
 from qubitune.model.chip import canonical_qubit
 from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError, Problem
@@ -22,6 +23,7 @@ _PLAIN = dict.fromkeys(("", "a.u.", "a.u", "fraction", "dimensionless"), 0)
 # without one Qubex reads nanoseconds, yet QDash writes microseconds.
 _POWERS = {
     "GHz": {"GHz": 0, "MHz": -3, "kHz": -6, "Hz": -9, "": 0},
+    "MHz": {"GHz": 3, "MHz": 0, "kHz": -3, "Hz": -6, "": 3},
     "us": {"us": 0, "ns": -3, "ms": 3, "s": 6, "µs": 0, "μs": 0},
     "a.u.": _PLAIN,
     "": _PLAIN,
@@ -72,10 +74,15 @@ class Sheet:
         content: bytes,
         our_unit: str,
         label_digits: int,
+        of_pairs: bool,
         section: tuple[str, str] | None = None,
     ) -> None:
-        """`section` is a chip and a parameter in a combined file, which has Qubex's own units."""
-        self._path, self._form = path, (our_unit, label_digits, section)
+        """`section` is a chip and a parameter in a combined file, which has Qubex's own units.
+
+        A table `of_pairs` has its numbers under labels such as `Q04-Q01`.
+        """
+        self._path, self._form = path, (our_unit, label_digits, of_pairs, section)
+        self._of_pairs = of_pairs
         top, self._root = parsed(path, content)
         self._text, self._label_digits, node = content.decode("utf-8-sig"), label_digits, self._root
         self._byte_order_mark = BOM_UTF8 * content.startswith(BOM_UTF8)
@@ -96,7 +103,7 @@ class Sheet:
         self._entries: dict[str, tuple[Node, Node]] = {}
         self._power = power_of(path, meta, our_unit)
         document = Document(str(path), None, self._root)
-        document.note(self._read_keys())
+        document.note(self._read_pairs() if of_pairs else self._read_keys())
         # A failed fit leaves `.nan`, which Qubex treats as null.
         given = {k: meta.get("default") if v is None or v != v else v for k, v in data.items()}
         numbers = {key: value for key, value in given.items() if value is not None}
@@ -107,8 +114,9 @@ class Sheet:
         )
         if document.problems:
             raise BadInputError(document.problems)
+        target_of = str if of_pairs else canonical_qubit
         self.numbers = {
-            canonical_qubit(key): float(Decimal(repr(value)).scaleb(self._power))
+            target_of(key): float(Decimal(repr(value)).scaleb(self._power))
             for key, value in numbers.items()
             if abs(value) < math.inf
         }
@@ -172,7 +180,18 @@ class Sheet:
             else:
                 self._entries[target] = key, value
 
+    def _read_pairs(self) -> Iterator[Problem]:
+        for key, value in self._data.pairs:
+            if Pair.labelled(key.text, self._label_digits):
+                self._entries[key.text] = key, value
+            else:
+                example = Pair("0", "1").label(self._label_digits)
+                message = f"is no pair of this chip, so Qubex ignores it; write one like {example}"
+                yield Problem(f"{self._place}.{key.text}", message)
+
     def _new_key(self, target: str) -> str:
+        if self._of_pairs:
+            return target
         model = next((key.text for key, _ in self._entries.values()), "0")
         return f"Q{target:0>{len(model) - 1}}" if model.startswith("Q") else target
 

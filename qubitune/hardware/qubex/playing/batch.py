@@ -12,6 +12,7 @@ from qubitune.hardware.qubex.playing.boxes import Boxes, Captured, nothing_playi
 from qubitune.hardware.qubex.playing.layout import line_peaks, points_of
 from qubitune.hardware.qubex.playing.packing import Track, Upload, uploads_of
 from qubitune.hardware.qubex.playing.pieces import Piece, pieces_of
+from qubitune.model.chip import is_coupling
 
 _Values = NDArray[np.complex128]
 
@@ -59,11 +60,13 @@ def _pieces(boxes: Boxes, target: str, program: Program, muxes: Mapping[str, str
         raise InstrumentError(f"qubit {min(unwired)} is not in the wiring")
     if (peak := max(line_peaks(points, muxes).values())) > 1:
         raise InstrumentError(f"its tones on one readout line add up to {peak:.3g} of full scale")
+    # A moved oscillator comes back with another phase, and a gate rests on two ports' phases.
+    retunes = program.retunes and not is_coupling(target)
     # A point with no drive keeps that of the one before, so that the two stay in one upload.
     trains, tunings = next((point.trains for point in reversed(points) if point.trains), []), []
     for point in points:
         trains = point.trains or trains
-        tunings.append(boxes.tuning(point._replace(trains=trains), program.retunes))
+        tunings.append(boxes.tuning(point._replace(trains=trains), retunes))
     return list(pieces_of(target, program, points, tunings, boxes.family))
 
 

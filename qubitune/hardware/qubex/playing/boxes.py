@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from qubitune.hardware.backend import InstrumentError
 from qubitune.hardware.program import Port
 from qubitune.hardware.qubex.families import Family
-from qubitune.hardware.qubex.playing.layout import Point, Probe
+from qubitune.hardware.qubex.playing.layout import Line, Point, Probe
 from qubitune.hardware.qubex.playing.packing import Track, Upload
 from qubitune.hardware.qubex.playing.pieces import Tuning
 from qubitune.hardware.qubex.pulses import ReadoutForm
@@ -43,10 +43,13 @@ class Boxes(ABC):
     def label(self, qubit: str) -> str:
         return str(self.lab.quantum_system.get_qubit(int(qubit)).label)
 
-    def target(self, port: Port, qubit: str) -> Any:
+    def target(self, port: Port, qubit: str, toward: str | None = None) -> Any:
         """Qubex's record of a line."""
-        system, label = self.lab.experiment_system, self.label(qubit)
-        name = label if port is Port.DRIVE else system.get_qubit(label).resonator
+        system, name = self.lab.experiment_system, self.label(qubit)
+        if port is Port.READOUT:
+            name = system.get_qubit(name).resonator
+        elif toward:
+            name += f"-{self.label(toward)}"
         if name not in system.gen_targets:
             raise InstrumentError(
                 f"Qubex has no channel for {name}; give its frequency in the parameter files"
@@ -76,12 +79,12 @@ class Boxes(ABC):
         )
 
 
-def carriers_of(point: Point) -> dict[tuple[Port, str], set[float]]:
-    found: dict[tuple[Port, str], set[float]] = {}
+def carriers_of(point: Point) -> dict[Line, set[float]]:
+    found: dict[Line, set[float]] = {}
     for train in point.trains:
-        found.setdefault((Port.DRIVE, train.qubit), set()).add(float(train.pulse.frequency_ghz))
+        found.setdefault(train.line, set()).add(float(train.pulse.frequency_ghz))
     for probe in point.probes:
-        found.setdefault((Port.READOUT, probe.qubit), set()).add(probe.frequency_ghz)
+        found.setdefault(Line(Port.READOUT, probe.qubit), set()).add(probe.frequency_ghz)
     return found
 
 

@@ -11,18 +11,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.hardware.backend import InstrumentError
-from qubitune.hardware.program import Play, Program
+from qubitune.hardware.program import Play, Port, Program
 from qubitune.hardware.qubex.families import Family
 from qubitune.hardware.qubex.pulses import ReadoutForm
 from qubitune.hardware.timeline import Shot, shots_of
+from qubitune.model.chip import qubits_of
 
 _ROUNDING_NS = 1e-3
+
+
+class Line(NamedTuple):
+    """One of Qubex's targets."""
+
+    port: Port
+    qubit: str
+    toward: str | None = None
+    """The qubit at whose frequency a cross-resonance channel plays."""
 
 
 class Train(NamedTuple):
     """Every playing of one pulse within a point."""
 
-    qubit: str
+    line: Line
     pulse: Play
     starts_ns: NDArray[np.float64]
     phases_rad: NDArray[np.float64]
@@ -53,7 +63,7 @@ class Point(NamedTuple):
 
     @property
     def qubits(self) -> set[str]:
-        return {train.qubit for train in self.trains} | {probe.qubit for probe in self.probes}
+        return {train.line.qubit for train in self.trains} | {probe.qubit for probe in self.probes}
 
 
 def points_of(target: str, program: Program, family: Family, form: ReadoutForm) -> list[Point]:
@@ -127,8 +137,11 @@ def _point(target: str, shot: Shot, rest_ns: float, family: Family, form: Readou
             times_ns, phases_rad = zip(*own, strict=True)
             starts_ns = delayed(times_ns)
             turned_rad = math.tau * (pulse.frequency_ghz * starts_ns % 1)
-            qubit = pulse.channel.qubit or target
-            trains.append(Train(qubit, pulse, starts_ns, np.array(phases_rad) - turned_rad))
+            line = Line(pulse.channel.port, pulse.channel.qubit or target)
+            if line.port is Port.CROSS:
+                (partner,) = set(qubits_of(target)) - {line.qubit}
+                line = line._replace(toward=partner)
+            trains.append(Train(line, pulse, starts_ns, np.array(phases_rad) - turned_rad))
     busy_ns = shot.duration_ns + delays_ns[-1]
     length_ns = rounded_up(max(busy_ns - after_ns + rest_ns, busy_ns), family.step_ns)
     return Point(trains, probes, busy_ns, length_ns, sum(len(t.starts_ns) for t in trains))

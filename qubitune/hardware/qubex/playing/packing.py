@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from qubitune.hardware.qubex.families import UPLOAD_SECONDS, Family
-from qubitune.hardware.qubex.playing.layout import Point, Probe, Train, line_peaks
+from qubitune.hardware.qubex.playing.layout import Line, Point, Probe, Train, line_peaks
 from qubitune.hardware.qubex.playing.pieces import Entry, Piece, Tuning
 
 
@@ -55,12 +55,12 @@ class Track:
         return found
 
     @cached_property
-    def trains(self) -> dict[str, list[tuple[float, Train]]]:
-        """By qubit, each with the start of its point."""
-        found: dict[str, list[tuple[float, Train]]] = {}
+    def trains(self) -> dict[Line, list[tuple[float, Train]]]:
+        """Each with the start of its point."""
+        found: dict[Line, list[tuple[float, Train]]] = {}
         for each in self.placed:
             for train in each.point.trains:
-                found.setdefault(train.qubit, []).append((each.start_ns, train))
+                found.setdefault(train.line, []).append((each.start_ns, train))
         return found
 
     @cached_property
@@ -89,7 +89,7 @@ class Track:
             return math.inf
         loading_s = sum(
             count * (piece.pulses * family.pulse_seconds + piece.probes * family.probe_seconds)
-            + count * piece.length_ns * 2e-9 * family.pass_ratio
+            + count * piece.length_ns * 1e-9 * (piece.drives + 1) * family.pass_ratio
             for piece, count in copies
         )
         fetching_s = values * family.value_seconds

@@ -51,6 +51,11 @@ class Piece:
         return sum(len(point.probes) for point, _ in self.entries)
 
     @cached_property
+    def drives(self) -> int:
+        """How many generators play its pulses."""
+        return len({train.line for point, _ in self.entries for train in point.trains}) or 1
+
+    @cached_property
     def qubits(self) -> set[str]:
         return {qubit for point, _ in self.entries for qubit in point.qubits}
 
@@ -129,7 +134,7 @@ def _fitting(
 def _seconds(piece: Piece, family: Family) -> float:
     lengths_ns = sorted(point.length_ns for point, _ in piece.entries)
     # Where points are equally long, the readout line repeats one chunk.
-    lines = 1 if lengths_ns[0] == lengths_ns[-1] and not piece.raw else 2
+    lines = piece.drives + (lengths_ns[0] != lengths_ns[-1] or piece.raw)
     sampled_ns = lines * sum(lengths_ns[: -family.free_gaps]) if family.free_gaps else 0.0
     seconds = 1e-9 * (sampled_ns * family.pass_ratio + piece.length_ns * len(piece.shots))
     return UPLOAD_SECONDS + seconds

@@ -15,7 +15,7 @@ from qxdriver_quel1 import driver
 
 from qubitune.hardware.backend import InstrumentError
 from qubitune.hardware.program import Port
-from qubitune.hardware.qubex.bands import quel1_drive_reach_ghz
+from qubitune.hardware.qubex.bands import NYQUIST_GHZ, quel1_drive_reach_ghz
 from qubitune.hardware.qubex.playing.boxes import (
     Boxes,
     Captured,
@@ -23,7 +23,7 @@ from qubitune.hardware.qubex.playing.boxes import (
     nothing_playing,
     out_of_reach,
 )
-from qubitune.hardware.qubex.playing.layout import Point, pumped_spans
+from qubitune.hardware.qubex.playing.layout import Line, Point, Train, pumped_spans
 from qubitune.hardware.qubex.playing.packing import Track, Upload
 from qubitune.hardware.qubex.playing.pieces import Tuning
 from qubitune.hardware.qubex.playing.quel1_captures import SAMPLE_NS, Capture
@@ -39,18 +39,24 @@ class _Line(NamedTuple):
     label: str
     output: Oscillators
     input: Oscillators | None = None
-    runit: int = 0
+    unit: int = 0
+    """The input's capture unit, or the channel of a cross-resonance line."""
 
 
 class Quel1(Boxes):
     def read_settings(self) -> None:
         self._system = self.lab.backend_controller.quel1system
-        self._lines: dict[tuple[Port, str], _Line] = {}
+        self._lines: dict[Line, _Line] = {}
 
     def tuning(self, point: Point, retunes: bool) -> Tuning:
         by_port: dict[Oscillators, set[float]] = {}
-        for (port, qubit), carriers_ghz in carriers_of(point).items():
-            label, output, *_ = self._line(port, qubit)
+        for line, carriers_ghz in carriers_of(point).items():
+            label, output, _, channel = self._line(*line)
+            if line.toward:
+                for ghz in carriers_ghz:
+                    if not abs(ghz - output.centre_ghz(channel)) < NYQUIST_GHZ:
+                        raise out_of_reach(ghz, label, output.centre_ghz(channel))
+                continue
             by_port.setdefault(output, set()).update(carriers_ghz)
             for ghz in () if retunes else carriers_ghz:
                 if output.centre_for(ghz) != output.centre_ghz():
@@ -99,11 +105,13 @@ class Quel1(Boxes):
             manager.pull(self.lab.box_ids)
             self.read_settings()
 
-    def _line(self, port: Port, qubit: str) -> _Line:
-        if (port, qubit) not in self._lines:
-            target = self.target(port, qubit)
+    def _line(self, port: Port, qubit: str, toward: str | None = None) -> _Line:
+        if (key := Line(port, qubit, toward)) not in self._lines:
+            target = self.target(*key)
             line = _Line(target.label, Oscillators.of(self._system, target.channel.port))
-            if port is Port.DRIVE:
+            if toward:
+                line = line._replace(unit=target.channel.number)
+            elif port is Port.DRIVE:
                 channels, mode = target.channel.port.n_channels, self.lab.configuration_mode
                 output = replace(line.output, reach_ghz=quel1_drive_reach_ghz(channels, mode))
                 line = line._replace(output=output)
@@ -112,25 +120,17 @@ class Quel1(Boxes):
                 receiver = Oscillators.of(self._system, unit.port, line.output.sign)
                 if receiver.box != line.output.box:
                     raise InstrumentError("a readout line must start and end at the same box")
-                line = line._replace(input=receiver, runit=unit.number)
-            self._lines[port, qubit] = line
-        return self._lines[port, qubit]
+                line = line._replace(input=receiver, unit=unit.number)
+            self._lines[key] = line
+        return self._lines[key]
 
     def _settings(
         self, track: Track, centres: _Centres, captures: dict[str, Capture]
     ) -> Iterator[Any]:
         """Also notes each qubit's capture."""
         waves: _Waves = {}
-        for qubit, trains in track.trains.items():
-            output = self._line(Port.DRIVE, qubit).output
-            own = centres.get(output, (output.centre_ghz(),))
-            for at_ns, train in trains:
-                pulse, ghz = train.pulse, float(train.pulse.frequency_ghz)
-                channel = own.index(output.centre_for(ghz)) if len(own) > 1 else 0
-                form = pulse.shape, float(pulse.duration_ns), float(pulse.beta)
-                samples = sampled(*form, SAMPLE_NS, ghz - own[channel])
-                factors = pulse.amplitude * np.exp(1j * train.phases_at(at_ns, own[channel]))
-                self._add(waves, output, channel, samples, at_ns + train.starts_ns, factors)
+        for line, trains in track.trains.items():
+            self._drive(line, trains, centres, waves)
         for qubit in track.probes:
             captures[qubit] = self._readout(track, qubit, centres, waves)
         for pump, amplitude, probes in self.pumps(track):
@@ -152,6 +152,23 @@ class Quel1(Boxes):
             unit = driver.RunitId(port.box, port.port, runit)
             yield driver.RunitSetting(unit, captures[qubit].parameters(period))
             yield driver.TriggerSetting(driver.AwgId(output.box, output.port, 0), port.port)
+
+    def _drive(
+        self, line: Line, trains: list[tuple[float, Train]], centres: _Centres, waves: _Waves
+    ) -> None:
+        _, output, _, usual = self._line(*line)
+        own = centres.get(output, (output.centre_ghz(usual),))
+        # Qubex's tones have their phase at the first sample after the skew. A gate's two tones
+        # have different oscillators, so any other origin would turn one against the other.
+        lag_ns = 0.5 * SAMPLE_NS
+        for at_ns, train in trains:
+            pulse, ghz = train.pulse, float(train.pulse.frequency_ghz)
+            place = own.index(output.centre_for(ghz)) if len(own) > 1 else 0
+            form, offset_ghz = (pulse.shape, float(pulse.duration_ns)), ghz - own[place]
+            samples = sampled(*form, float(pulse.beta), SAMPLE_NS, offset_ghz)
+            phases_rad = train.phases_at(at_ns, own[place]) + 2 * np.pi * offset_ghz * lag_ns
+            factors = pulse.amplitude * np.exp(1j * phases_rad)
+            self._add(waves, output, usual + place, samples, at_ns + train.starts_ns, factors)
 
     def _readout(self, track: Track, qubit: str, centres: _Centres, waves: _Waves) -> Capture:
         _, output, port, runit = self._line(Port.READOUT, qubit)

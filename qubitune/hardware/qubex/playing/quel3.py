@@ -20,7 +20,7 @@ from qubitune.hardware.qubex.playing.boxes import (
     out_of_reach,
     tile_ghz,
 )
-from qubitune.hardware.qubex.playing.layout import Point, pumped_spans
+from qubitune.hardware.qubex.playing.layout import Line, Point, pumped_spans
 from qubitune.hardware.qubex.playing.packing import Track, Upload
 from qubitune.hardware.qubex.playing.pieces import Tuning
 from qubitune.hardware.qubex.playing.quel3_trigger import idle_until_triggered
@@ -37,7 +37,7 @@ class Quel3(Boxes):
     def read_settings(self) -> None:
         deployed = self.lab.backend_controller.get_instrument_configuration().instruments
         self._instruments = {each.alias: each for each in deployed}
-        self._labels: dict[tuple[Port, str], str] = {}
+        self._labels: dict[Line, str] = {}
 
     def tuning(self, point: Point, retunes: bool) -> Tuning:
         moved: list[tuple[Hashable, tuple[float, ...]]] = []
@@ -94,15 +94,23 @@ class Quel3(Boxes):
             self.lab.backend_controller.refresh_instrument_cache(unit_labels=self.lab.box_ids)
             self.read_settings()
 
-    def _label(self, port: Port, qubit: str) -> str:
-        if (port, qubit) not in self._labels:
-            self._labels[port, qubit] = self.target(port, qubit).label
-        return self._labels[port, qubit]
+    def _label(self, port: Port, qubit: str, toward: str | None = None) -> str:
+        if (key := Line(port, qubit, toward)) not in self._labels:
+            self._labels[key] = self.target(*key).label
+        return self._labels[key]
 
     def _payload(self, track: Track, instruments: dict[str, Any]) -> Any:
         library, lines = _Library(), dict[str, tuple[float, list[Any], list[Any]]]()
-        for qubit, trains in track.trains.items():
-            centre_ghz = _middle(float(train.pulse.frequency_ghz) for _, train in trains)
+        centres_ghz = {
+            line: _middle(float(train.pulse.frequency_ghz) for _, train in trains)
+            for line, trains in track.trains.items()
+        }
+        # As in Qubex's gate, the two instruments stand at one frequency, and so stay in phase.
+        centres_ghz |= {
+            Line(Port.DRIVE, k.toward): ghz for k, ghz in centres_ghz.items() if k.toward
+        }
+        for line, trains in track.trains.items():
+            centre_ghz = centres_ghz[line]
             events: list[Any] = []
             for at_ns, train in trains:
                 pulse = train.pulse
@@ -111,7 +119,7 @@ class Quel3(Boxes):
                 phases_deg = np.degrees(train.phases_at(at_ns, centre_ghz)) % 360
                 starts_ns = at_ns + train.starts_ns
                 events += _events(parts, float(pulse.amplitude), starts_ns, phases_deg)
-            lines[self._label(Port.DRIVE, qubit)] = centre_ghz, events, []
+            lines[self._label(*line)] = centre_ghz, events, []
         for qubit, probes in track.probes.items():
             label, centre_ghz = self._label(Port.READOUT, qubit), probes[0][1].frequency_ghz
             if track.raw and (own := instruments.get(label)):
