@@ -146,6 +146,7 @@ def _plan_problems(grant: Grant, bounds: Bounds, tasks: Tasks, plan: Plan) -> It
         place, spec = f"{plan.name}.{node.id}", tasks[node.task].spec
         if node.task not in grant.allowed_tasks:
             yield Problem(place, f"the grant does not allow the task {node.task}")
+            continue  # Its missing bounds would only bury this.
         for name in node.candidates:
             if name not in bounds.output_bounds:
                 yield Problem(place, f"the grant has no output bound for {name}")

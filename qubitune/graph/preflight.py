@@ -8,7 +8,7 @@ from qubitune.graph.validation import flow_graph
 from qubitune.model.chip import Chip, targets_phrase
 from qubitune.model.errors import Problem
 from qubitune.model.knowledge import Tasks
-from qubitune.model.parameters import Parameter
+from qubitune.model.parameters import ZX90_SETTING, Parameter
 from qubitune.model.plan import COMPLETE, Node, Plan
 from qubitune.model.stored import Calibration
 from qubitune.model.task_spec import BASE_CONFIGURATION, READOUT_DURATION, RunValue
@@ -46,15 +46,19 @@ def preflight(
             if not renews and spec.run_parameter(READOUT_DURATION.name):
                 asked_ns = spec.with_defaults(plan.run_parameters).get(READOUT_DURATION.name)
                 readouts_ns = {target: asked_ns or own_readout_ns(target) for target in targets}
+            needs = []
             for read in spec.inputs:
                 name = read.parameter.name
                 provided = {("value", name), ("rough", name)} & facts
                 if read.required and not provided and name not in node.parameter_overrides:
-                    for message in _lacking(
-                        plan, read.parameter, readouts_ns, targets, chip, stored
-                    ):
-                        fix = _providers(name, tasks)
-                        yield index, Problem(place, f"{node.task} needs {name}, {message}; {fix}")
+                    needs += [
+                        _need(read.parameter, why, tasks)
+                        for why in _lacking(
+                            plan, read.parameter, readouts_ns, targets, chip, stored
+                        )
+                    ]
+            for need in dict.fromkeys(needs):
+                yield index, Problem(place, f"{node.task} needs {need}")
         ending = flow.before.get(COMPLETE, known)
         lasting = ("value", "configuration") if plan.commit_on_success else ("configuration",)
         known = frozenset(fact for fact in known if fact[0] == "value")
@@ -142,10 +146,14 @@ def _some(targets: Sequence[str]) -> str:
     return targets_phrase(targets[:3]) + more
 
 
-def _providers(name: str, tasks: Tasks) -> str:
-    outputs = {task: info.spec.output(name) for task, info in tasks.items()}
+def _need(parameter: Parameter, why: str, tasks: Tasks) -> str:
+    if parameter in ZX90_SETTING:
+        # Its dozen values come together, and the only task that commits them needs them too.
+        return f"a ZX90 gate, {why}; run the plan couplings first"
+    outputs = {task: info.spec.output(parameter.name) for task, info in tasks.items()}
     able = [task for task, output in outputs.items() if output and not output.provisional]
-    return f"run {' or '.join(able)} first" if able else "set it in `parameter_overrides`"
+    fix = f"run {' or '.join(able)} first" if able else "set it in `parameter_overrides`"
+    return f"{parameter.name}, {why}; {fix}"
 
 
 def _configuration_message(node: Node, needed: str, tasks: Tasks) -> str:

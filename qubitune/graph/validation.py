@@ -189,8 +189,15 @@ def _shape_problems(plan: Plan, tasks: Tasks, tasks_known: bool) -> Iterator[Pro
             yield Problem(f"nodes[{index}]", message)
     outputs = [tasks[node.task].spec.output(name) for node in path for name in node.candidates]
     if plan.commit_on_success and outputs and all(item and item.provisional for item in outputs):
+        rough = {name for node in path for name in node.candidates}
+        refining = sorted(
+            name
+            for name, task in tasks.items()
+            if any(o.parameter.name in rough and not o.provisional for o in task.spec.outputs)
+        )
+        examples = f" ({' or '.join(refining)})" * bool(refining)
         yield Problem(
             "commit_on_success",
             "these nodes give only rough values, which are never committed; add a node that "
-            "refines them (CheckRamsey for a frequency), or set this to false",
+            f"refines them{examples}, or set this to false",
         )

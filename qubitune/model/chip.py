@@ -77,6 +77,10 @@ def target_term(target: str) -> str:
     return f"coupling:{target}" if is_coupling(target) else target
 
 
+NOTHING_TO_RUN_ON = "no qubit or coupling that this runs on, or only excluded ones"
+"""What a selection gave, since a plan of couplings finds none in one qubit, and the reverse."""
+
+
 def control_first(coupling: str, numbers: Mapping[str, float]) -> list[str] | None:
     """The control and the target, if these values of a coupling hold its direction."""
     if CR_REVERSED.name not in numbers:

@@ -77,7 +77,9 @@ def held_of_qubits(name: str, numbers: Mapping[str, float]) -> dict[str, Held]:
 
 @cache
 def form_inputs(name: str) -> tuple[Input, ...]:
-    """A gate's amplitude and beta hold for one length and envelope."""
+    """A gate's amplitude and beta hold for one length and envelope; a cross tone, for one line."""
+    if name == p.CR_AMPLITUDE.name:
+        return (Input(parameter=p.CR_REVERSED, tolerance=0.0),)
     gate, _, part = name.rpartition("_")
     return _form(gate) if part in ("amplitude", "beta") else ()
 

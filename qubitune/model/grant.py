@@ -48,7 +48,10 @@ class Bound(Record):
 
 
 def unphysical(parameter: Parameter, value: float) -> str | None:
-    return Bound(minimum=parameter.minimum, maximum=parameter.maximum).violation(value)
+    outside = Bound(minimum=parameter.minimum, maximum=parameter.maximum).violation(value)
+    if not outside and parameter.is_whole and value % 1:
+        return f"{value:g} is not a whole number"
+    return outside
 
 
 class Bounds(Record):

@@ -13,6 +13,8 @@ class Parameter(Record):
     unit: str
     minimum: float
     maximum: float
+    is_whole: bool = False
+    """It names a choice, so that nothing lies between two of its values."""
     max_commit_error: float | None = None
     """A value less certain than this (one sigma) may be carried but never committed."""
     readout_bound: bool = False
@@ -142,7 +144,7 @@ X90_GATE_FIDELITY = _fraction("x90_gate_fidelity", poor_below=0.99)
 X90_DEPOLARIZING_RATE = _fraction("x90_depolarizing_rate")
 
 # A coupling's values. The gate is Qubex's echoed one, which `hardware/zx90.py` builds.
-CR_REVERSED = _zx90("cr_reversed", "", 0.0, 1.0)
+CR_REVERSED = _zx90("cr_reversed", "", 0.0, 1.0).model_copy(update={"is_whole": True})
 """0 if the qubit that the coupling's id names first is the control, and 1 if the other is."""
 CR_AMPLITUDE = _zx90("cr_amplitude", "a.u.", 1e-5, 1.0)
 CR_PHASE, CANCEL_PHASE = (_zx90(f"{tone}_phase", "rad", -7.0, 7.0) for tone in ("cr", "cancel"))

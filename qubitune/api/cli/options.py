@@ -44,7 +44,10 @@ Faults = Annotated[
 ]
 PlacedFaults = Annotated[
     list[str] | None,
-    typer.Option("--fault", help="Place a fault on a twin, such as 7:detuned=15MHz."),
+    typer.Option(
+        "--fault",
+        help="Place a fault on a twin, such as 7:detuned=15MHz or coupling:0-1:collision_12.",
+    ),
 ]
 RunnerActors = Annotated[
     int | None,

@@ -12,7 +12,7 @@ def describe(estimate: CampaignEstimate, chip_id: str) -> str:
     grant = estimate.grant
     assert grant
     return (
-        f"{estimate.name} on {in_words(grant.qids, 's')} of {chip_id}"
+        f"{estimate.name} on {in_words(grant.qids)} of {chip_id}"
         f"{' (simulated)' * estimate.simulated}: {', '.join(grant.allowed_tasks)}. "
         f"About {estimate.estimated_chip_seconds:.0f} s of chip time if nothing fails; at most "
         f"{grant.max_actions} actions within {grant.expires_in_seconds / 3600:g} h. "

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from qubitune.api.python.arguments import checked
 from qubitune.api.python.records import Records
-from qubitune.engine.records.commit_lookup import session_of
 from qubitune.engine.records.journal import load_session
+from qubitune.engine.records.results import session_behind
 from qubitune.engine.records.reviews import agreement_report, reviews_in, reviews_of_chip
 from qubitune.engine.records.verdicts import record_verdict, subject_of
 from qubitune.gates.state import SessionState
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class Verdicts:
-    """An id is an evaluation's, or a result's action's for the task's own diagnosis."""
+    """An id is an evaluation's, or a result's or its action's for the task's own diagnosis."""
 
     def __init__(
         self,
@@ -89,7 +89,7 @@ class Verdicts:
 
     def _session(self, ledger: Ledger, record_id: str) -> SessionState:
         try:
-            state = load_session(ledger, session_of(record_id))[0]
+            state = load_session(ledger, session_behind(ledger, record_id))[0]
             subject_of(state, record_id)
         except NotFoundError:
             raise BadInputError(

@@ -15,7 +15,7 @@ from qubitune.engine.service.campaign_control import Receipt
 from qubitune.engine.service.service import Service
 from qubitune.gates.admission import admission_problems
 from qubitune.gates.authorise import require_active, require_operator
-from qubitune.model.chip import Name, Selection, qubits_of, target_term
+from qubitune.model.chip import NOTHING_TO_RUN_ON, Name, Selection, qubits_of, target_term
 from qubitune.model.errors import BadInputError, Problem, first_problems
 from qubitune.model.grant import Caller
 from qubitune.model.record import Record
@@ -62,7 +62,7 @@ class Submissions:
             return earlier
         control.require_room()
         if (prepared := await self.check(submission, caller)) is None:
-            raise BadInputError([Problem("targets", "select no qubit that is not excluded")])
+            raise BadInputError([Problem("targets", f"select {NOTHING_TO_RUN_ON}")])
         under = session_id or (prepared.grant, prepared.identity)
         return await control.submit(prepared.request, under, caller, submission.hosted, receipt)
 

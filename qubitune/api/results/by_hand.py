@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
 from qubitune.api.results.result import Result, Results
-from qubitune.model.chip import Selection, target_term
+from qubitune.model.chip import Selection, is_coupling, target_term
 from qubitune.model.errors import ConflictError
 from qubitune.model.server_records import LabEvent
 from qubitune.model.session.action import Action
@@ -46,7 +46,11 @@ class ByHand(ABC):
         if not chosen:
             why = "the measurement gave no value that can be committed"
             if any(each.accepted for each in action.candidates):
-                why += "; this task's are provisional, though you may `set` one yourself"
+                why += "; this task's are provisional, " + (
+                    "and the plan couplings commits a gate once it has passed its check"
+                    if is_coupling(action.proposal.qid or "")
+                    else "though you may `set` one yourself"
+                )
             raise ConflictError(why)
         return self._commit(action, chosen)
 

@@ -9,10 +9,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from qubitune.model.chip import is_coupling, target_order, target_term
+from qubitune.model.chip import NOTHING_TO_RUN_ON, is_coupling, target_order, target_term
 from qubitune.model.printable import printable
 
 Lines = str | Iterable[str]
+
+NOTHING_TO_DO = f"There is nothing to do: the targets select {NOTHING_TO_RUN_ON}."
 
 _HEADLINES = {
     "qubit_frequency": "frequency",
@@ -66,11 +68,13 @@ def qubits_and_couplings(targets: Iterable[str]) -> tuple[list[str], list[str]]:
     return [t for t in ordered if not is_coupling(t)], [t for t in ordered if is_coupling(t)]
 
 
-def in_words(targets: Iterable[str], plural: str = "") -> str:
-    """For a sentence: "qubit 0-2,5 and coupling 0-1,1-4"."""
+def in_words(targets: Iterable[str]) -> str:
+    """For a sentence: "qubits 0-2 and coupling 0-2". The plural tells a range from a pair."""
     qubits, couplings = qubits_and_couplings(targets)
-    lists = {"qubit": spans(qubits), "coupling": ",".join(couplings)}
-    return " and ".join(f"{kind}{plural} {listed}" for kind, listed in lists.items() if listed)
+    kinds = ("qubit", qubits, spans(qubits)), ("coupling", couplings, ",".join(couplings))
+    return " and ".join(
+        f"{kind}{'s' * (len(own) > 1)} {listed}" for kind, own, listed in kinds if own
+    )
 
 
 def capitalised(words: str) -> str:

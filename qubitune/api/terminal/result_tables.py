@@ -54,8 +54,8 @@ def task_table(task: TaskInfo) -> Table:
             "Reads": map(_input, spec.inputs),
             "Of each qubit": map(_input, spec.qubit_inputs),
             "Measures": (
-                f"{each.parameter.name} {each.parameter.unit}"
-                + " (too rough to commit)" * each.provisional
+                f"{each.parameter.name} {each.parameter.unit}".rstrip()
+                + " (provisional: never committed)" * each.provisional
                 for each in spec.outputs
             ),
             "Settings": map(_setting, spec.run_parameters),

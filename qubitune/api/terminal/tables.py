@@ -9,6 +9,7 @@ from rich.text import Text
 
 from qubitune.api.terminal.coupling_tables import Shown, coupling_table
 from qubitune.api.terminal.formatting import (
+    NOTHING_TO_DO,
     Lines,
     capitalised,
     fitting_columns,
@@ -86,7 +87,7 @@ def _result(coupling: QubitReport) -> Text:
 
 def print_report(report: CampaignReport, console: Console) -> None:
     if not report.targets:
-        console.print("No qubit is selected, so there was nothing to do.")
+        console.print(NOTHING_TO_DO)
         return
     if report.qubits:
         console.print(_qubit_table(report.qubits, console))

@@ -87,4 +87,5 @@ def _failed(failures: Mapping[str, str | None]) -> Iterator[str]:
         if failure:
             lines.setdefault(("" if is_coupling(target) else target, failure), []).append(target)
     for (_, failure), targets in lines.items():
-        yield f"{capitalised(in_words(targets))} has an unresolved failure: {failure}"
+        verb = "have" if len(targets) > 1 else "has"
+        yield f"{capitalised(in_words(targets))} {verb} an unresolved failure: {failure}"

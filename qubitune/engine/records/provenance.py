@@ -63,7 +63,7 @@ def trace_value(
 ) -> Provenance:
     store = ValueStore(ledger, hardware_id)
     calibration = store.current(target)
-    if not calibration.revision:
+    if not (calibration.values or (revision and calibration.revision)):
         raise BadInputError(f"{hardware_id} has no stored values of {target_phrase(target)}")
     if revision is not None:
         if not 1 <= revision <= calibration.revision:

@@ -19,8 +19,8 @@ from qubitune.model.statuses import SUCCESS
 
 
 def subject_of(state: SessionState, record_id: str) -> tuple[Action, Evaluation | None]:
-    """The result behind the id of an evaluation or of an action."""
-    if action := state.actions.get(record_id):
+    """The result behind the id of an evaluation, of an action or of the result itself."""
+    if action := state.actions.get(state.action_ids_by_task_id.get(record_id, record_id)):
         if action.result is None:
             raise ConflictError(f"{record_id} has no result: it is {action.execution_status}")
         return action, None

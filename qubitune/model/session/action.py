@@ -184,7 +184,7 @@ class ResultRecord(Action):
         if self.objection or not candidate.accepted:
             return self.objection or f"rejected: {candidate.reason}"
         if candidate.provisional:
-            return "too rough to commit"
+            return "provisional"
         return "committed" * (candidate.parameter_name in self.committed)
 
     def to_json(self) -> dict[str, Any]:

@@ -70,7 +70,9 @@ def test_a_report_has_a_block_for_couplings(served, script, tmp_path):
     campaign_id = served.client.status().campaign_id
     cli(served, "resume", campaign_id, "--targets", "coupling:1-0")
     assert list(served.finish(campaign_id).needs_a_person) == ["3", "2-3"]
-    assert offline(served, "params", "dismiss", "failed") == "Dismissed: 3,coupling:2-3.\n"
+    assert (
+        offline(served, "params", "dismiss", "failed") == "Dismissed: qubit 3 and coupling 2-3.\n"
+    )
 
 
 def test_the_commands_read_set_and_revert_a_coupling(calibrated, tmp_path):
@@ -100,7 +102,9 @@ def test_the_commands_read_set_and_revert_a_coupling(calibrated, tmp_path):
     for table in ("parameters", "results"):
         assert set(pq.read_table(tmp_path / f"out/{table}.parquet")["qubit"].to_pylist()) == {"1-4"}
     (review,) = Verdicts(state=calibrated.state).reviews("coupling:0-1")
-    said = offline(calibrated, "verdict", review.action_id, "--status", "BROKEN")
+    (result,) = calibrated.client.results("coupling:0-1")
+    assert result.action_id == review.action_id != result.id
+    said = offline(calibrated, "verdict", result.id, "--status", "BROKEN")
     assert "Couple on coupling 0-1" in said
     assert list(Records(state=calibrated.state).stored("suspect")) == ["0-1", "1-4"]
 
@@ -223,6 +227,13 @@ def test_qdashs_usual_pipeline_measures_what_it_filters_on(twin_server):
     assert verdict["problems"] == [] and "1-4" in verdict["targets"]
     assert "X90InterleavedRandomizedBenchmarking" in verdict["steps"][1]["tasks"]
     assert "CheckZX90" in verdict["steps"][3]["tasks"]
+
+
+def test_a_task_outside_the_grant_is_refused_without_its_bounds(served):
+    session_id = served.client.grant(served.client.validate(COUPLE).grant.model_dump(mode="json"))
+    with pytest.raises(BadInputError, match="does not allow the task Tune") as refusal:
+        served.client.validate(BOTH, session_id=session_id)
+    assert "bound" not in str(refusal.value)
 
 
 def test_a_minimum_must_be_of_a_qubits_value(server):

@@ -18,10 +18,12 @@ TUNE = {"task": "Tune"}
 def test_the_commands_work_on_a_state_directory(tmp_path):
     assert "--chip" in cli(tmp_path, "set", "0", "t1=20", status=2)
     assert "qubitune apply m-" in cli(tmp_path, "set", "0", "t1=20", "--chip", "twin-16")
-    assert "Excluded: 1-2" in cli(tmp_path, "exclude", "0-2 and not t1>10", "--reason", "noisy")
+    assert "Excluded: qubits 1-2" in cli(
+        tmp_path, "exclude", "0-2 and not t1>10", "--reason", "noisy"
+    )
     lab = Lab("twin-16", state=tmp_path)
     assert list(lab.validate("tuneup", "0-2").excluded) == ["1", "2"]
-    assert "Included: 1." in cli(tmp_path, "include", "0-1")
+    assert "Included: qubit 1." in cli(tmp_path, "include", "0-1")
 
     found = json.loads(cli(tmp_path, "measure", "CheckRamsey", "0,4", "--commit", "--json"))[
         "results"
@@ -76,7 +78,7 @@ def test_a_whole_campaign_is_reverted_or_nothing_is(tmp_path, script):
             Records(state=tmp_path).revert_campaign(campaign_id)
         assert lab.stored()["0"].numbers["qubit_frequency"] == 5.01
         said = cli(tmp_path, "params", "revert", "--campaign", campaign_id, "--targets", "not (2)")
-        assert "Reverted qubit 0-1" in said
+        assert "Reverted qubits 0-1" in said
         assert [lab.stored()[q].numbers == before[q] for q in "012"] == [True, True, False]
         assert Records(state=tmp_path).revert_campaign(campaign_id, "0-1") == {}
 
@@ -87,7 +89,7 @@ def test_measure_says_what_to_do_about_a_failure_and_a_provisional_value(tmp_pat
 
     assert "Next: Measure the frequency with CheckRamsey" in measure("RandomizedBenchmarking")
     said = measure("CheckDetunedRamsey", "--commit")
-    assert "GHz  too rough to commit" in said and "`set` one yourself" in said
+    assert "GHz  provisional" in said and "`set` one yourself" in said
     assert "did you mean 'CheckT1'" in cli(tmp_path, "results", "--task", "checkT1")
 
 

@@ -43,8 +43,12 @@ def test_an_operator_reads_resumes_and_selects_couplings(page, make_server, scri
     expect(edge(page, "1-4")).to_have_attribute("aria-label", "Q4→Q1, good, gate error 1.00 %")
     expect(page.locator(".edge.stopped, .edge.cancelled")).to_have_text(["✕", "–"])
     expect(page.locator("#gates tr", has_text="Q4→Q1")).to_contain_text("0.75")
+    expect(page.locator("#gates tr", has_text="Q2-Q3")).to_contain_text("skipped")
 
     edge(page, "0-1").click()
+    expect(page.locator("dt", has_text="Inputs of Q1").locator("+ dd")).to_contain_text(
+        "qubit_frequency 5"
+    )
     expect(page.locator("#reason")).to_contain_text("Look at the cables")
     press(page, "Resume")
     expect(page.locator("h1")).to_contain_text("Q0-Q1 ✓ good")

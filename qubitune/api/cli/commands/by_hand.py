@@ -15,12 +15,12 @@ from qubitune.api.cli.output import EXIT_NEEDS_A_PERSON, JsonFlag, print_json
 from qubitune.api.terminal.lines import say
 from qubitune.model.chip import target_phrase, target_term
 from qubitune.model.errors import BadInputError, ConflictError, Problem
-from qubitune.model.statuses import SUCCESS
+from qubitune.model.statuses import SUCCESS, PlatformStatus
 
 if TYPE_CHECKING:
     from qubitune.api.results.by_hand import ByHand
     from qubitune.api.results.result import Result
-    from qubitune.model.knowledge import Knowledge
+    from qubitune.model.knowledge import TaskInfo
 
 _Qubit = Annotated[
     str,
@@ -57,11 +57,11 @@ def _order(name: str, summary: str, done: str) -> Callable[..., None]:
         server: remote.Server = None,
         state: options.State = options.DEFAULT_STATE,
     ) -> None:
-        from qubitune.api.terminal.formatting import spans
+        from qubitune.api.terminal.formatting import in_words
 
         with remote.connected_or_lab(server, state, chip, seed) as lab:
             changed = getattr(lab.by_hand, name)(targets, reason).targets
-        say(f"{done}: {spans(changed) or 'none'}.")
+        say(f"{done}: {in_words(changed) or 'none'}.")
 
     command.__name__, command.__doc__ = name, summary
     return command
@@ -88,6 +88,7 @@ def measure(
     as_json: JsonFlag = False,
 ) -> None:
     """Run one task with your own sweep. It writes nothing without --commit."""
+    from qubitune.api.terminal.formatting import NOTHING_TO_DO
     from qubitune.api.terminal.result_tables import result_lines
 
     documents, needs_a_person = [], False
@@ -101,7 +102,7 @@ def measure(
             facts: dict[str, str | None] = {"commit_id": None}
             if commit and result.values:
                 facts = _committed(lab.by_hand, result)
-            facts["advice"] = _advice(lab.tasks[task].knowledge, result.status)
+            facts["advice"] = _advice(lab.tasks[task], result.status)
             facts["figure"] = _saved_figure(result, figures or state / "figures")
             documents.append(result.to_json() | facts)
             needs_a_person |= result.status != SUCCESS or "refusal" in facts
@@ -120,7 +121,7 @@ def measure(
         # One qubit's own keys stand at the top too.
         print_json((documents[0] if len(documents) == 1 else {}) | {"results": documents})
     elif not results:
-        say("No qubit is selected, so there was nothing to do.")
+        say(NOTHING_TO_DO)
     if needs_a_person:
         raise typer.Exit(EXIT_NEEDS_A_PERSON)
 
@@ -133,9 +134,12 @@ def _committed(by_hand: "ByHand", result: "Result") -> dict[str, str | None]:
         return {"commit_id": None, "refusal": str(error)}
 
 
-def _advice(knowledge: "Knowledge", status: str) -> str | None:
+def _advice(task: "TaskInfo", status: str) -> str | None:
     """What a plan would do next, or would tell a person."""
-    if status == SUCCESS or (step := knowledge.next_action(status)) is None:
+    if status == PlatformStatus.MISSING_PREREQUISITE and task.spec.target == "coupling":
+        # No single task can commit a gate.
+        return "Run the plan couplings first, or full if the qubits are not tuned up."
+    if status == SUCCESS or (step := task.knowledge.next_action(status)) is None:
         return None
     return step.note or (step.task and f"Try {step.task}.") or None
 

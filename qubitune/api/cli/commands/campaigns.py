@@ -32,6 +32,7 @@ def submit(
 ) -> None:
     """Run a plan on a server, and report as `run` does. It goes on if you disconnect."""
     from qubitune.api.client.approval import describe
+    from qubitune.api.terminal.formatting import NOTHING_TO_DO
     from qubitune.model.session.report import CampaignReport
 
     with remote.connected(server, state, as_json) as client:
@@ -41,7 +42,7 @@ def submit(
             if as_json:
                 print_json(estimate.model_dump(mode="json"))
             else:
-                say(describe(estimate, chip.chip_id) if estimate.grant else "No qubit.")
+                say(describe(estimate, chip.chip_id) if estimate.grant else NOTHING_TO_DO)
         elif not (campaign := client.submit(plan, targets or None, session_id=session, yes=yes)):
             _show_report(CampaignReport(chip_id=chip.chip_id, simulated=chip.simulated), as_json)
         elif detach:

@@ -96,7 +96,10 @@ def _measurement_rows(found: "Measurement") -> dict[str, "Lines"]:
         "Metrics": _listed(result.metrics),
         "Inputs": (
             f"{name} = {value:.10g}" + sources.get(name, "")
-            for name, value in execution.inputs.items()
+            # A coupling's own first, and then each qubit's together.
+            for name, value in sorted(
+                execution.inputs.items(), key=lambda i: i[0].rpartition(".")[0]
+            )
         ),
         "Settings": _listed(execution.run_parameters),
         "Gates passed": map(_gate, found.gates),

@@ -46,7 +46,7 @@ def params(
         return
     from qubitune.api.python.records import Records
     from qubitune.api.terminal import value_tables as tables
-    from qubitune.api.terminal.formatting import terminal
+    from qubitune.api.terminal.formatting import in_words, terminal
     from qubitune.api.terminal.value_notes import notes_on_overview, notes_on_values
 
     now, only = datetime.now(UTC), parameter or ()
@@ -88,6 +88,8 @@ def params(
     in_detail = len(stored or couplings) <= _DETAIL_UP_TO
     if history:
         say(*tables.history_table(changes, only))
+    elif shown and not any(each.values for each in shown.values()):
+        say(f"No value is stored for {in_words(shown)}.")
     else:
         if in_detail:
             console.print(tables.values_detail(stored or couplings, now, only))
@@ -200,7 +202,9 @@ def revert(
             _show_reverts(reverts, to_apply, as_json)
             return
         if campaign or targets or not (qubit and to):
-            raise BadInputError("give a qubit and --to, or else --campaign and perhaps --targets")
+            raise BadInputError(
+                "give a qubit or a coupling and --to, or else --campaign and perhaps --targets"
+            )
         commit = records.revert(qubit, to, reason)
         ((target, history),) = records.history_of([canonical_target(qubit)]).items()
     dropped = sorted(history[commit.revision - 2].values.keys() - commit.values.keys())
@@ -243,14 +247,14 @@ def dismiss(
 ) -> None:
     """Stop counting some qubits or couplings as failed. Their suspect values stay so."""
     from qubitune.api.python.records import Records
-    from qubitune.api.terminal.formatting import spans
+    from qubitune.api.terminal.formatting import in_words
 
     with refusals_reported(as_json):
         dismissed = Records(chip, state=state, seed=seed).dismiss(targets, reason)
     if as_json:
         print_json({"dismissed": dismissed})
     else:
-        say(f"Dismissed: {spans(dismissed) or 'none, as none of them had failed'}.")
+        say(f"Dismissed: {in_words(dismissed) or 'none, as none of them had failed'}.")
 
 
 COMMANDS = [group]

@@ -8,7 +8,7 @@ from qubitune.api.cli import options, remote
 from qubitune.api.cli.commands.campaigns import show_continuation
 from qubitune.api.cli.output import JsonFlag, print_json
 from qubitune.api.terminal.lines import say
-from qubitune.model.chip import target_phrase
+from qubitune.model.chip import NOTHING_TO_RUN_ON, target_phrase
 from qubitune.model.errors import BadInputError, QubituneError
 
 tokens = typer.Typer(name="tokens", no_args_is_help=True, help="A server's named tokens.")
@@ -33,7 +33,7 @@ def grant(
     with remote.connected(server, state, as_json) as client:
         estimate = client.dry_run(plan, targets or None)
         if estimate.grant is None:
-            raise BadInputError("no qubit is selected")
+            raise BadInputError(f"the targets select {NOTHING_TO_RUN_ON}")
         if estimate.simulated or yes:
             say(describe(estimate, client.chip.chip_id), err=True)
         else:

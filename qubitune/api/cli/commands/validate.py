@@ -25,7 +25,7 @@ def validate(
     as_json: JsonFlag = False,
 ) -> None:
     """Check a plan without running it. With --chip, also show its grant and estimate."""
-    from qubitune.api.terminal.formatting import terminal
+    from qubitune.api.terminal.formatting import NOTHING_TO_DO, terminal
     from qubitune.api.terminal.tables import grant_table
 
     with refusals_reported(as_json):
@@ -41,7 +41,7 @@ def validate(
         else:
             lab = open_lab(plan, chip, tasks or (), seed=seed, state=state)
             prepared = lab.prepare(plan, targets or None)
-            verdict = "The plan is valid." if prepared else "The plan selects no qubit."
+            verdict = "The plan is valid." if prepared else NOTHING_TO_DO
             if prepared and not as_json:
                 terminal().print(grant_table(prepared, lab.chip, lab.simulated))
     if as_json:

@@ -40,7 +40,10 @@ def evaluations(
 
 def verdict(
     record_id: Annotated[
-        str, typer.Argument(metavar="ID", help="From `qubitune evaluations`.", show_default=False)
+        str,
+        typer.Argument(
+            metavar="ID", help="From `qubitune evaluations` or `results`.", show_default=False
+        ),
     ],
     agree: Annotated[bool, typer.Option("--agree", help="Its status is right.")] = False,
     status: Annotated[

@@ -10,7 +10,7 @@ from pydantic import Field, StrictBool
 from qubitune.api.rest.submissions import Submission, Submissions
 from qubitune.api.setup.plan_file import PlanFile
 from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS
-from qubitune.model.chip import Label
+from qubitune.model.chip import NOTHING_TO_RUN_ON, Label
 from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.grant import Caller
@@ -128,7 +128,7 @@ class Pipeline:
         try:
             prepared = await self._submissions.check(self._compile(), caller)
             if prepared is None:
-                raise BadInputError([Problem("targets", "select no qubit that is not excluded")])
+                raise BadInputError([Problem("targets", f"select {NOTHING_TO_RUN_ON}")])
             facts = {"targets": prepared.grant.qids, "task_run_count": prepared.straight_actions}
             problems = []
         except BadInputError as error:

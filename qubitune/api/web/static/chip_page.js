@@ -6,7 +6,7 @@ import { HEADLINES, STATES, ascending, count, headlinesFirst, labelled, plural, 
 import { gatesTable } from "./gates.js";
 import { chipMap } from "./map.js";
 import { noteCards, notesOn, valueTags } from "./value_notes.js";
-import { campaignCard, firstOf, ifSimulated, stateTag, table, targetColumn, targetLink } from "./widgets.js";
+import { campaignCard, firstOf, ifSimulated, table, targetColumn, targetLink, targetTag } from "./widgets.js";
 
 export const chipPage = {
   title: "Chip",
@@ -46,7 +46,7 @@ function whyStopped(view, kind) {
       const [shown, more] = firstOf(`${kind}/${cause}`, members, inFull);
       const rest = members.slice(shown.length);
       return h("div.cause", null,
-        h("h3", null, stateTag("stopped", count(members.length)), " ", cause),
+        h("h3", null, targetTag(members[0], count(members.length)), " ", cause),
         shown.map(({ id, reason }) => h("p.prose", null, targetLink(id), " ", reason)),
         more && h("p", null, "Also ", rest.slice(0, 12).map(({ id }) => [targetLink(id), " "]), rest.length > 12 && "… ", more));
     }));
@@ -90,7 +90,7 @@ function valueTable({ qubits, units, stored }) {
     order: ({ values }) => values[name]?.[0],
     cell: ({ values }) => values[name] && [valueTags(values[name]), withError(...values[name])],
   });
-  const result = { title: stored ? "Health" : "Result", cell: ({ state }) => stateTag(state), order: ({ state }) => Object.keys(STATES).indexOf(state) };
+  const result = { title: stored ? "Health" : "Result", cell: (qubit) => targetTag(qubit), order: ({ state }) => Object.keys(STATES).indexOf(state) };
   return h("section.card", null,
     h("h2", null, stored ? "Stored values" : "Values that this campaign committed", ifSimulated()),
     table("values", [targetColumn("Qubit"), result, ...names.map(valueColumn)], rows, { note: notesOn(names) }),

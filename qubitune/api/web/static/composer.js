@@ -58,7 +58,7 @@ export function composer(view) {
       (plans.includes(group.plan) ? group : { targets: group.targets, name: group.plan, nodes: [{ task: group.plan }] }));
     const submission = { plan: { name, groups: asSent }, idempotency_key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
     const estimate = await ask("/campaigns/validate", submission);
-    if (!estimate.grant) throw new Error("This selects no qubit that is not excluded.");
+    if (!estimate.grant) throw new Error("This selects no qubit or coupling that the plan runs on, or only excluded ones.");
     choose("draft", { submission, estimate, groups });
     location.hash = link("inbox", null);
   };

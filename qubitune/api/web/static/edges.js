@@ -4,12 +4,12 @@
 import { link } from "./app.js";
 import { h } from "./dom.js";
 import { STATES, controlFirst, errorPercent, pageOf } from "./format.js";
+import { isSkipped } from "./widgets.js";
 
 const MOST_COLUMNS_WITH_ERRORS = 8;
 const MUX_INSET = 0.05;
 
-// A skipped coupling has no fault of its own, and must not hide those that have.
-export const lookOf = ({ state, cause }) => (cause === "skipped" ? "cancelled" : STATES[state].look);
+const lookOf = (coupling) => (isSkipped(coupling) ? "cancelled" : STATES[coupling.state].look);
 
 // `painted` gives a coupling's {paint, text} under the chosen colouring, if it has that value.
 export function edges({ qubits, couplings }, { rows, columns }, { painted, describe, selection }) {

@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { STATES, controlFirst, errorPercent, quantile, ascending, rounded, targetLabel, withError } from "./format.js";
 import { notesOn, valueTags } from "./value_notes.js";
-import { facts, ifSimulated, stateTag, table, targetColumn, targetLink } from "./widgets.js";
+import { facts, ifSimulated, table, targetColumn, targetLink, targetTag } from "./widgets.js";
 
 const [FIDELITY, LIMIT] = ["zx90_gate_fidelity", "two_qubit_gate_coherence_limit"];
 const asError = (value) => 100 * (1 - value);
@@ -28,7 +28,7 @@ export function gatesTable({ couplings, coupling_units: units, stored }) {
     order: ({ values }) => values[each.name] && each.of(values[each.name][0]),
     cell: ({ values }) => values[each.name] && [valueTags(values[each.name]), figure(each, values[each.name])],
   }));
-  const result = { title: stored ? "Health" : "Result", cell: ({ state }) => stateTag(state), order: ({ state }) => Object.keys(STATES).indexOf(state) };
+  const result = { title: stored ? "Health" : "Result", cell: (coupling) => targetTag(coupling), order: ({ state }) => Object.keys(STATES).indexOf(state) };
   return rows.length > 0 && h("section.card", { id: "gates" },
     h("h2", null, `Two-qubit gates${ifSimulated()} `, h("small", null, medians(couplings))),
     table("couplings", [targetColumn("Coupling"), result, ...columns], rows, { note: notesOn(["cr_amplitude", ...FIGURES.map(({ name }) => name)]) }),

@@ -5,7 +5,7 @@ import { draftGrant } from "./composer.js";
 import { h } from "./dom.js";
 import { countedIds, moment, plural, spaced, targetLabel, targetsNamed, termOf } from "./format.js";
 import { ask, field, isOperator, orderForm, tell } from "./server.js";
-import { facts, firstOf, targetLink } from "./widgets.js";
+import { facts, firstOf, isSkipped, targetLink } from "./widgets.js";
 
 export const inboxPage = {
   title: "Inbox",
@@ -34,7 +34,7 @@ function stoppedUnasked(questions) {
   const asked = new Set(questions.map(({ target }) => target));
   const { data } = load("overview");
   // A skipped coupling goes on with its qubit.
-  return data && [...data.qubits, ...data.couplings].filter(({ id, state, cause }) => state === "failed" && cause !== "skipped" && !asked.has(id));
+  return data && [...data.qubits, ...data.couplings].filter((each) => each.state === "failed" && !isSkipped(each) && !asked.has(each.id));
 }
 
 function unaskedCard(qubits) {

@@ -44,13 +44,23 @@ function gateTable({ action_id: id, candidates, visit }) {
     { title: "Candidate", cell: (each) => each.parameter_name },
     { title: `Value${ifSimulated()}`, numeric: true, cell: (each) => `${withError(each.value, each.error)} ${unitText(each.unit)}` },
     { title: "Gates", cell: (each) => [each.accepted ? stateTag("passed", "accepted") : rejected(), " ", each.reason] },
-    { title: "Written", cell: (each) => each.fate || (each.provisional ? "no: only rough" : "no") },
+    { title: "Written", cell: (each) => each.fate || (each.provisional ? "no: provisional" : "no") },
   ], candidates);
 }
 
 function pairs(numbers, digits) {
   const text = (value) => (Array.isArray(value) ? value.map(text).join(" to ") : typeof value === "number" ? rounded(value, digits) : value);
   return Object.entries(numbers ?? {}).map(([name, value]) => `${name} ${text(value)}`).join(", ");
+}
+
+// A coupling's task also reads its qubits and their neighbours, under names such as "Q4.t1".
+function inputRows(inputs) {
+  const owners = Map.groupBy(Object.entries(inputs ?? {}), ([key]) => key.slice(0, key.lastIndexOf(".") + 1));
+  const mostFirst = [...owners].sort(([a, ofA], [b, ofB]) => Boolean(a) - Boolean(b) || ofB.length - ofA.length);
+  return mostFirst.map(([owner, own]) => [
+    owner ? `Inputs of ${owner.slice(0, -1)}` : "Inputs",
+    pairs(Object.fromEntries(own.map(([key, value]) => [key.slice(owner.length), value])), 8),
+  ]);
 }
 
 function measurementFacts(measurement) {
@@ -72,7 +82,7 @@ function measurementFacts(measurement) {
     ["Decision", next && [h("strong", null, next), followed(decision.reason)]],
     ["Fit", result && [spaced(result.reliability), pairs(result.metrics, 4)].filter(Boolean).join("; ")],
     ["Suggested range", result?.suggested_range?.map((end) => rounded(end, 7)).join(" to ")],
-    ["Inputs", pairs(measurement.inputs, 8)],
+    ...inputRows(measurement.inputs),
     ["Settings", pairs(measurement.settings, 8)],
     ["Purpose", measurement.diagnosis],
     ["Record", [

@@ -9,7 +9,7 @@ import { measurementBlock } from "./measurement.js";
 import { planGraph } from "./plan_graph.js";
 import { historyPlot, stepsOf } from "./plots.js";
 import { ownNoteCards, valueTags } from "./value_notes.js";
-import { firstOf, ifSimulated, stateTag, targetLink } from "./widgets.js";
+import { firstOf, ifSimulated, stateTag, targetLink, targetTag } from "./widgets.js";
 
 export const qubitPage = {
   draw: (id) => withView(inScope(`qubits/${encodeURIComponent(id)}`), (view) => {
@@ -19,7 +19,7 @@ export const qubitPage = {
     const campaign = view.campaign && `${view.campaign.name}, ${moment(view.campaign.at)}`;
     return [
       h("p", null, h("a", { href: link("chip") }, "← Chip")),
-      h("h1", null, `${directedLabel(view)} `, stateTag(view.state),
+      h("h1", null, `${directedLabel(view)} `, targetTag(view),
         h("small", null, [isCoupling(view.id) ? "coupling" : `MUX ${view.mux}`, view.boxes?.join(", "), campaign].filter(Boolean).join(" · "))),
       (view.reason || view.failures.length > 0) && reasonCard(view),
       view.couplings.length > 0 && h("p", { id: "couplings" }, "Its couplings: ", view.couplings.map((each) => [targetLink(each), " "])),
@@ -37,7 +37,7 @@ function reasonCard(view) {
   const ending = ({ task }) => `This stands until ${task ? `${task} succeeds` : "those values are committed"}, or an operator dismisses it.`;
   return h("section.card.alarm", { id: "reason" },
     h("div", null, failures.length
-      ? failures.map((each) => h("p.prose", null, each.reason, " ", h("span.muted", null, ending(each))))
+      ? failures.map((each) => h("p.prose", null, each.reason, /[.!?]$/.test(each.reason) ? " " : ". ", h("span.muted", null, ending(each))))
       : h("p.prose", null, view.reason)),
     view.resumable && app.controls.answer(view.resumable),
     failures.length > 0 && app.controls.dismissal?.(view));

@@ -6,6 +6,10 @@ import { STATES, count, directedLabel, duration, moment, pageOf, qubitOrder, tar
 
 export const ifSimulated = () => (chosen("masthead").simulated ? " (simulated)" : "");
 
+// A skipped coupling has no fault of its own, and must not hide those that have.
+export const isSkipped = ({ cause }) => cause === "skipped";
+export const targetTag = (target, word) => (isSkipped(target) ? stateTag("cancelled", word ?? "skipped") : stateTag(target.state, word));
+
 export function stateTag(state, word = STATES[state].word) {
   return h(`span.tag.${STATES[state].look}`, null, `${STATES[state].glyph} ${word}`.trim());
 }
