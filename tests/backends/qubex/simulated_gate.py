@@ -61,8 +61,10 @@ class NotedGate:
             return np.diag(np.exp(-2j * np.pi * quanta_ghz * duration_ns))
 
         into = self._dressed[:, _QUBIT_STATES]
-        stored = turn(self._tones[label][0] for label in self._labels)
-        out = _ZX90.conj().T @ (stored @ into).conj().T @ turn(o.frequency for o in system.objects)
+        # The files' frequencies turn the dressed states, and the simulator's frame the bare ones.
+        stored = self._dressed @ turn(self._tones[label][0] for label in self._labels)
+        wanted = stored[:, _QUBIT_STATES] @ _ZX90
+        out = wanted.conj().T @ turn(each.frequency for each in system.objects)
         channel = np.kron(out.conj(), out) @ qutip.to_super(played).full()
         channel = channel @ np.kron(into.conj(), into)
         kept = np.eye(4).ravel() @ channel @ np.eye(4).ravel() / 4
