@@ -23,13 +23,18 @@ def signal_shifts(pair: Pair, played: Played, joint: Joint, curve: Array) -> Shi
     """How far one gate moves each qubit's mean signal, which is else zero, and the variance."""
     expected = played.signs * joint.start * curve
     shifts = (joint.z - expected)[:, :2] + 1j * joint.off_axis
-    # The second level decays twice as fast as the first, so not all that has leaked is still there.
+    shifts -= shifts.mean(axis=0)
     t1_ns = [settings.lifetime_ns(qubit, "t1") or 1e9 for qubit in pair.context.qubits.values()]
-    decay = 2 * float(pair.stored_gate().gate_ns) / np.array(t1_ns)
-    gates = -np.expm1(-np.outer(played.gates, decay)) / decay
-    gates, shifts = gates - gates.mean(axis=0), shifts - shifts.mean(axis=0)
-    norm = np.sum(gates**2, axis=0)
-    slopes = np.sum(gates * shifts, axis=0) / norm
+    gate_ns, slopes = float(pair.stored_gate().gate_ns), np.zeros(2, dtype=complex)
+    for _ in range(4):
+        # Not all that has leaked is still there. The second level decays twice as fast as the
+        # first, and the gate evens it out with the four states, though never within one gate.
+        evening = min(5 * np.abs(slopes).sum() / SECOND_LEVEL.value, 0.3)
+        decay = 2 * gate_ns / np.array(t1_ns) + evening
+        gates = -np.expm1(-np.outer(played.gates, decay)) / decay
+        gates -= gates.mean(axis=0)
+        norm = np.sum(gates**2, axis=0)
+        slopes = np.sum(gates * shifts, axis=0) / norm
     return slopes, np.sum(np.abs(gates * (shifts - slopes * gates)) ** 2, axis=0) / norm**2 + 1e-30
 
 

@@ -25,7 +25,7 @@ Array = NDArray[np.float64]
 
 BASIS_STATES = np.array([[0, 0], [0, 1], [1, 1], [1, 0]])
 """In this order each qubit follows its 0 as often as its 1, in either state."""
-SECOND_LEVEL = Estimate(2.0, 0.8)
+SECOND_LEVEL = Estimate(1.6, 0.7)
 """How far a qubit's second excited level lies from the middle of the other two, in the units of z.
 It is 3 for a small dispersive shift, and 1 for one as large as the resonator's width."""
 _PARITIES = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])

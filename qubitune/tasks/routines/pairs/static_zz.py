@@ -26,7 +26,9 @@ Array = NDArray[np.float64]
 
 # The other qubit's start and the last pulse's phase, at each delay.
 _FLIPPED, _PHASES_RAD = np.array(list(product((0, 1), np.pi / 2 * np.array([0, 2, 1, 3])))).T
-_FIRST_SHOTS = 24
+_FIRST_SHOTS, _MOST_ROUNDS = 24, 4
+# With less noise than this, an echo that fades or jumps does so by itself.
+_CLEAR_SIGMA = 0.07
 # Of the probe's T2 echo and the other qubit's T1. Longer, the other's decay would bend the phase.
 _SHARE_OF_LIFETIME, _USUAL_LIFETIME_NS = 0.3, 20e3
 # One sigma that a result may have: a share of it, or what a delay of 10 µs easily gives.
@@ -63,8 +65,10 @@ def measure_static_zz(pair: Pair) -> Generator[Program, Readings, Finding]:
                 continue
             break
         rounds.append(_phases(joint, pair.column(probe), pulses_ns + 2 * halves_ns))
-        finding, excess = _judged(_pooled(rounds), budget.precision)
-        if excess <= 1 or len(rounds) > 3 or not budget.add_shots(excess):
+        phases = _pooled(rounds)
+        finding, excess = _judged(phases, budget.precision)
+        is_plain = finding.status == "NO_ECHO" and phases.sigma.mean() < _CLEAR_SIGMA
+        if excess <= 1 or is_plain or len(rounds) >= _MOST_ROUNDS or not budget.add_shots(excess):
             break
     return finding
 
