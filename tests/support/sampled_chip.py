@@ -12,7 +12,6 @@ import numpy as np
 
 from qubitune.hardware import gate_forms
 from qubitune.hardware.twin import gates, truth
-from qubitune.hardware.twin.evolution import _MAX_DRIVEN_SPREAD_RAD
 from qubitune.hardware.twin.faults import stream
 from qubitune.hardware.twin.readout import REFERENCE_NS
 from qubitune.hardware.twin.shots import mean_starts
@@ -103,14 +102,13 @@ class SampledChip:
             raise ValueError(f"qubit {qubit} is driven while it is probed")
 
         firsts = np.searchsorted(point, np.arange(len(starts_ns) + 2)).tolist()
-        shielded_ns = _MAX_DRIVEN_SPREAD_RAD / max(transmon.wander_rad_per_ns, 1e-12)
         # What plays after the last probe leaves its populations to the next period.
         spans = [(max(free_ns[0], 0.0), starts_ns[0]), *zip(ends_ns, starts_ns[1:], strict=False)]
         spans.append((ends_ns[-1], period_ns + spans[0][0]))
         moves = []
         for first, last, span in zip(firsts, firsts[1:], spans, strict=False):
             waiting_ns, driven_ns = drive.waiting_and_driven_ns(first, last)
-            noise, weights = transmon.noise_nodes(waiting_ns + min(driven_ns, shielded_ns))
+            noise, weights = transmon.noise_nodes(waiting_ns, driven_ns)
             levels = drive.propagators(first, last, *span, noise)[:, :3, :3]
             moves.append(np.einsum("nij,n->ij", levels, weights))
         return np.array([moves[0] @ moves[-1], *moves[1:-1]])

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from qubitune.tasks.qubit.check_ramsey.task import TASK as RAMSEY
@@ -105,4 +107,19 @@ def test_a_close_pair_of_unequal_lines_gives_no_wrong_t2_star():
 def test_a_gaussian_envelope_on_resonance_is_not_taken_for_two_frequencies(seed):
     bench = Bench(seed, faults=["0:short_t2_star"])
     assert bench.run(RAMSEY).status == "SUCCESS"
+    assert bench.wrong_values() == []
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+@pytest.mark.parametrize("zz_khz", [(-50, -90, -130), (-160, -230, -240, -400), (-300, 900, -3000)])
+def test_the_side_lines_of_warm_neighbours_are_no_defect(zz_khz, ordered):
+    bench = tuned(2, target="3", interleaves_shots=ordered)
+    neighbours = tuple(
+        each._replace(zz_ghz=khz * 1e-6, excited=0.06)
+        for each, khz in zip(bench.transmon.neighbours, zz_khz, strict=False)
+    )
+    warm = replace(bench.transmon, neighbours=neighbours)
+    bench.twin.transmon = lambda *_: warm
+    assert bench.run(RAMSEY).status == "SUCCESS"
+    assert bench.found["parity_splitting"] == 0
     assert bench.wrong_values() == []

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.polynomial import chebyshev
 
 from qubitune.hardware.program import (
     Lookup,
@@ -19,10 +20,7 @@ from qubitune.hardware.program import (
 from qubitune.hardware.timeline import unrolled
 from qubitune.hardware.twin.transmon import IDENTITY, TWO_PI, Array, Transmon, chain, rotation
 
-# A drive shields the qubit from slow noise, so five nodes average it over pulses of any length.
-_MAX_DRIVEN_SPREAD_RAD = 1.15
-# Below this phase, a pulse is a parabola in the noise to within 1e-5.
-_MAX_INTERPOLATED_RAD = 0.1
+_INTERPOLATION_ERROR = 2e-5
 
 
 def level_transfer(transmon: Transmon, steps: tuple[Step, ...], points: int) -> Array:
@@ -32,9 +30,9 @@ def level_transfer(transmon: Transmon, steps: tuple[Step, ...], points: int) -> 
         by_point = [tuple(unrolled(steps, point)) for point in range(points)]
         return np.concatenate([level_transfer(transmon, flat, 1) for flat in by_point])
 
-    waiting_ns, driven_ns = _noise_memory_ns(steps)
-    longest_driven_ns = _MAX_DRIVEN_SPREAD_RAD / max(transmon.wander_rad_per_ns, 1e-12)
-    noise, weights = transmon.noise_nodes(waiting_ns + min(driven_ns, longest_driven_ns))
+    # Only a wait between two pulses turns a phase that shows.
+    pulsed = [at for at, step in enumerate(steps) if not isinstance(step, Wait)] or [0]
+    noise, weights = transmon.noise_nodes(*_noise_memory_ns(steps[pulsed[0] : pulsed[-1] + 1]))
     player = _Player(transmon, noise)
     state = IDENTITY[None, None, :, :3]
     for index, step in enumerate(steps):
@@ -100,14 +98,9 @@ class _Player:
         distinct, rows = settings, np.zeros(1, dtype=int)
         if len(settings) > 1:
             distinct, rows = np.unique(settings, axis=0, return_inverse=True)
-        reach = np.abs(self.noise).max()
-        if len(self.noise) > 3 and reach * np.max(play.duration_ns) < _MAX_INTERPOLATED_RAD:
-            anchors = self.transmon.pulses(play.shape, distinct, reach * np.array([-0.5, 0, 0.5]))
-            x = 2 * self.noise / reach
-            lagrange = np.column_stack([x * (x - 1) / 2, 1 - x**2, x * (x + 1) / 2])
-            pulses = (lagrange @ anchors.reshape(-1, 3, 81)).reshape(-1, len(x), 9, 9)
-        else:
-            pulses = self.transmon.pulses(play.shape, distinct, self.noise)
+        anchors, lagrange = _interpolation(self.noise, float(np.max(play.duration_ns)))
+        pulses = self.transmon.pulses(play.shape, distinct, anchors)
+        pulses = (lagrange @ pulses.reshape(len(distinct), -1, 81)).reshape(len(distinct), -1, 9, 9)
         self._pulses[key] = pulses[rows.ravel()]
         return self._pulses[key]
 
@@ -137,6 +130,20 @@ class _Player:
                 chosen = chosen[::2] * len(blocks) + chosen[1::2]
             results.append(chain(table[chosen]))
         return np.stack(results)
+
+
+def _interpolation(noise: Array, duration_ns: float) -> tuple[Array, Array]:
+    """A short pulse is a polynomial in the noise: where to play it, and the map from there."""
+    middle, half = (noise.max() + noise.min()) / 2, (noise.max() - noise.min()) / 2
+    error = 2.0
+    for count in range(1, len(noise)):
+        if half and (error := error * half * duration_ns / (2 * count)) < _INTERPOLATION_ERROR:
+            anchors = chebyshev.chebpts1(count)
+            at_anchors, at_noise = (
+                chebyshev.chebvander(x, count - 1) for x in (anchors, (noise - middle) / half)
+            )
+            return middle + half * anchors, at_noise @ np.linalg.inv(at_anchors)
+    return noise, np.eye(len(noise))
 
 
 def _column(value: Swept) -> Array:

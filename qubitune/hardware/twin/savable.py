@@ -19,8 +19,10 @@ _MOST_COHERENCE_LIMIT = 0.1
 
 def shortest_gate_ns(control: Transmon, target: Transmon, exchange_ghz: float) -> float:
     """Of the tones of a ZX90, without ramps or echo pulses."""
-    zx_per_rabi = control.zx_per_rabi(target.frequency_ghz, exchange_ghz)
-    zx_ghz = zx_per_rabi * _most_rabi_ghz(control, target)
+    apart_ghz, kerr_ghz = control.frequency_ghz - target.frequency_ghz, control.anharmonicity_ghz
+    # On a collision the two mix fully, and the rate stops growing.
+    lines = math.hypot(apart_ghz, exchange_ghz) * math.hypot(apart_ghz + kerr_ghz, exchange_ghz)
+    zx_ghz = abs(exchange_ghz * kerr_ghz) / lines * _most_rabi_ghz(control, target)
     return 0.25 / zx_ghz if zx_ghz else math.inf
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.hardware.program import Shape, Swept, envelope
+from qubitune.hardware.twin.slow_noise import slow_noise
 
 Array = NDArray[np.float64]
 NumberT = TypeVar("NumberT", np.float64, np.complex128)
@@ -24,8 +25,6 @@ _MAX_TURN_PER_SLICE = 3.0
 _MATRICES_PER_BATCH = 512
 _SPURIOUS_WIDTH_GHZ = 0.005
 _NOTCH_WIDTH_GHZ = 0.02
-# About the spectral width of a cross-resonance pulse.
-_SPECTATOR_WIDTH_GHZ = 0.002
 
 
 def _basis() -> NDArray[np.complex128]:
@@ -114,21 +113,6 @@ class Transmon:
         near = _bell(carrier_ghz - self.spurious_ghz, _SPURIOUS_WIDTH_GHZ)
         return self.spurious_strength * near / (TWO_PI * _SPURIOUS_WIDTH_GHZ)
 
-    def zx_per_rabi(self, other_ghz: float, exchange_ghz: float) -> float:
-        """How fast a weak drive at a coupled qubit's line turns that one, either way."""
-        apart_ghz, kerr_ghz = self.frequency_ghz - other_ghz, self.anharmonicity_ghz
-        # On a collision the two mix fully, and the ratio stops growing.
-        lines = math.hypot(apart_ghz, exchange_ghz) * math.hypot(apart_ghz + kerr_ghz, exchange_ghz)
-        return abs(exchange_ghz * kerr_ghz) / lines
-
-    def spectator_dephasing_ns(self, carrier_ghz: Swept) -> Array:
-        """The dephasing from entangling with idle neighbours, over the squared Rabi rate."""
-        rate = np.zeros(np.shape(carrier_ghz))
-        for each in self.neighbours:
-            near = _bell(carrier_ghz - each.frequency_ghz, _SPECTATOR_WIDTH_GHZ)
-            rate += near * self.zx_per_rabi(each.frequency_ghz, each.exchange_ghz) ** 2
-        return rate * math.sqrt(math.pi / 2) / (TWO_PI * _SPECTATOR_WIDTH_GHZ)
-
     @property
     def thermal_state(self) -> Array:
         return np.array([1 - self.thermal_population, self.thermal_population, 0.0])
@@ -160,18 +144,13 @@ class Transmon:
     def t2_echo_ns(self) -> float:
         return 1 / (0.5 / self.t1_ns + self.dephasing_per_ns)
 
-    def noise_nodes(self, memory_ns: float) -> tuple[Array, Array]:
-        """Detunings and weights that average slow noise over a phase gathered for that long."""
-        spread = self.wander_rad_per_ns * min(memory_ns, 8 * self.t2_echo_ns)
-        for count in range(1, 9):
-            if spread ** (2 * count) / math.perm(2 * count, count) < 2e-4:
-                nodes, weights = _GAUSS_HERMITE[count]
-                break
-        else:
-            # An even grid revives the signal at 2π over its step, so put that beyond the sweep.
-            nodes = np.linspace(-4, 4, math.ceil(8 * (spread + 4) / TWO_PI) + 1)
-            weights = np.exp(-(nodes**2) / 2)
-        nodes, weights = nodes * self.wander_rad_per_ns, weights / weights.sum()
+    def noise_nodes(self, memory_ns: float, driven_ns: float = 0.0) -> tuple[Array, Array]:
+        """Detunings and weights that average slow noise over a phase gathered for that long,
+        and during pulses that last `driven_ns` in all."""
+        shifts = tuple((TWO_PI * each.zz_ghz, each.excited) for each in self.neighbours)
+        noise = slow_noise(self.wander_rad_per_ns, shifts)
+        memory_ns += min(driven_ns, noise.longest_driven_ns)
+        nodes, weights = noise.nodes(min(memory_ns, 8 * self.t2_echo_ns))
         if not self.defect_splitting_ghz:
             return nodes, weights
         shifts = TWO_PI * self.defect_splitting_ghz * (np.array([0, 1]) - self.defect_occupation)
@@ -256,9 +235,6 @@ class Transmon:
             parts = np.split(exponents, [top, top + 1])
             return chain(np.concatenate([exponential(part) for part in parts]))
         return chain(exponential(exponents))
-
-
-_GAUSS_HERMITE = {count: np.polynomial.hermite_e.hermegauss(count) for count in range(1, 9)}
 
 
 def _bell(off_ghz: Swept, width_ghz: float) -> Array:

@@ -38,6 +38,9 @@ _RELATIVE_LIMITS = {
     **dict.fromkeys(("drag_hpi_beta", "drag_pi_beta"), 0.2),
     "control_amplitude": 0.02,
 }
+# A fit runs through the ripples that neighbours leave, and no pulse resolves a faster one. So they
+# are smoothed over this share of the delay and this time, as one sigma.
+_RIPPLE_WINDOW, _PULSE_NS = 0.2, 32.0
 _READOUT_SETTINGS = ("readout_frequency", "readout_amplitude")
 _READOUT_FIDELITIES = ("readout_fidelity_0", "readout_fidelity_1")
 
@@ -152,7 +155,9 @@ class _Truth:
 
     def transmon(self, name: str) -> Transmon:
         jobs = self.measured_at_job.get(name, self.history.get("jobs", 0))
-        return self.twin.transmon(self.target, self.history, jobs)
+        transmon = self.twin.transmon(self.target, self.history, jobs)
+        # Neighbours start in the ground state too, but T2* is taken under all slow noise.
+        return transmon if name == "t2_star" else replace(transmon, neighbours=())
 
     def gate(self, name: str) -> gates.Gate:
         return gates.gate_of(name, self.settings)
@@ -204,6 +209,12 @@ def _t2_star_ns(transmon: Transmon) -> float:
     times_ns = transmon.t2_echo_ns * np.geomspace(1e-5, 1.001, 4000)
     turn = np.exp(1j * TWO_PI * transmon.defect_splitting_ghz * times_ns)
     beat = np.abs(1 + transmon.defect_occupation * (turn - 1))
+    window_ns = np.hypot(_RIPPLE_WINDOW * times_ns, _PULSE_NS)
+    for each in transmon.neighbours:
+        shift = TWO_PI * each.zz_ghz
+        turn = np.exp(1j * shift * times_ns - (shift * window_ns) ** 2 / 2)
+        ripple = np.abs(1 + each.excited * (turn - 1))
+        beat *= ripple / ripple[0]
     lost = times_ns / transmon.t2_echo_ns + (transmon.wander_rad_per_ns * times_ns) ** 2 / 2
     lost -= np.log(np.maximum(beat, 1e-12))
     past = int(np.argmax(lost >= 1))

@@ -36,6 +36,9 @@ _DECAY_GUESSES = np.array([3.0, 0.8, 0.25, 0.08, 0.025])
 _LEAST_REACH_MHZ = 0.15
 # In chi-squared. With less, one line gives the same frequency and T2*.
 _BEAT_LEAD = 7.0
+# Each warm neighbour adds a side line of a few percent, too faint to fit. Together they leave this
+# ripple, as a share of the fringes' height, once they are out of step with the qubit's own line.
+_RIPPLE, _RIPPLE_ONSET_US = 0.07, 0.25
 
 
 @dataclass(frozen=True)
@@ -78,18 +81,19 @@ def fit_fringes(
         wave = models.fringe(phase_rad, times_us / math.exp(log_decay), power)
         return [wave.real, wave.imag]
 
-    longest = math.log(times_us.max())
-    fit = fit_separable(
-        tone,
-        data.y,
-        [*best.one_line[:2], SEARCH_POWER],
-        sigma=data.sigma,
-        lower=[-math.inf, longest - 7, 0.6],
-        upper=[math.inf, longest + 4, 3.0],
-    )
+    def fit_tone(start: list[float], sigma: Array) -> Fit:
+        longest = math.log(times_us.max())
+        lower, upper = [-math.inf, longest - 7, 0.6], [math.inf, longest + 4, 3.0]
+        return fit_separable(tone, data.y, start, sigma=sigma, lower=lower, upper=upper)
+
+    first = fit_tone([*best.one_line[:2], SEARCH_POWER], data.sigma)
+    height = math.hypot(*first.coefficients) * np.hypot(*tone(*first.parameters))
+    ripple = _RIPPLE * height * np.minimum(times_us / _RIPPLE_ONSET_US, 1.0)
+    rippled = data._replace(sigma=np.hypot(data.sigma, ripple))
+    fit = fit_tone(first.parameters, rippled.sigma)
     t2_star, power = _t2_star(fit, t2_echo_us), fit.parameters[2]
     splitting_mhz = imbalance = 0.0
-    beat = fit_beat(data, times_us, known_rad, way, best.pair) if best.pair else None
+    beat = fit_beat(rippled, times_us, known_rad, way, best.pair) if best.pair else None
     beat_lead = fit.rss - beat.fit.rss if beat else 0.0
     if beat and beat_lead > _BEAT_LEAD:
         fit, t2_star, power = beat.fit, beat.t2_star, SEARCH_POWER
@@ -107,7 +111,7 @@ def fit_fringes(
             phases_rad,
             swell(splitting_mhz, times_us, imbalance),
             data.y,
-            data.sigma,
+            rippled.sigma,
             math.exp(t2_star.value) / 1e3,
         )
     return Fringes(

@@ -24,6 +24,10 @@ _LONGEST_US = 15.0
 _SHARES = (_WEAKEST_SHARE, 0.45)
 # The beat hastens the first fall of the envelope, so each line may live longer than it shows.
 _LONGER_LIVES = np.array([1.0, 1.7, 3.0, 8.0])
+# Two warm neighbours with much the same ZZ.
+_FAINT_SHARE = 0.12
+CLEAR_LEAD = 12.0
+"""In chi-squared. With this lead, one line is believed."""
 SEARCH_POWER = 1.4
 """An envelope between exponential and Gaussian, which is near enough to either."""
 
@@ -62,7 +66,7 @@ def lead_of_one_line(
         upper=[1, upper],
     )
     signal = y / sigma**2 * np.exp(1j * phases_rad)
-    least = math.inf
+    pairs = []
     for start in _likeliest_pairs(times_us, signal, sigma**-2, decay_us):
         means = sorted(math.copysign(end, start[0]) for end in (_HARMFUL_OFFSET_MHZ, math.inf))
         pair = fit_separable(
@@ -73,8 +77,24 @@ def lead_of_one_line(
             lower=[means[0], lower, -math.inf, _WEAKEST_SHARE],
             upper=[means[1], upper, math.inf, 1 - _WEAKEST_SHARE],
         )
-        least = min(least, pair.rss)
-    return least - one.rss
+        pairs.append(pair)
+    pair = min(pairs, key=lambda each: each.rss)
+    if pair.rss - one.rss >= CLEAR_LEAD:
+        return pair.rss - one.rss
+
+    def with_side_line(main: float, log_decay: float, splitting: float, share: float) -> list[Array]:
+        return lines(main + share * splitting, log_decay, splitting, share)
+
+    # What the pair has found may be only the side line of a warm neighbour.
+    faint = fit_separable(
+        with_side_line,
+        y,
+        [*one.parameters, pair.parameters[2], _FAINT_SHARE / 2],
+        sigma=sigma,
+        lower=[-1, lower, -math.inf, 1e-3],
+        upper=[1, upper, math.inf, _FAINT_SHARE],
+    )
+    return pair.rss - min(one.rss, faint.rss)
 
 
 def _likeliest_pairs(

@@ -23,6 +23,7 @@ from qubitune.tasks.qubit.check_ramsey.designs import (
     slope_design,
 )
 from qubitune.tasks.qubit.check_ramsey.fringes import Fringes, measure_fringes
+from qubitune.tasks.qubit.check_ramsey.second_line import CLEAR_LEAD
 from qubitune.tasks.qubit.check_ramsey.tally import Tally
 from qubitune.tasks.routines import lifetime, settings
 from qubitune.tasks.routines.further_rounds import naming_rounds
@@ -75,8 +76,7 @@ _FREQUENCY_SEARCH_NS = 12e3
 _SHORTEST_T2_STAR_NS = 150.0
 # Beyond this the pulses were far off resonance, so the search is repeated at the new frequency.
 _MOST_STEP_GHZ = 0.003
-# In chi-squared. A pair of lines that so low a noise still hides cannot be told from one.
-_ONE_LINE_LEAD = 12.0
+# A pair of lines that so low a noise still hides cannot be told from one.
 _LEAST_USEFUL_NOISE = 0.045
 # Of one shot at each sign, over the fringes' height. It is near 1 for a rested qubit.
 _FAINT_NOISE = 1.6
@@ -165,8 +165,8 @@ class _Ramsey:
             elif self.wants_t2_star and t2_star_ns > design.delays_ns.max():
                 self.ending, goes_on = _outlasted(seen), True
                 self.longest_ns = 1.6 * min(t2_star_ns, 3 * self.longest_ns)
-            elif seen.one_line_lead < _ONE_LINE_LEAD and _noise(seen) > _LEAST_USEFUL_NOISE:
-                times = 1.3 * _ONE_LINE_LEAD / max(seen.one_line_lead, 5.0)
+            elif seen.one_line_lead < CLEAR_LEAD and _noise(seen) > _LEAST_USEFUL_NOISE:
+                times = 1.3 * CLEAR_LEAD / max(seen.one_line_lead, 5.0)
                 times = min(times, (_noise(seen) / _LEAST_USEFUL_NOISE) ** 2)
                 self.ending = _finding(seen, "TOO_NOISY", self.too_faint(seen, times))
                 self.frequency_ghz = seen.frequency_ghz.value
