@@ -26,7 +26,7 @@ from tests.hardware.twins import make_twin
 from tests.support.sampled_chip import Burst, Probe, SampledChip
 from tests.tasks.bench import Bench
 
-TWIN = make_twin(seed=2)
+TWIN = make_twin(seed=2, changes={"couplings": []})
 QUBIT = TWIN.transmon("0", {}, 0)
 RESONATOR = TWIN.readout("0").resonator
 MEASURE = Measure(RESONATOR.good_frequency_ghz, RESONATOR.good_amplitude, 384.0)

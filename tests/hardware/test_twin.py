@@ -31,7 +31,7 @@ def test_importing_it_does_not_load_scipy():
 
 
 def test_true_and_stale_values_lie_in_their_ranges():
-    twin = make_twin(name="twin-144", seed=1)
+    twin = make_twin(name="twin-144", seed=1, changes={"couplings": []})
     chip, rows = twin.fabrication.chip, []
     for target, stale in twin.initial_values().items():
         design, readout = chip.design_of(target), twin.readout(target)

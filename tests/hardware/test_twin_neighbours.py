@@ -19,7 +19,9 @@ def test_a_neighbours_shift_follows_from_the_exchange():
         other = transmon_of(twin, name)
         exchange_ghz = twin.fabrication.exchange_ghz("-".join(sorted(["3", name])))
         apart_ghz = qubit.frequency_ghz - other.frequency_ghz
-        lines = 1 / (apart_ghz - other.anharmonicity_ghz) - 1 / (apart_ghz + qubit.anharmonicity_ghz)
+        lines = 1 / (apart_ghz - other.anharmonicity_ghz) - 1 / (
+            apart_ghz + qubit.anharmonicity_ghz
+        )
         assert zz_ghz == pytest.approx(2 * exchange_ghz**2 * lines, rel=0.02)
 
 
@@ -46,15 +48,15 @@ def test_the_true_t2_star_is_where_the_rippled_fringe_falls_to_one_over_e():
     twin = make_twin(seed=2)
     qubit, half = transmon_of(twin, "3"), true_pulse(twin, "hpi", "3")
     t2_star_ns = 1e3 * true_values(twin, "3", {"t2_star": 1}, {}, {})["t2_star"]
-    delays_ns = t2_star_ns * np.append(0, np.linspace(0.9, 1.1, 200))
+    delays_ns = t2_star_ns * np.linspace(0.65, 1.35, 201)
 
-    def height(transmon):
-        ends = [
+    def fringe(transmon):
+        up, down = (
             level_transfer(transmon, (half, Wait(delays_ns), replace(half, phase_rad=phase)), 201)
             for phase in (0, np.pi)
-        ]
-        fringe = (ends[0] - ends[1])[:, 1, 0]
-        return fringe[1:].mean() / fringe[0]
+        )
+        return (up - down)[:, 1, 0]
 
-    assert height(qubit) == pytest.approx(1 / np.e, rel=0.02)
-    assert height(replace(qubit, neighbours=())) > 1.1 / np.e
+    alone = fringe(replace(qubit, neighbours=()))
+    assert alone[100] > 1.1 / np.e
+    assert alone[100] * np.mean(fringe(qubit) / alone) == pytest.approx(1 / np.e, rel=0.02)

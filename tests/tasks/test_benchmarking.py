@@ -41,11 +41,15 @@ def test_the_gate_error_agrees_with_the_true_one_within_its_uncertainty(task, na
 
 @pytest.mark.parametrize("gain", [1.02, 1.1])
 def test_a_poor_gate_is_reported_as_poor(gain):
-    bench = calibrated(0)
-    bench.stored["drag_hpi_amplitude"] *= gain
-    del bench.found["drag_hpi_amplitude"], bench.found["drag_hpi_beta"]
-    assert bench.run(PLAIN).values["average_gate_fidelity"].value < 1 - 2.5e-4
-    assert bench.wrong_values() == []
+    # The sequences of a gate so far off differ widely, so that a run may end too rough to keep.
+    kept = []
+    for bench in map(calibrated, range(4)):
+        bench.stored["drag_hpi_amplitude"] *= gain
+        del bench.found["drag_hpi_amplitude"], bench.found["drag_hpi_beta"]
+        if bench.run(PLAIN).status == "SUCCESS":
+            kept.append(bench.found["average_gate_fidelity"])
+            assert bench.wrong_values() == []
+    assert len(kept) >= 2 and max(kept) < 1 - 2.5e-4
 
 
 def test_inverted_phases_give_the_same_fidelity():

@@ -73,7 +73,10 @@ def test_the_early_dip_of_a_weak_defect_is_not_missed():
 
 
 def test_it_takes_enough_shots_for_the_r2_that_is_asked():
-    plain, aimed = ([Bench(s).run(RAMSEY, target_r2=r2).r2 for s in range(6)] for r2 in (0, 0.98))
+    alone = ["coupling:0-1,0-2:missing_coupling"]  # No shots remove the ripple of neighbours.
+    plain, aimed = (
+        [Bench(s, faults=alone).run(RAMSEY, target_r2=r2).r2 for s in range(6)] for r2 in (0, 0.98)
+    )
     assert min(plain) < 0.98 <= min(aimed)
 
 

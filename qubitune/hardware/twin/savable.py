@@ -9,8 +9,10 @@ from qubitune.hardware.twin.transmon import Transmon
 _LEAST_SEPARATION = 3.0
 # A drive's own Stark shift sweeps the two-photon line over about this much.
 _TWO_PHOTON_GHZ = 0.01
-# Any closer, and the tone costs the control more than a percent on the way to a ZX90.
-_SPECTATOR_GHZ, _LOSSY_MODE_GHZ = 0.005, 0.02
+# Further from the target, a spectator turns back to its start at some length of the tone.
+_SPECTATOR_GHZ = 0.003
+# Four of its widths. Any closer to the target, and the tone heats the control.
+_LOSSY_MODE_GHZ = 0.02
 # Of the distance to the control's nearest line. More drive no longer adds speed.
 _MOST_RABI_SHARE = 0.75
 # Beyond this error from decay alone, a circuit could hold only a few gates.

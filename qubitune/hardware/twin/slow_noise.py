@@ -62,7 +62,8 @@ class SlowNoise:
         (shifts, shares), (normal, masses) = self._lines, _GAUSS_HERMITE[_MOST_NODES + 1]
         at = np.add.outer(shifts, self.wander_rad_per_ns * normal).ravel()
         before, now = np.zeros(len(at)), np.sqrt(np.outer(shares, masses / masses.sum()).ravel())
-        jacobi, rules = np.zeros((_MOST_NODES + 1, _MOST_NODES + 1)), []
+        jacobi = np.zeros((_MOST_NODES + 1, _MOST_NODES + 1))
+        rules: list[tuple[float, Array, Array]] = []
         step, norm = 0.0, 1.0
         for count in range(1, _MOST_NODES + 1):
             jacobi[count - 1, count - 1] = middle = at @ now**2

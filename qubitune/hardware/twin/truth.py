@@ -153,11 +153,13 @@ class _Truth:
     def best_readout(self) -> tuple[float, float, float]:
         return self.twin.readout(self.target).best_setting(duration_ns=self.readout_ns)
 
-    def transmon(self, name: str) -> Transmon:
+    def among_neighbours(self, name: str) -> Transmon:
         jobs = self.measured_at_job.get(name, self.history.get("jobs", 0))
-        transmon = self.twin.transmon(self.target, self.history, jobs)
-        # Neighbours start in the ground state too, but T2* is taken under all slow noise.
-        return transmon if name == "t2_star" else replace(transmon, neighbours=())
+        return self.twin.transmon(self.target, self.history, jobs)
+
+    def transmon(self, name: str) -> Transmon:
+        """With its neighbours in the ground state."""
+        return replace(self.among_neighbours(name), neighbours=())
 
     def gate(self, name: str) -> gates.Gate:
         return gates.gate_of(name, self.settings)
@@ -189,7 +191,7 @@ class _Truth:
             per_clifford = name == "average_gate_fidelity"
             return 1 - (gates.clifford_error(*x90) if per_clifford else gates.gate_error(*x90)[0])
         if name == "t2_star":
-            return _t2_star_ns(transmon) * 1e-3
+            return _t2_star_ns(self.among_neighbours(name)) * 1e-3
         strength = self.twin.fabrication.strength
         return {
             "qubit_frequency": transmon.frequency_ghz,

@@ -82,7 +82,9 @@ def lead_of_one_line(
     if pair.rss - one.rss >= CLEAR_LEAD:
         return pair.rss - one.rss
 
-    def with_side_line(main: float, log_decay: float, splitting: float, share: float) -> list[Array]:
+    def with_side_line(
+        main: float, log_decay: float, splitting: float, share: float
+    ) -> list[Array]:
         return lines(main + share * splitting, log_decay, splitting, share)
 
     # What the pair has found may be only the side line of a warm neighbour.
