@@ -27,6 +27,7 @@ from qubitune.hardware.twin.truth import true_values
 from qubitune.model.chip import keyed, qubits_of
 
 KINDS = ("qubits", "couplings")
+ZZ, LARGE_ZZ_MHZ = "static_zz_interaction", 2.0
 FAULTS, LEAST_YIELD = 0.2, 0.98
 MOST_ERROR_RATIO, MOST_TIME_RATIO = 0.8, 0.1
 
@@ -35,6 +36,10 @@ def run_full(chip, seed, shots="ordered", targets=None, share=FAULTS, placed=())
     with faults.twin_lab(chip, seed, share, shots, placed) as lab:
         report = lab.run("full", targets, quiet=True)
         outcomes = faults.outcomes(lab, report)
+        for coupling in report.couplings:
+            outcomes[coupling]["zz_mhz"] = true_values(lab.backend, coupling, {ZZ: 0}, {}, {}).get(
+                ZZ
+            )
     gates = _gates(report)
     return {
         "what": f"`full` on `{chip}` with {shots} shots",
@@ -104,8 +109,15 @@ def report_full(what, runs):
         f"{fmean(each['seconds'] for each in couplings if each['seconds']):.1f} s of chip time, "
         f"and the whole plan {fmean(run['chip_seconds'] for run in runs):.0f} s.\n"
     )
+    for is_large, words in ((False, "under"), (True, "over")):
+        own = [
+            each["passed"]
+            for each in couplings
+            if each["recoverable"] and (abs(each["zz_mhz"]) > LARGE_ZZ_MHZ) == is_large
+        ]
+        print(f"With a static ZZ {words} {LARGE_ZZ_MHZ:g} MHz, {sum(own)} of {len(own)} passed.")
     problems = (line for kind in KINDS for line in faults.problems(runs, kind))
-    print(faults.table(runs, "couplings"), "", *problems, "", sep="\n")
+    print("", faults.table(runs, "couplings"), "", *problems, "", sep="\n")
     return not wrong and faults.meets_targets(runs, "couplings", LEAST_YIELD)
 
 

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -94,7 +95,7 @@ def test_a_sweep_that_makes_no_sense_says_why(sweep, words):
 )
 def test_a_backend_gets_only_the_forms_that_it_declares(lacking, words):
     able = {"ports": frozenset(Port), "several_qubits": True, "several_measurements": True}
-    program = Program((PAIR,), 1)
+    program = Program((replace(PAIR, steps=(READ, *PAIR.steps)),), 1)
     assert objection(program, "0", Capabilities(**able), 1.0) is None
     assert words in objection(program, "0", Capabilities(**able | lacking), 1.0)
 

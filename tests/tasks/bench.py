@@ -23,10 +23,13 @@ _chip = cache(twin_chip)
 
 
 class Bench:
-    def __init__(self, seed=0, target="0", faults=(), *, cold=False, max_amplitude=1.0, **limits):
-        """Starts from stale values, or with `cold` from none. `limits` are capabilities."""
+    def __init__(
+        self, seed=0, target="0", faults=(), *, share=0.0, cold=False, max_amplitude=1.0, **limits
+    ):
+        """Starts from stale values, or with `cold` from none. `share` of the chip has seeded
+        faults, and `limits` are capabilities."""
         self.capabilities, self.output_bounds = replace(Twin.capabilities, **limits), {}
-        options = {"seed": seed, "placed_faults": list(faults)}
+        options = {"seed": seed, "faults": share, "placed_faults": list(faults)}
         options["ordered_shots"] = self.capabilities.interleaves_shots
         backend = BackendChoice(name="twin", options=options)
         changes = {"backend": backend, "max_amplitude": max_amplitude}

@@ -30,7 +30,8 @@ def test_the_cliffords_form_a_group_with_one_pulse_each_on_average():
 def test_the_gate_error_agrees_with_the_true_one_within_its_uncertainty(task, name, seeds):
     pulls = []
     for seed in range(seeds):
-        bench = calibrated(seed)
+        # The truth is for neighbours at rest, and warm ones add to the error that is measured.
+        bench = calibrated(seed, ["coupling:0-1,0-2:missing_coupling"])
         value, error = bench.run(task).values[name]
         pulls.append((value - bench.true_values()[name]) / error)
         assert bench.wrong_values() == []

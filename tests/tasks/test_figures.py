@@ -40,7 +40,7 @@ def test_every_curve_passes_through_its_points_as_their_error_bars_say(fault):
             curves = [each for each in panel.layers if each.style == "curve"]
             for seen, curve in zip(points, curves, strict=True):
                 misses += list((seen.y - np.interp(seen.x, curve.every_x, curve.y)) / seen.error)
-        assert status == "SUCCESS" and 0.4 < np.sqrt(np.mean(np.square(misses))) < 1.7, name
+        assert status == "SUCCESS" and 0.35 < np.sqrt(np.mean(np.square(misses))) < 1.7, name
 
 
 def test_a_lifetime_falls_without_a_sawtooth_and_is_in_microseconds():

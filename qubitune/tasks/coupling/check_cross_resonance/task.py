@@ -10,9 +10,9 @@ from qubitune.tasks.routines.cross_resonance.cancelling import (
     cancel_any,
     crosstalk_share,
 )
-from qubitune.tasks.routines.cross_resonance.decay import limit_phrase
+from qubitune.tasks.routines.cross_resonance.decay import MAX_EXCESS, limit_phrase
 from qubitune.tasks.routines.cross_resonance.direction import COUPLING_HINTS, Direction
-from qubitune.tasks.routines.cross_resonance.drives import Drive, best, drives_of, measured_drive
+from qubitune.tasks.routines.cross_resonance.drives import Drive, best, drives_of, measured_drives
 from qubitune.tasks.routines.cross_resonance.rounds import leakage_phrase
 from qubitune.tasks.routines.cross_resonance.tones import (
     UNVERIFIED_OUTPUTS,
@@ -39,7 +39,7 @@ SPEC = TaskSpec(
     inputs=(*(Input(parameter=each, required=False) for each in _TONES), *COUPLING_HINTS),
     qubit_inputs=GATE_QUBIT_INPUTS,
     outputs=UNVERIFIED_OUTPUTS,
-    run_parameters=settings.SHOT_PARAMETERS,
+    run_parameters=(MAX_EXCESS, *settings.SHOT_PARAMETERS),
     typical_chip_seconds=1.8,
     typical_rounds=3.0,
     max_chip_seconds=MAX_CHIP_SECONDS,
@@ -67,7 +67,7 @@ def _drives(pair: Pair) -> tuple[list[Drive], Tones | None]:
         if known.zx_ghz and stored[p.CR_AMPLITUDE.name] <= direction.max_amplitude(
             direction.control
         ):
-            drive = measured_drive(direction, amplitude, known.zx_ghz)
+            drive = best(measured_drives(direction, amplitude, known.zx_ghz))
             if drive.cost < _KEPT_COST * drives[0].cost and known.cancel_fits:
                 return [drive, *drives[1:]], known
     return drives, None
@@ -75,9 +75,11 @@ def _drives(pair: Pair) -> tuple[list[Drive], Tones | None]:
 
 def _success(found: Cancelled) -> Finding:
     tones, seen, direction = found.tones, found.tomogram, found.tones.direction
-    drive = measured_drive(direction, abs(tones.cross), tones.zx_ghz)
+    drive = best(measured_drives(direction, abs(tones.cross), tones.zx_ghz))
     gate = tones.plain_gate(drive.ramp_ns)
-    zx_mhz, error_mhz = tones.zx_ghz * 1e3, seen.errors[r.ZX] * 1e3
+    zx_mhz = tones.zx_ghz * 1e3
+    # The tomography may have had a stronger tone.
+    error_mhz = zx_mhz * seen.errors[r.ZX] / abs(complex(*seen.unknowns[r.ZX : r.SHIFT_0]))
     sentences = (
         found.detour,
         f"With Q{direction.control} as the control, ZX is {zx_mhz:.2f} ± {error_mhz:.2f} MHz at "

@@ -14,6 +14,8 @@ from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS
 from qubitune.model.task_spec import Input, Output, TaskSpec
 from qubitune.tasks.routines import settings
+from qubitune.tasks.routines.cross_resonance.collisions import nearest_lines
+from qubitune.tasks.routines.cross_resonance.direction import Direction
 from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.pairs.pair import QUBIT_INPUTS, Pair
 from qubitune.tasks.routines.pairs.static_zz import measure_static_zz
@@ -25,6 +27,8 @@ _FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY, tolerance=1e-3)
 # A stored anharmonicity may be old.
 _ANHARMONICITY_ERROR_MHZ = 2.0
 _MOST_STRENGTH_ERROR = 0.04
+# About the width of a π pulse's spectrum.
+_COLLIDING_GHZ = 0.06
 
 SPEC = TaskSpec(
     name="CheckStaticZZ",
@@ -41,6 +45,10 @@ SPEC = TaskSpec(
 def measure(context: Context) -> Rounds:
     pair = Pair(context)
     finding = yield from measure_static_zz(pair)
+    lines, gap_ghz = nearest_lines(Direction(pair, *pair.qubits), driven=False)
+    if finding.status in ("NO_ECHO", "NO_SIGNAL") and gap_ghz < _COLLIDING_GHZ:
+        reason = f"{finding.reason} There is a collision: {lines}."
+        return replace(finding, status="COLLISION", reason=reason)
     if finding.status != SUCCESS:
         return finding
     if not all("anharmonicity" in values for values in pair.values.values()):

@@ -8,6 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from qubitune.hardware.zx90 import ZX90
+from qubitune.tasks.coupling.check_zx90.trains import Decays, Expected, spacing_ns
+from qubitune.tasks.coupling.check_zx90.wrong_rotations import Rotations
 from qubitune.tasks.routines.cross_resonance import response as r
 from qubitune.tasks.routines.cross_resonance.decay import (
     IDLE_EXPOSURE,
@@ -15,7 +17,6 @@ from qubitune.tasks.routines.cross_resonance.decay import (
     gate_exposures_ns,
     stored_rates,
 )
-from qubitune.tasks.routines.cross_resonance.random_trains import Decays, spacing_ns
 from qubitune.tasks.routines.cross_resonance.rotations import Array
 from qubitune.tasks.routines.cross_resonance.tones import Tones
 from qubitune.tasks.task import Estimate
@@ -36,13 +37,25 @@ def pooled(estimates: Iterable[Estimate]) -> Estimate:
 class Tally:
     tones: Tones
     gate: ZX90
+    rotations: Rotations
     rounds: list[Decays] = field(default_factory=list)
 
     @property
+    def counted(self) -> list[Decays]:
+        """The rounds of the latest kind."""
+        return [each for each in self.rounds if each.is_slope == self.rounds[-1].is_slope]
+
+    @property
+    def expected(self) -> Expected:
+        return Expected(self.rates, self.idle_rates)
+
+    @property
     def error(self) -> Estimate:
-        losses = self._pooled([each.losses for each in self.rounds])
+        losses = self._pooled([each.losses for each in self.counted])
         waiting = spacing_ns(self.tones.direction) / 2 * np.tile(IDLE_EXPOSURE, 2) @ self.idle_rates
-        return _as_error(Estimate(losses.value - waiting, losses.error))
+        turned, turned_error = (each / 0.8 for each in self.rotations.error)
+        whole = losses.value - waiting + turned + self._wander_losses
+        return _as_error(Estimate(whole, math.hypot(losses.error, turned_error)))
 
     @property
     def limit(self) -> Estimate:
@@ -55,7 +68,7 @@ class Tally:
         if direction.has_lifetimes:
             parts = exposures_ns * stored_rates(direction)
             # A T1 that differs from job to job moves the trains, and not what is stored.
-            scatter = self._t1_scatter / math.sqrt(max(len(self.rounds), 1))
+            scatter = self._t1_scatter / math.sqrt(max(len(self.counted), 1))
             stored = Estimate(parts.sum(), math.hypot(*(_LIFETIME_ERROR * parts), scatter))
             own = self._pooled(found) if found else stored
             agrees = abs(own.value - stored.value) < _CHANGED_SIGMAS * math.hypot(
@@ -65,9 +78,12 @@ class Tally:
         else:
             decay = self._pooled(found)
         at_rest = self.gate.gate_ns * np.tile(IDLE_EXPOSURE, 2) @ self.idle_rates
-        modelled = exposures_ns @ self.idle_rates - at_rest + self._wander_losses
+        modelled = exposures_ns @ self.idle_rates - at_rest + self._wander_losses / 4
         error = math.hypot(decay.error, _MODEL_ERROR * modelled)
-        return _as_error(Estimate(decay.value + self._wander_losses, error))
+        losses = decay.value + self._wander_losses
+        # Decay cannot take again what the usual excess, a quarter as much, has taken.
+        kept = math.exp(-losses / 4)
+        return Estimate(*(kept * each for each in _as_error(Estimate(losses, error))))
 
     @property
     def idle_rates(self) -> Array:
@@ -86,7 +102,7 @@ class Tally:
     def rates(self) -> Array:
         if not self.rounds:
             return self.limit_rates
-        found = zip(*(each.rates for each in self.rounds), strict=True)
+        found = zip(*(each.rates for each in self.counted), strict=True)
         return np.maximum([self._pooled(list(each)).value for each in found], self.limit_rates / 8)
 
     @property

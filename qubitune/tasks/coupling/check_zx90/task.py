@@ -10,12 +10,13 @@ from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS
 from qubitune.model.task_spec import Output, TaskSpec
 from qubitune.tasks.coupling.check_zx90.excess import Tally
+from qubitune.tasks.coupling.check_zx90.one_gate import least_parity
+from qubitune.tasks.coupling.check_zx90.trains import measure_decays, traces_of
+from qubitune.tasks.coupling.check_zx90.wrong_rotations import measure_rotations
 from qubitune.tasks.routines import settings
-from qubitune.tasks.routines.cross_resonance.amplification import amplify
-from qubitune.tasks.routines.cross_resonance.decay import allowed_excess
+from qubitune.tasks.routines.cross_resonance.decay import MAX_EXCESS, allowed_excess, stored_limit
 from qubitune.tasks.routines.cross_resonance.direction import COUPLING_HINTS
 from qubitune.tasks.routines.cross_resonance.drives import drive_of
-from qubitune.tasks.routines.cross_resonance.random_trains import measure_decays, traces_of
 from qubitune.tasks.routines.cross_resonance.rounds import leakage_phrase
 from qubitune.tasks.routines.cross_resonance.tones import (
     SETTING_INPUTS,
@@ -25,16 +26,22 @@ from qubitune.tasks.routines.cross_resonance.tones import (
 )
 from qubitune.tasks.routines.pairs.joint_readout import no_signal
 from qubitune.tasks.routines.pairs.pair import GATE_QUBIT_INPUTS, Pair
-from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
-from qubitune.tasks.task import Context, Evidence, Finding, Rounds, Task
+from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
+from qubitune.tasks.task import Context, Finding, Rounds, Task
 
-_FIRST_SHOTS, _DIAGNOSIS_SHOTS = 150, 40
-# Few gates come near the allowed excess, and this passes one in 700 of those that reach it.
-_SIGMAS = 3.0
-# Of the allowed excess. A gate that needs a finer measurement than this is better replaced.
-_FINEST_SHARE = 0.14
-# Beyond this share of the allowed excess, the rotations are worth correcting first.
-_COHERENT_SHARE = 0.3
+_FIRST_SHOTS = 150
+# Few gates come near the allowed excess, and this passes one in 160 of those that reach it. The
+# trains also err on the safe side.
+_SIGMAS = 2.5
+# Shares of the allowed excess. A gate that needs a finer measurement is better replaced; the noise
+# in the rotations may amount to the second; and wrong ones over the third are worth correcting.
+_FINEST_SHARE, _ROTATIONS_SHARE, _COHERENT_SHARE = 0.16, 0.1, 0.3
+# Of the error that is seen: the most that warm neighbours add.
+_MOST_FROM_NEIGHBOURS = 0.2
+# A slope needs this many times the shots of a plain decay.
+_SLOPE_SHOTS = 3.0
+# A gate that passes the trains has about 0.9 or -0.9.
+_LEAST_PARITY = 0.3
 
 SPEC = TaskSpec(
     name="CheckZX90",
@@ -42,9 +49,9 @@ SPEC = TaskSpec(
     inputs=(*SETTING_INPUTS, *COUPLING_HINTS),
     qubit_inputs=GATE_QUBIT_INPUTS,
     outputs=tuple(Output(parameter=each) for each in p.ZX90_SETTING),
-    run_parameters=settings.SHOT_PARAMETERS,
-    typical_chip_seconds=3.5,
-    typical_rounds=1.7,
+    run_parameters=(MAX_EXCESS, *settings.SHOT_PARAMETERS),
+    typical_chip_seconds=7.0,
+    typical_rounds=4.5,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 
@@ -54,12 +61,25 @@ def measure(context: Context) -> Rounds:
     tones, gate = Tones.stored(pair), pair.stored_gate()
     if finding := forbidden(pair, tones.direction) or tones.unplayable(gate):
         return finding
-    tally, budget = Tally(tones, gate), pair.budget(_FIRST_SHOTS)
-    rng, times = np.random.default_rng(context.seed), 1.0
+    allowed = float(allowed_excess(tones.direction, stored_limit(tones.direction, gate)))
+    rotations = yield from measure_rotations(tones, gate, _ROTATIONS_SHARE * allowed)
+    if rotations.last.joint.is_faint:
+        return no_signal(pair, rotations.last.joint)
+    if (wrong := rotations.error).value - 2 * wrong.error > allowed:
+        reason = (
+            f"Wrong rotations alone give the gate an error of {wrong.value:.2%} ± "
+            f"{wrong.error:.2%}, and {allowed:.2%} is allowed beyond its coherence limit."
+        )
+        return Finding(
+            "AMPLITUDE_DRIFT", reason, r2=rotations.last.r2, traces=rotations.last.traces
+        )
+    tally, budget = Tally(tones, gate, rotations), pair.budget(_FIRST_SHOTS)
+    rng, times, is_slope = np.random.default_rng(context.seed), 1.0, False
     idles = budget.is_fixed or not tones.direction.has_lifetimes
     for _ in budget.rounds():
-        expected = tally.rates, tally.idle_rates
-        seen = yield from measure_decays(tones.direction, gate, budget, rng, expected, idles)
+        seen = yield from measure_decays(
+            tones.direction, gate, budget, rng, tally.expected, idles, is_slope
+        )
         if seen.joint.is_faint:
             if budget.retry_with_longer_rest():
                 continue
@@ -67,14 +87,19 @@ def measure(context: Context) -> Rounds:
         tally.rounds.append(seen)
         room, sigma, allowed = _room(tally)
         if room > _SIGMAS * sigma:
-            return _passed(tally)
-        finest = _FINEST_SHARE * allowed / budget.precision
-        is_hopeless = sigma < finest or room + sigma < _SIGMAS * finest
+            return (yield from _passed(tally))
+        if not is_slope and _may_be_neighbours(tally):
+            is_slope = idles = True
+            budget.add_shots(_SLOPE_SHOTS, margin=1.0)
+            continue
+        # More trains do nothing for the error of the rotations.
+        finest = max(_FINEST_SHARE * allowed / budget.precision, 1.4 * rotations.error.error)
+        is_hopeless = sigma < finest or room + 1.5 * sigma < _SIGMAS * finest
         # Lifetimes change, so a gate is refused only once they have been measured beside it.
         if room < -_SIGMAS * sigma if budget.is_fixed else is_hopeless and idles:
-            return (yield from _refused(tally))
+            return _refused(tally)
         times = (sigma / max(room / (_SIGMAS + 0.5), finest)) ** 2
-        so_far = sum((seen.losses.error / each.losses.error) ** 2 for each in tally.rounds)
+        so_far = sum((seen.losses.error / each.losses.error) ** 2 for each in tally.counted)
         more = np.clip((times - 1) * so_far, 0.5, 1.0 if room < sigma or not idles else 2.0)
         idles = True
         if not budget.add_shots(float(more), margin=1.0):
@@ -89,9 +114,17 @@ def _room(tally: Tally) -> tuple[float, float, float]:
     """How far the error lies below the most that is allowed, one sigma of that, and the allowed
     excess."""
     error, limit = tally.error, tally.limit
-    allowed = float(allowed_excess(limit.value))
-    moved = limit.error + float(allowed_excess(limit.value + limit.error)) - allowed
+    limits = np.array([limit.value, limit.value + limit.error])
+    allowed, higher = allowed_excess(tally.tones.direction, limits).tolist()
+    moved = limit.error + higher - allowed
     return limit.value + allowed - error.value, math.hypot(error.error, moved), allowed
+
+
+def _may_be_neighbours(tally: Tally) -> bool:
+    """Whether the error is too high for more of the same shots to pass it, but by no more than
+    warm neighbours can add."""
+    room, sigma, allowed = _room(tally)
+    return -_MOST_FROM_NEIGHBOURS * tally.error.value - 2 * sigma < room < allowed / 2 - sigma / 2
 
 
 def _errors(tally: Tally) -> str:
@@ -102,37 +135,44 @@ def _errors(tally: Tally) -> str:
     )
 
 
-def _passed(tally: Tally) -> Finding:
+def _passed(tally: Tally) -> Generator[Program, Readings, Finding]:
+    parity = yield from least_parity(tally.tones.direction, tally.gate)
+    if parity.value < _LEAST_PARITY:
+        reason = (
+            f"One gate leaves a parity of {parity.value:.2f} ± {parity.error:.2f}, where a ZX90 "
+            "leaves 1. It turns a qubit by half a turn too much or too little."
+        )
+        return _finding("AMPLITUDE_DRIFT", reason, tally)
     room, sigma, allowed = _room(tally)
     gain = f"Calibrating more would gain at most {max(allowed - room, 0.0) + 2 * sigma:.2%}."
     reason = f"{_errors(tally)} {gain} {leakage_phrase(tally.leakage, 'a gate')}"
     return _finding(SUCCESS, reason, tally)
 
 
-def _refused(tally: Tally) -> Generator[Program, Readings, Finding]:
+def _refused(tally: Tally) -> Finding:
     """Says what to change."""
     tones, allowed = tally.tones, _room(tally)[2]
-    budget: ShotBudget = tones.direction.pair.budget(_DIAGNOSIS_SHOTS)
-    seen = yield from amplify(tones, tally.gate, budget)
     drive, leakage = drive_of(tones.direction, tally.gate), tally.leakage
     excess = tally.error.value - tally.limit.value
-    if seen.error > max(_COHERENT_SHARE * allowed, min(excess / 4, 0.01)):
-        status, cause = "AMPLITUDE_DRIFT", f"Wrong rotations make {seen.error:.2%} of it."
+    if (turned := tally.rotations.error.value) > max(_COHERENT_SHARE * allowed, excess / 2):
+        status, cause = "AMPLITUDE_DRIFT", f"Wrong rotations make {turned:.2%} of it."
     elif drive.collision:
         status, cause = "COLLISION", drive.remark
-    elif leakage.value > 3 * leakage.error:
+    elif leakage.value > max(3 * leakage.error, excess / 4):
         status, cause = "LEAKAGE", f"Q{tally.gate.control} leaves its two levels."
+    elif drive.is_limited_by_zz:
+        status, cause = "PARASITIC_ZZ", drive.remark
     else:
         status, cause = "BEYOND_COHERENCE", "Its rotations are right, so the drive adds decay."
     reason = (
         f"{_errors(tally)} The excess may be over the {allowed:.2%} allowed. {cause} "
         f"{leakage_phrase(leakage, 'a gate')}"
     )
-    return _finding(status, reason, tally, seen.traces)
+    return _finding(status, reason, tally)
 
 
-def _finding(status: str, reason: str, tally: Tally, more: tuple[Evidence, ...] = ()) -> Finding:
-    traces = traces_of(tally.gate, tally.rounds, tally.rates, tally.limit_rates)
+def _finding(status: str, reason: str, tally: Tally) -> Finding:
+    traces = traces_of(tally.gate, tally.counted, tally.rates, tally.limit_rates)
     # Every train starts from 1, so that is what the decay is set against.
     seen, fitted = (np.concatenate([getattr(t, part) for t in traces]) for part in ("y", "fit"))
     stored = {
@@ -149,7 +189,7 @@ def _finding(status: str, reason: str, tally: Tally, more: tuple[Evidence, ...] 
             "coherence_limit": tally.limit.value,
             "leakage": tally.leakage.value,
         },
-        traces=(*traces, *more),
+        traces=(*traces, *tally.rotations.last.traces),
     )
 
 

@@ -11,18 +11,28 @@ from qubitune.model.task_spec import RunParameter, TaskSpec
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.cross_resonance import response as r
 from qubitune.tasks.routines.cross_resonance.amplification import Amplified, amplify
-from qubitune.tasks.routines.cross_resonance.cancelling import Cancelled, cancel_any
-from qubitune.tasks.routines.cross_resonance.decay import allowed_excess, limit_phrase, stored_limit
+from qubitune.tasks.routines.cross_resonance.cancelling import (
+    Cancelled,
+    cancel_any,
+    with_unevenness,
+)
+from qubitune.tasks.routines.cross_resonance.decay import (
+    MAX_EXCESS,
+    allowed_excess,
+    limit_phrase,
+    stored_limit,
+)
+from qubitune.tasks.routines.cross_resonance.design import best_design
 from qubitune.tasks.routines.cross_resonance.direction import COUPLING_HINTS
 from qubitune.tasks.routines.cross_resonance.drives import (
+    SLOWER,
     SLOWEST_ZX_GHZ,
     drive_of,
     drives_after,
-    measured_drive,
 )
-from qubitune.tasks.routines.cross_resonance.rotations import Array, least_squares
+from qubitune.tasks.routines.cross_resonance.rotations import Array, bloch_vectors, least_squares
 from qubitune.tasks.routines.cross_resonance.rounds import leakage_phrase
-from qubitune.tasks.routines.cross_resonance.shaping import first_setting, next_setting
+from qubitune.tasks.routines.cross_resonance.shaping import next_setting
 from qubitune.tasks.routines.cross_resonance.tones import (
     SETTING_INPUTS,
     UNVERIFIED_OUTPUTS,
@@ -35,11 +45,21 @@ from qubitune.tasks.routines.pairs.pair import GATE_QUBIT_INPUTS, Pair
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.task import Context, Finding, Rounds, Task
 
-_FIRST_SHOTS, _MOST_ROUNDS = 32, 8
+_FIRST_SHOTS, _MOST_ROUNDS = 32, 10
+# Past this, it is not shot noise that keeps the trains from agreeing.
+_SHARPEST = 2.5
 # Of the excess error that a gate is allowed: what may stay unknown, and what may stay uncorrected.
 _UNKNOWN_SHARE, _LEFT_SHARE = 0.06, 0.5
 # A correction may miss by this share of itself, since the model is not exact.
 _CORRECTION_ERROR = 0.2
+# A rotary tone that is corrected by more turns than this is played before it is believed.
+_NEAR_TURNS = 0.25
+# Decay and a warm control shorten the Bloch vector after one half by about this.
+_HALF_ERROR, _GAIN_ERROR = 0.08, 0.004
+# Of the stored gate's coherence limit, which it keeps when it is made again.
+_KEPT_SHARE = 0.9
+# With flips of this share of the allowed excess, the design has given up speed.
+_SLOWING_SHARE = 0.35
 # A gate with a larger coherence limit entangles too little to be worth checking.
 _LARGEST_LIMIT = 0.2
 
@@ -56,6 +76,7 @@ SPEC = TaskSpec(
             description="Gives the present drive up for a gentler one, or for the other direction.",
             default=False,
         ),
+        MAX_EXCESS,
         *settings.SHOT_PARAMETERS,
     ),
     typical_chip_seconds=1.3,
@@ -81,40 +102,51 @@ def measure(context: Context) -> Rounds:
     tones, budget = Tones.stored(pair), pair.budget(_FIRST_SHOTS)
     if finding := forbidden(pair, tones.direction) or tones.unplayable():
         return finding
+    stored = drive_of(tones.direction, pair.stored_gate())
     if not context.run_parameters["other_drive"]:
-        return (yield from _create(tones, budget))
-    refused = drive_of(tones.direction, pair.stored_gate())
-    if not (drives := drives_after(refused)):
-        reason = f"No gentler drive and no other direction is left to try. {refused.remark}"
-        return Finding("COLLISION", reason.strip(), reliability=FitReliability.NO_FIT)
+        # A gate with a rotary tone was made here, and is as slow as it is for a reason.
+        is_made = bool(context.inputs["rotary_amplitude"])
+        return (yield from _create(tones, budget, _KEPT_SHARE * stored.limit * is_made))
+    if not (drives := drives_after(stored)):
+        reason = f"No gentler drive and no other direction is left to try. {stored.remark}"
+        status = "COLLISION" if stored.remark else "NO_DRIVE_LEFT"
+        return Finding(status, reason.strip(), reliability=FitReliability.NO_FIT)
     found = yield from cancel_any(drives, budget)
-    return (yield from _create(found.tones, budget)) if isinstance(found, Cancelled) else found
+    if not isinstance(found, Cancelled):
+        return found
+    return (yield from _create(found.tones, budget, SLOWER * stored.limit))
 
 
-def _create(tones: Tones, budget: ShotBudget) -> Rounds:
-    direction = tones.direction
-    ramp_ns = measured_drive(direction, abs(tones.cross), tones.zx_ghz).ramp_ns
-    limit = stored_limit(direction, gate := tones.plain_gate(ramp_ns))
-    if tones.zx_ghz < SLOWEST_ZX_GHZ or (direction.has_lifetimes and limit > _LARGEST_LIMIT):
+def _create(tones: Tones, budget: ShotBudget, least_limit: float = 0.0) -> Rounds:
+    tones = tones._replace(zx_ghz=max(tones.zx_ghz, SLOWEST_ZX_GHZ / 2))
+    tones = yield from with_unevenness(tones, budget)
+    tones, ramp_ns, setting, _ = best_design(tones, least_limit)
+    direction, gate = tones.direction, tones.gate(setting)
+    limit = stored_limit(direction, gate)
+    is_too_slow = 8 * SLOWEST_ZX_GHZ * (gate.duration_ns - gate.ramp_ns) > 1
+    if is_too_slow or (direction.has_lifetimes and limit > _LARGEST_LIMIT):
         reason = f"The gate would take {gate.gate_ns:.0f} ns. {limit_phrase(direction, gate)}"
         return Finding("PULSE_TOO_LONG", reason, reliability=FitReliability.NO_FIT)
-    allowed = float(allowed_excess(limit))
+    allowed = float(allowed_excess(direction, limit))
     aim = _UNKNOWN_SHARE * allowed / budget.precision**2
     unknowns, rounds, sharper = tones.unknowns()[0], [], 1.0
-    setting = first_setting(direction, unknowns, ramp_ns)
+    per_amplitude = direction.rabi_ghz_per_amplitude[direction.target]
     for _ in range(_MOST_ROUNDS):
         seen = yield from amplify(tones, tones.gate(setting), budget, sharper)
         if seen.joint.is_faint:
             return no_signal(direction.pair, seen.joint)
         rounds.append(_Round(setting, seen))
         unknowns = _fit(tones, rounds, unknowns)
-        setting = next_setting(direction, unknowns, setting, ramp_ns)
+        setting = next_setting(tones, unknowns, setting, ramp_ns)
         expected_rad = r.gate_errors(direction, unknowns, setting)
         moved_rad = np.hypot(seen.sigmas_rad, _CORRECTION_ERROR * (seen.errors_rad - expected_rad))
-        if r.coherent_error(moved_rad) < aim:
+        moved_ghz = abs(complex(setting.tone - rounds[-1].setting.tone)) * per_amplitude
+        if r.coherent_error(moved_rad) < aim and moved_ghz * setting.duration_ns < _NEAR_TURNS:
             left = float(r.coherent_error(expected_rad))
-            return _found(tones, tones.gate(setting), seen, left, aim, allowed)
-        if (times := float(r.coherent_error(seen.sigmas_rad)) / (0.6 * aim)) > 1:
+            return _found(tones.corrected(unknowns), tones.gate(setting), seen, left, aim, allowed)
+        if (
+            times := float(r.coherent_error(seen.sigmas_rad)) / (0.6 * aim)
+        ) > 1 and sharper < _SHARPEST:
             sharper *= math.sqrt(min(times, 2.5))
             budget.add_shots(min(times, 2.5), margin=1.0)
     reason = (
@@ -128,17 +160,28 @@ def _create(tones: Tones, budget: ShotBudget) -> Rounds:
 
 def _fit(tones: Tones, rounds: list[_Round], guess: Array) -> Array:
     """The response that explains all rounds. Each counts for less as later ones come."""
-    prior, prior_errors = tones.unknowns()
+    direction, (prior, prior_errors) = tones.direction, tones.unknowns()
     played = r.Setting._make(map(np.array, zip(*(each.setting for each in rounds), strict=True)))
     errors_rad = np.array([each.seen.errors_rad for each in rounds])
     ageing = 1.5 ** np.arange(len(rounds))[::-1, None, None]
     sigmas_rad = ageing * np.array([each.sigmas_rad for each in rounds])
+    halves, half_sigmas = map(
+        np.array, zip(*(each.seen.after_half for each in rounds), strict=True)
+    )
+    half_sigmas = np.hypot(half_sigmas, _HALF_ERROR)[:, None, None]
+    # The target's own compression, which is unknown, changes the rotary tone.
+    tone_ghz = (
+        abs(complex(rounds[0].setting.tone)) * direction.rabi_ghz_per_amplitude[direction.target]
+    )
+    prior_errors[r.IX : r.ZX] += _GAIN_ERROR * tone_ghz
 
     def residuals(unknowns: Array) -> Array:
-        model_rad = r.gate_errors(tones.direction, unknowns[..., None, :], played)
+        model_rad = r.gate_errors(direction, unknowns[..., None, :], played)
         misses = ((model_rad - errors_rad) / sigmas_rad).reshape(*unknowns.shape[:-1], -1)
+        turned = bloch_vectors(r.halves(direction, unknowns[..., None, :], played))[..., 1:]
+        strays = ((turned - halves) / half_sigmas).reshape(*unknowns.shape[:-1], -1)
         # The gate itself is better evidence than what was expected of it.
-        return np.concatenate((misses, (unknowns - prior) / (3 * prior_errors)), axis=-1)
+        return np.concatenate((misses, strays, (unknowns - prior) / (3 * prior_errors)), axis=-1)
 
     return least_squares(residuals, guess, prior_errors)[0]
 
@@ -161,6 +204,10 @@ def _found(
         f"by about {left + aim:.0e}. {limit_phrase(direction, gate)} "
         f"{leakage_phrase(seen.leakage, 'a gate')}"
     )
+    if direction.echo_errors.flips > _SLOWING_SHARE * allowed:
+        reason += (
+            " The static ZZ keeps it this slow: a faster gate would be further over its limit."
+        )
     metrics = {"coherent_error": left + aim}
     return Finding(SUCCESS, reason, as_estimates(values), seen.r2, metrics, traces=seen.traces)
 

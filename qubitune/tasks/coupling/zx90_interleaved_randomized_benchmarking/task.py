@@ -64,7 +64,7 @@ _SHARE_OF_AN_UPLOAD, _PULSES_A_CYCLE = 0.8, 8
 # The share of the gate's error that one qubit's T1 can be behind.
 _SHARE_FROM_T1 = 0.7
 # An error that hits some Paulis much more than others reads high, by up to 0.7 times its square.
-_SECOND_ORDER, _MOST_ERROR = 0.4, 0.18
+_SECOND_ORDER, _MOST_ERROR = 0.4, 0.25
 # One that commutes with the gate hits the same Paulis twice running, and reads low by this share.
 _COHERENT_BIAS = 0.06
 
@@ -147,7 +147,9 @@ def measure(context: Context) -> Rounds:
             silent.append(no_signal(pair, joint))
             return seen
         if shortest < LEAST_SIGNAL:
-            reason = f"Circuits of one to three gates keep only {shortest:.0%} of the signal."
+            reason = (
+                f"Circuits of one to three gates keep only {max(shortest, 0):.0%} of the signal."
+            )
             return Finding(
                 "WRONG_GATE", reason, reliability=FitReliability.NO_FIT, traces=seen.traces
             )

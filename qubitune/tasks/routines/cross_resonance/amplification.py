@@ -18,7 +18,7 @@ from qubitune.tasks.task import Estimate, Trace
 
 ERRORS = ("Angle", "Tilt to Y", "Tilt to Z")
 
-_POINT_SIGMA, _MOST_GATES = 0.18, 24
+_POINT_SIGMA, _MOST_GATES, _HALF_POINTS = 0.18, 24, 8
 # Beyond this, the shortest train no longer tells an error from its mirror image.
 _LARGEST_RAD = 0.78
 _GRID_RAD = np.linspace(-_LARGEST_RAD, _LARGEST_RAD, 1561)
@@ -30,6 +30,8 @@ class Amplified(NamedTuple):
     errors_rad: Array
     """As `response.gate_errors` has them."""
     sigmas_rad: Array
+    after_half: tuple[Array, float]
+    """The target's Y and Z after one half, for the control's 0 and 1, and one sigma of each."""
     r2: float
     leakage: Estimate
     """Of one gate."""
@@ -62,7 +64,7 @@ def amplify(
     # The angle adds up in a plain train. Between gates of opposite sign only the tilt to Z is
     # left, and between π pulses about Y only that to Y. The target starts across the axis that
     # this error turns it about, and is read where it has moved to.
-    flip = pair.x180(target, np.pi / 2)
+    flip = direction.half_turn(np.pi / 2, states < 0)
     trains = (
         (2 * gate.steps(), 0 * states, 0.0, -states * (-1.0) ** pairs[:, None, None]),
         (2 * (*gate.steps(), flip), -states, -np.pi / 2, 1.0),
@@ -72,22 +74,33 @@ def amplify(
         pair.sweep(
             pair.x180(gate.control, where=states < 0),
             Align(),
-            pair.x90(target, np.where(lean < 0, np.pi, 0.0), where=np.abs(lean) / 2),
+            direction.quarter_turn(np.where(lean < 0, np.pi, 0.0), np.abs(lean) / 2, states < 0),
             Align(),
             Repeat(steps, pairs[:, None, None]),
             Align(),
-            pair.x90(target, basis_rad + np.pi * (sides * sign < 0)),
+            direction.quarter_turn(basis_rad + np.pi * (sides * sign < 0), True, states < 0),
             loops=(Loop("gates", len(pairs)), Loop("control", 2), Loop("side", 2)),
         )
         for steps, lean, basis_rad, sign in trains
     ]
+    # One half alone shows how far the rotary tone turns the target, which no train does.
+    flipped, read = np.divmod(np.arange(_HALF_POINTS), 4)
+    start = pair.x180(target, where=read == 3), Align(), pair.x180(gate.control, where=flipped)
+    end = direction.quarter_turn(np.pi * (read == 1), read < 2, flipped)
+    sweeps.append(pair.sweep(*start, *gate.half(), end))
     joint = yield from measure_to(_POINT_SIGMA / sharper, pair, budget, target, *sweeps)
     return _fit(tones, joint, 2.0 * pairs, fading, wander_rad)
 
 
-def _fit(tones: Tones, joint: Joint, gates: Array, fading: float, wander_rad: Array) -> Amplified:
-    direction = tones.direction
+def _fit(tones: Tones, whole: Joint, gates: Array, fading: float, wander_rad: Array) -> Amplified:
+    direction, joint, half = (
+        tones.direction,
+        whole.part(slice(-_HALF_POINTS)),
+        whole.part(slice(-_HALF_POINTS, None)),
+    )
     control, target = map(direction.pair.column, (direction.control, direction.target))
+    after_half = (half.z / half.start)[:, target].reshape(2, 2, 2) @ _SIDES / 2
+    half_sigma = float(np.mean((half.sigma / half.start)[:, target])) / np.sqrt(2)
     # Axes: the control's state, the error, the train's length, and the last pulse's side.
     z, sigma, start = (
         each[:, target].reshape(3, -1, 2, 2).transpose(2, 0, 1, 3) for each in joint[:3]
@@ -131,4 +144,4 @@ def _fit(tones: Tones, joint: Joint, gates: Array, fading: float, wander_rad: Ar
     leakage = Estimate(*(each / counts[is_long].mean() for each in leaked(joint, control, is_long)))
     # A right gate gives a flat line, so the residuals are set against a full swing.
     r2 = 1 - 2 * float(np.mean((fitted - seen) ** 2))
-    return Amplified(joint, errors_rad, sigmas_rad, r2, leakage, traces)
+    return Amplified(joint, errors_rad, sigmas_rad, (after_half, half_sigma), r2, leakage, traces)

@@ -1,6 +1,5 @@
 """Finds the cross tone's phase and the cancelling tone, in one direction or else the other."""
 
-import cmath
 from collections.abc import Generator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,7 +7,12 @@ from typing import NamedTuple
 from qubitune.hardware.program import Program, Readings
 from qubitune.model.statuses import FitReliability
 from qubitune.tasks.routines.cross_resonance import response as r
-from qubitune.tasks.routines.cross_resonance.drives import SLOWEST_ZX_GHZ, Drive, short_ramp_ns
+from qubitune.tasks.routines.cross_resonance.drives import (
+    SLOWEST_ZX_GHZ,
+    Drive,
+    probing_amplitude,
+    short_ramp_ns,
+)
 from qubitune.tasks.routines.cross_resonance.tomography import Tomogram, measure_tomogram
 from qubitune.tasks.routines.cross_resonance.tones import MOST_CANCEL, Tones
 from qubitune.tasks.routines.pairs.joint_readout import no_signal
@@ -18,6 +22,8 @@ from qubitune.tasks.task import Finding
 _MOST_ROUNDS = 9
 # Of the ZX rate: what error amplification can take over from.
 _RATE_ERROR, _LAST_CORRECTION = 0.12, 1.5
+# A gate is slow where the ZZ is this many times its ZX. Its rotary tone is about this fast.
+_SLOW_BELOW_ZZ, _ROTARY_GHZ = 2.0, 0.02
 _MOST_MISFIT, _MOST_FLIPPED = 3.0, 0.15
 # Faster than this share of its anharmonicity, the target no longer turns as two levels do.
 _FASTEST_SHARE = 0.3
@@ -45,18 +51,16 @@ def cancel_any(
             return found
         failures.append(found)
     reason = " ".join(each.reason for each in failures)
-    return replace(
-        failures[0], reason=reason + " No other direction is allowed." * (len(drives) < 2)
-    )
+    return replace(failures[0], reason=reason + " No other direction is left." * (len(drives) < 2))
 
 
 def _cancel(
     drive: Drive, budget: ShotBudget, known: Tones | None
 ) -> Generator[Program, Readings, Cancelled | Finding]:
-    direction, amplitude = drive.direction, drive.amplitude
+    direction, amplitude = drive.direction, probing_amplitude(drive)
     if drive.is_hopeless:
-        return _failure(drive, "COLLISION", f"no drive is gentle enough: {drive.lines}")
-    tones = known or Tones(direction, complex(amplitude), 0j, drive.zx_ghz)
+        return _failure(drive, "COLLISION", f"no drive can pass. {drive.remark[:-1]}")
+    tones = (known or Tones(direction, complex(drive.amplitude), 0j, drive.zx_ghz)).at(amplitude)
     per_amplitude = direction.rabi_ghz_per_amplitude[direction.target]
     most_cancel = MOST_CANCEL * direction.max_amplitude(direction.target)
     two_level_ghz = -_FASTEST_SHARE * direction.anharmonicity_ghz(direction.target)
@@ -75,7 +79,7 @@ def _cancel(
             tones = _scaled(tones, 1 / 3 if doubt_ghz == any_ghz else 1.0)
             doubt_ghz, is_lost = any_ghz, True
             continue
-        before, tones, is_lost = tones, _corrected(tones, seen), False
+        before, tones, is_lost = tones, tones.corrected(seen.unknowns), False
         moved_ghz = per_amplitude * abs(tones.cancel / tones.cross - before.cancel / before.cross)
         moved_ghz *= abs(tones.cross)
         error_ghz = float(seen.errors[: r.SHIFT_0].max())
@@ -90,18 +94,30 @@ def _cancel(
         elif tones.zx_ghz + 2 * error_ghz < SLOWEST_ZX_GHZ:
             return _too_weak(drive, tones, seen)
         elif moved_ghz < _LAST_CORRECTION * tones.zx_ghz and error_ghz < _RATE_ERROR * tones.zx_ghz:
-            return Cancelled(tones, seen)
+            return Cancelled(tones.at(min(drive.amplitude, abs(tones.cross))), seen)
         elif moved_ghz < 4 * error_ghz and tones.zx_ghz > before.zx_ghz / 2:
             budget.add_shots(min((error_ghz / (_RATE_ERROR * tones.zx_ghz)) ** 2, 4.0))
         tones = tones._replace(zx_ghz=max(tones.zx_ghz, error_ghz, SLOWEST_ZX_GHZ / 2))
     return _unsettled(drive, tones, seen)
 
 
-def _corrected(tones: Tones, seen: Tomogram) -> Tones:
-    common_ghz, zx_ghz = (complex(each) for each in seen.unknowns[: r.SHIFT_0].view(complex))
-    direction, turned = tones.direction, cmath.rect(1, -cmath.phase(zx_ghz))
-    cancel = -common_ghz * turned / direction.rabi_ghz_per_amplitude[direction.target]
-    return Tones(direction, abs(tones.cross) * turned, cancel, abs(zx_ghz))
+def with_unevenness(tones: Tones, budget: ShotBudget) -> Generator[Program, Readings, Tones]:
+    """Near a collision, the control's state changes what a rotary tone does by a few percent.
+    That is as much as all of a slow gate's ZX, so tomography is repeated under such a tone."""
+    direction = tones.direction
+    if abs(direction.static_zz_ghz[0]) < _SLOW_BELOW_ZZ * tones.zx_ghz:
+        return tones
+    per_amplitude = direction.rabi_ghz_per_amplitude[direction.target]
+    room_ghz = (0.9 * direction.max_amplitude(direction.target) - abs(tones.cancel)) * per_amplitude
+    rotary_ghz = min(_ROTARY_GHZ, room_ghz)
+    ramp_ns = short_ramp_ns(direction, abs(tones.cross))
+    seen = yield from measure_tomogram(tones, ramp_ns, 1.5 * rotary_ghz, budget, rotary_ghz)
+    if seen.joint.is_faint or seen.misfit > _MOST_MISFIT:
+        return tones
+    turned = tones.cross / abs(tones.cross)
+    common_ghz, zx_ghz = (turned * seen.unknowns[: r.SHIFT_0].view(complex)).real
+    gain = (common_ghz + tones.cancel.real * per_amplitude) / rotary_ghz
+    return tones._replace(rotary_gains=(gain, (zx_ghz - tones.zx_ghz) / rotary_ghz))
 
 
 def _scaled(tones: Tones, factor: float) -> Tones:

@@ -2,16 +2,24 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from qubitune.hardware.program import Play, waveform
+from qubitune.hardware.program import Play, Swept, waveform
 from qubitune.model import parameters as p
 from qubitune.model.task_spec import Input
 from qubitune.tasks.routines.cross_resonance.rotations import Array
+from qubitune.tasks.routines.cross_resonance.transmons import (
+    LOWER,
+    EchoErrors,
+    Transmons,
+    echo_errors,
+)
 from qubitune.tasks.routines.pairs.pair import Pair
+from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.routines.settings import lifetime_ns
 
 COUPLING_HINTS = tuple(
@@ -19,13 +27,12 @@ COUPLING_HINTS = tuple(
 )
 
 # In place of values that are not stored. They guide choices, which the data then check.
-USUAL_ANHARMONICITY_GHZ, _USUAL_EXCHANGE_GHZ, _USUAL_LIFETIME_NS = -0.33, 0.008, 30e3
+USUAL_ANHARMONICITY_GHZ, USUAL_EXCHANGE_GHZ, _USUAL_LIFETIME_NS = -0.33, 0.008, 30e3
+USUAL_CROSSTALK = 0.06
 USUAL_COMPRESSION = 0.15
 """The share of a full-scale drive that its amplifier is taken to lose."""
 # A coupling that seems weaker is measured as if it had this, and the data decide.
-_LEAST_EXCHANGE_GHZ = 0.002
-
-LOWER = np.diag([1, math.sqrt(2)], 1)
+_LEAST_EXCHANGE_GHZ, _UNSEEN_ZZ_GHZ = 0.0005, 2e-6
 
 
 @dataclass(frozen=True)
@@ -67,26 +74,38 @@ class Direction:
     def detuning_ghz(self) -> float:
         return self.frequency_ghz(self.control) - self.frequency_ghz(self.target)
 
-    @property
+    @cached_property
     def exchange_ghz(self) -> float:
-        stored_mhz = self.pair.context.inputs.get(p.COUPLING_STRENGTH.name)
-        if stored_mhz is None:
-            return _USUAL_EXCHANGE_GHZ
-        return max(stored_mhz * 1e-3, _LEAST_EXCHANGE_GHZ)
+        stored = self.pair.context.inputs
+        if (stored_mhz := stored.get(p.COUPLING_STRENGTH.name)) is not None:
+            return max(stored_mhz * 1e-3, _LEAST_EXCHANGE_GHZ)
+        if (zz_mhz := stored.get(p.STATIC_ZZ.name)) is None:
+            return USUAL_EXCHANGE_GHZ
+        # A ZZ too small to give the coupling still bounds it.
+        lines_ghz = self.frequency_ghz(self.target), self.anharmonicity_ghz(self.target)
+        usual_ghz = abs(self.zz_with(*lines_ghz, USUAL_EXCHANGE_GHZ)) + 1e-9
+        share = math.sqrt((abs(zz_mhz) * 1e-3 + _UNSEEN_ZZ_GHZ) / usual_ghz)
+        return max(min(share, 1.0) * USUAL_EXCHANGE_GHZ, _LEAST_EXCHANGE_GHZ)
+
+    @property
+    def transmons(self) -> Transmons:
+        anharmonicities_ghz = map(self.anharmonicity_ghz, (self.control, self.target))
+        return Transmons._make((self.detuning_ghz, *anharmonicities_ghz, self.exchange_ghz))
 
     @property
     def static_zz_ghz(self) -> tuple[float, float]:
         """With its error."""
         if (stored_mhz := self.pair.context.inputs.get(p.STATIC_ZZ.name)) is not None:
             return stored_mhz * 1e-3, abs(stored_mhz) * 5e-5 + 1e-5
-        zz_ghz = self.zz_with(self.frequency_ghz(self.target), self.anharmonicity_ghz(self.target))
+        lines_ghz = self.frequency_ghz(self.target), self.anharmonicity_ghz(self.target)
+        zz_ghz = self.zz_with(*lines_ghz, self.exchange_ghz)
         return zz_ghz, abs(zz_ghz) + 1e-4
 
-    def zz_with(self, frequency_ghz: float, anharmonicity_ghz: float) -> float:
+    def zz_with(self, frequency_ghz: float, anharmonicity_ghz: float, exchange_ghz: float) -> float:
         """Of the control and such a neighbour: how far the states 20 and 02 push 11."""
         apart_ghz = self.frequency_ghz(self.control) - frequency_ghz
         gaps_ghz = -apart_ghz - self.anharmonicity_ghz(self.control), apart_ghz - anharmonicity_ghz
-        coupling_ghz = math.sqrt(8) * self.exchange_ghz
+        coupling_ghz = math.sqrt(8) * exchange_ghz
         return (
             sum(math.copysign(math.hypot(gap, coupling_ghz) - abs(gap), gap) for gap in gaps_ghz)
             / 2
@@ -95,6 +114,27 @@ class Direction:
     @cached_property
     def echo(self) -> Play:
         return self.pair.x180(self.control)
+
+    @cached_property
+    def echo_errors(self) -> EchoErrors:
+        """With crosstalk in quadrature, which is between its best and its worst."""
+        return echo_errors(self.transmons, self.echo, 1j * USUAL_CROSSTALK)
+
+    def quarter_turn(self, phase_rad: Swept, where: ArrayLike, control: ArrayLike) -> Play:
+        """The target's X90, at points where the control is in these states."""
+        return self._detuned(self.pair.x90(self.target, phase_rad, where), "drag_hpi", control)
+
+    def half_turn(self, phase_rad: Swept, control: ArrayLike) -> Play:
+        return self._detuned(self.pair.x180(self.target, phase_rad), "drag_pi", control)
+
+    def _detuned(self, pulse: Play, gate: str, control: ArrayLike) -> Play:
+        """An excited control shifts the target by the ZZ, which a change of beta makes up for."""
+        stored = GatePulse.stored(self.pair.context.qubits[self.target], gate)
+        angle_rad = np.pi if gate == "drag_pi" else np.pi / 2
+        weights = np.cos(angle_rad * (stored.turned_shares - 0.5))
+        rates = angle_rad * stored.heights / stored.area_ns
+        shift = 2 * np.pi * self.static_zz_ghz[0] * weights.sum() / (rates**2 @ weights)
+        return replace(pulse, beta=pulse.beta + shift * np.asarray(control))
 
     @cached_property
     def rabi_ghz_per_amplitude(self) -> dict[str, float]:
@@ -147,6 +187,10 @@ class Direction:
         # Coupled levels repel, so they keep their order.
         places = np.argsort(np.argsort(bare_ghz))
         return energies_ghz[..., places], states[..., places]
+
+    def mixing(self, rabi_ghz: Array) -> float:
+        """How much of the control's 0 and 1 the drive moves to other levels."""
+        return float(2 - np.sum(np.diag(self.dressed(rabi_ghz)[1])[:2] ** 2))
 
     def passed_on_ghz(self, rabi_ghz: Array) -> Array:
         """The Rabi rate that the coupling passes to a neighbour, for the control's 0 and 1."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from qubitune.hardware.zx90 import ZX90
 from qubitune.tasks.routines.cross_resonance.collisions import (
+    nearest_lines,
     own_hazard,
-    ramp_errors,
     spectator_hazards,
 )
 from qubitune.tasks.routines.cross_resonance.decay import (
@@ -19,24 +19,28 @@ from qubitune.tasks.routines.cross_resonance.decay import (
 )
 from qubitune.tasks.routines.cross_resonance.direction import Direction
 from qubitune.tasks.routines.cross_resonance.rotations import Array
+from qubitune.tasks.routines.cross_resonance.transmons import RAMPS_NS, tone_errors
 
 SLOWEST_ZX_GHZ = 5e-5
 """A gate would take 5 µs."""
+SLOWER = 1.3
+"""A gate's coherence limit, over that of the refused gate that it replaces."""
 
-# The first stays under the limit however a turned tone is rounded.
-_AMPLITUDE_SHARES = np.array([0.999, 0.85, 0.7, 0.58, 0.47, 0.37, 0.28, 0.2, 0.14, 0.1, 0.06, 0.03])
-_RAMPS_NS = np.array([6.0, 8, 10, 13, 16, 20, 25, 32, 40, 52])
+# It stays under the limit however a turned tone is rounded.
+_MOST_SHARE = 0.999
+_SHARES = np.geomspace(1, 0.001, 36)
+# Tomography is not misled by a pulse that errs this much.
+_PROBING_ERROR = 0.01
 # Fewer samples than this do not make a smooth ramp.
 _LEAST_RAMP_SAMPLES = 4
 # Until the rate is measured, the line's compression leaves the length this uncertain.
 _LENGTH_ERROR = 0.15
-# An excess is a guess, and a refused gate costs chip time. At the allowed excess, a drive counts
-# as having this many more coherence limits of error.
-_CAUTION = 2.0
+# CheckZX90 cannot show that a gate with more risk is within its limit, and a refusal costs time.
+_PASSING_RISK = 0.55
 # In allowed excesses: enough to explain a refusal, and too much to be worth a try.
-_SUSPECT_RISK, _HOPELESS_RISK = 0.1, 3.0
-# That leaves a third of an error which grows with the power.
-_GENTLER = 0.6
+_SUSPECT_RISK, _HOPELESS_RISK = 0.25, 6.0
+# That leaves a quarter of an error which grows with the power.
+_GENTLER = 0.5
 
 
 class Drive(NamedTuple):
@@ -44,23 +48,56 @@ class Drive(NamedTuple):
     amplitude: float
     ramp_ns: float
     zx_ghz: float
-    cost: float
-    risk: float
-    """The expected error beyond the coherence limit, over what is allowed."""
+    limit: float
+    """The coherence limit."""
+    from_lines: float
+    from_zz: float
+    """The errors that are expected beyond the limit."""
     lines: str
-    """The two lines that add most of that."""
+    """The two lines that add most."""
+    cost: float
+
+    @property
+    def allowed(self) -> float:
+        return float(allowed_excess(self.direction, self.limit))
+
+    @property
+    def risk(self) -> float:
+        """The expected excess, over what is allowed."""
+        return (self.from_lines + self.from_zz) / self.allowed
+
+    @property
+    def is_limited_by_zz(self) -> bool:
+        return self.from_zz > _SUSPECT_RISK * self.allowed
 
     @property
     def collision(self) -> str | None:
-        return self.lines if self.risk > _SUSPECT_RISK else None
+        return self.lines if self.from_lines > _SUSPECT_RISK * self.allowed else None
 
     @property
     def remark(self) -> str:
-        return f"There is a collision: {self.lines}." if self.collision else ""
+        if self.collision:
+            return f"There is a collision: {self.lines}."
+        if not self.is_limited_by_zz:
+            return ""
+        zz_mhz, (lines, _) = (
+            self.direction.static_zz_ghz[0] * 1e3,
+            nearest_lines(self.direction, False),
+        )
+        return f"A static ZZ of {zz_mhz:.2f} MHz spoils the echo's pulses, as {lines}."
 
     @property
     def is_hopeless(self) -> bool:
         return self.risk > _HOPELESS_RISK
+
+
+def cost_of(
+    direction: Direction, limit: Array, from_lines: Array | float, from_zz: Array | float
+) -> Array:
+    """The error, raised by the chance of a refusal. What the lines add is the rougher guess."""
+    allowed, excess = allowed_excess(direction, limit), from_lines + from_zz
+    caution = (from_lines / allowed) ** 2 + (excess / allowed / _PASSING_RISK) ** 4
+    return np.asarray((limit + excess) * (1 + caution))
 
 
 def best(drives: Sequence[Drive]) -> Drive:
@@ -68,18 +105,17 @@ def best(drives: Sequence[Drive]) -> Drive:
 
 
 def drives_of(direction: Direction) -> list[Drive]:
-    amplitudes = direction.max_amplitude(direction.control) * _AMPLITUDE_SHARES
+    amplitudes = _amplitudes(direction)
     zx_ghz = direction.zx_ghz(direction.control_rabi_ghz(amplitudes))
-    usable = zx_ghz >= min(2 * SLOWEST_ZX_GHZ, zx_ghz.max())
-    return _rated(
-        direction, amplitudes[usable], zx_ghz[usable], _ramps_ns(direction), _LENGTH_ERROR
-    )
+    usable = zx_ghz >= min(1.3 * SLOWEST_ZX_GHZ, zx_ghz.max())
+    ramps_ns = _ramps_ns(direction)
+    return _rated(direction, amplitudes[usable], zx_ghz[usable], ramps_ns, _LENGTH_ERROR)
 
 
-def measured_drive(direction: Direction, amplitude: float, zx_ghz: float) -> Drive:
-    """With the best ramp for a rate that is known."""
+def measured_drives(direction: Direction, amplitude: float, zx_ghz: float) -> list[Drive]:
+    """One for each ramp, at a rate that is known."""
     known = np.array([amplitude]), np.array([zx_ghz])
-    return best(_rated(direction, *known, _ramps_ns(direction), _LENGTH_ERROR / 4))
+    return _rated(direction, *known, _ramps_ns(direction), _LENGTH_ERROR / 4)
 
 
 def drive_of(direction: Direction, gate: ZX90) -> Drive:
@@ -88,34 +124,58 @@ def drive_of(direction: Direction, gate: ZX90) -> Drive:
     return _rated(direction, amplitude, zx, ramp_ns, _LENGTH_ERROR / 4)[0]
 
 
+def probing_amplitude(drive: Drive) -> float:
+    """A ZX far below the ZZ hardly turns the target while the control is excited. So tomography
+    takes a stronger tone than such a gate, as far as a single pulse bears it."""
+    direction = drive.direction
+    amplitudes = _amplitudes(direction)[::-1]
+    rabi_ghz = direction.control_rabi_ghz(amplitudes)
+    errors = tone_errors(direction.transmons, rabi_ghz, _ramps_ns(direction)).min(axis=1)
+    wanted_ghz, probing = abs(direction.static_zz_ghz[0]) / 2, drive.amplitude
+    for amplitude, error in zip(amplitudes, errors, strict=True):
+        if direction.zx_ghz(direction.control_rabi_ghz(probing)) > wanted_ghz:
+            break
+        if amplitude > probing and error < _PROBING_ERROR:
+            probing = float(amplitude)
+    return probing
+
+
 def drives_after(refused: Drive) -> list[Drive]:
-    """What to try in place of a drive whose gate was refused, best first."""
-    by_direction = [drives_of(each) for each in Direction.allowed(refused.direction.pair)]
-    favourite = best([best(drives) for drives in by_direction])
+    """What to try in place of a drive whose gate was refused, best first.
 
-    def may_help(drive: Drive) -> bool:
-        is_same_way = drive.direction.control == refused.direction.control
-        if refused.collision:
-            return not is_same_way or drive.risk < refused.risk / 4
-        # The cause is unknown, and the favourite direction has had its turn at full strength.
-        if is_same_way or drive.direction is favourite.direction:
-            return drive.amplitude < _GENTLER * (refused if is_same_way else favourite).amplitude
-        return True
+    Each is slower than the last, so none comes twice.
+    """
+    options = []
+    for direction in Direction.allowed(refused.direction.pair):
+        drives = [drive for drive in drives_of(direction) if drive.limit > SLOWER * refused.limit]
+        if direction.control == refused.direction.control and not refused.is_limited_by_zz:
+            drives = [drive for drive in drives if _is_gentler(drive, refused)]
+        options += [best(drives)] if drives else []
+    return sorted(options, key=lambda drive: (drive.is_hopeless, drive.cost))
 
-    options = [[drive for drive in drives if may_help(drive)] for drives in by_direction]
-    return sorted((best(each) for each in options if each), key=lambda drive: drive.cost)
+
+def _is_gentler(drive: Drive, refused: Drive) -> bool:
+    """The model has missed something, and most such things shrink with the power."""
+    return drive.amplitude < _GENTLER * refused.amplitude
 
 
 def short_ramp_ns(direction: Direction, amplitude: float) -> float:
     """Long enough that the control stays in its state, for a single pulse."""
     ramps_ns = _ramps_ns(direction)
-    errors = ramp_errors(direction, direction.control_rabi_ghz(np.array([amplitude])), ramps_ns)[0]
-    return float(direction.pair.context.on_grid(ramps_ns[np.argmin(np.maximum(errors, 0.01))]))
+    rabi_ghz = direction.control_rabi_ghz(np.array([amplitude]))
+    errors = tone_errors(direction.transmons, rabi_ghz, ramps_ns)[0]
+    return float(
+        direction.pair.context.on_grid(ramps_ns[np.argmin(np.maximum(errors, _PROBING_ERROR))])
+    )
 
 
 def _ramps_ns(direction: Direction) -> Array:
     least_ns = _LEAST_RAMP_SAMPLES * direction.pair.context.capabilities.sample_period_ns
-    return np.unique(np.maximum(_RAMPS_NS, least_ns))
+    return np.unique(np.maximum(RAMPS_NS, least_ns))
+
+
+def _amplitudes(direction: Direction) -> Array:
+    return _MOST_SHARE * direction.max_amplitude(direction.control) * _SHARES
 
 
 def _rated(
@@ -132,8 +192,8 @@ def _rated(
         *spectator_hazards(direction, rabi_ghz, ramps_ns, length_ns, length_error),
     ]
     errors = np.array([hazard.errors for hazard in hazards])
-    risk = errors.sum(axis=0) / allowed_excess(limit)
-    cost = errors.sum(axis=0) + limit * (1 + _CAUTION * risk**2)
+    from_lines, from_zz = errors.sum(axis=0), direction.echo_errors.flips
+    cost = cost_of(direction, limit, from_lines, from_zz)
     # The angle is trimmed with the ramp, so the top must keep some length.
     fits = np.greater.outer(0.8 * length_ns, ramps_ns + 4) | (ramps_ns == ramps_ns[0])
     return [
@@ -142,9 +202,11 @@ def _rated(
             float(amplitudes[row]),
             float(ramps_ns[column]),
             float(zx_ghz[row]),
-            float(cost[row, column]),
-            float(risk[row, column]),
+            float(limit[row, column]),
+            float(from_lines[row, column]),
+            from_zz,
             hazards[errors[:, row, column].argmax()].lines,
+            float(cost[row, column]),
         )
         for row, column in np.argwhere(fits)
     ]

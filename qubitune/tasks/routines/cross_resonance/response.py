@@ -11,10 +11,13 @@ from qubitune.hardware.zx90 import ZX90
 from qubitune.tasks.routines.cross_resonance.direction import USUAL_COMPRESSION, Direction
 from qubitune.tasks.routines.cross_resonance.rotations import Array, Complex, flat_top, turn
 
-IX, IY, ZX, ZY, SHIFT_0, SHIFT_1, STATIC_ZZ, I_BULGE, Z_BULGE = range(9)
+IX, IY, ZX, ZY, SHIFT_0, SHIFT_1, STATIC_ZZ, I_BULGE, Z_BULGE, GAIN, UNEVEN = range(11)
 """The places of the unknowns. The first four are Rabi rates in GHz, with the cross tone at phase
 0. A shift is what its flat top adds to the target's frequency. A bulge is how much more a weak
-drive does for its size, which makes the ramps count for more."""
+drive does for its size, which makes the ramps count for more. A rotary tone turns the target
+faster than its size says by the share GAIN ± UNEVEN, for the control's 0 and 1."""
+
+_ROTARY_GAIN_ERRORS = 2e-3, 5e-4
 
 SIGNS = np.array([1.0, -1.0])
 """Z of the control's two states."""
@@ -35,7 +38,11 @@ class Setting(NamedTuple):
 
 
 def expected(
-    direction: Direction, amplitude: float, common_ghz: complex, zx_ghz: complex
+    direction: Direction,
+    amplitude: float,
+    common_ghz: complex,
+    zx_ghz: complex,
+    rotary_gains: tuple[float, float],
 ) -> tuple[Array, Array]:
     """The unknowns, and one sigma of each, given rough rates."""
     zz_ghz, zz_error = direction.static_zz_ghz
@@ -43,11 +50,15 @@ def expected(
     weak, full = direction.zx_ghz(direction.control_rabi_ghz(amplitude) * np.array([0.5, 1]))
     saturation = float(np.clip((2 * weak / max(full, 1e-9) - 1) / 0.75, -0.5, 1))
     rates = common_ghz.real, common_ghz.imag, zx_ghz.real, zx_ghz.imag
-    values = np.array([*rates, 0, 0, zz_ghz, compression, compression + saturation])
-    shift_error = 0.5 * abs(zz_ghz) + 0.05 * abs(zx_ghz) + 5e-5
+    values = np.array([*rates, 0, 0, zz_ghz, compression, compression + saturation, *rotary_gains])
+    # The drive changes the ZZ as far as it mixes the control's levels.
+    mixing = direction.mixing(direction.control_rabi_ghz(amplitude))
+    shift_error = min(4 * mixing + 0.02, 0.5) * abs(zz_ghz) + 0.05 * abs(zx_ghz) + 5e-5
     common_error, zx_error = 0.15 * abs(zx_ghz) + 0.005 * abs(common_ghz), 0.1 * abs(zx_ghz)
     errors = [common_error] * 2 + [zx_error] * 2 + [shift_error] * 2 + [zz_error]
-    return values, np.array([*errors, compression + 0.02, compression + 0.05]) + 1e-9
+    return values, np.array(
+        [*errors, compression + 0.02, compression + 0.05, *_ROTARY_GAIN_ERRORS]
+    ) + 1e-9
 
 
 def halves(direction: Direction, unknowns: Array, setting: Setting) -> Complex:
@@ -58,10 +69,13 @@ def halves(direction: Direction, unknowns: Array, setting: Setting) -> Complex:
     shift_ghz = np.where(SIGNS[:, None] > 0, known[SHIFT_0], known[SHIFT_1])
     tone_ghz = direction.rabi_ghz_per_amplitude[direction.target] * tone
 
+    rotary_ghz = (tone_ghz + np.exp(1j * phase_rad) * common).real
+    gained_ghz = (known[GAIN] + known[UNEVEN] * SIGNS[:, None]) * rotary_ghz
+
     def rates(height: Array, slope: Array) -> tuple[Complex, Array]:
         bulging = (common * known[I_BULGE] + conditional * known[Z_BULGE]) * (1 - height**2)
         drive = np.exp(1j * phase_rad) * (common + conditional + bulging) * height
-        drive = drive + tone_ghz * (height + 1j * beta * slope)
+        drive = drive + (tone_ghz + gained_ghz) * (height + 1j * beta * slope)
         pushed_ghz = -(np.abs(drive) ** 2) / (2 * direction.anharmonicity_ghz(direction.target))
         return drive, known[STATIC_ZZ] * (SIGNS[:, None] < 0) + shift_ghz * height**2 + pushed_ghz
 
@@ -73,7 +87,7 @@ def gate_errors(
 ) -> Array:
     """`(..., 2, 3)`: for the control's 0 and 1, the radians by which the echoed gate turns too
     far, and about Y and Z."""
-    moved = unknowns + detuning_ghz * np.isin(range(9), (SHIFT_0, SHIFT_1))
+    moved = unknowns + detuning_ghz * np.isin(range(UNEVEN + 1), (SHIFT_0, SHIFT_1))
     # The control spends half of its π pulse in each state.
     echo = turn(0.0, unknowns[..., STATIC_ZZ, None] / 2 + detuning_ghz, direction.echo.duration_ns)
     first = echo @ halves(direction, moved, setting)

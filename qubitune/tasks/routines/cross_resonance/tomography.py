@@ -1,5 +1,6 @@
 """Hamiltonian tomography: the target's path under a flat top, for the control's 0 and 1."""
 
+import cmath
 import math
 from collections.abc import Generator
 from typing import NamedTuple
@@ -42,20 +43,22 @@ class Tomogram(NamedTuple):
 
 
 def measure_tomogram(
-    tones: Tones, ramp_ns: float, fastest_ghz: float, budget: ShotBudget
+    tones: Tones, ramp_ns: float, fastest_ghz: float, budget: ShotBudget, rotary_ghz: float = 0.0
 ) -> Generator[Program, Readings, Tomogram]:
     """`fastest_ghz` is the fastest turn that must not be mistaken for another."""
     direction, pair = tones.direction, tones.direction.pair
     durations_ns = 2 * ramp_ns + _flat_lengths_ns(tones, fastest_ghz)
-    setting = r.Setting(np.angle(tones.cross), tones.cancel, 0.0, durations_ns, ramp_ns)
+    tone = tones.cancel + rotary_ghz / direction.rabi_ghz_per_amplitude[direction.target]
+    setting = r.Setting(np.angle(tones.cross), tone, 0.0, durations_ns, ramp_ns)
     played = tones.gate(setting._replace(duration_ns=durations_ns[:, None, None]))
     # X, Y and Z in turn, and with every other length their opposites, which cancels an offset.
     sides = (-1.0) ** np.arange(len(durations_ns))[:, None, None]
     phases_rad = np.array([-np.pi / 2, 0, 0]) + np.pi * (sides < 0)
+    flipped = r.SIGNS[None, :, None] < 0
     sweep = pair.sweep(
-        pair.x180(direction.control, where=r.SIGNS[None, :, None] < 0),
+        pair.x180(direction.control, where=flipped),
         *played.half(),
-        pair.x90(direction.target, phases_rad, where=np.array([[[1, 1, 0]]])),
+        direction.quarter_turn(phases_rad, np.array([[[1, 1, 0]]]), flipped),
         Align(),
         loops=(Loop("length", len(durations_ns)), Loop("control", 2), Loop("basis", 3)),
     )
@@ -93,7 +96,10 @@ def _fit(
     prior, prior_errors = tones.unknowns()
     prior_errors[: r.SHIFT_0] = fastest_ghz
     times_ns = durations_ns - setting.ramp_ns
-    shifts_ghz = prior[r.STATIC_ZZ] * np.array([0, 1])
+    per_amplitude = direction.rabi_ghz_per_amplitude[direction.target]
+    rotary_ghz = abs(complex(setting.tone) - tones.cancel) * per_amplitude
+    pushed_ghz = -(rotary_ghz**2) / (2 * direction.anharmonicity_ghz(direction.target))
+    shifts_ghz = prior[r.STATIC_ZZ] * np.array([0, 1]) + pushed_ghz
     drives_ghz = [
         _search(
             times_ns,
@@ -104,7 +110,7 @@ def _fit(
         )
         for at in range(2)
     ]
-    tone_ghz = tones.cancel * direction.rabi_ghz_per_amplitude[direction.target]
+    tone_ghz = setting.tone * per_amplitude
     back = abs(tones.cross) / tones.cross
     rates = back * np.array([np.mean(drives_ghz) - tone_ghz, -np.diff(drives_ghz)[0] / 2])
     guess = np.concatenate((rates.view(float), prior[r.SHIFT_0 :]))
@@ -162,4 +168,8 @@ def _search(
     off_ghz = np.outer(rates_ghz, _AXES[:, 2]) + shift_ghz
     scores -= _POINT_SIGMA**2 / 2 * (off_ghz / (shift_error_ghz + 0.1 * rates_ghz[:, None])) ** 2
     rate, axis = np.unravel_index(scores.argmax(), scores.shape)
-    return complex(rates_ghz[rate] * complex(*_AXES[axis, :2]))
+    drive_ghz = complex(rates_ghz[rate] * complex(*_AXES[axis, :2]))
+    if rates_ghz[rate] > 3 * (abs(shift_ghz) + shift_error_ghz):
+        # Over many turns, the rate says more of the drive than the coarse axes do.
+        return cmath.rect(math.sqrt(rates_ghz[rate] ** 2 - shift_ghz**2), cmath.phase(drive_ghz))
+    return drive_ghz

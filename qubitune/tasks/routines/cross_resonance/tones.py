@@ -4,13 +4,15 @@ import cmath
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from qubitune.hardware.program import Play, peak_of
 from qubitune.hardware.zx90 import ZX90, Values, directed
 from qubitune.model import parameters as p
 from qubitune.model.statuses import FitReliability
 from qubitune.model.task_spec import Input, Output
 from qubitune.tasks.routines.cross_resonance.direction import Direction
-from qubitune.tasks.routines.cross_resonance.response import Setting, expected
+from qubitune.tasks.routines.cross_resonance.response import SHIFT_0, Setting, expected
 from qubitune.tasks.routines.cross_resonance.rotations import Array
 from qubitune.tasks.routines.pairs.pair import Pair
 from qubitune.tasks.task import Estimate, Finding
@@ -30,6 +32,8 @@ class Tones(NamedTuple):
     cancel: complex
     zx_ghz: float
     """On the flat top."""
+    rotary_gains: tuple[float, float] = (0.0, 0.0)
+    """As the response has them."""
 
     @classmethod
     def stored(cls, pair: Pair) -> "Tones":
@@ -70,7 +74,37 @@ class Tones(NamedTuple):
         """Of the target's response, with one sigma of each, if these tones are about right."""
         direction, back = self.direction, abs(self.cross) / self.cross
         common_ghz = -self.cancel * direction.rabi_ghz_per_amplitude[direction.target]
-        return expected(direction, abs(self.cross), common_ghz * back, self.zx_ghz * back)
+        return expected(
+            direction, abs(self.cross), common_ghz * back, self.zx_ghz * back, self.rotary_gains
+        )
+
+    def at(self, amplitude: float) -> "Tones":
+        """As the model has them at another amplitude."""
+        direction, now = self.direction, abs(self.cross)
+        rabi_ghz = direction.control_rabi_ghz(np.array([now, amplitude]))
+        zx_ghz = direction.zx_ghz(rabi_ghz)
+        cross, cancel = self.cross * amplitude / now, self.cancel * rabi_ghz[1] / rabi_ghz[0]
+        scaled_ghz = float(self.zx_ghz * zx_ghz[1] / zx_ghz[0])
+        return self._replace(cross=cross, cancel=complex(cancel), zx_ghz=scaled_ghz)
+
+    @property
+    def crosstalk(self) -> complex:
+        """The share of the control's drive that reaches the target by the lines, and not by the
+        coupling. Its phase is against that drive's."""
+        direction = self.direction
+        rabi_ghz = direction.control_rabi_ghz(abs(self.cross))
+        low, high = direction.passed_on_ghz(rabi_ghz)
+        common_ghz = -self.cancel * direction.rabi_ghz_per_amplitude[direction.target]
+        return complex(
+            np.round((np.sign(low - high) * common_ghz - (low + high) / 2) / rabi_ghz, 3)
+        )
+
+    def corrected(self, unknowns: Array) -> "Tones":
+        """For that response: with the ZX along X, and all else cancelled."""
+        common_ghz, zx_ghz = (complex(each) for each in unknowns[:SHIFT_0].view(complex))
+        direction, turned = self.direction, cmath.rect(1, -cmath.phase(zx_ghz))
+        cancel = -common_ghz * turned / direction.rabi_ghz_per_amplitude[direction.target]
+        return Tones(direction, abs(self.cross) * turned, cancel, abs(zx_ghz))
 
     def gate(self, setting: Setting) -> ZX90:
         direction = self.direction

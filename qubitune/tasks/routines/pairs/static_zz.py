@@ -145,7 +145,7 @@ def _judged(phases: Phases, precision: float) -> tuple[Finding, float]:
     if trouble:
         reason = (
             f"The echo's phase {trouble} at {phases.times_ns[read]:.0f} ns. The pulses may not "
-            "work while the other qubit is excited, as at a collision of their lines."
+            "work while the other qubit is excited."
         )
         return Finding("NO_ECHO", reason, reliability=FitReliability.NO_FIT, traces=traces), excess
     reason = f"The static ZZ is about {1e3 * zz_mhz:.0f} kHz, which is too rough to keep."

@@ -1,8 +1,12 @@
-"""A gate's whole error, from how two coherences fade along trains of it.
+"""A gate's error from all but the target's rotations, by how two coherences fade along trains.
 
 The control's coherence is lost to any flip and to its own phase errors, and so is the target's.
-Half the sum of the two rates is the gate's process infidelity, leakage included. The gates have
-random signs and spacings, so coherent errors can neither cancel along a train nor pile up.
+Half the sum of the two rates is the gate's process infidelity, leakage included. The echo has
+random signs and the gates random spacings, so the control's errors neither cancel nor pile up.
+
+Four gates turn the target once, and the next four turn it back. That cancels its wrong rotations,
+and with them what warm neighbours and slow noise add. A warm neighbour of the control still spoils
+a few shots. The slope between short and long trains leaves most of those out, for more shots.
 """
 
 import math
@@ -28,16 +32,31 @@ from qubitune.tasks.task import Estimate, Trace
 _TRAINS, _IDLES, _REFERENCES = 24, 8, 4
 # Of the length at which the signal should have fallen to 1/e, where a point tells most.
 _SHARES = np.repeat(np.linspace(0.5, 1.2, _TRAINS // 4), 4)
+_SHORT_TRAINS = 8
+_SLOPE_SHARES = np.where(np.arange(_TRAINS) < _SHORT_TRAINS, 0.3, 1.6)
+# Neighbours cannot take more. Below it, what is left may decay slowly and still be a bad gate's.
+_LEAST_SHORT_SIGNAL = 0.5
 _MOST_GATES = 300
 # The control is read this far to either side of where it should be, which shows a steady turn.
 _ASKEW_RAD = 0.35
 _SIDES = np.tile([1.0, -1.0], _TRAINS // 2)
 _OTHERS = np.tile([1.0, 1.0, -1.0, -1.0], _TRAINS // 4)
+# Each coherence starts along two axes in turn, since either alone is blind to some errors.
+_IS_TURNED = np.arange(_TRAINS) % 8 >= 4
+
+
+class Expected(NamedTuple):
+    """What sets the lengths."""
+
+    rates: Array
+    """Of the two coherences, per gate."""
+    idle_rates: Array
 
 
 class Decays(NamedTuple):
     """One round."""
 
+    is_slope: bool
     joint: Joint
     gates: Array
     signals: Array
@@ -70,37 +89,51 @@ def measure_decays(
     gate: ZX90,
     budget: ShotBudget,
     rng: np.random.Generator,
-    expected: tuple[Array, Array],
+    expected: Expected,
     idles: bool,
+    is_slope: bool,
 ) -> Generator[Program, Readings, Decays]:
-    """`expected` are the two rates per gate, and the four at rest, which set the lengths. With
-    `idles` the job also measures those four."""
+    """With `idles` the job also measures the four rates at rest."""
     pair, control, target = direction.pair, gate.control, gate.target
-    gates = 2 * np.clip(np.outer(0.5 / expected[0], _SHARES).round(), 1, _MOST_GATES / 2)
+    shares = _SLOPE_SHARES if is_slope else _SHARES
+    most_turns = np.clip(shares.max() / (4 * expected.rates), 3 * is_slope, _MOST_GATES / 4)
+    gates = 4 * np.maximum(np.outer(most_turns, shares / shares.max()).round(), 1)
     blocks = _blocks(gate, spacing_ns(direction))
-    trains = [[rng.integers(len(blocks), size=int(count)) for count in row] for row in gates]
-    # An even number of quarter turns leaves each state as it was, or opposite.
-    turned = [np.array([(-1.0) ** (len(t) // 2 + (t % 2).sum()) for t in row]) for row in trains]
-    read_rad = np.pi * (_SIDES * turned[0] > 0) + _ASKEW_RAD * _OTHERS
+    trains = [
+        [
+            2 * rng.integers(len(blocks) // 2, size=count) + np.arange(count) // 4 % 2
+            for count in row
+        ]
+        for row in gates.astype(int)
+    ]
+    read_rad = np.pi * (_SIDES > 0) + _ASKEW_RAD * _OTHERS
+    axis_rad, is_flipped = np.where(_IS_TURNED, np.pi / 2, 0.0), _OTHERS < 0
     sweeps = [
         pair.sweep(
-            *(pair.x90(control), pair.x90(target, np.pi / 2 * np.roll(_OTHERS, 1)), Align()),
-            *(Lookup(blocks, tuple(trains[0])), Align(), pair.x90(control, read_rad)),
+            *(
+                pair.x90(control, axis_rad),
+                pair.x90(target, np.pi / 2 * np.roll(_OTHERS, 1)),
+                Align(),
+            ),
+            *(Lookup(blocks, tuple(trains[0])), Align(), pair.x90(control, axis_rad + read_rad)),
         ),
         pair.sweep(
-            pair.x180(control, where=_OTHERS < 0),
+            pair.x180(control, where=is_flipped),
             Align(),
-            *(pair.x180(target, where=_SIDES * turned[1] < 0), Align()),
-            Lookup(blocks, tuple(trains[1])),
+            *(pair.x180(target, where=_SIDES < 0), Align()),
+            *(direction.quarter_turn(0.0, _IS_TURNED, is_flipped), Align()),
+            *(Lookup(blocks, tuple(trains[1])), Align()),
+            direction.quarter_turn(np.pi, _IS_TURNED, is_flipped),
         ),
     ]
     # The two qubits relax together, and the faster one's rate counts for more.
     waits_ns = 2 * pair.context.on_grid(
-        0.5 / np.array([expected[1][::2].max(), *expected[1][1::2]])
+        0.5 / np.array([expected.idle_rates[::2].max(), *expected.idle_rates[1::2]])
     )
     sweeps += _idle_sweeps(direction, waits_ns) if idles else []
     joint = yield from measure_joint(pair, budget, *sweeps, references=_REFERENCES)
-    return _fit(direction, joint, gates, float(gate.gate_ns), waits_ns if idles else None)
+    idle_ns = waits_ns if idles else None
+    return _fit(direction, joint, gates, float(gate.gate_ns), idle_ns, is_slope)
 
 
 def _blocks(gate: ZX90, wait_ns: float) -> tuple[tuple[Step, ...], ...]:
@@ -124,7 +157,12 @@ def _idle_sweeps(direction: Direction, waits_ns: Array) -> list[Sweep]:
 
 
 def _fit(
-    direction: Direction, joint: Joint, gates: Array, gate_ns: float, waits_ns: Array | None
+    direction: Direction,
+    joint: Joint,
+    gates: Array,
+    gate_ns: float,
+    waits_ns: Array | None,
+    is_slope: bool,
 ) -> Decays:
     columns = [direction.pair.column(qubit) for qubit in (direction.control, direction.target)]
 
@@ -140,13 +178,14 @@ def _fit(
     sideways = float(signals[0] @ _OTHERS / max(signals[0].sum(), 1.0)) / math.tan(_ASKEW_RAD)
     noise = float(np.linalg.norm(sigmas[0]) / max(signals[0].sum(), 1.0)) / math.tan(_ASKEW_RAD)
     # Taken for noise, a small turn counts as decay, which errs on the safe side.
-    turn_rad = math.atan(sideways) * (abs(sideways) > 3 * noise)
+    turn_rad = math.atan(sideways) * (abs(sideways) > 3 * noise and not is_slope)
     signals[0] /= np.cos(turn_rad) * (1 + np.tan(turn_rad) * math.tan(_ASKEW_RAD) * _OTHERS).clip(
         0.3
     )
     scale_errors = joint.reference_sigma[columns]
     control, target = (
-        _rate(*each) for each in zip(gates, signals, sigmas, scale_errors, strict=True)
+        (_slope if is_slope else _rate)(*each)
+        for each in zip(gates, signals, sigmas, scale_errors, strict=True)
     )
 
     idle_rates = None
@@ -171,7 +210,15 @@ def _fit(
     leakage = Estimate(*(each / counted for each in leaked(joint, columns[0], in_trains)))
     per_gate_rad = turn_rad / gates[0].mean()
     return Decays(
-        joint, gates, signals, sigmas, (control, target), per_gate_rad, leakage, idle_rates
+        is_slope,
+        joint,
+        gates,
+        signals,
+        sigmas,
+        (control, target),
+        per_gate_rad,
+        leakage,
+        idle_rates,
     )
 
 
@@ -192,6 +239,23 @@ def _rate(lengths: Array, signals: Array, sigmas: Array, scale_error: float) -> 
     return Estimate(float(rate), float(error))
 
 
+def _slope(lengths: Array, signals: Array, sigmas: Array, scale_error: float) -> Estimate:
+    def mean(own: slice) -> tuple[float, float]:
+        # The two sides of a pair cancel the offset of their length.
+        pairs = signals[own].reshape(-1, 2).mean(axis=1)
+        sigma, scatter = math.sqrt(np.mean(sigmas[own] ** 2) / 2), float(pairs.std(ddof=1))
+        error = (scatter if scatter > 1.4 * sigma else sigma) / math.sqrt(len(pairs))
+        return max(float(pairs.mean()), error), error
+
+    (short, short_error), (long, long_error) = map(
+        mean, (slice(_SHORT_TRAINS), slice(_SHORT_TRAINS, None))
+    )
+    if short < _LEAST_SHORT_SIGNAL:
+        return _rate(lengths, signals, sigmas, scale_error)
+    error = math.hypot(short_error / short, long_error / long)
+    return Estimate(*np.array([math.log(short / long), error]) / (lengths[-1] - lengths[0]))
+
+
 def traces_of(gate: ZX90, rounds: list[Decays], rates: Array, limits: Array) -> tuple[Trace, ...]:
     """`rates` are those of all rounds together, and `limits` what decay alone would give."""
     traces = []
@@ -199,16 +263,19 @@ def traces_of(gate: ZX90, rounds: list[Decays], rates: Array, limits: Array) -> 
         gates, signals, sigmas = np.hstack(
             [(r.gates[at], r.signals[at], r.sigmas[at]) for r in rounds]
         )
+        curve = np.exp(-rates[at] * gates)
+        # A slope does not start from 1.
+        start = float(signals @ curve / (curve @ curve)) if rounds[-1].is_slope else 1.0
         traces.append(
             Trace(
                 name,
                 "gates",
                 gates,
                 signals,
-                np.exp(-rates[at] * gates),
+                start * curve,
                 y_label="coherence left",
                 sigma=sigmas,
-                model=lambda x, rate=rates[at]: np.exp(-rate * x),  # type: ignore[misc]
+                model=lambda x, rate=rates[at], start=start: start * np.exp(-rate * x),  # type: ignore[misc]
                 marks={"1/e at the coherence limit": 1 / limits[at]},
                 x_span=(0,),
             )
