@@ -25,7 +25,7 @@ from qubitune.model.plan import EVALUATION_PLANNER, Plan
 from qubitune.model.session.campaign import Campaign, CampaignRequest
 from qubitune.model.session.events import BudgetReserved, CampaignAdmitted
 from qubitune.model.statuses import ActionType, Autonomy
-from qubitune.model.stored import Calibration
+from qubitune.model.values.stored import Calibration
 
 
 def straight_seconds(plan: Plan, tasks: Tasks) -> float:

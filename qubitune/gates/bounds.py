@@ -6,7 +6,7 @@ from qubitune.model.chip import Chip, target_phrase
 from qubitune.model.errors import Problem, suggest
 from qubitune.model.grant import Bound, Bounds, Grant
 from qubitune.model.knowledge import Tasks
-from qubitune.model.stored import Calibration
+from qubitune.model.values.stored import Calibration
 
 _KINDS = tuple(Bounds.model_fields)
 # QDash's tasks of the same names also output these, so its users' grants name them.

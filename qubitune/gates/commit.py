@@ -9,14 +9,14 @@ from typing import NamedTuple
 from qubitune.gates.authorise import require_active, require_current
 from qubitune.gates.candidates import gate_result
 from qubitune.gates.state import SessionState
-from qubitune.model.dependence import form_inputs, held
 from qubitune.model.errors import ConflictError
 from qubitune.model.knowledge import Tasks
 from qubitune.model.session.action import Action, Candidate, Execution
 from qubitune.model.session.commit import CandidateRef, Commit, CommitRequest, Refusal
 from qubitune.model.statuses import CommitStatus
-from qubitune.model.stored import Calibration, Failure, StoredValue
 from qubitune.model.task_spec import READOUT_DURATION, TaskSpec
+from qubitune.model.values.dependence import form_inputs, held
+from qubitune.model.values.stored import Calibration, Failure, StoredValue
 
 
 class _Resolved(NamedTuple):

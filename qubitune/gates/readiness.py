@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from qubitune.gates.campaign_state import CampaignState, RunState
 from qubitune.model.knowledge import Tasks
-from qubitune.model.stored import Calibration
+from qubitune.model.values.stored import Calibration
 
 
 def reason_to_leave_out(

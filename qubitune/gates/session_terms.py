@@ -9,7 +9,7 @@ from qubitune.model.chip import Chip
 from qubitune.model.errors import BadInputError, first_problems
 from qubitune.model.grant import Caller, Grant, Identity, SessionTerms
 from qubitune.model.knowledge import Tasks
-from qubitune.model.stored import Calibration
+from qubitune.model.values.stored import Calibration
 
 
 def fix_terms(

@@ -10,7 +10,7 @@ from qubitune.model.parameters import READOUT_AMPLITUDE, READOUT_FREQUENCY
 from qubitune.model.plan import Plan
 from qubitune.model.plan_state import Advance, PlanState, Visit
 from qubitune.model.statuses import CampaignStatus, FailureClass, Transition
-from qubitune.model.stored import Calibration, Cause, Failure, Mark
+from qubitune.model.values.stored import Calibration, Cause, Failure, Mark
 
 # Chance parts two honest measurements this far once in 16,000 times.
 _CONTRADICTION_SIGMAS = 4.0

@@ -10,8 +10,8 @@ from qubitune.model.errors import Problem
 from qubitune.model.knowledge import Tasks
 from qubitune.model.parameters import ZX90_SETTING, Parameter
 from qubitune.model.plan import COMPLETE, Node, Plan
-from qubitune.model.stored import Calibration
 from qubitune.model.task_spec import BASE_CONFIGURATION, READOUT_DURATION, RunValue
+from qubitune.model.values.stored import Calibration
 
 # What is certain at a point of a plan: ("value", name), ("rough", name), ("configuration", name).
 Facts = frozenset[tuple[str, str]]

@@ -21,8 +21,8 @@ from qubitune.model.chip import (
     target_term,
 )
 from qubitune.model.errors import BadInputError, Problem, suggest
-from qubitune.model.stored import Calibration
 from qubitune.model.task_spec import TaskSpec
+from qubitune.model.values.stored import Calibration
 
 _GROUP_KINDS = {"mux": by_mux, "box": by_box, "colour": by_colour, "color": by_colour}
 _NUMBERS = re.compile(r"[Qq]?[0-9]{1,9}(\s*-\s*[Qq]?[0-9]{1,9})?")

@@ -13,7 +13,7 @@ from qubitune.model.parameters import (
     PARAMETERS,
     QUBIT_FREQUENCY,
 )
-from qubitune.model.stored import Calibration, StoredValue
+from qubitune.model.values.stored import Calibration, StoredValue
 
 Filter = Callable[[Calibration], bool]
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pydantic import Field
 
+from qubitune.ledger.databases.redis_mark import RedisMark, Witness
+from qubitune.ledger.databases.sqlite import SqliteLedger, is_read_only
 from qubitune.ledger.out_of_git import EVERYTHING, keep_out_of_git, write_secret
-from qubitune.ledger.redis_mark import RedisMark, Witness
-from qubitune.ledger.sqlite import SqliteLedger, is_read_only
 from qubitune.ledger.store import Ledger, UntrustedStoreError
 from qubitune.ledger.streams import SESSIONS
 from qubitune.model.errors import BadInputError
@@ -124,7 +124,7 @@ class Storage(Record):
         return RedisMark(self.directory)
 
     def _redis(self, url: str, writable: bool) -> Ledger:
-        from qubitune.ledger.redis import (
+        from qubitune.ledger.databases.redis import (
             RedisLedger,
         )  # Slow to import, and most labs have no Redis.
 

@@ -10,7 +10,7 @@ from qubitune.ledger.store import Append, Ledger, LengthConflictError
 from qubitune.ledger.values_format_1 import Format1Reader, is_format_1
 from qubitune.model.chip import Chip, is_coupling, keyed, qubits_of, target_order
 from qubitune.model.record import Record
-from qubitune.model.stored import DERIVED, Calibration, Mark, StoredValue
+from qubitune.model.values.stored import DERIVED, Calibration, Mark, StoredValue
 
 AnswerT = TypeVar("AnswerT")
 

@@ -11,8 +11,8 @@ from typing import Any
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import session_stream
 from qubitune.ledger.verdicts import VerdictLog
-from qubitune.model.dependence import held, usual_inputs
-from qubitune.model.stored import Calibration, Failure, Mark
+from qubitune.model.values.dependence import held, usual_inputs
+from qubitune.model.values.stored import Calibration, Failure, Mark
 
 _Json = dict[str, Any]
 _UNEXPLAINED = Mark(cause="failure", reason="was marked after a failed plan or a cooldown")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from qubitune.model.printable import printable
+from qubitune.model.text.printable import printable
 
 MAX_PROBLEMS = 100
 _MAX_PROBLEM_CHARACTERS = 2000

@@ -12,8 +12,8 @@ import pytest
 from benchmarks.audit import jobs_in_doubt, violations
 from qubitune.engine.core import runtime
 from qubitune.engine.session.session import Session
+from qubitune.ledger.databases.sqlite import SqliteLedger
 from qubitune.ledger.raw import RawStore
-from qubitune.ledger.sqlite import SqliteLedger
 from qubitune.model.errors import UnavailableError
 from tests.support.rig import OPERATOR, Rig, scripted_chip
 

@@ -4,7 +4,7 @@ import pytest
 
 from qubitune.engine.core.wall_clock import now
 from qubitune.gates.commit import decide_commit
-from qubitune.model.stored import given_values
+from qubitune.model.values.stored import given_values
 
 
 @pytest.fixture

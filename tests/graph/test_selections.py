@@ -4,7 +4,7 @@ from qubitune.api.setup.chip_file import load_chip
 from qubitune.engine.core.wall_clock import now
 from qubitune.graph.targets import Selector
 from qubitune.model.errors import BadInputError
-from qubitune.model.stored import Calibration, given_values
+from qubitune.model.values.stored import Calibration, given_values
 
 CHIP = load_chip("twin-16")[0].model_copy(
     update={"groups": {"left and top": "0-1", "short": "t1<20 and not 0"}}

@@ -3,10 +3,10 @@ from contextlib import closing
 import pytest
 import redis
 
-from qubitune.ledger.copy import copy_storage
 from qubitune.ledger.raw import RawStore
 from qubitune.ledger.storage import Storage
 from qubitune.ledger.store import Append
+from qubitune.ledger.transfer.copy import copy_storage
 from qubitune.model.errors import BadInputError, UnavailableError
 from tests.support.redis_server import DURABLE
 

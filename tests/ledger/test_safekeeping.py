@@ -16,10 +16,10 @@ import redis
 
 from qubitune import QubituneError, Records
 from qubitune.engine.apply.write_back import write_back
-from qubitune.ledger.copy import copy_storage
 from qubitune.ledger.raw import RawStore
 from qubitune.ledger.storage import Storage
 from qubitune.ledger.store import FORMAT_VERSION, Append
+from qubitune.ledger.transfer.copy import copy_storage
 from qubitune.model.errors import BadInputError, UnavailableError
 from tests.engine.records.folders import fill
 from tests.engine.records.test_record_commands import TWIN_FILES, cli

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from qubitune import Client
 from tests.api.rest.harness import until
-from tests.api.rest.test_secrets import stranger_on
+from tests.api.rest.security.test_secrets import stranger_on
 from tests.api.rest.test_webhook import Receiver
 
 QUBITUNE = [sys.executable, "-m", "qubitune"]

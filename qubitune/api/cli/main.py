@@ -13,11 +13,17 @@ import typer
 from qubitune.engine.core.logs import PrintableRecord
 
 _MODULES_BY_HEADING = {
-    "Calibrate": ("run", "validate", "report", "analyze"),
+    "Calibrate": ("calibrate.run", "calibrate.validate", "calibrate.report", "calibrate.analyze"),
     "Measurements": ("results",),
-    "Stored values": ("params", "explain", "apply", "export", "copy"),
-    "Server": ("serve", "campaigns", "rights"),
-    "Take over": ("by_hand", "quarantine", "check_backend"),
+    "Stored values": (
+        "values.params",
+        "values.explain",
+        "values.apply",
+        "values.export",
+        "values.copy",
+    ),
+    "Server": ("server.serve", "server.campaigns", "server.rights"),
+    "Take over": ("take_over.by_hand", "take_over.quarantine", "take_over.check_backend"),
     "Check the judge": ("verdicts",),
 }
 _EXIT_GRACE_S = 5.0  # For the exit handlers that do work.

@@ -31,7 +31,7 @@ from qubitune.model.server_records import Continuation, IssuedToken, Question
 from qubitune.model.session.report import CampaignReport
 from qubitune.model.session.summary import CampaignEstimate, CampaignView
 from qubitune.model.statuses import CampaignStatus
-from qubitune.model.stored import Calibration
+from qubitune.model.values.stored import Calibration
 
 _REFRESH_S = 0.25
 _RECONNECT_PAUSES_S = (0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 30.0)

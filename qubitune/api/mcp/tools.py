@@ -21,7 +21,7 @@ from qubitune.model.errors import BadInputError, QubituneError, StaleVersionErro
 from qubitune.model.grant import Role
 from qubitune.model.session.action import ResultRecord
 from qubitune.model.statuses import CampaignStatus
-from qubitune.model.stored import Calibration
+from qubitune.model.values.stored import Calibration
 
 _MOST_SHOWN = 32
 _REFRESH_S = 0.25

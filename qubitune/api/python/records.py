@@ -21,7 +21,7 @@ from qubitune.model.chip import Chip, Selection, canonical_target, is_coupling, 
 from qubitune.model.errors import BadInputError, ConflictError, NotFoundError, Problem, suggest
 from qubitune.model.parameters import OF_COUPLINGS, PARAMETERS, Parameter
 from qubitune.model.reading.limits import USUALLY_LISTED
-from qubitune.model.stored import Calibration
+from qubitune.model.values.stored import Calibration
 
 if TYPE_CHECKING:
     from qubitune.api.results.result import Result, Results
@@ -324,8 +324,8 @@ class Records:
 
         Without `chip` and `targets`, it takes every chip. A `since` with no time zone is UTC.
         """
-        from qubitune.ledger.export import Scope, export
         from qubitune.ledger.raw import RawStore
+        from qubitune.ledger.transfer.export import Scope, export
 
         chips = self._chips() if targets is None else [self.chip]
         scope = Scope(

@@ -6,11 +6,11 @@ from qubitune.api.figures.figure import Figure
 from qubitune.api.figures.results import figure_of_finding
 from qubitune.model.chip import target_phrase
 from qubitune.model.errors import NotFoundError
-from qubitune.model.notation import html_table, with_error
-from qubitune.model.printable import printable
 from qubitune.model.record import Record
 from qubitune.model.session.action import ResultRecord
 from qubitune.model.session.result import Measured
+from qubitune.model.text.notation import html_table, with_error
+from qubitune.model.text.printable import printable
 from qubitune.tasks.task import Finding
 
 

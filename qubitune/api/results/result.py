@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from pydantic import PrivateAttr
 
 from qubitune.model.errors import NotFoundError
-from qubitune.model.notation import html_table, with_error
-from qubitune.model.printable import printable
 from qubitune.model.session.action import ResultRecord
+from qubitune.model.text.notation import html_table, with_error
+from qubitune.model.text.printable import printable
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -33,7 +33,7 @@ from qubitune.model.chip import Selection, canonical_target, is_coupling, keyed,
 from qubitune.model.errors import BadInputError
 from qubitune.model.grant import Caller, Role
 from qubitune.model.knowledge import known_parameters
-from qubitune.model.stored import Calibration, given_values
+from qubitune.model.values.stored import Calibration, given_values
 from qubitune.tasks.catalog import load_catalog
 
 if TYPE_CHECKING:

@@ -35,7 +35,7 @@ from qubitune.model.grant import Grant, Identity
 from qubitune.model.knowledge import Tasks
 from qubitune.model.session.campaign import Assignment, CampaignRequest
 from qubitune.model.session.summary import CampaignEstimate
-from qubitune.model.stored import Calibration
+from qubitune.model.values.stored import Calibration
 
 MAX_PLAN_RUNS, MAX_NODE_RUNS = 50_000, 100_000
 _NODES_A_QUBIT = 80  # The largest chips may pass that total, to run both built-in plans.

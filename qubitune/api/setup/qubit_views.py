@@ -5,7 +5,7 @@ from typing import Any
 from qubitune.ledger.restrictions import Restrictions, read_lock, read_quarantines
 from qubitune.ledger.store import Ledger
 from qubitune.model.chip import Chip, Qubit, control_first, qubits_of
-from qubitune.model.stored import Calibration
+from qubitune.model.values.stored import Calibration
 
 
 class StoredTarget(Calibration):

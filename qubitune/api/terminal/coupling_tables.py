@@ -10,7 +10,7 @@ from qubitune.api.terminal.formatting import plain_table
 from qubitune.api.terminal.value_notes import flagged
 from qubitune.model import parameters
 from qubitune.model.chip import control_first, target_label
-from qubitune.model.notation import with_error
+from qubitune.model.text.notation import with_error
 
 
 class Shown(NamedTuple):

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from qubitune.model.chip import NOTHING_TO_RUN_ON, is_coupling, target_order, target_term
-from qubitune.model.printable import printable
+from qubitune.model.text.printable import printable
 
 Lines = str | Iterable[str]
 

@@ -2,7 +2,7 @@
 
 import typer
 
-from qubitune.model.printable import printable
+from qubitune.model.text.printable import printable
 
 
 def say(*lines: str, err: bool = False) -> None:

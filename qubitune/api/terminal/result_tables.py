@@ -8,9 +8,9 @@ from rich.table import Table
 
 from qubitune.api.terminal.formatting import labelled, plain_table, target_heading
 from qubitune.model.knowledge import TaskInfo, Tasks
-from qubitune.model.notation import with_error
 from qubitune.model.session.action import ResultRecord
 from qubitune.model.task_spec import Input, RunParameter
+from qubitune.model.text.notation import with_error
 
 if TYPE_CHECKING:
     from qubitune.api.results.refitted import Refit

@@ -23,10 +23,10 @@ from qubitune.api.terminal.formatting import (
 from qubitune.api.terminal.value_notes import flagged, notes_on_report
 from qubitune.model.chip import Chip
 from qubitune.model.grant import Bound, Bounds
-from qubitune.model.notation import with_error
 from qubitune.model.parameters import ANY_SIZE
 from qubitune.model.session.report import CampaignReport, QubitReport
 from qubitune.model.statuses import FailureClass, Transition
+from qubitune.model.text.notation import with_error
 
 if TYPE_CHECKING:
     from qubitune.api.setup.preparation import Prepared

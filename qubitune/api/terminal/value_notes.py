@@ -6,11 +6,11 @@ from rich.text import Text
 
 from qubitune.api.terminal.formatting import capitalised, in_words, spans
 from qubitune.model.chip import is_coupling
-from qubitune.model.notation import sign_of
 from qubitune.model.parameters import CR_AMPLITUDE, CR_REVERSED, DAILY, DAILY_OF_COUPLINGS
 from qubitune.model.session.report import CampaignReport
 from qubitune.model.statuses import Transition
-from qubitune.model.stored import Calibration
+from qubitune.model.text.notation import sign_of
+from qubitune.model.values.stored import Calibration
 
 # A whole chip's worth would bury the table above.
 _MOST_LINES = 12

@@ -15,9 +15,9 @@ from qubitune.api.terminal.formatting import (
     target_heading,
 )
 from qubitune.api.terminal.value_notes import flagged
-from qubitune.model.notation import with_error
-from qubitune.model.printable import printable
-from qubitune.model.stored import Calibration, StoredValue
+from qubitune.model.text.notation import with_error
+from qubitune.model.text.printable import printable
+from qubitune.model.values.stored import Calibration, StoredValue
 
 ORIGINS = {"measured": "measured", "imported": "imported", "manual": "set by hand"}
 

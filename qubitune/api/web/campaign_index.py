@@ -19,7 +19,7 @@ from qubitune.model.chip import is_coupling, qubits_of
 from qubitune.model.errors import NotFoundError
 from qubitune.model.session.events import CampaignAdmitted, SessionOpened
 from qubitune.model.session.verdict import Verdict
-from qubitune.model.stored import Calibration
+from qubitune.model.values.stored import Calibration
 
 View = dict[str, Any]
 """What a page is drawn from. It holds records and plain values, and travels as JSON."""

@@ -8,7 +8,7 @@ from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.committed_values import CommittedValues
 from qubitune.model.session.action import Execution
 from qubitune.model.statuses import OPEN_STATUSES
-from qubitune.model.stored import Failure
+from qubitune.model.values.stored import Failure
 
 
 class Shown(NamedTuple):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from qubitune.api.web.campaign_index import CampaignIndex, View
 from qubitune.api.web.health import Shown
-from qubitune.model.stored import StoredValue
+from qubitune.model.values.stored import StoredValue
 
 _REVISIONS_SHOWN = 500
 

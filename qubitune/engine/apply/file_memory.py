@@ -20,7 +20,7 @@ from qubitune.ledger.values import ValueStore
 from qubitune.model.apply import Apply, LabEdit
 from qubitune.model.documents import read_limited
 from qubitune.model.errors import BadInputError, UnavailableError
-from qubitune.model.stored import Calibration
+from qubitune.model.values.stored import Calibration
 
 _ByFile = dict[str, float]
 

@@ -9,7 +9,6 @@ from qubitune.hardware.parameter_files import ParameterFiles, Remarking
 from qubitune.hardware.zx90 import ECHO, directed
 from qubitune.model.apply import AppliedValue
 from qubitune.model.chip import qubits_of, target_order, target_phrase
-from qubitune.model.dependence import EXACT_FREQUENCY
 from qubitune.model.parameters import (
     CR_REVERSED,
     PARAMETERS,
@@ -19,7 +18,8 @@ from qubitune.model.parameters import (
     READOUT_THRESHOLD,
     ZX90_SETTING,
 )
-from qubitune.model.reliability import remark_on
+from qubitune.model.values.dependence import EXACT_FREQUENCY
+from qubitune.model.values.reliability import remark_on
 
 _GATE = {each.name for each in ZX90_SETTING}
 

@@ -24,7 +24,7 @@ from qubitune.model.parameters import (
     READOUT_FREQUENCY,
     ZX90_SETTING,
 )
-from qubitune.model.stored import Calibration
+from qubitune.model.values.stored import Calibration
 
 _DRIVE_PULSES = ("control_amplitude", *(f"{gate}_" for gate in GATES))
 

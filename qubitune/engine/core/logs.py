@@ -3,7 +3,7 @@
 import logging
 import traceback
 
-from qubitune.model.printable import printable
+from qubitune.model.text.printable import printable
 
 
 class PrintableRecord(logging.LogRecord):

@@ -10,7 +10,7 @@ from qubitune.model.errors import Problem
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan import Plan
 from qubitune.model.session.campaign import CampaignRequest
-from qubitune.model.stored import Calibration
+from qubitune.model.values.stored import Calibration
 
 
 def completed(request: CampaignRequest, tasks: Tasks) -> CampaignRequest:

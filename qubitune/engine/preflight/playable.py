@@ -30,8 +30,8 @@ from qubitune.model.errors import Problem
 from qubitune.model.knowledge import TaskInfo, Tasks
 from qubitune.model.parameters import CR_AMPLITUDE
 from qubitune.model.plan import Node, Plan
-from qubitune.model.stored import Calibration
 from qubitune.model.task_spec import READOUT_DURATION, RunValue, TaskSpec
+from qubitune.model.values.stored import Calibration
 from qubitune.tasks.catalog import Catalog, load_catalog
 from qubitune.tasks.task import Context, Task
 

@@ -14,7 +14,7 @@ from qubitune.ledger.verdicts import VerdictLog
 from qubitune.model.chip import target_phrase
 from qubitune.model.errors import ConflictError, NotFoundError
 from qubitune.model.statuses import CommitStatus
-from qubitune.model.stored import Calibration, Mark
+from qubitune.model.values.stored import Calibration, Mark
 
 
 class ValuesInForce(NamedTuple):

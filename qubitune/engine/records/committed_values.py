@@ -7,9 +7,9 @@ from qubitune.gates.state import SessionState
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore
 from qubitune.ledger.verdicts import VerdictLog
-from qubitune.model.reliability import remark_on
 from qubitune.model.session.action import Action, Candidate
-from qubitune.model.stored import Calibration, Mark
+from qubitune.model.values.reliability import remark_on
+from qubitune.model.values.stored import Calibration, Mark
 
 
 class Committed(NamedTuple):

@@ -14,7 +14,7 @@ from qubitune.model.record import Record
 from qubitune.model.session.action import Action
 from qubitune.model.session.commit import Commit
 from qubitune.model.session.evaluation import Evaluation
-from qubitune.model.stored import Calibration, StoredValue
+from qubitune.model.values.stored import Calibration, StoredValue
 
 
 class Gate(Record):

@@ -27,7 +27,7 @@ from qubitune.model.chip import (
 from qubitune.model.errors import BadInputError, ConflictError, Problem
 from qubitune.model.grant import unphysical
 from qubitune.model.parameters import PARAMETERS, Parameter
-from qubitune.model.stored import Calibration, Mark, StoredValue, given_values, with_mark
+from qubitune.model.values.stored import Calibration, Mark, StoredValue, given_values, with_mark
 
 BACKEND = "the chip's backend"
 # Some 25 tune-ups. A year of them would take an import minutes to read.

@@ -13,7 +13,7 @@ from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.grant import Caller, unphysical
 from qubitune.model.knowledge import Tasks, coupling_parameters, known_parameters
 from qubitune.model.server_records import LabEvent, LabEventKind
-from qubitune.model.stored import Mark, given_values
+from qubitune.model.values.stored import Mark, given_values
 
 
 class Orders:

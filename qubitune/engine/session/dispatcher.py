@@ -26,7 +26,7 @@ from qubitune.model.plan import Node
 from qubitune.model.session.action import Action, Execution
 from qubitune.model.session.events import ActionDispatched, ActionSettled, Event
 from qubitune.model.statuses import OPEN_STATUSES, CampaignStatus, ExecutionStatus, SessionStatus
-from qubitune.model.stored import Calibration
+from qubitune.model.values.stored import Calibration
 
 if TYPE_CHECKING:
     from qubitune.engine.measuring.hardware_lock import HardwareLock

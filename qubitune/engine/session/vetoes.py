@@ -6,7 +6,7 @@ from qubitune.engine.records.journal import Journal
 from qubitune.ledger.store import Append
 from qubitune.ledger.values import ValueStore, until_recorded
 from qubitune.model.session.events import ActionVetoed, Event
-from qubitune.model.stored import Mark
+from qubitune.model.values.stored import Mark
 
 
 def record_veto(journal: Journal, veto: ActionVetoed, *before: Event) -> None:

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from qubitune.model.notation import html_table, sign_of, with_error
 from qubitune.model.parameters import DAILY, DAILY_OF_COUPLINGS
 from qubitune.model.plan_state import Decision
-from qubitune.model.printable import printable
 from qubitune.model.record import Record
 from qubitune.model.session.action import Candidate
 from qubitune.model.statuses import CampaignStatus, FailureClass, Transition
+from qubitune.model.text.notation import html_table, sign_of, with_error
+from qubitune.model.text.printable import printable
 
 
 def counted(qubits: int, couplings: int) -> str:

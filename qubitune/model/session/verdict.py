@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from qubitune.model.record import Record
 from qubitune.model.session.evaluation import Evaluation
 from qubitune.model.statuses import SUCCESS
-from qubitune.model.stored import Mark
+from qubitune.model.values.stored import Mark
 
 OTHER = "OTHER"
 """A fault for which the task has no status."""

@@ -18,21 +18,21 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.program import Lookup, Program, Readings, Sweep
 from qubitune.model import parameters as p
-from qubitune.model.dependence import BENCHMARKED_GATE
 from qubitune.model.statuses import FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
+from qubitune.model.values.dependence import BENCHMARKED_GATE
 from qubitune.tasks.analysis import Fit, evidence, fit_separable, models
 from qubitune.tasks.analysis.fitting.separable import r_squared
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.clifford import clifford_group
 from qubitune.tasks.routines.contrast import Contrast, both_ways, measure_contrast
-from qubitune.tasks.routines.further_rounds import naming_rounds
+from qubitune.tasks.routines.decays.refinement import RoundResult, Window, refine
 from qubitune.tasks.routines.ladder import FrequencyGuard, contrast_trace
 from qubitune.tasks.routines.noise import errors_of, excess_sigmas
 from qubitune.tasks.routines.pulses import GatePulse
-from qubitune.tasks.routines.refinement import RoundResult, Window, refine
 from qubitune.tasks.routines.scatter import Aim
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
+from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
 # Lengths in units of the longest. Neighbours are alike, so that what one leaves the next cancels.

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.api.rest.harness import DRIVE, SECRET, TUNE, ok, until
-from tests.api.rest.test_secrets import stranger_on
+from tests.api.rest.security.test_secrets import stranger_on
 from tests.api.web.browser import button, cell, press, sign_in
 from tests.support.scripted import failure
 

@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 import qubitune
 from qubitune.api.cli.main import app
 from qubitune.api.python.records import Records
-from qubitune.ledger import export
 from qubitune.ledger.raw import RawStore
+from qubitune.ledger.transfer import export
 from qubitune.model.errors import NotFoundError
 from tests.engine.records.folders import contents, fill
 from tests.support.rig import OPERATOR

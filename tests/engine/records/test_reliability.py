@@ -14,9 +14,9 @@ from qubitune.engine.records.commit_lookup import commits_in_force
 from qubitune.ledger.storage import Storage
 from qubitune.ledger.values import ValueStore
 from qubitune.model.apply import ApplyRequest
-from qubitune.model.dependence import usual_inputs
 from qubitune.model.parameters import DAILY
-from qubitune.model.stored import given_values
+from qubitune.model.values.dependence import usual_inputs
+from qubitune.model.values.stored import given_values
 from tests.engine.records.folders import fill
 from tests.engine.records.test_record_commands import cli
 from tests.engine.records.test_selection import OneFile

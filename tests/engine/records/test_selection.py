@@ -19,7 +19,7 @@ from qubitune.hardware.backend import IDEAL, Capabilities
 from qubitune.hardware.program import Measure, Play, Program, Repeat, Sweep
 from qubitune.ledger.values import ValueStore
 from qubitune.model.apply import AppliedValue, ApplyRequest
-from qubitune.model.stored import given_values
+from qubitune.model.values.stored import given_values
 
 NODES = [
     {

@@ -23,7 +23,7 @@ from qubitune.graph.targets import Selector
 from qubitune.model.chip import is_coupling, target_term
 from qubitune.model.plan import Node
 from qubitune.model.server_records import LabEvent
-from qubitune.model.stored import Calibration
+from qubitune.model.values.stored import Calibration
 
 router = APIRouter(prefix="/chips", tags=["chip"])
 

@@ -17,7 +17,6 @@ from qubitune.hardware.program import Align, Lookup, Step, Sweep
 from qubitune.model import parameters as p
 from qubitune.model.task_spec import Output, TaskSpec
 from qubitune.tasks.routines import settings
-from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.pairs.cliffords import virtual_z
 from qubitune.tasks.routines.pairs.coherence_limit import against_limit, coherence_limit
 from qubitune.tasks.routines.pairs.joint_readout import (
@@ -30,6 +29,7 @@ from qubitune.tasks.routines.pairs.joint_readout import (
 )
 from qubitune.tasks.routines.pairs.pair import GATE_INPUTS, GATE_QUBIT_INPUTS, Pair
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
+from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
 Array = NDArray[np.float64]

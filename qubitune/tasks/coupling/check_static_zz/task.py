@@ -16,10 +16,10 @@ from qubitune.model.task_spec import Input, Output, TaskSpec
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.cross_resonance.collisions import nearest_lines
 from qubitune.tasks.routines.cross_resonance.direction import Direction
-from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.pairs.pair import QUBIT_INPUTS, Pair
 from qubitune.tasks.routines.pairs.static_zz import measure_static_zz
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
+from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
 from qubitune.tasks.task import Context, Estimate, Rounds, Task
 
 # Unless the lines are near a collision, this moves the ZZ by less than its error.

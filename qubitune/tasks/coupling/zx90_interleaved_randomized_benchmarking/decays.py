@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.tasks.analysis import fit_separable
+from qubitune.tasks.routines.decays.refinement import RoundResult
 from qubitune.tasks.routines.pairs.joint_readout import (
     Joint,
 )
-from qubitune.tasks.routines.refinement import RoundResult
 from qubitune.tasks.task import Estimate, Trace
 
 Array = NDArray[np.float64]

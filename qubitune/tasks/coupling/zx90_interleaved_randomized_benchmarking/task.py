@@ -30,7 +30,7 @@ from qubitune.tasks.coupling.zx90_interleaved_randomized_benchmarking.leakage im
     signal_shifts,
 )
 from qubitune.tasks.routines import settings
-from qubitune.tasks.routines.further_rounds import naming_rounds
+from qubitune.tasks.routines.decays.refinement import RoundResult, Window, refine
 from qubitune.tasks.routines.pairs import cliffords
 from qubitune.tasks.routines.pairs.coherence_limit import against_limit, coherence_limit, is_beyond
 from qubitune.tasks.routines.pairs.joint_readout import (
@@ -42,9 +42,9 @@ from qubitune.tasks.routines.pairs.joint_readout import (
 from qubitune.tasks.routines.pairs.pair import GATE_INPUTS, GATE_QUBIT_INPUTS, Pair
 from qubitune.tasks.routines.pairs.static_zz import measure_static_zz
 from qubitune.tasks.routines.pulses import GatePulse
-from qubitune.tasks.routines.refinement import RoundResult, Window, refine
 from qubitune.tasks.routines.scatter import Aim
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
+from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
 # Lengths in units of the longest with the gate, each for four circuits. The last three are the

@@ -13,10 +13,11 @@ from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.analysis import Verdict, analyze
-from qubitune.tasks.routines import plain_sweeps, settings
+from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.gates.gate_length import LONGEST_GATE_NS, first_length_ns
 from qubitune.tasks.routines.pulses import SQUARE_HPI_NS, GatePulse
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
+from qubitune.tasks.routines.sweeps import plain_sweeps
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 from qubitune.tasks.traces.fitted import trace_of
 

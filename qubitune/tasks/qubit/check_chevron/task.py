@@ -23,10 +23,10 @@ from qubitune.tasks.routines.chevron import (
     Chevron,
     measure_chevron,
 )
-from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS
-from qubitune.tasks.routines.scans import within
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
+from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
+from qubitune.tasks.routines.sweeps.scans import within
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
 SPEC = TaskSpec(

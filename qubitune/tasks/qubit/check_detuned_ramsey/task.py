@@ -26,9 +26,10 @@ from qubitune.tasks.analysis import (
     project,
 )
 from qubitune.tasks.analysis.models import Array
-from qubitune.tasks.routines import plain_sweeps, settings
+from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.pulses import SQUARE_HPI_NS
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
+from qubitune.tasks.routines.sweeps import plain_sweeps
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 from qubitune.tasks.traces.fitted import trace_of
 

@@ -17,10 +17,11 @@ from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, TaskSpec
 from qubitune.tasks.analysis import Quantity, analyze, evidence, fit_separable, models
 from qubitune.tasks.analysis.models import Array
-from qubitune.tasks.routines import plain_sweeps, settings
+from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, excess_sigmas
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
 from qubitune.tasks.routines.shots import square_pi
+from qubitune.tasks.routines.sweeps import plain_sweeps
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 from qubitune.tasks.traces.fitted import trace_of
 

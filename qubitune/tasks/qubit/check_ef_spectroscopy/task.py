@@ -21,8 +21,6 @@ from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import EF_CONFIGURATION, Input, Output, TaskSpec
 from qubitune.tasks.analysis import Fit, evidence, fit_separable, models, project
-from qubitune.tasks.routines.further_rounds import naming_rounds
-from qubitune.tasks.routines.scans import within
 from qubitune.tasks.routines.settings import (
     ANY_FREQUENCY,
     READOUT_INPUTS,
@@ -32,6 +30,8 @@ from qubitune.tasks.routines.settings import (
 )
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.routines.shots import probe_relaxation, square_pi
+from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
+from qubitune.tasks.routines.sweeps.scans import within
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 from qubitune.tasks.traces.fitted import fitted_trace
 

@@ -19,7 +19,6 @@ from qubitune.model.task_spec import READOUT_DURATION, Input, Output, TaskSpec
 from qubitune.tasks.qubit.check_optimal_readout_amplitude.figure import surface_figure
 from qubitune.tasks.qubit.check_optimal_readout_amplitude.surface import Array, Surface, fit_surface
 from qubitune.tasks.qubit.check_optimal_readout_frequency.task import measure as find_peak
-from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.settings import (
     ANY_FREQUENCY,
     READOUT_INPUTS,
@@ -28,6 +27,7 @@ from qubitune.tasks.routines.settings import (
     readout,
 )
 from qubitune.tasks.routines.shots import NOISE_RISE, amplifier_noise, probe_relaxation, square_pi
+from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
 _OFFSETS_MHZ = np.linspace(-5, 5, 51)

@@ -17,7 +17,6 @@ from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, TaskSpec
 from qubitune.tasks.analysis import Fit, evidence, fit_separable, models
 from qubitune.tasks.analysis.models import Array
-from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.settings import (
     ANY_FREQUENCY,
     READOUT_INPUTS,
@@ -27,6 +26,7 @@ from qubitune.tasks.routines.settings import (
 )
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.routines.shots import square_pi
+from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 from qubitune.tasks.traces.fitted import fitted_trace
 

@@ -16,8 +16,9 @@ from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Output, TaskSpec
 from qubitune.tasks.analysis import Quantity, analyze_many
 from qubitune.tasks.qubit.check_punch_out.neighbour import has_neighbour
-from qubitune.tasks.routines import plain_sweeps, settings
+from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
+from qubitune.tasks.routines.sweeps import plain_sweeps
 from qubitune.tasks.task import Context, Estimate, Finding, Map, Rounds, Task
 from qubitune.tasks.traces.fitted import trace_of
 

@@ -22,9 +22,7 @@ from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, TaskSpec
 from qubitune.tasks.routines.chevron import CLOSE_REACH_GHZ, Chevron, measure_chevron
-from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.noise import odds
-from qubitune.tasks.routines.scans import by_frequency, drive_scan, within
 from qubitune.tasks.routines.settings import (
     ANY_FREQUENCY,
     READOUT_INPUTS,
@@ -34,6 +32,8 @@ from qubitune.tasks.routines.settings import (
 )
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.routines.shots import amplifier_noise
+from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
+from qubitune.tasks.routines.sweeps.scans import by_frequency, drive_scan, within
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
 # How far to look either side (GHz), the drive in multiples of `control_amplitude`, and by what

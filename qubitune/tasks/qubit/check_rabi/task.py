@@ -9,9 +9,9 @@ Accepted if: one oscillation fits within the noise, near resonance, for two peri
 from dataclasses import replace
 
 from qubitune.model import parameters as p
-from qubitune.model.dependence import NEARBY_FREQUENCY
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, TaskSpec
+from qubitune.model.values.dependence import NEARBY_FREQUENCY
 from qubitune.tasks.analysis import Verdict, analyze
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.chevron import (
@@ -21,9 +21,9 @@ from qubitune.tasks.routines.chevron import (
     measure_chevron,
 )
 from qubitune.tasks.routines.compression import Compression
-from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, odds
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
+from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
 SPEC = TaskSpec(

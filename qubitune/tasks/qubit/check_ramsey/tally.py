@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from qubitune.tasks.qubit.check_ramsey.beat import Beat
 from qubitune.tasks.qubit.check_ramsey.fringes import Fringes
-from qubitune.tasks.routines import lifetime, settings
+from qubitune.tasks.routines import settings
+from qubitune.tasks.routines.decays import lifetime
 from qubitune.tasks.routines.noise import misfit
 from qubitune.tasks.routines.scatter import Aim, Pool
 from qubitune.tasks.routines.shot_budget import ShotBudget

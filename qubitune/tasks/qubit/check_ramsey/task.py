@@ -25,13 +25,14 @@ from qubitune.tasks.qubit.check_ramsey.designs import (
 from qubitune.tasks.qubit.check_ramsey.fringes import Fringes, measure_fringes
 from qubitune.tasks.qubit.check_ramsey.second_line import CLEAR_LEAD
 from qubitune.tasks.qubit.check_ramsey.tally import Tally
-from qubitune.tasks.routines import lifetime, settings
-from qubitune.tasks.routines.further_rounds import naming_rounds
+from qubitune.tasks.routines import settings
+from qubitune.tasks.routines.decays import lifetime
+from qubitune.tasks.routines.decays.refinement import Window
 from qubitune.tasks.routines.ladder import CLEAR_MARGIN
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, misfit, odds
-from qubitune.tasks.routines.refinement import Window
 from qubitune.tasks.routines.scatter import Pool
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
+from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
 from qubitune.tasks.task import Context, Finding, Rounds, Task
 
 SPEC = TaskSpec(

@@ -15,8 +15,8 @@ from qubitune.model.task_spec import READOUT_DURATION
 from qubitune.tasks.analysis import Line
 from qubitune.tasks.analysis.fitting.separable import r_squared
 from qubitune.tasks.qubit.check_resonator_spectroscopy.resonances import find_resonances
-from qubitune.tasks.routines.scans import within
 from qubitune.tasks.routines.settings import number
+from qubitune.tasks.routines.sweeps.scans import within
 from qubitune.tasks.task import Context, Trace
 
 # The narrowest resonators are this wide.

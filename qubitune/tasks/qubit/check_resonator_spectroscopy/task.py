@@ -23,11 +23,11 @@ from qubitune.tasks.qubit.check_resonator_spectroscopy.line import (
     find_powers,
     scan_line,
 )
-from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.noise import excess_sigmas
-from qubitune.tasks.routines.scans import drive_scan, within
 from qubitune.tasks.routines.settings import ANY_FREQUENCY, READOUT_INPUTS, range_parameter, readout
 from qubitune.tasks.routines.shots import NOISE_RISE, amplifier_noise
+from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
+from qubitune.tasks.routines.sweeps.scans import drive_scan, within
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 from qubitune.tasks.traces.fitted import excerpt
 

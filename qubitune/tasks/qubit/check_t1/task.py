@@ -16,8 +16,9 @@ from qubitune.hardware.program import Program, Readings, Repeat, Step, Sweep, Wa
 from qubitune.model import parameters as p
 from qubitune.model.task_spec import Output, TaskSpec
 from qubitune.tasks.analysis import Fit, Projection, evidence, fit_separable, models, project
-from qubitune.tasks.routines import lifetime, settings
-from qubitune.tasks.routines.further_rounds import naming_rounds
+from qubitune.tasks.routines import settings
+from qubitune.tasks.routines.decays import lifetime
+from qubitune.tasks.routines.decays.refinement import RoundResult, Window
 from qubitune.tasks.routines.noise import (
     SIGNAL_SIGMAS,
     ShotNoise,
@@ -26,8 +27,8 @@ from qubitune.tasks.routines.noise import (
     shot_noise,
 )
 from qubitune.tasks.routines.pulses import GatePulse
-from qubitune.tasks.routines.refinement import RoundResult, Window
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
+from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 from qubitune.tasks.traces.fitted import RESTED_POPULATION
 

@@ -16,14 +16,15 @@ from qubitune.hardware.program import Program, Readings, Sweep, Wait
 from qubitune.model import parameters as p
 from qubitune.model.task_spec import Output, TaskSpec
 from qubitune.tasks.analysis import Fit, evidence, fit_separable, models
-from qubitune.tasks.routines import lifetime, settings
+from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.contrast import both_ways, measure_contrast
-from qubitune.tasks.routines.further_rounds import naming_rounds
+from qubitune.tasks.routines.decays import lifetime
+from qubitune.tasks.routines.decays.refinement import RoundResult, Window
 from qubitune.tasks.routines.ladder import contrast_trace
 from qubitune.tasks.routines.noise import errors_of, misfit
 from qubitune.tasks.routines.pulses import GatePulse
-from qubitune.tasks.routines.refinement import RoundResult, Window
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
+from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
 from qubitune.tasks.task import Context, Estimate, Rounds, Task
 
 SPEC = TaskSpec(

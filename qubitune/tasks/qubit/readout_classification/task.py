@@ -16,12 +16,11 @@ from numpy.typing import NDArray
 from qubitune.hardware.cost import pass_seconds
 from qubitune.hardware.program import Measure, Program, Readings, Sweep, Wait
 from qubitune.model import parameters as p
-from qubitune.model.dependence import EXACT_READOUT
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
+from qubitune.model.values.dependence import EXACT_READOUT
 from qubitune.tasks.analysis import Verdict, fit_separable
 from qubitune.tasks.qubit.readout_classification.cycles import Count, Cycle, ShotBatch, count
-from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.routines.settings import (
     SHOT_PARAMETERS,
@@ -34,6 +33,7 @@ from qubitune.tasks.routines.settings import (
 )
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
 from qubitune.tasks.routines.shots import NOISE_RISE, Signal, amplifier_noise, probe_relaxation
+from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
 from qubitune.tasks.task import Clouds, Context, Estimate, Evidence, Finding, Rounds, Task, Trace
 from qubitune.tasks.traces.fitted import histogram_trace
 

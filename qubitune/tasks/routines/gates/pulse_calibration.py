@@ -16,13 +16,12 @@ import numpy as np
 
 from qubitune.hardware.gate_forms import gate_shape, has_beta
 from qubitune.model import parameters as p
-from qubitune.model.dependence import EXACT_FREQUENCY
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
+from qubitune.model.values.dependence import EXACT_FREQUENCY
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.compression import Compression
 from qubitune.tasks.routines.contrast import Contrast, measure_contrast
-from qubitune.tasks.routines.further_rounds import naming_rounds
 from qubitune.tasks.routines.gates.gate_length import (
     LONGEST_GATE_NS,
     first_length_ns,
@@ -34,6 +33,7 @@ from qubitune.tasks.routines.ladder import CLEAR_MARGIN, FrequencyGuard, Ladder
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, misfit
 from qubitune.tasks.routines.pulses import SQUARE_HPI_NS, GatePulse
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
+from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
 # One sigma, relative: a fifth of the 0.5 % and the 20 % that a gate can bear, or less.

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from qubitune.hardware.program import Align, Channel, Loop, Play, Port, Step, Sweep, Swept
 from qubitune.hardware.zx90 import ZX90, drag_pulse
 from qubitune.model import parameters as p
-from qubitune.model.dependence import ECHOED_GATE
 from qubitune.model.task_spec import Input
+from qubitune.model.values.dependence import ECHOED_GATE
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Context

@@ -14,7 +14,7 @@ from qubitune.model import parameters as p
 from qubitune.model.task_spec import Input
 from qubitune.tasks.analysis import Quantity
 from qubitune.tasks.routines import settings
-from qubitune.tasks.routines.refinement import Probe, Window, refine
+from qubitune.tasks.routines.decays.refinement import Probe, Window, refine
 from qubitune.tasks.routines.scatter import Aim, Pool
 from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Context, Estimate, Rounds

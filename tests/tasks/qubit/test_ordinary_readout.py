@@ -11,7 +11,7 @@ from qubitune.tasks.qubit.check_thermal_population.task import TASK as THERMAL
 from tests.hardware.twins import true_pulse
 from tests.tasks.backends import give_populations, tuned
 from tests.tasks.bench import Bench
-from tests.tasks.test_bringup_tasks import CLASSIFICATION, add_noise_burst, with_gate
+from tests.tasks.qubit.test_bringup_tasks import CLASSIFICATION, add_noise_burst, with_gate
 
 
 def with_t1(seed, fault=None, **options):

@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from qubitune.model.dependence import Held, held, held_of_qubits, usual_inputs
 from qubitune.model.parameters import PARAMETERS, Parameter
 from qubitune.model.record import Record
-from qubitune.model.reliability import Health, doubt_about, health_of, remark_on
+from qubitune.model.values.dependence import Held, held, held_of_qubits, usual_inputs
+from qubitune.model.values.reliability import Health, doubt_about, health_of, remark_on
 
 Cause = Literal[
     "import",

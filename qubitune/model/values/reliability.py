@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from qubitune.model.parameters import DAILY, DAILY_OF_COUPLINGS, PARAMETERS
 
 if TYPE_CHECKING:
-    from qubitune.model.stored import Failure, Mark, StoredValue
+    from qubitune.model.values.stored import Failure, Mark, StoredValue
 
 Health = Literal["good", "suspect", "failed", "uncalibrated"]
 

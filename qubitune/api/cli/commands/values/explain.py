@@ -42,7 +42,7 @@ def explain(
 def _rows(found: "Provenance") -> dict[str, "Lines"]:
     from qubitune.api.terminal.value_tables import ORIGINS
     from qubitune.model.chip import target_kind
-    from qubitune.model.notation import with_error
+    from qubitune.model.text.notation import with_error
 
     stored, change = found.stored, found.change
     written = f"{change.cause} {change.commit_id or ''}".strip()

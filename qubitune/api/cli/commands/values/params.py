@@ -16,7 +16,7 @@ from qubitune.model.errors import BadInputError, suggest
 
 if TYPE_CHECKING:
     from qubitune.api.python.records import Records
-    from qubitune.model.stored import Calibration, StoredValue
+    from qubitune.model.values.stored import Calibration, StoredValue
 
 _DETAIL_UP_TO = 4
 

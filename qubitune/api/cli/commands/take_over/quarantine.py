@@ -37,7 +37,7 @@ def clear_quarantine(
 
 def _lab(chip: str | None, state: Path) -> "Lab":
     """The quarantine may have arisen in another state directory, or in `check-backend`."""
-    from qubitune.api.cli.commands.run import lab_of_latest_campaign
+    from qubitune.api.cli.commands.calibrate.run import lab_of_latest_campaign
     from qubitune.api.python.lab import Lab
 
     try:

@@ -22,8 +22,8 @@ def copy(
     as_json: JsonFlag = False,
 ) -> None:
     """Copy the ledger and its raw data: a backup, or a move between SQLite and Redis."""
-    from qubitune.ledger.copy import copy_storage
     from qubitune.ledger.storage import Storage
+    from qubitune.ledger.transfer.copy import copy_storage
 
     with refusals_reported(as_json):
         source = Storage.at(state)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from qubitune.api.cli import options, remote
-from qubitune.api.cli.commands.campaigns import show_continuation
+from qubitune.api.cli.commands.server.campaigns import show_continuation
 from qubitune.api.cli.output import JsonFlag, print_json
 from qubitune.api.terminal.lines import say
 from qubitune.model.chip import NOTHING_TO_RUN_ON, target_phrase

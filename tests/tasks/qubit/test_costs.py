@@ -7,7 +7,7 @@ from qubitune.hardware.cost import pulses_of, uploads
 from qubitune.tasks.catalog import load_catalog
 from tests.tasks.backends import invert_phases, tuned
 from tests.tasks.bench import Bench
-from tests.tasks.test_bringup_tasks import bring_up, from_design
+from tests.tasks.qubit.test_bringup_tasks import bring_up, from_design
 
 TASKS = load_catalog().tasks
 SWEEPERS = dict.fromkeys(("drive_changes", "readout_changes"), FrequencyChanges.EVEN_STEPS)

@@ -56,7 +56,7 @@ def run(
     as_json: JsonFlag = False,
 ) -> None:
     """Calibrate: run a plan on every selected target, in parallel, and commit what passes."""
-    from qubitune.api.cli.commands.validate import open_lab
+    from qubitune.api.cli.commands.calibrate.validate import open_lab
     from qubitune.api.terminal.formatting import terminal
     from qubitune.api.terminal.tables import print_report
 

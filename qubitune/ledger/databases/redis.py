@@ -16,7 +16,7 @@ import redis
 from redis.backoff import ExponentialBackoff, NoBackoff
 from redis.retry import Retry
 
-from qubitune.ledger.redis_mark import REDIS_MARK, RedisMark, Witness
+from qubitune.ledger.databases.redis_mark import REDIS_MARK, RedisMark, Witness
 from qubitune.ledger.store import (
     FORMAT_VERSION,
     Append,

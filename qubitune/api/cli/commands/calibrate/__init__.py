@@ -1,0 +1,1 @@
+"""The commands that check, run and report a calibration, or fit its traces."""

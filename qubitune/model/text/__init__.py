@@ -1,0 +1,1 @@
+"""How numbers and anyone's words are shown."""

@@ -1,0 +1,1 @@
+"""Stored values, what they depend on, and whether they can be relied on."""

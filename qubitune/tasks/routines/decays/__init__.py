@@ -1,0 +1,1 @@
+"""Measures a decay in rounds, until it is precise."""

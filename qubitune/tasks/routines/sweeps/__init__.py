@@ -1,0 +1,1 @@
+"""Laying sweeps out, also those that a person gives."""
