@@ -90,6 +90,17 @@ def test_a_lifetime_that_has_dropped_is_not_blamed_on_the_gate():
     assert bench.run(CHECK).status == "SUCCESS"
 
 
+def test_a_lifetime_that_has_grown_does_not_excuse_the_gate():
+    bench = with_usual_gate()
+    for values in bench.qubit_values.values():
+        values["t1"], values["t2_echo"] = 0.6 * values["t1"], 0.6 * values["t2_echo"]
+        values["drag_pi_amplitude"] *= 1.05
+    error, limit = error_and_limit(bench)
+    finding = bench.run(CHECK)
+    assert error > 1.25 * limit and finding.status != "SUCCESS"
+    assert finding.metrics["coherence_limit"] == pytest.approx(limit, rel=0.15)
+
+
 @pytest.mark.parametrize("kind", ["strong_crosstalk", "reversed_only", "spectator_collision"])
 def test_a_fault_that_leaves_a_gate_is_overcome(kind):
     bench, _ = made(f"coupling:0-1:{kind}", seed=1)

@@ -61,22 +61,18 @@ class Tally:
     def limit(self) -> Estimate:
         """From the stored lifetimes, as far as this task's own measurements of them agree."""
         direction, exposures_ns = self.tones.direction, self._exposures_ns
-        idled = [each.idle_rates for each in self.rounds if each.idle_rates]
-        found = [
-            Estimate(float(exposures_ns @ v), math.hypot(*(exposures_ns * e))) for v, e in idled
-        ]
+        idled = [each.idle_rates for each in self.rounds]
+        decay = self._pooled(
+            [Estimate(float(exposures_ns @ v), math.hypot(*(exposures_ns * e))) for v, e in idled]
+        )
         if direction.has_lifetimes:
             parts = exposures_ns * stored_rates(direction)
             # A T1 that differs from job to job moves the trains, and not what is stored.
             scatter = self._t1_scatter / math.sqrt(max(len(self.counted), 1))
             stored = Estimate(parts.sum(), math.hypot(*(_LIFETIME_ERROR * parts), scatter))
-            own = self._pooled(found) if found else stored
-            agrees = abs(own.value - stored.value) < _CHANGED_SIGMAS * math.hypot(
-                own.error, stored.error
-            )
-            decay = pooled([own, stored]) if found and agrees else own
-        else:
-            decay = self._pooled(found)
+            apart = math.hypot(decay.error, stored.error)
+            if abs(decay.value - stored.value) < _CHANGED_SIGMAS * apart:
+                decay = pooled([decay, stored])
         at_rest = self.gate.gate_ns * np.tile(IDLE_EXPOSURE, 2) @ self.idle_rates
         modelled = exposures_ns @ self.idle_rates - at_rest + self._wander_losses / 4
         error = math.hypot(decay.error, _MODEL_ERROR * modelled)
@@ -89,7 +85,7 @@ class Tally:
     def idle_rates(self) -> Array:
         """The latest word on the four lifetimes, to choose lengths with."""
         stored = stored_rates(self.tones.direction)
-        measured = [each.idle_rates[0] for each in self.rounds if each.idle_rates]
+        measured = [each.idle_rates[0] for each in self.rounds]
         return np.clip(np.mean(measured, axis=0), stored / 8, None) if measured else stored
 
     @property

@@ -75,10 +75,9 @@ def measure(context: Context) -> Rounds:
         )
     tally, budget = Tally(tones, gate, rotations), pair.budget(_FIRST_SHOTS)
     rng, times, is_slope = np.random.default_rng(context.seed), 1.0, False
-    idles = budget.is_fixed or not tones.direction.has_lifetimes
     for _ in budget.rounds():
         seen = yield from measure_decays(
-            tones.direction, gate, budget, rng, tally.expected, idles, is_slope
+            tones.direction, gate, budget, rng, tally.expected, is_slope
         )
         if seen.joint.is_faint:
             if budget.retry_with_longer_rest():
@@ -89,19 +88,17 @@ def measure(context: Context) -> Rounds:
         if room > _SIGMAS * sigma:
             return (yield from _passed(tally))
         if not is_slope and _may_be_neighbours(tally):
-            is_slope = idles = True
+            is_slope = True
             budget.add_shots(_SLOPE_SHOTS, margin=1.0)
             continue
         # More trains do nothing for the error of the rotations.
         finest = max(_FINEST_SHARE * allowed / budget.precision, 1.4 * rotations.error.error)
         is_hopeless = sigma < finest or room + 1.5 * sigma < _SIGMAS * finest
-        # Lifetimes change, so a gate is refused only once they have been measured beside it.
-        if room < -_SIGMAS * sigma if budget.is_fixed else is_hopeless and idles:
+        if room < -_SIGMAS * sigma if budget.is_fixed else is_hopeless:
             return _refused(tally)
         times = (sigma / max(room / (_SIGMAS + 0.5), finest)) ** 2
         so_far = sum((seen.losses.error / each.losses.error) ** 2 for each in tally.counted)
-        more = np.clip((times - 1) * so_far, 0.5, 1.0 if room < sigma or not idles else 2.0)
-        idles = True
+        more = np.clip((times - 1) * so_far, 0.5, 1.0 if room < sigma else 2.0)
         if not budget.add_shots(float(more), margin=1.0):
             break
     if not tally.rounds:

@@ -67,7 +67,7 @@ class Decays(NamedTuple):
     turn_rad: float
     """Of the control about Z, per gate."""
     leakage: Estimate
-    idle_rates: tuple[Array, Array] | None
+    idle_rates: tuple[Array, Array]
     """As `stored_rates` has them, and their errors."""
 
     @property
@@ -90,10 +90,10 @@ def measure_decays(
     budget: ShotBudget,
     rng: np.random.Generator,
     expected: Expected,
-    idles: bool,
     is_slope: bool,
 ) -> Generator[Program, Readings, Decays]:
-    """With `idles` the job also measures the four rates at rest."""
+    """The job also measures the four rates at rest. Lifetimes that have grown since they were
+    stored would excuse a bad gate, and ones that have dropped would blame a good one."""
     pair, control, target = direction.pair, gate.control, gate.target
     shares = _SLOPE_SHARES if is_slope else _SHARES
     most_turns = np.clip(shares.max() / (4 * expected.rates), 3 * is_slope, _MOST_GATES / 4)
@@ -130,10 +130,9 @@ def measure_decays(
     waits_ns = 2 * pair.context.on_grid(
         0.5 / np.array([expected.idle_rates[::2].max(), *expected.idle_rates[1::2]])
     )
-    sweeps += _idle_sweeps(direction, waits_ns) if idles else []
+    sweeps += _idle_sweeps(direction, waits_ns)
     joint = yield from measure_joint(pair, budget, *sweeps, references=_REFERENCES)
-    idle_ns = waits_ns if idles else None
-    return _fit(direction, joint, gates, float(gate.gate_ns), idle_ns, is_slope)
+    return _fit(direction, joint, gates, float(gate.gate_ns), waits_ns, is_slope)
 
 
 def _blocks(gate: ZX90, wait_ns: float) -> tuple[tuple[Step, ...], ...]:
@@ -161,7 +160,7 @@ def _fit(
     joint: Joint,
     gates: Array,
     gate_ns: float,
-    waits_ns: Array | None,
+    waits_ns: Array,
     is_slope: bool,
 ) -> Decays:
     columns = [direction.pair.column(qubit) for qubit in (direction.control, direction.target)]
@@ -188,21 +187,19 @@ def _fit(
         for each in zip(gates, signals, sigmas, scale_errors, strict=True)
     )
 
-    idle_rates = None
-    if waits_ns is not None:
-        found = [
-            _rate(
-                np.full(_IDLES, waits_ns[at]),
-                *read(column, 2 * _TRAINS + at * _IDLES, _IDLES),
-                error,
-            )
-            for echo, (column, error) in enumerate(zip(columns, scale_errors, strict=True), 1)
-            for at in (0, echo)
-        ]
-        idle_rates = (
-            np.array([each.value for each in found]),
-            np.array([each.error for each in found]),
+    found = [
+        _rate(
+            np.full(_IDLES, waits_ns[at]),
+            *read(column, 2 * _TRAINS + at * _IDLES, _IDLES),
+            error,
         )
+        for echo, (column, error) in enumerate(zip(columns, scale_errors, strict=True), 1)
+        for at in (0, echo)
+    ]
+    idle_rates = (
+        np.array([each.value for each in found]),
+        np.array([each.error for each in found]),
+    )
     in_trains: NDArray[np.bool_] = np.arange(len(joint.z)) < 2 * _TRAINS
     # Level 2 relaxes twice as fast as level 1, so only the last gates' leakage is still there.
     relaxed = 2 * stored_rates(direction)[0] * gates.mean() * gate_ns
