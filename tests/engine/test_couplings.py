@@ -125,6 +125,14 @@ def test_a_moved_qubit_marks_its_couplings_until_it_is_back(rig, qubit):
     assert rig.stored("0-1").health == "good"
 
 
+def test_a_given_fidelity_does_not_outlive_its_gate(rig):
+    given = {"cr_amplitude": 0.5, "zx90_gate_fidelity": 0.99, "static_zz_interaction": 0.2}
+    orders(rig).set_values("0-1", given, "", OPERATOR)
+    orders(rig).set_values("0-1", {"cr_amplitude": 0.6}, "", OPERATOR)
+    suspect = {name for name, each in rig.stored("0-1").values.items() if each.suspect}
+    assert suspect == {"zx90_gate_fidelity"}
+
+
 def test_a_commit_is_refused_if_a_qubit_has_moved_even_at_the_last_moment(rig):
     as_agent(rig)
     action, real_beside = rig.measure("Couple", "1-0"), ValueStore.beside

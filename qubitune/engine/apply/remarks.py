@@ -16,6 +16,7 @@ from qubitune.model.parameters import (
     READOUT_AMPLITUDE,
     READOUT_FREQUENCY,
     READOUT_THRESHOLD,
+    ZX90_GATE_FIDELITY,
     ZX90_SETTING,
 )
 from qubitune.model.values.dependence import EXACT_FREQUENCY
@@ -55,6 +56,15 @@ def remarks(applied: Sequence[AppliedValue], files: ParameterFiles, look: Look) 
     for each in applied:
         if each.target in gates and each.parameter in _GATE:
             changed[each.target][each.parameter] = each.value
+    fidelity = ZX90_GATE_FIDELITY.name
+    benchmarked = {each.target for each in applied if each.parameter == fidelity}
+    if older := [
+        t for t in sorted(gates - benchmarked, key=target_order) if look.held(t, fidelity)
+    ]:
+        yield (
+            f"the lab's {fidelity} of coupling {', '.join(older)} is that of its earlier gate; "
+            "run couplings, and apply that"
+        )
     if outdated := list(_outdated_gates(applied, look)):
         yield (
             f"the lab's gate of coupling {', '.join(outdated)} is for its qubits' earlier "

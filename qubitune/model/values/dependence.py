@@ -50,6 +50,11 @@ ECHOED_GATE = (
 )
 """Of each qubit, for a coupling's gate, which plays at the target's frequency and holds the
 control's π pulse. Each of these moves costs it about 1e-4."""
+BENCHMARKED_ZX90 = tuple(Input(parameter=each, tolerance=0.0) for each in p.ZX90_SETTING)
+"""For a result that describes a coupling's stored gate."""
+_OF_THE_ZX90 = p.OF_COUPLINGS - {
+    each.name for each in (*p.ZX90_SETTING, p.STATIC_ZZ, p.COUPLING_STRENGTH)
+}
 
 
 def held(
@@ -92,6 +97,8 @@ def usual_inputs(name: str) -> tuple[Input, ...]:
         return (NEARBY_FREQUENCY,)
     if name in p.OF_THE_READOUT:
         return EXACT_READOUT
+    if name in _OF_THE_ZX90:
+        return BENCHMARKED_ZX90
     if name in p.PARAMETERS and name.endswith(("gate_fidelity", "depolarizing_rate")):
         return (*BENCHMARKED_GATE, *_form("drag_hpi"))
     return ()

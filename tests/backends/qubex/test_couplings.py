@@ -159,6 +159,18 @@ def test_a_frequency_beyond_the_channel_fails_before_anything_plays(make_lab, fa
     assert (lab.meter.uploads, lab.meter.retunings) == (0, 0)
 
 
+def test_a_gate_is_withheld_if_a_new_frequency_will_retune_its_channel(make_lab, connect):
+    driver, _ = noted_gate(make_lab("quel1"), connect, "0", "1")
+    held, files = driver.initial_values(), driver.parameter_files(None)
+
+    def withheld(moved_ghz):
+        target = {"qubit_frequency": held["1"]["qubit_frequency"] + moved_ghz}
+        return {each: names for each, names, _ in files.withheld({"0-1": held["0-1"], "1": target})}
+
+    assert withheld(1e-5) == {}
+    assert {"cr_phase", "zx90_gate_fidelity"} <= set(withheld(0.05)["0-1"])
+
+
 def test_a_mode_without_the_channels_is_refused_with_advice(make_lab, cli, tmp_path):
     options = {"folder": str(make_lab("quel1").folder), "configuration_mode": "ge-ef-fh"}
     chip = tmp_path / "chip.yaml"

@@ -167,3 +167,15 @@ def test_a_gate_that_the_lab_has_edited_is_kept_whole(records, files, pair):
         records.apply(folder=files.folder)
     records.apply(folder=files.folder, keep="lab")
     assert note_of(files) == note
+
+
+def test_a_gate_without_a_benchmark_says_that_the_fidelity_is_old(records, files, pair):
+    def outdated():
+        remarks = records.apply(folder=files.folder, stored=True).remarks
+        return any("zx90_gate_fidelity of coupling 0-1 is that of its earl" in r for r in remarks)
+
+    (files.folder / "zx90_gate_fidelity.yaml").write_text(f"data:\n  {pair.label(2)}: 0.9\n")
+    records.revert("0-1", to=2)  # The gate, before its benchmark.
+    assert outdated()
+    records.revert("0-1", to=3)
+    assert not outdated() and all_values(files)["0-1"]["zx90_gate_fidelity"] > 0.95

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from qubitune.hardware.program import Align, Lookup, Step, Sweep
 from qubitune.model import parameters as p
 from qubitune.model.task_spec import Output, TaskSpec
+from qubitune.model.values.dependence import BENCHMARKED_ZX90
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.pairs.cliffords import virtual_z
 from qubitune.tasks.routines.pairs.coherence_limit import against_limit, coherence_limit
@@ -27,7 +28,7 @@ from qubitune.tasks.routines.pairs.joint_readout import (
     no_signal,
     parities,
 )
-from qubitune.tasks.routines.pairs.pair import GATE_INPUTS, GATE_QUBIT_INPUTS, Pair
+from qubitune.tasks.routines.pairs.pair import GATE_QUBIT_INPUTS, Pair
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
 from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
@@ -43,7 +44,7 @@ _CIRCUITS = 5
 SPEC = TaskSpec(
     name="CheckBellState",
     target="coupling",
-    inputs=GATE_INPUTS,
+    inputs=BENCHMARKED_ZX90,
     qubit_inputs=GATE_QUBIT_INPUTS,
     outputs=(Output(parameter=p.BELL_STATE_FIDELITY),),
     run_parameters=settings.SHOT_PARAMETERS,

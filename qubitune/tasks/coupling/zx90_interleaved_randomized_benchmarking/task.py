@@ -19,6 +19,7 @@ from qubitune.hardware.program import Align, Program, Readings, Step
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
+from qubitune.model.values.dependence import BENCHMARKED_ZX90
 from qubitune.tasks.coupling.zx90_interleaved_randomized_benchmarking.decays import (
     LEAST_SIGNAL,
     Played,
@@ -39,7 +40,7 @@ from qubitune.tasks.routines.pairs.joint_readout import (
     no_signal,
     parities,
 )
-from qubitune.tasks.routines.pairs.pair import GATE_INPUTS, GATE_QUBIT_INPUTS, Pair
+from qubitune.tasks.routines.pairs.pair import GATE_QUBIT_INPUTS, Pair
 from qubitune.tasks.routines.pairs.static_zz import measure_static_zz
 from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.routines.scatter import Aim
@@ -71,7 +72,7 @@ _COHERENT_BIAS = 0.06
 SPEC = TaskSpec(
     name="ZX90InterleavedRandomizedBenchmarking",
     target="coupling",
-    inputs=(*GATE_INPUTS, Input(parameter=p.STATIC_ZZ, required=False)),
+    inputs=(*BENCHMARKED_ZX90, Input(parameter=p.STATIC_ZZ, required=False)),
     qubit_inputs=GATE_QUBIT_INPUTS,
     outputs=(
         *(Output(parameter=each) for each in (p.ZX90_GATE_FIDELITY, p.ZX90_DEPOLARIZING_RATE)),

@@ -35,9 +35,6 @@ QUBIT_INPUTS = (
 GATE_QUBIT_INPUTS = tuple({i.parameter.name: i for i in (*QUBIT_INPUTS, *ECHOED_GATE)}.values())
 """The same, for a result that sets or describes the gate."""
 
-GATE_INPUTS = tuple(Input(parameter=each, tolerance=0.0) for each in p.ZX90_SETTING)
-"""For a result that describes the stored gate."""
-
 
 @dataclass(frozen=True)
 class Pair:
