@@ -16,10 +16,10 @@ test: $(INSTALLED)
 PHYSICS := $(addprefix tests/,tasks hardware backends graph ledger released api/web api/results)
 
 test-physics: $(INSTALLED)
-	$(BIN)/pytest $(PHYSICS)
+	$(BIN)/pytest --in-memory $(PHYSICS)
 
 test-platform: $(INSTALLED)
-	$(BIN)/pytest $(addprefix --ignore ,$(PHYSICS) tests/system)
+	$(BIN)/pytest --in-memory $(addprefix --ignore ,$(PHYSICS) tests/system)
 
 # Real installs, signals, kills and clusters: each test starts a Ray of its own.
 test-system: $(INSTALLED)

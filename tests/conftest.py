@@ -1,4 +1,6 @@
 import os
+import shutil
+import tempfile
 import uuid
 from contextlib import ExitStack
 from pathlib import Path
@@ -7,6 +9,34 @@ import pytest
 
 # The matrices are tiny; threads only slow them down. This must precede numpy's import.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+_MEMORY = Path("/dev/shm")
+_ROOM_BYTES = 4 * 2**30  # Ray and Chromium need some too.
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--in-memory",
+        action="store_true",
+        help=f"Keep temporary files in {_MEMORY}, if it has room, and remove them at the end.",
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    """A campaign syncs thousands of times, and on a disk each sync waits for milliseconds."""
+    if config.option.in_memory and not config.option.basetemp and _memory_will_do():
+        config.option.basetemp = folder = tempfile.mkdtemp(dir=_MEMORY)
+        config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+
+
+def _memory_will_do():
+    """A container's is often small, and may refuse to run the tests' Git hooks."""
+    return (
+        os.access(_MEMORY, os.W_OK)
+        and shutil.disk_usage(_MEMORY).free > _ROOM_BYTES
+        and not os.statvfs(_MEMORY).f_flag & os.ST_NOEXEC
+    )
 
 
 @pytest.fixture(scope="session", autouse=True)
