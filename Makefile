@@ -2,24 +2,28 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install run test test-physics test-platform test-system lint bench pins
+.PHONY: install run test test-physics test-platform test-console test-system lint bench pins
 
 run: $(INSTALLED)
 	$(BIN)/qubitune run tuneup --chip twin-64
 
 install: $(INSTALLED)
 
-# Two halves, side by side. Only the second starts Ray.
+# Side by side. Only the second starts Ray, and the third mostly waits for pages to refresh.
 test: $(INSTALLED)
-	$(MAKE) --jobs 2 --keep-going --output-sync --no-print-directory test-physics test-platform
+	$(MAKE) --jobs 3 --keep-going --output-sync --no-print-directory test-physics test-platform test-console
 
-PHYSICS := $(addprefix tests/,tasks hardware backends graph ledger released api/web api/results)
+PHYSICS := $(addprefix tests/,tasks hardware backends graph ledger released api/results)
+CONSOLE := tests/api/web
 
 test-physics: $(INSTALLED)
 	$(BIN)/pytest --in-memory $(PHYSICS)
 
 test-platform: $(INSTALLED)
-	$(BIN)/pytest --in-memory $(addprefix --ignore ,$(PHYSICS) tests/system)
+	$(BIN)/pytest --in-memory $(addprefix --ignore ,$(PHYSICS) $(CONSOLE) tests/system)
+
+test-console: $(INSTALLED)
+	$(BIN)/pytest --in-memory $(CONSOLE)
 
 # Real installs, signals, kills and clusters: each test starts a Ray of its own.
 test-system: $(INSTALLED)

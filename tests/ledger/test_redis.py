@@ -2,6 +2,8 @@ from contextlib import closing
 
 import pytest
 import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 from qubitune.ledger.raw import RawStore
 from qubitune.ledger.storage import Storage
@@ -67,7 +69,9 @@ def test_a_newer_format_in_redis_is_refused(make_redis, tmp_path):
         assert client.dbsize() == 1
 
 
-def test_the_password_is_remembered_privately_and_never_shown(make_redis, tmp_path):
+def test_the_password_is_remembered_privately_and_never_shown(make_redis, tmp_path, monkeypatch):
+    # A wrong password is retried like a restart, which takes five seconds.
+    monkeypatch.setattr("qubitune.ledger.databases.redis._RETRY", Retry(NoBackoff(), retries=8))
     server = make_redis(DURABLE)
     with redis.from_url(server.url) as client:
         client.config_set("requirepass", "sesame")
