@@ -72,7 +72,9 @@ class Tally:
             stored = Estimate(parts.sum(), math.hypot(*(_LIFETIME_ERROR * parts), scatter))
             apart = math.hypot(decay.error, stored.error)
             if abs(decay.value - stored.value) < _CHANGED_SIGMAS * apart:
-                decay = pooled([decay, stored])
+                # They may have grown by less than shows, which would excuse a bad gate.
+                doubt = math.hypot(stored.error, max(stored.value - decay.value, 0.0))
+                decay = pooled([decay, stored._replace(error=doubt)])
         at_rest = self.gate.gate_ns * np.tile(IDLE_EXPOSURE, 2) @ self.idle_rates
         modelled = exposures_ns @ self.idle_rates - at_rest + self._wander_losses / 4
         error = math.hypot(decay.error, _MODEL_ERROR * modelled)
