@@ -24,7 +24,16 @@ _chip = cache(twin_chip)
 
 class Bench:
     def __init__(
-        self, seed=0, target="0", faults=(), *, share=0.0, cold=False, max_amplitude=1.0, **limits
+        self,
+        seed=0,
+        target="0",
+        faults=(),
+        *,
+        chip="twin-16",
+        share=0.0,
+        cold=False,
+        max_amplitude=1.0,
+        **limits,
     ):
         """Starts from stale values, or with `cold` from none. `share` of the chip has seeded
         faults, and `limits` are capabilities."""
@@ -33,7 +42,7 @@ class Bench:
         options["ordered_shots"] = self.capabilities.interleaves_shots
         backend = BackendChoice(name="twin", options=options)
         changes = {"backend": backend, "max_amplitude": max_amplitude}
-        self.chip = _chip("twin-16").model_copy(update=changes)
+        self.chip = _chip(chip).model_copy(update=changes)
         self.twin, self.target, self.seed = Twin(self.chip), target, seed
         self.stored = {} if cold else stale_values(self.twin.fabrication, target)
         self.history = {}

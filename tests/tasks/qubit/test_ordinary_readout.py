@@ -8,6 +8,7 @@ import pytest
 import qubitune
 from qubitune.hardware.program import Measure, Program, Repeat, Sweep
 from qubitune.tasks.qubit.check_thermal_population.task import TASK as THERMAL
+from qubitune.tasks.qubit.create_drag_hpi_pulse.task import TASK as DRAG_HPI
 from tests.hardware.twins import true_pulse
 from tests.tasks.backends import give_populations, tuned
 from tests.tasks.bench import Bench
@@ -134,3 +135,12 @@ def test_a_fall_that_no_setting_mends_is_stored_after_one_try(tmp_path):
     qubit = report.qubits["0"]
     assert (qubit.transition, qubit.node_path.count("readout_amplitude")) == ("pass", 1)
     assert qubit.committed["average_readout_fidelity"] < before["average_readout_fidelity"] - 0.05
+
+
+def test_a_warm_neighbour_at_a_collision_is_not_counted_as_readout_error():
+    # Its neighbours shift this qubit by 13 and 15 MHz, each in 4 % of the shots.
+    bench = tuned(2, target="33", share=0.25, chip="twin-64")
+    bench.stored |= {"t1": bench.transmon.t1_ns / 1e3}
+    assert bench.run(DRAG_HPI).status == bench.run(CLASSIFICATION).status == "SUCCESS"
+    assert sum(abs(each.zz_ghz) > 0.012 for each in bench.transmon.neighbours) == 2
+    assert bench.wrong_values() == []

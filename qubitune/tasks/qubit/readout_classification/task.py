@@ -1,6 +1,7 @@
 """Counts how often single shots of each state are read right, from a qubit that has relaxed.
 
-Sequence: single shots with and without two DRAG π/2 pulses (`cycles.py`), then a few early fringes.
+Sequence: single shots with and without a flip of four DRAG π/2 pulses (`cycles.py`), then a few
+    early fringes.
 Model: a threshold on Fisher's axis; the counts are corrected for what each shot leaves the next.
 Accepted if: the noise was steady, the qubit is on its drive, the states differ, the fidelity is
     known to 0.2 points, and it has not fallen by more than `max_fidelity_drop`.
@@ -25,6 +26,7 @@ from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.routines.settings import (
     SHOT_PARAMETERS,
     T1_HINT,
+    T2_ECHO_HINT,
     envelope_inputs,
     lifetime_ns,
     number,
@@ -49,6 +51,10 @@ _MOST_T1_SURPRISE = 1.35
 _SHORT_T1_NS = 14e3
 _SHORTEST_T1_NS = 1e3
 
+# A warm neighbour detunes the qubit in a few shots, by up to 20 MHz at a collision. A plain flip
+# would then fail, and count as readout error.
+_FLIP_PHASES_RAD = (0.0, np.pi / 2, np.pi / 2, 0.0)
+
 # Fringes this early show a detuning of 0.5 to 15 MHz, and a smaller one spoils no pi pulse.
 _FRINGE_DELAYS_NS = np.array([0.0, 30.0, 100.0])
 _FRINGE_SHOTS, _FRINGE_REST_LIFETIMES = 200, 2.5
@@ -65,7 +71,7 @@ class _Classification:
     def __init__(self, context: Context) -> None:
         self.context, self.reading = context, readout(context)
         self.half = GatePulse.stored(context, "drag_hpi")
-        self.flip = (self.half.play(), self.half.play())
+        self.flip = tuple(map(self.half.play, _FLIP_PHASES_RAD))
         self.is_relaxed = not context.capabilities.keeps_shot_order
         self.fixed_shots = int(number(context, "shots") or 0)
         self.precision = number(context, "precision") or 1.0
@@ -125,7 +131,10 @@ class _Classification:
         self.batches = [*(batch.in_phase_with(latest) for batch in self.batches), latest]
         # The probe cannot resolve the shortest lifetimes, and only for those does this matter.
         stored_ns = lifetime_ns(self.context, "t1") if t1_ns < _SHORT_T1_NS else None
-        unflipped = self.half.duration_ns / max(stored_ns or t1_ns, _SHORTEST_T1_NS)
+        lived_ns = max(stored_ns or t1_ns, _SHORTEST_T1_NS)
+        # The middle two pulses hold the qubit on the equator.
+        t2_ns = max(lifetime_ns(self.context, "t2_echo") or lived_ns, lived_ns / 4)
+        unflipped = self.half.duration_ns * (1 / lived_ns + 1 / t2_ns)
         return count(self.batches, t1_ns, self.reading.duration_ns, self.is_relaxed, unflipped)
 
     def missing_shots(self, found: Count) -> float:
@@ -271,6 +280,7 @@ TASK = naming_rounds(
                 *envelope_inputs("drag_hpi"),
                 *EXACT_READOUT,
                 T1_HINT,
+                T2_ECHO_HINT,
                 Input(parameter=p.AVERAGE_READOUT_FIDELITY, required=False),
             ),
             outputs=(
