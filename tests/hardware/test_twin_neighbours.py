@@ -6,6 +6,7 @@ import pytest
 
 from qubitune.hardware.program import Wait
 from qubitune.hardware.twin.evolution import level_transfer
+from qubitune.hardware.twin.pairs.evolution import _under_random_gates
 from qubitune.hardware.twin.truth import true_values
 from tests.hardware.twins import make_twin, transmon_of, true_pulse
 
@@ -60,3 +61,14 @@ def test_the_true_t2_star_is_where_the_rippled_fringe_falls_to_one_over_e():
     alone = fringe(replace(qubit, neighbours=()))
     assert alone[100] > 1.1 / np.e
     assert alone[100] * np.mean(fringe(qubit) / alone) == pytest.approx(1 / np.e, rel=0.02)
+
+
+def test_under_random_gates_a_rare_large_shift_leaves_the_other_shots_alone():
+    pair = make_twin(name="twin-64", seed=1, faults=0.2).pair("19-33", {})
+    at_rest = np.prod([1 - n.excited for each in pair.transmons for n in each.neighbours])
+    assert max(abs(n.zz_ghz) for n in pair.transmons[1].neighbours) > 0.01
+    noise, weights = _under_random_gates(pair.transmons, 20e3)
+    wanders = [each.wander_rad_per_ns for each in pair.transmons]
+    unshifted = (np.abs(noise) <= 1.01 * np.array(wanders)).all(axis=1)
+    assert weights.sum() == pytest.approx(1)
+    assert weights[unshifted].sum() == pytest.approx(at_rest)

@@ -1,6 +1,8 @@
 """Plays a schedule on a pair, for all its points and all values of the slow noise."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -16,7 +18,10 @@ from qubitune.hardware.twin.pairs.superoperators import (
     matrix_of,
     phase_factors,
 )
-from qubitune.hardware.twin.transmon import Array
+from qubitune.hardware.twin.transmon import TWO_PI, Array, Transmon
+
+Rule = tuple[Array, Array]
+"""Values of the slow noise, and their weights."""
 
 _LEVEL_STATES = np.eye(90, dtype=np.float32)[POPULATIONS]
 _LEAKED_STATES = [2, 5, 6, 7]
@@ -98,17 +103,16 @@ class Player:
         _, chords, point, chord, _ = self._schedule
         durations_ns = np.array([each.duration_ns for each in chords])
         longest_ns = float(np.bincount(point, durations_ns[chord], minlength=1).max())
+        if is_random:
+            return _under_random_gates(self._pair.transmons, longest_ns)
         full = [transmon.noise_nodes(longest_ns) for transmon in self._pair.transmons]
-        # Under random gates, noise acts by its variance, which two values have.
         rules = [fewest_nodes(*each, longest_ns, most=2) for each in full]
-        if not is_random and longest_ns:
+        if longest_ns:
             for at, memory_ns in enumerate(self._memories_ns(longest_ns)):
                 echoed = fewest_nodes(*full[at], durations_ns.max(), most=_MAX_ECHOED_NODES)
                 options = rules[at], echoed, fewest_nodes(*full[at], memory_ns)
                 rules[at] = max(options, key=lambda rule: len(rule[0]))
-        (first, first_weights), (second, second_weights) = rules
-        noise = np.stack(np.meshgrid(first, second, indexing="ij"), axis=-1).reshape(-1, 2)
-        weights = np.outer(first_weights, second_weights).ravel()
+        noise, weights = _combined(*rules)
         likely = weights > 1e-4 / len(weights)
         return noise[likely], weights[likely] / weights[likely].sum()
 
@@ -119,3 +123,26 @@ class Player:
         ends = self.play(noise, _LEVEL_STATES[QUBIT_STATES], decays=False)
         moved = np.linalg.norm(matrix_of(ends[:, 1:] - ends[:, :1]), axis=(-2, -1))
         return list(math.sqrt(2) * moved.max(axis=(0, 2)) / nudge)
+
+
+def _under_random_gates(transmons: Sequence[Transmon], longest_ns: float) -> Rule:
+    """There a qubit's own noise acts by its variance, which two values have. A warm neighbour's
+    shift is rare and may be huge, so those shots get values of their own."""
+    own = [replace(each, neighbours=()).noise_nodes(longest_ns) for each in transmons]
+    noise, weights = _combined(*(fewest_nodes(*each, longest_ns, most=2) for each in own))
+    shifted = [[n for n in each.neighbours if n.excited * n.zz_ghz] for each in transmons]
+    excited = np.array([each.excited for neighbours in shifted for each in neighbours])
+    at_rest = np.prod(1 - excited)
+    parts = [(noise, at_rest * weights)]
+    for at, neighbours in enumerate(shifted):
+        if neighbours:
+            shifts, shares = np.array([(TWO_PI * n.zz_ghz, n.excited) for n in neighbours]).T
+            few, of_few = fewest_nodes(shifts, shares / shares.sum(), longest_ns, most=2)
+            share = (1 - at_rest) * shares.sum() / excited.sum()
+            parts.append((np.outer(few, np.eye(2)[at]), share * of_few))
+    return np.vstack([nodes for nodes, _ in parts]), np.hstack([shares for _, shares in parts])
+
+
+def _combined(first: Rule, second: Rule) -> Rule:
+    noise = np.stack(np.meshgrid(first[0], second[0], indexing="ij"), axis=-1).reshape(-1, 2)
+    return noise, np.outer(first[1], second[1]).ravel()

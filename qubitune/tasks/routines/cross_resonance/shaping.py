@@ -20,8 +20,8 @@ Cost = Callable[[Array, Array], Array]
 # How often the rotary tone turns the target in one half: a whole number, and one of these.
 _PART_TURNS = np.arange(-0.5, 0.49, 0.1)
 _FASTEST_ROTARY_GHZ, _MOST_TURNS = 0.04, 40
-# Of the ramp.
-_LARGEST_BETA_SHARE = 0.35
+# Of the ramp, and within the bounds of the stored parameter.
+_LARGEST_BETA_SHARE, _LARGEST_BETA_NS = 0.35, 9.5
 # Where the error is the same, these prefer a small tone and beta, and few turns, which a drift of
 # the line's gain would move.
 _ERROR_AT_FASTEST, _ERROR_PER_BETA_SHARE_SQUARED, _ERROR_PER_TURN_SQUARED = 1e-4, 1e-3, 5e-7
@@ -71,7 +71,7 @@ def on_grid(tones: Tones, unknowns: Array, setting: r.Setting, ramp_ns: float) -
             break
     # A model that is far off must still give a pulse that plays. The next round mends the angle.
     ramp_ns = min(max(float(setting.ramp_ns), wanted_ns / 2), duration_ns / 2)
-    most_ns = _LARGEST_BETA_SHARE * ramp_ns
+    most_ns = _most_beta_ns(ramp_ns)
     beta_ns = float(np.clip(setting.tone_beta, -most_ns, most_ns))
     room = _room(tones, setting._replace(ramp_ns=ramp_ns, tone_beta=beta_ns))
     tone = complex(setting.tone) * min(float(room), 1.0)
@@ -135,7 +135,11 @@ def _solved(
     errors += r.coherent_error(r.wander_errors(direction, unknowns, solved))
     room = _room(tones, solved)
     errors += (room < 1) * (1 + 1 / room) + (solved.ramp_ns > solved.duration_ns / 2)
-    return solved, errors + (np.abs(solved.tone_beta) > _LARGEST_BETA_SHARE * solved.ramp_ns)
+    return solved, errors + (np.abs(solved.tone_beta) > _most_beta_ns(solved.ramp_ns))
+
+
+def _most_beta_ns(ramp_ns: Array | float) -> Array:
+    return np.asarray(np.minimum(_LARGEST_BETA_SHARE * ramp_ns, _LARGEST_BETA_NS))
 
 
 def _room(tones: Tones, setting: r.Setting) -> Array:
