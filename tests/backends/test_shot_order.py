@@ -17,10 +17,13 @@ def test_each_point_may_follow_itself(
     desk, desk_chip, monkeypatch, tmp_path, t1_ns, noise, fidelity
 ):
     def acquire(self, target, point, program):
-        # Perfect π/2 pulses: a pair at any phases, or a train at one.
-        phases = [event.phase_rad for event in point.events if not isinstance(event, Pause)]
-        turn = np.pi - np.ptp(phases) if len(phases) == 2 else len(phases) * np.pi / 2
-        flip = np.sin(turn / 2) ** 2
+        # Perfect π/2 pulses.
+        low, high = 1.0, 0.0
+        for event in point.events:
+            if not isinstance(event, Pause):
+                drive = np.exp(1j * event.phase_rad)
+                low, high = np.array([low - 1j * high / drive, high - 1j * low * drive]) / 2**0.5
+        flip = abs(high) ** 2
         last_ns = point.events[-1].duration_ns if point.events else 0.0
         kept, left = np.exp(-last_ns / t1_ns), np.exp(-program.rest_ns / t1_ns)
         excited = kept * flip / (1 - kept * left * (1 - 2 * flip))

@@ -29,8 +29,8 @@ def test_an_excluded_qubit_is_measured_only_by_hand(server, script):
     running = server.submit([TUNE, DRIVE])
     until(lambda: len(script.played) == 2)
     cli(server, "exclude", "0", "--reason", "its line is cut")
-    script.gate.set()
     assert last_deed(server) == ("qubits_excluded", ["0"], "its line is cut")
+    script.gate.set()
     assert "its line is cut" in server.finish(running).qubits["0"].reason
     assert agent.propose()["decision"] == "rejected"
     assert agent.commit(measured).status_code == 409
