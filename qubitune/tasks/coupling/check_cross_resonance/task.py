@@ -12,7 +12,7 @@ from qubitune.tasks.routines.cross_resonance.cancelling import (
 )
 from qubitune.tasks.routines.cross_resonance.decay import MAX_EXCESS, limit_phrase
 from qubitune.tasks.routines.cross_resonance.direction import COUPLING_HINTS, Direction
-from qubitune.tasks.routines.cross_resonance.drives import Drive, best, drives_of, measured_drives
+from qubitune.tasks.routines.cross_resonance.drives import Drive, best, drives_of, measured_drive
 from qubitune.tasks.routines.cross_resonance.rounds import leakage_phrase
 from qubitune.tasks.routines.cross_resonance.tones import (
     UNVERIFIED_OUTPUTS,
@@ -67,7 +67,7 @@ def _drives(pair: Pair) -> tuple[list[Drive], Tones | None]:
         if known.zx_ghz and stored[p.CR_AMPLITUDE.name] <= direction.max_amplitude(
             direction.control
         ):
-            drive = best(measured_drives(direction, amplitude, known.zx_ghz))
+            drive = measured_drive(direction, amplitude, known.zx_ghz)
             if drive.cost < _KEPT_COST * drives[0].cost and known.cancel_fits:
                 return [drive, *drives[1:]], known
     return drives, None
@@ -75,7 +75,7 @@ def _drives(pair: Pair) -> tuple[list[Drive], Tones | None]:
 
 def _success(found: Cancelled) -> Finding:
     tones, seen, direction = found.tones, found.tomogram, found.tones.direction
-    drive = best(measured_drives(direction, abs(tones.cross), tones.zx_ghz))
+    drive = measured_drive(direction, abs(tones.cross), tones.zx_ghz)
     gate = tones.plain_gate(drive.ramp_ns)
     zx_mhz = tones.zx_ghz * 1e3
     # The tomography may have had a stronger tone.

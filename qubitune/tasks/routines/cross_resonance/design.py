@@ -8,9 +8,9 @@ from qubitune.tasks.routines.cross_resonance import response as r
 from qubitune.tasks.routines.cross_resonance.drives import (
     SLOWEST_ZX_GHZ,
     Drive,
-    best,
     cost_of,
-    measured_drives,
+    measured_drive,
+    most_amplitude,
     probing_amplitude,
 )
 from qubitune.tasks.routines.cross_resonance.rotations import Array
@@ -38,9 +38,7 @@ def best_design(tones: Tones, least_limit: float = 0.0) -> Design:
     found = [_designed(tones, least_limit)]
     if direction.echo_errors.flips > _HARMLESS_SHARE * drive.allowed:
         # Up to there, tomography has seen the tones.
-        most = min(
-            1.3 * probing_amplitude(drive), 0.999 * direction.max_amplitude(direction.control)
-        )
+        most = min(1.3 * probing_amplitude(drive), most_amplitude(direction))
         amplitudes = (share * drive.amplitude for share in _SHARES)
         found += [_designed(tones.at(each), least_limit) for each in amplitudes if each < most]
     tones, ramp_ns, setting, cost = min(found, key=lambda each: each.cost)
@@ -48,7 +46,7 @@ def best_design(tones: Tones, least_limit: float = 0.0) -> Design:
 
 
 def _drive(tones: Tones) -> Drive:
-    return best(measured_drives(tones.direction, abs(tones.cross), tones.zx_ghz))
+    return measured_drive(tones.direction, abs(tones.cross), tones.zx_ghz)
 
 
 def _designed(tones: Tones, least_limit: float) -> Design:

@@ -112,16 +112,20 @@ def drives_of(direction: Direction) -> list[Drive]:
     return _rated(direction, amplitudes[usable], zx_ghz[usable], ramps_ns, _LENGTH_ERROR)
 
 
-def measured_drives(direction: Direction, amplitude: float, zx_ghz: float) -> list[Drive]:
-    """One for each ramp, at a rate that is known."""
+def measured_drive(direction: Direction, amplitude: float, zx_ghz: float) -> Drive:
+    """With the best ramp for a rate that is known."""
     known = np.array([amplitude]), np.array([zx_ghz])
-    return _rated(direction, *known, _ramps_ns(direction), _LENGTH_ERROR / 4)
+    return best(_rated(direction, *known, _ramps_ns(direction), _LENGTH_ERROR / 4))
 
 
 def drive_of(direction: Direction, gate: ZX90) -> Drive:
     zx_ghz = 1 / (8 * max(gate.duration_ns - gate.ramp_ns, 1.0))
     amplitude, zx, ramp_ns = np.array([[abs(gate.cross)], [zx_ghz], [max(gate.ramp_ns, 1.0)]])
     return _rated(direction, amplitude, zx, ramp_ns, _LENGTH_ERROR / 4)[0]
+
+
+def most_amplitude(direction: Direction) -> float:
+    return _MOST_SHARE * direction.max_amplitude(direction.control)
 
 
 def probing_amplitude(drive: Drive) -> float:
@@ -175,7 +179,7 @@ def _ramps_ns(direction: Direction) -> Array:
 
 
 def _amplitudes(direction: Direction) -> Array:
-    return _MOST_SHARE * direction.max_amplitude(direction.control) * _SHARES
+    return most_amplitude(direction) * _SHARES
 
 
 def _rated(
