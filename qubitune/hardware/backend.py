@@ -181,6 +181,9 @@ History = dict[str, float]
 
 A coupling's also holds its qubits' entries as they were at its latest job, under `key_of`."""
 
+DRIFT_S = "drift_s"
+"""In a `History`: for how long the chip had drifted by the middle of the job, if it has at all."""
+
 
 @dataclass(frozen=True)
 class Overlap:

@@ -17,6 +17,9 @@ CUT_OFF = "a job was playing when the device stopped"
 
 class DeviceRecord(Record):
     clock_s: float = 0.0
+    drift_s: float = 0.0
+    """How much of the clock's time has passed while a simulator was `drifting`."""
+    drifting: bool = False
     playing: tuple[str, ...] = ()
     retuned: tuple[str, ...] = ()
     """Those of them whose oscillators may not be where the lab has them."""

@@ -13,7 +13,7 @@ from qubitune.engine.core.wall_clock import now
 from qubitune.engine.measuring.driver_player import DriverPlayer
 from qubitune.engine.measuring.hardware_claim import HardwareClaim
 from qubitune.engine.measuring.job_log import JobLog
-from qubitune.engine.measuring.jobs import Job, JobOutcome
+from qubitune.engine.measuring.jobs import ClockReading, Job, JobOutcome
 from qubitune.engine.measuring.player import Player
 from qubitune.engine.measuring.simulator_player import SimulatorPlayer
 from qubitune.hardware.backend import Simulator, load_backend
@@ -66,6 +66,18 @@ class Device:
     async def declare_idle(self, targets: Sequence[str]) -> None:
         await self._player.make_idle(targets)
         self._log.declare_idle(targets)
+
+    async def clock(self) -> ClockReading:
+        clock_s = self._player.clock_s
+        return ClockReading(clock_s, self._log.drift_s_at(clock_s))
+
+    async def set_drift(self, on: bool) -> None:
+        if isinstance(self._backend, Simulator):
+            self._log.set_drift(on, self._player.clock_s)
+
+    async def idle_until(self, clock_s: float) -> None:
+        if self._host_config.virtual_clock:
+            self._log.idle_until(clock_s)
 
     async def play(self, lock_epoch: int, jobs: Sequence[Job]) -> list[JobOutcome]:
         """Starts `jobs` together, and returns the next outcomes: in real time theirs, and on a

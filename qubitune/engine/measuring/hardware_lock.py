@@ -18,7 +18,7 @@ from qubitune.engine.core.runtime import (
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.measuring.device import Device
 from qubitune.engine.measuring.job_queue import JobQueue
-from qubitune.engine.measuring.jobs import Job, JobOutcome, Restraints
+from qubitune.engine.measuring.jobs import ClockReading, Job, JobOutcome, Restraints
 from qubitune.engine.measuring.pacing import pacing_for
 from qubitune.ledger import streams
 from qubitune.ledger.restrictions import LockRecord, read_lock
@@ -98,6 +98,18 @@ class HardwareLock:
         if self._queue.leased:
             self._idle.clear()
             await self._idle.wait()
+
+    async def clock(self) -> ClockReading:
+        return await retry_briefly(self._device.clock)
+
+    async def set_drift(self, on: bool) -> None:
+        """Lets a simulated chip drift from now on, or keeps it where it has drifted to."""
+        await retry_briefly(lambda: self._device.set_drift(on))
+
+    async def idle_until(self, clock_s: float) -> None:
+        """Moves a virtual clock forward, unless jobs are about to."""
+        if self._queue.is_idle:
+            await retry_briefly(lambda: self._device.idle_until(clock_s))
 
     async def quarantined(self) -> dict[str, str]:
         return dict(self._quarantined)

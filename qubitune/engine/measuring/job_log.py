@@ -11,7 +11,7 @@ from qubitune.engine.core.fence import Fence
 from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.measuring.hardware_claim import HardwareClaim
-from qubitune.engine.measuring.jobs import Job, JobOutcome
+from qubitune.engine.measuring.jobs import ClockReading, Job, JobOutcome
 from qubitune.engine.measuring.screening.repeats import REMEMBERED
 from qubitune.engine.measuring.screening.screened_driver import Screening
 from qubitune.hardware.program import Program, Readings
@@ -45,6 +45,10 @@ class JobLog:
         length, found = read_device(self._ledger, host_config.hardware_id)
         self._fence = Fence(self._ledger, streams.device_stream(host_config.hardware_id), length)
         self.clock_s, self.claim = found.clock_s, claim
+        self._drifting, self._drift_from = (
+            found.drifting,
+            ClockReading(found.clock_s, found.drift_s),
+        )
         claim.take_up(found)
         self._screenings = self._ledger.last(streams.screening_stream(host_config.hardware_id))[0]
         self._playing: set[str] = set()
@@ -57,6 +61,22 @@ class JobLog:
 
     def close(self) -> None:
         self._ledger.close()
+
+    def drift_s_at(self, clock_s: float) -> float:
+        """If drift stays on or off until then."""
+        since = self._drift_from
+        return since.drift_s + (clock_s - since.clock_s if self._drifting else 0.0)
+
+    def set_drift(self, on: bool, clock_s: float) -> None:
+        self._drift_from, self._drifting = ClockReading(clock_s, self.drift_s_at(clock_s)), on
+        self.clock_s = max(self.clock_s, clock_s)
+        self._stage({})
+
+    def idle_until(self, clock_s: float) -> None:
+        """While a job plays, only its end moves the clock."""
+        if clock_s > self.clock_s and not self._playing:
+            self.clock_s = clock_s
+            self._stage({})
 
     def memory(self, target: str) -> TargetMemory:
         if target not in self._memories:
@@ -145,6 +165,8 @@ class JobLog:
         playing = () if self._host_config.simulated else {*self._playing, *self.claim.quarantined}
         own = DeviceRecord(
             clock_s=self.clock_s,
+            drift_s=self.drift_s_at(self.clock_s),
+            drifting=self._drifting,
             playing=tuple(playing),
             retuned=tuple(self._retuned | self.claim.retuned),
             at=now() if playing else None,

@@ -87,6 +87,11 @@ class JobQueue:
     def has_waiting_jobs(self) -> bool:
         return any(pending.is_scheduled for pending in self._pending.values())
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether no job plays or waits, but for those of paused campaigns."""
+        return all(pending.is_parked for pending in self._pending.values())
+
     def submit(self, job: Job) -> asyncio.Future[JobOutcome]:
         if (pending := self._pending.get(job.job_id)) is None:
             self.runners.asked(job.runner)

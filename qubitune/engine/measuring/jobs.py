@@ -50,6 +50,12 @@ class JobOutcome(NamedTuple):
     maybe_playing: bool = False
 
 
+class ClockReading(NamedTuple):
+    clock_s: float
+    drift_s: float
+    """How much of that time a simulated chip has spent drifting."""
+
+
 def cost_and_outline(work: Program | Reconfigure, capabilities: Capabilities) -> tuple[float, str]:
     seconds = job_seconds(work, capabilities)
     if isinstance(work, Reconfigure):

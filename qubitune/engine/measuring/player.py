@@ -9,7 +9,7 @@ import numpy as np
 from qubitune.engine.core import meters
 from qubitune.engine.measuring.job_log import JobLog, TargetMemory
 from qubitune.engine.measuring.jobs import Job, JobOutcome
-from qubitune.hardware.backend import History, InstrumentError
+from qubitune.hardware.backend import DRIFT_S, History, InstrumentError
 from qubitune.hardware.limits import shape_objection
 from qubitune.hardware.program import Program, Readings, Reconfigure
 from qubitune.model.chip import Chip, is_coupling, keyed, qubits_of
@@ -59,14 +59,19 @@ class JobData(NamedTuple):
     error: str | None = None
 
 
-def collect(job: Job, read: Callable[[Program, History], Readings], log: JobLog) -> JobData:
+def collect(
+    job: Job, read: Callable[[Program, History], Readings], log: JobLog, drift_s: float = 0.0
+) -> JobData:
     """Checks and saves what `read` gives."""
     work, before = job.work, log.memory(job.target)
     if isinstance(work, Reconfigure):
         return JobData(TargetMemory(history=before.history, configuration=work.configuration))
     history = dict(before.history)
     for qubit in qubits_of(job.target) if is_coupling(job.target) else ():
-        history |= keyed(qubit, log.memory(qubit).history)
+        own = log.memory(qubit).history
+        history |= keyed(qubit, {name: own[name] for name in own if name != DRIFT_S})
+    if drift_s:
+        history[DRIFT_S] = drift_s
     readings: Readings = ()
     error = None
     try:
@@ -91,6 +96,7 @@ def record_ends(
             raw_data=data.raw_data,
             error=data.error,
             history_index=int(data.memory.history.get("jobs", 0)),
+            drift_s=data.memory.history.get(DRIFT_S, 0.0),
         )
         mux = chip.qubits[qubits_of(job.target)[0]].mux
         meters.HARDWARE_SECONDS.record(record.seconds, mux=mux)

@@ -22,6 +22,7 @@ class _RunningJob:
     job: Job
     start_s: float
     end_s: float
+    drift_s: float
     overlaps: list[Overlap] = field(default_factory=list)
     data: JobData | None = None
 
@@ -46,7 +47,11 @@ class SimulatorPlayer:
         await self._background.cancel()
 
     async def play(self, jobs: Sequence[Job], start_s: float, may_wait: bool) -> list[JobOutcome]:
-        batch = [_RunningJob(job, start_s, start_s + job.seconds) for job in jobs]
+        drift_s_at = self._log.drift_s_at
+        batch = [
+            _RunningJob(job, start_s, start_s + job.seconds, drift_s_at(start_s + job.seconds / 2))
+            for job in jobs
+        ]
         for new in batch:
             for other in self._running:
                 self._meet(new, other)
@@ -99,7 +104,7 @@ class SimulatorPlayer:
                 raise InstrumentError(f"the simulator cannot play this: {error!r}") from error
 
         with self._log.saving():
-            running.data = running.data or collect(running.job, compute, self._log)
+            running.data = running.data or collect(running.job, compute, self._log, running.drift_s)
         return running.data
 
     async def _simulate_ahead(self) -> None:

@@ -17,6 +17,8 @@ class JobRecord(Record):
     missing_configuration: bool = False
     history_index: int = 0
     """How many programs a simulator had run on the target, this one included."""
+    drift_s: float = 0.0
+    """For how long a simulated chip had drifted by the middle of the job."""
 
     @property
     def seconds(self) -> float:
