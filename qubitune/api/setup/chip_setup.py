@@ -200,8 +200,19 @@ class ChipSetup:
                 changes[target] = stored.next("import", source, moment, written=written)
         return changes
 
+    def _move_twin(self, ledger: Ledger) -> None:
+        from qubitune.api.setup.twin_moves import with_moves
+        from qubitune.hardware.twin.backend import Twin
+
+        if isinstance(self.backend, Twin):
+            moved = with_moves(self.backend, ledger)
+            if moved.backend != self.chip.backend:
+                self.chip, self.backend = moved, Twin(moved)
+
     def record_chip(self, ledger: Ledger) -> HostConfig:
         """Records its description, and the values that its backend starts from."""
+        if self.chip.backend.name == "twin":
+            self._move_twin(ledger)
         hardware_id, capabilities = self.backend.hardware_id, self.backend.capabilities
         values = ValueStore(ledger, hardware_id)
         imports = self._imports(values)

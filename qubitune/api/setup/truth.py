@@ -12,6 +12,7 @@ from qubitune.ledger.values import ValueStore
 from qubitune.model.chip import is_coupling, target_phrase
 from qubitune.model.grant import Caller, Role
 from qubitune.model.session.report import CampaignReport
+from qubitune.model.values.stored import Calibration
 
 
 def may_see_truth(campaign: CampaignState, caller: Caller) -> bool:
@@ -21,31 +22,37 @@ def may_see_truth(campaign: CampaignState, caller: Caller) -> bool:
 
 def with_truth(report: CampaignReport, backend: object, ledger: Ledger) -> CampaignReport:
     qubits, couplings = dict(report.qubits), dict(report.couplings)
-    for target, facts in _facts(report, backend, ledger):
+    for target, facts, drift_s in _facts(report, backend, ledger):
+        truth = true_values(*facts, measured_at_drift_s=drift_s)
         own = couplings if is_coupling(target) else qubits
-        own[target] = own[target].model_copy(update={"truth": true_values(*facts)})
+        own[target] = own[target].model_copy(update={"truth": truth})
     return report.model_copy(update={"qubits": qubits, "couplings": couplings})
 
 
 def find_wrong_commits(report: CampaignReport, backend: object, ledger: Ledger) -> list[str]:
     return [
         f"{target_phrase(target)}: {description}"
-        for target, facts in _facts(report, backend, ledger)
-        for description in wrong_commits(*facts)
+        for target, facts, drift_s in _facts(report, backend, ledger)
+        for description in wrong_commits(*facts, measured_at_drift_s=drift_s)
     ]
+
+
+def settings_of(calibration: Calibration) -> dict[str, float]:
+    """Its values, with the length of readout that its fidelity was measured at."""
+    fidelity = calibration.values.get("average_readout_fidelity")
+    if fidelity and fidelity.readout_duration:
+        return calibration.numbers | {"readout_duration": fidelity.readout_duration}
+    return calibration.numbers
 
 
 def _facts(
     report: CampaignReport, backend: object, ledger: Ledger
-) -> Iterator[tuple[str, tuple[Any, ...]]]:
+) -> Iterator[tuple[str, tuple[Any, ...], dict[str, float]]]:
     if not isinstance(backend, Twin):
         return
     values = ValueStore(ledger, backend.hardware_id)
     for target, qubit in report.targets.items():
         history = read_memory(ledger, backend.hardware_id, target)[1].history
-        calibration = values.current(target)
-        stored = calibration.numbers | values.numbers_beside(target)
-        fidelity = calibration.values.get("average_readout_fidelity")
-        if fidelity and fidelity.readout_duration:
-            stored["readout_duration"] = fidelity.readout_duration
-        yield target, (backend, target, qubit.committed, history, qubit.measured_at_job, stored)
+        stored = settings_of(values.current(target)) | values.numbers_beside(target)
+        facts = backend, target, qubit.committed, history, qubit.measured_at_job, stored
+        yield target, facts, qubit.measured_at_drift_s

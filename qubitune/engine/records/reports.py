@@ -78,6 +78,7 @@ def _target_report(
     stored = values.store.current(target)
     today = values.of(commit_ids, stored)
     committed = {name: each.candidate for name, each in today.items()}
+    measured_by = {name: state.actions[item.action_id] for name, item in committed.items()}
     carried = {name: item for run in runs for name, item in run.state.carried.items()}
     ending = current.state.cursor.ending or Ending(
         transition=Transition.HUMAN_ESCALATION,
@@ -107,10 +108,6 @@ def _target_report(
             for job in action.own_jobs
             if job.end_s is not None
         ],
-        measured_at_job={
-            name: max(
-                (job.history_index for job in state.actions[item.action_id].own_jobs), default=0
-            )
-            for name, item in committed.items()
-        },
+        measured_at_job={name: each.last_history_index for name, each in measured_by.items()},
+        measured_at_drift_s={name: each.last_drift_s for name, each in measured_by.items()},
     )

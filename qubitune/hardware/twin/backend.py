@@ -8,9 +8,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from qubitune.hardware.backend import IDEAL, History, InstrumentError, Overlap
+from qubitune.hardware.backend import DRIFT_S, IDEAL, History, InstrumentError, Overlap
 from qubitune.hardware.program import Play, Program, Readings, Sweep, Wait, walk
 from qubitune.hardware.twin.coupling_faults import with_coupling_faults
+from qubitune.hardware.twin.drift.paths import Drift
 from qubitune.hardware.twin.faults import Kind, deal, stream
 from qubitune.hardware.twin.options import read_options
 from qubitune.hardware.twin.pairs.pair import Pair
@@ -36,12 +37,15 @@ class Twin:
     capabilities = IDEAL
 
     def __init__(self, chip: Chip) -> None:
-        seed, fault_share, placed, on_couplings, ordered_shots = read_options(chip)
+        seed, fault_share, placed, on_couplings, ordered_shots, moves = read_options(chip)
         self.capabilities = replace(IDEAL, interleaves_shots=ordered_shots)
         prefix = "" if chip.id.startswith("twin") else "twin-"
         self.hardware_id = f"{prefix}{chip.id}.seed{seed}"
         qubits = Fabrication(chip, seed, deal(chip, seed, fault_share, placed))
-        self.fabrication = with_coupling_faults(qubits, fault_share, on_couplings)
+        self.fabrication = replace(
+            with_coupling_faults(qubits, fault_share, on_couplings), moves=moves
+        )
+        self.drift = Drift(chip, seed)
         self.readout = cache(self.fabrication.readout)
         self._transmon = cache(self.fabrication.transmon)
         self._exchange_ghz = cache(self.fabrication.exchange_ghz)
@@ -52,12 +56,27 @@ class Twin:
         return {q: stale_values(self.fabrication, q) for q in self.fabrication.chip.qubits}
 
     def transmon(self, target: str, history: History, after_jobs: float) -> Transmon:
-        """The qubit in the last of its first `after_jobs` jobs; the mean, if it scatters."""
-        transmon = self._transmon(target)
+        """The qubit in the last of its first `after_jobs` jobs; the mean, if it scatters.
+
+        It has drifted for as long as `history` says.
+        """
+        transmon = self._drifted(target, history.get(DRIFT_S, 0.0))
         if after_jobs <= history.get("jumps_after_jobs", np.inf):
             return transmon
         jump_ghz = self.fabrication.strength(target, Kind.FREQUENCY_JUMP) or 0.0
         return replace(transmon, frequency_ghz=transmon.frequency_ghz + jump_ghz)
+
+    def _drifted(self, qubit: str, drift_s: float) -> Transmon:
+        transmon = self._transmon(qubit)
+        if not drift_s:
+            return transmon
+        drifted = self.drift.of(qubit, np.array([drift_s]))
+        return replace(
+            transmon,
+            frequency_ghz=transmon.frequency_ghz + drifted.frequency_ghz.item(),
+            rabi_ghz_per_amplitude=transmon.rabi_ghz_per_amplitude * drifted.drive_gain.item(),
+            t1_ns=transmon.t1_ns * drifted.t1_factor.item(),
+        )
 
     def pair(self, target: str, history: History) -> Pair:
         """A coupling's qubits as their own latest jobs left them; the mean, if they scatter."""
@@ -76,7 +95,7 @@ class Twin:
 
     def _coupled(self, one: str, other: str, history: History) -> Pair:
         def transmon(qubit: str, partner: str) -> Transmon:
-            own = unkeyed(qubit, history)
+            own = unkeyed(qubit, history) | {DRIFT_S: history.get(DRIFT_S, 0.0)}
             return self.transmon(qubit, own, own.get("jobs", 0)).without(partner)
 
         return Pair(

@@ -40,6 +40,12 @@ class Kind(StrEnum):
     OVERLAPPING_RESONATORS = "overlapping_resonators"
 
 
+DETUNING_KINDS = (Kind.DETUNED, Kind.RAMSEY_ALIAS)
+MOVING_KINDS = (*DETUNING_KINDS, Kind.MOVED_RESONATOR)
+"""These part a frequency from its stored value. They spoil the first values of a fresh twin, and
+move a twin that has values already."""
+
+
 class CouplingKind(StrEnum):
     COLLISION_01 = "collision_01"
     COLLISION_12 = "collision_12"

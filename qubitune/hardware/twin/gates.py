@@ -15,7 +15,7 @@ _QUBIT_PART = [0, 1, 3, 4]
 
 
 class Gate(NamedTuple):
-    """A turn about X, played at the qubit's true frequency."""
+    """A turn about X."""
 
     shape: Shape
     length_ns: float
@@ -50,10 +50,18 @@ def first_order_beta(transmon: Transmon) -> float:
 
 
 def gate_error(
-    transmon: Transmon, gate: Gate, amplitude: Swept, beta: Swept, repeats: int = 1
+    transmon: Transmon,
+    gate: Gate,
+    amplitude: Swept,
+    beta: Swept,
+    repeats: int = 1,
+    off_ghz: Swept = 0.0,
 ) -> Array:
-    """One minus the average fidelity, with decay, leakage and slow noise."""
-    columns = np.broadcast_arrays(transmon.frequency_ghz, amplitude, gate.length_ns, beta)
+    """One minus the average fidelity, with decay, leakage and slow noise.
+
+    The carrier, and the frame that the gate is judged in, lie `off_ghz` above the qubit.
+    """
+    columns = np.broadcast_arrays(transmon.frequency_ghz + off_ghz, amplitude, gate.length_ns, beta)
     noise, weights = transmon.noise_nodes(10 * repeats * gate.length_ns)
     pulses = np.linalg.matrix_power(
         transmon.pulses(gate.shape, np.column_stack(columns), noise), repeats

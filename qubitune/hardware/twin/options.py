@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from qubitune.hardware.twin.coupling_faults import Placed
 from qubitune.hardware.twin.faults import (
+    MOVING_KINDS,
     TRAITS,
     CouplingKind,
     Fault,
@@ -19,7 +20,8 @@ from qubitune.model.chip import Chip, is_coupling
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.parameters import PARAMETERS
 
-_OPTIONS = ("seed", "faults", "placed_faults", "ordered_shots")
+MOVES = "moves"
+_OPTIONS = ("seed", "faults", "placed_faults", "ordered_shots", MOVES)
 _FAULT = re.compile(
     r"(?P<coupling>coupling:)?+(?P<targets>[^:=]+):(?P<kind>[^:=]+)(?:=(?P<strength>.*))?"
 )
@@ -59,6 +61,7 @@ class Options(NamedTuple):
     placed: dict[str, Fault]
     on_couplings: dict[str, Placed]
     ordered_shots: bool
+    moves: tuple[Fault, ...]
 
 
 def read_options(chip: Chip) -> Options:
@@ -99,9 +102,31 @@ def read_options(chip: Chip) -> Options:
         else:
             messages = _place_on_qubits(chip, seed, match, placed)
         problems += [Problem(place, message) for message in messages]
+    if (moves := _read_moves(chip, seed, given.get(MOVES, []))) is None:
+        message = "is kept by the state directory; use placed_faults to move a qubit"
+        problems.append(Problem(f"backend.options.{MOVES}", message))
     if problems := problems + _design_problems(chip):
         raise BadInputError(problems)
-    return Options(seed, share, placed, on_couplings, ordered)
+    return Options(seed, share, placed, on_couplings, ordered, tuple(moves or ()))
+
+
+def move_text(qubit: str, fault: Fault) -> str:
+    return f"{qubit}:{fault.kind}={fault.strength:.9g}GHz"
+
+
+def _read_moves(chip: Chip, seed: int, texts: object) -> list[Fault] | None:
+    """None unless each is as `move_text` writes it."""
+    if not isinstance(texts, list | tuple):
+        return None
+    moves: list[Fault] = []
+    for text in texts:
+        match, placed = _FAULT.fullmatch(str(text)), dict[str, Fault]()
+        if not match or match["kind"] not in MOVING_KINDS:
+            return None
+        if _place_on_qubits(chip, seed, match, placed):
+            return None
+        moves += placed.values()
+    return moves
 
 
 def _design_problems(chip: Chip) -> list[Problem]:

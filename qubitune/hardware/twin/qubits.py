@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from qubitune.hardware.twin.faults import (
+    DETUNING_KINDS,
     TRAITS,
     CouplingFault,
     CouplingKind,
@@ -41,6 +42,8 @@ class Fabrication:
     seed: int
     faults: Mapping[str, Fault]
     coupling_faults: Mapping[str, CouplingFault] = field(default_factory=dict, kw_only=True)
+    moves: tuple[Fault, ...] = field(default=(), kw_only=True)
+    """The faults that have moved it since its first values were stored."""
 
     @cached_property
     def lines(self) -> dict[str, list[str]]:
@@ -50,6 +53,9 @@ class Fabrication:
         """Of the qubit's fault, if that is one of `kinds`."""
         fault = self.faults.get(target)
         return fault.strength if fault and fault.kind in kinds else None
+
+    def moved_ghz(self, target: str, *kinds: Kind) -> float:
+        return sum(m.strength for m in self.moves if m.kind in kinds and target in m.targets)
 
     def healthy_transmon(self, target: str) -> Transmon:
         rng, design = stream(self.seed, "transmon", target), self.chip.design_of(target)
@@ -85,7 +91,9 @@ class Fabrication:
         return replace(lone, neighbours=tuple(neighbours))
 
     def lone_transmon(self, target: str) -> Transmon:
-        return replace(self._with_own_fault(target), **self._from_couplings.get(target, {}))
+        made = replace(self._with_own_fault(target), **self._from_couplings.get(target, {}))
+        moved_ghz = self.moved_ghz(target, *DETUNING_KINDS)
+        return replace(made, frequency_ghz=made.frequency_ghz + moved_ghz)
 
     @cached_property
     def _from_couplings(self) -> dict[str, dict[str, Any]]:
@@ -183,8 +191,9 @@ class Fabrication:
         if stronger := self.strength(target, Kind.TWO_PHOTON_LINE):
             shift_ghz, second_level = -0.3 * linewidth_ghz, stronger
         headroom = float(np.clip(rng.lognormal(0, 0.25), 0.5, 2))
+        moved_ghz = self.moved_ghz(target, Kind.MOVED_RESONATOR)
         return Resonator(
-            frequency_ghz=rng.normal(design["readout_frequency"], 0.015),
+            frequency_ghz=rng.normal(design["readout_frequency"], 0.015) + moved_ghz,
             linewidth_ghz=linewidth_ghz,
             depth=rng.uniform(0.6, 0.9),
             lamb_shift_ghz=-shift_ghz * rng.uniform(1.5, 2.5),

@@ -1,7 +1,7 @@
 """The last known calibration of a twin's qubit: near the truth, and never on it."""
 
 from qubitune.hardware.gate_forms import has_beta
-from qubitune.hardware.twin.faults import Kind, stream
+from qubitune.hardware.twin.faults import DETUNING_KINDS, Kind, stream
 from qubitune.hardware.twin.gates import GATES, area_amplitude, first_order_beta
 from qubitune.hardware.twin.qubits import TARGET_RABI_GHZ, Fabrication
 
@@ -15,7 +15,7 @@ def stale_values(fabrication: Fabrication, target: str) -> dict[str, float]:
         return float((-1, 1)[rng.integers(2)] * rng.uniform(least, most))
 
     drift_ghz, gain = off(0.0001, 0.002), 1 + off(0.025, 0.1)
-    drift_ghz = fabrication.strength(target, Kind.DETUNED, Kind.RAMSEY_ALIAS) or drift_ghz
+    drift_ghz = fabrication.strength(target, *DETUNING_KINDS) or drift_ghz
     readout_ghz = resonator.good_frequency_ghz
     values = {
         "qubit_frequency": fabrication.lone_transmon(target).frequency_ghz - drift_ghz,

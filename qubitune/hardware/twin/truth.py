@@ -1,31 +1,34 @@
 """A twin's true values, for reports, tests and benchmarks after a run. No task may import this.
 
 `committed` holds the values committed for the target. `measured_at_job[name]` is
-`history["jobs"]` just after that parameter's last measurement. `stored` holds its other stored
-values, a coupling's with its qubits' under their keys, and defaults to the twin's stale ones.
+`history["jobs"]` just after that parameter's last measurement, and `measured_at_drift_s[name]` the
+drift time of that job. `stored` holds its other stored values, a coupling's with its qubits' under
+their keys, and defaults to the twin's stale ones.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from qubitune.hardware.backend import History
+from qubitune.hardware.backend import DRIFT_S, History
 from qubitune.hardware.gate_forms import has_beta
 from qubitune.hardware.twin import gates
 from qubitune.hardware.twin.backend import Twin
 from qubitune.hardware.twin.faults import TRAITS, Kind
-from qubitune.hardware.twin.pairs.truth import CouplingTruth
+from qubitune.hardware.twin.pairs.truth import PULSE_SETTINGS, CouplingTruth
 from qubitune.hardware.twin.qubits import TARGET_RABI_GHZ
-from qubitune.hardware.twin.readout import REFERENCE_NS
+from qubitune.hardware.twin.readout import REFERENCE_NS, Readout
 from qubitune.hardware.twin.stale import stale_values
 from qubitune.hardware.twin.transmon import TWO_PI, Transmon
 from qubitune.model.chip import is_coupling, qubits_of, unkeyed
 
 Values = Mapping[str, float]
 
+DRAG_GATES = ("drag_hpi", "drag_pi")
 _ABSOLUTE_LIMITS = {
     "qubit_frequency": 50e-6,
     "anharmonicity": 1e-3,
@@ -52,21 +55,27 @@ def true_values(
     history: History,
     measured_at_job: Mapping[str, int],
     stored: Values | None = None,
+    *,
+    measured_at_drift_s: Values | None = None,
 ) -> dict[str, float | str | bool | None]:
     """The truth of each committed parameter that has one, and the target's fault."""
+    moments = _Moments(history, measured_at_drift_s or {})
     if is_coupling(target):
-        coupling = _of_coupling(twin, target, committed, history, stored or {})
-        found = {name: coupling.value(name) for name in committed}
+        coupling = _coupling_by_name(twin, target, {**(stored or {}), **committed}, moments)
+        found = {name: coupling(name).value(name) for name in committed}
         return {
             **{name: value for name, value in found.items() if value is not None},
-            **{name: coupling.value(name) for name in ("gate_error", "coherence_limit")},
+            **{
+                name: coupling(*PULSE_SETTINGS).value(name)
+                for name in ("gate_error", "coherence_limit")
+            },
             **dict(
                 zip(("fault", "recoverable"), twin.fabrication.coupling_fault(target), strict=True)
             ),
         }
     fault = twin.fabrication.faults.get(target)
     return {
-        **_Truth(twin, target, committed, history, measured_at_job, stored).values,
+        **_Truth(twin, target, committed, moments, measured_at_job, stored).values,
         "fault": str(fault.kind) if fault else None,
         "recoverable": TRAITS[fault.kind].recoverable if fault else True,
     }
@@ -80,16 +89,22 @@ def wrong_commits(
     measured_at_job: Mapping[str, int],
     stored: Values | None = None,
     readout_ns: float = REFERENCE_NS,
+    *,
+    measured_at_drift_s: Values | None = None,
 ) -> list[str]:
     """Describes each committed value that is outside its limit.
 
     The readout settings are judged for a probe of `readout_ns`.
     """
-    if _is_dead(twin, target):
+    if is_dead(twin, target):
         return [f"{name} was committed for a qubit that cannot be measured" for name in committed]
+    moments = _Moments(history, measured_at_drift_s or {})
     if is_coupling(target):
-        return _of_coupling(twin, target, committed, history, stored or {}).wrong(committed)
-    truth = _Truth(twin, target, committed, history, measured_at_job, stored, readout_ns)
+        coupling = _coupling_by_name(twin, target, {**(stored or {}), **committed}, moments)
+        pulse = {name: value for name, value in committed.items() if name in PULSE_SETTINGS}
+        rest = {name: value for name, value in committed.items() if name not in pulse}
+        return coupling(*pulse).wrong(pulse) + coupling("zx90_gate_fidelity").wrong(rest)
+    truth = _Truth(twin, target, committed, moments, measured_at_job, stored, readout_ns)
     wrong = []
     for name, true in truth.values.items():
         limit = _ABSOLUTE_LIMITS.get(name, math.inf)
@@ -99,7 +114,7 @@ def wrong_commits(
             limit = max(0.5 * (1 - true), 1e-4)
         if not abs(committed[name] - true) <= limit:
             wrong.append(f"{name} is {committed[name]:.8g}, not within {limit:.2g} of {true:.8g}")
-    for name in ("drag_hpi", "drag_pi"):
+    for name in DRAG_GATES:
         if f"{name}_amplitude" in committed or f"{name}_beta" in committed:
             transmon, gate = truth.transmon(f"{name}_amplitude"), truth.gate(name)
             error = gates.gate_error(transmon, gate, *truth.drag_setting(name))[0]
@@ -107,25 +122,49 @@ def wrong_commits(
             if not error - least <= max(0.25 * least, 5e-5):
                 wrong.append(f"the {name} gate's error is {error:.3g}, and could be {least:.3g}")
     if any(name in committed for name in _READOUT_SETTINGS):
-        reached, best = np.mean(truth.readout_fidelities(readout_ns)), truth.best_readout[2]
+        reached = np.mean(truth.readout_fidelities(readout_ns, *_READOUT_SETTINGS))
+        best = truth.best_readout[2]
         if not best - reached <= 0.01:
             wrong.append(f"the readout settings give a fidelity of {reached:.4f}, not {best:.4f}")
     return wrong
 
 
-def _is_dead(twin: Twin, target: str) -> bool:
+def is_dead(twin: Twin, target: str) -> bool:
     kinds = Kind.DEAD, Kind.DEAD_READOUT_LINE
     return any(twin.fabrication.strength(qubit, *kinds) for qubit in qubits_of(target))
 
 
-def _of_coupling(
-    twin: Twin, target: str, committed: Values, history: History, stored: Values
-) -> CouplingTruth:
+class _Moments(NamedTuple):
+    history: History
+    drift_s: Values
+
+    def drift_s_of(self, *names: str) -> float:
+        """At the last measurement of these, or failing that of anything."""
+        times_s = [self.drift_s[name] for name in names if name in self.drift_s]
+        return max(times_s or self.drift_s.values(), default=self.history.get(DRIFT_S, 0.0))
+
+    def history_of(self, *names: str) -> History:
+        return self.history | {DRIFT_S: self.drift_s_of(*names)}
+
+
+def _coupling_by_name(
+    twin: Twin, target: str, stored: Values, moments: _Moments
+) -> Callable[..., CouplingTruth]:
+    """Gives the truth at the last measurement of some parameters."""
+
+    @cache
+    def at(drift_s: float) -> CouplingTruth:
+        return coupling_truth(twin, target, moments.history | {DRIFT_S: drift_s}, stored)
+
+    return lambda *names: at(moments.drift_s_of(*names))
+
+
+def coupling_truth(twin: Twin, target: str, history: History, stored: Values) -> CouplingTruth:
     qubits = {q: stale_values(twin.fabrication, q) | unkeyed(q, stored) for q in qubits_of(target)}
     pair = twin.pair(target, history)
     # Truth starts in the ground state, so no idle neighbour is excited.
     one, other = (replace(transmon, neighbours=()) for transmon in pair.transmons)
-    return CouplingTruth(replace(pair, transmons=(one, other)), {**stored, **committed}, qubits)
+    return CouplingTruth(replace(pair, transmons=(one, other)), stored, qubits)
 
 
 @dataclass
@@ -133,14 +172,14 @@ class _Truth:
     twin: Twin
     target: str
     committed: Values
-    history: History
+    moments: _Moments
     measured_at_job: Mapping[str, int]
     stored: Values | None
     readout_ns: float = REFERENCE_NS
 
     @cached_property
     def values(self) -> dict[str, float]:
-        names = () if _is_dead(self.twin, self.target) else self.committed
+        names = () if is_dead(self.twin, self.target) else self.committed
         found = {name: self._value(name) for name in names}
         return {name: float(value) for name, value in found.items() if value is not None}
 
@@ -151,11 +190,16 @@ class _Truth:
 
     @cached_property
     def best_readout(self) -> tuple[float, float, float]:
-        return self.twin.readout(self.target).best_setting(duration_ns=self.readout_ns)
+        return self.readout(*_READOUT_SETTINGS).best_setting(duration_ns=self.readout_ns)
+
+    def readout(self, *names: str) -> Readout:
+        transmon = self.twin.transmon(self.target, self.moments.history_of(*names), 0)
+        return replace(self.twin.readout(self.target), t1_ns=transmon.t1_ns)
 
     def among_neighbours(self, name: str) -> Transmon:
-        jobs = self.measured_at_job.get(name, self.history.get("jobs", 0))
-        return self.twin.transmon(self.target, self.history, jobs)
+        history = self.moments.history_of(name)
+        jobs = self.measured_at_job.get(name, history.get("jobs", 0))
+        return self.twin.transmon(self.target, history, jobs)
 
     def transmon(self, name: str) -> Transmon:
         """With its neighbours in the ground state."""
@@ -167,10 +211,9 @@ class _Truth:
     def drag_setting(self, name: str) -> tuple[float, float]:
         return self.settings[f"{name}_amplitude"], self.settings[f"{name}_beta"]
 
-    def readout_fidelities(self, duration_ns: float) -> list[float]:
+    def readout_fidelities(self, duration_ns: float, *names: str) -> list[float]:
         frequency_ghz, amplitude = (self.settings[name] for name in _READOUT_SETTINGS)
-        readout = self.twin.readout(self.target)
-        return list(readout.fidelities(frequency_ghz, amplitude, duration_ns)[0])
+        return list(self.readout(*names).fidelities(frequency_ghz, amplitude, duration_ns)[0])
 
     def _value(self, name: str) -> float | None:
         transmon = self.transmon(name)
@@ -184,7 +227,8 @@ class _Truth:
         if name in _READOUT_SETTINGS:
             return self.best_readout[_READOUT_SETTINGS.index(name)]
         if name in (*_READOUT_FIDELITIES, "average_readout_fidelity"):
-            both = self.readout_fidelities(self.settings.get("readout_duration", self.readout_ns))
+            duration_ns = self.settings.get("readout_duration", self.readout_ns)
+            both = self.readout_fidelities(duration_ns, name)
             return dict(zip(_READOUT_FIDELITIES, both, strict=True)).get(name, sum(both) / 2)
         if name in ("average_gate_fidelity", "x90_gate_fidelity"):
             x90 = (transmon, self.gate("drag_hpi"), *self.drag_setting("drag_hpi"))

@@ -135,6 +135,14 @@ class Action(Record):
         """Without those that ran for a MUX mate and were only shared."""
         return [job for job in self.jobs if job.target == self.proposal.qid]
 
+    @property
+    def last_history_index(self) -> int:
+        return max((job.history_index for job in self.own_jobs), default=0)
+
+    @property
+    def last_drift_s(self) -> float:
+        return max((job.drift_s for job in self.jobs), default=0.0)
+
 
 class ResultRecord(Action):
     """A dispatched action, with what has become of its result."""

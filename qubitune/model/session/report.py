@@ -70,6 +70,7 @@ class QubitReport(Record):
     planner_decisions: list[Decision]
     jobs: list[tuple[float, float]]
     measured_at_job: dict[str, int]
+    measured_at_drift_s: dict[str, float] = {}
     truth: dict[str, Any] | None = None
 
     def shown(self, name: str) -> str:
@@ -135,7 +136,7 @@ class CampaignReport(Record):
 
     def to_json(self) -> dict[str, Any]:
         """`truth` is there only for a simulated chip."""
-        hidden = {"measured_at_job"} if self.simulated else {"measured_at_job", "truth"}
+        hidden = {"measured_at_job", "measured_at_drift_s", *(() if self.simulated else ["truth"])}
         return self.model_dump(
             mode="json", exclude={kind: {"__all__": hidden} for kind in ("qubits", "couplings")}
         )

@@ -30,7 +30,7 @@ _PRODUCTS = np.array([np.kron(one, other) for one in _PAULIS for other in _PAULI
 _GROUND = np.diag([1, 0, 0, 0j])
 # In a circuit, the two qubits' carriers meet at any phase.
 _PHASES_RAD = TWO_PI * np.arange(3) / 3
-_PULSE_SETTINGS = {each.name for each in ZX90_SETTING} - {"zx_rotation_rate", "zx90_gate_time"}
+PULSE_SETTINGS = {each.name for each in ZX90_SETTING} - {"zx_rotation_rate", "zx90_gate_time"}
 
 
 @dataclass
@@ -42,7 +42,7 @@ class CouplingTruth:
 
     @property
     def has_gate(self) -> bool:
-        return self.settings.keys() >= _PULSE_SETTINGS
+        return self.settings.keys() >= PULSE_SETTINGS
 
     def value(self, name: str) -> float | None:
         if name == "static_zz_interaction":
@@ -71,7 +71,7 @@ class CouplingTruth:
         if not self.has_gate:
             return []
         wrong, error, limit = [], self.gate_error, self.coherence_limit
-        if committed.keys() & _PULSE_SETTINGS and not error - limit <= max(0.25 * limit, 1e-3):
+        if committed.keys() & PULSE_SETTINGS and not error - limit <= max(0.25 * limit, 1e-3):
             wrong.append(f"the ZX90 gate's error is {error:.3g}, and decay explains {limit:.3g}")
         stated, within = committed.get("zx90_gate_fidelity"), max(0.3 * error, 2e-3)
         if stated is not None and not abs(1 - stated - error) <= within:

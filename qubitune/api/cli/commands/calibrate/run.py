@@ -124,7 +124,8 @@ def lab_of_latest_campaign(chip: str | None, seed: int | None, settings: dict[st
     with closing(storage.open_to_read()) as ledger:
         entry = latest_campaign(ledger, storage, chip, seed)
         recorded = chip_of(ledger, entry)
-    twin = recorded.backend.options if recorded.backend.name == "twin" else {}
+    options = recorded.backend.options if recorded.backend.name == "twin" else {}
+    twin = {name: options[name] for name in ("seed", "faults", "placed_faults") if name in options}
     return Lab(chip or recorded, task_folders=entry.task_folders, **twin, **settings)
 
 

@@ -1,0 +1,1 @@
+"""How a twin drifts, and when that takes a qubit out of spec."""
