@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from qubitune.api.client.client import Client
     from qubitune.api.evaluator.model_evaluator import ModelEvaluator
     from qubitune.api.figures.figure import Figure
+    from qubitune.api.publish.publication import Publication
+    from qubitune.api.publish.qiskit_target import load_target
     from qubitune.api.python.lab import Lab, run
     from qubitune.api.python.records import Records
     from qubitune.api.python.verdicts import Verdicts
@@ -26,11 +28,13 @@ __all__ = [
     "Lab",
     "ModelEvaluator",
     "PlanContext",
+    "Publication",
     "QubituneError",
     "Records",
     "Result",
     "Verdicts",
     "analyze",
+    "load_target",
     "read_trace",
     "run",
     "write_report",
@@ -45,11 +49,13 @@ _HOMES = {
     "Lab": "api.python.lab",
     "ModelEvaluator": "api.evaluator.model_evaluator",
     "PlanContext": "graph.planner",
+    "Publication": "api.publish.publication",
     "QubituneError": "model.errors",
     "Records": "api.python.records",
     "Result": "api.results.result",
     "Verdicts": "api.python.verdicts",
     "analyze": "tasks.analysis",
+    "load_target": "api.publish.qiskit_target",
     "read_trace": "api.traces.files",
     "run": "api.python.lab",
     "write_report": "api.web.report",

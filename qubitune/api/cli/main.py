@@ -20,6 +20,7 @@ _MODULES_BY_HEADING = {
         "values.explain",
         "values.apply",
         "values.export",
+        "values.publish",
         "values.copy",
     ),
     "Server": ("server.serve", "server.campaigns", "server.rights"),

@@ -15,6 +15,8 @@ from qubitune.api.client.credentials import find_server
 from qubitune.api.client.remote_session_port import run_plans_here
 from qubitune.api.client.results import ServedResults
 from qubitune.api.loop_thread import LoopThread
+from qubitune.api.publish.publication import Publication
+from qubitune.api.publish.publisher import Publisher
 from qubitune.api.results.result import Result, Results
 from qubitune.api.setup.plan_file import BUILT_IN_PLANS, PlanFile, PlanSource
 from qubitune.api.setup.qubit_views import StoredCoupling, StoredQubit
@@ -37,7 +39,7 @@ _REFRESH_S = 0.25
 _RECONNECT_PAUSES_S = (0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 30.0)
 
 
-class Client:
+class Client(Publisher):
     """With `planners`, plans run in this process and the server checks each of their steps."""
 
     def __init__(
@@ -233,6 +235,10 @@ class Client:
 
     def revoke_token(self, name: str) -> None:
         self.server.send("DELETE", path_of("tokens", name))
+
+    def _publication(self) -> Publication:
+        path = path_of("chips", self.chip.chip_id, "publish", "qiskit")
+        return Publication.model_validate(self.server.get(path))
 
     def _couplings(self, targets: Selection, between: bool) -> dict[str, StoredCoupling]:
         path = path_of("chips", self.chip.chip_id, "couplings")

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from qubitune.api.loop_thread import LoopThread
+from qubitune.api.publish.publisher import Publisher
 from qubitune.api.python.records import Records
 from qubitune.api.setup.chip_file import ChipSource
 from qubitune.api.setup.chip_setup import ChipSetup, local_operator
 from qubitune.api.setup.plan_file import PlanFile, PlanSource
 from qubitune.api.setup.qubit_views import StoredCoupling, StoredQubit, Views
-from qubitune.api.setup.recorded_chips import last_task_folders
+from qubitune.api.setup.recorded_chips import RecordedChip, last_task_folders
 from qubitune.api.terminal import progress
 from qubitune.engine.core.runtime import retry_briefly
 from qubitune.engine.core.wall_clock import now
@@ -31,6 +32,7 @@ from qubitune.model.session.summary import CampaignEstimate
 from qubitune.model.statuses import Autonomy, CampaignStatus, SessionStatus
 
 if TYPE_CHECKING:
+    from qubitune.api.publish.publication import Publication
     from qubitune.api.python.by_hand import LabByHand
     from qubitune.api.python.stored_results import StoredResults
     from qubitune.api.results.result import Result, Results
@@ -40,7 +42,7 @@ AnswerT = TypeVar("AnswerT")
 _REFRESH_S = 0.25
 
 
-class Lab(ChipSetup):
+class Lab(ChipSetup, Publisher):
     """One chip. Ray starts at the first run and stays until `close`, or the end of `with`."""
 
     campaign_id: str | None = None
@@ -205,6 +207,12 @@ class Lab(ChipSetup):
                 loop.run(self._stop())
             finally:
                 loop.stop()
+
+    def _publication(self) -> "Publication":
+        from qubitune.api.publish.gathering import gather
+
+        recorded = RecordedChip(self.backend.hardware_id, self.chip, self.simulated)
+        return gather(self.storage, recorded, self.backend.capabilities)
 
     def _views(self) -> Views:
         with closing(self.storage.open_to_read()) as ledger:

@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from qubitune.api.publish.publisher import Publisher
 from qubitune.api.setup.recorded_chips import RecordedChip, last_task_folders, recorded_chips
 from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY, Storage
 from qubitune.ledger.store import Ledger, LengthConflictError
@@ -24,6 +25,7 @@ from qubitune.model.reading.limits import USUALLY_LISTED
 from qubitune.model.values.stored import Calibration
 
 if TYPE_CHECKING:
+    from qubitune.api.publish.publication import Publication
     from qubitune.api.results.result import Result, Results
     from qubitune.api.setup.chip_file import ChipSource
     from qubitune.engine.preflight.playable import ChipOnBackend
@@ -34,7 +36,7 @@ if TYPE_CHECKING:
     from qubitune.model.apply import Apply
 
 
-class Records:
+class Records(Publisher):
     """Without `chip`, reading takes the last chip run, and writing needs there to be only one."""
 
     def __init__(
@@ -336,6 +338,13 @@ class Records:
         with self._reading() as ledger:
             arrays = RawStore(self.storage.raw_data) if raw else None
             return export(ledger, arrays, scope, Path(folder).expanduser().resolve())
+
+    def _publication(self) -> "Publication":
+        from qubitune.api.publish.gathering import gather
+
+        recorded = self.only_chip()
+        chip, backend = self._load(recorded)
+        return gather(self.storage, recorded._replace(chip=chip), backend.capabilities)
 
     def _reading(self) -> closing[Ledger]:
         return closing(self.storage.open_to_read())

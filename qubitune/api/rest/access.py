@@ -49,6 +49,8 @@ ACCESS: dict[str, frozenset[Role]] = {
     f"GET {_CHIP}/couplings/{{qid}}/history": EVERYONE,
     f"POST {_CHIP}/couplings/{{qid}}/values": OPERATORS,
     f"POST {_CHIP}/couplings/{{qid}}/measure": OPERATORS,
+    f"GET {_CHIP}/publish/qiskit": EVERYONE,
+    f"GET {_CHIP}/publish/qdash": EVERYONE,
     f"GET {_CHIP}/results": EVERYONE,
     f"GET {_CHIP}/results/{{result_id}}": EVERYONE,
     f"GET {_CHIP}/results/{{result_id}}/files/{{digest}}": EVERYONE,

@@ -4,7 +4,6 @@ Without a campaign's id, the map shows each qubit's health and its stored values
 other two show the newest campaign.
 """
 
-import math
 from collections import defaultdict
 
 from qubitune.api.web.campaign_index import CampaignIndex, View
@@ -13,8 +12,8 @@ from qubitune.api.web.outcomes import (
     campaign_card,
     measurement_state,
 )
-from qubitune.graph.topology import by_mux
-from qubitune.model.chip import Chip, qubits_of, target_kind, target_order
+from qubitune.graph.topology import places_of
+from qubitune.model.chip import qubits_of, target_kind, target_order
 from qubitune.model.parameters import PARAMETERS
 
 _CAMPAIGNS_LISTED = 100
@@ -29,7 +28,7 @@ def overview(campaign_index: CampaignIndex, campaign_id: str | None) -> View:
         as_committed if campaign_id else as_stored,
     )
     view = _by_kind({each: stands(campaign_index, latest.get(each), each) for each in targets})
-    places = _places(chip)
+    places = places_of(chip)
     for listed in view["qubits"]:
         qubit = chip.qubits[listed["id"]]
         listed |= {"mux": qubit.mux, "boxes": qubit.boxes, "place": places[listed["id"]]}
@@ -109,22 +108,3 @@ def _by_kind(standings: dict[str, Standing]) -> View:
 
 def _in_usual_order(units: dict[str, str]) -> dict[str, str]:
     return {name: units[name] for name in (*PARAMETERS, *sorted(units)) if name in units}
-
-
-def _places(chip: Chip) -> dict[str, tuple[int, int]]:
-    """Row and column from 0. Unless each qubit has a place of its own, MUXes are laid in rows."""
-    given = {target: qubit.position for target, qubit in chip.qubits.items() if qubit.position}
-    if len(set(given.values())) == len(chip.qubits):
-        rows, columns = (
-            {number: rank for rank, number in enumerate(sorted(set(axis)))}
-            for axis in zip(*given.values(), strict=True)
-        )
-        return {target: (rows[row], columns[column]) for target, (row, column) in given.items()}
-    muxes = list(by_mux(chip).values())
-    side = math.ceil(math.sqrt(max(map(len, muxes))))
-    across = math.ceil(math.sqrt(len(muxes)))
-    return {
-        target: (index // across * side + place // side, index % across * side + place % side)
-        for index, members in enumerate(muxes)
-        for place, target in enumerate(members)
-    }

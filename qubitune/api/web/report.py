@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from qubitune.api.figures.results import panels_of, stored_traces
+from qubitune.api.out_file import HTML, write_out
 from qubitune.api.setup.recorded_chips import RecordedChip, latest_campaign
 from qubitune.api.web import chip_views
 from qubitune.api.web.campaign_index import CampaignIndex, View
@@ -24,8 +25,6 @@ from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import CampaignEntry, campaign_entries, chip_of
 from qubitune.model.errors import BadInputError, NotFoundError, Problem, UnavailableError, suggest
 
-_DOCTYPE = b"<!doctype html>"
-
 
 def write_report(
     out: str | Path,
@@ -36,29 +35,14 @@ def write_report(
     campaign_id: str | None = None,
 ) -> Path:
     """Writes the report of the named campaign, or else of the latest, and returns its path."""
-    storage, path = Storage.at(state), Path(out).expanduser()
+    storage = Storage.at(state)
     with closing(storage.open_to_read()) as ledger:
         if campaign_id is None:
             entry = latest_campaign(ledger, storage, chip, seed)
         else:
             entry = _named_campaign(ledger, campaign_id)
         html = _html(ledger, RawStore(storage.raw_data), entry)
-    try:
-        if not _is_replaceable(path):
-            raise BadInputError([Problem("--out", f"{path} exists and is not an HTML file")])
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(html, encoding="utf-8")
-    except OSError as error:
-        raise BadInputError([Problem("--out", f"{path}: {error.strerror}")]) from None
-    return path
-
-
-def _is_replaceable(path: Path) -> bool:
-    """A slip in `--out` must not cost a chip file or the ledger."""
-    if not path.is_file() or path.suffix.lower() == ".html":
-        return True
-    with path.open("rb") as file:
-        return file.read(len(_DOCTYPE)) in (b"", _DOCTYPE)
+    return write_out(out, html, HTML)
 
 
 def _named_campaign(ledger: Ledger, campaign_id: str) -> CampaignEntry:

@@ -81,7 +81,7 @@ class LabFolder:
 
     def note(self, apply: Apply, edits: dict[str, Edit]) -> None:
         """Once an apply is noted as applied, it is never undone."""
-        _replace(self._note, _Note(apply=apply, edits=edits).model_dump_json().encode())
+        replace_file(self._note, _Note(apply=apply, edits=edits).model_dump_json().encode())
 
     def settle(self, cause: str = INTERRUPTED) -> Apply | None:
         """How the noted apply ends, if there is one. Safe to repeat until `forget`."""
@@ -122,7 +122,7 @@ class LabFolder:
 
     def leave_ending(self, apply: Apply) -> None:
         """For the state directory that recorded it, which is not ours."""
-        _replace(self._ending(apply), apply.model_dump_json().encode())
+        replace_file(self._ending(apply), apply.model_dump_json().encode())
 
     def ending_left(self, apply: Apply) -> Apply | None:
         path = self._ending(apply)
@@ -171,7 +171,7 @@ def _swap(path: Path, expected: bytes | None, wanted: bytes | None) -> bool:
         path.unlink(missing_ok=True)
     elif found == expected and wanted is not None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        _replace(path, wanted)
+        replace_file(path, wanted)
     return found in (expected, wanted)
 
 
@@ -179,19 +179,23 @@ def _partial(path: Path) -> Path:
     return path.with_name(f".{path.name}.qubitune-partial")
 
 
-def _replace(path: Path, content: bytes) -> None:
+def replace_file(path: Path, content: bytes) -> None:
     partial = _partial(path)
-    with partial.open("wb") as file:
-        if path.exists():
-            # Colleagues share a folder through its group. Only root can keep the owner too.
-            with suppress(PermissionError):
-                os.chown(partial, -1, path.stat().st_gid)
-                os.chown(partial, path.stat().st_uid, -1)
-            shutil.copymode(path, partial)
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    try:
+        with partial.open("wb") as file:
+            if path.exists():
+                # Colleagues share a folder through its group. Only root can keep the owner too.
+                with suppress(PermissionError):
+                    os.chown(partial, -1, path.stat().st_gid)
+                    os.chown(partial, path.stat().st_uid, -1)
+                shutil.copymode(path, partial)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError:
+        partial.unlink(missing_ok=True)
+        raise
     descriptor = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(descriptor)

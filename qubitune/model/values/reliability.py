@@ -48,14 +48,15 @@ def health_of(values: Mapping[str, "StoredValue"], failures: tuple["Failure", ..
         return "failed"
     if all(each.origin == "imported" for each in values.values()):
         return "uncalibrated"
-    doubted = any(
+    return "suspect" if any(spoils_health(*each) for each in values.items()) else "good"
+
+
+def spoils_health(name: str, stored: "StoredValue") -> bool:
+    return stored.suspect and (
         name in DAILY
         or name in DAILY_OF_COUPLINGS
-        or any(mark.cause in ("verdict", "veto") for mark in each.marks)
-        for name, each in values.items()
-        if each.suspect
+        or any(mark.cause in ("verdict", "veto") for mark in stored.marks)
     )
-    return "suspect" if doubted else "good"
 
 
 def _is_later(mark: "Mark", stored: "StoredValue") -> bool:

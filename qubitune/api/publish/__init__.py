@@ -1,0 +1,1 @@
+"""The present calibration, for people who run circuits."""
