@@ -23,6 +23,7 @@ from qubitune.hardware.twin.stale import stale_values
 from qubitune.hardware.twin.transmon import Transmon
 from qubitune.model.chip import Chip, coupling_id, is_coupling, qubits_of, unkeyed
 
+JUMPS_AFTER_JOBS = "jumps_after_jobs"
 _LATEST_PASSING_FAULT_JOB = 16
 _LATEST_JUMP_JOB = 8
 
@@ -61,7 +62,7 @@ class Twin:
         It has drifted for as long as `history` says.
         """
         transmon = self._drifted(target, history.get(DRIFT_S, 0.0))
-        if after_jobs <= history.get("jumps_after_jobs", np.inf):
+        if after_jobs <= history.get(JUMPS_AFTER_JOBS, np.inf):
             return transmon
         jump_ghz = self.fabrication.strength(target, Kind.FREQUENCY_JUMP) or 0.0
         return replace(transmon, frequency_ghz=transmon.frequency_ghz + jump_ghz)
@@ -148,7 +149,7 @@ class Twin:
 
     def _schedule_jump(self, target: str, program: Program, history: History) -> None:
         """The qubit jumps a few jobs after its first run of free-precession experiments."""
-        if "jumps_after_jobs" in history or not self.fabrication.strength(
+        if JUMPS_AFTER_JOBS in history or not self.fabrication.strength(
             target, Kind.FREQUENCY_JUMP
         ):
             return
@@ -158,7 +159,7 @@ class Twin:
             delay = int(
                 stream(self.fabrication.seed, "jump", target).integers(_LATEST_JUMP_JOB + 1)
             )
-            history["jumps_after_jobs"] = history["jobs"] - 1 + delay
+            history[JUMPS_AFTER_JOBS] = history["jobs"] - 1 + delay
 
     def _with_scatter(self, qubit: str, mean: Transmon, target: str, job: int) -> Transmon:
         scatter = self.fabrication.strength(qubit, Kind.T1_SCATTER, Kind.FREQUENCY_SCATTER)

@@ -1,7 +1,8 @@
 """Whether a qubit's stored values are in spec, at many moments at once. No task may import this."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -68,15 +69,23 @@ class QubitOverTime:
         self._at_first = replace(twin.transmon(qubit, {}, 0), neighbours=())
         self._is_dead = is_dead(twin, qubit)
         drifted = twin.drift.of(qubit, drift_s)
-        self._frequency_ghz = self._at_first.frequency_ghz + drifted.frequency_ghz + shift_ghz
+        self.frequency_ghz = self._at_first.frequency_ghz + drifted.frequency_ghz + shift_ghz
         self._drive_gain = drifted.drive_gain
         self._excess: dict[gates.Gate, ExcessError] = {}
 
-    def off_ghz(self, stored: Values, during: slice) -> Array:
-        return stored.get("qubit_frequency", 0.0) - self._frequency_ghz[during]
+    @staticmethod
+    def settings_in(stored: Values) -> Values:
+        """Only the values that matter here."""
+        starts = ("qubit_frequency", *DRAG_GATES)
+        return {name: value for name, value in stored.items() if name.startswith(starts)}
 
-    def out_of_spec(self, stored: Values, during: slice) -> OutOfSpec:
-        off_ghz = self.off_ghz(stored, during)
+    def out_of_spec(self, firsts: Sequence[int], stored: Sequence[Values]) -> OutOfSpec:
+        """Each set of stored values holds from the moment with that index until the next does."""
+        spans = starmap(slice, pairwise([*firsts, None]))
+        return OutOfSpec(*np.hstack(list(map(self._during, spans, stored))))
+
+    def _during(self, during: slice, stored: Values) -> OutOfSpec:
+        off_ghz = stored.get("qubit_frequency", 0.0) - self.frequency_ghz[during]
         is_off, has_bad_gate = np.abs(off_ghz) > FREQUENCY_LIMIT_GHZ, np.zeros(len(off_ghz), bool)
         if self._is_dead:
             return OutOfSpec(is_off, ~is_off)

@@ -1,0 +1,1 @@
+"""Keeping a chip in spec."""
