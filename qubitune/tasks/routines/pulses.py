@@ -47,6 +47,12 @@ class GatePulse:
         )
 
     @property
+    def flip(self) -> tuple[Play, ...]:
+        """From four of this π/2 pulse. A warm neighbour detunes the qubit in a few shots, by up to
+        20 MHz at a collision. A plain flip would then fail, and count as readout error."""
+        return tuple(map(self.play, (0.0, np.pi / 2, np.pi / 2, 0.0)))
+
+    @property
     def heights(self) -> NDArray[np.float64]:
         """The envelope at the middles of equal slices of the pulse."""
         times_ns = (np.arange(_SAMPLES) + 0.5) / _SAMPLES * self.duration_ns

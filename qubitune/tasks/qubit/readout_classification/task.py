@@ -51,10 +51,6 @@ _MOST_T1_SURPRISE = 1.35
 _SHORT_T1_NS = 14e3
 _SHORTEST_T1_NS = 1e3
 
-# A warm neighbour detunes the qubit in a few shots, by up to 20 MHz at a collision. A plain flip
-# would then fail, and count as readout error.
-_FLIP_PHASES_RAD = (0.0, np.pi / 2, np.pi / 2, 0.0)
-
 # Fringes this early show a detuning of 0.5 to 15 MHz, and a smaller one spoils no pi pulse.
 _FRINGE_DELAYS_NS = np.array([0.0, 30.0, 100.0])
 _FRINGE_SHOTS, _FRINGE_REST_LIFETIMES = 200, 2.5
@@ -71,7 +67,7 @@ class _Classification:
     def __init__(self, context: Context) -> None:
         self.context, self.reading = context, readout(context)
         self.half = GatePulse.stored(context, "drag_hpi")
-        self.flip = tuple(map(self.half.play, _FLIP_PHASES_RAD))
+        self.flip = self.half.flip
         self.is_relaxed = not context.capabilities.keeps_shot_order
         self.fixed_shots = int(number(context, "shots") or 0)
         self.precision = number(context, "precision") or 1.0

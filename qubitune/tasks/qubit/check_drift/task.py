@@ -1,0 +1,217 @@
+"""Looks in one short job at what has moved since a qubit was tuned up.
+
+Sequence: Ramsey rungs (`precession.py`), trains of each DRAG gate (`turns.py`), and shots with and
+    without a flip (`relaxation.py`). Single shots are sorted by a threshold from the same job.
+Model: each rung's phase is a rate times its length (`rungs.py`); a flip decays as `exp(-t/T1)`.
+Accepted if: the pulses show in the readout, and the Ramsey rungs agree on a frequency within
+    2 MHz. Any other value that the data does not fix is left out.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from qubitune.hardware.cost import pass_seconds
+from qubitune.hardware.program import Program, Readings
+from qubitune.model import parameters as p
+from qubitune.model.statuses import SUCCESS, FitReliability
+from qubitune.model.task_spec import READOUT_DURATION, Input, Output, RunParameter, TaskSpec
+from qubitune.tasks.analysis.models import Array
+from qubitune.tasks.qubit.check_drift.precession import RAD_PER_NS_PER_MHZ, REACH_MHZ, Precession
+from qubitune.tasks.qubit.check_drift.relaxation import Relaxation
+from qubitune.tasks.qubit.check_drift.rungs import Rate, phasors_of
+from qubitune.tasks.qubit.check_drift.turns import Turns
+from qubitune.tasks.routines import settings
+from qubitune.tasks.routines.pulses import SQUARE_HPI_NS, GatePulse
+from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
+from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
+
+_QUARTER_TURNS = {"drag_hpi": 1, "drag_pi": 2}
+_FORM = ("amplitude", "beta", "length")
+
+SPEC = TaskSpec(
+    name="CheckDrift",
+    inputs=(
+        settings.ANY_FREQUENCY,
+        Input(parameter=p.CONTROL_AMPLITUDE),
+        *settings.READOUT_INPUTS,
+        *(
+            Input(parameter=p.PARAMETERS[f"{gate}_{what}"], required=False)
+            for gate in _QUARTER_TURNS
+            for what in _FORM
+        ),
+        *(each for gate in _QUARTER_TURNS for each in settings.envelope_inputs(gate)),
+        settings.T1_HINT,
+        settings.T2_ECHO_HINT,
+        settings.T2_STAR_HINT,
+    ),
+    outputs=(
+        Output(parameter=p.QUBIT_FREQUENCY, provisional=True),
+        *(
+            Output(parameter=each, provisional=True, optional=True)
+            for each in (
+                p.DRAG_HPI_AMPLITUDE,
+                p.DRAG_PI_AMPLITUDE,
+                p.DRAG_HPI_BETA,
+                p.DRAG_PI_BETA,
+                p.T1,
+                p.AVERAGE_READOUT_FIDELITY,
+            )
+        ),
+    ),
+    run_parameters=(
+        RunParameter(
+            name="thorough",
+            kind="bool",
+            description="Takes more shots, and measures both DRAG betas too.",
+            default=False,
+        ),
+        RunParameter(
+            name="traces",
+            kind="bool",
+            description="Stores the fitted traces of a success. A failure's are always stored.",
+            default=True,
+        ),
+        READOUT_DURATION,
+    ),
+    typical_chip_seconds=0.35,
+    max_chip_seconds=MAX_CHIP_SECONDS,
+)
+
+# Usual and thorough. With the 0.2 s that a job takes to load, they make 0.35 and 0.7 s.
+_PLAYING_SECONDS = {False: 0.15, True: 0.49}
+# With fewer a rung cannot be told from its aliases, so a long T1 takes more time.
+_LEAST_SHOTS = 16
+# Near the most signal for the time, which is at 1.26, and with less left for the next shot.
+_REST_LIFETIMES = 1.6
+# A short T1 may have been stored during a drop, and be five times as long by now.
+_LEAST_REST_NS = 50e3
+_ASSUMED_T1_NS = 50e3
+# All points together stand this many sigmas above the noise, which a dead qubit's never do.
+_SIGNAL_SIGMAS = 4.5
+# A qubit that is far off passes for a near one less often than once in exp(this).
+_LEAST_LOG_ODDS = 3.0
+# In sigmas. Rungs that are fainter may disagree through noise alone.
+_CLEAR_RUNG = 2.5
+
+
+def measure(context: Context) -> Rounds:
+    probe = _Probe(context)
+    finding = probe.read((yield probe.program))
+    is_plain = finding.status == SUCCESS and not context.run_parameters["traces"]
+    return replace(finding, traces=()) if is_plain else finding
+
+
+class _Probe:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        stored = [gate for gate in _QUARTER_TURNS if f"{gate}_amplitude" in context.inputs]
+        pulses = {gate: GatePulse.stored(context, gate) for gate in stored}
+        # Its trains also show that the flips are whole, so a square pulse has them too.
+        half = pulses.get("drag_hpi") or _square_half(context)
+        pulses = {"drag_hpi": half} | pulses
+        self.turns = {gate: Turns(context, pulses[gate], _QUARTER_TURNS[gate]) for gate in pulses}
+        self.precession = Precession(context, half)
+        t1_ns = settings.lifetime_ns(context, "t1") or _ASSUMED_T1_NS
+        rest_ns = max(_REST_LIFETIMES * t1_ns * settings.rest_factor(context), _LEAST_REST_NS)
+        rest_ns = round(rest_ns, -2)
+        self.relaxation = Relaxation(context, half, t1_ns, rest_ns)
+
+        reading = settings.readout(context)
+        parts = self.precession, *self.turns.values(), self.relaxation
+        one = Program(tuple(each.sweep(reading) for each in parts), 1, rest_ns, single_shot=True)
+        seconds = _PLAYING_SECONDS[bool(context.run_parameters["thorough"])]
+        shots = max(int(seconds / pass_seconds(one, context.capabilities)), _LEAST_SHOTS)
+        self.program = replace(one, shots=shots)
+
+    def read(self, readings: Readings) -> Finding:
+        shots = self.program.shots
+        fringes, *trains, flips = polarisations = _polarisations(readings)
+        relaxed = self.relaxation.read(flips, np.concatenate([fringes, *trains]), shots)
+        if _sigmas_above_noise(np.concatenate(polarisations), shots) < _SIGNAL_SIGMAS:
+            reason = "The pulses leave no mark on the readout."
+            return Finding(
+                "NO_SIGNAL", reason, reliability=FitReliability.NO_FIT, traces=(relaxed.trace,)
+            )
+        gain = _gain([fringes, *trains], shots)
+        detuning = self.precession.read(fringes, gain, shots)
+        traces = [detuning.trace("Ramsey rungs", "delay (ns)")]
+        if objection := _objection(detuning, gain * math.sqrt(2 * shots)):
+            return replace(objection, traces=(*traces, relaxed.trace))
+
+        off_mhz, error_mhz = np.divide(detuning.estimate, RAD_PER_NS_PER_MHZ).tolist()
+        stored = self.context.inputs
+        values = {
+            "qubit_frequency": Estimate(stored["qubit_frequency"] + off_mhz / 1e3, error_mhz / 1e3)
+        }
+        reason = f"The qubit is {off_mhz * 1e3:+.0f} ± {error_mhz * 1e3:.0f} kHz from its stored frequency."
+        for (gate, turns), points in zip(self.turns.items(), trains, strict=True):
+            name = "π" if turns.quarter_turns == 2 else "π/2"
+            excess = turns.read(points, gain, shots)
+            traces.append(excess.trace(f"Trains of {name} pulses", "quarter turns"))
+            if not (amplitude := turns.amplitude(excess, detuning.estimate.value)):
+                reason += f" The {name} pulse's trains show no amplitude near the stored one."
+                continue
+            if f"{gate}_amplitude" in stored:
+                values[f"{gate}_amplitude"] = amplitude
+                share = amplitude.value / turns.pulse.amplitude - 1
+                reason += f" The {name} pulse needs {share:+.2%} of amplitude."
+            if gate == "drag_hpi":
+                values |= {"t1": relaxed.t1_us, "average_readout_fidelity": relaxed.fidelity}
+        return Finding(SUCCESS, reason, values, relaxed.r2, traces=(*traces, relaxed.trace))
+
+
+def _square_half(context: Context) -> GatePulse:
+    """Lengthened if `control_amplitude` is over the limit."""
+    area_ns = context.inputs["control_amplitude"] * SQUARE_HPI_NS
+    step_ns = context.capabilities.sample_period_ns
+    least_ns = math.ceil(area_ns / context.max_amplitude / step_ns) * step_ns
+    duration_ns = max(float(context.on_grid(SQUARE_HPI_NS)), least_ns)
+    return GatePulse(context.inputs["qubit_frequency"], area_ns / duration_ns, duration_ns)
+
+
+def _polarisations(readings: Readings) -> list[Array]:
+    """Of each point: the share of its shots that read as ground, less the share as excited.
+
+    The line's phase drifts, so no stored classifier is used. The rungs excite half of their shots,
+    so their mean lies between the two states.
+    """
+    shots = np.concatenate(readings)
+    shots = shots - shots[: -len(readings[-1])].mean()
+    # The qubit stretches all shots along one axis, and moves the points' means along it.
+    stretch = (shots**2).mean() + shots.shape[1] / 4 * (shots.mean(axis=1) ** 2).mean()
+    means = np.sign((shots * np.exp(-0.5j * np.angle(stretch))).real).mean(axis=1)
+    parts = np.split(means, np.cumsum([len(each) for each in readings[:-1]]))
+    sign = math.copysign(1.0, Relaxation.ground_less_excited(parts[-1]))
+    return [sign * part for part in parts]
+
+
+def _sigmas_above_noise(polarisations: Array, shots: int) -> float:
+    """Wilson and Hilferty's cube root makes a chi-squared normal."""
+    spread = 2 / (9 * len(polarisations))
+    return float(((shots * polarisations.var()) ** (1 / 3) - 1 + spread) / math.sqrt(spread))
+
+
+def _gain(ladders: list[Array], shots: int) -> float:
+    """The size of a phasor that has not faded, from the shorter half of each ladder."""
+    short = np.concatenate([each[: len(each) // 2] for each in map(phasors_of, ladders)])
+    return math.sqrt(max(float(np.mean(np.abs(short) ** 2)) - 1 / shots, 0.25 / shots))
+
+
+def _objection(detuning: Rate, rung_sigmas: float) -> Finding | None:
+    off_mhz = detuning.estimate.value / RAD_PER_NS_PER_MHZ
+    status = "FREQUENCY_MISMATCH"
+    if detuning.log_odds >= _LEAST_LOG_ODDS:
+        if abs(off_mhz) <= REACH_MHZ:
+            return None
+        reason = f"The qubit is over 2 MHz from its stored frequency, perhaps {off_mhz:+.1f} MHz."
+    elif rung_sigmas > _CLEAR_RUNG:
+        reason = "The fringes fit no single frequency within 2 MHz of the stored one."
+    else:
+        status = "TOO_NOISY"
+        reason = "The fringes are too faint to follow. The drive, the readout or T1 has changed."
+    return Finding(status, reason, reliability=FitReliability.UNRELIABLE)
+
+
+TASK = Task(SPEC, measure)
