@@ -17,7 +17,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -343,10 +343,24 @@ _PEAK_SLICES, _PEAK_MARGIN = 128, 1.02
 def peak_of(pulse: Play | Measure) -> float:
     heights: Swept = 1.0
     if isinstance(pulse, Play) and pulse.shape is not Shape.SQUARE and np.any(pulse.beta):
-        duration_ns, beta = np.broadcast_arrays(np.maximum(pulse.duration_ns, 1e-9), pulse.beta)
-        drag = np.abs(waveform(pulse.shape, duration_ns, beta, _PEAK_SLICES)).max(axis=0)
-        heights = np.where(drag <= 1 + 1e-9, 1.0, drag * _PEAK_MARGIN)
+        is_swept = np.ndim(pulse.duration_ns) or np.ndim(pulse.beta)
+        form = pulse.duration_ns, pulse.beta
+        heights = (
+            _drag_peaks(pulse.shape, *form)
+            if is_swept
+            else _one_drag_peak(pulse.shape, *map(float, form))
+        )
     return float(np.max(np.abs(pulse.amplitude) * heights))
+
+
+def _drag_peaks(shape: Shape, duration_ns: Swept, beta: Swept) -> Swept:
+    duration_ns, beta = np.broadcast_arrays(np.maximum(duration_ns, 1e-9), beta)
+    drag = np.abs(waveform(shape, duration_ns, beta, _PEAK_SLICES)).max(axis=0)
+    return np.where(drag <= 1 + 1e-9, 1.0, drag * _PEAK_MARGIN)
+
+
+# A qubit plays the same few gates in job after job.
+_one_drag_peak = lru_cache(maxsize=4096)(_drag_peaks)
 
 
 def walk(steps: tuple[Step, ...]) -> Iterator[Step]:

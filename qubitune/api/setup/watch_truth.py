@@ -89,7 +89,7 @@ class _Judge:
                 changes_s.append(max(change.clock_s, self.start_s))
                 settings.append(QubitOverTime.settings_in(change.calibration.numbers))
         times_s = np.unique([*samples_s, *changes_s, *(at_s for at_s, _ in jumps)])
-        shift_ghz = fault_ghz * (times_s >= struck_s)
+        shift_ghz = np.where(times_s >= struck_s, fault_ghz, 0.0)
         truth = QubitOverTime(self.twin, qubit, self._drift_s(times_s), shift_ghz)
         out = truth.out_of_spec(np.searchsorted(times_s, changes_s).tolist(), settings)
 

@@ -1,6 +1,7 @@
 """Plays a program's shots in their order, each from what the one before has left."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,12 @@ class Leg(NamedTuple):
 def play(
     program: Program, transmon: Transmon, readout: Readout, rng: np.random.Generator, in_order: bool
 ) -> Readings:
-    by_sweep = [list(_legs(sweep, transmon, readout)) for sweep in program.flat.sweeps]
+    @cache  # Sweeps often share one readout.
+    def respond(step: Measure) -> Response:
+        tone = np.broadcast_arrays(np.atleast_1d(step.frequency_ghz), step.amplitude)
+        return readout.respond(tone[0], tone[1], step.duration_ns)
+
+    by_sweep = [list(_legs(sweep, transmon, respond)) for sweep in program.flat.sweeps]
     rest = transmon.relaxation(program.rest_ns)
     return play_legs(program, by_sweep, rest, transmon.thermal_state, rng, in_order)
 
@@ -47,15 +53,19 @@ def play_legs(
     return tuple(_sample(*each, program, rng) for each in zip(by_sweep, own_starts, strict=True))
 
 
-def _legs(sweep: Sweep, transmon: Transmon, readout: Readout) -> Iterator[Leg]:
-    steps, zeros = list[Step](), np.zeros(sweep.points)
+def _legs(
+    sweep: Sweep, transmon: Transmon, respond: Callable[[Measure], Response]
+) -> Iterator[Leg]:
+    steps, points = list[Step](), sweep.points
     for step in with_measurements_unrolled(sweep.all_steps):
         if not isinstance(step, Measure):
             steps.append(step)
             continue
-        tone = zeros + step.frequency_ghz, zeros + step.amplitude
-        pulses = level_transfer(transmon, tuple(steps), len(zeros))
-        yield Leg(pulses, readout.respond(*tone, step.duration_ns))
+        response = respond(step)
+        centres = np.broadcast_to(response.centres, (points, response.centres.shape[1]))
+        chances = np.broadcast_to(response.chances, (points, response.chances.shape[1]))
+        pulses = level_transfer(transmon, tuple(steps), points)
+        yield Leg(pulses, response._replace(centres=centres, chances=chances))
         steps = []
 
 

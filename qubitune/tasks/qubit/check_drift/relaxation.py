@@ -62,7 +62,12 @@ class Relaxation:
             misses = y**2 @ weights - total * mean_y**2 - 2 * swing * along + swing**2 * norm
             misses += (_LOG_RATIOS / _PRIOR_WIDTH) ** 2
             best = misses.argmin()
-            fit = polarisations - y[best] + mean_y[best] + swing[best] * (shapes - mean_shape[:, None])[best]
+            fit = (
+                polarisations
+                - y[best]
+                + mean_y[best]
+                + swing[best] * (shapes - mean_shape[:, None])[best]
+            )
             weights = shots / np.maximum(1 - fit**2, _LEAST_VARIANCE)
 
         chances = np.exp((misses[best] - misses) / 2)

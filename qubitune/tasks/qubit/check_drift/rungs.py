@@ -20,6 +20,8 @@ _GRID_STEP_RAD = 0.2
 # How many times faster than stored the signal may fade, and how likely each is.
 _FADINGS, _FADING_CHANCES = np.array([1.0, 3.0, 9.0]), np.array([0.85, 0.12, 0.03])
 _BEYOND_THREE_SIGMA = 0.0027
+# At the top rung. Three sigmas then reach most of the way to the next turn.
+_ALIAS_RAD = 1.5
 
 
 def quarters_of(rungs: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -38,6 +40,13 @@ def phasors_of(polarisations: Array) -> NDArray[np.complex128]:
     return np.asarray((first - opposite) @ np.array([0.5, -0.5j]))
 
 
+def _log_i0(x: Array) -> Array:
+    """The logarithm of the mean of `exp(x·cos φ)` over all φ, to 0.02 and far faster than NumPy."""
+    large = np.maximum(x, 1.8)
+    far = large - np.log(2 * np.pi * large) / 2 + 0.16 / large
+    return np.where(x < 1.8, np.log1p(x**2 / 4 + x**4 / 64), far)
+
+
 class Rate(NamedTuple):
     estimate: Estimate
     """In radians for each unit of length."""
@@ -46,8 +55,10 @@ class Rate(NamedTuple):
     lengths: Array
     phases_rad: Array
     errors_rad: Array
-    misfit: float
-    """The squared distance of all rungs from the model, in sigmas."""
+
+    @property
+    def may_be_an_alias(self) -> bool:
+        return bool(self.estimate.error * self.lengths[-1] > _ALIAS_RAD)
 
     def trace(self, label: str, x_label: str) -> Trace:
         fit = self.estimate.value * self.lengths
@@ -68,7 +79,7 @@ class Rungs:
         """`readings` has a row of phasors for each way in which the points may be understood.
         `gain` is the size of a phasor that has not faded."""
         count = int(self.widest_rate * self.lengths[-1] / _GRID_STEP_RAD) + 1
-        rates = np.arange(-count, count + 1) * (self.widest_rate / count)
+        rates = np.arange(-count, count + 1, dtype=np.float64) * (self.widest_rate / count)
         sizes, angles = np.abs(readings[0]), np.angle(readings)
         variance = (1 - gain**2 / 4) / (2 * shots) + (gain * _STRAY_RAD) ** 2
         heights = gain * np.exp(-np.outer(_FADINGS, self.lengths / self.fading_length))
@@ -80,7 +91,7 @@ class Rungs:
         logs = pulls @ np.cos(turns) + costs[:, None]
         prior = 1 / (1 + (rates / self.usual_rate) ** 2)
         joint = np.exp(np.maximum(logs - logs.max(), -50.0)) * (prior / prior.sum() / len(readings))
-        unrelated = np.logaddexp.reduce(np.log(np.i0(pulls)).sum(axis=1) + costs)
+        unrelated = np.logaddexp.reduce(_log_i0(pulls).sum(axis=1) + costs)
         log_odds = float(logs.max() + np.log(joint.sum()) - unrelated)
 
         way, fading, best = np.unravel_index(joint.argmax(), joint.shape)
@@ -88,9 +99,8 @@ class Rungs:
         model_rad = estimate.value * self.lengths
         turned = readings[way] * np.exp(-1j * model_rad)
         errors_rad = np.minimum(np.sqrt(variance) / heights[fading], np.pi)
-        misfit = float((np.abs(turned - heights[fading]) ** 2).sum() / variance)
         phases_rad = model_rad + np.angle(turned)
-        return Rate(estimate, log_odds, self.lengths, phases_rad, errors_rad, misfit)
+        return Rate(estimate, log_odds, self.lengths, phases_rad, errors_rad)
 
     def _around(self, rates: Array, chances: Array, best: int) -> Estimate:
         """The highest peak. Three of its sigmas reach any other peak that is likely enough."""

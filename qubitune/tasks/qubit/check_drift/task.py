@@ -4,7 +4,8 @@ Sequence: Ramsey rungs (`precession.py`), trains of each DRAG gate (`turns.py`),
     without a flip (`relaxation.py`). Single shots are sorted by a threshold from the same job.
 Model: each rung's phase is a rate times its length (`rungs.py`); a flip decays as `exp(-t/T1)`.
 Accepted if: the pulses show in the readout, and the Ramsey rungs agree on a frequency within
-    2 MHz. Any other value that the data does not fix is left out.
+    2 MHz. Any other value that the data does not fix is left out. A job that fails, leaves one
+    out or allows an alias is followed by a thorough one, which decides.
 """
 
 import math
@@ -53,8 +54,6 @@ SPEC = TaskSpec(
             for each in (
                 p.DRAG_HPI_AMPLITUDE,
                 p.DRAG_PI_AMPLITUDE,
-                p.DRAG_HPI_BETA,
-                p.DRAG_PI_BETA,
                 p.T1,
                 p.AVERAGE_READOUT_FIDELITY,
             )
@@ -64,7 +63,7 @@ SPEC = TaskSpec(
         RunParameter(
             name="thorough",
             kind="bool",
-            description="Takes more shots, and measures both DRAG betas too.",
+            description="Takes twice the time, for errors about 0.6 times as large.",
             default=False,
         ),
         RunParameter(
@@ -79,8 +78,8 @@ SPEC = TaskSpec(
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 
-# Usual and thorough. With the 0.2 s that a job takes to load, they make 0.35 and 0.7 s.
-_PLAYING_SECONDS = {False: 0.15, True: 0.49}
+# With the 0.2 s that a job takes to load, these make 0.35 s, and 0.65 s if thorough.
+_PLAYING_SECONDS, _THOROUGH_SHOTS = 0.15, 3
 # With fewer a rung cannot be told from its aliases, so a long T1 takes more time.
 _LEAST_SHOTS = 16
 # Near the most signal for the time, which is at 1.26, and with less left for the next shot.
@@ -97,8 +96,11 @@ _CLEAR_RUNG = 2.5
 
 
 def measure(context: Context) -> Rounds:
-    probe = _Probe(context)
-    finding = probe.read((yield probe.program))
+    probe, is_thorough = _Probe(context), bool(context.run_parameters["thorough"])
+    finding, is_sure = probe.read((yield probe.program(is_thorough)))
+    # A test strict enough to refuse every alias also refuses about one healthy qubit in 100.
+    if not is_sure:
+        finding, _ = probe.read((yield probe.program(is_thorough=True)))
     is_plain = finding.status == SUCCESS and not context.run_parameters["traces"]
     return replace(finding, traces=()) if is_plain else finding
 
@@ -119,47 +121,54 @@ class _Probe:
         self.relaxation = Relaxation(context, half, t1_ns, rest_ns)
 
         reading = settings.readout(context)
-        parts = self.precession, *self.turns.values(), self.relaxation
-        one = Program(tuple(each.sweep(reading) for each in parts), 1, rest_ns, single_shot=True)
-        seconds = _PLAYING_SECONDS[bool(context.run_parameters["thorough"])]
-        shots = max(int(seconds / pass_seconds(one, context.capabilities)), _LEAST_SHOTS)
-        self.program = replace(one, shots=shots)
+        trains = (turns.sweep(reading) for turns in self.turns.values())
+        sweeps = self.precession.sweep(reading), *trains, self.relaxation.sweep(reading)
+        self.one_pass = Program(sweeps, 1, rest_ns, single_shot=True)
 
-    def read(self, readings: Readings) -> Finding:
-        shots = self.program.shots
+    def program(self, is_thorough: bool) -> Program:
+        passes = _PLAYING_SECONDS / pass_seconds(self.one_pass, self.context.capabilities)
+        shots = max(int(passes), _LEAST_SHOTS) * (_THOROUGH_SHOTS if is_thorough else 1)
+        return replace(self.one_pass, shots=shots)
+
+    def read(self, readings: Readings) -> tuple[Finding, bool]:
+        """With whether it leaves nothing in doubt."""
+        shots = readings[0].shape[-1]
         fringes, *trains, flips = polarisations = _polarisations(readings)
         relaxed = self.relaxation.read(flips, np.concatenate([fringes, *trains]), shots)
         if _sigmas_above_noise(np.concatenate(polarisations), shots) < _SIGNAL_SIGMAS:
             reason = "The pulses leave no mark on the readout."
-            return Finding(
-                "NO_SIGNAL", reason, reliability=FitReliability.NO_FIT, traces=(relaxed.trace,)
-            )
+            silent = Finding("NO_SIGNAL", reason, reliability=FitReliability.NO_FIT)
+            return replace(silent, traces=(relaxed.trace,)), False
         gain = _gain([fringes, *trains], shots)
         detuning = self.precession.read(fringes, gain, shots)
         traces = [detuning.trace("Ramsey rungs", "delay (ns)")]
         if objection := _objection(detuning, gain * math.sqrt(2 * shots)):
-            return replace(objection, traces=(*traces, relaxed.trace))
+            return replace(objection, traces=(*traces, relaxed.trace)), False
 
+        is_sure = not detuning.may_be_an_alias
         off_mhz, error_mhz = np.divide(detuning.estimate, RAD_PER_NS_PER_MHZ).tolist()
         stored = self.context.inputs
         values = {
             "qubit_frequency": Estimate(stored["qubit_frequency"] + off_mhz / 1e3, error_mhz / 1e3)
         }
-        reason = f"The qubit is {off_mhz * 1e3:+.0f} ± {error_mhz * 1e3:.0f} kHz from its stored frequency."
+        reason = f"The qubit has moved by {off_mhz * 1e3:+.0f} ± {error_mhz * 1e3:.0f} kHz."
         for (gate, turns), points in zip(self.turns.items(), trains, strict=True):
             name = "π" if turns.quarter_turns == 2 else "π/2"
             excess = turns.read(points, gain, shots)
             traces.append(excess.trace(f"Trains of {name} pulses", "quarter turns"))
             if not (amplitude := turns.amplitude(excess, detuning.estimate.value)):
                 reason += f" The {name} pulse's trains show no amplitude near the stored one."
+                is_sure = False
                 continue
+            is_sure &= not excess.may_be_an_alias
             if f"{gate}_amplitude" in stored:
                 values[f"{gate}_amplitude"] = amplitude
                 share = amplitude.value / turns.pulse.amplitude - 1
                 reason += f" The {name} pulse needs {share:+.2%} of amplitude."
             if gate == "drag_hpi":
                 values |= {"t1": relaxed.t1_us, "average_readout_fidelity": relaxed.fidelity}
-        return Finding(SUCCESS, reason, values, relaxed.r2, traces=(*traces, relaxed.trace))
+        traces.append(relaxed.trace)
+        return Finding(SUCCESS, reason, values, relaxed.r2, traces=tuple(traces)), is_sure
 
 
 def _square_half(context: Context) -> GatePulse:

@@ -40,7 +40,8 @@ class Turns:
         whole_turns = (top / 4) ** (np.arange(_RUNGS) / (_RUNGS - 1))
         self._quarters = 4 * np.maximum(whole_turns.round(), np.arange(_RUNGS) + 1).astype(np.int64)
         # A rung's four points add one and a half quarters on average.
-        self._rungs = Rungs(self._quarters + 1.5, fading, _USUAL * np.pi / 2, _WIDEST * np.pi / 2)
+        lengths = np.asarray(self._quarters + 1.5, dtype=np.float64)
+        self._rungs = Rungs(lengths, fading, _USUAL * np.pi / 2, _WIDEST * np.pi / 2)
 
     def sweep(self, measure: Measure) -> Sweep:
         rung, added = quarters_of(_RUNGS)
@@ -65,9 +66,11 @@ class Turns:
         return Compression().correct(self.pulse.amplitude, found, self.pulse.fullness)
 
     def _added_by(self, detuning_rad_per_ns: float) -> float:
-        """A detuning lengthens each quarter turn, by the second order of the Dyson series."""
+        """A detuning lengthens each quarter turn, by the second order of the Dyson series. DRAG
+        also slopes the pulse's spectrum, down towards the 1-2 line, whatever sign its beta has."""
         angle_rad = self.quarter_turns * np.pi / 2
         turned = np.exp(1j * angle_rad * self.pulse.turned_shares)
         pairs = (turned.cumsum() - turned / 2) @ turned.conj() * np.exp(0.5j * angle_rad)
         slice_rad = detuning_rad_per_ns * self.pulse.duration_ns / len(turned)
-        return float(slice_rad**2 / 2 * pairs.real / math.sin(angle_rad / 2) / self.quarter_turns)
+        tilted_rad = slice_rad**2 / 2 * pairs.real / math.sin(angle_rad / 2) / self.quarter_turns
+        return float(tilted_rad + np.pi / 2 * abs(self.pulse.beta) * detuning_rad_per_ns)
