@@ -46,6 +46,8 @@ SPEC = TaskSpec(
         settings.T1_HINT,
         settings.T2_ECHO_HINT,
         settings.T2_STAR_HINT,
+        Input(parameter=p.FREQUENCY_SCATTER, required=False),
+        settings.T1_SCATTER_HINT,
     ),
     outputs=(
         Output(parameter=p.QUBIT_FREQUENCY, provisional=True),
@@ -148,6 +150,10 @@ class _Probe:
         is_sure = not detuning.may_be_an_alias
         off_mhz, error_mhz = np.divide(detuning.estimate, RAD_PER_NS_PER_MHZ).tolist()
         stored = self.context.inputs
+        # What is stored of a qubit that scatters is its mean, which one job misses by that much.
+        error_mhz = math.hypot(error_mhz, stored.get("frequency_scatter", 0.0))
+        t1_us, t1_error = relaxed.t1_us
+        t1 = Estimate(t1_us, math.hypot(t1_error, t1_us * stored.get("t1_scatter", 0.0)))
         values = {
             "qubit_frequency": Estimate(stored["qubit_frequency"] + off_mhz / 1e3, error_mhz / 1e3)
         }
@@ -166,7 +172,7 @@ class _Probe:
                 share = amplitude.value / turns.pulse.amplitude - 1
                 reason += f" The {name} pulse needs {share:+.2%} of amplitude."
             if gate == "drag_hpi":
-                values |= {"t1": relaxed.t1_us, "average_readout_fidelity": relaxed.fidelity}
+                values |= {"t1": t1, "average_readout_fidelity": relaxed.fidelity}
         traces.append(relaxed.trace)
         return Finding(SUCCESS, reason, values, relaxed.r2, traces=tuple(traces)), is_sure
 

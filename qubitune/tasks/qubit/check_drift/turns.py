@@ -25,6 +25,8 @@ _ASSUMED_T2_NS = 10e3
 _USUAL, _REACH, _WIDEST = 0.01, 0.12, 0.3
 # Trains that are less sure than this of their gate give no amplitude.
 _LEAST_LOG_ODDS = 0.0
+# A share of the signal, for the shot before and an error within reach; and shot noise's variances.
+_MOST_LEFT_OVER, _LEFT_OVER_NOISES = 0.25, 2.5
 # The share of a detuning's effect that two levels, and its lowest order, may get wrong.
 _DETUNING_DOUBT = 0.3
 
@@ -52,7 +54,11 @@ class Turns:
 
     def read(self, polarisations: Array, gain: float, shots: int) -> Rate:
         """By how much each quarter turn is too long."""
-        return self._rungs.read(phasors_of(polarisations)[None], gain, shots)
+        excess = self._rungs.read(phasors_of(polarisations)[None], gain, shots)
+        # Points half a turn apart cancel. If not, the gate is so far off that a fit is by chance.
+        left_over = float(polarisations.reshape(2, -1).mean(axis=0).var())
+        allowed = (_MOST_LEFT_OVER * gain) ** 2 + _LEFT_OVER_NOISES / (2 * shots)
+        return excess if left_over < allowed else excess._replace(log_odds=-math.inf)
 
     def amplitude(self, excess: Rate, detuning_rad_per_ns: float) -> Estimate | None:
         """The one that would be right on resonance, if the trains show it."""
