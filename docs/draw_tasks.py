@@ -27,6 +27,8 @@ def figures(state: Path) -> dict[str, qubitune.Figure]:
         for plan, targets in (("bringup", "0"), *plans, ("full", COUPLING)):
             for stopped in lab.run(plan, targets, quiet=True).needs_a_person.values():
                 sys.exit(stopped.reason)
+    with qubitune.Lab("twin-16", **options | {"placed_faults": ["0:detuned=300kHz"]}) as lab:
+        lab.run({"commit_on_success": False, "nodes": [{"task": "CheckDrift"}]}, "0", quiet=True)
     results = qubitune.Records(state=state).results(limit=100)
     # Qubits 2 and 3 are tuned up only for their coupling.
     shown = (each for each in results if each.has_figure and each.qubit not in ("2", "3"))

@@ -11,6 +11,8 @@ from qubitune.api.setup.watch_truth import watch_truth
 from qubitune.hardware.backend import DRIFT_S
 from qubitune.hardware.twin import gates
 from qubitune.hardware.twin.drift.paths import HOUR_S
+from qubitune.hardware.twin.truth import coupling_truth
+from qubitune.model.chip import keyed
 from tests.hardware.twins import make_twin
 
 RAMSEY = [{"id": "ramsey", "task": "CheckRamsey"}]
@@ -58,7 +60,7 @@ def exactly_out_of_spec(twin, stored, drift_s):
 
 
 def test_a_pair_left_alone_drifts_out_of_spec_as_the_exact_errors_say(make_rig):
-    rig = make_rig("twin-16", seed=SEED)
+    rig = make_rig("twin-16", seed=35)  # Its qubit 0 jumps, and leaves spec for both causes.
     report = rig.run("full", "0-1")
     watch = HandWatch(rig, ["0", "0-1"], drifting=True)
     watch.idle_until(24)
@@ -75,7 +77,10 @@ def test_a_pair_left_alone_drifts_out_of_spec_as_the_exact_errors_say(make_rig):
     stated = 1 - report.couplings["0-1"].committed["zx90_gate_fidelity"]
     assert (first.hour, last.hour) == pytest.approx((0, 24))
     assert first.worst_gate_error == pytest.approx(stated, rel=0.3)
-    assert last.worst_gate_error - last.worst_coherence_limit > 1e-3
+    gate = rig.stored("0-1").numbers | keyed("0", stored) | keyed("1", rig.stored("1").numbers)
+    drifted = coupling_truth(twin, "0-1", {DRIFT_S: 24 * HOUR_S}, gate).gate_error
+    assert last.worst_gate_error == pytest.approx(drifted)
+    assert first.worst_gate_error != pytest.approx(drifted, rel=0.01)
     assert first.worst_gate_error - first.worst_coherence_limit < 1e-3
     assert not rig.lab.wrong_commits(report)
 
@@ -132,3 +137,15 @@ def test_rarer_ideal_tuneups_leave_more_hours_out_of_spec():
     twin, qubits = make_twin(), ["0", "5", "10"]
     often, rarely = (periodic_out_of_spec_hours(twin, qubits, 48, 144, s) for s in (0.02, 0.002))
     assert 0 < 3 * often < rarely < 48 * len(qubits)
+
+
+def test_one_ideal_tuneup_is_in_spec_until_the_exact_errors_say_otherwise():
+    twin = make_twin(seed=35)
+    fresh = replace(twin.transmon("0", {}, 0), neighbours=())
+    stored = {"qubit_frequency": fresh.frequency_ghz}
+    for name in ("drag_hpi", "drag_pi"):
+        best = gates.best_drag(fresh, gates.GATES[name])
+        stored[f"{name}_amplitude"], stored[f"{name}_beta"] = best
+    out = [exactly_out_of_spec(twin, stored, s) for s in np.arange(600, 24 * HOUR_S, 1200)]
+    found = periodic_out_of_spec_hours(twin, ["0"], 24, 0.02 * 24 * HOUR_S, share=0.02)
+    assert 2 < found == pytest.approx(sum(map(bool, out)) / 3, abs=0.8)

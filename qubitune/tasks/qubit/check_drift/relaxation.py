@@ -77,12 +77,12 @@ class Relaxation:
         t1_error = t1_us * np.sinh(np.sqrt(chances @ (_LOG_RATIOS - log_ratio) ** 2))
         swing_error = np.sqrt(chances @ ((swing - mean_swing) ** 2 + 1 / norm))
         names = [
-            f"π, {wait_ns / 1e3:.0f} µs" if flips else "rest"
+            f"{wait_ns / 1e3:.0f}" if flips else "-"
             for flips, wait_ns in zip(_FLIPS, self._waits_ns, strict=True)
         ]
         trace = Trace(
             "With and without a flip",
-            "point",
+            "µs after the flip, or - for none",
             np.arange(len(fit), dtype=float),
             (1 - polarisations) / 2,
             (1 - fit) / 2,
