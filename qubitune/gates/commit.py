@@ -82,6 +82,8 @@ def decide_commit(
     if refusals:
         return commit, None
     written = {name: _stored_value(item, afterwards) for name, item in resolved.items()}
+    if state.terms.grant.follows_drift:
+        written = {name: new.following(stored.values.get(name)) for name, new in written.items()}
     failures = [each for each in stored.failures if not _ends(each, resolved, stored)]
     return commit, stored.next(
         "commit", by, now, written=written, failures=failures, commit_id=commit.commit_id
@@ -125,7 +127,7 @@ def _refusals(
     cooldown_revision: int,
 ) -> Iterator[Refusal]:
     action, execution, spec, candidate = item
-    name = candidate.parameter_name
+    name, unit = candidate.parameter_name, candidate.unit
 
     def refuse(reason: str, stale: bool = False, moved_input: str | None = None) -> Refusal:
         return Refusal(parameter_name=name, reason=reason, stale=stale, moved_input=moved_input)
@@ -155,6 +157,9 @@ def _refusals(
         and present.task_id != execution.task_id
     ):
         yield refuse("was changed in the store after this measurement", stale=True)
+    largest = state.terms.grant.largest_steps.get(name)
+    if present and largest and (far := largest.violation(present.value, candidate.value, unit)):
+        yield refuse(far)
     for companion in spec.companions(name):
         measured = action.result.values.get(companion.name) if action.result else None
         kept = afterwards.get(companion.name)

@@ -106,12 +106,30 @@ class GrantTerms(Bounds):
     max_rounds_per_target: Count = Field(default=3, le=1000)
 
 
+class LargestStep(Record):
+    """How far one commit may move a stored value: by this much, or by this share of it."""
+
+    size: Number = Field(gt=0)
+    is_share: StrictBool = False
+
+    def violation(self, before: float, after: float, unit: str) -> str | None:
+        step = abs(after - before) / (abs(before) if self.is_share and before else 1.0)
+        if step <= self.size:
+            return None
+        scale, unit = (100, "%") if self.is_share else (1, unit)
+        allowed = f"the grant's largest step is {self.size * scale:.3g} {unit}".strip()
+        return f"would move by {step * scale:.3g} {unit}".strip() + f", and {allowed}"
+
+
 class Grant(GrantTerms):
     qids: tuple[Target, ...] = Field(min_length=1)
     allowed_tasks: tuple[str, ...] = Field(min_length=1)
     allowed_actions: tuple[ActionType, ...] = tuple(ActionType)
     qids_as_sent: tuple[str, ...] = Field(default=(), exclude_if=lambda spellings: not spellings)
     """QDash's client looks for its own spelling, such as `Q00`, in the session that it reads."""
+    largest_steps: dict[str, LargestStep] = Field(default={}, exclude_if=lambda steps: not steps)
+    follows_drift: StrictBool = Field(default=False, exclude_if=lambda follows: not follows)
+    """Its commits move values only as far as the chip has moved. A watch has such a grant."""
 
 
 class Identity(Record):

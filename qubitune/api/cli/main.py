@@ -14,6 +14,7 @@ from qubitune.engine.core.logs import PrintableRecord
 
 _MODULES_BY_HEADING = {
     "Calibrate": ("calibrate.run", "calibrate.validate", "calibrate.report", "calibrate.analyze"),
+    "Keep in spec": ("watch.watch", "watch.check"),
     "Measurements": ("results",),
     "Stored values": (
         "values.params",

@@ -36,7 +36,9 @@ if TYPE_CHECKING:
     from qubitune.api.python.by_hand import LabByHand
     from qubitune.api.python.stored_results import StoredResults
     from qubitune.api.results.result import Result, Results
+    from qubitune.api.setup.watch_setup import SpecSource
     from qubitune.engine.host import Host
+    from qubitune.model.watch.report import CheckReport, WatchReport
 
 AnswerT = TypeVar("AnswerT")
 _REFRESH_S = 0.25
@@ -185,6 +187,44 @@ class Lab(ChipSetup, Publisher):
 
         self.on_host(take_up, quiet)
         return self._follow(session_id, campaign_id, quiet)
+
+    def watch(
+        self,
+        targets: Selection | None = None,
+        *,
+        spec: "SpecSource | None" = None,
+        folder: str | Path | None = None,
+        yes: bool = False,
+        quiet: bool = False,
+        **terms: Any,
+    ) -> "WatchReport":
+        """Keeps the targets in spec until `hours` have passed. `terms` are those of `WatchTerms`.
+
+        On real hardware it asks first, unless `yes`.
+        """
+        from qubitune.api.python.watching import start_watch
+
+        return start_watch(self, targets, spec, terms, folder, yes, quiet)
+
+    def resume_watch(
+        self, *, folder: str | Path | None = None, quiet: bool = False
+    ) -> "WatchReport":
+        """Goes on with a watch that was cut off, until the end that was approved."""
+        from qubitune.api.python.watching import follow_watch
+
+        return follow_watch(self, folder, quiet)
+
+    def check(
+        self,
+        targets: Selection | None = None,
+        *,
+        spec: "SpecSource | None" = None,
+        quiet: bool = True,
+    ) -> "CheckReport":
+        """Which targets meet the spec, by a short probe of each qubit. It writes no value."""
+        from qubitune.api.python.watching import check_now
+
+        return check_now(self, targets, spec, quiet)
 
     def clear_quarantine(self, targets: Selection = "all") -> list[str]:
         """States that these qubits' instruments are idle again. Returns those that it freed."""

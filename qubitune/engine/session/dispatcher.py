@@ -144,7 +144,9 @@ class Dispatcher:
             ),
             reconfigure=reconfigure,
             seed=zlib.crc32(f"{proposal.qid}/{version}/{stored.revision}".encode()),
-            chip_seconds_allowed=min(spec.max_chip_seconds, allowed_s),
+            chip_seconds_allowed=min(
+                spec.max_chip_seconds, allowed_s, proposal.max_chip_seconds or allowed_s
+            ),
             stored_revision=stored.revision,
             dispatched_at=moment,
         )
@@ -172,6 +174,8 @@ class Dispatcher:
                 runner = runner_of(action.session_id, run.target)
             remaining_s = self._remaining_s(campaign.runs[run.target], run)
         terms = self._state.terms
+        if terms.grant.follows_drift:
+            runner = runner_of(action.session_id, execution.qid)
         bounds = terms.bounds_of(execution.qid).output_bounds
         spec = self._tasks[execution.task_name].spec
         order = Order(

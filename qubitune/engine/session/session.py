@@ -18,6 +18,7 @@ from qubitune.engine.session.campaigns import Campaigns
 from qubitune.engine.session.dispatcher import Dispatcher
 from qubitune.engine.session.evaluations import Evaluations
 from qubitune.engine.session.plan_steps import PlanSteps
+from qubitune.engine.session.waves import Waves
 from qubitune.gates.authorise import require_operator
 from qubitune.gates.linking import link
 from qubitune.model.errors import ConflictError
@@ -50,6 +51,7 @@ class Session:
         self.plans = PlanSteps(
             journal, tasks, self.actions, self.evaluations, self._dispatcher, lock
         )
+        self.waves = Waves(journal, self.actions, lock)
         self.campaigns = Campaigns(host_config, journal, tasks, self._dispatcher, self.plans)
 
     async def start(self) -> None:

@@ -42,6 +42,8 @@ class Proposal(Request):
     diagnosis: str = Field(default="", max_length=5000)
     evidence: tuple[str, ...] = Field(default=(), max_length=100)
     """The ids of the task results that led to this proposal."""
+    max_chip_seconds: Number | None = Field(default=None, gt=0, exclude_if=lambda s: s is None)
+    """Less than the task and the budget would allow."""
 
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:

@@ -50,6 +50,9 @@ ECHOED_GATE = (
 )
 """Of each qubit, for a coupling's gate, which plays at the target's frequency and holds the
 control's π pulse. Each of these moves costs it about 1e-4."""
+FOLLOWED_SLACK = {p.QUBIT_FREQUENCY.name: 10.0, p.DRAG_PI_AMPLITUDE.name: 4.0}
+"""Times those tolerances, where the stored value has only kept up with the qubit. The gate then
+stays on resonance and its echo stays right, so only the detuning and the tones' strength change."""
 BENCHMARKED_ZX90 = tuple(Input(parameter=each, tolerance=0.0) for each in p.ZX90_SETTING)
 """For a result that describes a coupling's stored gate."""
 _OF_THE_ZX90 = p.OF_COUPLINGS - {

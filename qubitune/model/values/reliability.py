@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal
 
 from qubitune.model.parameters import DAILY, DAILY_OF_COUPLINGS, PARAMETERS
+from qubitune.model.values.dependence import FOLLOWED_SLACK, Held
 
 if TYPE_CHECKING:
     from qubitune.model.values.stored import Failure, Mark, StoredValue
@@ -18,7 +19,7 @@ def doubt_about(name: str, values: Mapping[str, "StoredValue"]) -> str | None:
     for input_name, used in stored.holds_for.items():
         if (present := values.get(input_name)) is None:
             continue
-        if not used.holds_at(present.value):
+        if not _widened(used, input_name, present, stored).holds_at(present.value):
             doubts.append(
                 f"holds for {input_name} {used.value:.9g}, which is now {present.value:.9g}"
             )
@@ -57,6 +58,14 @@ def spoils_health(name: str, stored: "StoredValue") -> bool:
         or name in DAILY_OF_COUPLINGS
         or any(mark.cause in ("verdict", "veto") for mark in stored.marks)
     )
+
+
+def _widened(used: Held, key: str, present: "StoredValue", stored: "StoredValue") -> Held:
+    """A coupling bears more of a qubit's move if the watch has followed all of it."""
+    since, measured = present.followed_since, stored.calibrated_at
+    if since is None or measured is None or since > measured:
+        return used
+    return Held(used.value, used.tolerance * FOLLOWED_SLACK.get(key.partition(".")[2], 1.0))
 
 
 def _is_later(mark: "Mark", stored: "StoredValue") -> bool:

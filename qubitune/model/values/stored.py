@@ -63,12 +63,20 @@ class StoredValue(Record):
     marks: tuple[Mark, ...] = ()
     moved_from: float | None = None
     """The value before, if the move was large."""
+    followed_since: datetime | None = None
+    """Since then only the watch has changed it, in step with the chip's own drift."""
 
     suspect: bool = False
     doubt: str | None = None
     """Why it is suspect."""
     remark: str | None = None
     """That it is poor, or has moved far. Neither makes it suspect."""
+
+    def following(self, earlier: "StoredValue | None") -> Self:
+        if earlier is None or earlier.marks:
+            return self
+        since = earlier.followed_since or earlier.calibrated_at
+        return self.model_copy(update={"followed_since": since})
 
 
 class Failure(Record):

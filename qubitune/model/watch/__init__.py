@@ -1,1 +1,1 @@
-"""Keeping a chip in spec."""
+"""The records of a watch, which keeps a chip in spec."""

@@ -42,9 +42,7 @@ def run(
             help="Go on with the latest campaign. Without PLAN, stopped --targets run again.",
         ),
     ] = False,
-    yes: Annotated[
-        bool, typer.Option("--yes", "-y", help="Approve the grant without asking.")
-    ] = False,
+    yes: options.Yes = False,
     runner_actors: options.RunnerActors = None,
     time_scale: options.TimeScale = None,
     model: model_options.Model = None,
@@ -69,7 +67,7 @@ def run(
         "time_scale": time_scale,
         "use_ray": ray,
     }
-    _interrupt_on_termination()
+    interrupt_on_termination()
     lab = None
     try:
         # Ray and drivers print to standard output, which belongs to the result.
@@ -106,7 +104,7 @@ def run(
         raise typer.Exit(EXIT_NEEDS_A_PERSON)
 
 
-def _interrupt_on_termination() -> None:
+def interrupt_on_termination() -> None:
     """So that a kill or a dropped connection lets playing jobs end, as Ctrl-C does."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:

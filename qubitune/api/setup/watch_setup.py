@@ -1,0 +1,52 @@
+"""From a spec file and a selection to what a watch or a check needs."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from qubitune.api.setup.plan_file import PlanFile
+from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS
+from qubitune.graph.targets import Selector
+from qubitune.model.chip import Selection
+from qubitune.model.documents import Document, located
+from qubitune.model.errors import BadInputError
+from qubitune.model.knowledge import Tasks
+from qubitune.model.plan import Plan
+from qubitune.model.watch.spec import ChipSpec, Spec
+from qubitune.watch.steps import COUPLINGS
+
+SpecSource = str | Path | ChipSpec | Mapping[str, Any]
+
+
+def read_spec(source: SpecSource | None) -> ChipSpec:
+    if source is None or isinstance(source, ChipSpec):
+        return source or ChipSpec()
+    if isinstance(source, Mapping):
+        document = Document("spec", dict(source))
+    else:
+        document = Document.read(located(source))
+    spec = document.validate(ChipSpec)
+    if spec is None or document.problems:
+        raise BadInputError(document.problems)
+    return spec
+
+
+def specs_by_target(
+    spec: ChipSpec, selector: Selector, targets: Selection | None, place: str = "--targets"
+) -> dict[str, Spec]:
+    """Of the selected qubits, the couplings between them, and those named."""
+    chosen = selector.covered("all" if targets is None else targets, place)
+    specs = dict.fromkeys(chosen, spec.for_the_chip)
+    for selection, own in spec.groups.items():
+        stated = own.model_dump(exclude_unset=True)
+        for target in specs.keys() & selector.covered(selection, f"spec: groups.{selection}"):
+            specs[target] = specs[target].model_copy(update=stated)
+    return specs
+
+
+def recoveries(tasks: Tasks) -> dict[str, list[Plan]]:
+    """Each stage of `tuneup` by its name, and all of `couplings`."""
+    tuneup, couplings = (
+        PlanFile(name, tasks, BUILT_IN_PLANNERS).groups[0].plans for name in ("tuneup", COUPLINGS)
+    )
+    return {stage.name: [stage] for stage in tuneup} | {COUPLINGS: couplings}

@@ -1,0 +1,1 @@
+"""The watch: its loop, and what it measures, remembers and applies."""

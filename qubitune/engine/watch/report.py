@@ -1,0 +1,58 @@
+"""How a watch stands, from the ledger alone."""
+
+from collections.abc import Mapping
+
+from qubitune.engine.host import Host
+from qubitune.engine.watch.clock import WatchClock
+from qubitune.engine.watch.grants import steps_grant
+from qubitune.engine.watch.outcomes import take_probe
+from qubitune.engine.watch.right_of_way import RightOfWay
+from qubitune.engine.watch.tracker import Tracker
+from qubitune.engine.watch.watch_session import WatchSession, played_seconds
+from qubitune.gates.authorise import require_operator
+from qubitune.ledger.store import Ledger
+from qubitune.ledger.watch import WatchStore
+from qubitune.model.chip import Chip, is_coupling
+from qubitune.model.errors import NotFoundError
+from qubitune.model.grant import Caller
+from qubitune.model.watch.order import HOUR_S, WatchProgress, WatchTerms
+from qubitune.model.watch.report import CheckReport, TargetVerdict, WatchReport
+from qubitune.model.watch.spec import Spec
+from qubitune.watch.facts import Facts
+from qubitune.watch.steps import PROBE, THOROUGH_PROBE, key_of
+
+
+def watch_report(
+    ledger: Ledger, hardware_id: str, chip: Chip, now_s: float | None = None
+) -> WatchReport:
+    """Of the chip's latest watch, as of now or else of its last record."""
+    store = WatchStore(ledger, hardware_id)
+    if (order := store.order()) is None:
+        raise NotFoundError(f"{chip.id} has had no watch")
+    if (progress := store.progress()).watch_id != order.watch_id:
+        progress = WatchProgress(at_s=order.start_s)
+    now_s = progress.at_s if now_s is None else now_s
+    specs = {target: order.spec_of(target) for target in order.revisions if chip.has(target)}
+    tracker = Tracker(ledger, hardware_id, specs, order.watch_id)
+    tracker.refresh(specs, now_s)
+    watched_s = max(min(now_s, order.end_s) - order.start_s, 0.0)
+    return WatchReport(
+        chip_id=chip.id,
+        simulated=order.simulated,
+        watch_id=order.watch_id,
+        status=order.status,
+        hours=round(watched_s / HOUR_S, 9),
+        hours_left=max(order.end_s - now_s, 0.0) / HOUR_S,
+        share=order.terms.share,
+        chip_share=progress.spent_s / watched_s if watched_s else 0.0,
+        chip_seconds=progress.spent_s,
+        probes=progress.probes,
+        measurements=progress.measurements,
+        commits=progress.commits,
+        waits_for=progress.waits_for,
+        targets={
+            target: tracker.verdict(target, now_s)
+            for target, facts in tracker.facts.items()
+            if facts.is_calibrated or not is_coupling(target)
+        },
+    )

@@ -1,0 +1,77 @@
+"""Which task measures which stored values again, and which plan is tried if it keeps failing."""
+
+from typing import NamedTuple
+
+from qubitune.model import parameters as p
+from qubitune.model.task_spec import RunValue
+
+
+class Step(NamedTuple):
+    task: str
+    parameters: tuple[str, ...]
+    """It is run for the sake of these, and commits them."""
+    recovery: str
+    """A stage of `tuneup`, or the plan `couplings`."""
+    run_parameters: dict[str, RunValue] = {}
+    leaves: tuple[str, ...] = ()
+    """Outputs that it does not commit."""
+    is_basic: bool = False
+    """Later steps would measure wrongly while this one is outstanding."""
+    tries: int = 2
+    """Failures in a row that call for the recovery."""
+
+
+FREQUENCY, DRIVE = p.QUBIT_FREQUENCY.name, p.DRAG_PI_AMPLITUDE.name
+COUPLINGS = "couplings"
+
+PROBE = Step("CheckDrift", (), "gates", {"traces": False})
+THOROUGH_PROBE = PROBE._replace(run_parameters={"thorough": True})
+
+
+def _basic(task: str, *parameters: p.Parameter) -> Step:
+    return Step(task, tuple(each.name for each in parameters), "gates", is_basic=True)
+
+
+QUBIT_STEPS = (
+    _basic("CheckRamsey", p.QUBIT_FREQUENCY)._replace(
+        run_parameters={"frequency_only": True}, leaves=(p.T2_STAR.name, p.RAMSEY_FREQUENCY.name)
+    ),
+    _basic("CheckRabi", p.CONTROL_AMPLITUDE)._replace(leaves=(p.RABI_FREQUENCY.name,)),
+    _basic("CreateHPIPulse", p.HPI_AMPLITUDE),
+    _basic("CreatePIPulse", p.PI_AMPLITUDE),
+    _basic("CreateDRAGHPIPulse", p.DRAG_HPI_AMPLITUDE, p.DRAG_HPI_BETA),
+    _basic("CreateDRAGPIPulse", p.DRAG_PI_AMPLITUDE, p.DRAG_PI_BETA),
+    Step("CheckT1", (p.T1.name,), "relaxation"),
+    Step(
+        "RandomizedBenchmarking",
+        (p.AVERAGE_GATE_FIDELITY.name,),
+        "coherence",
+        leaves=(p.DEPOLARIZING_RATE.name,),
+    ),
+    Step(
+        "ReadoutClassification",
+        (p.AVERAGE_READOUT_FIDELITY.name,),
+        "readout",
+        {"max_fidelity_drop": 0.015},
+    ),
+    Step("CheckT2Echo", (p.T2_ECHO.name,), "coherence"),
+    Step(
+        "CheckRamsey", (p.T2_STAR.name,), "coherence", leaves=(FREQUENCY, p.RAMSEY_FREQUENCY.name)
+    ),
+)
+"""In the order in which one qubit's are taken."""
+
+COUPLING_STEPS = (
+    # Its refusal is a finding, which a second try would only repeat.
+    Step("CheckZX90", (p.CR_AMPLITUDE.name,), COUPLINGS, is_basic=True, tries=1),
+    Step("ZX90InterleavedRandomizedBenchmarking", (p.ZX90_GATE_FIDELITY.name,), COUPLINGS),
+    Step("CheckBellState", (p.BELL_STATE_FIDELITY.name,), COUPLINGS),
+)
+
+STEP_OF = {name: step for step in (*QUBIT_STEPS, *COUPLING_STEPS) for name in step.parameters}
+RESTS_ON_T1 = (p.AVERAGE_GATE_FIDELITY.name, p.T2_ECHO.name, p.T2_STAR.name)
+
+
+def key_of(step: Step) -> str:
+    """Under which its cost and its setbacks are remembered. One task may serve two steps."""
+    return step.parameters[0] if step.parameters else step.task

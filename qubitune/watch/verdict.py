@@ -1,0 +1,73 @@
+"""Whether a target meets its spec."""
+
+from collections.abc import Iterator
+
+from qubitune.model import parameters as p
+from qubitune.model.chip import is_coupling
+from qubitune.model.watch.order import HOUR_S
+from qubitune.watch.drifting import DRIFTING
+from qubitune.watch.facts import REPAIR_AT, Facts, first_parameter
+from qubitune.watch.steps import FREQUENCY, PROBE, STEP_OF, key_of
+
+IN_THE_SPEC = p.DAILY | p.DAILY_OF_COUPLINGS
+"""A doubt about any other value, or its age, leaves the target in spec."""
+
+
+def shortfalls(facts: Facts, now_s: float, at_once: bool = False) -> dict[str, str]:
+    """By parameter, why the target is out of spec.
+
+    Unless `at_once`, one failed probe counts for nothing, nor does a doubt that the watch's own
+    small repair has raised and its next step will clear.
+    """
+    if not facts.is_calibrated:
+        failure = f": {facts.stored.failure}" if facts.stored.failure else ""
+        return {first_parameter(facts.target): f"has not been calibrated{failure}"}
+    memory, found = facts.memory, dict(poor_figures(facts, probed=True))
+    doubts_count = at_once or bool(memory.out_of_spec) or is_coupling(facts.target)
+    for name in facts.watched:
+        stored, age_h = facts.stored.values[name], (now_s - facts.confirmed_s(name)) / HOUR_S
+        if name in DRIFTING and DRIFTING[name].is_in_spec and (offset := facts.offset(name, 1.0)):
+            found[name] = f"{name} has moved by {facts.move_phrase(name, offset)}"
+        elif name not in IN_THE_SPEC:
+            continue
+        elif stored.suspect and (doubts_count or _stays(facts, name)):
+            found[name] = f"{name} {stored.doubt}"
+        elif age_h > facts.spec.max_age_hours:
+            age = "of unknown age" if stored.calibrated_at is None else f"{age_h:.0f} h old"
+            found.setdefault(name, f"{name} is {age}")
+    probing = memory.setbacks.get(key_of(PROBE))
+    if probing and (at_once or probing.tries >= PROBE.tries):
+        return {FREQUENCY: f"cannot be probed: {probing.reason}"} | {
+            name: why for name, why in found.items() if name != FREQUENCY
+        }
+    return found
+
+
+def poor_figures(facts: Facts, probed: bool = False) -> Iterator[tuple[str, str]]:
+    """The benchmarks that fall short. The gates may well be as good as they can be.
+
+    With `probed`, the readout counts as probes see it, where that differs from the stored figure.
+    """
+    spec, numbers, readout = facts.spec, facts.numbers, p.AVERAGE_READOUT_FIDELITY.name
+    if probed and (offset := facts.offset(readout, REPAIR_AT)):
+        numbers = numbers | {readout: numbers[readout] + offset}
+    for parameter, what, most in (
+        (p.AVERAGE_GATE_FIDELITY, "gate", spec.max_gate_error),
+        (p.AVERAGE_READOUT_FIDELITY, "readout", 1 - spec.min_readout_fidelity),
+        (p.ZX90_GATE_FIDELITY, "two-qubit", spec.max_two_qubit_error),
+    ):
+        if (error := 1 - numbers.get(parameter.name, 1.0)) > most:
+            over = f"{error * 100:.3g} %, over the {most * 100:.3g} % allowed"
+            yield parameter.name, f"the {what} error is {over}"
+
+
+def defect_of(facts: Facts, now_s: float) -> str | None:
+    """For a target that is out of spec: why the watch cannot mend it just now."""
+    stuck = [s.reason for s in facts.memory.setbacks.values() if s.reason and s.retry_s > now_s]
+    fresh = (why for name, why in poor_figures(facts) if not facts.stored.values[name].suspect)
+    return stuck[-1] if stuck else next(fresh, None)
+
+
+def _stays(facts: Facts, name: str) -> bool:
+    """Whether the doubt comes from a failure or a person, or has outlasted a try to clear it."""
+    return bool(facts.stored.values[name].marks) or key_of(STEP_OF[name]) in facts.memory.setbacks

@@ -1,0 +1,129 @@
+"""Which needs are met next. A wave is a set of targets that can all play at once."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
+
+from qubitune.model.chip import is_coupling, qubits_of, target_order
+from qubitune.model.watch.order import HOUR_S, WatchOrder, WatchProgress
+from qubitune.watch.allowance import most_credit_s, next_edge_s, offered_s, room_s
+from qubitune.watch.needs import Need, Rank
+
+# A task adds rounds as it needs them, so it starts only with this many times its usual time.
+_MARGIN = 2.5
+# A rider may take a little longer than what it rides with.
+_LONGEST_RIDER = 1.3
+# By rank, the hours' share that must be left over for more urgent work.
+_RESERVE_H = {Rank.REPAIR: 0.0, Rank.PROBE: 0.05, Rank.UPKEEP: 0.5}
+
+
+class Wave(NamedTuple):
+    needs: tuple[Need, ...] = ()
+    allowed_s: float = 0.0
+    """For each of them."""
+    next_s: float = 0.0
+    """With no needs: when to look again."""
+    waits_for: str = ""
+
+
+class Wiring(NamedTuple):
+    rivals: Mapping[str, Collection[str]]
+    """By target, those that it conflicts with."""
+    overlapping: bool
+    """False: the driver may take a wave's jobs one after another."""
+
+
+def next_wave(
+    needs: Iterable[Need],
+    wiring: Wiring,
+    order: WatchOrder,
+    progress: WatchProgress,
+    barred: Mapping[str, str],
+) -> Wave:
+    """The most urgent need that is due, with all that can play beside it at no further cost.
+
+    `barred` says by target why it must be left alone.
+    """
+    now_s, waits_for = progress.at_s, ""
+    next_s, ready, rooms_s = next_edge_s(order, now_s), [], {}
+    for need in _in_turn(list(needs)):
+        if need.rides_from_s > now_s:
+            next_s = min(next_s, need.due_s)
+            continue
+        rooms_s[need.target], is_offered = _room_s(need.target, wiring, order, now_s)
+        why = barred.get(need.target)
+        if why is None and rooms_s[need.target] < _wanted_s(need, order):
+            why = "a window" if order.windows or order.terms.only_when_offered else ""
+        if why is None:
+            ready.append(need._replace(due_s=min(need.due_s, now_s)) if is_offered else need)
+        elif need.due_s <= now_s:
+            waits_for = waits_for or why
+        if need.due_s > now_s:
+            next_s = min(next_s, need.due_s)
+    ready.sort(key=lambda need: _urgency(need, now_s))
+    if not ready or ready[0].due_s > now_s:
+        return Wave(next_s=next_s, waits_for=waits_for)
+    leader = ready[0]
+    spare_s = progress.credit_s - _reserve_s(leader.rank, order, now_s)
+    if (lacking_s := _wanted_s(leader, order) - spare_s) > 0:
+        next_s = min(next_s, now_s + lacking_s / order.terms.share + 1.0)
+        return Wave(next_s=next_s, waits_for="its share of the time")
+    allowed_s = min(spare_s, rooms_s[leader.target])
+    return _filled(ready, wiring, allowed_s, rooms_s)
+
+
+def _in_turn(needs: list[Need]) -> list[Need]:
+    """A coupling waits while one of its qubits is under repair, since it would be undone."""
+    unsound = {need.target for need in needs if need.rank is Rank.REPAIR or need.recovers}
+    return [
+        need
+        for need in needs
+        if not is_coupling(need.target) or unsound.isdisjoint(qubits_of(need.target))
+    ]
+
+
+def _urgency(need: Need, now_s: float) -> tuple[object, ...]:
+    worth = need.worth(now_s) if math.isfinite(need.since_s) else math.inf
+    # The sort is stable, so one target's steps keep their order.
+    return need.due_s > now_s, need.rank, -worth, target_order(need.target)
+
+
+def _wanted_s(need: Need, order: WatchOrder) -> float:
+    return min(_MARGIN * need.seconds, most_credit_s(order) / 2)
+
+
+def _reserve_s(rank: Rank, order: WatchOrder, now_s: float) -> float:
+    return order.terms.share * min(_RESERVE_H[rank] * HOUR_S, (order.end_s - now_s) / 2)
+
+
+def _room_s(target: str, wiring: Wiring, order: WatchOrder, now_s: float) -> tuple[float, bool]:
+    """For how long it may play, and whether the lab has offered that time."""
+    if not order.windows:
+        return 0.0 if order.terms.only_when_offered else order.end_s - now_s, False
+    unrefused_s = room_s(order, [target, *wiring.rivals[target]], now_s)
+    offer_s = offered_s(order, qubits_of(target), now_s)
+    return min(unrefused_s, offer_s) if order.terms.only_when_offered else unrefused_s, offer_s > 0
+
+
+def _filled(ready: list[Need], wiring: Wiring, allowed_s: float, rooms_s: Mapping[str, float]) -> Wave:
+    leader, *others = ready
+    chosen, taken = [leader], {leader.target, *wiring.rivals[leader.target]}
+    longest_s, is_summed = leader.seconds, leader.recovers or not wiring.overlapping
+    for need in others:
+        is_alike = need.recovers == leader.recovers and (
+            not need.recovers or need.key == leader.key
+        )
+        # Steps of one rank would each need a wave anyway, so the long ones share one.
+        is_peer = need.rank is leader.rank is not Rank.PROBE
+        is_free = is_peer or need.seconds <= _LONGEST_RIDER * leader.seconds
+        if need.target in taken or not (is_alike and is_free):
+            continue
+        wanted_s = _MARGIN * max(longest_s, need.seconds) * (len(chosen) + 1 if is_summed else 1)
+        if wanted_s <= min(allowed_s, rooms_s[need.target]):
+            chosen.append(need)
+            taken.update((need.target, *wiring.rivals[need.target]))
+            longest_s, allowed_s = (
+                max(longest_s, need.seconds),
+                min(allowed_s, rooms_s[need.target]),
+            )
+    return Wave(tuple(chosen), allowed_s / len(chosen) if is_summed else allowed_s)
