@@ -105,7 +105,9 @@ def _room_s(target: str, wiring: Wiring, order: WatchOrder, now_s: float) -> tup
     return min(unrefused_s, offer_s) if order.terms.only_when_offered else unrefused_s, offer_s > 0
 
 
-def _filled(ready: list[Need], wiring: Wiring, allowed_s: float, rooms_s: Mapping[str, float]) -> Wave:
+def _filled(
+    ready: list[Need], wiring: Wiring, allowed_s: float, rooms_s: Mapping[str, float]
+) -> Wave:
     leader, *others = ready
     chosen, taken = [leader], {leader.target, *wiring.rivals[leader.target]}
     longest_s, is_summed = leader.seconds, leader.recovers or not wiring.overlapping

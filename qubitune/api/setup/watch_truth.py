@@ -8,7 +8,7 @@ import numpy as np
 
 from qubitune.api.setup.truth import settings_of
 from qubitune.api.setup.value_timelines import Change, ValueTimelines
-from qubitune.hardware.backend import DRIFT_S, History
+from qubitune.hardware.backend import DRIFT_S, Backend, History
 from qubitune.hardware.twin.backend import JUMPS_AFTER_JOBS, Twin
 from qubitune.hardware.twin.drift.in_spec import (
     FREQUENCY_LIMIT_GHZ,
@@ -21,13 +21,40 @@ from qubitune.hardware.twin.faults import DETUNING_KINDS, Kind
 from qubitune.hardware.twin.transmon import Array
 from qubitune.hardware.twin.truth import coupling_truth, is_dead, wrong_commits
 from qubitune.ledger.store import Ledger
+from qubitune.ledger.values import ValueStore
+from qubitune.ledger.watch import WatchStore
 from qubitune.model.chip import is_coupling, keyed, qubits_of, target_order, target_phrase
+from qubitune.model.watch.report import WatchReport
 from qubitune.model.watch.truth import CouplingErrors, TrueJump, WatchTruth
+from qubitune.watch.facts import is_calibrated
 
 # A two-qubit gate's true error is slow to compute, so many couplings are sampled less than hourly.
 _MOST_COUPLING_SAMPLES = 600
 # So that rounding cannot put a jump's own moment before it.
 _JUST_AFTER_S = 1e-3
+
+
+def with_watch_truth(report: WatchReport, backend: Backend, ledger: Ledger) -> WatchReport:
+    """Of the chip's latest watch. Only a twin has a truth."""
+    store = WatchStore(ledger, backend.hardware_id)
+    if not isinstance(backend, Twin) or (order := store.order()) is None or not report.hours:
+        return report
+    values = ValueStore(ledger, backend.hardware_id)
+    truth = watch_truth(
+        backend,
+        ledger,
+        revisions={
+            target: revision
+            for target, revision in order.revisions.items()
+            if revision and is_calibrated(target, values.at(target, revision))
+        },
+        session_ids=store.session_ids(order.watch_id),
+        start_s=order.start_s,
+        end_s=order.start_s + report.hours * HOUR_S,
+        drift_at_start_s=order.drift_at_start_s,
+        drifting=order.terms.drift,
+    )
+    return report.model_copy(update={"truth": truth})
 
 
 def watch_truth(

@@ -23,7 +23,7 @@ class Applying:
         self._error = ""
 
     async def catch_up(self, order: WatchOrder, now_s: float) -> None:
-        """One apply for all that is in force. The store says what that is, so a crash loses none."""
+        """One apply for all in force. The store says what that is, so a crash loses none."""
         if now_s < self.due_s:
             return
         self.due_s, tracker = math.inf, self._tracker

@@ -10,13 +10,10 @@ from qubitune.engine.watch.right_of_way import RightOfWay
 from qubitune.engine.watch.tracker import Tracker
 from qubitune.engine.watch.watch_session import WatchSession, played_seconds
 from qubitune.gates.authorise import require_operator
-from qubitune.ledger.store import Ledger
-from qubitune.ledger.watch import WatchStore
-from qubitune.model.chip import Chip, is_coupling
-from qubitune.model.errors import NotFoundError
+from qubitune.model.chip import is_coupling
 from qubitune.model.grant import Caller
-from qubitune.model.watch.order import HOUR_S, WatchProgress, WatchTerms
-from qubitune.model.watch.report import CheckReport, TargetVerdict, WatchReport
+from qubitune.model.watch.order import HOUR_S, WatchTerms
+from qubitune.model.watch.report import CheckReport, TargetVerdict
 from qubitune.model.watch.spec import Spec
 from qubitune.watch.facts import Facts
 from qubitune.watch.steps import PROBE, THOROUGH_PROBE, key_of
@@ -68,5 +65,3 @@ async def check(
 def _seems_wrong(facts: Facts) -> bool:
     has_moved = any(facts.offset(name, 1.0) for name in facts.memory.beliefs)
     return has_moved or key_of(PROBE) in facts.memory.setbacks
-
-

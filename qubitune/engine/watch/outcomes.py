@@ -1,4 +1,4 @@
-"""What the watch makes of a finished measurement or recovery: what it learns, and what it commits."""
+"""What the watch learns from a finished measurement or recovery, and what it commits."""
 
 from qubitune.engine.watch.tracker import Tracker
 from qubitune.engine.watch.watch_session import WatchSession

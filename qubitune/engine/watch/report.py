@@ -1,25 +1,12 @@
 """How a watch stands, from the ledger alone."""
 
-from collections.abc import Mapping
-
-from qubitune.engine.host import Host
-from qubitune.engine.watch.clock import WatchClock
-from qubitune.engine.watch.grants import steps_grant
-from qubitune.engine.watch.outcomes import take_probe
-from qubitune.engine.watch.right_of_way import RightOfWay
 from qubitune.engine.watch.tracker import Tracker
-from qubitune.engine.watch.watch_session import WatchSession, played_seconds
-from qubitune.gates.authorise import require_operator
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.watch import WatchStore
 from qubitune.model.chip import Chip, is_coupling
 from qubitune.model.errors import NotFoundError
-from qubitune.model.grant import Caller
-from qubitune.model.watch.order import HOUR_S, WatchProgress, WatchTerms
-from qubitune.model.watch.report import CheckReport, TargetVerdict, WatchReport
-from qubitune.model.watch.spec import Spec
-from qubitune.watch.facts import Facts
-from qubitune.watch.steps import PROBE, THOROUGH_PROBE, key_of
+from qubitune.model.watch.order import HOUR_S, WatchProgress
+from qubitune.model.watch.report import WatchReport
 
 
 def watch_report(

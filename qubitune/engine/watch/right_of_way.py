@@ -32,7 +32,9 @@ class RightOfWay:
             stuck = self._around(lock.quarantined) if is_apart else set(self.rivals)
             barred |= dict.fromkeys(stuck, "a quarantine")
         if excluded := self._restrictions.excluded():
-            left_out = (t for t in self.rivals if not excluded.keys().isdisjoint((t, *qubits_of(t))))
+            left_out = (
+                t for t in self.rivals if not excluded.keys().isdisjoint((t, *qubits_of(t)))
+            )
             barred |= dict.fromkeys(left_out, "an exclusion")
         return barred
 

@@ -47,7 +47,9 @@ class Sessions:
     async def for_steps(self, order: WatchOrder, now_s: float) -> WatchSession:
         current, is_old = self._current, time.monotonic() - self._opened_s > _USED_FOR_S
         is_outdated = is_old or order.end_s != self._for_end_s
-        if current and not (current.is_cancelled or is_outdated or current.actions >= _MOST_ACTIONS):
+        if current and not (
+            current.is_cancelled or is_outdated or current.actions >= _MOST_ACTIONS
+        ):
             return current
         await self.close()
         steps, lasts_s = (PROBE, *QUBIT_STEPS, *COUPLING_STEPS), self._lasts_s(order, now_s)

@@ -1,6 +1,6 @@
 """A session in which the watch acts. It has an agent's rights, and no more."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from importlib.metadata import version
 
@@ -79,11 +79,12 @@ class WatchSession:
         await self._host.retire(self.session_id)
 
 
-def own_readout(stored: Calibration) -> Mapping[str, RunValue]:
+def own_readout(stored: Calibration) -> dict[str, RunValue]:
     """The readout length with which the target was calibrated, for which its figures hold."""
     names = (p.AVERAGE_READOUT_FIDELITY.name, p.CONTROL_AMPLITUDE.name, p.CR_AMPLITUDE.name)
     lengths_ns = (stored.values[name].readout_duration for name in names if name in stored.values)
-    return {READOUT_DURATION.name: ns for ns in [next(filter(None, lengths_ns), None)] if ns}
+    length_ns = next(filter(None, lengths_ns), None)
+    return {READOUT_DURATION.name: length_ns} if length_ns else {}
 
 
 def played_seconds(actions: Iterable[Action]) -> float:

@@ -169,7 +169,11 @@ class Watcher:
         tracker, session = self._tracker, await self._sessions.for_steps(self._order, now_s)
         proposals = [
             session.proposal(
-                need.target, tracker.facts[need.target].stored, need.step, need.reason, wave.allowed_s
+                need.target,
+                tracker.facts[need.target].stored,
+                need.step,
+                need.reason,
+                wave.allowed_s,
             )
             for need in wave.needs
         ]

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from qubitune.model.chip import is_coupling
 from qubitune.model.record import Record
 from qubitune.model.session.report import counted
-from qubitune.model.chip import is_coupling
 from qubitune.model.watch.truth import WatchTruth
 
 

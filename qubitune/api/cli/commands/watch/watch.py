@@ -41,7 +41,9 @@ def watch(
     folder: Annotated[
         Path | None, typer.Option(help="Apply to this folder, in place of the backend's own.")
     ] = None,
-    drift: Annotated[bool, typer.Option("--drift/--no-drift", help="Whether a twin drifts.")] = True,
+    drift: Annotated[
+        bool, typer.Option("--drift/--no-drift", help="Whether a twin drifts.")
+    ] = True,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on with a watch that was cut off.")
     ] = False,
@@ -85,7 +87,7 @@ def watch(
                 else:
                     report = lab.watch(targets or None, spec=spec, folder=folder, yes=yes, **terms)
     except KeyboardInterrupt:
-        again = command("watch --resume", state, folder=folder and str(folder))
+        again = command("watch --resume", state, folder=str(folder) if folder else None)
         say(f"Interrupted. To go on: {again}", err=True)
         raise typer.Exit(EXIT_INTERRUPTED) from None
     if not renew:
