@@ -44,16 +44,6 @@ def amplitude_limit(spec: Spec, angle_rad: float) -> float:
     return math.sqrt(6 * _AMPLITUDE_PART * spec.gate_excess) / angle_rad
 
 
-def _beta_limit(length: p.Parameter, tilt: float) -> Limit:
-    """A beta that is wrong by b turns the qubit by about `tilt` * b / length."""
-
-    def limit(spec: Spec, stored: Mapping[str, float]) -> float:
-        length_ns = stored.get(length.name) or length.usual or 0.0
-        return math.sqrt(6 * spec.gate_excess) * length_ns / tilt
-
-    return limit
-
-
 DRIFTING = {
     p.QUBIT_FREQUENCY.name: Drifting(lambda spec, _: spec.frequency_khz * 1e-6, 15e-6, jumps=True),
     p.DRAG_HPI_AMPLITUDE.name: Drifting(
@@ -62,14 +52,10 @@ DRIFTING = {
     p.DRAG_PI_AMPLITUDE.name: Drifting(
         lambda spec, _: amplitude_limit(spec, math.pi), 0.0015, is_relative=True
     ),
-    p.DRAG_HPI_BETA.name: Drifting(_beta_limit(p.DRAG_HPI_LENGTH, 3.5), 0.003),
-    p.DRAG_PI_BETA.name: Drifting(_beta_limit(p.DRAG_PI_LENGTH, 10.0), 0.003),
     # T1 breathes by tens of per cent, so less than a factor of two is no news.
     p.T1.name: Drifting(lambda *_: 1.25, 0.2, is_relative=True, is_in_spec=False),
     p.AVERAGE_READOUT_FIDELITY.name: Drifting(lambda *_: 0.07, 0.005, is_in_spec=False),
 }
-BETAS = (p.DRAG_HPI_BETA.name, p.DRAG_PI_BETA.name)
-"""Only a thorough probe reads these."""
 
 FOLLOWS_THE_DRIVE: dict[str, Callable[[Spec], float]] = {
     p.CONTROL_AMPLITUDE.name: lambda spec: amplitude_limit(spec, math.pi / 2),

@@ -8,14 +8,13 @@ from typing import NamedTuple
 from qubitune.model.chip import is_coupling
 from qubitune.model.watch.order import HOUR_S
 from qubitune.watch.beliefs import USUAL_JUMP_RATE, chance_beyond
-from qubitune.watch.drifting import BETAS, DRIFTING
+from qubitune.watch.drifting import DRIFTING
 from qubitune.watch.facts import REPAIR_AT, Facts
 from qubitune.watch.steps import (
     COUPLING_STEPS,
     FREQUENCY,
     PROBE,
     QUBIT_STEPS,
-    THOROUGH_PROBE,
     Step,
     key_of,
 )
@@ -119,7 +118,8 @@ def _call_for(facts: Facts, step: Step) -> Need | None:
         if reason := _reason_now(facts, name):
             return Need(target, step, rank, reason, -math.inf, -math.inf, -math.inf)
     # A coupling's benchmark confirms its gate too.
-    if (name := names[0]) not in IN_THE_SPEC or (step.is_basic and is_coupling(target)):
+    name = min(names, key=facts.confirmed_s)
+    if name not in IN_THE_SPEC or (step.is_basic and is_coupling(target)):
         return None
     since_s, span_s = facts.confirmed_s(name), facts.spec.max_age_hours * HOUR_S
     reason = f"{name} nears its greatest age"
@@ -170,7 +170,5 @@ def _probe(facts: Facts, policy: Policy) -> Need:
         else:
             high_s = wait_s
     due_s = since_s + low_s
-    betas_s = [memory.beliefs[name].at_s for name in BETAS if name in memory.beliefs]
-    is_thorough = due_s - min(betas_s, default=due_s) > _AGE_RIDES_AT * span_s
-    step, reason = THOROUGH_PROBE if is_thorough else PROBE, "it may have drifted"
-    return Need(facts.target, step, Rank.PROBE, reason, since_s, since_s + _RIDES_AT * low_s, due_s)
+    rides_s = since_s + _RIDES_AT * low_s
+    return Need(facts.target, PROBE, Rank.PROBE, "it may have drifted", since_s, rides_s, due_s)

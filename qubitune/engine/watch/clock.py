@@ -28,11 +28,12 @@ class WatchClock:
         """It may return sooner."""
         if self._is_virtual and self._speed is None:
             self._idled_to_s = until_s
-            return
+            return await asyncio.sleep(0)
         speed = (self._speed if self._is_virtual else None) or 1 / (self._time_scale or 1.0)
         until_s = min(until_s, now_s + LOOK_EVERY_S * speed)
         await asyncio.sleep((until_s - now_s) / speed)
         self._idled_to_s = until_s if self._is_virtual else 0.0
+        return None
 
     async def catch_up(self) -> None:
         """Before anything plays."""

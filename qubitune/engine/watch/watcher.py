@@ -111,7 +111,7 @@ class Watcher:
         if time.monotonic() - self._refreshed_s > _REFRESH_S:
             self._refreshed_s = time.monotonic()
             tracker.judge(tracker.refresh(self._targets, now_s), now_s)
-        if now_s - self._judged_s >= _JUDGE_ALL_S:
+        if now_s >= self._judged_s + _JUDGE_ALL_S:
             self._judged_s = now_s
             tracker.judge(self._targets, now_s)
             tracker.save(now_s, self._progress)
