@@ -6,6 +6,7 @@ import math
 import pytest
 
 from qubitune.api.setup.chip_file import load_chip
+from tests.backends.probing import assert_the_probe_agrees_with_a_tuneup
 
 qibolab = pytest.importorskip("qibolab")
 pytest.importorskip("qblox_instruments")
@@ -43,6 +44,10 @@ def test_two_qubits_tune_up_together_and_the_lab_then_plays_their_gates(lab, tmp
     for target, length_ns in zip(targets, (40, 32), strict=True):
         burst = own_rx(lab, target)
         assert (len(burst.samples), lab.chip.wrong_gate(target, burst, math.pi)) == (length_ns, [])
+
+
+def test_the_drift_probe_plays(lab, tmp_path):
+    assert_the_probe_agrees_with_a_tuneup(lab.folder, "2", tmp_path / "state")
 
 
 def test_bringup_moves_an_oscillator_to_the_1_2_line_and_back(lab, tmp_path):

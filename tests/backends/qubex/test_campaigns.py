@@ -7,6 +7,7 @@ import pytest
 
 from qubitune import Lab, Records
 from qubitune.api.setup.chip_file import load_chip
+from tests.backends.probing import assert_the_probe_agrees_with_a_tuneup
 
 
 def contents(folder):
@@ -55,6 +56,10 @@ def test_after_a_tuneup_and_apply_qubex_plays_the_calibrated_gates(make_lab, fam
         means = ground + (excited - ground) * np.array([warm, 1 - warm])
         assert iq == pytest.approx(means, abs=0.1 * abs(ground - excited))
     assert Records(lab.folder, state=tmp_path / "state").import_folder() == {}
+
+
+def test_the_drift_probe_plays(make_lab, family, tmp_path):
+    assert_the_probe_agrees_with_a_tuneup(make_lab(family).chip_file, "2", tmp_path / "state")
 
 
 def test_bringup_needs_only_design_frequencies_and_leaves_a_note(make_lab, family, tmp_path):
