@@ -89,14 +89,8 @@ class WatchStore:
         for stream in self._ledger.streams(self._memories):
             memory = self.memory(target := stream.removeprefix(self._memories))
             values = self._values.current(target).values if memory.out_of_spec else {}
-            if standing := [
-                reason
-                for name, reason in memory.out_of_spec.items()
-                if name in values
-                and name in memory.seen
-                and values[name].revision == memory.seen[name].revision
-            ]:
-                found[target] = "; ".join(standing)
+            if standing := memory.standing(values):
+                found[target] = "; ".join(standing.values())
         return found
 
     def _appends(self, records: Mapping[str, Sequence[Record]]) -> dict[str, Append]:

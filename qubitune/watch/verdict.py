@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from qubitune.model import parameters as p
 from qubitune.model.chip import is_coupling
 from qubitune.model.watch.order import HOUR_S
+from qubitune.model.watch.spec import Spec
 from qubitune.watch.drifting import DRIFTING
 from qubitune.watch.facts import REPAIR_AT, Facts, first_parameter
 from qubitune.watch.steps import FREQUENCY, PROBE, STEP_OF, key_of
@@ -51,14 +52,19 @@ def poor_figures(facts: Facts, probed: bool = False) -> Iterator[tuple[str, str]
     spec, numbers, readout = facts.spec, facts.numbers, p.AVERAGE_READOUT_FIDELITY.name
     if probed and (offset := facts.offset(readout, REPAIR_AT)):
         numbers = numbers | {readout: numbers[readout] + offset}
-    for parameter, what, most in (
-        (p.AVERAGE_GATE_FIDELITY, "gate", spec.max_gate_error),
-        (p.AVERAGE_READOUT_FIDELITY, "readout", 1 - spec.min_readout_fidelity),
-        (p.ZX90_GATE_FIDELITY, "two-qubit", spec.max_two_qubit_error),
-    ):
-        if (error := 1 - numbers.get(parameter.name, 1.0)) > most:
+    for name, (what, most) in greatest_errors(spec).items():
+        if (error := 1 - numbers.get(name, 1.0)) > most:
             over = f"{error * 100:.3g} %, over the {most * 100:.3g} % allowed"
-            yield parameter.name, f"the {what} error is {over}"
+            yield name, f"the {what} error is {over}"
+
+
+def greatest_errors(spec: Spec) -> dict[str, tuple[str, float]]:
+    """By fidelity, its name in a reason and how far below 1 it may be."""
+    return {
+        p.AVERAGE_GATE_FIDELITY.name: ("gate", spec.max_gate_error),
+        p.AVERAGE_READOUT_FIDELITY.name: ("readout", 1 - spec.min_readout_fidelity),
+        p.ZX90_GATE_FIDELITY.name: ("two-qubit", spec.max_two_qubit_error),
+    }
 
 
 def defect_of(facts: Facts, now_s: float) -> str | None:

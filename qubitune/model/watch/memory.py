@@ -1,9 +1,11 @@
 """What the watch knows of one target, beyond its stored values."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
 from qubitune.model.record import Record
+from qubitune.model.values.stored import StoredValue
 
 
 class Sample(NamedTuple):
@@ -62,6 +64,16 @@ class WatchMemory(Record):
     defect: str | None = None
     """What calibration could not mend."""
     applied_revision: int = 0
+
+    def standing(self, values: Mapping[str, StoredValue]) -> dict[str, str]:
+        """Of `out_of_spec`, what concerns values that are still the stored ones."""
+        return {
+            name: reason
+            for name, reason in self.out_of_spec.items()
+            if name in values
+            and name in self.seen
+            and values[name].revision == self.seen[name].revision
+        }
 
 
 class Reading(Record):
