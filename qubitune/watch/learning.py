@@ -22,8 +22,11 @@ _PLAN_PAUSES_S = 2 * HOUR_S, 48 * HOUR_S
 _UNKNOWN_AGE_S = 1e9
 
 
-def reconciled(facts: Facts, now_s: float, now: datetime) -> WatchMemory:
-    """With the values that are new in the store, whoever wrote them."""
+def reconciled(facts: Facts, now_s: float, now: datetime | None) -> WatchMemory:
+    """With the values that are new in the store, whoever wrote them.
+
+    `now` is None on a simulated chip, where real time ages nothing.
+    """
     memory, values = facts.memory, facts.stored.values
     new = [
         name
@@ -35,7 +38,9 @@ def reconciled(facts: Facts, now_s: float, now: datetime) -> WatchMemory:
     seen, believed, outdated = dict(memory.seen), dict(memory.beliefs), dict(memory.outdated)
     for name in new:
         stored = values[name]
-        age_s = (now - at).total_seconds() if (at := stored.calibrated_at) else _UNKNOWN_AGE_S
+        age_s = (
+            ((now or at) - at).total_seconds() if (at := stored.calibrated_at) else _UNKNOWN_AGE_S
+        )
         measured_s = now_s - max(age_s, 0.0)
         seen[name] = Seen(stored.revision, measured_s, facts.numbers.get(DRIVE))
         outdated.pop(name, None)

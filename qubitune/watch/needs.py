@@ -64,6 +64,7 @@ class Policy(NamedTuple):
     """How many of the watched qubits must be probed one after another."""
     usual_seconds: Mapping[str, float]
     """By task or recovery."""
+    start_s: float
 
 
 def needs_of(facts: Facts, policy: Policy) -> list[Need]:
@@ -144,6 +145,9 @@ def _probe(facts: Facts, policy: Policy) -> Need:
     time. After a wait t, with a chance P of being out, that is about t * P / 2."""
     memory = facts.memory
     since_s = memory.beliefs[FREQUENCY].at_s
+    if since_s <= (start_s := policy.start_s):
+        reason = "the watch has not seen it yet"
+        return Need(facts.target, PROBE, Rank.PROBE, reason, since_s - 1, start_s, start_s)
     seconds = memory.seconds.get(key_of(PROBE)) or policy.usual_seconds[PROBE.task]
     usual_s = (
         max(_USUAL_INTERVAL_S * _USUAL_SHARE, policy.turns * seconds / _PROBES_PART) / policy.share

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.watch_periodic import periodic_out_of_spec_hours
+from benchmarks.watch.periodic import periodic_out_of_spec_hours
 from qubitune import Records
 from qubitune.api.setup.watch_truth import watch_truth
 from qubitune.hardware.backend import DRIFT_S

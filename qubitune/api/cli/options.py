@@ -58,6 +58,13 @@ TimeScale = Annotated[
     typer.Option("--time-scale", help="A twin's jobs really take this many times their chip time."),
 ]
 UseRay = Annotated[bool, typer.Option("--ray/--no-ray", help="Run on Ray, or all in this process.")]
+# A twin's probe takes less time than its calls between processes would.
+RayUnlessTwin = Annotated[
+    bool | None,
+    typer.Option(
+        "--ray/--no-ray", help="Run on Ray, or all in this process, as a twin does unasked."
+    ),
+]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Approve the grant without asking.")]
 Spec = Annotated[
     Path | None, typer.Option("--spec", help="A file that says what good means, for chip or group.")

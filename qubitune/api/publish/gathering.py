@@ -25,6 +25,7 @@ from qubitune.hardware.gate_forms import gate_length_ns
 from qubitune.hardware.zx90 import ZX90
 from qubitune.ledger.storage import Storage
 from qubitune.ledger.values import ValueStore
+from qubitune.ledger.watch import WatchStore
 from qubitune.model import parameters as p
 from qubitune.model.chip import Chip, qubits_of, target_order
 from qubitune.model.errors import BadInputError
@@ -35,7 +36,7 @@ def gather(storage: Storage, recorded: RecordedChip, capabilities: Capabilities)
     with closing(storage.open_to_read()) as ledger:
         stored = ValueStore(ledger, hardware_id).of(chip.targets)
         views = Views(ledger, hardware_id, chip)
-        out_of_spec: dict[str, str] = {}
+        out_of_spec = WatchStore(ledger, hardware_id).out_of_spec()
 
     qubits, couplings, left_out = {}, [], dict[str, str]()
     for name in sorted(chip.qubits, key=target_order):

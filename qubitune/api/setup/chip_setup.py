@@ -63,7 +63,7 @@ class ChipSetup:
         evaluator: Evaluator | None = None,
         runner_actors: int | None = None,
         time_scale: float | None = None,
-        use_ray: bool = True,
+        use_ray: bool | None = True,
         ray_address: str | None = None,
     ) -> None:
         self.storage = Storage.at(state, store, raw_data)
@@ -83,6 +83,8 @@ class ChipSetup:
             raise BadInputError("the time scale must be above 0, and is for a simulated chip only")
         if runner_actors is not None and runner_actors < 1:
             raise BadInputError("there must be at least one runner actor")
+        if use_ray is None:
+            use_ray = bool(ray_address) or not has_own_clock
         if ray_address and not use_ray:
             raise BadInputError("a Ray address cannot go with running without Ray")
         self._ray_address = ray_address

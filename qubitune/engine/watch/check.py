@@ -28,7 +28,7 @@ async def check(
     """
     require_operator(caller, "check the chip")
     config, now_s = host.host_config, await clock.now_s()
-    tracker = Tracker(host.ledger, config.hardware_id, specs, None)
+    tracker = Tracker(host.ledger, config.hardware_id, specs, None, config.simulated)
     tracker.refresh(specs, now_s)
     barred = RightOfWay(host, specs).barred()
     qubits = [t for t, f in tracker.facts.items() if f.is_calibrated and not is_coupling(t)]

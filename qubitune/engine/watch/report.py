@@ -20,7 +20,7 @@ def watch_report(
         progress = WatchProgress(at_s=order.start_s)
     now_s = progress.at_s if now_s is None else now_s
     specs = {target: order.spec_of(target) for target in order.revisions if chip.has(target)}
-    tracker = Tracker(ledger, hardware_id, specs, order.watch_id)
+    tracker = Tracker(ledger, hardware_id, specs, order.watch_id, order.simulated)
     tracker.refresh(specs, now_s)
     watched_s = max(min(now_s, order.end_s) - order.start_s, 0.0)
     return WatchReport(

@@ -27,10 +27,15 @@ _BELIEFS_SAVED_S = HOUR_S
 
 class Tracker:
     def __init__(
-        self, ledger: Ledger, hardware_id: str, specs: Mapping[str, Spec], watch_id: str | None
+        self,
+        ledger: Ledger,
+        hardware_id: str,
+        specs: Mapping[str, Spec],
+        watch_id: str | None,
+        simulated: bool,
     ) -> None:
         self.store, self._values = WatchStore(ledger, hardware_id), ValueStore(ledger, hardware_id)
-        self._specs, self._watch_id = specs, watch_id
+        self._specs, self._watch_id, self._simulated = specs, watch_id, simulated
         self.facts: dict[str, Facts] = {}
         self.changed: set[str] = set()
         """Targets whose facts are new. Whoever derives something from them empties it."""
@@ -57,7 +62,7 @@ class Tracker:
             memory = self.facts[target].memory if target in self.facts else self._saved[target][1]
             facts = Facts(target, self._specs[target], self._values.current(target), memory)
             self.facts[target] = facts
-            self.remember(target, reconciled(facts, now_s, now()))
+            self.remember(target, reconciled(facts, now_s, None if self._simulated else now()))
             news.append(target)
         return news
 

@@ -61,7 +61,9 @@ class Watcher:
             raise BadInputError("this watch applies its commits, so it needs the parameter folder")
         specs = {t: order.spec_of(t) for t in order.revisions if config.chip.has(t)}
         self._host, self._clock, self._order = host, clock, order
-        self._tracker = Tracker(host.ledger, config.hardware_id, specs, order.watch_id)
+        self._tracker = Tracker(
+            host.ledger, config.hardware_id, specs, order.watch_id, order.simulated
+        )
         self._targets, self._store = list(specs), self._tracker.store
         self._right_of_way = RightOfWay(host, specs, busy)
         self._wiring = Wiring(self._right_of_way.rivals, config.capabilities.overlapping_jobs)
@@ -74,7 +76,7 @@ class Watcher:
         for name, plans in recoveries.items():
             usual_s[name] = sum(straight_seconds(plan, host.tasks) for plan in plans)
         turns = heaviest_clique_seconds(self._right_of_way.graph, qubits)
-        self._policy = Policy(order.terms.share, turns, usual_s)
+        self._policy = Policy(order.terms.share, turns, usual_s, order.start_s)
         self._needs: dict[str, list[Need]] = {}
         self._refreshed_s = self._judged_s = -math.inf
         progress, start_s = self._store.progress(), order.start_s

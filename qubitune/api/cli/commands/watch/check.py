@@ -28,7 +28,7 @@ def check(
     store: options.Store = None,
     ray_address: options.RayAddress = None,
     tasks: options.TaskFolders = None,
-    ray: options.UseRay = True,
+    ray: options.RayUnlessTwin = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Say which targets meet the spec, in a few seconds of chip time. It writes no value."""
@@ -76,13 +76,16 @@ def lab_as_recorded(
         twin = dict(source.backend.options) if source.backend.name == "twin" else {}
     if (named := chip or source) is None:
         raise BadInputError(f"{storage.directory} holds no chip; give --state or --chip")
-    earlier = twin.get("placed_faults")
+    # A qubit has one fault, so a new one takes the place of its earlier one alone.
+    by_target = {
+        each.partition(":")[0]: each for each in (*twin.get("placed_faults", ()), *(placed or ()))
+    }
     return Lab(
         named,
         state=state,
         seed=twin.get("seed") if seed is None else seed,
         faults=twin.get("faults") if faults is None else faults,
-        placed_faults=placed or earlier or (),
+        placed_faults=list(by_target.values()),
         task_folders=folders,
         **settings,
     )

@@ -59,7 +59,7 @@ def watch(
     ray_address: options.RayAddress = None,
     tasks: options.TaskFolders = None,
     yes: options.Yes = False,
-    ray: options.UseRay = True,
+    ray: options.RayUnlessTwin = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Keep calibrated targets in spec: probe them, and measure again only what has moved."""
