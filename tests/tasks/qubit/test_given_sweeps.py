@@ -12,7 +12,14 @@ from tests.tasks.backends import tuned
 from tests.tasks.bench import Bench
 
 TASKS = {name: task for name, task in load_catalog().tasks.items() if task.spec.target == "qubit"}
-NOT_OF_A_SWEEP = {"precision", "target_r2", "frequency_only", "max_fidelity_drop"}
+NOT_OF_A_SWEEP = {
+    "thorough",
+    "traces",
+    "precision",
+    "target_r2",
+    "frequency_only",
+    "max_fidelity_drop",
+}
 SWEPT = [name for name, task in TASKS.items() if len(task.spec.run_parameters) > 1]
 # These add rounds with shots or rests of their own, to check T1 or the frequency.
 WITH_OWN_CHECKS = {"ReadoutClassification", "CheckEFSpectroscopy"}

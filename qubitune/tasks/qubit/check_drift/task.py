@@ -103,6 +103,8 @@ def measure(context: Context) -> Rounds:
     # A test strict enough to refuse every alias also refuses about one healthy qubit in 100.
     if not is_sure:
         finding, _ = probe.read((yield probe.program(is_thorough=True)))
+        reason = f"{finding.reason} It played 2 rounds: the first left a doubt."
+        finding = replace(finding, reason=reason)
     is_plain = finding.status == SUCCESS and not context.run_parameters["traces"]
     return replace(finding, traces=()) if is_plain else finding
 
