@@ -64,6 +64,11 @@ class GatePulse:
         return np.asarray((np.cumsum(self.heights) - self.heights / 2) / self.heights.sum())
 
     @property
+    def precessing_ns(self) -> float:
+        """A detuned quarter turn acts as a true one with this long a wait on either side."""
+        return float(np.cos(np.pi / 2 * self.turned_shares).mean() * self.duration_ns)
+
+    @property
     def fullness(self) -> float:
         """Its mean power over its peak power, as compression feels it."""
         return float(np.sum(self.heights**3) / np.sum(self.heights))

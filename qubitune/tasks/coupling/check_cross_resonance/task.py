@@ -13,7 +13,6 @@ from qubitune.tasks.routines.cross_resonance.cancelling import (
 from qubitune.tasks.routines.cross_resonance.decay import MAX_EXCESS, limit_phrase
 from qubitune.tasks.routines.cross_resonance.direction import COUPLING_HINTS, Direction
 from qubitune.tasks.routines.cross_resonance.drives import Drive, best, drives_of, measured_drive
-from qubitune.tasks.routines.cross_resonance.rounds import leakage_phrase
 from qubitune.tasks.routines.cross_resonance.tones import (
     UNVERIFIED_OUTPUTS,
     Tones,
@@ -21,6 +20,7 @@ from qubitune.tasks.routines.cross_resonance.tones import (
     forbidden,
 )
 from qubitune.tasks.routines.pairs.pair import GATE_QUBIT_INPUTS, Pair
+from qubitune.tasks.routines.pairs.rounds import leakage_phrase
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
 from qubitune.tasks.task import Context, Finding, Rounds, Task
 

@@ -8,7 +8,7 @@ import numpy as np
 from qubitune.hardware.program import Align, Program, Readings
 from qubitune.hardware.zx90 import ZX90
 from qubitune.tasks.routines.cross_resonance.direction import Direction
-from qubitune.tasks.routines.cross_resonance.rounds import measure_to
+from qubitune.tasks.routines.pairs.rounds import measure_to
 from qubitune.tasks.task import Estimate
 
 _SHOTS, _POINT_SIGMA = 60, 0.16

@@ -16,8 +16,7 @@ from qubitune.tasks.coupling.check_zx90.wrong_rotations import measure_rotations
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.cross_resonance.decay import MAX_EXCESS, allowed_excess, stored_limit
 from qubitune.tasks.routines.cross_resonance.direction import COUPLING_HINTS
-from qubitune.tasks.routines.cross_resonance.drives import drive_of
-from qubitune.tasks.routines.cross_resonance.rounds import leakage_phrase
+from qubitune.tasks.routines.cross_resonance.drives import drive_of, drives_after
 from qubitune.tasks.routines.cross_resonance.tones import (
     SETTING_INPUTS,
     Tones,
@@ -26,6 +25,7 @@ from qubitune.tasks.routines.cross_resonance.tones import (
 )
 from qubitune.tasks.routines.pairs.joint_readout import no_signal
 from qubitune.tasks.routines.pairs.pair import GATE_QUBIT_INPUTS, Pair
+from qubitune.tasks.routines.pairs.rounds import leakage_phrase
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
 from qubitune.tasks.task import Context, Finding, Rounds, Task
 
@@ -36,6 +36,8 @@ _SIGMAS = 2.5
 # Shares of the allowed excess. A gate that needs a finer measurement is better replaced; the noise
 # in the rotations may amount to the second; and wrong ones over the third are worth correcting.
 _FINEST_SHARE, _ROTATIONS_SHARE, _COHERENT_SHARE = 0.16, 0.1, 0.3
+# In place of the first, for a gate that has no better replacement. The lifetimes allow no finer.
+_LAST_FINEST_SHARE = 0.11
 # Of the error that is seen: the most that warm neighbours add.
 _MOST_FROM_NEIGHBOURS = 0.2
 # A slope needs this many times the shots of a plain decay.
@@ -92,7 +94,7 @@ def measure(context: Context) -> Rounds:
             budget.add_shots(_SLOPE_SHOTS, margin=1.0)
             continue
         # More trains do nothing for the error of the rotations.
-        finest = max(_FINEST_SHARE * allowed / budget.precision, 1.4 * rotations.error.error)
+        finest = max(_finest_share(tally) * allowed / budget.precision, 1.4 * rotations.error.error)
         is_hopeless = sigma < finest or room + 1.5 * sigma < _SIGMAS * finest
         if room < -_SIGMAS * sigma if budget.is_fixed else is_hopeless:
             return _refused(tally)
@@ -115,6 +117,12 @@ def _room(tally: Tally) -> tuple[float, float, float]:
     allowed, higher = allowed_excess(tally.tones.direction, limits).tolist()
     moved = limit.error + higher - allowed
     return limit.value + allowed - error.value, math.hypot(error.error, moved), allowed
+
+
+def _finest_share(tally: Tally) -> float:
+    drive = drive_of(tally.tones.direction, tally.gate)
+    is_last = drive.is_searched or all(each.is_hopeless for each in drives_after(drive))
+    return _LAST_FINEST_SHARE if is_last else _FINEST_SHARE
 
 
 def _may_be_neighbours(tally: Tally) -> bool:

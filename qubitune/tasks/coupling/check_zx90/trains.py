@@ -24,8 +24,10 @@ from qubitune.tasks.routines.cross_resonance.amplification import negated
 from qubitune.tasks.routines.cross_resonance.decay import stored_rates
 from qubitune.tasks.routines.cross_resonance.direction import Direction
 from qubitune.tasks.routines.cross_resonance.rotations import Array
-from qubitune.tasks.routines.cross_resonance.rounds import leaked
+from qubitune.tasks.routines.pairs.cliffords import virtual_z
 from qubitune.tasks.routines.pairs.joint_readout import Joint, measure_joint
+from qubitune.tasks.routines.pairs.rounds import leaked
+from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Estimate, Trace
 
@@ -43,6 +45,7 @@ _SIDES = np.tile([1.0, -1.0], _TRAINS // 2)
 _OTHERS = np.tile([1.0, 1.0, -1.0, -1.0], _TRAINS // 4)
 # Each coherence starts along two axes in turn, since either alone is blind to some errors.
 _IS_TURNED = np.arange(_TRAINS) % 8 >= 4
+_IS_TARGET_EXCITED = _SIDES * _OTHERS < 0
 
 
 class Expected(NamedTuple):
@@ -98,7 +101,7 @@ def measure_decays(
     shares = _SLOPE_SHARES if is_slope else _SHARES
     most_turns = np.clip(shares.max() / (4 * expected.rates), 3 * is_slope, _MOST_GATES / 4)
     gates = 4 * np.maximum(np.outer(most_turns, shares / shares.max()).round(), 1)
-    blocks = _blocks(gate, spacing_ns(direction))
+    blocks = _blocks(direction, gate)
     trains = [
         [
             2 * rng.integers(len(blocks) // 2, size=count) + np.arange(count) // 4 % 2
@@ -110,17 +113,16 @@ def measure_decays(
     axis_rad, is_flipped = np.where(_IS_TURNED, np.pi / 2, 0.0), _OTHERS < 0
     sweeps = [
         pair.sweep(
-            *(
-                pair.x90(control, axis_rad),
-                pair.x90(target, np.pi / 2 * np.roll(_OTHERS, 1)),
-                Align(),
-            ),
-            *(Lookup(blocks, tuple(trains[0])), Align(), pair.x90(control, axis_rad + read_rad)),
+            *(pair.x180(target, where=_IS_TARGET_EXCITED), Align()),
+            *(direction.control_quarter_turn(axis_rad, _IS_TARGET_EXCITED), Align()),
+            *(Lookup(blocks, tuple(trains[0])), Align()),
+            # By now the target may be in either state.
+            direction.control_quarter_turn(axis_rad + read_rad, 0.5),
         ),
         pair.sweep(
             pair.x180(control, where=is_flipped),
             Align(),
-            *(pair.x180(target, where=_SIDES < 0), Align()),
+            *(direction.half_turn(0.0, is_flipped, where=_SIDES < 0), Align()),
             *(direction.quarter_turn(0.0, _IS_TURNED, is_flipped), Align()),
             *(Lookup(blocks, tuple(trains[1])), Align()),
             direction.quarter_turn(np.pi, _IS_TURNED, is_flipped),
@@ -135,9 +137,12 @@ def measure_decays(
     return _fit(direction, joint, gates, float(gate.gate_ns), waits_ns, is_slope)
 
 
-def _blocks(gate: ZX90, wait_ns: float) -> tuple[tuple[Step, ...], ...]:
+def _blocks(direction: Direction, gate: ZX90) -> tuple[tuple[Step, ...], ...]:
     """The odd ones are negated. The echo's sign and the wait change the phase of what leaks."""
-    waits = ((), (Wait(wait_ns, gate.echo.channel), Align()))
+    wait_ns = spacing_ns(direction)
+    # No echo takes out what the ZZ turns the control by in a wait, which is not the gate's doing.
+    back = virtual_z(gate, -np.pi * direction.static_zz_ghz[0] * wait_ns, 0.0)
+    waits = ((), (Wait(wait_ns, gate.echo.channel), *back, Align()))
     return tuple(
         (*replace(signed, echo=replace(gate.echo, phase_rad=phase_rad)).steps(), *wait)
         for wait, phase_rad, signed in product(waits, (0.0, np.pi), (gate, negated(gate)))
@@ -173,7 +178,8 @@ def _fit(
         return (z - offset) * _SIDES[:count] / start, part.sigma[:, column] / start
 
     signals, sigmas = np.stack([read(c, at * _TRAINS, _TRAINS) for at, c in enumerate(columns)], 1)
-    signals[0], sigmas[0] = signals[0] / math.cos(_ASKEW_RAD), sigmas[0] / math.cos(_ASKEW_RAD)
+    read_share = math.cos(_ASKEW_RAD) * math.cos(_misread_rad(direction))
+    signals[0], sigmas[0] = signals[0] / read_share, sigmas[0] / read_share
     sideways = float(signals[0] @ _OTHERS / max(signals[0].sum(), 1.0)) / math.tan(_ASKEW_RAD)
     noise = float(np.linalg.norm(sigmas[0]) / max(signals[0].sum(), 1.0)) / math.tan(_ASKEW_RAD)
     # Taken for noise, a small turn counts as decay, which errs on the safe side.
@@ -217,6 +223,14 @@ def _fit(
         leakage,
         idle_rates,
     )
+
+
+def _misread_rad(direction: Direction) -> float:
+    """How far the last pulse reads the control to one side or the other, by the target's state.
+    A ZZ that is only a guess earns no correction."""
+    zz_ghz, error_ghz = direction.static_zz_ghz
+    pulse = GatePulse.stored(direction.pair.context.qubits[direction.control], "drag_hpi")
+    return math.pi * max(abs(zz_ghz) - error_ghz, 0.0) * pulse.precessing_ns
 
 
 def _rate(lengths: Array, signals: Array, sigmas: Array, scale_error: float) -> Estimate:

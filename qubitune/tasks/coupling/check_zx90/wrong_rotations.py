@@ -16,6 +16,8 @@ from qubitune.tasks.task import Estimate
 _FIRST_SHOTS, _MOST_ROUNDS = 32, 4
 # Warm neighbours take some of the contrast, so a small error reads low.
 _MARGIN = 1.3
+# Of the aim. An error that is not small is known less well, and its doubt would refuse the gate.
+_SPREAD_SHARE = 0.5
 
 
 class Rotations(NamedTuple):
@@ -37,7 +39,8 @@ def measure_rotations(
         noise = float(r.coherent_error(sigmas_rad))
         value = max(float(r.coherent_error(errors_rad)) - noise, 0.0)
         spread = 0.1 * math.sqrt(np.sum(4 * (errors_rad * sigmas_rad) ** 2 + sigmas_rad**4))
-        times = min(noise * budget.precision**2 / aim - 1, 4.0) * len(rounds)
+        needed = max(noise / aim, (spread / (_SPREAD_SHARE * aim)) ** 2) * budget.precision**2
+        times = min(needed - 1, 4.0) * len(rounds)
         is_done = times < 0.3 or value > 3 * spread + 8 * aim or len(rounds) >= _MOST_ROUNDS
         if is_done or rounds[-1].joint.is_faint or not budget.add_shots(max(min(times, 3), 1), 1.0):
             return Rotations(Estimate(_MARGIN * value, _MARGIN * spread), rounds[-1])

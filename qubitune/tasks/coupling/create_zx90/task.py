@@ -14,7 +14,8 @@ from qubitune.tasks.routines.cross_resonance.amplification import Amplified, amp
 from qubitune.tasks.routines.cross_resonance.cancelling import (
     Cancelled,
     cancel_any,
-    with_unevenness,
+    response_under,
+    with_rotary_gains,
 )
 from qubitune.tasks.routines.cross_resonance.decay import (
     MAX_EXCESS,
@@ -22,17 +23,18 @@ from qubitune.tasks.routines.cross_resonance.decay import (
     limit_phrase,
     stored_limit,
 )
-from qubitune.tasks.routines.cross_resonance.design import best_design
+from qubitune.tasks.routines.cross_resonance.design import Design, best_design, needs_search
 from qubitune.tasks.routines.cross_resonance.direction import COUPLING_HINTS
 from qubitune.tasks.routines.cross_resonance.drives import (
-    SLOWER,
+    LARGEST_LIMIT,
     SLOWEST_ZX_GHZ,
+    best,
     drive_of,
     drives_after,
+    drives_of,
 )
 from qubitune.tasks.routines.cross_resonance.rotations import Array, bloch_vectors, least_squares
-from qubitune.tasks.routines.cross_resonance.rounds import leakage_phrase
-from qubitune.tasks.routines.cross_resonance.shaping import next_setting
+from qubitune.tasks.routines.cross_resonance.search import Searched
 from qubitune.tasks.routines.cross_resonance.tones import (
     SETTING_INPUTS,
     UNVERIFIED_OUTPUTS,
@@ -42,6 +44,7 @@ from qubitune.tasks.routines.cross_resonance.tones import (
 )
 from qubitune.tasks.routines.pairs.joint_readout import no_signal
 from qubitune.tasks.routines.pairs.pair import GATE_QUBIT_INPUTS, Pair
+from qubitune.tasks.routines.pairs.rounds import leakage_phrase
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS, ShotBudget
 from qubitune.tasks.task import Context, Finding, Rounds, Task
 
@@ -60,8 +63,6 @@ _HALF_ERROR, _GAIN_ERROR = 0.08, 0.004
 _KEPT_SHARE = 0.9
 # With flips of this share of the allowed excess, the design has given up speed.
 _SLOWING_SHARE = 0.35
-# A gate with a larger coherence limit entangles too little to be worth checking.
-_LARGEST_LIMIT = 0.2
 
 SPEC = TaskSpec(
     name="CreateZX90",
@@ -86,7 +87,7 @@ SPEC = TaskSpec(
 
 
 class _Round(NamedTuple):
-    setting: r.Setting
+    design: Design
     seen: Amplified
 
     @property
@@ -106,44 +107,57 @@ def measure(context: Context) -> Rounds:
     if not context.run_parameters["other_drive"]:
         # A gate with a rotary tone was made here, and is as slow as it is for a reason.
         is_made = bool(context.inputs["rotary_amplitude"])
-        return (yield from _create(tones, budget, _KEPT_SHARE * stored.limit * is_made))
-    if not (drives := drives_after(stored)):
+        least_limit = _KEPT_SHARE * stored.limit * is_made
+        if not (is_made and stored.is_searched):
+            return (yield from _create(tones, budget, least_limit))
+        # The ZZ has done part of that gate's work, so its setting says too little of the tones.
+        drives = [best(drives_of(tones.direction))]
+    elif drives := drives_after(stored):
+        least_limit = stored.next_limit
+    else:
         reason = f"No gentler drive and no other direction is left to try. {stored.remark}"
         status = "COLLISION" if stored.remark else "NO_DRIVE_LEFT"
         return Finding(status, reason.strip(), reliability=FitReliability.NO_FIT)
     found = yield from cancel_any(drives, budget)
     if not isinstance(found, Cancelled):
         return found
-    return (yield from _create(found.tones, budget, SLOWER * stored.limit))
+    return (yield from _create(found.tones, budget, least_limit))
 
 
 def _create(tones: Tones, budget: ShotBudget, least_limit: float = 0.0) -> Rounds:
     tones = tones._replace(zx_ghz=max(tones.zx_ghz, SLOWEST_ZX_GHZ / 2))
-    tones = yield from with_unevenness(tones, budget)
-    tones, ramp_ns, setting, _ = best_design(tones, least_limit)
-    direction, gate = tones.direction, tones.gate(setting)
+    if needs_search(tones):
+        tones = yield from with_rotary_gains(tones, budget)
+    design = best_design(tones, least_limit)
+    tones, direction, gate = design.tones, tones.direction, _gate(design)
     limit = stored_limit(direction, gate)
     is_too_slow = 8 * SLOWEST_ZX_GHZ * (gate.duration_ns - gate.ramp_ns) > 1
-    if is_too_slow or (direction.has_lifetimes and limit > _LARGEST_LIMIT):
+    if is_too_slow or (direction.has_lifetimes and limit > LARGEST_LIMIT):
         reason = f"The gate would take {gate.gate_ns:.0f} ns. {limit_phrase(direction, gate)}"
         return Finding("PULSE_TOO_LONG", reason, reliability=FitReliability.NO_FIT)
     allowed = float(allowed_excess(direction, limit))
     aim = _UNKNOWN_SHARE * allowed / budget.precision**2
-    unknowns, rounds, sharper = tones.unknowns()[0], [], 1.0
+    prior = tones.unknowns()[0]
+    if isinstance(design, Searched):
+        prior = yield from response_under(tones, design.setting, budget)
+        design = design.corrected(prior)
+    unknowns, rounds, sharper = prior, [], 1.0
     per_amplitude = direction.rabi_ghz_per_amplitude[direction.target]
     for _ in range(_MOST_ROUNDS):
-        seen = yield from amplify(tones, tones.gate(setting), budget, sharper)
+        seen = yield from amplify(tones.at(design.amplitude), _gate(design), budget, sharper)
         if seen.joint.is_faint:
             return no_signal(direction.pair, seen.joint)
-        rounds.append(_Round(setting, seen))
-        unknowns = _fit(tones, rounds, unknowns)
-        setting = next_setting(tones, unknowns, setting, ramp_ns)
-        expected_rad = r.gate_errors(direction, unknowns, setting)
+        rounds.append(_Round(design, seen))
+        unknowns = _fit(tones, rounds, prior, unknowns)
+        played, design = design.setting, design.corrected(unknowns)
+        setting, there = design.setting, tones.unknowns_at(unknowns, design.amplitude)
+        expected_rad = r.gate_errors(direction, there, setting)
         moved_rad = np.hypot(seen.sigmas_rad, _CORRECTION_ERROR * (seen.errors_rad - expected_rad))
-        moved_ghz = abs(complex(setting.tone - rounds[-1].setting.tone)) * per_amplitude
+        moved_ghz = abs(complex(setting.tone - played.tone)) * per_amplitude
         if r.coherent_error(moved_rad) < aim and moved_ghz * setting.duration_ns < _NEAR_TURNS:
             left = float(r.coherent_error(expected_rad))
-            return _found(tones.corrected(unknowns), tones.gate(setting), seen, left, aim, allowed)
+            found = tones.corrected(unknowns).at(design.amplitude)
+            return _found(found, _gate(design), seen, left, aim, allowed)
         if (
             times := float(r.coherent_error(seen.sigmas_rad)) / (0.6 * aim)
         ) > 1 and sharper < _SHARPEST:
@@ -158,10 +172,16 @@ def _create(tones: Tones, budget: ShotBudget, least_limit: float = 0.0) -> Round
     return Finding("NONLINEARITY", reason, r2=seen.r2, traces=seen.traces)
 
 
-def _fit(tones: Tones, rounds: list[_Round], guess: Array) -> Array:
+def _gate(design: Design) -> ZX90:
+    return design.tones.at(design.amplitude).gate(design.setting)
+
+
+def _fit(tones: Tones, rounds: list[_Round], prior: Array, guess: Array) -> Array:
     """The response that explains all rounds. Each counts for less as later ones come."""
-    direction, (prior, prior_errors) = tones.direction, tones.unknowns()
-    played = r.Setting._make(map(np.array, zip(*(each.setting for each in rounds), strict=True)))
+    direction, prior_errors = tones.direction, tones.unknowns()[1]
+    designs = [each.design for each in rounds]
+    played = r.Setting._make(map(np.array, zip(*(each.setting for each in designs), strict=True)))
+    growth = tones.unknowns_at(np.ones_like(prior), np.array([each.amplitude for each in designs]))
     errors_rad = np.array([each.seen.errors_rad for each in rounds])
     ageing = 1.5 ** np.arange(len(rounds))[::-1, None, None]
     sigmas_rad = ageing * np.array([each.sigmas_rad for each in rounds])
@@ -171,14 +191,16 @@ def _fit(tones: Tones, rounds: list[_Round], guess: Array) -> Array:
     half_sigmas = np.hypot(half_sigmas, _HALF_ERROR)[:, None, None]
     # The target's own compression, which is unknown, changes the rotary tone.
     tone_ghz = (
-        abs(complex(rounds[0].setting.tone)) * direction.rabi_ghz_per_amplitude[direction.target]
+        abs(complex(designs[0].setting.tone)) * direction.rabi_ghz_per_amplitude[direction.target]
     )
     prior_errors[r.IX : r.ZX] += _GAIN_ERROR * tone_ghz
 
     def residuals(unknowns: Array) -> Array:
-        model_rad = r.gate_errors(direction, unknowns[..., None, :], played)
+        known = growth * unknowns[..., None, :]
+        half = r.halves(direction, known, played)
+        model_rad = r.errors_of(r.echoed(direction, known, half))
         misses = ((model_rad - errors_rad) / sigmas_rad).reshape(*unknowns.shape[:-1], -1)
-        turned = bloch_vectors(r.halves(direction, unknowns[..., None, :], played))[..., 1:]
+        turned = bloch_vectors(half)[..., 1:]
         strays = ((turned - halves) / half_sigmas).reshape(*unknowns.shape[:-1], -1)
         # The gate itself is better evidence than what was expected of it.
         return np.concatenate((misses, strays, (unknowns - prior) / (3 * prior_errors)), axis=-1)

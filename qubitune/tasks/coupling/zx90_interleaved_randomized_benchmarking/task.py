@@ -193,9 +193,7 @@ def _layer(pair: Pair, zz_mhz: float) -> tuple[tuple[Step, ...], float, float]:
         GatePulse.stored(pair.context.qubits[q], "drag_hpi") for q in (gate.control, gate.target)
     ]
     layer_ns, rad_per_ns = max(pulse.duration_ns for pulse in pulses), np.pi * zz_mhz * 1e-3
-    before_ns = np.array(
-        [np.cos(np.pi / 2 * each.turned_shares).mean() * each.duration_ns for each in pulses]
-    )
+    before_ns = np.array([pulse.precessing_ns for pulse in pulses])
     after_ns = before_ns + [layer_ns - pulse.duration_ns for pulse in pulses]
     before, after = (cliffords.virtual_z(gate, *-rad_per_ns * ns) for ns in (before_ns, after_ns))
     steps = *before, *map(pair.x90, pair.qubits), *after

@@ -10,9 +10,9 @@ from qubitune.hardware.program import Align, Loop, Program, Readings, Repeat
 from qubitune.hardware.zx90 import ZX90
 from qubitune.tasks.routines.cross_resonance import response as r
 from qubitune.tasks.routines.cross_resonance.rotations import Array
-from qubitune.tasks.routines.cross_resonance.rounds import leaked, measure_to
 from qubitune.tasks.routines.cross_resonance.tones import Tones
 from qubitune.tasks.routines.pairs.joint_readout import Joint
+from qubitune.tasks.routines.pairs.rounds import leaked, measure_to
 from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Estimate, Trace
 

@@ -13,8 +13,13 @@ from qubitune.tasks.routines.cross_resonance.drives import (
     probing_amplitude,
     short_ramp_ns,
 )
-from qubitune.tasks.routines.cross_resonance.tomography import Tomogram, measure_tomogram
-from qubitune.tasks.routines.cross_resonance.tones import MOST_CANCEL, Tones
+from qubitune.tasks.routines.cross_resonance.rotations import Array
+from qubitune.tasks.routines.cross_resonance.tomography import (
+    Tomogram,
+    measure_rotary_tomogram,
+    measure_tomogram,
+)
+from qubitune.tasks.routines.cross_resonance.tones import MOST_CANCEL, Tones, most_tone
 from qubitune.tasks.routines.pairs.joint_readout import no_signal
 from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Finding
@@ -22,8 +27,15 @@ from qubitune.tasks.task import Finding
 _MOST_ROUNDS = 9
 # Of the ZX rate: what error amplification can take over from.
 _RATE_ERROR, _LAST_CORRECTION = 0.12, 1.5
-# A gate is slow where the ZZ is this many times its ZX. Its rotary tone is about this fast.
-_SLOW_BELOW_ZZ, _ROTARY_GHZ = 2.0, 0.02
+# A searched gate's rotary tone is about this fast.
+_ROTARY_GHZ = 0.012
+# The rotary tone's gains are seen over this many turns, where the cross tone hardly acts. Its
+# ramps are long enough for a line 40 MHz away.
+_ROTARY_TURNS, _FAINT_SHARE, _ROTARY_RAMP_NS = 8, 1e-3, 30.0
+# Near a collision, the qubits share a tenth of each other.
+_UNKNOWN_GAIN, _NO_SHIFT_GHZ = 0.04, 1e-6
+# Rates from another amplitude may be this many times as far off as those from their own.
+_SCALED_DOUBT = 2.0
 _MOST_MISFIT, _MOST_FLIPPED = 3.0, 0.15
 # Faster than this share of its anharmonicity, the target no longer turns as two levels do.
 _FASTEST_SHARE = 0.3
@@ -101,23 +113,39 @@ def _cancel(
     return _unsettled(drive, tones, seen)
 
 
-def with_unevenness(tones: Tones, budget: ShotBudget) -> Generator[Program, Readings, Tones]:
-    """Near a collision, the control's state changes what a rotary tone does by a few percent.
-    That is as much as all of a slow gate's ZX, so tomography is repeated under such a tone."""
+def with_rotary_gains(tones: Tones, budget: ShotBudget) -> Generator[Program, Readings, Tones]:
+    """The control's state changes what a rotary tone does by a few percent, which can be as much
+    as all of a gate's ZX. Tomography under such a tone, with next to no cross tone, shows it."""
     direction = tones.direction
-    if abs(direction.static_zz_ghz[0]) < _SLOW_BELOW_ZZ * tones.zx_ghz:
-        return tones
-    per_amplitude = direction.rabi_ghz_per_amplitude[direction.target]
-    room_ghz = (0.9 * direction.max_amplitude(direction.target) - abs(tones.cancel)) * per_amplitude
-    rotary_ghz = min(_ROTARY_GHZ, room_ghz)
-    ramp_ns = short_ramp_ns(direction, abs(tones.cross))
-    seen = yield from measure_tomogram(tones, ramp_ns, 1.5 * rotary_ghz, budget, rotary_ghz)
-    if seen.joint.is_faint or seen.misfit > _MOST_MISFIT:
-        return tones
-    turned = tones.cross / abs(tones.cross)
-    common_ghz, zx_ghz = (turned * seen.unknowns[: r.SHIFT_0].view(complex)).real
-    gain = (common_ghz + tones.cancel.real * per_amplitude) / rotary_ghz
-    return tones._replace(rotary_gains=(gain, (zx_ghz - tones.zx_ghz) / rotary_ghz))
+    rotary = min(
+        _ROTARY_GHZ / direction.rabi_ghz_per_amplitude[direction.target], most_tone(direction)
+    )
+    faint = tones.at(_FAINT_SHARE * abs(tones.cross))
+    setting = r.Setting(0.0, rotary, 0.0, _ROTARY_TURNS / _ROTARY_GHZ, _ROTARY_RAMP_NS)
+    errors = faint.unknowns()[1]
+    # Only the gains are kept, so they must also stand for the shifts that the tone makes.
+    errors[r.SHIFT_0 : r.STATIC_ZZ], errors[r.GAIN :] = _NO_SHIFT_GHZ, _UNKNOWN_GAIN
+    unknowns = yield from _response(faint, setting, errors, budget)
+    return tones._replace(rotary_gains=tuple(unknowns[r.GAIN :].tolist()))
+
+
+def response_under(
+    tones: Tones, setting: r.Setting, budget: ShotBudget
+) -> Generator[Program, Readings, Array]:
+    """The unknowns under a gate's own tones. Over many turns, what was scaled from other tones can
+    be further off than error amplification can tell from its mirror image."""
+    return (yield from _response(tones, setting, _SCALED_DOUBT * tones.unknowns()[1], budget))
+
+
+def _response(
+    tones: Tones, setting: r.Setting, errors: Array, budget: ShotBudget
+) -> Generator[Program, Readings, Array]:
+    """If two tomograms do not fit, it is as expected."""
+    for _ in range(2):
+        seen = yield from measure_rotary_tomogram(tones, setting, errors, budget)
+        if not seen.joint.is_faint and seen.misfit < _MOST_MISFIT:
+            return seen.unknowns
+    return tones.unknowns()[0]
 
 
 def _scaled(tones: Tones, factor: float) -> Tones:

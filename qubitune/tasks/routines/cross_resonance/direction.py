@@ -122,19 +122,26 @@ class Direction:
 
     def quarter_turn(self, phase_rad: Swept, where: ArrayLike, control: ArrayLike) -> Play:
         """The target's X90, at points where the control is in these states."""
-        return self._detuned(self.pair.x90(self.target, phase_rad, where), "drag_hpi", control)
+        pulse = self.pair.x90(self.target, phase_rad, where)
+        return self._detuned(pulse, self.target, "drag_hpi", control)
 
-    def half_turn(self, phase_rad: Swept, control: ArrayLike) -> Play:
-        return self._detuned(self.pair.x180(self.target, phase_rad), "drag_pi", control)
+    def half_turn(self, phase_rad: Swept, control: ArrayLike, where: ArrayLike = True) -> Play:
+        pulse = self.pair.x180(self.target, phase_rad, where)
+        return self._detuned(pulse, self.target, "drag_pi", control)
 
-    def _detuned(self, pulse: Play, gate: str, control: ArrayLike) -> Play:
-        """An excited control shifts the target by the ZZ, which a change of beta makes up for."""
-        stored = GatePulse.stored(self.pair.context.qubits[self.target], gate)
+    def control_quarter_turn(self, phase_rad: Swept, target: ArrayLike) -> Play:
+        """The control's X90, at points where the target is excited by these shares."""
+        pulse = self.pair.x90(self.control, phase_rad)
+        return self._detuned(pulse, self.control, "drag_hpi", target)
+
+    def _detuned(self, pulse: Play, qubit: str, gate: str, other: ArrayLike) -> Play:
+        """One excited qubit shifts the other by the ZZ, which a change of beta makes up for."""
+        stored = GatePulse.stored(self.pair.context.qubits[qubit], gate)
         angle_rad = np.pi if gate == "drag_pi" else np.pi / 2
         weights = np.cos(angle_rad * (stored.turned_shares - 0.5))
         rates = angle_rad * stored.heights / stored.area_ns
         shift = 2 * np.pi * self.static_zz_ghz[0] * weights.sum() / (rates**2 @ weights)
-        return replace(pulse, beta=pulse.beta + shift * np.asarray(control))
+        return replace(pulse, beta=pulse.beta + shift * np.asarray(other))
 
     @cached_property
     def rabi_ghz_per_amplitude(self) -> dict[str, float]:

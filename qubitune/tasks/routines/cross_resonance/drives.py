@@ -23,8 +23,10 @@ from qubitune.tasks.routines.cross_resonance.transmons import RAMPS_NS, tone_err
 
 SLOWEST_ZX_GHZ = 5e-5
 """A gate would take 5 µs."""
-SLOWER = 1.3
-"""A gate's coherence limit, over that of the refused gate that it replaces."""
+LARGEST_LIMIT = 0.2
+"""A gate with a larger coherence limit entangles too little to be worth checking."""
+BARRED_COST = 1e6
+"""Over the cost of any gate that is worth a try."""
 
 # It stays under the limit however a turned tone is rounded.
 _MOST_SHARE = 0.999
@@ -39,8 +41,17 @@ _LENGTH_ERROR = 0.15
 _PASSING_RISK = 0.55
 # In allowed excesses: enough to explain a refusal, and too much to be worth a try.
 _SUSPECT_RISK, _HOPELESS_RISK = 0.25, 6.0
+# Of the allowed excess. With fewer flips from the echo than this, no gate is searched for.
+_HARMLESS_SHARE = 0.2
+# Unless the ZZ is this many times the ZX. Under a rotary tone, it then does much of the turning.
+_SLOW_BELOW_ZZ = 2.0
+# A gate's coherence limit, over that of the refused gate that it replaces. One that is searched for
+# differs in much else, and there may be no room for a far slower one.
+_SLOWER, _SEARCHED_SLOWER = 1.3, 1.1
 # That leaves a quarter of an error which grows with the power.
 _GENTLER = 0.5
+# Of the echo's flips, what a gate that is searched for them usually keeps.
+_UNCANCELLED_SHARE = 0.3
 
 
 class Drive(NamedTuple):
@@ -69,6 +80,17 @@ class Drive(NamedTuple):
     @property
     def is_limited_by_zz(self) -> bool:
         return self.from_zz > _SUSPECT_RISK * self.allowed
+
+    @property
+    def is_searched(self) -> bool:
+        """Whether the ZZ matters so much that its gate is searched for."""
+        is_slow = abs(self.direction.static_zz_ghz[0]) > _SLOW_BELOW_ZZ * self.zx_ghz
+        return is_slow or self.from_zz > _HARMLESS_SHARE * self.allowed
+
+    @property
+    def next_limit(self) -> float:
+        """The least coherence limit of a gate that replaces this one."""
+        return self.limit * (_SEARCHED_SLOWER if self.is_searched else _SLOWER)
 
     @property
     def collision(self) -> str | None:
@@ -151,9 +173,14 @@ def drives_after(refused: Drive) -> list[Drive]:
     """
     options = []
     for direction in Direction.allowed(refused.direction.pair):
-        drives = [drive for drive in drives_of(direction) if drive.limit > SLOWER * refused.limit]
-        if direction.control == refused.direction.control and not refused.is_limited_by_zz:
-            drives = [drive for drive in drives if _is_gentler(drive, refused)]
+        drives = drives_of(direction)
+        if refused.is_searched:
+            # The search sets the gate's length, whatever the drive that it starts from.
+            drives = drives if refused.next_limit < LARGEST_LIMIT else []
+        else:
+            drives = [drive for drive in drives if drive.limit > refused.next_limit]
+            if direction.control == refused.direction.control:
+                drives = [drive for drive in drives if _is_gentler(drive, refused)]
         options += [best(drives)] if drives else []
     return sorted(options, key=lambda drive: (drive.is_hopeless, drive.cost))
 
@@ -197,7 +224,7 @@ def _rated(
     ]
     errors = np.array([hazard.errors for hazard in hazards])
     from_lines, from_zz = errors.sum(axis=0), direction.echo_errors.flips
-    cost = cost_of(direction, limit, from_lines, from_zz)
+    cost = cost_of(direction, limit, from_lines, _UNCANCELLED_SHARE * from_zz)
     # The angle is trimmed with the ramp, so the top must keep some length.
     fits = np.greater.outer(0.8 * length_ns, ramps_ns + 4) | (ramps_ns == ramps_ns[0])
     return [

@@ -69,3 +69,22 @@ def least_squares(
         if np.abs(step).max() < 1e-3:
             break
     return solution, inverse * np.outer(scales, scales)
+
+
+def damped_least_squares(
+    residuals: Callable[[Array], Array], start: Array, scales: Array, steps: int = 16
+) -> Array:
+    """The same solutions by Levenberg-Marquardt, which never climbs out of a narrow valley."""
+    nudges = 1e-4 * np.diag(scales).reshape(len(scales), *[1] * (start.ndim - 1), -1)
+    solution, values = start, residuals(start)
+    damping = 0.1 * (values**2).sum(axis=-1)[..., None, None] + 1e-9
+    for _ in range(steps):
+        slopes = np.moveaxis(residuals(solution + nudges) - values, 0, -2) / 1e-4
+        curvature = slopes @ slopes.mT + damping * np.eye(len(scales))
+        tried = solution - scales * np.linalg.solve(curvature, slopes @ values[..., None])[..., 0]
+        new_values = residuals(tried)
+        is_lower = ((new_values**2).sum(axis=-1) < (values**2).sum(axis=-1))[..., None]
+        solution = np.where(is_lower, tried, solution)
+        values = np.where(is_lower, new_values, values)
+        damping = damping * np.where(is_lower, 0.3, 5.0)[..., None]
+    return solution

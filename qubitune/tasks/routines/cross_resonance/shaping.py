@@ -12,7 +12,7 @@ import numpy as np
 from qubitune.tasks.routines.cross_resonance import echo
 from qubitune.tasks.routines.cross_resonance import response as r
 from qubitune.tasks.routines.cross_resonance.rotations import Array, least_squares
-from qubitune.tasks.routines.cross_resonance.tones import Tones
+from qubitune.tasks.routines.cross_resonance.tones import Tones, most_tone
 
 Cost = Callable[[Array, Array], Array]
 """Of settings, from their durations and their errors."""
@@ -71,9 +71,9 @@ def on_grid(tones: Tones, unknowns: Array, setting: r.Setting, ramp_ns: float) -
             break
     # A model that is far off must still give a pulse that plays. The next round mends the angle.
     ramp_ns = min(max(float(setting.ramp_ns), wanted_ns / 2), duration_ns / 2)
-    most_ns = _most_beta_ns(ramp_ns)
+    most_ns = most_beta_ns(ramp_ns)
     beta_ns = float(np.clip(setting.tone_beta, -most_ns, most_ns))
-    room = _room(tones, setting._replace(ramp_ns=ramp_ns, tone_beta=beta_ns))
+    room = tone_room(tones, setting._replace(ramp_ns=ramp_ns, tone_beta=beta_ns))
     tone = complex(setting.tone) * min(float(room), 1.0)
     return setting._replace(ramp_ns=ramp_ns, tone_beta=beta_ns, tone=tone)
 
@@ -122,31 +122,31 @@ def _solved(
 
     def residuals(by: Array) -> Array:
         setting = moved(by)
-        errors = r.gate_errors(direction, unknowns, setting).reshape(*by.shape[:-1], 6)
+        errors = r.error_parts(r.gate_errors(direction, unknowns, setting))
         beta_share = np.asarray(setting.tone_beta / start.ramp_ns)[..., None]
         beta = np.sqrt(_ERROR_PER_BETA_SHARE_SQUARED) * beta_share
         # Where a setting hardly acts, it should not move far on a guess.
         stays = 2e-3 * by[..., :2] / scales[:2]
-        return np.concatenate((np.sqrt(0.1) * errors, beta, stays), axis=-1)
+        return np.concatenate((errors, beta, stays), axis=-1)
 
     by, _ = least_squares(residuals, np.zeros((np.size(start.tone), 4)), scales, steps=5)
     solved = r.Setting._make(np.broadcast_arrays(*moved(by)))
     errors = (residuals(by) ** 2).sum(axis=-1) + echo.flip_error(tones, unknowns, solved)
     errors += r.coherent_error(r.wander_errors(direction, unknowns, solved))
-    room = _room(tones, solved)
+    room = tone_room(tones, solved)
     errors += (room < 1) * (1 + 1 / room) + (solved.ramp_ns > solved.duration_ns / 2)
-    return solved, errors + (np.abs(solved.tone_beta) > _most_beta_ns(solved.ramp_ns))
+    return solved, errors + (np.abs(solved.tone_beta) > most_beta_ns(solved.ramp_ns))
 
 
-def _most_beta_ns(ramp_ns: Array | float) -> Array:
+def most_beta_ns(ramp_ns: Array | float) -> Array:
     return np.asarray(np.minimum(_LARGEST_BETA_SHARE * ramp_ns, _LARGEST_BETA_NS))
 
 
-def _room(tones: Tones, setting: r.Setting) -> Array:
+def tone_room(tones: Tones, setting: r.Setting) -> Array:
     """How many times as large the target's tone may be."""
     steepest = np.pi * np.abs(setting.tone_beta) / np.maximum(setting.ramp_ns, 1.0)
     peak = np.abs(setting.tone) * np.maximum(1, 1.05 * np.hypot(0.5, steepest / 2))
-    return np.asarray(0.9 * tones.direction.max_amplitude(tones.direction.target) / (peak + 1e-12))
+    return np.asarray(most_tone(tones.direction) / (peak + 1e-12))
 
 
 def _one(settings: r.Setting, costs: Array) -> r.Setting:

@@ -10,9 +10,9 @@ import numpy as np
 from qubitune.hardware.program import Align, Loop, Program, Readings
 from qubitune.tasks.routines.cross_resonance import response as r
 from qubitune.tasks.routines.cross_resonance.rotations import Array, bloch_vectors, least_squares
-from qubitune.tasks.routines.cross_resonance.rounds import leaked, measure_to
 from qubitune.tasks.routines.cross_resonance.tones import Tones
 from qubitune.tasks.routines.pairs.joint_readout import Joint
+from qubitune.tasks.routines.pairs.rounds import leaked, measure_to
 from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Estimate, Trace
 
@@ -20,6 +20,8 @@ from qubitune.tasks.task import Estimate, Trace
 _LENGTH_RATIO, _POINT_SIGMA = 1.7, 0.18
 # The ZX term turns the target by this much at the longest pulse, if the signal lasts.
 _LONGEST_TURNS = 0.7
+# Under a gate's tones, the longest pulse is this many of its halves.
+_LONGEST_HALVES = 2.5
 # What the model leaves out, and what a warm control mixes in of its other state.
 _MODEL_ERROR, _USUAL_POLARISATION = 0.05, 0.94
 
@@ -32,7 +34,7 @@ _AXES = np.stack(
 class Tomogram(NamedTuple):
     joint: Joint
     unknowns: Array
-    errors: Array
+    covariance: Array
     misfit: float
     """The residuals' mean square, in sigmas."""
     r2: float
@@ -41,15 +43,51 @@ class Tomogram(NamedTuple):
     """The share of shots in which the control did not stay in its state."""
     traces: tuple[Trace, ...]
 
+    @property
+    def errors(self) -> Array:
+        return np.sqrt(np.diag(self.covariance))
+
 
 def measure_tomogram(
-    tones: Tones, ramp_ns: float, fastest_ghz: float, budget: ShotBudget, rotary_ghz: float = 0.0
+    tones: Tones, ramp_ns: float, fastest_ghz: float, budget: ShotBudget
 ) -> Generator[Program, Readings, Tomogram]:
-    """`fastest_ghz` is the fastest turn that must not be mistaken for another."""
+    """Under the cross tone and the cancelling tone. `fastest_ghz` is the fastest turn that must
+    not be mistaken for another."""
+    setting = r.Setting(np.angle(tones.cross), tones.cancel, 0.0, 0.0, ramp_ns)
+    errors = tones.unknowns()[1]
+    errors[: r.SHIFT_0] = fastest_ghz
+    lengths_ns = _flat_lengths_ns(tones, fastest_ghz, _LONGEST_TURNS / tones.zx_ghz)
+    return (yield from _measure(tones, setting, lengths_ns, fastest_ghz, errors, budget))
+
+
+def measure_rotary_tomogram(
+    tones: Tones, setting: r.Setting, prior_errors: Array, budget: ShotBudget
+) -> Generator[Program, Readings, Tomogram]:
+    """Under the tones of a gate, whose unknowns are expected to within those errors."""
+    direction = tones.direction
+    per_amplitude = direction.rabi_ghz_per_amplitude[direction.target]
+    rotary_ghz = abs(_rotary(tones, setting)) * per_amplitude
+    fastest_ghz = 1.3 * (rotary_ghz + tones.zx_ghz + abs(direction.static_zz_ghz[0]))
+    lengths_ns = _flat_lengths_ns(tones, fastest_ghz, _LONGEST_HALVES * float(setting.duration_ns))
+    return (yield from _measure(tones, setting, lengths_ns, fastest_ghz, prior_errors, budget))
+
+
+def _rotary(tones: Tones, setting: r.Setting) -> complex:
+    """What the target's tone has beyond the cancelling tone."""
+    return complex(setting.tone) - tones.cancel_for(float(setting.phase_rad))
+
+
+def _measure(
+    tones: Tones,
+    setting: r.Setting,
+    flat_lengths_ns: Array,
+    fastest_ghz: float,
+    prior_errors: Array,
+    budget: ShotBudget,
+) -> Generator[Program, Readings, Tomogram]:
     direction, pair = tones.direction, tones.direction.pair
-    durations_ns = 2 * ramp_ns + _flat_lengths_ns(tones, fastest_ghz)
-    tone = tones.cancel + rotary_ghz / direction.rabi_ghz_per_amplitude[direction.target]
-    setting = r.Setting(np.angle(tones.cross), tone, 0.0, durations_ns, ramp_ns)
+    durations_ns = pair.context.on_grid(2 * setting.ramp_ns + flat_lengths_ns)
+    setting = setting._replace(duration_ns=durations_ns)
     played = tones.gate(setting._replace(duration_ns=durations_ns[:, None, None]))
     # X, Y and Z in turn, and with every other length their opposites, which cancels an offset.
     sides = (-1.0) ** np.arange(len(durations_ns))[:, None, None]
@@ -63,19 +101,24 @@ def measure_tomogram(
         loops=(Loop("length", len(durations_ns)), Loop("control", 2), Loop("basis", 3)),
     )
     joint = yield from measure_to(_POINT_SIGMA, pair, budget, direction.target, sweep)
-    return _fit(tones, setting, joint, np.where([1, 1, 0], sides, 1), fastest_ghz)
+    return _fit(tones, setting, joint, np.where([1, 1, 0], sides, 1), fastest_ghz, prior_errors)
 
 
-def _flat_lengths_ns(tones: Tones, fastest_ghz: float) -> Array:
+def _flat_lengths_ns(tones: Tones, fastest_ghz: float, wanted_ns: float) -> Array:
     direction = tones.direction
-    longest_ns = min(_LONGEST_TURNS / tones.zx_ghz, 0.5 / direction.fading_per_ns)
+    longest_ns = min(wanted_ns, 0.5 / direction.fading_per_ns)
     shortest_ns = min(0.25 / fastest_ghz, longest_ns / 8)
     count = math.ceil(math.log(longest_ns / shortest_ns, _LENGTH_RATIO)) + 1
     return np.unique(direction.pair.context.on_grid(np.geomspace(shortest_ns, longest_ns, count)))
 
 
 def _fit(
-    tones: Tones, setting: r.Setting, joint: Joint, sides: Array, fastest_ghz: float
+    tones: Tones,
+    setting: r.Setting,
+    joint: Joint,
+    sides: Array,
+    fastest_ghz: float,
+    prior_errors: Array,
 ) -> Tomogram:
     direction, durations_ns = tones.direction, np.asarray(setting.duration_ns)
     control, target = map(direction.pair.column, (direction.control, direction.target))
@@ -93,11 +136,10 @@ def _fit(
         pure = paths(unknowns, durations_ns)
         return np.asarray(pure + strays * (pure[..., ::-1, :] - pure))
 
-    prior, prior_errors = tones.unknowns()
-    prior_errors[: r.SHIFT_0] = fastest_ghz
+    prior = tones.unknowns()[0]
     times_ns = durations_ns - setting.ramp_ns
     per_amplitude = direction.rabi_ghz_per_amplitude[direction.target]
-    rotary_ghz = abs(complex(setting.tone) - tones.cancel) * per_amplitude
+    rotary_ghz = abs(_rotary(tones, setting)) * per_amplitude
     pushed_ghz = -(rotary_ghz**2) / (2 * direction.anharmonicity_ghz(direction.target))
     shifts_ghz = prior[r.STATIC_ZZ] * np.array([0, 1]) + pushed_ghz
     drives_ghz = [
@@ -111,8 +153,10 @@ def _fit(
         for at in range(2)
     ]
     tone_ghz = setting.tone * per_amplitude
-    back = abs(tones.cross) / tones.cross
-    rates = back * np.array([np.mean(drives_ghz) - tone_ghz, -np.diff(drives_ghz)[0] / 2])
+    back = cmath.rect(1, -float(setting.phase_rad))
+    gained_ghz = _rotary(tones, setting) * per_amplitude * r.rotary_gains(prior)
+    crossed_ghz = np.array(drives_ghz) - tone_ghz - gained_ghz
+    rates = back * np.array([crossed_ghz.mean(), -np.diff(crossed_ghz)[0] / 2])
     guess = np.concatenate((rates.view(float), prior[r.SHIFT_0 :]))
 
     def residuals(unknowns: Array) -> Array:
@@ -147,7 +191,7 @@ def _fit(
     return Tomogram(
         joint,
         unknowns,
-        np.sqrt(np.diag(covariance) * max(misfit, 1)),
+        covariance * max(misfit, 1),
         misfit,
         1 - float(np.mean((fitted - seen) ** 2) / np.var(seen)),
         leaked(joint, control, np.ones(seen.size, dtype=bool)),

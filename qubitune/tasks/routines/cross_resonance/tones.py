@@ -12,7 +12,7 @@ from qubitune.model import parameters as p
 from qubitune.model.statuses import FitReliability
 from qubitune.model.task_spec import Input, Output
 from qubitune.tasks.routines.cross_resonance.direction import Direction
-from qubitune.tasks.routines.cross_resonance.response import SHIFT_0, Setting, expected
+from qubitune.tasks.routines.cross_resonance.response import SHIFT_0, STATIC_ZZ, Setting, expected
 from qubitune.tasks.routines.cross_resonance.rotations import Array
 from qubitune.tasks.routines.pairs.pair import Pair
 from qubitune.tasks.task import Estimate, Finding
@@ -24,6 +24,8 @@ UNVERIFIED_OUTPUTS = tuple(Output(parameter=each, provisional=True) for each in 
 _LEAST_ZX_GHZ = 2e-5
 MOST_CANCEL = 0.55
 """Of the target's amplitude limit. The rest is for the rotary tone, and compresses more."""
+# Of the same limit, for both tones together. It leaves room to correct them.
+_MOST_TONE = 0.9
 
 
 class Tones(NamedTuple):
@@ -32,7 +34,7 @@ class Tones(NamedTuple):
     cancel: complex
     zx_ghz: float
     """On the flat top."""
-    rotary_gains: tuple[float, float] = (0.0, 0.0)
+    rotary_gains: tuple[float, ...] = (0.0, 0.0, 0.0)
     """As the response has them."""
 
     @classmethod
@@ -80,12 +82,26 @@ class Tones(NamedTuple):
 
     def at(self, amplitude: float) -> "Tones":
         """As the model has them at another amplitude."""
-        direction, now = self.direction, abs(self.cross)
-        rabi_ghz = direction.control_rabi_ghz(np.array([now, amplitude]))
-        zx_ghz = direction.zx_ghz(rabi_ghz)
-        cross, cancel = self.cross * amplitude / now, self.cancel * rabi_ghz[1] / rabi_ghz[0]
-        scaled_ghz = float(self.zx_ghz * zx_ghz[1] / zx_ghz[0])
-        return self._replace(cross=cross, cancel=complex(cancel), zx_ghz=scaled_ghz)
+        rabi, zx = map(float, self._growth(amplitude))
+        cross = self.cross * amplitude / abs(self.cross)
+        return self._replace(cross=cross, cancel=self.cancel * rabi, zx_ghz=self.zx_ghz * zx)
+
+    def unknowns_at(self, unknowns: Array, amplitude: Array | float) -> Array:
+        """Those of these tones, at other amplitudes."""
+        rabi, zx = self._growth(amplitude)
+        same = [np.ones_like(rabi)] * (unknowns.shape[-1] - STATIC_ZZ)
+        growth = np.stack((rabi, rabi, zx, zx, rabi**2, rabi**2, *same), axis=-1)
+        return np.asarray(unknowns * growth)
+
+    def _growth(self, amplitude: Array | float) -> tuple[Array, Array]:
+        """Of the control's Rabi rate and of the ZX, up to that amplitude."""
+        direction = self.direction
+        now_ghz, then_ghz = map(direction.control_rabi_ghz, (abs(self.cross), amplitude))
+        return then_ghz / now_ghz, direction.zx_ghz(then_ghz) / direction.zx_ghz(now_ghz)
+
+    def cancel_for(self, phase_rad: float) -> complex:
+        """The crosstalk turns with the cross tone, and what cancels it must follow."""
+        return self.cancel * cmath.rect(1, phase_rad - cmath.phase(self.cross))
 
     @property
     def crosstalk(self) -> complex:
@@ -122,11 +138,12 @@ class Tones(NamedTuple):
 
     def values(self, gate: ZX90) -> Values:
         """Whatever the target's tone has along X beyond `cancel` is the rotary tone."""
-        cancel = complex(self.cancel.real, complex(gate.tone).imag)
+        phase_rad = cmath.phase(complex(gate.cross))
+        cancel = complex(self.cancel_for(phase_rad).real, complex(gate.tone).imag)
         return {
             "cr_reversed": float(self.direction.is_reversed),
             "cr_amplitude": abs(self.cross),
-            "cr_phase": cmath.phase(complex(gate.cross)),
+            "cr_phase": phase_rad,
             "cr_beta": float(gate.cross_beta),
             "cr_duration": float(gate.duration_ns),
             "cr_ramptime": gate.ramp_ns,
@@ -137,6 +154,10 @@ class Tones(NamedTuple):
             "zx_rotation_rate": self.zx_ghz / abs(self.cross),
             "zx90_gate_time": float(gate.gate_ns),
         }
+
+
+def most_tone(direction: Direction) -> float:
+    return _MOST_TONE * direction.max_amplitude(direction.target)
 
 
 def forbidden(pair: Pair, direction: Direction | None = None) -> Finding | None:
