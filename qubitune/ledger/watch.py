@@ -69,6 +69,11 @@ class WatchStore:
         records = self._ledger.read(f"watch_sessions/{watch_id}")
         return [_Session.model_validate_json(each).session_id for each in records]
 
+    def all_session_ids(self) -> set[str]:
+        """Of every watch in the ledger."""
+        streams = self._ledger.streams("watch_sessions/")
+        return {each for stream in streams for each in self.session_ids(stream.partition("/")[2])}
+
     def record(
         self,
         progress: WatchProgress | None = None,

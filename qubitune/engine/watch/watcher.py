@@ -77,6 +77,8 @@ class Watcher:
             usual_s[name] = sum(straight_seconds(plan, host.tasks) for plan in plans)
         turns = heaviest_clique_seconds(self._right_of_way.graph, qubits)
         self._policy = Policy(order.terms.share, turns, usual_s, order.start_s)
+        self.is_measuring = False
+        """A wave is under way, so a job may start at any moment."""
         self._needs: dict[str, list[Need]] = {}
         self._refreshed_s = self._judged_s = -math.inf
         progress, start_s = self._store.progress(), order.start_s
@@ -126,7 +128,10 @@ class Watcher:
         if wave.needs:
             if news := tracker.refresh([need.target for need in wave.needs], now_s):
                 return tracker.judge(news, now_s)
-            return await self._play(wave, now_s)
+            self.is_measuring = True
+            await self._play(wave, now_s)
+            self.is_measuring = False
+            return None
         next_s = min(wave.next_s, ask_s, self._judged_s + _JUDGE_ALL_S)
         if self._applying:
             await self._applying.catch_up(order, now_s)
