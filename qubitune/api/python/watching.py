@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from qubitune.api.python.arguments import checked
 from qubitune.api.setup.chip_setup import local_operator
-from qubitune.api.setup.watch_setup import SpecSource, read_spec, recoveries, specs_by_target
+from qubitune.api.setup.watch_setup import (
+    SpecSource,
+    read_spec,
+    recoveries,
+    specs_to_check,
+    specs_to_watch,
+)
 from qubitune.api.setup.watch_truth import with_watch_truth
 from qubitune.api.terminal import progress
 from qubitune.api.terminal.watch_tables import event_line, terms_table
@@ -21,7 +27,7 @@ from qubitune.engine.watch.report import watch_report
 from qubitune.engine.watch.watcher import Watcher
 from qubitune.hardware.backend import Simulator
 from qubitune.ledger.watch import WatchStore
-from qubitune.model.chip import Selection, is_coupling, qubits_of
+from qubitune.model.chip import Selection, is_coupling
 from qubitune.model.errors import BadInputError
 from qubitune.model.watch.order import WatchTerms
 from qubitune.model.watch.report import CheckReport, WatchReport
@@ -48,13 +54,7 @@ def start_watch(
     applies = {"apply": True} if folder is not None else {}
     terms = checked(WatchTerms, **{**applies, **stated}, spec=read_spec(spec))
     orders.require_bounded(terms.hours, isinstance(lab.backend, Simulator))
-    specs = specs_by_target(terms.spec, lab.selector(), targets)
-    if not specs:
-        raise BadInputError("the targets select nothing to watch")
-    # A coupling is no better than its qubits.
-    own_qubits = sorted({qubit for target in specs for qubit in qubits_of(target)} - set(specs))
-    if own_qubits:
-        specs = specs_by_target(terms.spec, lab.selector(), own_qubits) | specs
+    specs = specs_to_watch(terms.spec, lab.selector(), targets)
     _applier(lab, terms, folder)
     _tune_up_if_needed(lab, specs, quiet)
     if not (lab.simulated or yes or progress.approves(terms_table(terms, specs, lab.chip))):
@@ -112,13 +112,8 @@ def check_now(
     with closing(lab.storage.open_to_read()) as ledger:
         order = WatchStore(ledger, lab.backend.hardware_id).order()
     in_force = order.terms.spec if order and spec is None else read_spec(spec)
-    selector, stored = lab.selector(), lab.calibrations()
-    named = selector.named("all" if targets is None else targets, "--targets")
-    specs = {
-        target: own
-        for target, own in specs_by_target(in_force, selector, targets).items()
-        if target in named or stored[target].revision
-    }
+    stored = lab.calibrations()
+    specs = specs_to_check(in_force, lab.selector(), targets, lambda t: stored[t].revision)
     return lab.on_host(lambda host: check(host, WatchClock(host), specs, local_operator()), quiet)
 
 

@@ -1,13 +1,13 @@
 """From a spec file and a selection to what a watch or a check needs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from qubitune.api.setup.plan_file import PlanFile
 from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS
 from qubitune.graph.targets import Selector
-from qubitune.model.chip import Selection
+from qubitune.model.chip import Selection, qubits_of
 from qubitune.model.documents import Document, located
 from qubitune.model.errors import BadInputError
 from qubitune.model.knowledge import Tasks
@@ -42,6 +42,29 @@ def specs_by_target(
         for target in specs.keys() & selector.covered(selection, f"spec: groups.{selection}"):
             specs[target] = specs[target].model_copy(update=stated)
     return specs
+
+
+def specs_to_watch(
+    spec: ChipSpec, selector: Selector, targets: Selection | None, place: str = "--targets"
+) -> dict[str, Spec]:
+    if not (specs := specs_by_target(spec, selector, targets, place)):
+        raise BadInputError("the targets select nothing to watch")
+    # A coupling is no better than its qubits.
+    own_qubits = sorted({qubit for target in specs for qubit in qubits_of(target)} - set(specs))
+    return (specs_by_target(spec, selector, own_qubits) if own_qubits else {}) | specs
+
+
+def specs_to_check(
+    spec: ChipSpec,
+    selector: Selector,
+    targets: Selection | None,
+    revision_of: Callable[[str], int],
+    place: str = "--targets",
+) -> dict[str, Spec]:
+    """Without the couplings that have no values, unless they are named."""
+    named = set(selector.named("all" if targets is None else targets, place))
+    specs = specs_by_target(spec, selector, targets, place)
+    return {target: own for target, own in specs.items() if target in named or revision_of(target)}
 
 
 def recoveries(tasks: Tasks) -> dict[str, list[Plan]]:
