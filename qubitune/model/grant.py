@@ -145,6 +145,8 @@ class Role(StrEnum):
     OPERATOR = "operator"
     AGENT = "agent"
     VIEWER = "viewer"
+    SCHEDULER = "scheduler"
+    """A viewer that may also offer time to the watch, and refuse it."""
 
 
 class Caller(Record):

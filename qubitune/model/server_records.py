@@ -33,11 +33,12 @@ class IssuedToken(Token):
 
 
 class Question(Record):
-    """Something that waits for an operator: a session, one qubit's plan, or a paused campaign."""
+    """Something that waits for an operator: a session, a plan, a paused campaign or a watch."""
 
     question_id: str
     session_id: str
     campaign_id: str | None = None
+    watch_id: str | None = None
     target: str | None = None
     text: str
     failure_class: FailureClass | None = None
@@ -53,6 +54,8 @@ class Continuation(Record):
 
     session_id: str
     campaign_id: str | None = None
+    watch_id: str | None = None
+    """The watch that the answer has renewed."""
     linked: bool = False
     """Under a new grant, and so in a new session."""
     token: IssuedToken | None = None
@@ -81,6 +84,15 @@ LabEventKind = Literal[
     "cooldown_declared",
     "failure_dismissed",
     "evaluator_changed",
+    "watch_started",
+    "watch_renewed",
+    "watch_lapsing",
+    "watch_stopped",
+    "watch_ended",
+    "left_spec",
+    "regained_spec",
+    "defect",
+    "apply_failed",
 ]
 
 
@@ -93,6 +105,9 @@ class LabEvent(Record):
     reason: str = ""
     session_id: str | None = None
     campaign_id: str | None = None
+    watch_id: str | None = None
+    watch_event: int | None = None
+    """Its position among the watch's own events."""
     targets: tuple[str, ...] = ()
     values: dict[str, float] = {}
     commit_id: str | None = None

@@ -7,7 +7,8 @@ from qubitune.model.grant import Role
 
 OPERATORS = frozenset({Role.OPERATOR})
 ACTORS = frozenset({Role.OPERATOR, Role.AGENT})
-STAFF = frozenset({Role.OPERATOR, Role.VIEWER})
+SCHEDULERS = frozenset({Role.OPERATOR, Role.SCHEDULER})
+STAFF = SCHEDULERS | {Role.VIEWER}
 EVERYONE = frozenset(Role)
 
 OPEN_PATHS = frozenset({"/", "/health"})
@@ -116,6 +117,15 @@ ACCESS: dict[str, frozenset[Role]] = {
     f"POST {_CAMPAIGN}/runner/step": ACTORS,
     f"POST {_CAMPAIGN}/runner/commit": ACTORS,
     f"POST {_CAMPAIGN}/runner/advance": ACTORS,
+    "GET /watch": EVERYONE,
+    "POST /watch": OPERATORS,
+    "POST /watch/renew": OPERATORS,
+    "POST /watch/stop": OPERATORS,
+    "GET /watch/events": EVERYONE,
+    "GET /watch/readings/{qid}": EVERYONE,
+    "POST /watch/windows": SCHEDULERS,
+    "DELETE /watch/windows/{window_id}": SCHEDULERS,
+    "POST /watch/check": OPERATORS,
     "GET /calibration-pipelines/catalog": EVERYONE,
     "POST /calibration-pipelines/validate": EVERYONE,
     "POST /calibration-pipelines/execute": ACTORS,

@@ -28,6 +28,7 @@ from qubitune.api.rest.routes import (
     runner,
     sessions,
     verdicts,
+    watch,
 )
 from qubitune.api.rest.submissions import Submissions
 from qubitune.api.setup.chip_setup import ChipSetup
@@ -58,6 +59,7 @@ _ROUTES = (
     commits,
     results,
     verdicts,
+    watch,
 )
 
 

@@ -13,6 +13,7 @@ from qubitune.api.client.credentials import note_address, operator_secret
 from qubitune.api.rest.app import build_app
 from qubitune.api.rest.submissions import Submissions
 from qubitune.api.setup.chip_setup import ChipSetup
+from qubitune.api.setup.watch_setup import recoveries
 from qubitune.engine.apply.apply import Applier
 from qubitune.engine.service.service import Service
 from qubitune.engine.service.webhook import Webhook
@@ -43,6 +44,7 @@ async def serving(
     webhook: str | None = None,
     folder: Path | None = None,
     without_model: bool = False,
+    watch_speed: float = 1.0,
     announce: Callable[[str], None] | None = None,
 ) -> AsyncIterator[Running]:
     """Port 0 takes a free one. Without `secret`, the operator's token is in the state directory."""
@@ -54,7 +56,8 @@ async def serving(
         if applier:
             applier.look_first()
         directory = setup.storage.directory
-        service = Service(host, secret or operator_secret(directory), hook, applier)
+        secret = secret or operator_secret(directory)
+        service = Service(host, secret, recoveries(host.tasks), hook, applier, watch_speed)
         stack.push_async_callback(service.close)
         service.note_evaluator(setup.evaluator_name, without_model)
         await service.start()

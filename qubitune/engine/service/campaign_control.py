@@ -171,7 +171,8 @@ class CampaignControl:
     def dismiss(self, question_id: str, answer: str, caller: Caller) -> Question:
         """A stopped plan stays stopped, and its qubit no longer counts as failed."""
         question = self._open_question(question_id, caller)
-        if question.target is None and is_open(self._sessions.state(question.session_id)):
+        holds_work_up = question.target is None and question.watch_id is None
+        if holds_work_up and is_open(self._sessions.state(question.session_id)):
             raise ConflictError("work waits on this question; answer it, or cancel that work")
         if question.target:
             hardware_id = self._host.host_config.hardware_id

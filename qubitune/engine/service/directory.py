@@ -6,6 +6,7 @@ from qubitune.engine.service.sessions import Sessions
 from qubitune.gates.campaign_state import CampaignState
 from qubitune.gates.state import SessionState
 from qubitune.ledger import streams
+from qubitune.ledger.watch import WatchStore
 from qubitune.model.errors import NotFoundError
 from qubitune.model.grant import Caller, Role
 from qubitune.model.session.action import Action
@@ -16,6 +17,8 @@ class Directory:
     def __init__(self, host: Host, sessions: Sessions) -> None:
         self._ledger, self._hardware_id = host.ledger, host.host_config.hardware_id
         self._sessions = sessions
+        # A watch opens thousands, so lists leave them out. They are still found by their ids.
+        self._watch_store, self._of_watches = WatchStore(host.ledger, self._hardware_id), set[str]()
         self._session_ids: list[str] = []
         self._session_ids_by_campaign: dict[str, str] = {}
         self._sessions_read = self._campaigns_read = 0
@@ -28,8 +31,11 @@ class Directory:
     def campaign_ids(self, caller: Caller) -> list[str]:
         """Newest first."""
         self._catch_up()
-        owners = reversed(self._session_ids_by_campaign.items())
-        return [campaign_id for campaign_id, session_id in owners if _sees(caller, session_id)]
+        return [
+            campaign_id
+            for campaign_id, session_id in reversed(self._session_ids_by_campaign.items())
+            if _sees(caller, session_id) and session_id not in self._of_watches
+        ]
 
     def campaign(self, campaign_id: str, caller: Caller) -> tuple[SessionState, CampaignState]:
         if campaign_id not in self._session_ids_by_campaign:
@@ -71,10 +77,12 @@ class Directory:
         return entry.session_id
 
     def _catch_up(self) -> None:
-        for record in self._ledger.read(streams.SESSIONS, self._sessions_read):
+        if records := self._ledger.read(streams.SESSIONS, self._sessions_read):
+            self._of_watches = self._watch_store.all_session_ids()
+        for record in records:
             self._sessions_read += 1
             entry = streams.SessionEntry.model_validate_json(record)
-            if entry.hardware_id == self._hardware_id:
+            if entry.hardware_id == self._hardware_id and entry.session_id not in self._of_watches:
                 self._session_ids.append(entry.session_id)
         for record in self._ledger.read(streams.CAMPAIGNS, self._campaigns_read):
             self._campaigns_read += 1

@@ -61,6 +61,8 @@ class QuestionFeed:
         waiting = {question.question_id: question for question in _questions(state)}
         by_target = {}
         for question in list(server_log.open_questions.values()):
+            if question.watch_id:
+                continue
             if question.session_id == session_id and question.question_id not in waiting:
                 self.close(question, "superseded", "it no longer waits for an answer")
             elif question.target:

@@ -46,6 +46,7 @@ class ServerLog:
         """By campaign and qubit, the session that took the plan over."""
         self.evaluator_name = STATISTICAL_EVALUATOR
         """What steers, as of the last start."""
+        self.watch_events_told = 0
         self._catch_up()
 
     def record(
@@ -96,6 +97,8 @@ class ServerLog:
             self.tokens[token.name] = token
         if question := event.question:
             self.questions[question.question_id] = question
+        if event.watch_event is not None:
+            self.watch_events_told = event.watch_event + 1
         match event.kind:
             case "token_issued" if token:
                 self.token_names_by_hash[entry.key] = token.name

@@ -18,8 +18,10 @@ from qubitune.engine.service.sessions import Sessions, is_open
 from qubitune.engine.service.takeover import Takeover
 from qubitune.engine.service.tokens import FIRST_OPERATOR, Tokens
 from qubitune.engine.service.upkeep import Upkeep
+from qubitune.engine.service.watch.standing_watch import StandingWatch
 from qubitune.engine.service.webhook import Webhook
 from qubitune.engine.session.session import Session
+from qubitune.engine.watch.watcher import Recoveries
 from qubitune.gates import authorise
 from qubitune.graph.targets import Selector
 from qubitune.model.apply import Apply, ApplyRequest, Keep
@@ -32,8 +34,8 @@ from qubitune.model.errors import (
     Problem,
     UnavailableError,
 )
-from qubitune.model.grant import Caller, Role
-from qubitune.model.server_records import Question, Token
+from qubitune.model.grant import Caller, GrantTerms, Role
+from qubitune.model.server_records import Continuation, Question, Token
 from qubitune.model.session.action import Action, Request
 from qubitune.model.session.commit import Commit, CommitRequest
 from qubitune.model.session.evaluation import STATISTICAL_EVALUATOR, EvaluationRun
@@ -48,8 +50,10 @@ class Service:
         self,
         host: Host,
         operator_secret: str,
+        recoveries: Recoveries,
         webhook: Webhook | None = None,
         applier: Applier | None = None,
+        watch_speed: float = 1.0,
     ) -> None:
         self.host, self.host_config, self.applier, self._webhook = (
             host,
@@ -67,6 +71,9 @@ class Service:
         )
         self.takeover = Takeover(host, server_log, sessions)
         self.orders = Orders(host.ledger, host.host_config.hardware_id, host.tasks, server_log)
+        self.watch = StandingWatch(
+            host, server_log, sessions, self.question_feed, recoveries, applier, watch_speed
+        )
         self.stopping = False
         self._upkeep = Upkeep(host, server_log, sessions, self.question_feed)
         self._background = BackgroundTasks()
@@ -89,6 +96,8 @@ class Service:
         await self._upkeep.take_up()
         self._background.start(self._upkeep.keep_watch())
         self._background.start(self._upkeep.keep_runners())
+        self._background.start(self.watch.keep_telling())
+        self._background.start(self.watch.keep())
 
     async def close(self) -> None:
         self.stopping = True
@@ -135,8 +144,21 @@ class Service:
         own = caller.session_id
         return [each for each in reversed(questions.values()) if own in (None, each.session_id)]
 
+    async def answer(
+        self, question_id: str, answer: str, terms: GrantTerms | None, caller: Caller
+    ) -> Continuation:
+        question = self.server_log.open_questions.get(question_id)
+        if question is None or question.watch_id is None:
+            return await self.control.answer(question_id, answer, terms, caller)
+        if terms is not None:
+            advice = "a watch is renewed under its own terms; for others, order a new one"
+            raise BadInputError([Problem("grant", advice)])
+        return await self.watch.answer(question, answer, caller)
+
     async def hardware_quiet(self) -> bool:
         """Whether nothing plays on the chip, and nothing will until someone asks for it."""
+        if self.watch.may_play():
+            return False
         unsettled: set[tuple[str, str | None]] = set()
         for state in map(self.sessions.state, self.server_log.watched):
             statuses = (each.status for each in state.campaigns.values())
@@ -167,6 +189,7 @@ class Service:
         """What the token left waiting is declined, or its plans would wait for ever."""
         waiting = [action for action in self.unconfirmed() if action.asked_for_by == name]
         token = self.tokens.revoke(name, caller)
+        await self.watch.stop_if_revoked()
         for action in waiting:
             reason = f"the token of {name} has been revoked"
             await self.veto(action.session_id, action.action_id, reason, caller)

@@ -1,4 +1,4 @@
-"""Announces questions and ended campaigns to the one address that the operator configured.
+"""Announces questions, ended campaigns and a watch's news to the operator's one address.
 
 What is owed and what was sent are both in the ledger, so a restart goes on where a server stopped.
 """
@@ -17,7 +17,10 @@ from qubitune.engine.service.server_log import ServerLog
 from qubitune.model.errors import BadInputError, Problem, QubituneError
 from qubitune.model.server_records import LabEvent, LabEventKind
 
-_ANNOUNCED: tuple[LabEventKind, ...] = ("question_asked", "campaign_ended")
+_ANNOUNCED: tuple[LabEventKind, ...] = (
+    *("question_asked", "campaign_ended"),
+    *("left_spec", "regained_spec", "defect", "apply_failed", "watch_lapsing", "watch_ended"),
+)
 _PAUSES_S = (0.0, 1.0, 5.0, 15.0, 60.0)
 _TIMEOUT_S = 5.0
 _MAX_FAILURES = 10  # Else one that the receiver always fails on would hold up the rest.

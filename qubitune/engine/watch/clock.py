@@ -44,6 +44,6 @@ class WatchClock:
         return None
 
     async def catch_up(self) -> None:
-        """Before anything plays. The lock declines while others' jobs wait, so none is forgotten."""
+        """Before anything plays. The lock declines while other jobs wait, and is asked again."""
         if self._idled_to_s > self._device_s:
             await retry_briefly(lambda: self._lock.idle_until(self._idled_to_s))

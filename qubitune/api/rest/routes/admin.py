@@ -64,7 +64,7 @@ async def list_questions(
 @router.post("/questions/{question_id}/answer")
 async def answer(question_id: str, body: Answer, service: Served, caller: Who) -> Continuation:
     """What asked goes on from where it stopped."""
-    return await service.control.answer(question_id, body.answer, body.grant, caller)
+    return await service.answer(question_id, body.answer, body.grant, caller)
 
 
 @router.post("/questions/{question_id}/dismiss")

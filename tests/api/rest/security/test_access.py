@@ -11,6 +11,7 @@ from tests.api.rest.harness import DRIVE, SECRET, TUNE, cli, ok, until
 FOR_OPERATORS_ONLY = re.compile(
     r"\w+ /tokens.*|POST /agent-sessions|POST /(questions|chips)/.*|.*/(confirm|veto|resume)"
     r"|POST /agent-sessions/\{session_id\}/cancel|POST .*/verdicts"
+    r"|POST /watch(/renew|/stop|/check)?"
 )
 NOT_FOR_AGENTS = ("GET /audit", "GET /confirmations", "GET /verdicts", "GET /agreement")
 POSTS_THAT_ONLY_READ = ("/validate", "/candidate-gate")
@@ -24,7 +25,9 @@ def routes(server):
 def may_call(role, route):
     if FOR_OPERATORS_ONLY.fullmatch(route):
         return role == "operator"
-    if role == "viewer":
+    if "/watch/windows" in route:
+        return role in ("operator", "scheduler")
+    if role in ("viewer", "scheduler"):
         reads = route.startswith("GET") or route.endswith(POSTS_THAT_ONLY_READ)
         return reads and "/runner/" not in route
     return role == "operator" or not (route in NOT_FOR_AGENTS or "/console/" in route)
@@ -45,6 +48,7 @@ def test_every_route_with_every_role_and_with_none(server):
     tokens = {
         "operator": server.token("operator").secret,
         "viewer": server.token("viewer").secret,
+        "scheduler": server.token("scheduler").secret,
         "agent": agent.token,
     }
     for route in set(routes(server)) - {"GET /health"}:
@@ -58,6 +62,8 @@ def test_every_route_with_every_role_and_with_none(server):
         for role, token in tokens.items():
             status = server.send(method, path, body, token).status_code
             expected = (200, 404, 422) if may_call(role, route) else (403,)
+            if route.startswith("DELETE /watch") and may_call(role, route):
+                expected = (409,)  # No watch runs.
             assert status in expected, (route, role)
     assert ok(server.send("GET", "/health", token=None)) == {"status": "ok"}
 

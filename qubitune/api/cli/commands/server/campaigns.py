@@ -124,6 +124,9 @@ def show_continuation(going_on: "Continuation", as_json: bool) -> None:
     if as_json:
         print_json(going_on.model_dump(mode="json"))
         return
+    if going_on.watch_id:
+        say("The watch is renewed.")
+        return
     work = f"Campaign {going_on.campaign_id}" if going_on.campaign_id else "The work"
     grant = "a new linked grant, " * going_on.linked
     when = "is still paused. Once resumed, it " * going_on.paused

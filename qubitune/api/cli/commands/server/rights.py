@@ -55,7 +55,7 @@ def grant(
 @tokens.command()
 def issue(
     name: _Name,
-    role: Annotated[str, typer.Option(help="operator, viewer or agent.")] = "viewer",
+    role: Annotated[str, typer.Option(help="operator, viewer, scheduler or agent.")] = "viewer",
     session: Annotated[str | None, typer.Option(help="The session of an agent's token.")] = None,
     server: remote.Server = None,
     state: options.State = options.DEFAULT_STATE,

@@ -26,13 +26,19 @@ def serve(
     ] = None,
     webhook: Annotated[
         str | None,
-        typer.Option(envvar="QUBITUNE_WEBHOOK", help="Post each question and campaign's end here."),
+        typer.Option(
+            envvar="QUBITUNE_WEBHOOK", help="Post questions, ends and a watch's news here."
+        ),
     ] = None,
     seed: options.Seed = None,
     faults: options.Faults = None,
     fault: options.PlacedFaults = None,
     runner_actors: options.RunnerActors = None,
     time_scale: options.TimeScale = None,
+    watch_speed: Annotated[
+        float,
+        typer.Option(help="Under a watch, a twin's idle time passes this much faster."),
+    ] = 1.0,
     model: model_options.Model = None,
     model_url: model_options.ModelUrl = None,
     shadow: model_options.Shadow = False,
@@ -87,6 +93,7 @@ def serve(
             webhook=webhook,
             folder=folder,
             without_model=without_model,
+            watch_speed=watch_speed,
             announce=announce,
         )
         loop, exits = LoopThread(), AsyncExitStack()

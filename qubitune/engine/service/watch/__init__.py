@@ -1,0 +1,1 @@
+"""A watch as a standing order on a server."""
