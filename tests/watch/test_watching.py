@@ -1,0 +1,161 @@
+"""The watch and the check on a small twin, as Python and the command line call them."""
+
+import json
+import shutil
+from contextlib import closing
+from unittest.mock import patch
+
+import pytest
+from typer.testing import CliRunner
+
+from qubitune import BadInputError, Lab, Records
+from qubitune.api.cli.main import app
+from qubitune.engine.watch.watch_session import WatchSession
+from qubitune.ledger.watch import WatchStore
+
+TARGETS = "0,8"
+
+
+@pytest.fixture(scope="module")
+def tuned(tmp_path_factory):
+    with Lab("twin-16", state=(state := tmp_path_factory.mktemp("tuned")), use_ray=False) as lab:
+        lab.run("tuneup", TARGETS, quiet=True)
+    return state
+
+
+@pytest.fixture
+def state(tuned, tmp_path):
+    return shutil.copytree(tuned, tmp_path / "state")
+
+
+@pytest.fixture
+def lab_with(state):
+    return lambda *faults: Lab("twin-16", state=state, placed_faults=faults, use_ray=False)
+
+
+def still(lab, hours=0.5, **terms):
+    return lab.watch(TARGETS, hours=hours, drift=False, quiet=True, **terms)
+
+
+def log_of(lab, *kinds):
+    with closing(lab.storage.open_to_read()) as ledger:
+        events = WatchStore(ledger, lab.backend.hardware_id).events()
+    return [event for event in events if event.kind in kinds]
+
+
+def run(state, *words):
+    result = CliRunner().invoke(app, [*words, "--state", str(state), "--json"])
+    return result.exit_code, json.loads(result.stdout or "null")
+
+
+def test_it_keeps_drifting_qubits_in_spec_within_its_share(state):
+    code, report = run(state, "watch", "--chip", "twin-16", "--targets", TARGETS, "--hours", "12")
+    assert (code, report["hours"], report["truth"]["wrong_commits"]) == (0, 12, 0)
+    assert report["commits"] > 0 and report["truth"]["in_spec_share"] > 0.98
+    assert 0 < report["chip_share"] < 0.02
+
+
+def test_without_drift_it_changes_nothing_and_asks_before_it_lapses(lab_with):
+    with lab_with() as lab:
+        before = lab.calibrations()
+        report = still(lab, hours=4)
+        assert report.probes > 30 and report.measurements == 0
+        assert lab.calibrations() == before
+        asked, ended = log_of(lab, "lapsing", "ended")
+        assert ended.at_s - asked.at_s == pytest.approx(3600, abs=1)
+
+
+@pytest.mark.parametrize("jump", ["300kHz", "15MHz"])
+def test_a_jump_is_announced_and_mended_with_all_that_rests_on_it(lab_with, jump):
+    with lab_with(f"0:detuned={jump}") as lab:
+        report = still(lab)
+        assert report.truth.jumps[0].mended_after_minutes < 1 and not report.truth.wrong
+        assert not report.out_of_spec
+        assert not any(value.suspect for value in lab.stored("0")["0"].values.values())
+        told = [(each.kind, each.target) for each in log_of(lab, "left_spec", "regained_spec")]
+        assert told == [("left_spec", "0"), ("regained_spec", "0")]
+        assert {each.target for each in log_of(lab, "recalibrated")} == {"0"}
+
+
+@pytest.mark.parametrize("jump", ["1.5MHz", "15MHz"])
+def test_a_move_beyond_the_largest_step_is_left_to_a_person(lab_with, jump):
+    with lab_with(f"0:detuned={jump}") as lab:
+        before = lab.calibrations()["0"].numbers
+        report = still(lab, largest_step_mhz=1)
+        assert lab.calibrations()["0"].numbers == before
+        assert "largest step" in report.targets["0"].defect
+
+
+def test_a_dead_qubit_is_reported_once_and_not_looped_on(lab_with):
+    with lab_with("0:dead") as lab:
+        report = still(lab, hours=6)
+        assert list(report.out_of_spec) == ["0"] and report.commits == 0
+        assert [each.target for each in log_of(lab, "defect")] == ["0"]
+        assert len(log_of(lab, "failed")) <= 3 and report.chip_share < 0.01
+
+
+def test_a_small_share_holds_even_when_a_repair_is_wanted(lab_with):
+    with lab_with("0:detuned=15MHz") as lab:
+        report = still(lab, hours=1, share=0.001)
+    assert 0 < report.chip_share <= 0.001 and "0" in report.out_of_spec
+
+
+def test_it_leaves_a_held_qubit_alone(lab_with):
+    with lab_with("0:detuned=300kHz") as lab:
+        lab.on_host(lambda host: host.lock.set_aside(["0"], "a person"), True)
+        report = still(lab)
+        assert report.probes > 0 and not lab.results("0", "CheckDrift")
+        assert report.waits_for == "the hold of a person"
+
+
+def test_a_watch_that_was_cut_off_goes_on_to_its_approved_end(lab_with, state):
+    with lab_with("0:detuned=300kHz") as lab:
+        with patch.object(WatchSession, "commit", side_effect=OSError), pytest.raises(OSError):
+            still(lab)
+    code, report = run(state, "watch", "--resume")
+    assert (code, report["hours"], report["status"]) == (0, 0.5, "ended")
+    assert report["commits"] > 0 and report["targets"]["0"]["in_spec"]
+
+
+def test_it_applies_what_it_commits_if_granted(lab_with, tmp_path):
+    (folder := tmp_path / "params").mkdir()
+    with lab_with("0:detuned=300kHz") as lab:
+        still(lab, folder=folder)
+        frequency_ghz = lab.calibrations()["0"].numbers["qubit_frequency"]
+        assert log_of(lab, "applied") and not log_of(lab, "apply_failed")
+    assert any(f"{frequency_ghz:.9f}"[:8] in each.read_text() for each in folder.rglob("*.*"))
+
+
+def test_a_check_finds_a_move_writes_nothing_and_keeps_it_from_circuits(state):
+    def left_out():
+        return Records(state=state).publication().left_out
+
+    revisions = [len(Lab("twin-16", state=state).history(q)) for q in (0, 8)]
+    assert run(state, "check", "--targets", TARGETS)[0] == 0 and "0" not in left_out()
+    code, report = run(state, "check", "--targets", TARGETS, "--fault", "0:detuned=300kHz")
+    assert code == 3 and report["chip_seconds"] < 3 and report["targets"]["8"]["in_spec"]
+    assert report["targets"]["0"]["offsets"]["qubit_frequency"] == pytest.approx(3e-4, abs=4e-5)
+    assert left_out()["0"].startswith("out of spec: qubit_frequency has moved")
+    assert [len(Lab("twin-16", state=state).history(q)) for q in (0, 8)] == revisions
+
+
+def test_a_group_has_a_spec_of_its_own(lab_with):
+    with lab_with() as lab:
+        report = lab.check(TARGETS, spec={"groups": {"mux:2": {"max_gate_error": 1e-5}}})
+    assert list(report.out_of_spec) == ["8"]
+    assert "gate error" in report.targets["8"].reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("terms", "said"),
+    [
+        ({"share": 0}, "share"),
+        ({"hours": float("nan")}, "hours"),
+        ({"spec": {"frequency_kHz": 100}}, "frequency_khz"),
+        ({"spec": {"groups": {"mux:99": {}}}}, "mux:99"),
+    ],
+)
+def test_bad_terms_are_refused_before_anything_runs(tmp_path, terms, said):
+    with Lab("twin-16", state=tmp_path / "new") as lab, pytest.raises(BadInputError, match=said):
+        lab.watch(**terms)
+    assert not (tmp_path / "new").exists()
