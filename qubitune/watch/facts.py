@@ -52,6 +52,11 @@ class Facts:
             if name in values and (values[name].origin != "imported" or name in p.DAILY)
         ]
 
+    @property
+    def probed(self) -> list[str]:
+        """A probe that leaves one of these out has found it far off."""
+        return [name for name in self.watched if name in DRIFTING and DRIFTING[name].is_in_spec]
+
     def limit(self, name: str) -> float:
         return DRIFTING[name].limit(self.spec, self.numbers)
 

@@ -69,6 +69,7 @@ COUPLING_STEPS = (
 )
 
 STEP_OF = {name: step for step in (*QUBIT_STEPS, *COUPLING_STEPS) for name in step.parameters}
+RECOVERIES = {step.recovery for step in STEP_OF.values()}
 RESTS_ON_T1 = (p.AVERAGE_GATE_FIDELITY.name, p.T2_ECHO.name, p.T2_STAR.name)
 
 

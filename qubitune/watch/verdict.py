@@ -8,7 +8,7 @@ from qubitune.model.watch.order import HOUR_S
 from qubitune.model.watch.spec import Spec
 from qubitune.watch.drifting import DRIFTING
 from qubitune.watch.facts import REPAIR_AT, Facts, first_parameter
-from qubitune.watch.steps import FREQUENCY, PROBE, STEP_OF, key_of
+from qubitune.watch.steps import FREQUENCY, PROBE, RECOVERIES, STEP_OF, key_of
 
 IN_THE_SPEC = p.DAILY | p.DAILY_OF_COUPLINGS
 """A doubt about any other value, or its age, leaves the target in spec."""
@@ -69,9 +69,16 @@ def greatest_errors(spec: Spec) -> dict[str, tuple[str, float]]:
 
 def defect_of(facts: Facts, now_s: float) -> str | None:
     """For a target that is out of spec: why the watch cannot mend it just now."""
-    stuck = [s.reason for s in facts.memory.setbacks.values() if s.reason and s.retry_s > now_s]
+    paused = {key: s for key, s in facts.memory.setbacks.items() if s.retry_s > now_s}
+    steps = (step for step in (PROBE, *STEP_OF.values()) if key_of(step) in paused)
+    for step in steps:
+        own, recovery = paused[key_of(step)], paused.get(step.recovery)
+        if recovery or not own.escalates:  # Else its recovery has yet to be tried.
+            return (recovery.reason if recovery else "") or own.reason
+    if failed := [each.reason for key, each in paused.items() if key in RECOVERIES and each.reason]:
+        return failed[-1]
     fresh = (why for name, why in poor_figures(facts) if not facts.stored.values[name].suspect)
-    return stuck[-1] if stuck else next(fresh, None)
+    return next(fresh, None)
 
 
 def _stays(facts: Facts, name: str) -> bool:

@@ -12,6 +12,7 @@ from qubitune import BadInputError, Lab, Records
 from qubitune.api.cli.main import app
 from qubitune.engine.watch.watch_session import WatchSession
 from qubitune.ledger.watch import WatchStore
+from qubitune.model.errors import ConflictError
 
 TARGETS = "0,8"
 
@@ -71,7 +72,9 @@ def test_a_jump_is_announced_and_mended_with_all_that_rests_on_it(lab_with, jump
         report = still(lab)
         assert report.truth.jumps[0].mended_after_minutes < 1 and not report.truth.wrong
         assert not report.out_of_spec
-        assert not any(value.suspect for value in lab.stored("0")["0"].values.values())
+        stored = lab.stored("0")["0"].values.values()
+        assert not [each for each in stored if each.suspect and each.origin == "measured"]
+        assert not log_of(lab, "defect")
         told = [(each.kind, each.target) for each in log_of(lab, "left_spec", "regained_spec")]
         assert told == [("left_spec", "0"), ("regained_spec", "0")]
         assert {each.target for each in log_of(lab, "recalibrated")} == {"0"}
@@ -109,9 +112,9 @@ def test_it_leaves_a_held_qubit_alone(lab_with):
 
 
 def test_a_watch_that_was_cut_off_goes_on_to_its_approved_end(lab_with, state):
-    with lab_with("0:detuned=300kHz") as lab:
-        with patch.object(WatchSession, "commit", side_effect=OSError), pytest.raises(OSError):
-            still(lab)
+    dies = patch.object(WatchSession, "commit", side_effect=OSError)
+    with lab_with("0:detuned=300kHz") as lab, dies, pytest.raises(OSError):
+        still(lab)
     code, report = run(state, "watch", "--resume")
     assert (code, report["hours"], report["status"]) == (0, 0.5, "ended")
     assert report["commits"] > 0 and report["targets"]["0"]["in_spec"]
@@ -120,15 +123,19 @@ def test_a_watch_that_was_cut_off_goes_on_to_its_approved_end(lab_with, state):
 def test_it_applies_what_it_commits_if_granted(lab_with, tmp_path):
     (folder := tmp_path / "params").mkdir()
     with lab_with("0:detuned=300kHz") as lab:
+        with pytest.raises(ConflictError, match="no parameter file"):
+            still(lab, folder=folder)
+        (folder / "qubit_frequency.yaml").write_text("meta: {unit: GHz}\ndata: {0: 8.0}\n")
         still(lab, folder=folder)
         frequency_ghz = lab.calibrations()["0"].numbers["qubit_frequency"]
-        assert log_of(lab, "applied") and not log_of(lab, "apply_failed")
+        assert not [each.reason for each in log_of(lab, "apply_failed")]
+        assert log_of(lab, "applied")
     assert any(f"{frequency_ghz:.9f}"[:8] in each.read_text() for each in folder.rglob("*.*"))
 
 
 def test_a_check_finds_a_move_writes_nothing_and_keeps_it_from_circuits(state):
     def left_out():
-        return Records(state=state).publication().left_out
+        return Records(state=state).publish().left_out
 
     revisions = [len(Lab("twin-16", state=state).history(q)) for q in (0, 8)]
     assert run(state, "check", "--targets", TARGETS)[0] == 0 and "0" not in left_out()

@@ -55,8 +55,10 @@ def start_watch(
     terms = checked(WatchTerms, **{**applies, **stated}, spec=read_spec(spec))
     orders.require_bounded(terms.hours, isinstance(lab.backend, Simulator))
     specs = specs_to_watch(terms.spec, lab.selector(), targets)
-    _applier(lab, terms, folder)
+    applier = _applier(lab, terms, folder)
     _tune_up_if_needed(lab, specs, quiet)
+    if applier:
+        applier.require_usable()
     if not (lab.simulated or yes or progress.approves(terms_table(terms, specs, lab.chip))):
         raise BadInputError("the grant was not approved, so nothing ran; --yes approves it")
 

@@ -72,4 +72,6 @@ def recoveries(tasks: Tasks) -> dict[str, list[Plan]]:
     tuneup, couplings = (
         PlanFile(name, tasks, BUILT_IN_PLANNERS).groups[0].plans for name in ("tuneup", COUPLINGS)
     )
-    return {stage.name: [stage] for stage in tuneup} | {COUPLINGS: couplings}
+    return {stage.name.removeprefix("tuneup/"): [stage] for stage in tuneup} | {
+        COUPLINGS: couplings
+    }

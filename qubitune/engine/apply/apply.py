@@ -20,7 +20,7 @@ from qubitune.engine.apply.file_memory import FileMemory, Look
 from qubitune.engine.apply.lab_edits import edited_sets, never_applied, refusal, without
 from qubitune.engine.apply.lab_folder import INTERRUPTED, LabFolder, applied, failed, took_lock
 from qubitune.engine.apply.selection import Selection, select
-from qubitune.engine.apply.write_back import write_back
+from qubitune.engine.apply.write_back import require_files, write_back
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.commit_lookup import ValuesInForce, session_of, values_in_force
 from qubitune.engine.records.value_changes import import_values
@@ -75,6 +75,11 @@ class Applier:
         """Reads files that were never read, so that an edit from now on is noticed."""
         with closing(self._storage.open()) as ledger:
             self._memory(ledger)
+
+    def require_usable(self) -> None:
+        """For applies that nobody will attend, whose folder is better refused now."""
+        require_files(self._files)
+        self.look_first()
 
     async def request(self, request: ApplyRequest, by: str) -> Apply:
         """Records the apply and returns, while it goes on in a thread.

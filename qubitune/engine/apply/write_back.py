@@ -89,8 +89,7 @@ def _placed(values: Values, files: ParameterFiles) -> tuple[_ByFile, dict[str, t
                 by_file.setdefault(file, {}).setdefault(target, {})[name] = value
             if not homes:
                 without_file[name] = (*without_file.get(name, ()), target)
-    if not files.files():
-        raise ConflictError(f"{files.folder} holds no parameter file; is it in a folder below?")
+    require_files(files)
     if not by_file:
         raise ConflictError(f"{files.folder} has no file for {', '.join(sorted(without_file))}")
     return by_file, without_file
@@ -146,3 +145,8 @@ def _message(apply: Apply) -> str:
     commits = "\n".join(f"  {commit_id}" for commit_id in apply.request.commit_ids)
     by = " ".join(apply.requested_by.split())
     return f"{subject}\n\nRequested by {by}, from the qubitune commits:\n{commits}"
+
+
+def require_files(files: ParameterFiles) -> None:
+    if not files.files():
+        raise ConflictError(f"{files.folder} holds no parameter file; is it in a folder below?")

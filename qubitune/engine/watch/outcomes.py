@@ -92,7 +92,7 @@ def _values_of(
         return None
     measured = {c.parameter_name: result.values[c.parameter_name] for c in action.candidates}
     refused = {c.parameter_name: c.reason for c in action.candidates if not c.accepted}
-    for name in step.parameters:
+    for name in step.parameters or tracker.facts[target].probed:
         if name in refused or name not in measured:
             reason = f"{name} {refused.get(name, 'could not be measured')}"
             _fail(tracker, step, action, reason, True, now_s)

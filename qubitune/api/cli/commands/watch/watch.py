@@ -80,6 +80,10 @@ def watch(
             if renew and (resume or targets or spec or terms.keys() - {"hours"}):
                 raise BadInputError("--renew takes only --hours; other terms need a new watch")
             with lab_as_recorded(chip, seed, faults, fault, state, tasks, **places) as lab:
+                if folder and lab.simulated and not (chip or resume):
+                    raise BadInputError(
+                        f"{lab.chip.id} is simulated; to write its values all the same, give --chip"
+                    )
                 if renew:
                     renewed = _renew(lab, terms.get("hours"))
                 elif resume:
