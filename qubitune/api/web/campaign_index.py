@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from qubitune.api.setup.recorded_chips import RecordedChip
+from qubitune.api.web.watch_log import WatchLog
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.summaries import kept_summary
 from qubitune.gates.campaign_state import CampaignState
@@ -15,11 +16,13 @@ from qubitune.ledger import streams
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore
 from qubitune.ledger.verdicts import VerdictLog
+from qubitune.ledger.watch import WatchStore
 from qubitune.model.chip import is_coupling, qubits_of
 from qubitune.model.errors import NotFoundError
 from qubitune.model.session.events import CampaignAdmitted, SessionOpened
 from qubitune.model.session.verdict import Verdict
 from qubitune.model.values.stored import Calibration
+from qubitune.model.watch.order import WATCH
 
 View = dict[str, Any]
 """What a page is drawn from. It holds records and plain values, and travels as JSON."""
@@ -40,6 +43,7 @@ class Heading(NamedTuple):
     couplings: int
     owns_session: bool
     expires_at: datetime
+    is_recovery: bool
 
 
 class Opened(NamedTuple):
@@ -61,11 +65,15 @@ class CampaignIndex:
         self.ledger, self.state_of = ledger, state_of
         self.hardware_id, self.chip, self.simulated = recorded
         self.values = ValueStore(ledger, self.hardware_id)
+        self.watch = WatchStore(ledger, self.hardware_id)
+        self.watch_log = WatchLog(self.watch)
         self._stored: dict[str, tuple[list[int], Calibration]] = {}
         self.found_at = lru_cache(_HEALTHS_KEPT)(self._found_at)
         """Of a qubit and a revision."""
         self.headings: list[Heading] = []
-        """Newest first."""
+        """Newest first, without the recoveries."""
+        self.recoveries: list[Heading] = []
+        """The watch's own campaigns, newest first. They would push people's out of sight."""
         self._entries_read = self.verdicts_read = 0
         self.verdicts: dict[str, list[Verdict]] = {}
         """By action, oldest first."""
@@ -79,7 +87,8 @@ class CampaignIndex:
         for record in self.ledger.read(streams.CAMPAIGNS, self._entries_read):
             entry = streams.CampaignEntry.model_validate_json(record)
             if entry.hardware_id == self.hardware_id:
-                self.headings.insert(0, self._heading(entry))
+                heading = self._heading(entry)
+                (self.recoveries if heading.is_recovery else self.headings).insert(0, heading)
             self._entries_read += 1
         for verdict in VerdictLog(self.ledger, self.hardware_id).page(self.verdicts_read):
             self.verdicts.setdefault(verdict.action_id, []).append(verdict)
@@ -91,11 +100,12 @@ class CampaignIndex:
 
     def up_to(self, campaign_id: str | None) -> list[Heading]:
         """That campaign, or the newest, and then the earlier ones."""
-        for index, heading in enumerate(self.headings):
-            if campaign_id in (None, heading.campaign_id):
-                return self.headings[index:]
         if campaign_id is None:
-            return []
+            return self.headings[:]
+        for headings in (self.headings, self.recoveries):
+            for index, heading in enumerate(headings):
+                if heading.campaign_id == campaign_id:
+                    return headings[index:]
         raise NotFoundError(f"{self.chip.id} has no campaign {campaign_id}")
 
     def scope(self, campaign_id: str | None) -> list[Heading]:
@@ -166,5 +176,6 @@ class CampaignIndex:
                         sum(map(is_coupling, targets)),
                         campaign.completes_session,
                         opening.charter.expires_at,
+                        campaign.submitted_by.name == WATCH,
                     )
         raise NotFoundError(f"the session {entry.session_id} has no campaign {entry.campaign_id}")

@@ -6,9 +6,10 @@ from datetime import datetime
 from functools import cache
 
 from qubitune.api.web.campaign_index import CampaignIndex, Opened, View
-from qubitune.api.web.health import as_committed, as_stored
+from qubitune.api.web.health import as_committed, as_stored, as_watched
 from qubitune.api.web.outcomes import measurement_state, plan_state
 from qubitune.api.web.value_history import value_history
+from qubitune.engine.records.results import result_in, session_behind
 from qubitune.engine.records.verdicts import statuses_of
 from qubitune.gates.campaign_state import RunState
 from qubitune.gates.state import SessionState
@@ -46,6 +47,7 @@ class QubitViews:
             | {
                 "id": target,
                 "couplings": beside,
+                "watch": None if campaign_id else as_watched(campaign_index, target),
                 "campaign": submitted
                 and {
                     "id": submitted.campaign_id,
@@ -64,6 +66,12 @@ class QubitViews:
                 "history": value_history(campaign_index, target, standing["values"], until),
             }
         )
+
+    def of_result(self, result_id: str) -> View:
+        """One measurement by itself, as a watch's log or a plot of its readings names it."""
+        ledger = self._campaign_index.ledger
+        state = self._campaign_index.state_of(session_behind(ledger, result_id))
+        return self._measurement(state, result_in(ledger, state, result_id), None)
 
     def _index(self, state: SessionState) -> "_Index":
         if (session_id := state.terms.session_id) not in self._indexes:

@@ -1,11 +1,11 @@
 """Finding a chip's measurements, across all of its sessions."""
 
-import json
 import re
 from collections.abc import Collection, Iterator
 
 from qubitune.engine.records.commit_lookup import session_of
 from qubitune.engine.records.committed_values import objection_to
+from qubitune.engine.records.watch_sessions import charter_of
 from qubitune.gates.state import SessionState
 from qubitune.ledger import streams
 from qubitune.ledger.store import Ledger
@@ -44,8 +44,7 @@ def sessions_measuring(
     """Newest first, those whose grant allowed it. The others need not be replayed."""
     for entry in map(streams.SessionEntry.model_validate_json, ledger.read(streams.SESSIONS)[::-1]):
         if entry.hardware_id == hardware_id:
-            (opened,) = ledger.read(streams.session_stream(entry.session_id), 0, 1)
-            grant = json.loads(opened)["charter"]["grant"]
+            grant = charter_of(ledger, entry.session_id)["grant"]
             if task in (None, *grant["allowed_tasks"]) and set(targets) & set(grant["qids"]):
                 yield entry.session_id
 

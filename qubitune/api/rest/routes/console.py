@@ -4,20 +4,24 @@ import asyncio
 from collections.abc import Callable
 from copy import copy
 from functools import partial
+from itertools import islice
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import HTMLResponse, Response
 from pydantic_core import to_json
 
-from qubitune.api.rest.routes.common import Served, Who
+from qubitune.api.rest.routes.common import MAX_POSITION, Served, Who
 from qubitune.api.setup.plan_file import BUILT_IN_PLANS
 from qubitune.api.setup.recorded_chips import RecordedChip
-from qubitune.api.web import chip_views
+from qubitune.api.web import chip_views, watch_view
 from qubitune.api.web.campaign_index import CampaignIndex, View
 from qubitune.api.web.page import console_page
 from qubitune.api.web.qubit_view import QubitViews
+from qubitune.api.web.readings_view import readings_page
 from qubitune.api.web.selection import selected, toggled
+from qubitune.engine.core.wall_clock import now
+from qubitune.engine.records.watch_sessions import charter_of, is_probing
 from qubitune.engine.service.service import Service
 from qubitune.engine.service.sessions import is_open
 from qubitune.gates.campaign_state import CampaignState
@@ -25,9 +29,11 @@ from qubitune.gates.state import SessionState
 from qubitune.model.grant import Caller
 from qubitune.model.server_records import Question
 from qubitune.model.statuses import CampaignStatus
+from qubitune.model.watch.order import HOUR_S
 
 router = APIRouter(tags=["console"])
 _SESSIONS_SEARCHED = 20
+_MOST_HOURS_PLOTTED = 31 * 24
 _CLOSED_QUESTIONS_SHOWN = 20
 # Room to name each of 1,024 qubits.
 _Targets = Annotated[str, Query(max_length=16_000)]
@@ -98,8 +104,12 @@ async def read_masthead(campaign_index: TheCampaignIndex, service: Served, calle
     server_log = service.server_log
     lengths = [service.sessions.mirror(each).length for each in server_log.watched]
     version = [server_log.length, sum(lengths), campaign_index.verdicts_read, revisions]
+    watch = campaign_index.watch
+    version += [watch.count_events(), int(watch.progress().at_s)]
     return _reply(
         chip_views.masthead(campaign_index)
+        | {"watch": watch_view.watch_notice(campaign_index, _watch_now_s(campaign_index, service))}
+        | {"own_clock": _has_own_clock(service)}
         | {"caller": caller, "waiting": waiting, "version": version}
         | {"hardware_quiet": await service.hardware_quiet()}
         | {"plans": list(BUILT_IN_PLANS), "tasks": list(service.host.tasks)}
@@ -140,8 +150,13 @@ async def read_qubit_page(
 ) -> Response:
     target = service.target(qid)
     of_campaigns = {each.session_id for each in campaign_index.headings if each.owns_session}
-    others = [each for each in service.directory.session_ids(caller) if each not in of_campaigns]
-    searched = [] if campaign else others[:_SESSIONS_SEARCHED][::-1]
+    of_campaigns |= {each.session_id for each in campaign_index.recoveries}
+    others = (
+        each
+        for each in service.directory.session_ids(caller)
+        if each not in of_campaigns and not is_probing(charter_of(campaign_index.ledger, each))
+    )
+    searched = [] if campaign else list(islice(others, _SESSIONS_SEARCHED))[::-1]
     tasks = service.host.tasks
     view = await _drawn(
         campaign_index,
@@ -151,6 +166,49 @@ async def read_qubit_page(
     if view["state"] in ("stopped", "failed") and view["campaign"]:
         view["resumable"] = await _resumable(service, view["campaign"]["id"], target, caller)
     return _reply(view)
+
+
+@router.get("/console/qubits/{qid}/readings")
+async def read_readings_page(
+    qid: str,
+    campaign_index: TheCampaignIndex,
+    service: Served,
+    hours: Annotated[float, Query(gt=0, le=_MOST_HOURS_PLOTTED)],
+    until_s: Annotated[float | None, Query(allow_inf_nan=False)] = None,
+) -> Response:
+    span = hours * HOUR_S, until_s, _watch_now_s(campaign_index, service)
+    view = await asyncio.to_thread(readings_page, campaign_index, service.target(qid), *span)
+    return _reply(view)
+
+
+@router.get("/console/results/{result_id}")
+async def read_result_page(
+    result_id: str, campaign_index: TheCampaignIndex, service: Served
+) -> Response:
+    tasks = service.host.tasks
+    return _reply(
+        await _drawn(
+            campaign_index, service, lambda index: QubitViews(index, tasks).of_result(result_id)
+        )
+    )
+
+
+@router.get("/console/watch")
+async def read_watch_page(campaign_index: TheCampaignIndex, service: Served) -> Response:
+    now_s = _watch_now_s(campaign_index, service)
+    return _reply(await asyncio.to_thread(watch_view.watch_page, campaign_index, now_s))
+
+
+@router.get("/console/watch/log")
+async def read_watch_log_page(
+    campaign_index: TheCampaignIndex,
+    service: Served,
+    target: str | None = None,
+    routine: bool = True,
+    before: Annotated[int | None, Query(ge=0, le=MAX_POSITION)] = None,
+) -> Response:
+    chosen = target and service.target(target), routine, before
+    return _reply(await asyncio.to_thread(watch_view.log_page, campaign_index, *chosen))
 
 
 @router.get("/console/inbox")
@@ -217,6 +275,18 @@ def _has_lapsed(service: Service, state: SessionState, campaign: CampaignState |
     """Then going on renews the grant, which the operator should know first."""
     revoked = campaign is not None and not service.tokens.is_valid(campaign.campaign.submitted_by)
     return revoked or not is_open(state)
+
+
+def _has_own_clock(service: Service) -> bool:
+    return bool(service.host_config.virtual_clock or service.host_config.time_scale)
+
+
+def _watch_now_s(campaign_index: CampaignIndex, service: Service) -> float:
+    """A simulator's time is taken from the watch's last record, which may be minutes behind."""
+    if not _has_own_clock(service):
+        return now().timestamp()
+    order = campaign_index.watch.order()
+    return max(campaign_index.watch.progress().at_s, order.start_s if order else 0.0)
 
 
 async def _hardware_notes(service: Service) -> dict[str, dict[str, str]]:

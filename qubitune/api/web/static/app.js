@@ -119,7 +119,7 @@ function frame() {
   awaited = 0;
   const content = app.pages.get(page).draw(id);
   const chip = masthead.chip_id + (masthead.simulated ? " (simulated)" : "");
-  document.title = `${app.pages.get(page).title ?? targetLabel(id ?? "")} · ${chip} · qubitune`;
+  document.title = `${app.pages.get(page).title ?? (page === "result" ? id : targetLabel(id ?? ""))} · ${chip} · qubitune`;
   const main = { id: `page-${page}-${id ?? ""}`, tabindex: -1, "aria-busy": String(awaited > 0) };
   return [topBar(masthead, page), app.controls.notices?.(), h("main", main, content)];
 }
@@ -143,6 +143,7 @@ function campaignPicker(campaigns) {
   const onchange = ({ target }) => (location.hash = link(id ? `${page}/${id}` : page, target.value));
   return h("select", { "aria-label": "Campaign", value: campaign ?? "", onchange },
     h("option", { value: "" }, "Latest results"),
+    campaign && !campaigns.some((each) => each.id === campaign) && h("option", { value: campaign }, campaign),
     campaigns.map((each) => h("option", { value: each.id },
       `${each.name}, ${counted(each)}, ${moment(each.at)}`)));
 }

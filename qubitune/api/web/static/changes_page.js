@@ -13,6 +13,7 @@ const TURNS = [
   ["Stopped, with no result before", ({ was, state }) => state === "stopped" && was === "uncalibrated"],
   ["Stopped before any measurement", ({ was, state }) => state === "stopped" && !was],
   ["Passed, but an earlier failure stands", ({ state }) => state === "failed"],
+  ["Passed, and now out of spec", ({ state }) => state === "drifted"],
   ["Passed, with a suspect value", ({ state }) => state === "doubted"],
   ["Recovered", ({ was, state }) => state === "passed" && was === "failed"],
   ["Passed, with no result before", ({ was, state }) => state === "passed" && was !== "failed" && !wasWell(was)],

@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 import { HEADLINES, STATES, ascending, count, headlinesFirst, labelled, plural, quantile, targetsNamed, textWithin, withError } from "./format.js";
 import { gatesTable } from "./gates.js";
 import { chipMap } from "./map.js";
+import { outOfSpecCard } from "./spec_notes.js";
 import { noteCards, notesOn, valueTags } from "./value_notes.js";
 import { campaignCard, firstOf, ifSimulated, table, targetColumn, targetLink, targetTag } from "./widgets.js";
 
@@ -15,6 +16,7 @@ export const chipPage = {
     h("div", null, view.campaigns.map(campaignCard)),
     h("div.split", null, chipMap(view),
       h("div", null, app.controls.composer?.(view), whyStopped(view, "qubit"), whyStopped(view, "coupling"),
+        outOfSpecCard([...view.qubits, ...view.couplings].filter(({ spec }) => spec).map(({ id, spec }) => ({ id, ...spec }))),
         noteCards([...view.qubits, ...view.couplings]), hardwareNotes(view.notes ?? {}), spread(view))),
     gatesTable(view),
     view.qubits.some(({ state }) => state !== "idle") && valueTable(view),
@@ -25,7 +27,7 @@ function headline({ qubits, couplings, stored }) {
   const number = (targets, ...states) => targets.filter(({ state }) => states.includes(state)).length;
   const shares = [[qubits, "qubit"], [couplings, "coupling"]].flatMap(([targets, kind]) => {
     const measured = targets.length - number(targets, "idle", "uncalibrated");
-    return measured ? [`${count(number(targets, "good", "passed", "doubted"))} of ${plural(measured, kind)}`] : [];
+    return measured ? [`${count(number(targets, "good", "passed", "doubted", "drifted"))} of ${plural(measured, kind)}`] : [];
   });
   if (!shares.length) return "No qubit of this chip is calibrated yet";
   const all = [...qubits, ...couplings];

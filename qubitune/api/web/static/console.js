@@ -6,18 +6,21 @@ import { h } from "./dom.js";
 import { targetsNamed } from "./format.js";
 import { answerForm, dismissalForm, inboxPage } from "./inbox_page.js";
 import { SHARED_PAGES } from "./pages.js";
+import { readingsCard } from "./readings.js";
 import { ask, dropRefusal, hasToken, isOperator, keepToken, orderForm, signOut } from "./server.js";
 import { agreed } from "./steady.js";
 import { verdictForm } from "./verdict_form.js";
+import { logCard, resultPage } from "./watch_log.js";
+import { watchNotice, watchPage } from "./watch_page.js";
 
 const POLL_MS = 1000;
 
-app.pages = new Map([...SHARED_PAGES, ["inbox", inboxPage]]);
+app.pages = new Map([...SHARED_PAGES, ["watch", watchPage], ["result", resultPage], ["inbox", inboxPage]]);
 app.read = (path) => ask(path.startsWith("/") ? path : `/console/${path}`);
 app.cover = () => (!hasToken() ? signInForm() : chosen("masthead") ? null : notices());
 app.controls = {
   composer, selectButton, notices, selection: mapSelection, answer: answerForm, dismissal: dismissalForm,
-  verdict: verdictForm, campaign: campaignControls,
+  verdict: verdictForm, campaign: campaignControls, watched: (id) => [readingsCard(id), logCard(id)],
   account: () => h("span.account", null, `${chosen("masthead").caller.name} `,
     h("button.quiet", { onclick: () => signOut() }, "Sign out")),
 };
@@ -43,6 +46,7 @@ function notices() {
   const [told, silence] = [chosen("notices", []), chosen("silence")];
   return h("div.notices", { id: "notices", role: "status" },
     silence && h("p.problem", null, `${silence} What is shown may be out of date. Trying again…`),
+    watchNotice(),
     told.map((text, index) => h("p.notice", null, text, " ",
       h("button.quiet", { "data-subject": index + text, onclick: () => choose("notices", told.toSpliced(index, 1)) }, "Close"))));
 }

@@ -41,6 +41,14 @@ export function plotFrame(y, { left, right, top, bottom }) {
   ];
 }
 
+export function acrossAxis(x, { left, right }, floor, label) {
+  return [
+    h("path.frame", { d: x.ticks.map((tick) => `M${x.at(tick)} ${floor}v4`).join("") }),
+    x.ticks.map((tick) => h("text.middle", { x: x.at(tick), y: floor + 16 }, x.text(tick))),
+    h("text.middle", { x: (left + right) / 2, y: floor + 33 }, label),
+  ];
+}
+
 export const upright = (x, { top, bottom }, text) => h("text.middle", { transform: `translate(${x} ${(top + bottom) / 2}) rotate(-90)` }, text);
 const inkOf = ({ colour }) => (colour == null ? "neutral" : `ink${colour % PANEL_COLOURS}`);
 
@@ -97,9 +105,7 @@ function panelPlot({ title, x: across, y: up, layers = [], cells, residuals, squ
       plotFrame(off, { ...box, ...strip }), h("g.small", null, upright(24, strip, residuals.y.label)),
       residuals.layers.map((layer) => layerMarks(layer, x, off)),
     ],
-    h("path.frame", { d: x.ticks.map((tick) => `M${x.at(tick)} ${floor}v4`).join("") }),
-    x.ticks.map((tick) => h("text.middle", { x: x.at(tick), y: floor + 16 }, x.text(tick))),
-    h("text.middle", { x: (box.left + box.right) / 2, y: floor + 33 }, across.label));
+    acrossAxis(x, box, floor, across.label));
 }
 
 export function panelFigure(key, panel) {

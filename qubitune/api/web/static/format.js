@@ -4,6 +4,9 @@
 export const STATES = {
   failed: { glyph: "✕", word: "failed", look: "stopped" },
   stopped: { glyph: "✕", word: "stopped", look: "stopped" },
+  defect: { glyph: "!!", word: "out of spec, and not mended", look: "defective" },
+  out_of_spec: { glyph: "!", word: "out of spec", look: "astray" },
+  drifted: { glyph: "!", word: "passed, and now out of spec", look: "astray" },
   suspect: { glyph: "?", word: "suspect", look: "doubted" },
   doubted: { glyph: "?", word: "passed, with a suspect value", look: "doubted" },
   running: { glyph: "▸", word: "in progress", look: "running" },

@@ -31,7 +31,7 @@ export function chipMap(view) {
     const reading = value != null && `${withError(value, error)} ${unitText(units[name])}`.trim();
     const doing = qubit.cause ?? qubit.task;
     const gate = qubit.values.zx90_gate_fidelity && `gate error ${errorPercent(qubit.values.zx90_gate_fidelity[0])} %`;
-    return [directedLabel(qubit), qubit.place && `MUX ${qubit.mux}`, STATES[qubit.state].word, doing, gate, reading, ORIGINS[origin], doubt && `suspect: it ${doubt}`, remark]
+    return [directedLabel(qubit), qubit.place && `MUX ${qubit.mux}`, STATES[qubit.state].word, doing, qubit.spec?.reasons.join("; "), gate, reading, ORIGINS[origin], doubt && `suspect: it ${doubt}`, remark]
       .filter(Boolean).join(", ");
   };
 
@@ -45,7 +45,7 @@ export function chipMap(view) {
       apart(-1, 0) && "n", apart(1, 0) && "s", apart(0, -1) && "w", apart(0, 1) && "e", selected && "selected",
     ];
     const paint = ramp && value != null ? ramp.paint(value) : `--done:${ramp ? 0 : (qubit.share ?? 0)}`;
-    const glyph = !ramp || qubit.reason ? STATES[qubit.state].glyph : suspect && "?";
+    const glyph = !ramp || qubit.reason || qubit.spec ? STATES[qubit.state].glyph : suspect && "?";
     const text = !ramp ? columns <= 4 && !couplings.length && (qubit.task ?? qubit.cause?.split(": ").at(-1)) : value != null && ramp.text(value);
     return h(classes.filter(Boolean).join("."), {
       href: link(`qubit/${qubit.id}`), "data-qubit": qubit.id, "aria-label": describe(qubit),
@@ -124,6 +124,6 @@ function rampOver(values, asErrors, inPercent) {
     h("span", null, `${!asErrors ? "" : inPercent ? "Gate error (%) " : "Gate error "}${below}${text(low)}`),
     h("span.ramp", { css: `background:linear-gradient(to right,${RAMP.map((stop) => `rgb(${stop})`)})` }),
     `${above}${text(high)}${logarithmic ? ", log scale" : ""}`,
-    h("span.muted", null, "✕ needs a person, ? suspect value, dashed: no value"));
+    h("span.muted", null, "✕ needs a person, ! out of spec, ? suspect value, dashed: no value"));
   return { text, paint, legend, digits: Math.max(...sorted.map((value) => text(value).length)) };
 }

@@ -20,7 +20,7 @@ export function axisOver(numbers, from, to, ticksWanted = 5, margin = 0.05) {
 export const stepsOf = (points) =>
   points.map(([, value, error], index) => index > 0 && againstErrors(value - points[index - 1][1], error, points[index - 1][2]));
 
-function logAxisOver(ends, { top, bottom }) {
+export function logAxisOver(ends, { top, bottom }) {
   const [low, high] = [Math.min(...ends), Math.max(...ends)];
   return placedAxis({ low: low / 2, high: Math.max(high * 2, low * 5), log: true }, bottom, top);
 }

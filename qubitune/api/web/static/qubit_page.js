@@ -1,6 +1,6 @@
 // One qubit or coupling: how it stands, its way through each plan, and its values over time.
 
-import { app, inScope, link, withView } from "./app.js";
+import { app, chosen, inScope, link, withView } from "./app.js";
 import { h } from "./dom.js";
 import { enlargeable } from "./figure.js";
 import { HEADLINES, directedLabel, headlinesFirst, isCoupling, labelled, moment, withError } from "./format.js";
@@ -8,6 +8,7 @@ import { gateCard } from "./gates.js";
 import { measurementBlock } from "./measurement.js";
 import { planGraph } from "./plan_graph.js";
 import { historyPlot, stepsOf } from "./plots.js";
+import { ownSpecCard } from "./spec_notes.js";
 import { ownNoteCards, valueTags } from "./value_notes.js";
 import { firstOf, ifSimulated, stateTag, targetLink, targetTag } from "./widgets.js";
 
@@ -19,18 +20,25 @@ export const qubitPage = {
     const campaign = view.campaign && `${view.campaign.name}, ${moment(view.campaign.at)}`;
     return [
       h("p", null, h("a", { href: link("chip") }, "← Chip")),
-      h("h1", null, `${directedLabel(view)} `, targetTag(view),
+      h("h1", null, `${directedLabel(view)} `, targetTag(view), inSpecTag(view),
         h("small", null, [isCoupling(view.id) ? "coupling" : `MUX ${view.mux}`, view.boxes?.join(", "), campaign].filter(Boolean).join(" · "))),
       (view.reason || view.failures.length > 0) && reasonCard(view),
+      view.spec && ownSpecCard(view.spec),
       view.couplings.length > 0 && h("p", { id: "couplings" }, "Its couplings: ", view.couplings.map((each) => [targetLink(each), " "])),
       isCoupling(view.id) && gateCard(view),
       ownNoteCards(view.values),
+      view.watch && app.controls.watched?.(view.id),
       view.plans.map((plan) => planBlock(plan, block)),
       view.steps.length > 0 && h("section.card", null, h("h2", null, "Measurements outside a plan"), view.steps.map(block)),
       historyBlock(view.history),
     ];
   }),
 };
+
+function inSpecTag({ state, watch }) {
+  const isWatched = watch?.covered && chosen("masthead").watch?.running;
+  return watch?.in_spec && state === "good" && [" ", stateTag("good", isWatched ? "in spec" : "in spec when last seen")];
+}
 
 function reasonCard(view) {
   const { failures } = view;

@@ -62,7 +62,7 @@ export function table(key, columns, rows, { initialOrder = [0, 1], note } = {}) 
 
 export const targetColumn = (title) => ({ title, cell: (row) => targetLink(row.id, undefined, directedLabel(row)), order: ({ id }) => qubitOrder(id) });
 
-function meter(label, used, most, text) {
+export function meter(label, used, most, text) {
   return h("div.meter", null, h("span.muted", null, label), h("strong", null, text),
     most != null && h("progress", { max: most, value: used, "aria-label": label }));
 }

@@ -1,0 +1,81 @@
+"""The watch's page: its order, how it stands, and what it did."""
+
+from bisect import bisect_left
+
+from qubitune.api.web.campaign_index import CampaignIndex, View
+from qubitune.engine.records.commit_lookup import session_of
+from qubitune.engine.watch.report import watch_report
+from qubitune.model.chip import target_order
+from qubitune.model.parameters import PARAMETERS
+from qubitune.model.watch.events import WatchEvent
+from qubitune.model.watch.order import WatchTerms
+
+_EVENTS_SHOWN, _EVENTS_OF_A_TARGET, _RECOVERIES_SHOWN = 25, 8, 20
+
+
+def watch_notice(campaign_index: CampaignIndex, now_s: float) -> View | None:
+    """What every page knows of the watch. It changes at most once a minute."""
+    store = campaign_index.watch
+    if (order := store.order()) is None:
+        return None
+    is_running = order.status == "running" and now_s < order.end_s
+    return {
+        "running": is_running,
+        "lapsing": is_running and store.progress().asked_about_s == order.end_s,
+        "lapsed": order.on_server and not is_running and order.status != "stopped",
+        "left_s": max(order.end_s - now_s, 0.0) // 60 * 60,
+    }
+
+
+def watch_page(campaign_index: CampaignIndex, now_s: float) -> View:
+    view: View = {"now_s": now_s, "usual_terms": WatchTerms()}
+    if (order := campaign_index.watch.order()) is None:
+        return view | {"order": None, "has_log": campaign_index.watch.count_events() > 0}
+    ledger, hardware_id = campaign_index.ledger, campaign_index.hardware_id
+    report = watch_report(ledger, hardware_id, campaign_index.chip, now_s)
+    out_of_spec = report.out_of_spec
+    return view | {
+        "order": order.model_dump(exclude={"revisions", "own_specs", "windows"}),
+        "windows": [each for each in order.windows if each.end_s > now_s],
+        "report": report.model_dump(exclude={"targets"}),
+        "targets": list(report.targets),
+        "out_of_spec": [
+            {"id": each, "reasons": out_of_spec[each].reasons, "defect": out_of_spec[each].defect}
+            for each in sorted(out_of_spec, key=target_order)
+        ],
+        "recoveries": [
+            {"id": each.campaign_id, "name": each.name, "at": each.submitted_at}
+            | {"targets": sorted(each.targets, key=target_order)}
+            for each in campaign_index.recoveries[:_RECOVERIES_SHOWN]
+        ],
+    }
+
+
+def log_page(
+    campaign_index: CampaignIndex, target: str | None, with_routine: bool, before: int | None
+) -> View:
+    """Newest first. `older` is the `before` of the next page, which new events do not shift."""
+    log = campaign_index.watch_log
+    places = log.places(target, with_routine)
+    end = len(places) if before is None else bisect_left(places, before)
+    start = max(end - (_EVENTS_OF_A_TARGET if target else _EVENTS_SHOWN), 0)
+    shown = places[start:end]
+    return {
+        "events": [_event(campaign_index, log.at(place)) for place in reversed(shown)],
+        "total": len(places),
+        "older": shown[0] if start else None,
+    }
+
+
+def _event(campaign_index: CampaignIndex, event: WatchEvent) -> View:
+    sessions = set() if event.result_id else set(map(session_of, event.commit_ids))
+    recoveries = (each for each in campaign_index.recoveries if each.session_id in sessions)
+    return event.model_dump(include={"kind", "at_s", "target", "reason", "task", "result_id"}) | {
+        "by_check": event.watch_id is None,
+        "campaign": next((each.campaign_id for each in recoveries), None),
+        "changes": [
+            (name, event.before.get(name), value, PARAMETERS[name].unit)
+            for name, value in event.after.items()
+            if name in PARAMETERS
+        ],
+    }
