@@ -62,6 +62,18 @@ def test_the_drift_probe_plays(make_lab, family, tmp_path):
     assert_the_probe_agrees_with_a_tuneup(make_lab(family).chip_file, "2", tmp_path / "state")
 
 
+def test_a_watch_on_the_real_clock_mends_a_frequency_and_applies_it(make_lab, tmp_path):
+    lab, state = make_lab("quel3"), tmp_path / "state"
+    right_ghz = calibrated(lab, "tuneup", ["2"], state)[1]["2"]["qubit_frequency"]
+    with Lab(lab.chip_file, state=state, use_ray=False) as ours:
+        ours.by_hand.set_values("2", {"qubit_frequency": right_ghz + 150e-6})
+        Records(lab.folder, state=state).apply(stored=True)
+        report = ours.watch("2", hours=15 / 3600, share=1, apply=True, yes=True, quiet=True)
+    assert report.commits and not report.out_of_spec and report.truth is None
+    with lab.experiment() as experiment:
+        assert experiment.targets["Q02"].frequency == pytest.approx(right_ghz, abs=40e-6)
+
+
 def test_bringup_needs_only_design_frequencies_and_leaves_a_note(make_lab, family, tmp_path):
     lab = make_lab(family, calibrated=False)
     for name in ("qubit_anharmonicity", "readout_amplitude"):
