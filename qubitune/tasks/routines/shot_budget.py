@@ -57,7 +57,7 @@ class ShotBudget:
         self._rest_lifetimes = rest_lifetimes * rest_factor(context)
         self._usual_shots = self.shots = int(self._fixed_shots or shots * self.precision**2)
         self.rest_ns = self._fixed_rest_ns or DEFAULT_REST_NS * rest_factor(context)
-        self._rounds, self._spent_seconds, self._shot_seconds = 0, 0.0, 0.0
+        self._rounds, self.spent_seconds, self._shot_seconds = 0, 0.0, 0.0
         self.is_fixed, self._most_rounds = bool(self._fixed_shots), _MAX_ROUNDS
         self._capabilities, self._loading_seconds = context.capabilities, 0.0
         self._t1_ns = 0.0
@@ -87,7 +87,7 @@ class ShotBudget:
             least = math.ceil(_SHORTEST_ROUND * self._loading_seconds / self._shot_seconds)
             self.shots = max(min(max(self.shots, least), self._affordable_shots), 1)
         program = Program(sweeps, self.shots, self.rest_ns)
-        self._spent_seconds += job_seconds(program, self._capabilities)
+        self.spent_seconds += job_seconds(program, self._capabilities)
         return program
 
     def shorten(self, points: int, pulses: float, worth: Callable[[Array], Array]) -> float:
@@ -191,7 +191,7 @@ class ShotBudget:
     @property
     def _seconds_left(self) -> float:
         """To play, once the next round has loaded as slowly as the last."""
-        return _MAX_SPENT_SECONDS - self._spent_seconds - self._loading_seconds
+        return _MAX_SPENT_SECONDS - self.spent_seconds - self._loading_seconds
 
     def _rest(self, rest_ns: float) -> None:
         rest_ns = min(max(rest_ns, _LEAST_REST_NS), _LONGEST_REST_NS)

@@ -25,6 +25,9 @@ from qubitune.tasks.task import Estimate
 _LIFETIME_ERROR, _MODEL_ERROR = 0.04, 0.15
 # Further apart than this, the lifetimes have changed since they were stored.
 _CHANGED_SIGMAS = 2.0
+# Of the excess. Coherent flips spoil a few trains badly, and a slope has too few of each length to
+# show that scatter: a round that drew none would read low and seem precise.
+_DRAW_ERROR = 0.2
 
 
 def pooled(estimates: Iterable[Estimate]) -> Estimate:
@@ -51,11 +54,21 @@ class Tally:
 
     @property
     def error(self) -> Estimate:
-        losses = self._pooled([each.losses for each in self.counted])
+        losses = self._pooled(
+            [Estimate(v, math.hypot(e, self.from_draw)) for v, e in self._counted_losses]
+        )
         waiting = spacing_ns(self.tones.direction) / 2 * np.tile(IDLE_EXPOSURE, 2) @ self.idle_rates
         turned, turned_error = (each / 0.8 for each in self.rotations.error)
         whole = losses.value - waiting + turned + self._wander_losses
         return _as_error(Estimate(whole, math.hypot(losses.error, turned_error)))
+
+    @property
+    def from_draw(self) -> float:
+        """One sigma of a round's losses by the trains that were drawn, beyond what it states."""
+        if not self.rounds[-1].is_slope:
+            return 0.0
+        seen = float(np.mean([each.value for each in self._counted_losses]))
+        return _DRAW_ERROR * max(seen - float(self._exposures_ns @ self.idle_rates), 0.0)
 
     @property
     def limit(self) -> Estimate:
@@ -106,6 +119,10 @@ class Tally:
     @property
     def leakage(self) -> Estimate:
         return pooled(each.leakage for each in self.rounds)
+
+    @property
+    def _counted_losses(self) -> list[Estimate]:
+        return [each.losses for each in self.counted]
 
     @staticmethod
     def _pooled(estimates: list[Estimate]) -> Estimate:

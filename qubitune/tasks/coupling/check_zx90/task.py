@@ -36,8 +36,9 @@ _SIGMAS = 2.5
 # Shares of the allowed excess. A gate that needs a finer measurement is better replaced; the noise
 # in the rotations may amount to the second; and wrong ones over the third are worth correcting.
 _FINEST_SHARE, _ROTATIONS_SHARE, _COHERENT_SHARE = 0.16, 0.1, 0.3
-# In place of the first, for a gate that has no better replacement. The lifetimes allow no finer.
-_LAST_FINEST_SHARE = 0.11
+# In place of the first, for a gate that has no better replacement, and for as long as a new one
+# would take. The lifetimes allow no finer.
+_LAST_FINEST_SHARE, _PATIENT_SECONDS = 0.11, 60.0
 # Of the error that is seen: the most that warm neighbours add.
 _MOST_FROM_NEIGHBOURS = 0.2
 # A slope needs this many times the shots of a plain decay.
@@ -94,13 +95,17 @@ def measure(context: Context) -> Rounds:
             budget.add_shots(_SLOPE_SHOTS, margin=1.0)
             continue
         # More trains do nothing for the error of the rotations.
-        finest = max(_finest_share(tally) * allowed / budget.precision, 1.4 * rotations.error.error)
+        is_patient = budget.spent_seconds < _PATIENT_SECONDS and _is_last(tally)
+        share = _LAST_FINEST_SHARE if is_patient else _FINEST_SHARE
+        finest = max(share * allowed / budget.precision, 1.4 * rotations.error.error)
         is_hopeless = sigma < finest or room + 1.5 * sigma < _SIGMAS * finest
         if room < -_SIGMAS * sigma if budget.is_fixed else is_hopeless:
             return _refused(tally)
         times = (sigma / max(room / (_SIGMAS + 0.5), finest)) ** 2
         so_far = sum((seen.losses.error / each.losses.error) ** 2 for each in tally.counted)
-        more = np.clip((times - 1) * so_far, 0.5, 1.0 if room < sigma else 2.0)
+        # Where the trains differ by more than their shots, only new ones tell more.
+        may_grow = room > sigma and seen.losses.error > tally.from_draw
+        more = np.clip((times - 1) * so_far, 0.5, 2.0 if may_grow else 1.0)
         if not budget.add_shots(float(more), margin=1.0):
             break
     if not tally.rounds:
@@ -119,10 +124,10 @@ def _room(tally: Tally) -> tuple[float, float, float]:
     return limit.value + allowed - error.value, math.hypot(error.error, moved), allowed
 
 
-def _finest_share(tally: Tally) -> float:
+def _is_last(tally: Tally) -> bool:
+    """Whether no gate with a much better chance could replace this one."""
     drive = drive_of(tally.tones.direction, tally.gate)
-    is_last = drive.is_searched or all(each.is_hopeless for each in drives_after(drive))
-    return _LAST_FINEST_SHARE if is_last else _FINEST_SHARE
+    return drive.is_searched or all(each.is_hopeless for each in drives_after(drive))
 
 
 def _may_be_neighbours(tally: Tally) -> bool:

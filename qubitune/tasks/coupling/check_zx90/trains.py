@@ -22,7 +22,7 @@ from qubitune.hardware.program import Align, Lookup, Program, Readings, Step, Sw
 from qubitune.hardware.zx90 import ZX90
 from qubitune.tasks.routines.cross_resonance.amplification import negated
 from qubitune.tasks.routines.cross_resonance.decay import stored_rates
-from qubitune.tasks.routines.cross_resonance.direction import Direction
+from qubitune.tasks.routines.cross_resonance.direction import USUAL_WARMTH, Direction
 from qubitune.tasks.routines.cross_resonance.rotations import Array
 from qubitune.tasks.routines.pairs.cliffords import virtual_z
 from qubitune.tasks.routines.pairs.joint_readout import Joint, measure_joint
@@ -98,9 +98,7 @@ def measure_decays(
     """The job also measures the four rates at rest. Lifetimes that have grown since they were
     stored would excuse a bad gate, and ones that have dropped would blame a good one."""
     pair, control, target = direction.pair, gate.control, gate.target
-    shares = _SLOPE_SHARES if is_slope else _SHARES
-    most_turns = np.clip(shares.max() / (4 * expected.rates), 3 * is_slope, _MOST_GATES / 4)
-    gates = 4 * np.maximum(np.outer(most_turns, shares / shares.max()).round(), 1)
+    gates = train_lengths(expected.rates, is_slope)
     blocks = _blocks(direction, gate)
     trains = [
         [
@@ -135,6 +133,18 @@ def measure_decays(
     sweeps += _idle_sweeps(direction, waits_ns)
     joint = yield from measure_joint(pair, budget, *sweeps, references=_REFERENCES)
     return _fit(direction, joint, gates, float(gate.gate_ns), waits_ns, is_slope)
+
+
+def train_lengths(rates: Array, is_slope: bool) -> Array:
+    """In gates, with a row for each of those rates."""
+    shares = _SLOPE_SHARES if is_slope else _SHARES
+    most_turns = np.clip(shares.max() / (4 * rates), 3 * is_slope, _MOST_GATES / 4)
+    turns = np.maximum(np.outer(most_turns, shares / shares.max()).round(), 1)
+    if is_slope:
+        # An odd turn is not turned back. If only the short trains lost by that, it would flatten
+        # the slope and excuse a bad gate.
+        turns -= (turns - turns[:, :1]) % 2
+    return np.asarray(4 * turns)
 
 
 def _blocks(direction: Direction, gate: ZX90) -> tuple[tuple[Step, ...], ...]:
@@ -203,7 +213,7 @@ def _fit(
         for at in (0, echo)
     ]
     idle_rates = (
-        np.array([each.value for each in found]),
+        np.array([each.value for each in found]) - _from_warm_partner(direction, waits_ns),
         np.array([each.error for each in found]),
     )
     in_trains: NDArray[np.bool_] = np.arange(len(joint.z)) < 2 * _TRAINS
@@ -231,6 +241,16 @@ def _misread_rad(direction: Direction) -> float:
     zz_ghz, error_ghz = direction.static_zz_ghz
     pulse = GatePulse.stored(direction.pair.context.qubits[direction.control], "drag_hpi")
     return math.pi * max(abs(zz_ghz) - error_ghz, 0.0) * pulse.precessing_ns
+
+
+def _from_warm_partner(direction: Direction, waits_ns: Array) -> Array:
+    """What the four rates at rest read too high, which would excuse a bad gate. A qubit's echo is
+    lost to the ZZ whenever the other qubit is heated, or was warm and relaxes."""
+    echoes_ns = waits_ns[1:]
+    relaxed = stored_rates(direction)[[2, 0]] * echoes_ns
+    turn_rad = np.pi / 2 * direction.static_zz_ghz[0] * echoes_ns
+    lost = USUAL_WARMTH * (relaxed - np.expm1(-relaxed)) * turn_rad**2 / (1 + turn_rad**2)
+    return np.insert(lost / echoes_ns, [0, 1], 0.0)
 
 
 def _rate(lengths: Array, signals: Array, sigmas: Array, scale_error: float) -> Estimate:

@@ -28,6 +28,7 @@ from qubitune.tasks.routines.cross_resonance.direction import COUPLING_HINTS
 from qubitune.tasks.routines.cross_resonance.drives import (
     LARGEST_LIMIT,
     SLOWEST_ZX_GHZ,
+    Drive,
     best,
     drive_of,
     drives_after,
@@ -115,13 +116,19 @@ def measure(context: Context) -> Rounds:
     elif drives := drives_after(stored):
         least_limit = stored.next_limit
     else:
-        reason = f"No gentler drive and no other direction is left to try. {stored.remark}"
-        status = "COLLISION" if stored.remark else "NO_DRIVE_LEFT"
-        return Finding(status, reason.strip(), reliability=FitReliability.NO_FIT)
+        return _no_drive_left(stored)
     found = yield from cancel_any(drives, budget)
     if not isinstance(found, Cancelled):
         return found
-    return (yield from _create(found.tones, budget, least_limit))
+    finding = yield from _create(found.tones, budget, least_limit)
+    is_last = finding.status == "PULSE_TOO_LONG" and context.run_parameters["other_drive"]
+    return _no_drive_left(stored) if is_last else finding
+
+
+def _no_drive_left(refused: Drive) -> Finding:
+    reason = f"No gentler drive and no other direction is left to try. {refused.remark}"
+    status = "COLLISION" if refused.remark else "NO_DRIVE_LEFT"
+    return Finding(status, reason.strip(), reliability=FitReliability.NO_FIT)
 
 
 def _create(tones: Tones, budget: ShotBudget, least_limit: float = 0.0) -> Rounds:

@@ -56,7 +56,9 @@ def amplify(
     direction, pair, target = tones.direction, tones.direction.pair, gate.target
     wander_rad = r.wander_errors(direction, tones.unknowns()[0], r.Setting.of(gate))
     wander_rad = np.sqrt(np.mean(wander_rad**2, axis=0))
-    fading = direction.fading_per_ns * float(gate.gate_ns)
+    # The echo's flips take contrast too, since a plain train may add up what one gate cancels.
+    from_echo = direction.echo_errors.flips + direction.echo_errors.others
+    fading = direction.fading_per_ns * float(gate.gate_ns) + from_echo
     most_pairs = np.clip(0.4 / (fading + wander_rad.max()), 2, _MOST_GATES / 2)
     pairs = np.unique(np.geomspace(1, most_pairs, 4).round().astype(int))
 

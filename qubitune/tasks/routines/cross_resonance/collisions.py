@@ -10,6 +10,7 @@ from qubitune.tasks.routines.cross_resonance.direction import (
     USUAL_ANHARMONICITY_GHZ,
     USUAL_CROSSTALK,
     USUAL_EXCHANGE_GHZ,
+    USUAL_WARMTH,
     Direction,
 )
 from qubitune.tasks.routines.cross_resonance.rotations import Array, Complex, flat_top
@@ -19,7 +20,6 @@ from qubitune.tasks.routines.cross_resonance.transmons import tone_errors
 _LINES = {"0-1": 0.0, "two-photon 0-2": 0.5, "1-2": 1.0}
 # Further from the tone, a spectator follows any ramp there and back.
 _REACH_GHZ = 0.15
-_USUAL_WARMTH = 0.03
 
 # What is unknown of a spectator, as evenly spread cases: the share of the drive that reaches it,
 # its coupling beside the pair's, and a shift of the pulse's length.
@@ -88,7 +88,7 @@ def spectator_hazards(
         strengths = (
             (drive_ghz, 1, 1.0),
             (math.sqrt(2) * drive_ghz**2 / anharmonicity_ghz, 2, 1.0),
-            (math.sqrt(2) * drive_ghz, 1, _USUAL_WARMTH),
+            (math.sqrt(2) * drive_ghz, 1, USUAL_WARMTH),
         )
         for (line, place), (drive, photons, share) in zip(_LINES.items(), strengths, strict=True):
             gap_ghz = frequency_ghz + place * anharmonicity_ghz - carrier_ghz

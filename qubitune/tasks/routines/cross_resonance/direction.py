@@ -28,7 +28,7 @@ COUPLING_HINTS = tuple(
 
 # In place of values that are not stored. They guide choices, which the data then check.
 USUAL_ANHARMONICITY_GHZ, USUAL_EXCHANGE_GHZ, _USUAL_LIFETIME_NS = -0.33, 0.008, 30e3
-USUAL_CROSSTALK = 0.06
+USUAL_CROSSTALK, USUAL_WARMTH = 0.06, 0.03
 USUAL_COMPRESSION = 0.15
 """The share of a full-scale drive that its amplifier is taken to lose."""
 # A coupling that seems weaker is measured as if it had this, and the data decide.

@@ -9,7 +9,7 @@ from qubitune.tasks.task import Estimate
 # One sigma: the lifetimes' own errors, and what the drive changes about dephasing.
 _RELATIVE_ERROR = 0.1
 # Closer to the limit than this share of it, or this error, a gate is as good as it need be.
-_NEAR_SHARE, _NEAR_ERROR = 0.25, 1e-3
+NEAR_SHARE, NEAR_ERROR = 0.25, 1e-3
 
 
 def coherence_limit(pair: Pair, gate_ns: float) -> Estimate | None:
@@ -27,10 +27,10 @@ def coherence_limit(pair: Pair, gate_ns: float) -> Estimate | None:
     return Estimate(error, _RELATIVE_ERROR * error)
 
 
-def is_beyond(error: Estimate, limit: Estimate, share: float = _NEAR_SHARE) -> bool:
+def is_beyond(error: Estimate, limit: Estimate, share: float = NEAR_SHARE) -> bool:
     """Whether the error is clearly more than the limit, and by more than this share of it."""
     sigma = math.hypot(error.error, limit.error)
-    return error.value - limit.value > max(share * limit.value, _NEAR_ERROR, 3 * sigma)
+    return error.value - limit.value > max(share * limit.value, NEAR_ERROR, 3 * sigma)
 
 
 def against_limit(error: Estimate, limit: Estimate | None) -> str:
@@ -41,6 +41,6 @@ def against_limit(error: Estimate, limit: Estimate | None) -> str:
     start = f"{limit.value:.1e}"
     if is_beyond(error, limit):
         return f"The coherence limit is {start}, so calibrating again may gain {excess:.0e}."
-    if excess + 2 * sigma > max(limit.value, 2 * _NEAR_ERROR):
+    if excess + 2 * sigma > max(limit.value, 2 * NEAR_ERROR):
         return f"The coherence limit is {start}, which this is too rough to tell it from."
     return f"The coherence limit is {start}, so calibrating more would gain little."
