@@ -27,6 +27,11 @@ class WatchStore:
             self._last_order = length, WatchOrder.model_validate_json(record)
         return self._last_order[1]
 
+    def orders(self, start: int = 0, limit: int | None = None) -> list[WatchOrder]:
+        """Each as it stood after each change."""
+        records = self._ledger.read(self._orders, start, limit)
+        return list(map(WatchOrder.model_validate_json, records))
+
     def change_order(
         self, change: Callable[[WatchOrder | None], tuple[WatchOrder, Sequence[WatchEvent]]]
     ) -> WatchOrder:
@@ -46,6 +51,9 @@ class WatchStore:
     def memory(self, target: str) -> WatchMemory:
         record = self._ledger.last(self._memories + target)[1]
         return WatchMemory.model_validate_json(record or "{}")
+
+    def targets_read(self) -> list[str]:
+        return [each.removeprefix(self._readings) for each in self._ledger.streams(self._readings)]
 
     def count_readings(self, target: str) -> int:
         return self._ledger.last(self._readings + target)[0]

@@ -17,8 +17,10 @@ import pyarrow.parquet as pq
 from qubitune.ledger.raw import RawStore
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import SESSIONS, SessionEntry, read_events
+from qubitune.ledger.transfer.watch_rows import event_row, order_rows, reading_rows
 from qubitune.ledger.values import ValueStore
 from qubitune.ledger.verdicts import VerdictLog
+from qubitune.ledger.watch import WatchStore
 from qubitune.model.errors import BadInputError, Problem, UnavailableError
 from qubitune.model.session import events
 from qubitune.model.session.action import Execution
@@ -31,6 +33,7 @@ _PAGE = 200
 _GROUP_ROWS, _GROUP_BYTES = 5000, 16_000_000
 _TEXT, _NUMBER, _WHOLE, _FLAG = pa.string(), pa.float64(), pa.int64(), pa.bool_()
 _TIME, _NUMBERS = pa.timestamp("us", "UTC"), pa.list_(pa.float64())
+_BY_NAME = pa.map_(_TEXT, _NUMBER)
 _QUBIT = {"chip": _TEXT, "simulated": _FLAG, "qubit": _TEXT}
 _VALUE = {"parameter": _TEXT, "value": _NUMBER, "error": _NUMBER, "unit": _TEXT}
 _MEASUREMENT = _QUBIT | {"task_id": _TEXT, "task": _TEXT}
@@ -49,12 +52,25 @@ _COLUMNS = {
     | {"at": _TIME, "chip_seconds": _NUMBER}
     | _texts("execution_status status reason failure_class reliability")
     | _texts("session_id action_id execution_id proposed_by diagnosis")
-    | dict.fromkeys(("inputs", "metrics"), pa.map_(_TEXT, _NUMBER))
+    | dict.fromkeys(("inputs", "metrics"), _BY_NAME)
     | {"run_parameters": pa.map_(_TEXT, _NUMBERS)},
     "candidates": _MEASUREMENT | _VALUE | {"at": _TIME, "accepted": _FLAG, "reason": _TEXT},
     "verdicts": _MEASUREMENT
     | {"at": _TIME, "agrees": _FLAG}
     | _texts("status note by action_id evaluation_id"),
+    "watches": _QUBIT
+    | {"approved_at": _TIME, "spec": _BY_NAME}
+    | _texts("watch_id status approved_by")
+    | dict.fromkeys(("start_s", "end_s", "share"), _NUMBER)
+    | dict.fromkeys(("largest_step_mhz", "largest_amplitude_step"), _NUMBER)
+    | dict.fromkeys(("apply", "only_when_offered", "drift", "on_server"), _FLAG),
+    "watch_events": _MEASUREMENT
+    | {"at": _TIME, "at_s": _NUMBER, "before": _BY_NAME, "after": _BY_NAME}
+    | {"commit_ids": pa.list_(_TEXT)}
+    | _texts("watch_id kind reason"),
+    "watch_readings": _MEASUREMENT
+    | {"at": _TIME, "parameter": _TEXT}
+    | dict.fromkeys(("at_s", "value", "error", "stored"), _NUMBER),
     "raw": _MEASUREMENT
     | {"kind": _TEXT, "index": _WHOLE}
     | _texts("name label x_label sha256")
@@ -68,9 +84,10 @@ class Scope(NamedTuple):
     targets: Collection[str] | None = None
     since: datetime | None = None
 
-    def covers(self, target: str, moment: datetime | None) -> bool:
+    def covers(self, target: str | None, moment: datetime | None) -> bool:
+        """What concerns no one target concerns them all."""
         recent = self.since is None or (moment is not None and moment >= self.since)
-        return recent and (self.targets is None or target in self.targets)
+        return recent and (self.targets is None or target is None or target in self.targets)
 
 
 def export(ledger: Ledger, raw: RawStore | None, scope: Scope, folder: Path) -> dict[str, int]:
@@ -132,6 +149,7 @@ def _write(ledger: Ledger, raw: RawStore | None, scope: Scope, folder: Path) -> 
         for hardware_id in scope.chips:
             _parameters(ledger, hardware_id, scope, tables["parameters"])
             _verdicts(VerdictLog(ledger, hardware_id), hardware_id, scope, tables["verdicts"])
+            _watches(WatchStore(ledger, hardware_id), hardware_id, scope, tables)
         for record in _paged(partial(ledger.read, SESSIONS)):
             entry = SessionEntry.model_validate_json(record)
             if entry.hardware_id in scope.chips:
@@ -173,6 +191,23 @@ def _verdicts(log: VerdictLog, hardware_id: str, scope: Scope, table: _Table) ->
     for verdict in _paged(log.page):
         if scope.covers(verdict.qid, verdict.at):
             table.add({**dict(verdict), **chip, "qubit": verdict.qid, "task": verdict.task_name})
+
+
+def _watches(
+    store: WatchStore, hardware_id: str, scope: Scope, tables: Mapping[str, _Table]
+) -> None:
+    chip = {"chip": hardware_id, "simulated": scope.chips[hardware_id]}
+    # An order from before `since` may still govern what came after it.
+    for row in order_rows(_paged(store.orders)):
+        if scope.targets is None or row["qubit"] in scope.targets:
+            tables["watches"].add(row | chip)
+    for event in _paged(store.events):
+        if scope.covers(event.target, event.at):
+            tables["watch_events"].add(event_row(event) | chip)
+    for target in store.targets_read():
+        for reading in _paged(partial(store.readings, target)):
+            for row in reading_rows(target, reading) if scope.covers(target, reading.at) else ():
+                tables["watch_readings"].add(row | chip)
 
 
 def _session(

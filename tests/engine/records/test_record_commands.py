@@ -147,5 +147,6 @@ def test_an_export_is_whole_or_absent_and_overwrites_nothing(rig, records, commi
     assert list((tmp_path / "exports").iterdir()) == []
     rows = records.export(tmp_path / "exports", raw=False, since=datetime.now(UTC))
     names = ("parameters", "results", "candidates", "verdicts")
+    names += ("watches", "watch_events", "watch_readings")
     assert rows == {f"{name}.parquet": 0 for name in names}
     assert "exists already" in cli(tmp_path / "state", "export", tmp_path / "exports", status=2)
