@@ -33,6 +33,19 @@ def connected(server: str | None, state: Path | None, as_json: bool = False) -> 
         yield client
 
 
+@contextmanager
+def connected_to(
+    server: str | None, state: Path, chip: str | None, as_json: bool
+) -> Iterator["Client"]:
+    """It must have `chip`, if one is named."""
+    from qubitune.api.setup.chip_file import chip_id_of
+
+    with connected(server, state, as_json) as client:
+        if chip and chip_id_of(chip) != client.chip.chip_id:
+            raise BadInputError(f"the server has {client.chip.chip_id}, and not that chip")
+        yield client
+
+
 def is_named(server: str | None) -> bool:
     from qubitune.api.client.credentials import URL_VARIABLE
 
@@ -56,11 +69,7 @@ def connected_or_lab(
 ) -> Iterator["Client | Lab"]:
     """The server, if one is named or has the state open. Else the chip, in this process."""
     if has_server(server, state):
-        from qubitune.api.setup.chip_file import chip_id_of
-
-        with connected(server, state, as_json) as client:
-            if chip and chip_id_of(chip) != client.chip.chip_id:
-                raise BadInputError(f"the server has {client.chip.chip_id}, and not that chip")
+        with connected_to(server, state, chip, as_json) as client:
             yield client
         return
     from qubitune.api.python.lab import lab_of_state

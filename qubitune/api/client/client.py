@@ -10,10 +10,17 @@ from typing import Any, Self
 
 from qubitune.api.client.approval import require_approval
 from qubitune.api.client.by_hand import TakeoverClient
-from qubitune.api.client.connection import Connection, path_of, target_path
+from qubitune.api.client.connection import (
+    RECONNECT_PAUSES_S,
+    Connection,
+    across_restarts,
+    path_of,
+    target_path,
+)
 from qubitune.api.client.credentials import find_server
 from qubitune.api.client.remote_session_port import run_plans_here
 from qubitune.api.client.results import ServedResults
+from qubitune.api.client.watch import WatchCalls
 from qubitune.api.loop_thread import LoopThread
 from qubitune.api.publish.publication import Publication
 from qubitune.api.publish.publisher import Publisher
@@ -36,10 +43,9 @@ from qubitune.model.statuses import CampaignStatus
 from qubitune.model.values.stored import Calibration
 
 _REFRESH_S = 0.25
-_RECONNECT_PAUSES_S = (0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 30.0)
 
 
-class Client(Publisher):
+class Client(Publisher, WatchCalls):
     """With `planners`, plans run in this process and the server checks each of their steps."""
 
     def __init__(
@@ -166,21 +172,21 @@ class Client(Publisher):
                 loop.stop()
         with progress.live_progress(campaign.simulated, quiet) as show:
             while True:
-                show((campaign := self._status_across_restarts(campaign_id)).progress)
+                show((campaign := across_restarts(lambda: self.status(campaign_id))).progress)
                 if campaign.ended or campaign.status is CampaignStatus.PAUSED:
                     return self.report(campaign_id)
                 time.sleep(_REFRESH_S)
 
     def events(self, campaign_id: str, after: int = 0) -> Iterator[tuple[int, dict[str, Any]]]:
         """Each record of the campaign with its id, to its end, across lost connections."""
-        pauses_s = iter(_RECONNECT_PAUSES_S)
+        pauses_s = iter(RECONNECT_PAUSES_S)
         while True:
             with suppress(UnavailableError):
                 path = path_of("campaigns", campaign_id, "events")
                 for position, name, record in self.server.events(path, after):
                     if name == "end":
                         return
-                    after, pauses_s = position, iter(_RECONNECT_PAUSES_S)
+                    after, pauses_s = position, iter(RECONNECT_PAUSES_S)
                     yield position, record
             if (pause_s := next(pauses_s, None)) is None:
                 raise UnavailableError(f"the server at {self.server.url} has stopped answering")
@@ -244,13 +250,6 @@ class Client(Publisher):
         path = path_of("chips", self.chip.chip_id, "couplings")
         found = self.server.items(path, targets=selection_text(targets), between=between)
         return {each["qid"]: StoredCoupling.model_validate(each) for each in found}
-
-    def _status_across_restarts(self, campaign_id: str) -> CampaignView:
-        for pause_s in _RECONNECT_PAUSES_S:
-            with suppress(UnavailableError):
-                return self.status(campaign_id)
-            time.sleep(pause_s)
-        return self.status(campaign_id)
 
     def _submission(
         self, plan: PlanSource, targets: Selection | None, session_id: str | None

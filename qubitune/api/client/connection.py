@@ -1,9 +1,10 @@
 """Calls to a server. A refusal is raised as the error that it was on the server."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -16,6 +17,17 @@ from qubitune.model.chip import is_coupling
 from qubitune.model.errors import BadInputError, UnavailableError
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+RECONNECT_PAUSES_S = (0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 30.0)
+
+AnswerT = TypeVar("AnswerT")
+
+
+def across_restarts(read: Callable[[], AnswerT]) -> AnswerT:
+    for pause_s in RECONNECT_PAUSES_S:
+        with suppress(UnavailableError):
+            return read()
+        time.sleep(pause_s)
+    return read()
 
 
 def target_path(target: str | int, *parts: str) -> str:
@@ -63,9 +75,8 @@ class Connection:
     def post(self, path: str, body: object = None) -> Any:
         return self.send("POST", path, body).json()
 
-    def items(self, path: str, **query: Any) -> Iterator[Any]:
+    def items(self, path: str, start: int | None = 0, **query: Any) -> Iterator[Any]:
         """From every page."""
-        start = 0
         while start is not None:
             page = self.get(path, start=start, **query)
             yield from page["items"]

@@ -14,7 +14,7 @@ from mcp_types import ToolAnnotations
 from pydantic import Field
 
 from qubitune.api.client.client import Client
-from qubitune.api.client.connection import path_of
+from qubitune.api.client.connection import path_of, target_path
 from qubitune.api.skill import SKILL_HASH, SKILL_NAME, SKILL_TEXT
 from qubitune.model.chip import canonical_target, is_coupling, qubits_of, target_term
 from qubitune.model.errors import BadInputError, QubituneError, StaleVersionError
@@ -24,6 +24,7 @@ from qubitune.model.statuses import CampaignStatus
 from qubitune.model.values.stored import Calibration
 
 _MOST_SHOWN = 32
+_EVENTS_SEARCHED = 2000
 _REFRESH_S = 0.25
 
 _Plan = Annotated[
@@ -154,6 +155,39 @@ class AgentTools:
         """The data and the fit of one measurement, as a picture."""
         return Image(data=self._client.result(task_id).figure().png(), format="png")
 
+    def read_watch(self) -> _Json:
+        """How the chip's watch stands, and up to 32 targets that are out of spec, with reasons.
+
+        The watch keeps calibrated targets in spec. Only an operator can start or change it.
+        """
+        status = self._client.watch_status()
+        out = status.out_of_spec
+        unshown: _Json = {
+            "targets": True,
+            "windows": True,
+            "truth": True,
+            "terms": {"spec": {"groups"}},
+        }
+        return status.model_dump(mode="json", exclude=unshown) | {
+            "watched": len(status.targets),
+            "out_of_spec_count": len(out),
+            "out_of_spec": {t: out[t].model_dump(mode="json") for t in islice(out, _MOST_SHOWN)},
+        }
+
+    def list_watch_events(self, target: str | None = None, limit: _Limit = 40) -> _Json:
+        """What the watch last did and why, oldest first.
+
+        With a qubit, or a coupling such as 1-4, only its own of the latest 2,000 events.
+        """
+        events = self._client.watch_events(-(_EVENTS_SEARCHED if target else limit))
+        if target:
+            path = path_of("chips", self._client.chip.chip_id) + target_path(target)
+            own = self._server.get(path)["qid"]
+            events = [each for each in events if each.target == own]
+        return {
+            "events": [e.model_dump(mode="json", exclude_defaults=True) for e in events[-limit:]]
+        }
+
     def cancel_campaign(self, campaign_id: str, reason: str) -> _Json:
         """Stops a campaign. What it has committed stays."""
         return self._client.cancel(campaign_id, reason).model_dump(mode="json")
@@ -223,6 +257,8 @@ def build_server(client: Client, warn: Callable[[str], None]) -> MCPServer[Any]:
         tools.read_result,
         tools.see_figure,
         tools.read_answers,
+        tools.read_watch,
+        tools.list_watch_events,
     ]
     acting: list[Callable[..., Any]] = [tools.start_plan, tools.cancel_campaign, tools.ask_a_person]
     for tool in reading + acting:

@@ -123,6 +123,7 @@ ACCESS: dict[str, frozenset[Role]] = {
     f"POST {_CAMPAIGN}/runner/advance": ACTORS,
     "GET /watch": EVERYONE,
     "POST /watch": OPERATORS,
+    "POST /watch/validate": OPERATORS,
     "POST /watch/renew": OPERATORS,
     "POST /watch/stop": OPERATORS,
     "GET /watch/events": EVERYONE,

@@ -13,6 +13,7 @@ from qubitune.api.terminal.formatting import (
     plain_table,
     target_heading,
 )
+from qubitune.api.wire.bodies import ChipView
 from qubitune.model import parameters as p
 from qubitune.model.chip import Chip, target_phrase
 from qubitune.model.watch.events import WatchEvent
@@ -21,13 +22,14 @@ from qubitune.model.watch.report import CheckReport, TargetVerdict, WatchReport
 from qubitune.model.watch.spec import Spec
 
 
-def terms_table(terms: WatchTerms, specs: Mapping[str, Spec], chip: Chip) -> Table:
+def terms_table(terms: WatchTerms, specs: Mapping[str, Spec], chip: Chip | ChipView) -> Table:
+    names = (chip.id, chip.backend.name) if isinstance(chip, Chip) else (chip.chip_id, chip.backend)
     by_spec: dict[Spec, list[str]] = {}
     for target, spec in specs.items():
         by_spec.setdefault(spec, []).append(target)
     return labelled(
         {
-            "Chip": f"{chip.id}, on {chip.backend.name}",
+            "Chip": ", on ".join(names),
             "Spec": (
                 f"{in_words(targets)}: " + ", ".join(f"{name} {limit:g}" for name, limit in spec)
                 for spec, targets in by_spec.items()

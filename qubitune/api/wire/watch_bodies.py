@@ -7,7 +7,7 @@ from pydantic import AwareDatetime, Field
 from qubitune.model.chip import Selection
 from qubitune.model.record import Number, Record
 from qubitune.model.watch.order import HOUR_S, MAX_SIMULATED_HOURS, WatchTerms
-from qubitune.model.watch.spec import ChipSpec
+from qubitune.model.watch.spec import ChipSpec, Spec
 
 _SecondsFromNow = Annotated[Number, Field(ge=0, le=MAX_SIMULATED_HOURS * HOUR_S)]
 
@@ -18,6 +18,14 @@ class WatchRequest(WatchTerms):
     @property
     def terms(self) -> WatchTerms:
         return WatchTerms(**{name: own for name, own in self if name != "targets"})
+
+
+class WatchDraft(Record):
+    """What an order would grant."""
+
+    terms: WatchTerms
+    specs: dict[str, Spec]
+    """Of each watched target."""
 
 
 class Renewal(Record):

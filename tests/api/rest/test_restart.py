@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from qubitune.api.cli.main import app
-from qubitune.api.client import client
+from qubitune.api.client import connection
 from qubitune.model.errors import BadInputError
 from tests.api.rest.harness import DRIVE, TUNE, Server
 from tests.support.rig import scripted_chip
@@ -46,7 +46,7 @@ def test_status_and_cancel_need_no_server(make_server, script):
 
 
 def test_waiting_for_a_campaign_outlasts_a_restart(make_server, monkeypatch):
-    monkeypatch.setattr(client, "_RECONNECT_PAUSES_S", [0.02] * 1000)
+    monkeypatch.setattr(connection, "RECONNECT_PAUSES_S", [0.02] * 1000)
     server = make_server()
     server.client.by_hand.hold("0")
     campaign_id, status = server.submit([TUNE]), server.client.status

@@ -7,7 +7,13 @@ from fastapi import APIRouter
 from qubitune.api.rest.routes.common import Paged, Served, Who
 from qubitune.api.setup.watch_setup import specs_to_check, specs_to_watch
 from qubitune.api.wire.bodies import Page, Reason
-from qubitune.api.wire.watch_bodies import CheckRequest, Renewal, WatchRequest, WindowRequest
+from qubitune.api.wire.watch_bodies import (
+    CheckRequest,
+    Renewal,
+    WatchDraft,
+    WatchRequest,
+    WindowRequest,
+)
 from qubitune.model.watch.events import WatchEvent
 from qubitune.model.watch.memory import Reading
 from qubitune.model.watch.order import Window
@@ -18,12 +24,20 @@ from qubitune.model.watch.status import WatchStatus
 router = APIRouter(prefix="/watch", tags=["watch"])
 
 
+@router.post("/validate")
+async def validate_watch(body: WatchRequest, service: Served) -> WatchDraft:
+    """Checks an order without placing it."""
+    selector = service.selector()
+    specs = await asyncio.to_thread(specs_to_watch, body.spec, selector, body.targets, "targets")
+    await service.watch.require_fit(body.terms, specs)
+    return WatchDraft(terms=body.terms, specs=specs)
+
+
 @router.post("", status_code=201)
 async def order_watch(body: WatchRequest, service: Served, caller: Who) -> WatchStatus:
     """It runs until its hours have passed or it is stopped, across restarts of the server."""
-    selector = service.selector()
-    specs = await asyncio.to_thread(specs_to_watch, body.spec, selector, body.targets, "targets")
-    await service.watch.place(body.terms, specs, caller)
+    draft = await validate_watch(body, service)
+    await service.watch.place(draft.terms, draft.specs, caller)
     return await service.watch.status()
 
 
@@ -82,4 +96,5 @@ async def check_chip(body: CheckRequest, service: Served, caller: Who) -> CheckR
     specs = await asyncio.to_thread(
         specs_to_check, spec, service.selector(), body.targets, revision_of, "targets"
     )
-    return await service.watch.check(specs, caller)
+    # A spec that someone only tries out must not raise alarms, or unpublish a qubit.
+    return await service.watch.check(specs, caller, keeps=body.spec is None)

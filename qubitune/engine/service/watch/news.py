@@ -15,7 +15,7 @@ from qubitune.model.watch.order import WATCH, WatchOrder
 _TOLD: dict[WatchEventKind, tuple[LabEventKind, str]] = {
     "started": ("watch_started", "has started"),
     "renewed": ("watch_renewed", "is renewed"),
-    "lapsing": ("watch_lapsing", "will end"),
+    "lapsing": ("watch_lapsing", "needs a person"),
     "stopped": ("watch_stopped", "is stopped"),
     "ended": ("watch_ended", "has ended"),
     "apply_failed": ("apply_failed", "could not apply its commits"),

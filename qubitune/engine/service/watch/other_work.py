@@ -73,8 +73,10 @@ def _single_steps(state: SessionState, length: int) -> _Steps:
         target, is_own = action.proposal.qid, action.proposed_by == WATCH
         if not target or is_own or action.decision is not ActionDecision.AUTHORIZED:
             continue
+        if action.plan_run_id:  # Its campaign speaks for it.
+            continue
         if action.execution_status.in_flight or awaits_confirmation(state, action):
             steps.pending.add(target)
-        elif action.plan_run_id is None:
+        else:
             steps.last_at[target] = action.ended_at or action.created_at
     return steps

@@ -68,7 +68,7 @@ class StandingWatch:
             advice = "is for a twin's virtual clock, and this chip runs in real time"
             raise BadInputError([Problem("--watch-speed", advice)])
         self._host, self._server_log, self._questions = host, server_log, questions
-        self._can_apply, self._checks = applier is not None, 0
+        self._applier, self._checks = applier, 0
         self.store = store = WatchStore(host.ledger, config.hardware_id)
         order = store.order()
         reached_s = max(store.progress().at_s, order.start_s) if order else 0.0
@@ -92,14 +92,18 @@ class StandingWatch:
                 _log.warning("the watch cannot be followed just now: %s", error)
             await asyncio.sleep(LOOK_EVERY_S)
 
-    async def place(self, terms: WatchTerms, specs: Mapping[str, Spec], caller: Caller) -> None:
-        require_operator(caller, "order a watch")
-        if terms.apply and not self._can_apply:
+    async def require_fit(self, terms: WatchTerms, specs: Mapping[str, Spec]) -> None:
+        if terms.apply and self._applier is None:
             raise ConflictError("this server has no parameter folder; start it with --folder")
         orders.require_bounded(terms.hours, self._host.host_config.virtual_clock)
         stored = self._host.values.current
         if not any(is_calibrated(t, stored(t)) for t in specs if not is_coupling(t)):
             raise ConflictError("none of these qubits is calibrated; submit the plan tuneup first")
+        if terms.apply and self._applier:
+            await asyncio.to_thread(self._applier.require_usable)
+
+    async def place(self, terms: WatchTerms, specs: Mapping[str, Spec], caller: Caller) -> None:
+        """`require_fit` has accepted it."""
         now_s = await self._clock.now_s()
         await self._clock.catch_up()
         self._news.look()  # A restart finds the news of the latest order only.
@@ -181,10 +185,11 @@ class StandingWatch:
                 require_operator(caller, f"withdraw a window of {each.by}")
         orders.remove_window(self.store, window_id, now_s)
 
-    async def check(self, specs: Mapping[str, Spec], caller: Caller) -> CheckReport:
+    async def check(self, specs: Mapping[str, Spec], caller: Caller, keeps: bool) -> CheckReport:
+        """What it finds is never kept while a watch runs, which alone writes that."""
         self._checks += 1
         try:
-            if standing_order(self.store) or self._keeper.turn.locked():
+            if not keeps or standing_order(self.store) or self._keeper.turn.locked():
                 return await check(self._host, self._clock, specs, caller, keeps=False)
             async with self._keeper.turn:
                 return await check(self._host, self._clock, specs, caller)

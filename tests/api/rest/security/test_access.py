@@ -11,7 +11,7 @@ from tests.api.rest.harness import DRIVE, SECRET, TUNE, cli, ok, until
 FOR_OPERATORS_ONLY = re.compile(
     r"\w+ /tokens.*|POST /agent-sessions|POST /(questions|chips)/.*|.*/(confirm|veto|resume)"
     r"|POST /agent-sessions/\{session_id\}/cancel|POST .*/verdicts"
-    r"|POST /watch(/renew|/stop|/check)?"
+    r"|POST /watch(/validate|/renew|/stop|/check)?"
 )
 NOT_FOR_AGENTS = ("GET /audit", "GET /confirmations", "GET /verdicts", "GET /agreement")
 POSTS_THAT_ONLY_READ = ("/validate", "/candidate-gate")

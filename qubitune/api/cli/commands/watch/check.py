@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from qubitune.api.cli import options
+from qubitune.api.cli import options, remote
+from qubitune.api.cli.commands.watch.served import refuse_local_options
 from qubitune.api.cli.output import EXIT_NEEDS_A_PERSON, JsonFlag, print_json, refusals_reported
 from qubitune.model.errors import BadInputError
 
@@ -21,6 +22,7 @@ def check(
     chip: options.Chip = None,
     targets: options.Targets = None,
     spec: options.Spec = None,
+    server: remote.Server = None,
     seed: options.Seed = None,
     faults: options.Faults = None,
     fault: options.PlacedFaults = None,
@@ -33,12 +35,15 @@ def check(
 ) -> None:
     """Say which targets meet the spec, in a few seconds of chip time. It writes no value."""
     places = {"store": store, "ray_address": ray_address, "use_ray": ray}
-    with (
-        refusals_reported(as_json),
-        redirect_stdout(sys.stderr),
-        lab_as_recorded(chip, seed, faults, fault, state, tasks, **places) as lab,
-    ):
-        report = lab.check(targets or None, spec=spec, quiet=False)
+    with refusals_reported(as_json), redirect_stdout(sys.stderr):
+        if is_served := remote.has_server(server, state):
+            refuse_local_options(seed=seed, faults=faults, fault=fault, tasks=tasks)
+        else:
+            with lab_as_recorded(chip, seed, faults, fault, state, tasks, **places) as lab:
+                report = lab.check(targets or None, spec=spec, quiet=False)
+    if is_served:
+        with remote.connected_to(server, state, chip, as_json) as client:
+            report = client.check(targets or None, spec=spec)
     show_verdicts(report, as_json, needs_a_person=bool(report.out_of_spec))
 
 
