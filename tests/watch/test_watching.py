@@ -133,6 +133,17 @@ def test_it_applies_what_it_commits_if_granted(lab_with, tmp_path):
     assert any(f"{frequency_ghz:.9f}"[:8] in each.read_text() for each in folder.rglob("*.*"))
 
 
+def test_its_recoveries_are_not_the_latest_campaign_and_apply_takes_its_values(lab_with, tmp_path):
+    (path := tmp_path / "qubit_frequency.yaml").write_text("meta: {unit: GHz}\ndata: {0: 8.0}\n")
+    with lab_with("0:detuned=15MHz") as lab:
+        still(lab, hours=0.25)
+        assert any("plan" in each.task for each in log_of(lab, "recalibrated"))
+        assert lab.resume(quiet=True).name == "tuneup"
+        applied = Records("twin-16", state=lab.storage.directory).apply(folder=path.parent)
+        stored = {q: lab.calibrations()[q].numbers["qubit_frequency"] for q in ("0", "8")}
+    assert {each.target: each.value for each in applied.values} == stored
+
+
 def test_a_check_finds_a_move_writes_nothing_and_keeps_it_from_circuits(state):
     def left_out():
         return Records(state=state).publish().left_out

@@ -22,7 +22,7 @@ from qubitune.engine.core.wall_clock import now
 from qubitune.engine.preflight.playable import ChipOnBackend
 from qubitune.engine.records.journal import load_session
 from qubitune.graph.targets import Selector
-from qubitune.ledger.streams import campaign_entries
+from qubitune.ledger.own_campaigns import own_campaigns
 from qubitune.model.chip import Selection, is_coupling, target_phrase
 from qubitune.model.errors import BadInputError
 from qubitune.model.reading.limits import USUALLY_LISTED
@@ -152,7 +152,7 @@ class Lab(ChipSetup, Publisher):
         Stopped plans of `targets` run again too.
         """
         with closing(self.storage.open_to_read()) as ledger:
-            own = [e for e in campaign_entries(ledger) if e.hardware_id == self.backend.hardware_id]
+            own = own_campaigns(ledger, self.backend.hardware_id)
             if not own:
                 raise BadInputError(
                     f"{self.storage.directory} has no campaign of this chip to resume"

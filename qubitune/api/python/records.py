@@ -16,7 +16,7 @@ from qubitune.api.publish.publisher import Publisher
 from qubitune.api.setup.recorded_chips import RecordedChip, last_task_folders, recorded_chips
 from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY, Storage
 from qubitune.ledger.store import Ledger, LengthConflictError
-from qubitune.ledger.streams import campaign_entries, describe_chip
+from qubitune.ledger.streams import describe_chip
 from qubitune.ledger.values import ValueStore
 from qubitune.model.chip import Chip, Selection, canonical_target, is_coupling, target_phrase
 from qubitune.model.errors import BadInputError, ConflictError, NotFoundError, Problem, suggest
@@ -257,6 +257,7 @@ class Records(Publisher):
         """
         from qubitune.engine.apply.apply import Applier, OutdatedError
         from qubitune.engine.records.commit_lookup import commits_in_force, commits_of
+        from qubitune.ledger.own_campaigns import is_watched_since, own_campaigns
         from qubitune.model.apply import ApplyRequest, Keep
 
         named = [ids] if isinstance(ids, str) else list(ids)
@@ -276,8 +277,9 @@ class Records(Publisher):
         applier = Applier.of(self.storage, loaded, backend, simulated, folder)
         with self._reading() as ledger:
             chosen = set(self.covered("all" if targets is None else targets))
-            campaigns = [e for e in campaign_entries(ledger) if e.hardware_id == hardware_id]
-            if stored or not (named := named or [e.campaign_id for e in campaigns[-1:]]):
+            latest = own_campaigns(ledger, hardware_id)[-1:]
+            usual = [each.campaign_id for each in latest if not is_watched_since(ledger, each)]
+            if stored or not (named := named or usual):
                 stored, commits = True, commits_in_force(ledger, hardware_id)
             else:
                 try:

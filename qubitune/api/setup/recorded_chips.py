@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from qubitune.ledger.own_campaigns import own_campaigns
 from qubitune.ledger.storage import Storage
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import (
@@ -33,7 +34,7 @@ def latest_campaign(
 ) -> CampaignEntry:
     """Of any chip, or of the one named. Without `seed`, a twin of any seed will do."""
     wanted, seen = _Wanted.named(chip, seed), set()
-    for entry in reversed(campaign_entries(ledger)):
+    for entry in reversed(own_campaigns(ledger)):
         if entry.hardware_id not in seen:
             seen.add(entry.hardware_id)
             if wanted.matches(chip_of(ledger, entry)):
