@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 import qubitune
-from benchmarks.audit import jobs_in_doubt, violations
+from benchmarks.kills.audit import jobs_in_doubt, violations
 from qubitune.hardware.twin.chips import twin_chip
 from qubitune.ledger.storage import Storage
 from tests.support.redis_server import RedisServer

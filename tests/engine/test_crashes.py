@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import pytest
 
-from benchmarks.audit import jobs_in_doubt, violations
+from benchmarks.kills.audit import jobs_in_doubt, violations
 from qubitune.engine.core import runtime
 from qubitune.engine.session.session import Session
 from qubitune.ledger.databases.sqlite import SqliteLedger

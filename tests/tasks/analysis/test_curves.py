@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 
-from benchmarks.fits_traces import simulated
+from benchmarks.fits.traces import simulated
 from qubitune.api.traces.plot import figure_of_analysis
 from qubitune.tasks.analysis import KINDS, analyze
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.fits_harsh import HARSH, harsh
+from benchmarks.fits.harsh import HARSH, harsh
 from qubitune.tasks.analysis import Verdict, analyze, analyze_many
 
 U = np.linspace(0, 1, 101)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.fits_traces import measured
+from benchmarks.fits.traces import measured
 from qubitune.api.traces.files import read_trace
 from qubitune.tasks.analysis import analyze
 

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from benchmarks.fits_traces import SOURCES, draw, simulated
+from benchmarks.fits.traces import SOURCES, draw, simulated
 from qubitune.tasks.analysis import KINDS, Verdict, analyze, analyze_many
 
 

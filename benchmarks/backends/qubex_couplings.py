@@ -1,6 +1,6 @@
 """Calibrates simulated couplings through Qubex, applies, and judges the gates that Qubex builds.
 
-    python -m benchmarks.couplings_qubex [--families quel1] [--seeds 0 1] [--couplings 0-1]
+    python -m benchmarks.backends.qubex_couplings [--families quel1] [--seeds 0 1] [--couplings 0-1]
 
 Controller time is the coupling's own, without its qubits' tune-up. Exits with 1 on a miss.
 """

@@ -21,7 +21,7 @@ from qibocal.protocols.utils import lorentzian_fit
 from qubex.analysis import fitting
 from qubex.measurement.classifiers.state_classifier_gmm import StateClassifierGMM
 
-from benchmarks.fits_traces import Array, Case
+from benchmarks.fits.traces import Array, Case
 
 Call = Callable[[], float | None]
 MIN_R2 = 0.7

@@ -1,6 +1,6 @@
 """Calibrates eight simulated qubits through Qubex, applies, and judges Qubex's own gates.
 
-    python -m benchmarks.qubex_campaigns [--families quel1] [--plans tuneup] [--seeds 0 1]
+    python -m benchmarks.backends.qubex_campaigns [--families quel1] [--plans tuneup] [--seeds 0 1]
 
 Each qubit runs in a campaign of its own, so that its cost can be told apart. `--together` runs all
 in one, with the two MUXes side by side. Controller time assumes 0.2 s for each upload and

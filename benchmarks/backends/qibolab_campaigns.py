@@ -1,6 +1,6 @@
 """Both plans on every qubit of real Qblox platforms, above simulated qubits.
 
-QUBITUNE_PLATFORMS=FOLDER python -m benchmarks.qibolab_campaigns [--seed 0] [--plans tuneup]
+QUBITUNE_PLATFORMS=FOLDER python -m benchmarks.backends.qibolab_campaigns [--seed 0] [--plans P]
 
 FOLDER holds platforms' folders. Each qubit runs alone, so that its costs are its own. Exits with 1
 if a job does not assemble, a qubit does not pass, a commit is wrong, or the median qubit's

@@ -1,6 +1,6 @@
 """What one qubit's `tuneup` costs through the real control stacks, above simulated qubits.
 
-python -m benchmarks.controller_time [--seeds 0 1 2] [--stacks quel1 quel3 qblox]
+python -m benchmarks.backends.controller_time [--seeds 0 1 2] [--stacks quel1 quel3 qblox]
 
 It needs the environment of `.ci/backends`, and for Qblox the platform folders in
 `QUBITUNE_PLATFORMS`. Each qubit is tuned up alone, and each figure is the median over the

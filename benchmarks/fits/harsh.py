@@ -1,4 +1,4 @@
-"""Harsher traces than `fits_traces`: larger blemishes, and files as labs really save them.
+"""Harsher traces than `traces.py`: larger blemishes, and files as labs really save them.
 
 Each condition is one function, which gives `x`, the signal, the truth and the tolerance.
 """
@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from benchmarks.fits_traces import (
+from benchmarks.fits.traces import (
     Array,
     Case,
     Drawn,

@@ -1,7 +1,7 @@
 """A small vision-language model on the CPU, behind the part of OpenAI's protocol that we use.
 
     pip install torch "transformers==4.57.*" pillow num2words
-    python benchmarks/local_model_server.py [--port 8000]
+    python benchmarks/evaluation/local_model_server.py [--port 8000]
 
 It needs no qubitune. Like the usual servers it keeps to the request's JSON schema, by choosing
 only among the tokens that fit.

@@ -1,6 +1,6 @@
 """The whole of `tuneup` on one qubit of Qibolab's emulator, against its Hamiltonian's values.
 
-python -m benchmarks.qibolab_emulator
+python -m benchmarks.backends.qibolab_emulator
 
 Exits with 1 unless the qubit passes, with every value that the Hamiltonian fixes within its limit.
 """
@@ -21,7 +21,7 @@ from qubitune.hardware.gate_forms import GATES, gate_length_ns, gate_shape
 from qubitune.hardware.program import waveform
 from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
 
-EXAMPLE = Path(__file__).parents[1] / "examples/qibolab"
+EXAMPLE = Path(__file__).parents[2] / "examples/qibolab"
 LIFETIMES_US = {"t1": 1.5, "t2_echo": 2.0, "t2_star": 2.0}
 RX_NS = 20.0
 

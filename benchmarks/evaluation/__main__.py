@@ -1,6 +1,6 @@
 """How often a vision-language model names the fault that was placed on a simulated qubit.
 
-    python -m benchmarks.evaluation_model URL MODEL [--seed 0] [--timeout 120]
+    python -m benchmarks.evaluation URL MODEL [--seed 0] [--timeout 120]
 
 The model runs in shadow beside real campaigns, so it is asked exactly as it is in use.
 """

@@ -17,8 +17,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.fits_harsh import HARSH, harsh
-from benchmarks.fits_traces import SOURCES, Case, measured, simulated
+from benchmarks.fits.harsh import HARSH, harsh
+from benchmarks.fits.traces import SOURCES, Case, measured, simulated
 from qubitune.tasks.analysis import analyze, analyze_many
 
 BATCH = 64
@@ -127,7 +127,7 @@ def main() -> None:
     options = parser.parse_args()
     adapters: dict[str, Callable[[Case], Call]] = {"qubitune": lambda case: partial(_value, case)}
     if not options.no_peers:
-        from benchmarks.fits_peers import PEERS
+        from benchmarks.fits.peers import PEERS
 
         adapters |= PEERS
     warnings.simplefilter("ignore")
