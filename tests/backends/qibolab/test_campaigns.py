@@ -121,7 +121,7 @@ def test_a_public_platform_validates_and_tunes_up_as_it_is(public_platform, tmp_
     assert usual_ns == readout["probe"]["duration"]
     window_ns = readout["acquisition"]["duration"]
     assert sorted(windows) == pytest.approx([window_ns, window_ns + long_ns - usual_ns], abs=4)
-    # Catches a backend that stops batching. `benchmarks.backends.controller_time` judges the median qubit.
+    # Catches a backend that stops batching. A benchmark judges the median qubit's time.
     assert outcome.controller_seconds < 75
 
 
