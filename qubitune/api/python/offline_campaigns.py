@@ -10,6 +10,7 @@ from qubitune.engine.records.journal import load_session
 from qubitune.engine.records.reports import campaign_report
 from qubitune.engine.records.summaries import campaign_view, kept_summary, summarise
 from qubitune.engine.session.campaigns import cancelled_plans, status_change
+from qubitune.ledger.own_campaigns import own_campaigns
 from qubitune.ledger.storage import Storage
 from qubitune.ledger.store import Append
 from qubitune.ledger.streams import CampaignEntry, campaign_entries, chip_of, session_stream
@@ -27,12 +28,13 @@ class OfflineCampaigns:
         self._storage, self._by = Storage.at(state), by
         with closing(self._storage.open_to_read()) as ledger:
             self.entries = {each.campaign_id: each for each in reversed(campaign_entries(ledger))}
+            self._listed = [each.campaign_id for each in reversed(own_campaigns(ledger))]
 
     def campaigns(self, limit: int = USUALLY_LISTED) -> list[CampaignView]:
-        return [self.status(campaign_id) for campaign_id in list(self.entries)[:limit]]
+        return [self.status(campaign_id) for campaign_id in self._listed[:limit]]
 
     def status(self, campaign_id: str | None = None) -> CampaignView:
-        entry = self._entry(campaign_id or next(iter(self.entries)))
+        entry = self._entry(campaign_id or next(iter(self._listed or self.entries)))
         with closing(self._storage.open_to_read()) as ledger:
             summary = kept_summary(ledger, entry.session_id) or summarise(
                 load_session(ledger, entry.session_id)[0]

@@ -4,9 +4,9 @@ Times are on the watch's clock.
 """
 
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from itertools import groupby
+from typing import NamedTuple
 
 from qubitune.api.web.campaign_index import CampaignIndex, View
 from qubitune.model import parameters as p
@@ -14,10 +14,8 @@ from qubitune.model.watch.events import WatchEvent
 from qubitune.model.watch.memory import Reading
 from qubitune.model.watch.spec import Spec
 from qubitune.watch.drifting import DRIFTING
-from qubitune.watch.steps import PROBE
+from qubitune.watch.steps import PROBE, STEP_OF
 from qubitune.watch.verdict import greatest_errors
-
-ItemT = TypeVar("ItemT")
 
 _PLOTTED = (
     *(p.QUBIT_FREQUENCY, p.DRAG_HPI_AMPLITUDE, p.DRAG_PI_AMPLITUDE, p.T1),
@@ -58,15 +56,16 @@ def readings_page(
     def time_of(place: int) -> float:
         return store.readings(target, place, 1)[0].at_s
 
-    first_s, now_s = time_of(0), max(now_s, time_of(count - 1))
+    order, stored = store.order(), campaign_index.stored(target)
+    spec = order.spec_of(target) if order and target in order.revisions else None
+    first_s = min(time_of(0), order.start_s) if order and spec else time_of(0)
+    now_s = max(now_s, time_of(count - 1))
     end_s = now_s if until_s is None else min(max(until_s, first_s + span_s), now_s)
     start_s = max(end_s - span_s, first_s)
     first = bisect_left(range(count), start_s, key=time_of)
     last = count if end_s == now_s else bisect_left(range(count), end_s, key=time_of)
     readings = store.readings(target, first, last - first)
     commits = _commits_since(campaign_index, target, start_s)
-    order, stored = store.order(), campaign_index.stored(target)
-    spec = order.spec_of(target) if order and target in order.revisions else None
     seen = store.memory(target).seen
 
     def slice_of(at_s: float) -> int:
@@ -78,15 +77,20 @@ def readings_page(
         is_known = name in seen and seen[name].revision == present.revision
         today = Level(seen[name].measured_s if is_known else now_s, present.value, "other")
         levels = _levels(name, points, commits, today, (start_s, end_s, now_s))
+        tasks = STEP_OF[name].task, PROBE.task if name in DRIFTING else None
+        failed = {
+            slice_of(each.at_s): (each.at_s, each.task, each.result_id)
+            for each in readings
+            if not each.values and each.task in tasks
+        }
         series.append(
             {"name": name, "unit": present.unit, "stored": present.value, "read": len(points)}
-            | {"points": thinned(points, slice_of)}
+            | {"points": thinned(points, slice_of), "failed": list(failed.values())}
             | {"levels": [(*each, *_allowed(name, each.value, spec)) for each in levels]}
         )
-    failed = [(each.at_s, each.task, each.result_id) for each in readings if not each.values]
     return {
         "series": series,
-        "failed": [own[0] for own in _grouped(failed, lambda each: slice_of(each[0]))],
+        "last_failed": next((each.result_id for each in readings[::-1] if not each.values), None),
         "start_s": start_s,
         "end_s": end_s,
         "has_earlier": start_s > first_s,
@@ -95,20 +99,15 @@ def readings_page(
 
 
 def thinned(points: Sequence[Point], slice_of: Callable[[float], int]) -> list[Point]:
-    """Of each slice of time: the lowest, the highest, and the furthest from the stored value."""
-    kept: set[Point] = set()
-    for own in _grouped(points, lambda point: slice_of(point.at_s)):
-        by_value = sorted(own, key=lambda point: point.value)
+    """Every full measurement, and of the probes in each slice of time the lowest, the highest and
+    the furthest from the stored value."""
+    kept = {point for point in points if not point.is_probe}
+    probes = (point for point in points if point.is_probe)
+    for _, group in groupby(probes, lambda point: slice_of(point.at_s)):
+        own = sorted(group, key=lambda point: point.value)
         furthest = max(own, key=lambda point: abs(point.value - (point.stored or point.value)))
-        kept.update(own if len(own) <= 3 else (by_value[0], by_value[-1], furthest))
+        kept.update(own if len(own) <= 3 else (own[0], own[-1], furthest))
     return sorted(kept, key=lambda point: point.at_s)
-
-
-def _grouped(items: Iterable[ItemT], key: Callable[[ItemT], int]) -> Iterable[list[ItemT]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups.values()
 
 
 def _points(name: str, readings: Iterable[Reading]) -> list[Point]:

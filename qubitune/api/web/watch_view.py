@@ -1,10 +1,10 @@
-"""The watch's page: its order, how it stands, and what it did."""
+"""The watch's page: its recoveries and its log, and the notice of a lapse."""
 
+import math
 from bisect import bisect_left
 
 from qubitune.api.web.campaign_index import CampaignIndex, View
 from qubitune.engine.records.commit_lookup import session_of
-from qubitune.engine.watch.report import watch_report
 from qubitune.model.chip import target_order
 from qubitune.model.parameters import PARAMETERS
 from qubitune.model.watch.events import WatchEvent
@@ -14,35 +14,27 @@ _EVENTS_SHOWN, _EVENTS_OF_A_TARGET, _RECOVERIES_SHOWN = 25, 8, 20
 
 
 def watch_notice(campaign_index: CampaignIndex, now_s: float) -> View | None:
-    """What every page knows of the watch. It changes at most once a minute."""
+    """What every page knows of the watch."""
     store = campaign_index.watch
     if (order := store.order()) is None:
         return None
-    is_running = order.status == "running" and now_s < order.end_s
+    is_running = order.on_server and order.status == "running"
     return {
+        "id": order.watch_id,
         "running": is_running,
         "lapsing": is_running and store.progress().asked_about_s == order.end_s,
-        "lapsed": order.on_server and not is_running and order.status != "stopped",
-        "left_s": max(order.end_s - now_s, 0.0) // 60 * 60,
+        "lapsed": order.on_server and order.status == "ended",
+        # In whole minutes, since every change of it makes an open page read its views again.
+        "left_s": is_running and 60 * math.ceil(max(order.end_s - now_s, 0.0) / 60),
+        "windows": hash(tuple(each.window_id for each in order.windows)) % 2**32,
     }
 
 
-def watch_page(campaign_index: CampaignIndex, now_s: float) -> View:
-    view: View = {"now_s": now_s, "usual_terms": WatchTerms()}
-    if (order := campaign_index.watch.order()) is None:
-        return view | {"order": None, "has_log": campaign_index.watch.count_events() > 0}
-    ledger, hardware_id = campaign_index.ledger, campaign_index.hardware_id
-    report = watch_report(ledger, hardware_id, campaign_index.chip, now_s)
-    out_of_spec = report.out_of_spec
-    return view | {
-        "order": order.model_dump(exclude={"revisions", "own_specs", "windows"}),
-        "windows": [each for each in order.windows if each.end_s > now_s],
-        "report": report.model_dump(exclude={"targets"}),
-        "targets": list(report.targets),
-        "out_of_spec": [
-            {"id": each, "reasons": out_of_spec[each].reasons, "defect": out_of_spec[each].defect}
-            for each in sorted(out_of_spec, key=target_order)
-        ],
+def watch_page(campaign_index: CampaignIndex) -> View:
+    """What it needs beyond `GET /watch`."""
+    return {
+        "usual_terms": WatchTerms(),
+        "has_log": campaign_index.watch.count_events() > 0,
         "recoveries": [
             {"id": each.campaign_id, "name": each.name, "at": each.submitted_at}
             | {"targets": sorted(each.targets, key=target_order)}

@@ -1,15 +1,17 @@
 """Finding a chip's measurements, across all of its sessions."""
 
+import json
 import re
 from collections.abc import Collection, Iterator
 
 from qubitune.engine.records.commit_lookup import session_of
 from qubitune.engine.records.committed_values import objection_to
-from qubitune.engine.records.watch_sessions import charter_of
+from qubitune.engine.records.watch_sessions import has_measured, is_routine_probe
 from qubitune.gates.state import SessionState
 from qubitune.ledger import streams
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.verdicts import VerdictLog
+from qubitune.ledger.watch import WatchStore
 from qubitune.model.errors import NotFoundError
 from qubitune.model.session.action import Action, ResultRecord
 from qubitune.model.statuses import CommitStatus
@@ -42,9 +44,16 @@ def sessions_measuring(
     ledger: Ledger, hardware_id: str, targets: Collection[str], task: str | None
 ) -> Iterator[str]:
     """Newest first, those whose grant allowed it. The others need not be replayed."""
+    of_watches = WatchStore(ledger, hardware_id).all_session_ids()
     for entry in map(streams.SessionEntry.model_validate_json, ledger.read(streams.SESSIONS)[::-1]):
-        if entry.hardware_id == hardware_id:
-            grant = charter_of(ledger, entry.session_id)["grant"]
+        if entry.hardware_id != hardware_id:
+            continue
+        if entry.session_id in of_watches:  # Its grant allows nearly everything.
+            if has_measured(ledger, entry.session_id, targets, task):
+                yield entry.session_id
+        else:
+            (opened,) = ledger.read(streams.session_stream(entry.session_id), 0, 1)
+            grant = json.loads(opened)["charter"]["grant"]
             if task in (None, *grant["allowed_tasks"]) and set(targets) & set(grant["qids"]):
                 yield entry.session_id
 
@@ -52,13 +61,17 @@ def sessions_measuring(
 def results_in(
     ledger: Ledger, state: SessionState, targets: Collection[str], task: str | None, limit: int
 ) -> list[ResultRecord]:
-    """Newest first, without those that the session only took over from an earlier one."""
+    """Newest first, without those that the session only took over from an earlier one.
+
+    The probes of a watch or a check are listed only if `task` names them.
+    """
     chosen = set(targets)
     actions = [
         action
         for action in reversed(state.actions.values())
         if action.ended_at and action.session_id == state.terms.session_id
         if action.proposal.qid in chosen and task in (None, action.proposal.task_name)
+        if task or not is_routine_probe(action)
     ]
     return [_record(ledger, state, action) for action in actions[:limit]]
 

@@ -33,12 +33,11 @@ async def list_results(
     task: str | None = None,
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = USUALLY_LISTED,
 ) -> Page[ResultRecord]:
-    """The latest that have ended, newest first."""
+    """The latest that have ended, newest first. A watch's probes only if `task` names them."""
     ledger, chosen = service.host.ledger, service.selector().covered(targets)
     found: list[ResultRecord] = []
-    for session_id in sessions_measuring(ledger, service.host_config.hardware_id, chosen, task):
-        if len(found) >= limit:
-            break
+    sessions = sessions_measuring(ledger, service.host_config.hardware_id, chosen, task)
+    while len(found) < limit and (session_id := await asyncio.to_thread(next, sessions, None)):
         state = await service.sessions.load(session_id)
         found += results_in(ledger, state, chosen, task, limit - len(found))
     return Page(items=[_as_seen_by(caller, each) for each in found], total=len(found))

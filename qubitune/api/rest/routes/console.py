@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from copy import copy
 from functools import partial
-from itertools import islice
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request
@@ -21,7 +20,6 @@ from qubitune.api.web.qubit_view import QubitViews
 from qubitune.api.web.readings_view import readings_page
 from qubitune.api.web.selection import selected, toggled
 from qubitune.engine.core.wall_clock import now
-from qubitune.engine.records.watch_sessions import charter_of, is_probing
 from qubitune.engine.service.service import Service
 from qubitune.engine.service.sessions import is_open
 from qubitune.gates.campaign_state import CampaignState
@@ -150,13 +148,8 @@ async def read_qubit_page(
 ) -> Response:
     target = service.target(qid)
     of_campaigns = {each.session_id for each in campaign_index.headings if each.owns_session}
-    of_campaigns |= {each.session_id for each in campaign_index.recoveries}
-    others = (
-        each
-        for each in service.directory.session_ids(caller)
-        if each not in of_campaigns and not is_probing(charter_of(campaign_index.ledger, each))
-    )
-    searched = [] if campaign else list(islice(others, _SESSIONS_SEARCHED))[::-1]
+    others = [each for each in service.directory.session_ids(caller) if each not in of_campaigns]
+    searched = [] if campaign else others[:_SESSIONS_SEARCHED][::-1]
     tasks = service.host.tasks
     view = await _drawn(
         campaign_index,
@@ -194,9 +187,8 @@ async def read_result_page(
 
 
 @router.get("/console/watch")
-async def read_watch_page(campaign_index: TheCampaignIndex, service: Served) -> Response:
-    now_s = _watch_now_s(campaign_index, service)
-    return _reply(await asyncio.to_thread(watch_view.watch_page, campaign_index, now_s))
+async def read_watch_page(campaign_index: TheCampaignIndex) -> Response:
+    return _reply(watch_view.watch_page(campaign_index))
 
 
 @router.get("/console/watch/log")
@@ -238,6 +230,8 @@ async def read_toggled(service: Served, targets: _Targets, qubit: str, unit: _Ta
 
 
 async def _question(service: Service, question: Question) -> View:
+    if question.watch_id:
+        return dict(question)
     state = await service.sessions.load(question.session_id)
     campaign = state.campaigns.get(question.campaign_id or "")
     view = dict(question) | {"lapsed": _has_lapsed(service, state, campaign)}

@@ -1,6 +1,6 @@
 // What waits for an operator: a grant, measurements to confirm, and questions.
 
-import { choose, chosen, load, withView } from "./app.js";
+import { choose, chosen, link, load, withView } from "./app.js";
 import { draftGrant } from "./composer.js";
 import { h } from "./dom.js";
 import { countedIds, moment, plural, spaced, targetLabel, targetsNamed, termOf } from "./format.js";
@@ -44,7 +44,8 @@ function unaskedCard(qubits) {
     shown.map(({ id, reason }) => h("p.prose", null, targetLink(id, null), " ", reason)), more);
 }
 
-function subjectOf({ target, targets, name, campaign_id: campaign, session_id: session }) {
+function subjectOf({ target, targets, name, campaign_id: campaign, session_id: session, watch_id: watch }) {
+  if (watch) return h("a", { href: link("watch", null) }, "The watch");
   if (target) return targetLink(target, campaign);
   return (campaign ? `The campaign ${name ?? campaign}` : `The session ${session}`) + (targets ? ` on ${targetsNamed(targets)}` : "");
 }
@@ -54,7 +55,13 @@ function questionCard(question) {
   const origin = [question.failure_class && spaced(question.failure_class), question.asked_by, moment(question.asked_at)];
   return h("section.card.alarm", { id: question.question_id },
     h("h3", null, subjectOf(question), ` ${what} `, h("small", null, origin.filter(Boolean).join(" · "))),
-    h("p.prose", null, question.text), answerForm(question, dismissButton(question)));
+    h("p.prose", null, question.text), question.watch_id ? lapseForm(question) : answerForm(question, dismissButton(question)));
+}
+
+function lapseForm({ question_id: id }) {
+  const path = `/questions/${encodeURIComponent(id)}`;
+  const send = (choice) => (choice === "renew" ? ask(`${path}/answer`, { answer: "" }) : ask(`${path}/dismiss`, { reason: "" }));
+  return isOperator() && orderForm(id, send, h("button.primary", { value: "renew" }, "Renew on the same terms"), h("button", { value: "dismiss" }, "Let it end"));
 }
 
 function dismissButton({ target, lapsed }) {

@@ -24,7 +24,8 @@ export function readingsCard(id) {
         h("span.muted", null, `${watchMoment(view.start_s)} to ${watchMoment(view.end_s)}`)),
       h("p", null, READING_KEYS.map(([ink, glyph, word]) => h("span.key", null, h(`span.${ink}`, null, glyph), ` ${word}`))),
       h("div.plots", null, view.series.map((series) => readingsFigure(series, view))),
-      view.failed.length > 0 && h("p", null, h("a", { href: resultLink(view.failed.at(-1)[2]) }, "Why a late look gave no reading")),
+      view.series.some(({ points, read }) => points.length < read) && h("p.muted", null, "Where probes crowd, only the outermost are drawn."),
+      view.last_failed && h("p", null, h("a", { href: resultLink(view.last_failed) }, "The last look that gave no reading")),
     ])));
 }
 
@@ -39,7 +40,7 @@ function scaleOf({ name, unit, stored }) {
 function readingsFigure(series, view) {
   const { name, unit, stored, read, points } = series;
   const label = PLOT_NAMES[name] ?? labelled(name, unit);
-  const shown = points.length < read ? `the ${count(points.length)} outermost of ${plural(read, "reading")}` : plural(read, "reading");
+  const shown = points.length < read ? `${count(points.length)} of ${plural(read, "reading")}` : plural(read, "reading");
   const caption = [label, " ", h("strong", null, unit === "GHz" ? stored.toFixed(6) : rounded(stored, 5)), " ", h("span.key", null, shown)];
   return enlargeable(`readings/${name}`, `${label} over days`, caption, (width = 400, height = 210) => readingsPlot(series, view, label, width, height));
 }
@@ -76,7 +77,7 @@ function readingsPlot(series, view, label, width, height) {
     levels.slice(1).map(([atS, value, by, resultId]) =>
       h(`path.commit.${by}`, { d: `M${x.at(atS)} ${box.top}l-3.5 -8h7z`, onclick: opening(resultId) },
         h("title", null, `${rounded(value, 8)}, ${by === "watch" ? "committed by the watch" : "stored by another, and first seen"}, ${watchMoment(atS)}`))),
-    view.failed.map(([atS, task, resultId]) =>
+    series.failed.map(([atS, task, resultId]) =>
       h("path.unread", { d: `M${x.at(atS)} ${box.bottom - 6}m-3 -3l6 6m0 -6l-6 6`, onclick: opening(resultId) },
         h("title", null, `${task} gave no reading, ${watchMoment(atS)}`))),
     acrossAxis(x, box, box.bottom, x.label));
