@@ -206,13 +206,11 @@ class Lab(ChipSetup, Publisher):
 
         return start_watch(self, targets, spec, terms, folder, yes, quiet)
 
-    def resume_watch(
-        self, *, folder: str | Path | None = None, quiet: bool = False
-    ) -> "WatchReport":
+    def resume_watch(self, *, quiet: bool = False) -> "WatchReport":
         """Goes on with a watch that was cut off, until the end that was approved."""
         from qubitune.api.python.watching import follow_watch
 
-        return follow_watch(self, folder, quiet)
+        return follow_watch(self, quiet)
 
     def check(
         self,

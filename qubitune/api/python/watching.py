@@ -59,27 +59,30 @@ def start_watch(
     _tune_up_if_needed(lab, specs, quiet)
     if applier:
         applier.require_usable()
-    if not (lab.simulated or yes or progress.approves(terms_table(terms, specs, lab.chip))):
+    applies_to = str(applier.folder) if applier else None
+    table = terms_table(terms, specs, lab.chip, applies_to)
+    if not (lab.simulated or yes or progress.approves(table)):
         raise BadInputError("the grant was not approved, so nothing ran; --yes approves it")
 
     async def place(host: Host) -> int:
         told = WatchStore(host.ledger, lab.backend.hardware_id).count_events()
-        await orders.place(host, terms, specs, local_operator(), await WatchClock(host).now_s())
+        now_s = await WatchClock(host).now_s()
+        await orders.place(host, terms, specs, local_operator(), now_s, folder=applies_to)
         return told
 
-    return follow_watch(lab, folder, quiet, lab.on_host(place, quiet))
+    return follow_watch(lab, quiet, lab.on_host(place, quiet))
 
 
-def follow_watch(
-    lab: "Lab", folder: str | Path | None, quiet: bool, told: int | None = None
-) -> WatchReport:
+def follow_watch(lab: "Lab", quiet: bool, told: int | None = None) -> WatchReport:
     hardware_id = lab.backend.hardware_id
     with closing(lab.storage.open_to_read()) as ledger:
         if (order := WatchStore(ledger, hardware_id).order()) is None:
             raise BadInputError(f"{lab.storage.directory} has no watch of this chip to resume")
-    applier = _applier(lab, order.terms, folder)
+    if order.on_server and order.status == "running":
+        raise BadInputError("this watch is a server's, and goes on when that server is started")
 
     async def run(host: Host) -> None:
+        applier = _applier(lab, order.terms, order.folder)
         watcher = Watcher(host, WatchClock(host), recoveries(lab.tasks), applier)
         store, running = WatchStore(host.ledger, hardware_id), asyncio.create_task(watcher.run())
         start = store.count_events() if told is None else told

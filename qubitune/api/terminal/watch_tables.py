@@ -22,8 +22,11 @@ from qubitune.model.watch.report import CheckReport, TargetVerdict, WatchReport
 from qubitune.model.watch.spec import Spec
 
 
-def terms_table(terms: WatchTerms, specs: Mapping[str, Spec], chip: Chip | ChipView) -> Table:
+def terms_table(
+    terms: WatchTerms, specs: Mapping[str, Spec], chip: Chip | ChipView, folder: str | None = None
+) -> Table:
     names = (chip.id, chip.backend.name) if isinstance(chip, Chip) else (chip.chip_id, chip.backend)
+    files = folder or "the lab's files"
     by_spec: dict[Spec, list[str]] = {}
     for target, spec in specs.items():
         by_spec.setdefault(spec, []).append(target)
@@ -38,7 +41,7 @@ def terms_table(terms: WatchTerms, specs: Mapping[str, Spec], chip: Chip | ChipV
             "May write": "what the plans tuneup and couplings do",
             "Largest step": f"{terms.largest_step_mhz:g} MHz, and "
             f"{terms.largest_amplitude_step * 100:g} % of an amplitude",
-            "Apply": "writes each commit to the lab's files" if terms.apply else "not allowed",
+            "Apply": f"writes each commit to {files}" if terms.apply else "not allowed",
         }
     )
 

@@ -71,6 +71,10 @@ class Applier:
         )
         return cls(storage, backend.hardware_id, simulated, files, backend.capabilities, own)
 
+    @property
+    def folder(self) -> Path:
+        return self._files.folder
+
     def look_first(self) -> None:
         """Reads files that were never read, so that an edit from now on is noticed."""
         with closing(self._storage.open()) as ledger:

@@ -32,6 +32,7 @@ async def place(
     caller: Caller,
     now_s: float,
     on_server: bool = False,
+    folder: str | None = None,
 ) -> WatchOrder:
     """It replaces a command's watch that was cut off, since no process can be running that."""
     require_operator(caller, "order a watch")
@@ -50,6 +51,7 @@ async def place(
         approved_at=now(),
         simulated=config.simulated,
         on_server=on_server,
+        folder=folder,
         start_s=now_s,
         end_s=now_s + terms.hours * HOUR_S,
         drift_at_start_s=(await retry_briefly(host.lock.clock)).drift_s,

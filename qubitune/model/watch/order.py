@@ -55,6 +55,8 @@ class WatchOrder(Record):
     approved_at: datetime
     simulated: bool
     on_server: bool = False
+    folder: str | None = None
+    """The one to which a command's watch was allowed to apply."""
     start_s: float
     end_s: float
     drift_at_start_s: float = 0.0

@@ -85,7 +85,7 @@ def watch(
     places = {"store": store, "raw_data": raw_data, "ray_address": ray_address, "use_ray": ray}
     with refusals_reported(as_json):
         deeds = {"resume": resume, "renew": renew, "stop": stop, "status": status}
-        deed = _only_deed(deeds, {*terms, *(["targets"] if targets or spec else [])})
+        deed = _only_deed(deeds, {*terms, *(["targets"] if targets or spec or folder else [])})
         is_served = remote.has_server(server, state)
         if is_served:
             local = {"folder": folder, "faults": faults, "fault": fault, "tasks": tasks}
@@ -107,7 +107,7 @@ def watch(
             redirect_stdout(sys.stderr),
             lab_as_recorded(chip, seed, faults, fault, state, tasks, **places) as lab,
         ):
-            if folder and lab.simulated and not (chip or resume):
+            if folder and lab.simulated and not chip:
                 raise BadInputError(
                     f"{lab.chip.id} is simulated; to write its values all the same, give --chip"
                 )
@@ -116,11 +116,11 @@ def watch(
             elif stop or status:
                 report = unserved.stop(lab, reason) if stop else unserved.status(lab)
             elif resume:
-                report = lab.resume_watch(folder=folder)
+                report = lab.resume_watch()
             else:
                 report = lab.watch(targets or None, spec=spec, folder=folder, yes=yes, **terms)
     except KeyboardInterrupt:
-        again = command("watch --resume", state, folder=str(folder) if folder else None)
+        again = command("watch --resume", state)
         say(f"Interrupted. To go on: {again}", err=True)
         raise typer.Exit(EXIT_INTERRUPTED) from None
     if not renew:
@@ -139,7 +139,7 @@ def _only_deed(deeds: Mapping[str, bool], terms: set[str]) -> str | None:
         raise BadInputError(f"give --{chosen[0]} or --{chosen[1]}, and not both")
     if chosen == ["renew"] and terms - {"hours"}:
         raise BadInputError("--renew takes only --hours; other terms need a new watch")
-    if chosen in (["stop"], ["status"]) and terms:
+    if chosen in (["resume"], ["stop"], ["status"]) and terms:
         raise BadInputError(f"--{chosen[0]} is for the whole watch, and takes no terms or targets")
     return next(iter(chosen), None)
 
