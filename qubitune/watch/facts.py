@@ -83,7 +83,9 @@ class Facts:
     def confirmed_s(self, name: str) -> float:
         """When it was last measured, or seen to hold."""
         seen, beliefs = self.memory.seen, self.memory.beliefs
-        witness = DRIVE if name in FOLLOWS_THE_DRIVE else name
+        # The drive's probes show that an amplitude has not moved, and not that it was ever right.
+        follows = name in FOLLOWS_THE_DRIVE and self.stored.values[name].origin == "measured"
+        witness = DRIVE if follows else name
         if witness in beliefs and DRIFTING[witness].is_in_spec:
             return max(seen[name].measured_s, beliefs[witness].at_s)
         if name == p.CR_AMPLITUDE.name and (benchmark := seen.get(p.ZX90_GATE_FIDELITY.name)):

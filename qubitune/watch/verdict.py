@@ -1,6 +1,7 @@
 """Whether a target meets its spec."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from qubitune.model import parameters as p
 from qubitune.model.chip import is_coupling
@@ -21,9 +22,8 @@ def shortfalls(facts: Facts, now_s: float, at_once: bool = False) -> dict[str, s
     small repair has raised and its next step will clear.
     """
     if not facts.is_calibrated:
-        failure = f": {facts.stored.failure}" if facts.stored.failure else ""
-        return {first_parameter(facts.target): f"has not been calibrated{failure}"}
-    memory, found = facts.memory, dict(poor_figures(facts, probed=True))
+        return {first_parameter(facts.target): _with_failure(facts, "has not been calibrated")}
+    memory, found = facts.memory, _missing_figures(facts) | dict(poor_figures(facts, probed=True))
     doubts_count = at_once or bool(memory.out_of_spec) or is_coupling(facts.target)
     for name in facts.watched:
         stored, age_h = facts.stored.values[name], (now_s - facts.confirmed_s(name)) / HOUR_S
@@ -78,7 +78,25 @@ def defect_of(facts: Facts, now_s: float) -> str | None:
     if failed := [each.reason for key, each in paused.items() if key in RECOVERIES and each.reason]:
         return failed[-1]
     fresh = (why for name, why in poor_figures(facts) if not facts.stored.values[name].suspect)
-    return next(fresh, None)
+    return next(chain(fresh, _missing_figures(facts).values()), None)
+
+
+def _missing_figures(facts: Facts) -> dict[str, str]:
+    """A limit is not met by a figure that is unknown, as after a plan that stopped half way."""
+    missing = [
+        name
+        for name, (_, most) in greatest_errors(facts.spec).items()
+        if most < 1
+        and name not in facts.numbers
+        and (name in p.OF_COUPLINGS) == is_coupling(facts.target)
+    ]
+    if not missing:
+        return {}
+    return {missing[0]: _with_failure(facts, f"has no {' and no '.join(missing)}")}
+
+
+def _with_failure(facts: Facts, reason: str) -> str:
+    return f"{reason}: {facts.stored.failure}" if facts.stored.failure else reason
 
 
 def _stays(facts: Facts, name: str) -> bool:

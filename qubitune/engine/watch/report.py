@@ -6,7 +6,8 @@ from qubitune.ledger.watch import WatchStore
 from qubitune.model.chip import Chip, is_coupling
 from qubitune.model.errors import NotFoundError
 from qubitune.model.watch.order import HOUR_S, WatchProgress
-from qubitune.model.watch.report import WatchReport
+from qubitune.model.watch.report import TargetVerdict, WatchReport
+from qubitune.watch.steps import FREQUENCY
 
 
 def watch_report(
@@ -23,6 +24,18 @@ def watch_report(
     tracker = Tracker(ledger, hardware_id, specs, order.watch_id, order.simulated)
     tracker.refresh(specs, now_s)
     watched_s = max(min(now_s, order.end_s) - order.start_s, 0.0)
+
+    def verdict(target: str) -> TargetVerdict:
+        found, belief = (
+            tracker.verdict(target, now_s),
+            tracker.facts[target].memory.beliefs.get(FREQUENCY),
+        )
+        is_unseen = order.status == "ended" and belief and belief.at_s <= order.start_s
+        if not (is_unseen and found.in_spec):
+            return found
+        why = f", and the watch was waiting for {progress.waits_for}" * bool(progress.waits_for)
+        return found.model_copy(update={"in_spec": False, "reasons": (f"was never probed{why}",)})
+
     return WatchReport(
         chip_id=chip.id,
         simulated=order.simulated,
@@ -38,7 +51,7 @@ def watch_report(
         commits=progress.commits,
         waits_for=progress.waits_for,
         targets={
-            target: tracker.verdict(target, now_s)
+            target: verdict(target)
             for target, facts in tracker.facts.items()
             if facts.is_calibrated or not is_coupling(target)
         },
