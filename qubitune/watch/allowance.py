@@ -27,6 +27,11 @@ def charged(progress: WatchProgress, seconds: float) -> WatchProgress:
     return progress.model_copy(update=changes)
 
 
+def left_s(order: WatchOrder, progress: WatchProgress) -> float:
+    """All that it can still spend before its end."""
+    return progress.credit_s + order.terms.share * max(order.end_s - progress.earned_to_s, 0.0)
+
+
 def room_s(order: WatchOrder, qubits: Collection[str], now_s: float) -> float:
     """For how long from now the lab lets it use hardware that these qubits share."""
     windows = [

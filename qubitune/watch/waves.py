@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from qubitune.model.chip import is_coupling, qubits_of, target_order
 from qubitune.model.watch.order import HOUR_S, WatchOrder, WatchProgress
-from qubitune.watch.allowance import most_credit_s, next_edge_s, offered_s, room_s
+from qubitune.watch.allowance import left_s, most_credit_s, next_edge_s, offered_s, room_s
 from qubitune.watch.needs import Need, Rank
 
 # A task adds rounds as it needs them, so it starts only with this many times its usual time.
@@ -15,6 +15,7 @@ _MARGIN = 2.5
 _LONGEST_RIDER = 1.3
 # By rank, the hours' share that must be left over for more urgent work.
 _RESERVE_H = {Rank.REPAIR: 0.0, Rank.PROBE: 0.05, Rank.UPKEEP: 0.5}
+_SHARE = "its share of the time"
 
 
 class Wave(NamedTuple):
@@ -54,6 +55,9 @@ def next_wave(
         why = barred.get(need.target)
         if why is None and rooms_s[need.target] < _wanted_s(need, order):
             why = "a window" if order.windows or order.terms.only_when_offered else ""
+        # To save up for what it can never pay would keep all cheaper work waiting until the end.
+        if why is None and _wanted_s(need, order) > left_s(order, progress):
+            why = _SHARE
         if why is None:
             ready.append(need._replace(due_s=min(need.due_s, now_s)) if is_offered else need)
         elif need.due_s <= now_s:
@@ -67,7 +71,7 @@ def next_wave(
     spare_s = progress.credit_s - _reserve_s(leader.rank, order, now_s)
     if (lacking_s := _wanted_s(leader, order) - spare_s) > 0:
         next_s = min(next_s, now_s + lacking_s / order.terms.share + 1.0)
-        return Wave(next_s=next_s, waits_for="its share of the time")
+        return Wave(next_s=next_s, waits_for=_SHARE)
     allowed_s = min(spare_s, rooms_s[leader.target])
     return _filled(ready, wiring, allowed_s, rooms_s)
 
