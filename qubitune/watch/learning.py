@@ -51,6 +51,8 @@ def reconciled(facts: Facts, now_s: float, now: datetime | None) -> WatchMemory:
             believed[name] = beliefs.restarted(believed.get(name), kind, sample)
     renewed = {key_of(STEP_OF[name]) for name in new}
     setbacks = {key: each for key, each in memory.setbacks.items() if key not in renewed}
+    if (probing := setbacks.get(key_of(PROBE))) and set(new) & set(facts.probed):
+        setbacks[key_of(PROBE)] = probing._replace(retry_s=now_s)
     changes = {"seen": seen, "beliefs": believed, "outdated": outdated, "setbacks": setbacks}
     return memory.model_copy(update=changes)
 
@@ -122,10 +124,14 @@ def after_recovery(memory: WatchMemory, plan: str, failure: str, now_s: float) -
     earlier = memory.setbacks.get(plan)
     tries = earlier.tries + 1 if earlier and now_s < earlier.retry_s + _PLAN_PAUSES_S[1] else 1
     if not failure:
-        again = {key: each._replace(retry_s=now_s) for key, each in memory.setbacks.items()}
-        memory = memory.model_copy(update={"setbacks": again})
+        memory = without_pauses(memory, now_s)
     retry_s = now_s + _pause_s(tries - 1, *_PLAN_PAUSES_S)
     return _with(memory, plan, Setback(tries, retry_s, failure))
+
+
+def without_pauses(memory: WatchMemory, now_s: float) -> WatchMemory:
+    again = {key: each._replace(retry_s=now_s) for key, each in memory.setbacks.items()}
+    return memory.model_copy(update={"setbacks": again})
 
 
 def with_cost(memory: WatchMemory, key: str, seconds: float) -> WatchMemory:

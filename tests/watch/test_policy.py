@@ -15,7 +15,7 @@ from qubitune.watch import allowance, learning
 from qubitune.watch.facts import Facts
 from qubitune.watch.needs import Need, Policy, Rank, needs_of
 from qubitune.watch.steps import FREQUENCY, PROBE, STEP_OF
-from qubitune.watch.verdict import shortfalls
+from qubitune.watch.verdict import defect_of, shortfalls
 from qubitune.watch.waves import Wiring, next_wave
 
 AT = datetime(2027, 1, 1, tzinfo=UTC)
@@ -23,6 +23,7 @@ VALUES = {
     FREQUENCY: (8.0, 5e-6),
     "drag_pi_amplitude": (0.2, 1e-4),
     "t1": (40.0, 2.0),
+    "average_readout_fidelity": (0.92, 0.002),
     "average_gate_fidelity": (0.9996, 5e-5),
 }
 TASKS = [PROBE.task, "gates", *(step.task for step in STEP_OF.values())]
@@ -100,8 +101,40 @@ def test_a_value_is_out_of_spec_when_old_unless_probes_have_confirmed_it():
     assert shortfalls(facts, 1.0) == {
         "t1": "t1 is 50 h old",
         "average_gate_fidelity": "average_gate_fidelity is 50 h old",
+        "average_readout_fidelity": "average_readout_fidelity is 50 h old",
     }
-    assert due(facts, 1.0) == ["t1", "average_gate_fidelity"]
+    assert due(facts, 1.0) == ["t1", "average_gate_fidelity", "average_readout_fidelity"]
+
+
+def storing(facts, values, now_s=0.0):
+    facts = Facts(facts.target, facts.spec, Calibration(revision=2, values=values), facts.memory)
+    return knowing(facts, learning.reconciled(facts, now_s, AT))
+
+
+def test_a_figure_that_was_never_measured_meets_no_limit():
+    def without_readout(facts):
+        return storing(facts, {n: v for n, v in facts.stored.values.items() if "readout" not in n})
+
+    facts = without_readout(tuned())
+    assert list(shortfalls(facts, 1.0).values()) == ["has no average_readout_fidelity"]
+    assert defect_of(facts, 1.0) == "has no average_readout_fidelity"
+    assert not shortfalls(without_readout(tuned(min_readout_fidelity=0)), 1.0)
+
+
+def test_probes_of_the_drive_confirm_no_amplitude_that_was_never_measured():
+    imported = {"hpi_amplitude": StoredValue(value=0.06, revision=2, origin="imported")}
+    facts = probed(storing(facts := tuned(), facts.stored.values | imported), 1.0)
+    assert shortfalls(facts, 1.0) == {"hpi_amplitude": "hpi_amplitude is of unknown age"}
+    assert due(facts, 1.0) == ["hpi_amplitude"]
+
+
+def test_a_qubit_that_could_not_be_probed_is_tried_at_once_when_it_has_new_values():
+    facts = tuned()
+    for _ in range(8):
+        facts = knowing(facts, learning.after_failure(facts.memory, PROBE, "lost", False, 0.0))
+    assert due(facts, 60) == []
+    found = {FREQUENCY: StoredValue(value=8.1, revision=2, origin="manual", calibrated_at=AT)}
+    assert due(storing(facts, facts.stored.values | found, 60), 60) == [PROBE.task]
 
 
 def test_a_full_measurement_that_finds_no_move_commits_nothing():
@@ -172,6 +205,17 @@ def test_a_refused_window_keeps_it_off_all_that_shares_the_hardware():
 def test_a_lab_may_let_it_play_only_when_offered():
     order = order_with(("offer", 1000, 1100, ("1",)), only_when_offered=True)
     assert [wave_at(now_s, order) for now_s in (900, 1000)] == [("a window", 1000), ["1"]]
+
+
+def test_a_repair_that_it_can_never_pay_for_holds_up_no_probe():
+    repair = Need("0", PROBE, Rank.REPAIR, "", -math.inf, 0.0, 0.0, seconds=20.0, recovers=True)
+    needs, order = [repair, probe_of("2", 600)], order_with()
+
+    def played(earned_to_s):
+        progress = WatchProgress(at_s=900, credit_s=10.0, earned_to_s=earned_to_s)
+        return [need.target for need in next_wave(needs, WIRING, order, progress, {}).needs]
+
+    assert (played(HOUR_S), played(order.end_s)) == ([], ["2"])
 
 
 def test_it_waits_for_its_share_and_never_earns_more_than_that():

@@ -84,9 +84,11 @@ def test_a_jump_is_announced_and_mended_with_all_that_rests_on_it(lab_with, jump
 def test_a_move_beyond_the_largest_step_is_left_to_a_person(lab_with, jump):
     with lab_with(f"0:detuned={jump}") as lab:
         before = lab.calibrations()["0"].numbers
-        report = still(lab, largest_step_mhz=1)
+        report = still(lab, hours=0.3, share=0.1, largest_step_mhz=1)
         assert lab.calibrations()["0"].numbers == before
         assert "largest step" in report.targets["0"].defect
+        # The person's answer is a wider grant, which waits out no pause of the earlier one.
+        assert jump == "15MHz" or not still(lab, hours=0.1, share=0.2).out_of_spec
 
 
 def test_a_dead_qubit_is_reported_once_and_not_looped_on(lab_with):
@@ -109,15 +111,29 @@ def test_it_leaves_a_held_qubit_alone(lab_with):
         report = still(lab)
         assert report.probes > 0 and not lab.results("0", "CheckDrift")
         assert report.waits_for == "the hold of a person"
+        assert report.targets["8"].in_spec and "never probed" in report.targets["0"].reasons[0]
 
 
-def test_a_watch_that_was_cut_off_goes_on_to_its_approved_end(lab_with, state):
+def test_a_probe_that_is_refused_is_reported_and_not_looped_on(lab_with):
+    answers = ["it is refused"] * 20
+    with lab_with() as lab, patch("qubitune.gates.authorise._rejection") as rejection:
+        rejection.side_effect = lambda _, __, proposal, *___: proposal.qid and answers.pop()
+        assert "it is refused" in lab.check("0").targets["0"].reasons[0]
+        assert "it is refused" in still(lab, hours=0.1).targets["8"].defect
+
+
+def test_a_watch_that_was_cut_off_goes_on_under_its_approved_terms(lab_with, state, tmp_path):
+    (file := tmp_path / "params" / "qubit_frequency.yaml").parent.mkdir()
+    file.write_text(text := "meta: {unit: GHz}\ndata: {0: 8.0}\n")
     dies = patch.object(WatchSession, "commit", side_effect=OSError)
     with lab_with("0:detuned=300kHz") as lab, dies, pytest.raises(OSError):
-        still(lab)
+        still(lab, folder=file.parent)
+    assert run(state, "watch", "--resume", "--hours", "5")[0] == 2
+    assert run(state, "watch", "--renew", "--hours", "0")[0] == 2
     code, report = run(state, "watch", "--resume")
     assert (code, report["hours"], report["status"]) == (0, 0.5, "ended")
     assert report["commits"] > 0 and report["targets"]["0"]["in_spec"]
+    assert file.read_text() != text
 
 
 def test_it_applies_what_it_commits_if_granted(lab_with, tmp_path):

@@ -52,8 +52,8 @@ class Waves:
                 return action
             try:
                 await self._actions.execute(action.action_id, caller)
-            except ConflictError:  # An operator came between, and it never started.
-                return action
+            except ConflictError as refusal:  # It never started.
+                return action.model_copy(update={"reason": str(refusal)})
             return await self._actions.get(action.action_id, None)
         finally:
             await retry_briefly(lambda: self._lock.stop_expecting([runner], [target]))

@@ -76,7 +76,10 @@ def _values_of(
 ) -> dict[str, Measured] | None:
     """Those that the gates accept. None if it failed, or was cut off."""
     target, result = action.proposal.qid or "", action.result
-    if action.execution is None or action.execution_status is ExecutionStatus.CANCELLED:
+    if action.execution_status is ExecutionStatus.CANCELLED:
+        return None
+    if action.execution is None:  # It takes no time, so without a pause it would be tried for ever.
+        _fail(tracker, step, action, f"{step.task} could not start: {action.reason}", False, now_s)
         return None
     tracker.note_reading(action, now_s)
     seconds = sum(job.seconds for job in action.own_jobs)
@@ -103,11 +106,11 @@ def _values_of(
 def _fail(
     tracker: Tracker, step: Step, action: Action, reason: str, escalates: bool, now_s: float
 ) -> None:
-    assert action.execution
-    target = action.execution.qid
+    target = action.proposal.qid or ""
     memory = tracker.facts[target].memory
     tracker.remember(target, learning.after_failure(memory, step, reason, escalates, now_s))
     # A known defect is reported once. Each look at it stays among the target's readings.
     if not memory.defect:
-        about = {"target": target, "task": step.task, "result_id": action.execution.task_id}
+        result_id = action.execution.task_id if action.execution else None
+        about = {"target": target, "task": step.task, "result_id": result_id}
         tracker.note("failed", now_s, reason=reason, **about)

@@ -90,6 +90,8 @@ class Watcher:
         lock = self._host.lock
         await self._sessions.cancel_earlier(self._order)
         await retry_briefly(lambda: lock.set_drift(self._order.terms.drift))
+        if self._store.progress().watch_id != self._order.watch_id:
+            self._end_pauses(await self._clock.now_s())
         try:
             while self._goes_on(now_s := await self._clock.now_s()):
                 await self._turn(now_s)
@@ -100,6 +102,13 @@ class Watcher:
         await self._clock.catch_up()
         await retry_briefly(lambda: lock.set_drift(False))
         await self._sessions.close()
+
+    def _end_pauses(self, now_s: float) -> None:
+        """What failed under an earlier order may work under these terms, or have been put right."""
+        tracker = self._tracker
+        tracker.judge(tracker.refresh(self._targets, now_s), now_s)
+        for target, facts in tracker.facts.items():
+            tracker.remember(target, learning.without_pauses(facts.memory, now_s))
 
     def _goes_on(self, now_s: float) -> bool:
         order = self._store.order()
@@ -191,6 +200,8 @@ class Watcher:
         self._count(played_seconds(actions))
         now_s = await self._clock.now_s()
         for need, action in zip(wave.needs, actions, strict=True):
+            if session.is_cancelled and action.execution is None:
+                continue
             if not need.step.parameters:
                 outcomes.take_probe(tracker, need.step, action, now_s)
                 self._count(probes=1)
