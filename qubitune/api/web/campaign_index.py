@@ -84,6 +84,7 @@ class CampaignIndex:
         return Found(stored.health, {name: each.error for name, each in stored.values.items()})
 
     def catch_up(self) -> None:
+        self.watch_events = self.watch.count_events()
         for record in self.ledger.read(streams.CAMPAIGNS, self._entries_read):
             entry = streams.CampaignEntry.model_validate_json(record)
             if entry.hardware_id == self.hardware_id:

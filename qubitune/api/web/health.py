@@ -97,6 +97,8 @@ def found_before(campaign_index: CampaignIndex, opened: Opened, target: str) -> 
 def _out_of_spec(
     campaign_index: CampaignIndex, target: str, values: Mapping[str, StoredValue]
 ) -> View | None:
+    if not campaign_index.watch_events:  # Leaving spec is logged, so nothing need be read.
+        return None
     memory = campaign_index.watch.memory(target)
     reasons = list(memory.standing(values).values())
     return {"reasons": reasons, "defect": memory.defect} if reasons else None

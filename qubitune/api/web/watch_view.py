@@ -34,7 +34,7 @@ def watch_page(campaign_index: CampaignIndex) -> View:
     """What it needs beyond `GET /watch`."""
     return {
         "usual_terms": WatchTerms(),
-        "has_log": campaign_index.watch.count_events() > 0,
+        "has_log": campaign_index.watch_events > 0,
         "recoveries": [
             {"id": each.campaign_id, "name": each.name, "at": each.submitted_at}
             | {"targets": sorted(each.targets, key=target_order)}

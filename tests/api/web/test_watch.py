@@ -33,6 +33,13 @@ def serve(tuned_up, tmp_path, make_server):
     return lambda *faults: make_server("twin-16", setup=TWIN | {"placed_faults": faults})
 
 
+@pytest.fixture
+def page(page):
+    """It polls ten times as often."""
+    page.add_init_script("{const wait = setTimeout; setTimeout = (f, ms) => wait(f, ms / 10);}")
+    return page
+
+
 def store_of(server):
     return WatchStore(server.service.host.ledger, server.service.host_config.hardware_id)
 
@@ -68,12 +75,8 @@ def test_what_a_check_finds_shows_on_the_map_until_the_watch_mends_it(page, serv
     results = f"{server.chip}/results"
     until(lambda: server.get("/watch")["probes"])
     tasks = [each["proposal"]["task_name"] for each in server.get(results, limit=99)["items"]]
-    by_checks = [
-        each
-        for each in server.get(results, task="CheckDrift")["items"]
-        if each["proposal"]["diagnosis"] == "a check"
-    ]
-    assert by_checks and "CheckDrift" not in tasks
+    (probe,) = server.get(results, task="CheckDrift", limit=1)["items"]
+    assert "CheckDrift" not in tasks and probe["proposal"]["diagnosis"] != "a check"
     (newest,) = server.get(results, task="CheckRamsey", targets="0", limit=1)["items"]
     assert newest["proposed_by"] == "the watch"
 

@@ -102,8 +102,7 @@ async def read_masthead(campaign_index: TheCampaignIndex, service: Served, calle
     server_log = service.server_log
     lengths = [service.sessions.mirror(each).length for each in server_log.watched]
     version = [server_log.length, sum(lengths), campaign_index.verdicts_read, revisions]
-    watch = campaign_index.watch
-    version += [watch.count_events(), int(watch.progress().at_s)]
+    version += [campaign_index.watch_events, int(campaign_index.watch.progress().at_s)]
     return _reply(
         chip_views.masthead(campaign_index)
         | {"watch": watch_view.watch_notice(campaign_index, _watch_now_s(campaign_index, service))}
@@ -156,7 +155,9 @@ async def read_qubit_page(
         service,
         lambda index: QubitViews(index, tasks).of(target, campaign, searched),
     )
-    if view["state"] in ("stopped", "failed") and view["campaign"]:
+    # The watch tries its own recoveries again, within its share.
+    is_recovery = any(each.campaign_id == campaign for each in campaign_index.recoveries)
+    if view["state"] in ("stopped", "failed") and view["campaign"] and not is_recovery:
         view["resumable"] = await _resumable(service, view["campaign"]["id"], target, caller)
     return _reply(view)
 

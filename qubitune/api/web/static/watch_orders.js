@@ -69,6 +69,9 @@ function draftCard({ request, granted }) {
       h("button", { value: "discard" }, "Discard")));
 }
 
+// On coming back, an old check would pass for a fresh one.
+addEventListener("hashchange", () => chosen("check") && choose("check", null));
+
 export function checkCard() {
   const send = async () => {
     choose("check", null);

@@ -19,7 +19,7 @@ export function termFacts(terms, targets) {
   return [facts([
     ["Targets", targets],
     ["At most", `${rounded(100 * terms.share)} % of ${terms.hours} h${ifOwnClock()}${terms.only_when_offered ? ", and only in offered windows" : ""}`],
-    ["One commit", `moves a frequency by at most ${terms.largest_step_mhz} MHz, and an amplitude by ${rounded(100 * terms.largest_amplitude_step)} %`],
+    ["One commit", `moves a frequency by at most ${terms.largest_step_mhz} MHz, and an amplitude by ${rounded(100 * terms.largest_amplitude_step)}\u00a0%`],
     ["The lab's files", terms.apply ? "get each commit" : "are left alone"],
     ["Spec", specText(terms.spec)],
     ["But for", groups.length > 0 && groups.map(([name, own]) => `${name}: ${specText(own)}`).join("\n")],
