@@ -21,6 +21,8 @@ QUIET_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "off",
     "RAY_AUTH_MODE": "token",
+    # Its handler aborts the process 3 s after a SIGTERM, even while jobs are still playing.
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",
 }
 _OWNER_VARIABLE = "QUBITUNE_RAY_OWNER"
 # Calls carry small records, and raw data goes to files.
