@@ -205,7 +205,8 @@ class Watcher:
             if not need.step.parameters:
                 outcomes.take_probe(tracker, need.step, action, now_s)
                 self._count(probes=1)
-            elif not session.is_cancelled:
+            # A commit would undo work that has begun since the last look.
+            elif not session.is_cancelled and need.target not in self._right_of_way.barred():
                 has_committed = await outcomes.take_measurement(
                     tracker, session, need, action, now_s
                 )

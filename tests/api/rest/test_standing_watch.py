@@ -1,5 +1,6 @@
 """A watch on a server, over two qubits of a twin that share no hardware."""
 
+import asyncio
 import json
 import shutil
 import threading
@@ -17,6 +18,7 @@ from qubitune.api.mcp.tools import AgentTools
 from qubitune.api.terminal import progress
 from qubitune.engine.service.watch import keeper, other_work, standing_watch
 from qubitune.engine.watch import clock, watcher
+from qubitune.engine.watch.watch_session import WatchSession
 from qubitune.ledger.storage import Storage
 from qubitune.ledger.transfer.copy import copy_storage
 from qubitune.model.errors import ConflictError, ForbiddenError, NotFoundError
@@ -285,3 +287,20 @@ def test_commands_reach_the_servers_watch_and_can_stop_it_without_one(serve, tmp
     began_s = time.monotonic()
     assert server.client.watch("0", hours=1e-5, quiet=True).status == "ended"
     assert time.monotonic() > began_s + 1e-5 * HOUR_S
+
+
+def test_it_commits_nothing_under_work_that_began_as_its_measurement_ended(serve, monkeypatch):
+    server, measure = serve(50_000, ["0:detuned=300kHz"]), WatchSession.measure
+    agent = agent_on(server, "0")
+
+    async def measure_then_meet_the_agent(session, proposals):
+        actions = await measure(session, proposals)
+        if proposals[0].task_name == "CheckRamsey":
+            await asyncio.to_thread(agent.propose, "CheckT1", "0")
+        return actions
+
+    monkeypatch.setattr(WatchSession, "measure", measure_then_meet_the_agent)
+    monkeypatch.setattr(watcher, "LOOK_EVERY_S", 60)
+    server.client.start_watch("0", hours=8000, drift=False)
+    until(lambda: server.client.watch_status().waits_for == "other work on the chip")
+    assert server.client.watch_status().commits == 0
