@@ -13,8 +13,7 @@ from itertools import product
 from pathlib import Path
 
 from qubitune import Lab, Records
-from qubitune.hardware.zx90 import directed
-from qubitune.model.chip import qubits_of
+from qubitune.model.chip import directed, qubits_of
 from tests.backends.qubex.coupled_chip import coupled, twin_of
 from tests.backends.qubex.simulated_gate import NotedGate
 from tests.backends.qubex.simulated_lab import simulated_lab

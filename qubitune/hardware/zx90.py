@@ -6,7 +6,7 @@ target's own line. Then come the control's DRAG π pulse, both tones negated, an
 """
 
 import cmath
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.gate_forms import gate_length_ns, gate_shape
 from qubitune.hardware.program import Align, Channel, Play, Port, Shape, Step, Swept
+from qubitune.model.chip import directed
 from qubitune.model.parameters import ZX90_GATE_FIDELITY, ZX90_SETTING
 
 Values = Mapping[str, float]
@@ -24,12 +25,6 @@ GATE_AND_FIDELITY = tuple(each.name for each in (*ZX90_SETTING, ZX90_GATE_FIDELI
 """What a lab's files take or leave together."""
 ECHO = tuple(f"drag_pi_{part}" for part in ("amplitude", "length", "beta", "sigma", "lowered"))
 """The control's values that are part of the gate."""
-
-
-def directed(qubits: Sequence[str], values: Values) -> tuple[str, str]:
-    """The control and the target, of a coupling's qubits in the order of its id."""
-    first, second = qubits
-    return (second, first) if round(values["cr_reversed"]) else (first, second)
 
 
 @dataclass(frozen=True, eq=False)

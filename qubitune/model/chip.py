@@ -81,11 +81,17 @@ NOTHING_TO_RUN_ON = "no qubit or coupling that this runs on, or only excluded on
 """What a selection gave, since a plan of couplings finds none in one qubit, and the reverse."""
 
 
+def directed(qubits: Sequence[str], numbers: Mapping[str, float]) -> tuple[str, str]:
+    """The control and the target, of a coupling's qubits in the order of its id."""
+    first, second = qubits
+    return (second, first) if round(numbers[CR_REVERSED.name]) else (first, second)
+
+
 def control_first(coupling: str, numbers: Mapping[str, float]) -> list[str] | None:
     """The control and the target, if these values of a coupling hold its direction."""
     if CR_REVERSED.name not in numbers:
         return None
-    return qubits_of(coupling)[:: -1 if round(numbers[CR_REVERSED.name]) else 1]
+    return list(directed(qubits_of(coupling), numbers))
 
 
 def targets_phrase(targets: Sequence[str]) -> str:

@@ -9,9 +9,9 @@ from qubitune.engine.records.commit_lookup import ValuesInForce
 from qubitune.engine.records.lab_gates import reformed_gates
 from qubitune.hardware.gate_forms import FORM_PARAMETERS, GATES, form_of
 from qubitune.hardware.parameter_files import ParameterFiles, Values, Withholding
-from qubitune.hardware.zx90 import ECHO, GATE_AND_FIDELITY, directed
+from qubitune.hardware.zx90 import ECHO, GATE_AND_FIDELITY
 from qubitune.ledger.values import ValueStore
-from qubitune.model.chip import key_of, qubits_of
+from qubitune.model.chip import directed, key_of, qubits_of
 from qubitune.model.documents import read_limited
 from qubitune.model.errors import ConflictError
 from qubitune.model.parameters import (

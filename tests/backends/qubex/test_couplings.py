@@ -14,8 +14,8 @@ from qubitune.hardware.program import Align, Lookup, Program, Repeat, Sweep, wal
 from qubitune.hardware.qubex.families import FAMILIES
 from qubitune.hardware.qubex.files.cross_gates import Pair
 from qubitune.hardware.qubex.playing.layout import Train
-from qubitune.hardware.zx90 import ZX90, directed
-from qubitune.model.chip import coupling_id, qubits_of
+from qubitune.hardware.zx90 import ZX90
+from qubitune.model.chip import coupling_id, directed, qubits_of
 from tests.backends.qubex.coupled_chip import Ports, coupled, twin_of
 from tests.backends.qubex.programs import played, readout
 

@@ -9,7 +9,7 @@ from qubitune import Lab, Records
 from qubitune.hardware.parameter_files import all_values
 from qubitune.hardware.qubex.files.cross_gates import FIELDS, Pair
 from qubitune.hardware.qubex.files.params import QubexParams
-from qubitune.hardware.zx90 import directed
+from qubitune.model.chip import directed
 from qubitune.model.errors import BadInputError, ConflictError
 from tests.engine.records.folders import fill
 

@@ -7,8 +7,11 @@ import pytest
 
 from qubitune.hardware.twin.truth import true_values
 from qubitune.tasks.catalog import load_catalog
+from qubitune.tasks.coupling.check_zx90 import trains
 from qubitune.tasks.routines.cross_resonance import echo
 from qubitune.tasks.routines.cross_resonance import response as r
+from qubitune.tasks.routines.cross_resonance.decay import stored_rates
+from qubitune.tasks.routines.cross_resonance.drives import drive_of, drives_after
 from qubitune.tasks.routines.cross_resonance.tones import Tones
 from qubitune.tasks.routines.cross_resonance.transmons import Transmons, tone_errors
 from qubitune.tasks.routines.pairs.pair import Pair
@@ -20,6 +23,8 @@ ZZ, TOMOGRAPHY, CREATE, CHECK = (
 )
 # Lines 215 MHz apart give this pair a static ZZ of 1.2 MHz.
 LARGE_ZZ = {"seed": 2, "target": "2-8", "share": 0.2}
+# A static ZZ of 4.5 MHz.
+NEAR_COLLISION = {"seed": 8, "target": "2-8", "share": 0.2}
 
 
 def made(*faults, settings=None, **options):
@@ -138,6 +143,48 @@ def test_a_large_zz_slows_the_gate_unless_more_excess_is_allowed():
     tones, setting = Tones.stored(pair), r.Setting.of(pair.stored_gate())
     flips = echo.flip_error(tones, tones.unknowns()[0], setting)
     assert flips == pytest.approx(fast_error - fast_limit, rel=0.5)
+
+
+@cache
+def _near_collision():
+    return made(**NEAR_COLLISION)[0].stored
+
+
+def near_collision():
+    bench = PairBench(**NEAR_COLLISION)
+    bench.stored |= _near_collision()
+    return bench
+
+
+def test_a_gate_is_found_where_the_zz_is_several_mhz():
+    bench = near_collision()
+    assert bench.stored["static_zz_interaction"] > 4
+    error, limit = error_and_limit(bench)
+    assert error < 1.15 * limit < 0.1
+
+
+def test_the_check_does_not_blame_the_gate_for_what_the_zz_does_to_its_own_pulses():
+    bench = near_collision()
+    pair = Pair(bench.context(CHECK.spec, {}))
+    direction, rates = Tones.stored(pair).direction, np.array([0.08, 0.05])
+    expected, rng = trains.Expected(rates, stored_rates(direction)), np.random.default_rng(0)
+    rounds = trains.measure_decays(
+        direction, pair.stored_gate(), pair.budget(3000), rng, expected, is_slope=False
+    )
+    assert abs(bench._drive(rounds).turn_rad) < 0.01
+
+
+def test_a_slow_gate_for_a_large_zz_still_has_a_replacement():
+    bench = near_collision()
+    bench.stored["cr_duration"] = 1800.0
+    pair = Pair(bench.context(CHECK.spec, {}))
+    assert drives_after(drive_of(Tones.stored(pair).direction, pair.stored_gate()))
+
+
+def test_a_slope_leaves_its_short_and_long_trains_turned_alike():
+    turns = trains.train_lengths(np.geomspace(0.002, 0.3, 60), is_slope=True) / 4
+    further = turns[:, -1] - turns[:, 0]
+    assert further.min() > 0 and not (further % 2).any()
 
 
 def test_another_drive_is_slower_than_the_one_that_it_replaces():

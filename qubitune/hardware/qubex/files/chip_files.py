@@ -9,8 +9,8 @@ from qubitune.hardware.qubex.files.note import CENTRES, NOTED
 from qubitune.hardware.qubex.files.note_places import EXPERIMENTS_OWN
 from qubitune.hardware.qubex.files.params import QubexParams
 from qubitune.hardware.qubex.folder import Folder
-from qubitune.hardware.zx90 import GATE_AND_FIDELITY, directed
-from qubitune.model.chip import qubits_of
+from qubitune.hardware.zx90 import GATE_AND_FIDELITY
+from qubitune.model.chip import directed, qubits_of
 from qubitune.model.parameters import CR_REVERSED
 
 _IN_NOTE = NOTED | {CR_REVERSED.name}

@@ -12,8 +12,7 @@ from typing import Any
 
 from qubitune.hardware.json_text import Json, is_number, member, rewritten
 from qubitune.hardware.qubex.files.cross_gates import FIELDS, REPLACED, SECTION, Pair, gates_in
-from qubitune.hardware.zx90 import directed
-from qubitune.model.chip import is_coupling, qubits_of
+from qubitune.model.chip import directed, is_coupling, qubits_of
 from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError, Problem
 from qubitune.model.parameters import CR_REVERSED, TARGET_RABI_RATE_MHZ

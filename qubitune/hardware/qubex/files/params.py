@@ -12,8 +12,7 @@ from qubitune.hardware.qubex.files.cross_gates import OF_THE_GATE, REPLACED, Pai
 from qubitune.hardware.qubex.files.note import NOTED, Note
 from qubitune.hardware.qubex.files.note_places import new_note, notes_in
 from qubitune.hardware.qubex.files.sheet import Sheet, meta_and_data, parsed, power_of
-from qubitune.hardware.zx90 import directed
-from qubitune.model.chip import canonical_qubit, is_coupling, qubits_of
+from qubitune.model.chip import canonical_qubit, directed, is_coupling, qubits_of
 from qubitune.model.documents import read_limited
 from qubitune.model.errors import BadInputError, Problem
 from qubitune.model.parameters import CR_REVERSED, OF_COUPLINGS, PARAMETERS

@@ -45,6 +45,7 @@ def needs_search(tones: Tones) -> bool:
 def best_design(tones: Tones, least_limit: float = 0.0) -> Design:
     """No gate may be so fast that its coherence limit is below `least_limit`."""
     found: list[tuple[Design, float]] = [_shaped(tones, least_limit)]
+    # Only the search can leave an amplitude that is too fast for that.
     if needs_search(tones) or (least_limit and found[0][1] > BARRED_COST):
         found.append(search(tones, least_limit))
     return min(found, key=lambda each: each[1])[0]

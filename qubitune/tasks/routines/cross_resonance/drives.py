@@ -169,7 +169,8 @@ def probing_amplitude(drive: Drive) -> float:
 def drives_after(refused: Drive) -> list[Drive]:
     """What to try in place of a drive whose gate was refused, best first.
 
-    Each is slower than the last, so none comes twice.
+    Each is slower than the last, so none comes twice. A search that finds no slower gate gives its
+    best one again, and the plan's limit on visits ends that.
     """
     options = []
     for direction in Direction.allowed(refused.direction.pair):

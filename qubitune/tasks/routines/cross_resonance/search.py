@@ -30,12 +30,15 @@ _LOG_AMPLITUDE, _PHASE, _TURNS, _ACROSS, _BETA, _LOG_DURATION, _RAMP = range(7)
 beta and the ramp are angles, whose sines span their ranges."""
 # Each changes the rotations by about a fifth of a radian.
 _SCALES = np.array([0.08, 0.1, 0.05, 0.05, 0.3, 0.04, 0.4])
+# At the least, the ZZ and the rotary tone make the gate by themselves.
 _AMPLITUDE_SHARES = np.geomspace(1e-4, 1, 100)
+# From two ramps and a short top, to just under the longest half that is allowed.
 _DURATIONS_NS = 60.0, 2400.0
 # A shorter ramp lets the rotary tone leak the qubits through the nearby line.
 _RAMPS_NS = 20.0, 56.0
 # In one half, the ZX alone turns the target by so much. The ZZ does the rest.
 _ZX_TURNS = 0.005, 0.5
+# Beyond these, the gains that were measured no longer foretell where the last turn ends.
 _FASTEST_ROTARY_GHZ, _MOST_TURNS = 0.02, 26
 # The starts that are drawn, and those that are followed downhill.
 _DRAWN, _FOLLOWED = 8000, 300

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from qubitune.hardware.program import Play, peak_of
-from qubitune.hardware.zx90 import ZX90, Values, directed
+from qubitune.hardware.zx90 import ZX90, Values
 from qubitune.model import parameters as p
+from qubitune.model.chip import directed
 from qubitune.model.statuses import FitReliability
 from qubitune.model.task_spec import Input, Output
 from qubitune.tasks.routines.cross_resonance.direction import Direction
