@@ -57,6 +57,10 @@ class Facts:
         """A probe that leaves one of these out has found it far off."""
         return [name for name in self.watched if name in DRIFTING and DRIFTING[name].is_in_spec]
 
+    def is_seen_after(self, at_s: float) -> bool:
+        """Of a calibrated qubit: whether its frequency has been read since."""
+        return self.memory.beliefs[FREQUENCY].at_s > at_s
+
     def limit(self, name: str) -> float:
         return DRIFTING[name].limit(self.spec, self.numbers)
 

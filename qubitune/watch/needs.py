@@ -15,6 +15,7 @@ from qubitune.watch.steps import (
     FREQUENCY,
     PROBE,
     QUBIT_STEPS,
+    STEP_OF,
     Step,
     key_of,
 )
@@ -75,12 +76,19 @@ def needs_of(facts: Facts, policy: Policy) -> list[Need]:
     if not is_coupling(facts.target):
         needs += _attempts(facts, _probe(facts, policy))
     if key_of(PROBE) not in facts.memory.setbacks:
-        for step in COUPLING_STEPS if is_coupling(facts.target) else QUBIT_STEPS:
+        for step in _steps_of(facts, policy):
             if need := _call_for(facts, step):
                 needs += _attempts(facts, need)
                 if step.is_basic and need.due_s == -math.inf:
                     break
     return [each._replace(seconds=_seconds(facts, each, policy)) for each in needs]
+
+
+def _steps_of(facts: Facts, policy: Policy) -> tuple[Step, ...]:
+    """All else rests on the frequency, so it waits until the watch has seen that."""
+    if is_coupling(facts.target):
+        return COUPLING_STEPS
+    return QUBIT_STEPS if facts.is_seen_after(policy.start_s) else (STEP_OF[FREQUENCY],)
 
 
 def _seconds(facts: Facts, need: Need, policy: Policy) -> float:
@@ -145,7 +153,7 @@ def _probe(facts: Facts, policy: Policy) -> Need:
     time. After a wait t, with a chance P of being out, that is about t * P / 2."""
     memory = facts.memory
     since_s = memory.beliefs[FREQUENCY].at_s
-    if since_s <= (start_s := policy.start_s):
+    if not facts.is_seen_after(start_s := policy.start_s):
         reason = "the watch has not seen it yet"
         return Need(facts.target, PROBE, Rank.PROBE, reason, since_s - 1, start_s, start_s)
     seconds = memory.seconds.get(key_of(PROBE)) or policy.usual_seconds[PROBE.task]

@@ -67,18 +67,28 @@ def greatest_errors(spec: Spec) -> dict[str, tuple[str, float]]:
     }
 
 
-def defect_of(facts: Facts, now_s: float) -> str | None:
-    """For a target that is out of spec: why the watch cannot mend it just now."""
+def defect_of(facts: Facts, now_s: float) -> tuple[str | None, bool]:
+    """For a target that is out of spec: why the watch cannot mend it, and if that is a failure."""
+    memory = facts.memory
+    if memory.defect_is_failure and memory.setbacks.keys() - RECOVERIES:
+        return memory.defect, True
+    if failure := _lasting_failure(facts, now_s):
+        return failure, True
+    fresh = (why for name, why in poor_figures(facts) if not facts.stored.values[name].suspect)
+    # While a known figure is measured again, it is still the same defect.
+    known = None if memory.defect_is_failure or not any(poor_figures(facts)) else memory.defect
+    return next(chain(fresh, _missing_figures(facts).values()), known), False
+
+
+def _lasting_failure(facts: Facts, now_s: float) -> str | None:
     paused = {key: s for key, s in facts.memory.setbacks.items() if s.retry_s > now_s}
     steps = (step for step in (PROBE, *STEP_OF.values()) if key_of(step) in paused)
     for step in steps:
         own, recovery = paused[key_of(step)], paused.get(step.recovery)
         if recovery or not own.escalates:  # Else its recovery has yet to be tried.
             return (recovery.reason if recovery else "") or own.reason
-    if failed := [each.reason for key, each in paused.items() if key in RECOVERIES and each.reason]:
-        return failed[-1]
-    fresh = (why for name, why in poor_figures(facts) if not facts.stored.values[name].suspect)
-    return next(chain(fresh, _missing_figures(facts).values()), None)
+    failed = [each.reason for key, each in paused.items() if key in RECOVERIES and each.reason]
+    return failed[-1] if failed else None
 
 
 def _missing_figures(facts: Facts) -> dict[str, str]:

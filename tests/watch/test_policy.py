@@ -117,7 +117,7 @@ def test_a_figure_that_was_never_measured_meets_no_limit():
 
     facts = without_readout(tuned())
     assert list(shortfalls(facts, 1.0).values()) == ["has no average_readout_fidelity"]
-    assert defect_of(facts, 1.0) == "has no average_readout_fidelity"
+    assert defect_of(facts, 1.0) == ("has no average_readout_fidelity", False)
     assert not shortfalls(without_readout(tuned(min_readout_fidelity=0)), 1.0)
 
 
@@ -126,6 +126,12 @@ def test_probes_of_the_drive_confirm_no_amplitude_that_was_never_measured():
     facts = probed(storing(facts := tuned(), facts.stored.values | imported), 1.0)
     assert shortfalls(facts, 1.0) == {"hpi_amplitude": "hpi_amplitude is of unknown age"}
     assert due(facts, 1.0) == ["hpi_amplitude"]
+
+
+def test_a_new_watch_looks_at_the_frequency_before_it_measures_what_rests_on_it():
+    old, policy = tuned(now=AT + timedelta(hours=50)), POLICY._replace(start_s=0.0)
+    assert due(old, 0.0, policy) == [PROBE.task, FREQUENCY]
+    assert "t1" in due(probed(old, 1.0), 1.0, policy)
 
 
 def test_a_qubit_that_could_not_be_probed_is_tried_at_once_when_it_has_new_values():

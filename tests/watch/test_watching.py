@@ -99,6 +99,13 @@ def test_a_dead_qubit_is_reported_once_and_not_looped_on(lab_with):
         assert len(log_of(lab, "failed")) <= 3 and report.chip_share < 0.01
 
 
+def test_a_poor_figure_hides_no_later_failure(lab_with):
+    with lab_with("0:dead") as lab:
+        report = lab.watch("0", hours=0.05, share=1, spec={"max_gate_error": 1e-5}, quiet=True)
+        poor, dead = (each.reason for each in log_of(lab, "defect"))
+    assert "gate error" in poor and "gate error" not in dead and report.targets["0"].defect == dead
+
+
 def test_a_small_share_holds_even_when_a_repair_is_wanted(lab_with):
     with lab_with("0:detuned=15MHz") as lab:
         report = still(lab, hours=1, share=0.001)

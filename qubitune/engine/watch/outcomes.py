@@ -67,7 +67,7 @@ def take_recovery(tracker: Tracker, need: Need, report: QubitReport, now_s: floa
         before = {name: facts.numbers[name] for name in after if name in facts.numbers}
         changes = {"commit_ids": tuple(report.commit_ids), "before": before, "after": after}
         tracker.note("recalibrated", now_s, reason=need.reason, **about, **changes)
-    if failure and not facts.memory.defect:
+    if failure and not facts.memory.defect_is_failure:
         tracker.note("failed", now_s, reason=failure, **about)
 
 
@@ -95,9 +95,10 @@ def _values_of(
         return None
     measured = {c.parameter_name: result.values[c.parameter_name] for c in action.candidates}
     refused = {c.parameter_name: c.reason for c in action.candidates if not c.accepted}
+    unread = "could not be measured" if step.parameters else "is too far off for a probe to read"
     for name in step.parameters or tracker.facts[target].probed:
         if name in refused or name not in measured:
-            reason = f"{name} {refused.get(name, 'could not be measured')}"
+            reason = f"{name} {refused.get(name, unread)}"
             _fail(tracker, step, action, reason, True, now_s)
             return None
     return {name: each for name, each in measured.items() if name not in refused}
@@ -110,7 +111,7 @@ def _fail(
     memory = tracker.facts[target].memory
     tracker.remember(target, learning.after_failure(memory, step, reason, escalates, now_s))
     # A known defect is reported once. Each look at it stays among the target's readings.
-    if not memory.defect:
+    if not memory.defect_is_failure:
         result_id = action.execution.task_id if action.execution else None
         about = {"target": target, "task": step.task, "result_id": result_id}
         tracker.note("failed", now_s, reason=reason, **about)

@@ -7,7 +7,6 @@ from qubitune.model.chip import Chip, is_coupling
 from qubitune.model.errors import NotFoundError
 from qubitune.model.watch.order import HOUR_S, WatchProgress
 from qubitune.model.watch.report import TargetVerdict, WatchReport
-from qubitune.watch.steps import FREQUENCY
 
 
 def watch_report(
@@ -26,12 +25,9 @@ def watch_report(
     watched_s = max(min(now_s, order.end_s) - order.start_s, 0.0)
 
     def verdict(target: str) -> TargetVerdict:
-        found, belief = (
-            tracker.verdict(target, now_s),
-            tracker.facts[target].memory.beliefs.get(FREQUENCY),
-        )
-        is_unseen = order.status == "ended" and belief and belief.at_s <= order.start_s
-        if not (is_unseen and found.in_spec):
+        found = tracker.verdict(target, now_s)
+        is_final = order.status == "ended" and found.in_spec and not is_coupling(target)
+        if not is_final or tracker.facts[target].is_seen_after(order.start_s):
             return found
         why = f", and the watch was waiting for {progress.waits_for}" * bool(progress.waits_for)
         return found.model_copy(update={"in_spec": False, "reasons": (f"was never probed{why}",)})

@@ -101,15 +101,15 @@ class Tracker:
             if not facts.is_calibrated:
                 continue
             found = shortfalls(facts, now_s, at_once)
-            defect = (memory.defect or defect_of(facts, now_s)) if found else None
+            defect, is_failure = defect_of(facts, now_s) if found else (None, False)
             if found and not memory.out_of_spec:
                 self.note("left_spec", now_s, target=target, reason="; ".join(found.values()))
             elif memory.out_of_spec and not found:
                 self.note("regained_spec", now_s, target=target)
-            if defect and not memory.defect:
+            if (defect and not memory.defect) or (is_failure and not memory.defect_is_failure):
                 self.note("defect", now_s, target=target, reason=defect)
             if (found, defect) != (memory.out_of_spec, memory.defect):
-                changes = {"out_of_spec": found, "defect": defect}
+                changes = {"out_of_spec": found, "defect": defect, "defect_is_failure": is_failure}
                 self.remember(target, memory.model_copy(update=changes))
 
     def verdict(self, target: str, now_s: float) -> TargetVerdict:

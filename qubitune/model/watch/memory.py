@@ -63,6 +63,8 @@ class WatchMemory(Record):
     """By parameter, a reason that names it."""
     defect: str | None = None
     """What calibration could not mend."""
+    defect_is_failure: bool = False
+    """False if it is only a figure that falls short, which must not hide a later failure."""
     applied_revision: int = 0
 
     def standing(self, values: Mapping[str, StoredValue]) -> dict[str, str]:
