@@ -24,10 +24,10 @@ from qubitune.engine.watch.watch_session import WatchSession, played_seconds
 from qubitune.gates.admission import straight_seconds
 from qubitune.graph.topology import heaviest_clique_seconds
 from qubitune.ledger.watch import WatchStore
-from qubitune.model.chip import is_coupling
+from qubitune.model.chip import is_coupling, qubits_of
 from qubitune.model.errors import BadInputError, ConflictError
 from qubitune.model.plan import Plan
-from qubitune.model.watch.order import HOUR_S, WatchProgress
+from qubitune.model.watch.order import HOUR_S, WatchOrder, WatchProgress
 from qubitune.watch import allowance, learning
 from qubitune.watch.needs import Need, Policy, needs_of
 from qubitune.watch.waves import Wave, Wiring, next_wave
@@ -205,13 +205,16 @@ class Watcher:
             if not need.step.parameters:
                 outcomes.take_probe(tracker, need.step, action, now_s)
                 self._count(probes=1)
-            # A commit would undo work that has begun since the last look.
-            elif not session.is_cancelled and need.target not in self._right_of_way.barred():
+            elif not session.is_cancelled and self._may_commit(need.target):
                 has_committed = await outcomes.take_measurement(
                     tracker, session, need, action, now_s
                 )
                 self._count(measurements=1, commits=has_committed)
         return None
+
+    def _may_commit(self, target: str) -> bool:
+        """Since the last look it may have been stopped, or work may have begun that this undoes."""
+        return self._present_order() is not None and target not in self._right_of_way.barred()
 
     async def _recover(self, wave: Wave, now_s: float) -> None:
         tracker = self._tracker
@@ -249,16 +252,24 @@ class Watcher:
                 await task
 
     async def _reason_to_yield(self, wave: Wave) -> str | None:
-        order, barred = self._store.order(), self._right_of_way.barred()
-        if order is None or (order.watch_id, order.status) != (self._order.watch_id, "running"):
+        if (order := self._present_order()) is None:
             return "the end of its order"
-        now_s = await self._clock.now_s()
+        barred, now_s = self._right_of_way.barred(), await self._clock.now_s()
         for need in wave.needs:
             if need.target in barred:
                 return barred[need.target]
             if not allowance.room_s(order, [need.target, *self._wiring.rivals[need.target]], now_s):
                 return "a refused window"
+            qubits = qubits_of(need.target)
+            if order.terms.only_when_offered and not allowance.offered_s(order, qubits, now_s):
+                return "the end of an offered window"
         return None
+
+    def _present_order(self) -> WatchOrder | None:
+        """None once it has been stopped or replaced."""
+        order = self._store.order()
+        stands = order and (order.watch_id, order.status) == (self._order.watch_id, "running")
+        return order if stands else None
 
     def _count(self, seconds: float = 0.0, **counts: int) -> None:
         progress = allowance.charged(self._progress, seconds)
