@@ -1,6 +1,7 @@
 """The application: its routes behind the token check, and errors turned into replies."""
 
 import warnings
+from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -127,22 +128,35 @@ async def _admit(
 
 async def _refuse(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
-        return _reply(
-            BadInputError([_problem(each) for each in error.errors()[: MAX_PROBLEMS + 1]])
-        )
+        errors = error.errors()[: MAX_PROBLEMS + 1]
+        return _reply(BadInputError([_problem(each, error.body) for each in errors]))
     if isinstance(error, QubituneError):
         return _reply(error)
     return _reply(BadInputError([Problem("body", "holds a number that is too large")]))
 
 
-def _problem(error: dict[str, Any]) -> Problem:
+def _problem(error: dict[str, Any], body: Any) -> Problem:
     where, *steps = error["loc"]
     if error["type"] == "json_invalid":
         return Problem("body", f"is not valid JSON: {error['ctx']['error']}")
     if not steps and isinstance(error["input"], bytes):
         return Problem("body", "must be sent with `Content-Type: application/json`")
+    if where == "body":
+        steps = list(_without_labels(steps, body))
     path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
     return Problem(path.lstrip(".") or where, error["msg"].removeprefix("Value error, "))
+
+
+def _without_labels(steps: list[Any], data: Any) -> Iterator[Any]:
+    """Pydantic names each member of a union as if it were a key, even of a text or a list."""
+    for step in steps:
+        if isinstance(data, dict):
+            data = data.get(step, {})
+        elif isinstance(step, str):
+            continue
+        else:
+            data = data[step] if isinstance(data, list) and step < len(data) else {}
+        yield step
 
 
 def _reply(error: QubituneError) -> JSONResponse:
