@@ -27,6 +27,7 @@ def terms_table(
 ) -> Table:
     names = (chip.id, chip.backend.name) if isinstance(chip, Chip) else (chip.chip_id, chip.backend)
     files = folder or "the lab's files"
+    offered = ", and only in offered windows" * terms.only_when_offered
     by_spec: dict[Spec, list[str]] = {}
     for target, spec in specs.items():
         by_spec.setdefault(spec, []).append(target)
@@ -37,7 +38,8 @@ def terms_table(
                 f"{in_words(targets)}: " + ", ".join(f"{name} {limit:g}" for name, limit in spec)
                 for spec, targets in by_spec.items()
             ),
-            "Budget": f"{terms.share * 100:g} % of the time; expires after {terms.hours:g} h",
+            "Budget": f"{terms.share * 100:g} % of the time{offered}; "
+            f"expires after {terms.hours:g} h",
             "May write": "what the plans tuneup and couplings do",
             "Largest step": f"{terms.largest_step_mhz:g} MHz, and "
             f"{terms.largest_amplitude_step * 100:g} % of an amplitude",
@@ -91,7 +93,7 @@ def _cells(verdict: TargetVerdict) -> list[Text | str]:
     )
     return [
         Text("in", "green") if verdict.in_spec else Text("out", "red"),
-        "" if frequency is None else f"{frequency * 1e6:+.0f}",
-        "" if amplitude is None else f"{amplitude:+.4f}",
+        "" if frequency is None else f"{frequency * 1e6:+z.0f}",
+        "" if amplitude is None else f"{amplitude:+z.4f}",
         "" if verdict.age_hours is None else f"{verdict.age_hours:.1f}",
     ]

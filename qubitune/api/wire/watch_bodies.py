@@ -1,15 +1,33 @@
 """The bodies of the routes under /watch."""
 
+from contextlib import suppress
+from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, Field
+from pydantic import BeforeValidator, Field
 
 from qubitune.model.chip import Selection
 from qubitune.model.record import Number, Record
 from qubitune.model.watch.order import HOUR_S, MAX_SIMULATED_HOURS, WatchTerms
 from qubitune.model.watch.spec import ChipSpec, Spec
 
-_SecondsFromNow = Annotated[Number, Field(ge=0, le=MAX_SIMULATED_HOURS * HOUR_S)]
+_FURTHEST_S = MAX_SIMULATED_HOURS * HOUR_S
+
+
+def _as_moment(given: object) -> float | datetime:
+    """Pydantic would take `"60"` or a large number for a Unix time, which has long passed."""
+    if isinstance(given, int | float) and not isinstance(given, bool) and abs(given) <= _FURTHEST_S:
+        return given
+    with suppress(ValueError):
+        if isinstance(given, str) and (at := datetime.fromisoformat(given)).tzinfo:
+            return at
+    raise ValueError(
+        f"must be a number of seconds from now, up to {_FURTHEST_S:,.0f}, "
+        "or an ISO timestamp with its zone"
+    )
+
+
+_Moment = Annotated[float | datetime, BeforeValidator(_as_moment)]
 
 
 class WatchRequest(WatchTerms):
@@ -37,8 +55,8 @@ class WindowRequest(Record):
     """Each time is a number of seconds from now, or an ISO timestamp with its zone."""
 
     kind: Literal["offer", "refuse"]
-    start: _SecondsFromNow | AwareDatetime = 0.0
-    end: _SecondsFromNow | AwareDatetime
+    start: _Moment = 0.0
+    end: _Moment
     targets: Selection | None = None
     reason: str = Field(default="", max_length=200)
 

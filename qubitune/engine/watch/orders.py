@@ -21,7 +21,7 @@ MAX_WINDOWS = 1000
 def require_bounded(hours: float, is_virtual: bool) -> None:
     most = MAX_SIMULATED_HOURS if is_virtual else MAX_EXPIRY_SECONDS / HOUR_S
     if not 0 < hours <= most:
-        advice = f"must be above 0, and a grant lasts at most {most:g}; renew it before it lapses"
+        advice = f"must be above 0, and a grant lasts at most {most:g} h; renew it before it lapses"
         raise BadInputError([Problem("hours", advice)])
 
 
@@ -61,7 +61,10 @@ async def place(
         if earlier and earlier.status == "running" and earlier.on_server and now_s < earlier.end_s:
             raise ConflictError("a server's watch stands on this chip; stop or renew it first")
         reason = f"{caller.name} grants {terms.share * 100:g} % of {terms.hours:g} h"
-        return order, [_event("started", order, now_s, reason)]
+        # The lab's circuits keep their times, whichever watch has the chip.
+        windows = earlier.windows_after(now_s) if earlier and on_server else ()
+        started = _event("started", order, now_s, reason)
+        return order.model_copy(update={"windows": windows}), [started]
 
     return WatchStore(host.ledger, config.hardware_id).change_order(change)
 
@@ -74,13 +77,13 @@ def renew(
     require_bounded(hours, is_virtual)
     reason = f"{caller.name} grants {hours:g} h from now"
     changes = {"end_s": now_s + hours * HOUR_S, "approved_by": caller.name, "approved_at": now()}
-    return _changed(store, lambda _: changes, "renewed", reason, now_s)
+    return _changed(store, changes, "renewed", reason, now_s)
 
 
 def stop(store: WatchStore, reason: str, caller: Caller, now_s: float) -> WatchOrder:
     require_operator(caller, "stop a watch")
     why = f"by {caller.name}" + f": {reason}" * bool(reason)
-    return _changed(store, lambda _: {"status": "stopped", "end_s": now_s}, "stopped", why, now_s)
+    return _changed(store, {"status": "stopped", "end_s": now_s}, "stopped", why, now_s)
 
 
 def end_if_due(store: WatchStore, now_s: float) -> WatchOrder:
@@ -114,37 +117,47 @@ def add_window(
         reason=reason,
     )
 
-    def with_it(order: WatchOrder) -> dict[str, object]:
-        if len(kept := [each for each in order.windows if each.end_s > now_s]) >= MAX_WINDOWS:
+    def with_it(order: WatchOrder) -> tuple[Window, ...]:
+        if len(kept := order.windows_after(now_s)) >= MAX_WINDOWS:
             raise ConflictError(f"a watch holds at most {MAX_WINDOWS} windows that have not passed")
-        return {"windows": (*kept, window)}
+        return (*kept, window)
 
-    _changed(store, with_it, None, "", now_s)
+    _change_windows(store, with_it)
     return window
 
 
-def remove_window(store: WatchStore, window_id: str, now_s: float) -> None:
-    def without_it(order: WatchOrder) -> dict[str, object]:
+def remove_window(store: WatchStore, window_id: str) -> None:
+    def without_it(order: WatchOrder) -> tuple[Window, ...]:
         kept = tuple(each for each in order.windows if each.window_id != window_id)
         if kept == order.windows:
             raise NotFoundError(f"the watch has no window {window_id}")
-        return {"windows": kept}
+        return kept
 
-    _changed(store, without_it, None, "", now_s)
+    _change_windows(store, without_it)
+
+
+def _change_windows(store: WatchStore, windows: Callable[[WatchOrder], tuple[Window, ...]]) -> None:
+    """Also of a watch that has ended, since the next one takes them over."""
+
+    def change(order: WatchOrder | None) -> tuple[WatchOrder, list[WatchEvent]]:
+        if order is None or not order.on_server:
+            raise ConflictError("no watch has been ordered on this server")
+        return order.model_copy(update={"windows": windows(order)}), []
+
+    store.change_order(change)
 
 
 def _changed(
     store: WatchStore,
-    changes: Callable[[WatchOrder], Mapping[str, object]],
-    kind: WatchEventKind | None,
+    changes: Mapping[str, object],
+    kind: WatchEventKind,
     reason: str,
     now_s: float,
 ) -> WatchOrder:
     def change(order: WatchOrder | None) -> tuple[WatchOrder, list[WatchEvent]]:
         if order is None or order.status != "running":
             raise ConflictError("no watch is running on this chip")
-        events = [_event(kind, order, now_s, reason)] if kind else []
-        return order.model_copy(update=changes(order)), events
+        return order.model_copy(update=changes), [_event(kind, order, now_s, reason)]
 
     return store.change_order(change)
 

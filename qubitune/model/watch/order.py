@@ -66,6 +66,9 @@ class WatchOrder(Record):
     def spec_of(self, target: str) -> Spec:
         return self.own_specs.get(target, self.spec)
 
+    def windows_after(self, now_s: float) -> tuple[Window, ...]:
+        return tuple(each for each in self.windows if each.end_s > now_s)
+
 
 class WatchProgress(Record):
     watch_id: str = ""

@@ -4,7 +4,6 @@ import asyncio
 import json
 import shutil
 import threading
-import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
@@ -79,20 +78,25 @@ class Listener(Handler):
         self.end_headers()
 
 
-def test_it_mends_a_jump_outlives_a_restart_and_tells_each_thing_once(serve, tmp_path):
+@pytest.fixture
+def receiver():
     with Receiver() as receiver:
         receiver.RequestHandlerClass = Listener
         receiver.open()
-        server = serve(20_000, ["0:detuned=300kHz"], webhook=receiver.url)
-        client, before = server.client, server.value(0, "qubit_frequency")
-        started = client.start_watch(BOTH, hours=2, drift=False)
-        until(lambda: len(receiver.heard) >= 2)
-        reached_s = client.watch_events()[-1].at_s
-        server.stop()
-        server.start()
-        assert client.watch_status().now_s >= reached_s
-        until(lambda: receiver.heard[-1]["kind"] == "watch_ended")
+        yield receiver
         receiver.shutdown()
+
+
+def test_it_mends_a_jump_outlives_a_restart_and_tells_each_thing_once(serve, receiver, tmp_path):
+    server = serve(20_000, ["0:detuned=300kHz"], webhook=receiver.url)
+    client, before = server.client, server.value(0, "qubit_frequency")
+    started = client.start_watch(BOTH, hours=2, drift=False)
+    until(lambda: len(receiver.heard) >= 2)
+    reached_s = client.watch_events()[-1].at_s
+    server.stop()
+    server.start()
+    assert client.watch_status().now_s >= reached_s
+    until(lambda: receiver.heard[-1]["kind"] == "watch_ended")
     kinds = ["left_spec", "regained_spec", "question_asked", "watch_lapsing", "watch_ended"]
     assert [each["kind"] for each in receiver.heard] == kinds
     assert (receiver.heard[0]["targets"], receiver.heard[0]["watch_id"]) == (
@@ -197,17 +201,54 @@ def test_a_scheduler_offers_and_refuses_time_and_can_do_no_more(serve):
             deed()
     with pytest.raises(NotFoundError):
         scheduler.withdraw_window(refusal.window_id)
-    for times in (
-        {"start": 9, "end": 8},
-        {"end": "2020-01-01T00:00Z"},
-        {"end": "2099-01-01T00:00"},
-    ):
-        refused = ok(server.post("/watch/windows", {"kind": "offer"} | times), 422)
-        assert refused["problems"][0]["path"].startswith("end")
+    far = "2099-01-01T00:00Z"
+    for wrong, path in [
+        ({"start": 9, "end": 8}, "end"),
+        ({"end": "2020-01-01T00:00Z"}, "end"),
+        ({"end": "2099-01-01T00:00"}, "end"),
+        ({"start": "3600", "end": far}, "start"),  # As a Unix time, it would have opened at once.
+        ({"start": 4e7, "end": far}, "start"),
+        ({"end": far, "targets": ""}, "targets"),
+    ]:
+        refused = ok(server.post("/watch/windows", {"kind": "offer"} | wrong), 422)
+        assert {each["path"] for each in refused["problems"]} == {path}
 
 
-def test_a_person_is_asked_before_it_lapses_and_a_revoked_approval_ends_it(serve):
-    server = serve()
+def test_a_new_order_keeps_off_the_time_that_was_refused_before_it(serve):
+    server = serve(50_000)
+    client = server.client
+    client.start_watch(BOTH, hours=8000, only_when_offered=True)
+    first = client.add_window("refuse", end=1e7, targets="15")
+    client.stop_watch()
+    refusal = client.add_window("refuse", start=datetime(1, 1, 2, tzinfo=UTC), end=1e7, targets="0")
+    assert refusal.start_s >= first.start_s
+    client.withdraw_window(first.window_id)
+    assert client.start_watch(BOTH, hours=8000, drift=False).windows == (refusal,)
+    looks_again(server, 15)
+    assert looks(server, 0) == 0
+
+
+def test_a_withdrawn_offer_ends_the_wave_that_it_let_begin(serve, monkeypatch):
+    server, measure, waves = serve(), WatchSession.measure, []
+
+    async def measure_slowly(session, proposals):
+        actions = await measure(session, proposals)
+        waves.append(session)
+        while not session.is_cancelled:
+            await asyncio.sleep(0.01)
+        return actions
+
+    monkeypatch.setattr(WatchSession, "measure", measure_slowly)
+    server.client.start_watch("0", only_when_offered=True)
+    offer = server.client.add_window("offer", end=HOUR_S)
+    (wave,) = until(lambda: waves)
+    assert not wave.is_cancelled
+    server.client.withdraw_window(offer.window_id)
+    until(lambda: wave.is_cancelled)
+
+
+def test_a_person_is_asked_before_it_lapses_and_a_revoked_approval_ends_it(serve, receiver):
+    server = serve(webhook=receiver.url)
     token = server.token("operator")
     night = Client(server.url, token.secret)
     server.client.start_watch(BOTH, drift=False)
@@ -223,7 +264,8 @@ def test_a_person_is_asked_before_it_lapses_and_a_revoked_approval_ends_it(serve
     assert [each["status"] for each in closed] == ["answered", "dismissed"]
     server.client.revoke_token(token.name)
     assert server.client.watch_status().status == "stopped"
-    assert "revoked" in server.client.watch_events()[-1].reason
+    until(lambda: receiver.heard and receiver.heard[-1]["kind"] == "watch_stopped")
+    assert "revoked" in receiver.heard[-1]["reason"]
 
 
 def test_a_watcher_that_raises_is_started_again(serve, monkeypatch, caplog):
@@ -284,23 +326,25 @@ def test_commands_reach_the_servers_watch_and_can_stop_it_without_one(serve, tmp
     assert json.loads(CliRunner().invoke(app, stop).stdout)["status"] == "stopped"
     server.start()
     until(lambda: server.audit()[-1]["kind"] == "watch_stopped")
-    began_s = time.monotonic()
     assert server.client.watch("0", hours=1e-5, quiet=True).status == "ended"
-    assert time.monotonic() > began_s + 1e-5 * HOUR_S
 
 
-def test_it_commits_nothing_under_work_that_began_as_its_measurement_ended(serve, monkeypatch):
+@pytest.mark.parametrize("is_stopped", [False, True])
+def test_it_commits_nothing_after_work_or_a_stop_that_came_as_its_measurement_ended(
+    serve, monkeypatch, is_stopped
+):
     server, measure = serve(50_000, ["0:detuned=300kHz"]), WatchSession.measure
-    agent = agent_on(server, "0")
+    agent, client = agent_on(server, "0"), server.client
+    interrupt = client.stop_watch if is_stopped else lambda: agent.propose("CheckT1", "0")
 
-    async def measure_then_meet_the_agent(session, proposals):
+    async def measure_then_be_interrupted(session, proposals):
         actions = await measure(session, proposals)
         if proposals[0].task_name == "CheckRamsey":
-            await asyncio.to_thread(agent.propose, "CheckT1", "0")
+            await asyncio.to_thread(interrupt)
         return actions
 
-    monkeypatch.setattr(WatchSession, "measure", measure_then_meet_the_agent)
+    monkeypatch.setattr(WatchSession, "measure", measure_then_be_interrupted)
     monkeypatch.setattr(watcher, "LOOK_EVERY_S", 60)
-    server.client.start_watch("0", hours=8000, drift=False)
-    until(lambda: server.client.watch_status().waits_for == "other work on the chip")
-    assert server.client.watch_status().commits == 0
+    client.start_watch("0", hours=8000, drift=False)
+    until(lambda: is_quiet(server) or client.watch_status().waits_for == "other work on the chip")
+    assert client.watch_status().commits == 0

@@ -30,7 +30,9 @@ def tuned_up(tmp_path_factory):
 @pytest.fixture
 def serve(tuned_up, tmp_path, make_server):
     shutil.copytree(tuned_up, tmp_path / "state")
-    return lambda *faults: make_server("twin-16", setup=TWIN | {"placed_faults": faults})
+    return lambda *faults, **options: make_server(
+        "twin-16", setup=TWIN | {"placed_faults": faults}, **options
+    )
 
 
 @pytest.fixture
@@ -82,16 +84,14 @@ def test_what_a_check_finds_shows_on_the_map_until_the_watch_mends_it(page, serv
 
 
 def test_a_defect_and_a_lapsing_grant_are_plain_and_only_an_operator_can_act(page, serve):
-    server = serve()
+    server = serve(watch_speed=40)
     spec = {"groups": {"15": {"min_readout_fidelity": 0.9999}}}
     ok(server.post("/watch", {"targets": BOTH, "spec": spec, "hours": 8}))
-    ok(
-        server.post(
-            "/watch/windows", {"kind": "refuse", "start": 900, "end": 999, "reason": MARKUP}
-        )
-    )
+    # At this speed, its end is later than JavaScript's last date.
+    until_further_notice = {"start": "2099-01-01T00:00Z", "end": "9999-12-31T00:00Z"}
+    ok(server.post("/watch/windows", {"kind": "refuse", "reason": MARKUP} | until_further_notice))
     until(lambda: server.get("/watch")["probes"])
-    ok(server.post("/watch/renew", {"hours": 1}))
+    ok(server.post("/watch/renew", {"hours": 1.9}))
     page.set_viewport_size({"width": 375, "height": 700})
     sign_in(page, server.url, server.token("viewer").secret)
     expect(cell(page, 15)).to_have_class("cell defective s e")
@@ -103,6 +103,7 @@ def test_a_defect_and_a_lapsing_grant_are_plain_and_only_an_operator_can_act(pag
         assert page.evaluate("document.documentElement.scrollWidth") <= 375, name
     expect(page.locator("#out-of-spec")).to_contain_text("The watch could not mend it")
     expect(page.locator("#windows")).to_contain_text(MARKUP)
+    expect(page.locator("#terms")).not_to_contain_text("of 8 h")  # It has been renewed since.
     expect(page.locator("main form")).to_have_count(0)
 
     press(page, "Sign out")

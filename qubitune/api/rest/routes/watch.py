@@ -85,7 +85,7 @@ async def add_window(body: WindowRequest, service: Served, caller: Who) -> Windo
 
 @router.delete("/windows/{window_id}", status_code=204)
 async def withdraw_window(window_id: str, service: Served, caller: Who) -> None:
-    await service.watch.remove_window(window_id, caller)
+    service.watch.remove_window(window_id, caller)
 
 
 @router.post("/check")

@@ -10,7 +10,8 @@ const DATES = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short",
 
 export const hasOwnClock = () => chosen("masthead").own_clock;
 export const ifOwnClock = () => (hasOwnClock() ? " (simulated)" : "");
-const timeOfDay = (seconds) => new Date(1e3 * seconds).toISOString().slice(11, 16);
+// A simulator's clock can pass the last date that JavaScript has.
+const timeOfDay = (seconds) => new Date(1e3 * (seconds % DAY_S)).toISOString().slice(11, 16);
 const dayOf = (seconds) => (hasOwnClock() ? `day ${Math.floor(seconds / DAY_S) + 1}` : DATES.format(1e3 * seconds));
 
 export const watchMoment = (atS) => (hasOwnClock() ? `${dayOf(atS)}, ${timeOfDay(atS)}` : moment(1e3 * atS));

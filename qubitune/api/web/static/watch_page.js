@@ -25,7 +25,7 @@ export const watchPage = {
       h("div.split", null,
         h("div", null, outOfSpecCard(notInSpec(status)), checkCard()),
         h("div", null, windowsCard(status),
-          h("section.card", { id: "terms" }, h("h2", null, "Its terms"), termFacts(status.terms, targetsNamed(Object.keys(status.targets)))),
+          h("section.card", { id: "terms" }, h("h2", null, "Its terms"), termFacts(grantedTerms(status), targetsNamed(Object.keys(status.targets)))),
           recoveriesCard(recoveries))),
     ]) : h("div", null, h("h1", null, "This chip has had no watch"),
       h("p", null, "A watch probes calibrated targets, and measures again what has moved."), startCard(usual), checkCard()),
@@ -43,6 +43,10 @@ export function watchNotice() {
   return lapsed && chosen("lapse seen") !== id && h("p.problem", { id: "lapsed" }, h("strong", null, "The watch's grant has lapsed."),
     " Nothing keeps the chip in spec. ", toWatch("Start another"), " ", h("button.quiet", { onclick: () => choose("lapse seen", id) }, "Close"));
 }
+
+// A renewal moves the end, and leaves the hours first ordered in the terms.
+const grantedTerms = ({ terms, hours, hours_left: hoursLeft }) =>
+  (isWatching() || hours > terms.hours ? { ...terms, hours: Number((hours + hoursLeft).toPrecision(4)) } : terms);
 
 function watchHeadline(status) {
   return [shareInSpec(status), ifSimulated(), !isWatching() && h("small", null, "as last seen; nothing watches them now")];

@@ -122,7 +122,7 @@ class StandingWatch:
         return WatchStatus(
             **dict(report),
             terms=order.terms,
-            windows=tuple(each for each in order.windows if each.end_s > now_s),
+            windows=order.windows_after(now_s),
             approved_by=order.approved_by,
             approved_at=order.approved_at,
             on_server=order.on_server,
@@ -169,21 +169,19 @@ class StandingWatch:
             now_s + ((at - real_now).total_seconds() * pace if isinstance(at, datetime) else at)
             for at in span
         )
-        if end_s <= max(start_s, now_s):
+        if end_s <= (start_s := max(start_s, now_s)):
             raise BadInputError([Problem("end", "must be after `start`, and still to come")])
         if qubits is not None and not qubits:
             raise BadInputError([Problem("targets", "select no qubit")])
-        self._standing()
         return orders.add_window(self.store, kind, (start_s, end_s), qubits, reason, caller, now_s)
 
-    async def remove_window(self, window_id: str, caller: Caller) -> None:
+    def remove_window(self, window_id: str, caller: Caller) -> None:
         _require_scheduler(caller)
-        now_s = await self._clock.now_s()
         order = self.store.order()
         for each in order.windows if order else ():
             if each.window_id == window_id and each.by != caller.name:
                 require_operator(caller, f"withdraw a window of {each.by}")
-        orders.remove_window(self.store, window_id, now_s)
+        orders.remove_window(self.store, window_id)
 
     async def check(self, specs: Mapping[str, Spec], caller: Caller, keeps: bool) -> CheckReport:
         """What it finds is never kept while a watch runs, which alone writes that."""
