@@ -88,6 +88,7 @@ LabEventKind = Literal[
     "watch_renewed",
     "watch_lapsing",
     "watch_stopped",
+    "watch_failing",
     "watch_ended",
     "left_spec",
     "regained_spec",

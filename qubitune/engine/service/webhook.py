@@ -20,7 +20,7 @@ from qubitune.model.server_records import LabEvent, LabEventKind
 _ANNOUNCED: tuple[LabEventKind, ...] = (
     *("question_asked", "campaign_ended"),
     *("left_spec", "regained_spec", "defect", "apply_failed"),
-    *("watch_lapsing", "watch_ended", "watch_stopped"),
+    *("watch_lapsing", "watch_ended", "watch_stopped", "watch_failing"),
 )
 _PAUSES_S = (0.0, 1.0, 5.0, 15.0, 60.0)
 _TIMEOUT_S = 5.0

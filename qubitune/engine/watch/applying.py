@@ -37,7 +37,7 @@ class Applying:
         except QubituneError as refusal:
             error = str(refusal)
         if not error:
-            reason = f"{len(done.values)} values to {done.folder}"
+            reason = f"{len(done.values)} value{'s' * (len(done.values) != 1)} to {done.folder}"
             tracker.note("applied", now_s, reason=reason, commit_ids=commit_ids)
             for target in by_target:
                 facts = tracker.facts[target]

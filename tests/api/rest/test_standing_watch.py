@@ -268,18 +268,22 @@ def test_a_person_is_asked_before_it_lapses_and_a_revoked_approval_ends_it(serve
     assert "revoked" in receiver.heard[-1]["reason"]
 
 
-def test_a_watcher_that_raises_is_started_again(serve, monkeypatch, caplog):
+def test_a_watcher_that_raises_is_announced_once_and_started_again(
+    serve, receiver, monkeypatch, caplog
+):
     monkeypatch.setattr(keeper, "_FIRST_PAUSE_S", 0.05)
-    server, mended, next_wave = serve(), threading.Event(), watcher.next_wave
+    server, mended, next_wave = serve(webhook=receiver.url), threading.Event(), watcher.next_wave
     monkeypatch.setattr(
         watcher, "next_wave", lambda *a: next_wave(*a) if mended.is_set() else 1 / 0
     )
     server.client.start_watch(BOTH)
     assert "division" in until(lambda: server.client.watch_status().trouble)
-    assert "the watch has failed" in caplog.text
+    until(lambda: caplog.text.count("the watch has failed") >= 2 and receiver.heard)
     mended.set()
     until(lambda: looks(server, 0))
     assert server.client.watch_status().trouble == ""
+    (told,) = (each for each in server.audit() if each["kind"] == "watch_failing")
+    assert "division" in told["reason"] and receiver.heard[0]["reason"] == told["reason"]
 
 
 def test_an_order_is_refused_before_anything_runs(serve, monkeypatch):

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from qubitune.engine.core.logs import logger_of
 from qubitune.engine.watch.clock import LOOK_EVERY_S, WatchClock
@@ -23,8 +24,15 @@ def standing_order(store: WatchStore) -> WatchOrder | None:
 
 
 class Keeper:
-    def __init__(self, store: WatchStore, clock: WatchClock, build: Callable[[], Watcher]) -> None:
+    def __init__(
+        self,
+        store: WatchStore,
+        clock: WatchClock,
+        build: Callable[[], Watcher],
+        tell_trouble: Callable[[str], None],
+    ) -> None:
         self._store, self._clock, self._build = store, clock, build
+        self._tell_trouble = tell_trouble
         self._watcher: Watcher | None = None
         self._pause_s = _FIRST_PAUSE_S
         self.turn = asyncio.Lock()
@@ -68,5 +76,8 @@ class Keeper:
             self.trouble,
             exc_info=None if is_foreseen else error,
         )
+        if self._pause_s == _FIRST_PAUSE_S:  # Once for a run of failures.
+            with suppress(QubituneError):  # The ledger may be what has failed.
+                self._tell_trouble(self.trouble)
         await asyncio.sleep(self._pause_s)
         self._pause_s = min(2 * self._pause_s, _LONGEST_PAUSE_S)

@@ -46,6 +46,12 @@ class WatchNews:
                     self._tell(event, order)
                 self._read += 1
 
+    def tell_trouble(self, trouble: str) -> None:
+        order = self._store.order()
+        reason = f"{WATCH} of {self._chip} has failed, and the server keeps trying: {trouble}"
+        watch_id = order.watch_id if order else None
+        self._server_log.record("watch_failing", WATCH, watch_id=watch_id, reason=reason)
+
     def _tell(self, event: WatchEvent, order: WatchOrder | None) -> None:
         if event.kind in _ENDS_THE_QUESTION:
             for question in list(self._server_log.open_questions.values()):

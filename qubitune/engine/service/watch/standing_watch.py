@@ -76,7 +76,10 @@ class StandingWatch:
         self._others = others = OtherWork(config.chip, server_log, sessions)
         self._news = WatchNews(config, store, server_log, questions)
         self._keeper = Keeper(
-            store, clock, lambda: Watcher(host, clock, recoveries, applier, others.targets)
+            store,
+            clock,
+            lambda: Watcher(host, clock, recoveries, applier, others.targets),
+            self._news.tell_trouble,
         )
         self._right_of_way: RightOfWay | None = None
 
