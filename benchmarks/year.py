@@ -49,7 +49,7 @@ def _shifted(record, revisions):
     change = json.loads(record)
     for item in (change, *change["values"].values()):
         item["revision"] += revisions if item["revision"] > 1 else 0
-    return json.dumps(change)
+    return json.dumps(change, separators=(",", ":"))  # As the product writes it.
 
 
 def seconds(work):

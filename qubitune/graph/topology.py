@@ -7,6 +7,7 @@ from itertools import combinations, islice, product
 
 import networkx as nx
 
+from qubitune.graph.layout import by_box, by_mux
 from qubitune.model.chip import Chip, qubits_of, target_order
 from qubitune.model.errors import BadInputError, Problem
 
@@ -35,40 +36,6 @@ def add_coupling(graph: nx.Graph, coupling: str) -> None:
     """It holds both of its qubits, and so conflicts with all that they do."""
     rivals = [rival for qubit in qubits_of(coupling) for rival in (qubit, *graph[qubit])]
     graph.add_edges_from((coupling, rival) for rival in rivals)
-
-
-def by_mux(chip: Chip) -> dict[str, list[str]]:
-    members = defaultdict(list)
-    for target, qubit in chip.qubits.items():
-        members[qubit.mux].append(target)
-    return dict(members)
-
-
-def places_of(chip: Chip) -> dict[str, tuple[int, int]]:
-    """Row and column from 0. Unless each qubit has a place of its own, MUXes are laid in rows."""
-    given = {target: qubit.position for target, qubit in chip.qubits.items() if qubit.position}
-    if len(set(given.values())) == len(chip.qubits):
-        rows, columns = (
-            {number: rank for rank, number in enumerate(sorted(set(axis)))}
-            for axis in zip(*given.values(), strict=True)
-        )
-        return {target: (rows[row], columns[column]) for target, (row, column) in given.items()}
-    muxes = list(by_mux(chip).values())
-    side = math.ceil(math.sqrt(max(map(len, muxes))))
-    across = math.ceil(math.sqrt(len(muxes)))
-    return {
-        target: (index // across * side + place // side, index % across * side + place % side)
-        for index, members in enumerate(muxes)
-        for place, target in enumerate(members)
-    }
-
-
-def by_box(chip: Chip) -> dict[str, list[str]]:
-    members = defaultdict(list)
-    for target, qubit in chip.qubits.items():
-        for box in dict.fromkeys(qubit.boxes):
-            members[box].append(target)
-    return dict(members)
 
 
 def by_colour(chip: Chip) -> dict[str, list[str]]:

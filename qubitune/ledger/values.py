@@ -2,11 +2,12 @@
 
 import re
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import TypeVar
 
 from qubitune.ledger.store import Append, Ledger, LengthConflictError
+from qubitune.ledger.value_outlines import Outline, outline_of
 from qubitune.ledger.values_format_1 import Format1Reader, is_format_1
 from qubitune.model.chip import Chip, is_coupling, keyed, qubits_of, target_order
 from qubitune.model.record import Record
@@ -64,6 +65,11 @@ class ValueStore:
     def history(self, target: str, start: int = 0, limit: int | None = None) -> list[Calibration]:
         records = self._ledger.read(self._prefix + target, start, limit)
         return [self._read(target, record).judged() for record in records]
+
+    def outlines(self, target: str, start: int, limit: int) -> Iterator[Outline]:
+        for record in self._ledger.read(self._prefix + target, start, limit):
+            is_old = is_format_1(record)
+            yield outline_of(self._read(target, record).model_dump_json() if is_old else record)
 
     def at(self, target: str, revision: int) -> Calibration:
         (calibration,) = self.history(target, revision - 1, 1)

@@ -13,6 +13,7 @@ from qubitune.engine.records.summaries import kept_summary, summarise
 from qubitune.ledger import streams
 from qubitune.ledger.storage import Storage
 from qubitune.ledger.store import Append
+from qubitune.ledger.values import ValueStore
 from qubitune.model.session.events import ActionVetoed
 
 
@@ -45,6 +46,20 @@ def test_its_values_get_their_origins_inputs_and_reasons(state):
     assert records.dismiss("failed") == ["1"]
     assert records.stored()["1"].values == failed.values
     assert not any(each.suspect for each in records.revert(0, 1).values.values())
+
+
+def test_outlines_agree_with_whole_records_of_both_formats(state):
+    Records(state=state).revert(0, 1)
+    with closing(Storage.at(state).open_to_read()) as ledger:
+        values = ValueStore(ledger, streams.campaign_entries(ledger)[0].hardware_id)
+        wholes, outlines = values.history("0"), list(values.outlines("0", 0, 100))
+    assert outlines[-1]["cause"] == "revert"
+    for whole, outline in zip(wholes, outlines, strict=True):
+        assert outline["at"] == whole.model_dump(mode="json")["at"]
+        assert {
+            name: (each["value"], each["origin"], tuple(each.get("marks", ())))
+            for name, each in outline["values"].items()
+        } == {name: (each.value, each.origin, each.marks) for name, each in whole.values.items()}
 
 
 def test_its_campaign_can_be_taken_up(state):

@@ -19,7 +19,7 @@ from qubitune.api.publish.reliance import (
 from qubitune.api.setup.qubit_views import StoredCoupling, StoredQubit, Views
 from qubitune.api.setup.recorded_chips import RecordedChip
 from qubitune.engine.core.wall_clock import now
-from qubitune.graph.topology import places_of
+from qubitune.graph.layout import places_of
 from qubitune.hardware.backend import Capabilities
 from qubitune.hardware.gate_forms import gate_length_ns
 from qubitune.hardware.zx90 import ZX90

@@ -60,9 +60,14 @@ class Found(NamedTuple):
 
 class CampaignIndex:
     def __init__(
-        self, ledger: Ledger, recorded: RecordedChip, state_of: Callable[[str], SessionState]
+        self,
+        ledger: Ledger,
+        recorded: RecordedChip,
+        state_of: Callable[[str], SessionState],
+        only: str | None = None,
     ) -> None:
-        self.ledger, self.state_of = ledger, state_of
+        """With `only` a campaign's id, the other campaigns are not read."""
+        self.ledger, self.state_of, self._only = ledger, state_of, only
         self.hardware_id, self.chip, self.simulated = recorded
         self.values = ValueStore(ledger, self.hardware_id)
         self.watch = WatchStore(ledger, self.hardware_id)
@@ -87,7 +92,7 @@ class CampaignIndex:
         self.watch_events = self.watch.count_events()
         for record in self.ledger.read(streams.CAMPAIGNS, self._entries_read):
             entry = streams.CampaignEntry.model_validate_json(record)
-            if entry.hardware_id == self.hardware_id:
+            if entry.hardware_id == self.hardware_id and self._only in (None, entry.campaign_id):
                 heading = self._heading(entry)
                 (self.recoveries if heading.is_recovery else self.headings).insert(0, heading)
             self._entries_read += 1
@@ -96,8 +101,10 @@ class CampaignIndex:
             self.verdicts_read += 1
 
     def rejection(self, action_id: str | None) -> str | None:
-        verdicts = self.verdicts.get(action_id or "", ())
-        return next((each.mark.reason for each in verdicts if each.rejects), None)
+        for verdict in self.verdicts.get(action_id or "", ()):
+            if verdict.rejects:
+                return verdict.mark.reason
+        return None
 
     def up_to(self, campaign_id: str | None) -> list[Heading]:
         """That campaign, or the newest, and then the earlier ones."""
@@ -160,7 +167,7 @@ class CampaignIndex:
         """A campaign is nearly always admitted within its session's first few events."""
         (opening,) = streams.read_events(self.ledger, entry.session_id, 0, 1)
         assert isinstance(opening, SessionOpened)
-        for start in count(0, _EVENTS_AT_A_TIME):
+        for start in count(1, _EVENTS_AT_A_TIME):
             events = streams.read_events(self.ledger, entry.session_id, start, _EVENTS_AT_A_TIME)
             if not events:
                 break

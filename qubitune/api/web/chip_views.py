@@ -12,7 +12,7 @@ from qubitune.api.web.outcomes import (
     campaign_card,
     measurement_state,
 )
-from qubitune.graph.topology import places_of
+from qubitune.graph.layout import places_of
 from qubitune.model.chip import qubits_of, target_kind, target_order
 from qubitune.model.parameters import PARAMETERS
 

@@ -3,6 +3,7 @@
 import base64
 import gzip
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import cache
 from pathlib import Path
@@ -56,21 +57,28 @@ def _named_campaign(ledger: Ledger, campaign_id: str) -> CampaignEntry:
 def _html(ledger: Ledger, raw: RawStore, entry: CampaignEntry) -> str:
     recorded = RecordedChip(entry.hardware_id, chip_of(ledger, entry), entry.simulated)
     campaign_index = CampaignIndex(
-        ledger, recorded, cache(lambda each: load_session(ledger, each)[0])
+        ledger, recorded, cache(lambda each: load_session(ledger, each)[0]), entry.campaign_id
     )
     campaign_id, state = entry.campaign_id, campaign_index.state_of(entry.session_id)
     overview = chip_views.overview(campaign_index, campaign_id)
-    masthead = chip_views.masthead(campaign_index) | {"campaigns": [], "written_at": now()}
-    packed = {
-        "masthead": _packed(masthead),
-        "overview": _packed(overview),
-        "timeline": _packed(chip_views.timeline(campaign_index, campaign_id)),
-        "changes": _packed(chip_views.changes(campaign_index, campaign_id)),
-    }
-    views = QubitViews(campaign_index, {})
-    for target in (*campaign_index.chip.qubits, *campaign_index.couplings_shown(campaign_id)):
-        view = views.of(target, campaign_id)
-        packed[f"qubits/{target}"] = _packed(view | {"traces": dict(_traces(raw, state, view))})
+
+    def pages() -> Iterator[tuple[str, View]]:
+        yield (
+            "masthead",
+            chip_views.masthead(campaign_index) | {"campaigns": [], "written_at": now()},
+        )
+        yield "overview", overview
+        yield "timeline", chip_views.timeline(campaign_index, campaign_id)
+        yield "changes", chip_views.changes(campaign_index, campaign_id)
+        views = QubitViews(campaign_index, {})
+        for target in (*campaign_index.chip.qubits, *campaign_index.couplings_shown(campaign_id)):
+            view = views.of(target, campaign_id)
+            yield f"qubits/{target}", view | {"traces": dict(_traces(raw, state, view))}
+
+    # Compression frees the interpreter, so the next page is made meanwhile.
+    with ThreadPoolExecutor(1) as packer:
+        packing = {path: packer.submit(_packed, to_json(view)) for path, view in pages()}
+    packed = {path: each.result() for path, each in packing.items()}
     (campaign,) = overview["campaigns"]
     chip = campaign_index.chip.id + " (simulated)" * campaign_index.simulated
     title = f"{campaign['name']} on {chip}"
@@ -92,6 +100,6 @@ def _traces(raw: RawStore, state: SessionState, view: View) -> Iterator[tuple[st
                 yield measurement["action_id"], {"error": str(error)}
 
 
-def _packed(view: View) -> str:
+def _packed(view_json: bytes) -> str:
     """Base64 cannot end the element that holds it, whatever text the view has."""
-    return base64.b64encode(gzip.compress(to_json(view), 6)).decode()
+    return base64.b64encode(gzip.compress(view_json, 6)).decode()

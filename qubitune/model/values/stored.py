@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any, Literal, Self
 
+from pydantic import Field
+
 from qubitune.model.parameters import PARAMETERS, Parameter
 from qubitune.model.record import Record
 from qubitune.model.values.dependence import Held, held, held_of_qubits, usual_inputs
@@ -59,7 +61,8 @@ class StoredValue(Record):
     action_id: str | None = None
     task_id: str | None = None
     readout_duration: float | None = None
-    holds_for: dict[str, Held] = {}
+    # A plain default would be deep-copied, which is a third of the time to read a record.
+    holds_for: dict[str, Held] = Field(default_factory=dict)
     marks: tuple[Mark, ...] = ()
     moved_from: float | None = None
     """The value before, if the move was large."""
