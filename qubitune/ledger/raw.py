@@ -1,6 +1,7 @@
 """Raw data: named arrays in Arrow files that are named by their hash."""
 
 import hashlib
+import io
 import json
 import os
 import re
@@ -17,6 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 from qubitune.model.errors import NotFoundError, UnavailableError
 
 _DIGEST = "[0-9a-f]{64}"
+_ON_THIS_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
 # The fields of a job's record and of a result. Inside a JSON string, the quotes would be escaped.
 _CITATION = re.compile(f'"(?:raw_data|traces)":"({_DIGEST})"')
 
@@ -43,15 +45,26 @@ class RawFiles(Protocol):
     def get(self, digest: str) -> tuple[dict[str, NDArray[Any]], Any]: ...
 
 
+def batch_in(content: bytes) -> pa.RecordBatch:
+    """A file's table."""
+    reader = pa.ipc.open_file(content, options=_ON_THIS_THREAD)
+    if reader.num_record_batches:
+        return reader.get_batch(0)
+    return pa.record_batch([pa.nulls(0, each.type) for each in reader.schema], reader.schema)
+
+
+def notes_of(batch: pa.RecordBatch) -> Any:
+    return json.loads(batch.schema.metadata[b"notes"])
+
+
 def arrays_in(content: bytes) -> tuple[dict[str, NDArray[Any]], Any]:
-    table = pa.ipc.open_file(content).read_all()
-    arrays = {}
-    for name, shape, real, imag in zip(*table.columns, strict=True):
+    batch, arrays = batch_in(content), {}
+    for name, shape, real, imag in zip(*batch.columns, strict=True):
         values = np.from_dlpack(real.values).copy()
         if imag.is_valid:
             values = values + np.multiply(1j, np.from_dlpack(imag.values))
         arrays[name.as_py()] = values.reshape(shape.as_py())
-    return arrays, json.loads(table.schema.metadata[b"notes"])
+    return arrays, notes_of(batch)
 
 
 def _column(kind: pa.DataType, item: type, rows: Sequence[ArrayLike | None]) -> pa.Array:
@@ -82,6 +95,7 @@ class RawStore:
             with _reported("opened"):
                 files, self._root = fs.FileSystem.from_uri(self._root)
             self._files = None if isinstance(files, fs.LocalFileSystem) else files
+        self._prefix = f"{Path(self._root)}/"
 
     def put(self, arrays: Mapping[str, NDArray[Any]], notes: object = None) -> str:
         """The file's hash. It is durable on return, so a ledger record may cite it."""
@@ -114,14 +128,10 @@ class RawStore:
     def content(self, digest: str) -> bytes:
         if not re.fullmatch(_DIGEST, digest):
             raise NotFoundError("raw data is named by 64 hexadecimal digits")
-        path = self.path_of(digest)
+        opened = self._files.open_input_file if self._files else io.FileIO
         with _reported("read"):
             try:
-                with (
-                    self._files.open_input_file(str(path))
-                    if self._files
-                    else path.open("rb") as file
-                ):
+                with opened(self._name_of(digest)) as file:
                     content: bytes = file.read()
             except FileNotFoundError:
                 raise NotFoundError(f"no raw data {digest}") from None
@@ -155,7 +165,11 @@ class RawStore:
         return RawCopy(copied, missing, damaged, lost)
 
     def path_of(self, digest: str) -> Path:
-        return Path(self._root, digest[:2], f"{digest}.arrow")
+        return Path(self._name_of(digest))
+
+    def _name_of(self, digest: str) -> str:
+        """An export reads a million files, and a `Path` takes as long to make as one to read."""
+        return f"{self._prefix}{digest[:2]}/{digest}.arrow"
 
     def _digests(self) -> set[str]:
         from pyarrow import fs

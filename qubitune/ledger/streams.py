@@ -1,5 +1,7 @@
 """The names of the ledger's streams, and the small records that index them."""
 
+import re
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 
 from pydantic import TypeAdapter
@@ -82,6 +84,13 @@ def read_events(
 ) -> list[Event]:
     records = ledger.read(session_stream(session_id), start, limit)
     return [_events().validate_json(record) for record in records]
+
+
+def events_among(records: Iterable[str], kinds: Collection[type[Event]]) -> Iterator[Event]:
+    """Those of these kinds, and perhaps others. Most others are not even parsed."""
+    marks = [f'"{kind.model_fields["kind"].default}"' for kind in kinds]
+    wanted = re.compile("|".join(marks)).search
+    return map(_events().validate_json, filter(wanted, records))
 
 
 def describe_chip(ledger: Ledger, hardware_id: str, chip: Chip) -> int:

@@ -63,8 +63,12 @@ class ValueStore:
         return [each for each in chip.coupling_ids if each in recorded] if recorded else []
 
     def history(self, target: str, start: int = 0, limit: int | None = None) -> list[Calibration]:
+        return [each.judged() for each in self.unjudged(target, start, limit)]
+
+    def unjudged(self, target: str, start: int, limit: int | None) -> list[Calibration]:
+        """The history as it was recorded, for a caller that judges only some values."""
         records = self._ledger.read(self._prefix + target, start, limit)
-        return [self._read(target, record).judged() for record in records]
+        return [self._read(target, record) for record in records]
 
     def outlines(self, target: str, start: int, limit: int) -> Iterator[Outline]:
         for record in self._ledger.read(self._prefix + target, start, limit):

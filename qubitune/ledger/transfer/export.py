@@ -10,13 +10,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from qubitune.ledger.raw import RawStore
+from qubitune.ledger.raw import RawStore, batch_in, notes_of
 from qubitune.ledger.store import Ledger
-from qubitune.ledger.streams import SESSIONS, SessionEntry, read_events
+from qubitune.ledger.streams import SESSIONS, SessionEntry, events_among, session_stream
+from qubitune.ledger.transfer.parquet_file import ParquetFile, Row
 from qubitune.ledger.transfer.watch_rows import event_row, order_rows, reading_rows
 from qubitune.ledger.values import ValueStore
 from qubitune.ledger.verdicts import VerdictLog
@@ -26,11 +25,12 @@ from qubitune.model.session import events
 from qubitune.model.session.action import Execution
 from qubitune.model.session.verdict import Verdict
 from qubitune.model.task_spec import numbers_in
+from qubitune.model.values.reliability import judgement
 
 ItemT = TypeVar("ItemT")
 
 _PAGE = 200
-_GROUP_ROWS, _GROUP_BYTES = 5000, 16_000_000
+_OF_MEASUREMENTS = (events.ActionProposed, events.ActionDispatched, events.ActionSettled)
 _TEXT, _NUMBER, _WHOLE, _FLAG = pa.string(), pa.float64(), pa.int64(), pa.bool_()
 _TIME, _NUMBERS = pa.timestamp("us", "UTC"), pa.list_(pa.float64())
 _BY_NAME = pa.map_(_TEXT, _NUMBER)
@@ -111,38 +111,10 @@ def export(ledger: Ledger, raw: RawStore | None, scope: Scope, folder: Path) -> 
         raise UnavailableError(f"{folder} cannot be written: {error.strerror or error}") from error
 
 
-class _Table:
-    def __init__(self, path: Path, columns: Mapping[str, Any]) -> None:
-        self._schema = pa.schema(columns)
-        # Readings never repeat, so to look for a dictionary of them only takes time.
-        texts = [name for name, kind in columns.items() if kind == _TEXT]
-        self._writer = pq.ParquetWriter(
-            path, self._schema, compression="zstd", use_dictionary=texts, write_statistics=texts
-        )
-        self._waiting: list[Mapping[str, Any]] = []
-        self._waiting_bytes = self.rows = 0
-
-    def add(self, row: Mapping[str, Any], size_bytes: int = 0) -> None:
-        self._waiting.append(row)
-        self._waiting_bytes += size_bytes
-        self.rows += 1
-        if len(self._waiting) >= _GROUP_ROWS or self._waiting_bytes >= _GROUP_BYTES:
-            self._flush()
-
-    def close(self) -> None:
-        with self._writer:
-            self._flush()
-
-    def _flush(self) -> None:
-        if self._waiting:
-            self._writer.write_table(pa.Table.from_pylist(self._waiting, self._schema))
-        self._waiting, self._waiting_bytes = [], 0
-
-
 def _write(ledger: Ledger, raw: RawStore | None, scope: Scope, folder: Path) -> dict[str, int]:
     with ExitStack() as stack:
         tables = {
-            name: stack.enter_context(closing(_Table(folder / f"{name}.parquet", columns)))
+            name: stack.enter_context(closing(ParquetFile(folder / f"{name}.parquet", columns)))
             for name, columns in _COLUMNS.items()
             if raw or name != "raw"
         }
@@ -164,7 +136,7 @@ def _paged(read: Callable[[int, int], list[ItemT]]) -> Iterator[ItemT]:
             return
 
 
-def _parameters(ledger: Ledger, hardware_id: str, scope: Scope, table: _Table) -> None:
+def _parameters(ledger: Ledger, hardware_id: str, scope: Scope, table: ParquetFile) -> None:
     store, verdicts = ValueStore(ledger, hardware_id), VerdictLog(ledger, hardware_id)
     rejections: dict[str | None, Verdict] = {
         v.action_id: v for v in _paged(verdicts.page) if v.rejects
@@ -172,29 +144,30 @@ def _parameters(ledger: Ledger, hardware_id: str, scope: Scope, table: _Table) -
     for target in store.targets():
         qubit = {"chip": hardware_id, "simulated": scope.chips[hardware_id], "qubit": target}
         present = store.current(target)
-        for change in _paged(partial(store.history, target)):
+        for change in _paged(partial(store.unjudged, target)):
             # A server may be committing meanwhile.
             if change.revision > present.revision or not scope.covers(target, change.at):
                 continue
             for name, stored in change.changed.items():
                 latest = present.values.get(name)
                 current = latest is not None and latest.revision == stored.revision
-                row = dict(change) | dict(latest if current and latest else stored)
+                own = vars(latest) if current else vars(stored) | judgement(name, change.values)
+                row = vars(change) | own
                 # A rejection holds for a value that has been replaced, too.
                 if not current and (verdict := rejections.get(stored.action_id)):
                     row |= {"suspect": True, "doubt": verdict.mark.reason}
                 table.add(row | qubit | {"current": current, "parameter": name})
 
 
-def _verdicts(log: VerdictLog, hardware_id: str, scope: Scope, table: _Table) -> None:
+def _verdicts(log: VerdictLog, hardware_id: str, scope: Scope, table: ParquetFile) -> None:
     chip = {"chip": hardware_id, "simulated": scope.chips[hardware_id]}
     for verdict in _paged(log.page):
         if scope.covers(verdict.qid, verdict.at):
-            table.add({**dict(verdict), **chip, "qubit": verdict.qid, "task": verdict.task_name})
+            table.add({**vars(verdict), **chip, "qubit": verdict.qid, "task": verdict.task_name})
 
 
 def _watches(
-    store: WatchStore, hardware_id: str, scope: Scope, tables: Mapping[str, _Table]
+    store: WatchStore, hardware_id: str, scope: Scope, tables: Mapping[str, ParquetFile]
 ) -> None:
     chip = {"chip": hardware_id, "simulated": scope.chips[hardware_id]}
     # An order from before `since` may still govern what came after it.
@@ -215,12 +188,13 @@ def _session(
     raw: RawStore | None,
     entry: SessionEntry,
     scope: Scope,
-    tables: Mapping[str, _Table],
+    tables: Mapping[str, ParquetFile],
 ) -> None:
     """Holds only the actions that are under way at each point of the stream."""
     proposals: dict[str, dict[str, str]] = {}
     executions: dict[str, Execution] = {}
-    for event in _paged(partial(read_events, ledger, entry.session_id)):
+    records = _paged(partial(ledger.read, session_stream(entry.session_id)))
+    for event in events_among(records, _OF_MEASUREMENTS):
         if isinstance(event, events.ActionProposed):
             proposals[event.action.action_id] = {
                 "proposed_by": event.action.proposed_by,
@@ -245,15 +219,15 @@ def _session(
             tables["results"].add(_result(execution, event) | proposal | common)
             for candidate in event.candidates:
                 name = candidate.parameter_name
-                tables["candidates"].add({**dict(candidate), **common, "parameter": name})
-            for row in _arrays(raw, event) if raw else ():
-                tables["raw"].add(row | common, 2 * row["real"].nbytes)
+                tables["candidates"].add({**vars(candidate), **common, "parameter": name})
+            if raw:
+                _arrays(raw, event, common, tables["raw"])
 
 
 def _result(execution: Execution, settled: events.ActionSettled) -> dict[str, Any]:
     return {
         "reason": settled.error,
-        **dict(settled.result or ()),
+        **(vars(settled.result) if settled.result else {}),
         "action_id": settled.action_id,
         "execution_id": execution.execution_id,
         "execution_status": settled.status,
@@ -263,17 +237,19 @@ def _result(execution: Execution, settled: events.ActionSettled) -> dict[str, An
     }
 
 
-def _arrays(raw: RawStore, settled: events.ActionSettled) -> Iterator[dict[str, Any]]:
-    def row(array: Any, **names: object) -> dict[str, Any]:
-        imag = array.imag.ravel() if np.iscomplexobj(array) else None
-        return {"shape": array.shape, "real": array.real.ravel(), "imag": imag, **names}
-
+def _arrays(raw: RawStore, settled: events.ActionSettled, common: Row, table: ParquetFile) -> None:
+    """The numbers go from file to file as Arrow holds them."""
     for index, job in enumerate(settled.jobs):
-        for name, array in (raw.get(job.raw_data)[0] if job.raw_data else {}).items():
-            yield row(array, kind="readings", index=index, name=name, sha256=job.raw_data)
+        if job.raw_data:
+            batch = batch_in(raw.content(job.raw_data))
+            row = {**common, "kind": "readings", "index": index, "sha256": job.raw_data}
+            table.add_beside([row] * batch.num_rows, batch)
     if digest := settled.result and settled.result.traces:
-        arrays, notes = raw.get(digest)
-        for key, array in arrays.items():
-            trace, _, axis = key.partition(".")
-            index = int(trace)
-            yield row(array, kind="trace", index=index, name=axis, sha256=digest, **notes[index])
+        batch = batch_in(raw.content(digest))
+        traces = [
+            {**note, **common, "kind": "trace", "index": index, "sha256": digest}
+            for index, note in enumerate(notes_of(batch))
+        ]
+        keys = [key.partition(".") for key in batch["name"].to_pylist()]
+        axes = pa.array([axis for _, _, axis in keys], _TEXT)
+        table.add_beside([traces[int(key[0])] for key in keys], batch.set_column(0, "name", axes))

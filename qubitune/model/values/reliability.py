@@ -1,7 +1,7 @@
 """Whether a stored value can be relied on, and why not. Every surface shows this answer."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from qubitune.model.parameters import DAILY, DAILY_OF_COUPLINGS, PARAMETERS
 from qubitune.model.values.dependence import FOLLOWED_SLACK, Held
@@ -10,6 +10,13 @@ if TYPE_CHECKING:
     from qubitune.model.values.stored import Failure, Mark, StoredValue
 
 Health = Literal["good", "suspect", "failed", "uncalibrated"]
+
+
+def judgement(name: str, values: Mapping[str, "StoredValue"]) -> dict[str, Any]:
+    """The fields of this one of a target's values that are never recorded."""
+    stored, doubt = values[name], doubt_about(name, values)
+    remark = remark_on(name, stored.value, stored.moved_from)
+    return {"suspect": doubt is not None, "doubt": doubt, "remark": remark}
 
 
 def doubt_about(name: str, values: Mapping[str, "StoredValue"]) -> str | None:

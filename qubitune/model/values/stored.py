@@ -9,7 +9,7 @@ from pydantic import Field
 from qubitune.model.parameters import PARAMETERS, Parameter
 from qubitune.model.record import Record
 from qubitune.model.values.dependence import Held, held, held_of_qubits, usual_inputs
-from qubitune.model.values.reliability import Health, doubt_about, health_of, remark_on
+from qubitune.model.values.reliability import Health, health_of, judgement
 
 Cause = Literal[
     "import",
@@ -123,11 +123,9 @@ class Calibration(Record):
         """
         values, together = {}, {**self.values, **beside} if beside else self.values
         for name, stored in self.values.items():
-            doubt = doubt_about(name, together)
-            remark = remark_on(name, stored.value, stored.moved_from)
-            if (doubt, remark) != (stored.doubt, stored.remark):
-                verdict = {"suspect": doubt is not None, "doubt": doubt, "remark": remark}
-                stored = stored.model_copy(update=verdict)
+            found = judgement(name, together)
+            if (found["doubt"], found["remark"]) != (stored.doubt, stored.remark):
+                stored = stored.model_copy(update=found)
             values[name] = stored
         failure = " ".join(dict.fromkeys(each.reason for each in self.failures)) or None
         health = health_of(values, self.failures)

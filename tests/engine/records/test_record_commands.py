@@ -1,3 +1,4 @@
+import errno
 import json
 import subprocess
 import sys
@@ -11,8 +12,8 @@ import qubitune
 from qubitune.api.cli.main import app
 from qubitune.api.python.records import Records
 from qubitune.ledger.raw import RawStore
-from qubitune.ledger.transfer import export
-from qubitune.model.errors import NotFoundError
+from qubitune.ledger.transfer import export, parquet_file
+from qubitune.model.errors import NotFoundError, UnavailableError
 from tests.engine.records.folders import contents, fill
 from tests.support.rig import OPERATOR
 
@@ -109,7 +110,7 @@ def test_explain_names_the_evaluation_of_a_plans_value(twin):
 def test_the_export_holds_the_ledgers_values_and_raw_data(twin, tmp_path, monkeypatch):
     state, report = twin
     monkeypatch.setattr(export, "_PAGE", 3)
-    monkeypatch.setattr(export, "_GROUP_BYTES", 1)
+    monkeypatch.setattr(parquet_file, "_GROUP_BYTES", 1)
     records = Records(state=state)
     rows = records.export(tmp_path, "1")
     tables = {name[:-8]: pq.read_table(tmp_path / name).to_pylist() for name in rows}
@@ -135,7 +136,17 @@ def test_the_export_holds_the_ledgers_values_and_raw_data(twin, tmp_path, monkey
         "sigma",
         "curve",
     }
-    assert pq.ParquetFile(tmp_path / "raw.parquet").num_row_groups == rows["raw.parquet"]
+    assert pq.ParquetFile(tmp_path / "raw.parquet").num_row_groups == len(action.jobs) + 1
+
+
+def test_an_export_fails_if_its_last_rows_cannot_be_written(twin, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(pq.ParquetWriter, "write_table", full)
+    with pytest.raises(UnavailableError, match="No space left"):
+        Records(state=twin[0]).export(tmp_path / "out")
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_an_export_is_whole_or_absent_and_overwrites_nothing(rig, records, commit, tmp_path):
