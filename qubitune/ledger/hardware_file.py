@@ -92,12 +92,14 @@ class HardwareFile:
             return HardwareState(quarantined={"?": f"{self.path} is damaged"})
 
     def write(self, state: HardwareState) -> None:
-        """One line, so that what a crash leaves of a longer one is not read."""
+        """One line, so that what a crash leaves of a longer one is not read.
+
+        Blanks fill the rest, since a file that keeps its size is synced in one write.
+        """
         line = state.model_dump_json(exclude_defaults=True).encode() + b"\n"
         with self._reported(UnavailableError):
-            os.pwrite(self._descriptor, line, 0)
-            os.ftruncate(self._descriptor, len(line))
-            os.fsync(self._descriptor)
+            os.pwrite(self._descriptor, line.ljust(os.fstat(self._descriptor).st_size), 0)
+            os.fdatasync(self._descriptor)
 
     def _create(self) -> None:
         descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)

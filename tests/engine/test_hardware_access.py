@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import stat
@@ -7,7 +8,7 @@ from itertools import combinations
 import pytest
 
 from qubitune import Lab
-from qubitune.ledger.hardware_file import DIRECTORY_VARIABLE, HardwareFile
+from qubitune.ledger.hardware_file import DIRECTORY_VARIABLE, HardwareFile, HardwareState
 from qubitune.model.errors import ConflictError
 from tests.support.rig import Rig, scripted_chip
 
@@ -156,6 +157,16 @@ def test_nothing_is_written_through_a_link_in_the_lock_files_place(
     with pytest.raises(ConflictError, match=r"lock file .* cannot be used"):
         Rig(tmp_path / "state", chip)
     assert thesis.read_text() == "my thesis"
+
+
+def test_the_lock_file_keeps_nothing_of_a_longer_record(tmp_path):
+    file = HardwareFile(tmp_path, "boxes")
+    assert file.try_lock()
+    file.write(HardwareState(playing=("10", "11")))
+    file.write(HardwareState(playing=("2",)))
+    assert file.read().playing == ("2",)
+    assert json.loads(file.path.read_text()) == {"playing": ["2"]}
+    file.unlock()
 
 
 def test_a_damaged_lock_file_counts_as_a_quarantine(make_rig, hardware_directory):

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import permutations
 
 from qubitune.engine.preflight.estimates import typical_seconds
+from qubitune.graph.layout import by_mux
 from qubitune.hardware.backend import Capabilities
 from qubitune.hardware.gate_forms import FORM_PARAMETERS
 from qubitune.hardware.limits import (
@@ -121,14 +122,19 @@ class ChipOnBackend:
             first, second = qubits_of(target)
             pairs = (first, second), (second, first)
             return replace(context, qubits={q: self._in_pair(q, to, context) for q, to in pairs})
+        mates = self._by_mux[self.chip.qubits[target].mux]
         return replace(
             context,
             design=self.chip.design_of(target),
-            mux_designs=tuple(self.chip.design_of(mate) for mate in self.chip.mux_mates(target)),
+            mux_designs=tuple(map(self.chip.design_of, mates)),
             drive_band=self.capabilities.band(Port.DRIVE, target, may_retune),
             readout_band=self.capabilities.band(Port.READOUT, target, may_retune),
             carrier_span_ghz=self.capabilities.carrier_spans_ghz.get(target, math.inf),
         )
+
+    @cached_property
+    def _by_mux(self) -> dict[str, list[str]]:
+        return by_mux(self.chip)
 
     def _in_pair(self, qubit: str, partner: str, coupling: Context) -> Context:
         own = {READOUT_DURATION.name: self.capabilities.readout_ns(qubit)}
