@@ -134,9 +134,9 @@ class Sender:
 
 
 def _on_dashboard(calls: list[Call]) -> dict[str, Any]:
-    """Calls about a qubit's task are listed by name. The rest would only bury them."""
+    """Each measurement is listed by name. The other calls would only bury them, and Ray keeps
+    metrics for every name that it has seen."""
     method, arguments, _ = calls[0]
     if not (label := getattr(arguments[0], "label", "") if arguments else ""):
         return {"enable_task_events": False}
-    more = f" and {len(calls) - 1} more" if len(calls) > 1 else ""
-    return {"name": f"{label} {method}{more}"}
+    return {"name": f"{label} {method}" + " and more" * (len(calls) > 1)}

@@ -102,6 +102,8 @@ def private_settings(state_directory: Path, for_children: bool = False) -> dict[
             # The matrices are tiny, and threads only fight the other actors for cores.
             "OPENBLAS_NUM_THREADS": "1",
             "OMP_NUM_THREADS": "1",
+            # Else each of a process's many threads keeps the memory that it has freed to itself.
+            "MALLOC_ARENA_MAX": "2",
         }
     return settings
 

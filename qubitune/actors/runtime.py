@@ -29,6 +29,8 @@ FRIDGE_RESOURCE = "fridge"
 # Every qubit of the largest chip can have calls waiting at one actor.
 _MAX_CONCURRENT_CALLS = 100_000
 _CLOSE_TIMEOUT_S = 10.0
+# Records hold no cycles, and a session keeps millions. A task's few cycles may hold large arrays.
+_RARE_SEARCHES, _FREQUENT_SEARCHES = (50_000, 20, 100), (5_000, 2, 2)
 
 
 class _Actor(Receiver):
@@ -39,10 +41,11 @@ class _Actor(Receiver):
         logging.setLogRecordFactory(PrintableRecord)
         logging.basicConfig(format="%(asctime)s %(message)s")
         logging.getLogger("qubitune").setLevel(logging.INFO)
-        # Records hold no cycles, and a session keeps millions of them.
-        gc.set_threshold(50_000, 20, 100)
         meters.sinks.append(publish)
-        super().__init__(PartSupervisor(*cloudpickle.loads(zlib.decompress(recipe))))
+        kind, arguments = cloudpickle.loads(zlib.decompress(recipe))
+        gc.freeze()  # What has been imported stays, and need not be searched for cycles.
+        gc.set_threshold(*(_RARE_SEARCHES if kind.__name__ == "Session" else _FREQUENT_SEARCHES))
+        super().__init__(PartSupervisor(kind, arguments))
         self._name = name
 
     def __repr__(self) -> str:

@@ -227,11 +227,14 @@ class Sweep:
         """In each shot."""
         return _measurements(self.all_steps)
 
-    @cached_property
+    @property
     def flat(self) -> "Sweep":
         """The same points in the simple form."""
-        if not self.loops:
-            return self
+        # A sweep that cached itself would keep its arrays until the next search for cycles.
+        return self._flattened if self.loops else self
+
+    @cached_property
+    def _flattened(self) -> "Sweep":
         return self._with(
             lambda values: np.broadcast_to(values, self.lengths).ravel(),
             lambda indices: indices * (self.points // len(indices)),
@@ -249,15 +252,17 @@ class Sweep:
         return np.zeros(self.points) + steps_duration_ns(self.flat.all_steps)
 
     def _with(self, array: Callable[[Any], Any], indices: Callable[[Any], Any]) -> "Sweep":
-        def changed(step: StepT) -> StepT:
-            new = {n: array(v) for n, v in vars(step).items() if isinstance(v, np.ndarray)}
-            if isinstance(step, Lookup):
-                new["indices"] = indices(step.indices)
-            elif isinstance(step, Repeat):
-                new["steps"] = tuple(map(changed, step.steps))
-            return replace(step, **new) if new else step
+        steps = tuple(_changed(step, array, indices) for step in self.steps)
+        return Sweep(steps, _changed(self.measure, array, indices))
 
-        return Sweep(tuple(map(changed, self.steps)), changed(self.measure))
+
+def _changed(step: StepT, array: Callable[[Any], Any], indices: Callable[[Any], Any]) -> StepT:
+    new = {n: array(v) for n, v in vars(step).items() if isinstance(v, np.ndarray)}
+    if isinstance(step, Lookup):
+        new["indices"] = indices(step.indices)
+    elif isinstance(step, Repeat):
+        new["steps"] = tuple(_changed(each, array, indices) for each in step.steps)
+    return replace(step, **new) if new else step
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,6 @@
+import gc
 import pickle
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -43,6 +45,19 @@ PAIR = Sweep(
     ),
     READ,
 )
+
+
+@pytest.mark.parametrize("loops", [(), (Loop("length", 2),)])
+def test_a_sweeps_arrays_are_freed_without_a_search_for_cycles(loops):
+    gc.disable()
+    try:
+        sweep = Sweep((Repeat((Wait(np.array([4.0, 8.0])),), 2),), READ, loops)
+        assert sweep.durations_ns[1] == sweep.part(np.array([1])).durations_ns[0]
+        alive = weakref.ref(sweep)
+        del sweep
+        assert alive() is None
+    finally:
+        gc.enable()
 
 
 def test_loops_play_from_the_outermost_in():

@@ -23,7 +23,6 @@ class Job(NamedTuple):
     expires_at: datetime
     runner: str | None = None
     remaining_s: float = 0.0
-    label: str = ""
     campaign_id: str | None = None
 
 

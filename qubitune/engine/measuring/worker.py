@@ -129,7 +129,6 @@ class TaskWorker:
             expires_at=order.expires_at,
             runner=order.runner,
             remaining_s=max(order.remaining_s - used_s, seconds),
-            label=order.label,
             campaign_id=order.campaign_id,
         )
         outcome = await self._lock.run(job)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from qubitune.model.chip import target_label
 from qubitune.model.grant import Bounds, Caller
 from qubitune.model.plan import Plan
 from qubitune.model.plan_state import Advance, PlanState
@@ -37,10 +36,6 @@ class StepRequest(Record):
     reconfigure: bool = False
     evaluate: bool = False
     timeout_s: float
-
-    @property
-    def label(self) -> str:
-        return f"{target_label(self.proposal.qid or '')} {self.proposal.task_name}"
 
 
 class StepReport(Record):
