@@ -13,7 +13,7 @@ import numpy as np
 from qubitune.hardware import gate_forms
 from qubitune.hardware.twin import gates, truth
 from qubitune.hardware.twin.faults import stream
-from qubitune.hardware.twin.readout import REFERENCE_NS
+from qubitune.hardware.twin.readout import REFERENCE_NS, joined
 from qubitune.hardware.twin.shots import mean_starts
 from qubitune.hardware.twin.stale import stale_values
 from qubitune.model.chip import Chip
@@ -81,11 +81,16 @@ class SampledChip:
             response = readout.respond(frequencies_ghz[at], amplitudes[at], length_ns)
             measured[at] = response.level_transfer()
             responses.append((at, response))
-        starts = mean_starts(measured @ driven, shots, self.transmon(qubit).thermal_state)
-        populations = (driven @ starts)[..., 0]
+        at_rest = self.transmon(qubit).thermal_state
         rng = stream(self.fabrication.seed, "samples", qubit, self.uploads[qubit])
+        if single_shot:
+            places, each = zip(*responses, strict=True)
+            in_turn = joined(each, np.argsort(np.concatenate(places)))
+            result[order] = in_turn.in_sequence(driven, at_rest, shots, rng)
+            return result
+        populations = (driven @ mean_starts(measured @ driven, shots, at_rest))[..., 0]
         for at, response in responses:
-            result[order[at]] = response.sample(populations[at], shots, single_shot, rng)
+            result[order[at]] = response.sample(populations[at], shots, False, rng)
         return result
 
     def _between_probes(self, qubit, bursts, starts_ns, ends_ns, period_ns):

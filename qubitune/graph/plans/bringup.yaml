@@ -4,7 +4,7 @@ name: bringup
 start_from: design
 stages:
   - name: gates
-    run_parameters: {target_r2: 0.75}
+    run_parameters: {target_r2: 0.75, restless: true}
     max_node_visits: 4
     nodes:
       - {id: configure, task: Configure}
@@ -25,6 +25,7 @@ stages:
       - {id: chevron, task: CheckChevron, recovery: true}
 
   - name: relaxation
+    run_parameters: {restless: true}
     max_node_visits: 4
     nodes:
       - {id: t1, task: CheckT1}
@@ -44,6 +45,7 @@ stages:
       - {id: relaxation_drag_pi, task: CreateDRAGPIPulse, recovery: true}
 
   - name: coherence
+    run_parameters: {restless: true}
     max_node_visits: 4
     nodes:
       - {id: t2_echo, task: CheckT2Echo}
@@ -62,6 +64,7 @@ stages:
 
   # Last, since the line's phase drifts away from a classifier.
   - name: readout
+    run_parameters: {restless: true}
     max_node_visits: 4
     nodes:
       - {id: thermal, task: CheckThermalPopulation}

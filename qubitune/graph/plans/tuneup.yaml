@@ -3,7 +3,7 @@
 name: tuneup
 stages:
   - name: gates
-    run_parameters: {target_r2: 0.75}
+    run_parameters: {target_r2: 0.75, restless: true}
     max_node_visits: 4
     nodes:
       - {id: rabi, task: CheckRabi, candidates: [control_amplitude]}
@@ -18,6 +18,7 @@ stages:
       - {id: chevron, task: CheckChevron, recovery: true}
 
   - name: relaxation
+    run_parameters: {restless: true}
     max_node_visits: 4
     nodes:
       - {id: t1, task: CheckT1}
@@ -34,6 +35,7 @@ stages:
       - {id: relaxation_drag_pi, task: CreateDRAGPIPulse, recovery: true}
 
   - name: coherence
+    run_parameters: {restless: true}
     max_node_visits: 4
     nodes:
       - {id: t2_echo, task: CheckT2Echo}
@@ -50,6 +52,7 @@ stages:
 
   # Last, since the line's phase drifts away from a classifier.
   - name: readout
+    run_parameters: {restless: true}
     max_node_visits: 4
     nodes:
       - {id: thermal, task: CheckThermalPopulation}

@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple
@@ -93,14 +94,41 @@ class Response(NamedTuple):
         """Each shot's IQ value and last level, from populations `(points, shots or 1, levels)`."""
         draws = rng.random((len(populations), shots, 1))
         histories = (draws > self._chances_from(populations).cumsum(axis=2)[..., :-1]).sum(axis=2)
+        return self._iq(histories, rng), self.ends[histories]
+
+    def in_sequence(
+        self, moves: Array, at_rest: Array, shots: int, rng: np.random.Generator
+    ) -> Signal:
+        """Single shots of every point in turn, each from the level that the one before it ended
+        in. `moves` is how the levels change between those two readouts."""
+        chances = self._chances_from(moves.mT).cumsum(axis=2)[..., :-1]
+        draws = rng.random((shots, len(moves)))
+        # What each shot would do from every level, so that only the choice is made one by one.
+        options = (draws > chances.T[:, :, None]).sum(axis=0, dtype=np.int8).reshape(-1, draws.size)
+        level, levels = int(rng.choice(len(at_rest), p=at_rest)), []
+        for ends in zip(*self.ends[options].tolist(), strict=True):
+            levels.append(level)
+            level = ends[level]
+        return self._iq(options[levels, np.arange(draws.size)].reshape(draws.shape).T, rng)
+
+    def _iq(self, histories: NDArray[np.int64], rng: np.random.Generator) -> Signal:
         points = np.arange(len(histories))[:, None]
         start, end = (self.centres[points, each[histories]] for each in (self.starts, self.ends))
         clean = end + (start - end) * rng.random(start.shape)
-        return np.moveaxis(_noisy(clean, self.noise, rng), 1, -1), self.ends[histories]
+        return np.moveaxis(_noisy(clean, self.noise, rng), 1, -1)
 
     def _chances_from(self, populations: Array) -> Array:
         chances = np.clip(populations[..., self.starts] * self.chances[:, None], 0, None)
         return np.asarray(chances / chances.sum(axis=2, keepdims=True))
+
+
+def joined(responses: Sequence[Response], order: NDArray[np.int64]) -> Response:
+    """The points of all, in that order."""
+    return Response(
+        np.concatenate([each.centres for each in responses])[order],
+        np.concatenate([each.chances for each in responses])[order],
+        np.concatenate([np.full((len(each.centres), 1), each.noise) for each in responses])[order],
+    )
 
 
 def _noisy(clean: Signal, noise: Swept, rng: np.random.Generator) -> Signal:

@@ -8,7 +8,7 @@ import numpy as np
 
 from qubitune.hardware.program import Measure, Program, Readings, Repeat, Step, Sweep, walk
 from qubitune.hardware.twin.evolution import level_transfer
-from qubitune.hardware.twin.readout import Readout, Response, Signal
+from qubitune.hardware.twin.readout import Readout, Response, Signal, joined
 from qubitune.hardware.twin.transmon import Array, Transmon
 
 
@@ -29,7 +29,27 @@ def play(
 
     by_sweep = [list(_legs(sweep, transmon, respond)) for sweep in program.flat.sweeps]
     rest = transmon.relaxation(program.rest_ns)
+    if in_order and program.single_shot:
+        return _play_each_shot(program, by_sweep, rest, transmon.thermal_state, rng)
     return play_legs(program, by_sweep, rest, transmon.thermal_state, rng, in_order)
+
+
+def _play_each_shot(
+    program: Program,
+    by_sweep: list[list[Leg]],
+    rest: Array,
+    at_rest: Array,
+    rng: np.random.Generator,
+) -> Readings:
+    """With the correlation between one shot's outcome and the next, which means do not show."""
+    moves, order = [], list[int]()
+    for first, *later in by_sweep:
+        moves += [first.pulses @ rest, *(leg.pulses for leg in later)]
+        places = np.arange(len(first.pulses) * (1 + len(later))).reshape(-1, len(first.pulses))
+        order += (len(order) + places.T.ravel()).tolist()
+    response = joined([leg.response for legs in by_sweep for leg in legs], np.array(order))
+    shots = response.in_sequence(np.concatenate(moves)[order], at_rest, program.shots, rng)
+    return program.by_sweep(shots)
 
 
 def play_legs(

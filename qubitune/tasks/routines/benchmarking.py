@@ -85,6 +85,7 @@ def benchmarking_task(
                 maximum=100,
             ),
             *settings.SHOT_PARAMETERS,
+            settings.RESTLESS,
         ),
         typical_chip_seconds=1.5 if interleaved else 0.9,
         typical_rounds=1.5,
@@ -130,7 +131,7 @@ def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) ->
         data = yield from measure_contrast(budget, guard.sweep(gate, measure), sweep)
         fringes, data = data.part(slice(guard.settings)), data.part(slice(guard.settings, None))
         if objection := guard.objection(guard.read(fringes)):
-            return objection
+            return (yield from probe(window)) if budget.rest_again() else objection
         seen, sequences_differ = _read(lengths, with_x90, data)
         if sequences_differ and trials <= _MOST_TRIALS / 3:
             trials *= 3

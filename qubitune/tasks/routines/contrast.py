@@ -5,6 +5,7 @@ in the order a+, b+, a-, b-. Whatever excitation outlives the rest then adds to 
 takes from the other, so that the rest can be short. The sums hold no signal, and show the noise.
 """
 
+import math
 from collections.abc import Generator
 from typing import NamedTuple
 
@@ -14,7 +15,13 @@ from numpy.typing import NDArray
 from qubitune.hardware.program import Program, Readings, Sweep
 from qubitune.tasks.analysis import project
 from qubitune.tasks.routines.noise import ShotNoise, excess_sigmas, point_variance, shot_noise
+from qubitune.tasks.routines.restless import Correlations, correlations
 from qubitune.tasks.routines.shot_budget import ShotBudget
+
+# A readout that is right three times in four gives 0.3. With less, resting is no slower.
+_LEAST_CORRELATION = 0.2
+# Of the contrast. Beyond this, leakage would differ too much from point to point.
+_MOST_LEAKED = 0.2
 
 
 class BothWays(NamedTuple):
@@ -47,10 +54,36 @@ class Contrast(NamedTuple):
 def measure_contrast(
     budget: ShotBudget, *sweeps: Sweep, pair_size: float | None = None
 ) -> Generator[Program, Readings, Contrast]:
-    readings = yield budget.program(*sweeps)
-    data = read_contrast(readings, budget.shots, budget.relaxed_share, pair_size)
+    """Without rests, if the budget allows that and the shots then bear it out."""
+    data, orders = None, [budget.shuffled(sweep.points) for sweep in sweeps]
+    if budget.is_restless and (
+        program := budget.restless_program(*map(Sweep.part, sweeps, orders))
+    ):
+        starts = np.cumsum([0, *map(len, orders)])
+        played = np.concatenate([at + own for at, own in zip(starts, orders, strict=False)])
+        seen = correlations(np.concatenate((yield program)))
+        if not (data := restless_contrast(seen.part(np.argsort(played)), pair_size)):
+            budget.rest_again()
+    if not data:
+        readings = yield budget.program(*sweeps)
+        data = read_contrast(readings, budget.shots, budget.relaxed_share, pair_size)
     budget.noise = data.noise
     return data
+
+
+def restless_contrast(seen: Correlations, pair_size: float | None = None) -> Contrast | None:
+    """From points in the order of `both_ways`. None if they are faint, or leakage has built up.
+
+    A leaked qubit ignores the pulses, so it reads alike twice at either sign. The sums show that.
+    """
+    plus, minus = seen.values.reshape(-1, 2, 2).transpose(1, 0, 2).reshape(2, -1)
+    y, sums = plus - minus, plus + minus
+    swing, variance = _swing(y, pair_size), seen.variances.reshape(-1, 2, 2).sum(axis=1).ravel()
+    strength = _strength(y, float(variance.mean()))
+    if not strength or swing < 2 * _LEAST_CORRELATION or sums.mean() > _MOST_LEAKED * swing:
+        return None
+    sigma = np.sqrt(variance + max(0.85 * np.var(sums, ddof=1) - variance.mean(), 0.0))
+    return Contrast(y / swing, sigma / swing, strength, 0.0, seen.noise)
 
 
 def read_contrast(
@@ -72,8 +105,7 @@ def read_contrast(
     pattern_norm = float(np.linalg.norm(pattern)) or 1.0
     along = float(sums @ pattern) / pattern_norm
     sum_variance = (sums @ sums - along**2) / (len(y) - 2) + 1e-300
-    sizes = np.abs(y) if pair_size is None else np.repeat(np.hypot(a, b), 2) / pair_size
-    swing = float(np.sort(sizes)[-max(2, len(y) // 6) :].mean()) or 1.0
+    swing = _swing(y, pair_size)
     residue = (abs(along) - 2 * np.sqrt(sum_variance)) / pattern_norm * swing
 
     # A sum varies by the noise of a half-excited qubit, less the square of the signal.
@@ -82,8 +114,15 @@ def read_contrast(
     expected = 2 * point_variance(across, swing / relaxed_share, 0.5, shots)
     variance = max(float(expected), 0.85 * (sum_variance + gain.mean()))
     sigma = np.sqrt(np.maximum(variance - gain, max(2 * np.var(across), 0.15 * variance)))
-    strength = np.sqrt(max(float(np.sum(y**2)) / variance - len(y), 0.0))
-    if excess_sigmas(float(np.sum(y**2)) / variance, len(y)) < 4:
-        strength = 0.0
-    noise = shot_noise(across, swing, shots)
-    return Contrast(y / swing, sigma / swing, float(strength), max(float(residue), 0.0), noise)
+    noise, strength = shot_noise(across, swing, shots), _strength(y, variance)
+    return Contrast(y / swing, sigma / swing, strength, max(float(residue), 0.0), noise)
+
+
+def _swing(y: NDArray[np.float64], pair_size: float | None) -> float:
+    sizes = np.abs(y) if pair_size is None else np.repeat(np.hypot(y[::2], y[1::2]), 2) / pair_size
+    return float(np.sort(sizes)[-max(2, len(y) // 6) :].mean()) or 1.0
+
+
+def _strength(y: NDArray[np.float64], variance: float) -> float:
+    chi_squared = float(np.sum(y**2)) / variance
+    return math.sqrt(chi_squared - len(y)) if excess_sigmas(chi_squared, len(y)) >= 4 else 0.0

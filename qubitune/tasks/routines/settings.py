@@ -48,6 +48,12 @@ SHOT_PARAMETERS = (
     ),
     READOUT_DURATION,
 )
+RESTLESS = RunParameter(
+    name="restless",
+    kind="bool",
+    description="Starts each shot from the last one's outcome, without a rest, where that works.",
+    default=False,
+)
 
 
 def range_parameter(

@@ -2,13 +2,21 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qubitune.hardware.cost import job_seconds, loading_seconds, pass_seconds, seconds_per_pulse
+from qubitune.hardware.cost import (
+    job_seconds,
+    loading_seconds,
+    pass_seconds,
+    seconds_per_pulse,
+    uploads,
+)
 from qubitune.hardware.program import DEFAULT_REST_NS, Program, Sweep
 from qubitune.tasks.routines.noise import ShotNoise
+from qubitune.tasks.routines.restless import gap_ns, may_be_restless
 from qubitune.tasks.routines.scatter import MOST_ROUNDS
 from qubitune.tasks.routines.settings import MOST_SHOTS, lifetime_ns, number, rest_factor
 from qubitune.tasks.task import Context
@@ -26,6 +34,8 @@ _MAX_SHOTS = 20_000
 _MOST_GROWTH = 16.0
 # In units of the time that a round takes to load. A shorter one would save next to nothing.
 _SHORTEST_ROUND, _LONG_ROUND = 0.5, 10.0
+# Every restless shot is fetched and stored, at 16 bytes.
+_SHORTEST_RESTLESS_ROUND, _MOST_SINGLE_SHOTS = 0.2, 250_000
 # Shorter than the last, a sequence shows too little for any number of shots.
 _LENGTH_SHARES = np.geomspace(1.0, 0.15, 12)
 
@@ -66,6 +76,9 @@ class ShotBudget:
         self._chances_to_pass = 2
         self._before_longer_rest: tuple[float, float] | None = None
         """The rest and the noise of the faint round."""
+        self._was_restless, self.is_restless = False, may_be_restless(context)
+        """Whether to try the next round without rests. Once false, it stays so."""
+        self._gap_ns = gap_ns(context) if self.is_restless else 0.0
         if t1_ns := lifetime_ns(context, "t1"):
             self.rest_for(t1_ns)
 
@@ -80,13 +93,36 @@ class ShotBudget:
         self._most_rounds = min(self._most_rounds + 1, MOST_ROUNDS)
 
     def program(self, *sweeps: Sweep) -> Program:
-        one_pass = Program(sweeps, 1, self.rest_ns)
+        return self._with_shots(Program(sweeps, 1, self.rest_ns), _SHORTEST_ROUND)
+
+    def shuffled(self, points: int) -> NDArray[np.int64]:
+        """An order for restless points. Short ones in a row would gather more leakage than long
+        ones, and lose more contrast. Each round has another, so that what is left averages out."""
+        return np.random.default_rng(self._rounds).permutation(points)
+
+    def restless_program(self, *sweeps: Sweep) -> Program | None:
+        """None if this round must rest. Shots do not follow each other from upload to upload."""
+        one_pass = Program(sweeps, 1, self._gap_ns, single_shot=True)
+        if not self.is_restless or uploads(one_pass, self._capabilities) > 1:
+            return None
+        self.shots = min(self.shots, _MOST_SINGLE_SHOTS // one_pass.points)
+        return self._with_shots(one_pass, _SHORTEST_RESTLESS_ROUND)
+
+    def rest_again(self) -> bool:
+        """After a round that may have failed for want of rest. False if it had its rest."""
+        if self._was_restless:
+            self.is_restless = False
+            self.start_over()
+        return self._was_restless
+
+    def _with_shots(self, one_pass: Program, shortest_round: float) -> Program:
+        self._was_restless = one_pass.single_shot
         self._shot_seconds = pass_seconds(one_pass, self._capabilities)
         self._loading_seconds = loading_seconds(one_pass, self._capabilities)
         if not self._fixed_shots:
-            least = math.ceil(_SHORTEST_ROUND * self._loading_seconds / self._shot_seconds)
+            least = math.ceil(shortest_round * self._loading_seconds / self._shot_seconds)
             self.shots = max(min(max(self.shots, least), self._affordable_shots), 1)
-        program = Program(sweeps, self.shots, self.rest_ns)
+        program = replace(one_pass, shots=self.shots)
         self.spent_seconds += job_seconds(program, self._capabilities)
         return program
 
@@ -124,6 +160,7 @@ class ShotBudget:
         relaxed or of passing noise. False if that has been tried."""
         if self._fixed_shots and self._fixed_rest_ns:
             return False
+        self.is_restless = False
         if self._before_longer_rest is None:
             self._before_longer_rest = self.rest_ns, self.noise.sigma
             self._rest(max(3 * self.rest_ns, _LONGER_REST_NS))

@@ -17,6 +17,7 @@ NOT_OF_A_SWEEP = {
     "traces",
     "precision",
     "target_r2",
+    "restless",
     "frequency_only",
     "max_fidelity_drop",
 }

@@ -135,6 +135,7 @@ class _Ramsey:
                 break
             if finding := (yield from self.hold(found)):
                 return finding
+            self.budget.rest_again()
             self.budget.start_over()
         return self.ending
 
@@ -154,7 +155,7 @@ class _Ramsey:
                 self.ending, goes_on = _drifting(seen), True
                 self.frequency_ghz += moved_ghz
             elif self.ending.status == "BEATING_PATTERN":
-                goes_on = (misfits := misfits + 1) < 2
+                goes_on = budget.rest_again() or (misfits := misfits + 1) < 2
                 budget.add_shots(2)
             elif doubt:
                 goes_on = budget.add_shots(3)

@@ -1,7 +1,8 @@
 """Measures how long the qubit stays excited.
 
 Sequence: two π/2 pulses and a swept wait, among points that have no pulse.
-Model: `exp(-t/T1)`, each point starting from what the one before left.
+Model: `exp(-t/T1)`, each point starting from what the one before left. `restless.py` has both for
+    shots that do not rest.
 Accepted if: the sweep sees the fall through 1/e, the decay does not bend, the pulses flip the
     qubit, and the mean T1 of enough jobs is known to 3.1 % (`routines/scatter.py`).
 """
@@ -16,6 +17,7 @@ from qubitune.hardware.program import Program, Readings, Repeat, Step, Sweep, Wa
 from qubitune.model import parameters as p
 from qubitune.model.task_spec import Output, TaskSpec
 from qubitune.tasks.analysis import Fit, Projection, evidence, fit_separable, models, project
+from qubitune.tasks.qubit.check_t1.restless import restless_round
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.decays import lifetime
 from qubitune.tasks.routines.decays.refinement import RoundResult, Window
@@ -68,6 +70,8 @@ def measure(context: Context) -> Rounds:
     def probe(window: Window) -> Generator[Program, Readings, RoundResult | Finding]:
         if window.guess != first.guess:
             budget.rest_for(lifetime.in_ns(window.guess))
+        if budget.is_restless and (quick := (yield from restless_round(context, budget, window))):
+            return quick
         delays_ns = lifetime.delays_for(context, window, _CLOSE, _WIDE)
         waits_ns, pulsed = _lay_out(delays_ns)
         steps = (Repeat((half.play(),), 2 * pulsed.astype(np.int64)), Wait(waits_ns))

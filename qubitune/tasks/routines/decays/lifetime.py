@@ -28,7 +28,11 @@ HPI_INPUTS = (
     settings.T1_SCATTER_HINT,
 )
 """None has a tolerance: a poor pulse lowers the signal, but leaves its decay alone."""
-RUN_PARAMETERS = (*settings.time_sweep_parameters("delay", 5e7), *settings.SHOT_PARAMETERS)
+RUN_PARAMETERS = (
+    *settings.time_sweep_parameters("delay", 5e7),
+    *settings.SHOT_PARAMETERS,
+    settings.RESTLESS,
+)
 ALLOWED_ERROR = 0.031
 """One sigma. It keeps a lifetime within 15 % at 4.5 sigma."""
 

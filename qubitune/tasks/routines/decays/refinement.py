@@ -90,7 +90,7 @@ def refine(
             reason = f"The data misses a smooth decay by {seen.misfit:.0f} sigma."
             ending, misfits = (
                 replace(too_noisy, status="NON_EXPONENTIAL", reason=reason),
-                misfits + 1,
+                misfits + (not budget.rest_again()),
             )
             kept, goes_on = nothing, misfits < 2
         elif seen.instead or seen.value.error > _MOST_EXCESS * budget.precision * kept.aim.error:

@@ -88,6 +88,7 @@ def gate_task(name: str, gate: str, quarter_turns: int) -> Task:
                 maximum=1024,
             ),
             *settings.SHOT_PARAMETERS,
+            settings.RESTLESS,
         ),
         typical_chip_seconds=0.6 if has_beta(gate) else 0.45,
         max_chip_seconds=MAX_CHIP_SECONDS,
@@ -172,6 +173,8 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
             return Finding("NO_SIGNAL", reason, reliability=FitReliability.NO_FIT, traces=(flat,))
         precession = guard.read(data.part(slice(guard.settings)))
         if objection := guard.objection(precession):
+            if budget.rest_again():  # Photons that outlast the gap would shift the qubit too.
+                continue
             return objection
         seen = _read(data.part(slice(guard.settings, None)), turns, others, precession)
         seen = replace(
@@ -204,7 +207,7 @@ def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
         if (worst := max(misfit(ladder.fit) for ladder in seen.ladders)) > MISFIT_SIGMAS:
             reason = f"Repeated pulses miss a steady rotation by {worst:.0f} sigma."
             ending = seen.finding("IRREGULAR_ROTATION", reason)
-            if rested and (misfits := misfits + 1) == 2:
+            if rested and not budget.rest_again() and (misfits := misfits + 1) == 2:
                 break
             continue
         if _excess(seen, budget.precision) <= 1:

@@ -9,6 +9,7 @@ from qubitune.tasks.task import Context, Finding, Rounds, Task
 _NOT_OF_A_SWEEP = {
     "precision",
     "target_r2",
+    "restless",
     "frequency_only",
     "max_fidelity_drop",
     "max_excess",

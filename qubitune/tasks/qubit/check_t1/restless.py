@@ -1,0 +1,79 @@
+"""A round of T1 without rests.
+
+A π/2 pulse and a reading leave the qubit in a known state, either one equally often. The next
+reading follows a wait, with or without a flip before it. Only the lowest two levels feel the flip,
+so the difference between those two is free of both the thermal state and leakage.
+"""
+
+import math
+from collections.abc import Generator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qubitune.hardware.program import Program, Readings, Repeat, Sweep, Wait
+from qubitune.tasks.analysis import evidence, fit_separable, models
+from qubitune.tasks.routines import settings
+from qubitune.tasks.routines.contrast import Contrast, both_ways, restless_contrast
+from qubitune.tasks.routines.decays import lifetime
+from qubitune.tasks.routines.decays.refinement import RoundResult, Window
+from qubitune.tasks.routines.ladder import contrast_trace
+from qubitune.tasks.routines.noise import errors_of
+from qubitune.tasks.routines.pulses import GatePulse
+from qubitune.tasks.routines.restless import correlations
+from qubitune.tasks.routines.shot_budget import ShotBudget
+from qubitune.tasks.task import Context, Estimate
+
+# Delays in units of the guess. A shot costs only its own wait, so the best are under one.
+_CLOSE = np.array([0, 0, 0, 0, 0.25, 0.5, 0.6, 0.65, 0.7, 0.8, 0.95, 1.7])
+_WIDE = np.array([0, 0, 0, 0.04, 0.12, 0.25, 0.4, 0.6, 0.85, 1.2, 1.8, 2.8])
+_HERALDS, _DECAYS = slice(0, None, 2), slice(1, None, 2)
+
+
+def restless_round(
+    context: Context, budget: ShotBudget, window: Window
+) -> Generator[Program, Readings, RoundResult | None]:
+    """None if the qubit must rest after all."""
+    delays_ns = lifetime.delays_for(context, window, _CLOSE, _WIDE)
+    setting, flip_rad = both_ways(len(delays_ns))
+    order = budget.shuffled(len(setting))
+    halves, waits_ns = np.ones(2 * len(order), np.int64), np.zeros(2 * len(order))
+    halves[_DECAYS], waits_ns[_DECAYS] = 2 * (flip_rad[order] > 0), delays_ns[setting[order]]
+    steps = Repeat((GatePulse.stored(context, "hpi").play(),), halves), Wait(waits_ns)
+    if not (program := budget.restless_program(Sweep(steps, settings.readout(context)))):
+        return None
+    (iq,) = yield program
+    seen = correlations(iq, even=_HERALDS).part(_DECAYS).part(np.argsort(order))
+    if not (data := restless_contrast(seen)):
+        budget.rest_again()
+        return None
+    # A point that is high by chance also seems precise, and would lift the start of the decay.
+    data.sigma[delays_ns == 0] = math.sqrt(np.mean(data.sigma[delays_ns == 0] ** 2))
+    budget.noise = data.noise
+    return _judge(context, window, delays_ns, data)
+
+
+def _judge(
+    context: Context, window: Window, delays_ns: NDArray[np.float64], data: Contrast
+) -> RoundResult:
+    def basis(log_t1: float, power: float = 1.0) -> list[NDArray[np.float64]]:
+        return [models.decay(delays_ns / math.exp(log_t1), power)]
+
+    starts, lower, upper = lifetime.search_limits(delays_ns)
+    fit = fit_separable(basis, data.y, starts, sigma=data.sigma, lower=[lower], upper=[upper])
+    bent = fit_separable(
+        basis, data.y, [*fit.parameters, 1], sigma=data.sigma, lower=[lower, 0.2], upper=[upper, 3]
+    )
+    found = Estimate(fit.parameters[0], errors_of(fit)[0])
+    t1_ns = math.exp(found.value)
+    trace = contrast_trace(
+        "Relaxation", "delay (ns)", delays_ns, data, fit, lambda t: models.decay(t / t1_ns)
+    )
+    return RoundResult(
+        value=found,
+        strength=float(np.linalg.norm(fit.curve / data.sigma)),
+        misfit=evidence(fit, bent),
+        r2=fit.r2,
+        traces=(trace,),
+        instead=lifetime.better_window(context, window, delays_ns, found, rested=True),
+    )
