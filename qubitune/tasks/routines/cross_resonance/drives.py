@@ -46,8 +46,8 @@ _HARMLESS_SHARE = 0.2
 # Unless the ZZ is this many times the ZX. Under a rotary tone, it then does much of the turning.
 _SLOW_BELOW_ZZ = 2.0
 # A gate's coherence limit, over that of the refused gate that it replaces. One that is searched for
-# differs in much else, and there may be no room for a far slower one.
-_SLOWER, _SEARCHED_SLOWER = 1.3, 1.1
+# differs in much else, and above the limit here there may be no room for a far slower one.
+_SLOWER, _SEARCHED_SLOWER, _ROOMY_LIMIT = 1.3, 1.1, 0.03
 # That leaves a quarter of an error which grows with the power.
 _GENTLER = 0.5
 # Of the echo's flips, what a gate that is searched for them usually keeps.
@@ -90,7 +90,8 @@ class Drive(NamedTuple):
     @property
     def next_limit(self) -> float:
         """The least coherence limit of a gate that replaces this one."""
-        return self.limit * (_SEARCHED_SLOWER if self.is_searched else _SLOWER)
+        is_cramped = self.is_searched and self.limit > _ROOMY_LIMIT
+        return self.limit * (_SEARCHED_SLOWER if is_cramped else _SLOWER)
 
     @property
     def collision(self) -> str | None:
