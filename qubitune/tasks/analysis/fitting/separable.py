@@ -239,6 +239,8 @@ def fit_separable(
     count = candidates.shape[1]
     typical = np.abs(candidates).mean(axis=0)
     typical[typical == 0] = 1.0
+    # Read from `model`, it would make a cycle that holds the fit's arrays until a collection.
+    highest = upper or [math.inf] * count
 
     def functions(parameters: Array) -> Array:
         columns = basis(*parameters.tolist())
@@ -255,7 +257,7 @@ def fit_separable(
             slopes = np.empty((1, count, len(values)))
             for index in range(count):
                 nudge = 1e-7 * max(abs(at[index]), 1e-2 * typical[index])
-                nudge *= -1 if at[index] + nudge > model.upper[index] else 1
+                nudge *= -1 if at[index] + nudge > highest[index] else 1
                 moved = at.copy()
                 moved[index] += nudge
                 slopes[0, index] = coefficients[0, :, 0] @ (functions(moved) - rows) / nudge
@@ -263,7 +265,7 @@ def fit_separable(
 
         return rows[None], derivatives
 
-    model = Model(shape, lower or [-math.inf] * count, upper or [math.inf] * count)
+    model = Model(shape, lower or [-math.inf] * count, highest)
     candidates = np.clip(candidates, model.lower, model.upper)
     with np.errstate(all="ignore"):
         grid = np.array([functions(candidate) for candidate in candidates]) * weights
