@@ -25,6 +25,7 @@ def shortfalls(facts: Facts, now_s: float, at_once: bool = False) -> dict[str, s
         return {first_parameter(facts.target): _with_failure(facts, "has not been calibrated")}
     memory, found = facts.memory, _missing_figures(facts) | dict(poor_figures(facts, probed=True))
     doubts_count = at_once or bool(memory.out_of_spec) or is_coupling(facts.target)
+    in_doubt: dict[str | None, list[str]] = {}
     for name in facts.watched:
         stored, age_h = facts.stored.values[name], (now_s - facts.confirmed_s(name)) / HOUR_S
         if name in DRIFTING and DRIFTING[name].is_in_spec and (offset := facts.offset(name, 1.0)):
@@ -32,15 +33,17 @@ def shortfalls(facts: Facts, now_s: float, at_once: bool = False) -> dict[str, s
         elif name not in IN_THE_SPEC:
             continue
         elif stored.suspect and (doubts_count or _stays(facts, name)):
-            found[name] = f"{name} {stored.doubt}"
+            in_doubt.setdefault(stored.doubt, []).append(name)
         elif age_h > facts.spec.max_age_hours:
             age = "of unknown age" if stored.calibrated_at is None else f"{age_h:.0f} h old"
             found.setdefault(name, f"{name} is {age}")
     probing = memory.setbacks.get(key_of(PROBE))
     if probing and (at_once or probing.tries >= PROBE.tries):
-        return {FREQUENCY: f"cannot be probed: {probing.reason}"} | {
-            name: why for name, why in found.items() if name != FREQUENCY
-        }
+        # The doubts only follow from that.
+        others = {name: why for name, why in found.items() if name != FREQUENCY}
+        return {FREQUENCY: f"cannot be probed: {probing.reason.rstrip('.')}"} | others
+    for doubt, (first, *later) in in_doubt.items():
+        found[first] = f"{first} {doubt}" + f" (also {', '.join(later)})" * bool(later)
     return found
 
 

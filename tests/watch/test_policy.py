@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from qubitune.model.session.result import Measured
-from qubitune.model.values.stored import Calibration, StoredValue
+from qubitune.model.values.stored import Calibration, Mark, StoredValue
 from qubitune.model.watch.memory import WatchMemory
 from qubitune.model.watch.order import HOUR_S, WatchOrder, WatchProgress, WatchTerms, Window
 from qubitune.model.watch.spec import Spec
@@ -109,6 +109,17 @@ def test_a_value_is_out_of_spec_when_old_unless_probes_have_confirmed_it():
 def storing(facts, values, now_s=0.0):
     facts = Facts(facts.target, facts.spec, Calibration(revision=2, values=values), facts.memory)
     return knowing(facts, learning.reconciled(facts, now_s, AT))
+
+
+def test_a_doubt_that_values_share_is_told_once():
+    facts, marks = tuned(), (Mark.of_veto("the operator", AT),)
+    vetoed = {"marks": marks, "doubt": "was vetoed", "suspect": True}
+    marked = {
+        name: facts.stored.values[name].model_copy(update=vetoed)
+        for name in ("t1", "average_gate_fidelity")
+    }
+    found = shortfalls(storing(facts, facts.stored.values | marked), 1.0)
+    assert list(found.values()) == ["t1 was vetoed (also average_gate_fidelity)"]
 
 
 def test_a_figure_that_was_never_measured_meets_no_limit():
