@@ -45,7 +45,7 @@ class EvaluationPlanner:
 def _follow(
     context: PlanContext, assessment: Assessment, entry: NextAction | None
 ) -> tuple[str, Decision]:
-    _check_history(context, assessment)
+    _check_history(context, assessment, may_repeat=bool(entry and entry.may_repeat))
     if entry is None:
         raise _StopError("no_entry", "Its next_actions table has no entry for that")
     if entry.action is Move.REQUEST_HUMAN:
@@ -70,14 +70,14 @@ def _follow(
     )
 
 
-def _check_history(context: PlanContext, assessment: Assessment) -> None:
+def _check_history(context: PlanContext, assessment: Assessment, may_repeat: bool) -> None:
     earlier = [
         visit.decision.trace
         for visit in context.state.visits_to(context.node.id)
         if visit.decision and visit.decision.trace
     ]
     last_statuses = [trace.status for trace in earlier[-2:]]
-    if assessment.status != SUCCESS and last_statuses == [assessment.status] * 2:
+    if assessment.status != SUCCESS and not may_repeat and last_statuses == [assessment.status] * 2:
         raise _StopError("repeated_status", "That is three times in a row")
     reliabilities = [*(trace.fit_reliability for trace in earlier[-1:]), assessment.fit_reliability]
     if reliabilities == [FitReliability.UNRELIABLE] * 2:

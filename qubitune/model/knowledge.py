@@ -26,6 +26,8 @@ class NextAction(Record):
     """Inputs or run parameters, for the next visit only."""
     suggested_range_parameter: str | None = None
     """An input takes the middle of the suggested range; a run parameter takes the range."""
+    may_repeat: bool = False
+    """Each try is a new one, so the third such failure in a row does not stop the plan."""
     note: str = ""
 
     @model_validator(mode="after")

@@ -7,7 +7,7 @@ stages:
       - {id: static_zz, task: CheckStaticZZ}
 
   - name: zx90
-    max_node_visits: 5
+    max_node_visits: 7
     nodes:
       - {id: cross_resonance, task: CheckCrossResonance}
       - {id: create_zx90, task: CreateZX90}

@@ -54,6 +54,8 @@ _FIRST_SHOTS, _MOST_ROUNDS = 32, 10
 _SHARPEST = 2.5
 # Of the excess error that a gate is allowed: what may stay unknown, and what may stay uncorrected.
 _UNKNOWN_SHARE, _LEFT_SHARE = 0.06, 0.5
+# After the last round, a gate this uncertain is still worth CheckZX90's verdict.
+_LAST_UNKNOWN_SHARE = 0.3
 # A correction may miss by this share of itself, since the model is not exact.
 _CORRECTION_ERROR = 0.2
 # A rotary tone that is corrected by more turns than this is played before it is believed.
@@ -161,10 +163,12 @@ def _create(tones: Tones, budget: ShotBudget, least_limit: float = 0.0) -> Round
         expected_rad = r.gate_errors(direction, there, setting)
         moved_rad = np.hypot(seen.sigmas_rad, _CORRECTION_ERROR * (seen.errors_rad - expected_rad))
         moved_ghz = abs(complex(setting.tone - played.tone)) * per_amplitude
-        if r.coherent_error(moved_rad) < aim and moved_ghz * setting.duration_ns < _NEAR_TURNS:
+        unknown = float(r.coherent_error(moved_rad))
+        most = _LAST_UNKNOWN_SHARE * allowed if len(rounds) == _MOST_ROUNDS else aim
+        if unknown < max(aim, most) and moved_ghz * setting.duration_ns < _NEAR_TURNS:
             left = float(r.coherent_error(expected_rad))
             found = tones.corrected(unknowns).at(design.amplitude)
-            return _found(found, _gate(design), seen, left, aim, allowed)
+            return _found(found, _gate(design), seen, left, max(aim, unknown), allowed)
         if (
             times := float(r.coherent_error(seen.sigmas_rad)) / (0.6 * aim)
         ) > 1 and sharper < _SHARPEST:
