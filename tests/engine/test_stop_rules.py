@@ -39,6 +39,12 @@ def test_stops_when_the_same_status_comes_back_three_times(rig, script):
     assert (stopped_by(qubit), len(qubit.node_path)) == ("repeated_status", 3)
 
 
+def test_a_failure_that_may_repeat_is_tried_until_the_node_has_had_its_rounds(rig, script):
+    script.then(*[failure("UNLUCKY")] * 5)
+    qubit = rig.run_one(TUNE, max_node_visits=5)
+    assert (stopped_by(qubit), len(qubit.node_path)) == ("round_limit", 5)
+
+
 def test_repeated_success_does_not_count_towards_three_in_a_row(rig, script):
     script.then(*[failure("LOST"), None] * 2, None, failure("LOST"), None)
     qubit = rig.run_one(DRIVE, {**TUNE, "id": "other"}, SEARCH, max_node_visits=9)
