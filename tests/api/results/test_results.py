@@ -103,8 +103,8 @@ def assert_agrees(refit):
 
 
 def test_where_todays_task_would_ask_for_other_rounds_its_traces_are_fitted(lab, monkeypatch):
-    ask = ShotBudget.program
-    monkeypatch.setattr(ShotBudget, "program", lambda *given: replace(ask(*given), shots=7))
+    ask = ShotBudget._with_shots
+    monkeypatch.setattr(ShotBudget, "_with_shots", lambda *given: replace(ask(*given), shots=7))
     names = set()
     for result in lab.results(limit=100):
         if (
