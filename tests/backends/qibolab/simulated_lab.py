@@ -28,7 +28,7 @@ from tests.backends.qibolab.dummy_cluster import Wire
 from tests.backends.qibolab.q1asm import interpret
 from tests.support.sampled_chip import Burst, Probe, SampledChip
 
-_KEPT_UPLOADS = 64
+_KEPT_UPLOADS = 256
 
 
 class Upload(NamedTuple):
