@@ -122,7 +122,7 @@ def test_a_public_platform_validates_and_tunes_up_as_it_is(public_platform, tmp_
     window_ns = readout["acquisition"]["duration"]
     assert sorted(windows) == pytest.approx([window_ns, window_ns + long_ns - usual_ns], abs=4)
     # Catches a backend that stops batching. A benchmark judges the median qubit's time.
-    assert outcome.controller_seconds < 75
+    assert outcome.uploads < 4 * len(outcome.report.qubits["2"].jobs)
 
 
 @pytest.mark.parametrize("plan", ["couplings", "full"])
