@@ -29,7 +29,7 @@ _LONGEST_NS, _LONGEST_LIFETIMES = 6200.0, 0.1
 _REST_LIFETIMES, _LEAST_REST_NS = 2.0, 10e3
 _FIRST_SHOTS, _MOST_SHOTS, _SHOTS_PER_PAIR = 5000, 100_000, 12
 # One sigma. It keeps the population within 1.5 points at 4.5 sigma.
-_TARGET_ERROR = 0.0033
+_TARGET_ERROR, _LIMIT = 0.0033, 0.015
 # For what even this readout excites.
 _MODEL_ERROR = 0.001
 _MOST_ROUNDS, _MOST_SECONDS = 4, 12.0
@@ -73,18 +73,27 @@ def measure(context: Context) -> Rounds:
         finding = Finding(SUCCESS, "", r2=found.r2, traces=found.traces)
         if found.misfit > MISFIT_SIGMAS:
             return replace(finding, reason="Not measured: the resting shots are not two clouds.")
-        share = Estimate(found.share.value, math.hypot(found.share.error, _MODEL_ERROR))
+        taken = sum(len(each.rested) for each in quiet)
+        error = counting_error(found.share, taken, rest_ns / t1_ns)
+        share = Estimate(found.share.value, math.hypot(error, _MODEL_ERROR))
         seen = f"{share.value:.1%} ± {share.error:.1%} of resting shots find the qubit excited"
         if share.error <= _TARGET_ERROR:
             return replace(finding, reason=f"{seen}.", values={"thermal_population": share})
         finding = replace(finding, reason=f"Too rough to store: {seen}.")
-        times = 1.15 * found.share.error**2 / (_TARGET_ERROR**2 - _MODEL_ERROR**2) - 1
-        taken = sum(len(each.rested) for each in quiet)
+        times = 1.15 * error**2 / (_TARGET_ERROR**2 - _MODEL_ERROR**2) - 1
         if taken * times * rest_ns / 1e9 > _HOPELESS * _MOST_SECONDS:
             break
         wanted = taken * min(times, 4.0)
         shots = round(min(max(wanted, _FIRST_SHOTS / 2), _MOST_SHOTS))
     return finding
+
+
+def counting_error(fitted: Estimate, shots: int, rest_lifetimes: float) -> float:
+    """The fit takes shots as independent, but a state may outlast the rest. And a count that is low
+    by chance seems precise, so the error is that of a share halfway to being wrong."""
+    kept, feared = math.exp(-rest_lifetimes), fitted.value + _LIMIT / 2
+    variance = feared * (1 - feared) * (1 + kept) / (1 - kept)
+    return math.sqrt(fitted.error**2 + (variance - fitted.value * (1 - fitted.value)) / shots)
 
 
 def _gentle(usual: Measure, t1_ns: float) -> Measure:
