@@ -55,19 +55,25 @@ def measure_contrast(
     budget: ShotBudget, *sweeps: Sweep, pair_size: float | None = None
 ) -> Generator[Program, Readings, Contrast]:
     """Without rests, if the budget allows that and the shots then bear it out."""
-    data, orders = None, [budget.shuffled(sweep.points) for sweep in sweeps]
-    if budget.is_restless and (
-        program := budget.restless_program(*map(Sweep.part, sweeps, orders))
-    ):
-        starts = np.cumsum([0, *map(len, orders)])
-        played = np.concatenate([at + own for at, own in zip(starts, orders, strict=False)])
-        seen = correlations(np.concatenate((yield program)))
-        if not (data := restless_contrast(seen.part(np.argsort(played)), pair_size)):
-            budget.rest_again()
+    data = (yield from _without_rests(budget, sweeps, pair_size)) if budget.is_restless else None
     if not data:
         readings = yield budget.program(*sweeps)
         data = read_contrast(readings, budget.shots, budget.relaxed_share, pair_size)
     budget.noise = data.noise
+    return data
+
+
+def _without_rests(
+    budget: ShotBudget, sweeps: tuple[Sweep, ...], pair_size: float | None
+) -> Generator[Program, Readings, Contrast | None]:
+    orders = [budget.shuffled(sweep.points) for sweep in sweeps]
+    if not (program := budget.restless_program(*map(Sweep.part, sweeps, orders))):
+        return None
+    starts = np.cumsum([0, *map(len, orders)])
+    played = np.concatenate([at + own for at, own in zip(starts, orders, strict=False)])
+    seen = correlations(np.concatenate((yield program)))
+    if not (data := restless_contrast(seen.part(np.argsort(played)), pair_size)):
+        budget.rest_again()
     return data
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.hardware.program import Program, Readings, Repeat, Sweep, Wait
-from qubitune.tasks.analysis import evidence, fit_separable, models
+from qubitune.tasks.analysis import evidence, models
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.contrast import Contrast, both_ways, restless_contrast
 from qubitune.tasks.routines.decays import lifetime
@@ -56,14 +56,7 @@ def restless_round(
 def _judge(
     context: Context, window: Window, delays_ns: NDArray[np.float64], data: Contrast
 ) -> RoundResult:
-    def basis(log_t1: float, power: float = 1.0) -> list[NDArray[np.float64]]:
-        return [models.decay(delays_ns / math.exp(log_t1), power)]
-
-    starts, lower, upper = lifetime.search_limits(delays_ns)
-    fit = fit_separable(basis, data.y, starts, sigma=data.sigma, lower=[lower], upper=[upper])
-    bent = fit_separable(
-        basis, data.y, [*fit.parameters, 1], sigma=data.sigma, lower=[lower, 0.2], upper=[upper, 3]
-    )
+    fit, bent = lifetime.fit_decay(delays_ns, data.y, data.sigma, powers=(0.2, 3))
     found = Estimate(fit.parameters[0], errors_of(fit)[0])
     t1_ns = math.exp(found.value)
     trace = contrast_trace(

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from qubitune.hardware.program import Program, Readings, Sweep, Wait
 from qubitune.model import parameters as p
 from qubitune.model.task_spec import Output, TaskSpec
-from qubitune.tasks.analysis import Fit, evidence, fit_separable, models
+from qubitune.tasks.analysis import Fit, evidence, models
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.contrast import both_ways, measure_contrast
 from qubitune.tasks.routines.decays import lifetime
@@ -81,15 +81,7 @@ def measure(context: Context) -> Rounds:
 
 def _fit(delays_ns: NDArray[np.float64], y: NDArray[np.float64], sigma: NDArray[np.float64]) -> Fit:
     """An exponential, or a stretched one if the data asks for it, as under flux noise."""
-
-    def basis(log_t2: float, power: float = 1.0) -> list[NDArray[np.float64]]:
-        return [models.decay(delays_ns / math.exp(log_t2), power)]
-
-    starts, lower, upper = lifetime.search_limits(delays_ns)
-    plain = fit_separable(basis, y, starts, sigma=sigma, lower=[lower], upper=[upper])
-    stretched = fit_separable(
-        basis, y, [*plain.parameters, 1.0], sigma=sigma, lower=[lower, 0.7], upper=[upper, 2.5]
-    )
+    plain, stretched = lifetime.fit_decay(delays_ns, y, sigma, powers=(0.7, 2.5))
     return stretched if evidence(plain, stretched) > 3.5 else plain
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from qubitune.model import parameters as p
 from qubitune.model.task_spec import Input
-from qubitune.tasks.analysis import Quantity
+from qubitune.tasks.analysis import Fit, Quantity, fit_separable, models
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.decays.refinement import Probe, Window, refine
 from qubitune.tasks.routines.scatter import Aim, Pool
@@ -81,6 +81,25 @@ def search_limits(delays_ns: NDArray[np.float64]) -> tuple[NDArray[np.float64], 
     """Starts for a fit of the lifetime, and its lower and upper bounds."""
     longest = math.log(max(delays_ns.max(), 10.0))
     return longest + np.arange(-6.0, 3)[:, None], longest - 9, longest + 4
+
+
+def fit_decay(
+    delays_ns: NDArray[np.float64],
+    y: NDArray[np.float64],
+    sigma: NDArray[np.float64],
+    powers: tuple[float, float],
+) -> tuple[Fit, Fit]:
+    """Of a contrast: an exponential, and one that is stretched by a power in that range."""
+
+    def basis(log_lifetime: float, power: float = 1.0) -> list[NDArray[np.float64]]:
+        return [models.decay(delays_ns / math.exp(log_lifetime), power)]
+
+    starts, lower, upper = search_limits(delays_ns)
+    plain = fit_separable(basis, y, starts, sigma=sigma, lower=[lower], upper=[upper])
+    start, (least, most) = [*plain.parameters, 1.0], powers
+    return plain, fit_separable(
+        basis, y, start, sigma=sigma, lower=[lower, least], upper=[upper, most]
+    )
 
 
 def better_window(
