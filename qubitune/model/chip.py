@@ -249,8 +249,3 @@ class Chip(Record):
         if first > last:
             raise ValueError(f"the range {term} runs backwards; write {ends[1]}-{ends[0]}")
         return [target for target in self.qubits if first <= target_order(target) <= last]
-
-    def mux_mates(self, target: str) -> list[str]:
-        """The qubits on `target`'s readout line, itself included."""
-        mux = self.qubits[target].mux
-        return [other for other, qubit in self.qubits.items() if qubit.mux == mux]

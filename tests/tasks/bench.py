@@ -8,6 +8,7 @@ assert bench.wrong_values() == []
 from dataclasses import replace
 from functools import cache
 
+from qubitune.graph.layout import by_mux
 from qubitune.hardware.cost import job_seconds
 from qubitune.hardware.limits import objection
 from qubitune.hardware.program import Port, Reconfigure
@@ -62,11 +63,12 @@ class Bench:
         return self.twin.simulate(self.target, program, self.history, ())
 
     def context(self, spec, run_parameters):
+        mates = by_mux(self.chip)[self.chip.qubits[self.target].mux]
         return Context(
             inputs={name: value for name, value in self.stored.items() if spec.input(name)},
             run_parameters=spec.with_defaults(run_parameters),
             design=self.chip.design_of(self.target),
-            mux_designs=tuple(map(self.chip.design_of, self.chip.mux_mates(self.target))),
+            mux_designs=tuple(map(self.chip.design_of, mates)),
             max_amplitude=self.chip.max_amplitude,
             seed=self.seed + len(self.programs),
             capabilities=self.capabilities,

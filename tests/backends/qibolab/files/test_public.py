@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from qubitune.api.setup.chip_file import load_chip
+from qubitune.graph.layout import by_mux
 from qubitune.hardware.gate_forms import gate_shape
 from qubitune.hardware.parameter_files import all_values
 from qubitune.hardware.program import waveform
@@ -17,7 +18,7 @@ def test_it_validates_as_it_is(public_platform, cli, plan):
 
 def test_the_import_describes_the_labs_gate_and_classifier(public_platform):
     chip, backend = load_chip(public_platform)
-    assert len(chip.couplings) == 4 and len(chip.mux_mates("0")) == 5
+    assert len(chip.couplings) == 4 and len(by_mux(chip)[chip.qubits["0"].mux]) == 5
     for target, values in backend.initial_values().items():
         ((_, rx),) = backend.platform.natives.single_qubit[int(target)].RX()
         shape, beta = gate_shape("drag_pi", values), values["drag_pi_beta"]
