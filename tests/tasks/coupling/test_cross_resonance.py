@@ -64,6 +64,14 @@ def test_only_a_checked_gate_may_be_committed_and_it_is_near_its_limit():
     assert finding.metrics["coherence_limit"] == pytest.approx(limit, rel=0.1)
 
 
+def test_the_check_waits_less_for_a_qubit_that_far_outlives_the_other_and_still_reads_right():
+    bench = with_usual_gate()
+    finding, (error, _) = bench.run(CHECK, precision=2), error_and_limit(bench)
+    longer_ns = 1e3 * max(values["t1"] for values in bench.qubit_values.values())
+    assert min(program.rest_ns for program in bench.programs) < 1.5 * longer_ns
+    assert finding.metrics["gate_error"] == pytest.approx(error, rel=0.1)
+
+
 def _turned_back(stored):
     """Both tones negated, which is the gate's inverse."""
     turned = {name: stored[name] + np.pi for name in ("cr_phase", "cancel_phase")}

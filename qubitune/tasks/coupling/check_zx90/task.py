@@ -43,6 +43,8 @@ _LAST_FINEST_SHARE, _PATIENT_SECONDS = 0.11, 60.0
 _MOST_FROM_NEIGHBOURS = 0.2
 # A slope needs this many times the shots of a plain decay.
 _SLOPE_SHOTS = 3.0
+# It leaves under a quarter of the excitation, which the joint readout allows for.
+_LEAST_REST_LIFETIMES = 1.4
 # A gate that passes the trains has about 0.9 or -0.9.
 _LEAST_PARITY = 0.3
 
@@ -76,7 +78,7 @@ def measure(context: Context) -> Rounds:
         return Finding(
             "AMPLITUDE_DRIFT", reason, r2=rotations.last.r2, traces=rotations.last.traces
         )
-    tally, budget = Tally(tones, gate, rotations), pair.budget(_FIRST_SHOTS)
+    tally, budget = Tally(tones, gate, rotations), pair.budget(_FIRST_SHOTS, _rest_lifetimes(pair))
     rng, times, is_slope = np.random.default_rng(context.seed), 1.0, False
     for _ in budget.rounds():
         seen = yield from measure_decays(
@@ -112,6 +114,13 @@ def measure(context: Context) -> Rounds:
         return no_signal(pair, seen.joint)
     reason = f"{_errors(tally)} That is too rough to pass or refuse it.{budget.advice(times)}"
     return _finding("TOO_NOISY", reason, tally)
+
+
+def _rest_lifetimes(pair: Pair) -> float:
+    """Of the qubit that lives longer. The other gives most of the error and of its noise, so the
+    further apart their lifetimes are, the less it pays to wait for the first."""
+    shorter_us, longer_us = sorted(values.get("t1", 1.0) for values in pair.values.values())
+    return max(2 * math.sqrt(shorter_us / longer_us), _LEAST_REST_LIFETIMES)
 
 
 def _room(tally: Tally) -> tuple[float, float, float]:
