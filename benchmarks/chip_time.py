@@ -59,7 +59,7 @@ def replay(conflicts, lengths, one_program=False):
                 )
             else:
                 schedule.retire(target)
-        for target in schedule.start_batch() if one_program else schedule.start_jobs():
+        for (target,) in schedule.start_batch() if one_program else schedule.start_jobs():
             heapq.heappush(playing, (now_s + lengths[target][played[target]], target))
             played[target] += 1
         if not playing:

@@ -206,6 +206,7 @@ def _stored_value(item: _Resolved, afterwards: Mapping[str, float]) -> StoredVal
         revision=0,
         origin="measured",
         holds_for=inputs,
+        by_qubit=item.action.result.values[name].by_qubit if item.action.result else {},
         calibrated_at=item.action.ended_at,
         session_id=item.action.session_id,
         action_id=item.action.action_id,

@@ -166,7 +166,7 @@ class SessionState:
             return
         # A failed execution may have used hardware that nobody recorded, so it gets no refund.
         if event.status is not ExecutionStatus.FAILED:
-            used_s = sum(job.seconds for job in action.own_jobs)
+            used_s = sum(job.charged_seconds for job in action.own_jobs)
             self.seconds_budget.charge(action.plan_run_id, used_s - execution.chip_seconds_allowed)
         if event.result and event.result.status == SUCCESS:
             for name in event.result.values:

@@ -38,3 +38,14 @@ def by_box(chip: Chip) -> dict[str, list[str]]:
         for box in dict.fromkeys(qubit.boxes):
             members[box].append(target)
     return dict(members)
+
+
+def mates_of(chip: Chip, qubit: str) -> list[str]:
+    """The other qubits that share a readout line, a box or a coupling with it."""
+    own, coupled = chip.qubits[qubit], chip.neighbours(qubit)
+    return [
+        name
+        for name, other in chip.qubits.items()
+        if name != qubit
+        and (name in coupled or other.mux == own.mux or not set(own.boxes).isdisjoint(other.boxes))
+    ]

@@ -2,24 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 import networkx as nx
 
+from qubitune.graph.joining import Group, Offer, Waiting, gathered
 from qubitune.graph.topology import add_coupling
 
 MAX_OVERTAKES = 64
 """Then nothing younger that conflicts with a job may start before it."""
 _LIMIT_STEP = 1.15
-
-
-@dataclass
-class _Waiting:
-    job_id: str
-    target: str
-    arrival: int
-    seconds: float
-    overtaken: int = 0
 
 
 class Schedule:
@@ -29,7 +20,9 @@ class Schedule:
         }
         self._conflicts, self._max_overtakes = conflicts, max_overtakes
         self._occupied: Counter[str] = Counter()
-        self._waiting: dict[str, dict[str, _Waiting]] = {target: {} for target in conflicts}
+        self._waiting: dict[str, dict[str, Waiting]] = {target: {} for target in conflicts}
+        self._wide: dict[Waiting, frozenset[str]] = {}
+        """The waiting jobs that play on other qubits too, with all that they conflict with."""
         self._blockers: Counter[str] = Counter()
         self._remaining_s = dict.fromkeys(self._rivals, 0.0)
         self._arrivals = 0
@@ -54,17 +47,27 @@ class Schedule:
         self.rivals(one)
         return one in self.rivals(other)
 
-    def add(self, job_id: str, target: str, remaining_s: float, seconds: float = 1.0) -> None:
+    def add(
+        self,
+        job_id: str,
+        target: str,
+        remaining_s: float,
+        seconds: float = 1.0,
+        offer: Offer | None = None,
+        beside: tuple[str, ...] = (),
+    ) -> None:
         """`remaining_s` estimates all the hardware time that the target still needs."""
         self.rivals(target)
         self._arrivals += 1
-        self._waiting[target][job_id] = _Waiting(job_id, target, self._arrivals, seconds)
+        job = Waiting(job_id, target, self._arrivals, seconds, offer, beside)
+        self._waiting[target][job_id] = job
+        if beside:
+            self._wide[job] = self._around(job)
         self._remaining_s[target] = remaining_s
         self._to_review.add(target)
 
     def withdraw(self, job_id: str, target: str) -> None:
-        del self._waiting[target][job_id]
-        self._to_review.update(self._rivals[target])
+        self._to_review.update(self._around(self._taken(job_id, target)))
 
     def retire(self, target: str) -> None:
         """The target needs no more hardware for now."""
@@ -79,77 +82,100 @@ class Schedule:
         self._occupied[target] -= 1
         self._to_review.update(self._rivals[target])
 
-    def start_jobs(self) -> list[str]:
-        """The ids of the jobs to start now. Each occupies its target until `vacate`."""
-        ready = self._ready(self._to_review)
+    def start_jobs(self) -> list[list[str]]:
+        """The ids of the jobs to start now, with those of one aligned program together.
+
+        Each occupies the qubits that it plays on until `vacate`.
+        """
+        ready = self._ready(self._to_review.union(job.target for job in self._wide))
         self._to_review.clear()
         started = []
         for job in sorted(ready, key=self._rank):
-            if self._blockers[job.target]:
+            if self._startable(job.target) is not job:
                 continue
-            older = list(self._older_rivals(job))
-            if any(other.overtaken >= self._max_overtakes for other in older):
-                continue
-            for other in older:
+            group = gathered(job, self._rivals.__getitem__, self._startable)
+            for other in {other for each in group.jobs for other in self._older_rivals(each)}:
                 other.overtaken += 1
-            started.append(self._start(job))
+            started.append(self._start(group))
         return started
 
-    def start_batch(self) -> list[str]:
+    def start_batch(self) -> list[list[str]]:
         """For a driver that plays one batch at a time, which lasts as long as its longest job.
 
         Of the batches with each limit on length, it takes the one that does most work a second.
         """
         ready = self._ready(self._waiting)
-        worth = {job.job_id: job.seconds * self._load_s(job.target) for job in ready}
+        worth = {job: job.seconds * self._load_s(job.target) for job in ready}
         overdue = [job for job in ready if job.overtaken >= self._max_overtakes]
         overdue.sort(key=lambda job: job.arrival)
-        ready.sort(key=lambda job: (-worth[job.job_id], job.arrival))
+        ready.sort(key=lambda job: (-worth[job], job.arrival))
         limits_s: list[float] = []
         for seconds in sorted((job.seconds for job in ready), reverse=True):
             if not limits_s or seconds < limits_s[-1] / _LIMIT_STEP:
                 limits_s.append(seconds)
+
+        def work_a_second(groups: list[Group]) -> float:
+            done = sum(worth[job] for group in groups for job in group.jobs)
+            return done / max(group.seconds for group in groups)
+
         batch = max(
             (
                 self._compatible([*overdue, *(job for job in ready if job.seconds <= limit_s)])
                 for limit_s in limits_s
             ),
-            key=lambda jobs: sum(worth[j.job_id] for j in jobs) / max(j.seconds for j in jobs),
+            key=work_a_second,
             default=[],
         )
         for job in ready:
             job.overtaken += 1
-        return [self._start(job) for job in batch]
+        return [self._start(group) for group in batch]
 
-    def _ready(self, targets: Iterable[str]) -> list[_Waiting]:
-        return [
-            next(iter(self._waiting[target].values()))
-            for target in targets
-            if self._waiting[target] and not self._blockers[target]
-        ]
+    def _ready(self, targets: Iterable[str]) -> list[Waiting]:
+        return [job for target in targets if (job := self._next_if_free(target))]
 
-    def _compatible(self, jobs: list[_Waiting]) -> list[_Waiting]:
-        chosen, taken = [], set[str]()
+    def _next_if_free(self, target: str) -> Waiting | None:
+        job = next(iter(self._waiting[target].values()), None)
+        return None if not job or any(self._blockers[each] for each in job.held) else job
+
+    def _startable(self, target: str) -> Waiting | None:
+        job = self._next_if_free(target)
+        older = self._older_rivals(job) if job else ()
+        return None if any(other.overtaken >= self._max_overtakes for other in older) else job
+
+    def _compatible(self, jobs: list[Waiting]) -> list[Group]:
+        chosen, free, taken = [], {job.target: job for job in jobs}, set[str]()
         for job in jobs:
-            if job.target not in taken:
-                chosen.append(job)
-                taken.update(self._rivals[job.target])
+            if taken.isdisjoint(job.held):
+                chosen.append(gathered(job, self._rivals.__getitem__, free.get))
+                for target in {each for member in chosen[-1].jobs for each in self._around(member)}:
+                    taken.add(target)
+                    free.pop(target, None)
         return chosen
 
-    def _start(self, job: _Waiting) -> str:
-        del self._waiting[job.target][job.job_id]
-        self.occupy(job.target)
-        return job.job_id
+    def _start(self, group: Group) -> list[str]:
+        for job in group.jobs:
+            for target in self._taken(job.job_id, job.target).held:
+                self.occupy(target)
+        return [job.job_id for job in group.jobs]
+
+    def _taken(self, job_id: str, target: str) -> Waiting:
+        job = self._waiting[target].pop(job_id)
+        self._wide.pop(job, None)
+        return job
+
+    def _around(self, job: Waiting) -> frozenset[str]:
+        """The targets that cannot run beside it."""
+        return frozenset(rival for target in job.held for rival in self._rivals[target])
 
     def _load_s(self, target: str) -> float:
         return sum(self._remaining_s[rival] for rival in self._rivals[target])
 
-    def _rank(self, job: _Waiting) -> tuple[float, float, int]:
+    def _rank(self, job: Waiting) -> tuple[float, float, int]:
         """Where most work is waiting, idle hardware costs most, so those jobs go first."""
         return -self._load_s(job.target), -self._remaining_s[job.target], job.arrival
 
-    def _older_rivals(self, job: _Waiting) -> Iterator[_Waiting]:
-        for rival in self._rivals[job.target]:
-            for other in self._waiting[rival].values():
-                if other.arrival < job.arrival:
-                    yield other
+    def _older_rivals(self, job: Waiting) -> Iterator[Waiting]:
+        near = self._wide.get(job) or self._rivals[job.target]
+        waiting = [other for rival in near for other in self._waiting[rival].values()]
+        waiting += [other for other, around in self._wide.items() if job.target in around]
+        return (other for other in waiting if other.arrival < job.arrival)

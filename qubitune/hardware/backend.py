@@ -103,6 +103,8 @@ class Capabilities:
     """False: even with `several_qubits`, a program's target must be a qubit."""
     several_measurements: bool = False
     """A shot may measure a qubit more than once."""
+    joins_programs: bool = False
+    """It plays the programs that are `aligned_with` each other on one timeline."""
     max_carriers: int | None = None
     """Drive frequencies within one shot."""
     carrier_spans_ghz: Mapping[str, float] = field(default_factory=dict)
@@ -149,6 +151,7 @@ IDEAL = Capabilities(
     ports=frozenset({Port.DRIVE, Port.READOUT, Port.CROSS}),
     several_qubits=True,
     several_measurements=True,
+    joins_programs=True,
 )
 """A controller that loads any job in 0.2 s and keeps the order of shots, as the twin does."""
 
@@ -192,6 +195,8 @@ class Overlap:
     target: str
     job: Program | Reconfigure
     share: float
+    is_aligned: bool = False
+    """Both are parts of one program, and `job` is as it was played."""
 
 
 @runtime_checkable
@@ -205,6 +210,14 @@ class Simulator(Backend, Protocol):
         self, target: str, program: Program, history: History, overlaps: Sequence[Overlap]
     ) -> Readings:
         """The data of one job. Updates `history` in place, also when it raises."""
+
+
+@runtime_checkable
+class Surveyed(Protocol):
+    """A simulator that starts with a survey of its crosstalk, as it does with stale values."""
+
+    def initial_survey(self, qubit: str) -> dict[str, dict[str, float]]:
+        """By parameter, the crosstalk from each other qubit."""
 
 
 def load_backend(chip: Chip) -> Driver | Simulator:

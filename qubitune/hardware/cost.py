@@ -2,11 +2,13 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from qubitune.hardware.alignment import aligned
 from qubitune.hardware.backend import Capabilities, FrequencyChanges
 from qubitune.hardware.program import (
     Channel,
@@ -28,7 +30,16 @@ def job_seconds(work: Program | Reconfigure, capabilities: Capabilities) -> floa
     """For how long the job holds the hardware."""
     if isinstance(work, Reconfigure):
         return capabilities.load_seconds
+    if work.beside:
+        return joint_seconds(aligned(work.with_companions("")).values(), capabilities)
     return loading_seconds(work, capabilities) + work.shots * pass_seconds(work, capabilities)
+
+
+def joint_seconds(programs: Iterable[Program], capabilities: Capabilities) -> float:
+    """Of aligned programs. They share their uploads, but each adds its own contents to those."""
+    free_uploads = replace(capabilities, load_seconds=0.0)
+    costs = [(job_seconds(p, capabilities), loading_seconds(p, free_uploads)) for p in programs]
+    return max(whole_s - own_s for whole_s, own_s in costs) + sum(own_s for _, own_s in costs)
 
 
 def pass_seconds(program: Program, capabilities: Capabilities) -> float:

@@ -23,6 +23,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from qubitune.model.crosstalk import Sensitivity
 from qubitune.model.parameters import usual_form
 from qubitune.model.task_spec import BASE_CONFIGURATION
 
@@ -282,6 +283,15 @@ class Program:
     retunes: bool = False
     """The backend moves oscillators to reach its frequencies, and puts them back before it
     answers. Not a task's choice: it is set where that is needed and the grant allows it."""
+    sensitivity: Sensitivity | None = None
+    """Lets it share a program with conflicting qubits that a survey has found harmless for that."""
+    slack_ns: float = 0.0
+    """To line up with those, each shot may rest up to this much longer."""
+    beside: tuple["Companion", ...] = ()
+    """What other qubits play, aligned with this. Their readings are dropped."""
+    aligned_with: tuple[str, ...] = ()
+    """Set for the backend: these qubits, its own among them, are in one `run`, with equal shots and
+    equal timing. They must be played on one timeline."""
 
     @property
     def points(self) -> int:
@@ -310,6 +320,9 @@ class Program:
             for sweep in self.sweeps
         ]
 
+    def with_companions(self, target: str) -> dict[str, "Program"]:
+        return {target: self} | {each.qubit: each.program for each in self.beside}
+
     def by_sweep(self, values: ArrayLike) -> "Readings":
         """Its readings, from the values of all its measurements in the order of playing."""
         ends = np.cumsum([sweep.points * sweep.measurements for sweep in self.sweeps])
@@ -326,6 +339,13 @@ class Program:
         """The largest magnitude of any waveform, the DRAG quadrature included."""
         steps = {step for sweep in self.sweeps for step in walk(sweep.all_steps)}
         return float(np.max([peak_of(step) for step in steps if isinstance(step, Play | Measure)]))
+
+
+@dataclass(frozen=True, eq=False)
+class Companion:
+    qubit: str
+    program: Program
+    """With as many points, and no more shots, than the program that it plays beside."""
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,20 @@ from typing import Any, get_args
 
 import numpy as np
 
-from qubitune.hardware.program import Channel, Loop, Port, Program, Shape, Step, Sweep, shape_of
+from qubitune.hardware.program import (
+    Channel,
+    Companion,
+    Loop,
+    Port,
+    Program,
+    Shape,
+    Step,
+    Sweep,
+    shape_of,
+)
 
 _BUILDERS: dict[str, Any] = {
-    **{kind.__name__: kind for kind in (Program, Sweep, Loop, *get_args(Step))},
+    **{kind.__name__: kind for kind in (Program, Companion, Sweep, Loop, *get_args(Step))},
     Shape.__name__: lambda **parts: shape_of(*parts.values()),
     Channel.__name__: lambda port, qubit: Channel(Port(port), qubit),
 }

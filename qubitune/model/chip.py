@@ -171,6 +171,10 @@ class ConflictRules(Record):
     mixed_box_classes: StrictBool = False
     """A MUX wired to both A and B boxes never runs beside one wired to a single class."""
     also: list[tuple[QubitId, QubitId]] = []
+    """These pairs are never joined either."""
+    join: StrictBool | None = Field(default=None, exclude_if=lambda join: join is None)
+    """Whether conflicting qubits share a program where their survey allows it. Unless it is
+    given, only simulated ones do."""
 
 
 class BackendChoice(Record):

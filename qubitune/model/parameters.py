@@ -131,6 +131,15 @@ THERMAL_POPULATION = Parameter(
     name="thermal_population", unit="", minimum=0.0, maximum=0.5, poor_above=0.1
 )
 
+# A survey's values. Each is an upper bound for the worst other qubit, and has one `by_qubit`.
+DRIVE_CROSSTALK = Parameter(name="drive_crosstalk", unit="", minimum=0.0, maximum=10.0)
+"""The share of another qubit's shortest gate by which this one turns."""
+ZZ_CROSSTALK = Parameter(name="zz_crosstalk", unit="MHz", minimum=0.0, maximum=100.0)
+"""How far this qubit's frequency moves when another is excited."""
+READOUT_CROSSTALK = Parameter(name="readout_crosstalk", unit="", minimum=0.0, maximum=10.0)
+"""How far another qubit's tone or state moves this one's clouds, over their distance."""
+CROSSTALK = DRIVE_CROSSTALK, ZZ_CROSSTALK, READOUT_CROSSTALK
+
 AVERAGE_READOUT_FIDELITY = _fraction("average_readout_fidelity", poor_below=0.85)
 READOUT_FIDELITY_0 = _fraction("readout_fidelity_0")
 READOUT_FIDELITY_1 = _fraction("readout_fidelity_1")

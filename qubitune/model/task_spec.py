@@ -99,6 +99,8 @@ class TaskSpec(Record):
     inputs: tuple[Input, ...] = ()
     qubit_inputs: tuple[Input, ...] = ()
     """What a coupling's task reads of each of its two qubits."""
+    mate_inputs: tuple[Input, ...] = ()
+    """What a qubit's task reads of each qubit that it may play beside its own."""
     outputs: tuple[Output, ...] = ()
     run_parameters: tuple[RunParameter, ...] = ()
     typical_chip_seconds: float

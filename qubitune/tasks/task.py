@@ -46,6 +46,14 @@ class Context:
     """For one of those: what it reaches as the control, or None if it may not be that."""
     spectators: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     """For one of those: the stored frequency and anharmonicity of its other neighbours."""
+    may_join: bool = False
+    """Its programs that name a `sensitivity` may share the time of other qubits' programs. That
+    takes equal timing, so the task should then prefer delays that others would choose too."""
+    mates: Mapping[str, "Context"] = field(default_factory=dict)
+    """For a task with `mate_inputs`: the granted qubits that share a readout line, a box or a
+    coupling with this one. A program may play on them `beside` its own."""
+    shares_line: bool = False
+    """For one of those: whether it is on the same readout line."""
 
     def seconds_of(self, program: Program) -> float:
         """What the program costs on this backend, as the action's chip time counts it."""
@@ -142,12 +150,16 @@ class Finding:
     reliability: FitReliability = FitReliability.RELIABLE
     suggested_range: tuple[float, float] | None = None
     traces: tuple[Evidence, ...] = ()
+    by_qubit: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """For those of `values` that are the worst over other qubits, that of each."""
 
     @property
     def measured(self) -> dict[str, Measured]:
         """The values as they are recorded: only finite ones."""
         return {
-            name: Measured(value=value, error=abs(error))
+            name: Measured(
+                value=value, error=abs(error), by_qubit=dict(self.by_qubit.get(name, {}))
+            )
             for name, (value, error) in self.values.items()
             if math.isfinite(value) and math.isfinite(error)
         }

@@ -167,7 +167,7 @@ def test_no_two_playing_targets_have_qubits_that_conflict():
     for _ in range(2 * len(waiting)):
         if waiting:
             schedule.add(waiting[-1], waiting.pop(), 1.0)
-        playing += schedule.start_jobs()
+        playing += [target for (target,) in schedule.start_jobs()]
         most = max(most, len(playing))
         for one, other in combinations(playing, 2):
             near = {each for qubit in qubits_of(one) for each in (qubit, *between_qubits[qubit])}

@@ -85,7 +85,7 @@ def test_conflicting_jobs_never_run_together_and_none_waits_for_ever(seed, rando
     for target in graph:
         ask(target)
     while waiting or running:
-        for target in schedule.start_jobs():
+        for (target,) in schedule.start_jobs():
             assert not any(graph.has_edge(target, other) for other in running)
             order = list(waiting)
             for older in order[: order.index(target)]:
@@ -109,7 +109,7 @@ def test_a_batch_takes_jobs_of_similar_length_and_leaves_none_out_for_ever():
     for _ in range(3):
         for target in asking:
             schedule.add(target, target, remaining_s=10, seconds=seconds[target])
-        asking = schedule.start_batch()
+        asking = [target for (target,) in schedule.start_batch()]
         batches.append("".join(sorted(asking)))
         for target in asking:
             schedule.vacate(target)

@@ -34,6 +34,7 @@ class Bench:
         share=0.0,
         cold=False,
         max_amplitude=1.0,
+        may_join=False,
         **limits,
     ):
         """Starts from stale values, or with `cold` from none. `share` of the chip has seeded
@@ -46,7 +47,7 @@ class Bench:
         self.chip = _chip(chip).model_copy(update=changes)
         self.twin, self.target, self.seed = Twin(self.chip), target, seed
         self.stored = {} if cold else stale_values(self.twin.fabrication, target)
-        self.history = {}
+        self.history, self.may_join = {}, may_join
         self.found = {}
         """The latest value of each output that could be committed."""
         self.measured_at_job = {}
@@ -75,6 +76,7 @@ class Bench:
             drive_band=self.capabilities.band(Port.DRIVE, self.target),
             readout_band=self.capabilities.band(Port.READOUT, self.target),
             output_bounds=self.output_bounds,
+            may_join=self.may_join,
         )
 
     def run(self, task, **run_parameters):

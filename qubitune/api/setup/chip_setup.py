@@ -21,7 +21,7 @@ from qubitune.engine.records.lab_gates import reformed_gates
 from qubitune.engine.records.value_changes import require_physical
 from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS
 from qubitune.graph.planner import Planner
-from qubitune.hardware.backend import Simulator, first_values
+from qubitune.hardware.backend import Simulator, Surveyed, first_values
 from qubitune.hardware.gate_forms import form_of
 from qubitune.hardware.parameter_files import KeepsParameterFiles
 from qubitune.ledger.restrictions import Restrictions
@@ -30,6 +30,7 @@ from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import describe_chip
 from qubitune.ledger.values import ValueStore
 from qubitune.model.chip import Selection, canonical_target, is_coupling, keyed, qubits_of
+from qubitune.model.crosstalk import surveyed_values
 from qubitune.model.errors import BadInputError
 from qubitune.model.grant import Caller, Role
 from qubitune.model.knowledge import known_parameters
@@ -199,6 +200,8 @@ class ChipSetup:
                 for qubit in qubits_of(target) if is_coupling(target) else ():
                     beside |= keyed(qubit, self._initial_values.get(qubit, {}))
                 written = given_values(news, beside, parameters=parameters)
+                if isinstance(self.backend, Surveyed) and not is_coupling(target):
+                    written |= surveyed_values(self.backend.initial_survey(target), news, moment)
                 changes[target] = stored.next("import", source, moment, written=written)
         return changes
 

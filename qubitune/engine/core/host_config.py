@@ -24,5 +24,11 @@ class HostConfig(Record):
     hardware_directory: Path = Field(default_factory=hardware_directory)
 
     @property
+    def joins(self) -> bool:
+        """Whether conflicting qubits may share a program, where their survey allows it."""
+        agreed = self.chip.conflicts.join
+        return self.capabilities.joins_programs and (self.simulated if agreed is None else agreed)
+
+    @property
     def virtual_clock(self) -> bool:
         return self.simulated and self.time_scale is None and not self.capabilities.emulated

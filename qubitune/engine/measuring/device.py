@@ -14,6 +14,7 @@ from qubitune.engine.measuring.driver_player import DriverPlayer
 from qubitune.engine.measuring.hardware_claim import HardwareClaim
 from qubitune.engine.measuring.job_log import JobLog
 from qubitune.engine.measuring.jobs import ClockReading, Job, JobOutcome
+from qubitune.engine.measuring.joint import playings_of
 from qubitune.engine.measuring.player import Player
 from qubitune.engine.measuring.simulator_player import SimulatorPlayer
 from qubitune.hardware.backend import Simulator, load_backend
@@ -99,7 +100,8 @@ class Device:
 
     async def _play(self, jobs: list[Job], start_s: float, may_wait: bool) -> list[JobOutcome]:
         await self._log.settle()
-        return await self._player.play(jobs, start_s, may_wait)
+        batch = list(playings_of(jobs, self._host_config.capabilities))
+        return await self._player.play(batch, start_s, may_wait)
 
     def _check_lease(self, lock_epoch: int) -> None:
         if lock_epoch < self._lock_epoch:

@@ -9,10 +9,11 @@ from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.measuring.driver_threads import DriverThreads
 from qubitune.engine.measuring.job_log import JobLog
 from qubitune.engine.measuring.jobs import Job, JobOutcome
+from qubitune.engine.measuring.joint import Playing
 from qubitune.engine.measuring.player import JobData, RealClock, collect, described, record_ends
 from qubitune.engine.measuring.screening.screened_driver import ScreenedDriver
 from qubitune.hardware.backend import Driver, InstrumentError, named
-from qubitune.hardware.program import Readings, Reconfigure
+from qubitune.hardware.program import Program, Readings, Reconfigure
 from qubitune.hardware.splitting import run_within_limits
 from qubitune.model.chip import qubits_of
 from qubitune.model.errors import ConflictError
@@ -45,13 +46,17 @@ class DriverPlayer:
             if self._is_connected and not self._threads.hung:
                 await self._threads.call(self._driver.close)
 
-    async def play(self, jobs: Sequence[Job], start_s: float, may_wait: bool) -> list[JobOutcome]:
-        if not jobs:
+    async def play(
+        self, playings: Sequence[Playing], start_s: float, may_wait: bool
+    ) -> list[JobOutcome]:
+        if not (jobs := [each.job for each in playings]):
             return []
         self._log.claim.begin(jobs)
         try:
-            seconds = sum(job.seconds for job in jobs) * (2 if self._screened.maybe_behind else 1)
-            played = await self._threads.call(lambda: self._drive(jobs), seconds)
+            seconds = sum(each.seconds for each in playings) * (
+                2 if self._screened.maybe_behind else 1
+            )
+            played = await self._threads.call(lambda: self._drive(playings), seconds)
         except InstrumentError as error:
             played = {job.target: error for job in jobs}
         except Exception as error:
@@ -62,8 +67,8 @@ class DriverPlayer:
         end_s = self.clock_s
         if self._capabilities.emulated:
             # Or a busy computer would use up an action's chip time.
-            self._clock.set(end_s := start_s + max(job.seconds for job in jobs))
-        ended = [(job, start_s, await self._data(job, played.get(job.target, ()))) for job in jobs]
+            self._clock.set(end_s := start_s + max(each.seconds for each in playings))
+        ended = [(p, start_s, await self._data(p.job, _own_part(p.job, played))) for p in playings]
         self._log.screened(self._screened.news())
         return record_ends(ended, end_s, self._chip, self._log)
 
@@ -82,11 +87,12 @@ class DriverPlayer:
                 message = f"the oscillators of qubit {target} could not be put back: {error!r}"
                 raise ConflictError(message) from error
 
-    def _drive(self, jobs: Sequence[Job]) -> Mapping[str, Readings | InstrumentError]:
-        programs, failures = {}, {}
-        for job in jobs:
+    def _drive(self, playings: Sequence[Playing]) -> Mapping[str, Readings | InstrumentError]:
+        programs: dict[str, Program] = {}
+        failures = {}
+        for job, works, _ in playings:
             if not isinstance(job.work, Reconfigure):
-                programs[job.target] = job.work
+                programs |= {t: work for t in job.held if isinstance(work := works[t], Program)}
                 continue
             try:
                 for qubit in qubits_of(job.target):
@@ -101,3 +107,16 @@ class DriverPlayer:
         # In a thread, so that the next jobs start while the disk is busy.
         with self._log.saving():
             return await asyncio.to_thread(collect, job, lambda *_: played, self._log)
+
+
+def _own_part(
+    job: Job, played: Mapping[str, Readings | InstrumentError]
+) -> Readings | InstrumentError:
+    """Without the shots that were played for others. A companion that stayed silent fails it."""
+    for qubit in job.beside:
+        if isinstance(error := played.get(qubit), InstrumentError):
+            return InstrumentError(f"on qubit {qubit} beside it, {described(error)}")
+    own = played.get(job.target, ())
+    if isinstance(own, InstrumentError) or not isinstance(job.work, Program):
+        return own
+    return tuple(each[..., : job.work.shots] for each in own) if job.work.single_shot else own

@@ -160,7 +160,7 @@ class HardwareLock:
             # A driver that plays one batch at a time is stuck for every qubit if it is for one,
             # and nothing says what a qubit of another chip file conflicts with.
             is_apart = overlapping and self._host_config.chip.has(target)
-            if not is_apart or self._schedule.conflict(target, job.target):
+            if not is_apart or any(self._schedule.conflict(target, own) for own in job.held):
                 reason = f"the hardware of {target_phrase(target)} is quarantined ({why})"
                 return JobOutcome(job.job_id, reason=reason, maybe_playing=True)
         return None

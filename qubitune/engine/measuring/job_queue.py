@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from operator import attrgetter
 
 from qubitune.engine.core import meters
@@ -119,29 +120,34 @@ class JobQueue:
             else:
                 self._schedule_or_park(pending)
 
-    def lease(self) -> list[Job]:
+    def lease(self) -> list[list[Job]]:
+        """With the jobs of one aligned program together."""
         if self.draining or (self.leased and not self._overlapping):
             return []
-        job_ids = self.schedule.start_jobs() if self._overlapping else self.schedule.start_batch()
-        self.leased.update(job_ids)
-        for job_id in job_ids:
+        groups = self.schedule.start_jobs() if self._overlapping else self.schedule.start_batch()
+        for job_id in chain.from_iterable(groups):
+            self.leased.add(job_id)
             self._pending[job_id].is_scheduled = False
             meters.LEASE_WAIT.record(time.monotonic() - self._pending[job_id].asked_s)
         meters.QUEUE_LENGTH.record(len(self._pending) - len(self.leased))
         meters.JOBS_PLAYING.record(len(self.leased))
-        return [self._pending[job_id].job for job_id in job_ids]
+        return [
+            [self._pending[job_id].job._replace(offer=None, group=group[0]) for job_id in group]
+            for group in groups
+        ]
 
     def end_lease(self, outcome: JobOutcome) -> str:
         """Returns the job's target."""
         pending = self._pending[outcome.job_id]
         self.leased.remove(outcome.job_id)
-        self.schedule.vacate(pending.job.target)
+        for target in pending.job.held:
+            self.schedule.vacate(target)
         self._resolve(pending, outcome)
         return pending.job.target
 
     def playing_on(self, targets: Collection[str]) -> list[asyncio.Future[JobOutcome]]:
         leased = (self._pending[job_id] for job_id in self.leased)
-        return [each.outcome for each in leased if each.job.target in targets]
+        return [each.outcome for each in leased if any(t in targets for t in each.job.held)]
 
     def _admit(self, pending: _Pending) -> None:
         job = pending.job
@@ -161,7 +167,9 @@ class JobQueue:
             self._withdraw(pending)
         elif not pending.is_scheduled:
             pending.is_scheduled = True
-            self.schedule.add(job.job_id, job.target, job.remaining_s, job.seconds)
+            self.schedule.add(
+                job.job_id, job.target, job.remaining_s, job.seconds, job.offer, job.beside
+            )
 
     def _withdraw(self, pending: _Pending) -> None:
         if pending.is_scheduled:

@@ -3,9 +3,12 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from qubitune.graph.joining import Offer
+from qubitune.hardware.alignment import rhythm_of
 from qubitune.hardware.backend import Capabilities
 from qubitune.hardware.cost import job_seconds
 from qubitune.hardware.program import Program, Readings, Reconfigure
+from qubitune.model.crosstalk import Tolerated
 from qubitune.model.session.result import JobRecord
 from qubitune.model.statuses import ExecutionStatus
 
@@ -24,6 +27,18 @@ class Job(NamedTuple):
     runner: str | None = None
     remaining_s: float = 0.0
     campaign_id: str | None = None
+    offer: Offer | None = None
+    group: str | None = None
+    """The lock gives the jobs of one aligned program the same."""
+
+    @property
+    def beside(self) -> tuple[str, ...]:
+        """The other qubits that its own program plays on."""
+        return tuple(c.qubit for c in self.work.beside) if isinstance(self.work, Program) else ()
+
+    @property
+    def held(self) -> tuple[str, ...]:
+        return self.target, *self.beside
 
 
 class Restraints(NamedTuple):
@@ -53,6 +68,13 @@ class ClockReading(NamedTuple):
     clock_s: float
     drift_s: float
     """How much of that time a simulated chip has spent drifting."""
+
+
+def offer_of(work: Program | Reconfigure, tolerated: Tolerated) -> Offer | None:
+    if not isinstance(work, Program) or not work.sensitivity or work.beside or work.shared_as:
+        return None
+    mates = tolerated.get(work.sensitivity)
+    return Offer(mates, rhythm) if mates and (rhythm := rhythm_of(work)) else None
 
 
 def cost_and_outline(work: Program | Reconfigure, capabilities: Capabilities) -> tuple[float, str]:

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from qubitune.model.chip import target_label
+from qubitune.model.crosstalk import Tolerated
 from qubitune.model.grant import Bound
 from qubitune.model.session.action import Execution
 from qubitune.model.session.result import JobRecord, TaskResult
@@ -22,6 +23,7 @@ class Order(NamedTuple):
     may_retune: bool = False
     output_bounds: Mapping[str, Bound] = {}
     campaign_id: str | None = None
+    tolerated: Tolerated = {}
 
     @property
     def label(self) -> str:

@@ -1,6 +1,7 @@
 """When waiting jobs go to the device: in real time, or in steps of a simulator's virtual clock."""
 
 from collections.abc import Awaitable, Callable
+from itertools import chain
 from typing import Protocol
 
 from qubitune.engine.core.host_config import HostConfig
@@ -42,8 +43,8 @@ class _RealTime:
             not is_busy and bool(queue.runners.thinking) and queue.has_waiting_jobs
         ):
             return
-        if jobs := queue.lease():
-            for batch in [[job] for job in jobs] if self._overlapping else [jobs]:
+        if groups := queue.lease():
+            for batch in groups if self._overlapping else [list(chain(*groups))]:
                 self._background.start(self._play_batch(batch))
 
     async def _play_batch(self, jobs: list[Job]) -> None:
@@ -73,7 +74,7 @@ class _VirtualClock:
             while self._may_tick:
                 if self._queue.admit_arrivals():
                     continue  # That may have answered a job at once.
-                jobs = self._queue.lease()
+                jobs = list(chain(*self._queue.lease()))
                 if not self._queue.leased:
                     break
                 await self._play(jobs)

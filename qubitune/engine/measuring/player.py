@@ -9,6 +9,7 @@ import numpy as np
 from qubitune.engine.core import meters
 from qubitune.engine.measuring.job_log import JobLog, TargetMemory
 from qubitune.engine.measuring.jobs import Job, JobOutcome
+from qubitune.engine.measuring.joint import Playing
 from qubitune.hardware.backend import DRIFT_S, History, InstrumentError
 from qubitune.hardware.limits import shape_objection
 from qubitune.hardware.program import Program, Readings, Reconfigure
@@ -25,7 +26,9 @@ class Player(Protocol):
 
     async def close(self) -> None: ...
 
-    async def play(self, jobs: Sequence[Job], start_s: float, may_wait: bool) -> list[JobOutcome]:
+    async def play(
+        self, playings: Sequence[Playing], start_s: float, may_wait: bool
+    ) -> list[JobOutcome]:
         """Plays jobs whose start is recorded. Returns those that have ended, which on a virtual
         clock are the next to end, and none unless it `may_wait` for them."""
 
@@ -83,11 +86,14 @@ def collect(
 
 
 def record_ends(
-    ended: Sequence[tuple[Job, float, JobData]], end_s: float, chip: Chip, log: JobLog
+    ended: Sequence[tuple[Playing, float, JobData]], end_s: float, chip: Chip, log: JobLog
 ) -> list[JobOutcome]:
     """For jobs with their starts and their data."""
     entries, outcomes = [], []
-    for job, start_s, data in ended:
+    for playing, start_s, data in ended:
+        job, joined = playing.job, playing.others
+        # In real time a job also lasts as long as the driver does, which its qubit pays for.
+        waited_s = playing.seconds - job.seconds
         record = JobRecord(
             target=job.target,
             outline=job.outline,
@@ -97,6 +103,8 @@ def record_ends(
             error=data.error,
             history_index=int(data.memory.history.get("jobs", 0)),
             drift_s=data.memory.history.get(DRIFT_S, 0.0),
+            joined=joined,
+            own_seconds=max(end_s - start_s - waited_s, job.seconds) if joined else None,
         )
         mux = chip.qubits[qubits_of(job.target)[0]].mux
         meters.HARDWARE_SECONDS.record(record.seconds, mux=mux)

@@ -20,6 +20,9 @@ from qubitune.tasks.refits import refit_traces
 from qubitune.tasks.task import Finding
 from qubitune.tasks.traces.stored import unpacked
 
+# How a program may be played, which says nothing of its readings.
+_TERMS = "retunes", "sensitivity", "slack_ns"
+
 
 class Refitted(NamedTuple):
     finding: Finding
@@ -61,8 +64,8 @@ def _replay(
         )
     settings = task.spec.with_defaults(execution.run_parameters)
     may_retune, bounds = terms.grant.allow_reconfigure, terms.bounds_of(execution.qid).output_bounds
-    context = on_backend.context(execution.qid, execution.inputs, settings, may_retune)
-    context = replace(context, seed=execution.seed, output_bounds=task.spec.of_outputs(bounds))
+    today = execution.model_copy(update={"run_parameters": settings})
+    context = on_backend.context_of(today, may_retune, task.spec.of_outputs(bounds))
     played = [job for job in action.jobs if job.raw_data]
     rounds, number = task.measure(context), 0
     readings: Readings | None = None
@@ -76,7 +79,7 @@ def _replay(
             arrays, notes = raw.get(played[number - 1].raw_data or "")
             if not notes:
                 raise _OtherRoundsError("this result is of format 1, which kept no programs")
-            recorded = replace(decode(notes["program"]), retunes=work.retunes)
+            recorded = replace(decode(notes["program"]), **{n: getattr(work, n) for n in _TERMS})
             if not _is_same(to_json(work), to_json(recorded)):
                 raise _OtherRoundsError(
                     f"today's {name} asks for another round {number} than was played"

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.runtime import BackgroundTasks
 from qubitune.engine.measuring.job_log import JobLog
 from qubitune.engine.measuring.jobs import Job, JobOutcome
+from qubitune.engine.measuring.joint import Playing
 from qubitune.engine.measuring.player import JobData, RealClock, collect, record_ends
 from qubitune.hardware.backend import History, InstrumentError, Overlap, Simulator
 from qubitune.hardware.program import Program, Readings
@@ -19,12 +20,16 @@ _REPLY_FIRST_S = 0.001
 
 @dataclass(eq=False)
 class _RunningJob:
-    job: Job
+    playing: Playing
     start_s: float
     end_s: float
     drift_s: float
     overlaps: list[Overlap] = field(default_factory=list)
     data: JobData | None = None
+
+    @property
+    def job(self) -> Job:
+        return self.playing.job
 
 
 class SimulatorPlayer:
@@ -46,16 +51,15 @@ class SimulatorPlayer:
     async def close(self) -> None:
         await self._background.cancel()
 
-    async def play(self, jobs: Sequence[Job], start_s: float, may_wait: bool) -> list[JobOutcome]:
-        drift_s_at = self._log.drift_s_at
-        batch = [
-            _RunningJob(job, start_s, start_s + job.seconds, drift_s_at(start_s + job.seconds / 2))
-            for job in jobs
-        ]
+    async def play(
+        self, playings: Sequence[Playing], start_s: float, may_wait: bool
+    ) -> list[JobOutcome]:
+        batch = [self._begun(each, start_s) for each in playings]
         for new in batch:
             for other in self._running:
-                self._meet(new, other)
-                self._meet(other, new)
+                if other.playing.works is not new.playing.works:
+                    self._meet(new, other)
+                    self._meet(other, new)
             self._running.append(new)
         if self._ahead is None or self._ahead.done():
             self._ahead = self._background.start(self._simulate_ahead())
@@ -75,13 +79,23 @@ class SimulatorPlayer:
     async def make_idle(self, targets: Sequence[str]) -> None:
         """A simulator's jobs end with its process."""
 
+    def _begun(self, playing: Playing, start_s: float) -> _RunningJob:
+        aligned = [
+            Overlap(other, playing.works[other], 1.0, is_aligned=True)
+            for other in playing.others
+            if self._simulator.disturbs(other, playing.job.target)
+        ]
+        drift_s = self._log.drift_s_at(start_s + playing.seconds / 2)
+        return _RunningJob(playing, start_s, start_s + playing.seconds, drift_s, aligned)
+
     def _meet(self, own: _RunningJob, other: _RunningJob) -> None:
         """Notes that `other` plays at the same time, which spoils data computed ahead."""
         shared_s = min(own.end_s, other.end_s) - max(own.start_s, other.start_s)
-        if shared_s > 0 and self._simulator.disturbs(other.job.target, own.job.target):
-            share = shared_s / own.job.seconds
-            own.overlaps.append(Overlap(other.job.target, other.job.work, share))
-            own.data = None
+        for target in other.job.held if shared_s > 0 else ():
+            if self._simulator.disturbs(target, own.job.target):
+                share = shared_s / own.playing.seconds
+                own.overlaps.append(Overlap(target, other.playing.works[target], share))
+                own.data = None
 
     def _end_earliest(self) -> list[JobOutcome]:
         end_s = min(each.end_s for each in self._running)
@@ -90,13 +104,17 @@ class SimulatorPlayer:
 
     def _end(self, batch: list[_RunningJob], end_s: float) -> list[JobOutcome]:
         self._running = [each for each in self._running if each not in batch]
-        ended = [(each.job, each.start_s, self._data(each)) for each in batch]
+        ended = [(each.playing, each.start_s, self._data(each)) for each in batch]
         return record_ends(ended, end_s, self._chip, self._log)
 
     def _data(self, running: _RunningJob) -> JobData:
         def compute(program: Program, history: History) -> Readings:
             try:
                 target = running.job.target
+                played = running.playing.works[target]
+                assert isinstance(played, Program)
+                # The shots beyond its own would be dropped.
+                program = replace(played, shots=program.shots) if played is not program else program
                 return self._simulator.simulate(target, program, history, running.overlaps)
             except InstrumentError:
                 raise

@@ -4,13 +4,12 @@ It keeps nothing: sent the same order again, it replays the recorded rounds and 
 """
 
 import math
-from dataclasses import replace
 
 from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.logs import logger_of
 from qubitune.engine.core.runtime import own_incarnation
 from qubitune.engine.measuring.hardware_lock import HardwareLock
-from qubitune.engine.measuring.jobs import QUARANTINE_ADVICE, Job, cost_and_outline
+from qubitune.engine.measuring.jobs import QUARANTINE_ADVICE, Job, cost_and_outline, offer_of
 from qubitune.engine.measuring.orders import Delivery, Order, job_id
 from qubitune.engine.preflight.playable import ChipOnBackend, UnplayableError
 from qubitune.hardware.program import Program, Readings, Reconfigure
@@ -86,10 +85,7 @@ class TaskWorker:
         if missing := [name for name in required if name not in execution.inputs]:
             reason = f"there is no value of {', '.join(missing)} for this {task.spec.target}"
             raise _platform_result(PlatformStatus.MISSING_PREREQUISITE, reason)
-        context = self._on_backend.context(
-            execution.qid, execution.inputs, execution.run_parameters, order.may_retune
-        )
-        context = replace(context, seed=execution.seed, output_bounds=order.output_bounds)
+        context = self._on_backend.context_of(execution, order.may_retune, order.output_bounds)
         if execution.reconfigure:
             await self._round(order, Reconfigure(), jobs)
         rounds = task.measure(context)
@@ -111,7 +107,7 @@ class TaskWorker:
         if isinstance(work, Program):
             work = self._playable(work, order)
         seconds, outline = cost_and_outline(work, self._host_config.capabilities)
-        used_s = sum(job.seconds for job in jobs if job.target == execution.qid)
+        used_s = sum(job.charged_seconds for job in jobs if job.target == execution.qid)
         if not used_s + seconds <= execution.chip_seconds_allowed or len(jobs) >= MAX_ROUNDS:
             reason = (
                 f"round {len(jobs) + 1} needs {seconds:.3g} s of chip time after {used_s:.3g} s, "
@@ -130,6 +126,7 @@ class TaskWorker:
             runner=order.runner,
             remaining_s=max(order.remaining_s - used_s, seconds),
             campaign_id=order.campaign_id,
+            offer=offer_of(work, order.tolerated),
         )
         outcome = await self._lock.run(job)
         if (record := outcome.record) is None:
@@ -144,7 +141,9 @@ class TaskWorker:
 
     def _playable(self, program: Program, order: Order) -> Program:
         try:
-            return self._on_backend.playable(program, order.execution.qid, order.may_retune)
+            execution = order.execution
+            self._on_backend.check_companions(program, execution.qid, execution.inputs)
+            return self._on_backend.playable(program, execution.qid, order.may_retune)
         except UnplayableError as error:
             raise _platform_result(
                 PlatformStatus.TASK_ERROR, f"nothing was played: {error}"

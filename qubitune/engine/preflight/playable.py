@@ -1,14 +1,15 @@
 """Fitting plans to what the backend declares, before any action exists."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import permutations
 
 from qubitune.engine.preflight.estimates import typical_seconds
-from qubitune.graph.layout import by_mux
+from qubitune.graph.layout import by_mux, mates_of
+from qubitune.hardware.alignment import aligned
 from qubitune.hardware.backend import Capabilities
 from qubitune.hardware.gate_forms import FORM_PARAMETERS
 from qubitune.hardware.limits import (
@@ -28,15 +29,18 @@ from qubitune.model.chip import (
     unkeyed,
 )
 from qubitune.model.errors import Problem
+from qubitune.model.grant import Bound
 from qubitune.model.knowledge import TaskInfo, Tasks
 from qubitune.model.parameters import CR_AMPLITUDE
 from qubitune.model.plan import Node, Plan
+from qubitune.model.session.action import Execution
 from qubitune.model.task_spec import READOUT_DURATION, RunValue, TaskSpec
 from qubitune.model.values.stored import Calibration
 from qubitune.tasks.catalog import Catalog, load_catalog
 from qubitune.tasks.task import Context, Task
 
 MAX_READINGS = 20_000_000
+_CANNOT_ALIGN = "the backend cannot align the programs of several qubits"
 _OF_SPECTATORS = ["qubit_frequency", "anharmonicity"]
 
 
@@ -78,15 +82,21 @@ def inputs_of(
     chip: Chip,
     known: Mapping[str, float],
     stored_of: Callable[[str], Mapping[str, float]],
+    granted: Collection[str],
 ) -> dict[str, float]:
     """What a task reads: of the target's `known` values, and for a coupling of what is stored for
-    its qubits and their neighbours."""
+    its qubits and their neighbours. It reads `mate_inputs` of the `granted` mates only."""
     inputs = {name: value for name, value in known.items() if spec.input(name)}
     qubits = qubits_of(target) if is_coupling(target) else []
     for qubit in dict.fromkeys(each for own in qubits for each in chip.neighbours(own)):
         own = [item.parameter.name for item in spec.qubit_inputs]
         values, names = stored_of(qubit), own if qubit in qubits else _OF_SPECTATORS
         inputs |= keyed(qubit, {name: values[name] for name in names if name in values})
+    for mate in mates_of(chip, target) if spec.mate_inputs else ():
+        values = stored_of(mate) if mate in granted else {}
+        read = {item.parameter.name: item.required for item in spec.mate_inputs}
+        if all(name in values for name, is_required in read.items() if is_required):
+            inputs |= keyed(mate, {name: values[name] for name in read if name in values})
     return inputs
 
 
@@ -125,6 +135,10 @@ class ChipOnBackend:
         mates = self._by_mux[self.chip.qubits[target].mux]
         return replace(
             context,
+            mates={
+                mate: replace(self._of_other(mate, context), shares_line=mate in mates)
+                for mate in self._mates_among(target, inputs)
+            },
             design=self.chip.design_of(target),
             mux_designs=tuple(map(self.chip.design_of, mates)),
             drive_band=self.capabilities.band(Port.DRIVE, target, may_retune),
@@ -132,20 +146,57 @@ class ChipOnBackend:
             carrier_span_ghz=self.capabilities.carrier_spans_ghz.get(target, math.inf),
         )
 
+    def context_of(
+        self, execution: Execution, may_retune: bool, output_bounds: Mapping[str, Bound]
+    ) -> Context:
+        return replace(
+            self.context(execution.qid, execution.inputs, execution.run_parameters, may_retune),
+            seed=execution.seed,
+            output_bounds=output_bounds,
+            may_join=execution.may_join,
+        )
+
+    def _mates_among(self, target: str, inputs: Mapping[str, float]) -> list[str]:
+        if is_coupling(target) or not any("." in name for name in inputs):
+            return []
+        return [mate for mate in mates_of(self.chip, target) if unkeyed(mate, inputs)]
+
+    def _of_other(self, qubit: str, whole: Context) -> Context:
+        own = {READOUT_DURATION.name: self.capabilities.readout_ns(qubit)}
+        inputs, settings = unkeyed(qubit, whole.inputs), {**own, **whole.run_parameters}
+        return self.context(qubit, inputs, settings, may_retune=False)
+
     @cached_property
     def _by_mux(self) -> dict[str, list[str]]:
         return by_mux(self.chip)
 
     def _in_pair(self, qubit: str, partner: str, coupling: Context) -> Context:
-        own = {READOUT_DURATION.name: self.capabilities.readout_ns(qubit)}
-        inputs, settings = unkeyed(qubit, coupling.inputs), {**own, **coupling.run_parameters}
         others = (each for each in self.chip.neighbours(qubit) if each != partner)
         may_control = self.chip.may_control(qubit, partner)
         return replace(
-            self.context(qubit, inputs, settings, may_retune=False),
+            self._of_other(qubit, coupling),
             cross_band=self.capabilities.cross_band(qubit, partner) if may_control else None,
             spectators={each: unkeyed(each, coupling.inputs) for each in others},
         )
+
+    def check_companions(self, program: Program, target: str, inputs: Mapping[str, float]) -> None:
+        """What it plays beside its own qubit is held to the same limits."""
+        if not program.beside:
+            return
+        if not self.capabilities.joins_programs:
+            raise UnplayableError(_CANNOT_ALIGN)
+        mates = set(self._mates_among(target, inputs))
+        for each in program.beside:
+            if each.qubit not in mates:
+                raise UnplayableError(f"qubit {each.qubit} is not among the task's `mates`, once")
+            if each.program.beside or each.program.shots > program.shots:
+                raise UnplayableError("a companion may have no companions, and no more shots")
+            mates.remove(each.qubit)
+            self.playable(each.program, each.qubit, may_retune=False)
+        try:
+            aligned(program.with_companions(target))
+        except ValueError as error:
+            raise UnplayableError(str(error)) from None
 
     def playable(self, program: Program, target: str, may_retune: bool) -> Program:
         """The program as it goes to any backend, the twin too: retuning only if it must."""
@@ -162,6 +213,8 @@ class ChipOnBackend:
         limits = target, self.capabilities, self.chip.max_amplitude
         if not (why := objection(usual, *limits)):
             return usual
+        if program.beside:
+            raise UnplayableError(why)
         if even_so := objection(retuned, *limits):
             raise UnplayableError(even_so if may_retune else why)
         if not may_retune:
@@ -197,6 +250,8 @@ class ChipOnBackend:
         return load_catalog(self.task_folders).tasks
 
     def _unsupported(self, spec: TaskSpec, settings: Mapping[str, RunValue]) -> str | None:
+        if spec.mate_inputs and not self.capabilities.joins_programs:
+            return _CANNOT_ALIGN
         for name in filter(None, (spec.needs_configuration, spec.sets_configuration)):
             if why := lacking_configuration(name, self.capabilities):
                 return why
@@ -229,7 +284,12 @@ class ChipOnBackend:
         task = self._tasks[node.task]
         values = {**self.chip.design_of(target), **known, **node.parameter_overrides}
         inputs = inputs_of(
-            task.spec, target, self.chip, values, lambda q: stored.get(q, Calibration()).numbers
+            task.spec,
+            target,
+            self.chip,
+            values,
+            lambda q: stored.get(q, Calibration()).numbers,
+            stored,
         )
         first = None
         # An input may come from an earlier node; and a task that raises says so when it runs.

@@ -20,6 +20,7 @@ from qubitune.gates.candidates import aimed_at_gates, gate_result
 from qubitune.ledger import streams
 from qubitune.ledger.store import Append
 from qubitune.ledger.values import ValueStore
+from qubitune.model.crosstalk import Tolerated, tolerated
 from qubitune.model.errors import ConflictError, UnavailableError
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan import Node
@@ -49,6 +50,8 @@ class Dispatcher:
         self._worker_loads: Counter[int] = Counter()
         self._in_flight: dict[str, asyncio.Task[None]] = {}
         self._paths: dict[int, list[Node]] = {}
+        self._mates: dict[str, Tolerated] = {}
+        """From an action's dispatch to its order. One that is taken up again plays alone."""
         self._withdrawn: set[str] = set()
         self._told: Restraints | None = None
         self._telling = asyncio.Lock()
@@ -130,6 +133,8 @@ class Dispatcher:
         execution_id = f"{day}-{next(iter(numbering.values())).expected_length + 1:03d}"
         version = self._state.target_versions[proposal.qid]
         settings = aimed_at_gates(self._state.terms, spec, proposal.run_parameters)
+        chip, granted = self._host_config.chip, self._state.terms.grant.qids
+        mates = self._mates[action.action_id] = self._tolerated(proposal.qid, stored, known)
         execution = Execution(
             operation_id=str(uuid.uuid4()),
             execution_id=execution_id,
@@ -138,7 +143,7 @@ class Dispatcher:
             tags=(f"agent-session:{action.session_id}",),
             task_name=spec.name,
             qid=proposal.qid,
-            inputs=inputs_of(spec, proposal.qid, self._host_config.chip, known, self._numbers),
+            inputs=inputs_of(spec, proposal.qid, chip, known, self._numbers, granted),
             run_parameters=with_own_readout(
                 settings, spec, self._host_config.capabilities, proposal.qid
             ),
@@ -149,8 +154,17 @@ class Dispatcher:
             ),
             stored_revision=stored.revision,
             dispatched_at=moment,
+            may_join=any(mates.values()),
         )
         return ActionDispatched(action_id=action.action_id, execution=execution), numbering
+
+    def _tolerated(self, target: str, stored: Calibration, known: Mapping[str, float]) -> Tolerated:
+        # The watch plans its share of the time with each job alone.
+        if not self._host_config.joins or self._state.terms.grant.follows_drift:
+            return {}
+        kept_apart = self._host_config.chip.conflicts.also
+        apart = {qubit for pair in kept_apart if target in pair for qubit in pair}
+        return {k: mates - apart for k, mates in tolerated(stored.values, known, now()).items()}
 
     def _numbers(self, qubit: str) -> dict[str, float]:
         return self._values.current(qubit).numbers
@@ -187,6 +201,7 @@ class Dispatcher:
             may_retune=terms.grant.allow_reconfigure,
             output_bounds=spec.of_outputs(bounds),
             campaign_id=run.campaign_id if run else None,
+            tolerated=self._mates.pop(action.action_id, {}),
         )
         task = self._background.start(self._settle(action.action_id, order))
         self._in_flight[action.action_id] = task

@@ -75,6 +75,8 @@ class Execution(Record):
     stored_revision: int
     """How many changes the qubit's stored values had seen when the inputs were read."""
     dispatched_at: datetime
+    may_join: bool = Field(default=False, exclude_if=lambda may: not may)
+    """Whether its jobs could then share a program with those of conflicting qubits."""
 
 
 class Candidate(Record):

@@ -1,5 +1,7 @@
 """What a measurement leaves behind."""
 
+from pydantic import Field
+
 from qubitune.model.record import Record
 from qubitune.model.statuses import FailureClass, FitReliability
 
@@ -19,15 +21,26 @@ class JobRecord(Record):
     """How many programs a simulator had run on the target, this one included."""
     drift_s: float = 0.0
     """For how long a simulated chip had drifted by the middle of the job."""
+    joined: tuple[str, ...] = Field(default=(), exclude_if=lambda qubits: not qubits)
+    """The conflicting qubits that played in the same aligned program."""
+    own_seconds: float | None = Field(default=None, exclude_if=lambda seconds: seconds is None)
+    """What it would have taken alone, if it was joined with other jobs."""
 
     @property
     def seconds(self) -> float:
         return 0.0 if self.end_s is None else self.end_s - self.start_s
 
+    @property
+    def charged_seconds(self) -> float:
+        """A qubit does not pay for the time that those beside it needed."""
+        return self.seconds if self.own_seconds is None else self.own_seconds
+
 
 class Measured(Record):
     value: float
     error: float
+    by_qubit: dict[str, float] = Field(default_factory=dict, exclude_if=lambda each: not each)
+    """For a value that is the worst over other qubits, that of each."""
 
 
 class TaskResult(Record):

@@ -63,6 +63,8 @@ class StoredValue(Record):
     readout_duration: float | None = None
     # A plain default would be deep-copied, which is a third of the time to read a record.
     holds_for: dict[str, Held] = Field(default_factory=dict)
+    by_qubit: dict[str, float] = Field(default_factory=dict, exclude_if=lambda each: not each)
+    """For a value that is the worst over other qubits, that of each."""
     marks: tuple[Mark, ...] = ()
     moved_from: float | None = None
     """The value before, if the move was large."""

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.program import Lookup, Program, Readings, Sweep
 from qubitune.model import parameters as p
+from qubitune.model.crosstalk import Sensitivity
 from qubitune.model.statuses import FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.model.values.dependence import BENCHMARKED_GATE
@@ -104,7 +105,10 @@ def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) ->
     gate, measure = GatePulse.stored(context, "drag_hpi"), settings.readout(context)
     # Each round uploads new sequences. Where that is slow, the first aims to be the only one.
     shots = _SHOTS_OF_ALL_ROUNDS if context.capabilities.pulse_seconds else _FIRST_SHOTS
-    budget, guard = ShotBudget(context, shots), FrequencyGuard(context)
+    budget, guard = (
+        ShotBudget(context, shots, sensitivity=Sensitivity.GATE),
+        FrequencyGuard(context),
+    )
     rng = np.random.default_rng(context.seed)
     trials = 2 * math.ceil((settings.number(context, "n_trials") or 0) / 2)
     first, kinds = _first_window(context, gate), 1 + interleaved

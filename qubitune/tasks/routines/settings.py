@@ -1,5 +1,7 @@
 """The inputs and run parameters that many tasks declare, and how they are read."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,6 +24,7 @@ T2_STAR_HINT = Input(parameter=p.T2_STAR, required=False)
 USUAL_T1_SCATTER = 0.2
 MOST_SHOTS = 100_000
 _POINTS = 51
+_SHARED_NS = 32e3
 
 SHOT_PARAMETERS = (
     RunParameter(
@@ -116,6 +119,14 @@ def times_ns(context: Context, own_ns: NDArray[np.float64]) -> NDArray[np.float6
     ends = context.run_parameters.get("time_range")
     first_ns, last_ns = ends if isinstance(ends, tuple) else (0.0, own_ns.max())
     return np.linspace(first_ns, last_ns, int(number(context, "points") or _POINTS))
+
+
+def shared_ns(context: Context, best_ns: float, ratio: float = 2.0) -> float:
+    """A scale for a sweep. Only sweeps of equal timing are joined, so where they may be, this is
+    the nearest of a few scales, each `ratio` times the last."""
+    if not context.may_join:
+        return best_ns
+    return float(_SHARED_NS * ratio ** round(math.log(best_ns / _SHARED_NS, ratio)))
 
 
 def rest_factor(context: Context) -> float:

@@ -15,6 +15,7 @@ from qubitune.hardware.cost import (
     uploads,
 )
 from qubitune.hardware.program import DEFAULT_REST_NS, Program, Sweep
+from qubitune.model.crosstalk import Sensitivity
 from qubitune.tasks.routines.noise import ShotNoise
 from qubitune.tasks.routines.restless import gap_ns, may_be_restless
 from qubitune.tasks.routines.scatter import MOST_ROUNDS
@@ -36,6 +37,8 @@ _MOST_GROWTH = 16.0
 _SHORTEST_ROUND, _LONG_ROUND = 0.5, 10.0
 # Every restless shot is fetched and stored, at 16 bytes.
 _SHORTEST_RESTLESS_ROUND, _MOST_SINGLE_SHOTS = 0.2, 250_000
+# A longer gap costs its point contrast: this one at most 1 % of it, on a qubit that does not rest.
+_RESTLESS_SLACK_NS = 120.0
 # Shorter than the last, a sequence shows too little for any number of shots.
 _LENGTH_SHARES = np.geomspace(1.0, 0.15, 12)
 
@@ -60,7 +63,14 @@ class ShotBudget:
     The rest starts at `rest_lifetimes` times the stored T1. What the user fixed never changes.
     """
 
-    def __init__(self, context: Context, shots: int, rest_lifetimes: float = 2.0) -> None:
+    def __init__(
+        self,
+        context: Context,
+        shots: int,
+        rest_lifetimes: float = 2.0,
+        sensitivity: Sensitivity | None = None,
+    ) -> None:
+        self._sensitivity, self._may_join = sensitivity, context.may_join
         self.precision = number(context, "precision") or 1.0
         self._fixed_shots = number(context, "shots")
         self._fixed_rest_ns = number(context, "interval")
@@ -98,11 +108,11 @@ class ShotBudget:
     def shuffled(self, points: int) -> NDArray[np.int64]:
         """An order for restless points. Short ones in a row would gather more leakage than long
         ones, and lose more contrast. Each round has another, so that what is left averages out."""
-        return np.random.default_rng(self._rounds).permutation(points)
+        return np.random.default_rng(0 if self._may_join else self._rounds).permutation(points)
 
     def restless_program(self, *sweeps: Sweep) -> Program | None:
         """None if this round must rest. Shots do not follow each other from upload to upload."""
-        one_pass = Program(sweeps, 1, self._gap_ns, single_shot=True)
+        one_pass = Program(sweeps, 1, self._gap_ns, single_shot=True, slack_ns=_RESTLESS_SLACK_NS)
         if not self.is_restless or uploads(one_pass, self._capabilities) > 1:
             return None
         self.shots = min(self.shots, _MOST_SINGLE_SHOTS // one_pass.points)
@@ -122,7 +132,7 @@ class ShotBudget:
         if not self._fixed_shots:
             least = math.ceil(shortest_round * self._loading_seconds / self._shot_seconds)
             self.shots = max(min(max(self.shots, least), self._affordable_shots), 1)
-        program = replace(one_pass, shots=self.shots)
+        program = replace(one_pass, shots=self.shots, sensitivity=self._sensitivity)
         self.spent_seconds += job_seconds(program, self._capabilities)
         return program
 

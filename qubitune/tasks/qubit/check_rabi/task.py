@@ -9,6 +9,7 @@ Accepted if: one oscillation fits within the noise, near resonance, for two peri
 from dataclasses import replace
 
 from qubitune.model import parameters as p
+from qubitune.model.crosstalk import Sensitivity
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, TaskSpec
 from qubitune.model.values.dependence import NEARBY_FREQUENCY
@@ -57,7 +58,9 @@ _LEAST_PERIODS = 2.0
 
 def measure(context: Context) -> Rounds:
     target_r2 = settings.number(context, "target_r2") or 0.0
-    budget = ShotBudget(context, shots=max(16, round(5 * odds(target_r2))))
+    budget = ShotBudget(
+        context, shots=max(16, round(5 * odds(target_r2))), sensitivity=Sensitivity.GATE
+    )
     durations_ns = settings.times_ns(context, CLOSE_DURATIONS_NS)
     frequency_ghz = context.inputs["qubit_frequency"]
     amplitude = min(context.inputs["control_amplitude"], context.max_amplitude)

@@ -13,6 +13,7 @@ from dataclasses import replace
 
 from qubitune.hardware.program import Program, Readings
 from qubitune.model import parameters as p
+from qubitune.model.crosstalk import Sensitivity
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.analysis import Quantity
@@ -101,7 +102,10 @@ class _Ramsey:
 
     def __init__(self, context: Context) -> None:
         shots = _SHOTS // search_passes(context)
-        self.context, self.budget = context, ShotBudget(context, shots, rest_lifetimes=1.9)
+        self.context, self.budget = (
+            context,
+            ShotBudget(context, shots, rest_lifetimes=1.9, sensitivity=Sensitivity.PHASE),
+        )
         self.wants_t2_star = not context.run_parameters["frequency_only"]
         self.is_fixed = settings.has_fixed_sweep(context)
         self.target_r2 = settings.number(context, "target_r2") or 0.0

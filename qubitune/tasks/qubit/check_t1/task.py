@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.program import Program, Readings, Repeat, Step, Sweep, Wait
 from qubitune.model import parameters as p
+from qubitune.model.crosstalk import Sensitivity
 from qubitune.model.task_spec import Output, TaskSpec
 from qubitune.tasks.analysis import Fit, Projection, evidence, fit_separable, models, project
 from qubitune.tasks.qubit.check_t1.restless import restless_round
@@ -63,7 +64,7 @@ _LEAST_REST_LIFETIMES = 1.6
 
 def measure(context: Context) -> Rounds:
     first = lifetime.first_window(context, {"t1": 1.0, "t2_echo": 1.0})
-    budget = ShotBudget(context, 32, _REST_LIFETIMES)
+    budget = ShotBudget(context, 32, _REST_LIFETIMES, sensitivity=Sensitivity.POPULATION)
     scatter = settings.scatter_to_rule_out(context, "t1_scatter", settings.USUAL_T1_SCATTER)
     half, reading = GatePulse.stored(context, "hpi"), settings.readout(context)
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.program import Program, Readings, Sweep, Wait
 from qubitune.model import parameters as p
+from qubitune.model.crosstalk import Sensitivity
 from qubitune.model.task_spec import Output, TaskSpec
 from qubitune.tasks.analysis import Fit, evidence, models
 from qubitune.tasks.routines import settings
@@ -47,7 +48,12 @@ _ECHO_PHASES_RAD = np.pi / 2 * np.array([0, 2, 1, 3])
 def measure(context: Context) -> Rounds:
     first = lifetime.first_window(context, {"t2_echo": 1.0, "t1": 1.0})
     scatter = settings.scatter_from_t1(context)
-    budget = ShotBudget(context, 32 if first.wide or scatter else 200, rest_lifetimes=1.9)
+    budget = ShotBudget(
+        context,
+        32 if first.wide or scatter else 200,
+        rest_lifetimes=1.9,
+        sensitivity=Sensitivity.PHASE,
+    )
     half = GatePulse.stored(context, "hpi")
 
     def probe(window: Window) -> Generator[Program, Readings, RoundResult]:

@@ -16,6 +16,7 @@ import numpy as np
 
 from qubitune.hardware.gate_forms import gate_shape, has_beta
 from qubitune.model import parameters as p
+from qubitune.model.crosstalk import Sensitivity
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.model.values.dependence import EXACT_FREQUENCY
@@ -144,7 +145,7 @@ class _Round:
 
 
 def _calibrate(context: Context, gate: str, quarter_turns: int) -> Rounds:
-    budget = ShotBudget(context, shots=22)
+    budget = ShotBudget(context, shots=22, sensitivity=Sensitivity.GATE)
     pulse, measure = _first_pulse(context, gate, quarter_turns), settings.readout(context)
     quarter_ns = pulse.duration_ns / quarter_turns
     is_slow = has_beta(gate) and quarter_ns > _SLOW_QUARTER_NS
