@@ -66,7 +66,7 @@ def measure_contrast(
 def _without_rests(
     budget: ShotBudget, sweeps: tuple[Sweep, ...], pair_size: float | None
 ) -> Generator[Program, Readings, Contrast | None]:
-    orders = [budget.shuffled(sweep.points) for sweep in sweeps]
+    orders = [restless_order(budget, sweep.durations_ns) for sweep in sweeps]
     if not (program := budget.restless_program(*map(Sweep.part, sweeps, orders))):
         return None
     starts = np.cumsum([0, *map(len, orders)])
@@ -75,6 +75,13 @@ def _without_rests(
     if not (data := restless_contrast(seen.part(np.argsort(played)), pair_size)):
         budget.rest_again()
     return data
+
+
+def restless_order(budget: ShotBudget, lengths_ns: NDArray[np.float64]) -> NDArray[np.int64]:
+    """For points in the order of `both_ways`: all settings one way, and then in the same order the
+    other way. Both signs then meet the same leakage, which their difference takes out."""
+    ways = np.arange(len(lengths_ns)).reshape(-1, 2, 2).transpose(1, 0, 2).reshape(2, -1)
+    return ways[:, budget.shuffled(lengths_ns[ways[0]])].ravel()
 
 
 def restless_contrast(seen: Correlations, pair_size: float | None = None) -> Contrast | None:
@@ -88,8 +95,7 @@ def restless_contrast(seen: Correlations, pair_size: float | None = None) -> Con
     strength = _strength(y, float(variance.mean()))
     if not strength or swing < 2 * _LEAST_CORRELATION or sums.mean() > _MOST_LEAKED * swing:
         return None
-    sigma = np.sqrt(variance + max(0.85 * np.var(sums, ddof=1) - variance.mean(), 0.0))
-    return Contrast(y / swing, sigma / swing, strength, 0.0, seen.noise)
+    return Contrast(y / swing, np.sqrt(variance) / swing, strength, 0.0, seen.noise)
 
 
 def read_contrast(

@@ -6,11 +6,13 @@ the correlation of a shot with the one before it is the contrast that a rested q
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from qubitune.hardware.program import Sweep
 from qubitune.tasks.routines.noise import ShotNoise
 from qubitune.tasks.routines.settings import RESTLESS, has_fixed_sweep, lifetime_ns, readout
 from qubitune.tasks.task import Context
@@ -22,6 +24,9 @@ Array = NDArray[np.float64]
 _LEAST_GAP_NS, _GAP_READOUTS = 4e3, 3
 # A qubit that lives fewer gaps loses much of its state in each, and to rest it costs little.
 _LEAST_T1_GAPS = 3
+# A longer readout would lose more to relaxation than it gains. What a tone excites falls steeply
+# with its amplitude, so that gives up half of the gain, in its logarithm.
+_CLEAR_READOUT_NS, _GENTLER = 1600.0, 0.25
 # An emulator has no noise. No real clouds are narrower than this, over their spread.
 _LEAST_NOISE = 0.05
 # A state that is nearly always the same tells nothing of what the pulses do to the other.
@@ -42,6 +47,17 @@ def may_be_restless(context: Context) -> bool:
 def gap_ns(context: Context) -> float:
     """Between shots."""
     return round(max(_LEAST_GAP_NS, _GAP_READOUTS * readout(context).duration_ns), -2)
+
+
+def with_clearer_readout(sweep: Sweep) -> Sweep:
+    """A shot is read twice over, as a result and as the next one's start, so errors count double.
+    A whole number of the usual pulse's lengths is what every backend can play."""
+    usual = sweep.measure
+    if (times := _CLEAR_READOUT_NS // usual.duration_ns) < 2:
+        return sweep
+    amplitude = usual.amplitude * times**-_GENTLER
+    clearer = replace(usual, amplitude=amplitude, duration_ns=times * usual.duration_ns)
+    return replace(sweep, measure=clearer)
 
 
 class Correlations(NamedTuple):

@@ -26,7 +26,7 @@ _MOST_RISK = 5e-4
 _SCATTER_LEAD = 8.0
 # Over a round's own error. Finer rounds would tell little more, and coarser ones spend their time
 # loading.
-_SCATTER_OVER_ROUND_ERROR = 2.5
+_SCATTER_OVER_ROUND_ERROR = 3.0
 # With fewer, the scatter is too rough to give up on.
 _ROUNDS_TO_GIVE_UP = 12
 

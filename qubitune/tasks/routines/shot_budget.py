@@ -17,7 +17,8 @@ from qubitune.hardware.cost import (
 from qubitune.hardware.program import DEFAULT_REST_NS, Program, Sweep
 from qubitune.model.crosstalk import Sensitivity
 from qubitune.tasks.routines.noise import ShotNoise
-from qubitune.tasks.routines.restless import gap_ns, may_be_restless
+from qubitune.tasks.routines.point_order import balanced_order, random_order
+from qubitune.tasks.routines.restless import gap_ns, may_be_restless, with_clearer_readout
 from qubitune.tasks.routines.scatter import MOST_ROUNDS
 from qubitune.tasks.routines.settings import MOST_SHOTS, lifetime_ns, number, rest_factor
 from qubitune.tasks.task import Context
@@ -80,7 +81,7 @@ class ShotBudget:
         self._rounds, self.spent_seconds, self._shot_seconds = 0, 0.0, 0.0
         self.is_fixed, self._most_rounds = bool(self._fixed_shots), _MAX_ROUNDS
         self._capabilities, self._loading_seconds = context.capabilities, 0.0
-        self._t1_ns = 0.0
+        self._t1_ns, self._restless_shots = 0.0, 0
         self.noise = ShotNoise()
         """What the last round's fit saw."""
         self._chances_to_pass = 2
@@ -105,16 +106,20 @@ class ShotBudget:
     def program(self, *sweeps: Sweep) -> Program:
         return self._with_shots(Program(sweeps, 1, self.rest_ns), _SHORTEST_ROUND)
 
-    def shuffled(self, points: int) -> NDArray[np.int64]:
-        """An order for restless points. Short ones in a row would gather more leakage than long
-        ones, and lose more contrast. Each round has another, so that what is left averages out."""
-        return np.random.default_rng(0 if self._may_join else self._rounds).permutation(points)
+    def shuffled(self, lengths_ns: Array) -> NDArray[np.int64]:
+        """An order for restless points. Rounds can be joined only if they have one timing."""
+        if self._may_join:
+            return balanced_order(lengths_ns + self._gap_ns, self._rounds)
+        return random_order(len(lengths_ns), self._rounds)
 
     def restless_program(self, *sweeps: Sweep) -> Program | None:
         """None if this round must rest. Shots do not follow each other from upload to upload."""
+        sweeps = tuple(map(with_clearer_readout, sweeps))
         one_pass = Program(sweeps, 1, self._gap_ns, single_shot=True, slack_ns=_RESTLESS_SLACK_NS)
         if not self.is_restless or uploads(one_pass, self._capabilities) > 1:
             return None
+        if self._rounds == 1 and self._restless_shots:
+            self.shots = self._restless_shots
         self.shots = min(self.shots, _MOST_SINGLE_SHOTS // one_pass.points)
         return self._with_shots(one_pass, _SHORTEST_RESTLESS_ROUND)
 
@@ -215,6 +220,10 @@ class ShotBudget:
         if shots <= MOST_SHOTS and shots * self._shot_seconds < _MAX_SPENT_SECONDS / 2:
             return f" About {shots:.0f} shots would do."
         return " No one round would do: leave shots out."
+
+    def start_restless_with(self, shots: int) -> None:
+        """For the first round, if it does not rest and so affords more than the usual."""
+        self._restless_shots = round(shots * self.precision**2)
 
     def spread_over(self, times_more_points: int) -> None:
         if not self._fixed_shots:

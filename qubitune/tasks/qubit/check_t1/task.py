@@ -41,7 +41,7 @@ SPEC = TaskSpec(
     outputs=(Output(parameter=p.T1), Output(parameter=p.T1_SCATTER, optional=True)),
     run_parameters=lifetime.RUN_PARAMETERS,
     typical_chip_seconds=5.0,
-    typical_rounds=10,
+    typical_rounds=8,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 

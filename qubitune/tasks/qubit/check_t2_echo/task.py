@@ -41,6 +41,9 @@ SPEC = TaskSpec(
 # Delays in units of the guess. Neighbours are alike, so that what one leaves the next cancels.
 _CLOSE = np.array([0.9, 1.0, 1.1, 1.25, 1.05, 0.95, 0.8, 0.4, 0, 0, 0, 0.85])
 _WIDE = np.array([0.65, 0.95, 1.4, 2.1, 1.15, 0.8, 0.4, 0.1, 0, 0, 0.5])
+_SHARED_NS = 1e3 * np.array([0, 0, 0, 0, 5, 8, 12, 17, 24, 34, 48, 68, 100, 170])
+# Without rests. A close or a shared sweep is then often the only round.
+_FIRST_SHOTS, _SHARED_SHOTS = {True: 60, False: 240}, 400
 # Averaging over these axes of the echo pulse removes all that an imperfect one fails to refocus.
 _ECHO_PHASES_RAD = np.pi / 2 * np.array([0, 2, 1, 3])
 
@@ -54,10 +57,15 @@ def measure(context: Context) -> Rounds:
         rest_lifetimes=1.9,
         sensitivity=Sensitivity.PHASE,
     )
+    if not scatter:
+        budget.start_restless_with(_SHARED_SHOTS if context.may_join else _FIRST_SHOTS[first.wide])
     half = GatePulse.stored(context, "hpi")
 
     def probe(window: Window) -> Generator[Program, Readings, RoundResult]:
-        halves_ns = context.on_grid(lifetime.delays_for(context, window, _CLOSE, _WIDE) / 2)
+        delays_ns = lifetime.delays_for(context, window, _CLOSE, _WIDE)
+        if is_shared := context.may_join and budget.is_restless:
+            delays_ns = lifetime.shared_delays(context, window, _SHARED_NS)
+        halves_ns = context.on_grid(delays_ns / 2)
         setting, flip_rad = both_ways(4 * len(halves_ns))
         wait, echo_rad = Wait(halves_ns[setting // 4]), _ECHO_PHASES_RAD[setting % 4]
         echo, last = half.play(echo_rad), half.play(2 * echo_rad % (2 * np.pi) + flip_rad)
@@ -79,7 +87,8 @@ def measure(context: Context) -> Rounds:
             misfit=misfit(fit),
             r2=fit.r2,
             traces=(trace,),
-            instead=lifetime.better_window(context, window, delays_ns, found, rested),
+            instead=lifetime.better_window(context, window, delays_ns, found, rested, is_shared),
+            is_shared=is_shared,
         )
 
     return (yield from lifetime.measure_lifetime("t2_echo", probe, first, budget, scatter))

@@ -42,6 +42,8 @@ _USUAL_NS = 45e3
 _SHORTEST, _LONGEST = math.log(50.0), math.log(5e6)
 # A sweep within a factor of two of the lifetime still sees it fall through 1/e.
 _MOST_MISPLACEMENT = math.log(2.0)
+# Of a shared sweep, in lifetimes. A close sweep that is misplaced by that much reaches as far.
+_LEAST_REACH, _SHARED_STEP = 0.85, 3.0
 # A fit that extrapolates further than this says only which way to go.
 _MOST_STEP = math.log(8.0)
 
@@ -60,6 +62,19 @@ def delays_for(
     """The user's sweep, or one of two patterns in units of the guess."""
     pattern = wide if window.wide or settings.has_fixed_sweep(context) else close
     return context.on_grid(settings.times_ns(context, in_ns(window.guess) * pattern))
+
+
+def shared_delays(
+    context: Context, window: Window, usual_ns: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """One sweep for every qubit whose lifetime it spans, so that their jobs can be joined. Time
+    goes on the longest delays, so the short ones that other qubits need add little."""
+    guess_ns, scale = in_ns(window.guess), 1.0
+    while guess_ns > scale * usual_ns.max() / _LEAST_REACH:
+        scale *= _SHARED_STEP
+    while guess_ns < scale * usual_ns[usual_ns > 0].min() * _LEAST_REACH:
+        scale /= _SHARED_STEP
+    return context.on_grid(scale * usual_ns)
 
 
 def in_ns(logarithm: float) -> float:
@@ -103,12 +118,17 @@ def fit_decay(
 
 
 def better_window(
-    context: Context, window: Window, delays_ns: NDArray[np.float64], found: Estimate, rested: bool
+    context: Context,
+    window: Window,
+    delays_ns: NDArray[np.float64],
+    found: Estimate,
+    rested: bool,
+    is_shared: bool = False,
 ) -> Window | None:
     """None if the sweep saw the signal fall through 1/e, and did not just extrapolate to it."""
-    if window.wide or settings.has_fixed_sweep(context):
-        x = delays_ns / math.exp(found.value)
-        placed = x.min() < 0.5 and x.max() > 1 and ((x > 0.3) & (x < 2)).any()
+    if is_shared or window.wide or settings.has_fixed_sweep(context):
+        x, least_reach = delays_ns / math.exp(found.value), _LEAST_REACH if is_shared else 1.0
+        placed = x.min() < 0.5 and x.max() > least_reach and ((x > 0.3) & (x < 2)).any()
     else:
         placed = abs(found.value - window.guess) < _MOST_MISPLACEMENT
     if placed and rested:

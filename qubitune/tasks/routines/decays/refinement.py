@@ -42,6 +42,8 @@ class RoundResult:
     traces: tuple[Trace, ...]
     instead: Window | None = None
     """Given if the window or the rest was too far off to trust the value."""
+    is_shared: bool = False
+    """Its sweep is the one for many qubits, which a better guess would not change."""
 
 
 Probe = Callable[[Window], Generator[Program, Readings, RoundResult | Finding]]
@@ -101,7 +103,8 @@ def refine(
         else:
             kept = kept.adding(seen.value)
             kept = replace(kept, aim=aim(kept.mean.value))
-            kept_rounds = [] if window.wide else [*kept_rounds, seen][-len(kept.rounds) :]
+            is_wide = window.wide and not seen.is_shared
+            kept_rounds = [] if is_wide else [*kept_rounds, seen][-len(kept.rounds) :]
             if kept.is_settled:
                 return _together(kept_rounds or [seen]), kept
             ending = _rough(too_noisy, kept.mean, kept.aim, budget, text)
@@ -111,7 +114,7 @@ def refine(
                 ending = replace(too_noisy, reason=reason)
             if len(kept.rounds) > 1:
                 budget.keep_round()
-            times = kept.shortfall * (_WIDE_YIELD if window.wide else 1.0)
+            times = kept.shortfall * (_WIDE_YIELD if is_wide else 1.0)
             goes_on = not kept.is_hopeless and budget.top_up(times)
             window = Window(kept.mean.value, wide=False)
         if not goes_on:
