@@ -9,9 +9,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-_TRIES = 400
-# How long leakage may last, over the longest point.
-_MEMORIES = np.array([0.06, 0.2, 0.6])
+_TRIES = 1000
+# Over the longest point. Leakage lives about half as long as the qubit.
+_LIFETIMES = np.array([0.12, 0.3, 0.6, 1.0])
 
 
 def random_order(points: int, seed: int) -> NDArray[np.int64]:
@@ -34,11 +34,14 @@ def _fairest(rising_ns: tuple[float, ...]) -> NDArray[np.int64]:
     count = len(rising_ns)
     tries = np.random.default_rng(0).permuted(np.tile(np.arange(count), (_TRIES, 1)), axis=1)
     lengths = np.array(rising_ns)[tries.T] / rising_ns[-1]
-    kept = np.exp(-lengths[..., None] / _MEMORIES)
+    lifetimes = lengths[..., None] / _LIFETIMES
+    kept = np.exp(-2 * lifetimes)
     leaked, level = np.zeros(kept.shape), np.zeros(kept.shape[1:])
     for point in [*range(count)] * 2:
         leaked[point] = level = level + 1
         level = level * kept[point]
-    leaked -= leaked.mean(axis=0)
-    trends = np.einsum("ptm,kpt->tmk", leaked, [lengths, np.sqrt(lengths)])
-    return np.asarray(tries[np.argmin(np.sum(trends**2, axis=(1, 2)))])
+    # The slope that leakage gives a fit of each lifetime, which weighs a point by its signal.
+    weights = kept / (2 - kept)
+    lifetimes -= np.average(lifetimes, 0, weights)
+    slopes = np.sum(weights * lifetimes * leaked, 0) / np.sum(weights * lifetimes**2 + 1e-12, 0)
+    return np.asarray(tries[np.argmin(np.sum(slopes**2, axis=1))])

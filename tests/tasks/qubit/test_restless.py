@@ -75,7 +75,7 @@ def test_a_readout_that_builds_up_leakage_gets_its_rests():
         return run_all(bench, ["CreateDRAGHPIPulse"], restless=True)
 
     assert all(restless_rounds(1.0))
-    first, *later = restless_rounds(1.3)
+    first, *later = restless_rounds(1.6)
     assert first and later and not any(later)
 
 
