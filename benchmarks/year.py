@@ -21,6 +21,8 @@ import qubitune
 from qubitune.ledger import streams
 from qubitune.ledger.storage import Storage
 from qubitune.ledger.store import Append
+from qubitune.ledger.values import ValueStore
+from qubitune.model.values.stored import Calibration
 
 COMMAND = (sys.executable, "-m", "qubitune")
 
@@ -29,6 +31,7 @@ def repeat_campaign(storage, days):
     with closing(storage.open()) as ledger:
         entry = streams.campaign_entries(ledger)[0]
         lists = {name: ledger.read(name, 0, 1) for name in (streams.SESSIONS, streams.CAMPAIGNS)}
+        values = ValueStore(ledger, entry.hardware_id)
         commits = {name: ledger.read(name, 1) for name in ledger.streams("values/")}
         own = {name: ledger.read(name) for name in ledger.lengths() if entry.session_id in name}
         for day in range(1, days):
@@ -40,8 +43,8 @@ def repeat_campaign(storage, days):
             writes = {renamed(name): Append(0, [*map(renamed, each)]) for name, each in own.items()}
             writes |= {name: Append(day, [renamed(first[0])]) for name, first in lists.items()}
             for name, records in commits.items():
-                shift = day * len(records)
-                writes[name] = Append(1 + shift, [_shifted(renamed(r), shift) for r in records])
+                changes = (_shifted(renamed(each), day * len(records)) for each in records)
+                writes |= values.change(name.rpartition("/")[2], *changes)
             ledger.append(writes)
 
 
@@ -49,7 +52,7 @@ def _shifted(record, revisions):
     change = json.loads(record)
     for item in (change, *change["values"].values()):
         item["revision"] += revisions if item["revision"] > 1 else 0
-    return json.dumps(change, separators=(",", ":"))  # As the product writes it.
+    return Calibration.model_validate(change)
 
 
 def seconds(work):

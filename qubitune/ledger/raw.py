@@ -8,6 +8,7 @@ import re
 import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -59,12 +60,19 @@ def notes_of(batch: pa.RecordBatch) -> Any:
 
 def arrays_in(content: bytes) -> tuple[dict[str, NDArray[Any]], Any]:
     batch, arrays = batch_in(content), {}
-    for name, shape, real, imag in zip(*batch.columns, strict=True):
-        values = np.from_dlpack(real.values).copy()
-        if imag.is_valid:
-            values = values + np.multiply(1j, np.from_dlpack(imag.values))
-        arrays[name.as_py()] = values.reshape(shape.as_py())
+    names, shapes, reals, imags = batch.columns
+    rows = zip(names.to_pylist(), shapes.to_pylist(), _rows(reals), _rows(imags), strict=True)
+    for row, (name, shape, real, imag) in enumerate(rows):
+        is_complex = imag.size or (not real.size and imags[row].is_valid)
+        arrays[name] = (real + 1j * imag if is_complex else real.copy()).reshape(shape)
     return arrays, notes_of(batch)
+
+
+def _rows(column: pa.ListArray) -> list[NDArray[Any]]:
+    if not len(column):
+        return []
+    items, ends = np.from_dlpack(column.values), np.from_dlpack(column.offsets).tolist()
+    return [items[start:end] for start, end in pairwise(ends)]
 
 
 def _column(kind: pa.DataType, item: type, rows: Sequence[ArrayLike | None]) -> pa.Array:

@@ -1,19 +1,28 @@
-"""Stored values: one stream a target. Its last record is the target's whole calibration."""
+"""Stored values: one stream a target. Its last record is the target's whole calibration.
+
+The write that completes a stretch of revisions also records its outlines, for plots of history.
+"""
 
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from itertools import pairwise
 from typing import TypeVar
 
+from pydantic_core import from_json, to_json
+
 from qubitune.ledger.store import Append, Ledger, LengthConflictError
-from qubitune.ledger.value_outlines import Outline, outline_of
+from qubitune.ledger.value_outlines import Outline, joined, outlines_of
 from qubitune.ledger.values_format_1 import Format1Reader, is_format_1
 from qubitune.model.chip import Chip, is_coupling, keyed, qubits_of, target_order
 from qubitune.model.record import Record
 from qubitune.model.values.stored import DERIVED, Calibration, Mark, StoredValue
 
 AnswerT = TypeVar("AnswerT")
+
+# Of revisions. A change of it only leaves the outlines that were recorded before unused.
+_STRETCH = 20
 
 
 class _Place(Record):
@@ -25,6 +34,7 @@ class ValueStore:
     def __init__(self, ledger: Ledger, hardware_id: str) -> None:
         self._ledger, self._prefix = ledger, f"values/{hardware_id}/"
         self._reverts = f"revert/{hardware_id}/"
+        self._outlines = f"outline/{hardware_id}/"
         self._format_1 = Format1Reader(ledger, hardware_id)
         self._chip_tag = f"{zlib.crc32(hardware_id.encode()):08x}"
 
@@ -70,10 +80,10 @@ class ValueStore:
         records = self._ledger.read(self._prefix + target, start, limit)
         return [self._read(target, record) for record in records]
 
-    def outlines(self, target: str, start: int, limit: int) -> Iterator[Outline]:
-        for record in self._ledger.read(self._prefix + target, start, limit):
-            is_old = is_format_1(record)
-            yield outline_of(self._read(target, record).model_dump_json() if is_old else record)
+    def outlines(self, target: str, start: int, end: int) -> dict[str, Outline]:
+        """By parameter, of the revisions after `start` and up to `end`."""
+        edges = [start, *_stretch_ends(start, end - 1), end]
+        return joined(self._outlines_of(target, *stretch) for stretch in pairwise(edges))
 
     def at(self, target: str, revision: int) -> Calibration:
         (calibration,) = self.history(target, revision - 1, 1)
@@ -99,7 +109,14 @@ class ValueStore:
         records = [
             each.model_dump_json(exclude_defaults=True, exclude=DERIVED) for each in revisions
         ]
-        writes = {self._prefix + target: Append(revisions[0].revision - 1, records)}
+        length = revisions[0].revision - 1
+        writes = {self._prefix + target: Append(length, records)}
+        for end in _stretch_ends(length, length + len(records)):
+            start = end - _STRETCH
+            stretch = self._in_present_format(target, start, length) if start < length else []
+            stretch += records[max(start - length, 0) : end - length]
+            outlines = to_json(outlines_of(stretch)).decode()
+            writes[self._outline_stream(target, start, end)] = Append(0, [outlines])
         for revert in (each for each in revisions if each.cause == "revert"):
             place = _Place(target=target, revision=revert.revision)
             writes[f"{self._reverts}{revert.commit_id}"] = Append(0, [place.model_dump_json()])
@@ -131,6 +148,22 @@ class ValueStore:
         changed = stored.next(mark.cause, by, mark.at, kept=kept, reason=reason)
         return names, self.change(target, changed)
 
+    def _outlines_of(self, target: str, start: int, end: int) -> dict[str, Outline]:
+        """Part of a stretch has no record of them, nor has one that an earlier release wrote."""
+        if record := self._ledger.last(self._outline_stream(target, start, end))[1]:
+            outlines: dict[str, Outline] = from_json(record)
+            return outlines
+        return outlines_of(self._in_present_format(target, start, end))
+
+    def _outline_stream(self, target: str, start: int, end: int) -> str:
+        return f"{self._outlines}{target}/{start + 1}-{end}"
+
+    def _in_present_format(self, target: str, start: int, end: int) -> list[str]:
+        return [
+            self._read(target, record).model_dump_json() if is_format_1(record) else record
+            for record in self._ledger.read(self._prefix + target, start, end - start)
+        ]
+
     def _current(self, target: str, known: dict[str, Calibration]) -> Calibration:
         """`known` saves reading a qubit again for each of its couplings."""
         if target not in known:
@@ -153,6 +186,10 @@ class ValueStore:
             commit_id = self.manual_commit_id(target, found.revision)
             found = found.model_copy(update={"commit_id": commit_id})
         return found
+
+
+def _stretch_ends(after: int, up_to: int) -> range:
+    return range(after - after % _STRETCH + _STRETCH, up_to + 1, _STRETCH)
 
 
 def until_recorded(attempt: Callable[[], AnswerT]) -> AnswerT:

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.interpolate import Akima1DInterpolator
 
 from qubitune import Records
 from qubitune.api.figures.axes import scale_over
 from qubitune.api.figures.figure import Figure
 from qubitune.api.figures.results import figure_of, figure_of_finding, panels_of
+from qubitune.api.figures.spline import spline_through
 from qubitune.api.traces.plot import figure_of_analysis
 from qubitune.ledger.raw import RawStore
 from qubitune.model.errors import BadInputError
@@ -147,3 +149,13 @@ def test_results_of_the_first_format_still_have_their_figures(tmp_path):
     assert figure.title == "CheckRabi on qubit 0 (simulated): SUCCESS"
     assert [len(layer(panel, "points").x) for panel in figure.panels] == [30] * 3
     assert all(panel.residuals for panel in figure.panels)
+
+
+@pytest.mark.parametrize("points", [3, 5, 40])
+def test_the_spline_is_scipys(points):
+    random = np.random.default_rng(points)
+    x, y = np.sort(random.uniform(size=points)), random.normal(size=points)
+    y[points // 2 : points // 2 + 6] = 1  # Where it is flat, both weights are zero.
+    places = np.linspace(x[0], x[-1], 500)
+    expected = Akima1DInterpolator(x, y, method="makima")(places)
+    assert spline_through(x, y)(places) == pytest.approx(expected)

@@ -52,14 +52,16 @@ def test_outlines_agree_with_whole_records_of_both_formats(state):
     Records(state=state).revert(0, 1)
     with closing(Storage.at(state).open_to_read()) as ledger:
         values = ValueStore(ledger, streams.campaign_entries(ledger)[0].hardware_id)
-        wholes, outlines = values.history("0"), list(values.outlines("0", 0, 100))
-    assert outlines[-1]["cause"] == "revert"
-    for whole, outline in zip(wholes, outlines, strict=True):
-        assert outline["at"] == whole.model_dump(mode="json")["at"]
-        assert {
-            name: (each["value"], each["origin"], tuple(each.get("marks", ())))
-            for name, each in outline["values"].items()
-        } == {name: (each.value, each.origin, each.marks) for name, each in whole.values.items()}
+        wholes = values.history("0")
+        outlines = values.outlines("0", 0, len(wholes))
+    assert outlines.keys() == {name for whole in wholes for name in whole.values}
+    for name, outline in outlines.items():
+        assert [(point[0], point[1], *point[4:]) for point in outline["points"]] == [
+            (whole.model_dump(mode="json")["at"], own.value, own.origin, whole.cause == "revert")
+            for whole in wholes
+            if (own := whole.changed.get(name))
+        ]
+    assert any(outline["points"][-1][-1] for outline in outlines.values())
 
 
 def test_its_campaign_can_be_taken_up(state):

@@ -35,7 +35,7 @@ class Scale(NamedTuple):
     def lengths(self, values: ArrayLike) -> list[float]:
         finest = self.axis.low if self.axis.log else self.axis.high - self.axis.low
         decimals = _DIGITS - math.floor(math.log10(finest))
-        numbers: list[float] = np.round(np.asarray(values) / self.unit, decimals).tolist()
+        numbers: list[float] = (np.asarray(values) / self.unit).round(decimals).tolist()
         return numbers
 
 
@@ -61,7 +61,7 @@ def scale_over(label: str, values: ArrayLike, margin: float = 0.04, log: bool = 
 
 
 def named_scale(label: str, names: Sequence[str]) -> Scale:
-    return Scale(Axis(label=label, low=-0.5, high=len(names) - 0.5, names=list(names)))
+    return Scale(Axis(label=label, low=-0.5, high=len(names) - 0.5, names=tuple(names)))
 
 
 def _in_natural_unit(label: str, size: float, origin: float) -> tuple[str, float]:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy
 from numpy.typing import NDArray
 
 from qubitune.api.figures.axes import LARGEST, Scale, named_scale, scale_over
 from qubitune.api.figures.figure import Axis, Layer, Panel, Residuals, Style
+from qubitune.api.figures.spline import spline_through
 from qubitune.tasks.task import Trace
 from qubitune.tasks.traces.stored import Array, sampled
 
@@ -37,7 +37,7 @@ class _Points(NamedTuple):
 def curve_panel(traces: Sequence[Trace]) -> Panel:
     first, points = traces[0], [_points(trace) for trace in traces]
     curves = [_curve(trace, each) for trace, each in zip(traces, points, strict=True)]
-    heights = [each.y + way * np.nan_to_num(each.sigma) for each in points for way in (-1, 1)]
+    heights = [each.y + way * np.fmax(each.sigma, 0) for each in points for way in (-1, 1)]
     heights += [curve_y for _, _, curve_y in curves] + [real(each.y_span) for each in traces]
     least = min(each.y.min(initial=np.inf) for each in points)
     # On a log scale, bars and curves may run down to nothing.
@@ -65,13 +65,14 @@ def curve_panel(traces: Sequence[Trace]) -> Panel:
         if each is not repeats:
             layers.append(layer("dots", repeats.x, repeats.y, colour=colour))
             label = f"{label}, mean".removeprefix(", ")
-        layers += [
-            layer(
-                _style(used), each.x[used], each.y[used], error=error, label=label, colour=colour
-            ),
-            layer("left_out", each.x[~used], each.y[~used], label="left out"),
-            layer(*curve, colour=colour + is_alone, label="model" * (curve[0] == "fit_points")),
-        ]
+        layers.append(
+            layer(_style(used), each.x[used], each.y[used], error=error, label=label, colour=colour)
+        )
+        if not used.all():
+            layers.append(layer("left_out", each.x[~used], each.y[~used], label="left out"))
+        layers.append(
+            layer(*curve, colour=colour + is_alone, label="model" * (curve[0] == "fit_points"))
+        )
     marks = {name: place for trace in traces for name, place in trace.marks.items()}
     layers += [
         Layer(style="guide", x=x.places([place] * 2), y=[y.axis.low, y.axis.high], label=name)
@@ -88,7 +89,8 @@ def curve_panel(traces: Sequence[Trace]) -> Panel:
 
 def real(values: Any) -> Array:
     """Of IQ data, the magnitude. What cannot be drawn is NaN."""
-    numbers = np.abs(values) if np.iscomplexobj(values) else np.asarray(values, dtype=float)
+    numbers = np.asarray(values)
+    numbers = np.abs(numbers) if numbers.dtype.kind == "c" else numbers.astype(float, copy=False)
     return np.where(np.abs(numbers) < LARGEST, numbers, np.nan)
 
 
@@ -103,7 +105,8 @@ def in_sigmas(misses: Array, sigma: Array) -> tuple[Array, bool]:
 
 
 def sigma_axis(residuals: Array, stated: bool) -> Axis:
-    most = max(1.15 * float(np.nanmax(np.abs(residuals), initial=0)), _LEAST_SIGMAS_SHOWN)
+    largest = float(np.fmax.reduce(np.abs(residuals), None, initial=0))
+    most = max(1.15 * largest, _LEAST_SIGMAS_SHOWN)
     most = float(f"{most:.2g}")
     return Axis(label="residual (σ)" if stated else "residual / scatter", low=-most, high=most)
 
@@ -111,10 +114,13 @@ def sigma_axis(residuals: Array, stated: bool) -> Axis:
 def _points(trace: Trace) -> _Points:
     """Those that can be drawn, in order of x."""
     x = real(trace.x).ravel()
+    unknown = np.full(x.size, np.nan)
 
     def along_x(values: Any) -> Array:
-        flat = real(np.nan if values is None else values).ravel()
-        return np.broadcast_to(flat if flat.size in (1, x.size) else np.nan, x.size)
+        if values is None:
+            return unknown
+        flat = real(values).ravel()
+        return flat if flat.size == x.size else flat.repeat(x.size) if flat.size == 1 else unknown
 
     y, fit, sigma, left_out = map(along_x, (trace.y, trace.fit, trace.sigma, trace.left_out))
     if trace.fit is None and trace.model:
@@ -122,15 +128,17 @@ def _points(trace: Trace) -> _Points:
     elif trace.corrected and trace.model:
         smooth = along_x(trace.model(x))
         y, fit = y - fit + smooth, smooth
-    order = np.flatnonzero(np.isfinite(x + y))
-    order = order[np.argsort(x[order], kind="stable")]
+    (order,) = np.isfinite(x + y).nonzero()
+    order = order[x[order].argsort(kind="stable")]
     return _Points(x[order], y[order], fit[order], np.abs(sigma[order]), left_out[order] != 1)
 
 
 def _means(points: _Points) -> _Points:
     """At each x, where there are several; or else the points as they are."""
+    if len(points.x) < _LEAST_REPEATS or points.x[0] != points.x[1]:
+        return points
     x, member, counts = np.unique(points.x, return_inverse=True, return_counts=True)
-    if not (len(x) and counts.min() >= _LEAST_REPEATS and points.used.all()):
+    if not (counts.min() >= _LEAST_REPEATS and points.used.all()):
         return points
     y, fit, variance = (
         np.bincount(member, each) / counts for each in (points.y, points.fit, points.sigma**2)
@@ -157,7 +165,7 @@ def _curve(trace: Trace, points: _Points) -> tuple[Style, Array, Array]:
             return "fit_points", x, fit
         if len(places) > _POINTS_AS_FINE_AS_A_CURVE:
             return "curve", places, means
-        model = scipy.interpolate.Akima1DInterpolator(places, means, method="makima")
+        model = spline_through(places, means)
     curve_x, curve_y = sampled(model, real(np.append(trace.x, trace.x_span)) if trace.model else x)
     drawn = np.isfinite(real(curve_y))
     return "curve", curve_x[drawn], curve_y[drawn]
@@ -168,12 +176,12 @@ def _residuals(points: Sequence[_Points], x: Scale) -> Residuals | None:
     for colour, each in enumerate(points):
         sigmas, stated = in_sigmas(np.where(each.used, each.y - each.fit, np.nan), each.sigma)
         if (known := np.isfinite(sigmas)).any():
-            heights, all_stated = np.round(sigmas[known], 1).tolist(), all_stated and stated
+            heights, all_stated = sigmas[known].round(1).tolist(), all_stated and stated
             layers.append(
                 Layer(style=_style(known), x=x.places(each.x[known]), y=heights, colour=colour)
             )
     if not layers:
         return None
     return Residuals(
-        y=sigma_axis(np.hstack([each.y for each in layers]), all_stated), layers=layers
+        y=sigma_axis(np.concatenate([each.y for each in layers]), all_stated), layers=layers
     )

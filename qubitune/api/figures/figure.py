@@ -23,7 +23,7 @@ class Axis(Record):
     low: float
     high: float
     log: bool = False
-    names: list[str] = []
+    names: tuple[str, ...] = ()
     """Of the places 0, 1, 2 and so on, which are then its only ticks."""
 
 

@@ -3,16 +3,22 @@
 import base64
 import gzip
 import json
+import os
 import re
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import pairwise
 
 import numpy as np
 import pytest
 
+from qubitune.api.web import report_figures
+from qubitune.api.web.figure_maker import FigureMaker
 from qubitune.engine.records.journal import load_session
+from qubitune.ledger.storage import Storage
+from qubitune.ledger.streams import campaign_entries
 from qubitune.tasks.task import Finding, Trace
 from tests.api.rest.harness import DRIVE, TUNE, cli, ok, until
 from tests.support.rig import OPERATOR, Rig, scripted_chip
@@ -80,15 +86,37 @@ def test_the_report_is_of_the_latest_campaign_with_reasons_as_text_and_what_chan
     moved = "moved far, from 5 to 5.02 GHz"
     assert recovered["values"] == {"qubit_frequency": [5.02, 1e-6, None, moved, "measured", 5.0]}
     assert f"Q0 note: qubit_frequency {moved}" in html
-    (traces,) = unpacked(html, "qubits/1")["traces"].values()
+    (traces,) = unpacked(html, "figures/1").values()
     (panel,) = traces["panels"]
     assert (panel["x"]["label"], panel["y"]["label"]) == ("GHz - 8 (10⁻⁹)", "signal (10⁻¹²)")
     assert panel["layers"] == [{"style": "points", "x": [0, 100], "y": [333.3, 666.7], "colour": 0}]
     assert "2 of 3 qubits passed" in report(server, "--campaign", server.first)
 
     shutil.rmtree(server.state / "raw")
-    (traces,) = unpacked(report(server), "qubits/1")["traces"].values()
+    (traces,) = unpacked(report(server), "figures/1").values()
     assert traces["error"].startswith("no raw data")
+
+
+@pytest.mark.parametrize("ends", [False, True], ids=["whole", "ended early"])
+def test_a_second_process_makes_the_same_figures(server, monkeypatch, ends):
+    results = {"1": {each.action_id: each.result for each in _actions(server, "1")}}
+    raw_data = Storage.at(server.state).raw_data
+    here = report_figures.packed_figures(raw_data, results)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    with closing(FigureMaker(raw_data, events=10**6)) as maker:
+        if ends:
+            maker._process.kill()
+        else:
+            monkeypatch.delattr(report_figures, "packed_figures")
+        assert maker.packed(results) == here
+
+
+def _actions(server, qubit):
+    with closing(Storage.at(server.state).open_to_read()) as ledger:
+        state, _ = load_session(ledger, campaign_entries(ledger)[-1].session_id)
+    (action,) = (each for each in state.actions.values() if each.proposal.qid == qubit)
+    assert action.result.traces
+    return [action]
 
 
 def test_a_report_that_cannot_be_written_is_bad_input_and_harms_nothing(server, tmp_path):

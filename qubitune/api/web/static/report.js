@@ -3,12 +3,17 @@
 import { app, choose, start } from "./app.js";
 import { SHARED_PAGES } from "./pages.js";
 
-app.pages = new Map(SHARED_PAGES);
-app.read = async (path) => {
+function unpacked(path) {
   const packed = document.getElementById(`packed/${path}`);
   if (!packed) throw new Error(`This report holds no ${path}.`);
   const bytes = Uint8Array.from(atob(packed.textContent), (character) => character.charCodeAt(0));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+app.pages = new Map(SHARED_PAGES);
+app.read = async (path) => {
+  const view = await unpacked(path);
+  return path.startsWith("qubits/") ? { ...view, traces: await unpacked(path.replace("qubits/", "figures/")) } : view;
 };
 choose("masthead", await app.read("masthead"));
 start();
