@@ -235,6 +235,12 @@ def load_backend(chip: Chip) -> Driver | Simulator:
     return backend
 
 
+def joins(chip: Chip, capabilities: Capabilities, simulated: bool) -> bool:
+    """Whether conflicting qubits may share a program, where their survey allows it."""
+    agreed = chip.conflicts.join
+    return capabilities.joins_programs and (simulated if agreed is None else agreed)
+
+
 def first_values(chip: Chip, backend: Backend) -> dict[str, dict[str, float]]:
     with failures_reported(chip.backend.name, "give its stored values"):
         return backend.initial_values()

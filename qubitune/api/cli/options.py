@@ -57,6 +57,13 @@ TimeScale = Annotated[
     float | None,
     typer.Option("--time-scale", help="A twin's jobs really take this many times their chip time."),
 ]
+Join = Annotated[
+    bool | None,
+    typer.Option(
+        "--join/--no-join",
+        help="Play conflicting qubits together where their survey allows, as a twin does unasked.",
+    ),
+]
 UseRay = Annotated[bool, typer.Option("--ray/--no-ray", help="Run on Ray, or all in this process.")]
 # A twin's probe takes less time than its calls between processes would.
 RayUnlessTwin = Annotated[

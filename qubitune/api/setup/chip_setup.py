@@ -21,7 +21,7 @@ from qubitune.engine.records.lab_gates import reformed_gates
 from qubitune.engine.records.value_changes import require_physical
 from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS
 from qubitune.graph.planner import Planner
-from qubitune.hardware.backend import Simulator, Surveyed, first_values
+from qubitune.hardware.backend import Simulator, Surveyed, first_values, joins
 from qubitune.hardware.gate_forms import form_of
 from qubitune.hardware.parameter_files import KeepsParameterFiles
 from qubitune.ledger.restrictions import Restrictions
@@ -66,6 +66,7 @@ class ChipSetup:
         time_scale: float | None = None,
         use_ray: bool | None = True,
         ray_address: str | None = None,
+        join: bool | None = None,
     ) -> None:
         self.storage = Storage.at(state, store, raw_data)
         self.task_folders = tuple(str(Path(each).expanduser().absolute()) for each in task_folders)
@@ -77,6 +78,14 @@ class ChipSetup:
             placed_faults=placed_faults,
             parameters=known_parameters(catalog.infos),
         )
+        if join is not None:
+            rules = self.chip.conflicts.model_copy(update={"join": join})
+            self.chip = self.chip.model_copy(update={"conflicts": rules})
+        if self.chip.conflicts.join and not self.backend.capabilities.joins_programs:
+            raise BadInputError(
+                f"the {self.chip.backend.name} backend cannot align the programs of several "
+                "qubits; leave out --join and `conflicts.join`"
+            )
         self.tasks = tasks_on(self.backend.capabilities, catalog)
         has_own_clock = isinstance(self.backend, Simulator)
         self.simulated = has_own_clock or self.backend.capabilities.emulated
@@ -111,6 +120,7 @@ class ChipSetup:
             self.planners,
             evaluator,
             self._excluded(),
+            joins(self.chip, self.backend.capabilities, self.simulated),
         )
 
     def calibrations(self) -> dict[str, Calibration]:

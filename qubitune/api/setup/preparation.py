@@ -30,6 +30,7 @@ from qubitune.model.chip import (
     target_kind,
     target_order,
 )
+from qubitune.model.crosstalk import tolerated
 from qubitune.model.errors import MAX_PROBLEMS, BadInputError, Problem, first_problems
 from qubitune.model.grant import Grant, Identity
 from qubitune.model.knowledge import Tasks
@@ -51,6 +52,9 @@ class Prepared:
     straight_actions: int
     """If nothing fails."""
     estimated_chip_seconds: float
+    """If conflicting qubits take turns."""
+    unsurveyed: tuple[str, ...] | None = None
+    """Where qubits may be joined, those that play alone for want of a survey that holds."""
 
     @property
     def couplings(self) -> int:
@@ -80,6 +84,8 @@ class Prepared:
             "straight_actions": self.straight_actions,
             "max_actions": self.grant.max_actions,
             "estimated_chip_seconds": self.estimated_chip_seconds,
+            "joins": self.unsurveyed is not None,
+            "unsurveyed": list(self.unsurveyed or ()),
             "grant": self.grant.model_dump(mode="json", exclude_none=True),
         }
 
@@ -93,6 +99,7 @@ def prepare(
     planners: Collection[str],
     evaluator_name: str,
     excluded: Collection[str] = (),
+    joins: bool = False,
 ) -> Prepared | None:
     """None if no qubit is selected. Raises one error that lists every problem."""
     chip = on_backend.chip
@@ -149,8 +156,11 @@ def prepare(
     estimate_s = heaviest_clique_seconds(
         conflict_graph(chip, filter(is_coupling, seconds)), dict(seconds)
     )
+    qubits = [target for target in grant.qids if not is_coupling(target)]
+    unsurveyed = tuple(q for q in qubits if not tolerated(stored[q].values, {}, now()))
+    identity = _identity(request, grant, tasks, evaluator_name)
     return Prepared(
-        request, grant, _identity(request, grant, tasks, evaluator_name), actions, estimate_s
+        request, grant, identity, actions, estimate_s, unsurveyed if joins and qubits else None
     )
 
 

@@ -130,6 +130,7 @@ def grant_table(prepared: "Prepared", chip: Chip, simulated: bool) -> Table:
         "Tasks": ", ".join(grant.allowed_tasks),
         "Estimate": f"{prepared.straight_actions} actions and about "
         f"{prepared.estimated_chip_seconds:.0f} s of chip time if nothing fails",
+        "Joining": _joining(prepared),
         "Budget": f"{grant.max_actions} actions{seconds}; expires after "
         f"{grant.expires_in_seconds / 3600:g} h",
         "Autonomy": f"{grant.autonomy}, up to {grant.max_rounds_per_target} rounds a node",
@@ -141,6 +142,17 @@ def grant_table(prepared: "Prepared", chip: Chip, simulated: bool) -> Table:
     for target, bounds in grant.qubit_bounds.items():
         rows |= _bound_rows(f" on {target}", bounds)
     return labelled(rows)
+
+
+def _joining(prepared: "Prepared") -> Lines:
+    if (alone := prepared.unsurveyed) is None:
+        return ""
+    surveyed = prepared.qubits - len(alone)
+    together = (
+        f"{surveyed} qubits play together as their survey allows, which shortens the estimate"
+    )
+    apart = f"{spans(alone)} take turns, for want of a survey that holds; run the plan `survey`"
+    return [together] * bool(surveyed) + [apart] * bool(alone)
 
 
 def _counted(targets: Collection[str]) -> str:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from qubitune.hardware.backend import Capabilities
+from qubitune.hardware.backend import Capabilities, joins
 from qubitune.ledger.hardware_file import hardware_directory
 from qubitune.ledger.storage import Storage
 from qubitune.model.chip import Chip
@@ -25,9 +25,7 @@ class HostConfig(Record):
 
     @property
     def joins(self) -> bool:
-        """Whether conflicting qubits may share a program, where their survey allows it."""
-        agreed = self.chip.conflicts.join
-        return self.capabilities.joins_programs and (self.simulated if agreed is None else agreed)
+        return joins(self.chip, self.capabilities, self.simulated)
 
     @property
     def virtual_clock(self) -> bool:

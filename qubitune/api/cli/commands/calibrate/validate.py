@@ -22,6 +22,7 @@ def validate(
     seed: options.Seed = None,
     state: options.State = options.DEFAULT_STATE,
     tasks: options.TaskFolders = None,
+    join: options.Join = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Check a plan without running it. With --chip, also show its grant and estimate."""
@@ -39,7 +40,7 @@ def validate(
                 "The plan is sound. Add --chip to check its qubits and inputs.",
             )
         else:
-            lab = open_lab(plan, chip, tasks or (), seed=seed, state=state)
+            lab = open_lab(plan, chip, tasks or (), seed=seed, state=state, join=join)
             prepared = lab.prepare(plan, targets or None)
             verdict = "The plan is valid." if prepared else NOTHING_TO_DO
             if prepared and not as_json:

@@ -33,6 +33,7 @@ def serve(
     seed: options.Seed = None,
     faults: options.Faults = None,
     fault: options.PlacedFaults = None,
+    join: options.Join = None,
     runner_actors: options.RunnerActors = None,
     time_scale: options.TimeScale = None,
     watch_speed: Annotated[
@@ -82,6 +83,7 @@ def serve(
             evaluator=model_options.chosen_evaluator(
                 model, model_url, shadow, model_timeout, model_temperature
             ),
+            join=join,
             runner_actors=runner_actors,
             time_scale=time_scale,
             use_ray=ray,
