@@ -291,7 +291,13 @@ class Program:
     """What other qubits play, aligned with this. Their readings are dropped."""
     aligned_with: tuple[str, ...] = ()
     """Set for the backend: these qubits, its own among them, are in one `run`, with equal shots and
-    equal timing. They must be played on one timeline."""
+    equal timing. They play on one timeline, or where that cannot be, in turns."""
+    companion_of: str | None = None
+    """Set for the backend: it plays only to disturb that qubit, and its readings are dropped. Turns
+    would read as no crosstalk, so all that it is aligned with play together, or else all fail."""
+    restless: bool = False
+    """Each single shot is read against the one before it. Not even a shot that is thrown away may
+    come between two passes."""
 
     @property
     def points(self) -> int:
@@ -321,7 +327,8 @@ class Program:
         ]
 
     def with_companions(self, target: str) -> dict[str, "Program"]:
-        return {target: self} | {each.qubit: each.program for each in self.beside}
+        beside = {each.qubit: replace(each.program, companion_of=target) for each in self.beside}
+        return {target: self} | beside
 
     def by_sweep(self, values: ArrayLike) -> "Readings":
         """Its readings, from the values of all its measurements in the order of playing."""

@@ -1,6 +1,6 @@
 """The only way from the device to a driver: refuses what is out of limits, splits what is large."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple, Protocol
@@ -51,9 +51,28 @@ def run_within_limits(
                 outcomes[target] = InstrumentError(why)
             else:
                 played[target].append(answer)
+    if deserted := _deserted(programs, pieces, outcomes.keys()):
+        outcomes |= run_within_limits(driver, deserted, max_amplitude)
     for target in pieces.keys() - outcomes.keys():
         outcomes[target] = _joined(programs[target], pieces[target], played[target])
     return outcomes
+
+
+def _deserted(
+    programs: Mapping[str, Program], pieces: Mapping[str, list[_Piece]], failed: Set[str]
+) -> dict[str, Program]:
+    """Those beside which a tone stopped midway, which moves their clouds from piece to piece.
+
+    A job whose companion has failed is lost anyway.
+    """
+    stopped = {t for t in failed if len(pieces.get(t, ())) > 1 and not programs[t].companion_of}
+    return {
+        target: programs[target]
+        for target in pieces
+        if target not in failed
+        and not programs[target].companion_of
+        and stopped.intersection(programs[target].aligned_with)
+    }
 
 
 def _pieces(program: Program, capabilities: Capabilities) -> Iterator[_Piece]:

@@ -1,12 +1,15 @@
 """Repeated and saturated data never gives a value, and honest data raises no alarm."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from qubitune import Lab
 from qubitune.engine.measuring.screening.screened_driver import ScreenedDriver
+from qubitune.hardware.alignment import aligned
 from qubitune.hardware.backend import Capabilities, InstrumentError
-from qubitune.hardware.program import Measure, Play, Program, Sweep
+from qubitune.hardware.program import Companion, Measure, Play, Program, Sweep
 from qubitune.hardware.splitting import run_within_limits
 from tests.support.faulty import RABI, FaultyDriver, clipped, faulty_chip
 
@@ -206,3 +209,18 @@ def test_a_transfer_that_is_cut_short_is_recognised():
     driver = Digitiser()
     driver.spoil = lambda iq: iq * (np.arange(len(iq)) < 18)
     assert "6 of 24 readings at exactly zero" in str(player(driver)(rabi()))
+
+
+def test_a_companions_readings_are_not_screened():
+    class BesideAStuckOne(Digitiser):
+        def run(self, programs):
+            return super().run(programs) | {"1": (stuck,)}
+
+    stuck = np.append(np.zeros(4), np.random.default_rng(0).normal(size=(20, 2)) @ [1, 1j])
+    driver = BesideAStuckOne()
+    screened = ScreenedDriver(driver, ["0", "1"], [])
+    programs = aligned(replace(rabi(), beside=(Companion("1", rabi()),)).with_companions("0"))
+    for _ in range(3):
+        assert not any(isinstance(e, InstrumentError) for e in screened.run(programs).values())
+    assert driver.calls == 3
+    assert "exactly zero" in str(screened.run({"0": rabi(), "1": rabi()})["1"])

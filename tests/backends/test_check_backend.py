@@ -120,6 +120,26 @@ def test_data_returned_to_the_wrong_qubit_is_seen(desk, failures, monkeypatch):
     assert failures() == {"together"}
 
 
+@pytest.mark.parametrize("fault", [None, "takes turns", "mixes up the qubits"])
+def test_a_promise_to_join_is_checked(desk, real, cli, monkeypatch, fault):
+    clock_s, honest = [0.0], desk.run
+
+    def run(self, programs):
+        total = sum if fault == "takes turns" else max
+        clock_s[0] += total(each.playing_seconds for each in programs.values())
+        readings = list(honest(self, programs).values())
+        if fault == "mixes up the qubits" and any(each.aligned_with for each in programs.values()):
+            readings.reverse()
+        return dict(zip(programs, readings, strict=True))
+
+    monkeypatch.setattr(desk, "capabilities", replace(desk.capabilities, joins_programs=True))
+    monkeypatch.setattr(desk, "run", run)
+    monkeypatch.setattr(player, "time", SimpleNamespace(monotonic=lambda: clock_s[0]))
+    _, report = cli("check-backend", "--chip", CHIP, "--yes")
+    assert [c["passed"] for c in report["checks"] if c["name"] == "joined"] == [not fault] * 2
+    assert report["passed"] is (not fault)
+
+
 def test_a_false_promise_to_interleave_is_seen(desk, failures, monkeypatch):
     promise = replace(desk.capabilities, interleaves_shots=True, max_points=None)
     monkeypatch.setattr(desk, "capabilities", promise)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from qubitune.api.python.lab import Lab
+from qubitune.hardware.alignment import aligned
 from qubitune.hardware.backend import Capabilities, InstrumentError
 from qubitune.hardware.points import Pause, points_of
 from qubitune.hardware.program import (
@@ -148,3 +149,16 @@ def test_tasks_fit_the_times_that_a_coarse_grid_really_plays(
     assert any(len(batch) == 2 for batch in seen)
     programs = [program for batch in seen for program in batch.values()]
     assert {sweep.measure.duration_ns for each in programs for sweep in each.sweeps} == {1000}
+
+
+def test_aligned_programs_start_afresh_if_one_stops_between_their_pieces():
+    class Failing(Ruler):
+        def run(self, programs):
+            failure = {"1": InstrumentError("timed out")} if len(self.seen) == 1 else {}
+            return super().run(programs) | failure
+
+    program, driver = one(Wait(2.0 * np.arange(6))), Failing(max_points=2)
+    outcomes = run_within_limits(driver, aligned({"0": program, "1": program}), 1.0)
+    assert [list(batch) for batch in driver.seen] == [["0", "1"]] * 2 + [["0"]] * 4
+    assert str(outcomes["1"]) == "timed out"
+    assert outcomes["0"][0].real == pytest.approx(2.0 * np.arange(6))

@@ -9,7 +9,7 @@ from datetime import timedelta
 
 from qubitune.engine.conformance.alone import Examination
 from qubitune.engine.conformance.probe import Check, Probe
-from qubitune.engine.conformance.timing import cost_check, timed_programs
+from qubitune.engine.conformance.timing import cost_check, has_taken_turns, timed_programs
 from qubitune.engine.conformance.together import compare, comparison
 from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.runtime import LocalRuntime
@@ -110,6 +110,18 @@ async def _together(
         }.get((same, is_kept_apart), "")
         detail = f"Beside qubit {', '.join(others)}, {seen}.{advice}"
         checks.append(Check("together", target, same or is_kept_apart, detail))
+    if host_config.capabilities.joins_programs:
+        joined = await _outcomes(host_config, device, programs, group="joined")
+        for place, probe in enumerate(probes):
+            outcome, rivals = joined[probe.target], conflicts[probe.target]
+            assert outcome.record
+            same, seen = compare(probe, place, alone[probe.target], outcome.readings)
+            may_differ = any(other in rivals for other in programs)
+            took_turns = has_taken_turns(programs, probe.capabilities, outcome.record.seconds)
+            detail = f"In one aligned program, {seen}."
+            detail += " It took as long as if the qubits had taken turns." * took_turns
+            passed = (same or may_differ) and not took_turns
+            checks.append(Check("joined", probe.target, passed, detail))
     return checks
 
 
@@ -121,12 +133,15 @@ async def _play(
 
 
 async def _outcomes(
-    host_config: HostConfig, device: Device, programs: Mapping[str, Program]
+    host_config: HostConfig,
+    device: Device,
+    programs: Mapping[str, Program],
+    group: str | None = None,
 ) -> dict[str, JobOutcome]:
     jobs, expiry = {}, now() + timedelta(days=1)
     for target, program in programs.items():
         name, cost = secrets.token_hex(8), cost_and_outline(program, host_config.capabilities)
-        jobs[name] = Job(name, name, "check-backend", target, program, *cost, expires_at=expiry)
+        jobs[name] = Job(name, name, "check-backend", target, program, *cost, expiry, group=group)
     outcomes = await device.play(_EPOCH, list(jobs.values()))
     while len(outcomes) < len(jobs):
         outcomes += await device.play(_EPOCH, [])

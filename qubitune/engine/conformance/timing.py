@@ -5,7 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from qubitune.engine.conformance.probe import Check, Probe
-from qubitune.hardware.cost import job_seconds, pulses_of
+from qubitune.hardware.alignment import aligned
+from qubitune.hardware.backend import Capabilities
+from qubitune.hardware.cost import job_seconds, joint_seconds, pulses_of
 from qubitune.hardware.program import Lookup, Program, ShiftPhase
 
 _FEW_SHOTS, _MANY_SHOTS = 4, 10_000
@@ -42,6 +44,15 @@ def cost_check(probe: Probe, programs: Mapping[str, Program], took_s: Mapping[st
             f" Estimates and caps would fall short: the backend must state more for {slow[0]}."
         )
     return Check("cost", probe.target, not slow, detail)
+
+
+def has_taken_turns(
+    programs: Mapping[str, Program], capabilities: Capabilities, took_s: float
+) -> bool:
+    """For joined programs that play for far longer than they load."""
+    works = aligned(programs).values()
+    half_a_turn_s = min(each.playing_seconds for each in works) / 2
+    return took_s > joint_seconds(works, capabilities) + half_a_turn_s + _SLACK_SECONDS
 
 
 def _unit_costs_ms(

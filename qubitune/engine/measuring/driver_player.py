@@ -113,10 +113,10 @@ def _own_part(
     job: Job, played: Mapping[str, Readings | InstrumentError]
 ) -> Readings | InstrumentError:
     """Without the shots that were played for others. A companion that stayed silent fails it."""
-    for qubit in job.beside:
-        if isinstance(error := played.get(qubit), InstrumentError):
-            return InstrumentError(f"on qubit {qubit} beside it, {described(error)}")
     own = played.get(job.target, ())
     if isinstance(own, InstrumentError) or not isinstance(job.work, Program):
         return own
+    for qubit in job.beside:
+        if isinstance(error := played.get(qubit), InstrumentError):
+            return InstrumentError(f"on qubit {qubit} beside it, {described(error)}")
     return tuple(each[..., : job.work.shots] for each in own) if job.work.single_shot else own

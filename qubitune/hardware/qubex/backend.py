@@ -61,6 +61,7 @@ class Qubex:
             ports=frozenset({Port.DRIVE, Port.READOUT, Port.CROSS}),
             several_qubits=True,
             several_measurements=True,
+            joins_programs=True,
             configurations=frozenset({BASE_CONFIGURATION, EF_CONFIGURATION}),
         )
 

@@ -121,7 +121,7 @@ class ShotBudget:
         if self._rounds == 1 and self._restless_shots:
             self.shots = self._restless_shots
         self.shots = min(self.shots, _MOST_SINGLE_SHOTS // one_pass.points)
-        return self._with_shots(one_pass, _SHORTEST_RESTLESS_ROUND)
+        return self._with_shots(replace(one_pass, restless=True), _SHORTEST_RESTLESS_ROUND)
 
     def rest_again(self) -> bool:
         """After a round that may have failed for want of rest. False if it had its rest."""

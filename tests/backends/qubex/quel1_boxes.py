@@ -71,7 +71,7 @@ class Rack:
         self.before_playing()
         with self.meter.own_work():
             data = self._capture(box, port, runit)
-        self.meter.bytes += data.nbytes
+        self.meter.transfer(box.name, data.nbytes, fetching=True)
         return SimpleNamespace(rawwave=lambda: data)
 
     def _capture(self, box, port, runit):
@@ -108,7 +108,8 @@ class Rack:
         single = not settings.integration_enable
         upload = bursts, probes, readout.period * _SAMPLE_NS, settings.num_repeat, single
         self.played.append((qubit, *upload))
-        values = self.chip.play(qubit, *upload).reshape(len(probes), -1)
+        values = self.chip.play(qubit, *upload)
+        values = values if single else values[:, None]
         values *= np.exp(-2j * np.pi * heard_ghz * self.delay_ns)
         values = (values if single else values * settings.num_repeat).T
         rows = iter((values if readout.sign > 0 else values.conj()).T)
@@ -207,7 +208,7 @@ class _Box:
         return self._libraries[port, channel]
 
     def _receive(self, size):
-        self.rack.meter.bytes += size
+        self.rack.meter.transfer(self.name, size)
 
     def _set(self, port, where, **settings):
         if given := {name: value for name, value in settings.items() if value is not None}:

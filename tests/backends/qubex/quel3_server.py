@@ -117,14 +117,18 @@ class Server:
             at = event.start_offset_samples - start
             assert 0 <= at <= len(samples) - len(pulse), "a window misses its tone"
             samples[at : at + len(pulse)] = pulse
-            tone = tone_in(samples)
+            if not (tone := tone_in(samples)):
+                units.append(samples)
+                continue
             ghz = line.reached(tone.cycles_per_sample / line.sample_ns)
             when_ns = (start + tone.first) * line.sample_ns
             probes.append(Probe(when_ns, ghz, abs(tone.amplitude), tone.length * line.sample_ns))
             units.append(tone.unit(len(samples)) / tone.length)
         upload = self.bursts_to(qubit), probes, period_ns, shots, single
         self.played.append((qubit, *upload))
-        values = self.chip.play(qubit, *upload).reshape(len(probes), -1)
+        values = np.zeros((len(units), shots if single else 1), complex)
+        heard = self.chip.play(qubit, *upload)
+        values[[unit.any() for unit in units]] = heard if single else heard[:, None]
         values *= np.exp(-2j * np.pi * line.frequency_ghz * self.delay_ns)
         result = ResultContainer()
         for window, row, unit in zip(line.timeline.capture_windows, values, units, strict=True):
@@ -149,7 +153,7 @@ class Server:
         size = sum(len(bytes(directive_to_pb(each))) for each in given)
         if size > _MOST_REQUEST_BYTES:
             raise ValueError(f"a request of {size} bytes is too large")
-        self.meter.bytes += size
+        self.meter.transfer(key.partition(":")[0], size)
         for each in given:
             self.loaded[key].take(each)
         return True
@@ -172,7 +176,7 @@ class Server:
         with self.meter.own_work():
             message = result_container_to_pb(self._result(key))
             encoded = bytes(message)
-        self.meter.bytes += len(encoded)
+        self.meter.transfer(key.partition(":")[0], len(encoded), fetching=True)
         return result_container_from_pb(type(message).parse(encoded))
 
 

@@ -1,4 +1,4 @@
-"""A Qubex folder of eight qubits, with simulated boxes and qubits beneath Qubex's own code."""
+"""A Qubex folder, with simulated boxes and qubits beneath Qubex's own code."""
 
 import io
 import json
@@ -10,21 +10,21 @@ from contextlib import chdir, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import qubex
 from qubex.system import SystemManager
 
+from qubitune.engine.measuring import player
+from qubitune.engine.measuring.batch_window import BatchWindow
+from qubitune.hardware.qubex import backend
 from tests.backends.qubex.meter import Meter
+from tests.backends.qubex.wirings import two_muxes
 from tests.support.sampled_chip import Burst, SampledChip
 
 SYSTEM = "sim16"
 SAMPLE_NS = {"quel1": 2.0, "quel3": 0.4}
-_QUEL1_TYPES = {"UNIT1A": "quel1-a", "UNIT2A": "quel1-a", "UNIT3B": "quel1-b"}
-_QUBITS_GHZ = {0: (8.06, 8.96, 8.89, 7.99), 3: (8.2, 9.1, 9.03, 8.13)}
-_READOUTS_GHZ = (10.13, 10.21, 10.29, 10.37)
-# MUX 3 is driven from one box and read by another, and two of its drive ports have one channel.
-_DRIVE_BOXES, _READOUT_BOXES = {0: "UNIT1A", 3: "UNIT3B"}, {0: "UNIT1A", 3: "UNIT2A"}
 # In the files, and in truth: no oscillator's step makes whole turns in that time.
 _DELAYS = {"quel1": ("ndelay", 6, 778.6), "quel3": ("ns", 640.0, 640.3)}
 _FILES = {
@@ -53,9 +53,9 @@ class SimulatedLab:
 
     @property
     def chip_file(self):
-        """The folder, with the rule relaxed that would keep its two MUXes apart."""
-        backend = {"name": "qubex", "options": {"folder": str(self.folder)}}
-        return {"backend": backend, "conflicts": {"mixed_box_classes": False}}
+        """The folder, with the rule relaxed that would keep mixed MUXes apart from the others."""
+        choice = {"name": "qubex", "options": {"folder": str(self.folder)}}
+        return {"backend": choice, "conflicts": {"mixed_box_classes": False}}
 
     @property
     def params(self):
@@ -82,6 +82,23 @@ class SimulatedLab:
             yield found
         finally:
             found.disconnect()
+
+    @contextmanager
+    def in_controller_time(self):
+        """Chip time is the meter's, and a batch waits for every fit, however slow the computer."""
+        clock = SimpleNamespace(monotonic=lambda: self.meter.controller_seconds)
+        with (
+            mock.patch.object(player, "time", clock),
+            mock.patch.object(BatchWindow, "goes_on", lambda _, more_may_come: more_may_come),
+        ):
+            yield
+
+    def surveyed(self, survey_of):
+        """An empty store starts with that survey of each qubit, as a twin's does."""
+        with_survey = type(
+            "Surveyed", (backend.Qubex,), {"initial_survey": staticmethod(survey_of)}
+        )
+        return mock.patch.object(backend, "Qubex", with_survey)
 
     def set_frequency(self, file, label, ghz):
         path = self.params / file
@@ -115,35 +132,25 @@ class SimulatedLab:
 
 
 @contextmanager
-def simulated_lab(folder: Path, family: str, seed: int, calibrated=True, riken8=False):
+def simulated_lab(folder: Path, family: str, seed: int, calibrated=True, riken8=False, wiring=None):
     """`calibrated` files hold stale values and a note, and the others only the design.
 
     `riken8` boxes have two channels on a drive port and no mixer, and read on the lower sideband.
+    The usual `wiring` has eight qubits.
     """
-    designs = {
-        str(4 * mux + place): {
-            "mux": mux,
-            "qubit_frequency": qubits_ghz[place],
-            "readout_frequency": _READOUTS_GHZ[place],
-            "control_amplitude": 0.05,
-            "readout_amplitude": 0.1,
-        }
-        for mux, qubits_ghz in _QUBITS_GHZ.items()
-        for place in range(4)
-    }
+    wiring = wiring or two_muxes((6, 7, 8, 9) if riken8 else None)
+    designs = wiring.designs
     chip, meter = SampledChip(designs, seed), Meter()
+    kind = "quel1se-riken8" if riken8 else "quel3" if family == "quel3" else None
     boxes = {
-        name: {"type": kind if family == "quel1" else "quel3", "address": f"127.0.0.{name[4]}"}
-        for name, kind in _QUEL1_TYPES.items()
+        name: {"type": kind or f"quel1-{name[-1].lower()}", "address": f"127.0.0.{number}"}
+        for number, name in enumerate(wiring.boxes, 1)
     }
-    if riken8:
-        boxes = {name: box | {"type": "quel1se-riken8"} for name, box in boxes.items()}
-    drive_ports = (6, 7, 8, 9) if riken8 else (2, 4, 9, 11)
-    stand_in = _stand_in(family, chip, meter, boxes, drive_ports)
+    stand_in = _stand_in(family, chip, meter, boxes, wiring)
     lab = SimulatedLab(Path(folder), family, chip, meter, list(designs), stand_in)
     values = {target: chip.stale_values(target) for target in designs} if calibrated else designs
-    _write_config(lab, boxes, drive_ports)
-    _write_params(lab, values)
+    _write_config(lab, boxes, wiring)
+    _write_params(lab, values, wiring)
     if calibrated:
         _write_note(lab, values)
     logging.getLogger("qubex").setLevel(logging.ERROR)
@@ -178,62 +185,58 @@ def _isolated():
     assert not tried, f"something tried to reach {tried[0]}"
 
 
-def _stand_in(family, chip, meter, boxes, drive_ports):
-    places = [(mux, place) for mux in _QUBITS_GHZ for place in range(4)]
+def _stand_in(family, chip, meter, boxes, wiring):
+    places = [
+        (str(4 * number + place), mux, place)
+        for number, mux in wiring.muxes.items()
+        for place in range(4)
+    ]
     if family == "quel1":
         from tests.backends.qubex.quel1_boxes import Rack
 
-        wiring = {
-            str(4 * mux + place): (
-                (_DRIVE_BOXES[mux], drive_ports[place]),
-                (_READOUT_BOXES[mux], 1),
-                (_READOUT_BOXES[mux], 0),
-                place,
-            )
-            for mux, place in places
-        }
-        return Rack(chip, meter, boxes, wiring, _DELAYS[family][2])
+        ports = {q: (mux.drives[at], mux.read_out, mux.read_in, at) for q, mux, at in places}
+        return Rack(chip, meter, boxes, ports, _DELAYS[family][2])
     from tests.backends.qubex.quel3_server import Server
 
-    wiring = {
-        str(4 * mux + place): (
-            f"{_DRIVE_BOXES[mux]}:tx_p{drive_ports[place]:02}",
-            f"{_READOUT_BOXES[mux]}:trx_p00p01",
+    ports = {
+        qubit: (
+            "{}:tx_p{:02}".format(*mux.drives[at]),
+            "{}:trx_p{:02}p{:02}".format(*mux.read_in, mux.read_out[1]),
         )
-        for mux, place in places
+        for qubit, mux, at in places
     }
-    return Server(chip, meter, wiring, _DELAYS[family][2])
+    return Server(chip, meter, ports, _DELAYS[family][2])
 
 
-def _write_config(lab, boxes, drive_ports):
-    own = {"quel1": {"clock_master": "127.0.0.9"}, "quel3": {"endpoint": "127.0.0.1"}}
-    wiring = [
+def _write_config(lab, boxes, wiring):
+    own = {"quel1": {"clock_master": "127.0.0.99"}, "quel3": {"endpoint": "127.0.0.1"}}
+    muxes = [
         {
-            "mux": mux,
-            "ctrl": [f"{_DRIVE_BOXES[mux]}:{port}" for port in drive_ports],
-            "read_out": f"{_READOUT_BOXES[mux]}:1",
-            "read_in": f"{_READOUT_BOXES[mux]}:0",
+            "mux": number,
+            "ctrl": ["{}:{}".format(*port) for port in mux.drives],
+            "read_out": "{}:{}".format(*mux.read_out),
+            "read_in": "{}:{}".format(*mux.read_in),
         }
-        for mux in _QUBITS_GHZ
+        for number, mux in wiring.muxes.items()
     ]
     files = {
-        "chip": {SYSTEM: {"name": "Simulated", "n_qubits": 16}},
+        "chip": {SYSTEM: {"name": "Simulated", "n_qubits": wiring.qubit_count}},
         "system": {SYSTEM: {"chip_id": SYSTEM, "backend": lab.family, lab.family: own[lab.family]}},
         "box": {name: {"name": name, "adapter": "none", **box} for name, box in boxes.items()},
-        "wiring": {SYSTEM: wiring},
+        "wiring": {SYSTEM: muxes},
     }
     (lab.folder / "config").mkdir(parents=True)
     for name, content in files.items():
         (lab.folder / "config" / f"{name}.yaml").write_text(json.dumps(content, indent=2))
 
 
-def _write_params(lab, values):
+def _write_params(lab, values, wiring):
     lab.params.mkdir(parents=True)
     for file, (name, unit) in _FILES.items():
         rows = (f"  Q{t:0>2}: {own.get(name, 'null')}\n" for t, own in values.items())
         (lab.params / f"{file}.yaml").write_text(f"meta:\n  unit: {unit}\ndata:\n{''.join(rows)}")
     unit, delay, _ = _DELAYS[lab.family]
-    delays = f"meta:\n  unit: {unit}\ndata: {{0: {delay}, 3: {delay}}}\n"
+    delays = f"meta:\n  unit: {unit}\ndata: {dict.fromkeys(wiring.muxes, delay)}\n"
     (lab.params / "capture_delay.yaml").write_text(delays)
 
 

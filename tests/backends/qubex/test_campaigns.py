@@ -164,4 +164,4 @@ def test_qubex_keeps_our_conventions(lab, cli):
     failed = [each for each in report["checks"] if not each["passed"] and each["name"] != "cost"]
     assert (failed, status in (0, 3)) == ([], True)
     wanted = {"shot order", "within a shot", "sign of detuning", "sign of phase", "together"}
-    assert wanted <= {each["name"] for each in report["checks"]}
+    assert wanted | {"joined"} <= {each["name"] for each in report["checks"]}

@@ -46,7 +46,9 @@ class ScreenedDriver:
         self._turn = Lock()
 
     def run(self, programs: Mapping[str, Program]) -> _Answers:
-        doubted = {target: each for target, each in programs.items() if target in self.maybe_behind}
+        heard = {target for target, each in programs.items() if not each.companion_of}
+        behind = heard & self.maybe_behind
+        doubted = {t: p for t, p in programs.items() if behind.intersection((t, *p.aligned_with))}
         first = self._rows(doubted) if doubted else {}
         answers: dict[str, Readings | InstrumentError] = {}
         for target, iq in self._rows(programs).items():
@@ -78,6 +80,8 @@ class ScreenedDriver:
             return first
         if isinstance(iq, InstrumentError):
             return iq
+        if program.companion_of:  # Its readout may be silent or too loud, and nobody reads it.
+            return program.by_sweep(iq)
         if first is not None:
             self._repeats.has_seen(program, first)  # So that a stuck buffer shows.
         if self._repeats.has_seen(program, iq):

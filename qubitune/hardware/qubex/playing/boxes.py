@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from qubitune.hardware.backend import InstrumentError
 from qubitune.hardware.program import Port
 from qubitune.hardware.qubex.families import Family
-from qubitune.hardware.qubex.playing.layout import Line, Point, Probe
+from qubitune.hardware.qubex.playing.layout import Line, Point, Probe, Tuning
 from qubitune.hardware.qubex.playing.packing import Track, Upload
-from qubitune.hardware.qubex.playing.pieces import Tuning
 from qubitune.hardware.qubex.pulses import ReadoutForm
 
 Captured = dict[str, NDArray[np.complex128]]

@@ -4,7 +4,7 @@ A margin pauses every channel of the program, so that its qubits stay aligned.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,9 @@ from qubitune.hardware.timeline import Shot, shots_of
 from qubitune.model.chip import qubits_of
 
 _ROUNDING_NS = 1e-3
+
+Tuning = frozenset[tuple[Hashable, tuple[float, ...]]]
+"""For each port that leaves the lab's settings, the frequencies that it is moved to."""
 
 
 class Line(NamedTuple):

@@ -1,7 +1,8 @@
 """Puts the pieces of several programs into few uploads.
 
 Pieces that must share a period become one track, where that is quicker than taking turns. A short
-piece with many shots then plays several times in each period.
+piece with many shots then plays several times in each period. The pieces of a chord are alike in
+length and shots, so whatever is done to them leaves them aligned.
 """
 
 import math
@@ -11,8 +12,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from qubitune.hardware.qubex.families import UPLOAD_SECONDS, Family
-from qubitune.hardware.qubex.playing.layout import Line, Point, Probe, Train, line_peaks
-from qubitune.hardware.qubex.playing.pieces import Entry, Piece, Tuning
+from qubitune.hardware.qubex.playing.layout import Line, Point, Probe, Train, Tuning, line_peaks
+from qubitune.hardware.qubex.playing.pieces import Chord, Entry, Piece
 
 
 class Placed(NamedTuple):
@@ -26,8 +27,16 @@ class Placed(NamedTuple):
 class Track:
     """One period, which the boxes repeat. No two of its pieces use the same qubit."""
 
-    pieces: tuple[Piece, ...]
+    chords: tuple[Chord, ...]
     repeats: int
+
+    @classmethod
+    def alone(cls, chord: Chord) -> "Track":
+        return cls((chord,), len(chord[0].shots))
+
+    @cached_property
+    def pieces(self) -> tuple[Piece, ...]:
+        return tuple(piece for chord in self.chords for piece in chord)
 
     @property
     def raw(self) -> bool:
@@ -79,8 +88,9 @@ class Track:
         values = sum(count * piece.values(family) for piece, count in copies)
         values *= self.repeats if self.single_shot else 1
         # One more copy of each leaves room for its throw-away point.
-        if len(self.pieces) > 1 and (
+        if len(self.chords) > 1 and (
             self.period_ns > family.most_ns
+            or any(p.restless and self.period_ns - self._length_ns(p) > 0.5 for p in self.pieces)
             or playing_s > family.most_playing_seconds
             or values > family.most_values
             or any((count + 1) * piece.probes > family.most_probes for piece, count in copies)
@@ -97,9 +107,13 @@ class Track:
 
     def _lead(self, piece: Piece) -> list[Entry]:
         """After the silence that pads a piece, its first point needs its last one again."""
+        is_led = self._is_padded and piece.closed and not piece.restless
+        return [Entry(piece.entries[-1].point, None)] * is_led
+
+    @cached_property
+    def _is_padded(self) -> bool:
         lengths_ns = {round(each.length_ns * self.copies(each)) for each in self.pieces}
-        padded = len(lengths_ns) > 1 or not all(each.closed for each in self.pieces)
-        return [Entry(piece.entries[-1].point, None)] * (padded and piece.closed)
+        return len(lengths_ns) > 1 or not all(each.closed for each in self.pieces)
 
     def _length_ns(self, piece: Piece) -> float:
         lead_ns = sum(point.length_ns for point, _ in self._lead(piece))
@@ -114,37 +128,52 @@ class Upload(NamedTuple):
         return [piece for track in self.tracks for piece in track.pieces]
 
     @property
+    def chords(self) -> list[Chord]:
+        return [chord for track in self.tracks for chord in track.chords]
+
+    @property
     def tuning(self) -> Tuning:
         return frozenset().union(*(piece.tuning for piece in self.pieces))
 
 
-def uploads_of(pieces: Sequence[Piece], family: Family, muxes: Mapping[str, str]) -> list[Upload]:
+def uploads_of(chords: Sequence[Chord], family: Family, muxes: Mapping[str, str]) -> list[Upload]:
     """`muxes` names each qubit's readout line."""
+    pieces = [piece for chord in chords for piece in chord]
     lines = {piece: {muxes[qubit] for qubit in piece.qubits} for piece in pieces}
     peaks = {piece: line_peaks([point for point, _ in piece.entries], muxes) for piece in pieces}
 
-    def may_join(track: Track, piece: Piece) -> bool:
-        mates = [other for other in track.pieces if lines[other] & lines[piece]]
-        if piece.raw or track.raw or (family.separate_lines and not mates):
+    def lines_of(some: Sequence[Piece]) -> set[str]:
+        return set().union(*map(lines.__getitem__, some))
+
+    def may_join(track: Track, chord: Chord) -> bool:
+        own = lines_of(chord)
+        mates = [other for other in track.pieces if lines[other] & own]
+        if chord[0].raw or track.raw or (family.separate_lines and not mates):
             return False
-        if any(m.qubits & piece.qubits or m.tuning or piece.tuning for m in mates):
+        if _take_turns(track.chords, [chord]):
             return False
-        return all(sum(peaks[m].get(mux, 0) for m in (*mates, piece)) <= 1 for mux in lines[piece])
+        if any(m.qubits & p.qubits or m.tuning or p.tuning for m in mates for p in chord):
+            return False
+        shared = own & lines_of(mates)
+        return all(sum(peaks[m].get(mux, 0) for m in (*mates, *chord)) <= 1 for mux in shared)
+
+    def has_room(upload: Upload, track: Track) -> bool:
+        are_apart = lines_of(upload.pieces).isdisjoint(lines_of(track.pieces))
+        return are_apart and not _take_turns(upload.chords, track.chords)
 
     tracks: list[Track] = []
-    for piece in sorted(pieces, key=lambda each: -each.length_ns * len(each.shots)):
-        alone = Track((piece,), len(piece.shots))
+    for chord in sorted(chords, key=lambda each: -each[0].length_ns * len(each[0].shots)):
+        alone = Track.alone(chord)
         choices = [(alone.seconds(family), len(tracks), alone)]
         for place, track in enumerate(tracks):
-            for joined in _joined(track, piece) if may_join(track, piece) else ():
+            for joined in _joined(track, chord) if may_join(track, chord) else ():
                 choices.append((joined.seconds(family) - track.seconds(family), place, joined))
         _, place, best = min(choices, key=lambda choice: choice[0])
         tracks[place : place + 1] = [best]
 
     uploads: list[Upload] = []
     for track in tracks:
-        own = set().union(*(lines[piece] for piece in track.pieces))
-        free = (each for each in uploads if not any(own & lines[p] for p in each.pieces))
+        free = (each for each in uploads if has_room(each, track))
         if family.separate_lines and (upload := next(free, None)):
             upload.tracks.append(track)
         else:
@@ -152,6 +181,11 @@ def uploads_of(pieces: Sequence[Piece], family: Family, muxes: Mapping[str, str]
     return uploads
 
 
-def _joined(track: Track, piece: Piece) -> Iterator[Track]:
-    pieces = (*track.pieces, piece)
-    return (Track(pieces, repeats) for repeats in sorted({len(each.shots) for each in pieces}))
+def _take_turns(some: Sequence[Chord], others: Sequence[Chord]) -> bool:
+    """Aligned programs that could not play together are of qubits that disturb each other."""
+    return any(one[0].target in other[0].aligned_with for one in some for other in others)
+
+
+def _joined(track: Track, chord: Chord) -> Iterator[Track]:
+    chords = (*track.chords, chord)
+    return (Track(chords, repeats) for repeats in sorted({len(each[0].shots) for each in chords}))

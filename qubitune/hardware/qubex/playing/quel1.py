@@ -23,9 +23,8 @@ from qubitune.hardware.qubex.playing.boxes import (
     nothing_playing,
     out_of_reach,
 )
-from qubitune.hardware.qubex.playing.layout import Line, Point, Train, pumped_spans
+from qubitune.hardware.qubex.playing.layout import Line, Point, Train, Tuning, pumped_spans
 from qubitune.hardware.qubex.playing.packing import Track, Upload
-from qubitune.hardware.qubex.playing.pieces import Tuning
 from qubitune.hardware.qubex.playing.quel1_captures import SAMPLE_NS, Capture
 from qubitune.hardware.qubex.playing.quel1_ports import Oscillators
 from qubitune.hardware.qubex.playing.quel1_waves import BLOCK, WORD, Copies, end_of, wave_sequence

@@ -20,9 +20,8 @@ from qubitune.hardware.qubex.playing.boxes import (
     out_of_reach,
     tile_ghz,
 )
-from qubitune.hardware.qubex.playing.layout import Line, Point, pumped_spans
+from qubitune.hardware.qubex.playing.layout import Line, Point, Tuning, pumped_spans
 from qubitune.hardware.qubex.playing.packing import Track, Upload
-from qubitune.hardware.qubex.playing.pieces import Tuning
 from qubitune.hardware.qubex.playing.quel3_trigger import idle_until_triggered
 from qubitune.hardware.qubex.pulses import sampled
 
