@@ -4,8 +4,9 @@ They take wave data through e7awghal's own wave library, and settings as its own
 checks and its work on the host are real. The capture units' filter is modelled from the settings.
 """
 
+from bisect import bisect_right
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from ipaddress import ip_address
 from types import SimpleNamespace
 from unittest import mock
@@ -91,17 +92,23 @@ class Rack:
         tuned = None
         if settings.window_enable:
             tuned = _listening_to(settings) - shift
+
+        @cache  # Most windows hold the same samples.
+        def heard_in(window):
+            samples = np.frombuffer(window, np.int16).reshape(-1, 2) @ [1, 1j] / _FULL_SCALE
+            if not (tone := tone_in(samples, tuned)):
+                return None, _processed(samples, settings)
+            turning = np.exp(2j * np.pi * shift * np.arange(len(samples)))
+            return tone, _processed(1e4 * tone.unit(len(samples)) * turning / tone.length, settings)
+
         start, probes, units = 4 * settings.num_wait_word - round(self.delay_ns / 2), [], []
         for section, stride in zip(settings.sections, strides, strict=True):
-            count = 4 * section.num_capture_word
-            tone = tone_in(readout.samples(start, count), tuned)
+            tone, unit = heard_in(readout.pairs(start, 4 * section.num_capture_word).tobytes())
             if tone:
                 ghz = readout.centre_ghz + readout.sign * tone.cycles_per_sample / _SAMPLE_NS
                 start_ns, length_ns = (start + tone.first) * _SAMPLE_NS, tone.length * _SAMPLE_NS
                 probes.append(Probe(start_ns, ghz, abs(tone.amplitude), length_ns))
-                turning = np.exp(2j * np.pi * shift * np.arange(count))
-            unit = tone.unit(count) * turning / tone.length if tone else np.zeros(count, complex)
-            units.append((bool(tone), _processed(1e4 * unit, settings)))
+            units.append((bool(tone), unit))
             start += stride
 
         bursts = self.bursts_to(qubit)
@@ -161,17 +168,17 @@ class _Generator:
                 self.period += len(pairs) + 4 * chunk.num_blank_word
         self._starts = [start for start, _ in self._chunks]
 
-    def samples(self, start, count):
-        found = np.zeros(count, complex)
-        first, last = np.searchsorted(self._starts, [start, start + count], "right")
+    def pairs(self, start, count):
+        found = np.zeros((count, 2), np.int16)
+        first, last = (bisect_right(self._starts, at) for at in (start, start + count))
         for origin, pairs in self._chunks[max(first - 1, 0) : last]:
             part = pairs[max(start - origin, 0) : start + count - origin]
-            found[max(origin - start, 0) :][: len(part)] = part @ [1, 1j] / _FULL_SCALE
+            found[max(origin - start, 0) :][: len(part)] = part
         return found
 
     def bursts(self):
         for origin, pairs in self._chunks:
-            (sounding,) = np.nonzero(pairs.view(np.int32).ravel())
+            sounding = np.flatnonzero(pairs.view(np.int32) != 0)
             runs = np.split(sounding, np.flatnonzero(np.diff(sounding) > 64) + 1)
             for run in filter(len, runs):
                 samples = pairs[run[0] : run[-1] + 1] @ [1, 1j] / _FULL_SCALE
