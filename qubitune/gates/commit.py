@@ -196,6 +196,8 @@ def _stored_value(item: _Resolved, afterwards: Mapping[str, float]) -> StoredVal
     name = item.candidate.parameter_name
     # A task may refine the very value that it reads, and may choose its gate's length.
     inputs = held(item.spec.inputs_on(item.execution.qid), item.execution.inputs)
+    if (output := item.spec.output(name)) and output.outlasts_inputs:
+        inputs = {}
     inputs |= held(form_inputs(name), afterwards)
     inputs.pop(name, None)
     readout_ns = item.execution.run_parameters.get(READOUT_DURATION.name)

@@ -46,6 +46,8 @@ class Output(Record):
     """Good enough to carry to later nodes, never to commit."""
     optional: bool = False
     """A node that names no candidates passes without it, and keeps it if it is accepted."""
+    outlasts_inputs: bool = False
+    """It describes the qubit alone, so it does not turn suspect when an input moves."""
 
 
 class RunParameter(Record):

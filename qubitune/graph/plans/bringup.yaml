@@ -67,8 +67,7 @@ stages:
     run_parameters: {restless: true}
     max_node_visits: 4
     nodes:
-      - {id: thermal, task: CheckThermalPopulation}
-      - {id: classification, task: ReadoutClassification}
+      - {id: classification, task: ReadoutClassification, run_parameters: {with_thermal: true}}
       - id: readout_ramsey
         task: CheckRamsey
         candidates: [qubit_frequency]

@@ -55,10 +55,9 @@ stages:
     run_parameters: {restless: true}
     max_node_visits: 4
     nodes:
-      - {id: thermal, task: CheckThermalPopulation}
       - id: classification
         task: ReadoutClassification
-        run_parameters: {max_fidelity_drop: 0.015}
+        run_parameters: {max_fidelity_drop: 0.015, with_thermal: true}
       - {id: readout_amplitude, task: CheckOptimalReadoutAmplitude, recovery: true}
       - id: readout_ramsey
         task: CheckRamsey

@@ -20,6 +20,7 @@ NOT_OF_A_SWEEP = {
     "restless",
     "frequency_only",
     "max_fidelity_drop",
+    "with_thermal",
 }
 SWEPT = [name for name, task in TASKS.items() if len(task.spec.run_parameters) > 1]
 # These add rounds with shots or rests of their own, to check T1 or the frequency.

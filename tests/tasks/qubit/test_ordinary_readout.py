@@ -70,7 +70,8 @@ def test_a_thermal_population_that_cannot_be_measured_is_left_out(fault):
 
 def test_an_emulator_without_noise_has_no_heat():
     bench, rng = give_populations(with_t1(1)), np.random.default_rng(0)
-    means = bench.play
+    means, cold = bench.play, replace(bench.transmon, thermal_population=0.0)
+    bench.twin.transmon = lambda *_: cold
     bench.play = lambda job: tuple(
         (rng.random((len(p), job.shots)) < p.real[:, None]) + 0j for p in means(job)
     )

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from qubitune.tasks.qubit.check_thermal_population.task import counting_error
+from qubitune.tasks.routines.thermal.thermometer import counting_error
 from qubitune.tasks.task import Estimate
 
 
@@ -18,4 +18,4 @@ def test_low_counts_of_correlated_shots_lie_within_their_stated_error():
     low = float(np.quantile(counts / shots, 0.0228))  # Two sigmas under the truth.
     plain = Estimate(low, math.sqrt(low * (1 - low) / shots))
     assert (warm - low) / plain.error > 3
-    assert 1.7 < (warm - low) / counting_error(plain, shots, rest_lifetimes) < 2.2
+    assert 1.7 < (warm - low) / counting_error(plain, shots, rest_lifetimes, 0.015) < 2.2

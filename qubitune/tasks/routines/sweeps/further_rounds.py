@@ -12,6 +12,7 @@ _NOT_OF_A_SWEEP = {
     "restless",
     "frequency_only",
     "max_fidelity_drop",
+    "with_thermal",
     "max_excess",
     "readout_duration",
 }

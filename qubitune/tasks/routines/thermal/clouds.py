@@ -46,6 +46,10 @@ class Round(NamedTuple):
 class Clouds(NamedTuple):
     share: Estimate
     """Of the resting shots, in the excited cloud."""
+    heating: float
+    """The share of ground shots that the readout excites."""
+    width: float
+    """Of a cloud, over the distance between the two."""
     misfit: float
     """Of the resting shots, in sigmas."""
     r2: float
@@ -107,6 +111,8 @@ def fit_clouds(rounds: Sequence[Round], readout_lifetimes: float) -> Clouds | No
     return Clouds(
         # Their last digits differ between processes, and a replay must give the same rounds.
         Estimate(round(float(best[0]), 4), float(f"{error:.2g}")),
+        round(float(best[7]), 4),
+        round(float(best[4] / best[3]), 2),
         excess_sigmas(chi_squared, int(np.sum(model[0] > 1))),
         r_squared(counts[0], np.ones(_BINS), float(left @ left)),
         tuple(

@@ -1,0 +1,1 @@
+"""How often a resting qubit is excited."""
