@@ -23,14 +23,27 @@ class Sensitivity(StrEnum):
     """Where its single shots lie, after a flip."""
 
 
+# Each keeps the bias from several such mates within a fifth of what a committed value may err by.
 MOST_CROSSTALK = {
-    #                        drive, ZZ in MHz, readout
-    Sensitivity.POPULATION: (0.03, 3.0, 0.1),
-    Sensitivity.PHASE: (0.01, 0.0015, 0.1),
-    Sensitivity.GATE: (0.0015, 0.01, 0.1),
-    Sensitivity.READOUT: (0.01, 0.3, 0.003),
+    # A stray flip excites (π·drive/2)², 0.2 points. A flip detuned by the ZZ loses under 1 % of its
+    # contrast. Two resonators mix 4 % of their qubits' decays into the signal, which moves T1 less.
+    Sensitivity.POPULATION: (0.03, 1.0, 0.02),
+    # A stray pulse ripples the fringe by 3 %, at a rate that the delays do not follow. Four mates
+    # that are half excited move the frequency by 10 kHz. See also `_MOST_ZZ_CYCLES`.
+    Sensitivity.PHASE: (0.02, 0.005, 0.02),
+    # Trains add in step where the detuning is whole turns a pulse. The spectrum there is at most
+    # half of what the survey counts, so an amplitude moves by 0.1 %. The frequency moves as above.
+    # A mate's signal does not move the phase of a long train, but mixes into a benchmark's decay.
+    Sensitivity.GATE: (0.002, 0.005, 0.03),
+    # Four stray pulses excite (π·drive)², 0.2 points in half of the shots. The flip is a composite
+    # one, which bears a detuning. Clouds that close by 1 % cost at most 0.24 points of fidelity.
+    Sensitivity.READOUT: (0.015, 1.0, 0.004),
 }
-"""From one other qubit, in the order of `CROSSTALK`."""
+"""From one other qubit, in the order of `CROSSTALK`: drive, ZZ in MHz, and readout."""
+
+# A mate that flips with the echo leaves cos(π·ZZ·t). With so many cycles in T2, four take 3 % off.
+_MOST_ZZ_CYCLES = 0.04
+_LONG_T2_US = 300.0
 
 Tolerated = Mapping[Sensitivity, frozenset[str]]
 
@@ -42,9 +55,11 @@ def tolerated(
     survey = [values[each.name] for each in p.CROSSTALK if each.name in values]
     if len(survey) < len(p.CROSSTALK) or not all(_holds(each, known, now) for each in survey):
         return {}
+    drive, zz_mhz, readout = MOST_CROSSTALK[Sensitivity.PHASE]
+    zz_mhz = min(zz_mhz, _MOST_ZZ_CYCLES / known.get(p.T2_ECHO.name, _LONG_T2_US))
+    most = MOST_CROSSTALK | {Sensitivity.PHASE: (drive, zz_mhz, readout)}
     return {
-        kind: frozenset.intersection(*map(_within, survey, limits))
-        for kind, limits in MOST_CROSSTALK.items()
+        kind: frozenset.intersection(*map(_within, survey, limits)) for kind, limits in most.items()
     }
 
 

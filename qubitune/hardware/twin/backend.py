@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property, lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -13,12 +13,16 @@ from qubitune.hardware.program import Play, Program, Readings, Sweep, Wait, walk
 from qubitune.hardware.twin.coupling_faults import with_coupling_faults
 from qubitune.hardware.twin.drift.paths import Drift
 from qubitune.hardware.twin.faults import Kind, deal, stream
+from qubitune.hardware.twin.joined.disturbance import Mate, ending
+from qubitune.hardware.twin.joined.line import LineMate, company, tones_of
+from qubitune.hardware.twin.joined.survey import Survey
+from qubitune.hardware.twin.joined.track import Track
 from qubitune.hardware.twin.options import read_options
 from qubitune.hardware.twin.pairs.pair import Pair
 from qubitune.hardware.twin.pairs.shots import play_pair
 from qubitune.hardware.twin.qubits import Fabrication
 from qubitune.hardware.twin.readout import Readout
-from qubitune.hardware.twin.shots import play
+from qubitune.hardware.twin.shots import Beside, play
 from qubitune.hardware.twin.stale import stale_values
 from qubitune.hardware.twin.transmon import Transmon
 from qubitune.model.chip import Chip, coupling_id, is_coupling, qubits_of, unkeyed
@@ -32,6 +36,8 @@ _COUPLING_SHIFT_GHZ = 0.0005
 _BOX_DRIVE_LOSS = 0.1
 _MUX_DEPHASING_PER_NS = 5e-4
 _MUX_ADDED_NOISE = 1.0
+# Each member of an aligned program is simulated in turn, and needs the others' pulses.
+_KEPT_TRACKS = 64
 
 
 class Twin:
@@ -51,9 +57,23 @@ class Twin:
         self._transmon = cache(self.fabrication.transmon)
         self._exchange_ghz = cache(self.fabrication.exchange_ghz)
         self._crosstalk = cache(self.fabrication.crosstalk)
+        self._resonator = cache(self.fabrication.resonator_as_seen)
+        self._compression = cache(self.fabrication.amplifier_compression)
+        self._track = lru_cache(_KEPT_TRACKS)(self._new_track)
         self._couplings = {frozenset(pair) for pair in chip.couplings}
 
     def initial_values(self) -> dict[str, dict[str, float]]:
+        return {qubit: dict(values) for qubit, values in self._stale.items()}
+
+    def initial_survey(self, qubit: str) -> dict[str, dict[str, float]]:
+        return self.survey.of(qubit)
+
+    @cached_property
+    def survey(self) -> Survey:
+        return Survey(self.fabrication, self._stale)
+
+    @cached_property
+    def _stale(self) -> dict[str, dict[str, float]]:
         return {q: stale_values(self.fabrication, q) for q in self.fabrication.chip.qubits}
 
     def transmon(self, target: str, history: History, after_jobs: float) -> Transmon:
@@ -125,10 +145,21 @@ class Twin:
         history["jobs"] = job + 1
         rng = stream(self.fabrication.seed, "shots", target, job)
         in_order = self.capabilities.keeps_shot_order
+        aligned = {
+            each.target: each.job
+            for each in overlaps
+            if each.is_aligned and isinstance(each.job, Program)
+        }
+        overlaps = [each for each in overlaps if not each.is_aligned]
         if not is_coupling(target):
             self._schedule_jump(target, program, history)
             mean = self.transmon(target, history, job + 1)
-            return play(program, *self._in_job(target, mean, target, job, overlaps), rng, in_order)
+            transmon, readout = self._in_job(target, mean, target, job, overlaps)
+            if not aligned:
+                return play(program, transmon, readout, rng, in_order)
+            beside = self._beside(target, Track(program, transmon), aligned)
+            idle = tuple(each for each in transmon.neighbours if each.qubit not in aligned)
+            return play(program, replace(transmon, neighbours=idle), readout, rng, in_order, beside)
 
         pair, transmons, readouts = self.pair(target, history), [], {}
         for qubit, mean in zip(qubits_of(target), pair.transmons, strict=True):
@@ -137,6 +168,27 @@ class Twin:
             readouts[qubit] = readout.after(int(unkeyed(qubit, history).get("jobs", 0)))
         pair = replace(pair, transmons=(transmons[0], transmons[1]))
         return play_pair(program, pair, readouts, rng, in_order)
+
+    def _beside(self, target: str, own: Track, aligned: dict[str, Program]) -> Beside:
+        zz_ghz = {each.qubit: each.zz_ghz for each in own.transmon.neighbours}
+        tracks = {q: self._track(q, p) for q, p in aligned.items() if self.disturbs(q, target)}
+        mates = [
+            Mate(track, self._crosstalk(qubit, target), zz_ghz.get(qubit, 0.0))
+            for qubit, track in tracks.items()
+        ]
+        mux = self.fabrication.chip.qubits[target].mux
+        on_line = [
+            LineMate(self._resonator(qubit), tones_of(track.program), track.excited[1])
+            for qubit, track in tracks.items()
+            if qubit in self.fabrication.lines[mux]
+        ]
+        tones = tones_of(own.program)
+        return Beside(
+            ending(own, mates), company(tones, on_line, self._compression(mux)) if on_line else None
+        )
+
+    def _new_track(self, qubit: str, program: Program) -> Track:
+        return Track(program, self._transmon(qubit))
 
     def _in_job(
         self, qubit: str, mean: Transmon, target: str, job: int, overlaps: Sequence[Overlap]

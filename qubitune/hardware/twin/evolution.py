@@ -1,9 +1,11 @@
 """Plays a sweep's steps on a transmon, for all its points and all values of the slow noise."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
+from numpy.typing import NDArray
 
 from qubitune.hardware.program import (
     Lookup,
@@ -23,12 +25,41 @@ from qubitune.hardware.twin.transmon import IDENTITY, TWO_PI, Array, Transmon, c
 _INTERPOLATION_ERROR = 2e-5
 
 
-def level_transfer(transmon: Transmon, steps: tuple[Step, ...], points: int) -> Array:
+class Ending(NamedTuple):
+    """The axis along which each point's state is read, once other qubits have turned it."""
+
+    across: NDArray[np.complex128]
+    """Its X + iY, in the qubit's own frame as the shot's phase shifts have left that."""
+    along: Array
+    leaks: Array
+    """`(points, 2)`: the share that is in level 2 instead, by the level that the shot began in."""
+
+    def part(self, points: slice) -> "Ending":
+        return Ending(self.across[points], self.along[points], self.leaks[points])
+
+    def levels(self, states: Array, frame_rad: Array) -> Array:
+        """From `(points, 9, 3)`, in a frame that lags the qubit's by that much."""
+        across = (math.sqrt(2) * self.across * np.exp(-1j * frame_rad))[:, None]
+        low, high, leaked, x, y = states[:, :5].swapaxes(0, 1)
+        z = self.along[:, None] * (low - high) + across.real * x + across.imag * y
+        kept = 1 - np.pad(self.leaks, ((0, 0), (0, 1)))
+        low, high = kept * (low + high + z) / 2, kept * (low + high - z) / 2
+        return np.stack([low, high, 1 - kept * (1 - leaked)], axis=1)
+
+
+def level_transfer(
+    transmon: Transmon, steps: tuple[Step, ...], points: int, ending: Ending | None = None
+) -> Array:
     """`(points, 3, 3)`: the chance of ending in each level (row) from each level (column)."""
     if any(len(_carriers(transmon, step)) > 1 for step in steps):
         # Carriers drift apart in phase, so such a block differs each time that it is played.
         by_point = [tuple(unrolled(steps, point)) for point in range(points)]
-        return np.concatenate([level_transfer(transmon, flat, 1) for flat in by_point])
+        return np.concatenate(
+            [
+                level_transfer(transmon, flat, 1, ending and ending.part(slice(at, at + 1)))
+                for at, flat in enumerate(by_point)
+            ]
+        )
 
     # Only a wait between two pulses turns a phase that shows.
     pulsed = [at for at, step in enumerate(steps) if not isinstance(step, Wait)] or [0]
@@ -42,6 +73,12 @@ def level_transfer(transmon: Transmon, steps: tuple[Step, ...], points: int) -> 
                 state = rotation(_column(turn)) @ state
                 player.frame_ghz = carrier_ghz
         state = player.propagator(step) @ state
+    if ending:
+        states = np.einsum(
+            "pnij,n->pij", np.broadcast_to(state, (points, len(noise), 9, 3)), weights
+        )
+        frame_rad = TWO_PI * (transmon.frequency_ghz - player.frame_ghz) * steps_duration_ns(steps)
+        return ending.levels(states, np.asarray(frame_rad))
     levels = np.broadcast_to(state[..., :3, :], (points, len(noise), 3, 3))
     return np.asarray(np.einsum("pnij,n->pij", levels, weights))
 

@@ -3,9 +3,9 @@
 import cmath
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,25 @@ class Fabrication:
     def lines(self) -> dict[str, list[str]]:
         return readout_lines(self.chip)
 
+    @cached_property
+    def _boxes(self) -> dict[str, list[str]]:
+        members = defaultdict[str, list[str]](list)
+        for name, qubit in self.chip.qubits.items():
+            for box in qubit.boxes:
+                members[box].append(name)
+        return members
+
+    @cached_property
+    def neighbours(self) -> Callable[[str], list[str]]:
+        return cache(self.chip.neighbours)
+
+    def mates(self, target: str) -> list[str]:
+        """The qubits that share a readout line, a box or a coupling with it."""
+        own = self.chip.qubits[target]
+        boxed = [qubit for box in own.boxes for qubit in self._boxes[box]]
+        mates = dict.fromkeys([*self.lines[own.mux], *boxed, *self.neighbours(target)])
+        return [qubit for qubit in mates if qubit != target]
+
     def strength(self, target: str, *kinds: Kind) -> float | None:
         """Of the qubit's fault, if that is one of `kinds`."""
         fault = self.faults.get(target)
@@ -77,7 +96,7 @@ class Fabrication:
     def transmon(self, target: str) -> Transmon:
         """Among its idle neighbours."""
         lone, neighbours = self.lone_transmon(target), []
-        for qubit in self.chip.neighbours(target):
+        for qubit in self.neighbours(target):
             other, exchange_ghz = (
                 self.lone_transmon(qubit),
                 self.exchange_ghz(coupling_id(target, qubit)),
@@ -159,9 +178,10 @@ class Fabrication:
         return float(stream(self.seed, "exchange", coupling).uniform(0.007, 0.014))
 
     def crosstalk(self, driver: str, victim: str) -> complex:
-        """The share of the driver's Rabi rate that reaches a coupled qubit, with its phase."""
+        """The share of the driver's Rabi rate that reaches one of its mates, with its phase."""
         rng = stream(self.seed, "crosstalk", driver, victim)
-        share, fault = rng.uniform(0, 0.1), self.coupling_faults.get(coupling_id(driver, victim))
+        share = rng.uniform(0, 0.1 if victim in self.neighbours(driver) else 0.03)
+        fault = self.coupling_faults.get(coupling_id(driver, victim))
         if fault and fault.kind is CouplingKind.STRONG_CROSSTALK:
             share = fault.strength
         return cmath.rect(share, rng.uniform(0, 2 * math.pi))
@@ -226,6 +246,12 @@ class Fabrication:
             drift_rad_per_job=math.radians(cables.uniform(-2, 2)),
         )
 
+    def amplifier_compression(self, mux: str) -> float:
+        """The gain lost to a squared amplitude. It loses 1 dB at 12 to 25 dB over a tone."""
+        headroom_db = stream(self.seed, "amplifier", mux).uniform(12, 25)
+        amplitude = self.chip.design_of(self.lines[mux][0])["readout_amplitude"]
+        return float((10 ** (1 / 20) - 1) / (amplitude**2 * 10 ** (headroom_db / 10)))
+
     def readout(self, target: str) -> Readout:
         mux, transmon = self.chip.qubits[target].mux, self.lone_transmon(target)
         line, warm = self._line(mux), transmon.thermal_population
@@ -233,7 +259,7 @@ class Fabrication:
         cold_fidelity = stream(self.seed, "fidelity", target).uniform(0.902, 0.986)
         if fidelity := self.strength(target, Kind.NO_PARAMETRIC_AMPLIFIER):
             cold_fidelity = (fidelity - warm) / (1 - 2 * warm)
-        resonators = {q: self._as_seen(q) for q in self.lines[mux]}
+        resonators = {q: self.resonator_as_seen(q) for q in self.lines[mux]}
         return Readout(
             resonator=resonators.pop(target),
             others=tuple(resonators.values()),
@@ -243,7 +269,7 @@ class Fabrication:
             thermal_population=warm,
         )
 
-    def _as_seen(self, target: str) -> Resonator:
+    def resonator_as_seen(self, target: str) -> Resonator:
         resonator = self.resonator(target)
         if not self.strength(target, Kind.DEAD):
             return resonator

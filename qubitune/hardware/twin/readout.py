@@ -60,6 +60,31 @@ class Resonator:
         return self.depth * (1 + math.expm1(-filling) / filling)
 
 
+class Company(NamedTuple):
+    """The other qubits that are read on the line at each point."""
+
+    gains: Signal
+    """`(points, qubits, 2)`: what each multiplies the signal by, in level 0 and in level 1."""
+    excited: Array
+    """`(points, qubits)`"""
+
+    def part(self, points: slice | NDArray[np.int64]) -> "Company":
+        return Company(self.gains[points], self.excited[points])
+
+    def mean_gain(self, shots: int, rng: np.random.Generator) -> Signal:
+        low, high = self.gains.T
+        shares = rng.binomial(shots, np.clip(self.excited.T, 0, 1)) / shots
+        return np.asarray((low + (high - low) * shares).prod(axis=0))
+
+    def shot_gains(self, shots: int, rng: np.random.Generator) -> Signal:
+        """`(points, shots)`. Their states are drawn afresh for each shot."""
+        result = np.ones((len(self.gains), shots), dtype=complex)
+        for gains, excited in zip(self.gains.swapaxes(0, 1), self.excited.T, strict=True):
+            is_high = rng.random(result.shape, dtype=np.float32) < excited[:, None]
+            result *= np.where(is_high, gains[:, 1:], gains[:, :1])
+        return result
+
+
 class Response(NamedTuple):
     """One readout pulse at each point of a sweep."""
 
@@ -70,6 +95,7 @@ class Response(NamedTuple):
     noise: Swept
     starts: NDArray[np.int64] = _STARTS
     ends: NDArray[np.int64] = _ENDS
+    company: Company | None = None
 
     def level_transfer(self) -> Array:
         points, levels, *_ = self.centres.shape
@@ -86,6 +112,8 @@ class Response(NamedTuple):
         counts = rng.multinomial(shots, self._chances_from(populations[:, None])[:, 0])
         before_jump = rng.normal(counts / 2, np.sqrt(counts / 12))
         clean = (counts.T * ends + before_jump.T * (starts - ends)).sum(axis=-2).T / shots
+        if self.company:
+            clean *= self.company.mean_gain(shots, rng)
         return _noisy(clean, self.noise / math.sqrt(shots), rng)
 
     def single_shots(
@@ -115,6 +143,8 @@ class Response(NamedTuple):
         points = np.arange(len(histories))[:, None]
         start, end = (self.centres[points, each[histories]] for each in (self.starts, self.ends))
         clean = end + (start - end) * rng.random(start.shape)
+        if self.company:
+            clean *= self.company.shot_gains(clean.shape[1], rng)
         return np.moveaxis(_noisy(clean, self.noise, rng), 1, -1)
 
     def _chances_from(self, populations: Array) -> Array:
@@ -124,10 +154,13 @@ class Response(NamedTuple):
 
 def joined(responses: Sequence[Response], order: NDArray[np.int64]) -> Response:
     """The points of all, in that order."""
+    companies = [each.company for each in responses if each.company]
+    parts = list(map(np.concatenate, zip(*companies, strict=True)))
     return Response(
         np.concatenate([each.centres for each in responses])[order],
         np.concatenate([each.chances for each in responses])[order],
         np.concatenate([np.full((len(each.centres), 1), each.noise) for each in responses])[order],
+        company=Company(*parts).part(order) if parts else None,
     )
 
 

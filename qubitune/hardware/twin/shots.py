@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from qubitune.hardware.program import Measure, Program, Readings, Repeat, Step, Sweep, walk
-from qubitune.hardware.twin.evolution import level_transfer
-from qubitune.hardware.twin.readout import Readout, Response, Signal, joined
+from qubitune.hardware.twin.evolution import Ending, level_transfer
+from qubitune.hardware.twin.readout import Company, Readout, Response, Signal, joined
 from qubitune.hardware.twin.transmon import Array, Transmon
 
 
@@ -19,15 +19,37 @@ class Leg(NamedTuple):
     response: Response
 
 
+class Beside(NamedTuple):
+    """What the other qubits of an aligned program do at each point."""
+
+    ending: Ending | None = None
+    company: Company | None = None
+
+    def part(self, points: slice) -> "Beside":
+        ending, company = self
+        return Beside(ending and ending.part(points), company and company.part(points))
+
+
+ALONE = Beside()
+
+
 def play(
-    program: Program, transmon: Transmon, readout: Readout, rng: np.random.Generator, in_order: bool
+    program: Program,
+    transmon: Transmon,
+    readout: Readout,
+    rng: np.random.Generator,
+    in_order: bool,
+    beside: Beside = ALONE,
 ) -> Readings:
     @cache  # Sweeps often share one readout.
     def respond(step: Measure) -> Response:
         tone = np.broadcast_arrays(np.atleast_1d(step.frequency_ghz), step.amplitude)
         return readout.respond(tone[0], tone[1], step.duration_ns)
 
-    by_sweep = [list(_legs(sweep, transmon, respond)) for sweep in program.flat.sweeps]
+    by_sweep, first = [], 0
+    for sweep in program.flat.sweeps:
+        own = beside.part(slice(first, first := first + sweep.points))
+        by_sweep.append(list(_legs(sweep, transmon, respond, own)))
     rest = transmon.relaxation(program.rest_ns)
     if in_order and program.single_shot:
         return _play_each_shot(program, by_sweep, rest, transmon.thermal_state, rng)
@@ -74,7 +96,7 @@ def play_legs(
 
 
 def _legs(
-    sweep: Sweep, transmon: Transmon, respond: Callable[[Measure], Response]
+    sweep: Sweep, transmon: Transmon, respond: Callable[[Measure], Response], beside: Beside
 ) -> Iterator[Leg]:
     steps, points = list[Step](), sweep.points
     for step in with_measurements_unrolled(sweep.all_steps):
@@ -84,8 +106,10 @@ def _legs(
         response = respond(step)
         centres = np.broadcast_to(response.centres, (points, response.centres.shape[1]))
         chances = np.broadcast_to(response.chances, (points, response.chances.shape[1]))
-        pulses = level_transfer(transmon, tuple(steps), points)
-        yield Leg(pulses, response._replace(centres=centres, chances=chances))
+        pulses = level_transfer(transmon, tuple(steps), points, beside.ending)
+        yield Leg(
+            pulses, response._replace(centres=centres, chances=chances, company=beside.company)
+        )
         steps = []
 
 

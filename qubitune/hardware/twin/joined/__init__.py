@@ -1,0 +1,1 @@
+"""What the other qubits of an aligned program do to one."""
