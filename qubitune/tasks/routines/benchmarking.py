@@ -42,7 +42,13 @@ _WIDE = np.array([0.4, 1.0, 0.12, 0.03, 0.0, 0.2])
 # Sequences that still differ then have a coherent error, which more would not average.
 _MOST_TRIALS = 36
 _FIRST_SHOTS, _SHOTS_OF_ALL_ROUNDS = 52, 150
-# Leaves room for a sequence with more than its share of pulses.
+# Without rests they take less time than a second round would to load, and nearly always do.
+_RESTLESS_SHOTS = 110
+# Of a shared scale. With a usual gate that makes 1400 Cliffords, which serve any error up to 9e-4.
+_SHARED_SHARE, _SHARED_RATIO = 0.7, 4.0
+# Too short a sweep loses more than too long a one, whose middle length stands in.
+_RATHER_LONGER = 1.25
+# Leaves room to spare, also for the Clifford that closes a sequence.
 _SHARE_OF_AN_UPLOAD = 0.7
 # Of a good transmon gate, for a first look without lifetimes.
 _USUAL_ERROR = 3e-4
@@ -88,8 +94,8 @@ def benchmarking_task(
             *settings.SHOT_PARAMETERS,
             settings.RESTLESS,
         ),
-        typical_chip_seconds=1.5 if interleaved else 0.9,
-        typical_rounds=1.5,
+        typical_chip_seconds=0.8 if interleaved else 0.4,
+        typical_rounds=1.1,
         max_chip_seconds=MAX_CHIP_SECONDS,
     )
     task = Task(spec, lambda context: _benchmark(context, fidelity.name, rate.name, interleaved))
@@ -109,6 +115,7 @@ def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) ->
         ShotBudget(context, shots, sensitivity=Sensitivity.GATE),
         FrequencyGuard(context),
     )
+    budget.start_restless_with(_RESTLESS_SHOTS)
     rng = np.random.default_rng(context.seed)
     trials = 2 * math.ceil((settings.number(context, "n_trials") or 0) / 2)
     first, kinds = _first_window(context, gate), 1 + interleaved
@@ -126,7 +133,10 @@ def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) ->
 
     def probe(window: Window) -> Generator[Program, Readings, RoundResult | Finding]:
         nonlocal trials
-        longest = max(share * min(reach(window) * (1.5 if window.wide else 1.0), most), 8)
+        longest = share * min(reach(window) * (1.5 if window.wide else 1.0), most)
+        if context.may_join and budget.is_restless:
+            longest = min(_shared_length(context, gate, longest), most)
+        longest = max(longest, 8)
         lengths = np.repeat(np.round(longest * (_WIDE if window.wide else _CLOSE)), trials)
         with_x90 = np.zeros(len(lengths), dtype=bool)
         if interleaved:
@@ -168,6 +178,12 @@ def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) ->
     return replace(finding, reason=reason, values=values)
 
 
+def _shared_length(context: Context, gate: GatePulse, best: float) -> float:
+    clifford_ns = gate.duration_ns / _SHARED_SHARE
+    scale_ns = settings.shared_ns(context, _RATHER_LONGER * best * clifford_ns, _SHARED_RATIO)
+    return scale_ns / clifford_ns
+
+
 def _first_window(context: Context, gate: GatePulse) -> Window:
     """Starts from the error that decay alone would give."""
     t1_ns, t2_ns = (settings.lifetime_ns(context, name) for name in ("t1", "t2_echo"))
@@ -184,7 +200,7 @@ def _sequences(
 ) -> Lookup:
     group, endings = clifford_group(), []
     for length, interleave in zip(lengths.astype(int), with_x90, strict=True):
-        sequence = rng.integers(len(group.shifts), size=length)
+        sequence = group.draw(length, rng)
         if interleave:
             sequence = np.column_stack((sequence, np.full(length, group.x90))).ravel()
         home = group.undoing(sequence)

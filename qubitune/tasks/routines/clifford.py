@@ -33,6 +33,17 @@ class CliffordGroup(NamedTuple):
 
         return tuple(map(block, self.shifts))
 
+    def draw(self, length: int, rng: np.random.Generator) -> Indices:
+        """Random Cliffords in random order, with each number of pulses in its share of the group.
+        So they have `length` pulses in all, and every draw takes the same time."""
+        pulses = np.array([len(shifts) - 1 for shifts in self.shifts])
+        rare = round(length * np.mean(pulses == 0))
+        drawn = [
+            rng.choice(np.flatnonzero(pulses == each), size=count)
+            for each, count in enumerate((rare, length - 2 * rare, rare))
+        ]
+        return rng.permutation(np.concatenate(drawn))
+
     def undoing(self, sequence: Indices) -> int:
         """The Clifford that brings the sequence back to the identity."""
         left = np.append(sequence, 0)

@@ -17,7 +17,7 @@ from qubitune.tasks.analysis import Fit, fit_separable, models
 from qubitune.tasks.routines.contrast import Contrast, both_ways
 from qubitune.tasks.routines.noise import errors_of
 from qubitune.tasks.routines.pulses import GatePulse
-from qubitune.tasks.routines.settings import lifetime_ns
+from qubitune.tasks.routines.settings import lifetime_ns, shared_ns
 from qubitune.tasks.task import Context, Finding, Trace
 
 CLEAR_MARGIN = 25.0
@@ -116,7 +116,11 @@ class FrequencyGuard:
         """Given a `span_ns`, it measures as finely as a train of that length feels a detuning."""
         self._extra, self._on_grid = _FINE_EXTRA if span_ns else 2, context.on_grid
         self._most_ns, self._is_fine = max(span_ns or 0.0, _LONGEST_CHECK_NS), bool(span_ns)
-        self._lay_out(lifetime_ns(context, "t2_star") or _USUAL_T2_STAR_NS)
+        t2_star_ns = lifetime_ns(context, "t2_star") or _USUAL_T2_STAR_NS
+        if context.may_join and not self._is_fine:
+            # All but the shortest-lived qubits then play as one whose T2* is not known yet.
+            t2_star_ns = min(shared_ns(context, t2_star_ns), _USUAL_T2_STAR_NS)
+        self._lay_out(t2_star_ns)
 
     def fit_within(self, t2_star_ns: float) -> float:
         """Adapts to the decay that was seen. Returns how many times more each shot will tell."""

@@ -123,6 +123,11 @@ class ShotBudget:
         self.shots = min(self.shots, _MOST_SINGLE_SHOTS // one_pass.points)
         return self._with_shots(replace(one_pass, restless=True), _SHORTEST_RESTLESS_ROUND)
 
+    @property
+    def stays_restless(self) -> bool:
+        """Whether the last round went without rests, and the next will try to."""
+        return self._was_restless and self.is_restless
+
     def rest_again(self) -> bool:
         """After a round that may have failed for want of rest. False if it had its rest."""
         if self._was_restless:

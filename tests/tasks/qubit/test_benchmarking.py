@@ -23,6 +23,17 @@ def test_the_cliffords_form_a_group_with_one_pulse_each_on_average():
     assert (sum(pulses), max(pulses)) == (24, 2)
 
 
+@pytest.mark.parametrize("length", [0, 1, 4, 2405])
+def test_random_sequences_differ_but_have_equally_many_pulses(length):
+    group, pulse = clifford_group(), Play(5.0, 0.1, 16.0)
+    pulses = np.array([block.count(pulse) for block in group.blocks(pulse)])
+    draws = np.array([group.draw(length, np.random.default_rng(seed)) for seed in range(4)])
+    assert draws.shape == (4, length) and (pulses[draws].sum(axis=1) == length).all()
+    if length > 24:
+        assert np.mean(draws[0] == draws[1]) == pytest.approx(1 / 24, abs=0.015)
+        assert np.bincount(draws[:, : length // 2].ravel()) == pytest.approx([200] * 24, abs=55)
+
+
 @pytest.mark.parametrize(
     ("task", "name", "seeds"),
     [(PLAIN, "average_gate_fidelity", 16), (INTERLEAVED, "x90_gate_fidelity", 6)],

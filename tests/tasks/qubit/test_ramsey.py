@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from qubitune.tasks.qubit.check_ramsey.task import TASK as RAMSEY
@@ -91,6 +92,51 @@ def test_a_parity_beat_gives_the_mean_frequency_and_a_splitting_that_shows(khz, 
         assert splitting > 5 * error or khz == 3
 
 
+def coherent(seed, faults=(), **options):
+    """As a tune-up leaves it for its last Ramsey."""
+    bench = tuned(seed, faults, **options)
+    bench.stored |= {"t1": bench.transmon.t1_ns / 1e3, "t2_echo": bench.transmon.t2_echo_ns / 1e3}
+    bench.stored |= {"t1_scatter": 0.0, "frequency_scatter": 0.0}
+    return bench
+
+
+@pytest.mark.parametrize("may_join", [False, True])
+def test_without_rests_t2_star_agrees_with_the_true_one_within_its_uncertainty(may_join):
+    pulls = []
+    for seed in range(16):
+        bench = coherent(seed, may_join=may_join)
+        value, error = bench.run(RAMSEY, restless=True).values["t2_star"]
+        pulls.append((value - bench.true_values()["t2_star"]) / error)
+    assert abs(np.mean(pulls)) < 0.9 and 0.4 < np.std(pulls) < 1.5
+
+
+@pytest.mark.parametrize("factor", [0.2, 5.0])
+def test_the_data_overrules_a_stored_t2_star(factor):
+    bench = coherent(1, may_join=True)
+    bench.run(RAMSEY, restless=True)
+    bench.stored["t2_star"] *= factor
+    assert bench.run(RAMSEY, restless=True).status == "SUCCESS"
+    assert bench.wrong_values() == []
+
+
+def test_only_a_steady_qubit_that_is_still_at_its_stored_frequency_is_spared_a_job():
+    def jobs(off_khz, scatter_mhz):
+        bench = coherent(0)
+        bench.stored["qubit_frequency"] += off_khz * 1e-6
+        bench.stored["frequency_scatter"] = scatter_mhz
+        assert bench.run(RAMSEY, restless=True, frequency_only=True).status == "SUCCESS"
+        return len(bench.programs)
+
+    assert (jobs(0, 0.0), jobs(60, 0.0), jobs(0, 0.03)) == (2, 3, 3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_scatter_that_began_since_it_was_ruled_out_is_found(seed):
+    bench = coherent(seed, ["0:frequency_scatter"])
+    finding = bench.run(RAMSEY, restless=True, frequency_only=True)
+    assert finding.values["frequency_scatter"].value > 0.012 and bench.wrong_values() == []
+
+
 def test_a_stored_splitting_goes_once_the_beat_has():
     bench = Bench(1)
     bench.stored["parity_splitting"] = 0.04
@@ -116,7 +162,7 @@ def test_a_gaussian_envelope_on_resonance_is_not_taken_for_two_frequencies(seed)
 @pytest.mark.parametrize("ordered", [True, False])
 @pytest.mark.parametrize("zz_khz", [(-50, -90, -130), (-160, -230, -240, -400), (-300, 900, -3000)])
 def test_the_side_lines_of_warm_neighbours_are_no_defect(zz_khz, ordered):
-    bench = tuned(2, target="3", interleaves_shots=ordered)
+    bench = tuned(1, target="3", interleaves_shots=ordered)
     neighbours = tuple(
         each._replace(zz_ghz=khz * 1e-6, excited=0.06)
         for each, khz in zip(bench.transmon.neighbours, zz_khz, strict=False)

@@ -6,8 +6,10 @@ Accepted if: one oscillation fits within the noise, near resonance, for two peri
     amplitude within 15 % of the result, and the result is known to 0.35 %.
 """
 
+import math
 from dataclasses import replace
 
+from qubitune.hardware.program import DEFAULT_REST_NS
 from qubitune.model import parameters as p
 from qubitune.model.crosstalk import Sensitivity
 from qubitune.model.statuses import SUCCESS, FitReliability
@@ -41,8 +43,8 @@ SPEC = TaskSpec(
         settings.target_r2(0.9),
         *settings.SHOT_PARAMETERS,
     ),
-    typical_chip_seconds=0.6,
-    typical_rounds=1.2,
+    typical_chip_seconds=0.5,
+    typical_rounds=1.1,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 
@@ -54,6 +56,9 @@ _MOST_DETUNING_MHZ = 5.5
 _MOST_RESCALING = 0.15
 # With fewer, a fast decay can pass for a slow rate.
 _LEAST_PERIODS = 2.0
+# Only qubits that rest alike are joined. Up to this T1, the fit allows for what outlives the rest
+# of a qubit whose T1 is not known.
+_LONGEST_SHARED_T1_NS = 125e3
 
 
 def measure(context: Context) -> Rounds:
@@ -61,6 +66,9 @@ def measure(context: Context) -> Rounds:
     budget = ShotBudget(
         context, shots=max(16, round(5 * odds(target_r2))), sensitivity=Sensitivity.GATE
     )
+    if context.may_join and (t1_ns := settings.lifetime_ns(context, "t1")):
+        doublings = max(math.ceil(math.log2(t1_ns / _LONGEST_SHARED_T1_NS)), 0)
+        budget.rest_for(DEFAULT_REST_NS / 2 * 2**doublings)
     durations_ns = settings.times_ns(context, CLOSE_DURATIONS_NS)
     frequency_ghz = context.inputs["qubit_frequency"]
     amplitude = min(context.inputs["control_amplitude"], context.max_amplitude)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Generator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from qubitune.hardware.program import Loop, Play, Program, Readings, Sweep, Swep
 from qubitune.tasks.analysis import Fit, fit_separable, models
 from qubitune.tasks.qubit.check_ramsey.beat import Beat, fit_beat, splittings_to_try, swell
 from qubitune.tasks.qubit.check_ramsey.designs import Design
+from qubitune.tasks.qubit.check_ramsey.envelope import read_t2_star, ripple_at
 from qubitune.tasks.qubit.check_ramsey.figure import fringe_traces
 from qubitune.tasks.qubit.check_ramsey.second_line import SEARCH_POWER, lead_of_one_line
 from qubitune.tasks.routines.contrast import Contrast, both_ways, measure_contrast
@@ -28,17 +30,12 @@ Array = NDArray[np.float64]
 _WIDEST_MHZ = 50.0
 # Delays up to this keep the first, widest search to a small grid.
 _COARSE_US = 0.8
-# The envelope of most transmons is a little steeper than exponential.
-_USUAL_POWER, _POWER_SPREAD = 1.2, 0.2
 # In units of the longest delay, each within a factor of two of any decay between.
 _DECAY_GUESSES = np.array([3.0, 0.8, 0.25, 0.08, 0.025])
 # A round on resonance still finds a qubit whose frequency has scattered this far.
 _LEAST_REACH_MHZ = 0.15
 # In chi-squared. With less, one line gives the same frequency and T2*.
 _BEAT_LEAD = 7.0
-# Each warm neighbour adds a side line of a few percent, too faint to fit. Together they leave this
-# ripple, as a share of the fringes' height, once they are out of step with the qubit's own line.
-_RIPPLE, _RIPPLE_ONSET_US = 0.07, 0.25
 
 
 @dataclass(frozen=True)
@@ -46,6 +43,8 @@ class Fringes:
     frequency_ghz: Estimate
     t2_star: Estimate
     """The logarithm of the time in ns."""
+    power: float
+    """Of the envelope: 1 for an exponential, and 2 for a Gaussian."""
     way: int
     """+1 if a qubit above the drive advances the phase, -1 on a backend that counts it back."""
     margin: float
@@ -59,6 +58,11 @@ class Fringes:
     data: Contrast
     fit: Fit
     traces: tuple[Trace, ...]
+
+    @property
+    def noise(self) -> float:
+        """Of one setting, as a share of the fringes' height."""
+        return float(self.data.sigma.max()) / math.hypot(*self.fit.coefficients)
 
 
 def measure_fringes(
@@ -81,17 +85,25 @@ def fit_fringes(
         wave = models.fringe(phase_rad, times_us / math.exp(log_decay), power)
         return [wave.real, wave.imag]
 
-    def fit_tone(start: list[float], sigma: Array) -> Fit:
-        longest = math.log(times_us.max())
-        lower, upper = [-math.inf, longest - 7, 0.6], [math.inf, longest + 4, 3.0]
-        return fit_separable(tone, data.y, start, sigma=sigma, lower=lower, upper=upper)
+    def fit_tone(start: list[float], sigma: Array, *power: float) -> Fit:
+        """The power is fitted unless it is given."""
+        longest, count = math.log(times_us.max()), 3 - len(power)
+        return fit_separable(
+            lambda *free: tone(*free, *power),
+            data.y,
+            start[:count],
+            sigma=sigma,
+            lower=[-math.inf, longest - 7, 0.6][:count],
+            upper=[math.inf, longest + 4, 3.0][:count],
+        )
 
     first = fit_tone([*best.one_line[:2], SEARCH_POWER], data.sigma)
     height = math.hypot(*first.coefficients) * np.hypot(*tone(*first.parameters))
-    ripple = _RIPPLE * height * np.minimum(times_us / _RIPPLE_ONSET_US, 1.0)
-    rippled = data._replace(sigma=np.hypot(data.sigma, ripple))
+    rippled = data._replace(sigma=np.hypot(data.sigma, height * ripple_at(times_us)))
     fit = fit_tone(first.parameters, rippled.sigma)
-    t2_star, power = _t2_star(fit, t2_echo_us), fit.parameters[2]
+    fit_at = partial(fit_tone, fit.parameters, rippled.sigma)
+    t2_star, likeliest_power = read_t2_star(fit, fit_at, times_us, t2_echo_us)
+    power = fit.parameters[2]
     splitting_mhz = imbalance = 0.0
     beat = fit_beat(rippled, times_us, known_rad, way, best.pair) if best.pair else None
     beat_lead = fit.rss - beat.fit.rss if beat else 0.0
@@ -117,6 +129,7 @@ def fit_fringes(
     return Fringes(
         frequency_ghz=Estimate(design.drive_ghz + detuning_mhz / 1e3, errors_of(fit)[0] / 1e3),
         t2_star=t2_star,
+        power=likeliest_power,
         way=way,
         margin=margin,
         one_line_lead=lead,
@@ -143,24 +156,6 @@ def _sweep(context: Context, design: Design) -> Sweep:
     second = replace(first, phase_rad=design.phases_rad[setting] + flip_rad)
     loops = Loop("drive frequency", design.passes), Loop("delay and phase", setting.size)
     return Sweep((first, Wait(design.delays_ns[setting // 2]), second), readout(context), loops)
-
-
-def _t2_star(fit: Fit, echo_us: float | None) -> Estimate:
-    """One round says little about the envelope's power, on which the error of T2* rests.
-
-    So the fit is combined with what is usual: the part of the decay that an echo undoes is
-    Gaussian, and the rest exponential.
-    """
-    _, log_decay, power = fit.parameters
-    usual = 2 - min(math.exp(log_decay) / echo_us, 1.0) if echo_us else _USUAL_POWER
-    _, decay_error, power_error = errors_of(fit)
-    (decay_spread, shared), (_, power_spread) = fit.inverse[-2:, -2:]
-    correlation = float(np.nan_to_num(shared / np.sqrt(abs(decay_spread * power_spread))))
-    trust = 1 - _POWER_SPREAD**2 / (power_error**2 + _POWER_SPREAD**2)
-    step = trust * (usual - power)
-    shift = min(max(correlation * decay_error / power_error * step, -0.3), 0.3)
-    error = decay_error * math.sqrt(max(1 - trust * correlation**2, 0.1)) * power / (power + step)
-    return Estimate(log_decay + shift + math.log(1e3), error)
 
 
 def _known_phase(design: Design, way: int) -> Array:

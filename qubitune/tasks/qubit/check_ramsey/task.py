@@ -18,12 +18,16 @@ from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.analysis import Quantity
 from qubitune.tasks.qubit.check_ramsey.designs import (
+    Design,
+    brisk_design,
     close_design,
+    first_span_ns,
     search_design,
     search_passes,
     slope_design,
 )
 from qubitune.tasks.qubit.check_ramsey.fringes import Fringes, measure_fringes
+from qubitune.tasks.qubit.check_ramsey.planning import likeliest_t2_star, shots_wanted
 from qubitune.tasks.qubit.check_ramsey.second_line import CLEAR_LEAD
 from qubitune.tasks.qubit.check_ramsey.tally import Tally
 from qubitune.tasks.routines import settings
@@ -65,15 +69,15 @@ SPEC = TaskSpec(
         settings.target_r2(0.0),
         *lifetime.RUN_PARAMETERS,
     ),
-    typical_chip_seconds=3.2,
-    typical_rounds=3.5,
+    typical_chip_seconds=1.1,
+    typical_rounds=2.7,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 
 # Enough for a usual qubit to need one search.
 _SHOTS = 40
-# Longer delays add little to the frequency once it is known to 8 kHz.
-_FREQUENCY_SEARCH_NS = 12e3
+# Without rests, more cost little beside the loading, and nearly every qubit needs one search.
+_RESTLESS_SHOTS = 100
 # Fringes that die sooner hardly outlast the two pulses.
 _SHORTEST_T2_STAR_NS = 150.0
 # Beyond this the pulses were far off resonance, so the search is repeated at the new frequency.
@@ -91,6 +95,9 @@ _CYCLES_ERROR_PER_NOISE = 0.18
 _SLOPE_ROUND_SHARE = 0.25
 # In a noisier round, the right frequency would not always lead its rivals clearly.
 _MOST_NOISE = 0.15
+# Over a search's longest delay. A round that is misplaced costs no more than another search, unless
+# it rests.
+_RESTLESS_REACH = 1.5
 
 
 def measure(context: Context) -> Rounds:
@@ -112,9 +119,9 @@ class _Ramsey:
         self.may_be_unrested = "t1" not in context.inputs
         self.frequency_ghz = context.inputs["qubit_frequency"]
         hints = {"t2_star": 1.0, "t2_echo": 0.6, "t1": 0.6}
-        self.longest_ns = 1.6 * lifetime.in_ns(lifetime.first_window(context, hints).guess)
-        if not self.wants_t2_star:
-            self.longest_ns = min(self.longest_ns, _FREQUENCY_SEARCH_NS)
+        guess_ns = lifetime.in_ns(lifetime.first_window(context, hints).guess)
+        self.longest_ns = first_span_ns(context, 1.6 * guess_ns)
+        self.budget.start_restless_with(_RESTLESS_SHOTS // search_passes(context))
         self.ending = Finding("TOO_NOISY", "No round could be read.")
         self.last_hold: Fringes | None = None
 
@@ -168,12 +175,12 @@ class _Ramsey:
                     seen, "TOO_NOISY", f"The fringes die in {t2_star_ns:.0f} ns."
                 )
                 goes_on = False
-            elif self.wants_t2_star and t2_star_ns > design.delays_ns.max():
+            elif self.wants_t2_star and self.outlasts(seen, design):
                 self.ending, goes_on = _outlasted(seen), True
                 self.longest_ns = 1.6 * min(t2_star_ns, 3 * self.longest_ns)
-            elif seen.one_line_lead < CLEAR_LEAD and _noise(seen) > _LEAST_USEFUL_NOISE:
+            elif seen.one_line_lead < CLEAR_LEAD and seen.noise > _LEAST_USEFUL_NOISE:
                 times = 1.3 * CLEAR_LEAD / max(seen.one_line_lead, 5.0)
-                times = min(times, (_noise(seen) / _LEAST_USEFUL_NOISE) ** 2)
+                times = min(times, (seen.noise / _LEAST_USEFUL_NOISE) ** 2)
                 self.ending = _finding(seen, "TOO_NOISY", self.too_faint(seen, times))
                 self.frequency_ghz = seen.frequency_ghz.value
                 self.longest_ns = min(self.longest_ns, 3 * t2_star_ns)
@@ -190,12 +197,16 @@ class _Ramsey:
         if tally.is_settled and not self.is_fixed and seen.fit.r2 >= self.target_r2:
             return _success(tally)
         guess = min(seen.t2_star.value, math.log(self.longest_ns))
-        self.plan_shots(seen, _first_hold_shots(tally, seen, lifetime.in_ns(guess)))
+        if self.is_brisk(tally):
+            guess = likeliest_t2_star(self.context, seen)
+        self.plan_shots(tally, seen, guess, _first_hold_shots(tally, seen, lifetime.in_ns(guess)))
         for _ in budget.rounds():
             # The better the drive is tuned, the less of the fringes' height is lost to their phase.
             self.frequency_ghz = tally.frequencies.mean.value
             is_close = self.is_fixed or tally.needs_t2_star or tally.is_settled
             lay_out = close_design if is_close else slope_design
+            if self.is_brisk(tally):
+                lay_out = brisk_design
             design = lay_out(self.context, self.frequency_ghz, lifetime.in_ns(guess))
             seen = yield from measure_fringes(self.context, budget, design, ways=(seen.way,))
             self.last_hold = seen
@@ -237,19 +248,36 @@ class _Ramsey:
                 guess = min(tally.t2_stars.mean.value, guess + 1)
             budget.keep_round()
             is_hopeless = tally.frequencies.is_hopeless or tally.t2_stars.is_hopeless
-            if is_hopeless or not self.plan_shots(seen, times):
+            if is_hopeless or not self.plan_shots(tally, seen, guess, times):
                 break
         return self.ending
 
     def too_faint(self, search: Fringes, times: float) -> str:
         if self.wants_t2_star:
-            error = _T2_STAR_ERROR_PER_NOISE * _noise(search) * self.budget.precision
+            error = _T2_STAR_ERROR_PER_NOISE * search.noise * self.budget.precision
             times = max(times, (error / lifetime.ALLOWED_ERROR) ** 2)
         line = f"{Quantity(*search.frequency_ghz, 'GHz')}.{self.budget.advice(times)}"
         return f"The fringes are too faint to rule out a second line beside {line}"
 
-    def plan_shots(self, last: Fringes, times: float) -> bool:
-        return self.budget.top_up(max(times, (_noise(last) / _MOST_NOISE) ** 2))
+    def outlasts(self, search: Fringes, design: Design) -> bool:
+        longest_ns = design.delays_ns.max()
+        if self.budget.stays_restless:
+            return likeliest_t2_star(self.context, search) > math.log(_RESTLESS_REACH * longest_ns)
+        return search.t2_star.value > math.log(longest_ns)
+
+    def is_brisk(self, tally: Tally) -> bool:
+        """Whether the next round is for T2*, and does not rest."""
+        return self.budget.stays_restless and tally.needs_t2_star
+
+    def plan_shots(self, tally: Tally, last: Fringes, guess: float, times: float) -> bool:
+        """`times` the last round's, unless the next is brisk and so has its own forecast."""
+        budget, least = self.budget, (last.noise / _MOST_NOISE) ** 2
+        if not self.is_brisk(tally):
+            return budget.top_up(max(times, least))
+        t2_star_ns = lifetime.in_ns(guess)
+        design = brisk_design(self.context, self.frequency_ghz, t2_star_ns)
+        times = shots_wanted(self.context, design, t2_star_ns, tally.t2_stars, last, budget.shots)
+        return budget.add_shots(max(times, least), margin=1.0)
 
     def tries_for_r2(self, clearest: Fringes, last: Fringes) -> bool:
         """Once, since a shortfall that shots do not mend is for the gate to judge."""
@@ -261,7 +289,7 @@ class _Ramsey:
     def rests_longer(self, search: Fringes) -> bool:
         """A search shows a residue poorly: as faint or uneven fringes. While T1 is unknown,
         either gets a long rest."""
-        is_faint = _noise(search) * math.sqrt(min(self.budget.shots, _SHOTS)) > _FAINT_NOISE
+        is_faint = search.noise * math.sqrt(min(self.budget.shots, _SHOTS)) > _FAINT_NOISE
         if self.may_be_unrested and (is_faint or self.ending.status == "BEATING_PATTERN"):
             self.may_be_unrested = False
             return self.budget.retry_with_longer_rest()
@@ -273,8 +301,8 @@ def _first_hold_shots(tally: Tally, search: Fringes, t2_star_ns: float) -> float
     if tally.needs_t2_star:
         # Less than T2* needs: this round also places the next one.
         wanted = max(2 * tally.t2_stars.aim.error, tally.t2_stars.round_error)
-        return (_T2_STAR_ERROR_PER_NOISE * _noise(search) / wanted) ** 2
-    error_ghz = _CYCLES_ERROR_PER_NOISE * _noise(search) / t2_star_ns
+        return (_T2_STAR_ERROR_PER_NOISE * search.noise / wanted) ** 2
+    error_ghz = _CYCLES_ERROR_PER_NOISE * search.noise / t2_star_ns
     return tally.frequencies.shortfall * (error_ghz / search.frequency_ghz.error) ** 2
 
 
@@ -282,7 +310,7 @@ def _t2_star_shots(t2_stars: Pool, last: Fringes, guess: float) -> float:
     """In units of the last round's shots. If the next is better placed, each is worth more."""
     if abs(t2_stars.mean.value - guess) <= _WELL_PLACED:
         return t2_stars.shortfall
-    gain = min(_T2_STAR_ERROR_PER_NOISE * _noise(last) / last.t2_star.error, 1.0) ** 2
+    gain = min(_T2_STAR_ERROR_PER_NOISE * last.noise / last.t2_star.error, 1.0) ** 2
     return t2_stars.shortfall * gain
 
 
@@ -300,11 +328,6 @@ def _drifting(seen: Fringes) -> Finding:
 def _outlasted(seen: Fringes) -> Finding:
     reason = "The fringes do not fall through 1/e within the sweep, so T2* cannot be read."
     return _finding(seen, "TOO_NOISY", reason)
-
-
-def _noise(seen: Fringes) -> float:
-    """Of one setting, as a share of the fringes' height."""
-    return float(seen.data.sigma.max()) / math.hypot(*seen.fit.coefficients)
 
 
 def _doubt(seen: Fringes, joint_misfit: float = 0.0) -> Finding | None:

@@ -91,7 +91,7 @@ def gate_task(name: str, gate: str, quarter_turns: int) -> Task:
             *settings.SHOT_PARAMETERS,
             settings.RESTLESS,
         ),
-        typical_chip_seconds=0.6 if has_beta(gate) else 0.45,
+        typical_chip_seconds=0.3,
         max_chip_seconds=MAX_CHIP_SECONDS,
     )
     task = Task(spec, lambda context: _calibrate(context, gate, quarter_turns))

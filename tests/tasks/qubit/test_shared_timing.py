@@ -1,0 +1,67 @@
+"""Rabi, Ramsey, the gates and the benchmark choose timings that other qubits' rounds can join."""
+
+from collections import defaultdict
+from functools import cache
+
+import numpy as np
+import pytest
+
+from qubitune.hardware.alignment import rhythm_of
+from qubitune.tasks.catalog import load_catalog
+from tests.tasks.bench import Bench
+
+TASKS = load_catalog().tasks
+QUBITS = 10
+STEPS = {
+    "rabi": ("CheckRabi", {"target_r2": 0.75}),
+    "frequency": ("CheckRamsey", {"restless": True, "frequency_only": True}),
+    "hpi": ("CreateHPIPulse", {"restless": True}),
+    "drag_hpi": ("CreateDRAGHPIPulse", {"restless": True}),
+    "drag_pi": ("CreateDRAGPIPulse", {"restless": True}),
+    "benchmark": ("RandomizedBenchmarking", {"restless": True}),
+    "t2_star": ("CheckRamsey", {"restless": True}),
+}
+
+
+@cache
+def played():
+    """For each step, the programs of each qubit in a first tune-up, and then in a second."""
+    programs = defaultdict(list)
+    benches = [Bench(seed, may_join=True) for seed in range(QUBITS)]
+    for bench in benches * 2:
+        for step, (name, given) in STEPS.items():
+            if step == "benchmark":
+                t1_us, echo_us = bench.transmon.t1_ns / 1e3, bench.transmon.t2_echo_ns / 1e3
+                bench.stored |= {"t1": t1_us, "t2_echo": echo_us, "t1_scatter": 0.0}
+            before = len(bench.programs)
+            assert bench.run(TASKS[name], **given).status == "SUCCESS"
+            programs[step].append(bench.programs[before:])
+        assert bench.wrong_values() == []
+    return programs
+
+
+def timings(programs):
+    distinct = []
+    for rhythm in map(rhythm_of, programs):
+        if not any(map(rhythm.beside, distinct)):
+            distinct.append(rhythm)
+    return len(distinct)
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_the_first_rounds_of_all_qubits_can_be_joined_whatever_is_stored(step):
+    assert timings(own[0] for own in played()[step]) == 1
+
+
+def test_rounds_for_the_frequency_have_one_timing_and_those_for_t2_star_a_few():
+    assert timings(each for own in played()["frequency"] for each in own) == 1
+    assert timings(own[1] for own in played()["t2_star"]) <= 5
+
+
+@pytest.mark.parametrize(
+    ("step", "first", "second"),
+    [("frequency", 3.3, 2.3), ("benchmark", 1.2, 1.2), ("t2_star", 2.7, 2.7)],
+)
+def test_few_jobs_are_enough(step, first, second):
+    jobs = np.reshape([len(own) for own in played()[step]], (2, QUBITS)).mean(axis=1)
+    assert jobs[0] <= first and jobs[1] <= second
