@@ -8,6 +8,7 @@ from bisect import bisect_right
 from contextlib import contextmanager
 from functools import cache, partial
 from ipaddress import ip_address
+from threading import Lock
 from types import SimpleNamespace
 from unittest import mock
 
@@ -34,6 +35,8 @@ class Rack:
         """Of each qubit in each upload: the arguments of `chip.play`."""
         self.before_playing = lambda: None
         self._running = {}
+        # Qubex calls each box from a thread of its own, and they share the meter and the chip.
+        self.turn = Lock()
 
     @contextmanager
     def patched_in(self):
@@ -70,9 +73,9 @@ class Rack:
 
     def capture(self, box, port, runit):
         self.before_playing()
-        with self.meter.own_work():
+        with self.turn, self.meter.own_work():
             data = self._capture(box, port, runit)
-        self.meter.transfer(box.name, data.nbytes, fetching=True)
+            self.meter.transfer(box.name, data.nbytes, fetching=True)
         return SimpleNamespace(rawwave=lambda: data)
 
     def _capture(self, box, port, runit):
@@ -215,7 +218,8 @@ class _Box:
         return self._libraries[port, channel]
 
     def _receive(self, size):
-        self.rack.meter.transfer(self.name, size)
+        with self.rack.turn:
+            self.rack.meter.transfer(self.name, size)
 
     def _set(self, port, where, **settings):
         if given := {name: value for name, value in settings.items() if value is not None}:
@@ -303,7 +307,8 @@ class _Box:
         self.library(port, channel).delete_wavedata(name)
 
     def start_wavegen(self, channels, timecounter=None):
-        self.rack.start(self, channels)
+        with self.rack.turn:
+            self.rack.start(self, channels)
         return SimpleNamespace(result=lambda: None)
 
     def start_capture_by_awg_trigger(self, runits, channels, timecounter=None):
