@@ -13,7 +13,15 @@ from numpy.typing import NDArray
 from qubitune.hardware.program import Loop, Play, Program, Readings, Sweep
 from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
 from qubitune.tasks.analysis import fit_separable, models, project
-from qubitune.tasks.routines.noise import ShotNoise, excess_sigmas, point_variance, shot_noise
+from qubitune.tasks.routines.noise import (
+    MISFIT_SIGMAS,
+    SIGNAL_SIGMAS,
+    ShotNoise,
+    excess_sigmas,
+    point_variance,
+    shot_noise,
+)
+from qubitune.tasks.routines.restless import Correlations, correlations
 from qubitune.tasks.routines.settings import readout
 from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Context, Estimate, Map, Trace
@@ -80,45 +88,70 @@ def measure_chevron(
     drives_ghz = frequency_ghz + offsets_mhz / 1e3
     loops = Loop("drive frequency", len(drives_ghz)), Loop("pulse length", len(durations_ns))
     pulse = Play(drives_ghz[:, None], amplitude, durations_ns[None])
-    (iq,) = yield budget.program(Sweep((pulse,), readout(context), loops))
-    chevron = fit_chevron(iq, budget.shots, frequency_ghz, amplitude, offsets_mhz, durations_ns)
+    sweep, played = Sweep((pulse,), readout(context), loops), (frequency_ghz, amplitude)
+    chevron = None
+    if budget.is_restless and (seen := (yield from _without_rests(budget, sweep))):
+        chevron = _fit(seen, budget.shots, *played, offsets_mhz, durations_ns)
+        if chevron.strength < SIGNAL_SIGMAS or chevron.misfit > MISFIT_SIGMAS:
+            budget.rest_again()
+            chevron = None
+    if not chevron:
+        (iq,) = yield budget.program(sweep)
+        chevron = _fit(iq, budget.shots, *played, offsets_mhz, durations_ns)
     budget.noise = chevron.noise
     return chevron
 
 
-def fit_chevron(
-    iq: NDArray[np.complex128],
+def _without_rests(
+    budget: ShotBudget, sweep: Sweep
+) -> Generator[Program, Readings, Correlations | None]:
+    order = budget.shuffled(sweep.durations_ns)
+    if not (program := budget.restless_program(sweep.part(order))):
+        return None
+    (iq,) = yield program
+    return correlations(iq).part(np.argsort(order))
+
+
+def _fit(
+    data: NDArray[np.complex128] | Correlations,
     shots: int,
     frequency_ghz: float,
     amplitude: float,
     offsets_mhz: NDArray[np.float64],
     durations_ns: NDArray[np.float64],
 ) -> Chevron:
+    """Of rested points, or of correlations, which inherit nothing from the point before."""
     drives_ghz = frequency_ghz + offsets_mhz / 1e3
     offset_mhz = np.repeat(offsets_mhz, len(durations_ns))
     time_us = np.tile(durations_ns, len(offsets_mhz)) / 1e3
-    y, across, _, _ = project(iq)
+    if isinstance(data, Correlations):
+        y, count, size = data.values - data.values.mean(), 3, 1.0
+    else:
+        (y, across, _, _), count, size = project(data), 4, float(np.mean(np.abs(data) ** 2))
     previous = np.arange(len(y)) - 1
 
     def basis(
-        rate: float, detuning: float, decay: float, residue: float
+        rate: float, detuning: float, decay: float, residue: float = 0.0
     ) -> list[NDArray[np.float64] | float]:
         excited = flipped = models.rabi(rate, detuning - offset_mhz, time_us, decay)
         # What is left of the previous point's excitation runs through the pulse upside down.
         inherited = residue * (1 - 2 * flipped)
-        for _ in range(6):
+        for _ in range(6 if residue else 0):
             excited = flipped + inherited * excited[previous]
         return [1.0, excited]
 
     rate, detuning = _search(y.reshape(len(offsets_mhz), -1), offsets_mhz, durations_ns)
-    starts = [[rate, detuning + 1e-3, decay, 0.1] for decay in (0.1, 2.0, 8.0)]
-    fit = fit_separable(
-        basis, y, starts, lower=[0.05, -math.inf, 0, 0], upper=[1e3, 1e3, 1e3, 0.85]
-    )
-    (rate, detuning, decay, residue), (ground, swing) = fit.parameters, fit.coefficients
-    swing, scatter = swing or 1.0, fit.variance + 1e-12 * float(np.mean(np.abs(iq) ** 2)) + 1e-300
+    starts = [[rate, detuning + 1e-3, decay, 0.1][:count] for decay in (0.1, 2.0, 8.0)]
+    lower, upper = [0.05, -math.inf, 0, 0], [1e3, 1e3, 1e3, 0.85]
+    fit = fit_separable(basis, y, starts, lower=lower[:count], upper=upper[:count])
+    (rate, detuning, decay), (ground, swing) = fit.parameters[:3], fit.coefficients
+    swing, scatter = swing or 1.0, fit.variance + 1e-12 * size + 1e-300
 
-    variance = point_variance(across, swing, (fit.curve - ground) / swing, shots)
+    if isinstance(data, Correlations):
+        variance, noise, residue = data.variances, data.noise, 0.0
+    else:
+        variance = point_variance(across, swing, (fit.curve - ground) / swing, shots)
+        noise, residue = shot_noise(across, swing, shots), fit.parameters[3] - 1.5 * fit.errors[3]
     # The points that fix the rate, half way up each swing, are noisier than the average.
     widen = math.sqrt(max(variance.max() / variance.mean(), variance.max() / scatter))
     allowed = variance.mean() + (0.03 * swing) ** 2
@@ -146,8 +179,8 @@ def fit_chevron(
         decay_ns=1e3 / max(decay, 1e-6),
         strength=math.sqrt(max(float(y @ y) - fit.rss, 0.0) / scatter),
         misfit=excess_sigmas(fit.rss / allowed, fit.dof) / _UNEVEN_NOISE,
-        residue=residue - 1.5 * fit.errors[3],
-        noise=shot_noise(across, swing, shots),
+        residue=residue,
+        noise=noise,
         r2=fit.r2,
         traces=tuple(map(row_trace, offsets_mhz, *grids)),
         pattern=Map(

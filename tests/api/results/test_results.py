@@ -62,7 +62,8 @@ def test_readings_come_with_the_sweep_that_was_asked_for(door, lab):
 
 def test_every_task_gives_labelled_readings_and_the_same_fit_again(lab):
     results = lab.results(limit=100)
-    rabi = next(each for each in results if each.task == "CheckRabi").readings(0)
+    search = next(each for each in results if each.task == "CheckQubitSpectroscopy")
+    rabi = search.readings(search.rounds - 1)
     assert rabi.dims == ("drive_frequency_ghz", "drive_duration_ns")
     assert len({each.task for each in results}) >= 15
     for result in results:

@@ -5,20 +5,25 @@ from qubitune.tasks.qubit.check_rabi.task import TASK as RABI
 from tests.tasks.backends import tuned
 from tests.tasks.bench import Bench
 
+EITHER_WAY = pytest.mark.parametrize("restless", [False, True])
 
+
+@EITHER_WAY
 @pytest.mark.parametrize("seed", range(6))
-def test_stale_values_give_a_right_amplitude_and_a_clean_fit(seed):
+def test_stale_values_give_a_right_amplitude_and_a_clean_fit(seed, restless):
     bench = Bench(seed)
-    finding = bench.run(RABI)
+    finding = bench.run(RABI, restless=restless)
+    assert {program.single_shot for program in bench.programs} == {restless}
     assert finding.status == "SUCCESS"
     assert finding.r2 >= 0.9
     assert bench.wrong_values() == []
 
 
-def test_a_detuning_does_not_pass_for_a_stronger_drive():
+@EITHER_WAY
+def test_a_detuning_does_not_pass_for_a_stronger_drive(restless):
     # Taken at face value, the oscillation would be 6 % too fast.
     bench = Bench(faults=["0:ramsey_alias=4.5MHz"])
-    finding = bench.run(RABI)
+    finding = bench.run(RABI, restless=restless)
     assert finding.metrics["detuning_mhz"] == pytest.approx(4.5, abs=0.5)
     assert bench.found and bench.wrong_values() == []
 
@@ -50,12 +55,20 @@ def test_the_chevron_searches_where_it_is_told():
     assert finding.metrics["detuning_mhz"] == pytest.approx(280, abs=1)
 
 
+@pytest.mark.parametrize("fault", ["detuned=9MHz", "dead", "short_t1=100ns"])
+def test_a_failure_without_rests_is_confirmed_with_them(fault):
+    rested, restless = (Bench(2, faults=[f"0:{fault}"]) for _ in range(2))
+    assert restless.run(RABI, restless=True).status == rested.run(RABI).status != "SUCCESS"
+    assert restless.programs[0].single_shot and not restless.programs[-1].single_shot
+
+
+@EITHER_WAY
 @pytest.mark.parametrize("seed", range(3))
-def test_the_two_photon_line_is_not_taken_for_the_qubit(seed):
+def test_the_two_photon_line_is_not_taken_for_the_qubit(seed, restless):
     bench = tuned(seed)
     bench.stored["qubit_frequency"] += bench.transmon.anharmonicity_ghz / 2
     bench.stored["control_amplitude"] *= 3.5
-    assert bench.run(RABI).status != "SUCCESS"
+    assert bench.run(RABI, restless=restless).status != "SUCCESS"
     if bench.run(CHEVRON).status == "SUCCESS":
         true_ghz = bench.transmon.frequency_ghz
         assert bench.stored["qubit_frequency"] == pytest.approx(true_ghz, abs=1e-3)

@@ -13,7 +13,8 @@ from tests.tasks.bench import Bench
 TASKS = load_catalog().tasks
 QUBITS = 10
 STEPS = {
-    "rabi": ("CheckRabi", {"target_r2": 0.75}),
+    "rested_rabi": ("CheckRabi", {"target_r2": 0.75}),
+    "rabi": ("CheckRabi", {"restless": True, "target_r2": 0.75}),
     "frequency": ("CheckRamsey", {"restless": True, "frequency_only": True}),
     "hpi": ("CreateHPIPulse", {"restless": True}),
     "drag_hpi": ("CreateDRAGHPIPulse", {"restless": True}),
@@ -60,7 +61,7 @@ def test_rounds_for_the_frequency_have_one_timing_and_those_for_t2_star_a_few():
 
 @pytest.mark.parametrize(
     ("step", "first", "second"),
-    [("frequency", 3.3, 2.3), ("benchmark", 1.2, 1.2), ("t2_star", 2.7, 2.7)],
+    [("rabi", 1.1, 1.1), ("frequency", 3.3, 2.3), ("benchmark", 1.2, 1.2), ("t2_star", 2.7, 2.7)],
 )
 def test_few_jobs_are_enough(step, first, second):
     jobs = np.reshape([len(own) for own in played()[step]], (2, QUBITS)).mean(axis=1)

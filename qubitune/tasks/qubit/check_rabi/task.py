@@ -42,8 +42,9 @@ SPEC = TaskSpec(
         *settings.time_sweep_parameters("pulse length", 20e3),
         settings.target_r2(0.9),
         *settings.SHOT_PARAMETERS,
+        settings.RESTLESS,
     ),
-    typical_chip_seconds=0.5,
+    typical_chip_seconds=0.3,
     typical_rounds=1.1,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
@@ -83,6 +84,8 @@ def measure(context: Context) -> Rounds:
             finding = _finding(seen, "NO_SIGNAL", "No oscillation stands out from the noise.")
             return replace(finding, reliability=FitReliability.NO_FIT)
         if objection := _off_resonance(seen, earlier):
+            if budget.rest_again():  # Photons that outlast the gap would shift the qubit too.
+                continue
             return objection
         if budget.allow_for(seen.residue):
             continue
@@ -98,6 +101,8 @@ def measure(context: Context) -> Rounds:
             amplitude = min(wanted.value, context.max_amplitude)
             continue
         if seen.decay_ns * seen.rate_mhz.value / 1e3 < _LEAST_PERIODS:
+            if budget.rest_again():
+                continue
             return _rapid_decay(seen)
         excess = wanted.error / wanted.value / (_RELATIVE_ERROR / budget.precision)
         if excess <= 1:
