@@ -9,11 +9,13 @@ from qubitune.hardware.program import Measure, Program, Repeat, Sweep
 from qubitune.hardware.twin import gates
 from qubitune.hardware.twin.transmon import Transmon
 from qubitune.model.crosstalk import Sensitivity
+from qubitune.tasks.routines.thermal.thermometer import Thermometer
 from tests.hardware.twins import true_pulse
 from tests.tasks.qubit.test_bringup_tasks import CLASSIFICATION, add_noise_burst
 from tests.tasks.qubit.test_ordinary_readout import filtered, with_t1
 
 FIDELITY, THERMAL = "average_readout_fidelity", "thermal_population"
+AMPLITUDE = "readout_amplitude"
 
 
 def ready(seed, fault=None, **options):
@@ -76,6 +78,41 @@ def test_every_shot_rests_where_it_must_and_the_thermal_population_is_still_give
     bench = ready(1, fault, **limits)
     assert np.abs(sigmas(bench)).max() < 3
     assert not is_restless(bench)
+
+
+def driven_hard(seed, rises):
+    """Each reading excites that share of ground shots."""
+    bench = ready(seed)
+    line, frequency_ghz = bench.twin.readout("0"), np.array([bench.stored["readout_frequency"]])
+    while (
+        line.respond(frequency_ghz, np.array([bench.stored[AMPLITUDE]]), 384).chances[0, 3] < rises
+    ):
+        bench.stored[AMPLITUDE] *= 1.005
+    return bench
+
+
+def test_what_a_strong_readout_still_excites_when_gentle_is_allowed_for(monkeypatch):
+    def mean_sigmas():
+        benches = [driven_hard(seed, 0.19) for seed in (2, 6, 8, 10)]
+        pulls = [sigmas(bench) for bench in benches]
+        assert all(map(is_restless, benches))
+        return np.mean(pulls, axis=0)
+
+    allowed = mean_sigmas()
+    monkeypatch.setattr(Thermometer, "allow_for", lambda *_: None)
+    assert np.abs(allowed).max() < 1.2
+    assert 0.15 < mean_sigmas()[1] - allowed[1] < 0.8
+
+
+@pytest.mark.parametrize("seed", [7, 18])
+def test_a_readout_that_excites_many_shots_is_not_taken_for_heat(seed):
+    bench = driven_hard(seed, 0.3)
+    assert np.abs(sigmas(bench)).max() < 2.5
+    assert not is_restless(bench)
+    first, *_, last = (
+        job.sweeps[0].measure for job in bench.programs if job.sensitivity is Sensitivity.POPULATION
+    )
+    assert last.amplitude < 0.9 * first.amplitude
 
 
 def test_a_stored_thermal_population_only_sizes_the_first_round():

@@ -55,6 +55,8 @@ class Assignment(NamedTuple):
     centres: Signal
     noise: float
     """One sigma of a shot, along a cloud's narrower axis."""
+    rises: float
+    """The share of ground shots that a reading excites."""
     decay_per_us: Estimate
     misfit: float
     """In sigmas."""
@@ -113,6 +115,7 @@ def fit_chain(runs: Runs, towards_excited: complex, t1_ns: float) -> Assignment 
         float(threshold * width + (origin / turn).real),
         origin + levels.centres[:2] * width * axis,
         math.sqrt(max((narrow * width) ** 2 - (width**2 - sharp**2), 0.0)),
+        levels.rises,
         Estimate(levels.decay_per_us, math.sqrt(_covariance(last, _FITTED)[_DECAY, _DECAY])),
         misfit,
         last.expected.swapaxes(0, 1),

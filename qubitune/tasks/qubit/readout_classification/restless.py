@@ -8,6 +8,7 @@ import math
 from collections.abc import Generator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.routines.restless import correlations, gap_ns, may_be_restless
 from qubitune.tasks.routines.settings import readout
 from qubitune.tasks.routines.shots import NOISE_RISE, Signal, amplifier_noise
-from qubitune.tasks.routines.thermal.thermometer import Goal, Thermometer, Warmth
+from qubitune.tasks.routines.thermal.thermometer import MOST_RISES, Goal, Thermometer, Warmth
 from qubitune.tasks.task import Context, Estimate, Finding
 
 # One run. Flips fill both clouds, and the longer gaps tell decay from what the readout does.
@@ -34,27 +35,39 @@ _STEADY_JOBS = 3
 _LIMIT = 0.01
 # Under this, the neighbours of a shot say too little of where it began.
 _LEAST_CONTRAST = 0.7
+# Gentle clouds this wide, over their distance, foretell less than that.
+_MOST_WIDTH = 0.45
+# No shorter rest would save over a tenth of the time. The runs show if the readout needs a longer.
+_REST_LIFETIMES = 1.2
 # The variance of the fidelity from one run, for each point of contrast that is missing.
 _RUN_VARIANCE = 0.0115
 # A joined round of resting shots holds a whole chip, but the qubits of a line classify in turn.
 _JOINED_WEIGHT = 4.0
 # What it costs to rest for every shot.
 _RESTED_LIFETIMES, _RESTED_SECONDS = 150_000, 1.0
+_JOINED_SECONDS, _MOST_SECONDS = 6.0, 30.0
 # The resting shots are laid out for one T1, and must not have met one this much longer.
 _MOST_T1_SURPRISE = 1.35
 _SHOWN_SHOTS = 3000
 
 
+class MustRest(NamedTuple):
+    """Every shot must rest after all. With what was learnt of the qubit."""
+
+    t1_ns: float
+    rises: float = 0.0
+
+
 def without_rests(
-    context: Context, t1_ns: float, thermometer: Thermometer
-) -> Generator[Program, Readings, Finding | None]:
-    """None if every shot must rest after all."""
-    one = _one_run(context)
+    context: Context, t1_ns: float
+) -> Generator[Program, Readings, Finding | MustRest]:
+    one, flip = _one_run(context), GatePulse.stored(context, "drag_hpi").flip
     if not may_be_restless(context) or uploads(one, context.capabilities) > 1:
-        return None
+        return MustRest(t1_ns)
+    thermometer = Thermometer(context, t1_ns, flip, _REST_LIFETIMES)
     is_precise = yield from thermometer.refine(partial(_goal, context, t1_ns, one))
     if not (is_precise and thermometer.warmth):
-        return None
+        return MustRest(t1_ns)
     warm, contrast = thermometer.warmth.counted(_LIMIT), _likely_contrast(thermometer.warmth)
     runs = _runs_for(context, warm, contrast, _RUN_VARIANCE * (1 - contrast))
     quiet, noises, counts = thermometer.usual_noise, list[float](), list[tuple[int, Assignment]]()
@@ -75,27 +88,33 @@ def without_rests(
             quiet = noises[-1]  # This backend's noise does not average down as white noise does.
         if mismatch := _frequency_mismatch(finding, pairs, iq):
             return mismatch
-        if not (found and _is_sound(found)):
-            return None
-        decay, error = found.decay_per_us
-        if (decay + 2 * error) * t1_ns / 1e3 < 1 / _MOST_T1_SURPRISE:
-            thermometer.start_over(1e3 / max(decay, error))
-            return None
-
+        if not (found and found.misfit < MISFIT_SIGMAS):
+            break
+        thermometer.allow_for(round(found.rises, 2))
+        if not thermometer.warmth:
+            break
+        warm = thermometer.warmth.counted(_LIMIT)
         counts.append((program.shots, found))
         taken, values = sum(shots for shots, _ in counts), _fidelities(counts, warm)
-        is_precise = values[FIDELITY].error <= target_error(context)
+        decay, error = found.decay_per_us
+        if (decay + 2 * error) * t1_ns / 1e3 < 1 / _MOST_T1_SURPRISE:
+            return MustRest(float(f"{1e3 / max(decay, error):.2g}"), round(found.rises, 2))
+        is_sound = found.contrast.value > _LEAST_CONTRAST and found.rises < MOST_RISES
+        is_precise = is_sound and values[FIDELITY].error <= target_error(context)
         if has_fallen(context, values[FIDELITY], sigmas=0 if is_precise else 3):
             return verdicts.fallen(finding, context, values[FIDELITY])
+        if not is_sound:
+            return MustRest(t1_ns, round(found.rises, 2))
         if is_precise:
             rule = found.angle_rad, found.threshold
             error = 2 * found.noise / math.sqrt(iq.size)
-            return verdicts.accepted(finding, values, rule, found.centres, error)
+            finding = verdicts.accepted(finding, values, rule, found.centres, error)
+            return verdicts.with_thermal(finding, thermometer.finding_so_far())
         contrast, error = _pooled([(shots, each.contrast) for shots, each in counts])
         runs = _runs_for(context, warm, contrast, taken * (error / 2) ** 2) - taken
         if runs > _MOST_JOBS * _MOST_RUNS:
             break
-    return None
+    return MustRest(t1_ns)
 
 
 def _one_run(context: Context) -> Program:
@@ -126,7 +145,8 @@ def _goal(context: Context, t1_ns: float, one: Program, warmth: Warmth) -> Goal:
     aim, enough = (target * math.sqrt(each) / contrast for each in (share, (1 + 2 * share) / 3))
     precision = verdicts.USUAL_ERROR / target
     most_seconds = (_RESTED_LIFETIMES * t1_ns / 1e9 + _RESTED_SECONDS) * precision**2
-    return Goal(enough, aim, _LIMIT, min(max(most_seconds, 6.0 * context.may_join), 30.0))
+    most_seconds = min(max(most_seconds, _JOINED_SECONDS * context.may_join), _MOST_SECONDS)
+    return Goal(enough, aim, _LIMIT, most_seconds if warmth.width < _MOST_WIDTH else 0.0)
 
 
 def _runs_for(context: Context, warm: Estimate, contrast: float, run_variance: float) -> float:
@@ -136,10 +156,6 @@ def _runs_for(context: Context, warm: Estimate, contrast: float, run_variance: f
 
 def _is_near(noise: float, quiet: float) -> bool:
     return quiet / NOISE_RISE < noise < quiet * NOISE_RISE
-
-
-def _is_sound(found: Assignment) -> bool:
-    return found.misfit < MISFIT_SIGMAS and found.contrast.value > _LEAST_CONTRAST
 
 
 def _shown(iq: Signal, found: Assignment | None) -> Finding:

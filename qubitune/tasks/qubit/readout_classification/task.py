@@ -7,14 +7,12 @@ Accepted if: the noise was steady, the qubit is on its drive, the states differ,
     known to 0.2 points, and it has not fallen by more than `max_fidelity_drop`.
 """
 
-from dataclasses import replace
-
 from qubitune.model import parameters as p
-from qubitune.model.statuses import SUCCESS
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.model.values.dependence import EXACT_READOUT
 from qubitune.tasks.qubit.readout_classification.rested import with_rests
 from qubitune.tasks.qubit.readout_classification.restless import without_rests
+from qubitune.tasks.qubit.readout_classification.verdicts import with_thermal
 from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.routines.settings import (
     RESTLESS,
@@ -27,29 +25,21 @@ from qubitune.tasks.routines.settings import (
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
 from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
 from qubitune.tasks.routines.thermal.thermometer import THERMAL_HINT, Thermometer
-from qubitune.tasks.task import Context, Rounds, Task
+from qubitune.tasks.task import Context, Finding, Rounds, Task
 
 
 def measure(context: Context) -> Rounds:
     if not (t1_ns := lifetime_ns(context, "t1")):
         return (yield from with_rests(context))
-    thermometer = Thermometer(context, t1_ns, GatePulse.stored(context, "drag_hpi").flip)
-    finding = yield from without_rests(context, t1_ns, thermometer)
-    if finding and finding.status != SUCCESS:
-        return finding
-    if not (finding or context.run_parameters["with_thermal"]):
+    found = yield from without_rests(context, t1_ns)
+    if isinstance(found, Finding):
+        return found
+    if not context.run_parameters["with_thermal"]:
         return (yield from with_rests(context))
-    # Before any rested shots, since the line's phase drifts away from a classifier.
-    thermal = yield from thermometer.finding()
-    finding = finding or (yield from with_rests(context))
-    if finding.status != SUCCESS:
-        return finding
-    return replace(
-        finding,
-        reason=f"{finding.reason} Thermal population: {thermal.reason}",
-        values={**finding.values, **thermal.values},
-        traces=(*finding.traces, *thermal.traces),
-    )
+    # It comes first, since the line's phase drifts away from a classifier.
+    flip = GatePulse.stored(context, "drag_hpi").flip
+    thermal = yield from Thermometer(context, found.t1_ns, flip, usual_rises=found.rises).finding()
+    return with_thermal((yield from with_rests(context)), thermal)
 
 
 TASK = naming_rounds(
@@ -92,7 +82,7 @@ TASK = naming_rounds(
                     maximum=0.5,
                 ),
             ),
-            typical_chip_seconds=4.0,
+            typical_chip_seconds=2.4,
             typical_rounds=3,
             max_chip_seconds=MAX_CHIP_SECONDS,
         ),

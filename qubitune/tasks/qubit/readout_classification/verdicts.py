@@ -108,6 +108,17 @@ def accepted(
     return replace(finding, reason=reason, values=values)
 
 
+def with_thermal(finding: Finding, thermal: Finding) -> Finding:
+    if finding.status != SUCCESS:
+        return finding
+    return replace(
+        finding,
+        reason=f"{finding.reason} Thermal population: {thermal.reason}",
+        values={**finding.values, **thermal.values},
+        traces=(*finding.traces, *thermal.traces),
+    )
+
+
 def _replayable(value: float) -> float:
     """The last digits differ between processes, and a replay must give the same values."""
     return float(f"{value:.6g}")

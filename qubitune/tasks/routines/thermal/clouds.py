@@ -56,7 +56,9 @@ class Clouds(NamedTuple):
     traces: tuple[Trace, ...]
 
 
-def fit_clouds(rounds: Sequence[Round], readout_lifetimes: float) -> Clouds | None:
+def fit_clouds(
+    rounds: Sequence[Round], readout_lifetimes: float, least_heating: float
+) -> Clouds | None:
     """None if the flip does not show. Each job is taken from its own mean, since the line's phase
     drifts between jobs."""
     swings = np.array([np.diff(each.pair.mean(axis=1))[0] for each in rounds])
@@ -92,17 +94,22 @@ def fit_clouds(rounds: Sequence[Round], readout_lifetimes: float) -> Clouds | No
         squares = 2 * scipy.special.kl_div(counts, model)
         roots = np.sign(counts - model) * np.sqrt(np.maximum(squares, 0))
         # A heavy tail, so that plain heating is not held to the usual.
-        return np.append(roots, np.sqrt(2 * np.log1p((numbers[7] / _USUAL_HEATING) ** 2 / 2)))
+        return np.append(
+            roots, np.sqrt(2 * np.log1p(((numbers[7] - least_heating) / _USUAL_HEATING) ** 2 / 2))
+        )
 
-    start = [0.03, 0.12, 0.85, 1.35, 0.95 * width, -0.04, -0.15, _USUAL_HEATING]
-    bounds = [0, 0, 0.3, 0.9, 0.5 * _LEAST_WIDTH, -2, -2, 0], [0.5, 0.5, 1, 4, np.inf, 1, 1, 0.5]
+    start = [0.03, 0.12, 0.85, 1.35, 0.95 * width, -0.04, -0.15, least_heating + _USUAL_HEATING]
+    bounds = (
+        [0, 0, 0.3, 0.9, 0.5 * _LEAST_WIDTH, -2, -2, least_heating],
+        [0.5, 0.5, 1, 4, np.inf, 1, 1, 0.5],
+    )
     best = scipy.optimize.least_squares(deviances, start, bounds=bounds, x_scale=0.1).x
     model = expected(best)
     slopes = [
         ((expected(best + step) - model) / 1e-6 / model**0.5).ravel() for step in 1e-6 * np.eye(8)
     ]
     information = np.inner(slopes, slopes)
-    information[7, 7] += 1 / (_USUAL_HEATING**2 + best[7] ** 2)
+    information[7, 7] += 1 / (_USUAL_HEATING**2 + (best[7] - least_heating) ** 2)
     error = math.sqrt(np.linalg.pinv(information)[0, 0])
 
     left = counts[0] - model[0]

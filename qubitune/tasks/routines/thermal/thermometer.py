@@ -26,8 +26,8 @@ THERMAL_HINT = Input(parameter=p.THERMAL_POPULATION, required=False)
 # with its amplitude, and a longer pulse wins the signal back. It must stay short beside T1.
 _GENTLE_SHARE, _STEEPNESS = 0.5, 6.0
 _LONGEST_NS, _LONGEST_LIFETIMES = 6200.0, 0.1
-# Most of what a reading excites has then gone. No shorter rest would save over a tenth of the time.
-_REST_LIFETIMES, _LEAST_REST_NS = 1.2, 10e3
+# What a reading excites has then all but gone, and successive shots are nearly independent.
+_REST_LIFETIMES, _LEAST_REST_NS = 2.0, 10e3
 # A joined round has the most shots of any member and the longest rest of any. A qubit that counts
 # on such a rest needs fewer shots. A longer one does no harm, but one qubit that lives far longer
 # than the rest must not hold them up.
@@ -40,6 +40,10 @@ _FIRST_SHOTS, _MOST_SHOTS, _SHOTS_PER_PAIR = 5000, 200_000, 12
 _TARGET_ERROR = 0.0033
 # For what even this readout excites.
 _MODEL_ERROR = 0.001
+# That holds while the usual readout excites up to this share.
+_COVERED_RISES = 0.11
+MOST_RISES = 0.23
+"""Up to this, to allow for the excess errs by little more, even if there is none."""
 _MOST_ROUNDS, _MOST_SECONDS = 4, 12.0
 # A rough error is itself rough, so it gives up early only on this many times its time.
 _HOPELESS = 2.0
@@ -78,17 +82,22 @@ _TO_STORE = Goal(_ENOUGH, 0.93 * _ENOUGH, limit=0.015)
 
 
 class Thermometer:
-    def __init__(self, context: Context, t1_ns: float, flip: tuple[Play, ...]) -> None:
-        self._context, self._flip = context, flip
-        self.start_over(t1_ns)
-
-    def start_over(self, t1_ns: float) -> None:
-        context, self._t1_ns = self._context, t1_ns
-        self._reading = _gentle(readout(context), t1_ns)
+    def __init__(
+        self,
+        context: Context,
+        t1_ns: float,
+        flip: tuple[Play, ...],
+        rest_lifetimes: float = _REST_LIFETIMES,
+        usual_rises: float = 0.0,
+    ) -> None:
+        """`usual_rises` is the share of ground shots that the usual readout is known to excite."""
+        self._context, self._t1_ns, self._flip = context, t1_ns, flip
+        self._reading = _gentle(readout(context), t1_ns, usual_rises)
         least_ns = _JOINED_REST_NS if context.may_join else _LEAST_REST_NS
-        self._rest_ns = round(max(_REST_LIFETIMES * t1_ns, least_ns), -2)
+        self._rest_ns = round(max(rest_lifetimes * t1_ns, least_ns), -2)
         self._rounds, self._seconds, self._is_futile = list[Round](), 0.0, False
         self._finding = Finding(SUCCESS, "Not measured: the qubit takes too long to relax.")
+        self._least_heating = 0.0
         self.warmth: Warmth | None = None
 
     @property
@@ -103,13 +112,16 @@ class Thermometer:
 
     def finding(self) -> Generator[Program, Readings, Finding]:
         """Takes what rounds it still needs to store a value. Without one it succeeds too."""
-        is_precise = yield from self.refine(lambda _: _TO_STORE)
+        yield from self.refine(lambda _: _TO_STORE)
+        return self.finding_so_far()
+
+    def finding_so_far(self) -> Finding:
         if not self.warmth:
             return self._finding
         value, error = self.warmth.counted(_TO_STORE.limit)
         share = Estimate(value, math.hypot(error, _MODEL_ERROR))
         seen = f"{share.value:.1%} ± {share.error:.1%} of resting shots find the qubit excited"
-        if not is_precise:
+        if error > _TO_STORE.enough:
             return replace(self._finding, reason=f"Too rough to store: {seen}.")
         return replace(self._finding, reason=f"{seen}.", values={p.THERMAL_POPULATION.name: share})
 
@@ -137,6 +149,12 @@ class Thermometer:
             self._rounds.append((yield from _play(jobs)))
             self._fit()
         return False
+
+    def allow_for(self, usual_rises: float) -> None:
+        """Fits again, if the usual readout has been found to excite more shots than most do."""
+        if (excess := -math.log1p(-usual_rises) - _COVERED_RISES) > 0:
+            self._least_heating = excess * _GENTLE_SHARE**_STEEPNESS
+            self._fit()
 
     def _expected(self) -> Warmth:
         """A stored population only sizes the first round."""
@@ -178,10 +196,11 @@ class Thermometer:
         )
         quietest = min(min(each.noises) for each in self._rounds)
         quiet = [each for each in self._rounds if max(each.noises) < NOISE_RISE * quietest]
+        lifetimes = self._reading.duration_ns / self._t1_ns
         if not quiet:
             reason = "Not measured: the readout's noise keeps changing."
             self._finding = Finding(SUCCESS, reason, traces=shown)
-        elif not (found := fit_clouds(quiet, self._reading.duration_ns / self._t1_ns)):
+        elif not (found := fit_clouds(quiet, lifetimes, self._least_heating)):
             reason = "Not measured: a flip barely changes the single shots."
             self._finding = Finding(SUCCESS, reason, traces=shown)
             self._is_futile = len(self._rounds) > 1
@@ -215,8 +234,9 @@ def _play(jobs: tuple[Program, ...]) -> Generator[Program, Readings, Round]:
     return Round(np.array([recovering.ravel(), flipped[::2].ravel()]), rested.T.ravel())
 
 
-def _gentle(usual: Measure, t1_ns: float) -> Measure:
+def _gentle(usual: Measure, t1_ns: float, rises: float) -> Measure:
     """A whole number of the usual pulse's lengths, which every backend can play."""
     times = max(min(_LONGEST_NS, _LONGEST_LIFETIMES * t1_ns) // usual.duration_ns, 1)
-    amplitude = usual.amplitude * _GENTLE_SHARE / times ** (1 / _STEEPNESS)
+    too_strong = max(-math.log1p(-rises) / _COVERED_RISES, 1.0)
+    amplitude = usual.amplitude * _GENTLE_SHARE / (times * too_strong) ** (1 / _STEEPNESS)
     return replace(usual, amplitude=amplitude, duration_ns=times * usual.duration_ns)
