@@ -32,6 +32,7 @@ from qubitune.api.wire.bodies import ChipView
 from qubitune.graph.planner import Planner
 from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY
 from qubitune.model.chip import Selection, selection_text
+from qubitune.model.collector import collector_paused
 from qubitune.model.errors import BadInputError, NotFoundError, UnavailableError
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import TaskInfo, Tasks
@@ -100,7 +101,8 @@ class Client(Publisher, WatchCalls):
 
     def history(self, target: str | int) -> list[Calibration]:
         path = path_of("chips", self.chip.chip_id) + target_path(target, "history")
-        return [Calibration.model_validate(each) for each in self.server.items(path)]
+        with collector_paused():
+            return [Calibration.model_validate(each) for each in self.server.items(path)]
 
     def results(
         self, targets: Selection = "all", task: str | None = None, limit: int = USUALLY_LISTED

@@ -19,6 +19,7 @@ from qubitune.ledger.store import Ledger, LengthConflictError
 from qubitune.ledger.streams import describe_chip
 from qubitune.ledger.values import ValueStore
 from qubitune.model.chip import Chip, Selection, canonical_target, is_coupling, target_phrase
+from qubitune.model.collector import collector_paused
 from qubitune.model.errors import BadInputError, ConflictError, NotFoundError, Problem, suggest
 from qubitune.model.parameters import OF_COUPLINGS, PARAMETERS, Parameter
 from qubitune.model.reading.limits import USUALLY_LISTED
@@ -91,7 +92,7 @@ class Records(Publisher):
         return self.history_of(self.stored(str(targets) if isinstance(targets, int) else targets))
 
     def history_of(self, chosen: Iterable[str]) -> dict[str, list[Calibration]]:
-        with self._reading() as ledger:
+        with self._reading() as ledger, collector_paused():
             store = ValueStore(ledger, self.chip.hardware_id)
             return {target: store.history(target) for target in chosen}
 

@@ -1,22 +1,21 @@
 """A session's state, and the only way to change it."""
 
 import asyncio
-import gc
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 
 from qubitune.engine.core.fence import Fence
 from qubitune.engine.core.wall_clock import now
 from qubitune.gates.state import SessionState
 from qubitune.ledger.store import Append, Ledger, LengthConflictError
 from qubitune.ledger.streams import read_events, session_stream
+from qubitune.model.collector import collector_paused
 from qubitune.model.errors import NotFoundError
 from qubitune.model.session.events import Event, SessionOpened, SessionStatusSet
 
 
 def load_session(ledger: Ledger, session_id: str) -> tuple[SessionState, int]:
     """The state, and the number of events behind it."""
-    with _collector_paused():
+    with collector_paused():
         events = read_events(ledger, session_id)
         if not events or not isinstance(events[0], SessionOpened):
             raise NotFoundError(f"no session {session_id}")
@@ -24,21 +23,6 @@ def load_session(ledger: Ledger, session_id: str) -> tuple[SessionState, int]:
         for event in events[1:]:
             state.apply(event)
     return state, len(events)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Searching a growing heap of records for cycles would take half of a replay's time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        # Straight to the oldest generation, or the next two searches would each stop every thread.
-        gc.freeze()
-        gc.unfreeze()
-        if was_enabled:
-            gc.enable()
 
 
 class Journal:

@@ -21,6 +21,7 @@ from qubitune.api.wire.bodies import (
 from qubitune.engine.service.service import Service
 from qubitune.graph.targets import Selector
 from qubitune.model.chip import is_coupling, target_term
+from qubitune.model.collector import collector_paused
 from qubitune.model.plan import Node
 from qubitune.model.server_records import LabEvent
 from qubitune.model.values.stored import Calibration
@@ -89,7 +90,8 @@ async def read_coupling(qid: str, service: ServedChip) -> StoredCoupling:
 async def read_history(qid: str, service: ServedChip, page: Paged) -> Page[Calibration]:
     """Every change, oldest first, each with all the values as they then stood."""
     values, target = service.host.values, service.target(qid)
-    changes = values.history(target, page.start, page.limit)
+    with collector_paused():
+        changes = values.history(target, page.start, page.limit)
     return page.holding(changes, values.current(target).revision)
 
 
