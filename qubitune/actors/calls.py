@@ -8,6 +8,7 @@ because plain pickle is faster than Ray's own packing of many small records.
 import asyncio
 import pickle
 import uuid
+from functools import partial
 from typing import Any, NamedTuple
 
 import ray
@@ -24,8 +25,13 @@ from qubitune.model.errors import QubituneError
 
 # Small enough that the first answers of a batch keep the next actor busy meanwhile.
 _LARGEST_BATCH = 64
+# Ray keeps metrics for every name that it has seen, which take about 40 kB in all its processes.
+_MOST_NAMES = 1000
+_names: set[str] = set()
 
 _log = logger_of(__name__)
+# Unlike the default, this protocol copies an array's numbers only once.
+_packed = partial(pickle.dumps, protocol=5)
 
 
 class Call(NamedTuple):
@@ -42,7 +48,7 @@ class Receiver:
         self._batches: dict[str, dict[asyncio.Task[Any], int]] = {}
 
     async def call(self, packed: bytes) -> bytes:
-        return pickle.dumps(await self._answer(pickle.loads(packed)))
+        return _packed(await self._answer(pickle.loads(packed)))
 
     async def batch(self, batch_id: str, packed: bytes) -> bytes:
         """Starts the calls, and returns the batch's next answers, by position, once it has any."""
@@ -51,12 +57,12 @@ class Receiver:
                 asyncio.create_task(self._answer(call)): index for index, call in enumerate(calls)
             }
         if (running := self._batches.get(batch_id)) is None:
-            return pickle.dumps(None)
+            return _packed(None)
         done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
         answers = {running.pop(task): task.result() for task in done}
         if not running:
             del self._batches[batch_id]
-        return pickle.dumps(answers)
+        return _packed(answers)
 
     async def _answer(self, call: Call) -> Any:
         try:
@@ -98,6 +104,7 @@ class Sender:
     async def _deliver(self, letters: list[tuple[Call, asyncio.Future[Any]]]) -> None:
         calls = [call for call, _ in letters]
         replies = {index: reply for index, (_, reply) in enumerate(letters)}
+        letters.clear()  # Or every call and answer would be kept until the last has come.
         shown, batch_id = _on_dashboard(calls), uuid.uuid4().hex
         while replies:
             try:
@@ -105,9 +112,7 @@ class Sender:
             except Exception as error:
                 answers = dict.fromkeys(replies, error)
             calls = []
-            for index, answer in answers.items():
-                if not (reply := replies.pop(index)).cancelled():
-                    reply.set_result(answer)
+            _hand_out(answers, replies)
 
     async def _ask(self, shown: dict[str, Any], batch_id: str, calls: list[Call]) -> dict[int, Any]:
         try:
@@ -116,9 +121,9 @@ class Sender:
             raise PartLostError(f"{self._name} is not running") from None
         try:
             if len(calls) == 1:
-                reply = self._handle.call.options(**shown).remote(pickle.dumps(calls[0]))
+                reply = self._handle.call.options(**shown).remote(_packed(calls[0]))
                 return {0: pickle.loads(await reply)}
-            reply = self._handle.batch.options(**shown).remote(batch_id, pickle.dumps(calls))
+            reply = self._handle.batch.options(**shown).remote(batch_id, _packed(calls))
             answers: dict[int, Any] | None = pickle.loads(await reply)
         except RayTaskError:
             raise  # Our own code has raised it, and would again.
@@ -133,10 +138,20 @@ class Sender:
         return answers
 
 
+def _hand_out(answers: dict[int, Any], replies: dict[int, asyncio.Future[Any]]) -> None:
+    for index in list(answers):
+        answer = answers.pop(index)
+        if not (reply := replies.pop(index)).cancelled():
+            reply.set_result(answer)
+
+
 def _on_dashboard(calls: list[Call]) -> dict[str, Any]:
-    """Each measurement is listed by name. The other calls would only bury them, and Ray keeps
-    metrics for every name that it has seen."""
+    """Each measurement is listed by name. The other calls would only bury them."""
     method, arguments, _ = calls[0]
     if not (label := getattr(arguments[0], "label", "") if arguments else ""):
         return {"enable_task_events": False}
-    return {"name": f"{label} {method}" + " and more" * (len(calls) > 1)}
+    name = f"{label} {method}" + " and more" * (len(calls) > 1)
+    if len(_names) < _MOST_NAMES:
+        _names.add(name)
+    # A label starts with its target.
+    return {"name": name if name in _names else name.partition(" ")[2]}

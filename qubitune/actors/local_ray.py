@@ -99,6 +99,8 @@ def private_settings(state_directory: Path, for_children: bool = False) -> dict[
             "RAY_worker_maximum_startup_concurrency": "16",
             # Else the dashboard keeps 100,000 events, of some kilobytes each.
             "RAY_DASHBOARD_AGGREGATOR_AGENT_MAX_EVENT_BUFFER_SIZE": "10000",
+            # A job's single shots then go with its answer, and not by way of the object store.
+            "RAY_max_direct_call_object_size": str(2**20),
             # The matrices are tiny, and threads only fight the other actors for cores.
             "OPENBLAS_NUM_THREADS": "1",
             "OMP_NUM_THREADS": "1",
