@@ -3,7 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from qubitune.tasks.qubit.check_ramsey.beat import fit_beat
 from qubitune.tasks.qubit.check_ramsey.task import TASK as RAMSEY
+from qubitune.tasks.routines.contrast import Contrast
+from qubitune.tasks.routines.noise import ShotNoise
 from tests.tasks.backends import invert_phases, jump_after, tuned
 from tests.tasks.bench import Bench
 
@@ -135,6 +138,22 @@ def test_a_scatter_that_began_since_it_was_ruled_out_is_found(seed):
     bench = coherent(seed, ["0:frequency_scatter"])
     finding = bench.run(RAMSEY, restless=True, frequency_only=True)
     assert finding.values["frequency_scatter"].value > 0.012 and bench.wrong_values() == []
+
+
+def test_a_beat_just_too_fast_to_be_harmless_keeps_its_own_splitting_and_t2_star():
+    times_us, known_rad = np.repeat(np.linspace(0, 18, 32), 2), np.tile([0.3, -0.3], 32)
+    y = np.cos(np.pi * 0.065 * times_us) * np.cos(known_rad)
+    data = Contrast(y, np.full(64, 0.05), 50.0, 0.0, ShotNoise())
+    beat = fit_beat(data, times_us, known_rad, 1, [1e-4, np.log(40), 0.05])
+    assert beat.splitting_mhz.value == pytest.approx(0.065, abs=0.001)
+    true_ns = 1e3 * np.arccos(1 / np.e) / (np.pi * 0.065)
+    assert np.exp(beat.t2_star.value) == pytest.approx(true_ns, rel=0.02)
+
+
+def test_two_equal_lines_just_too_far_apart_need_a_person_unless_they_fade_before_that_shows():
+    benches = [coherent(seed, ["0:charge_parity=33kHz"]) for seed in range(5)]
+    kept = [each for each in benches if each.run(RAMSEY, restless=True).status != "BEATING_PATTERN"]
+    assert len(kept) <= 2 and all(each.wrong_values() == [] for each in kept)
 
 
 def test_a_stored_splitting_goes_once_the_beat_has():

@@ -22,6 +22,10 @@ Array = NDArray[np.float64]
 WIDEST_SPLITTING_MHZ = 0.055
 """Lines further apart leave too little of the 50 kHz that a frequency may err by."""
 
+# Of the height. The side lines of warm neighbours take about this off it early on, which no
+# parameter of the beat follows.
+_SIDE_LINES = 0.05
+
 
 class Beat(NamedTuple):
     splitting_mhz: Estimate
@@ -30,7 +34,8 @@ class Beat(NamedTuple):
     t2_star: Estimate
     """The logarithm of the time in ns."""
     fit: Fit
-    """Its first parameter is the mean detuning in MHz."""
+    """Of lines no further apart than is harmless, whatever the estimates above say. It has the mean
+    detuning in MHz, the logarithm of the decay time in us, the splitting and the imbalance."""
 
 
 def swell(splitting_mhz: float, times_us: Array, imbalance: float) -> NDArray[np.complex128]:
@@ -58,28 +63,31 @@ def fit_beat(
         return [wave.real, wave.imag]
 
     longest_us = float(times_us.max())
-    fit = fit_separable(
-        pair,
-        data.y,
-        [[*start, imbalance] for imbalance in (-0.05, 0.05)],
-        sigma=data.sigma,
-        lower=[-math.inf, math.log(longest_us) - 4, 0.5 / longest_us, -0.5],
-        upper=[math.inf, math.log(longest_us) + 2, WIDEST_SPLITTING_MHZ, 0.5],
-    )
-    _, _, splitting_mhz, imbalance = map(Estimate, fit.parameters, errors_of(fit))
-    return Beat(splitting_mhz, imbalance, _t2_star(fit, longest_us), fit)
+
+    def fit_within(widest_mhz: float, starts: list[list[float]]) -> Fit:
+        lower = [-math.inf, math.log(longest_us) - 4, 0.5 / longest_us, -0.5]
+        upper = [math.inf, math.log(longest_us) + 2, widest_mhz, 0.5]
+        return fit_separable(pair, data.y, starts, sigma=data.sigma, lower=lower, upper=upper)
+
+    free = fit = fit_within(WIDEST_SPLITTING_MHZ, [[*start, each] for each in (-0.05, 0.05)])
+    if fit.parameters[2] >= WIDEST_SPLITTING_MHZ:
+        # Lines that are held too close beat too slowly, and T2* would come out long.
+        free = fit_within(2 * WIDEST_SPLITTING_MHZ, [fit.parameters])
+    _, _, splitting_mhz, imbalance = map(Estimate, free.parameters, errors_of(free))
+    return Beat(splitting_mhz, imbalance, _t2_star(free, longest_us), fit)
 
 
 def _t2_star(fit: Fit, longest_us: float) -> Estimate:
     times_us = np.geomspace(0.01, 8, 500) * longest_us
 
-    def fall(parameters: Array) -> float:
+    def fall(parameters: Array, level: float = 1.0) -> float:
         _, log_decay, splitting, imbalance = parameters
         height = np.abs(swell(splitting, times_us, imbalance)) + 1e-9
         lost = (times_us / math.exp(log_decay)) ** SEARCH_POWER - np.log(height)
-        return float(np.interp(1, np.maximum.accumulate(lost), np.log(1e3 * times_us)))
+        return float(np.interp(level, np.maximum.accumulate(lost), np.log(1e3 * times_us)))
 
     # Steps of a whole sigma, since an uneven beat may only just dip below 1/e.
     at, sigmas = np.array(fit.parameters), np.clip(fit.errors, 1e-9, [1, 1, 0.01, 0.3])
     slopes = [(fall(at + step) - fall(at - step)) / (2 * step.sum()) for step in np.diag(sigmas)]
-    return Estimate(fall(at), fit.error_of([0, 0, *slopes]))
+    unmodelled = fall(at) - fall(at, 1 - _SIDE_LINES)
+    return Estimate(fall(at), math.hypot(fit.error_of([0, 0, *slopes]), unmodelled))

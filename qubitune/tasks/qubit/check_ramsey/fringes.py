@@ -109,7 +109,7 @@ def fit_fringes(
     beat_lead = fit.rss - beat.fit.rss if beat else 0.0
     if beat and beat_lead > _BEAT_LEAD:
         fit, t2_star, power = beat.fit, beat.t2_star, SEARCH_POWER
-        splitting_mhz, imbalance = beat.splitting_mhz.value, beat.imbalance.value
+        splitting_mhz, imbalance = fit.parameters[2:]
 
     def envelope(at_us: Array) -> NDArray[np.complex128]:
         height = models.decay(at_us / math.exp(fit.parameters[1]), power)

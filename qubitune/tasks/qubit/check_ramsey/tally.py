@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from qubitune.tasks.qubit.check_ramsey.beat import Beat
+from qubitune.tasks.qubit.check_ramsey.beat import WIDEST_SPLITTING_MHZ, Beat
 from qubitune.tasks.qubit.check_ramsey.fringes import Fringes
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.decays import lifetime
@@ -134,12 +134,18 @@ class Tally:
         return [each.beat for each in self._rounds if each.beat and each.beat_lead > 2]
 
     @property
-    def beats_unevenly(self) -> bool:
-        """Such a beat may or may not dip below 1/e, so that T2* has no sure value."""
+    def harmful_beat(self) -> str | None:
+        """The reason to end with, if the beat is not one that charge parity would give."""
         if not (beats := self._beats):
-            return False
+            return None
         value, error = _mean(each.imbalance for each in beats)
-        return abs(value) > max(_MOST_IMBALANCE, 4 * error)
+        # Such a beat may or may not dip below 1/e, so that T2* has no sure value.
+        if abs(value) > max(_MOST_IMBALANCE, 4 * error):
+            return "The fringes beat, between two lines of unequal weight."
+        value, error = _mean(each.splitting_mhz for each in beats)
+        if value - 4 * error > WIDEST_SPLITTING_MHZ:
+            return f"The fringes beat, between two lines {value * 1e3:.0f} kHz apart."
+        return None
 
     def _splitting_mhz(self, t2_star_us: float) -> Estimate:
         """Zero if no beat shows. Its error then says what could be hidden."""

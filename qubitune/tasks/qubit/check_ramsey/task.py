@@ -218,8 +218,7 @@ class _Ramsey:
                 self.ending = doubt or _drifting(seen)
                 return None
             tally.add(seen)
-            if self.wants_t2_star and tally.beats_unevenly:
-                reason = "The fringes beat, between two lines of unequal weight."
+            if self.wants_t2_star and (reason := tally.harmful_beat):
                 self.ending = _finding(seen, "BEATING_PATTERN", reason)
                 return None
             rested = not budget.allow_for(seen.data.residue)
