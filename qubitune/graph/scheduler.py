@@ -1,11 +1,14 @@
-"""Decides which waiting hardware jobs start. There are no rounds and no barriers."""
+"""Decides which waiting hardware jobs start.
+
+There are no rounds and no barriers, but jobs that can be joined keep in step with their rivals.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import networkx as nx
 
-from qubitune.graph.joining import Group, Offer, Waiting, gathered
+from qubitune.graph.joining import Group, Offer, Waiting
 from qubitune.graph.topology import add_coupling
 
 MAX_OVERTAKES = 64
@@ -23,6 +26,10 @@ class Schedule:
         self._waiting: dict[str, dict[str, Waiting]] = {target: {} for target in conflicts}
         self._wide: dict[Waiting, frozenset[str]] = {}
         """The waiting jobs that play on other qubits too, with all that they conflict with."""
+        self._playing: dict[str, Waiting] = {}
+        self._barred: Counter[str] = Counter()
+        self._awaiting: dict[str, set[str]] = {}
+        """By target, those whose group waits for it."""
         self._blockers: Counter[str] = Counter()
         self._remaining_s = dict.fromkeys(self._rivals, 0.0)
         self._arrivals = 0
@@ -77,7 +84,18 @@ class Schedule:
         self._blockers.update(self.rivals(target))
         self._occupied[target] += 1
 
+    def set_aside(self, target: str) -> None:
+        """Occupies it for no known time, so that nothing waits to be joined by its rivals."""
+        self.occupy(target)
+        self._barred.update(self._rivals[target])
+        self._to_review.update(self._waiting)
+
+    def give_back(self, target: str) -> None:
+        self._barred.subtract(self._rivals[target])
+        self.vacate(target)
+
     def vacate(self, target: str) -> None:
+        self._playing.pop(target, None)
         self._blockers.subtract(self._rivals[target])
         self._occupied[target] -= 1
         self._to_review.update(self._rivals[target])
@@ -87,15 +105,23 @@ class Schedule:
 
         Each occupies the qubits that it plays on until `vacate`.
         """
-        ready = self._ready(self._to_review.union(job.target for job in self._wide))
+        due = self._to_review.union(job.target for job in self._wide)
+        for target in self._to_review & self._awaiting.keys():
+            due |= self._awaiting.pop(target)
         self._to_review.clear()
-        started = []
-        for job in sorted(ready, key=self._rank):
-            if self._startable(job.target) is not job:
+        started, deferred = [], set[str]()
+        for job in sorted(self._ready(due), key=self._rank):
+            if job.target in deferred or self._startable(job.target) is not job:
                 continue
-            group = gathered(job, self._rivals.__getitem__, self._startable)
+            group = Group(job, self._rivals).gather(self._startable)
+            if absent := self._absent_partner(group):
+                members = {each.target for each in group.jobs}
+                self._awaiting.setdefault(absent, set()).update(members)
+                deferred |= members
+                continue
             for other in {other for each in group.jobs for other in self._older_rivals(each)}:
                 other.overtaken += 1
+                self._to_review.add(other.target)
             started.append(self._start(group))
         return started
 
@@ -105,6 +131,9 @@ class Schedule:
         Of the batches with each limit on length, it takes the one that does most work a second.
         """
         ready = self._ready(self._waiting)
+        # A batch waits for all of its jobs anyway, so the whole chip keeps in step.
+        by_stage = {job.stage: job for job in ready}.values()
+        waiting, ready = ready, [job for job in ready if not self._is_ahead(job, by_stage)]
         worth = {job: job.seconds * self._load_s(job.target) for job in ready}
         overdue = [job for job in ready if job.overtaken >= self._max_overtakes]
         overdue.sort(key=lambda job: job.arrival)
@@ -126,7 +155,7 @@ class Schedule:
             key=work_a_second,
             default=[],
         )
-        for job in ready:
+        for job in waiting:
             job.overtaken += 1
         return [self._start(group) for group in batch]
 
@@ -138,15 +167,42 @@ class Schedule:
         return None if not job or any(self._blockers[each] for each in job.held) else job
 
     def _startable(self, target: str) -> Waiting | None:
-        job = self._next_if_free(target)
-        older = self._older_rivals(job) if job else ()
-        return None if any(other.overtaken >= self._max_overtakes for other in older) else job
+        if not (job := self._next_if_free(target)):
+            return None
+        if any(other.overtaken >= self._max_overtakes for other in self._older_rivals(job)):
+            return None
+        rivals = filter(None, map(self._on_its_way, self._rivals[target]))
+        return None if self._is_ahead(job, rivals) else job
+
+    def _on_its_way(self, target: str) -> Waiting | None:
+        """Its job that plays, or that waits only for other jobs."""
+        waiting = None if self._barred[target] else next(iter(self._waiting[target].values()), None)
+        return self._playing.get(target, waiting)
+
+    def _keeps_in_step(self, job: Waiting) -> bool:
+        return job.stage is not None and job.overtaken < self._max_overtakes
+
+    def _is_ahead(self, job: Waiting, others: Iterable[Waiting]) -> bool:
+        """Qubits that began a task at different times would each play it alone."""
+        return self._keeps_in_step(job) and any(map(job.follows, others))
+
+    def _absent_partner(self, group: Group) -> str | None:
+        """A rival at the same task that would join, were it not kept waiting for now."""
+        if not all(map(self._keeps_in_step, group.jobs)):
+            return None
+        stage = group.jobs[0].stage
+        for job in filter(None, map(self._on_its_way, group.outsiders())):
+            if job.target not in self._playing and job.stage == stage and group.timing_with(job):
+                rivals = filter(None, map(self._on_its_way, self._rivals[job.target]))
+                if self._blockers[job.target] or self._is_ahead(job, rivals):
+                    return job.target
+        return None
 
     def _compatible(self, jobs: list[Waiting]) -> list[Group]:
         chosen, free, taken = [], {job.target: job for job in jobs}, set[str]()
         for job in jobs:
             if taken.isdisjoint(job.held):
-                chosen.append(gathered(job, self._rivals.__getitem__, free.get))
+                chosen.append(Group(job, self._rivals).gather(free.get))
                 for target in {each for member in chosen[-1].jobs for each in self._around(member)}:
                     taken.add(target)
                     free.pop(target, None)
@@ -154,6 +210,7 @@ class Schedule:
 
     def _start(self, group: Group) -> list[str]:
         for job in group.jobs:
+            self._playing[job.target] = job
             for target in self._taken(job.job_id, job.target).held:
                 self.occupy(target)
         return [job.job_id for job in group.jobs]
@@ -161,6 +218,7 @@ class Schedule:
     def _taken(self, job_id: str, target: str) -> Waiting:
         job = self._waiting[target].pop(job_id)
         self._wide.pop(job, None)
+        self._to_review |= self._awaiting.pop(target, set())
         return job
 
     def _around(self, job: Waiting) -> frozenset[str]:

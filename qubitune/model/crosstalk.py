@@ -15,8 +15,12 @@ class Sensitivity(StrEnum):
 
     POPULATION = "population"
     """How often the qubit is excited after a wait."""
+    RELAXATION = "relaxation"
+    """How long it keeps the state of its last reading."""
     PHASE = "phase"
     """The phase that it gathers between a few pulses."""
+    ECHO = "echo"
+    """How much of that phase an echo brings back."""
     GATE = "gate"
     """The exact angle of its pulses."""
     READOUT = "readout"
@@ -28,6 +32,11 @@ MOST_CROSSTALK = {
     # A stray flip excites (π·drive/2)², 0.2 points. A flip detuned by the ZZ loses under 1 % of its
     # contrast. Two resonators mix 4 % of their qubits' decays into the signal, which moves T1 less.
     Sensitivity.POPULATION: (0.03, 1.0, 0.02),
+    # A stray or a detuned flip costs contrast, alike at every delay. With this ZZ, the pair's
+    # level 11 is about 2 % level 2. Shots that are correlated feel a mate's signal as its square.
+    Sensitivity.RELAXATION: (0.04, 2.0, 0.05),
+    # An echo sits at the top of its fringe, and so feels a stray pulse as its square.
+    Sensitivity.ECHO: (0.04, 0.005, 0.05),
     # A stray pulse ripples the fringe by 3 %, at a rate that the delays do not follow. Four mates
     # that are half excited move the frequency by 10 kHz. See also `_MOST_ZZ_CYCLES`.
     Sensitivity.PHASE: (0.02, 0.005, 0.02),
@@ -55,9 +64,11 @@ def tolerated(
     survey = [values[each.name] for each in p.CROSSTALK if each.name in values]
     if len(survey) < len(p.CROSSTALK) or not all(_holds(each, known, now) for each in survey):
         return {}
-    drive, zz_mhz, readout = MOST_CROSSTALK[Sensitivity.PHASE]
-    zz_mhz = min(zz_mhz, _MOST_ZZ_CYCLES / known.get(p.T2_ECHO.name, _LONG_T2_US))
-    most = MOST_CROSSTALK | {Sensitivity.PHASE: (drive, zz_mhz, readout)}
+    most = dict(MOST_CROSSTALK)
+    for kind in (Sensitivity.PHASE, Sensitivity.ECHO):
+        drive, zz_mhz, readout = most[kind]
+        t2_us = known.get(p.T2_ECHO.name, _LONG_T2_US)
+        most[kind] = drive, min(zz_mhz, _MOST_ZZ_CYCLES / t2_us), readout
     return {
         kind: frozenset.intersection(*map(_within, survey, limits)) for kind, limits in most.items()
     }

@@ -48,7 +48,7 @@ class HardwareLock:
         self._fence = Fence(self._ledger, streams.lock_stream(hardware_id), length)
         self._quarantined, self._set_aside = found.quarantined, found.set_aside
         for target in self._set_aside:
-            self._schedule.occupy(target)
+            self._schedule.set_aside(target)
         self._save()
         self._epoch = self._fence.length
         self._quarantined = await self._device.adopt(self._epoch)
@@ -132,7 +132,7 @@ class HardwareLock:
         if taken := [t for t in targets if self._set_aside.get(t, by) != by]:
             raise ConflictError(f"{target_phrase(taken[0])} is held by {self._set_aside[taken[0]]}")
         for target in set(targets) - set(self._set_aside):
-            self._schedule.occupy(target)
+            self._schedule.set_aside(target)
         self._set_aside = self._set_aside | dict.fromkeys(targets, by)
         self._save(by)
         rivals = {rival for target in targets for rival in self._schedule.rivals(target)}
@@ -141,7 +141,7 @@ class HardwareLock:
 
     async def give_back(self, targets: Sequence[str], by: str) -> None:
         for target in set(targets) & set(self._set_aside):
-            self._schedule.vacate(target)
+            self._schedule.give_back(target)
         self._set_aside = {t: who for t, who in self._set_aside.items() if t not in targets}
         self._save(by)
         self._pacing.pump()

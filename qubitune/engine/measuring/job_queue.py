@@ -89,6 +89,11 @@ class JobQueue:
         return any(pending.is_scheduled for pending in self._pending.values())
 
     @property
+    def may_join(self) -> bool:
+        """Whether a waiting job could share a program with one that is still to come."""
+        return any(each.is_scheduled and each.job.offer for each in self._pending.values())
+
+    @property
     def is_idle(self) -> bool:
         """Whether no job plays or waits, but for those of paused campaigns."""
         return all(pending.is_parked for pending in self._pending.values())

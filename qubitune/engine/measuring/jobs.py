@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from qubitune.graph.joining import Offer
+from qubitune.graph.joining import Offer, Stage
 from qubitune.hardware.alignment import rhythm_of
 from qubitune.hardware.backend import Capabilities
 from qubitune.hardware.cost import job_seconds
@@ -70,11 +70,13 @@ class ClockReading(NamedTuple):
     """How much of that time a simulated chip has spent drifting."""
 
 
-def offer_of(work: Program | Reconfigure, tolerated: Tolerated) -> Offer | None:
+def offer_of(
+    work: Program | Reconfigure, tolerated: Tolerated, stage: Stage | None
+) -> Offer | None:
     if not isinstance(work, Program) or not work.sensitivity or work.beside or work.shared_as:
         return None
     mates = tolerated.get(work.sensitivity)
-    return Offer(mates, rhythm) if mates and (rhythm := rhythm_of(work)) else None
+    return Offer(mates, rhythm, stage) if mates and (rhythm := rhythm_of(work)) else None
 
 
 def cost_and_outline(work: Program | Reconfigure, capabilities: Capabilities) -> tuple[float, str]:

@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
+from qubitune.graph.joining import Stage
 from qubitune.model.chip import target_label
 from qubitune.model.crosstalk import Tolerated
 from qubitune.model.grant import Bound
 from qubitune.model.session.action import Execution
 from qubitune.model.session.result import JobRecord, TaskResult
 from qubitune.model.statuses import ExecutionStatus
+
+_MOST_OVERRUN = 2.0
 
 
 class Order(NamedTuple):
@@ -24,6 +27,14 @@ class Order(NamedTuple):
     output_bounds: Mapping[str, Bound] = {}
     campaign_id: str | None = None
     tolerated: Tolerated = {}
+    usual_s: float = 0.0
+    """The part of `remaining_s` that is this action's."""
+
+    def stage(self, used_s: float) -> Stage | None:
+        """None once the action has run so long that other qubits should not wait for it."""
+        if not self.runner or used_s > _MOST_OVERRUN * self.usual_s:
+            return None
+        return Stage(round(self.remaining_s, 6), round(self.remaining_s - self.usual_s, 6))
 
     @property
     def label(self) -> str:

@@ -38,7 +38,7 @@ class _RealTime:
     def pump(self) -> None:
         queue = self._queue
         queue.admit_arrivals()
-        is_busy = self._overlapping or queue.leased or queue.draining
+        is_busy = queue.draining or (not queue.may_join if self._overlapping else queue.leased)
         if self._window.goes_on(
             not is_busy and bool(queue.runners.thinking) and queue.has_waiting_jobs
         ):

@@ -91,7 +91,7 @@ def record_ends(
     """For jobs with their starts and their data."""
     entries, outcomes = [], []
     for playing, start_s, data in ended:
-        job, joined = playing.job, playing.others
+        job, joined = playing.job, len(playing.works) - 1
         # In real time a job also lasts as long as the driver does, which its qubit pays for.
         waited_s = playing.seconds - job.seconds
         record = JobRecord(

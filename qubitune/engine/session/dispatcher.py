@@ -202,6 +202,7 @@ class Dispatcher:
             output_bounds=spec.of_outputs(bounds),
             campaign_id=run.campaign_id if run else None,
             tolerated=self._mates.pop(action.action_id, {}),
+            usual_s=spec.typical_chip_seconds,
         )
         task = self._background.start(self._settle(action.action_id, order))
         self._in_flight[action.action_id] = task

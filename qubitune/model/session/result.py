@@ -21,8 +21,8 @@ class JobRecord(Record):
     """How many programs a simulator had run on the target, this one included."""
     drift_s: float = 0.0
     """For how long a simulated chip had drifted by the middle of the job."""
-    joined: tuple[str, ...] = Field(default=(), exclude_if=lambda qubits: not qubits)
-    """The conflicting qubits that played in the same aligned program."""
+    joined: int = Field(default=0, exclude_if=lambda count: not count)
+    """How many other qubits played in the same aligned program."""
     own_seconds: float | None = Field(default=None, exclude_if=lambda seconds: seconds is None)
     """What it would have taken alone, if it was joined with other jobs."""
 

@@ -115,7 +115,15 @@ class ShotBudget:
     def restless_program(self, *sweeps: Sweep) -> Program | None:
         """None if this round must rest. Shots do not follow each other from upload to upload."""
         sweeps = tuple(map(with_clearer_readout, sweeps))
-        one_pass = Program(sweeps, 1, self._gap_ns, single_shot=True, slack_ns=_RESTLESS_SLACK_NS)
+        # Only such rounds are joined, since a mate's signal would add to plain means in full.
+        one_pass = Program(
+            sweeps,
+            1,
+            self._gap_ns,
+            single_shot=True,
+            sensitivity=self._sensitivity,
+            slack_ns=_RESTLESS_SLACK_NS,
+        )
         if not self.is_restless or uploads(one_pass, self._capabilities) > 1:
             return None
         if self._rounds == 1 and self._restless_shots:
@@ -142,7 +150,7 @@ class ShotBudget:
         if not self._fixed_shots:
             least = math.ceil(shortest_round * self._loading_seconds / self._shot_seconds)
             self.shots = max(min(max(self.shots, least), self._affordable_shots), 1)
-        program = replace(one_pass, shots=self.shots, sensitivity=self._sensitivity)
+        program = replace(one_pass, shots=self.shots)
         self.spent_seconds += job_seconds(program, self._capabilities)
         return program
 

@@ -55,7 +55,7 @@ def measure(context: Context) -> Rounds:
         context,
         32 if first.wide or scatter else 200,
         rest_lifetimes=1.9,
-        sensitivity=Sensitivity.PHASE,
+        sensitivity=Sensitivity.ECHO,
     )
     if not scatter:
         budget.start_restless_with(_SHARED_SHOTS if context.may_join else _FIRST_SHOTS[first.wide])
