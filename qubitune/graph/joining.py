@@ -29,8 +29,6 @@ class Offer(NamedTuple):
 
     tolerates: frozenset[str]
     timing: Timing
-    stage: Stage | None = None
-    """None if it does not keep in step with other qubits."""
 
 
 @dataclass(eq=False)
@@ -42,15 +40,13 @@ class Waiting:
     offer: Offer | None = None
     beside: tuple[str, ...] = ()
     """The other qubits that it plays on."""
+    stage: Stage | None = None
+    """None if it does not keep in step with other qubits."""
     overtaken: int = 0
 
     @property
     def held(self) -> tuple[str, ...]:
         return self.target, *self.beside
-
-    @property
-    def stage(self) -> Stage | None:
-        return self.offer.stage if self.offer else None
 
     def follows(self, other: "Waiting") -> bool:
         """Whether the other's next task is this one."""

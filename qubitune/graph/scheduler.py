@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 import networkx as nx
 
-from qubitune.graph.joining import Group, Offer, Waiting
+from qubitune.graph.joining import Group, Offer, Stage, Waiting
 from qubitune.graph.topology import add_coupling
 
 MAX_OVERTAKES = 64
@@ -62,11 +62,12 @@ class Schedule:
         seconds: float = 1.0,
         offer: Offer | None = None,
         beside: tuple[str, ...] = (),
+        stage: Stage | None = None,
     ) -> None:
         """`remaining_s` estimates all the hardware time that the target still needs."""
         self.rivals(target)
         self._arrivals += 1
-        job = Waiting(job_id, target, self._arrivals, seconds, offer, beside)
+        job = Waiting(job_id, target, self._arrivals, seconds, offer, beside, stage)
         self._waiting[target][job_id] = job
         if beside:
             self._wide[job] = self._around(job)

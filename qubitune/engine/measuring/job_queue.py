@@ -173,7 +173,13 @@ class JobQueue:
         elif not pending.is_scheduled:
             pending.is_scheduled = True
             self.schedule.add(
-                job.job_id, job.target, job.remaining_s, job.seconds, job.offer, job.beside
+                job.job_id,
+                job.target,
+                job.remaining_s,
+                job.seconds,
+                job.offer,
+                job.beside,
+                job.stage,
             )
 
     def _withdraw(self, pending: _Pending) -> None:

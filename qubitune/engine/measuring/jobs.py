@@ -28,6 +28,7 @@ class Job(NamedTuple):
     remaining_s: float = 0.0
     campaign_id: str | None = None
     offer: Offer | None = None
+    stage: Stage | None = None
     group: str | None = None
     """The lock gives the jobs of one aligned program the same."""
 
@@ -70,13 +71,11 @@ class ClockReading(NamedTuple):
     """How much of that time a simulated chip has spent drifting."""
 
 
-def offer_of(
-    work: Program | Reconfigure, tolerated: Tolerated, stage: Stage | None
-) -> Offer | None:
+def offer_of(work: Program | Reconfigure, tolerated: Tolerated) -> Offer | None:
     if not isinstance(work, Program) or not work.sensitivity or work.beside or work.shared_as:
         return None
     mates = tolerated.get(work.sensitivity)
-    return Offer(mates, rhythm, stage) if mates and (rhythm := rhythm_of(work)) else None
+    return Offer(mates, rhythm) if mates and (rhythm := rhythm_of(work)) else None
 
 
 def cost_and_outline(work: Program | Reconfigure, capabilities: Capabilities) -> tuple[float, str]:

@@ -31,8 +31,8 @@ class Order(NamedTuple):
     """The part of `remaining_s` that is this action's."""
 
     def stage(self, used_s: float) -> Stage | None:
-        """None once the action has run so long that other qubits should not wait for it."""
-        if not self.runner or used_s > _MOST_OVERRUN * self.usual_s:
+        """None unless others may wait for the action: not once it has run far beyond the usual."""
+        if not (self.runner and self.execution.may_join) or used_s > _MOST_OVERRUN * self.usual_s:
             return None
         return Stage(round(self.remaining_s, 6), round(self.remaining_s - self.usual_s, 6))
 

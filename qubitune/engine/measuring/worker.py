@@ -126,7 +126,8 @@ class TaskWorker:
             runner=order.runner,
             remaining_s=max(order.remaining_s - used_s, seconds),
             campaign_id=order.campaign_id,
-            offer=offer_of(work, order.tolerated, order.stage(used_s)),
+            offer=offer_of(work, order.tolerated),
+            stage=order.stage(used_s),
         )
         outcome = await self._lock.run(job)
         if (record := outcome.record) is None:

@@ -122,17 +122,6 @@ def test_the_data_overrules_a_stored_t2_star(factor):
     assert bench.wrong_values() == []
 
 
-def test_only_a_steady_qubit_that_is_still_at_its_stored_frequency_is_spared_a_job():
-    def jobs(off_khz, scatter_mhz):
-        bench = coherent(0)
-        bench.stored["qubit_frequency"] += off_khz * 1e-6
-        bench.stored["frequency_scatter"] = scatter_mhz
-        assert bench.run(RAMSEY, restless=True, frequency_only=True).status == "SUCCESS"
-        return len(bench.programs)
-
-    assert (jobs(0, 0.0), jobs(60, 0.0), jobs(0, 0.03)) == (2, 3, 3)
-
-
 @pytest.mark.parametrize("seed", range(3))
 def test_a_scatter_that_began_since_it_was_ruled_out_is_found(seed):
     bench = coherent(seed, ["0:frequency_scatter"])

@@ -37,7 +37,6 @@ class Tally:
     def __init__(self, context: Context, budget: ShotBudget, search: Fringes) -> None:
         self._stored_ghz, self._is_fixed = context.inputs["qubit_frequency"], budget.is_fixed
         self._advice = budget.advice
-        self._was_steady = budget.stays_restless and context.inputs.get("frequency_scatter") == 0
         self._wants_t2_star = not context.run_parameters["frequency_only"]
         usual_mhz = settings.scatter_to_rule_out(context, "frequency_scatter", _USUAL_SCATTER_MHZ)
         aim = Aim(_FREQUENCY_ERROR_GHZ / budget.precision, _FREQUENCY_LIMIT_GHZ, usual_mhz / 1e3)
@@ -59,17 +58,7 @@ class Tally:
 
     @property
     def is_settled(self) -> bool:
-        return (self.frequencies.is_settled or self._is_confirmed) and not self.needs_t2_star
-
-    @property
-    def _is_confirmed(self) -> bool:
-        """Whether the rounds rule a scatter out with the stored frequency as one more job. So they
-        need not do it all again for a qubit that was steady, and is still where it was."""
-        own = self.frequencies
-        if not self._was_steady or own.scatter.value or own.mean.error > own.aim.error:
-            return False
-        both = Pool(own.aim, (*own.rounds, Estimate(self._stored_ghz, _FREQUENCY_ERROR_GHZ)))
-        return both.is_settled and not both.scatter.value
+        return self.frequencies.is_settled and not self.needs_t2_star
 
     @property
     def clearest(self) -> Fringes:

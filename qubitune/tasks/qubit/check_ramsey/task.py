@@ -69,8 +69,8 @@ SPEC = TaskSpec(
         settings.target_r2(0.0),
         *lifetime.RUN_PARAMETERS,
     ),
-    typical_chip_seconds=1.1,
-    typical_rounds=2.7,
+    typical_chip_seconds=1.4,
+    typical_rounds=3,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 

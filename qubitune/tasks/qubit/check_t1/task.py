@@ -40,7 +40,7 @@ SPEC = TaskSpec(
     inputs=(*lifetime.HPI_INPUTS, settings.T1_HINT, settings.T2_ECHO_HINT),
     outputs=(Output(parameter=p.T1), Output(parameter=p.T1_SCATTER, optional=True)),
     run_parameters=lifetime.RUN_PARAMETERS,
-    typical_chip_seconds=5.0,
+    typical_chip_seconds=3.2,
     typical_rounds=8,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )

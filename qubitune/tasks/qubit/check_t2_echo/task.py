@@ -33,8 +33,8 @@ SPEC = TaskSpec(
     inputs=(*lifetime.HPI_INPUTS, settings.T2_ECHO_HINT, settings.T1_HINT),
     outputs=(Output(parameter=p.T2_ECHO),),
     run_parameters=lifetime.RUN_PARAMETERS,
-    typical_chip_seconds=4.2,
-    typical_rounds=3,
+    typical_chip_seconds=2.0,
+    typical_rounds=2.5,
     max_chip_seconds=MAX_CHIP_SECONDS,
 )
 
