@@ -64,9 +64,7 @@ class ParquetFile:
         group = pa.table(columns, self._schema)
         self.rows += len(rows)
         self._wait()
-        self._writing = self._thread.submit(
-            lambda: self._writer.write_table(group.combine_chunks())
-        )
+        self._writing = self._thread.submit(self._writer.write_table, group)
 
     def _wait(self) -> None:
         if self._writing:
