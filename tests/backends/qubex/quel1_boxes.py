@@ -17,7 +17,7 @@ from e7awghal.e7awg_memoryobj import E7awgPrimitiveMemoryManager
 from e7awghal.wavedata import WaveLibrary
 from qubex.system.control_system import Box, CapPort
 
-from tests.backends.qubex.tones import tone_in
+from tests.backends.qubex.tones import nearest_of_several, tone_in
 from tests.support.sampled_chip import Burst, Probe
 
 _MEMORY_BYTES, _CHUNKS, _SECTIONS = 2**28, 16, 4096
@@ -92,14 +92,17 @@ class Rack:
         heard_ghz = box.centre_ghz(port, runit, readout.sign)
         # A tone comes back shifted by as much as the two ports' oscillators differ.
         shift = readout.sign * (readout.centre_ghz - heard_ghz) * _SAMPLE_NS
-        tuned = None
+        resonator_ghz, tuned = self.chip.readout(qubit).resonator.frequency_ghz, None
+        resonance = readout.sign * (resonator_ghz - readout.centre_ghz) * _SAMPLE_NS
         if settings.window_enable:
             tuned = _listening_to(settings) - shift
 
         @cache  # Most windows hold the same samples.
         def heard_in(window):
             samples = np.frombuffer(window, np.int16).reshape(-1, 2) @ [1, 1j] / _FULL_SCALE
-            if not (tone := tone_in(samples, tuned)):
+            # Of several tones, samples bring back only the one that this qubit has marked.
+            own = nearest_of_several(samples, resonance) if tuned is None else tuned
+            if not (tone := tone_in(samples, own)):
                 return None, _processed(samples, settings)
             turning = np.exp(2j * np.pi * shift * np.arange(len(samples)))
             return tone, _processed(1e4 * tone.unit(len(samples)) * turning / tone.length, settings)
@@ -118,8 +121,7 @@ class Rack:
         single = not settings.integration_enable
         upload = bursts, probes, readout.period * _SAMPLE_NS, settings.num_repeat, single
         self.played.append((qubit, *upload))
-        values = self.chip.play(qubit, *upload)
-        values = values if single else values[:, None]
+        values = self.chip.play(qubit, *upload).reshape(len(probes), -1)
         values *= np.exp(-2j * np.pi * heard_ghz * self.delay_ns)
         values = (values if single else values * settings.num_repeat).T
         rows = iter((values if readout.sign > 0 else values.conj()).T)

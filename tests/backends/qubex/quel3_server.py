@@ -117,18 +117,14 @@ class Server:
             at = event.start_offset_samples - start
             assert 0 <= at <= len(samples) - len(pulse), "a window misses its tone"
             samples[at : at + len(pulse)] = pulse
-            if not (tone := tone_in(samples)):
-                units.append(samples)
-                continue
+            tone = tone_in(samples)
             ghz = line.reached(tone.cycles_per_sample / line.sample_ns)
             when_ns = (start + tone.first) * line.sample_ns
             probes.append(Probe(when_ns, ghz, abs(tone.amplitude), tone.length * line.sample_ns))
             units.append(tone.unit(len(samples)) / tone.length)
         upload = self.bursts_to(qubit), probes, period_ns, shots, single
         self.played.append((qubit, *upload))
-        values = np.zeros((len(units), shots if single else 1), complex)
-        heard = self.chip.play(qubit, *upload)
-        values[[unit.any() for unit in units]] = heard if single else heard[:, None]
+        values = self.chip.play(qubit, *upload).reshape(len(probes), -1)
         values *= np.exp(-2j * np.pi * line.frequency_ghz * self.delay_ns)
         result = ResultContainer()
         for window, row, unit in zip(line.timeline.capture_windows, values, units, strict=True):

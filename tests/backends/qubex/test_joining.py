@@ -147,8 +147,23 @@ def test_a_companion_may_be_silent_at_some_points_or_at_all(lab, driver):
     programs["14"] = with_readout(programs["14"], amplitude=0.0)
     (iq,) = driver.run(accompanied(programs))["0"]
 
-    assert (lab.meter.uploads, len(played(lab, "14")[0].bursts)) == (1, 2)
+    assert (lab.meter.uploads, len(lab.boxes.bursts_to("14"))) == (1, 2)
     assert excitation(driver, "0", iq) == pytest.approx([1, 0, 0, 1], abs=0.2)
+
+
+def test_a_readout_frequency_may_be_swept_beside_companions(lab, driver):
+    swept_ghz = readout(driver, "0").frequency_ghz + np.array([0.0, -0.02, 0.0])
+    programs = {qubit: flips(driver, qubit, [1, 0, 0], 400) for qubit in ("0", "1", "12")}
+    programs["0"] = with_readout(replace(programs["0"], single_shot=True), frequency_ghz=swept_ghz)
+    programs["1"] = with_readout(programs["1"], amplitude=np.array([0.3, 0.3, 0]))
+    (beside,) = driver.run(accompanied(programs))["0"]
+    (upload,), size, flipped = played(lab, "0"), lab.meter.bytes, lab.boxes.bursts_to("12")
+    (alone,) = driver.run({"0": programs["0"]})["0"]
+
+    assert [probe.frequency_ghz for probe in upload.probes] == pytest.approx(swept_ghz, abs=1e-4)
+    assert 0 < upload.probes[0].start_ns - flipped[0].start_ns < 210
+    assert beside.mean(axis=1) == pytest.approx(alone.mean(axis=1), rel=0.08)
+    assert size < 1.2 * (lab.meter.bytes - size)  # No samples come back for the companions.
 
 
 @pytest.mark.parametrize("other", ["1", "12"])
@@ -194,10 +209,10 @@ def test_real_hardware_joins_only_if_agreed_and_surveyed(
     if is_surveyed:
         survey = {each.name: dict.fromkeys(lab.targets, 1e-4) for each in CROSSTALK}
         exits.enter_context(lab.surveyed(lambda _: survey))
-    chip = lab.chip_file
+    chip, plan = lab.chip_file, [{"task": "CheckRabi", "run_parameters": {"restless": True}}]
     chip["conflicts"] |= rules
     with lab.in_controller_time(), Lab(chip, state=tmp_path / "state", use_ray=False) as ours:
-        report = ours.run([{"task": "CheckRabi"}], "0,1", yes=True, quiet=True).to_json()
+        report = ours.run(plan, "0,1", yes=True, quiet=True).to_json()
     first, second = (report["qubits"][qubit] for qubit in "01")
     assert first["transition"] == second["transition"] == "pass"
     assert (first["jobs"][0] == second["jobs"][0]) is joins

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+_BINS = 2**14
+
 
 class Tone(NamedTuple):
     first: int
@@ -18,6 +20,16 @@ class Tone(NamedTuple):
         inside = (self.first <= at) & (at < self.first + self.length)
         phase_rad = 2 * np.pi * self.cycles_per_sample * at + np.angle(self.amplitude)
         return inside * np.exp(1j * phase_rad)
+
+
+def nearest_of_several(samples, cycles_per_sample):
+    """The frequency of the tone nearest to that one. None unless several sound."""
+    if not len(sounding := np.trim_zeros(samples)):
+        return None
+    heights = np.abs(np.fft.fft(sounding * np.blackman(len(sounding)), _BINS))
+    is_peak = (heights > np.roll(heights, 1)) & (heights >= np.roll(heights, -1))
+    found = np.fft.fftfreq(_BINS)[is_peak & (heights > 0.05 * heights.max())]
+    return found[np.abs(found - cycles_per_sample).argmin()] if len(found) > 1 else None
 
 
 def tone_in(samples, cycles_per_sample=None):

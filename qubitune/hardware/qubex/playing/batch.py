@@ -127,7 +127,7 @@ def _readings(track: Track, captured: Captured) -> Iterator[tuple[Piece, int, _V
     rows = Counter[str]()
     for _, piece, point, first in track.placed:
         for at, probe in enumerate(point.probes):
-            if first is not None:
+            if first is not None and piece.is_heard:
                 row = captured[probe.qubit][rows[probe.qubit]]
                 copies.setdefault((piece, first + at), []).append(row)
             rows[probe.qubit] += 1

@@ -46,6 +46,12 @@ class Track:
     def single_shot(self) -> bool:
         return any(piece.single_shot for piece in self.pieces)
 
+    @cached_property
+    def heard(self) -> list[str]:
+        """The qubits whose probes are captured."""
+        unheard = {qubit for piece in self.pieces if not piece.is_heard for qubit in piece.qubits}
+        return [qubit for qubit in self.probes if qubit not in unheard]
+
     def copies(self, piece: Piece) -> int:
         return math.ceil(len(piece.shots) / self.repeats)
 

@@ -18,10 +18,15 @@ class Part(NamedTuple):
     """For each point."""
 
     @property
+    def is_heard(self) -> bool:
+        """A companion's tones are played, but not captured."""
+        return not self.program.companion_of
+
+    @property
     def raw(self) -> bool:
         """A readout frequency changes, so the host demodulates the samples itself."""
         tones = {(p.qubit, p.frequency_ghz) for point in self.points for p in point.probes}
-        return len(tones) > len({qubit for qubit, _ in tones})
+        return self.is_heard and len(tones) > len({qubit for qubit, _ in tones})
 
 
 Turn = tuple[Part, ...]
@@ -43,7 +48,7 @@ def turns_of(parts: Sequence[Part], muxes: Mapping[str, str]) -> list[Turn]:
 
 
 def has_companions(parts: Sequence[Part]) -> bool:
-    return any(part.program.companion_of for part in parts)
+    return not all(part.is_heard for part in parts)
 
 
 def overdrive(points: Sequence[Point], muxes: Mapping[str, str]) -> str | None:
@@ -52,8 +57,8 @@ def overdrive(points: Sequence[Point], muxes: Mapping[str, str]) -> str | None:
 
 
 def _objection(turn: Sequence[Part], part: Part, muxes: Mapping[str, str]) -> str | None:
-    first = turn[0]
-    if first.raw or part.raw:
+    first, heard = turn[0], [each for each in (*turn, part) if each.is_heard]
+    if len(heard) > 1 and any(each.raw for each in heard):
         return "a readout frequency is swept"
     if any(first.tunings) or any(part.tunings):
         return "an oscillator must move"

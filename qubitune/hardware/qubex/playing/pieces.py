@@ -29,6 +29,7 @@ class Piece:
     target: str
     entries: list[Entry]
     shots: range
+    is_heard: bool
     single_shot: bool
     raw: bool
     tuning: Tuning
@@ -62,6 +63,8 @@ class Piece:
 
     def values(self, family: Family) -> int:
         """That one pass captures."""
+        if not self.is_heard:
+            return 0
         windows_ns = (probe.window_ns for point, _ in self.entries for probe in point.probes)
         return round(sum(windows_ns) / family.sample_ns) if self.raw else self.probes
 
@@ -71,9 +74,9 @@ Chord = tuple[Piece, ...]
 
 
 def chords_of(turn: Turn, family: Family) -> Iterator[Chord]:
-    # A part that is raw or retuned has its turn to itself.
-    _, program, points, tunings = turn[0]
-    raw, restless = turn[0].raw, any(part.program.restless for part in turn)
+    # A part that is raw is the only one heard in its turn, and one that is retuned is alone.
+    _, program, points, tunings = first = max(turn, key=lambda part: part.is_heard)
+    raw, restless = first.raw, any(part.program.restless for part in turn)
     firsts = np.cumsum([0, *(len(point.probes) for point in points)]).tolist()
     if raw and not program.single_shot:
         longest_ns = max(probe.window_ns for point in points for probe in point.probes)
@@ -95,7 +98,8 @@ def chords_of(turn: Turn, family: Family) -> Iterator[Chord]:
                 part.target,
                 [Entry(part.points[place], reading) for place, reading in order],
                 range(program.shots),
-                part.program.single_shot,
+                part.is_heard,
+                part.is_heard and part.program.single_shot,
                 raw,
                 tunings[places[0]],
                 closed,

@@ -126,12 +126,12 @@ class Quel1(Boxes):
     def _settings(
         self, track: Track, centres: _Centres, captures: dict[str, Capture]
     ) -> Iterator[Any]:
-        """Also notes each qubit's capture."""
+        """Also notes the capture of each qubit that is heard."""
         waves: _Waves = {}
         for line, trains in track.trains.items():
             self._drive(line, trains, centres, waves)
-        for qubit in track.probes:
-            captures[qubit] = self._readout(track, qubit, centres, waves)
+        windows = {qubit: self._readout(track, qubit, centres, waves) for qubit in track.probes}
+        captures |= {qubit: windows[qubit] for qubit in track.heard}
         for pump, amplitude, probes in self.pumps(track):
             output = Oscillators.of(self._system, pump.channel.port)
             offset_ghz = pump.frequency - output.centre_ghz()
@@ -140,12 +140,12 @@ class Quel1(Boxes):
                 self._add(waves, output, 0, samples, [at_ns], [amplitude])
 
         # In whole blocks, every oscillator comes back to its phase.
-        ends = [*map(end_of, waves.values()), *(captures[qubit].end for qubit in track.probes)]
+        ends = [*map(end_of, waves.values()), *(each.end for each in windows.values())]
         period = max(round(track.period_ns / SAMPLE_NS), *ends)
         period += -period % BLOCK
         for awg, copies in waves.items():
             yield driver.AwgSetting(awg, wave_sequence(copies, period, track.repeats))
-        for qubit in track.probes:
+        for qubit in track.heard:
             _, output, port, runit = self._line(Port.READOUT, qubit)
             assert port is not None
             unit = driver.RunitId(port.box, port.port, runit)

@@ -66,8 +66,8 @@ class Quel3(Boxes):
                 request = BackendExecutionRequest(payload=payload)
                 data = controller.execute_sync(request=request).data
         captured = {}
-        for qubit, probes in track.probes.items():
-            label = self._label(Port.READOUT, qubit)
+        for qubit in track.heard:
+            label, probes = self._label(Port.READOUT, qubit), track.probes[qubit]
             rows = [np.asarray(row) for row in data[label]]
             if not all(row.size for row in rows):
                 raise InstrumentError(f"{label} returned no data for some of its windows")
@@ -119,6 +119,7 @@ class Quel3(Boxes):
                 starts_ns = at_ns + train.starts_ns
                 events += _events(parts, float(pulse.amplitude), starts_ns, phases_deg)
             lines[self._label(*line)] = centre_ghz, events, []
+        end_ns = 0.0
         for qubit, probes in track.probes.items():
             label, centre_ghz = self._label(Port.READOUT, qubit), probes[0][1].frequency_ghz
             if track.raw and (own := instruments.get(label)):
@@ -133,14 +134,14 @@ class Quel3(Boxes):
                 events += _events(parts, probe.amplitude, [at_ns], [0.0])
                 window = str(len(windows)), at_ns + delay_ns, probe.window_ns
                 windows.append(quel3.Quel3CaptureWindow(*window))
-            lines[label] = centre_ghz, events, windows
+            end_ns = max(end_ns, windows[-1].start_offset_ns + windows[-1].length_ns)
+            lines[label] = centre_ghz, events, windows if qubit in track.heard else []
         for pump, amplitude, probes in self.pumps(track):
             events = []
             for at_ns, length_ns in pumped_spans(probes, self.form):
                 parts = library.parts(self.form.shape, length_ns, 0.0, 0.0)
                 events += _events(parts, amplitude, [at_ns], [0.0])
             lines[pump.label] = pump.frequency, events, []
-        end_ns = max(w.start_offset_ns + w.length_ns for *_, own in lines.values() for w in own)
         return quel3.Quel3ExecutionPayload(
             waveform_library=library.waveforms,
             fixed_timelines={
