@@ -22,6 +22,21 @@ def reason_to_leave_out(
     return None
 
 
+def plays_mates(run: RunState, tasks: Tasks) -> bool:
+    return any(tasks[node.task].spec.mate_inputs for node in run.plan.nodes)
+
+
+def are_preparing(campaign: CampaignState, qubits: Collection[str], tasks: Tasks) -> bool:
+    """Whether any of them has yet to end or to reach a plan that plays its mates. Until then its
+    stored values may be stale, so no other qubit's task should play it."""
+    for qubit in campaign.unfinished.intersection(qubits):
+        runs = campaign.runs[qubit]
+        begun = [*(run for run in runs if run.passed), campaign.current_run(qubit)]
+        if not any(plays_mates(run, tasks) for run in begun):
+            return True
+    return False
+
+
 def reason_to_skip(
     campaign: CampaignState, run: RunState, tasks: Tasks, qubits: Mapping[str, Calibration]
 ) -> str | None:

@@ -133,7 +133,7 @@ THERMAL_POPULATION = Parameter(
 
 # A survey's values. Each is an upper bound for the worst other qubit, and has one `by_qubit`.
 DRIVE_CROSSTALK = Parameter(name="drive_crosstalk", unit="", minimum=0.0, maximum=10.0)
-"""The share of another qubit's shortest gate by which this one turns."""
+"""The share of another qubit's DRAG π/2 angle that turns this one, on either of its lines."""
 ZZ_CROSSTALK = Parameter(name="zz_crosstalk", unit="MHz", minimum=0.0, maximum=100.0)
 """How far this qubit's frequency moves when another is excited."""
 READOUT_CROSSTALK = Parameter(name="readout_crosstalk", unit="", minimum=0.0, maximum=10.0)
@@ -149,6 +149,7 @@ READOUT_GROUND_I, READOUT_GROUND_Q = _classifier("ground_i"), _classifier("groun
 READOUT_EXCITED_I, READOUT_EXCITED_Q = _classifier("excited_i"), _classifier("excited_q")
 AVERAGE_GATE_FIDELITY = _fraction("average_gate_fidelity", poor_below=0.99)
 DEPOLARIZING_RATE = _fraction("depolarizing_rate")
+SIMULTANEOUS_GATE_FIDELITY = _fraction("simultaneous_gate_fidelity", poor_below=0.99)
 X90_GATE_FIDELITY = _fraction("x90_gate_fidelity", poor_below=0.99)
 X90_DEPOLARIZING_RATE = _fraction("x90_depolarizing_rate")
 

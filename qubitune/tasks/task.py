@@ -53,7 +53,8 @@ class Context:
     """For a task with `mate_inputs`: the granted qubits that share a readout line, a box or a
     coupling with this one. A program may play on them `beside` its own."""
     shares_line: bool = False
-    """For one of those: whether it is on the same readout line."""
+    is_coupled: bool = False
+    """For one of those: whether it is on the same readout line, and whether they are coupled."""
 
     def seconds_of(self, program: Program) -> float:
         """What the program costs on this backend, as the action's chip time counts it."""

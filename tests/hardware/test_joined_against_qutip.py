@@ -103,7 +103,7 @@ STRAY_DRIVES = {
     "random gates": ((*random_gates(8.0, 3), x90()), random_gates(8.03, 2), 8.03),
     "long detuned pulses": ((Play(8.001, 0.05, 310.0),), (Play(7.987, 0.05, 310.0),), 7.987),
     "a fringe": (
-        (x90(8.002), Wait(400.0), ShiftPhase(2.5), x90(8.002)),
+        (x90(8.002), Wait(400.0), ShiftPhase(2.5), Play(8.002, 0.05, 10.0)),
         (Play(8.004, 0.1, 32.0, Shape.FLAT_TOP, 1.5), Wait(200.0)),
         8.004,
     ),

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-PLAN_HELP = "A plan or campaign file, `tuneup`, `bringup`, `couplings` or `full`."
+PLAN_HELP = "A plan or campaign file, `tuneup`, `bringup`, `survey`, `couplings` or `full`."
 DEFAULT_STATE = Path(".qubitune")
 
 Chip = Annotated[

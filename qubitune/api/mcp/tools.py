@@ -30,7 +30,7 @@ _REFRESH_S = 0.25
 _Plan = Annotated[
     str | dict[str, Any],
     Field(
-        description='"tuneup", "bringup", "couplings", "full", '
+        description='"tuneup", "bringup", "survey", "couplings", "full", '
         'or a plan such as {"nodes": [{"task": "CheckT1"}]}.'
     ),
 ]

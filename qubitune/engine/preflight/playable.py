@@ -136,7 +136,11 @@ class ChipOnBackend:
         return replace(
             context,
             mates={
-                mate: replace(self._of_other(mate, context), shares_line=mate in mates)
+                mate: replace(
+                    self._of_other(mate, context),
+                    shares_line=mate in mates,
+                    is_coupled=mate in self.chip.neighbours(target),
+                )
                 for mate in self._mates_among(target, inputs)
             },
             design=self.chip.design_of(target),

@@ -16,11 +16,12 @@ from qubitune.engine.session.evaluations import Evaluations
 from qubitune.gates.authorise import awaits_confirmation, require_member
 from qubitune.gates.campaign_state import PLATFORM, CampaignState, RunState
 from qubitune.gates.commit import commit_target
-from qubitune.gates.readiness import reason_to_leave_out, reason_to_skip
+from qubitune.gates.readiness import are_preparing, plays_mates, reason_to_leave_out, reason_to_skip
 from qubitune.gates.values_after_plan import values_after_plan
+from qubitune.graph.layout import mates_of
 from qubitune.ledger.store import Append
 from qubitune.ledger.values import ValueStore
-from qubitune.model.chip import is_coupling, qubits_of, target_phrase
+from qubitune.model.chip import Chip, is_coupling, qubits_of, target_phrase
 from qubitune.model.errors import ConflictError, ForbiddenError, NotFoundError, SkippedError
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 class PlanSteps:
     def __init__(
         self,
+        chip: Chip,
         journal: Journal,
         tasks: Tasks,
         actions: Actions,
@@ -46,8 +48,9 @@ class PlanSteps:
     ) -> None:
         self._journal, self._state, self._tasks = journal, journal.state, tasks
         self._waiting_for_people: set[str] = set()
+        self._chip, self._waiting_for_mates = chip, set[str]()
         self._qubits_ended: dict[str, asyncio.Event] = {}
-        """By coupling. Thousands may wait, and must not all wake at every record."""
+        """By the target that waits. Thousands may wait, and must not all wake at every record."""
         self._actions, self._evaluations, self._lock = actions, evaluations, lock
         self._dispatcher = dispatcher
         self._values = ValueStore(journal.ledger, journal.state.terms.hardware_id)
@@ -84,6 +87,8 @@ class PlanSteps:
             raise ConflictError("the step is not the one that the plan stands at")
         if is_coupling(run.target):
             await self._wait_for_qubits(run, campaign)
+        elif plays_mates(run, self._tasks):
+            await self._wait_for_mates(run.target, campaign)
         if run.plan.minimums and not run.state.counted_visits:
             qubits = self._values.of(qubits_of(run.target))
             if reason := reason_to_leave_out(run, qubits, self._state.lineage):
@@ -130,6 +135,12 @@ class PlanSteps:
             if not campaign.campaign.hosted:
                 require_true_advance(self._state, self._tasks, run, advance)
             self._record(run, campaign, advance, caller)
+        if run.state.cursor.ending and self._waiting_for_mates and not is_coupling(run.target):
+            waiting = self._waiting_for_mates.intersection(mates_of(self._chip, run.target))
+            if freed := sorted(each for each in waiting if not self._awaits_mates(each, campaign)):
+                self._waiting_for_mates -= set(freed)
+                await self.expect_runners(campaign, freed)
+                self.wake(freed)
         if run.target not in campaign.unfinished:
             if couplings := campaign.couplings_of.get(run.target):
                 # First, so that a virtual clock does not move before they have asked for hardware.
@@ -140,6 +151,7 @@ class PlanSteps:
     async def expect_runners(self, campaign: CampaignState, targets: Sequence[str]) -> None:
         def is_busy(target: str) -> bool:
             waits = target in self._waiting_for_people or campaign.waits_for_qubits(target)
+            waits = waits or target in self._waiting_for_mates
             return target in campaign.unfinished and not waits
 
         if campaign.campaign.hosted:
@@ -148,7 +160,7 @@ class PlanSteps:
             )
 
     def wake(self, targets: Iterable[str]) -> None:
-        """Lets the couplings among these look again at what they wait for."""
+        """Lets those that wait for other qubits look again."""
         for target in self._qubits_ended.keys() & targets:
             self._qubits_ended.pop(target).set()
 
@@ -220,6 +232,22 @@ class PlanSteps:
             qubits = self._values.of(qubits_of(run.target))
             if reason := reason_to_skip(campaign, run, self._tasks, qubits):
                 raise SkippedError(reason)
+
+    def _awaits_mates(self, qubit: str, campaign: CampaignState) -> bool:
+        return campaign.status is not CampaignStatus.CANCELLED and are_preparing(
+            campaign, mates_of(self._chip, qubit), self._tasks
+        )
+
+    async def _wait_for_mates(self, qubit: str, campaign: CampaignState) -> None:
+        while self._awaits_mates(qubit, campaign):
+            woken = self._qubits_ended.setdefault(qubit, asyncio.Event())
+            self._waiting_for_mates.add(qubit)
+            try:
+                await self.stop_expecting(campaign, [qubit])
+                await woken.wait()
+            finally:
+                self._waiting_for_mates.discard(qubit)
+            await self.expect_runners(campaign, [qubit])
 
     async def _wait_for_people(
         self, run: RunState, campaign: CampaignState, also_waits: Callable[[], bool]

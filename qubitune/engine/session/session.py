@@ -49,7 +49,7 @@ class Session:
         self.evaluations = Evaluations(journal, tasks, evaluator, host_config.storage.raw_data)
         self.actions = Actions(journal, tasks, self._dispatcher, self.evaluations)
         self.plans = PlanSteps(
-            journal, tasks, self.actions, self.evaluations, self._dispatcher, lock
+            host_config.chip, journal, tasks, self.actions, self.evaluations, self._dispatcher, lock
         )
         self.waves = Waves(journal, self.actions, lock)
         self.campaigns = Campaigns(host_config, journal, tasks, self._dispatcher, self.plans)

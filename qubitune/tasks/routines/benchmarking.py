@@ -98,11 +98,13 @@ def benchmarking_task(
         typical_rounds=1.1,
         max_chip_seconds=MAX_CHIP_SECONDS,
     )
-    task = Task(spec, lambda context: _benchmark(context, fidelity.name, rate.name, interleaved))
+    task = Task(spec, lambda context: benchmark(context, fidelity.name, rate.name, interleaved))
     return naming_rounds(task, "new sequences in each, and more of them if they differed")
 
 
-def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) -> Rounds:
+def benchmark(
+    context: Context, fidelity: str, rate: str, interleaved: bool, checks_frequency: bool = True
+) -> Rounds:
     if (amplitude := context.inputs["drag_hpi_amplitude"]) > context.max_amplitude:
         reason = (
             f"The gate's amplitude is {amplitude:.3g}, over the {context.max_amplitude:g} limit."
@@ -144,7 +146,7 @@ def _benchmark(context: Context, fidelity: str, rate: str, interleaved: bool) ->
         sweep = Sweep((_sequences(gate, lengths, with_x90, rng),), measure)
         data = yield from measure_contrast(budget, guard.sweep(gate, measure), sweep)
         fringes, data = data.part(slice(guard.settings)), data.part(slice(guard.settings, None))
-        if objection := guard.objection(guard.read(fringes)):
+        if checks_frequency and (objection := guard.objection(guard.read(fringes))):
             return (yield from probe(window)) if budget.rest_again() else objection
         seen, sequences_differ = _read(lengths, with_x90, data)
         if sequences_differ and trials <= _MOST_TRIALS / 3:

@@ -47,12 +47,16 @@ def ending(own: Track, mates: Sequence[Mate]) -> Ending | None:
             leaks = _leaks(own, leak)
     # The readout's axis is taken back through each turn, which is the same as turning the state.
     axis = z_axis(own.ends)
+    turns, weights = turn[None], np.ones((1, len(firsts), 1))
     for mate in coupled:
-        steady, branches, chances = _zz_turns(own, mate)
-        turn += steady
-        for branch, chance in zip(branches, chances[..., None], strict=True):
+        steady, (largest, *lesser), chances = _zz_turns(own, mate)
+        chance, *others = chances[..., None]
+        # A mate's state that lasts detunes a stray drive, so the two make one turn.
+        turns = np.concatenate([turns + steady + largest, turns + steady - largest])
+        weights = np.concatenate([weights * chance, weights * (1 - chance)])
+        for branch, chance in zip(lesser, others, strict=True):
             axis = chance * _rotated(axis, -branch) + (1 - chance) * _rotated(axis, branch)
-    axis = _rotated(axis, -turn)
+    axis = (weights * _rotated(axis, -turns)).sum(axis=0)
     a, b = own.ends
     x, y, z = turned_back((a.conj(), -b), axis[:, 0] + 1j * axis[:, 1], axis[:, 2]).T
     return Ending((x + 1j * y) * np.exp(-1j * own.table.shifted_rad), z, leaks)
@@ -154,8 +158,8 @@ def _zz_turns(own: Track, mate: Mate) -> tuple[Array, Array, Array]:
 
 
 def _rotated(vectors: Array, turns: Array) -> Array:
-    angle = np.sqrt((turns**2).sum(axis=1, keepdims=True)) + 1e-30
-    axis = turns / angle
-    along = axis * (axis * vectors).sum(axis=1, keepdims=True)
-    cross = axis[:, [1, 2, 0]] * vectors[:, [2, 0, 1]] - axis[:, [2, 0, 1]] * vectors[:, [1, 2, 0]]
+    angle = np.sqrt((turns**2).sum(axis=-1, keepdims=True)) + 1e-30
+    axis, ahead, behind = turns / angle, [1, 2, 0], [2, 0, 1]
+    along = axis * (axis * vectors).sum(axis=-1, keepdims=True)
+    cross = axis[..., ahead] * vectors[..., behind] - axis[..., behind] * vectors[..., ahead]
     return np.asarray(along + (vectors - along) * np.cos(angle) + cross * np.sin(angle))
