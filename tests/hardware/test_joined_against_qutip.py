@@ -130,6 +130,7 @@ def echo(frequency_ghz, last_rad=0.0):
 
 COUPLED = {
     "an echo with the mate flipped": (echo(8.0, 1.0), (x90(8.9), x90(8.9), Wait(416.0))),
+    "two flips and a long wait": ((x90(), x90(), Wait(1000.0)), (x90(8.9), x90(8.9), Wait(1000.0))),
     "two echoes": (echo(8.0), echo(8.9)),
     "two fringes": ((x90(), Wait(700.0), x90(phase_rad=2.0)), (x90(8.9), Wait(700.0), x90(8.9))),
     "two trains": ((x90(), Repeat((x90(), x90(phase_rad=np.pi)), 20)), train(x90(8.9), 41)),
@@ -138,11 +139,11 @@ COUPLED = {
 
 @pytest.mark.parametrize("case", COUPLED)
 def test_static_zz_agrees_closely_over_waits_and_roughly_over_trains(case):
-    twin, exact = changes(*COUPLED[case], 8.9, zz_ghz=-4e-4)
+    twin, exact = changes(*COUPLED[case], 8.9, zz_ghz=-4e-3 if "flips" in case else -4e-4)
 
     assert np.abs(exact).max() > 0.005
     assert twin == pytest.approx(
-        exact, abs=(0.5 if "trains" in case else 0.02) * np.abs(exact).max()
+        exact, abs=(0.5 if "trains" in case or "flips" in case else 0.02) * np.abs(exact).max()
     )
 
 

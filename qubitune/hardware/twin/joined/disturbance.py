@@ -48,8 +48,9 @@ def ending(own: Track, mates: Sequence[Mate]) -> Ending | None:
     # The readout's axis is taken back through each turn, which is the same as turning the state.
     axis = z_axis(own.ends)
     turns, weights = turn[None], np.ones((1, len(firsts), 1))
+    first_ns = np.min([each.first_pulse_ns for each in (own, *(m.track for m in mates))], axis=0)
     for mate in coupled:
-        steady, (largest, *lesser), chances = _zz_turns(own, mate)
+        steady, (largest, *lesser), chances = _zz_turns(own, mate, first_ns)
         chance, *others = chances[..., None]
         # A mate's state that lasts detunes a stray drive, so the two make one turn.
         turns = np.concatenate([turns + steady + largest, turns + steady - largest])
@@ -135,9 +136,13 @@ def _leaks(own: Track, leak: Signal) -> Array:
     return np.asarray(np.sin(np.abs(sums).T / 2) ** 2)
 
 
-def _zz_turns(own: Track, mate: Mate) -> tuple[Array, Array, Array]:
+def _zz_turns(own: Track, mate: Mate, first_ns: Array) -> tuple[Array, Array, Array]:
     """The turn that the mate gives in any state. Then three, each of which goes either way by the
-    mate's state along one axis, with the chance that it goes forward."""
+    mate's state along one axis, with the chance that it goes forward.
+
+    Before `first_ns`, and after the qubit's last pulse, a phase shows nothing. It is left out, since
+    in the sum it would swamp what the pulses gather.
+    """
     other, edges_ns = mate.track, own.table.edges_ns
     marks = [e for t in (own, other) for e in (t.table.start_ns, t.table.start_ns + t.duration_ns)]
     marks_ns = np.unique(np.concatenate([*marks, edges_ns]).round(3))
@@ -146,7 +151,9 @@ def _zz_turns(own: Track, mate: Mate) -> tuple[Array, Array, Array]:
     t1_ns, at_rest = other.transmon.t1_ns, 1 - 2 * other.transmon.thermal_population
     lifetimes = np.maximum(marks_ns[:-1] - other.first_pulse_ns[point], 0) / t1_ns
     kept = np.exp(-lifetimes) * -np.expm1(-widths_ns / t1_ns) * t1_ns / widths_ns
-    turns = z_axis(own.at(middles_ns)) * (np.pi * mate.zz_ghz * widths_ns)[:, None]
+    last_ns = np.maximum.reduceat(own.table.start_ns + own.duration_ns, own.table.firsts)
+    shows = (first_ns[point] < middles_ns) & (middles_ns < last_ns[point])
+    turns = z_axis(own.at(middles_ns)) * (np.pi * mate.zz_ghz * widths_ns * shows)[:, None]
     theirs = z_axis(other.at(middles_ns)) * kept[:, None]
     steady, both = np.zeros((len(edges_ns) - 1, 3)), np.zeros((len(edges_ns) - 1, 3, 3))
     np.add.at(steady, point, turns * (at_rest * (1 - kept) - 1)[:, None])
