@@ -13,6 +13,7 @@ import qubitune
 BY_HAND = {"CheckChevron": "1", "CheckOptimalReadoutFrequency": "0"} | dict.fromkeys(
     ("CheckAmplitudeRabi", "CheckDetunedRamsey", "CheckPunchOut", "CheckDispersiveShift"), "0"
 )
+WITH_MATES = "CheckCrosstalk", "SimultaneousRandomizedBenchmarking"
 COUPLING = "coupling:2-3"
 
 
@@ -36,6 +37,15 @@ def figures(state: Path) -> dict[str, qubitune.Figure]:
     return dict(sorted(found, key=lambda pair: (not pair[1].failed, len(pair[1].panels))))
 
 
+def figures_with_mates(state: Path) -> dict[str, qubitune.Figure]:
+    plan = {"run_parameters": {"restless": True}, "nodes": [{"task": t} for t in WITH_MATES]}
+    with qubitune.Lab("twin-16", state=state, use_ray=False) as lab:
+        for each in ("tuneup", plan):
+            lab.run(each, "mux:0", quiet=True)
+    results = qubitune.Records(state=state).results(limit=100)
+    return {r.task: r.figure() for r in results if r.task in WITH_MATES and r.qubit == "0"}
+
+
 def save(figure: qubitune.Figure, path: Path) -> None:
     # A palette makes the file about a third of the size.
     image = Image.open(io.BytesIO(figure.png())).convert("RGB")
@@ -45,6 +55,7 @@ def save(figure: qubitune.Figure, path: Path) -> None:
 if __name__ == "__main__":
     out = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent / "tasks"
     out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as folder:
-        for task, figure in figures(Path(folder)).items():
-            save(figure, out / f"{task}.png")
+    for draw in (figures, figures_with_mates):
+        with tempfile.TemporaryDirectory() as folder:
+            for task, figure in draw(Path(folder)).items():
+                save(figure, out / f"{task}.png")

@@ -37,13 +37,14 @@ def run(tmp_path):
 
 
 def overlapping_conflicts(report, chip):
+    """But for the jobs of one aligned program, which start and end together."""
     graph = conflict_graph(chip)
     return [
         (a, b)
         for a, b in combinations(report.qubits, 2)
         if graph.has_edge(a, b)
         and any(
-            x[0] < y[1] and y[0] < x[1]
+            x[0] < y[1] and y[0] < x[1] and x != y
             for x, y in product(report.qubits[a].jobs, report.qubits[b].jobs)
         )
     ]

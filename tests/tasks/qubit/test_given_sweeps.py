@@ -10,6 +10,7 @@ from qubitune.tasks.catalog import load_catalog
 from qubitune.tasks.task import Map, Trace
 from tests.tasks.backends import tuned
 from tests.tasks.bench import Bench
+from tests.tasks.mates_bench import MatesBench
 
 TASKS = {name: task for name, task in load_catalog().tasks.items() if task.spec.target == "qubit"}
 NOT_OF_A_SWEEP = {
@@ -28,8 +29,8 @@ WITH_OWN_CHECKS = {"ReadoutClassification", "CheckEFSpectroscopy"}
 LONGEST_NS = {"CheckRabi": 400, "CheckRamsey": 24_000, "CheckDetunedRamsey": 3600}
 
 
-def bench_with(faults):
-    bench = Bench(1, faults=faults)
+def bench_with(faults, plays_mates=False):
+    bench = MatesBench(1, faults=faults, granted=["3"]) if plays_mates else Bench(1, faults=faults)
     bench.stored = tuned(1).stored
     # The fidelities need a gate, though not a good one.
     bench.stored.setdefault("drag_hpi_amplitude", 2.4 * bench.stored["control_amplitude"])
@@ -81,7 +82,7 @@ def spans(arrays, ends):
 @pytest.mark.parametrize("faults", [[], ["0:defect"], ["0:dead"]], ids=str)
 @pytest.mark.parametrize("name", SWEPT)
 def test_every_setting_is_played_and_further_rounds_are_named(name, faults):
-    bench = bench_with(faults)
+    bench = bench_with(faults, bool(TASKS[name].spec.mate_inputs))
     stored, given = dict(bench.stored), settings_for(name, bench.stored)
     finding = bench.run(TASKS[name], **given)
     programs = [each for each in bench.programs if isinstance(each, Program)]

@@ -140,8 +140,8 @@ def _zz_turns(own: Track, mate: Mate, first_ns: Array) -> tuple[Array, Array, Ar
     """The turn that the mate gives in any state. Then three, each of which goes either way by the
     mate's state along one axis, with the chance that it goes forward.
 
-    Before `first_ns`, and after the qubit's last pulse, a phase shows nothing. It is left out, since
-    in the sum it would swamp what the pulses gather.
+    Before `first_ns`, and after the qubit's last pulse, a phase shows nothing. It is left out,
+    since in the sum it would swamp what the pulses gather.
     """
     other, edges_ns = mate.track, own.table.edges_ns
     marks = [e for t in (own, other) for e in (t.table.start_ns, t.table.start_ns + t.duration_ns)]

@@ -115,7 +115,6 @@ def _program(
     t1_ns = max(settings.lifetime_ns(each, "t1") or _LONG_T1_NS for each in qubits.values())
     resting = flips_apart if context.capabilities.keeps_shot_order else 1
     rest_ns = max(round(_REST_LIFETIMES * t1_ns / resting, -2), _LEAST_REST_NS)
-    rest_ns = max(rest_ns, settings.number(context, "interval") or 0.0)
     precision = settings.number(context, "precision") or 1.0
     shots = round(settings.number(context, "shots") or _SHOTS * precision**2)
 

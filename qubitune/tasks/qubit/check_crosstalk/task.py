@@ -8,6 +8,8 @@ Accepted if: the qubit's own echo and flip show. A mate that is not seen to flip
 """
 
 from collections.abc import Mapping
+from decimal import ROUND_UP
+from decimal import Context as Decimals
 
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
@@ -17,6 +19,7 @@ from qubitune.tasks.qubit.check_crosstalk.line import measure_line
 from qubitune.tasks.qubit.check_crosstalk.turns import measure_turns
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
+from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
 _NAMES = tuple(each.name for each in p.CROSSTALK)
@@ -33,7 +36,9 @@ def measure(context: Context) -> Rounds:
         return Finding("NO_SIGNAL", reason, reliability=FitReliability.NO_FIT, traces=turns.traces)
     bounds = turns.drive, turns.zz_mhz, line.shifts
     by_qubit = {
-        parameter.name: {mate: min(bound, parameter.maximum) for mate, bound in each.items()}
+        parameter.name: {
+            mate: _rounded_up(min(bound, parameter.maximum)) for mate, bound in each.items()
+        }
         for parameter, each in zip(p.CROSSTALK, bounds, strict=True)
     }
     return Finding(
@@ -47,6 +52,11 @@ def measure(context: Context) -> Rounds:
         traces=turns.traces + line.traces,
         by_qubit=by_qubit,
     )
+
+
+def _rounded_up(bound: float) -> float:
+    """To three digits, since it has no error to show how many count."""
+    return float(Decimals(prec=3, rounding=ROUND_UP).create_decimal(repr(float(bound))))
 
 
 def _reason(context: Context, by_qubit: Mapping[str, Mapping[str, float]]) -> str:
@@ -63,8 +73,10 @@ def _reason(context: Context, by_qubit: Mapping[str, Mapping[str, float]]) -> st
 
 
 _DRIVE = Input(parameter=p.CONTROL_AMPLITUDE)
+# A mate that had not relaxed would hide its crosstalk, so the rest is not for a person to cut.
+_SHOTS = [each for each in settings.SHOT_PARAMETERS if each.name != "interval"]
 
-TASK = Task(
+_TASK = Task(
     TaskSpec(
         name="CheckCrosstalk",
         inputs=(
@@ -83,10 +95,11 @@ TASK = Task(
             settings.T1_HINT,
         ),
         outputs=tuple(Output(parameter=each, optional=True) for each in p.CROSSTALK),
-        run_parameters=(*settings.SHOT_PARAMETERS, settings.RESTLESS),
+        run_parameters=(*_SHOTS, settings.RESTLESS),
         typical_chip_seconds=1.2,
         typical_rounds=2,
         max_chip_seconds=MAX_CHIP_SECONDS,
     ),
     measure,
 )
+TASK = naming_rounds(_TASK, "the mates' drives and flips, and then the readout line")

@@ -20,6 +20,7 @@ from qubitune.tasks.routines.benchmarking import benchmark, benchmarking_task
 from qubitune.tasks.routines.clifford import clifford_group
 from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
+from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
 _FIDELITY, _RATE = p.SIMULTANEOUS_GATE_FIDELITY, p.DEPOLARIZING_RATE
@@ -95,7 +96,7 @@ def _named(label: str, finding: Finding) -> tuple[Trace, ...]:
 
 _PLAIN = benchmarking_task("SimultaneousRandomizedBenchmarking", _FIDELITY, _RATE, False).spec
 
-TASK = Task(
+_TASK = Task(
     _PLAIN.model_copy(
         update={
             "mate_inputs": (
@@ -113,3 +114,4 @@ TASK = Task(
     ),
     measure,
 )
+TASK = naming_rounds(_TASK, "alone and then together, with new sequences in each")
