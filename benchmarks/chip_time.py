@@ -1,4 +1,5 @@
-"""The simulated chip time of `tuneup` on `twin-64`, against the baselines and the lower bound.
+"""The simulated chip time of `tuneup` on `twin-64` with qubits that take turns, against the
+baselines and the lower bound. `joining.py` has it with qubits that play together.
 
 python -m benchmarks.chip_time [--seed 0] [--no-tuned] [--no-faults]
 
@@ -29,7 +30,9 @@ def run_tuneup(seed, faults=0.0):
     """The report, and its wrong commits."""
     with (
         tempfile.TemporaryDirectory() as state,
-        qubitune.Lab(baselines.CHIP, seed=seed, faults=faults, state=state, use_ray=False) as lab,
+        qubitune.Lab(
+            baselines.CHIP, seed=seed, faults=faults, state=state, use_ray=False, join=False
+        ) as lab,
     ):
         report = lab.run("tuneup", quiet=True)
         return report, lab.wrong_commits(report)

@@ -24,7 +24,7 @@ def chip_time_rows():
     def both(name):
         return f"{usual[name]:.2f} ({strict[name]:.2f})"
 
-    row("`tuneup` on `twin-64`, chip seconds (under the stricter box rule)", both("chip seconds"))
+    row("`tuneup --no-join` on `twin-64`, chip seconds", both("chip seconds"))
     for baseline, least in (
         ("lock-step", 10),
         ("lock-step, without benchmarking", 4),
@@ -72,7 +72,7 @@ def scale_rows():
     figure = f"{ratio:.2f} ({large['wall_s']:.0f} s and {small['wall_s']:.0f} s in all)"
     row("Wall time a qubit, `twin-1024` over `twin-64`", figure, "at most 1.2", ratio <= 1.2)
     row(
-        "Peak memory on `twin-1024`, GB", f"{large['peak_gb']:.1f}", "under 4", large["peak_gb"] < 4
+        "Peak memory on `twin-1024`, GB", f"{large['peak_gb']:.2f}", "under 3", large["peak_gb"] < 3
     )
     row("On `twin-1024`: passed, wrong commits", f"{large['passed']}, {large['wrong_commits']}")
 

@@ -15,8 +15,6 @@ class Sensitivity(StrEnum):
 
     POPULATION = "population"
     """How often the qubit is excited after a wait."""
-    RELAXATION = "relaxation"
-    """How long it keeps the state of its last reading."""
     PHASE = "phase"
     """The phase that it gathers between a few pulses."""
     ECHO = "echo"
@@ -29,12 +27,10 @@ class Sensitivity(StrEnum):
 
 # Each keeps the bias from several such mates within a fifth of what a committed value may err by.
 MOST_CROSSTALK = {
-    # A stray flip excites (π·drive/2)², 0.2 points. A flip detuned by the ZZ loses under 1 % of its
-    # contrast. Two resonators mix 4 % of their qubits' decays into the signal, which moves T1 less.
-    Sensitivity.POPULATION: (0.03, 1.0, 0.02),
-    # A stray or a detuned flip costs contrast, alike at every delay. With this ZZ, the pair's
-    # level 11 is about 2 % level 2. Shots that are correlated feel a mate's signal as its square.
-    Sensitivity.RELAXATION: (0.04, 2.0, 0.05),
+    # A stray or a detuned flip costs contrast, alike at every delay, and has decayed before resting
+    # shots count. With this ZZ, the pair's level 11 is about 2 % level 2. A mate's signal is far
+    # less than a cloud's width, and shots that are correlated feel it as its square.
+    Sensitivity.POPULATION: (0.04, 2.0, 0.05),
     # An echo sits at the top of its fringe, and so feels a stray pulse as its square.
     Sensitivity.ECHO: (0.04, 0.005, 0.05),
     # A stray pulse ripples the fringe by 3 %, at a rate that the delays do not follow. Four mates

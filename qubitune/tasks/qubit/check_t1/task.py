@@ -64,7 +64,7 @@ _LEAST_REST_LIFETIMES = 1.6
 
 def measure(context: Context) -> Rounds:
     first = lifetime.first_window(context, {"t1": 1.0, "t2_echo": 1.0})
-    budget = ShotBudget(context, 32, _REST_LIFETIMES, sensitivity=Sensitivity.RELAXATION)
+    budget = ShotBudget(context, 32, _REST_LIFETIMES, sensitivity=Sensitivity.POPULATION)
     scatter = settings.scatter_to_rule_out(context, "t1_scatter", settings.USUAL_T1_SCATTER)
     half, reading = GatePulse.stored(context, "hpi"), settings.readout(context)
 

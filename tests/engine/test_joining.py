@@ -1,0 +1,113 @@
+"""Qubits of one line that play in one aligned program, each with its own budget and failure."""
+
+from datetime import timedelta
+from itertools import combinations
+
+import pytest
+
+from qubitune import Lab
+from qubitune.api.terminal.tables import grant_table
+from qubitune.engine.core.wall_clock import now
+from qubitune.hardware.twin.chips import twin_chip
+from qubitune.model import crosstalk
+from qubitune.model.errors import BadInputError
+from tests.support.rig import scripted_chip
+
+T1 = {"id": "t1", "task": "CheckT1", "run_parameters": {"restless": True}}
+ECHO = {"id": "echo", "task": "CheckT2Echo", "run_parameters": {"restless": True}}
+
+
+def twin(**changes):
+    """No two qubits of its first line have much crosstalk."""
+    changes["backend"] = {"name": "twin", "options": {"seed": 1}}
+    return twin_chip("twin-16").model_dump(mode="json", exclude_defaults=True) | changes
+
+
+def sharing(report):
+    """The pairs that have played in one program. No other jobs of theirs may overlap."""
+    pairs = set()
+    for (one, own), (other, theirs) in combinations(report.qubits.items(), 2):
+        for a, b in ((a, b) for a in own.jobs for b in theirs.jobs if a[0] < b[1] and b[0] < a[1]):
+            assert a == b
+            pairs.add(one + other)
+    return pairs
+
+
+def test_a_line_relaxes_together_and_only_uncoupled_qubits_share_an_echo(make_rig, tmp_path):
+    rig = make_rig(twin())
+    joined = rig.run([T1], "0-3")
+    assert sharing(joined) == {"01", "02", "03", "12", "13", "23"}
+    with Lab(twin(), state=tmp_path / "alone", use_ray=False, join=False) as lab:
+        alone = lab.run([T1], "0-3", quiet=True)
+    assert not sharing(alone) and joined.chip_seconds < 0.75 * alone.chip_seconds
+    for qubit, own in joined.qubits.items():
+        assert own.committed["t1"] == pytest.approx(alone.qubits[qubit].committed["t1"], rel=0.12)
+    assert sharing(rig.run([ECHO], "0-3")) == {"03", "12"}
+
+
+def test_each_qubit_is_charged_what_it_would_have_taken_alone(make_rig):
+    rig = make_rig(twin())
+    rig.run([T1], "0-3")
+    jobs = [job for action in rig.state.actions.values() for job in action.jobs]
+    assert any(job.joined == 3 and job.charged_seconds < job.seconds - 0.01 for job in jobs)
+    alone_s = [float(job.outline.split()[-2]) for job in jobs]
+    assert [job.charged_seconds for job in jobs] == pytest.approx(alone_s, rel=1e-5)
+    assert rig.state.seconds_budget.spent == pytest.approx(sum(alone_s), rel=1e-5)
+
+
+def test_one_qubits_failure_is_its_own(make_rig):
+    rig = make_rig(twin(), placed_faults=["1:dead"])
+    report = rig.run([T1], "0-3")
+    assert report.needs_a_person.keys() == {"1"}
+    assert report.qubits["1"].jobs[0] == report.qubits["0"].jobs[0]
+
+
+def test_a_pair_that_the_chip_file_names_is_never_joined(make_rig):
+    assert sharing(make_rig(twin(conflicts={"also": [[3, 0]]})).run([ECHO], "0-3")) == {"12"}
+
+
+def test_jobs_are_joined_in_real_time_too(make_rig):
+    report = make_rig(twin(), time_scale=0.02).run([ECHO], "0-3")
+    assert {own.jobs[0] for own in report.qubits.values()} == {
+        report.qubits[qubit].jobs[0] for qubit in "01"
+    }
+
+
+def test_no_qubit_waits_to_be_joined_by_one_that_is_kept_from_the_hardware(make_rig):
+    rig = make_rig(twin())
+    # Qubit 4 is coupled to 1, but not to 0 or 2.
+    rig.do(rig.host.lock.set_aside(["4"], "operator"))
+    rig.submit([T1, ECHO], "0-2")
+    progress = rig.do(rig.host.progress(rig.session_id, rig.campaign_id, wait_s=0))
+    while progress.passed < 2:
+        progress = rig.do(rig.host.progress(rig.session_id, rig.campaign_id, wait_s=0.05))
+    rig.do(rig.host.lock.give_back(["4"], "operator"))
+    assert sharing(rig.finish()) == {"02"}
+
+
+def test_a_survey_ages_and_holds_only_near_its_frequency(tmp_path):
+    stored = Lab("twin-16", state=tmp_path).calibrations()["0"]
+
+    def mates(days=0, moved_ghz=0.0):
+        known = {"qubit_frequency": stored.numbers["qubit_frequency"] + moved_ghz}
+        found = crosstalk.tolerated(stored.values, known, now() + timedelta(days=days))
+        return found.get(crosstalk.Sensitivity.POPULATION)
+
+    assert mates() == mates(days=29) == mates(moved_ghz=0.004) == {"1", "2", "3"}
+    assert mates(days=31) is mates(moved_ghz=-0.006) is None
+
+
+def test_an_old_survey_joins_nothing_and_the_grant_says_so(make_rig, monkeypatch):
+    monkeypatch.setattr(crosstalk, "MAX_SURVEY_AGE", timedelta(0))
+    rig = make_rig(twin())
+    prepared = rig.lab.prepare([ECHO], "0-3")
+    cells = [
+        str(c) for column in grant_table(prepared, rig.lab.chip, True).columns for c in column.cells
+    ]
+    assert any("0-3 take turns" in cell for cell in cells)
+    assert not sharing(rig.run([ECHO], "0-3"))
+
+
+def test_joining_is_refused_on_a_backend_that_cannot_align(tmp_path):
+    with pytest.raises(BadInputError, match="cannot align"):
+        Lab(scripted_chip(), state=tmp_path, join=True)
