@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import os
 import re
 import socket
 import tempfile
@@ -19,6 +20,7 @@ from qubex.system import SystemManager
 from qubitune.engine.measuring import player
 from qubitune.engine.measuring.batch_window import BatchWindow
 from qubitune.hardware.qubex import backend
+from qubitune.ledger.hardware_file import DIRECTORY_VARIABLE
 from tests.backends.qubex.meter import Meter
 from tests.backends.qubex.wirings import two_muxes
 from tests.support.sampled_chip import Burst, SampledChip
@@ -179,6 +181,7 @@ def _isolated():
         mock.patch.multiple(socket.socket, **refusing),
         tempfile.TemporaryDirectory() as scratch,
         mock.patch.object(tempfile, "tempdir", scratch),
+        mock.patch.dict(os.environ, {DIRECTORY_VARIABLE: scratch}),
     ):
         yield
     # Qubex only logs some of its errors.
