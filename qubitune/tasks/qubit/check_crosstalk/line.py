@@ -49,6 +49,8 @@ def measure_line(context: Context) -> Generator[Program, Readings, Line | None]:
     """None if the qubit's own flip does not show."""
     mates = {name: mate for name, mate in context.mates.items() if mate.shares_line}
     shifts = {name: 0.0 for name in context.mates if name not in mates}
+    low_ghz, high_ghz = context.readout_band  # The qubit's tone must reach the mate's resonator.
+    mates = {n: m for n, m in mates.items() if low_ghz <= m.inputs["readout_frequency"] <= high_ghz}
     if not mates:
         return Line(shifts, ())
     usual = settings.readout(context)
