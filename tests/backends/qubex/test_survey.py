@@ -3,11 +3,12 @@
 from qubitune import Lab
 
 
-def test_the_survey_plays_through_qubex_and_sees_the_mate_on_its_line(make_lab, family, tmp_path):
+def test_the_survey_plays_through_qubex(make_lab, family, tmp_path):
     lab, state = make_lab(family), tmp_path / "state"
     with lab.in_controller_time(), Lab(lab.chip_file, state=state, use_ray=False) as ours:
         assert not ours.run("survey", "0,1", yes=True, quiet=True).needs_a_person
         values = ours.stored("0")["0"].values
 
     assert 0 < values["drive_crosstalk"].by_qubit["1"] < 0.02
-    assert 0 < values["readout_crosstalk"].by_qubit["1"] < 0.02
+    # This lab's tones see no other qubit's state, and no evidence must not read as no crosstalk.
+    assert "1" not in values["readout_crosstalk"].by_qubit
