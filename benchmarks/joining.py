@@ -4,7 +4,8 @@ python -m benchmarks.joining [--seeds 0-4] [--out FILE]
 python -m benchmarks.joining --merge FILE...
 
 Each seed's chip is tuned up from its stale values three times over: joined by the survey that it
-starts with, and then once more; without joining; and joined by a survey that is measured first.
+starts with, without joining, and joined by a survey that is measured first. The first two are then
+repeated, from the values that they stored.
 With --strict it is also joined under QDash's stricter box rule.
 It fails on a wrong commit, a qubit that does not pass, a chip time over its target, a value that
 differs between together and alone, or a pair that is joined against its survey.
@@ -48,6 +49,7 @@ def run_seed(seed, with_strict):
         run(lab, "tuneup", "joined, a second time")
     with twin_lab(baselines.CHIP, seed, 0.0, conflicts={"join": False}) as lab:
         alone = run(lab, "tuneup", "not joined")
+        run(lab, "tuneup", "not joined, a second time")
     with twin_lab(baselines.CHIP, seed, 0.0, conflicts={"join": False}) as lab:
         run(lab, "survey", "survey")
         lab.close()

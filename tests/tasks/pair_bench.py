@@ -52,7 +52,7 @@ class PairBench(Bench):
         return {qubit: self.stored_of(qubit) for qubit in qubits_of(self.target)}
 
     def context(self, spec, run_parameters):
-        inputs = inputs_of(spec, self.target, self.chip, self.stored, self.stored_of)
+        inputs = inputs_of(spec, self.target, self.chip, self.stored, self.stored_of, ())
         assert all(
             key in inputs for key, each in spec.inputs_on(self.target).items() if each.required
         )

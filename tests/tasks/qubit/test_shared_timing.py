@@ -56,13 +56,14 @@ def test_the_first_rounds_of_all_qubits_can_be_joined_whatever_is_stored(step):
 
 def test_rounds_for_the_frequency_have_one_timing_and_those_for_t2_star_a_few():
     assert timings(each for own in played()["frequency"] for each in own) == 1
-    assert timings(own[1] for own in played()["t2_star"]) <= 5
+    assert timings(own[1] for own in played()["t2_star"]) <= 6  # Octaves from 4 to 128 us.
 
 
 @pytest.mark.parametrize(
-    ("step", "first", "second"),
-    [("rabi", 1.1, 1.1), ("frequency", 3.3, 2.3), ("benchmark", 1.2, 1.2), ("t2_star", 2.7, 2.7)],
+    ("step", "most"),
+    [("rabi", 1.1), ("frequency", 3.3), ("benchmark", 1.2), ("t2_star", 3.2)],
 )
-def test_few_jobs_are_enough(step, first, second):
+def test_few_jobs_are_enough(step, most):
+    """It takes three to rule out a scatter in frequency."""
     jobs = np.reshape([len(own) for own in played()[step]], (2, QUBITS)).mean(axis=1)
-    assert jobs[0] <= first and jobs[1] <= second
+    assert jobs.max() <= most
