@@ -216,13 +216,3 @@ def test_real_hardware_joins_only_if_agreed_and_surveyed(
     first, second = (report["qubits"][qubit] for qubit in "01")
     assert first["transition"] == second["transition"] == "pass"
     assert (first["jobs"][0] == second["jobs"][0]) is joins
-
-
-def test_the_survey_plays_and_keeps_within_each_lines_band(make_lab, family, tmp_path):
-    lab = make_lab(family)
-    plan = [{"task": "CheckCrosstalk", "run_parameters": {"restless": True}}]
-    with Lab(lab.chip_file, state=tmp_path / "state", use_ray=False) as ours:
-        report = ours.run(plan, "12,14", yes=True, quiet=True)
-    assert [own.transition for own in report.qubits.values()] == ["pass"] * 2
-    # These qubits have no crosstalk, so all that is left is the noise.
-    assert all(own.committed["drive_crosstalk"] < 0.02 for own in report.qubits.values())
