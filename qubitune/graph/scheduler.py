@@ -27,6 +27,7 @@ class Schedule:
         self._wide: dict[Waiting, frozenset[str]] = {}
         """The waiting jobs that play on other qubits too, with all that they conflict with."""
         self._playing: dict[str, Waiting] = {}
+        self._set_aside: set[str] = set()
         self._barred: Counter[str] = Counter()
         self._awaiting: dict[str, set[str]] = {}
         """By target, those whose group waits for it."""
@@ -48,6 +49,7 @@ class Schedule:
             self._rivals[target] = target, *others
             self._waiting[target], self._remaining_s[target] = {}, 0.0
             self._blockers[target] = sum(self._occupied[other] for other in others)
+            self._barred[target] = len(self._set_aside.intersection(others))
         return self._rivals[target]
 
     def conflict(self, one: str, other: str) -> bool:
@@ -88,10 +90,12 @@ class Schedule:
     def set_aside(self, target: str) -> None:
         """Occupies it for no known time, so that nothing waits to be joined by its rivals."""
         self.occupy(target)
+        self._set_aside.add(target)
         self._barred.update(self._rivals[target])
         self._to_review.update(self._waiting)
 
     def give_back(self, target: str) -> None:
+        self._set_aside.remove(target)
         self._barred.subtract(self._rivals[target])
         self.vacate(target)
 
@@ -170,15 +174,22 @@ class Schedule:
     def _startable(self, target: str) -> Waiting | None:
         if not (job := self._next_if_free(target)):
             return None
-        if any(other.overtaken >= self._max_overtakes for other in self._older_rivals(job)):
+        if any(map(self._has_right_of_way, self._older_rivals(job))):
             return None
         rivals = filter(None, map(self._on_its_way, self._rivals[target]))
         return None if self._is_ahead(job, rivals) else job
 
+    def _has_right_of_way(self, job: Waiting) -> bool:
+        """Not behind another of its target, which may itself wait for those that this holds up."""
+        return job.overtaken >= self._max_overtakes and self._next_unbarred(job.target) is job
+
+    def _next_unbarred(self, target: str) -> Waiting | None:
+        job = next(iter(self._waiting[target].values()), None)
+        return None if not job or any(self._barred[each] for each in job.held) else job
+
     def _on_its_way(self, target: str) -> Waiting | None:
         """Its job that plays, or that waits only for other jobs."""
-        waiting = None if self._barred[target] else next(iter(self._waiting[target].values()), None)
-        return self._playing.get(target, waiting)
+        return self._playing.get(target) or self._next_unbarred(target)
 
     def _keeps_in_step(self, job: Waiting) -> bool:
         return job.stage is not None and job.overtaken < self._max_overtakes
@@ -191,7 +202,8 @@ class Schedule:
         """A rival at the same task that would join, were it not kept waiting for now."""
         if not all(map(self._keeps_in_step, group.jobs)):
             return None
-        stage = group.jobs[0].stage
+        # The earliest task of all, or the partner could in turn be waiting for a member.
+        stage = max(job.stage for job in group.jobs if job.stage)
         for job in filter(None, map(self._on_its_way, group.outsiders())):
             if job.target not in self._playing and job.stage == stage and group.timing_with(job):
                 rivals = filter(None, map(self._on_its_way, self._rivals[job.target]))

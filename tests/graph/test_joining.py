@@ -7,7 +7,7 @@ from typing import NamedTuple
 import networkx as nx
 import pytest
 
-from qubitune.graph.joining import Offer
+from qubitune.graph.joining import Offer, Stage
 from qubitune.graph.scheduler import Schedule
 from qubitune.graph.topology import conflict_graph
 from qubitune.hardware.twin.chips import twin_chip
@@ -97,3 +97,60 @@ def test_a_job_that_plays_on_other_qubits_is_not_kept_waiting_by_their_rivals():
         schedule.add(f"c{len(turns)}", "c", 1e3)
         turns += [job_id for (job_id,) in schedule.start_jobs()]
     assert len(turns) == 4
+
+
+def test_a_group_does_not_wait_for_a_partner_that_waits_for_one_of_its_members():
+    schedule, offer = Schedule(nx.cycle_graph("abcd")), Offer(frozenset("abcd"), Pattern("t1"))
+    # a and d join. b would too, but follows c, which follows d.
+    for target, left_s in zip("abcd", (1, 1, 2, 3), strict=True):
+        own = None if target == "c" else offer
+        schedule.add(target, target, 1.0, 0.3, own, stage=Stage(left_s, left_s - 1))
+    assert schedule.start_jobs() == [["a", "d"]]
+
+
+def test_a_coupling_named_during_a_hold_has_its_right_of_way_after_it():
+    schedule = Schedule(nx.path_graph("0123"), max_overtakes=0)
+    schedule.set_aside("0")
+    schedule.add("pair", "1-2", 0.0)
+    schedule.add("early", "3", 9.0)
+    assert schedule.start_jobs() == [["early"]]
+    schedule.give_back("0")
+    schedule.vacate("3")
+    schedule.add("late", "3", 9.0)
+    schedule.retire("1-2")
+    assert schedule.start_jobs() == [["pair"]]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_the_hardware_never_idles_while_a_job_could_play(seed):
+    """With stages, companions, several jobs for a qubit, withdrawals and holds."""
+    rng, graph = random.Random(seed), nx.relabel_nodes(nx.gnp_random_graph(7, 0.4, seed), str)
+    schedule = Schedule(graph, max_overtakes=rng.choice([2, 3, 64]))
+    waiting, playing, held = {}, [], set()
+
+    def some_rivals(target):
+        return tuple(each for each in graph[target] if rng.random() < 0.7)
+
+    for step in range(80):
+        for index, target in enumerate(rng.choices(list(graph), k=rng.randrange(4))):
+            beside, left_s = some_rivals(target) if rng.random() < 0.2 else (), rng.randrange(1, 4)
+            offer = None if beside else Offer(frozenset(some_rivals(target)), Pattern("t1"))
+            waiting[job_id := f"{step}.{index}"] = target, *beside
+            schedule.add(job_id, target, left_s, 0.5, offer, beside, Stage(left_s, left_s - 1))
+        if waiting and rng.random() < 0.05:
+            schedule.withdraw(job_id := rng.choice(list(waiting)), waiting.pop(job_id)[0])
+        if (toggles := rng.random() < 0.06) and held:
+            schedule.give_back(held.pop())
+        elif toggles:
+            held.add(target := rng.choice(list(graph)))
+            schedule.set_aside(target)
+        playing += [
+            [q for job in group for q in waiting.pop(job)] for group in schedule.start_jobs()
+        ]
+        if playing:
+            for target in playing.pop(rng.randrange(len(playing))):
+                schedule.vacate(target)
+            continue
+        barred = {rival for each in held for rival in schedule.rivals(each)}
+        firsts = {qubits[0]: qubits for qubits in reversed(waiting.values())}
+        assert not any(map(barred.isdisjoint, firsts.values()))
