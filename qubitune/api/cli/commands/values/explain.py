@@ -50,6 +50,7 @@ def _rows(found: "Provenance") -> dict[str, "Lines"]:
         target_kind(found.target).title(): f"{found.target} of {found.chip}"
         + " (simulated)" * found.simulated,
         "Value": f"{found.parameter} = {with_error(stored.value, stored.error)} {stored.unit}",
+        "By qubit": ", ".join(f"{qubit}: {size:.3g}" for qubit, size in stored.by_qubit.items()),
         "Suspect": f"it {stored.doubt}" * stored.suspect,
         "Remark": f"it {stored.remark}" * bool(stored.remark),
         "Holds for": (
@@ -88,10 +89,13 @@ def _measurement_rows(found: "Measurement") -> dict[str, "Lines"]:
     sources = dict.fromkeys(proposal.parameter_overrides, " (override)")
     sources |= dict.fromkeys(found.carried, " (measured earlier in the plan)")
     seconds = sum(job.seconds for job in action.jobs)
+    joined = max((job.joined for job in action.jobs), default=0)
+    others = f"{joined} other qubit" + "s" * (joined > 1)
     return {
         "Vetoed": action.veto or "",
         "Measurement": f"{execution.task_name}, execution {execution.execution_id}, "
         f"{_time(action.ended_at)}, {seconds:.2f} s of chip time",
+        "Played": f"in one program with up to {others}" * bool(joined),
         "Result": f"{result.status}: {result.reason}",
         "Metrics": _listed(result.metrics),
         "Inputs": (
