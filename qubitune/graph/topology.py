@@ -38,6 +38,11 @@ def add_coupling(graph: nx.Graph, coupling: str) -> None:
     graph.add_edges_from((coupling, rival) for rival in rivals)
 
 
+def kept_apart_from(chip: Chip, target: str) -> set[str]:
+    """The qubits that the chip file forbids to share a program with it."""
+    return {qubit for pair in chip.conflicts.also if target in pair for qubit in pair} - {target}
+
+
 def by_colour(chip: Chip) -> dict[str, list[str]]:
     """Classes of qubits that can all be measured at once."""
     colours = nx.greedy_color(conflict_graph(chip), strategy="largest_first")

@@ -1,17 +1,25 @@
 """Qubits of one line that play in one aligned program, each with its own budget and failure."""
 
+from dataclasses import replace
 from datetime import timedelta
 from itertools import combinations
 
 import pytest
+from typer.testing import CliRunner
 
 from qubitune import Lab
+from qubitune.api.cli.main import app
 from qubitune.api.terminal.tables import grant_table
 from qubitune.engine.core.wall_clock import now
+from qubitune.engine.measuring.jobs import Job, Restraints
+from qubitune.engine.service.orders import Orders
+from qubitune.engine.service.server_log import ServerLog
+from qubitune.hardware.program import Companion
 from qubitune.hardware.twin.chips import twin_chip
 from qubitune.model import crosstalk
 from qubitune.model.errors import BadInputError
-from tests.support.rig import scripted_chip
+from tests.support.rig import OPERATOR, scripted_chip
+from tests.support.scripted import PROGRAM
 
 T1 = {"id": "t1", "task": "CheckT1", "run_parameters": {"restless": True}}
 ECHO = {"id": "echo", "task": "CheckT2Echo", "run_parameters": {"restless": True}}
@@ -111,3 +119,61 @@ def test_an_old_survey_joins_nothing_and_the_grant_says_so(make_rig, monkeypatch
 def test_joining_is_refused_on_a_backend_that_cannot_align(tmp_path):
     with pytest.raises(BadInputError, match="cannot align"):
         Lab(scripted_chip(), state=tmp_path, join=True)
+
+
+def companions(rig):
+    """Of qubit 0's survey, in a session that was granted its whole line."""
+    action = rig.measure("CheckCrosstalk")
+    assert action.result.status == "SUCCESS"
+    played = set(action.result.values["zz_crosstalk"].by_qubit)
+    assert action.jobs[0].joined == len(played)
+    return played
+
+
+def surveying(make_rig, **changes):
+    rig = make_rig(twin(**changes))
+    terms = {"input_bounds": {}, "output_bounds": {}, "sweep_bounds": {}}
+    rig.open(qids=list("0123"), allowed_tasks=["CheckCrosstalk"], **terms)
+    return rig
+
+
+def test_a_qubit_that_is_excluded_after_the_grant_plays_beside_no_other(make_rig):
+    rig = surveying(make_rig)
+    hardware_id, ledger = rig.lab.backend.hardware_id, rig.host.ledger
+    orders = Orders(ledger, hardware_id, rig.lab.tasks, ServerLog(ledger, hardware_id))
+    orders.exclude(["2"], "its line is being mended", OPERATOR)
+    assert companions(rig) == {"1", "3"}
+
+
+@pytest.mark.parametrize(("pair", "expected"), [([3, 0], {"1", "2"}), ([1, 2], {"1", "3"})])
+def test_a_pair_that_the_chip_file_names_is_not_played_together_by_a_task(make_rig, pair, expected):
+    assert companions(surveying(make_rig, conflicts={"also": [pair]})) == expected
+
+
+def test_a_driver_that_fails_quarantines_the_companions_too(make_rig, script):
+    rig = make_rig(scripted_chip(joins_programs=True))
+    script.then(OSError("connection lost"))
+    program = replace(PROGRAM, beside=(Companion("2", PROGRAM),))
+    job = Job("job", "operation", "session", "0", program, 1.0, "", now() + timedelta(hours=1))
+    rig.do(rig.host.lock.restrain("session", Restraints(frozenset(), frozenset())))
+    assert rig.do(rig.host.lock.run(job)).maybe_playing
+    for _ in range(2):
+        assert rig.do(rig.host.lock.quarantined()).keys() == {"0", "2"}
+        rig.restart()
+    rig.do(rig.host.lock.clear_quarantine(["0", "2"], "operator"))
+    rig.restart()
+    assert not rig.do(rig.host.lock.quarantined())
+
+
+def test_explain_says_that_a_value_was_measured_together_and_shows_each_mate(tmp_path):
+    def explained(name):
+        done = CliRunner().invoke(app, ["explain", "0", name, "--state", str(tmp_path)])
+        return " ".join(done.output.split())
+
+    with Lab(twin(), state=tmp_path, use_ray=False) as lab:
+        lab.run([T1], "0-3", quiet=True)
+        survey = lab.calibrations()["0"].values["zz_crosstalk"].by_qubit
+    assert "in one program with up to 3 other qubits" in explained("t1")
+    assert all(
+        f"{qubit}: {size:.3g}" in explained("zz_crosstalk") for qubit, size in survey.items()
+    )

@@ -66,7 +66,10 @@ class ScriptedDriver:
         self.hardware_id = chip.id
         overlapping = chip.backend.options.get("overlapping_jobs", True)
         self.capabilities = Capabilities(
-            load_seconds=0.5, overlapping_jobs=overlapping, several_qubits=True
+            load_seconds=0.5,
+            overlapping_jobs=overlapping,
+            several_qubits=True,
+            joins_programs=chip.backend.options.get("joins_programs", False),
         )
         self._targets = list(chip.qubits)
 

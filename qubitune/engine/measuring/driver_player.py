@@ -61,7 +61,7 @@ class DriverPlayer:
             played = {job.target: error for job in jobs}
         except Exception as error:
             reason = f"the driver failed: {named(error)}"
-            self._log.claim.end(jobs, quarantined={job.target: reason for job in jobs})
+            self._log.claim.end(jobs, quarantined={t: reason for job in jobs for t in job.held})
             return [JobOutcome(job.job_id, reason=reason, maybe_playing=True) for job in jobs]
         self._log.claim.end(jobs, quarantined={})
         end_s = self.clock_s

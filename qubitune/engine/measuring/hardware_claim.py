@@ -45,12 +45,12 @@ class HardwareClaim:
         self._save()
 
     def begin(self, jobs: Sequence[Job]) -> None:
-        self._playing |= {job.target for job in jobs}
+        self._playing |= {target for job in jobs for target in job.held}
         self.retuned |= {j.target for j in jobs if isinstance(j.work, Program) and j.work.retunes}
         self._save()
 
     def end(self, jobs: Sequence[Job], quarantined: Mapping[str, str]) -> None:
-        targets = {job.target for job in jobs}
+        targets = {target for job in jobs for target in job.held}
         self.quarantined |= quarantined
         self._playing -= targets
         self.retuned -= targets - set(self.quarantined)

@@ -176,7 +176,7 @@ class HardwareLock:
             # Only the device's log can tell what became of the leased jobs, so start afresh.
             self._fence.incarnation.end(error)
             raise PartLostError(str(error)) from error
-        ended = {self._queue.end_lease(outcome): outcome for outcome in outcomes}
+        ended = {target: o for o in outcomes for target in self._queue.end_lease(o)}
         self._quarantine({target: o.reason for target, o in ended.items() if o.maybe_playing})
         if not self._queue.leased:
             self._idle.set()

@@ -51,7 +51,8 @@ class JobLog:
         )
         claim.take_up(found)
         self._screenings = self._ledger.last(streams.screening_stream(host_config.hardware_id))[0]
-        self._playing: set[str] = set()
+        self._playing: dict[str, str] = {}
+        """By each target that is played on, the one whose job that is."""
         self._retuned: set[str] = set()
         self._memories: dict[str, tuple[int, TargetMemory]] = {}
         self._stage({})
@@ -108,7 +109,7 @@ class JobLog:
 
     def started(self, jobs: Sequence[Job], clock_s: float) -> None:
         self.clock_s = clock_s
-        self._playing |= {job.target for job in jobs}
+        self._playing |= {target: job.target for job in jobs for target in job.held}
         writes = {}
         for job in jobs:
             if isinstance(job.work, Program) and job.work.retunes:
@@ -128,9 +129,9 @@ class JobLog:
 
     def ended(self, jobs: Sequence[tuple[str, JobRecord, TargetMemory]], clock_s: float) -> None:
         self.clock_s = max(self.clock_s, clock_s)
-        writes, memories = {}, {}
+        writes, memories, done = {}, {}, {record.target for _, record, _ in jobs}
+        self._playing = {t: own for t, own in self._playing.items() if own not in done}
         for job_id, record, memory in jobs:
-            self._playing.discard(record.target)
             self._retuned.discard(record.target)
             writes[streams.job_stream(job_id)] = Append(1, [_compact(record)])
             if memory != self.memory(record.target):
@@ -157,7 +158,7 @@ class JobLog:
 
     def declare_idle(self, targets: Sequence[str]) -> None:
         self.claim.clear(targets)
-        self._playing -= set(targets)
+        self._playing = {t: own for t, own in self._playing.items() if t not in targets}
         self._retuned -= set(targets)
         self._stage({})
 

@@ -141,14 +141,14 @@ class JobQueue:
             for group in groups
         ]
 
-    def end_lease(self, outcome: JobOutcome) -> str:
-        """Returns the job's target."""
+    def end_lease(self, outcome: JobOutcome) -> tuple[str, ...]:
+        """Returns the targets that the job played on."""
         pending = self._pending[outcome.job_id]
         self.leased.remove(outcome.job_id)
         for target in pending.job.held:
             self.schedule.vacate(target)
         self._resolve(pending, outcome)
-        return pending.job.target
+        return pending.job.held
 
     def playing_on(self, targets: Collection[str]) -> list[asyncio.Future[JobOutcome]]:
         leased = (self._pending[job_id] for job_id in self.leased)

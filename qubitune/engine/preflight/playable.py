@@ -9,6 +9,7 @@ from itertools import permutations
 
 from qubitune.engine.preflight.estimates import typical_seconds
 from qubitune.graph.layout import by_mux, mates_of
+from qubitune.graph.topology import kept_apart_from
 from qubitune.hardware.alignment import aligned
 from qubitune.hardware.backend import Capabilities
 from qubitune.hardware.gate_forms import FORM_PARAMETERS
@@ -85,18 +86,25 @@ def inputs_of(
     granted: Collection[str],
 ) -> dict[str, float]:
     """What a task reads: of the target's `known` values, and for a coupling of what is stored for
-    its qubits and their neighbours. It reads `mate_inputs` of the `granted` mates only."""
+    its qubits and their neighbours. It reads `mate_inputs` of the `granted` mates only, and of no
+    two that must be kept apart, since it may play them all in one program."""
     inputs = {name: value for name, value in known.items() if spec.input(name)}
     qubits = qubits_of(target) if is_coupling(target) else []
     for qubit in dict.fromkeys(each for own in qubits for each in chip.neighbours(own)):
         own = [item.parameter.name for item in spec.qubit_inputs]
         values, names = stored_of(qubit), own if qubit in qubits else _OF_SPECTATORS
         inputs |= keyed(qubit, {name: values[name] for name in names if name in values})
-    for mate in mates_of(chip, target) if spec.mate_inputs else ():
-        values = stored_of(mate) if mate in granted else {}
+    if not spec.mate_inputs:
+        return inputs
+    apart = kept_apart_from(chip, target)
+    for mate in mates_of(chip, target):
+        if mate not in granted or mate in apart:
+            continue
+        values = stored_of(mate)
         read = {item.parameter.name: item.required for item in spec.mate_inputs}
         if all(name in values for name, is_required in read.items() if is_required):
             inputs |= keyed(mate, {name: values[name] for name in read if name in values})
+            apart |= kept_apart_from(chip, mate)
     return inputs
 
 

@@ -17,7 +17,9 @@ from qubitune.engine.preflight.playable import inputs_of, starting_values, with_
 from qubitune.engine.records.journal import Journal
 from qubitune.gates.campaign_state import RunState
 from qubitune.gates.candidates import aimed_at_gates, gate_result
+from qubitune.graph.topology import kept_apart_from
 from qubitune.ledger import streams
+from qubitune.ledger.restrictions import Restrictions
 from qubitune.ledger.store import Append
 from qubitune.ledger.values import ValueStore
 from qubitune.model.crosstalk import Tolerated, tolerated
@@ -133,7 +135,7 @@ class Dispatcher:
         execution_id = f"{day}-{next(iter(numbering.values())).expected_length + 1:03d}"
         version = self._state.target_versions[proposal.qid]
         settings = aimed_at_gates(self._state.terms, spec, proposal.run_parameters)
-        chip, granted = self._host_config.chip, self._state.terms.grant.qids
+        chip, granted = self._host_config.chip, self._included() if spec.mate_inputs else set()
         mates = self._mates[action.action_id] = self._tolerated(proposal.qid, stored, known)
         execution = Execution(
             operation_id=str(uuid.uuid4()),
@@ -158,12 +160,16 @@ class Dispatcher:
         )
         return ActionDispatched(action_id=action.action_id, execution=execution), numbering
 
+    def _included(self) -> set[str]:
+        """The granted targets, but for those that have been excluded since."""
+        excluded = Restrictions(self._journal.ledger, self._host_config.hardware_id).excluded()
+        return set(self._state.terms.grant.qids) - excluded.keys()
+
     def _tolerated(self, target: str, stored: Calibration, known: Mapping[str, float]) -> Tolerated:
         # The watch plans its share of the time with each job alone.
         if not self._host_config.joins or self._state.terms.grant.follows_drift:
             return {}
-        kept_apart = self._host_config.chip.conflicts.also
-        apart = {qubit for pair in kept_apart if target in pair for qubit in pair}
+        apart = kept_apart_from(self._host_config.chip, target)
         return {k: mates - apart for k, mates in tolerated(stored.values, known, now()).items()}
 
     def _numbers(self, qubit: str) -> dict[str, float]:
