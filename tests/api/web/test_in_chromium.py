@@ -5,6 +5,7 @@ import re
 import numpy as np
 from playwright.sync_api import expect
 
+from qubitune import Lab
 from qubitune.api.web.report import write_report
 from qubitune.tasks.task import Finding, Trace
 from tests.api.rest.harness import SECRET, TUNE, ok
@@ -185,3 +186,16 @@ def test_qubits_keep_the_labs_names(page, make_server):
     expect(page.locator("h1")).to_contain_text(re.compile("^A10 "))
     assert server.get(f"{server.chip}/qubits/A10")["values"]["t1"]
     assert "did you mean 'A10'" in server.send("GET", f"{server.chip}/qubits/a10").text
+
+
+def test_the_timeline_shows_each_joined_job_and_counts_their_time_once(page, tmp_path):
+    with Lab("twin-16", seed=1, state=tmp_path, use_ray=False) as lab:
+        plan = [{"task": "CheckT1", "run_parameters": {"restless": True}}]
+        report = lab.run(plan, "0-3", quiet=True)
+    page.goto(write_report(tmp_path / "report.html", state=tmp_path).as_uri() + "#/timeline")
+    expect(page.locator("tbody tr")).to_contain_text(f"{report.played_seconds:.1f} s")
+    box, named = page.locator(".lanes").bounding_box(), set()
+    for above in range(2, 34, 3):
+        page.mouse.move(box["x"] + 90, box["y"] + box["height"] - above)
+        named.add(page.locator("#pointed").inner_text().split(",")[0])
+    assert named == {"Q0", "Q1", "Q2", "Q3"}

@@ -7,6 +7,7 @@ import { axisOver } from "./plots.js";
 import { campaignCard, ifSimulated, picker, table } from "./widgets.js";
 
 const LANES = { left: 70, top: 24, widest: 1230, margins: 40, spareHeight: 620 };
+const BY_NAME = new Intl.Collator("en", { numeric: true });
 
 export const timelinePage = {
   title: "Timeline",
@@ -31,26 +32,33 @@ function laneChart({ lanes, tasks }) {
   const paths = { even: [], odd: [], "even.paired": [], "odd.paired": [], marked: [], failed: [] };
   const names = [];
   const room = pitch >= 28 ? 12 : 0;
-  lanes.forEach(({ jobs }, lane) => turnsOf(jobs).forEach((turn, index) => {
-    const busyMs = turn.reduce((sum, job) => sum + job[4] - job[3], 0);
-    const centre = LANES.left + ((turn[0][3] + turn.at(-1)[4]) / 2) * perMs;
-    const fills = busyMs * perMs > Math.max(26, 7.5 * targetLabel(turn[0][0]).length) && busyMs > 0.6 * (turn.at(-1)[4] - turn[0][3]);
-    if (room && fills) names.push(h("text.middle", { x: centre, y: top(lane) + 11 }, targetLabel(turn[0][0])));
-    for (const [, task, failed, start, end] of turn) {
-      const kind = failed ? "failed" : task === marked ? "marked" : (index % 2 ? "odd" : "even") + (isCoupling(turn[0][0]) ? ".paired" : "");
-      const inset = failed ? 0 : Math.max(0.3, (pitch - room) * 0.15);
+  const margin = Math.max(0.3, (pitch - room) * 0.15);
+  const slots = lanes.map(({ jobs }) => slotsOf(jobs));
+  slots.forEach((own, lane) => turnsOf(own).forEach((turn, index) => {
+    const [[first], [last], label] = [turn[0], turn.at(-1), labelOf(turn[0])];
+    const busyMs = turn.reduce((sum, [job]) => sum + job[4] - job[3], 0);
+    const centre = LANES.left + ((first[3] + last[4]) / 2) * perMs;
+    const fills = busyMs * perMs > Math.max(26, 7.5 * label.length) && busyMs > 0.6 * (last[4] - first[3]);
+    if (room && fills) names.push(h("text.middle", { x: centre, y: top(lane) + 11 }, label));
+    turn.forEach((slot) => slot.forEach(([id, task, failed, start, end], row) => {
+      const kind = failed ? "failed" : task === marked ? "marked" : ((index + row) % 2 ? "odd" : "even") + (isCoupling(id) ? ".paired" : "");
+      const inset = failed && slot.length === 1 ? 0 : margin;
+      const share = (pitch - room - 2 * inset) / slot.length;
       const [fromX, fromY, length, thickness] = [
-        LANES.left + start * perMs, top(lane) + room + inset, Math.max((end - start) * perMs - 0.4, 0.6), pitch - room - 2 * inset,
+        LANES.left + start * perMs, top(lane) + room + inset + row * share, Math.max((end - start) * perMs - 0.4, 0.6), share,
       ].map((number) => Math.round(10 * number) / 10);
       paths[kind].push(`M${fromX} ${fromY}h${length}v${thickness}h-${length}z`);
-    }
+    }));
   }));
   const jobAt = (event) => {
     const box = event.currentTarget.getBoundingClientRect();
     const scale = width / box.width;
     const ms = ((event.clientX - box.left) * scale - LANES.left) / perMs;
-    const lane = lanes[Math.floor(((event.clientY - box.top) * scale - LANES.top) / pitch)];
-    return lane?.jobs.find((job) => job[3] <= ms && ms <= job[4] + 1 / perMs);
+    const y = (event.clientY - box.top) * scale;
+    const lane = Math.floor((y - LANES.top) / pitch);
+    const slot = slots[lane]?.find(([job]) => job[3] <= ms && ms <= job[4] + 1 / perMs);
+    const depth = (y - top(lane) - room - margin) / (pitch - room - 2 * margin);
+    return slot?.[Math.min(Math.max(Math.floor(depth * slot.length), 0), slot.length - 1)];
   };
   const onpointermove = (event) => {
     const [qubit, task, failed, start, end] = jobAt(event) ?? [];
@@ -68,7 +76,7 @@ function laneChart({ lanes, tasks }) {
     h("div.row.legend", null,
       picker("Zoom", "zoom", ["1", "4", "16"].map((each) => [each, `${each}×`]), String(zoom)),
       picker("Mark", "marked task", [["", "no task"], ...tasks.map((task) => [task, task])], tasks[marked] ?? ""),
-      h("span", null, h("i.swatch.even"), h("i.swatch.odd"), " a job; the shade changes with the qubit"),
+      h("span", null, h("i.swatch.even"), h("i.swatch.odd"), " a job; the shade changes with the qubit, and joined jobs are stacked"),
       allJobs.some(([id]) => isCoupling(id)) && h("span", null, h("i.swatch.even.paired"), h("i.swatch.odd.paired"), " of a coupling"),
       marked >= 0 && h("span", null, h("i.swatch.marked"), ` ${tasks[marked]}`),
       h("span", null, h("i.swatch.failed"), " in a measurement that failed")),
@@ -93,26 +101,38 @@ function jobsOnce(lanes) {
   }));
 }
 
-// Stretches of one qubit's jobs, in order of time.
-function turnsOf(jobs) {
-  const stretches = [];
-  for (const job of jobs.toSorted((a, b) => a[3] - b[3])) {
-    if (stretches.at(-1)?.[0][0] === job[0]) stretches.at(-1).push(job);
-    else stretches.push([job]);
+// The jobs of a lane that played together, in order of time.
+function slotsOf(jobs) {
+  const sorted = jobs.toSorted((a, b) => a[3] - b[3] || a[4] - b[4] || BY_NAME.compare(a[0], b[0]));
+  return runsOf(sorted, (job) => `${job[3]} ${job[4]}`);
+}
+
+const labelOf = (slot) => slot.map(([id]) => targetLabel(id)).join(" ");
+
+// Stretches in which the same qubits played.
+const turnsOf = (slots) => runsOf(slots, labelOf);
+
+function runsOf(items, keyOf) {
+  const runs = [];
+  for (const item of items) {
+    if (runs.length && keyOf(runs.at(-1)[0]) === keyOf(item)) runs.at(-1).push(item);
+    else runs.push([item]);
   }
-  return stretches;
+  return runs;
 }
 
 function timeByTask({ lanes, tasks }) {
   const rows = tasks.map((task) => ({ task, jobs: 0, failed: 0, ms: 0 }));
-  for (const [, task, failed, start, end] of jobsOnce(lanes)) {
+  const sharers = new Map(lanes.flatMap(({ jobs }) => slotsOf(jobs).flatMap((slot) => slot.map((job) => [job, slot.length]))));
+  for (const job of jobsOnce(lanes)) {
+    const [, task, failed, start, end] = job;
     rows[task].jobs += 1;
     rows[task].failed += failed;
-    rows[task].ms += end - start;
+    rows[task].ms += (end - start) / sharers.get(job);
   }
   const totalMs = rows.reduce((sum, { ms }) => sum + ms, 0) || 1;
   const number = (title, key, text) => ({ title, numeric: true, order: (row) => row[key], cell: (row) => text(row[key]) });
-  return h("section.card", null, h("h2", null, `Hardware time by task, summed over all jobs${ifSimulated()}`),
+  return h("section.card", null, h("h2", null, `Hardware time by task, summed over all MUXes${ifSimulated()}`),
     table("tasks", [
       { title: "Task", cell: ({ task }) => task, order: ({ task }) => task },
       number("Jobs", "jobs", count),
