@@ -14,10 +14,11 @@ from qubitune.engine.core.wall_clock import now
 from qubitune.engine.measuring.jobs import Job, Restraints
 from qubitune.engine.service.orders import Orders
 from qubitune.engine.service.server_log import ServerLog
+from qubitune.engine.session.plan_steps import PlanSteps
 from qubitune.hardware.program import Companion
 from qubitune.hardware.twin.chips import twin_chip
 from qubitune.model import crosstalk
-from qubitune.model.errors import BadInputError
+from qubitune.model.errors import BadInputError, UnavailableError
 from tests.support.rig import OPERATOR, scripted_chip
 from tests.support.scripted import PROGRAM
 
@@ -177,3 +178,18 @@ def test_explain_says_that_a_value_was_measured_together_and_shows_each_mate(tmp
     assert all(
         f"{qubit}: {size:.3g}" in explained("zz_crosstalk") for qubit, size in survey.items()
     )
+
+
+def test_a_qubit_that_waits_for_its_mates_goes_on_after_an_outage_of_the_lock(
+    make_rig, monkeypatch
+):
+    expect_runners, lost = PlanSteps.expect_runners, []
+
+    async def failing_once(self, campaign, targets):
+        if len(targets) == 1 and not lost:
+            lost.extend(targets)
+            raise UnavailableError("the lock does not answer")
+        await expect_runners(self, campaign, targets)
+
+    monkeypatch.setattr(PlanSteps, "expect_runners", failing_once)
+    assert not make_rig(twin()).run("survey", "0-1").needs_a_person and lost

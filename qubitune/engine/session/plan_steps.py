@@ -139,8 +139,10 @@ class PlanSteps:
             waiting = self._waiting_for_mates.intersection(mates_of(self._chip, run.target))
             if freed := sorted(each for each in waiting if not self._awaits_mates(each, campaign)):
                 self._waiting_for_mates -= set(freed)
-                await self.expect_runners(campaign, freed)
-                self.wake(freed)
+                try:
+                    await self.expect_runners(campaign, freed)
+                finally:  # A repeat of this call would no longer find them waiting.
+                    self.wake(freed)
         if run.target not in campaign.unfinished:
             if couplings := campaign.couplings_of.get(run.target):
                 # First, so that a virtual clock does not move before they have asked for hardware.
