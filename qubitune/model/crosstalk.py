@@ -30,7 +30,8 @@ MOST_CROSSTALK = {
     # A stray or a detuned flip costs contrast, alike at every delay, and has decayed before resting
     # shots count. With this ZZ, the pair's level 11 is about 2 % level 2. A mate's signal is far
     # less than a cloud's width, and shots that are correlated feel it as its square.
-    Sensitivity.POPULATION: (0.04, 2.0, 0.05),
+    # Three resonant mates with this drive move T1 by 1 %, the thermal share by under 0.1 points.
+    Sensitivity.POPULATION: (0.08, 2.0, 0.05),
     # An echo sits at the top of its fringe, and so feels a stray pulse as its square.
     Sensitivity.ECHO: (0.04, 0.005, 0.05),
     # A stray pulse ripples the fringe by 3 %, at a rate that the delays do not follow. Four mates

@@ -2,6 +2,7 @@
 
 from itertools import product
 
+import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
 
@@ -38,11 +39,16 @@ def test_no_qubit_is_surveyed_until_a_mate_that_has_moved_is_found_again(tmp_pat
     with lab_at(tmp_path, placed_faults=["3:detuned=40MHz", "2:dead"]) as lab:
         report = lab.run("survey", "0-3", quiet=True)
         assert lab.wrong_commits(report) == []
+        played = {
+            qubit: [(r.task, job.start_s, job.end_s) for r in lab.results(qubit) for job in r.jobs]
+            for qubit in "013"
+        }
 
     assert list(report.needs_a_person) == ["2"] and "chevron" in report.qubits["3"].node_path
     assert all(report.qubits[qubit].committed.keys() >= NAMES for qubit in "013")
-    found_s = report.qubits["3"].jobs[-3][1]
-    assert all(report.qubits[qubit].jobs[-2][0] >= found_s for qubit in "01")
+    found_s = max(end_s for task, _, end_s in played["3"] if task != "CheckCrosstalk")
+    for qubit in "01":
+        assert min(s for task, s, _ in played[qubit] if task == "CheckCrosstalk") >= found_s
 
 
 def test_a_pair_with_strong_crosstalk_takes_turns_for_its_gates(tmp_path):
@@ -82,11 +88,16 @@ def test_a_crosstalk_set_by_hand_joins_nothing_until_it_is_reverted(tmp_path):
     def cli(*arguments):
         done = CliRunner().invoke(app, [*arguments, "--state", str(tmp_path)])
         assert done.exit_code == 0, done.output
+        return done.output
 
     with lab_at(tmp_path) as lab:
         lab.run("survey", "0,3", quiet=True)
         revision = lab.stored("0")["0"].values["drive_crosstalk"].revision
-    assert joins()
+    assert joins() and "from qubit 3" in cli("params", "--targets", "0", "-p", "drive_crosstalk")
+    cli("export", str(tmp_path / "out"))
+    for table in ("parameters", "candidates"):
+        rows = pq.read_table(tmp_path / "out" / f"{table}.parquet").to_pylist()
+        assert any(dict(row["by_qubit"]) == {"3": row["value"]} for row in rows)
     cli("set", "0", "drive_crosstalk=0", "--chip", "twin-16")
     assert not joins()
     cli("params", "revert", "0", "--to", str(revision))

@@ -68,6 +68,8 @@ def values_detail(
                 table.add_row(
                     target, name, _cell(value), value.unit, age(value.calibrated_at, now), source
                 )
+                for qubit, size in value.by_qubit.items():
+                    table.add_row("", f"  from qubit {qubit}", f"{size:.3g}", value.unit)
     return table
 
 

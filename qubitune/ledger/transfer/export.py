@@ -47,6 +47,7 @@ _COLUMNS = {
     "parameters": _QUBIT
     | _VALUE
     | {"current": _FLAG, "suspect": _FLAG, "revision": _WHOLE, "at": _TIME, "calibrated_at": _TIME}
+    | {"by_qubit": _BY_NAME}
     | _texts("origin doubt remark cause by reason commit_id task_id"),
     "results": _MEASUREMENT
     | {"at": _TIME, "chip_seconds": _NUMBER}
@@ -54,7 +55,9 @@ _COLUMNS = {
     | _texts("session_id action_id execution_id proposed_by diagnosis")
     | dict.fromkeys(("inputs", "metrics"), _BY_NAME)
     | {"run_parameters": pa.map_(_TEXT, _NUMBERS)},
-    "candidates": _MEASUREMENT | _VALUE | {"at": _TIME, "accepted": _FLAG, "reason": _TEXT},
+    "candidates": _MEASUREMENT
+    | _VALUE
+    | {"at": _TIME, "accepted": _FLAG, "reason": _TEXT, "by_qubit": _BY_NAME},
     "verdicts": _MEASUREMENT
     | {"at": _TIME, "agrees": _FLAG}
     | _texts("status note by action_id evaluation_id"),
@@ -219,7 +222,9 @@ def _session(
             tables["results"].add(_result(execution, event) | proposal | common)
             for candidate in event.candidates:
                 name = candidate.parameter_name
-                tables["candidates"].add({**vars(candidate), **common, "parameter": name})
+                measured = event.result.values.get(name) if event.result else None
+                own = {"parameter": name, "by_qubit": measured.by_qubit if measured else {}}
+                tables["candidates"].add(vars(candidate) | common | own)
             if raw:
                 _arrays(raw, event, common, tables["raw"])
 

@@ -29,7 +29,7 @@ def test_bounds_cover_the_truth_and_stay_near_it(seed):
     bench = MatesBench(seed, "3", chip="twin-64")
     bounds, truth = bounds_and_truth(bench, restless=True)
 
-    assert (bounds >= truth).all() and bench.chip_seconds < 1.5
+    assert (bounds >= truth).all() and bench.chip_seconds < 12
     assert (bounds <= truth * [[4], [1.5], [3]] + [[0.004], [0], [0.005]]).all()
 
 
@@ -56,7 +56,9 @@ def test_a_plain_controller_gets_rested_shots_on_its_own_grid():
     bounds, truth = bounds_and_truth(bench, restless=True)
 
     assert (truth <= bounds).all() and np.isfinite(bounds).all()
-    assert min(program.rest_ns for program in bench.programs) > 100e3
+    turns, *long_echoes, line = bench.programs
+    assert min(turns.rest_ns, line.rest_ns) > 100e3 and long_echoes
+    assert not any(program.restless for program in bench.programs)
 
 
 def test_a_mate_that_does_not_flip_is_left_out():
@@ -66,19 +68,43 @@ def test_a_mate_that_does_not_flip_is_left_out():
     assert "2" in finding.by_qubit["zz_crosstalk"] and "showed: qubit 1." in finding.reason
 
 
-def test_a_coupling_that_the_chip_file_leaves_out_still_shows():
-    bench = MatesBench(0, "3")
+def with_hidden_couplings(bench, *names):
     told = bench.context
 
     def without_coupling(*arguments):
         context = told(*arguments)
-        hidden = replace(context.mates["1"], is_coupled=False)
-        return replace(context, mates={**context.mates, "1": hidden})
+        hidden = {name: replace(context.mates[name], is_coupled=False) for name in names}
+        return replace(context, mates={**context.mates, **hidden})
 
     bench.context = without_coupling
+    return bench
+
+
+def test_a_coupling_that_the_chip_file_leaves_out_still_shows():
+    bench = with_hidden_couplings(MatesBench(0, "3"), "1")
     bounds, truth = bounds_and_truth(bench, restless=True)
 
     assert bounds[1, bench.mates.index("1")] >= truth[1, bench.mates.index("1")] > 0.05
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("hidden", ["1", "12"])
+def test_a_stray_zz_that_would_shorten_a_joined_echo_is_seen_and_its_mate_named(seed, hidden):
+    usual = MatesBench(seed, "3")
+    made, wanted_mhz = usual.twin.fabrication, 0.2e3 / usual.transmon.t2_echo_ns
+    zz_mhz = dict(
+        zip(usual.mates, Survey(made, usual.values).zz_mhz("3", usual.mates), strict=True)
+    )
+    faults = [
+        f"coupling:{mate}-3:weak_coupling="
+        f"{1e3 * made.exchange_ghz(f'{mate}-3') * np.sqrt(wanted_mhz / zz_mhz[mate]):.3f}MHz"
+        for mate in hidden
+    ]
+    bench = with_hidden_couplings(MatesBench(seed, "3", faults), *hidden)
+    bounds, truth = bounds_and_truth(bench, restless=True)
+
+    assert (bounds[1] >= truth[1]).all() and np.isfinite(bounds[1]).all()
+    assert truth[1, bench.mates.index("1")] < 0.02 and bounds[1, bench.mates.index("0")] == 0
 
 
 def test_a_dead_qubit_gives_no_bound_but_a_figure():

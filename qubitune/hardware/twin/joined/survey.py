@@ -18,8 +18,10 @@ from qubitune.model import parameters as p
 from qubitune.model.chip import coupling_id
 
 # What the task's margin of error adds: a share, and then about the least that it can rule out.
-_MARGIN = 1.05, 1.3
-_LEAST_DRIVE, _LEAST_ZZ_MHZ, _LEAST_READOUT = 0.003, 0.015, 0.001
+_MARGIN = 1.15, 1.45
+_LEAST_DRIVE, _LEAST_ZZ_MHZ, _LEAST_READOUT = 0.006, 0.015, 0.0015
+# It scales the pull of a mate's resonator by a law that overstates a near one.
+_STATE_FACTOR = 3.0
 
 
 class Survey:
@@ -32,7 +34,7 @@ class Survey:
     def of(self, qubit: str) -> dict[str, dict[str, float]]:
         mates = self._made.mates(qubit)
         sizes = self.drive(qubit, mates, _LEAST_DRIVE), self.zz_mhz(qubit, mates)
-        drive, zz_mhz, readout = *sizes, self.readout(qubit, mates)
+        drive, zz_mhz, readout = *sizes, self.readout(qubit, mates, _STATE_FACTOR)
         rng = stream(self._made.seed, "survey", qubit)
         bounds = rng.uniform(*_MARGIN, (3, len(mates))) * [
             drive,
@@ -66,7 +68,7 @@ class Survey:
             found[mate] = static_zz_ghz(self._transmon(qubit), self._transmon(mate), exchange_ghz)
         return np.abs(list(found.values())) * 1e3
 
-    def readout(self, qubit: str, mates: list[str]) -> Array:
+    def readout(self, qubit: str, mates: list[str], state_factor: float = 1.0) -> Array:
         mux, own = self._made.chip.qubits[qubit].mux, self._stored[qubit]
         setting = (np.array([own[name]]) for name in ("readout_frequency", "readout_amplitude"))
         tone, found = Tones(next(setting), next(setting), REFERENCE_NS), dict.fromkeys(mates, 0.0)
@@ -75,7 +77,9 @@ class Survey:
             if mate != qubit:
                 low, high = tone.passed(self._resonator(mate))[0]
                 power = self._stored[mate]["readout_amplitude"] ** 2
-                found[mate] = max(abs(high / low - 1), self._compression(mux) * power)
+                found[mate] = max(
+                    state_factor * abs(high / low - 1), self._compression(mux) * power
+                )
         return np.asarray(
             np.array(list(found.values())) * np.abs(clouds).max() / abs(clouds[1] - clouds[0])
         )

@@ -19,7 +19,7 @@ from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.shots import square_pi
 from qubitune.tasks.task import Context, Trace
 
-_SHOTS, _LOUDER, _NEAR_GHZ = 450, 3.0, 0.01
+_SHOTS, _LOUDER, _NEAR_GHZ = 600, 3.0, 0.01
 # A loud tone keeps away from every resonator, where it would excite the qubit.
 _ASIDE_GHZ = np.linspace(0.04, -0.04, 33)
 # Between two flips of one qubit, which then keep at least this share of their contrast.
@@ -63,11 +63,17 @@ def measure_line(context: Context) -> Generator[Program, Readings, Line | None]:
         n: _loud(mate, [*taken_ghz, float(own_loud.frequency_ghz)]) for n, mate in mates.items()
     }
 
-    def both_states(frequencies_ghz: dict[str, float]) -> list[_Point]:
-        tones = {name: replace(usual, frequency_ghz=f) for name, f in frequencies_ghz.items()}
+    def both_states(tones: dict[str, Measure]) -> list[_Point]:
         return [_Point(tones[name], flipped) for name in tones for flipped in (None, name)]
 
-    near, on_resonator = both_states(near_ghz), both_states(at_ghz)
+    near = both_states({name: replace(usual, frequency_ghz=f) for name, f in near_ghz.items()})
+    # The qubit's own amplitude may punch the mate's resonator out.
+    fitting = {
+        n: min(m.inputs["readout_amplitude"], context.max_amplitude) for n, m in mates.items()
+    }
+    on_resonator = both_states(
+        {n: Measure(at_ghz[n], fitting[n], usual.duration_ns) for n in mates}
+    )
     toned = [_Point(own_loud, loud=name) for name in (None, *mates)]
     points = [*near, *toned, *on_resonator, _Point(usual), _Point(usual, _ITSELF)]
     (iq,) = yield _program(context, points, loud, len(on_resonator) + 2)

@@ -1,6 +1,7 @@
 """Bounds what each qubit on the same line, box or coupling does to this one.
 
 Sequence: trains and flips of each mate, against quarter turns and echoes of the qubit (`turns.py`).
+    Long echoes for mates that are not coupled (`stray_zz.py`).
     Then loud tones and flips of each mate on its readout line (`line.py`).
 Model: a stray drive turns the qubit by a rate times the train's length, and an echo in which both
     flip keeps `cos(π·ZZ·t)`. Every value is the estimate plus 3 sigma.
@@ -96,8 +97,8 @@ _TASK = Task(
         ),
         outputs=tuple(Output(parameter=each, optional=True) for each in p.CROSSTALK),
         run_parameters=(*_SHOTS, settings.RESTLESS),
-        typical_chip_seconds=1.2,
-        typical_rounds=2,
+        typical_chip_seconds=3.5,
+        typical_rounds=4,
         max_chip_seconds=MAX_CHIP_SECONDS,
     ),
     measure,

@@ -1,4 +1,4 @@
-"""How a mate's drive and its state turn the qubit, from one program.
+"""How a mate's drive and its state turn the qubit.
 
 A mate can play only near its own frequency. So it plays square pulses, whose spectrum is wide, and
 steps their phase so that each adds to the last on this qubit. That gives the share of its drive
@@ -30,6 +30,8 @@ from qubitune.hardware.program import (
 from qubitune.hardware.spectra import spectrum_ns, spilled_share
 from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
 from qubitune.tasks.qubit.check_crosstalk.bounds import MARGIN_SIGMAS, SEEN_SIGMAS, slowest_rate
+from qubitune.tasks.qubit.check_crosstalk.pulses import quarter_turn, silence
+from qubitune.tasks.qubit.check_crosstalk.stray_zz import measure_stray_zz
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.pulses import SQUARE_HPI_NS
 from qubitune.tasks.routines.restless import correlations
@@ -39,12 +41,14 @@ from qubitune.tasks.task import Context, Trace
 Array = NDArray[np.float64]
 
 # The first cannot turn the qubit past a quarter. Excited neighbours would dephase a longer last.
-_TRAINS_NS = np.array([24.0, 100.0, 400.0])
+_TRAINS_NS = np.array([24.0, 72.0, 168.0, 400.0])
 # From several MHz down to 20 kHz. Each is the wait on either side of the flip.
 _ECHO_WAITS_NS = np.array([0.0, 88.0, 370.0, 1380.0, 5000.0])
+# With no mate flipped, these give the echo's own time well enough to choose others by.
+_LONE_WAITS_NS, _T2S_NS = np.array([15e3, 45e3]), np.geomspace(2e3, 250e3, 60)
 # Times `control_amplitude`: about as strong as a gate.
 _PROBE_STRENGTH, _LONGEST_PROBE_NS = 2.0, 24.0
-_RESTLESS_SHOTS, _RESTED_SHOTS = 400, 200
+_RESTLESS_SHOTS, _RESTED_SHOTS = 480, 200
 # For pulses that are a few percent off, and a mate that relaxes.
 _MODEL_MARGIN = 1.1
 # As a correlation, from -2 to 2. Below this, resting is no slower.
@@ -70,15 +74,15 @@ class _Probe(NamedTuple):
 
 def measure_turns(context: Context) -> Generator[Program, Readings, Turns]:
     probes = {name: _probe(context, mate) for name, mate in context.mates.items()}
-    # Qubits that the chip file does not couple should have no ZZ, so one echo checks them all.
+    # Qubits that the chip file does not couple should have little ZZ, so they share an echo.
     flipped = [[name] for name, mate in context.mates.items() if mate.is_coupled]
     if others := [name for name, mate in context.mates.items() if not mate.is_coupled]:
         flipped.append(others)
     layout = _Layout(context, probes, flipped)
     y, sigma = yield from _contrasts(context, layout)
 
-    echoes, fringes, trains = layout.parts(y)
-    echo_sigmas, _, train_sigmas = layout.parts(sigma)
+    echoes, lone, fringes, trains = layout.parts(y)
+    echo_sigmas, _, _, train_sigmas = layout.parts(sigma)
     times_ns = 2 * (layout.waits_ns + SQUARE_HPI_NS)
     labels = ["none", *(each[0] if each is not others else "rest" for each in flipped)]
     shown = Trace("Echo", "qubits flipped with it", y, y, y_label="contrast", x_names=labels)
@@ -87,11 +91,14 @@ def measure_turns(context: Context) -> Generator[Program, Readings, Turns]:
         return Turns(False, {}, {}, traces)
 
     zz_mhz: dict[str, float] = {}
+    stray_mhz: dict[str, float] = {}
     for names, seen, own_sigmas in zip(flipped, echoes[1:], echo_sigmas[1:], strict=True):
         if bound_mhz := _zz_mhz(times_ns, echoes[0], echo_sigmas[0], seen, own_sigmas):
             zz_mhz |= dict.fromkeys(names, bound_mhz)
         elif names is others:
-            zz_mhz |= dict.fromkeys(names, 0.0)
+            t2_ns = _t2_ns(np.append(times_ns, 2 * _LONE_WAITS_NS), np.append(echoes[0], lone))
+            stray_mhz, trace = yield from measure_stray_zz(context, others, t2_ns)
+            traces += (trace,)
 
     sizes, errors = np.linalg.norm(trains, axis=2), train_sigmas.max(axis=2)
     # A train's pulses add up less where the qubit's phase runs off meanwhile.
@@ -107,10 +114,16 @@ def measure_turns(context: Context) -> Generator[Program, Readings, Turns]:
         # than its own, and one that turned this qubit in the shortest train has no bound.
         share = min(share, 1.0) if math.isfinite(share) else share
         drive[name] = share * _spilled(context, context.mates[name])
+    zz_mhz |= stray_mhz
     shown = Trace(
         "Stray drive", "qubit that plays", y, y, y_label="sine of the turn", x_names=list(probes)
     )
     return Turns(True, drive, zz_mhz, _by_length(shown, _TRAINS_NS, sizes, errors) + traces)
+
+
+def _t2_ns(times_ns: Array, echoes: Array) -> float:
+    decays = np.exp(-times_ns / _T2S_NS[:, None])
+    return float(_T2S_NS[np.argmax(decays @ echoes / np.linalg.norm(decays, axis=1))])
 
 
 def _zz_mhz(
@@ -164,20 +177,27 @@ def _probe(context: Context, mate: Context) -> _Probe:
 
 
 class _Layout:
-    """Echoes, first with no mate flipped; the qubit's own fringe; then each mate's trains, read
-    about X and about Y. Every setting is played with both signs of its last pulse."""
+    """Echoes, first with no mate flipped; two long ones alone; the qubit's own fringe; then each
+    mate's trains, read about X and about Y. Each is played with both signs of its last pulse."""
 
     def __init__(
         self, context: Context, probes: dict[str, _Probe], flipped: Sequence[list[str]]
     ) -> None:
         self._context, self._probes, self._flipped = context, probes, [[], *flipped]
         self.waits_ns = context.on_grid(_ECHO_WAITS_NS)
-        self._half = _half(context)
+        self._half = quarter_turn(context)
 
-    def parts(self, values: Array) -> tuple[Array, Array, Array]:
-        ends = np.cumsum([len(self._flipped) * len(self.waits_ns), len(_TRAINS_NS)])
-        echoes, fringes, trains = np.split(values, ends)
-        return echoes.reshape(len(self._flipped), -1), fringes, trains.reshape(-1, len(fringes), 2)
+    def parts(self, values: Array) -> tuple[Array, Array, Array, Array]:
+        ends = np.cumsum(
+            [len(self._flipped) * len(self.waits_ns), len(_LONE_WAITS_NS), len(_TRAINS_NS)]
+        )
+        echoes, lone, fringes, trains = np.split(values, ends)
+        return (
+            echoes.reshape(len(self._flipped), -1),
+            lone,
+            fringes,
+            trains.reshape(-1, len(fringes), 2),
+        )
 
     def sweeps(self, measure: Measure) -> tuple[Sweep, ...]:
         half, wait = self._half, Wait(self._echo_waits_ns)
@@ -198,11 +218,10 @@ class _Layout:
     def _of_mate(self, name: str, program: Program) -> tuple[Sweep, ...]:
         """Its shots end with the qubit's, so it waits for as long as that still plays."""
         mate, probe, half_ns = self._context.mates[name], self._probes[name], self._half.duration_ns
-        silent = Measure(
-            mate.inputs["readout_frequency"], 0.0, program.sweeps[0].measure.duration_ns
-        )
+        silent = silence(mate, program.sweeps[0].measure)
         flips = np.repeat([2 * (name in each) for each in self._flipped], 2 * len(self.waits_ns))
-        echo = Repeat((_half(mate),), flips), Wait(self._echo_waits_ns + half_ns)
+        flips = np.append(flips, np.zeros(2 * len(_LONE_WAITS_NS), dtype=int))
+        echo = Repeat((quarter_turn(mate),), flips), Wait(self._echo_waits_ns + half_ns)
         own = np.repeat([each == name for each in self._probes], 4 * len(_TRAINS_NS))
         counts = own * np.resize(np.repeat(probe.counts, 4), len(own)).astype(int)
         train: tuple[Step, ...] = probe.pulse, ShiftPhase(probe.step_rad)
@@ -214,7 +233,8 @@ class _Layout:
 
     @property
     def _echo_waits_ns(self) -> Array:
-        return np.tile(np.repeat(self.waits_ns, 2), len(self._flipped))
+        shared_ns = np.tile(self.waits_ns, len(self._flipped))
+        return np.repeat(np.append(shared_ns, self._context.on_grid(_LONE_WAITS_NS)), 2)
 
     @property
     def _train_points(self) -> int:
@@ -222,15 +242,6 @@ class _Layout:
 
     def _last(self, points: int, *phases_rad: float) -> Play:
         return replace(self._half, phase_rad=np.resize(phases_rad, points))
-
-
-def _half(context: Context) -> Play:
-    """A quarter turn that needs no calibrated gate."""
-    usual, step_ns = context.inputs["control_amplitude"], context.capabilities.sample_period_ns
-    least_ns = SQUARE_HPI_NS * max(usual / context.max_amplitude, 1.0)
-    length_ns = math.ceil(max(least_ns, context.capabilities.shortest_ns) / step_ns) * step_ns
-    amplitude = min(usual * SQUARE_HPI_NS / length_ns, context.max_amplitude)
-    return Play(context.inputs["qubit_frequency"], amplitude, length_ns)
 
 
 def _contrasts(
