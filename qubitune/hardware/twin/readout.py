@@ -133,10 +133,8 @@ class Response(NamedTuple):
         draws = rng.random((shots, len(moves)))
         # What each shot would do from every level, so that only the choice is made one by one.
         options = (draws > chances.T[:, :, None]).sum(axis=0, dtype=np.int8).reshape(-1, draws.size)
-        level, levels = int(rng.choice(len(at_rest), p=at_rest)), []
-        for ends in zip(*self.ends[options].tolist(), strict=True):
-            levels.append(level)
-            level = ends[level]
+        first = int(rng.choice(len(at_rest), p=at_rest))
+        levels = _walked(self.ends.astype(np.int8)[options], first)
         return self._iq(options[levels, np.arange(draws.size)].reshape(draws.shape).T, rng)
 
     def _iq(self, histories: NDArray[np.int64], rng: np.random.Generator) -> Signal:
@@ -162,6 +160,20 @@ def joined(responses: Sequence[Response], order: NDArray[np.int64]) -> Response:
         np.concatenate([np.full((len(each.centres), 1), each.noise) for each in responses])[order],
         company=Company(*parts).part(order) if parts else None,
     )
+
+
+def _walked(ends: NDArray[np.int8], first: int) -> NDArray[np.int8]:
+    """The level before each step, from `(levels, steps)` of where each step would end.
+
+    Steps are taken two at a time, and those pairs likewise, since one by one is slow in Python.
+    """
+    if (steps := ends.shape[1]) == 1:
+        return np.array([first], np.int8)
+    paired = np.take_along_axis(ends[:, 1::2], ends[:, :-1:2], axis=0)
+    levels = np.empty(steps, np.int8)
+    levels[::2] = _walked(np.hstack([paired, ends[:, -1:]]) if steps % 2 else paired, first)
+    levels[1::2] = ends[levels[:-1:2], np.arange(0, steps - 1, 2)]
+    return levels
 
 
 def _noisy(clean: Signal, noise: Swept, rng: np.random.Generator) -> Signal:
