@@ -14,7 +14,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager
+from importlib import import_module
 from pathlib import Path
 
 import qubitune
@@ -67,9 +68,9 @@ def command_s(*arguments):
 
 
 @contextmanager
-def served(state, times):
+def served(state, times, chip="twin-64"):
     started_s = time.perf_counter()
-    serve = [*COMMAND, "serve", "--chip", "twin-64", "--port", "0", "--no-ray", "--state", state]
+    serve = [*COMMAND, "serve", "--chip", chip, "--port", "0", "--no-ray", "--state", state]
     with subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as server:
         try:
             assert server.stderr.readline().startswith("Serving")
@@ -80,23 +81,28 @@ def served(state, times):
             server.terminate()
 
 
-async def mcp_times(state, client):
+@asynccontextmanager
+async def mcp_session(state, client, grant):
     from mcp import ClientSession, StdioServerParameters, stdio_client
 
-    session_id = client.grant({"qids": list(range(64)), "allowed_tasks": ["CheckT1"]})
+    session_id = client.grant(grant)
     token = client.issue_token(session_id, "agent", session_id).secret
     settings = {"QUBITUNE_URL": (state / "server.url").read_text().strip(), "QUBITUNE_TOKEN": token}
     server = StdioServerParameters(command=COMMAND[0], args=[*COMMAND[1:], "mcp"], env=settings)
-    started_s = time.perf_counter()
     with open(os.devnull, "w") as quiet:  # noqa: PTH123
         async with stdio_client(server, quiet) as pipes, ClientSession(*pipes) as session:
             await session.initialize()
-            ready_s = time.perf_counter()
-            assert not (await session.call_tool("read_chip")).is_error
-            return {
-                "MCP: start": ready_s - started_s,
-                "MCP: read the chip": time.perf_counter() - ready_s,
-            }
+            yield session
+
+
+async def mcp_times(state, client):
+    import_module("mcp")  # Not part of the server's start.
+    grant, started_s = {"qids": list(range(64)), "allowed_tasks": ["CheckT1"]}, time.perf_counter()
+    async with mcp_session(state, client, grant) as session:
+        ready_s = time.perf_counter()
+        assert not (await session.call_tool("read_chip")).is_error
+        read_s = time.perf_counter() - ready_s
+        return {"MCP: start": ready_s - started_s, "MCP: read the chip": read_s}
 
 
 def measure(state, export):

@@ -123,7 +123,7 @@ class QubitViews:
             "inputs": execution.inputs if execution else proposal.parameter_overrides,
             "settings": execution.run_parameters if execution else proposal.run_parameters,
             "jobs": len(action.jobs),
-            "chip_seconds": sum(job.seconds for job in action.jobs),
+            "chip_seconds": sum(job.charged_seconds for job in action.jobs),
             "result": action.result,
             "candidates": [
                 candidate.model_dump(exclude={"action_id", "task_id"})

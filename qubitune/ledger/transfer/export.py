@@ -236,7 +236,9 @@ def _result(execution: Execution, settled: events.ActionSettled) -> dict[str, An
         "action_id": settled.action_id,
         "execution_id": execution.execution_id,
         "execution_status": settled.status,
-        "chip_seconds": sum(job.seconds for job in settled.jobs if job.target == execution.qid),
+        "chip_seconds": sum(
+            job.charged_seconds for job in settled.jobs if job.target == execution.qid
+        ),
         "inputs": execution.inputs,
         "run_parameters": {name: numbers_in(v) for name, v in execution.run_parameters.items()},
     }

@@ -107,7 +107,7 @@ _TASK = Task(
                 Input(parameter=p.READOUT_FREQUENCY),
             ),
             "outputs": (Output(parameter=_FIDELITY, optional=True),),
-            "typical_chip_seconds": 1.5,
+            "typical_chip_seconds": 5.0,
             "typical_rounds": 4.0,
             "max_chip_seconds": 2 * MAX_CHIP_SECONDS,
         }

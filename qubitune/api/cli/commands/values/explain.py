@@ -88,7 +88,7 @@ def _measurement_rows(found: "Measurement") -> dict[str, "Lines"]:
     skill = f"{identity.skill_name} {identity.skill_version} {identity.skill_hash:.12}".strip()
     sources = dict.fromkeys(proposal.parameter_overrides, " (override)")
     sources |= dict.fromkeys(found.carried, " (measured earlier in the plan)")
-    seconds = sum(job.seconds for job in action.jobs)
+    seconds = sum(job.charged_seconds for job in action.jobs)
     joined = max((job.joined for job in action.jobs), default=0)
     others = f"{joined} other qubit" + "s" * (joined > 1)
     return {
