@@ -11,7 +11,14 @@ import qubitune
 
 # Those that `bringup` does not run, with the qubit for each. Qubit 1 is 30 MHz off.
 BY_HAND = {"CheckChevron": "1", "CheckOptimalReadoutFrequency": "0"} | dict.fromkeys(
-    ("CheckAmplitudeRabi", "CheckDetunedRamsey", "CheckPunchOut", "CheckDispersiveShift"), "0"
+    (
+        "CheckThermalPopulation",
+        "CheckAmplitudeRabi",
+        "CheckDetunedRamsey",
+        "CheckPunchOut",
+        "CheckDispersiveShift",
+    ),
+    "0",
 )
 WITH_MATES = "CheckCrosstalk", "SimultaneousRandomizedBenchmarking"
 COUPLING = "coupling:2-3"

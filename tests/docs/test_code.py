@@ -88,6 +88,7 @@ def test_the_tutorial_ends_with_the_values_that_it_shows(tmp_path):
 def test_the_script_draws_the_plots_that_the_tasks_page_shows(tmp_path):
     script = runpy.run_path(ROOT / "docs/draw_tasks.py")
     figures = script["figures"](tmp_path / "state")
+    figures |= script["figures_with_mates"](tmp_path / "mates")
     shown = set(re.findall(r"\(tasks/(\w+\.png)\)", (ROOT / "docs/tasks.md").read_text()))
     assert {f"{task}.png" for task in figures} == shown
     script["save"](figures["CheckT1"], tmp_path / "one.png")

@@ -94,16 +94,18 @@ def test_no_qubit_waits_to_be_joined_by_one_that_is_kept_from_the_hardware(make_
     assert sharing(rig.finish()) == {"02"}
 
 
-def test_a_survey_ages_and_holds_only_near_its_frequency(tmp_path):
+def test_a_survey_ages_and_holds_only_near_its_settings(tmp_path):
     stored = Lab("twin-16", state=tmp_path).calibrations()["0"]
 
-    def mates(days=0, moved_ghz=0.0):
-        known = {"qubit_frequency": stored.numbers["qubit_frequency"] + moved_ghz}
+    def mates(days=0, **moves):
+        known = {name: stored.numbers[name] + move for name, move in moves.items()}
         found = crosstalk.tolerated(stored.values, known, now() + timedelta(days=days))
         return found.get(crosstalk.Sensitivity.POPULATION)
 
-    assert mates() == mates(days=29) == mates(moved_ghz=0.004) == {"1", "2", "3"}
-    assert mates(days=31) is mates(moved_ghz=-0.006) is None
+    assert mates() == mates(days=29) == mates(qubit_frequency=0.004) == {"1", "2", "3"}
+    assert mates(days=31) is mates(qubit_frequency=-0.006) is None
+    assert mates(readout_frequency=0.02) is mates(readout_amplitude=0.2) is None
+    assert mates(drag_hpi_length=-8) is None
 
 
 def test_an_old_survey_joins_nothing_and_the_grant_says_so(make_rig, monkeypatch):

@@ -30,8 +30,14 @@ EXACT_FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY, tolerance=200e-6)
 NEARBY_FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY, tolerance=0.01)
 """For the drive's strength, where the detuning is fitted. It holds as far as the line's gain is
 flat, and 1 dB of ripple in 100 MHz changes that by up to 2 % within 10 MHz."""
-SURVEYED_FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY, tolerance=0.005)
-"""For crosstalk, which grows as two qubits near each other. A gate's spectrum is 40 MHz wide."""
+AS_SURVEYED = (
+    Input(parameter=p.QUBIT_FREQUENCY, tolerance=0.005),
+    Input(parameter=p.READOUT_FREQUENCY, tolerance=0.002),
+    Input(parameter=p.READOUT_AMPLITUDE, relative_tolerance=0.25),
+    Input(parameter=p.DRAG_HPI_LENGTH, required=False, relative_tolerance=0.1),
+)
+"""For crosstalk, both to a qubit and from it. It grows as two lines near each other, with a tone's
+power, and with the width of a gate's spectrum, which is about 40 MHz."""
 EXACT_READOUT = (
     Input(parameter=p.READOUT_FREQUENCY, tolerance=20e-6),
     Input(parameter=p.READOUT_AMPLITUDE, relative_tolerance=0.005),
@@ -100,8 +106,8 @@ def usual_inputs(name: str) -> tuple[Input, ...]:
         return (EXACT_FREQUENCY, *form)
     if name == p.CONTROL_AMPLITUDE.name:
         return (NEARBY_FREQUENCY,)
-    if name == p.DRIVE_CROSSTALK.name:
-        return (SURVEYED_FREQUENCY,)
+    if any(name == each.name for each in p.CROSSTALK):
+        return AS_SURVEYED
     if name in p.OF_THE_READOUT:
         return EXACT_READOUT
     if name in _OF_THE_ZX90:

@@ -15,7 +15,7 @@ from decimal import Context as Decimals
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, TaskSpec
-from qubitune.model.values.dependence import SURVEYED_FREQUENCY
+from qubitune.model.values.dependence import AS_SURVEYED
 from qubitune.tasks.qubit.check_crosstalk.line import measure_line
 from qubitune.tasks.qubit.check_crosstalk.turns import measure_turns
 from qubitune.tasks.routines import settings
@@ -81,10 +81,9 @@ _TASK = Task(
     TaskSpec(
         name="CheckCrosstalk",
         inputs=(
-            SURVEYED_FREQUENCY,
+            *AS_SURVEYED,
             _DRIVE,
             Input(parameter=p.ANHARMONICITY, required=False),
-            *settings.READOUT_INPUTS,
             settings.T1_HINT,
         ),
         mate_inputs=(
