@@ -14,6 +14,8 @@ _TOLERANCE, _SIDE_LINE_TOLERANCE = 2e-4, 5e-4
 _MOST_NODES = 8
 # A drive shields the qubit from slow noise, so this many average it over pulses of any length.
 _DRIVEN_NODES = 5
+# But to reach a side line further than this, those few would split the main line and add error.
+_FAR_RAD_PER_NS = math.tau * 0.0025
 _GAUSS_HERMITE = {n: np.polynomial.hermite_e.hermegauss(n) for n in range(1, _MOST_NODES + 2)}
 
 
@@ -25,9 +27,10 @@ class SlowNoise:
     shifts: tuple[tuple[float, float], ...]
     """Of each neighbour, in rad/ns, with the share of shots that have it."""
 
-    def nodes(self, memory_ns: float) -> tuple[Array, Array]:
+    def nodes(self, memory_ns: float, is_driven_longer: bool = False) -> tuple[Array, Array]:
         """Detunings and weights, for a phase that gathers for that long."""
-        for longest_ns, nodes, weights in self._gauss_rules:
+        is_far = is_driven_longer and any(abs(shift) > _FAR_RAD_PER_NS for shift, _ in self.shifts)
+        for longest_ns, nodes, weights in () if is_far else self._gauss_rules:
             if memory_ns <= longest_ns:
                 return nodes, weights
         spread, by_line = self.wander_rad_per_ns * memory_ns, []

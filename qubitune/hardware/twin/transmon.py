@@ -150,7 +150,9 @@ class Transmon:
         shifts = tuple((TWO_PI * each.zz_ghz, each.excited) for each in self.neighbours)
         noise = slow_noise(self.wander_rad_per_ns, shifts)
         memory_ns += min(driven_ns, noise.longest_driven_ns)
-        nodes, weights = noise.nodes(min(memory_ns, 8 * self.t2_echo_ns))
+        nodes, weights = noise.nodes(
+            min(memory_ns, 8 * self.t2_echo_ns), driven_ns > noise.longest_driven_ns
+        )
         if not self.defect_splitting_ghz:
             return nodes, weights
         shifts = TWO_PI * self.defect_splitting_ghz * (np.array([0, 1]) - self.defect_occupation)

@@ -37,7 +37,8 @@ from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
 
 # Lengths in units of the longest. Neighbours are alike, so that what one leaves the next cancels.
-_CLOSE = np.array([0.9, 1.0, 0.95, 0.5, 0.0, 0.0])
+# None is zero: the shots in which a warm neighbour detunes the qubit are lost within a few gates.
+_CLOSE = np.array([0.9, 1.0, 0.95, 0.5, 0.06, 0.06])
 _WIDE = np.array([0.4, 1.0, 0.12, 0.03, 0.0, 0.2])
 # Sequences that still differ then have a coherent error, which more would not average.
 _MOST_TRIALS = 36
@@ -153,7 +154,7 @@ def benchmark(
             trials *= 3
             budget.spread_over(3)
         # If the shortest sequences have lost the signal, the fit is only a lower bound.
-        lost = 2 * seen.value.value * lengths[lengths > 0].min() > 1.5
+        lost = 2 * seen.value.value * lengths[lengths > lengths.min()].min() > 1.5
         if budget.allow_for(data.residue) or lost:
             return replace(
                 seen, instead=Window(min(seen.value.value, 30 * window.guess), wide=True)

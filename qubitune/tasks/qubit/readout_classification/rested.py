@@ -5,9 +5,10 @@ from collections.abc import Generator
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qubitune.hardware.cost import pass_seconds
-from qubitune.hardware.program import Program, Readings
+from qubitune.hardware.program import Play, Program, Readings
 from qubitune.model.statuses import FitReliability
 from qubitune.tasks.analysis import Verdict
 from qubitune.tasks.qubit.readout_classification import verdicts
@@ -34,6 +35,12 @@ _MOST_T1_SURPRISE = 1.35
 _SHORT_T1_NS = 14e3
 _SHORTEST_T1_NS = 1e3
 
+# A failed flip counts as readout error here. Of 16 ns pulses, this one loses under 5 % up to 18 MHz
+# off, where a warm neighbour at a collision puts the qubit; the usual one loses 16 %. It is longer,
+# so it is for qubits whose known lifetimes leave little to correct.
+_WIDE_FLIP_RAD = np.radians([0.0, 110.885, 68.568, 220.437, 68.568, 110.885, 0.0])
+_WIDE_FLIP_EXPOSURE, _WIDE_FLIP_LEAST_PULSES = np.array([0.88, 2.65]), 350
+
 _FRINGE_SHOTS, _FRINGE_REST_LIFETIMES = 200, 2.5
 _LEAST_REST_NS = 20e3
 
@@ -46,7 +53,7 @@ class _Classification:
     def __init__(self, context: Context) -> None:
         self.context, self.reading = context, readout(context)
         self.half = GatePulse.stored(context, "drag_hpi")
-        self.flip = self.half.flip
+        self.flip, self.exposure = _flip_for(context, self.half)
         self.is_relaxed = not context.capabilities.keeps_shot_order
         self.fixed_shots = int(number(context, "shots") or 0)
         self.precision = number(context, "precision") or 1.0
@@ -106,9 +113,8 @@ class _Classification:
         # The probe cannot resolve the shortest lifetimes, and only for those does this matter.
         stored_ns = lifetime_ns(self.context, "t1") if t1_ns < _SHORT_T1_NS else None
         lived_ns = max(stored_ns or t1_ns, _SHORTEST_T1_NS)
-        # The middle two pulses hold the qubit on the equator.
         t2_ns = max(lifetime_ns(self.context, "t2_echo") or lived_ns, lived_ns / 4)
-        unflipped = self.half.duration_ns * (1 / lived_ns + 1 / t2_ns)
+        unflipped = self.half.duration_ns * float(self.exposure @ [1 / lived_ns, 1 / t2_ns])
         return count(self.batches, t1_ns, self.reading.duration_ns, self.is_relaxed, unflipped)
 
     def missing_shots(self, found: Count) -> float:
@@ -117,6 +123,14 @@ class _Classification:
             return 0.0
         times = (found.values[FIDELITY].error / target_error(self.context)) ** 2
         return found.states.shape[1] * (1.05 * times - 1) if times > 1 else 0.0
+
+
+def _flip_for(context: Context, half: GatePulse) -> tuple[tuple[Play, ...], NDArray[np.float64]]:
+    """With the share that it leaves unflipped, for each T1 and each T2 that one pulse lasts."""
+    shortest_ns = min(lifetime_ns(context, name) or 0.0 for name in ("t1", "t2_echo"))
+    if shortest_ns < _WIDE_FLIP_LEAST_PULSES * half.duration_ns:
+        return half.flip, np.ones(2)
+    return tuple(map(half.play, _WIDE_FLIP_RAD)), _WIDE_FLIP_EXPOSURE
 
 
 def _is_readable(found: Count) -> bool:

@@ -1,6 +1,6 @@
 """Counts how often single shots of each state are read right, from a qubit that has relaxed.
 
-Sequence: single shots with and without a flip of four DRAG π/2 pulses, and a few early fringes.
+Sequence: single shots with and without a flip of several DRAG π/2 pulses, and a few early fringes.
     All of them rest (`rested.py`), or only those for the thermal population (`restless.py`).
 Model: a threshold on Fisher's axis; the counts allow for what each shot leaves the next.
 Accepted if: the noise was steady, the qubit is on its drive, the states differ, the fidelity is
