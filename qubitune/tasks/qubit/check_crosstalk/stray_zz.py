@@ -91,7 +91,9 @@ class _Echoes:
         is_turn = np.repeat(np.arange(len(self._echo)) >= len(self.times_ns), block)
         phases_rad = np.pi / 2 * is_turn + np.resize([0.0, np.pi], len(is_turn))
         steps = half, Wait(waits_ns), half, half, Wait(waits_ns), quarter_turn(context, phases_rad)
-        own = with_clearer_readout(Sweep(steps, settings.readout(context)))
+        own = Sweep(steps, settings.readout(context))
+        if not settings.number(context, "shots"):  # A person who gives those gets the plain sweep.
+            own = with_clearer_readout(own)
         t1_ns = settings.lifetime_ns(context, "t1") or _USUAL_T1_NS
         rest_ns = float(round(max(_REST_ECHOES * self.times_ns[-1], t1_ns, _LEAST_REST_NS), -2))
         beside = []
