@@ -66,7 +66,14 @@ def violations(ledger: Ledger, played: Mapping[str, int]) -> Iterator[str]:
     finished = [job for job in jobs.values() if job.end_s is not None]
     for first, second in combinations(finished, 2):
         rivals = first.target == second.target or conflicts.has_edge(first.target, second.target)
-        if rivals and first.start_s < second.end_s and second.start_s < first.end_s:
+        spans = {(job.start_s, job.end_s, job.joined) for job in (first, second)}
+        are_joined = first.target != second.target and first.joined and len(spans) == 1
+        if (
+            rivals
+            and not are_joined
+            and first.start_s < second.end_s
+            and second.start_s < first.end_s
+        ):
             yield f"jobs of qubits {first.target} and {second.target} overlapped"
 
 

@@ -47,6 +47,8 @@ class CountedChip:
         self.storage = Storage.at(folder / "state", server and server.url)
         chip = twin_chip("twin-16").model_dump(mode="json")
         chip["backend"] = {"name": "counted", "options": {"seed": seed}}
+        # A joined qubit's values depend on its company, so only without that are they exact.
+        chip["conflicts"]["join"] = self.joins = seed % 2 == 1
         (folder / "chip.json").write_text(json.dumps(chip))
 
     def start(self, *arguments, **environment):
@@ -81,9 +83,10 @@ class CountedChip:
             if count > (0 if target in report else cut_off[target]):
                 found.append(f"qubit {target} played {count} jobs twice")
         settings = {"seed": self.seed, "state": self.folder / "calm", "use_ray": False}
-        calm = qubitune.run("tuneup", "twin-16", targets, quiet=True, **settings)
+        calm = qubitune.run("tuneup", "twin-16", targets, quiet=True, join=self.joins, **settings)
         for target in calm.qubits.keys() - in_doubt:
-            if report[target]["committed"] == calm.qubits[target].committed:
+            own, undisturbed = report[target]["committed"], calm.qubits[target].committed
+            if own == undisturbed or (self.joins and own.keys() == undisturbed.keys()):
                 tally.qubits_as_undisturbed += 1
             else:
                 found.append(

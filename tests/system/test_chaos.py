@@ -22,7 +22,7 @@ def test_killing_each_kind_of_process_breaks_no_promise(make_redis):
 
 def test_killing_the_server_and_applies_breaks_no_promise():
     tally = Tally()
-    disturb_server(tally, 0, kills=3)
+    disturb_server(tally, 1, kills=3)
     disturb_applies(tally, 0, kills=2)
     assert tally.violations == []
     assert (tally.kills["serve"], tally.kills.total()) == (3, 5)

@@ -28,6 +28,15 @@ def filtered(bench, change):
     return bench
 
 
+def test_a_rested_classification_allows_for_a_t1_that_the_probe_saw_short():
+    bench = with_t1(2, interleaves_shots=False)
+    assert bench.run(DRAG_HPI).status == "SUCCESS"
+    bench.stored |= {"t1": 1.5 * bench.stored["t1"], "t1_scatter": 0.2}
+    assert bench.run(CLASSIFICATION).status == "SUCCESS"
+    counted = [each for each in bench.programs if each.points == 2]
+    assert counted and all(each.rest_ns > 7.5e3 * bench.stored["t1"] for each in counted)
+
+
 def thermal_sigmas(bench):
     value, error = bench.run(THERMAL).values["thermal_population"]
     assert bench.wrong_values() == []

@@ -34,6 +34,8 @@ _MOST_T1_SURPRISE = 1.35
 # Below this no rest is short enough to show a residue, and to wait it out costs little.
 _SHORT_T1_NS = 14e3
 _SHORTEST_T1_NS = 1e3
+# A stored T1 further above the probe's than this is outdated.
+_MOST_PROBE_SHORTFALL = 2.0
 
 # A failed flip counts as readout error here. Of 16 ns pulses, this one loses under 5 % up to 18 MHz
 # off, where a warm neighbour at a collision puts the qubit; the usual one loses 16 %. It is longer,
@@ -97,7 +99,10 @@ class _Classification:
             return probed
         t1_ns = probed[0]
         self.is_relaxed |= t1_ns < _SHORT_T1_NS
-        cycle = Cycle.relaxed(t1_ns) if self.is_relaxed else Cycle.stirring(t1_ns)
+        # The probe saw one job's T1, and a qubit that scatters may live longer in the next.
+        stored_ns = min(lifetime_ns(self.context, "t1") or 0.0, _MOST_PROBE_SHORTFALL * t1_ns)
+        longest_ns = max(t1_ns, stored_ns) * (1 + self.context.inputs.get("t1_scatter", 0.0))
+        cycle = Cycle.relaxed(longest_ns) if self.is_relaxed else Cycle.stirring(t1_ns)
         return (yield from self.play(cycle, shots, t1_ns))
 
     def play(self, cycle: Cycle, shots: int, t1_ns: float) -> Generator[Program, Readings, Count]:
