@@ -87,6 +87,7 @@ class _Pair:
             {each.channel.qubit: (each, next(rows)) for _, each in shot.measurements}
             for shot in self._shots
         ]
+        self.readout = lab.chip.readout
         self._upload, self._points, self._taken = None, [0], Counter()
 
     def play(self, qubit, bursts, probes, period_ns, shots, single_shot):
