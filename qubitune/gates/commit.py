@@ -15,7 +15,7 @@ from qubitune.model.session.action import Action, Candidate, Execution
 from qubitune.model.session.commit import CandidateRef, Commit, CommitRequest, Refusal
 from qubitune.model.statuses import CommitStatus
 from qubitune.model.task_spec import READOUT_DURATION, TaskSpec
-from qubitune.model.values.dependence import form_inputs, held
+from qubitune.model.values.dependence import form_inputs, held, inputs_read
 from qubitune.model.values.stored import Calibration, Failure, StoredValue
 
 
@@ -48,7 +48,7 @@ def decide_commit(
     """The audit record, and the qubit's new values unless any one candidate is refused.
 
     `objections` says, by action, why a person or an evaluator keeps its result out. `beside`
-    holds the values of a coupling's qubits, under their keys.
+    holds the values of a coupling's qubits, and the biases of mates, under their keys.
     """
     target = commit_target(state, request)
     require_active(state, now)
@@ -168,7 +168,7 @@ def _refusals(
             kept is not None and math.isclose(kept, measured.value, rel_tol=tolerance)
         ):
             yield refuse(f"holds only with {companion.name} {measured.value:.9g}; commit both")
-    for input_name, read in spec.inputs_on(execution.qid).items():
+    for input_name, read in inputs_read(spec, execution.qid, execution.inputs).items():
         usual = read.parameter.usual
         used, kept = execution.inputs.get(input_name, usual), afterwards.get(input_name, usual)
         if used is not None and not read.still_holds(used, kept):
@@ -193,9 +193,9 @@ def _refusals_by_qubits(item: _Resolved, beside: Mapping[str, StoredValue]) -> I
 
 
 def _stored_value(item: _Resolved, afterwards: Mapping[str, float]) -> StoredValue:
-    name = item.candidate.parameter_name
+    name, used = item.candidate.parameter_name, item.execution.inputs
     # A task may refine the very value that it reads, and may choose its gate's length.
-    inputs = held(item.spec.inputs_on(item.execution.qid), item.execution.inputs)
+    inputs = held(inputs_read(item.spec, item.execution.qid, used), used)
     if (output := item.spec.output(name)) and output.outlasts_inputs:
         inputs = {}
     inputs |= held(form_inputs(name), afterwards)

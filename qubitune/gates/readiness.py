@@ -4,7 +4,10 @@ from collections.abc import Collection, Mapping
 
 from qubitune.gates.campaign_state import CampaignState, RunState
 from qubitune.model.knowledge import Tasks
+from qubitune.model.parameters import FLUX_BIAS
 from qubitune.model.values.stored import Calibration
+
+_BIAS = FLUX_BIAS.name
 
 
 def reason_to_leave_out(
@@ -35,6 +38,20 @@ def are_preparing(campaign: CampaignState, qubits: Collection[str], tasks: Tasks
         if not any(plays_mates(run, tasks) for run in begun):
             return True
     return False
+
+
+def are_biasing(campaign: CampaignState, qubit: str, mates: Collection[str], tasks: Tasks) -> bool:
+    """Whether a mate has yet to pass a plan that sets its bias, where the qubit has passed its
+    own. That bias moves the qubit too, so what the qubit measured before it would not hold."""
+
+    def passed(target: str) -> list[bool]:
+        runs = campaign.runs[target]
+        return [
+            r.passed for r in runs if any(tasks[n.task].spec.output(_BIAS) for n in r.plan.nodes)
+        ]
+
+    own = sum(passed(qubit))
+    return not all(all(passed(mate)[:own]) for mate in campaign.unfinished.intersection(mates))
 
 
 def reason_to_skip(

@@ -179,6 +179,15 @@ class Driver(Backend, Protocol):
     def close(self) -> None: ...
 
 
+@runtime_checkable
+class BiasingDriver(Protocol):
+    """A driver with flux lines. Its `run` sets them as each program states, and may leave them."""
+
+    def restore_biases(self) -> None:
+        """Puts every flux line at the lab's own bias. The device calls it after each `run` that
+        states a line, however that ended, and on connecting after a crash."""
+
+
 History = dict[str, float]
 """What a simulator remembers of one target. It starts empty; the device keeps it durably.
 
@@ -238,6 +247,8 @@ def load_backend(chip: Chip) -> Driver | Simulator:
 def joins(chip: Chip, capabilities: Capabilities, simulated: bool) -> bool:
     """Whether conflicting qubits may share a program, where their survey allows it."""
     agreed = chip.conflicts.join
+    if Port.FLUX in capabilities.ports:
+        return False  # Each would state the other's bias, and neither as the other has it.
     return capabilities.joins_programs and (simulated if agreed is None else agreed)
 
 

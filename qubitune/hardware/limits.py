@@ -4,11 +4,13 @@ Nothing is changed to fit, since the task would then fit its data against values
 """
 
 from collections.abc import Iterator
+from itertools import dropwhile
 
 import numpy as np
 
 from qubitune.hardware.backend import Band, Capabilities
 from qubitune.hardware.program import (
+    Bias,
     Channel,
     Measure,
     Play,
@@ -72,6 +74,9 @@ def _objections(
     sweep: Sweep, target: str, capabilities: Capabilities, retuned: bool
 ) -> Iterator[str]:
     channels, partners = channels_of(sweep.all_steps), _partners(target)
+    later = dropwhile(lambda step: isinstance(step, Bias), sweep.steps)
+    if any(isinstance(step, Bias) for step in walk(tuple(later))):
+        yield "a bias holds for the whole shot, so it comes before the other steps"
     if partners and (why := coupling_objection(capabilities)):
         yield why
     for port, qubit in sorted(channels, key=str):
@@ -92,6 +97,8 @@ def _objections(
         yield "the backend measures only at the end of a shot"
     carriers: dict[Channel, list[Swept]] = {}
     for step in dict.fromkeys(walk(sweep.all_steps)):
+        if isinstance(step, Bias) and step.channel.port is not Port.FLUX:
+            yield "only a flux channel has a bias"
         if not isinstance(step, Play | Wait | Measure):
             continue
         port, qubit = step.channel

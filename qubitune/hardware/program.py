@@ -9,6 +9,7 @@ Conventions, with frequencies in GHz and times in ns:
 - `s(t) = e(t) + i·beta·de/dt`, with `e` the shape's envelope and beta in ns.
 - Each channel has its own clock, so steps on different channels play at once. `Align`, `Measure`
   and each block of a `Repeat` or `Lookup` wait for all the channels that they concern.
+- A flux pulse adds to its line's bias, in the same units. Its amplitude has a sign.
 - Shots are interleaved: the program plays each of its points once, in order, `shots` times over.
   A backend that cannot promise this says so in its capabilities, and tasks then rest for longer.
 """
@@ -141,6 +142,18 @@ class ShiftPhase:
 
 
 @dataclass(frozen=True, eq=False)
+class Bias:
+    """Holds a flux line at this level for the whole shot, readout included, in place of the bias
+    that the program states. It takes no time, and comes before the sweep's other steps.
+
+    A qubit's program may name one of its task's `mates` here, and nowhere else.
+    """
+
+    level: Swept
+    channel: Channel = FLUX
+
+
+@dataclass(frozen=True, eq=False)
 class Measure:
     """The lab's readout pulse with these settings, integrated to one IQ value.
 
@@ -178,7 +191,7 @@ class Lookup:
     indices: tuple[NDArray[np.int64], ...]
 
 
-Step = Play | Wait | ShiftPhase | Measure | Align | Repeat | Lookup
+Step = Play | Wait | ShiftPhase | Bias | Measure | Align | Repeat | Lookup
 StepT = TypeVar("StepT", bound=Step)
 
 
@@ -266,6 +279,18 @@ def _changed(step: StepT, array: Callable[[Any], Any], indices: Callable[[Any], 
     return replace(step, **new) if new else step
 
 
+@dataclass(frozen=True)
+class FluxLine:
+    """How a flux line is set for the length of one job."""
+
+    bias: float
+    tail_amplitude: float = 0.0
+    tail_ns: float = 0.0
+    """Pulses are predistorted for a line whose step response is `1 + amplitude·exp(-t / ns)`."""
+    qubit: str | None = None
+    """None is the qubit that the program is for."""
+
+
 @dataclass(frozen=True, eq=False)
 class Program:
     """One hardware job for one target."""
@@ -298,6 +323,9 @@ class Program:
     restless: bool = False
     """Each single shot is read against the one before it. Not even a shot that is thrown away may
     come between two passes."""
+    flux_lines: tuple[FluxLine, ...] = ()
+    """A backend gets these for the target's tunable qubits and mates, each with its qubit named.
+    They are the stored ones, but for any that the task states. Other lines stay as they are."""
 
     @property
     def points(self) -> int:
@@ -343,9 +371,16 @@ class Program:
 
     @property
     def peak_amplitude(self) -> float:
-        """The largest magnitude of any waveform, the DRAG quadrature included."""
+        """The largest magnitude of any microwave pulse, the DRAG quadrature included."""
         steps = {step for sweep in self.sweeps for step in walk(sweep.all_steps)}
-        return float(np.max([peak_of(step) for step in steps if isinstance(step, Play | Measure)]))
+        pulses = (step for step in steps if isinstance(step, Play | Measure))
+        return float(np.max([peak_of(p) for p in pulses if p.channel.port is not Port.FLUX]))
+
+    @property
+    def biased(self) -> tuple[str, ...]:
+        """The qubits that its `Bias` steps name."""
+        biases = (step for sweep in self.sweeps for step in sweep.steps if isinstance(step, Bias))
+        return tuple(dict.fromkeys(filter(None, (step.channel.qubit for step in biases))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -451,7 +486,7 @@ def _duration_ns(step: Step) -> Swept:
     if isinstance(step, Lookup):
         block_ns = np.array([steps_duration_ns(block) for block in step.blocks])
         return np.array([block_ns[chosen].sum() for chosen in step.indices])
-    return 0.0 if isinstance(step, ShiftPhase | Align) else step.duration_ns
+    return 0.0 if isinstance(step, ShiftPhase | Bias | Align) else step.duration_ns
 
 
 def _measurements(steps: tuple[Step, ...]) -> int:

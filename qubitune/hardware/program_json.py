@@ -14,6 +14,7 @@ import numpy as np
 from qubitune.hardware.program import (
     Channel,
     Companion,
+    FluxLine,
     Loop,
     Port,
     Program,
@@ -24,7 +25,9 @@ from qubitune.hardware.program import (
 )
 
 _BUILDERS: dict[str, Any] = {
-    **{kind.__name__: kind for kind in (Program, Companion, Sweep, Loop, *get_args(Step))},
+    **{
+        kind.__name__: kind for kind in (Program, Companion, FluxLine, Sweep, Loop, *get_args(Step))
+    },
     Shape.__name__: lambda **parts: shape_of(*parts.values()),
     Channel.__name__: lambda port, qubit: Channel(Port(port), qubit),
 }

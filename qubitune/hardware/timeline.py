@@ -1,7 +1,7 @@
 """Programs written out in time, for a control stack that takes samples and has no loops."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from qubitune.hardware.program import (
     Align,
+    Bias,
     Channel,
     Lookup,
     Measure,
@@ -22,7 +23,7 @@ from qubitune.hardware.program import (
     held_by,
 )
 
-PlainStep = Play | Wait | ShiftPhase | Measure | Align
+PlainStep = Play | Wait | ShiftPhase | Bias | Measure | Align
 
 
 class Timed(NamedTuple):
@@ -40,6 +41,8 @@ class Shot(NamedTuple):
     measurements: list[tuple[float, Measure]]
     """With their starts, in the order of their readings."""
     duration_ns: float
+    biases: Mapping[Channel, float] = {}
+    """From its `Bias` steps."""
 
 
 def shots_of(program: Program) -> list[Shot]:
@@ -81,10 +84,12 @@ def _is_swept(value: object) -> bool:
 
 def _shot(steps: tuple[Step, ...], point: int, channels: set[Channel]) -> Shot:
     free_ns, shift_rad = dict.fromkeys(channels, 0.0), dict.fromkeys(channels, 0.0)
-    pulses, measurements = [], []
+    pulses, measurements, biases = [], [], {}
     for step in unrolled(steps, point, channels):
         if isinstance(step, ShiftPhase):
             shift_rad[step.channel] += float(step.angle_rad)
+        elif isinstance(step, Bias):
+            biases[step.channel] = float(step.level)
         elif isinstance(step, Play | Wait):
             start_ns = free_ns[step.channel]
             free_ns[step.channel] += float(step.duration_ns)
@@ -98,4 +103,4 @@ def _shot(steps: tuple[Step, ...], point: int, channels: set[Channel]) -> Shot:
                 measurements.append((start_ns, step))
                 end_ns += step.duration_ns
             free_ns |= dict.fromkeys(held, end_ns)
-    return Shot(pulses, measurements, max(free_ns.values()))
+    return Shot(pulses, measurements, max(free_ns.values()), biases)

@@ -15,8 +15,10 @@ from pydantic_core import from_json, to_json
 from qubitune.ledger.store import Append, Ledger, LengthConflictError
 from qubitune.ledger.value_outlines import Outline, joined, outlines_of
 from qubitune.ledger.values_format_1 import Format1Reader, is_format_1
-from qubitune.model.chip import Chip, is_coupling, keyed, qubits_of, target_order
+from qubitune.model.chip import Chip, is_coupling, key_of, keyed, qubits_of, target_order
+from qubitune.model.parameters import FLUX_BIAS
 from qubitune.model.record import Record
+from qubitune.model.values.dependence import biased_in
 from qubitune.model.values.stored import DERIVED, Calibration, Mark, StoredValue
 
 AnswerT = TypeVar("AnswerT")
@@ -45,9 +47,9 @@ class ValueStore:
     def current(self, target: str) -> Calibration:
         return self._current(target, {})
 
-    def beside(self, target: str) -> dict[str, StoredValue]:
-        """The values of a coupling's qubits, under their keys. A qubit has none."""
-        return self._beside(target, {})
+    def beside(self, target: str, biased: Iterable[str] = ()) -> dict[str, StoredValue]:
+        """The values of a coupling's qubits, and the flux biases of those others, by their keys."""
+        return self._beside(target, biased, {})
 
     def numbers_beside(self, target: str) -> dict[str, float]:
         return {key: stored.value for key, stored in self.beside(target).items()}
@@ -167,15 +169,28 @@ class ValueStore:
     def _current(self, target: str, known: dict[str, Calibration]) -> Calibration:
         """`known` saves reading a qubit again for each of its couplings."""
         if target not in known:
-            if not (record := self._ledger.last(self._prefix + target)[1]):
+            if (found := self._last(target)) is None:
                 return Calibration()
-            found = self._read(target, record, is_last=True)
-            known[target] = found.judged(self._beside(target, known))
+            biased = biased_in({key for each in found.values.values() for key in each.holds_for})
+            known[target] = found.judged(self._beside(target, biased, known))
         return known[target]
 
-    def _beside(self, target: str, known: dict[str, Calibration]) -> dict[str, StoredValue]:
+    def _beside(
+        self, target: str, biased: Iterable[str], known: dict[str, Calibration]
+    ) -> dict[str, StoredValue]:
         qubits = qubits_of(target) if is_coupling(target) else ()
-        return {k: v for q in qubits for k, v in keyed(q, self._current(q, known).values).items()}
+        beside = {k: v for q in qubits for k, v in keyed(q, self._current(q, known).values).items()}
+        # Unjudged, since two mates rest on each other. A doubted bias is still the one that plays.
+        for mate in set(biased) - set(qubits):
+            if (found := known.get(mate) or self._last(mate)) and (
+                bias := found.values.get(FLUX_BIAS.name)
+            ):
+                beside[key_of(mate, FLUX_BIAS.name)] = bias.model_copy(update={"marks": ()})
+        return beside
+
+    def _last(self, target: str) -> Calibration | None:
+        record = self._ledger.last(self._prefix + target)[1]
+        return self._read(target, record, is_last=True) if record else None
 
     def _read(self, target: str, record: str, is_last: bool = False) -> Calibration:
         if is_format_1(record):

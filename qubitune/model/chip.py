@@ -6,10 +6,10 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BeforeValidator, Field, StrictBool
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
 
 from qubitune.model.errors import suggest
-from qubitune.model.parameters import CR_REVERSED
+from qubitune.model.parameters import CR_REVERSED, CZ_REVERSED
 from qubitune.model.record import Number, Record
 
 ItemT = TypeVar("ItemT")
@@ -82,14 +82,16 @@ NOTHING_TO_RUN_ON = "no qubit or coupling that this runs on, or only excluded on
 
 
 def directed(qubits: Sequence[str], numbers: Mapping[str, float]) -> tuple[str, str]:
-    """The control and the target, of a coupling's qubits in the order of its id."""
+    """The control and the target, of a coupling's qubits in the order of its id. A CZ's control
+    is the qubit that gets the flux pulse."""
     first, second = qubits
-    return (second, first) if round(numbers[CR_REVERSED.name]) else (first, second)
+    name = CZ_REVERSED.name if CZ_REVERSED.name in numbers else CR_REVERSED.name
+    return (second, first) if round(numbers[name]) else (first, second)
 
 
 def control_first(coupling: str, numbers: Mapping[str, float]) -> list[str] | None:
     """The control and the target, if these values of a coupling hold its direction."""
-    if CR_REVERSED.name not in numbers:
+    if CR_REVERSED.name not in numbers and CZ_REVERSED.name not in numbers:
         return None
     return list(directed(qubits_of(coupling), numbers))
 
@@ -152,6 +154,17 @@ def selection_text(selection: Selection | int) -> str:
     return str(selection) if isinstance(selection, str | int) else ",".join(map(str, selection))
 
 
+def _rising(ends: tuple[float, float]) -> tuple[float, float]:
+    if not ends[0] < ends[1]:
+        raise ValueError("must be a lowest and a highest level, such as [-0.8, 0.8]")
+    return ends
+
+
+FluxRange = Annotated[tuple[Number, Number], AfterValidator(_rising)]
+"""The lowest and the highest level of a flux line: its bias and its pulse together."""
+OptionalFluxRange = Annotated[FluxRange | None, Field(exclude_if=lambda ends: ends is None)]
+
+
 class Qubit(Record):
     mux: Label
     """Qubits with the same label share a readout line."""
@@ -160,6 +173,8 @@ class Qubit(Record):
     position: tuple[int, int] | None = None
     """Row and column."""
     design: dict[str, Number] = {}
+    flux_range: OptionalFluxRange = None
+    """With one, the qubit is *tunable*. Without, its flux line is never swept or pulsed."""
 
 
 class ConflictRules(Record):
@@ -198,6 +213,8 @@ class Chip(Record):
     groups: dict[Name, Selection] = {}
     conflicts: ConflictRules = ConflictRules()
     max_amplitude: Number = Field(default=1.0, gt=0, le=1)
+    flux_range: OptionalFluxRange = None
+    """For every qubit that does not state its own."""
     driver_timeout_seconds: Number = Field(default=600.0, gt=0)
     """How much longer than its chip time a job may take before the driver counts as hung."""
 
@@ -219,6 +236,13 @@ class Chip(Record):
     def neighbours(self, qubit: str) -> list[str]:
         beside = {each for pair in self.couplings if qubit in pair for each in pair}
         return sorted(beside - {qubit}, key=target_order)
+
+    def flux_range_of(self, qubit: str) -> FluxRange | None:
+        return self.qubits[qubit].flux_range or self.flux_range
+
+    def is_tunable(self, target: str) -> bool:
+        """A coupling is, if either of its qubits is."""
+        return any(self.flux_range_of(qubit) for qubit in qubits_of(target))
 
     def may_control(self, control: str, target: str) -> bool:
         return self.coupling_direction == "best" or (control, target) in self.couplings

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StrictBool, model_validator
 
-from qubitune.model.chip import EachQubitOnce, Target
+from qubitune.model.chip import EachQubitOnce, OptionalFluxRange, Target
 from qubitune.model.parameters import Parameter
 from qubitune.model.record import Count, Number, Record
 from qubitune.model.statuses import OPEN_STATUSES, ActionType, Autonomy, SessionStatus
@@ -102,6 +102,8 @@ class GrantTerms(Bounds):
     max_chip_seconds: Number | None = Field(default=None, gt=0)
     expires_in_seconds: Number = Field(default=86_400, gt=0, le=MAX_EXPIRY_SECONDS)
     allow_reconfigure: StrictBool = False
+    flux_range: OptionalFluxRange = None
+    """Narrows that of every flux line."""
     autonomy: Autonomy = Autonomy.CONFIRM_EACH
     max_rounds_per_target: Count = Field(default=3, le=1000)
 

@@ -98,6 +98,10 @@ def _zx90(name: str, unit: str, minimum: float, maximum: float) -> Parameter:
     return Parameter(name=name, unit=unit, minimum=minimum, maximum=maximum, setting="zx90")
 
 
+def _cz(name: str, unit: str, minimum: float, maximum: float) -> Parameter:
+    return Parameter(name=f"cz_{name}", unit=unit, minimum=minimum, maximum=maximum, setting="cz")
+
+
 # 12 kHz keeps a committed frequency within 50 kHz of the truth at four sigma.
 QUBIT_FREQUENCY = _frequency("qubit_frequency", max_commit_error=12e-6)
 ANHARMONICITY = Parameter(name="anharmonicity", unit="GHz", minimum=-1.0, maximum=-0.05)
@@ -130,6 +134,21 @@ PARITY_SPLITTING = Parameter(name="parity_splitting", unit="MHz", minimum=0.0, m
 THERMAL_POPULATION = Parameter(
     name="thermal_population", unit="", minimum=0.0, maximum=0.5, poor_above=0.1
 )
+
+# A tunable qubit's values. Biases and flux pulses are in the backend's own units.
+FLUX_BIAS = Parameter(name="flux_bias", unit="a.u.", minimum=-10.0, maximum=10.0, large_step=0.05)
+FLUX_PERIOD = Parameter(name="flux_period", unit="a.u.", minimum=0.01, maximum=100.0)
+"""The change of bias that adds one flux quantum."""
+FLUX_CROSSTALK = Parameter(name="flux_crosstalk", unit="", minimum=0.0, maximum=1.0)
+"""The largest share of a mate's bias that acts as this qubit's own. `by_qubit` has the signs."""
+# The line's step response is `1 + amplitude·exp(-t / time)`, and pulses are predistorted for it.
+FLUX_TAIL_AMPLITUDE = Parameter(
+    name="flux_tail_amplitude", unit="", minimum=-0.5, maximum=0.5, setting="flux_tail"
+)
+FLUX_TAIL_TIME = Parameter(
+    name="flux_tail_time", unit="ns", minimum=0.0, maximum=100_000.0, setting="flux_tail"
+)
+FLUX_TAIL = FLUX_TAIL_AMPLITUDE, FLUX_TAIL_TIME
 
 # A survey's values. Each is an upper bound for the worst other qubit, and has one `by_qubit`.
 DRIVE_CROSSTALK = Parameter(name="drive_crosstalk", unit="", minimum=0.0, maximum=10.0)
@@ -170,6 +189,18 @@ ZX90_GATE_TIME = _zx90("zx90_gate_time", "ns", 4.0, 50_000.0)
 ZX90_GATE_FIDELITY = _fraction("zx90_gate_fidelity", poor_below=0.95)
 ZX90_DEPOLARIZING_RATE = _fraction("zx90_depolarizing_rate")
 ZX90_LEAKAGE = _fraction("zx90_leakage")
+
+# The gate of tunable qubits, which `hardware/cz.py` builds.
+CZ_REVERSED = _cz("reversed", "", 0.0, 1.0).model_copy(update={"is_whole": True})
+"""0 if the qubit that the coupling's id names first gets the flux pulse, and otherwise 1."""
+CZ_AMPLITUDE = _cz("amplitude", "a.u.", -10.0, 10.0)
+CZ_LENGTH, CZ_RAMP = _cz("length", "ns", 2.0, 2_000.0), _cz("ramp", "ns", 0.0, 1_000.0)
+CZ_PADDING = _cz("padding", "ns", 0.0, 1_000.0)
+CZ_PULSED_PHASE = _cz("pulsed_phase", "rad", -7.0, 7.0)
+CZ_PARTNER_PHASE = _cz("partner_phase", "rad", -7.0, 7.0)
+CZ_GATE_FIDELITY = _fraction("cz_gate_fidelity", poor_below=0.95)
+CZ_DEPOLARIZING_RATE, CZ_LEAKAGE = _fraction("cz_depolarizing_rate"), _fraction("cz_leakage")
+
 BELL_STATE_FIDELITY = _fraction("bell_state_fidelity", poor_below=0.9)
 TWO_QUBIT_GATE_COHERENCE_LIMIT = _fraction("two_qubit_gate_coherence_limit")
 """The fidelity that relaxation and dephasing leave the gate."""
@@ -186,7 +217,9 @@ OF_THE_READOUT = frozenset(
     for each in (AVERAGE_READOUT_FIDELITY, READOUT_FIDELITY_0, READOUT_FIDELITY_1, *CLASSIFIER)
 )
 ZX90_SETTING = tuple(each for each in PARAMETERS.values() if each.setting == "zx90")
-OF_COUPLINGS = frozenset(
+CZ_SETTING = tuple(each for each in PARAMETERS.values() if each.setting == "cz")
+OF_THE_CZ = frozenset(name for name in PARAMETERS if name.startswith("cz_"))
+OF_COUPLINGS = OF_THE_CZ | frozenset(
     each.name
     for each in (
         *(*ZX90_SETTING, ZX90_GATE_FIDELITY, ZX90_DEPOLARIZING_RATE, ZX90_LEAKAGE),
@@ -208,7 +241,9 @@ DAILY = frozenset(
     )
 )
 """What a tune-up keeps fresh. A qubit's age and health go by these."""
-DAILY_OF_COUPLINGS = frozenset((CR_AMPLITUDE.name, ZX90_GATE_FIDELITY.name))
+DAILY_OF_COUPLINGS = frozenset(
+    each.name for each in (CR_AMPLITUDE, ZX90_GATE_FIDELITY, CZ_AMPLITUDE, CZ_GATE_FIDELITY)
+)
 
 TARGET_RABI_RATE_MHZ = 12.5
 """`control_amplitude` is the amplitude that drives the qubit at this rate."""

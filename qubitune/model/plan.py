@@ -47,6 +47,8 @@ class PlanSettings(Record):
     planner: str | None = None
     """Left out: `fixed` if a node has `on_rollback` or `commit_candidate`, else `evaluation`."""
     start_from: Literal["stored", "design"] = "stored"
+    only: Literal["tunable", "fixed"] | None = Field(default=None, exclude_if=lambda only: not only)
+    """Leaves out the other kind of qubit or coupling."""
     run_parameters: Settings = {}
     """For every node whose task has them."""
     max_node_visits: Count = Field(default=3, le=1000)
@@ -70,6 +72,9 @@ class Plan(PlanSettings):
     @property
     def execution_limit(self) -> int:
         return self.max_node_executions or len(self.nodes) * self.max_node_visits
+
+    def suits(self, is_tunable: bool) -> bool:
+        return self.only != ("fixed" if is_tunable else "tunable")
 
     def node(self, node_id: str) -> Node | None:
         return next((node for node in self.nodes if node.id == node_id), None)

@@ -114,6 +114,11 @@ class TaskSpec(Record):
     needs_configuration: str | None = None
     sets_configuration: str | None = None
     """Such a task runs only under a grant that allows reconfiguration."""
+    moves_flux: bool = False
+    """It sweeps a bias or plays flux pulses, so it runs only on tunable qubits."""
+    mate_bias_tolerance: float | None = None
+    """How far the flux bias of a mate, or of a mate of a coupling's qubit, may move before the
+    results turn suspect. Left out, it follows from the tolerance of the qubit's own bias."""
 
     def input(self, name: str) -> Input | None:
         return next((item for item in self.inputs if item.parameter.name == name), None)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from qubitune.hardware.backend import ANY_BAND, IDEAL, Band, Capabilities
 from qubitune.hardware.cost import job_seconds
 from qubitune.hardware.program import Program, Readings, Reconfigure
+from qubitune.model.chip import FluxRange
 from qubitune.model.grant import Bound
 from qubitune.model.session.result import Measured
 from qubitune.model.statuses import FitReliability
@@ -55,6 +56,8 @@ class Context:
     shares_line: bool = False
     is_coupled: bool = False
     """For one of those: whether it is on the same readout line, and whether they are coupled."""
+    flux_range: FluxRange | None = None
+    """What a tunable qubit's bias and flux pulse may reach together, under this grant."""
 
     def seconds_of(self, program: Program) -> float:
         """What the program costs on this backend, as the action's chip time counts it."""

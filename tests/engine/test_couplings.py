@@ -138,8 +138,8 @@ def test_a_commit_is_refused_if_a_qubit_has_moved_even_at_the_last_moment(rig):
     action, real_beside = rig.measure("Couple", "1-0"), ValueStore.beside
     moves = [lambda: orders(rig).set_values("1", {"qubit_frequency": 5.001}, "", OPERATOR)]
 
-    def beside(store, target):
-        found = real_beside(store, target)
+    def beside(store, target, *more):
+        found = real_beside(store, target, *more)
         if moves and target == "0-1":
             moves.pop()()
         return found

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
-from itertools import islice
+from itertools import islice, product
 from typing import Any, get_args
 
 from qubitune.api.setup.plan_file import PlanFile
@@ -121,9 +121,17 @@ def prepare(
             continue
         if has_couplings:
             members = sorted(_with_their_qubits(members), key=target_order)
-        for kind in get_args(TargetKind):
-            plans = tuple(plan for plan in group.plans if kind_of(plan, tasks) == kind)
-            chosen = tuple(t for t in members if t in wanted and target_kind(t) == kind)
+        by_flux = any(plan.only for plan in group.plans)
+        for kind, is_tunable in product(get_args(TargetKind), (False, True)):
+            plans = tuple(
+                p for p in group.plans if kind_of(p, tasks) == kind and p.suits(is_tunable)
+            )
+            chosen = tuple(
+                t
+                for t in members
+                if t in wanted
+                and (target_kind(t), by_flux and chip.is_tunable(t)) == (kind, is_tunable)
+            )
             if not (plans and chosen):
                 continue
             plan_runs += len(chosen) * len(plans)

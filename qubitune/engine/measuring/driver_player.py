@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 
 from qubitune.engine.core.host_config import HostConfig
@@ -12,7 +12,7 @@ from qubitune.engine.measuring.jobs import Job, JobOutcome
 from qubitune.engine.measuring.joint import Playing
 from qubitune.engine.measuring.player import JobData, RealClock, collect, described, record_ends
 from qubitune.engine.measuring.screening.screened_driver import ScreenedDriver
-from qubitune.hardware.backend import Driver, InstrumentError, named
+from qubitune.hardware.backend import BiasingDriver, Driver, InstrumentError, named
 from qubitune.hardware.program import Program, Readings, Reconfigure
 from qubitune.hardware.splitting import run_within_limits
 from qubitune.model.chip import qubits_of
@@ -40,6 +40,10 @@ class DriverPlayer:
         except Exception as error:
             raise ConflictError(f"the backend could not connect: {named(error)}") from error
         self._is_connected = True
+        if self._log.claim.retuned:
+            # At once, since a quarantine may last for days and the lab's own scripts do not see it.
+            with suppress(Exception):  # Clearing the quarantine tries again, and says why not.
+                await self._threads.call(self._restore_biases)
 
     async def close(self) -> None:
         with closing(self._threads):
@@ -80,11 +84,14 @@ class DriverPlayer:
         retuned = self._log.claim.retuned & set(targets)
         for target in sorted({qubit for each in retuned for qubit in qubits_of(each)}):
             try:
+                await self._threads.call(self._restore_biases)
                 await self._threads.call(
                     partial(self._driver.reconfigure, target, BASE_CONFIGURATION)
                 )
             except Exception as error:
-                message = f"the oscillators of qubit {target} could not be put back: {error!r}"
+                message = (
+                    f"the oscillators or biases of qubit {target} could not be put back: {error!r}"
+                )
                 raise ConflictError(message) from error
 
     def _drive(self, playings: Sequence[Playing]) -> Mapping[str, Readings | InstrumentError]:
@@ -92,14 +99,27 @@ class DriverPlayer:
         failures = {}
         for job, works, _ in playings:
             if not isinstance(job.work, Reconfigure):
-                programs |= {t: work for t in job.held if isinstance(work := works[t], Program)}
+                programs |= {t: work for t in job.held if isinstance(work := works.get(t), Program)}
                 continue
             try:
                 for qubit in qubits_of(job.target):
                     self._driver.reconfigure(qubit, job.work.configuration)
             except InstrumentError as error:
                 failures[job.target] = error
-        return run_within_limits(self._screened, programs, self._chip.max_amplitude) | failures
+        try:
+            return run_within_limits(self._screened, programs, self._chip.max_amplitude) | failures
+        finally:
+            if any(program.flux_lines for program in programs.values()):
+                self._restore_biases()
+
+    def _restore_biases(self) -> None:
+        if not isinstance(self._driver, BiasingDriver):
+            return
+        try:
+            self._driver.restore_biases()
+        except InstrumentError as error:
+            # No longer one that promises idle hardware, so the qubits are quarantined.
+            raise RuntimeError(f"the flux biases could not be put back: {error}") from error
 
     async def _data(self, job: Job, played: Readings | InstrumentError) -> JobData:
         if isinstance(played, InstrumentError):

@@ -7,7 +7,6 @@ from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.runtime import own_incarnation
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.measuring.jobs import Job
-from qubitune.hardware.program import Program
 from qubitune.ledger.hardware_file import HardwareFile, HardwareState
 from qubitune.ledger.restrictions import CUT_OFF, DeviceRecord
 from qubitune.model.errors import ConflictError
@@ -46,7 +45,7 @@ class HardwareClaim:
 
     def begin(self, jobs: Sequence[Job]) -> None:
         self._playing |= {target for job in jobs for target in job.held}
-        self.retuned |= {j.target for j in jobs if isinstance(j.work, Program) and j.work.retunes}
+        self.retuned |= {job.target for job in jobs if job.changes_settings}
         self._save()
 
     def end(self, jobs: Sequence[Job], quarantined: Mapping[str, str]) -> None:

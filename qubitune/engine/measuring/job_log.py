@@ -112,7 +112,7 @@ class JobLog:
         self._playing |= {target: job.target for job in jobs for target in job.held}
         writes = {}
         for job in jobs:
-            if isinstance(job.work, Program) and job.work.retunes:
+            if job.changes_settings:
                 self._retuned.add(job.target)
             record = JobRecord(target=job.target, outline=job.outline, start_s=clock_s)
             writes[streams.job_stream(job.job_id)] = Append(0, [_compact(record)])

@@ -178,7 +178,7 @@ class JobQueue:
                 job.remaining_s,
                 job.seconds,
                 job.offer,
-                job.beside,
+                job.others,
                 job.stage,
             )
 

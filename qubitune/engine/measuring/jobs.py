@@ -8,6 +8,7 @@ from qubitune.hardware.alignment import rhythm_of
 from qubitune.hardware.backend import Capabilities
 from qubitune.hardware.cost import job_seconds
 from qubitune.hardware.program import Program, Readings, Reconfigure
+from qubitune.model.chip import qubits_of
 from qubitune.model.crosstalk import Tolerated
 from qubitune.model.session.result import JobRecord
 from qubitune.model.statuses import ExecutionStatus
@@ -38,8 +39,19 @@ class Job(NamedTuple):
         return tuple(c.qubit for c in self.work.beside) if isinstance(self.work, Program) else ()
 
     @property
+    def others(self) -> tuple[str, ...]:
+        """Those, and the mates whose bias it sweeps."""
+        biased = self.work.biased if isinstance(self.work, Program) else ()
+        return *self.beside, *(each for each in biased if each not in qubits_of(self.target))
+
+    @property
     def held(self) -> tuple[str, ...]:
-        return self.target, *self.beside
+        return self.target, *self.others
+
+    @property
+    def changes_settings(self) -> bool:
+        """Cut off, it may leave an oscillator or a bias where the lab does not have it."""
+        return isinstance(self.work, Program) and (self.work.retunes or bool(self.work.flux_lines))
 
 
 class Restraints(NamedTuple):

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from qubitune.graph.joining import Stage
-from qubitune.model.chip import target_label
+from qubitune.model.chip import FluxRange, target_label
 from qubitune.model.crosstalk import Tolerated
 from qubitune.model.grant import Bound
 from qubitune.model.session.action import Execution
@@ -29,6 +29,8 @@ class Order(NamedTuple):
     tolerated: Tolerated = {}
     usual_s: float = 0.0
     """The part of `remaining_s` that is this action's."""
+    flux_range: FluxRange | None = None
+    """The grant's."""
 
     def stage(self, used_s: float) -> Stage | None:
         """None unless others may wait for the action: not once it has run far beyond the usual."""

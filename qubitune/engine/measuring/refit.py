@@ -21,7 +21,7 @@ from qubitune.tasks.task import Finding
 from qubitune.tasks.traces.stored import unpacked
 
 # How a program may be played, which says nothing of its readings.
-_TERMS = "retunes", "sensitivity", "slack_ns"
+_TERMS = "retunes", "sensitivity", "slack_ns", "flux_lines"
 
 
 class Refitted(NamedTuple):
@@ -65,7 +65,9 @@ def _replay(
     settings = task.spec.with_defaults(execution.run_parameters)
     may_retune, bounds = terms.grant.allow_reconfigure, terms.bounds_of(execution.qid).output_bounds
     today = execution.model_copy(update={"run_parameters": settings})
-    context = on_backend.context_of(today, may_retune, task.spec.of_outputs(bounds))
+    context = on_backend.under(terms.grant.flux_range).context_of(
+        today, may_retune, task.spec.of_outputs(bounds)
+    )
     played = [job for job in action.jobs if job.raw_data]
     rounds, number = task.measure(context), 0
     readings: Readings | None = None

@@ -91,7 +91,7 @@ class SimulatorPlayer:
     def _meet(self, own: _RunningJob, other: _RunningJob) -> None:
         """Notes that `other` plays at the same time, which spoils data computed ahead."""
         shared_s = min(own.end_s, other.end_s) - max(own.start_s, other.start_s)
-        for target in other.job.held if shared_s > 0 else ():
+        for target in (other.job.target, *other.job.beside) if shared_s > 0 else ():
             if self._simulator.disturbs(target, own.job.target):
                 share = shared_s / own.playing.seconds
                 own.overlaps.append(Overlap(target, other.playing.works[target], share))

@@ -85,7 +85,8 @@ class TaskWorker:
         if missing := [name for name in required if name not in execution.inputs]:
             reason = f"there is no value of {', '.join(missing)} for this {task.spec.target}"
             raise _platform_result(PlatformStatus.MISSING_PREREQUISITE, reason)
-        context = self._on_backend.context_of(execution, order.may_retune, order.output_bounds)
+        on_backend = self._on_backend.under(order.flux_range)
+        context = on_backend.context_of(execution, order.may_retune, order.output_bounds)
         if execution.reconfigure:
             await self._round(order, Reconfigure(), jobs)
         rounds = task.measure(context)
@@ -142,9 +143,11 @@ class TaskWorker:
 
     def _playable(self, program: Program, order: Order) -> Program:
         try:
-            execution = order.execution
-            self._on_backend.check_companions(program, execution.qid, execution.inputs)
-            return self._on_backend.playable(program, execution.qid, order.may_retune)
+            execution, on_backend = order.execution, self._on_backend.under(order.flux_range)
+            target, inputs = execution.qid, execution.inputs
+            on_backend.check_companions(program, target, inputs)
+            program = on_backend.playable(program, target, order.may_retune)
+            return on_backend.biased(program, target, inputs)
         except UnplayableError as error:
             raise _platform_result(
                 PlatformStatus.TASK_ERROR, f"nothing was played: {error}"

@@ -6,12 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import permutations
+from typing import Self
 
 from qubitune.engine.preflight.estimates import typical_seconds
 from qubitune.graph.layout import by_mux, mates_of
 from qubitune.graph.topology import kept_apart_from
 from qubitune.hardware.alignment import aligned
 from qubitune.hardware.backend import Capabilities
+from qubitune.hardware.flux import RANGE_ADVICE, flux_objection, with_lines
 from qubitune.hardware.gate_forms import FORM_PARAMETERS
 from qubitune.hardware.limits import (
     coupling_objection,
@@ -19,10 +21,12 @@ from qubitune.hardware.limits import (
     objection,
     readout_objection,
 )
-from qubitune.hardware.program import Port, Program, channels_of
+from qubitune.hardware.program import Bias, Port, Program, channels_of
 from qubitune.model.chip import (
     Chip,
+    FluxRange,
     is_coupling,
+    key_of,
     keyed,
     qubits_of,
     target_phrase,
@@ -32,10 +36,11 @@ from qubitune.model.chip import (
 from qubitune.model.errors import Problem
 from qubitune.model.grant import Bound
 from qubitune.model.knowledge import TaskInfo, Tasks
-from qubitune.model.parameters import CR_AMPLITUDE
+from qubitune.model.parameters import CR_AMPLITUDE, FLUX_BIAS
 from qubitune.model.plan import Node, Plan
 from qubitune.model.session.action import Execution
 from qubitune.model.task_spec import READOUT_DURATION, RunValue, TaskSpec
+from qubitune.model.values.dependence import biased_in, with_bias
 from qubitune.model.values.stored import Calibration
 from qubitune.tasks.catalog import Catalog, load_catalog
 from qubitune.tasks.task import Context, Task
@@ -43,6 +48,7 @@ from qubitune.tasks.task import Context, Task
 MAX_READINGS = 20_000_000
 _CANNOT_ALIGN = "the backend cannot align the programs of several qubits"
 _OF_SPECTATORS = ["qubit_frequency", "anharmonicity"]
+_BIAS = FLUX_BIAS.name
 
 
 class UnplayableError(Exception):
@@ -58,9 +64,8 @@ def tasks_on(capabilities: Capabilities, catalog: Catalog) -> dict[str, TaskInfo
     def adapted(task: Task) -> TaskSpec:
         settings = tuple(readout if s == READOUT_DURATION else s for s in task.spec.run_parameters)
         seconds = typical_seconds(task, capabilities)
-        return task.spec.model_copy(
-            update={"run_parameters": settings, "typical_chip_seconds": seconds}
-        )
+        spec = with_bias(task.spec) if Port.FLUX in capabilities.ports else task.spec
+        return spec.model_copy(update={"run_parameters": settings, "typical_chip_seconds": seconds})
 
     return {
         name: info.model_copy(update={"spec": adapted(catalog.tasks[name])})
@@ -94,6 +99,11 @@ def inputs_of(
         own = [item.parameter.name for item in spec.qubit_inputs]
         values, names = stored_of(qubit), own if qubit in qubits else _OF_SPECTATORS
         inputs |= keyed(qubit, {name: values[name] for name in names if name in values})
+    if _BIAS in (each.parameter.name for each in (*spec.inputs, *spec.qubit_inputs)):
+        # Every job states the biases of its mates, granted or not.
+        for mate in dict.fromkeys(m for own in qubits_of(target) for m in mates_of(chip, own)):
+            if chip.is_tunable(mate) and (bias := stored_of(mate).get(_BIAS)) is not None:
+                inputs[key_of(mate, _BIAS)] = bias
     if not spec.mate_inputs:
         return inputs
     apart = kept_apart_from(chip, target)
@@ -111,10 +121,12 @@ def inputs_of(
 def starting_values(
     plan: Plan, stored: Calibration, design: Mapping[str, float]
 ) -> dict[str, float]:
-    """Even from design values, gates keep the lab's lengths and envelopes, which are choices."""
+    """Even from design values, gates keep the lab's lengths and envelopes, which are choices. So
+    is the bias, unless the design has one."""
     if plan.start_from == "stored":
         return stored.numbers
-    return {**design, **{n: v for n, v in stored.numbers.items() if n in FORM_PARAMETERS}}
+    bias = {n: v for n, v in stored.numbers.items() if n == _BIAS}
+    return {**bias, **design, **{n: v for n, v in stored.numbers.items() if n in FORM_PARAMETERS}}
 
 
 @dataclass(frozen=True)
@@ -124,6 +136,16 @@ class ChipOnBackend:
     chip: Chip
     capabilities: Capabilities
     task_folders: tuple[str, ...] = ()
+    granted_flux_range: FluxRange | None = None
+
+    def under(self, granted_flux_range: FluxRange | None) -> Self:
+        """With the flux lines as a grant narrows them."""
+        is_same = granted_flux_range == self.granted_flux_range
+        return self if is_same else replace(self, granted_flux_range=granted_flux_range)
+
+    def flux_range(self, qubit: str) -> FluxRange | None:
+        own, granted = self.chip.flux_range_of(qubit), self.granted_flux_range
+        return (max(own[0], granted[0]), min(own[1], granted[1])) if own and granted else own
 
     def context(
         self,
@@ -156,6 +178,7 @@ class ChipOnBackend:
             drive_band=self.capabilities.band(Port.DRIVE, target, may_retune),
             readout_band=self.capabilities.band(Port.READOUT, target, may_retune),
             carrier_span_ghz=self.capabilities.carrier_spans_ghz.get(target, math.inf),
+            flux_range=self.flux_range(target),
         )
 
     def context_of(
@@ -171,7 +194,7 @@ class ChipOnBackend:
     def _mates_among(self, target: str, inputs: Mapping[str, float]) -> list[str]:
         if is_coupling(target) or not any("." in name for name in inputs):
             return []
-        return [mate for mate in mates_of(self.chip, target) if unkeyed(mate, inputs)]
+        return [m for m in mates_of(self.chip, target) if unkeyed(m, inputs).keys() - {_BIAS}]
 
     def _of_other(self, qubit: str, whole: Context) -> Context:
         own = {READOUT_DURATION.name: self.capabilities.readout_ns(qubit)}
@@ -210,13 +233,34 @@ class ChipOnBackend:
         except ValueError as error:
             raise UnplayableError(str(error)) from None
 
+    def biased(self, program: Program, target: str, inputs: Mapping[str, float]) -> Program:
+        """The program with its tunable lines stated, once they are found within their limits."""
+        if Port.FLUX not in self.capabilities.ports:
+            return program
+        may_set = {*qubits_of(target), *self._mates_among(target, inputs)}
+        stated = (line.qubit or target for line in program.flux_lines)
+        if others := sorted({*program.biased, *stated} - may_set):
+            raise UnplayableError(f"qubit {others[0]} is not among the task's `mates`")
+        values = {target: inputs} | {qubit: unkeyed(qubit, inputs) for qubit in biased_in(inputs)}
+        tunable = {qubit: own for qubit, own in values.items() if self.chip.is_tunable(qubit)}
+        program = with_lines(program, target, tunable)
+        # A grant narrows the lines that a job may move, and leaves the others where they are.
+        ranges = {q: self.chip.flux_range_of(q) for q in biased_in(inputs)}
+        ranges |= {qubit: self.flux_range(qubit) for qubit in may_set}
+        if why := flux_objection(program, target, ranges):
+            raise UnplayableError(why)
+        return program
+
     def playable(self, program: Program, target: str, may_retune: bool) -> Program:
         """The program as it goes to any backend, the twin too: retuning only if it must."""
         if program.shots < 1 or program.points < 1 or not program.rest_ns >= 0:
             raise UnplayableError("a program needs a point, a shot and a rest that is not negative")
         if sum(map(math.prod, program.shapes)) > MAX_READINGS:
             raise UnplayableError(f"a program may return at most {MAX_READINGS:,} readings")
-        named = {each.qubit for sweep in program.sweeps for each in channels_of(sweep.all_steps)}
+        steps = tuple(
+            s for sweep in program.sweeps for s in sweep.all_steps if not isinstance(s, Bias)
+        )
+        named = {each.qubit for each in channels_of(steps)}
         if others := sorted(filter(None, named - set(qubits_of(target)))):
             raise UnplayableError(
                 f"a job on {target_phrase(target)} does not hold qubit {others[0]}"
@@ -240,7 +284,11 @@ class ChipOnBackend:
         for position, node in enumerate(plan.nodes):
             spec = tasks[node.task].spec
             settings = spec.with_defaults(plan.run_parameters_of(node, spec))
-            why = self._unsupported(spec, settings) or self._unable_to_couple(spec, targets)
+            why = (
+                self._unsupported(spec, settings)
+                or self._not_tunable(spec, targets)
+                or self._unable_to_couple(spec, targets)
+            )
             for target in targets if self._limits_programs and not why else ():
                 known = starting_values(plan, stored[target], self.chip.design_of(target))
                 own = with_own_readout(settings, spec, self.capabilities, target)
@@ -262,7 +310,7 @@ class ChipOnBackend:
         return load_catalog(self.task_folders).tasks
 
     def _unsupported(self, spec: TaskSpec, settings: Mapping[str, RunValue]) -> str | None:
-        if spec.mate_inputs and not self.capabilities.joins_programs:
+        if spec.mate_inputs and not (spec.moves_flux or self.capabilities.joins_programs):
             return _CANNOT_ALIGN
         for name in filter(None, (spec.needs_configuration, spec.sets_configuration)):
             if why := lacking_configuration(name, self.capabilities):
@@ -270,6 +318,15 @@ class ChipOnBackend:
         readout_ns = settings.get(READOUT_DURATION.name)
         if isinstance(readout_ns, int | float):
             return readout_objection(readout_ns, self.capabilities)
+        return None
+
+    def _not_tunable(self, spec: TaskSpec, targets: Sequence[str]) -> str | None:
+        if not spec.moves_flux:
+            return None
+        if Port.FLUX not in self.capabilities.ports:
+            return "the backend plays no flux channel"
+        if fixed := [target for target in targets if not self.chip.is_tunable(target)]:
+            return f"the flux limits of {targets_phrase(fixed[:3])} are unknown; {RANGE_ADVICE}"
         return None
 
     def _unable_to_couple(self, spec: TaskSpec, targets: Sequence[str]) -> str | None:
@@ -296,7 +353,7 @@ class ChipOnBackend:
         task = self._tasks[node.task]
         values = {**self.chip.design_of(target), **known, **node.parameter_overrides}
         inputs = inputs_of(
-            task.spec,
+            with_bias(task.spec) if Port.FLUX in self.capabilities.ports else task.spec,
             target,
             self.chip,
             values,

@@ -29,6 +29,7 @@ from qubitune.model.session.events import (
     CommitSettled,
     Event,
 )
+from qubitune.model.values.dependence import biased_in
 
 
 class Actions:
@@ -127,14 +128,15 @@ class Actions:
         actions = [self._state.actions[ref.action_id] for ref in request.candidates]
         self._require_included(actions[0], caller)
         read_at = min((a.execution.stored_revision for a in actions if a.execution), default=0)
+        biased = biased_in(key for a in actions if a.execution for key in a.execution.inputs)
 
         def prepare() -> tuple[Event, Mapping[str, Append]]:
             stored = self._values.current(target)
             since = self._values.history(target, read_at) if stored.revision > read_at else []
             cooldown = max((each.revision for each in since if each.cause == "cooldown"), default=0)
             writes: dict[str, Append] = {}
-            # Before they are read, so that no change to a coupling's qubits can come between.
-            for qubit in set(qubits_of(target)) - {target}:
+            # Before they are read, so that no change to the other qubits can come between.
+            for qubit in {*qubits_of(target), *biased} - {target}:
                 writes |= self._values.unchanged(qubit)
             objections = dict(unjudged)
             for action_id in {ref.action_id for ref in request.candidates}:
@@ -145,7 +147,7 @@ class Actions:
                 *(self._state, self._tasks, request, stored, caller.name, now()),
                 cooldown_revision=cooldown,
                 objections=objections,
-                beside=self._values.beside(target),
+                beside=self._values.beside(target, biased),
             )
             writes = writes | self._values.change(target, values) if values else {}
             return CommitSettled(commit=commit), writes

@@ -209,6 +209,7 @@ class Dispatcher:
             campaign_id=run.campaign_id if run else None,
             tolerated=self._mates.pop(action.action_id, {}),
             usual_s=spec.typical_chip_seconds,
+            flux_range=terms.grant.flux_range,
         )
         task = self._background.start(self._settle(action.action_id, order))
         self._in_flight[action.action_id] = task

@@ -16,7 +16,13 @@ from qubitune.engine.session.evaluations import Evaluations
 from qubitune.gates.authorise import awaits_confirmation, require_member
 from qubitune.gates.campaign_state import PLATFORM, CampaignState, RunState
 from qubitune.gates.commit import commit_target
-from qubitune.gates.readiness import are_preparing, plays_mates, reason_to_leave_out, reason_to_skip
+from qubitune.gates.readiness import (
+    are_biasing,
+    are_preparing,
+    plays_mates,
+    reason_to_leave_out,
+    reason_to_skip,
+)
 from qubitune.gates.values_after_plan import values_after_plan
 from qubitune.graph.layout import mates_of
 from qubitune.ledger.store import Append
@@ -87,7 +93,7 @@ class PlanSteps:
             raise ConflictError("the step is not the one that the plan stands at")
         if is_coupling(run.target):
             await self._wait_for_qubits(run, campaign)
-        elif plays_mates(run, self._tasks):
+        elif plays_mates(run, self._tasks) or self._chip.is_tunable(run.target):
             await self._wait_for_mates(run.target, campaign)
         if run.plan.minimums and not run.state.counted_visits:
             qubits = self._values.of(qubits_of(run.target))
@@ -236,8 +242,11 @@ class PlanSteps:
                 raise SkippedError(reason)
 
     def _awaits_mates(self, qubit: str, campaign: CampaignState) -> bool:
-        return campaign.status is not CampaignStatus.CANCELLED and are_preparing(
-            campaign, mates_of(self._chip, qubit), self._tasks
+        if campaign.status is CampaignStatus.CANCELLED:
+            return False
+        mates, run = mates_of(self._chip, qubit), campaign.current_run(qubit)
+        return are_biasing(campaign, qubit, mates, self._tasks) or (
+            plays_mates(run, self._tasks) and are_preparing(campaign, mates, self._tasks)
         )
 
     async def _wait_for_mates(self, qubit: str, campaign: CampaignState) -> None:

@@ -3,12 +3,13 @@
 A task states its own. A value that is imported or set by hand gets the usual ones.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
 from qubitune.model import parameters as p
-from qubitune.model.task_spec import ROUNDING, Input
+from qubitune.model.chip import canonical_qubit, key_of
+from qubitune.model.task_spec import ROUNDING, Input, TaskSpec
 
 
 class Held(NamedTuple):
@@ -30,6 +31,13 @@ EXACT_FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY, tolerance=200e-6)
 NEARBY_FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY, tolerance=0.01)
 """For the drive's strength, where the detuning is fitted. It holds as far as the line's gain is
 flat, and 1 dB of ripple in 100 MHz changes that by up to 2 % within 10 MHz."""
+EXACT_BIAS = Input(parameter=p.FLUX_BIAS, required=False, tolerance=2e-4)
+"""For the qubit's frequency. 200 kHz below a sweet spot, with a period of 0.4, it is 50 kHz."""
+NEARBY_BIAS = Input(parameter=p.FLUX_BIAS, required=False, tolerance=0.02)
+"""For all else. From a sweet spot it moves the qubit by at most 40 MHz, and its resonator by a
+small share of a linewidth. A gate also holds for its frequency, which is stricter."""
+_MATE_BIAS_SLACK = 20.0
+"""Times those tolerances, for a mate's bias: a few mates each pass on up to 3 % of theirs."""
 AS_SURVEYED = (
     Input(parameter=p.QUBIT_FREQUENCY, tolerance=0.005),
     Input(parameter=p.READOUT_FREQUENCY, tolerance=0.002),
@@ -63,9 +71,34 @@ FOLLOWED_SLACK = {p.QUBIT_FREQUENCY.name: 10.0, p.DRAG_PI_AMPLITUDE.name: 4.0}
 stays on resonance and its echo stays right, so only the detuning and the tones' strength change."""
 BENCHMARKED_ZX90 = tuple(Input(parameter=each, tolerance=0.0) for each in p.ZX90_SETTING)
 """For a result that describes a coupling's stored gate."""
-_OF_THE_ZX90 = p.OF_COUPLINGS - {
+_OF_THE_ZX90 = (p.OF_COUPLINGS - p.OF_THE_CZ) - {
     each.name for each in (*p.ZX90_SETTING, p.STATIC_ZZ, p.COUPLING_STRENGTH)
 }
+
+
+def with_bias(spec: TaskSpec) -> TaskSpec:
+    """The task on a chip with flux lines, where it reads how each of its qubits' lines is set."""
+    field = "qubit_inputs" if spec.target == "coupling" else "inputs"
+    declared: tuple[Input, ...] = getattr(spec, field)
+    bias = EXACT_BIAS if spec.output(p.QUBIT_FREQUENCY.name) else NEARBY_BIAS
+    tail = (Input(parameter=each, required=False) for each in p.FLUX_TAIL if spec.moves_flux)
+    inputs = {each.parameter.name: each for each in (bias, *tail, *declared)}
+    of_mates = spec.mate_bias_tolerance
+    if of_mates is None and (own := inputs[p.FLUX_BIAS.name].tolerance) is not None:
+        of_mates = own * _MATE_BIAS_SLACK
+    return spec.model_copy(update={field: tuple(inputs.values()), "mate_bias_tolerance": of_mates})
+
+
+def inputs_read(spec: TaskSpec, target: str, used: Mapping[str, float]) -> dict[str, Input]:
+    """A task's inputs on that target, and those biases of mates that are among the `used`."""
+    bias = Input(parameter=p.FLUX_BIAS, required=False, tolerance=spec.mate_bias_tolerance)
+    return {key_of(q, p.FLUX_BIAS.name): bias for q in biased_in(used)} | spec.inputs_on(target)
+
+
+def biased_in(keys: Iterable[str]) -> list[str]:
+    """The qubits whose flux bias is among these keys."""
+    ending = f".{p.FLUX_BIAS.name}"
+    return [canonical_qubit(key.removesuffix(ending)) for key in keys if key.endswith(ending)]
 
 
 def held(
@@ -104,6 +137,8 @@ def form_inputs(name: str) -> tuple[Input, ...]:
 def usual_inputs(name: str) -> tuple[Input, ...]:
     if form := form_inputs(name):
         return (EXACT_FREQUENCY, *form)
+    if name == p.QUBIT_FREQUENCY.name:
+        return (EXACT_BIAS,)
     if name == p.CONTROL_AMPLITUDE.name:
         return (NEARBY_FREQUENCY,)
     if any(name == each.name for each in p.CROSSTALK):
