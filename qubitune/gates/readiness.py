@@ -26,7 +26,9 @@ def reason_to_leave_out(
 
 
 def plays_mates(run: RunState, tasks: Tasks) -> bool:
-    return any(tasks[node.task].spec.mate_inputs for node in run.plan.nodes)
+    """A task that only moves their biases needs none of their pulses."""
+    specs = (tasks[node.task].spec for node in run.plan.nodes)
+    return any(spec.mate_inputs and not spec.moves_flux for spec in specs)
 
 
 def are_preparing(campaign: CampaignState, qubits: Collection[str], tasks: Tasks) -> bool:
@@ -50,8 +52,9 @@ def are_biasing(campaign: CampaignState, qubit: str, mates: Collection[str], tas
             r.passed for r in runs if any(tasks[n.task].spec.output(_BIAS) for n in r.plan.nodes)
         ]
 
-    own = sum(passed(qubit))
-    return not all(all(passed(mate)[:own]) for mate in campaign.unfinished.intersection(mates))
+    # With none of its own left, it waits for all of theirs.
+    count = None if all(own := passed(qubit)) else sum(own)
+    return not all(all(passed(mate)[:count]) for mate in campaign.unfinished.intersection(mates))
 
 
 def reason_to_skip(

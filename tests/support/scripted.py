@@ -24,6 +24,9 @@ class Script:
         self.queued = defaultdict(deque)
         self.batches = []
         self.reconfigured = []
+        self.stated = []
+        self.biases = {}
+        """Those that are away from the lab's."""
         self.gate = threading.Event()
         self.gate.set()
         self.entered = threading.Event()
@@ -65,16 +68,20 @@ class ScriptedDriver:
     def __init__(self, chip):
         self.hardware_id = chip.id
         overlapping = chip.backend.options.get("overlapping_jobs", True)
+        has_flux = chip.backend.options.get("flux", False)
+        self._first = {"qubit_frequency": 5.0, "control_amplitude": 0.1}
+        self._first |= {"flux_bias": 0.1} if has_flux else {}
         self.capabilities = Capabilities(
             load_seconds=0.5,
             overlapping_jobs=overlapping,
             several_qubits=True,
+            ports=frozenset({Port.DRIVE, Port.READOUT, *[Port.FLUX] * has_flux}),
             joins_programs=chip.backend.options.get("joins_programs", False),
         )
         self._targets = list(chip.qubits)
 
     def initial_values(self):
-        return {q: {"qubit_frequency": 5.0, "control_amplitude": 0.1} for q in self._targets}
+        return {q: dict(self._first) for q in self._targets}
 
     def connect(self):
         pass
@@ -85,7 +92,14 @@ class ScriptedDriver:
     def reconfigure(self, target, configuration):
         SCRIPT.reconfigured.append((target, configuration))
 
+    def restore_biases(self):
+        SCRIPT.biases.clear()
+
     def run(self, programs):
+        for target, program in programs.items():
+            lines = {line.qubit: line.bias for line in program.flux_lines}
+            SCRIPT.stated.append((target, lines))
+            SCRIPT.biases |= lines
         SCRIPT.batches.append(list(programs))
         SCRIPT.entered.set()
         assert SCRIPT.gate.wait(30)

@@ -55,6 +55,7 @@ class PlanSteps:
         self._journal, self._state, self._tasks = journal, journal.state, tasks
         self._waiting_for_people: set[str] = set()
         self._chip, self._waiting_for_mates = chip, set[str]()
+        self._has_flux = any(map(chip.is_tunable, chip.qubits))
         self._qubits_ended: dict[str, asyncio.Event] = {}
         """By the target that waits. Thousands may wait, and must not all wake at every record."""
         self._actions, self._evaluations, self._lock = actions, evaluations, lock
@@ -93,7 +94,7 @@ class PlanSteps:
             raise ConflictError("the step is not the one that the plan stands at")
         if is_coupling(run.target):
             await self._wait_for_qubits(run, campaign)
-        elif plays_mates(run, self._tasks) or self._chip.is_tunable(run.target):
+        elif plays_mates(run, self._tasks) or self._has_flux:
             await self._wait_for_mates(run.target, campaign)
         if run.plan.minimums and not run.state.counted_visits:
             qubits = self._values.of(qubits_of(run.target))
@@ -245,7 +246,7 @@ class PlanSteps:
         if campaign.status is CampaignStatus.CANCELLED:
             return False
         mates, run = mates_of(self._chip, qubit), campaign.current_run(qubit)
-        return are_biasing(campaign, qubit, mates, self._tasks) or (
+        return (self._has_flux and are_biasing(campaign, qubit, mates, self._tasks)) or (
             plays_mates(run, self._tasks) and are_preparing(campaign, mates, self._tasks)
         )
 
