@@ -8,9 +8,10 @@ from qubitune.graph.validation import flow_graph
 from qubitune.model.chip import Chip, targets_phrase
 from qubitune.model.errors import Problem
 from qubitune.model.knowledge import Tasks
-from qubitune.model.parameters import ZX90_SETTING, Parameter
+from qubitune.model.parameters import Parameter
 from qubitune.model.plan import COMPLETE, Node, Plan
 from qubitune.model.task_spec import BASE_CONFIGURATION, READOUT_DURATION, RunValue
+from qubitune.model.two_qubit_gates import GATE_KINDS
 from qubitune.model.values.stored import Calibration
 
 # What is certain at a point of a plan: ("value", name), ("rough", name), ("configuration", name).
@@ -147,9 +148,9 @@ def _some(targets: Sequence[str]) -> str:
 
 
 def _need(parameter: Parameter, why: str, tasks: Tasks) -> str:
-    if parameter in ZX90_SETTING:
-        # Its dozen values come together, and the only task that commits them needs them too.
-        return f"a ZX90 gate, {why}; run the plan couplings first"
+    for kind in (kind for kind in GATE_KINDS if parameter in kind.setting):
+        # Its values come together, and the only task that commits them needs them too.
+        return f"a {kind.title} gate, {why}; run the plan couplings first"
     outputs = {task: info.spec.output(parameter.name) for task, info in tasks.items()}
     able = [task for task, output in outputs.items() if output and not output.provisional]
     fix = f"run {' or '.join(able)} first" if able else "set it in `parameter_overrides`"

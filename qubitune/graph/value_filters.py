@@ -7,18 +7,18 @@ from datetime import datetime
 
 from qubitune.model.errors import suggest
 from qubitune.model.parameters import (
-    CR_AMPLITUDE,
     DAILY,
     DAILY_OF_COUPLINGS,
     PARAMETERS,
     QUBIT_FREQUENCY,
 )
+from qubitune.model.two_qubit_gates import GATE_KINDS
 from qubitune.model.values.stored import Calibration, StoredValue
 
 Filter = Callable[[Calibration], bool]
 
 _RENEWED = DAILY | DAILY_OF_COUPLINGS
-_ESSENTIAL = (QUBIT_FREQUENCY.name, CR_AMPLITUDE.name)  # Of a qubit, and of a coupling.
+_ESSENTIAL = (QUBIT_FREQUENCY.name, *(kind.amplitude for kind in GATE_KINDS))
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _COMPARISON = re.compile(
     r"(\w+)\s*([<>]=?)\s*(-?(?:\d*\.)?\d{1,20}(?:[eE][-+]?\d{1,2})?)\s*([^\d\s]*)"

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
 
 from qubitune.model.errors import suggest
-from qubitune.model.parameters import CR_REVERSED, CZ_REVERSED
 from qubitune.model.record import Number, Record
+from qubitune.model.two_qubit_gates import gate_kind
 
 ItemT = TypeVar("ItemT")
 TargetKind = Literal["qubit", "coupling"]
@@ -85,13 +85,12 @@ def directed(qubits: Sequence[str], numbers: Mapping[str, float]) -> tuple[str, 
     """The control and the target, of a coupling's qubits in the order of its id. A CZ's control
     is the qubit that gets the flux pulse."""
     first, second = qubits
-    name = CZ_REVERSED.name if CZ_REVERSED.name in numbers else CR_REVERSED.name
-    return (second, first) if round(numbers[name]) else (first, second)
+    return (second, first) if round(numbers[gate_kind(numbers).reversed]) else (first, second)
 
 
 def control_first(coupling: str, numbers: Mapping[str, float]) -> list[str] | None:
     """The control and the target, if these values of a coupling hold its direction."""
-    if CR_REVERSED.name not in numbers and CZ_REVERSED.name not in numbers:
+    if gate_kind(numbers).reversed not in numbers:
         return None
     return list(directed(qubits_of(coupling), numbers))
 

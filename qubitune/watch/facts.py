@@ -6,6 +6,7 @@ from functools import cached_property
 
 from qubitune.model import parameters as p
 from qubitune.model.chip import is_coupling
+from qubitune.model.two_qubit_gates import gate_kind
 from qubitune.model.values.stored import Calibration
 from qubitune.model.watch.memory import WatchMemory
 from qubitune.model.watch.spec import Spec
@@ -17,13 +18,13 @@ REPAIR_AT = 0.6
 """Of a limit. Beyond this, a repair costs less than the probes that it would take to go on."""
 
 
-def first_parameter(target: str) -> str:
-    return p.CR_AMPLITUDE.name if is_coupling(target) else FREQUENCY
+def first_parameter(target: str, stored: Calibration) -> str:
+    return gate_kind(stored.values).amplitude if is_coupling(target) else FREQUENCY
 
 
 def is_calibrated(target: str, stored: Calibration) -> bool:
     """The watch keeps values right. To find them is a campaign's work."""
-    first = stored.values.get(first_parameter(target))
+    first = stored.values.get(first_parameter(target, stored))
     return first is not None and first.origin != "imported"
 
 
@@ -92,7 +93,8 @@ class Facts:
         witness = DRIVE if follows else name
         if witness in beliefs and DRIFTING[witness].is_in_spec:
             return max(seen[name].measured_s, beliefs[witness].at_s)
-        if name == p.CR_AMPLITUDE.name and (benchmark := seen.get(p.ZX90_GATE_FIDELITY.name)):
+        kind = gate_kind(self.stored.values)
+        if name == kind.amplitude and (benchmark := seen.get(kind.fidelity)):
             return max(seen[name].measured_s, benchmark.measured_s)
         return seen[name].measured_s
 

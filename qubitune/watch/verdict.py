@@ -5,6 +5,7 @@ from itertools import chain
 
 from qubitune.model import parameters as p
 from qubitune.model.chip import is_coupling
+from qubitune.model.two_qubit_gates import GATE_KINDS, gate_kind
 from qubitune.model.watch.order import HOUR_S
 from qubitune.model.watch.spec import Spec
 from qubitune.watch.drifting import DRIFTING
@@ -22,7 +23,8 @@ def shortfalls(facts: Facts, now_s: float, at_once: bool = False) -> dict[str, s
     small repair has raised and its next step will clear.
     """
     if not facts.is_calibrated:
-        return {first_parameter(facts.target): _with_failure(facts, "has not been calibrated")}
+        first = first_parameter(facts.target, facts.stored)
+        return {first: _with_failure(facts, "has not been calibrated")}
     memory, found = facts.memory, _missing_figures(facts) | dict(poor_figures(facts, probed=True))
     doubts_count = at_once or bool(memory.out_of_spec) or is_coupling(facts.target)
     in_doubt: dict[str | None, list[str]] = {}
@@ -66,7 +68,7 @@ def greatest_errors(spec: Spec) -> dict[str, tuple[str, float]]:
     return {
         p.AVERAGE_GATE_FIDELITY.name: ("gate", spec.max_gate_error),
         p.AVERAGE_READOUT_FIDELITY.name: ("readout", 1 - spec.min_readout_fidelity),
-        p.ZX90_GATE_FIDELITY.name: ("two-qubit", spec.max_two_qubit_error),
+        **{kind.fidelity: ("two-qubit", spec.max_two_qubit_error) for kind in GATE_KINDS},
     }
 
 
@@ -96,12 +98,13 @@ def _lasting_failure(facts: Facts, now_s: float) -> str | None:
 
 def _missing_figures(facts: Facts) -> dict[str, str]:
     """A limit is not met by a figure that is unknown, as after a plan that stopped half way."""
+    own_gate = gate_kind(facts.numbers).fidelity
     missing = [
         name
         for name, (_, most) in greatest_errors(facts.spec).items()
         if most < 1
         and name not in facts.numbers
-        and (name in p.OF_COUPLINGS) == is_coupling(facts.target)
+        and (name == own_gate if is_coupling(facts.target) else name not in p.OF_COUPLINGS)
     ]
     if not missing:
         return {}

@@ -21,14 +21,16 @@ from qubitune.api.setup.recorded_chips import RecordedChip
 from qubitune.engine.core.wall_clock import now
 from qubitune.graph.layout import places_of
 from qubitune.hardware.backend import Capabilities
+from qubitune.hardware.cz import CZ
 from qubitune.hardware.gate_forms import gate_length_ns
 from qubitune.hardware.zx90 import ZX90
 from qubitune.ledger.storage import Storage
 from qubitune.ledger.values import ValueStore
 from qubitune.ledger.watch import WatchStore
 from qubitune.model import parameters as p
-from qubitune.model.chip import Chip, qubits_of, target_order
+from qubitune.model.chip import Chip, directed, qubits_of, target_order
 from qubitune.model.errors import BadInputError
+from qubitune.model.two_qubit_gates import CZ_KIND, gate_kind
 
 
 def gather(storage: Storage, recorded: RecordedChip, capabilities: Capabilities) -> Publication:
@@ -108,15 +110,14 @@ def _qubit(
 def _coupling(
     coupling: StoredCoupling, qubits: Mapping[str, StoredQubit], indices: Mapping[str, int]
 ) -> PublishedCoupling:
-    numbers = coupling.numbers
-    gate = ZX90.stored(numbers, {name: qubits[name].numbers for name in qubits_of(coupling.qid)})
-    return PublishedCoupling(
-        control=indices[gate.control],
-        target=indices[gate.target],
-        zx90=Operation(
-            duration_ns=float(gate.gate_ns), error=1 - numbers[p.ZX90_GATE_FIDELITY.name]
-        ),
-    )
+    numbers, names = coupling.numbers, qubits_of(coupling.qid)
+    if (kind := gate_kind(numbers)) is CZ_KIND:
+        gate_ns = CZ.stored(numbers, names).gate_ns
+    else:
+        gate_ns = ZX90.stored(numbers, {name: qubits[name].numbers for name in names}).gate_ns
+    gate = Operation(duration_ns=float(gate_ns), error=1 - numbers[kind.fidelity])
+    control, target = (indices[name] for name in directed(names, numbers))
+    return PublishedCoupling(control=control, target=target, **{kind.title.lower(): gate})
 
 
 def _nothing_to_publish(chip: Chip, left_out: Mapping[str, str]) -> str:

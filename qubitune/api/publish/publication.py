@@ -37,7 +37,21 @@ class PublishedQubit(Record):
 class PublishedCoupling(Record):
     control: int
     target: int
-    zx90: Operation
+    zx90: Operation | None = Field(default=None, exclude_if=lambda gate: not gate)
+    cz: Operation | None = Field(default=None, exclude_if=lambda gate: not gate)
+    """It has one of the two. A CZ is symmetric, and its control gets the flux pulse."""
+
+    @property
+    def gate(self) -> Operation:
+        gate = self.zx90 or self.cz
+        assert gate
+        return gate
+
+    @model_validator(mode="after")
+    def _has_one_gate(self) -> Self:
+        if bool(self.zx90) == bool(self.cz):
+            raise ValueError("a coupling has either zx90 or cz")
+        return self
 
 
 class Publication(Record):

@@ -46,7 +46,7 @@ class DeviceCoupling(Record):
     target: int
     fidelity: float
     gate_duration: dict[str, int]
-    """Of the whole `rzx90`, in ns."""
+    """Of the whole `rzx90` or `cz`, in ns."""
 
 
 class Device(Record):
@@ -89,8 +89,8 @@ def as_device(publication: Publication) -> Device:
         DeviceCoupling(
             control=ids[each.control],
             target=ids[each.target],
-            fidelity=1 - each.zx90.error,
-            gate_duration={"rzx90": math.ceil(each.zx90.duration_ns)},
+            fidelity=1 - each.gate.error,
+            gate_duration={"rzx90" if each.zx90 else "cz": math.ceil(each.gate.duration_ns)},
         )
         for each in publication.couplings
     ]

@@ -31,7 +31,7 @@ def as_target(publication: Publication) -> "Target":
     """A qubit that is left out keeps its index, and has no instruction."""
     try:
         from qiskit.circuit import Delay, Measure, Parameter
-        from qiskit.circuit.library import ECRGate, RZGate, SXGate, XGate
+        from qiskit.circuit.library import CZGate, ECRGate, RZGate, SXGate, XGate
         from qiskit.transpiler import InstructionProperties, QubitProperties, Target
     except ImportError:
         raise BadInputError("a Target needs an extra: pip install 'qubitune[qiskit]'") from None
@@ -62,9 +62,17 @@ def as_target(publication: Publication) -> "Target":
     ecr = {
         (each.control, each.target): properties(_in_turn(each.zx90, qubits[each.control,].x))
         for each in publication.couplings
+        if each.zx90
     }
-    if ecr:
-        add(ECRGate(), ecr)
+    cz = {
+        ends: properties(each.cz)
+        for each in publication.couplings
+        if each.cz
+        for ends in ((each.control, each.target), (each.target, each.control))
+    }
+    for gate, on_pairs in ((ECRGate(), ecr), (CZGate(), cz)):
+        if on_pairs:
+            add(gate, on_pairs)
     return target
 
 

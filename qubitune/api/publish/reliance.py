@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from qubitune.api.setup.qubit_views import StoredCoupling, StoredQubit, StoredTarget
-from qubitune.hardware.zx90 import GATE_AND_FIDELITY
 from qubitune.model import parameters as p
 from qubitune.model.chip import qubits_of
+from qubitune.model.two_qubit_gates import gate_kind
 from qubitune.model.values.reliability import spoils_health
 
 _PULSES = tuple(
@@ -37,7 +37,9 @@ def reason_against_coupling(
 ) -> str | None:
     if lost := [qubit for qubit in qubits_of(coupling.qid) if qubit in left_out]:
         return f"qubit {lost[0]} is left out"
-    return _reason(coupling, out_of_spec, GATE_AND_FIDELITY, (p.ZX90_GATE_FIDELITY.name,))
+    kind = gate_kind(coupling.values)
+    setting = tuple(each.name for each in kind.setting)
+    return _reason(coupling, out_of_spec, setting, (kind.fidelity,))
 
 
 def _reason(

@@ -28,12 +28,16 @@ class _Column(NamedTuple):
 
 _COLUMNS = {
     parameters.ZX90_GATE_FIDELITY.name: _Column(("gate error", "%"), 100, -100),
+    parameters.CZ_GATE_FIDELITY.name: _Column(("CZ error", "%"), 100, -100),
     parameters.TWO_QUBIT_GATE_COHERENCE_LIMIT.name: _Column(("limit", "%"), 100, -100),
     parameters.ZX90_LEAKAGE.name: _Column(("leakage", "%"), 0, 100),
     parameters.ZX90_GATE_TIME.name: _Column(("time", "ns")),
+    parameters.CZ_LEAKAGE.name: _Column(("CZ leakage", "%"), 0, 100),
+    parameters.CZ_LENGTH.name: _Column(("pulse", "ns")),
     parameters.BELL_STATE_FIDELITY.name: _Column(("Bell", "fid.")),
     parameters.STATIC_ZZ.name: _Column(("ZZ", "kHz"), 0, 1000),
 }
+_MOST_COLUMNS = 6
 
 
 def directed_label(coupling: str, numbers: Mapping[str, float]) -> str:
@@ -52,7 +56,7 @@ def coupling_table(
     """A row a coupling. `second_cell` is given the coupling and the names that are shown."""
     columns = {name: column for name, column in _COLUMNS.items() if name in units}
     if only or not columns:
-        names = only or list(units)[: len(_COLUMNS)]
+        names = only or list(units)[:_MOST_COLUMNS]
         columns = {name: _Column((name, units[name])) for name in names if name in units}
     table = plain_table(["coupling", second, *(column.heading for column in columns.values())])
     for coupling, own in values.items():

@@ -6,10 +6,11 @@ from rich.text import Text
 
 from qubitune.api.terminal.formatting import capitalised, in_words, spans
 from qubitune.model.chip import is_coupling
-from qubitune.model.parameters import CR_AMPLITUDE, CR_REVERSED, DAILY, DAILY_OF_COUPLINGS
+from qubitune.model.parameters import DAILY, DAILY_OF_COUPLINGS
 from qubitune.model.session.report import CampaignReport
 from qubitune.model.statuses import Transition
 from qubitune.model.text.notation import sign_of
+from qubitune.model.two_qubit_gates import gate_kind
 from qubitune.model.values.stored import Calibration
 
 # A whole chip's worth would bury the table above.
@@ -47,7 +48,7 @@ def notes_on_overview(stored: Mapping[str, Calibration]) -> Iterator[str]:
 
 
 def _is_said_of_its_gate(name: str, calibration: Calibration) -> bool:
-    gate = calibration.values.get(CR_AMPLITUDE.name)
+    gate = calibration.values.get(gate_kind(calibration.values).amplitude)
     return gate is not None and gate.doubt == calibration.values[name].doubt
 
 
@@ -74,10 +75,10 @@ def _lines(label: str, notes: Iterable[tuple[str, str, str]]) -> Iterator[str]:
 
 
 def _subject(names: list[str]) -> str:
-    """A gate's dozen values turn suspect together."""
+    """A gate's values turn suspect together."""
     if len(names) == 1:
         return names[0]
-    return "its gate" if CR_REVERSED.name in names else f"{', '.join(names)}: each"
+    return "its gate" if gate_kind(names).reversed in names else f"{', '.join(names)}: each"
 
 
 def _failed(failures: Mapping[str, str | None]) -> Iterator[str]:

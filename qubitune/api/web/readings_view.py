@@ -19,7 +19,12 @@ from qubitune.watch.verdict import greatest_errors
 
 _PLOTTED = (
     *(p.QUBIT_FREQUENCY, p.DRAG_HPI_AMPLITUDE, p.DRAG_PI_AMPLITUDE, p.T1),
-    *(p.AVERAGE_READOUT_FIDELITY, p.AVERAGE_GATE_FIDELITY, p.ZX90_GATE_FIDELITY),
+    *(
+        p.AVERAGE_READOUT_FIDELITY,
+        p.AVERAGE_GATE_FIDELITY,
+        p.ZX90_GATE_FIDELITY,
+        p.CZ_GATE_FIDELITY,
+    ),
 )
 SLICES = 150
 """Of the time axis. Each is about as wide as a point of a plot."""

@@ -71,6 +71,7 @@ class Sessions:
                         update={"run_parameters": {**plan.run_parameters, **own_readout(own)}}
                     )
                     for plan in self._recoveries[name]
+                    if plan.suits(self._host.host_config.chip.is_tunable(target))
                 ),
             )
             for target, own in stored.items()

@@ -15,6 +15,7 @@ from qubitune.model.session.commit import Commit
 from qubitune.model.session.report import CampaignReport
 from qubitune.model.statuses import ActionType
 from qubitune.model.task_spec import READOUT_DURATION, RunValue
+from qubitune.model.two_qubit_gates import gate_kind
 from qubitune.model.values.stored import Calibration
 from qubitune.model.watch.order import WATCH
 from qubitune.watch.steps import Step
@@ -81,7 +82,11 @@ class WatchSession:
 
 def own_readout(stored: Calibration) -> dict[str, RunValue]:
     """The readout length with which the target was calibrated, for which its figures hold."""
-    names = (p.AVERAGE_READOUT_FIDELITY.name, p.CONTROL_AMPLITUDE.name, p.CR_AMPLITUDE.name)
+    names = (
+        p.AVERAGE_READOUT_FIDELITY.name,
+        p.CONTROL_AMPLITUDE.name,
+        gate_kind(stored.values).amplitude,
+    )
     lengths_ns = (stored.values[name].readout_duration for name in names if name in stored.values)
     length_ns = next(filter(None, lengths_ns), None)
     return {READOUT_DURATION.name: length_ns} if length_ns else {}

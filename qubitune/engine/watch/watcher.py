@@ -73,8 +73,10 @@ class Watcher:
         )
         qubits = {target: 1.0 for target in specs if not is_coupling(target)}
         usual_s = {name: task.spec.typical_chip_seconds for name, task in host.tasks.items()}
+        is_tunable = any(map(config.chip.is_tunable, qubits))
         for name, plans in recoveries.items():
-            usual_s[name] = sum(straight_seconds(plan, host.tasks) for plan in plans)
+            own = [plan for plan in plans if plan.suits(is_tunable)] or plans
+            usual_s[name] = sum(straight_seconds(plan, host.tasks) for plan in own)
         turns = heaviest_clique_seconds(self._right_of_way.graph, qubits)
         self._policy = Policy(order.terms.share, turns, usual_s, order.start_s)
         self.is_measuring = False

@@ -3,7 +3,7 @@
 
 import { link } from "./app.js";
 import { h } from "./dom.js";
-import { STATES, controlFirst, errorPercent, pageOf } from "./format.js";
+import { STATES, controlFirst, errorPercent, gateFidelity, pageOf } from "./format.js";
 import { isSkipped } from "./widgets.js";
 
 const MOST_COLUMNS_WITH_ERRORS = 8;
@@ -22,7 +22,7 @@ export function edges({ qubits, couplings }, { rows, columns }, { painted, descr
   };
   const badge = (coupling) => {
     const [[x, y], [toX, toY]] = endsOf(coupling);
-    const [look, valued, fidelity] = [lookOf(coupling), painted?.(coupling), coupling.values.zx90_gate_fidelity];
+    const [look, valued, fidelity] = [lookOf(coupling), painted?.(coupling), gateFidelity(coupling)];
     const glyph = look === "cancelled" ? "–" : look !== "passed" && STATES[coupling.state].glyph;
     const text = painted ? valued?.text : fidelity && !coupling.reason && errorPercent(fidelity[0]);
     const selected = selection?.has(coupling.id);

@@ -31,11 +31,14 @@ export const HEADLINES = new Map([
 
 const COUPLING_HEADLINES = new Map([
   ["zx90_gate_fidelity", "ZX90 fidelity"],
+  ["cz_gate_fidelity", "CZ fidelity"],
   ["two_qubit_gate_coherence_limit", "Coherence limit"],
   ["bell_state_fidelity", "Bell fidelity"],
   ["static_zz_interaction", "Static ZZ"],
   ["zx90_gate_time", "ZX90 time"],
   ["cr_amplitude", "CR amplitude"],
+  ["cz_length", "CZ length"],
+  ["cz_amplitude", "CZ amplitude"],
 ]);
 
 export const count = (number) => number.toLocaleString("en");
@@ -125,8 +128,11 @@ export const termOf = (id) => (isCoupling(id) ? `coupling:${id}` : id);
 
 // A coupling's control and target, if its values hold its direction.
 export function controlFirst({ id, values }) {
-  return values.cr_reversed && (Math.round(values.cr_reversed[0]) ? id.split("-").reverse() : id.split("-"));
+  const reversed = values.cz_reversed ?? values.cr_reversed;
+  return reversed && (Math.round(reversed[0]) ? id.split("-").reverse() : id.split("-"));
 }
+
+export const gateFidelity = ({ values }) => (values.cz_reversed ? values.cz_gate_fidelity : values.zx90_gate_fidelity);
 
 export const directedLabel = (target) => controlFirst(target)?.map(targetLabel).join("→") ?? targetLabel(target.id);
 

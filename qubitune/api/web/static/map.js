@@ -4,7 +4,7 @@
 import { app, chosen, link } from "./app.js";
 import { h } from "./dom.js";
 import { edges } from "./edges.js";
-import { ORIGINS, STATES, ascending, count, directedLabel, errorPercent, gateError, headlinesFirst, isGateFidelity, labelled, quantile, targetLabel, textWithin, unitText, withError } from "./format.js";
+import { ORIGINS, STATES, ascending, count, directedLabel, errorPercent, gateFidelity, gateError, headlinesFirst, isGateFidelity, labelled, quantile, targetLabel, textWithin, unitText, withError } from "./format.js";
 import { picker, stateTag } from "./widgets.js";
 
 const RAMP = [[12, 36, 82], [58, 84, 128], [128, 134, 140], [196, 182, 116], [252, 232, 96]];
@@ -30,7 +30,7 @@ export function chipMap(view) {
     const [value, error, doubt, remark, origin] = qubit.values[name] ?? [];
     const reading = value != null && `${withError(value, error)} ${unitText(units[name])}`.trim();
     const doing = qubit.cause ?? qubit.task;
-    const gate = qubit.values.zx90_gate_fidelity && `gate error ${errorPercent(qubit.values.zx90_gate_fidelity[0])} %`;
+    const gate = gateFidelity(qubit) && `gate error ${errorPercent(gateFidelity(qubit)[0])} %`;
     return [directedLabel(qubit), qubit.place && `MUX ${qubit.mux}`, STATES[qubit.state].word, doing, qubit.spec?.reasons.join("; "), gate, reading, ORIGINS[origin], doubt && `suspect: it ${doubt}`, remark]
       .filter(Boolean).join(", ");
   };

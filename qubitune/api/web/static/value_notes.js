@@ -10,7 +10,7 @@ const KINDS = [
 ];
 
 // A gate's dozen values turn suspect together.
-const subject = (names) => (names.length === 1 ? names[0] : names.includes("cr_reversed") ? "its gate" : `${names.join(", ")}: each`);
+const subject = (names) => (names.length === 1 ? names[0] : names.some((name) => name.endsWith("_reversed")) ? "its gate" : `${names.join(", ")}: each`);
 
 // A sentence for each thing that is said, which reads on from the parameters' names.
 function sentences(values, place) {
