@@ -139,6 +139,8 @@ THERMAL_POPULATION = Parameter(
 FLUX_BIAS = Parameter(name="flux_bias", unit="a.u.", minimum=-10.0, maximum=10.0, large_step=0.05)
 FLUX_PERIOD = Parameter(name="flux_period", unit="a.u.", minimum=0.01, maximum=100.0)
 """The change of bias that adds one flux quantum."""
+FLUX_ASYMMETRY = Parameter(name="flux_asymmetry", unit="", minimum=0.0, maximum=0.99)
+"""The difference of the two junctions' energies, over their sum."""
 FLUX_CROSSTALK = Parameter(name="flux_crosstalk", unit="", minimum=0.0, maximum=1.0)
 """The largest share of a mate's bias that acts as this qubit's own. `by_qubit` has the signs."""
 # The line's step response is `1 + amplitude·exp(-t / time)`, and pulses are predistorted for it.
