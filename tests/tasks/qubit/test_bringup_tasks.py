@@ -1,5 +1,7 @@
 """The tasks that start from design values, each on a twin qubit whose truth is then compared."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -15,7 +17,7 @@ from qubitune.tasks.qubit.configure.task import TASK as CONFIGURE
 from qubitune.tasks.qubit.configure_ef.task import TASK as CONFIGURE_EF
 from qubitune.tasks.qubit.create_drag_hpi_pulse.task import TASK as DRAG_HPI
 from qubitune.tasks.qubit.readout_classification.task import TASK as CLASSIFICATION
-from tests.tasks.backends import tuned
+from tests.tasks.backends import invert_phases, tuned
 from tests.tasks.bench import Bench
 
 
@@ -202,6 +204,46 @@ def test_the_anharmonicity_is_right_even_if_the_qubit_has_moved():
     assert bench.run(EF).status == "SUCCESS"
     assert bench.wrong_values() == []
     assert bench.programs[0].configuration == "ef"
+
+
+def beside_the_1_2_line(seed, notch_mhz=0, mode_mhz=0, **changes):
+    bench = tuned(seed)
+    qubit = bench.transmon
+    line_ghz = qubit.frequency_ghz + qubit.anharmonicity_ghz
+    places = {"notch_ghz": line_ghz + notch_mhz / 1e3, "spurious_ghz": line_ghz + mode_mhz / 1e3}
+    bench.twin.transmon = lambda *_: replace(qubit, **places, **changes)
+    bench.stored["t1"] = qubit.t1_ns / 1e3
+    return bench
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        {"notch_mhz": 36, "notch_gain": 0.0014},
+        {"notch_mhz": -36, "notch_gain": 0.0014},
+        {"notch_gain": 2.0},
+        {"notch_gain": 0.2},
+        {"mode_mhz": 14, "spurious_strength": 2.0},
+        {"defect_splitting_ghz": 0.0025},
+    ],
+)
+def test_the_anharmonicity_is_right_whatever_shapes_the_1_2_line(trouble):
+    for seed, way_round in enumerate((invert_phases, lambda bench: bench)):
+        bench = way_round(beside_the_1_2_line(seed, **trouble))
+        finding = bench.run(EF)
+        assert finding.status == "SUCCESS"
+        value, error = finding.values["anharmonicity"]
+        assert abs(value - bench.transmon.anharmonicity_ghz) < min(3.5 * error, 0.0004)
+
+
+def test_an_uneven_pair_of_lines_is_not_read_once_by_its_middle_and_once_by_its_stronger_line():
+    finding = beside_the_1_2_line(0, defect_splitting_ghz=0.0025, defect_occupation=0.7).run(EF)
+    assert finding.status == "LOW_SNR" and "other lines fit nearly as well" in finding.reason
+
+
+def test_a_lossy_mode_on_the_1_2_line_is_not_taken_for_it():
+    finding = beside_the_1_2_line(0, mode_mhz=2, spurious_strength=4.0).run(EF)
+    assert (finding.status, finding.values) == ("NO_F12", {})
 
 
 @pytest.mark.parametrize("fault", [None, "short_t1=3us", "long_t1=120us", "long_t1=500us"])
