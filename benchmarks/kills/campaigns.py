@@ -21,9 +21,9 @@ from qubitune.hardware.twin.chips import twin_chip
 from qubitune.ledger.storage import Storage
 from tests.support.redis_server import RedisServer
 
-ACTORS = ("Session", "RunnerHost", "TaskWorker", "HardwareLock", "Device")
-# The last three put measurements in doubt and cost a restart, so they are drawn less often.
-WEIGHTS = {**dict.fromkeys(ACTORS[:4], 9), "store": 9, "Device": 1, "node": 1, "everything": 1}
+ACTORS = ("Session", "RunnerHost", "TaskWorker", "HardwareLock")
+# The last three take the device with them, which puts measurements in doubt and costs a restart.
+WEIGHTS = {**dict.fromkeys((*ACTORS[:3], "store"), 9), ACTORS[3]: 2, "node": 1, "everything": 1}
 PLUGINS = Path(__file__).parents[1] / "plugins"
 PATIENCE_S = 300
 

@@ -69,7 +69,8 @@ class RayRuntime:
         self._handles: dict[str, Any] = {}
 
     def spawn(self, kind: Callable[..., PartT], name: str, *arguments: Any) -> PartT:
-        at_fridge = self._has_fridge and kind.__name__ == "Device"
+        # The device lives in the lock's process.
+        at_fridge = self._has_fridge and kind.__name__ == "HardwareLock"
         actor = _actor_class(kind.__name__).options(
             name=name,
             num_cpus=0,

@@ -10,6 +10,7 @@ from qubitune.engine.core.evaluator import Evaluator
 from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.runtime import (
     BackgroundTasks,
+    InnerPart,
     PartLostError,
     PartT,
     Runtime,
@@ -77,7 +78,7 @@ class Host:
         self._background, self._is_connected = BackgroundTasks(), False
         # Unique, so that hosts can follow one another on a cluster that outlives them.
         chip = f"{host_config.hardware_id} {secrets.token_hex(2)}"
-        device = self._spawn(Device, f"device {chip}", host_config)
+        device = InnerPart(Device, (host_config,))
         self.lock = self._spawn(HardwareLock, f"hardware lock {chip}", host_config, device)
         self._workers = [
             self._spawn(TaskWorker, f"task worker {index} {chip}", host_config, self.lock)

@@ -8,7 +8,7 @@ import re
 import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -212,9 +212,9 @@ def _reported(verb: str) -> Iterator[None]:
 
 def _write_durably(path: Path, content: bytes) -> None:
     changed_folders = [path.parent]
-    if not path.parent.exists():
+    if missing := list(takewhile(lambda folder: not folder.exists(), path.parents)):
         path.parent.mkdir(parents=True, exist_ok=True)
-        changed_folders += path.parents[1:3]
+        changed_folders += [folder.parent for folder in missing]
     partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:

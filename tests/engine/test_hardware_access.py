@@ -61,7 +61,7 @@ def test_a_second_process_never_gets_the_same_hardware(make_rig, tmp_path):
 
 
 def test_the_device_refuses_an_outdated_lease(rig):
-    device = next(part for name, part in rig.parts.items() if name.startswith("device"))
+    device = next(part._device for name, part in rig.parts.items() if "lock" in name)
     with pytest.raises(ConflictError, match="replaced"):
         rig.do(device.play(0, []))
 

@@ -63,8 +63,8 @@ class FailingNodes(runtime.LocalRuntime):
         return strikes
 
     def _maybe_lose_a_node(self):
-        for name, supervisor in self._supervisors.items() if self._strikes() else ():
-            if not name.startswith("device") and self._random.random() < 0.5:
+        for supervisor in self._supervisors.values() if self._strikes() else ():
+            if self._random.random() < 0.5:
                 supervisor._incarnation.end(PartLostError("its node is lost"))
 
 

@@ -6,11 +6,10 @@ from benchmarks.kills.server import disturb_server
 def test_killing_each_kind_of_process_breaks_no_promise(make_redis):
     victims = [
         "Session",
-        "HardwareLock",
         "TaskWorker",
         "RunnerHost",
         "store",
-        "Device",
+        "HardwareLock",
         "everything",
     ]
     tally = Tally()

@@ -85,6 +85,6 @@ def test_a_campaign_on_two_nodes_survives_losing_the_worker(make_redis, tmp_path
         ),
         sep="\n",
     )
-    assert "Device" in actors[True]
+    assert "HardwareLock" in actors[True]
     assert actors[False] and jobs_after
     assert [qubit["transition"] for qubit in qubits.values()] == ["pass"] * 3

@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from operator import attrgetter
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from qubitune.engine.core.logs import logger_of
 from qubitune.model.errors import ConflictError, UnavailableError
@@ -46,6 +46,16 @@ class Runtime(Protocol):
     def spawn(self, kind: Callable[..., PartT], name: str, *arguments: Any) -> PartT: ...
 
     async def stop(self, name: str) -> None: ...
+
+
+class InnerPart(NamedTuple):
+    """As a part's argument, a proxy of another part in the same process, which saves a hop.
+
+    Either is rebuilt without the other, unless the process dies.
+    """
+
+    kind: Callable[..., Any]
+    arguments: tuple[Any, ...]
 
 
 class Incarnation:
@@ -98,7 +108,12 @@ class PartSupervisor:
     """Holds one part: builds it for its first call, and again after it has given up."""
 
     def __init__(self, kind: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        self._kind, self._arguments = kind, arguments
+        self._kind, self._arguments = kind, list(arguments)
+        self.inner: list[PartSupervisor] = []
+        for place, argument in enumerate(arguments):
+            if isinstance(argument, InnerPart):
+                self.inner.append(PartSupervisor(*argument))
+                self._arguments[place] = Proxy(self.inner[-1].call)
         self._incarnation = Incarnation()
         self._starting: asyncio.Task[Any] | None = None
         self._closing: asyncio.Task[None] | None = None
@@ -135,6 +150,8 @@ class PartSupervisor:
         self._discard()
         if self._closing:
             await self._closing
+        for supervisor in self.inner:
+            await supervisor.close()
 
     async def _start(self, incarnation: Incarnation) -> Any:
         if self._closing:

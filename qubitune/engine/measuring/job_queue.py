@@ -58,7 +58,6 @@ class _Pending:
     asked_s: float = field(default_factory=time.monotonic)
     followers: list["_Pending"] = field(default_factory=list)
     """Jobs of MUX mates that share this one's data."""
-    is_scheduled: bool = False
     is_parked: bool = False
     """Its campaign is paused."""
     served: set[str] = field(default_factory=set)
@@ -81,17 +80,20 @@ class JobQueue:
         self.draining = False
         """Nothing more is leased."""
         self._pending: dict[str, _Pending] = {}
+        # Apart, since they are asked for at every arrival and a thousand jobs may be pending.
+        self._scheduled: set[str] = set()
+        self._offering: set[str] = set()
         self._arrivals: list[_Pending] = []
         self._shared: dict[tuple[str, str], _Pending] = {}
 
     @property
     def has_waiting_jobs(self) -> bool:
-        return any(pending.is_scheduled for pending in self._pending.values())
+        return bool(self._scheduled)
 
     @property
     def may_join(self) -> bool:
         """Whether a waiting job could share a program with one that is still to come."""
-        return any(each.is_scheduled and each.job.offer for each in self._pending.values())
+        return bool(self._offering)
 
     @property
     def is_idle(self) -> bool:
@@ -116,8 +118,8 @@ class JobQueue:
     def review_waiting(self) -> None:
         """After the reasons to refuse or to pause a job have changed."""
         self.admit_arrivals()
-        for pending in list(self._pending.values()):
-            if pending.outcome.done() or not (pending.is_scheduled or pending.is_parked):
+        for job_id, pending in list(self._pending.items()):
+            if pending.outcome.done() or not (job_id in self._scheduled or pending.is_parked):
                 continue
             if refusal := self._refusal(pending.job):
                 self._withdraw(pending)
@@ -132,7 +134,7 @@ class JobQueue:
         groups = self.schedule.start_jobs() if self._overlapping else self.schedule.start_batch()
         for job_id in chain.from_iterable(groups):
             self.leased.add(job_id)
-            self._pending[job_id].is_scheduled = False
+            self._unschedule(job_id)
             meters.LEASE_WAIT.record(time.monotonic() - self._pending[job_id].asked_s)
         meters.QUEUE_LENGTH.record(len(self._pending) - len(self.leased))
         meters.JOBS_PLAYING.record(len(self.leased))
@@ -170,8 +172,10 @@ class JobQueue:
         pending.is_parked = self._is_paused(job)
         if pending.is_parked:
             self._withdraw(pending)
-        elif not pending.is_scheduled:
-            pending.is_scheduled = True
+        elif job.job_id not in self._scheduled:
+            self._scheduled.add(job.job_id)
+            if job.offer:
+                self._offering.add(job.job_id)
             self.schedule.add(
                 job.job_id,
                 job.target,
@@ -183,10 +187,14 @@ class JobQueue:
             )
 
     def _withdraw(self, pending: _Pending) -> None:
-        if pending.is_scheduled:
-            pending.is_scheduled = False
+        if pending.job.job_id in self._scheduled:
+            self._unschedule(pending.job.job_id)
             self.schedule.withdraw(pending.job.job_id, pending.job.target)
             self.schedule.retire(pending.job.target)
+
+    def _unschedule(self, job_id: str) -> None:
+        self._scheduled.remove(job_id)
+        self._offering.discard(job_id)
 
     def _leader_for(self, pending: _Pending) -> _Pending | None:
         """The job of a MUX mate whose data will do. A qubit that asks twice wants fresh data."""
