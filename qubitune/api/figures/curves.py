@@ -10,7 +10,7 @@ from qubitune.api.figures.axes import LARGEST, Scale, named_scale, scale_over
 from qubitune.api.figures.figure import Axis, Layer, Panel, Residuals, Style
 from qubitune.api.figures.spline import spline_through
 from qubitune.tasks.task import Trace
-from qubitune.tasks.traces.stored import Array, sampled
+from qubitune.tasks.traces.stored import Array, StoredCurve, sampled
 
 # More bars than this merge into a band that hides the points.
 _MOST_BARS = 250
@@ -166,8 +166,12 @@ def _curve(trace: Trace, points: _Points) -> tuple[Style, Array, Array]:
         if len(places) > _POINTS_AS_FINE_AS_A_CURVE:
             return "curve", places, means
         model = spline_through(places, means)
-    curve_x, curve_y = sampled(model, real(np.append(trace.x, trace.x_span)) if trace.model else x)
-    drawn = np.isfinite(real(curve_y))
+    if isinstance(model, StoredCurve):
+        curve_x, curve_y = model
+    else:
+        reach = real(np.append(trace.x, trace.x_span)) if trace.model else x
+        curve_x, curve_y = sampled(model, reach)
+    drawn = np.isfinite(real(curve_x) + real(curve_y))
     return "curve", curve_x[drawn], curve_y[drawn]
 
 

@@ -1,4 +1,4 @@
-"""A smooth curve through points. SciPy has the same, but takes 0.3 s to import."""
+"""A smooth curve through points. SciPy's takes a quarter of a report's second to import."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,7 @@
-"""Makes a large report's figures in a second process, while its pages are made in this one."""
+"""Makes a large report's figures in a second process, while its pages are made in this one.
+
+`multiprocessing` would either fork a caller that has threads, or run a caller's script again.
+"""
 
 import gc
 import os

@@ -5,8 +5,7 @@ The arrays of the third are named `2.x`, `2.y` and so on. Its other fields are t
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +22,16 @@ _CURVE_POINTS = 1025
 _CURVE_TOLERANCE = 0.006
 # Of each state. More only hide each other, and the readings keep them all.
 _CLOUD_SHOTS = 300
+
+
+class StoredCurve(NamedTuple):
+    """A model as it was `sampled`."""
+
+    x: Array
+    y: Array
+
+    def __call__(self, x: Array) -> Array:
+        return np.interp(x, self.x, self.y)
 
 
 def packed(traces: Sequence[Evidence]) -> tuple[Arrays, list[dict[str, Any]]]:
@@ -45,7 +54,7 @@ def unpacked(arrays: Arrays, notes: Sequence[Mapping[str, Any]]) -> list[Evidenc
         parts[int(index)][name] = array
     for part in parts:
         if (curve := part.pop("curve", None)) is not None:
-            part["model"] = partial(np.interp, xp=_across(_reach(part), len(curve)), fp=curve)
+            part["model"] = StoredCurve(_across(_reach(part), len(curve)), curve)
         if "states" in part:
             part["shots"] = {name: part.pop(f"shots {name}") for name in part.pop("states")}
     return [_FORMS[part.pop("form", "Trace")](**part) for part in parts]

@@ -1,5 +1,7 @@
 """`qubitune report`."""
 
+import atexit
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -23,6 +25,7 @@ def report(
 
     with refusals_reported(as_json):
         path = write_report(out, state=state, chip=chip, seed=seed, campaign_id=campaign)
+    atexit.register(gc.freeze)  # Or the exit would search a whole session for cycles.
     if as_json:
         print_json({"report": str(path)})
     else:
