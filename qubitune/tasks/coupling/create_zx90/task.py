@@ -8,6 +8,7 @@ import numpy as np
 from qubitune.hardware.zx90 import ZX90
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import RunParameter, TaskSpec
+from qubitune.tasks.analysis.fitting.gauss_newton import least_squares
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.cross_resonance import response as r
 from qubitune.tasks.routines.cross_resonance.amplification import Amplified, amplify
@@ -34,7 +35,7 @@ from qubitune.tasks.routines.cross_resonance.drives import (
     drives_after,
     drives_of,
 )
-from qubitune.tasks.routines.cross_resonance.rotations import Array, bloch_vectors, least_squares
+from qubitune.tasks.routines.cross_resonance.rotations import Array, bloch_vectors
 from qubitune.tasks.routines.cross_resonance.search import Searched
 from qubitune.tasks.routines.cross_resonance.tones import (
     SETTING_INPUTS,

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from qubitune.tasks.analysis.fitting.gauss_newton import damped_least_squares
 from qubitune.tasks.routines.cross_resonance import response as r
 from qubitune.tasks.routines.cross_resonance.collisions import own_hazard, spectator_hazards
 from qubitune.tasks.routines.cross_resonance.decay import exposures_ns, gate_error, stored_rates
@@ -21,7 +22,7 @@ from qubitune.tasks.routines.cross_resonance.drives import (
     most_amplitude,
 )
 from qubitune.tasks.routines.cross_resonance.echo import flip_parts
-from qubitune.tasks.routines.cross_resonance.rotations import Array, damped_least_squares
+from qubitune.tasks.routines.cross_resonance.rotations import Array
 from qubitune.tasks.routines.cross_resonance.shaping import most_beta_ns, tone_room
 from qubitune.tasks.routines.cross_resonance.tones import Tones
 

@@ -9,9 +9,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from qubitune.tasks.analysis.fitting.gauss_newton import least_squares
 from qubitune.tasks.routines.cross_resonance import echo
 from qubitune.tasks.routines.cross_resonance import response as r
-from qubitune.tasks.routines.cross_resonance.rotations import Array, least_squares
+from qubitune.tasks.routines.cross_resonance.rotations import Array
 from qubitune.tasks.routines.cross_resonance.tones import Tones, most_tone
 
 Cost = Callable[[Array, Array], Array]

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from qubitune.hardware.program import Align, Loop, Program, Readings
+from qubitune.tasks.analysis.fitting.gauss_newton import least_squares
 from qubitune.tasks.routines.cross_resonance import response as r
-from qubitune.tasks.routines.cross_resonance.rotations import Array, bloch_vectors, least_squares
+from qubitune.tasks.routines.cross_resonance.rotations import Array, bloch_vectors
 from qubitune.tasks.routines.cross_resonance.tones import Tones
 from qubitune.tasks.routines.pairs.joint_readout import Joint
 from qubitune.tasks.routines.pairs.rounds import leaked, measure_to
