@@ -196,6 +196,7 @@ ZX90_LEAKAGE = _fraction("zx90_leakage")
 CZ_REVERSED = _cz("reversed", "", 0.0, 1.0).model_copy(update={"is_whole": True})
 """0 if the qubit that the coupling's id names first gets the flux pulse, and otherwise 1."""
 CZ_AMPLITUDE = _cz("amplitude", "a.u.", -10.0, 10.0)
+CZ_SECOND_AMPLITUDE = _cz("second_amplitude", "a.u.", -10.0, 10.0)
 CZ_LENGTH, CZ_RAMP = _cz("length", "ns", 2.0, 2_000.0), _cz("ramp", "ns", 0.0, 1_000.0)
 CZ_PADDING = _cz("padding", "ns", 0.0, 1_000.0)
 CZ_PULSED_PHASE = _cz("pulsed_phase", "rad", -7.0, 7.0)

@@ -71,6 +71,16 @@ FOLLOWED_SLACK = {p.QUBIT_FREQUENCY.name: 10.0, p.DRAG_PI_AMPLITUDE.name: 4.0}
 stays on resonance and its echo stays right, so only the detuning and the tones' strength change."""
 BENCHMARKED_ZX90 = tuple(Input(parameter=each, tolerance=0.0) for each in p.ZX90_SETTING)
 """For a result that describes a coupling's stored gate."""
+PULSED_GATE = (
+    Input(parameter=p.QUBIT_FREQUENCY, tolerance=40e-6),
+    Input(parameter=p.FLUX_BIAS, required=False, tolerance=1e-5),
+    Input(parameter=p.FLUX_TAIL_AMPLITUDE, required=False, tolerance=1e-4),
+    Input(parameter=p.FLUX_TAIL_TIME, required=False, relative_tolerance=0.005),
+)
+"""Of each qubit, for a CZ. Each of these moves costs it up to 1e-4. Where the gate holds the qubit,
+its frequency moves by up to 20 GHz for a unit of bias, and the pulse turns it by over 100 rad."""
+BENCHMARKED_CZ = tuple(Input(parameter=each, tolerance=0.0) for each in p.CZ_SETTING)
+"""As `BENCHMARKED_ZX90`."""
 _OF_THE_ZX90 = (p.OF_COUPLINGS - p.OF_THE_CZ) - {
     each.name for each in (*p.ZX90_SETTING, p.STATIC_ZZ, p.COUPLING_STRENGTH)
 }
@@ -118,8 +128,12 @@ def held_of_qubits(name: str, numbers: Mapping[str, float]) -> dict[str, Held]:
     """For a coupling's given value, among numbers that hold its qubits' under their keys."""
     if name not in p.OF_COUPLINGS or name in (p.STATIC_ZZ.name, p.COUPLING_STRENGTH.name):
         return {}
+    is_cz = name in p.OF_THE_CZ or p.CZ_AMPLITUDE.name in numbers
     inputs = {
-        k: each for each in ECHOED_GATE for k in numbers if k.endswith(f".{each.parameter.name}")
+        key: each
+        for each in (PULSED_GATE if is_cz else ECHOED_GATE)
+        for key in numbers
+        if key.endswith(f".{each.parameter.name}")
     }
     return held(inputs, numbers)
 
@@ -147,6 +161,8 @@ def usual_inputs(name: str) -> tuple[Input, ...]:
         return EXACT_READOUT
     if name in _OF_THE_ZX90:
         return BENCHMARKED_ZX90
+    if name in p.OF_THE_CZ:
+        return () if p.PARAMETERS[name] in p.CZ_SETTING else BENCHMARKED_CZ
     if name in p.PARAMETERS and name.endswith(("gate_fidelity", "depolarizing_rate")):
         return (*BENCHMARKED_GATE, *_form("drag_hpi"))
     return ()
