@@ -1,16 +1,9 @@
-"""Where qubits are: on which readout line, at which box, and at which place on a map."""
+"""Where qubits are on a map."""
 
 import math
-from collections import defaultdict
 
 from qubitune.model.chip import Chip
-
-
-def by_mux(chip: Chip) -> dict[str, list[str]]:
-    members = defaultdict(list)
-    for target, qubit in chip.qubits.items():
-        members[qubit.mux].append(target)
-    return dict(members)
+from qubitune.model.wiring import by_mux
 
 
 def places_of(chip: Chip) -> dict[str, tuple[int, int]]:
@@ -30,22 +23,3 @@ def places_of(chip: Chip) -> dict[str, tuple[int, int]]:
         for index, members in enumerate(muxes)
         for place, target in enumerate(members)
     }
-
-
-def by_box(chip: Chip) -> dict[str, list[str]]:
-    members = defaultdict(list)
-    for target, qubit in chip.qubits.items():
-        for box in dict.fromkeys(qubit.boxes):
-            members[box].append(target)
-    return dict(members)
-
-
-def mates_of(chip: Chip, qubit: str) -> list[str]:
-    """The other qubits that share a readout line, a box or a coupling with it."""
-    own, coupled = chip.qubits[qubit], chip.neighbours(qubit)
-    return [
-        name
-        for name, other in chip.qubits.items()
-        if name != qubit
-        and (name in coupled or other.mux == own.mux or not set(own.boxes).isdisjoint(other.boxes))
-    ]

@@ -6,7 +6,6 @@ from contextlib import suppress
 from datetime import datetime
 from functools import cache, cached_property
 
-from qubitune.graph.layout import by_box, by_mux
 from qubitune.graph.selection_syntax import Chosen, Members, evaluate, has_joining_words, union
 from qubitune.graph.topology import by_colour
 from qubitune.graph.value_filters import Filter, comparison, staleness
@@ -24,6 +23,7 @@ from qubitune.model.chip import (
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.task_spec import TaskSpec
 from qubitune.model.values.stored import Calibration
+from qubitune.model.wiring import by_box, by_mux
 
 _GROUP_KINDS = {"mux": by_mux, "box": by_box, "colour": by_colour, "color": by_colour}
 _NUMBERS = re.compile(r"[Qq]?[0-9]{1,9}(\s*-\s*[Qq]?[0-9]{1,9})?")

@@ -7,9 +7,9 @@ from itertools import combinations, islice, product
 
 import networkx as nx
 
-from qubitune.graph.layout import by_box, by_mux
 from qubitune.model.chip import Chip, qubits_of, target_order
 from qubitune.model.errors import BadInputError, Problem
+from qubitune.model.wiring import by_box, by_mux
 
 MAX_CONFLICTS = 600_000  # Enough for 1,024 qubits that all conflict.
 _MAX_CLIQUES = 20_000  # A lattice has about two a qubit, but any graph may have exponentially many.

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qubitune.graph.layout import by_box
 from qubitune.graph.scheduler import Schedule
 from qubitune.graph.targets import Selector
 from qubitune.graph.topology import conflict_graph, heaviest_clique_seconds
 from qubitune.hardware.twin.chips import twin_chip
 from qubitune.model.chip import ConflictRules
 from qubitune.model.errors import BadInputError
+from qubitune.model.wiring import by_box
 
 CHIP = twin_chip("twin-64").model_copy(
     update={"groups": {"edge": ["0-1", "Q12"], "both": "edge,5"}}

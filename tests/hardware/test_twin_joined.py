@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from qubitune.graph.layout import mates_of
 from qubitune.hardware.alignment import aligned
 from qubitune.hardware.backend import Overlap
 from qubitune.hardware.program import Sweep, Wait
 from qubitune.hardware.twin.joined.survey import Survey
 from qubitune.hardware.twin.readout import Company
 from qubitune.model.crosstalk import MOST_CROSSTALK, Sensitivity
+from qubitune.model.wiring import mates_of
 from tests.hardware.twins import excited, make_twin, program_of, true_pulse
 
 

@@ -3,12 +3,15 @@
 bench = Bench(seed=3, faults=["0:detuned=15MHz"])
 finding = bench.run(check_chevron.TASK)    # keeps the values of a SUCCESS
 assert bench.wrong_values() == []
+
+On a tunable chip, such as `chip="twin-flux-16"`, every bias starts at its sweet spot, unless
+`biases` is "stale" or "zero". Change `stored["flux_bias"]`, or a mate's in `biases`, at any time.
 """
 
 from dataclasses import replace
 from functools import cache
 
-from qubitune.graph.layout import by_mux
+from qubitune.engine.preflight.playable import ChipOnBackend, inputs_of
 from qubitune.hardware.cost import job_seconds
 from qubitune.hardware.limits import objection
 from qubitune.hardware.program import Port, Reconfigure
@@ -16,8 +19,10 @@ from qubitune.hardware.twin import truth
 from qubitune.hardware.twin.backend import Twin
 from qubitune.hardware.twin.chips import twin_chip
 from qubitune.hardware.twin.stale import stale_values
-from qubitune.model.chip import BackendChoice
+from qubitune.model.chip import BackendChoice, is_coupling, key_of
 from qubitune.model.statuses import SUCCESS
+from qubitune.model.values.dependence import with_bias
+from qubitune.model.wiring import by_mux
 from qubitune.tasks.task import Context
 
 _chip = cache(twin_chip)
@@ -35,18 +40,26 @@ class Bench:
         cold=False,
         max_amplitude=1.0,
         may_join=False,
+        biases="sweet",
         **limits,
     ):
         """Starts from stale values, or with `cold` from none. `share` of the chip has seeded
         faults, and `limits` are capabilities."""
-        self.capabilities, self.output_bounds = replace(Twin.capabilities, **limits), {}
         options = {"seed": seed, "faults": share, "placed_faults": list(faults)}
-        options["ordered_shots"] = self.capabilities.interleaves_shots
+        options["ordered_shots"] = limits.get("interleaves_shots", True)
+        options["zero_biases"] = biases == "zero"
         backend = BackendChoice(name="twin", options=options)
         changes = {"backend": backend, "max_amplitude": max_amplitude}
         self.chip = _chip(chip).model_copy(update=changes)
         self.twin, self.target, self.seed = Twin(self.chip), target, seed
-        self.stored = {} if cold else stale_values(self.twin.fabrication, target)
+        self.capabilities, self.output_bounds = replace(self.twin.capabilities, **limits), {}
+        made = self.twin.fabrication
+        self.biases = dict(made.stale_biases)
+        if self.biases and biases == "sweet":
+            self.biases = made.wiring.biases_for({})
+        self.stored = {} if cold else self.stale_values(target)
+        if target in self.biases:
+            self.stored["flux_bias"] = self.biases[target]
         self.history, self.may_join = {}, may_join
         self.found = {}
         """The latest value of each output that could be committed."""
@@ -57,13 +70,45 @@ class Bench:
     @property
     def transmon(self):
         """The true qubit, as it is now."""
-        return self.twin.transmon(self.target, self.history, self.history.get("jobs", 0))
+        jobs = self.history.get("jobs", 0)
+        return self.twin.transmon(self.target, self.history, jobs, self.stored_biases)
+
+    @property
+    def stored_biases(self):
+        own = {self.target: self.stored["flux_bias"]} if "flux_bias" in self.stored else {}
+        return self.biases | own
+
+    def stale_values(self, qubit):
+        """As stale at the bench's biases as they are at the twin's own."""
+        values = stale_values(self.twin.fabrication, qubit)
+        if qubit in self.biases:
+            here, there = (self.twin.transmon(qubit, {}, 0, each) for each in (self.biases, {}))
+            values["qubit_frequency"] += here.frequency_ghz - there.frequency_ghz
+        return values
+
+    def stored_of(self, qubit):
+        return self.stale_values(qubit) | self._bias_of(qubit)
+
+    def _bias_of(self, qubit):
+        return {"flux_bias": self.biases[qubit]} if qubit in self.biases else {}
+
+    def inputs(self, spec):
+        """With every mate granted."""
+        spec = with_bias(spec) if self.biases else spec
+        granted = () if is_coupling(self.target) else self.chip.qubits
+        return inputs_of(spec, self.target, self.chip, self.stored, self.stored_of, granted)
+
+    def biased(self, program, inputs):
+        """With its flux lines stated and checked, as the worker does."""
+        return ChipOnBackend(self.chip, self.capabilities).biased(program, self.target, inputs)
 
     def play(self, program):
         """Replace this to stand in for a backend that behaves differently."""
         return self.twin.simulate(self.target, program, self.history, ())
 
     def context(self, spec, run_parameters):
+        if self.biases:
+            return self._context_from_engine(spec, run_parameters)
         mates = by_mux(self.chip)[self.chip.qubits[self.target].mux]
         return Context(
             inputs={name: value for name, value in self.stored.items() if spec.input(name)},
@@ -79,12 +124,20 @@ class Bench:
             may_join=self.may_join,
         )
 
+    def _context_from_engine(self, spec, run_parameters):
+        on_backend = ChipOnBackend(self.chip, self.capabilities)
+        settings = spec.with_defaults(run_parameters)
+        context = on_backend.context(self.target, self.inputs(spec), settings, False)
+        seed = self.seed + len(self.programs)
+        return replace(context, seed=seed, output_bounds=self.output_bounds)
+
     def run(self, task, **run_parameters):
         spec = task.spec
         for name, value in run_parameters.items():
             assert spec.run_parameter(name).problem(value) is None
         started = self.chip_seconds
-        finding = self._drive(task.measure(self.context(spec, run_parameters)))
+        context = self.context(spec, run_parameters)
+        finding = self._drive(task.measure(context), context.inputs)
         assert self.chip_seconds - started <= spec.max_chip_seconds
         if finding.status == SUCCESS:
             for name, (value, _) in finding.values.items():
@@ -103,9 +156,10 @@ class Bench:
         return truth.wrong_commits(*self._committed())
 
     def _committed(self):
-        return self.twin, self.target, self.found, self.history, self.measured_at_job, self.stored
+        stored = {key_of(q, "flux_bias"): bias for q, bias in self.biases.items()} | self.stored
+        return self.twin, self.target, self.found, self.history, self.measured_at_job, stored
 
-    def _drive(self, rounds):
+    def _drive(self, rounds, inputs=None):
         readings = None
         while True:
             try:
@@ -118,4 +172,6 @@ class Bench:
                 readings = ()
                 continue
             assert not objection(job, self.target, self.capabilities, self.chip.max_amplitude)
+            if self.biases:
+                job = self.biased(job, inputs or self._committed()[-1])
             readings = self.play(job)

@@ -1,6 +1,6 @@
 """Setting a finished simulated run beside the twin's true values."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from qubitune.engine.measuring.job_log import read_memory
@@ -9,8 +9,9 @@ from qubitune.hardware.twin.backend import Twin
 from qubitune.hardware.twin.truth import true_values, wrong_commits
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore
-from qubitune.model.chip import is_coupling, target_phrase
+from qubitune.model.chip import is_coupling, key_of, qubits_of, target_phrase
 from qubitune.model.grant import Caller, Role
+from qubitune.model.parameters import FLUX_BIAS
 from qubitune.model.session.report import CampaignReport
 from qubitune.model.values.stored import Calibration
 
@@ -45,6 +46,15 @@ def settings_of(calibration: Calibration) -> dict[str, float]:
     return calibration.numbers
 
 
+def mate_biases(
+    twin: Twin, target: str, stored_of: Callable[[str], Mapping[str, float]]
+) -> dict[str, float]:
+    """Under their keys, the stored biases that reach a target's tunable qubits."""
+    wiring, name = twin.fabrication.wiring, FLUX_BIAS.name
+    mates = {m for q in qubits_of(target) if q in wiring.qubits for m in wiring.crosstalk(q)}
+    return {key_of(m, name): stored[name] for m in mates if name in (stored := stored_of(m))}
+
+
 def _facts(
     report: CampaignReport, backend: object, ledger: Ledger
 ) -> Iterator[tuple[str, tuple[Any, ...], dict[str, float]]]:
@@ -54,5 +64,6 @@ def _facts(
     for target, qubit in report.targets.items():
         history = read_memory(ledger, backend.hardware_id, target)[1].history
         stored = settings_of(values.current(target)) | values.numbers_beside(target)
+        stored |= mate_biases(backend, target, lambda mate: values.current(mate).numbers)
         facts = backend, target, qubit.committed, history, qubit.measured_at_job, stored
         yield target, facts, qubit.measured_at_drift_s

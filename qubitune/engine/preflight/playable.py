@@ -9,7 +9,6 @@ from itertools import permutations
 from typing import Self
 
 from qubitune.engine.preflight.estimates import typical_seconds
-from qubitune.graph.layout import by_mux, mates_of
 from qubitune.graph.topology import kept_apart_from
 from qubitune.hardware.alignment import aligned
 from qubitune.hardware.backend import Capabilities
@@ -42,6 +41,7 @@ from qubitune.model.session.action import Execution
 from qubitune.model.task_spec import READOUT_DURATION, RunValue, TaskSpec
 from qubitune.model.values.dependence import biased_in, with_bias
 from qubitune.model.values.stored import Calibration
+from qubitune.model.wiring import by_mux, mates_of
 from qubitune.tasks.catalog import Catalog, load_catalog
 from qubitune.tasks.task import Context, Task
 

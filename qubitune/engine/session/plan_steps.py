@@ -24,7 +24,6 @@ from qubitune.gates.readiness import (
     reason_to_skip,
 )
 from qubitune.gates.values_after_plan import values_after_plan
-from qubitune.graph.layout import mates_of
 from qubitune.ledger.store import Append
 from qubitune.ledger.values import ValueStore
 from qubitune.model.chip import Chip, is_coupling, qubits_of, target_phrase
@@ -36,6 +35,7 @@ from qubitune.model.session.action import Action
 from qubitune.model.session.commit import Commit, CommitRequest
 from qubitune.model.session.events import CampaignStatusSet, Event, PlanAdvanced, SessionStatusSet
 from qubitune.model.statuses import OPEN_STATUSES, ActionDecision, CampaignStatus, SessionStatus
+from qubitune.model.wiring import mates_of
 
 if TYPE_CHECKING:
     from qubitune.engine.measuring.hardware_lock import HardwareLock

@@ -1,18 +1,23 @@
 """The twin as a backend: turns programs into the IQ data that its chip would give."""
 
 import math
+from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from qubitune.hardware.backend import DRIFT_S, IDEAL, History, InstrumentError, Overlap
-from qubitune.hardware.program import Play, Program, Readings, Sweep, Wait, walk
+from qubitune.hardware.program import Play, Port, Program, Readings, Sweep, Wait, channels_of, walk
 from qubitune.hardware.twin.coupling_faults import with_coupling_faults
 from qubitune.hardware.twin.drift.paths import Drift
 from qubitune.hardware.twin.faults import Kind, deal, stream
+from qubitune.hardware.twin.flux.biases import remember, remembered
+from qubitune.hardware.twin.flux.tuning import following, predistorted, tuned
+from qubitune.hardware.twin.flux.wiring import Biases
 from qubitune.hardware.twin.joined.disturbance import Mate, ending
 from qubitune.hardware.twin.joined.line import LineMate, company, tones_of
 from qubitune.hardware.twin.joined.survey import Survey
@@ -40,26 +45,38 @@ _MUX_ADDED_NOISE = 1.0
 _KEPT_TRACKS = 64
 
 
+class _Job(NamedTuple):
+    target: str
+    program: Program
+    history: History
+    number: int
+    overlaps: Sequence[Overlap]
+    biases: Biases
+
+
 class Twin:
     capabilities = IDEAL
 
     def __init__(self, chip: Chip) -> None:
-        seed, fault_share, placed, on_couplings, ordered_shots, moves = read_options(chip)
-        self.capabilities = replace(IDEAL, interleaves_shots=ordered_shots)
+        seed, fault_share, placed, on_couplings, ordered_shots, zeroed, moves = read_options(chip)
         prefix = "" if chip.id.startswith("twin") else "twin-"
         self.hardware_id = f"{prefix}{chip.id}.seed{seed}"
         qubits = Fabrication(chip, seed, deal(chip, seed, fault_share, placed))
         self.fabrication = replace(
-            with_coupling_faults(qubits, fault_share, on_couplings), moves=moves
+            with_coupling_faults(qubits, fault_share, on_couplings), moves=moves, zero_biases=zeroed
         )
+        self._wiring = self.fabrication.wiring
+        ports = IDEAL.ports | {Port.FLUX} if self._wiring.qubits else IDEAL.ports
+        self.capabilities = replace(IDEAL, interleaves_shots=ordered_shots, ports=ports)
         self.drift = Drift(chip, seed)
         self.readout = cache(self.fabrication.readout)
         self._transmon = cache(self.fabrication.transmon)
+        self._lone = cache(self.fabrication.lone_transmon)
         self._exchange_ghz = cache(self.fabrication.exchange_ghz)
         self._crosstalk = cache(self.fabrication.crosstalk)
         self._resonator = cache(self.fabrication.resonator_as_seen)
         self._compression = cache(self.fabrication.amplifier_compression)
-        self._track = lru_cache(_KEPT_TRACKS)(self._new_track)
+        self._track = lru_cache(_KEPT_TRACKS)(Track)
         self._couplings = {frozenset(pair) for pair in chip.couplings}
 
     def initial_values(self) -> dict[str, dict[str, float]]:
@@ -76,11 +93,43 @@ class Twin:
     def _stale(self) -> dict[str, dict[str, float]]:
         return {q: stale_values(self.fabrication, q) for q in self.fabrication.chip.qubits}
 
-    def transmon(self, target: str, history: History, after_jobs: float) -> Transmon:
+    def transmon(
+        self, target: str, history: History, after_jobs: float, biases: Biases | None = None
+    ) -> Transmon:
         """The qubit in the last of its first `after_jobs` jobs; the mean, if it scatters.
 
-        It has drifted for as long as `history` says.
+        It has drifted for as long as `history` says. Its lines are at `biases`, or as in that job.
         """
+        at_top = self._at_top(target, history, after_jobs)
+        if not self._wiring.qubits:
+            return at_top
+        lines = remembered(history, after_jobs) if biases is None else biases
+
+        def alone(qubit: str) -> Transmon:
+            if qubit == target:
+                return tuned(at_top, self.flux(qubit, lines, history.get(DRIFT_S, 0.0)))
+            return tuned(self._lone(qubit), self.flux(qubit, lines))
+
+        return self.fabrication.among(target, alone)
+
+    def flux(self, qubit: str, biases: Biases, drift_s: float = 0.0) -> float:
+        """In quanta from a sweet spot. A line that is not named is at its first stored bias."""
+        if not self._lone(qubit).squid:
+            return 0.0
+        return self._wiring.flux(qubit, ChainMap(dict(biases), self.fabrication.stale_biases))
+
+    def readout_at(self, target: str, biases: Biases) -> Readout:
+        """With each resonator on its line where its qubit's bias puts it."""
+        if not self._wiring.qubits:
+            return self.readout(target)
+        resonators = {
+            q: following(self._resonator(q), self._lone(q).squid, self.flux(q, biases))
+            for q in self.fabrication.lines[self.fabrication.chip.qubits[target].mux]
+        }
+        own = resonators.pop(target)
+        return replace(self.readout(target), resonator=own, others=tuple(resonators.values()))
+
+    def _at_top(self, target: str, history: History, after_jobs: float) -> Transmon:
         transmon = self._drifted(target, history.get(DRIFT_S, 0.0))
         if after_jobs <= history.get(JUMPS_AFTER_JOBS, np.inf):
             return transmon
@@ -99,25 +148,25 @@ class Twin:
             t1_ns=transmon.t1_ns * drifted.t1_factor.item(),
         )
 
-    def pair(self, target: str, history: History) -> Pair:
+    def pair(self, target: str, history: History, biases: Biases | None = None) -> Pair:
         """A coupling's qubits as their own latest jobs left them; the mean, if they scatter."""
-        one, other = qubits_of(target)
+        (one, other), biases = qubits_of(target), biases or {}
         spectators = [
             tuple(
-                self._coupled(qubit, beside, history)
+                self._coupled(qubit, beside, history, biases)
                 for beside in self.fabrication.chip.neighbours(qubit)
                 if beside not in (one, other)
             )
             for qubit in (one, other)
         ]
         return replace(
-            self._coupled(one, other, history), spectators=(spectators[0], spectators[1])
+            self._coupled(one, other, history, biases), spectators=(spectators[0], spectators[1])
         )
 
-    def _coupled(self, one: str, other: str, history: History) -> Pair:
+    def _coupled(self, one: str, other: str, history: History, biases: Biases) -> Pair:
         def transmon(qubit: str, partner: str) -> Transmon:
             own = unkeyed(qubit, history) | {DRIFT_S: history.get(DRIFT_S, 0.0)}
-            return self.transmon(qubit, own, own.get("jobs", 0)).without(partner)
+            return self.transmon(qubit, own, own.get("jobs", 0), biases).without(partner)
 
         return Pair(
             (transmon(one, other), transmon(other, one)),
@@ -151,27 +200,48 @@ class Twin:
             if each.is_aligned and isinstance(each.job, Program)
         }
         overlaps = [each for each in overlaps if not each.is_aligned]
-        if not is_coupling(target):
-            self._schedule_jump(target, program, history)
-            mean = self.transmon(target, history, job + 1)
-            transmon, readout = self._in_job(target, mean, target, job, overlaps)
-            if not aligned:
-                return play(program, transmon, readout, rng, in_order)
-            beside = self._beside(target, Track(program, transmon), aligned)
-            idle = tuple(each for each in transmon.neighbours if each.qubit not in aligned)
-            return play(program, replace(transmon, neighbours=idle), readout, rng, in_order, beside)
+        biases = {line.qubit or target: line.bias for line in program.flux_lines}
+        job_of = _Job(target, program, history, job, overlaps, biases)
+        if is_coupling(target):
+            return play_pair(program, target, partial(self._pair_in, job_of), rng, in_order)
 
-        pair, transmons, readouts = self.pair(target, history), [], {}
-        for qubit, mean in zip(qubits_of(target), pair.transmons, strict=True):
-            transmon, readout = self._in_job(qubit, mean, target, job, overlaps)
+        self._schedule_jump(target, program, history)
+        if self.fabrication.chip.is_tunable(target):
+            lines = ChainMap(biases, self.fabrication.stale_biases)
+            remember(history, {q: lines[q] for q in (target, *self._wiring.crosstalk(target))})
+        if not aligned:
+            return play(program, target, partial(self._qubit_in, job_of), rng, in_order)
+        if any(c.port is Port.FLUX for s in program.sweeps for c in channels_of(s.steps)):
+            raise InstrumentError("the twin moves no flux line in an aligned program")
+        transmon, readout = self._qubit_in(job_of, {})
+        beside = self._beside(target, Track(program, transmon), aligned, biases)
+        idle = tuple(each for each in transmon.neighbours if each.qubit not in aligned)
+        qubit = replace(transmon, neighbours=idle), readout
+        return play(program, target, lambda _: qubit, rng, in_order, beside)
+
+    def _qubit_in(self, job: _Job, swept: Biases) -> tuple[Transmon, Readout]:
+        job = job._replace(biases={**job.biases, **swept})
+        mean = self.transmon(job.target, job.history, job.number + 1, job.biases)
+        return self._in_job(job.target, mean, job)
+
+    def _pair_in(self, job: _Job, swept: Biases) -> tuple[Pair, dict[str, Readout]]:
+        job = job._replace(biases={**job.biases, **swept})
+        pair, transmons, readouts = self.pair(job.target, job.history, job.biases), [], {}
+        for qubit, mean in zip(qubits_of(job.target), pair.transmons, strict=True):
+            transmon, readout = self._in_job(qubit, mean, job)
             transmons.append(transmon)
-            readouts[qubit] = readout.after(int(unkeyed(qubit, history).get("jobs", 0)))
-        pair = replace(pair, transmons=(transmons[0], transmons[1]))
-        return play_pair(program, pair, readouts, rng, in_order)
+            readouts[qubit] = readout.after(int(unkeyed(qubit, job.history).get("jobs", 0)))
+        return replace(pair, transmons=(transmons[0], transmons[1])), readouts
 
-    def _beside(self, target: str, own: Track, aligned: dict[str, Program]) -> Beside:
+    def _beside(
+        self, target: str, own: Track, aligned: dict[str, Program], biases: Biases
+    ) -> Beside:
         zz_ghz = {each.qubit: each.zz_ghz for each in own.transmon.neighbours}
-        tracks = {q: self._track(q, p) for q, p in aligned.items() if self.disturbs(q, target)}
+        tracks = {
+            q: self._track(program, self.transmon(q, {}, 0, biases))
+            for q, program in aligned.items()
+            if self.disturbs(q, target)
+        }
         mates = [
             Mate(track, self._crosstalk(qubit, target), zz_ghz.get(qubit, 0.0))
             for qubit, track in tracks.items()
@@ -187,17 +257,15 @@ class Twin:
             ending(own, mates), company(tones, on_line, self._compression(mux)) if on_line else None
         )
 
-    def _new_track(self, qubit: str, program: Program) -> Track:
-        return Track(program, self._transmon(qubit))
-
-    def _in_job(
-        self, qubit: str, mean: Transmon, target: str, job: int, overlaps: Sequence[Overlap]
-    ) -> tuple[Transmon, Readout]:
-        """A qubit during that job of `target`, which is itself or one of its couplings."""
-        readout = self._with_passing_fault(qubit, job).after(job)
-        transmon = self._with_scatter(qubit, mean, target, job)
+    def _in_job(self, qubit: str, mean: Transmon, job: _Job) -> tuple[Transmon, Readout]:
+        """A qubit during a job of its own, or of one of its couplings."""
+        readout = self._with_passing_fault(qubit, job).after(job.number)
+        transmon = self._with_scatter(qubit, mean, job.target, job.number)
+        for line in job.program.flux_lines:
+            if (line.qubit or job.target) == qubit:
+                transmon = predistorted(transmon, line)
         readout = replace(readout, t1_ns=transmon.t1_ns)
-        return self._with_crosstalk(qubit, transmon, readout, overlaps)
+        return self._with_crosstalk(qubit, transmon, readout, job.overlaps)
 
     def _schedule_jump(self, target: str, program: Program, history: History) -> None:
         """The qubit jumps a few jobs after its first run of free-precession experiments."""
@@ -223,12 +291,12 @@ class Twin:
             return replace(mean, t1_ns=mean.t1_ns * math.exp(off - scatter**2 / 2))
         return replace(mean, frequency_ghz=mean.frequency_ghz + off)
 
-    def _with_passing_fault(self, target: str, job: int) -> Readout:
-        readout, fault = self.readout(target), self.fabrication.faults.get(target)
+    def _with_passing_fault(self, target: str, job: _Job) -> Readout:
+        readout, fault = self.readout_at(target, job.biases), self.fabrication.faults.get(target)
         if not fault or fault.kind not in (Kind.NOISE_BURST, Kind.INSTRUMENT_ERROR):
             return readout
         rng = stream(self.fabrication.seed, "passing", target)
-        since_onset = job - rng.integers(_LATEST_PASSING_FAULT_JOB + 1)
+        since_onset = job.number - rng.integers(_LATEST_PASSING_FAULT_JOB + 1)
         if fault.kind is Kind.INSTRUMENT_ERROR and 0 <= since_onset < fault.strength:
             raise InstrumentError("the simulated digitiser timed out")
         if fault.kind is Kind.NOISE_BURST and 0 <= since_onset < rng.integers(1, 3):

@@ -4,12 +4,18 @@ import math
 
 from qubitune.model.chip import BackendChoice, Chip, Qubit
 
-TWIN_SIZES = {"twin-16": 16, "twin-64": 64, "twin-144": 144, "twin-1024": 1024}
+_TUNABLE = "twin-flux-16"
+TWIN_SIZES = {"twin-16": 16, "twin-64": 64, "twin-144": 144, "twin-1024": 1024, _TUNABLE: 16}
 
 # By place in the MUX. MUXes alternate between the two rows, like a checkerboard.
 _QUBIT_FREQUENCIES_GHZ = ((8.06, 8.96, 8.89, 7.99), (8.2, 9.1, 9.03, 8.13))
 _READOUT_FREQUENCIES_GHZ = (10.13, 10.21, 10.29, 10.37)
 _DESIGN = {"anharmonicity": -0.375, "control_amplitude": 0.05, "readout_amplitude": 0.1}
+
+# Sweet spots make a checkerboard, so that a flux pulse brings each high qubit down to a CZ.
+_SWEET_SPOTS_GHZ = (5.0, 5.7, 5.7, 5.0)
+_TUNABLE_READOUTS_GHZ = (6.88, 6.96, 7.04, 7.12)
+_TUNABLE_DESIGN = _DESIGN | {"anharmonicity": -0.22, "flux_bias": 0.0, "flux_period": 0.7}
 
 # The 64-qubit wiring that QDash and Qubex publish: six MUXes are driven from three B boxes and
 # read out through a neighbour's A box. Every other MUX has an A box of its own.
@@ -24,7 +30,9 @@ _SHARED_BOXES_64 = {
 
 
 def twin_chip(name: str) -> Chip:
-    size = TWIN_SIZES[name]
+    size, is_tunable = TWIN_SIZES[name], name == _TUNABLE
+    qubits_ghz = (_SWEET_SPOTS_GHZ,) * 2 if is_tunable else _QUBIT_FREQUENCIES_GHZ
+    readouts_ghz = _TUNABLE_READOUTS_GHZ if is_tunable else _READOUT_FREQUENCIES_GHZ
     shared_boxes = _SHARED_BOXES_64 if size == 64 else {}
     qubits, at_position = {}, {}
     for index in range(size):
@@ -37,8 +45,8 @@ def twin_chip(name: str) -> Chip:
             boxes=shared_boxes.get(mux, [f"box{mux}A"]),
             position=position,
             design={
-                "qubit_frequency": _QUBIT_FREQUENCIES_GHZ[(mux_row + mux_column) % 2][place],
-                "readout_frequency": _READOUT_FREQUENCIES_GHZ[place],
+                "qubit_frequency": qubits_ghz[(mux_row + mux_column) % 2][place],
+                "readout_frequency": readouts_ghz[place],
             },
         )
     couplings = [
@@ -52,5 +60,6 @@ def twin_chip(name: str) -> Chip:
         backend=BackendChoice(name="twin"),
         qubits=qubits,
         couplings=couplings,
-        design=_DESIGN,
+        design=_TUNABLE_DESIGN if is_tunable else _DESIGN,
+        flux_range=(-1.0, 1.0) if is_tunable else None,
     )

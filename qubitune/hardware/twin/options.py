@@ -21,7 +21,7 @@ from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.parameters import PARAMETERS
 
 MOVES = "moves"
-_OPTIONS = ("seed", "faults", "placed_faults", "ordered_shots", MOVES)
+_OPTIONS = ("seed", "faults", "placed_faults", "ordered_shots", "zero_biases", MOVES)
 _FAULT = re.compile(
     r"(?P<coupling>coupling:)?+(?P<targets>[^:=]+):(?P<kind>[^:=]+)(?:=(?P<strength>.*))?"
 )
@@ -61,6 +61,7 @@ class Options(NamedTuple):
     placed: dict[str, Fault]
     on_couplings: dict[str, Placed]
     ordered_shots: bool
+    zero_biases: bool
     moves: tuple[Fault, ...]
 
 
@@ -83,9 +84,11 @@ def read_options(chip: Chip) -> Options:
     if type(share) not in (int, float) or not 0 <= share <= 1:
         message = f"must be a share from 0 to 1, such as 0.25, not {share!r}"
         problems.append(Problem("backend.options.faults", message))
-    if type(ordered := given.get("ordered_shots", True)) is not bool:
-        message = f"must be true or false, not {ordered!r}"
-        problems.append(Problem("backend.options.ordered_shots", message))
+    ordered, zeroed = given.get("ordered_shots", True), given.get("zero_biases", False)
+    for name, switch in ("ordered_shots", ordered), ("zero_biases", zeroed):
+        if type(switch) is not bool:
+            message = f"must be true or false, not {switch!r}"
+            problems.append(Problem(f"backend.options.{name}", message))
     if not isinstance(texts, list | tuple):
         message = 'must be a list, such as ["7:detuned=15MHz", "Q03:dead"]'
         problems.append(Problem("backend.options.placed_faults", message))
@@ -107,7 +110,7 @@ def read_options(chip: Chip) -> Options:
         problems.append(Problem(f"backend.options.{MOVES}", message))
     if problems := problems + _design_problems(chip):
         raise BadInputError(problems)
-    return Options(seed, share, placed, on_couplings, ordered, tuple(moves or ()))
+    return Options(seed, share, placed, on_couplings, ordered, zeroed, tuple(moves or ()))
 
 
 def move_text(qubit: str, fault: Fault) -> str:

@@ -20,6 +20,7 @@ from qubitune.hardware.twin.faults import (
     readout_lines,
     stream,
 )
+from qubitune.hardware.twin.flux.wiring import Wiring
 from qubitune.hardware.twin.pairs.spectrum import static_zz_ghz
 from qubitune.hardware.twin.readout import Line, Readout, Resonator
 from qubitune.hardware.twin.savable import is_savable
@@ -44,6 +45,32 @@ class Fabrication:
     coupling_faults: Mapping[str, CouplingFault] = field(default_factory=dict, kw_only=True)
     moves: tuple[Fault, ...] = field(default=(), kw_only=True)
     """The faults that have moved it since its first values were stored."""
+    zero_biases: bool = field(default=False, kw_only=True)
+
+    @cached_property
+    def wiring(self) -> Wiring:
+        return Wiring(self.chip, self.seed)
+
+    @cached_property
+    def stale_fluxes(self) -> dict[str, float]:
+        """Each tunable qubit's, when its first values were stored."""
+        fluxes = {}
+        for qubit in self.wiring.qubits:
+            rng = stream(self.seed, "stale flux", qubit)
+            fluxes[qubit] = self.flux_for(qubit, rng.choice([-1, 1]) * rng.uniform(1e-4, 0.002))
+        return fluxes
+
+    @cached_property
+    def stale_biases(self) -> dict[str, float]:
+        """The first stored ones. A line that a job does not state stays there."""
+        if self.zero_biases or not self.wiring.qubits:
+            return dict.fromkeys(self.wiring.qubits, 0.0)
+        return self.wiring.biases_for(self.stale_fluxes)
+
+    def flux_for(self, qubit: str, below_ghz: float) -> float:
+        """What takes it that far below its sweet spot, on the side that the sign gives."""
+        squid = self.healthy_transmon(qubit).squid
+        return math.copysign(squid.flux_for(abs(below_ghz)), below_ghz) if squid else 0.0
 
     @cached_property
     def lines(self) -> dict[str, list[str]]:
@@ -60,6 +87,10 @@ class Fabrication:
     @cached_property
     def neighbours(self) -> Callable[[str], list[str]]:
         return cache(self.chip.neighbours)
+
+    @cached_property
+    def _exchanges_ghz(self) -> Callable[[str], float]:
+        return cache(self.exchange_ghz)
 
     def mates(self, target: str) -> list[str]:
         """The qubits that share a readout line, a box or a coupling with it."""
@@ -82,9 +113,11 @@ class Fabrication:
         t1_ns = math.exp(rng.uniform(math.log(15e3), math.log(120e3)))
         t2_echo_ns = rng.uniform(0.4, 1.6) * t1_ns
         t2_star_ns = rng.uniform(0.3, 0.9) * t2_echo_ns
-        return Transmon(
+        is_tunable = self.chip.is_tunable(target)
+        spread = (10 / 11, 12 / 11) if is_tunable else (0.8, 1.2)
+        made = Transmon(
             frequency_ghz=rng.normal(design["qubit_frequency"], 0.06),
-            anharmonicity_ghz=design["anharmonicity"] * rng.uniform(0.8, 1.2),
+            anharmonicity_ghz=design["anharmonicity"] * rng.uniform(*spread),
             rabi_ghz_per_amplitude=drive * TARGET_RABI_GHZ / design["control_amplitude"],
             t1_ns=t1_ns,
             dephasing_per_ns=1 / t2_echo_ns - 0.5 / t1_ns,
@@ -92,15 +125,16 @@ class Fabrication:
             thermal_population=stream(self.seed, "thermal", target).uniform(0, 0.06),
             compression=stream(self.seed, "compression", target).uniform(0, 0.3),
         )
+        return replace(made, squid=self.wiring.squid(target, made)) if is_tunable else made
 
     def transmon(self, target: str) -> Transmon:
-        """Among its idle neighbours."""
-        lone, neighbours = self.lone_transmon(target), []
+        """Among its idle neighbours, with every tunable qubit at its sweet spot."""
+        return self.among(target, self.lone_transmon)
+
+    def among(self, target: str, alone: Callable[[str], Transmon]) -> Transmon:
+        lone, neighbours = alone(target), []
         for qubit in self.neighbours(target):
-            other, exchange_ghz = (
-                self.lone_transmon(qubit),
-                self.exchange_ghz(coupling_id(target, qubit)),
-            )
+            other, exchange_ghz = alone(qubit), self._exchanges_ghz(coupling_id(target, qubit))
             zz_ghz = static_zz_ghz(lone, other, exchange_ghz)
             neighbours.append(
                 Neighbour(
@@ -112,7 +146,9 @@ class Fabrication:
     def lone_transmon(self, target: str) -> Transmon:
         made = replace(self._with_own_fault(target), **self._from_couplings.get(target, {}))
         moved_ghz = self.moved_ghz(target, *DETUNING_KINDS)
-        return replace(made, frequency_ghz=made.frequency_ghz + moved_ghz)
+        top_ghz = made.frequency_ghz + moved_ghz
+        squid = made.squid and replace(made.squid, top_ghz=top_ghz)
+        return replace(made, frequency_ghz=top_ghz, squid=squid)
 
     @cached_property
     def _from_couplings(self) -> dict[str, dict[str, Any]]:

@@ -1,13 +1,15 @@
 """Plays a program's shots in their order, each from what the one before has left."""
 
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from qubitune.hardware.program import Measure, Program, Readings, Repeat, Step, Sweep, walk
+from qubitune.hardware.program import Bias, Measure, Program, Readings, Repeat, Step, Sweep, walk
 from qubitune.hardware.twin.evolution import Ending, level_transfer
+from qubitune.hardware.twin.flux.biases import by_bias
+from qubitune.hardware.twin.flux.wiring import Biases
 from qubitune.hardware.twin.readout import Company, Readout, Response, Signal, joined
 from qubitune.hardware.twin.transmon import Array, Transmon
 
@@ -35,25 +37,53 @@ ALONE = Beside()
 
 def play(
     program: Program,
-    transmon: Transmon,
-    readout: Readout,
+    target: str,
+    qubit_at: Callable[[Biases], tuple[Transmon, Readout]],
     rng: np.random.Generator,
     in_order: bool,
     beside: Beside = ALONE,
 ) -> Readings:
+    """`qubit_at` gives the qubit with the levels of some `Bias` steps."""
+    transmon, _ = stated = qubit_at({})
+
     @cache  # Sweeps often share one readout.
-    def respond(step: Measure) -> Response:
+    def respond(readout: Readout, step: Measure) -> Response:
         tone = np.broadcast_arrays(np.atleast_1d(step.frequency_ghz), step.amplitude)
         return readout.respond(tone[0], tone[1], step.duration_ns)
+
+    def legs(beside: Beside, sweep: Sweep, biases: Biases) -> Iterator[Leg]:
+        transmon, readout = qubit_at(biases) if biases else stated
+        return _legs(sweep, transmon, partial(respond, readout), beside)
 
     by_sweep, first = [], 0
     for sweep in program.flat.sweeps:
         own = beside.part(slice(first, first := first + sweep.points))
-        by_sweep.append(list(_legs(sweep, transmon, respond, own)))
+        by_sweep.append(legs_at_each_bias(sweep, target, partial(legs, own)))
     rest = transmon.relaxation(program.rest_ns)
     if in_order and program.single_shot:
         return _play_each_shot(program, by_sweep, rest, transmon.thermal_state, rng)
     return play_legs(program, by_sweep, rest, transmon.thermal_state, rng, in_order)
+
+
+def legs_at_each_bias(
+    sweep: Sweep, target: str, legs: Callable[[Sweep, Biases], Iterable[Leg]]
+) -> list[Leg]:
+    """The points that share a bias share a qubit, and are played together."""
+    if not any(isinstance(step, Bias) for step in sweep.steps):
+        return list(legs(sweep, {}))
+    groups = list(by_bias(sweep, target))
+    order = np.argsort(np.concatenate([points for points, _ in groups]))
+    parts = (legs(sweep.part(points), biases) for points, biases in groups)
+    return [
+        Leg(
+            np.concatenate([each.pulses for each in same])[order],
+            same[0].response._replace(
+                centres=np.concatenate([each.response.centres for each in same])[order],
+                chances=np.concatenate([each.response.chances for each in same])[order],
+            ),
+        )
+        for same in zip(*parts, strict=True)
+    ]
 
 
 def _play_each_shot(

@@ -2,6 +2,7 @@
 
 from qubitune.hardware.gate_forms import has_beta
 from qubitune.hardware.twin.faults import DETUNING_KINDS, Kind, stream
+from qubitune.hardware.twin.flux.tuning import tuned
 from qubitune.hardware.twin.gates import GATES, area_amplitude, first_order_beta
 from qubitune.hardware.twin.qubits import TARGET_RABI_GHZ, Fabrication
 
@@ -17,8 +18,9 @@ def stale_values(fabrication: Fabrication, target: str) -> dict[str, float]:
     drift_ghz, gain = off(0.0001, 0.002), 1 + off(0.025, 0.1)
     drift_ghz = fabrication.strength(target, *DETUNING_KINDS) or drift_ghz
     readout_ghz = resonator.good_frequency_ghz
+    biased = tuned(fabrication.lone_transmon(target), fabrication.stale_fluxes.get(target, 0.0))
     values = {
-        "qubit_frequency": fabrication.lone_transmon(target).frequency_ghz - drift_ghz,
+        "qubit_frequency": biased.frequency_ghz - drift_ghz,
         "anharmonicity": before.anharmonicity_ghz + off(0.0012, 0.002),
         "control_amplitude": min(gain * before.amplitude_for(TARGET_RABI_GHZ), 1.0),
         "readout_frequency": readout_ghz + off(0.0001, 0.0005),
@@ -34,4 +36,9 @@ def stale_values(fabrication: Fabrication, target: str) -> dict[str, float]:
         values[f"{name}_length"] = gate.length_ns
         if has_beta(name):
             values[f"{name}_beta"] = first_order_beta(before) * (1 + off(0.3, 0.5))
+    if squid := before.squid:
+        values["flux_bias"] = fabrication.stale_biases[target]
+        values["flux_period"] = squid.period * (1 + off(0.005, 0.02))
+        values["flux_tail_amplitude"] = squid.response.tail_amplitude * (1 + off(0.02, 0.1))
+        values["flux_tail_time"] = squid.response.tail_ns * (1 + off(0.02, 0.1))
     return values

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.hardware.program import Shape, Swept, envelope
+from qubitune.hardware.twin.flux.squid import Squid
 from qubitune.hardware.twin.slow_noise import slow_noise
 
 Array = NDArray[np.float64]
@@ -101,6 +102,8 @@ class Transmon:
     """The drive line passes only this share of an amplitude at that frequency."""
     neighbours: tuple[Neighbour, ...] = ()
     """`frequency_ghz` is the line with all of them in level 0."""
+    squid: Squid | None = None
+    """Of a tunable qubit."""
 
     def without(self, qubit: str) -> Self:
         return replace(self, neighbours=tuple(n for n in self.neighbours if n.qubit != qubit))

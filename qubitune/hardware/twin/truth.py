@@ -3,7 +3,7 @@
 `committed` holds the values committed for the target. `measured_at_job[name]` is
 `history["jobs"]` just after that parameter's last measurement, and `measured_at_drift_s[name]` the
 drift time of that job. `stored` holds its other stored values, a coupling's with its qubits' under
-their keys, and defaults to the twin's stale ones.
+their keys, and defaults to the twin's stale ones. Mates' flux biases are under their keys too.
 """
 
 import math
@@ -15,10 +15,13 @@ from typing import NamedTuple
 import numpy as np
 
 from qubitune.hardware.backend import DRIFT_S, History
+from qubitune.hardware.flux import stored_line
 from qubitune.hardware.gate_forms import has_beta
 from qubitune.hardware.twin import gates
 from qubitune.hardware.twin.backend import Twin
 from qubitune.hardware.twin.faults import TRAITS, Kind
+from qubitune.hardware.twin.flux.biases import remembered, stored_biases
+from qubitune.hardware.twin.flux.tuning import predistorted
 from qubitune.hardware.twin.pairs.truth import PULSE_SETTINGS, CouplingTruth
 from qubitune.hardware.twin.qubits import TARGET_RABI_GHZ
 from qubitune.hardware.twin.readout import REFERENCE_NS, Readout
@@ -44,6 +47,7 @@ _RELATIVE_LIMITS = {
 # A fit runs through the ripples that neighbours leave, and no pulse resolves a faster one. So they
 # are smoothed over this share of the delay and this time, as one sigma.
 _RIPPLE_WINDOW, _PULSE_NS = 0.2, 32.0
+_BIAS, _MOST_BELOW_SWEET_SPOT_GHZ = "flux_bias", 200e-6
 _READOUT_SETTINGS = ("readout_frequency", "readout_amplitude")
 _READOUT_FIDELITIES = ("readout_fidelity_0", "readout_fidelity_1")
 
@@ -114,6 +118,11 @@ def wrong_commits(
             limit = max(0.5 * (1 - true), 1e-4)
         if not abs(committed[name] - true) <= limit:
             wrong.append(f"{name} is {committed[name]:.8g}, not within {limit:.2g} of {true:.8g}")
+    if _BIAS in truth.values and not (below := truth.below_top_ghz) <= _MOST_BELOW_SWEET_SPOT_GHZ:
+        wrong.append(
+            f"flux_bias is {committed[_BIAS]:.6g}, which leaves the qubit {below * 1e6:.0f} kHz "
+            f"below its sweet spot at {truth.values[_BIAS]:.6g}"
+        )
     for name in DRAG_GATES:
         if f"{name}_amplitude" in committed or f"{name}_beta" in committed:
             transmon, gate = truth.transmon(f"{name}_amplitude"), truth.gate(name)
@@ -161,9 +170,14 @@ def _coupling_by_name(
 
 def coupling_truth(twin: Twin, target: str, history: History, stored: Values) -> CouplingTruth:
     qubits = {q: stale_values(twin.fabrication, q) | unkeyed(q, stored) for q in qubits_of(target)}
-    pair = twin.pair(target, history)
+    pair = twin.pair(target, history, stored_biases(stored))
     # Truth starts in the ground state, so no idle neighbour is excited.
-    one, other = (replace(transmon, neighbours=()) for transmon in pair.transmons)
+    one, other = (
+        predistorted(
+            replace(transmon, neighbours=()), stored_line({_BIAS: 0.0} | unkeyed(qubit, stored))
+        )
+        for qubit, transmon in zip(qubits, pair.transmons, strict=True)
+    )
     return CouplingTruth(replace(pair, transmons=(one, other)), stored, qubits)
 
 
@@ -193,13 +207,37 @@ class _Truth:
         return self.readout(*_READOUT_SETTINGS).best_setting(duration_ns=self.readout_ns)
 
     def readout(self, *names: str) -> Readout:
-        transmon = self.twin.transmon(self.target, self.moments.history_of(*names), 0)
-        return replace(self.twin.readout(self.target), t1_ns=transmon.t1_ns)
+        biases = self.biases(*names)
+        transmon = self.twin.transmon(self.target, self.moments.history_of(*names), 0, biases)
+        return replace(self.twin.readout_at(self.target, biases), t1_ns=transmon.t1_ns)
+
+    def jobs(self, *names: str) -> float:
+        """Up to the last measurement of these."""
+        jobs = (self.measured_at_job[name] for name in names if name in self.measured_at_job)
+        return max(jobs, default=self.moments.history.get("jobs", 0))
+
+    def biases(self, *names: str) -> dict[str, float]:
+        """Those that these were measured with. What is found along with a bias holds for that one,
+        and the bias itself must suit the mates' as they are stored."""
+        if _BIAS not in self.settings:
+            return {}
+        own = {self.target: self.settings[_BIAS]}
+        stored = stored_biases(self.settings) | own
+        played = remembered(self.moments.history, jobs := self.jobs(*names))
+        if names == (_BIAS,):
+            return played | stored
+        return (
+            stored | played | (own if _BIAS in self.committed and jobs == self.jobs(_BIAS) else {})
+        )
+
+    @property
+    def below_top_ghz(self) -> float:
+        squid = self.transmon(_BIAS).squid
+        return abs(float(squid.line(0.0)[0] - squid.line(squid.flux)[0])) if squid else 0.0
 
     def among_neighbours(self, name: str) -> Transmon:
         history = self.moments.history_of(name)
-        jobs = self.measured_at_job.get(name, history.get("jobs", 0))
-        return self.twin.transmon(self.target, history, jobs)
+        return self.twin.transmon(self.target, history, self.jobs(name), self.biases(name))
 
     def transmon(self, name: str) -> Transmon:
         """With its neighbours in the ground state."""
@@ -236,6 +274,15 @@ class _Truth:
             return 1 - (gates.clifford_error(*x90) if per_clifford else gates.gate_error(*x90)[0])
         if name == "t2_star":
             return _t2_star_ns(self.among_neighbours(name)) * 1e-3
+        if name.startswith("flux_") and (squid := transmon.squid):
+            shares = self.twin.fabrication.wiring.crosstalk(self.target).values()
+            return {
+                _BIAS: self.settings[_BIAS] - math.remainder(squid.flux, 1) * squid.period,
+                "flux_period": squid.period,
+                "flux_crosstalk": max(map(abs, shares), default=0.0),
+                "flux_tail_amplitude": squid.response.tail_amplitude,
+                "flux_tail_time": squid.response.tail_ns,
+            }.get(name)
         strength = self.twin.fabrication.strength
         return {
             "qubit_frequency": transmon.frequency_ghz,

@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import NamedTuple
 
-from qubitune.graph.layout import by_mux
 from qubitune.hardware.twin.chips import twin_chip
+from qubitune.model.wiring import by_mux
 
 # Of a QuEL-1, for the first and the second MUX that it serves. Only a B box drives two.
 _DRIVE_PORTS = {"A": [(2, 4, 9, 11)], "B": [(1, 2, 3, 4), (8, 9, 10, 11)]}

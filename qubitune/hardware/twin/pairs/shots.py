@@ -1,16 +1,22 @@
 """Plays a coupling's program, and reads its two qubits together."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from qubitune.hardware.program import Lookup, Measure, Program, Readings, Step, Sweep, channels_of
+from qubitune.hardware.twin.flux.wiring import Biases
 from qubitune.hardware.twin.pairs.evolution import level_transfer
 from qubitune.hardware.twin.pairs.pair import Pair
 from qubitune.hardware.twin.pairs.schedule import Scheduler
 from qubitune.hardware.twin.readout import Readout, Response
-from qubitune.hardware.twin.shots import Leg, play_legs, with_measurements_unrolled
+from qubitune.hardware.twin.shots import (
+    Leg,
+    legs_at_each_bias,
+    play_legs,
+    with_measurements_unrolled,
+)
 
 # A list of more blocks than this is taken for random gates.
 _MAX_ORDERED_BLOCKS = 64
@@ -18,13 +24,19 @@ _MAX_ORDERED_BLOCKS = 64
 
 def play_pair(
     program: Program,
-    pair: Pair,
-    readouts: Mapping[str, Readout],
+    target: str,
+    pair_at: Callable[[Biases], tuple[Pair, Mapping[str, Readout]]],
     rng: np.random.Generator,
     in_order: bool,
 ) -> Readings:
-    """`readouts` are by qubit, in the pair's order."""
-    by_sweep = [list(_legs(sweep, pair, readouts)) for sweep in program.flat.sweeps]
+    """With the levels of some `Bias` steps, `pair_at` gives the pair and, in its order, the
+    readout of each qubit."""
+    pair, _ = stated = pair_at({})
+
+    def legs(sweep: Sweep, biases: Biases) -> Iterator[Leg]:
+        return _legs(sweep, *(pair_at(biases) if biases else stated))
+
+    by_sweep = [legs_at_each_bias(sweep, target, legs) for sweep in program.flat.sweeps]
     rest = np.kron(*(transmon.relaxation(program.rest_ns) for transmon in pair.transmons))
     at_rest = np.kron(*(transmon.thermal_state for transmon in pair.transmons))
     return play_legs(program, by_sweep, np.asarray(rest), np.asarray(at_rest), rng, in_order)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from qubitune.api.setup.chip_file import load_chip
-from qubitune.graph.layout import by_mux
 from qubitune.hardware.gate_forms import gate_shape
 from qubitune.hardware.parameter_files import all_values
 from qubitune.hardware.program import waveform
+from qubitune.model.wiring import by_mux
 
 
 @pytest.mark.parametrize("plan", ["tuneup", "bringup"])

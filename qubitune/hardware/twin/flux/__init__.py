@@ -1,0 +1,1 @@
+"""Tunable qubits: their flux lines, and what a bias or a pulse does to them."""
