@@ -20,8 +20,8 @@ from qubitune.tasks.refits import refit_traces
 from qubitune.tasks.task import Finding
 from qubitune.tasks.traces.stored import unpacked
 
-# How a program may be played, which says nothing of its readings.
-_TERMS = "retunes", "sensitivity", "slack_ns", "flux_lines"
+# How a program may be played, which leaves the meaning of its readings alone.
+_TERMS = "retunes", "sensitivity", "slack_ns", "restless", "flux_lines"
 
 
 class Refitted(NamedTuple):

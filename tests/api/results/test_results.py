@@ -90,6 +90,7 @@ def test_a_refit_runs_todays_code_and_never_on_other_rounds_than_were_played(tmp
 
     again = refit_after("10 * len", "100 * len")
     assert (again.values["t1"].value, again.recorded["t1"].value) == (300, 30)
+    assert refit_after("shots=10", "shots=10, restless=True, slack_ns=5.0").source == "readings"
     with pytest.raises(QubituneError, match="another round 1 than was played"):
         refit_after("[0.0, 2.0, 4.0]", "[0.0, 2.0, 8.0]")
     with pytest.raises(QubituneError, match="raised ZeroDivisionError"):

@@ -11,6 +11,7 @@ from qubitune.hardware.twin.transmon import Transmon
 from qubitune.model.crosstalk import Sensitivity
 from qubitune.tasks.routines.thermal.thermometer import Thermometer
 from tests.hardware.twins import true_pulse
+from tests.tasks.backends import tuned
 from tests.tasks.qubit.test_bringup_tasks import CLASSIFICATION, add_noise_burst
 from tests.tasks.qubit.test_ordinary_readout import filtered, with_t1
 
@@ -47,6 +48,16 @@ def test_both_values_have_truthful_errors_and_cost_little():
     assert 0.4 < pulls.std(axis=0).min() < pulls.std(axis=0).max() < 1.3
     assert np.mean([bench.chip_seconds for bench in benches]) < 2.7
     assert np.mean([len(bench.programs) for bench in benches]) < 3.5
+
+
+def test_a_fit_whose_steps_overshoot_still_settles_so_that_no_shot_need_rest():
+    bench = tuned(613, target="48", chip="twin-64", may_join=True)
+    qubit = bench.transmon
+    bench.stored |= {"t1": qubit.t1_ns / 1e3, "t1_scatter": 0.0, "t2_echo": qubit.t2_echo_ns / 1e3}
+    best = gates.best_drag(qubit, gates.GATES["drag_hpi"])
+    bench.stored["drag_hpi_amplitude"], bench.stored["drag_hpi_beta"] = best
+    assert np.abs(sigmas(bench)).max() < 3
+    assert is_restless(bench) and bench.programs[-1].restless
 
 
 def test_the_classifier_gives_both_fidelities_on_prepared_states():

@@ -28,6 +28,9 @@ _CELL = 0.35
 # Sharper clouds are blurred to this share of their distance, since no real one is Gaussian so far.
 _LEAST_WIDTH = 0.1
 _ROUGH_RUNS, _MOST_STEPS = 200, 25
+# Of what the slope foretells. A step to the top gains half. One that gains far less has crossed
+# over it, and more of that length would zigzag.
+_LEAST_GAIN = 0.2
 # Real clouds are Gaussian to no better than this, in each bin.
 _SHAPE_DOUBT = 0.03
 _FROM, _TO = np.eye(3)[:, STARTS], np.eye(3)[:, ENDS]
@@ -160,8 +163,10 @@ class _Chain:
             moved[rates] = moved[rates].clip(numbers[rates] / 5, _MOST_RATE).clip(_LEAST_RATE)
             moved[_SQUEEZE] = moved[_SQUEEZE].clip(-0.6, 0.6)
             tried = self.evaluate(Levels(*moved.tolist()), last.starts[0].mean(axis=1))
-            if tried.likelihood > last.likelihood:
-                levels, last, share = Levels(*moved.tolist()), tried, min(2 * share, 1.0)
+            if (gain := tried.likelihood - last.likelihood) > 0:
+                overshot = gain < _LEAST_GAIN * (moved - numbers) @ slope
+                share = share / 2 if overshot else min(2 * share, 1.0)
+                levels, last = Levels(*moved.tolist()), tried
             else:
                 share /= 3
         return None

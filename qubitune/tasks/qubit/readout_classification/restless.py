@@ -123,7 +123,8 @@ def _one_run(context: Context) -> Program:
     wait = Wait(context.on_grid(gap_ns(context) * _LONGER_GAPS))
     run = Sweep((wait, Repeat(half.flip, _FLIPPED.astype(np.int64))), reading)
     sweeps = verdicts.fringes(context, half, reading), run
-    return Program(sweeps, 1, gap_ns(context), single_shot=True, sensitivity=Sensitivity.READOUT)
+    run_once = Program(sweeps, 1, gap_ns(context), single_shot=True, restless=True)
+    return replace(run_once, sensitivity=Sensitivity.READOUT)
 
 
 def _likely_contrast(warmth: Warmth) -> float:
