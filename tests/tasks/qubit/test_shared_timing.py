@@ -8,6 +8,7 @@ import pytest
 
 from qubitune.hardware.alignment import rhythm_of
 from qubitune.tasks.catalog import load_catalog
+from tests.tasks.backends import tuned
 from tests.tasks.bench import Bench
 
 TASKS = load_catalog().tasks
@@ -67,3 +68,12 @@ def test_few_jobs_are_enough(step, most):
     """It takes three to rule out a scatter in frequency."""
     jobs = np.reshape([len(own) for own in played()[step]], (2, QUBITS)).mean(axis=1)
     assert jobs.max() <= most
+
+
+def test_a_qubit_that_scatters_averages_its_echo_on_its_own_shorter_sweep():
+    bench = tuned(3, ["0:t1_scatter"], may_join=True)
+    bench.stored |= {"t1": bench.transmon.t1_ns / 1e3, "t1_scatter": 0.2}
+    assert bench.run(TASKS["CheckT2Echo"], restless=True).status == "SUCCESS"
+    assert bench.wrong_values() == []
+    longest_ns = bench.programs[-1].sweeps[0].durations_ns.max()
+    assert len(bench.programs) > 3 and longest_ns < 2 * bench.transmon.t2_echo_ns < 170e3

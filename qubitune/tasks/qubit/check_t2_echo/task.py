@@ -60,10 +60,12 @@ def measure(context: Context) -> Rounds:
     if not scatter:
         budget.start_restless_with(_SHARED_SHOTS if context.may_join else _FIRST_SHOTS[first.wide])
     half = GatePulse.stored(context, "hpi")
+    # A qubit that is known to scatter takes many rounds, long after its mates have ended theirs.
+    may_share = context.may_join and not context.inputs.get("t1_scatter")
 
     def probe(window: Window) -> Generator[Program, Readings, RoundResult]:
         delays_ns = lifetime.delays_for(context, window, _CLOSE, _WIDE)
-        if is_shared := context.may_join and budget.is_restless:
+        if is_shared := may_share and budget.is_restless:
             delays_ns = lifetime.shared_delays(context, window, _SHARED_NS)
         halves_ns = context.on_grid(delays_ns / 2)
         setting, flip_rad = both_ways(4 * len(halves_ns))
