@@ -1,13 +1,13 @@
 """The calibrated pulses, as programs play them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.hardware.gate_forms import gate_length_ns, gate_shape
-from qubitune.hardware.program import Play, Shape, Swept, envelope
+from qubitune.hardware.program import Measure, Play, Shape, Swept, envelope
 from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
 from qubitune.tasks.task import Context
 
@@ -77,3 +77,16 @@ class GatePulse:
     def area_ns(self) -> float:
         """The length of a square pulse that turns the qubit as far."""
         return float(self.heights.mean()) * self.duration_ns
+
+
+def silence(mate: Context, during: Measure) -> Measure:
+    """What a mate plays while another qubit is read."""
+    return Measure(mate.inputs["readout_frequency"], 0.0, during.duration_ns)
+
+
+def lengthened(usual: Measure, longest_ns: float, softening: float) -> Measure:
+    """A whole number of the usual readout's lengths, which every backend can play. Its amplitude
+    falls as that number to the power `softening`."""
+    times = max(longest_ns // usual.duration_ns, 1)
+    amplitude = usual.amplitude * times**-softening
+    return replace(usual, amplitude=amplitude, duration_ns=times * usual.duration_ns)

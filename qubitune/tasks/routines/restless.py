@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.program import Sweep
 from qubitune.tasks.routines.noise import ShotNoise
+from qubitune.tasks.routines.pulses import lengthened
 from qubitune.tasks.routines.settings import RESTLESS, has_fixed_sweep, lifetime_ns, readout
 from qubitune.tasks.task import Context
 
@@ -50,14 +51,8 @@ def gap_ns(context: Context) -> float:
 
 
 def with_clearer_readout(sweep: Sweep) -> Sweep:
-    """A shot is read twice over, as a result and as the next one's start, so errors count double.
-    A whole number of the usual pulse's lengths is what every backend can play."""
-    usual = sweep.measure
-    if (times := _CLEAR_READOUT_NS // usual.duration_ns) < 2:
-        return sweep
-    amplitude = usual.amplitude * times**-_GENTLER
-    clearer = replace(usual, amplitude=amplitude, duration_ns=times * usual.duration_ns)
-    return replace(sweep, measure=clearer)
+    """A shot is both a result and the next one's start, so its errors count double."""
+    return replace(sweep, measure=lengthened(sweep.measure, _CLEAR_READOUT_NS, _GENTLER))
 
 
 class Correlations(NamedTuple):

@@ -1,8 +1,8 @@
-"""What the qubit and its mates play, with no calibrated gate."""
+"""The pulse that the qubit and its mates play, with no calibrated gate."""
 
 import math
 
-from qubitune.hardware.program import Measure, Play, Swept
+from qubitune.hardware.program import Play, Swept
 from qubitune.tasks.routines.pulses import SQUARE_HPI_NS
 from qubitune.tasks.task import Context
 
@@ -13,7 +13,3 @@ def quarter_turn(context: Context, phase_rad: Swept = 0.0) -> Play:
     length_ns = math.ceil(max(least_ns, context.capabilities.shortest_ns) / step_ns) * step_ns
     amplitude = min(usual * SQUARE_HPI_NS / length_ns, context.max_amplitude)
     return Play(context.inputs["qubit_frequency"], amplitude, length_ns, phase_rad=phase_rad)
-
-
-def silence(mate: Context, during: Measure) -> Measure:
-    return Measure(mate.inputs["readout_frequency"], 0.0, during.duration_ns)

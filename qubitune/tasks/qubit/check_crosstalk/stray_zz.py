@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.program import Companion, Program, Readings, Repeat, Sweep, Wait
 from qubitune.tasks.qubit.check_crosstalk.bounds import MARGIN_SIGMAS, SEEN_SIGMAS, slowest_rate
-from qubitune.tasks.qubit.check_crosstalk.pulses import quarter_turn, silence
+from qubitune.tasks.qubit.check_crosstalk.pulses import quarter_turn
 from qubitune.tasks.routines import settings
+from qubitune.tasks.routines.pulses import silence
 from qubitune.tasks.routines.restless import with_clearer_readout
 from qubitune.tasks.task import Context, Trace
 

@@ -30,10 +30,10 @@ from qubitune.hardware.program import (
 from qubitune.hardware.spectra import spectrum_ns, spilled_share
 from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
 from qubitune.tasks.qubit.check_crosstalk.bounds import MARGIN_SIGMAS, SEEN_SIGMAS, slowest_rate
-from qubitune.tasks.qubit.check_crosstalk.pulses import quarter_turn, silence
+from qubitune.tasks.qubit.check_crosstalk.pulses import quarter_turn
 from qubitune.tasks.qubit.check_crosstalk.stray_zz import measure_stray_zz
 from qubitune.tasks.routines import settings
-from qubitune.tasks.routines.pulses import SQUARE_HPI_NS
+from qubitune.tasks.routines.pulses import SQUARE_HPI_NS, silence
 from qubitune.tasks.routines.restless import correlations
 from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Context, Trace

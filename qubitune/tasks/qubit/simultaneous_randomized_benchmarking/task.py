@@ -11,14 +11,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from qubitune.hardware.program import Companion, Lookup, Measure, Program, Sweep, Wait
+from qubitune.hardware.program import Companion, Lookup, Program, Sweep, Wait
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS
 from qubitune.model.task_spec import Input, Output
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.benchmarking import benchmark, benchmarking_task
 from qubitune.tasks.routines.clifford import clifford_group
-from qubitune.tasks.routines.pulses import GatePulse
+from qubitune.tasks.routines.pulses import GatePulse, silence
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
 from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task, Trace
@@ -75,7 +75,7 @@ def _gates(mate: Context, program: Program, rng: np.random.Generator) -> Program
     """As many as fit into each of the program's random sequences."""
     gate, group, sweeps = GatePulse.stored(mate, "drag_hpi"), clifford_group(), []
     for sweep in program.sweeps:
-        silent = Measure(mate.inputs["readout_frequency"], 0.0, sweep.measure.duration_ns)
+        silent = silence(mate, sweep.measure)
         if not any(isinstance(step, Lookup) for step in sweep.steps):
             sweeps.append(Sweep((Wait(np.zeros(sweep.points)),), silent))
             continue

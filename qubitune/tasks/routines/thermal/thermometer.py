@@ -14,6 +14,7 @@ from qubitune.model.crosstalk import Sensitivity
 from qubitune.model.statuses import SUCCESS
 from qubitune.model.task_spec import Input
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS
+from qubitune.tasks.routines.pulses import lengthened
 from qubitune.tasks.routines.restless import gap_ns
 from qubitune.tasks.routines.settings import readout
 from qubitune.tasks.routines.shots import NOISE_RISE
@@ -235,8 +236,8 @@ def _play(jobs: tuple[Program, ...]) -> Generator[Program, Readings, Round]:
 
 
 def _gentle(usual: Measure, t1_ns: float, rises: float) -> Measure:
-    """A whole number of the usual pulse's lengths, which every backend can play."""
-    times = max(min(_LONGEST_NS, _LONGEST_LIFETIMES * t1_ns) // usual.duration_ns, 1)
     too_strong = max(-math.log1p(-rises) / _COVERED_RISES, 1.0)
-    amplitude = usual.amplitude * _GENTLE_SHARE / (times * too_strong) ** (1 / _STEEPNESS)
-    return replace(usual, amplitude=amplitude, duration_ns=times * usual.duration_ns)
+    weak = replace(
+        usual, amplitude=usual.amplitude * _GENTLE_SHARE / too_strong ** (1 / _STEEPNESS)
+    )
+    return lengthened(weak, min(_LONGEST_NS, _LONGEST_LIFETIMES * t1_ns), 1 / _STEEPNESS)
