@@ -3,9 +3,11 @@
 from collections.abc import Collection, Mapping
 
 from qubitune.gates.campaign_state import CampaignState, RunState
+from qubitune.model.chip import Chip
 from qubitune.model.knowledge import Tasks
 from qubitune.model.parameters import FLUX_BIAS
 from qubitune.model.values.stored import Calibration
+from qubitune.model.wiring import by_mux, mates_of
 
 _BIAS = FLUX_BIAS.name
 
@@ -47,14 +49,34 @@ def are_biasing(campaign: CampaignState, qubit: str, mates: Collection[str], tas
     own. That bias moves the qubit too, so what the qubit measured before it would not hold."""
 
     def passed(target: str) -> list[bool]:
-        runs = campaign.runs[target]
-        return [
-            r.passed for r in runs if any(tasks[n.task].spec.output(_BIAS) for n in r.plan.nodes)
-        ]
+        return [run.passed for run in campaign.runs[target] if _sets_bias(run, tasks)]
 
     # With none of its own left, it waits for all of theirs.
     count = None if all(own := passed(qubit)) else sum(own)
     return not all(all(passed(mate)[:count]) for mate in campaign.unfinished.intersection(mates))
+
+
+def waits_its_turn(campaign: CampaignState, qubit: str, chip: Chip, tasks: Tasks) -> bool:
+    """Mates set their biases one after another, so that none moves while another measures its own.
+
+    They go by their places on their readout lines, so that distant qubits need not wait in a chain.
+    """
+
+    def turn(target: str) -> tuple[int, int, str] | None:
+        run = campaign.current_run(target)
+        if not _sets_bias(run, tasks) or plays_mates(run, tasks):
+            return None
+        passed = sum(each.passed and _sets_bias(each, tasks) for each in campaign.runs[target])
+        return passed, by_mux(chip)[chip.qubits[target].mux].index(target), target
+
+    if not (own := turn(qubit)):
+        return False
+    theirs = map(turn, campaign.unfinished.intersection(mates_of(chip, qubit)))
+    return any(each and each < own for each in theirs)
+
+
+def _sets_bias(run: RunState, tasks: Tasks) -> bool:
+    return any(tasks[node.task].spec.output(_BIAS) for node in run.plan.nodes)
 
 
 def reason_to_skip(

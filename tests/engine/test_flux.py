@@ -135,6 +135,12 @@ def test_a_qubit_goes_on_only_once_its_mates_have_set_their_biases(rig, script):
     assert not rig.stored("0").values["qubit_frequency"].suspect
 
 
+def test_mates_set_their_biases_in_turn_so_that_no_commit_is_refused(rig, script):
+    report = rig.run([BIAS, TUNE], "0-1")
+    assert [target for target, _ in script.stated] == ["0", "0", "1", "1"]
+    assert [each.node_path for each in report.qubits.values()] == [["bias", "tune"]] * 2
+
+
 def test_a_stage_runs_only_on_its_kind_of_qubit(make_rig):
     mixed = scripted_chip(flux=True)
     mixed["qubits"][0]["flux_range"] = [-0.5, 0.5]

@@ -22,6 +22,7 @@ from qubitune.gates.readiness import (
     plays_mates,
     reason_to_leave_out,
     reason_to_skip,
+    waits_its_turn,
 )
 from qubitune.gates.values_after_plan import values_after_plan
 from qubitune.ledger.store import Append
@@ -246,9 +247,12 @@ class PlanSteps:
         if campaign.status is CampaignStatus.CANCELLED:
             return False
         mates, run = mates_of(self._chip, qubit), campaign.current_run(qubit)
-        return (self._has_flux and are_biasing(campaign, qubit, mates, self._tasks)) or (
-            plays_mates(run, self._tasks) and are_preparing(campaign, mates, self._tasks)
-        )
+        if self._has_flux and (
+            are_biasing(campaign, qubit, mates, self._tasks)
+            or waits_its_turn(campaign, qubit, self._chip, self._tasks)
+        ):
+            return True
+        return plays_mates(run, self._tasks) and are_preparing(campaign, mates, self._tasks)
 
     async def _wait_for_mates(self, qubit: str, campaign: CampaignState) -> None:
         while self._awaits_mates(qubit, campaign):

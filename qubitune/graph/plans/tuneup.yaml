@@ -2,6 +2,32 @@
 # does not discard a good frequency.
 name: tuneup
 stages:
+  # Each qubit's new bias moves its mates a little, so it takes three passes to settle after a jump.
+  # A bias that is still right costs one short job, and is kept exactly.
+  - name: bias
+    only: tunable
+    max_node_visits: 4
+    nodes:
+      - {id: bias, task: CheckSweetSpot}
+      - {id: bias_curve, task: CheckQubitFlux, recovery: true}
+      - {id: bias_resonator, task: CheckResonatorFlux, recovery: true}
+
+  - name: second_bias
+    only: tunable
+    max_node_visits: 4
+    nodes:
+      - {id: second_bias, task: CheckSweetSpot}
+      - {id: second_bias_curve, task: CheckQubitFlux, recovery: true}
+      - {id: second_bias_resonator, task: CheckResonatorFlux, recovery: true}
+
+  - name: last_bias
+    only: tunable
+    max_node_visits: 4
+    nodes:
+      - {id: last_bias, task: CheckSweetSpot}
+      - {id: last_bias_curve, task: CheckQubitFlux, recovery: true}
+      - {id: last_bias_resonator, task: CheckResonatorFlux, recovery: true}
+
   - name: gates
     run_parameters: {target_r2: 0.75, restless: true}
     max_node_visits: 4

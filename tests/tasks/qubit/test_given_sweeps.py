@@ -10,6 +10,7 @@ from qubitune.tasks.catalog import load_catalog
 from qubitune.tasks.task import Map, Trace
 from tests.tasks.backends import tuned
 from tests.tasks.bench import Bench
+from tests.tasks.flux.tunable import with_curve
 from tests.tasks.mates_bench import MatesBench
 
 TASKS = {name: task for name, task in load_catalog().tasks.items() if task.spec.target == "qubit"}
@@ -22,6 +23,7 @@ NOT_OF_A_SWEEP = {
     "frequency_only",
     "max_fidelity_drop",
     "with_thermal",
+    "recentre",
 }
 SWEPT = [name for name, task in TASKS.items() if len(task.spec.run_parameters) > 1]
 # These add rounds with shots or rests of their own, to check T1 or the frequency.
@@ -82,7 +84,8 @@ def spans(arrays, ends):
 @pytest.mark.parametrize("faults", [[], ["0:defect"], ["0:dead"]], ids=str)
 @pytest.mark.parametrize("name", SWEPT)
 def test_every_setting_is_played_and_further_rounds_are_named(name, faults):
-    bench = bench_with(faults, bool(TASKS[name].spec.mate_inputs))
+    spec = TASKS[name].spec
+    bench = with_curve(1, faults) if spec.moves_flux else bench_with(faults, bool(spec.mate_inputs))
     stored, given = dict(bench.stored), settings_for(name, bench.stored)
     finding = bench.run(TASKS[name], **given)
     programs = [each for each in bench.programs if isinstance(each, Program)]

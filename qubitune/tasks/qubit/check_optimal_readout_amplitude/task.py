@@ -226,6 +226,9 @@ TASK = naming_rounds(
             typical_chip_seconds=10,
             typical_rounds=6,
             max_chip_seconds=_MOST_SECONDS + 120,
+            # A bring-up keeps this readout while the mates go to their sweet spots. The qubit's
+            # own bias then makes up for them, or else turns suspect itself.
+            mate_bias_tolerance=1.0,
         ),
         measure,
     ),

@@ -29,7 +29,7 @@ _LOOKS = ((0.07, 256), (0.1, 768), (0.15, 1536))
 # Of the design amplitude: too little to shift any resonator.
 _SCAN_POWER = 0.3
 # No qubit is excited, so only the resonator must empty.
-_SCAN_REST_NS = 2e3
+SCAN_REST_NS = 2e3
 # A lower line on a resonator's flank is a flaw in its shape, or its excited qubit.
 _RIVAL_HEIGHT = 0.35
 # Of two widths added. Resonators closer than this read each other's qubits.
@@ -74,7 +74,7 @@ class Dip:
 
 def scan_line(context: Context) -> Generator[Program, Readings, Scan]:
     designs_ghz = design_values(context, "readout_frequency")
-    amplitude = min(_SCAN_POWER * _design_amplitude(context), context.max_amplitude)
+    amplitude = scan_amplitude(context)
     for margin_ghz, shots in _LOOKS:
         window = context.run_parameters.get("frequency_range")
         if not isinstance(window, tuple):
@@ -82,7 +82,7 @@ def scan_line(context: Context) -> Generator[Program, Readings, Scan]:
             window = within(window, context.readout_band, _CLOSER_LOOK_GHZ)
         points = int(np.clip(round((window[1] - window[0]) / _STEP_GHZ) + 1, 41, _MAX_POINTS))
         frequency_ghz = np.linspace(*window, points)
-        iq = yield from _shared(context, frequency_ghz, amplitude, shots, _SCAN_REST_NS)
+        iq = yield from _shared(context, frequency_ghz, amplitude, shots, SCAN_REST_NS)
         magnitude = np.abs(iq)
         found = find_resonances(frequency_ghz, magnitude, len(designs_ghz))
         dips, doubled = _told_apart(found.lines)
@@ -130,9 +130,7 @@ def find_powers(context: Context, scan: Scan) -> Generator[Program, Readings, li
     amplitudes = _LADDER * min(usual, context.max_amplitude / _LADDER[-1])
     centres_ghz = np.array([dip.centre for dip in scan.dips])
     points = np.repeat(centres_ghz, len(amplitudes)), np.tile(amplitudes, len(centres_ghz))
-    depths = np.array([abs(dip.height) for dip in scan.dips]) / min(
-        _SCAN_POWER * usual, context.max_amplitude
-    )
+    depths = np.array([abs(dip.height) for dip in scan.dips]) / scan_amplitude(context)
     for shots in _LADDER_SHOTS:
         iq = yield from _shared(context, *points, shots, _LADDER_REST_NS)
         through = iq.reshape(len(centres_ghz), -1) / amplitudes
@@ -162,6 +160,10 @@ def design_values(context: Context, name: str) -> list[float]:
     """Sorted, for the whole line. A chip file without them leaves only this qubit's input."""
     values = [design[name] for design in context.mux_designs if name in design]
     return sorted(values or [context.inputs[name]])
+
+
+def scan_amplitude(context: Context) -> float:
+    return min(_SCAN_POWER * _design_amplitude(context), context.max_amplitude)
 
 
 def _design_amplitude(context: Context) -> float:

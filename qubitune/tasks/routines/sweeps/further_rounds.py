@@ -13,6 +13,7 @@ _NOT_OF_A_SWEEP = {
     "frequency_only",
     "max_fidelity_drop",
     "with_thermal",
+    "recentre",
     "max_excess",
     "readout_duration",
 }
