@@ -163,7 +163,7 @@ class _AsTwin:
 
     def __init__(self, chip, qubit, sample_ns):
         self.fabrication = chip.fabrication
-        self.readout = lambda _: chip.readout(qubit)
+        self.readout_at = lambda *_: chip.readout(qubit)
         transmon = chip.transmon(qubit)
         sampled = SampledTransmon(**vars(transmon), sample_ns=sample_ns) if sample_ns else transmon
         self.transmon = lambda *_: sampled
