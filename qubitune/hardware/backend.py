@@ -70,6 +70,10 @@ class Capabilities:
     """The measurements that fill an upload. A loop over frequency repeats them for nothing."""
     drive_changes: FrequencyChanges = FrequencyChanges.ANY
     readout_changes: FrequencyChanges = FrequencyChanges.ANY
+    sweeps_bias: bool = True
+    """False: each set of flux biases is an upload, and no order of shots is kept between them."""
+    predistorts: bool = True
+    """False: a flux line's pulses cannot be predistorted, so it must state no tail."""
     overlapping_jobs: bool = False
     """False: `run` is called for one batch of compatible programs at a time."""
     interleaves_shots: bool = False
@@ -99,8 +103,6 @@ class Capabilities:
     ports: frozenset[Port] = frozenset({Port.DRIVE, Port.READOUT})
     several_qubits: bool = False
     """A program may name the channels of other qubits than its own."""
-    plays_couplings: bool = True
-    """False: even with `several_qubits`, a program's target must be a qubit."""
     several_measurements: bool = False
     """A shot may measure a qubit more than once."""
     joins_programs: bool = False

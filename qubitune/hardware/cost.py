@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 from qubitune.hardware.alignment import aligned
 from qubitune.hardware.backend import Capabilities, FrequencyChanges
 from qubitune.hardware.program import (
+    Bias,
     Channel,
     Lookup,
     Measure,
     Play,
+    Port,
     Program,
     Reconfigure,
     Repeat,
@@ -76,6 +78,8 @@ def uploads(program: Program, capabilities: Capabilities) -> int:
     parts = _written_out(program, capabilities)
     # A loop's first point follows its last, so among other points it is played again by itself.
     again = (len(parts) - 1) * capabilities.interleaves_shots
+    if not capabilities.sweeps_bias and any(isinstance(s, Bias) for s in program.sweeps[0].steps):
+        again = 0
     return again + sum(_uploads(part, capabilities) for part in parts)
 
 
@@ -169,16 +173,22 @@ def _changes(step: Play | Measure, capabilities: Capabilities) -> FrequencyChang
 
 
 def _tunings(part: Program, capabilities: Capabilities) -> int:
-    """How many sets of carriers it needs. A channel's carrier is that of its first pulse."""
+    """How many sets of carriers and biases it needs. A channel's carrier is its first pulse's."""
     found: set[frozenset[tuple[Channel, float]]] = set()
     for sweep in part.sweeps:
         columns: dict[Channel, list[tuple[Channel, float]]] = {}
         for step in walk(sweep.all_steps):
-            if not isinstance(step, Play | Measure) or step.channel in columns:
+            if not isinstance(step, Play | Measure | Bias) or step.channel in columns:
                 continue
-            if _changes(step, capabilities) is not FrequencyChanges.ANY:
-                column = np.broadcast_to(step.frequency_ghz, sweep.lengths).ravel().tolist()
-                columns[step.channel] = [(step.channel, ghz) for ghz in column]
+            if isinstance(step, Bias):
+                is_fixed, values = not capabilities.sweeps_bias, step.level
+            else:
+                has_carrier = step.channel.port is not Port.FLUX
+                is_fixed = has_carrier and _changes(step, capabilities) is not FrequencyChanges.ANY
+                values = step.frequency_ghz
+            if is_fixed:
+                column = np.broadcast_to(values, sweep.lengths).ravel().tolist()
+                columns[step.channel] = [(step.channel, value) for value in column]
         found.update(map(frozenset, zip(*columns.values(), strict=True)))
     # A point that leaves a channel silent can play with any carrier on it.
     return len(found - {tuning - {carrier} for tuning in found for carrier in tuning})

@@ -59,8 +59,6 @@ def readout_objection(duration_ns: float, capabilities: Capabilities) -> str | N
 def coupling_objection(capabilities: Capabilities) -> str | None:
     if not capabilities.several_qubits:
         return "the backend plays one qubit in a program"
-    if not capabilities.plays_couplings:
-        return "the backend calibrates no couplings; run a plan for qubits, such as tuneup"
     return None
 
 

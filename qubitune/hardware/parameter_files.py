@@ -4,18 +4,19 @@ An implementation only translates. Locking, Git, atomic writes and reading back 
 Values are in qubitune's names and units. A file that cannot be understood raises `BadInputError`.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from qubitune.hardware.backend import Backend, Simulator
 from qubitune.hardware.qubex.files.params import QubexParams
-from qubitune.model.chip import Chip
+from qubitune.model.chip import Chip, without_keyed
 from qubitune.model.documents import read_limited
 from qubitune.model.errors import BadInputError, Problem
 
 Values = Mapping[str, Mapping[str, float]]
-"""By target, then by parameter."""
+"""By target, then by parameter. One qubit's part of a `by_qubit` value goes by its `key_of`, and
+is applied but not imported."""
 
 
 class ParameterFiles(Protocol):
@@ -55,6 +56,14 @@ class Remarking(Protocol):
 
 
 @runtime_checkable
+class LeavingAlone(Protocol):
+    """Files that may hold a gate which our parameters cannot describe."""
+
+    def left_alone(self, targets: Collection[str]) -> Iterable[str]:
+        """Plain sentences, on what an import of these targets does not take."""
+
+
+@runtime_checkable
 class Withholding(Protocol):
     """Files in which one value of an apply can make another untrue."""
 
@@ -91,7 +100,7 @@ def all_values(files: ParameterFiles) -> dict[str, dict[str, float]]:
     for file in files.files():
         try:
             for target, named in files.read(file, read_limited(files.folder / file)).items():
-                found[target] = {**named, **found.get(target, {})}
+                found[target] = without_keyed(named) | found.get(target, {})
         except BadInputError as error:
             problems += error.problems
     if problems:

@@ -16,13 +16,10 @@ from numpy.typing import NDArray
 from qubitune.hardware.gate_forms import gate_length_ns, gate_shape
 from qubitune.hardware.program import Align, Channel, Play, Port, Shape, Step, Swept
 from qubitune.model.chip import directed
-from qubitune.model.parameters import ZX90_GATE_FIDELITY, ZX90_SETTING
 
 Values = Mapping[str, float]
 SweptComplex = complex | NDArray[np.complex128]
 
-GATE_AND_FIDELITY = tuple(each.name for each in (*ZX90_SETTING, ZX90_GATE_FIDELITY))
-"""What a lab's files take or leave together."""
 ECHO = tuple(f"drag_pi_{part}" for part in ("amplitude", "length", "beta", "sigma", "lowered"))
 """The control's values that are part of the gate."""
 

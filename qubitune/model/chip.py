@@ -116,6 +116,10 @@ def unkeyed(qubit: str, by_key: Mapping[str, ItemT]) -> dict[str, ItemT]:
     return {key.removeprefix(start): item for key, item in by_key.items() if key.startswith(start)}
 
 
+def without_keyed(by_name: Mapping[str, ItemT]) -> dict[str, ItemT]:
+    return {name: item for name, item in by_name.items() if "." not in name}
+
+
 @lru_cache(maxsize=8192)
 def target_order(target: str) -> tuple[bool, tuple[str | int, ...], str]:
     """Qubits before couplings, numbers before names, and "A2" before "A10"."""

@@ -151,6 +151,8 @@ FLUX_TAIL_TIME = Parameter(
     name="flux_tail_time", unit="ns", minimum=0.0, maximum=100_000.0, setting="flux_tail"
 )
 FLUX_TAIL = FLUX_TAIL_AMPLITUDE, FLUX_TAIL_TIME
+FLUX_SETTING = tuple(each.name for each in (FLUX_BIAS, *FLUX_TAIL))
+"""How a flux line is set."""
 
 # A survey's values. Each is an upper bound for the worst other qubit, and has one `by_qubit`.
 DRIVE_CROSSTALK = Parameter(name="drive_crosstalk", unit="", minimum=0.0, maximum=10.0)

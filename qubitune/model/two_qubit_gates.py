@@ -14,6 +14,11 @@ class GateKind(NamedTuple):
     reversed: str
     fidelity: str
 
+    @property
+    def with_fidelity(self) -> tuple[str, ...]:
+        """What a lab's files take or leave together."""
+        return *(each.name for each in self.setting), self.fidelity
+
 
 ZX90_KIND = GateKind(
     "ZX90", p.ZX90_SETTING, p.CR_AMPLITUDE.name, p.CR_REVERSED.name, p.ZX90_GATE_FIDELITY.name

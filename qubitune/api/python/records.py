@@ -155,10 +155,12 @@ class Records(Publisher):
         from qubitune.engine.apply.apply import recover
         from qubitune.engine.apply.file_memory import FileMemory, Look
         from qubitune.engine.apply.lab_folder import LabFolder
+        from qubitune.engine.core.logs import logger_of
         from qubitune.engine.records.value_changes import import_values
         from qubitune.hardware.backend import first_values
         from qubitune.hardware.parameter_files import (
             KeepsParameterFiles,
+            LeavingAlone,
             all_values,
             parameter_files,
         )
@@ -180,6 +182,8 @@ class Records(Publisher):
                 with closing(self.storage.open()) as ledger:
                     recover(lab_folder, ApplyLog(ledger))
             look, found = Look(files), all_values(files)
+        for remark in files.left_alone(chosen) if isinstance(files, LeavingAlone) else ():
+            logger_of(__name__).warning("%s", remark)
         names = sorted({name for target in chosen for name in found.get(target, ())})
         if not names:
             raise BadInputError([Problem(source, "holds no parameter file with these qubits")])
@@ -197,7 +201,7 @@ class Records(Publisher):
             memory = FileMemory(
                 ledger, hardware_id, files, isinstance(backend, KeepsParameterFiles)
             )
-            memory.look_first(chip.qubits, look)
+            memory.look_first(chip.targets, look)
             changed = import_values(
                 ledger, hardware_id, values, initial, getpass.getuser(), source, known
             )

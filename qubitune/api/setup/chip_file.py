@@ -12,7 +12,7 @@ from qubitune.graph.topology import require_few_conflicts, wiring_problems
 from qubitune.hardware.backend import Driver, Simulator, lacking, load_backend, read_options
 from qubitune.hardware.qubex import folder as qubex_folder
 from qubitune.hardware.twin.chips import TWIN_SIZES, twin_chip
-from qubitune.model.chip import Chip
+from qubitune.model.chip import Chip, canonical_qubit
 from qubitune.model.documents import PLACEHOLDER, Document, located
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.grant import unphysical
@@ -98,8 +98,14 @@ def _complete(document: Document, home: Path) -> None:
         options["folder"] = str(located(options["folder"], home).resolve())
     if backend.get("name") == "qubex" and has_folder:
         _add_qubex_wiring(document, options)
-    elif backend.get("name") == "qibolab" and "qubits" not in document.data:
+    elif backend.get("name") == "qibolab" and _lacks_wiring(document.data.get("qubits", {})):
         _add_platform(document, options)
+
+
+def _lacks_wiring(qubits: object) -> bool:
+    return isinstance(qubits, dict) and all(
+        isinstance(each, dict) and not each.keys() & {"mux", "boxes"} for each in qubits.values()
+    )
 
 
 def _add_qubex_wiring(document: Document, options: dict[str, Any]) -> None:
@@ -130,7 +136,20 @@ def _add_platform(document: Document, options: dict[str, Any]) -> None:
             raise BadInputError([Problem("backend.name", lacking("qibolab", error))]) from None
         designed = data["design"] if isinstance(data.get("design"), dict) else {}
         platform = platform_chip(read_options(options, Options), designed)
-    options["names"], data["qubits"] = platform.names, platform.qubits
+    given, options["names"], data["qubits"] = (
+        data.get("qubits", {}),
+        platform.names,
+        platform.qubits,
+    )
+    for key, own in given.items():
+        try:
+            qubit = platform.qubits[canonical_qubit(key)]
+        except (ValueError, KeyError):
+            message = f"is not one of the platform's; {suggest(str(key), platform.qubits)}"
+            document.note([Problem(f"qubits.{key}", message)])
+            continue
+        design = own.get("design", {})
+        qubit |= own | {"design": qubit["design"] | design if isinstance(design, dict) else design}
     data.setdefault("id", re.sub(r"[^A-Za-z0-9_.-]+", "-", platform.name).lstrip("_.-")[:64])
     # A platform knows only of the pairs that have a gate, so the file may name more.
     if isinstance(couplings := data.setdefault("couplings", []), list):

@@ -12,6 +12,7 @@ from qubitune.api.setup.chip_lock import sole_use
 from qubitune.api.setup.plan_file import PlanFile, PlanSource
 from qubitune.api.setup.preparation import Prepared, prepare
 from qubitune.engine.apply.file_memory import FileMemory
+from qubitune.engine.apply.lab_edits import lines_to_import
 from qubitune.engine.core.evaluator import Evaluator, steering_name
 from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.runtime import LocalRuntime, Runtime
@@ -127,7 +128,7 @@ class ChipSetup:
         """Each target's present values; the backend's own where none are recorded yet."""
         with closing(self.storage.open_to_read()) as ledger:
             store = ValueStore(ledger, self.backend.hardware_id)
-            return store.of(self.chip.targets) | self._imports(store)
+            return store.of(self.chip.targets) | self._imports(ledger)
 
     def _excluded(self) -> dict[str, str]:
         with closing(self.storage.open_to_read()) as ledger:
@@ -190,8 +191,20 @@ class ChipSetup:
     def _initial_values(self) -> dict[str, dict[str, float]]:
         return first_values(self.chip, self.backend)
 
-    def _imports(self, store: ValueStore) -> dict[str, Calibration]:
-        """A qubit's first values, and later any gate that the lab has reformed in its files."""
+    def _memory(self, ledger: Ledger) -> FileMemory | None:
+        if isinstance(self.backend, KeepsParameterFiles):
+            with suppress(BadInputError):  # It may have no folder.
+                files = self.backend.parameter_files(None)
+                return FileMemory(ledger, self.backend.hardware_id, files, True)
+        return None
+
+    def _imports(self, ledger: Ledger) -> dict[str, Calibration]:
+        """A qubit's first values, and later any gate that the lab has reformed in its files, and
+        any flux line that it has set anew."""
+        store = ValueStore(ledger, self.backend.hardware_id)
+        tunable = store.of(filter(self.chip.is_tunable, self.chip.qubits))
+        memory = self._memory(ledger) if tunable else None
+        lines = lines_to_import(memory, tunable) if memory else {}
         moment, source, changes = now(), self.chip.backend.name, {}
         parameters = known_parameters(self.tasks)
         has_files = isinstance(self.backend, KeepsParameterFiles)
@@ -204,6 +217,7 @@ class ChipSetup:
                 forms = {name: v for gate in gates for name, v in form_of(gate, news).items()}
                 own = tuple(f"{gate}_" for gate in gates)
                 news = forms | {name: v for name, v in news.items() if name.startswith(own)}
+                news |= lines.get(target, {})
             if news:
                 require_physical({target: news}, f"the backend {source}", parameters)
                 beside = stored.numbers
@@ -230,11 +244,9 @@ class ChipSetup:
             self._move_twin(ledger)
         hardware_id, capabilities = self.backend.hardware_id, self.backend.capabilities
         values = ValueStore(ledger, hardware_id)
-        imports = self._imports(values)
-        if isinstance(self.backend, KeepsParameterFiles):
-            with suppress(BadInputError):  # It may have no folder.
-                files = self.backend.parameter_files(None)
-                FileMemory(ledger, hardware_id, files, True).started(self.chip.qubits, imports)
+        imports = self._imports(ledger)
+        if memory := self._memory(ledger):
+            memory.started(self.chip.targets, imports)
         ledger.append(values.changes(imports))
         return HostConfig(
             storage=self.storage,

@@ -31,7 +31,7 @@ from qubitune.ledger.storage import Storage
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore
 from qubitune.model.apply import Apply, ApplyRequest, ApplyStatus, Keep
-from qubitune.model.chip import Chip
+from qubitune.model.chip import Chip, without_keyed
 from qubitune.model.errors import ConflictError, QubituneError
 
 _REASONS_SHOWN = 5
@@ -228,7 +228,8 @@ class Applier:
             target: {n: v for n in sorted(names) if (v := look.played(target, n)) is not None}
             for target, names in kept.items()
         }
-        import_values(ledger, self._hardware_id, values, {}, apply.requested_by, apply.folder)
+        whole = {target: without_keyed(named) for target, named in values.items()}
+        import_values(ledger, self._hardware_id, whole, {}, apply.requested_by, apply.folder)
         memory.taken(look, values)
 
     def _in_force(self, ledger: Ledger, request: ApplyRequest) -> ValuesInForce:

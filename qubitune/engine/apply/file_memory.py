@@ -66,6 +66,9 @@ class FileMemory:
             self._repository = Repository.around(Path(self._folder))
             self._first_git_commit = self._repository.first_commit() if self._repository else None
 
+    def look(self) -> Look:
+        return Look(self._files)
+
     def look_first(self, targets: Iterable[str], look: Look | None = None) -> None:
         """Gives a folder that was never read a point to compare with."""
         unseen = [
@@ -91,7 +94,7 @@ class FileMemory:
         """Before a run records what it has taken from the backend's own files."""
         self.look_first(targets)
         if imports:
-            self.taken(Look(self._files), {target: new.changed for target, new in imports.items()})
+            self.taken(self.look(), {target: new.changed for target, new in imports.items()})
 
     def taken(self, look: Look, names: Mapping[str, Collection[str] | None]) -> None:
         """After an import of these parameters of each target. None is all."""

@@ -2,16 +2,17 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from qubitune.engine.apply.file_memory import Look, same
+from qubitune.engine.apply.file_memory import FileMemory, Look, same
 from qubitune.engine.records.commit_lookup import ValuesInForce, values_in_force
 from qubitune.hardware.gate_forms import GATES
 from qubitune.hardware.parameter_files import ParameterFiles, Values
-from qubitune.hardware.zx90 import GATE_AND_FIDELITY
 from qubitune.ledger.applies import ApplyLog
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore
 from qubitune.model.apply import Apply, LabEdit
-from qubitune.model.parameters import CLASSIFIER
+from qubitune.model.parameters import CLASSIFIER, FLUX_SETTING, FLUX_TAIL
+from qubitune.model.two_qubit_gates import GATE_KINDS
+from qubitune.model.values.stored import Calibration
 
 _EDITS_SHOWN = 20
 _CLASSIFIER = {each.name for each in CLASSIFIER}
@@ -38,6 +39,27 @@ def edited_sets(edits: Iterable[LabEdit], look: Look, ours: Values) -> dict[str,
     return names
 
 
+def lines_to_import(memory: FileMemory, stored: Mapping[str, Calibration]) -> Values:
+    """The biases and filters that the lab has edited, or that are not stored yet. Every job states
+    the stored ones, which would otherwise override the lab's without a word."""
+    look = memory.look()
+    ours = {
+        q: {n: v for n, v in own.numbers.items() if n in FLUX_SETTING} for q, own in stored.items()
+    }
+    edits = memory.edits(look, ours)
+    played = (e for e in edits if e.file == next(iter(look.held(e.target, e.parameter)), None))
+    edited = edited_sets(played, look, ours)
+    return {
+        qubit: {
+            name: value
+            for name in FLUX_SETTING
+            if name not in named or name in edited.get(qubit, ())
+            if (value := look.played(qubit, name)) is not None
+        }
+        for qubit, named in ours.items()
+    }
+
+
 def without(in_force: ValuesInForce, kept: Mapping[str, Collection[str]]) -> ValuesInForce:
     values = {
         target: {name: v for name, v in named.items() if name not in kept.get(target, ())}
@@ -47,8 +69,10 @@ def without(in_force: ValuesInForce, kept: Mapping[str, Collection[str]]) -> Val
 
 
 def _set_of(name: str) -> str:
-    if name in GATE_AND_FIDELITY:
-        return "zx90"
+    if kind := next((kind for kind in GATE_KINDS if name in kind.with_fidelity), None):
+        return kind.title
+    if any(name == each.name for each in FLUX_TAIL):
+        return "flux tail"
     gate = next((gate for gate in GATES if name.startswith(f"{gate}_")), None)
     return "classifier" if name in _CLASSIFIER else gate or name
 

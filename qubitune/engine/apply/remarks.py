@@ -11,18 +11,18 @@ from qubitune.model.apply import AppliedValue
 from qubitune.model.chip import directed, qubits_of, target_order, target_phrase
 from qubitune.model.parameters import (
     CR_REVERSED,
+    FLUX_BIAS,
     PARAMETERS,
     QUBIT_FREQUENCY,
     READOUT_AMPLITUDE,
     READOUT_FREQUENCY,
     READOUT_THRESHOLD,
-    ZX90_GATE_FIDELITY,
-    ZX90_SETTING,
 )
-from qubitune.model.values.dependence import EXACT_FREQUENCY
+from qubitune.model.two_qubit_gates import CZ_KIND, GATE_KINDS
+from qubitune.model.values.dependence import EXACT_BIAS, EXACT_FREQUENCY, PULSED_GATE
 from qubitune.model.values.reliability import remark_on
 
-_GATE = {each.name for each in ZX90_SETTING}
+_GATE = {each.name for kind in GATE_KINDS for each in kind.setting}
 
 
 def remarks(applied: Sequence[AppliedValue], files: ParameterFiles, look: Look) -> Iterator[str]:
@@ -52,26 +52,47 @@ def remarks(applied: Sequence[AppliedValue], files: ParameterFiles, look: Look) 
                 renews_one or EXACT_FREQUENCY.still_holds(each.before, each.value)
             ):
                 yield f"the lab's gates of qubit {each.target} are for its earlier frequency"
+        if each.parameter == FLUX_BIAS.name and each.before is not None:
+            renews = QUBIT_FREQUENCY.name in changed.get(each.target, ())
+            if not (renews or EXACT_BIAS.still_holds(each.before, each.value)):
+                yield f"the lab's frequency of qubit {each.target} is for its earlier bias"
     gates = {target for target, named in changed.items() if named.keys() & _GATE}
     for each in applied:
         if each.target in gates and each.parameter in _GATE:
             changed[each.target][each.parameter] = each.value
-    fidelity = ZX90_GATE_FIDELITY.name
-    benchmarked = {each.target for each in applied if each.parameter == fidelity}
-    if older := [
-        t for t in sorted(gates - benchmarked, key=target_order) if look.held(t, fidelity)
-    ]:
-        yield (
-            f"the lab's {fidelity} of coupling {', '.join(older)} is that of its earlier gate; "
-            "run couplings, and apply that"
-        )
-    if outdated := list(_outdated_gates(applied, look)):
-        yield (
-            f"the lab's gate of coupling {', '.join(outdated)} is for its qubits' earlier "
-            "frequencies or π pulse; run couplings, and apply that"
-        )
+    for fidelity in (kind.fidelity for kind in GATE_KINDS):
+        benchmarked = {each.target for each in applied if each.parameter == fidelity}
+        unmeasured = sorted(gates - benchmarked, key=target_order)
+        if older := [target for target in unmeasured if look.held(target, fidelity)]:
+            yield (
+                f"the lab's {fidelity} of coupling {', '.join(older)} is that of its earlier gate; "
+                "run couplings, and apply that"
+            )
+    for outdated, what in (
+        (list(_outdated_gates(applied, look)), "frequencies or π pulse"),
+        (list(_outdated_czs(applied, look)), "frequencies, biases or filters"),
+    ):
+        if outdated:
+            yield (
+                f"the lab's gate of coupling {', '.join(outdated)} is for its qubits' earlier "
+                f"{what}; run couplings, and apply that"
+            )
     if isinstance(files, Remarking):
         yield from files.remarks(changed)
+
+
+def _outdated_czs(applied: Sequence[AppliedValue], look: Look) -> Iterator[str]:
+    inputs = {each.parameter.name: each for each in PULSED_GATE}
+    moved = {
+        each.target
+        for each in applied
+        if each.parameter in inputs and each.before is not None
+        if not inputs[each.parameter].still_holds(each.before, each.value)
+    }
+    written = {each.target for each in applied if each.parameter in _GATE}
+    for target in sorted(look.values.keys() - written, key=target_order):
+        if look.held(target, CZ_KIND.reversed) and moved.intersection(qubits_of(target)):
+            yield target
 
 
 def _outdated_gates(applied: Sequence[AppliedValue], look: Look) -> Iterator[str]:

@@ -9,23 +9,28 @@ from qubitune.engine.records.commit_lookup import ValuesInForce
 from qubitune.engine.records.lab_gates import reformed_gates
 from qubitune.hardware.gate_forms import FORM_PARAMETERS, GATES, form_of
 from qubitune.hardware.parameter_files import ParameterFiles, Values, Withholding
-from qubitune.hardware.zx90 import ECHO, GATE_AND_FIDELITY
+from qubitune.hardware.zx90 import ECHO
 from qubitune.ledger.values import ValueStore
 from qubitune.model.chip import directed, key_of, qubits_of
 from qubitune.model.documents import read_limited
 from qubitune.model.errors import ConflictError
 from qubitune.model.parameters import (
-    CR_AMPLITUDE,
-    CR_REVERSED,
+    FLUX_BIAS,
+    FLUX_CROSSTALK,
+    FLUX_PERIOD,
+    FLUX_SETTING,
+    FLUX_TAIL,
     OF_THE_READOUT,
     PARAMETERS,
     QUBIT_FREQUENCY,
     READOUT_AMPLITUDE,
     READOUT_FREQUENCY,
-    ZX90_SETTING,
 )
+from qubitune.model.two_qubit_gates import CZ_KIND, GATE_KINDS, GateKind
+from qubitune.model.values.dependence import biased_in
 from qubitune.model.values.stored import Calibration
 
+_BIAS = FLUX_BIAS.name
 _DRIVE_PULSES = ("control_amplitude", *(f"{gate}_" for gate in GATES))
 
 
@@ -61,8 +66,15 @@ def select(
     _drop(blocking + harmless, values)
     for target, named in values.items():
         named |= _envelopes(in_force.stored[target], files, target, named)
+    # A bias that is dropped may be one that a mate's values hold for.
+    while biased := [each for target in values for each in comparison.other_biases(target)]:
+        _drop(biased, values)
+        blocking += biased
+    for target, named in values.items():
+        values[target] = _with_shares(in_force.stored[target], files, target, named)
     # Last, since a gate rests on what is left of its qubits' values.
-    unsupported = [each for target in values for each in comparison.unsupported_zx90(target, store)]
+    gates = ((target, kind) for target in values for kind in GATE_KINDS)
+    unsupported = [each for gate in gates for each in comparison.unsupported_gate(*gate, store)]
     _drop(unsupported, values)
     blocking += unsupported
     misfits = blocking + harmless
@@ -82,8 +94,10 @@ def _whole(named: dict[str, float], stored: Calibration) -> dict[str, float]:
     A sound amplitude holds for exactly the stored length, whatever has marked that.
     """
     settings = {PARAMETERS[name].setting for name in named if name in PARAMETERS}
-    settings &= {*GATES, "classifier"}
-    settings |= {CR_REVERSED.setting} if named.keys() & GATE_AND_FIDELITY else set()
+    settings &= {*GATES, "classifier", FLUX_TAIL[0].setting}
+    settings |= {
+        kind.setting[0].setting for kind in GATE_KINDS if named.keys() & kind.with_fidelity
+    }
     return named | {
         name: each.value
         for name, each in stored.values.items()
@@ -102,6 +116,19 @@ def _envelopes(
         del form[f"{gate}_length"]
         found |= {name: value for name, value in form.items() if files.files_of(target, name)}
     return found
+
+
+def _with_shares(
+    stored: Calibration, files: ParameterFiles, target: str, named: dict[str, float]
+) -> dict[str, float]:
+    """In files that hold a matrix, each mate's share of flux takes the place of the largest."""
+    name = FLUX_CROSSTALK.name
+    by_qubit = stored.values[name].by_qubit if name in named else {}
+    shares = {key_of(qubit, name): share for qubit, share in by_qubit.items()}
+    if not (shares := {key: v for key, v in shares.items() if files.files_of(target, key)}):
+        return named
+    period = {n: v for n, v in stored.numbers.items() if n == FLUX_PERIOD.name}
+    return {n: v for n, v in named.items() if n != name} | period | shares
 
 
 class _Comparison:
@@ -143,13 +170,33 @@ class _Comparison:
                 )
                 yield _Misfit(target, names, reason)
 
-    def unsupported_zx90(self, target: str, store: ValueStore) -> Iterator[_Misfit]:
+    def other_biases(self, target: str) -> Iterator[_Misfit]:
+        """A qubit's values go only with or onto the biases, its own and its mates', that they
+        hold for."""
+        stored = self._in_force.stored[target].values
+        for name in self._due(target, ("",)) if _BIAS in stored else ():
+            holds_for = stored[name].holds_for if name in stored else {}
+            biases = {qubit: key_of(qubit, _BIAS) for qubit in biased_in(holds_for)}
+            for qubit, key in (biases | {target: _BIAS}).items():
+                for place, held in self._after(qubit, _BIAS) if key in holds_for else ():
+                    if held is not None and not holds_for[key].holds_at(held):
+                        reason = (
+                            f"{name} of qubit {target} holds for a {_BIAS} of "
+                            f"{holds_for[key].value:.9g} on qubit {qubit}, but {place} has "
+                            f"{held:.9g}; apply that qubit's bias too, or import the lab's and "
+                            "calibrate again"
+                        )
+                        # Its other values rest on that one.
+                        yield _Misfit(target, self._due(target, ("",)), reason)
+                        return
+
+    def unsupported_gate(self, target: str, kind: GateKind, store: ValueStore) -> Iterator[_Misfit]:
         """A coupling's gate goes whole, with or onto what it holds for of its qubits' values."""
-        if not self._due(target, GATE_AND_FIDELITY):
+        if not self._due(target, kind.with_fidelity):
             return
-        stored, names = self._in_force.stored[target], list(GATE_AND_FIDELITY)
+        stored, names = self._in_force.stored[target], list(kind.with_fidelity)
         what = f"the gate of coupling {target}"
-        for name in (each.name for each in ZX90_SETTING):
+        for name in (each.name for each in kind.setting):
             if name not in self._in_force.values[target] and self._files.files_of(target, name):
                 doubt = stored.values[name].doubt if name in stored.values else "is not stored"
                 yield _Misfit(
@@ -157,9 +204,15 @@ class _Comparison:
                 )
                 return
         qubits = directed(qubits_of(target), stored.numbers)
-        holds_for, now = stored.values[CR_AMPLITUDE.name].holds_for, store.of(qubits)
+        holds_for = stored.values[kind.amplitude].holds_for
         needs = [(qubit, QUBIT_FREQUENCY.name) for qubit in qubits]
-        for qubit, name in needs + [(qubits[0], name) for name in ECHO]:
+        if kind is CZ_KIND:
+            needs += [(qubit, name) for qubit in qubits for name in FLUX_SETTING]
+            needs += [(mate, _BIAS) for mate in biased_in(holds_for) if mate not in qubits]
+        else:
+            needs += [(qubits[0], name) for name in ECHO]
+        now = store.of({qubit for qubit, _ in needs})
+        for qubit, name in needs:
             used, own = holds_for.get(key_of(qubit, name)), now[qubit].numbers.get(name)
             if (value := used.value if used else own) is None:
                 continue

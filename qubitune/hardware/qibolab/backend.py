@@ -1,6 +1,7 @@
 """Plays programs on a Qibolab platform."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ from qubitune.hardware.program import Program, Readings
 from qubitune.hardware.qibolab.capabilities import capabilities_of
 from qubitune.hardware.qibolab.controllers import controller_of
 from qubitune.hardware.qibolab.files.parameters import FILE, PlatformFiles
+from qubitune.hardware.qibolab.flux_lines import flux_of
+from qubitune.hardware.qibolab.lab_biases import LabBiases
 from qubitune.hardware.qibolab.platforms import Options, instrument_of, lines_of
 from qubitune.hardware.qibolab.playing.player import Player
 from qubitune.hardware.qibolab.source import PlatformSource
@@ -24,7 +27,7 @@ class Qibolab:
         self._source = PlatformSource(self._options)
         self.platform = self._played_as = self._source.latest()
         self._wiring = self._wiring_of(self.platform)
-        self._player = Player(self._wiring)
+        self._player, self._lab_biases = Player(self._wiring), LabBiases(self._wiring)
         self.hardware_id = f"qibolab-{self.platform.name}"
         self.capabilities = capabilities_of(self._wiring)
 
@@ -36,8 +39,9 @@ class Qibolab:
 
     @property
     def _files(self) -> PlatformFiles:
-        platform, folder = self._source.latest(), self._source.folder
-        return PlatformFiles(platform, folder, self._wiring.lines, self._options.gates)
+        own, folder = self._wiring, self._source.folder
+        wiring = Wiring(self._source.latest(), own.controller, own.lines, own.flux)
+        return PlatformFiles(wiring, folder, self._options.gates, self._chip.coupling_ids)
 
     def connect(self) -> None:
         self._player = Player(self._wiring)
@@ -45,7 +49,13 @@ class Qibolab:
 
     def run(self, programs: Mapping[str, Program]) -> Mapping[str, Readings | InstrumentError]:
         self._follow_the_file()
-        return self._player.run(programs)
+        refused = {t: why for t, p in programs.items() if (why := self._lab_biases.refusal(p, t))}
+        return self._player.run({t: p for t, p in programs.items() if t not in refused}) | refused
+
+    def restore_biases(self) -> None:
+        with suppress(InstrumentError):  # Then the file's last good state is the lab's.
+            self._follow_the_file()
+        self._player.restore_biases()
 
     def reconfigure(self, target: str, configuration: str) -> None:
         """The 1-2 line needs nothing lasting: a job that cannot reach it retunes for itself."""
@@ -60,7 +70,9 @@ class Qibolab:
     def _wiring_of(self, platform: Any) -> Wiring:
         controller, targets = controller_of(instrument_of(platform)), list(self._chip.qubits)
         lines = lines_of(platform, targets, self._options, controller.quadrature_sign)
-        return Wiring(platform, controller, lines)
+        return Wiring(
+            platform, controller, lines, flux_of(platform, self._chip, lines, self._options)
+        )
 
     def _follow_the_file(self) -> None:
         """A server outlives edits of a flux offset or an attenuation, and must follow them."""
@@ -71,12 +83,14 @@ class Qibolab:
         except BadInputError as error:
             raise InstrumentError(f"nothing was played: {error}") from error
         # Plans were checked against these, and tasks choose their sweeps by them.
-        if (capabilities_of(wiring), wiring.lines) != (self.capabilities, self._wiring.lines):
+        before = self.capabilities, self._wiring.lines, self._wiring.flux
+        if (capabilities_of(wiring), wiring.lines, wiring.flux) != before:
             raise InstrumentError(
-                f"nothing was played: an oscillator or a readout's length has changed in {FILE} "
-                "since qubitune started; start it again"
+                f"nothing was played: an oscillator, a readout's length or a flux output has "
+                f"changed in {FILE} since qubitune started; start it again"
             )
         # The instruments that are connected stay.
         self.platform.parameters, self._played_as = latest.parameters, latest
         self._wiring = self._wiring_of(self.platform)
         self._player.rewire(self._wiring)
+        self._lab_biases.follow(self._wiring)

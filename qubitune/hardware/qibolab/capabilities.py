@@ -4,9 +4,14 @@ import math
 from collections.abc import Callable, Mapping
 
 from qubitune.hardware.backend import Band, Capabilities, FrequencyChanges
+from qubitune.hardware.flux import RANGE_ADVICE
+from qubitune.hardware.program import Port
+from qubitune.hardware.qibolab.flux_lines import flux_channel
 from qubitune.hardware.qibolab.platforms import own_readout
 from qubitune.hardware.qibolab.wiring import Wiring
 from qubitune.model.task_spec import BASE_CONFIGURATION, EF_CONFIGURATION
+
+_QUBITS_ONLY = "run a plan for qubits, such as tuneup"
 
 
 def capabilities_of(wiring: Wiring) -> Capabilities:
@@ -23,6 +28,7 @@ def capabilities_of(wiring: Wiring) -> Capabilities:
     changes = FrequencyChanges.EVEN_STEPS if controller.sweeps_frequency else FrequencyChanges.ANY
     most_readouts = controller.most_readouts if controller.packs_points else 1
     is_limited = math.isfinite(most_readouts) and not controller.is_software
+    has_flux = any(flux_channel(wiring.platform, lines.name) for lines in wiring.lines.values())
     return Capabilities(
         load_seconds=controller.load_seconds,
         point_seconds=controller.point_seconds,
@@ -43,7 +49,10 @@ def capabilities_of(wiring: Wiring) -> Capabilities:
         retuned_readout_bands=bands(probes, oscillators.retuned_band),
         lowers_loops=True,
         several_qubits=True,
-        plays_couplings=False,
+        ports=frozenset({Port.DRIVE, Port.READOUT, *[Port.FLUX] * has_flux}),
+        sweeps_bias=False,
+        predistorts=all(flux.predistorts for flux in wiring.flux.values()),
+        cross_advice=f"for a CZ, {RANGE_ADVICE}" if has_flux else _QUBITS_ONLY,
         several_measurements=controller.measures_within,
         configurations=frozenset({BASE_CONFIGURATION, EF_CONFIGURATION}),
         emulated=controller.is_software,

@@ -15,6 +15,7 @@ from qubitune.hardware.qibolab.platforms import (
     lines_of,
     load_platform,
 )
+from qubitune.hardware.qibolab.wiring import Wiring
 from qubitune.model.chip import canonical_qubit
 from qubitune.model.errors import BadInputError, Problem
 
@@ -39,9 +40,11 @@ def platform_chip(options: Options, designed: Collection[str] = ()) -> PlatformC
     """`designed` are the design values that the chip file gives itself."""
     platform, folder = load_platform(options)
     names = _names(platform, options)
-    sign = controller_of(instrument_of(platform)).quadrature_sign
-    lines = lines_of(platform, list(names), options.model_copy(update={"names": names}), sign)
-    values = PlatformFiles(platform, folder, lines, options.gates).first_values()
+    controller = controller_of(instrument_of(platform))
+    named = options.model_copy(update={"names": names})
+    lines = lines_of(platform, list(names), named, controller.quadrature_sign)
+    wiring = Wiring(platform, controller, lines, flux={})
+    values = PlatformFiles(wiring, folder, options.gates).first_values()
     muxes = _muxes(platform, lines)
     qubits = {}
     for target, own in lines.items():

@@ -24,6 +24,8 @@ class Controller:
     bandwidth_ghz: float | None = None
     """On each side of a channel's local oscillator."""
     oscillator_ghz: Band = (2.0, 18.0)
+    flux_unit: Literal["pulse", "volt", "qcm"] | None = None
+    """Of a flux line's offset: that of a pulse's amplitude, volts, or what the release makes it."""
 
     packs_points: bool = False
     """Many points go into one sequence, with their rests as delays."""
@@ -31,7 +33,8 @@ class Controller:
     """Its loop over shots is the outermost, around the sweepers and the sequence."""
     sweeps_frequency: bool = False
     """No other sweeper is exact on all points. Qblox truncates an amplitude's step, leaves a
-    swept phase on, and does not split a swept wait; Quantum Machines rounds a swept wait."""
+    swept phase on, and does not split a swept wait; Quantum Machines rounds a swept wait.
+    Qblox truncates an offset's step too, and before 0.2.17 sweeps it in another unit."""
     joins_pulses: bool = False
     """Runs of pulses become one waveform each, with their phases in its samples."""
     acquires_copies: bool = True
@@ -66,6 +69,7 @@ _BY_CLASS = {
         shortest_ns=4.0,
         readout_lasts="flight_and_window",
         bandwidth_ghz=0.5,
+        flux_unit="qcm",
         packs_points=True,
         keeps_order=True,
         sweeps_frequency=True,
@@ -91,6 +95,7 @@ _BY_CLASS = {
         shortest_ns=16.0,
         delay_trim_ns=1.0,
         bandwidth_ghz=0.4,
+        flux_unit="volt",
         packs_points=True,
         keeps_order=True,
         sweeps_frequency=True,
@@ -114,14 +119,17 @@ _BY_CLASS = {
     # The smallest board's program holds about 70 pulses. A sweep in its firmware ends at the stop
     # that Qibolab means to exclude, and one in software is an upload for each point anyway.
     "RFSoC": Controller(
+        flux_unit="pulse",
         most_instructions=70,
         wait_instructions=0,
         upload_pulses=69,
         prepares_in=frozenset({"_validate_input_command", "_", "order_pulse_sequence"}),
     ),
     # It drives with `I·cos + Q·sin`, where a mixer gives `I·cos − Q·sin`.
-    "EmulatorController": Controller(quadrature_sign=1, measures_within=False, is_software=True),
-    "DummyInstrument": Controller(is_software=True),
+    "EmulatorController": Controller(
+        quadrature_sign=1, flux_unit="pulse", measures_within=False, is_software=True
+    ),
+    "DummyInstrument": Controller(flux_unit="pulse", is_software=True),
 }
 
 

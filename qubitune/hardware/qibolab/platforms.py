@@ -9,7 +9,7 @@ from unittest.mock import patch
 import numpy as np
 import qibolab
 from numpy.typing import NDArray
-from pydantic import StrictBool, ValidationError
+from pydantic import Field, StrictBool, ValidationError
 from qibolab._core.instruments.abstract import Controller as AnyController
 
 from qubitune.hardware.program import Shape, waveform
@@ -17,7 +17,7 @@ from qubitune.hardware.qibolab.controllers import controller_of
 from qubitune.model.chip import Label, QubitId
 from qubitune.model.documents import Document, read_limited
 from qubitune.model.errors import BadInputError, Problem, suggest
-from qubitune.model.record import Record
+from qubitune.model.record import Number, Record
 
 _BUILT_IN = "dummy"
 _FASTEST_GHZ = 100.0
@@ -38,6 +38,8 @@ class Options(Record):
     gates: Literal["drag", "flat_top"] = "drag"
     """Which calibrated pulses apply writes as RX and RX90."""
     lower_sideband: StrictBool = False
+    flux_pulse_scale: Number | None = Field(default=None, gt=0)
+    """The change of a flux line's offset that equals a pulse of amplitude 1."""
 
 
 @dataclass(frozen=True)
@@ -155,13 +157,12 @@ def lines_of(
         elif qubit.drive not in configs or qubit.acquisition not in configs:
             problems.append(Problem(place, "has no configured drive and acquisition channels"))
         else:
-            own_hz = getattr(configs[qubit.drive], "sampling_rate", None)
             lines[target] = Lines(
                 name=known[wanted],
                 drive=qubit.drive,
                 probe=qubit.probe if qubit.probe in configs else None,
                 acquisition=qubit.acquisition,
-                rate_ghz=own_hz / 1e9 if own_hz else platform.sampling_rate,
+                rate_ghz=rate_ghz_of(platform, qubit.drive),
                 # Qibolab adds a phase to the carrier, which turns the qubit's axis backwards.
                 phase_sign=-side,
                 quadrature_sign=side * quadrature_sign,
@@ -170,6 +171,11 @@ def lines_of(
     if problems:
         raise BadInputError(problems)
     return lines
+
+
+def rate_ghz_of(platform: Any, channel: str) -> float:
+    own_hz = getattr(platform.parameters.configs.get(channel), "sampling_rate", None)
+    return float(own_hz / 1e9 if own_hz else platform.sampling_rate)
 
 
 def own_readout(platform: Any, lines: Lines) -> Any | None:

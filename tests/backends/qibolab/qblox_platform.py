@@ -1,7 +1,7 @@
 """A Qblox platform of three qubits, in the file format of the installed Qibolab.
 
 Qubits 0 and 1 share a readout line, and a drive port with its oscillator. Qubit 2 shares nothing,
-and its 1-2 line is beyond its oscillator's reach.
+and its 1-2 line is beyond its oscillator's reach. Each has a flux line, and so has one coupler.
 """
 
 import json
@@ -20,7 +20,7 @@ QUBITS = {
 OSCILLATORS_GHZ = {"qcm_rf0/o1": 5.25, "qcm_rf1/o1": 6.3, "qrm_rf0/o1": 7.2, "qrm_rf1/o1": 7.5}
 
 _PLATFORM = """
-from qibolab import Hardware, Qubit
+from qibolab import DcChannel, Hardware, Qubit
 from qibolab._core.instruments.qblox.cluster import Cluster
 from qibolab._core.instruments.qblox.platform import infer_los, infer_mixers, map_ports
 
@@ -40,13 +40,14 @@ def create():
         for channel, key in ((qubit.drive, (name, False)), (qubit.probe, (name, True))):
             wired = {"lo": los[key], "mixer": mixers[key]}
             channels[channel] = channels[channel].model_copy(update=wired)
+    channels["coupler/flux"] = DcChannel(path="10/o4")
     cluster = Cluster(name="small", address="no-address.invalid", channels=channels)
     return Hardware(instruments={"cluster": cluster}, qubits=qubits)
 """
 
 
 def write_platform(folder, iq_mixer=HAS_IQ_MIXER):
-    configs, natives = {}, {}
+    configs, natives = {"coupler/flux": {"kind": "dc", "offset": -0.25}}, {}
     for port, ghz in OSCILLATORS_GHZ.items():
         configs[f"{port}/lo"] = {"kind": "oscillator", "frequency": ghz * 1e9, "power": -10.0}
         configs[f"{port}/mixer"] = {"kind": "iq-mixer" if iq_mixer else "mixer-offset"}

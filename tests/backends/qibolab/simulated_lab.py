@@ -29,6 +29,7 @@ from tests.backends.qibolab.q1asm import interpret
 from tests.support.sampled_chip import Burst, Probe, SampledChip
 
 _KEPT_UPLOADS = 256
+_QCM_VOLTS = 2.5
 
 
 class Upload(NamedTuple):
@@ -44,6 +45,9 @@ class Upload(NamedTuple):
     """From the start of a probe to the start of its integration, and the length of that."""
     oscillators_ghz: dict[str, float]
     """By the channels that played."""
+    flux_pulses: dict[str, list[tuple[float, np.ndarray]]]
+    """By channel: each start, and the volts of each ns."""
+    biases_volts: dict[str, float]
 
 
 @contextmanager
@@ -51,12 +55,20 @@ def simulated_lab(folder, platform, seed=0):
     """Copies the folder `platform` into `folder`. Nothing connects to any address meanwhile."""
     # A platform's name is its folder's, and one process at a time may drive one of that name.
     copy = Path(shutil.copytree(platform, Path(folder) / f"{Path(platform).name}-{os.getpid()}"))
-    lab = SimulatedLab(copy, seed)
+    with standing_in(copy, seed) as lab:
+        yield lab
+
+
+@contextmanager
+def standing_in(folder, seed=0, outputs=None):
+    """The file `outputs` holds the flux lines' volts, which outlast a process as a cluster's do."""
+    lab = SimulatedLab(folder, seed, outputs)
     connect = driver.find_or_create_instrument
 
     def connect_to_dummy(kind, **options):
         with lab.wire.own_work():
             lab.cluster = connect(kind, **options | {"identifier": None, "dummy_cfg": lab.modules})
+            lab.recall_biases()
         return lab.cluster
 
     def connect_oscillator(instrument):
@@ -74,7 +86,8 @@ def simulated_lab(folder, platform, seed=0):
 
 
 class SimulatedLab:
-    def __init__(self, folder, seed):
+    def __init__(self, folder, seed, outputs):
+        self._outputs = outputs
         self.folder, self.wire, self.cluster = folder, Wire(), None
         self.meter, self.uploads = self.wire.meter, deque(maxlen=_KEPT_UPLOADS)
         self.oscillators_ghz = defaultdict(set)
@@ -87,6 +100,7 @@ class SimulatedLab:
             for slot, own in instrument_of(platform)._channels_by_module.items()
             for index, (channel, _) in enumerate(own)
         }
+        self.flux_channels = [n for n, c in self._channels.items() if type(c) is qibolab.DcChannel]
         self.modules = {
             slot: _module_for(self._channels[channel])
             for (slot, _), channel in self._on_sequencer.items()
@@ -108,8 +122,24 @@ class SimulatedLab:
         module, port = self._port_of(channel)
         return module.parameters[f"out{port}_offset"]()
 
+    def tail(self, channel, index=0):
+        """The amplitude and time of one of the output's exponential filters, if it is on."""
+        module, port = self._port_of(channel)
+        parts = "config", "amplitude", "time_constant"
+        state, *tail = (module.parameters[f"out{port}_exp{index}_{part}"]() for part in parts)
+        return tuple(tail) if state == "enabled" else None
+
+    def recall_biases(self):
+        kept = self._outputs and self._outputs.exists() and json.loads(self._outputs.read_text())
+        for channel, volts in (kept or {}).items():
+            module, port = self._port_of(channel)
+            module.parameters[f"out{port}_offset"](volts)
+
     def play(self):
         with self.wire.own_work():
+            biases_volts = {channel: self.bias_volts(channel) for channel in self.flux_channels}
+            if self._outputs:
+                self._outputs.write_text(json.dumps(biases_volts))
             armed, self.wire.armed = self.wire.armed, set()
             sequencers = {key: self._sequencer(*key) for key in self._on_sequencer}
             if {key for key, each in sequencers.items() if each.sync_en()} != armed:
@@ -119,7 +149,7 @@ class SimulatedLab:
             firsts = zip(*(run.passes[0] for run in runs.values()), strict=True)
             starts_ns = np.cumsum([0, *(max(each.length_ns for each in at) for at in firsts)])
             by_qubit = map(defaultdict, (list, list, list, set))
-            upload = Upload(shots, float(starts_ns[-1]), *by_qubit, {})
+            upload = Upload(shots, float(starts_ns[-1]), *by_qubit, {}, {}, biases_volts)
             for key, run in runs.items():
                 self._listen(upload, self._on_sequencer[key], sequencers[key], run, starts_ns)
             for key, run in runs.items():
@@ -132,12 +162,20 @@ class SimulatedLab:
     def _listen(self, upload, channel, sequencer, run, starts_ns):
         if [each.plays for each in run.passes[0]] != [each.plays for each in run.passes[-1]]:
             raise ValueError(f"the second shot on {channel} differs from the first")
-        qubit = str(self._qubit_of[channel])
-        upload.oscillators_ghz[channel] = lo_ghz = self.oscillator_ghz(channel)
-        self.oscillators_ghz[channel].add(lo_ghz)
         stored = {
             each["index"]: np.array(each["data"]) for each in sequencer.get_waveforms().values()
         }
+        if channel in self.flux_channels:
+            assert not sequencer.mod_en_awg()
+            upload.flux_pulses[channel] = [
+                (origin_ns + play.at_ns, _QCM_VOLTS * play.gain * stored[play.waveforms[0]])
+                for stretch, origin_ns in zip(run.passes[0], starts_ns, strict=False)
+                for play in stretch.plays
+            ]
+            return
+        qubit = str(self._qubit_of[channel])
+        upload.oscillators_ghz[channel] = lo_ghz = self.oscillator_ghz(channel)
+        self.oscillators_ghz[channel].add(lo_ghz)
         for stretch, origin_ns in zip(run.passes[0], starts_ns, strict=False):
             ends_ns = [*(play.at_ns for play in stretch.plays[1:]), stretch.length_ns]
             bursts = [

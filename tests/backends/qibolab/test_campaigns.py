@@ -131,6 +131,6 @@ def test_a_plan_for_couplings_is_refused_before_anything_plays(lab, cli, tmp_pat
     chip.write_text(json.dumps({"backend": backend, "couplings": [[0, 2]]}))
     status, refusal = cli("run", plan, "--chip", chip, "--yes", "--no-ray")
     assert status == 2 and not lab.uploads
-    assert "CheckStaticZZ cannot run here: the backend calibrates no couplings" in str(refusal)
+    assert "for a CZ, give `flux_range` in the chip file" in str(refusal)
     assert cli("validate", "tuneup", "--chip", chip)[0] == 0
     assert cli("validate", "full", "--chip", chip, "--targets", "0")[0] == 0

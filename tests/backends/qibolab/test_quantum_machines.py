@@ -46,7 +46,9 @@ def build():
             instruments={"qm": controller},
             qubits={0: qibolab.Qubit.default(0, ["drive", "probe", "acquisition"])},
         )
-    wiring = Wiring(platform, controller_of(controller), lines_of(platform, ["0"], Options(), -1))
+    wiring = Wiring(
+        platform, controller_of(controller), lines_of(platform, ["0"], Options(), -1), {}
+    )
 
     def built(program):
         for piece in pieces_of(program, "0", wiring, is_alone=True):

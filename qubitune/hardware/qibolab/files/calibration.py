@@ -1,13 +1,14 @@
-"""One qubit's entry in Qibocal's `calibration.json`, which is in Hz and ns."""
+"""The entries of qubits and pairs in Qibocal's `calibration.json`, which is in Hz and ns."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeGuard
 
 from qubitune.hardware.json_text import Json, is_number, member
 from qubitune.hardware.qibolab.files.physical import physical_only
 
 FILE = "calibration.json"
+CZ_FIDELITY = "cz_gate_fidelity"
 
 # Each is a value and its error. `rb_fidelity` is for one Clifford, as ours is.
 _MEASURES = {
@@ -27,18 +28,20 @@ _NAMES = (
 )
 
 
-def names_in(entry: Json, probe_ghz: float | None) -> list[str]:
-    """Qibocal centres its readout sweeps on the dressed frequency. That follows the probe's where
-    it is a copy of it; anywhere else it is a measurement of the lab's own."""
-    dressed_ghz = values_in(entry).get("readout_frequency")
-    is_copy = dressed_ghz and probe_ghz and math.isclose(dressed_ghz, probe_ghz, rel_tol=1e-9)
-    return [*_NAMES, "readout_frequency"] if is_copy else list(_NAMES)
+def names_in(entry: Json, played: Mapping[str, float]) -> list[str]:
+    """Qibocal centres its sweeps on the dressed frequency and the sweet spot. Each follows what is
+    played where it is a copy of that; anywhere else it is a measurement of the lab's own."""
+    held = values_in(entry, is_tunable=True)
+    both = (name for name in ("readout_frequency", "flux_bias") if name in held and name in played)
+    return [*_NAMES, *(n for n in both if math.isclose(held[n], played[n], rel_tol=1e-9))]
 
 
-def values_in(entry: Json) -> dict[str, float]:
+def values_in(entry: Json, is_tunable: bool = False) -> dict[str, float]:
     """Qibocal leaves nulls, zeros and failed fits in the file. They are no values."""
     qubit, readout = member(entry, "qubit"), member(entry, "readout")
     values = _measures(entry)
+    if is_tunable and is_number(bias := qubit.get("sweetspot")):
+        values["flux_bias"] = bias
     if is_number(hz := member(entry, "resonator").get("dressed_frequency")):
         values["readout_frequency"] = hz / 1e9
     if is_number(hz := qubit.get("frequency_01")):
@@ -56,7 +59,7 @@ def values_in(entry: Json) -> dict[str, float]:
 
 
 def write(entry: Json, values: Mapping[str, float], drive_ghz: float | None) -> None:
-    held = values_in(entry)
+    held = values_in(entry, is_tunable=True)
     new = {
         n: v for n, v in values.items() if not math.isclose(v, held.get(n, math.nan), rel_tol=1e-10)
     }
@@ -71,6 +74,8 @@ def write(entry: Json, values: Mapping[str, float], drive_ghz: float | None) -> 
         # The file holds the anharmonicity as a difference, which a new frequency must not change.
         if anharmonicity_ghz := (held | new).get("anharmonicity"):
             qubit["frequency_12"] = qubit["frequency_01"] + anharmonicity_ghz * 1e9
+    if "flux_bias" in new:
+        _part(entry, "qubit")["sweetspot"] = new["flux_bias"]
     if "readout_frequency" in new:
         _part(entry, "resonator")["dressed_frequency"] = round(new["readout_frequency"] * 1e9, 0)
     if "average_readout_fidelity" in new:
@@ -78,6 +83,24 @@ def write(entry: Json, values: Mapping[str, float], drive_ghz: float | None) -> 
     for key, names in _CENTRES.items():
         if all(name in values for name in names):
             _part(entry, "readout")[key] = [values[name] for name in names]
+
+
+def pair_entries(top: Json, names: Sequence[int | str]) -> list[Json]:
+    """Qibocal has one for each order."""
+    keys = ("-".join(map(str, each)) for each in (names, names[::-1]))
+    return list(filter(None, (member(top, "two_qubits", key) for key in keys)))
+
+
+def pair_values(entries: list[Json]) -> dict[str, float]:
+    measures = (each["cz_fidelity"] for each in entries if _is_pair(each.get("cz_fidelity")))
+    found = next((value for value, _ in measures if is_number(value) and value > 0), None)
+    return physical_only({CZ_FIDELITY: found}) if found else {}
+
+
+def write_pair(entries: list[Json], values: Mapping[str, float]) -> None:
+    if CZ_FIDELITY in values and pair_values(entries).get(CZ_FIDELITY) != values[CZ_FIDELITY]:
+        for entry in entries:
+            entry["cz_fidelity"] = [values[CZ_FIDELITY], None]
 
 
 def _measures(entry: Json) -> dict[str, float]:

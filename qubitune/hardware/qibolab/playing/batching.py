@@ -26,16 +26,34 @@ def _can_join(piece: Piece, batch: list[Piece], controller: Controller) -> bool:
             return False
         if other.turns != piece.turns or not agree(piece.settings, other.settings):
             return False
+        if _disturbs(piece, other) or _disturbs(other, piece):
+            return False
     joined = [*batch, piece]
     period_ns = max(each.period_ns for each in joined)
     if any(period_ns - e.period_ns > _UNNOTICED_WAIT_NS for e in joined if not e.may_wait):
         return False
     # Qubits may share a readout line, on which their tones add.
-    if sum(max(abs(p.amplitude) for s, _ in e.slots for p in s.probes) for e in joined) > 1:
+    if sum(map(_loudest, joined)) > 1:
         return False
     apart_s = _playing_seconds(batch) + _playing_seconds([piece]) + controller.load_seconds
     is_quicker = _playing_seconds(joined) <= apart_s
     return (controller.is_software or is_quicker) and _fit_together(joined, controller)
+
+
+def _disturbs(piece: Piece, other: Piece) -> bool:
+    """It sets another tail for one of the other's lines, or pulses one of the other's qubits."""
+    own, others = (
+        {f.qubit or each.target: (f.tail_amplitude, f.tail_ns) for f in each.program.flux_lines}
+        for each in (piece, other)
+    )
+    return own | others != others | own or not other.own_flux.isdisjoint(piece.stored)
+
+
+def _loudest(piece: Piece) -> float:
+    """The sum of its qubits' probes."""
+    probes = [probe for slot, _ in piece.slots for probe in slot.probes]
+    channels = {probe.channel for probe in probes}
+    return sum(max(abs(p.amplitude) for p in probes if p.channel == at) for at in channels)
 
 
 def _playing_seconds(batch: list[Piece]) -> float:

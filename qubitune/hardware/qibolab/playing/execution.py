@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import qibolab
 from numpy.typing import NDArray
 
+from qubitune.hardware.program import FluxLine
 from qubitune.hardware.qibolab.playing import qblox
 from qubitune.hardware.qibolab.playing.pieces import Piece
 from qubitune.hardware.qibolab.wiring import Wiring
@@ -47,6 +49,11 @@ class Execution:
         usual = self._wiring.oscillators.usual_ghz
         return {name: update for name, update in self._updates.items() if name in usual}
 
+    @property
+    def moved_flux_lines(self) -> dict[str, object]:
+        channels = {flux.channel for flux in self._wiring.flux.values()}
+        return {name: update for name, update in self._updates.items() if name in channels}
+
     def play(self) -> list[Reading]:
         # Where Qblox's driver averages, it holds all channels to the memory of one.
         is_shared = len(self._batch) > 1 and self._controller.is_qblox
@@ -83,7 +90,7 @@ class Execution:
         # From zero, a channel's first delay could be too short to play.
         origin_ns = self._controller.shortest_ns
         for slot, places in piece.slots:
-            for channel, placed in slot.drives.items():
+            for channel, placed in slot.waves.items():
                 for start_ns, wave in placed:
                     self._put(channel, origin_ns + start_ns, wave.pulse, wave.duration_ns)
             for measurement, (start_ns, channel, form, amplitude) in enumerate(slot.probes):
@@ -120,12 +127,23 @@ class Execution:
         self._events += [(at, qibolab.Delay(duration=ns)) for at, ns in last_ns.items() if ns]
         return qblox.relaxation_ns(relaxation_ns, last_ns.values())
 
+    def _bias(self, piece: Piece) -> set[str]:
+        """Notes its flux lines among the updates, and gives their channels."""
+        stated = {line.qubit or piece.target: line for line in piece.program.flux_lines}
+        own = {q: flux for q, flux in self._wiring.flux.items() if flux.channel in piece.settings}
+        for qubit, flux in own.items():
+            line = replace(stated.get(qubit, FluxLine(0.0)), bias=piece.settings[flux.channel])
+            if changes := flux.changes(self._wiring.platform.config(flux.channel), line):
+                self._updates[flux.channel] = changes
+        return {flux.channel for flux in own.values()}
+
     def _tune(self, piece: Piece) -> Iterator[Any]:
         """Notes its frequencies among the updates, and gives its sweepers."""
         usual_ghz = self._wiring.oscillators.usual_ghz
         acquisitions = {lines.acquisition for lines in self._wiring.lines.values()}
+        biased = self._bias(piece)
         for name, ghz in piece.settings.items():
-            if name in acquisitions or usual_ghz.get(name) == ghz:
+            if name in acquisitions or name in biased or usual_ghz.get(name) == ghz:
                 continue
             hertz = float(round(ghz * 1e9))
             self._updates[name] = {"frequency": hertz}

@@ -14,12 +14,13 @@ import numpy as np
 
 from qubitune.hardware.backend import InstrumentError
 from qubitune.hardware.cost import swept_carriers
-from qubitune.hardware.program import Measure, Play, Program, Sweep, walk
+from qubitune.hardware.program import Measure, Play, Port, Program, Sweep, walk
 from qubitune.hardware.qibolab.wiring import Wiring
 from qubitune.hardware.timeline import Shot, shots_of
 
 Settings = Mapping[str, float]
-"""GHz for channels and oscillators, by their names. For an acquisition, its probe's ns."""
+"""GHz for channels and oscillators, by their names. For an acquisition, its probe's ns, and for
+a flux line its bias."""
 
 
 class Point(NamedTuple):
@@ -54,6 +55,18 @@ class Lowering:
         self._starts = [0, *accumulate(sweep.points for sweep in program.sweeps)]
         self._spans_ghz = [self._mixed_carriers(sweep) for sweep in program.sweeps]
         self._points: dict[int, Point] = {}
+        self._biases = {
+            wiring.flux_for(line.qubit, target).channel: line.bias for line in program.flux_lines
+        }
+        self._uncrossed = {
+            *wiring.oscillators.usual_ghz,
+            *(f.channel for f in wiring.flux.values()),
+        }
+
+    def may_copy(self, place: int, settings: Settings) -> bool:
+        """No copy of a point can play on another setting of an oscillator, or at another bias."""
+        own = self.point(place).settings
+        return agree({name: own[name] for name in own.keys() & self._uncrossed}, settings)
 
     def point(self, place: int) -> Point:
         if place not in self._points:
@@ -84,7 +97,15 @@ class Lowering:
         before = (start - 1) % self._starts[-1]
         if not self.wiring.controller.keeps_order or before == stop - 1:
             return False
+        if self._bias_of(self.point(before).shot) != self._bias_of(self.point(start).shot):
+            return False
         return any(self.point(place).shot.pulses for place in (before, stop - 1))
+
+    def _bias_of(self, shot: Shot) -> dict[str, float]:
+        own = shot.biases.items()
+        return self._biases | {
+            self.wiring.flux_for(c.qubit, self.target).channel: v for c, v in own
+        }
 
     def _blocks(self, sweep: Sweep, index: int) -> Iterator[tuple[range, int, dict[str, float]]]:
         """The places of a first turn, how many turns share its oscillators, and their steps."""
@@ -128,7 +149,7 @@ class Lowering:
     def _settings(self, shot: Shot, sweep: int) -> Settings:
         """A channel's carrier is that of its first pulse. Any other goes into the samples."""
         firsts = {timed.pulse.channel: timed.pulse for timed in reversed(shot.pulses)}
-        settings: dict[str, float] = {}
+        settings = self._bias_of(shot)
         measures = (measure for _, measure in shot.measurements)
         tuned: list[Play | Measure] = [*firsts.values(), *measures]
         for step in tuned:
@@ -146,6 +167,8 @@ class Lowering:
         return settings
 
     def _carrier_of(self, step: Play | Measure) -> str | None:
+        if step.channel.port is Port.FLUX:
+            return None
         lines = self.wiring.lines_for(step.channel, self.target)
         return lines.drive if isinstance(step, Play) else lines.probe
 
@@ -162,9 +185,8 @@ class Lowering:
         """The range of each drive with several carriers in a shot, which one setting must reach."""
         carriers = defaultdict(list)
         for step in dict.fromkeys(walk(sweep.steps)) if self.program.retunes else ():
-            if isinstance(step, Play):
-                lines = self.wiring.lines_for(step.channel, self.target)
-                carriers[lines.drive].append(step.frequency_ghz)
+            if isinstance(step, Play) and (name := self._carrier_of(step)):
+                carriers[name].append(step.frequency_ghz)
         stacked = {name: np.array(np.broadcast_arrays(*own)) for name, own in carriers.items()}
         return {
             n: (ghz.min(), ghz.max()) for n, ghz in stacked.items() if np.ptp(ghz, axis=0).any()

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from qubitune.hardware.backend import InstrumentError
 from qubitune.hardware.program import Program
 from qubitune.hardware.qibolab.controllers import Controller
-from qubitune.hardware.qibolab.playing.lowering import Entry, Group, Lowering, agree
+from qubitune.hardware.qibolab.playing.lowering import Entry, Group, Lowering
 from qubitune.hardware.qibolab.playing.slots import Slot, Slots
 from qubitune.hardware.qibolab.wiring import Wiring
 
@@ -32,6 +32,8 @@ class Piece:
     turns: int
     may_wait: bool
     """After its last point, without harm to its first."""
+    own_flux: frozenset[str]
+    """The flux channels of its target's qubits, tunable or not."""
     slots: list[Placed] = field(default_factory=list)
     stored: dict[str, set[bytes]] = field(default_factory=dict)
 
@@ -154,8 +156,10 @@ class _Cutter:
         group, lowering = self._group, self._lowering
         turns = len(group.entries[0].places)
         may_wait = turns == 1 or not self._controller.keeps_order
+        target, wiring = lowering.target, lowering.wiring
+        own_flux = frozenset(wiring.platform.qubits[name].flux for name in wiring.names_of(target))
         return Piece(
-            lowering.target, lowering.program, group.settings, group.steps_ghz, turns, may_wait
+            target, lowering.program, group.settings, group.steps_ghz, turns, may_wait, own_flux
         )
 
     def _slots_for(self, entry: Entry, last: int | None, most_joined: int) -> list[Placed]:
@@ -163,9 +167,7 @@ class _Cutter:
         if entry.follows == last or not self._controller.keeps_order:
             return [own]
         before, settings = self._lowering.point(entry.follows), self._group.settings
-        oscillators = self._lowering.wiring.oscillators.usual_ghz
-        # No copy can play on another setting of an oscillator.
-        if not agree({n: v for n, v in before.settings.items() if n in oscillators}, settings):
+        if not self._lowering.may_copy(entry.follows, settings):
             return [own]
         settings.update({**before.settings, **settings})
         return [(self._slot(entry.follows, most_joined), _THROWN_AWAY), own]

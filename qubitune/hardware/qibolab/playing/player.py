@@ -1,4 +1,4 @@
-"""Plays programs, tells errors before playing from those during it, and restores oscillators."""
+"""Plays programs, tells errors before playing from those during it, and restores settings."""
 
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,6 +14,7 @@ from qubitune.hardware.qibolab.playing.batching import batches_of
 from qubitune.hardware.qibolab.playing.execution import Execution, Reading
 from qubitune.hardware.qibolab.playing.pieces import Piece, pieces_of
 from qubitune.hardware.qibolab.wiring import Wiring
+from qubitune.model.chip import qubits_of
 
 _BRIEF_NS = 1000.0
 
@@ -25,7 +26,7 @@ class Player:
         self._wiring, self._controller = wiring, wiring.controller
         self._is_retuned, self._needs_reset = False, True
         self._loaded: dict[str, object] | None = None
-        """The oscillators that the last execution moved, if that went well."""
+        """The oscillators and flux lines that the last execution moved, if that went well."""
 
     def rewire(self, wiring: Wiring) -> None:
         """For the same instruments with other settings, which the next execution loads."""
@@ -45,7 +46,7 @@ class Player:
                 readings += self._play([p for p in batch if p.target not in failed], failed)
         finally:
             if self._is_retuned:
-                self._restore(pieces[0].target)
+                self._restore(qubits_of(pieces[0].target)[0])
         # A point that was played under a sweeper and again without is right in the latter.
         readings.sort(key=lambda reading: reading.piece.turns == 1)
         return {
@@ -53,6 +54,11 @@ class Player:
             or _gathered(program, [each for each in readings if each.piece.target == target])
             for target, program in programs.items()
         }
+
+    def restore_biases(self) -> None:
+        """Every execution sets every flux line, so the last one may have done it."""
+        if self._wiring.flux and self._loaded != {} and not self._controller.is_software:
+            self.load_own_settings(next(iter(self._wiring.flux)))
 
     def load_own_settings(self, target: str) -> None:
         """An execution is Qibolab's only way to set an instrument, so this is one silent shot."""
@@ -84,8 +90,8 @@ class Player:
             execution = Execution(batch, self._wiring)
         except Exception as error:
             raise _unplayed(error) from error
-        moved = execution.moved_oscillators
-        self._is_retuned |= bool(moved)
+        moved = execution.moved_oscillators | execution.moved_flux_lines
+        self._is_retuned |= bool(execution.moved_oscillators)
         try:
             with self._quickened(moved):
                 readings = execution.play()

@@ -7,10 +7,11 @@ from functools import cache
 from typing import NamedTuple
 
 from qubitune.hardware.backend import InstrumentError
-from qubitune.hardware.program import Channel
+from qubitune.hardware.program import Channel, Port
 from qubitune.hardware.qibolab.platforms import Lines
+from qubitune.hardware.qibolab.playing.flux_waves import FluxWaves
 from qubitune.hardware.qibolab.playing.lowering import Settings
-from qubitune.hardware.qibolab.playing.waves import Wave, Waves
+from qubitune.hardware.qibolab.playing.waves import Train, Waves
 from qubitune.hardware.qibolab.readouts import Form
 from qubitune.hardware.qibolab.wiring import Wiring
 from qubitune.hardware.timeline import Shot, Timed
@@ -24,7 +25,8 @@ class Probe(NamedTuple):
 
 
 class Slot(NamedTuple):
-    drives: Mapping[str, list[tuple[float, Wave]]]
+    waves: Mapping[str, Train]
+    """Of drives and flux lines."""
     probes: list[Probe]
     """In the order of their readings."""
     length_ns: float
@@ -41,6 +43,7 @@ class Slots:
         self._target, self._wiring, self._controller = target, wiring, wiring.controller
         self._rest_ns = rest_ns
         self._waves = cache(lambda lines: Waves(lines, self._controller))
+        self._flux_waves = FluxWaves(target, wiring)
 
     def of(self, shot: Shot, settings: Settings, most_joined: int) -> Slot:
         if self._controller.is_software:
@@ -52,14 +55,17 @@ class Slots:
         by_channel: dict[Channel, list[Timed]] = defaultdict(list)
         for timed in shot.pulses:
             by_channel[timed.pulse.channel].append(timed)
-        drives, stored = {}, defaultdict[str, set[bytes]](set)
-        instructions = (1 + self._controller.wait_instructions) * len(shot.measurements)
+        on_flux = {c: by_channel.pop(c) for c in list(by_channel) if c.port is Port.FLUX}
+        waves = self._flux_waves.of(on_flux, settings, most_joined)
         for channel, pulses in by_channel.items():
             lines = self._wiring.lines_for(channel, self._target)
             self._check_reach(lines, {float(each.pulse.frequency_ghz) for each in pulses}, settings)
-            placed = self._waves(lines).of(pulses, settings[lines.drive], most_joined)
-            drives[lines.drive] = placed
-            stored[lines.drive].update(*(wave.stored for _, wave in placed))
+            waves[lines.drive] = self._waves(lines).of(pulses, settings[lines.drive], most_joined)
+
+        stored = defaultdict[str, set[bytes]](set)
+        instructions = (1 + self._controller.wait_instructions) * len(shot.measurements)
+        for name, placed in waves.items():
+            stored[name].update(*(wave.stored for _, wave in placed))
             ends_ns = {start_ns + wave.duration_ns for start_ns, wave in placed}
             waits = sum(start_ns not in ends_ns for start_ns, _ in placed)
             instructions += len(placed) + waits * self._controller.wait_instructions
@@ -78,7 +84,7 @@ class Slots:
         # A rest that is shorter than the readout's window has to wait for it.
         least_ns = max(shot.duration_ns, *free_ns.values()) + 2 * self._controller.shortest_ns
         steps = math.ceil(max(shot.duration_ns + self._rest_ns, least_ns) / step_ns)
-        return Slot(drives, probes, steps * step_ns, instructions, stored)
+        return Slot(waves, probes, steps * step_ns, instructions, stored)
 
     def _check_reach(self, lines: Lines, carriers_ghz: set[float], settings: Settings) -> None:
         oscillators = self._wiring.oscillators

@@ -1,4 +1,4 @@
-"""A drive channel's pulses as Qibolab's, and as few of them as will do: each is slow to compile."""
+"""A channel's pulses as Qibolab's, and as few of them as will do: each is slow to compile."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -29,6 +29,10 @@ class Wave(NamedTuple):
     """The samples of I and of Q. Equal ones take the controller's memory once."""
 
 
+Train = list[tuple[float, Wave]]
+"""With their starts."""
+
+
 class _Form(NamedTuple):
     shape: Shape
     duration_ns: float
@@ -54,10 +58,7 @@ class Waves:
         self._samples: dict[int, NDArray[np.complex128]] = {}
         self._waves: dict[tuple[_Part, ...], Wave] = {}
 
-    def of(
-        self, pulses: Sequence[Timed], carrier_ghz: float, most_joined: int
-    ) -> list[tuple[float, Wave]]:
-        """With their starts."""
+    def of(self, pulses: Sequence[Timed], carrier_ghz: float, most_joined: int) -> Train:
         size = most_joined if len(pulses) >= _LEAST_JOINED_PULSES else 1
         placed = []
         for starts_ns, parts in self._runs(pulses, carrier_ghz):

@@ -9,9 +9,9 @@ from qubitune.hardware.qubex.files.note import CENTRES, NOTED
 from qubitune.hardware.qubex.files.note_places import EXPERIMENTS_OWN
 from qubitune.hardware.qubex.files.params import QubexParams
 from qubitune.hardware.qubex.folder import Folder
-from qubitune.hardware.zx90 import GATE_AND_FIDELITY
 from qubitune.model.chip import directed, qubits_of
 from qubitune.model.parameters import CR_REVERSED
+from qubitune.model.two_qubit_gates import ZX90_KIND
 
 _IN_NOTE = NOTED | {CR_REVERSED.name}
 
@@ -38,7 +38,7 @@ class ChipFiles(QubexParams):
                     f"the new frequencies retune a channel of coupling {target}, which turns the "
                     "phases of its gate; configure, then run couplings and apply that"
                 )
-                yield target, list(GATE_AND_FIDELITY), reason
+                yield target, list(ZX90_KIND.with_fidelity), reason
         for target in (each for each in classified if each in moved.readouts):
             reason = f"the state centres of qubit {target} do not hold after the next configure"
             yield target, list(CENTRES), reason
