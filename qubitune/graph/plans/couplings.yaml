@@ -14,6 +14,13 @@ stages:
       - {id: check_zx90, task: CheckZX90}
 
   - name: fidelity
+    only: fixed
     nodes:
       - {id: bell_state, task: CheckBellState}
       - {id: zx90_benchmark, task: ZX90InterleavedRandomizedBenchmarking}
+
+  - name: cz_fidelity
+    only: tunable
+    nodes:
+      - {id: cz_bell_state, task: CheckCZBellState}
+      - {id: cz_benchmark, task: CZInterleavedRandomizedBenchmarking}

@@ -159,6 +159,8 @@ def usual_inputs(name: str) -> tuple[Input, ...]:
         return AS_SURVEYED
     if name in p.OF_THE_READOUT:
         return EXACT_READOUT
+    if name in (p.BELL_STATE_FIDELITY.name, p.TWO_QUBIT_GATE_COHERENCE_LIMIT.name):
+        return (*BENCHMARKED_ZX90, *BENCHMARKED_CZ)  # Whichever of them the coupling has.
     if name in _OF_THE_ZX90:
         return BENCHMARKED_ZX90
     if name in p.OF_THE_CZ:

@@ -1,7 +1,8 @@
-"""Two-qubit Clifford circuits from ZX90, X90 and virtual Z, and what they make of each Pauli.
+"""Two-qubit Clifford circuits from a gate, X90 and virtual Z, and what they make of each Pauli.
 
 A circuit is a list of moves. Each move is a virtual Z of some quarter turns on either qubit, and
-then either X90 on both (a layer) or the ZX90. Here the control comes first.
+then either X90 on both (a layer) or the gate, which is a ZX90 or a CZ. Here the control
+comes first.
 """
 
 import heapq
@@ -15,13 +16,14 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.program import Align, Channel, Lookup, Port, ShiftPhase, Step
 from qubitune.hardware.zx90 import ZX90
+from qubitune.tasks.routines.pairs.gate import Gate
 
 Indices = NDArray[np.int64]
 
 SHIFTS = 16
 """Move `4 a + b` turns the control by a quarters and the target by b, and plays a layer."""
 GATE = SHIFTS
-"""Added to such a move, it plays the ZX90 in place of the layer."""
+"""Added to such a move, it plays the gate in place of the layer."""
 
 _I, _X, _Z = np.eye(2, dtype=complex), np.array([[0j, 1], [1, 0]]), np.diag([1 + 0j, -1])
 _Y = 1j * _X @ _Z
@@ -31,6 +33,10 @@ _NEGATED = len(_PAULIS)
 _ZI, _IZ = 12, 3
 # In layers. An undoing plays no gate that it can do without.
 _GATE_COST = 100
+_GATES = {
+    "ZX90": (np.eye(4) - 1j * np.kron(_Z, _X)) / np.sqrt(2),
+    "CZ": np.diag([1, 1, 1, -1 + 0j]),
+}
 
 
 class Circuit(NamedTuple):
@@ -43,17 +49,17 @@ class Circuit(NamedTuple):
         return int(np.sum(self.moves >= GATE))
 
 
-def unitary(move: int) -> NDArray[np.complex128]:
+def unitary(move: int, gate: str = "ZX90") -> NDArray[np.complex128]:
     def quarter_turn(pauli: NDArray[np.complex128]) -> NDArray[np.complex128]:
-        return np.asarray((np.eye(len(pauli)) - 1j * pauli) / np.sqrt(2))
+        return np.asarray((_I - 1j * pauli) / np.sqrt(2))
 
     # Adding to the phase of later pulses turns the qubit back.
     shifts = (np.linalg.matrix_power(quarter_turn(-_Z), n) for n in divmod(move % SHIFTS, 4))
     layer = np.kron(quarter_turn(_X), quarter_turn(_X))
-    return np.asarray((layer if move < GATE else quarter_turn(np.kron(_Z, _X))) @ np.kron(*shifts))
+    return np.asarray((layer if move < GATE else _GATES[gate]) @ np.kron(*shifts))
 
 
-def random_circuit(length: int, with_gate: bool, rng: np.random.Generator) -> Circuit:
+def random_circuit(length: int, gate: str, with_gate: bool, rng: np.random.Generator) -> Circuit:
     """So many random layers, each followed by the gate if asked, and the moves that undo them.
 
     The random turns on both sides of a layer make it a random Clifford on each qubit. It flips the
@@ -61,34 +67,34 @@ def random_circuit(length: int, with_gate: bool, rng: np.random.Generator) -> Ci
     """
     moves = rng.integers(SHIFTS, size=(length, 1 + with_gate))
     moves[:, 1:] += GATE
-    table, played = _images(), moves.ravel().tolist()
+    table, played = _images(gate), moves.ravel().tolist()
     control, target = _ZI, _IZ
     for move in played:
         control, target = table[move][control], table[move][target]
-    for move in _undoings()[control % _NEGATED, target % _NEGATED]:
+    for move in _undoings(gate)[control % _NEGATED, target % _NEGATED]:
         control, target = table[move][control], table[move][target]
         played.append(move)
     first, second = (1 - 2 * (pauli // _NEGATED) for pauli in (control, target))
     return Circuit(np.array(played, dtype=np.int64), np.array([first, second, first * second]))
 
 
-def virtual_z(gate: ZX90, control_rad: float, target_rad: float) -> tuple[Step, ...]:
+def virtual_z(gate: Gate | ZX90, control_rad: float, target_rad: float) -> tuple[Step, ...]:
     turns = [(control_rad, Channel(Port.DRIVE, gate.control))]
     turns += [(target_rad, channel) for channel in gate.target_channels]
     return tuple(ShiftPhase(*turn) for turn in turns if turn[0])
 
 
-def lookup(gate: ZX90, layer: Sequence[Step], circuits: Sequence[Circuit]) -> Lookup:
+def lookup(gate: Gate, layer: Sequence[Step], circuits: Sequence[Circuit]) -> Lookup:
     shifts = [virtual_z(gate, *np.pi / 2 * np.array(divmod(n, 4))) for n in range(SHIFTS)]
-    blocks = [(*shift, *pulses) for pulses in ((*layer, Align()), gate.steps()) for shift in shifts]
+    blocks = [(*shift, *pulses) for pulses in ((*layer, Align()), gate.steps) for shift in shifts]
     return Lookup(tuple(blocks), tuple(circuit.moves for circuit in circuits))
 
 
 @cache
-def _images() -> list[list[int]]:
+def _images(gate: str) -> list[list[int]]:
     """By move and Pauli, the Pauli that it becomes."""
     table = []
-    for turn in map(unitary, range(GATE + SHIFTS)):
+    for turn in (unitary(move, gate) for move in range(GATE + SHIFTS)):
         overlaps = np.einsum("aij,bji->ab", turn @ _PAULIS @ turn.conj().T, _PAULIS).real
         images = np.abs(overlaps).argmax(axis=1) + _NEGATED * (overlaps.sum(axis=1) < 0)
         table.append([*images.tolist(), *(images ^ _NEGATED).tolist()])
@@ -96,9 +102,11 @@ def _images() -> list[list[int]]:
 
 
 @cache
-def _undoings() -> dict[tuple[int, int], tuple[int, ...]]:
+def _undoings(gate: str) -> dict[tuple[int, int], tuple[int, ...]]:
     """The cheapest moves that bring two Paulis back to ZI and IZ, up to their signs."""
-    sources = [np.argsort(np.array(images[:_NEGATED]) % _NEGATED).tolist() for images in _images()]
+    sources = [
+        np.argsort(np.array(images[:_NEGATED]) % _NEGATED).tolist() for images in _images(gate)
+    ]
     found: dict[tuple[int, int], tuple[int, ...]] = {}
     queue: list[tuple[int, tuple[int, ...], int, int]] = [(0, (), _ZI, _IZ)]
     while queue:

@@ -11,7 +11,7 @@ from qubitune.hardware.program import Align, Channel, Loop, Play, Port, Step, Sw
 from qubitune.hardware.zx90 import ZX90, drag_pulse
 from qubitune.model import parameters as p
 from qubitune.model.task_spec import Input
-from qubitune.model.values.dependence import ECHOED_GATE
+from qubitune.model.values.dependence import ECHOED_GATE, PULSED_GATE
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Context
@@ -33,7 +33,9 @@ QUBIT_INPUTS = (
 """For a result that describes the coupling, whatever pulses it was seen with."""
 
 GATE_QUBIT_INPUTS = tuple({i.parameter.name: i for i in (*QUBIT_INPUTS, *ECHOED_GATE)}.values())
-"""The same, for a result that sets or describes the gate."""
+"""The same, for a result that sets or describes a ZX90 gate."""
+CZ_QUBIT_INPUTS = tuple({i.parameter.name: i for i in (*QUBIT_INPUTS, *PULSED_GATE)}.values())
+"""And for a CZ."""
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,7 @@ class Decays(NamedTuple):
 
 
 def read_decays(played: Played, joint: Joint, lone_loss: float) -> Decays:
+    """`lone_loss` is what a layer loses more in the reference than beside the gate."""
     y, sigma = played.signs * joint.z / joint.start, joint.sigma / joint.start
     with_gate, longest = played.with_gate, played.lengths[played.with_gate].max()
     # A point's own noise follows its value, and must not weigh it.

@@ -1,0 +1,1 @@
+"""Tunable qubits and their CZ gates."""

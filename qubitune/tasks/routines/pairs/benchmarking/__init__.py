@@ -1,0 +1,1 @@
+"""Interleaved randomized benchmarking of a coupling's gate, of either kind."""
