@@ -17,7 +17,7 @@ from qubitune.hardware.program import (
     Wait,
 )
 from qubitune.hardware.twin.pairs.pair import Pair
-from qubitune.hardware.twin.pairs.truth import CouplingTruth
+from qubitune.hardware.twin.pairs.truth import coupling_truth_of
 from qubitune.hardware.twin.transmon import Transmon
 from qubitune.hardware.zx90 import ZX90
 from tests.hardware.pairs import CHANNELS, HIGH, LOSSLESS, LOW, gate_by_hand, transfer, tuned
@@ -262,7 +262,7 @@ def test_a_gate_has_about_the_error_that_three_transmons_give_it(apart_ghz):
         return 1 - sum(abs(np.vdot(ideal, k)) ** 2 + np.vdot(k, k).real for k in krauses) / 20
 
     watched = replace(pair, spectators=((Pair((HIGH, spectator), 0.01, (0.03, 0)),), ()))
-    alone, beside = (CouplingTruth(each, values, qubits) for each in (pair, watched))
+    alone, beside = (coupling_truth_of(each, values, qubits) for each in (pair, watched))
 
     assert alone.gate_error == pytest.approx(lone_error := error(0.0), abs=3e-4)
     assert 0.4 < (beside.gate_error - alone.gate_error) / (error(0.01) - lone_error) < 2.5

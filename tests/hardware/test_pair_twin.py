@@ -19,7 +19,7 @@ from qubitune.hardware.program import (
     Wait,
 )
 from qubitune.hardware.twin import evolution, truth
-from qubitune.hardware.twin.pairs.truth import CouplingTruth
+from qubitune.hardware.twin.pairs.truth import coupling_truth_of
 from qubitune.hardware.zx90 import ZX90, drag_pulse
 from qubitune.model.chip import keyed
 from tests.hardware.pairs import (
@@ -87,7 +87,7 @@ def test_an_excited_neighbour_shifts_a_fringe_by_the_static_zz_of_perturbation_t
 
     assert moved[:, 1, 0] == pytest.approx(1, abs=1e-3)
     assert moved[:, 4, 3] == pytest.approx(np.cos(np.pi * zz_ghz * (waits_ns + 16)) ** 2, abs=0.02)
-    true = CouplingTruth(LOSSLESS, {}, {}).value("static_zz_interaction")
+    true = coupling_truth_of(LOSSLESS, {}, {}).value("static_zz_interaction")
     assert true == pytest.approx(1e3 * zz_ghz, rel=0.01)
 
 
@@ -116,12 +116,12 @@ def test_a_gate_built_by_hand_has_the_stated_sign_and_little_error(control, flat
 
     assert moved[target_flipped, 0] > 0.98
     assert moved[4 - target_flipped, 4 - target_flipped] > 0.98
-    true = CouplingTruth(pair, values, qubits)
+    true = coupling_truth_of(pair, values, qubits)
     assert true.gate_error < 0.005
     assert true.value("bell_state_fidelity") > 0.99
     assert true.coherence_limit == pytest.approx(0, abs=1e-5)
     backwards = values | {name: values[name] + np.pi for name in ("cr_phase", "cancel_phase")}
-    assert CouplingTruth(pair, backwards, qubits).gate_error == pytest.approx(0.8, abs=0.01)
+    assert coupling_truth_of(pair, backwards, qubits).gate_error == pytest.approx(0.8, abs=0.01)
 
 
 def test_the_coherence_limit_of_a_weak_pulse_is_that_of_two_idle_qubits():
@@ -130,7 +130,7 @@ def test_the_coherence_limit_of_a_weak_pulse_is_that_of_two_idle_qubits():
     values = gate_by_hand(pair)
     rates = sum(0.5 / each.t1_ns + 1 / each.t2_echo_ns for each in pair.transmons)
 
-    limit = CouplingTruth(pair, values, qubits).coherence_limit
+    limit = coupling_truth_of(pair, values, qubits).coherence_limit
 
     assert limit == pytest.approx(0.4 * rates * ZX90.stored(values, qubits).gate_ns, rel=0.03)
 
@@ -250,7 +250,7 @@ def test_a_spectator_spoils_the_gate_by_its_frequency_and_beyond_the_coherence_l
     def excesses(*faults):
         pair = make_twin(*faults, seed=1).pair("0-1", {})
 
-        true = CouplingTruth(pair, gate_by_hand(pair, control=1), tuned(pair))
+        true = coupling_truth_of(pair, gate_by_hand(pair, control=1), tuned(pair))
         alone = replace(true, pair=replace(pair, spectators=((), ())))
         return true.gate_error - alone.gate_error, true.coherence_limit / alone.coherence_limit
 

@@ -53,6 +53,8 @@ class Bench:
         self.chip = _chip(chip).model_copy(update=changes)
         self.twin, self.target, self.seed = Twin(self.chip), target, seed
         self.capabilities, self.output_bounds = replace(self.twin.capabilities, **limits), {}
+        sampled = {"sample_period_ns": self.capabilities.sample_period_ns}
+        self.twin.capabilities = replace(self.twin.capabilities, **sampled)
         made = self.twin.fabrication
         self.biases = dict(made.stale_biases)
         if self.biases and biases == "sweet":

@@ -18,7 +18,9 @@ _LEFT_OFF = {
     **dict.fromkeys(("control_amplitude", "hpi_amplitude"), 0.001),
     **dict.fromkeys(("drag_hpi_amplitude", "drag_pi_amplitude"), 0.001),
     **dict.fromkeys(("drag_hpi_beta", "drag_pi_beta", "t1", "t2_echo", "t2_star"), 0.033),
-    **dict.fromkeys(("flux_period", "flux_tail_amplitude", "flux_tail_time"), 0.005),
+    **dict.fromkeys(
+        ("flux_period", "flux_asymmetry", "flux_tail_amplitude", "flux_tail_time"), 0.005
+    ),
 }
 
 

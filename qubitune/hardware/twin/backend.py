@@ -11,7 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from qubitune.hardware.backend import DRIFT_S, IDEAL, History, InstrumentError, Overlap
-from qubitune.hardware.program import Play, Port, Program, Readings, Sweep, Wait, channels_of, walk
+from qubitune.hardware.program import (
+    FluxLine,
+    Play,
+    Port,
+    Program,
+    Readings,
+    Sweep,
+    Wait,
+    channels_of,
+    walk,
+)
 from qubitune.hardware.twin.coupling_faults import with_coupling_faults
 from qubitune.hardware.twin.drift.paths import Drift
 from qubitune.hardware.twin.faults import Kind, deal, stream
@@ -159,8 +169,11 @@ class Twin:
             )
             for qubit in (one, other)
         ]
+        leak = self._wiring.leak
         return replace(
-            self._coupled(one, other, history, biases), spectators=(spectators[0], spectators[1])
+            self._coupled(one, other, history, biases),
+            spectators=(spectators[0], spectators[1]),
+            flux_crosstalk=(leak(one, other), leak(other, one)),
         )
 
     def _coupled(self, one: str, other: str, history: History, biases: Biases) -> Pair:
@@ -261,9 +274,9 @@ class Twin:
         """A qubit during a job of its own, or of one of its couplings."""
         readout = self._with_passing_fault(qubit, job).after(job.number)
         transmon = self._with_scatter(qubit, mean, job.target, job.number)
-        for line in job.program.flux_lines:
-            if (line.qubit or job.target) == qubit:
-                transmon = predistorted(transmon, line)
+        stated = (line for line in job.program.flux_lines if (line.qubit or job.target) == qubit)
+        line = next(stated, FluxLine(0.0))
+        transmon = predistorted(transmon, line, self.capabilities.sample_period_ns)
         readout = replace(readout, t1_ns=transmon.t1_ns)
         return self._with_crosstalk(qubit, transmon, readout, job.overlaps)
 

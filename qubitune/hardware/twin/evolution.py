@@ -135,7 +135,7 @@ class _Player:
         distinct, rows = settings, np.zeros(1, dtype=int)
         if len(settings) > 1:
             distinct, rows = np.unique(settings, axis=0, return_inverse=True)
-        anchors, lagrange = _interpolation(self.noise, float(np.max(play.duration_ns)))
+        anchors, lagrange = interpolation(self.noise, float(np.max(play.duration_ns)))
         pulses = self.transmon.pulses(play.shape, distinct, anchors)
         pulses = (lagrange @ pulses.reshape(len(distinct), -1, 81)).reshape(len(distinct), -1, 9, 9)
         self._pulses[key] = pulses[rows.ravel()]
@@ -169,7 +169,7 @@ class _Player:
         return np.stack(results)
 
 
-def _interpolation(noise: Array, duration_ns: float) -> tuple[Array, Array]:
+def interpolation(noise: Array, duration_ns: float) -> tuple[Array, Array]:
     """A short pulse is a polynomial in the noise: where to play it, and the map from there."""
     middle, half = (noise.max() + noise.min()) / 2, (noise.max() - noise.min()) / 2
     error = 2.0

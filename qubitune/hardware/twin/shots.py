@@ -6,9 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qubitune.hardware.program import Bias, Measure, Program, Readings, Repeat, Step, Sweep, walk
+from qubitune.hardware.program import (
+    Bias,
+    Measure,
+    Port,
+    Program,
+    Readings,
+    Repeat,
+    Step,
+    Sweep,
+    channels_of,
+    walk,
+)
 from qubitune.hardware.twin.evolution import Ending, level_transfer
 from qubitune.hardware.twin.flux.biases import by_bias
+from qubitune.hardware.twin.flux.pulsed import pulsed_transfer
 from qubitune.hardware.twin.flux.wiring import Biases
 from qubitune.hardware.twin.readout import Company, Readout, Response, Signal, joined
 from qubitune.hardware.twin.transmon import Array, Transmon
@@ -53,7 +65,7 @@ def play(
 
     def legs(beside: Beside, sweep: Sweep, biases: Biases) -> Iterator[Leg]:
         transmon, readout = qubit_at(biases) if biases else stated
-        return _legs(sweep, transmon, partial(respond, readout), beside)
+        return _legs(sweep, target, transmon, partial(respond, readout), beside)
 
     by_sweep, first = [], 0
     for sweep in program.flat.sweeps:
@@ -126,7 +138,11 @@ def play_legs(
 
 
 def _legs(
-    sweep: Sweep, transmon: Transmon, respond: Callable[[Measure], Response], beside: Beside
+    sweep: Sweep,
+    target: str,
+    transmon: Transmon,
+    respond: Callable[[Measure], Response],
+    beside: Beside,
 ) -> Iterator[Leg]:
     steps, points = list[Step](), sweep.points
     for step in with_measurements_unrolled(sweep.all_steps):
@@ -136,7 +152,11 @@ def _legs(
         response = respond(step)
         centres = np.broadcast_to(response.centres, (points, response.centres.shape[1]))
         chances = np.broadcast_to(response.chances, (points, response.chances.shape[1]))
-        pulses = level_transfer(transmon, tuple(steps), points, beside.ending)
+        played = tuple(each for each in steps if not isinstance(each, Bias))
+        if any(channel.port is Port.FLUX for channel in channels_of(played)):
+            pulses = pulsed_transfer(transmon, target, played, points)
+        else:
+            pulses = level_transfer(transmon, played, points, beside.ending)
         yield Leg(
             pulses, response._replace(centres=centres, chances=chances, company=beside.company)
         )

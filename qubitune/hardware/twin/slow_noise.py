@@ -36,7 +36,7 @@ class SlowNoise:
         spread, by_line = self.wander_rad_per_ns * memory_ns, []
         for shift, share in zip(*self._lines, strict=True):
             tolerance = _SIDE_LINE_TOLERANCE / share if shift else _TOLERANCE
-            nodes, weights = _normal_nodes(spread, tolerance)
+            nodes, weights = normal_nodes(spread, tolerance)
             by_line.append([shift + self.wander_rad_per_ns * nodes, share * weights])
         nodes, weights = np.hstack(by_line)
         return nodes, weights
@@ -85,7 +85,7 @@ class SlowNoise:
 slow_noise = lru_cache(maxsize=4096)(SlowNoise)
 
 
-def _normal_nodes(spread_rad: float, tolerance: float) -> tuple[Array, Array]:
+def normal_nodes(spread_rad: float, tolerance: float = _TOLERANCE) -> tuple[Array, Array]:
     """In sigmas, for a phase with that sigma."""
     for count in range(1, _MOST_NODES + 1):
         if min(spread_rad ** (2 * count) / math.perm(2 * count, count), 1.0) < tolerance:

@@ -41,4 +41,5 @@ def stale_values(fabrication: Fabrication, target: str) -> dict[str, float]:
         values["flux_period"] = squid.period * (1 + off(0.005, 0.02))
         values["flux_tail_amplitude"] = squid.response.tail_amplitude * (1 + off(0.02, 0.1))
         values["flux_tail_time"] = squid.response.tail_ns * (1 + off(0.02, 0.1))
+        values["flux_asymmetry"] = squid.asymmetry + off(0.01, 0.04)
     return values

@@ -11,6 +11,7 @@ from typing import NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from qubitune.hardware.backend import InstrumentError
 from qubitune.hardware.program import Shape, Swept, envelope
 from qubitune.hardware.twin.flux.squid import Squid
 from qubitune.hardware.twin.slow_noise import slow_noise
@@ -105,6 +106,12 @@ class Transmon:
     squid: Squid | None = None
     """Of a tunable qubit."""
 
+    @property
+    def tunable(self) -> Squid:
+        if self.squid is None:
+            raise InstrumentError("a flux pulse was sent to a qubit that has no flux line")
+        return self.squid
+
     def without(self, qubit: str) -> Self:
         return replace(self, neighbours=tuple(n for n in self.neighbours if n.qubit != qubit))
 
@@ -181,27 +188,44 @@ class Transmon:
         _put(result, 3, 5, spin * math.sqrt(2) * relax * (kept_01 - kept_12) / (rate_12 - rate_01))
         return result
 
-    def pulses(self, shape: Shape, settings: Array, noise: Array) -> Array:
+    def further_decay(self, lifetimes: Array, dephasings: Array) -> Array:
+        """For each of so many more relaxation times, and dephasing times."""
+        relax = _RELAX + self.thermal_population * (_WARM - _RELAX)
+        return exponential(
+            np.multiply.outer(lifetimes, relax) + np.multiply.outer(dephasings, _DEPHASE)
+        )
+
+    def pulses(
+        self, shape: Shape, settings: Array, noise: Array, shifts: Array | None = None
+    ) -> Array:
         """Propagators `(rows, noise, 9, 9)` in the carrier's frame, for pulses about +X.
 
-        A row of `settings` is the carrier in GHz, the amplitude, the duration and beta.
+        A row of `settings` is the carrier in GHz, the amplitude, the duration and beta. One of
+        `shifts` is how far flux detunes the qubit, in each of some equal slices of the pulse.
         """
+        shifts = np.zeros((len(settings), 1)) if shifts is None else shifts
         carrier_ghz, amplitude, duration_ns, _ = settings.T
         fastest = TWO_PI * (
             abs(self.anharmonicity_ghz)
-            + np.abs(self.frequency_ghz - carrier_ghz).max()
+            + np.abs(self.frequency_ghz + shifts[:, 0] / TWO_PI - carrier_ghz).max()
             + self.rabi_ghz_per_amplitude * np.abs(amplitude).max() / 2
         )
         edges_ns = _slice_edges(shape, duration_ns, max(1.0, fastest / _MAX_TURN_PER_SLICE))
+        if shifts.shape[1] > 1:
+            edges_ns = np.outer(duration_ns, np.linspace(0, 1, shifts.shape[1] + 1))
         rows = max(1, _MATRICES_PER_BATCH // (len(noise) * (edges_ns.shape[1] - 1)))
         return np.concatenate(
             [
-                self._sliced(shape, settings[at : at + rows], edges_ns[at : at + rows], noise)
+                self._sliced(
+                    shape, noise, *(x[at : at + rows] for x in (settings, edges_ns, shifts))
+                )
                 for at in range(0, len(settings), rows)
             ]
         )
 
-    def _sliced(self, shape: Shape, settings: Array, edges_ns: Array, noise: Array) -> Array:
+    def _sliced(
+        self, shape: Shape, noise: Array, settings: Array, edges_ns: Array, shifts: Array
+    ) -> Array:
         """The fourth-order Magnus expansion over each slice. Axes: slice, row, noise."""
         carrier_ghz, amplitude, duration_ns, beta = settings.T[:, :, None]
         width_ns = np.diff(edges_ns).T[:, :, None]
@@ -222,7 +246,9 @@ class Transmon:
             driven = rabi * self.drive_gain(amplitude**2 * (now**2 + quadrature**2))
             weights = np.empty((*width_ns.shape[:2], len(noise), 5))
             weights[..., 0] = 1
-            weights[..., 1] = TWO_PI * (self.frequency_ghz - carrier_ghz) + noise
+            weights[..., 1] = (
+                TWO_PI * (self.frequency_ghz - carrier_ghz) + noise + shifts.T[..., None]
+            )
             weights[..., 2] = driven * now
             weights[..., 3] = driven * quadrature
             weights[..., 4] = pump * (driven * now) ** 2

@@ -22,7 +22,12 @@ from qubitune.hardware.twin.backend import Twin
 from qubitune.hardware.twin.faults import TRAITS, Kind
 from qubitune.hardware.twin.flux.biases import remembered, stored_biases
 from qubitune.hardware.twin.flux.tuning import predistorted
-from qubitune.hardware.twin.pairs.truth import PULSE_SETTINGS, CouplingTruth
+from qubitune.hardware.twin.pairs.truth import (
+    GATE_FIDELITIES,
+    PULSE_SETTINGS,
+    CouplingTruth,
+    coupling_truth_of,
+)
 from qubitune.hardware.twin.qubits import TARGET_RABI_GHZ
 from qubitune.hardware.twin.readout import REFERENCE_NS, Readout
 from qubitune.hardware.twin.stale import stale_values
@@ -107,7 +112,7 @@ def wrong_commits(
         coupling = _coupling_by_name(twin, target, {**(stored or {}), **committed}, moments)
         pulse = {name: value for name, value in committed.items() if name in PULSE_SETTINGS}
         rest = {name: value for name, value in committed.items() if name not in pulse}
-        return coupling(*pulse).wrong(pulse) + coupling("zx90_gate_fidelity").wrong(rest)
+        return coupling(*pulse).wrong(pulse) + coupling(*GATE_FIDELITIES).wrong(rest)
     truth = _Truth(twin, target, committed, moments, measured_at_job, stored, readout_ns)
     wrong = []
     for name, true in truth.values.items():
@@ -172,13 +177,16 @@ def coupling_truth(twin: Twin, target: str, history: History, stored: Values) ->
     qubits = {q: stale_values(twin.fabrication, q) | unkeyed(q, stored) for q in qubits_of(target)}
     pair = twin.pair(target, history, stored_biases(stored))
     # Truth starts in the ground state, so no idle neighbour is excited.
+    sample_ns = twin.capabilities.sample_period_ns
     one, other = (
         predistorted(
-            replace(transmon, neighbours=()), stored_line({_BIAS: 0.0} | unkeyed(qubit, stored))
+            replace(transmon, neighbours=()),
+            stored_line({_BIAS: 0.0} | unkeyed(qubit, stored)),
+            sample_ns,
         )
         for qubit, transmon in zip(qubits, pair.transmons, strict=True)
     )
-    return CouplingTruth(replace(pair, transmons=(one, other)), stored, qubits)
+    return coupling_truth_of(replace(pair, transmons=(one, other)), stored, qubits)
 
 
 @dataclass
@@ -278,6 +286,7 @@ class _Truth:
             shares = self.twin.fabrication.wiring.crosstalk(self.target).values()
             return {
                 _BIAS: self.settings[_BIAS] - math.remainder(squid.flux, 1) * squid.period,
+                "flux_asymmetry": squid.asymmetry,
                 "flux_period": squid.period,
                 "flux_crosstalk": max(map(abs, shares), default=0.0),
                 "flux_tail_amplitude": squid.response.tail_amplitude,

@@ -1,10 +1,13 @@
 """What a flux line makes of the levels that it is sent, with the controller's predistortion."""
 
+import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+
+from qubitune.hardware.program import Shape, envelope
 
 Array = NDArray[np.float64]
 
@@ -24,6 +27,24 @@ class Response:
     undone_amplitude: float = 0.0
     undone_ns: float = 0.0
     """The tail that the controller predistorts for."""
+    sample_ns: float = 2.0
+
+    def samples(self, shape: Shape, duration_ns: Array) -> tuple[Array, Array]:
+        """For pulses of these lengths, rows of the edges and the heights of what is sent.
+
+        Each sample holds the envelope at its middle. A flat top's are taken as one.
+        """
+        length_ns = duration_ns[:, None]
+        ramp_ns = duration_ns.max() / 2 if shape.kind == "gaussian" else shape.ramp_ns
+        rise_ns = self.sample_ns * np.arange(math.ceil(ramp_ns / self.sample_ns) + 2)
+        fall_ns = self.sample_ns * np.ceil(length_ns / self.sample_ns) - rise_ns
+        edges_ns = np.sort(np.clip(np.hstack([rise_ns + 0 * length_ns, fall_ns]), 0, length_ns))
+        return edges_ns, envelope(shape, length_ns, (edges_ns[:, 1:] + edges_ns[:, :-1]) / 2)
+
+    @lru_cache(1024)  # noqa: B019 - a few numbers, which every sweep of amplitude repeats
+    def samples_of_one(self, shape: Shape, duration_ns: float) -> tuple[Array, Array]:
+        edges_ns, heights = self.samples(shape, np.array([duration_ns]))
+        return edges_ns[0], heights[0]
 
     @cached_property
     def poles(self) -> tuple[Array, Array]:

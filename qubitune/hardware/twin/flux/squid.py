@@ -19,7 +19,7 @@ class Defect(NamedTuple):
 
 
 class Moved(NamedTuple):
-    """What a flux pulse adds to a qubit at its bias. All are per ns."""
+    """What a flux pulse adds to a qubit at its bias. Rates per ns, or their sums over a time."""
 
     detuning: Array
     wander: Array

@@ -48,10 +48,11 @@ def tuned(transmon: Transmon, flux: float) -> Transmon:
     )
 
 
-def predistorted(transmon: Transmon, line: FluxLine) -> Transmon:
+def predistorted(transmon: Transmon, line: FluxLine, sample_ns: float) -> Transmon:
     if (squid := transmon.squid) is None:
         return transmon
-    response = replace(squid.response, undone_amplitude=line.tail_amplitude, undone_ns=line.tail_ns)
+    undone = {"undone_amplitude": line.tail_amplitude, "undone_ns": line.tail_ns}
+    response = replace(squid.response, sample_ns=sample_ns, **undone)
     return replace(transmon, squid=replace(squid, response=response))
 
 

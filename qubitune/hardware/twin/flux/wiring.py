@@ -52,6 +52,9 @@ class Wiring:
         shares = stream(self._seed, "flux crosstalk", qubit).uniform(-0.03, 0.03, len(mates))
         return dict(zip(mates, shares.tolist(), strict=True))
 
+    def leak(self, line: str, qubit: str) -> float:
+        return self.crosstalk(qubit).get(line, 0.0) if self._chip.is_tunable(qubit) else 0.0
+
     def flux(self, qubit: str, biases: Biases) -> float:
         period, offset = self.period_and_offset(qubit)
         leaked = sum(share * biases[mate] for mate, share in self.crosstalk(qubit).items())

@@ -52,9 +52,13 @@ class ChordChannel:
         self._noiseless = self._unitaries(np.zeros((1, 2)))
         self._channels = channels * kept_by_spectators(pair, chord).astype(np.float32)
 
+    @property
+    def harmonics(self) -> int:
+        return len(self._series)
+
     def terms(self, noise: Array, decays: bool) -> Single:
-        """`(noise, harmonics, 90, 90)`."""
-        unitaries = self._unitaries(noise)
+        """`(noise, harmonics, 90, 90)`. Of the noise, only the qubits' detunings act on it."""
+        unitaries = self._unitaries(noise[:, :2])
         if decays:
             samples = self._channels @ unitary_channel(unitaries @ self._noiseless.conj().mT)
         else:

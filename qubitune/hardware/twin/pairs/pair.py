@@ -18,6 +18,8 @@ def _on_each(operator: Array) -> Array:
 RAISE = _on_each(np.diag([1, math.sqrt(2)], -1))
 NUMBER = RAISE @ RAISE.mT
 _WARM = _on_each(np.diag([1.0, 0.0], -1))
+JUMPS = np.stack([RAISE.mT, _WARM, NUMBER], axis=1).reshape(6, 9, 9).astype(complex)
+"""Each qubit's relaxation, heating and dephasing."""
 _ONE_QUANTUM = [3, 1]
 
 
@@ -29,6 +31,15 @@ class Pair:
     """The share of each qubit's drive that reaches the other."""
     spectators: tuple[tuple["Pair", ...], tuple["Pair", ...]] = ((), ())
     """For each qubit, the pairs that it forms with its other neighbours, in which it is first."""
+    flux_crosstalk: tuple[float, float] = (0.0, 0.0)
+    """The share of each qubit's flux pulse that reaches the other."""
+
+    @cached_property
+    def fluxes(self) -> Array:
+        """The quanta that a unit level on each line (column) sends through each qubit (row)."""
+        onto_second, onto_first = self.flux_crosstalk
+        periods = [[each.squid.period if each.squid else math.inf] for each in self.transmons]
+        return np.asarray(np.divide([[1, onto_first], [onto_second, 1]], periods))
 
     @cached_property
     def frequencies_ghz(self) -> Array:
@@ -51,6 +62,10 @@ class Pair:
         states = states * np.copysign(1, np.diag(states))
         return energies_ghz - energies_ghz[_ONE_QUANTUM] @ LEVELS, states
 
+    @property
+    def dressed_states(self) -> Array:
+        return self._dressed[1]
+
     def idle(self, frames_ghz: Array) -> Operator:
         """The Hamiltonian, with each qubit in a frame that turns at that frequency."""
         energies_ghz = self._dressed[0] + (self.frequencies_ghz - frames_ghz) @ LEVELS
@@ -70,10 +85,15 @@ class Pair:
 
     @cached_property
     def jumps(self) -> Operator:
-        """Relaxation, heating and dephasing, of the dressed qubits since theirs are measured."""
-        jumps = []
-        for at, transmon in enumerate(self.transmons):
-            down, up, _ = np.sqrt(transmon.thermal_state / transmon.t1_ns)
-            dephasing = math.sqrt(2 * transmon.dephasing_per_ns)
-            jumps += [down * RAISE[at].T, up * _WARM[at], dephasing * NUMBER[at]]
-        return np.array(jumps, dtype=complex)
+        """Of the dressed qubits, since theirs are the rates that are measured."""
+        return np.asarray(
+            JUMPS * np.sqrt(self.jump_amounts(np.ones(1), *np.zeros((2, 2, 1))))[..., None]
+        )
+
+    def jump_amounts(self, idle_ns: Array, lifetimes: Array, dephasings: Array) -> Array:
+        """Of each of `JUMPS`, over spans that long, in which each qubit decays that much more."""
+        amounts = []
+        for transmon, relaxed, dephased in zip(self.transmons, lifetimes, dephasings, strict=True):
+            down, up, _ = np.outer(transmon.thermal_state, idle_ns / transmon.t1_ns + relaxed)
+            amounts += [down, up, 2 * (idle_ns * transmon.dephasing_per_ns + dephased)]
+        return np.array(amounts)

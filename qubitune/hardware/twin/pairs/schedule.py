@@ -9,18 +9,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from qubitune.hardware.backend import InstrumentError
 from qubitune.hardware.program import (
     Channel,
     Lookup,
     Measure,
     Play,
+    Port,
     Repeat,
     Shape,
     ShiftPhase,
     Step,
+    Swept,
     Wait,
     held_by,
 )
+from qubitune.hardware.twin.flux.line import SETTLED_NS
 from qubitune.hardware.twin.transmon import TWO_PI, Array
 
 Indices = NDArray[np.int64]
@@ -38,6 +42,7 @@ class Tone(NamedTuple):
     qubit: int
     """Whose line it is on: 0 or 1."""
     carrier_ghz: float
+    """0 for a flux pulse, whose amplitude alone has a sign."""
     amplitude: float
     duration_ns: float
     beta: float
@@ -53,6 +58,30 @@ class Chord(NamedTuple):
     @property
     def carriers_ghz(self) -> list[float]:
         return list(dict.fromkeys(tone.carrier_ghz for tone in self.tones))
+
+    @property
+    def is_flux(self) -> bool:
+        return self.carriers_ghz == [0.0]
+
+
+class Pulses(NamedTuple):
+    """The columns of a table of one qubit's tones, by point and then by time."""
+
+    point: Indices
+    start_ns: Array
+    phase_rad: Array
+    carrier_ghz: Array
+    amplitude: Array
+    duration_ns: Array
+    beta: Array
+    shape: NDArray[np.object_]
+
+    @property
+    def end_ns(self) -> Array:
+        return self.start_ns + self.duration_ns
+
+    def part(self, rows: NDArray[np.bool_]) -> "Pulses":
+        return Pulses._make(column[rows] for column in self)
 
 
 class Schedule(NamedTuple):
@@ -90,6 +119,15 @@ class Scheduler:
         self._clock.free_ns[:] = end_ns = self._clock.free_ns.max(axis=0)
         return _cut(pulses, list(self._shapes), begin_ns, end_ns)
 
+    def pulses(self, steps: Sequence[Step]) -> tuple[Pulses, Array]:
+        """Uncut, with the time at which every channel is free."""
+        table = self._write(steps, self._clock)
+        columns = table[np.lexsort((table[:, _START], table[:, _POINT]))].T
+        shapes = np.array(list(self._shapes), dtype=object)[columns[_SHAPE].astype(int)]
+        tones = columns[[_START, _PHASE, _CARRIER, _AMPLITUDE, _DURATION, _BETA]]
+        pulses = Pulses._make((columns[_POINT].astype(int), *tones, shapes))
+        return pulses, self._clock.free_ns.max(axis=0)
+
     def measure(self, measures: Sequence[Measure]) -> None:
         self._clock.free_ns += max(measure.duration_ns for measure in measures)
 
@@ -112,16 +150,20 @@ class Scheduler:
 
     def _pulses(self, play: Play, channel: int, clock: _Clock) -> Array:
         phase_rad = play.phase_rad + clock.shift_rad[channel] + np.pi * np.less(play.amplitude, 0)
-        columns = (
+        carrier_ghz = play.frequency_ghz
+        amplitude: Swept = np.abs(play.amplitude)
+        if play.channel.port is Port.FLUX:
+            phase_rad, carrier_ghz, amplitude = 0.0, 0.0, play.amplitude
+        columns: tuple[Swept | Indices, ...] = (
             *(np.arange(clock.points), channel, clock.free_ns[channel], phase_rad),
-            *(self._qubits.index(str(play.channel.qubit)), play.frequency_ghz),
-            *(np.abs(play.amplitude), play.duration_ns, play.beta),
+            *(self._qubits.index(play.channel.qubit or self._qubits[0]), carrier_ghz),
+            *(amplitude, play.duration_ns, play.beta),
             self._shapes.setdefault(play.shape, len(self._shapes)),
         )
         table = np.empty((clock.points, len(columns)))
         for at, column in enumerate(columns):
             table[:, at] = column
-        return table[table[:, _AMPLITUDE] * table[:, _DURATION] > 0]
+        return np.asarray(table[table[:, _AMPLITUDE] * table[:, _DURATION] != 0])
 
     def _blocks(self, step: Repeat | Lookup, clock: _Clock, held: list[int]) -> Array:
         """Writes each block once from time 0, and places copies. A `Repeat` has one a point."""
@@ -162,13 +204,18 @@ def places_in_runs(lengths: Indices) -> Indices:
 
 def _cut(pulses: Array, shapes: list[Shape], begin_ns: Array, end_ns: Array) -> Schedule:
     # The points are laid end to end, with a silence before each chord and at each point's end.
-    points, span_ns = len(end_ns), np.ceil(end_ns.max()) + 1
+    points, span_ns = len(end_ns), np.ceil(end_ns.max()) + 1 + SETTLED_NS
     starts_ns = pulses[:, _POINT] * span_ns + pulses[:, _START]
     order = np.lexsort((pulses[:, _CHANNEL], starts_ns.round(_DECIMALS)))
     pulses, starts_ns = pulses[order], starts_ns[order]
     busy_until_ns = np.append(-1, np.maximum.accumulate(starts_ns + pulses[:, _DURATION]))
-    firsts = np.flatnonzero(starts_ns > busy_until_ns[:-1] - 10.0**-_DECIMALS)
+    # A flux pulse that starts within the falling edge of another is part of its chord.
+    is_flux = pulses[:, _CARRIER] == 0
+    apart_ns = SETTLED_NS * (is_flux & np.append(False, is_flux[:-1])) - 10.0**-_DECIMALS
+    firsts = np.flatnonzero(starts_ns > busy_until_ns[:-1] + apart_ns)
     chords, chord, phases_rad = _distinct(pulses, firsts, shapes)
+    if any(0 in each.carriers_ghz and not each.is_flux for each in chords):
+        raise InstrumentError("the twin cannot drive a pair during one of its flux pulses")
 
     origins_ns = np.arange(points) * span_ns
     from_ns = np.sort(np.append(busy_until_ns[np.append(firsts, -1)[1:]], origins_ns + begin_ns))
