@@ -36,6 +36,11 @@ def tail_filter(
     return np.array([1 + amplitude, -kept - amplitude]), np.array([1.0, -kept])
 
 
+def overshoot_share(tail_amplitude: float) -> float:
+    """Of a pulse's amplitude. Predistortion overshoots at each edge, most where the sign flips."""
+    return 2 * abs(tail_amplitude) / (1 - abs(tail_amplitude))
+
+
 def flux_objection(
     program: Program, target: str, ranges: Mapping[str, FluxRange | None]
 ) -> str | None:
@@ -64,9 +69,8 @@ def _levels(program: Program, target: str) -> Iterator[tuple[str, NDArray[np.flo
                 yield qubit, np.ravel(step.level)
             elif isinstance(step, Play) and step.channel.port is Port.FLUX:
                 qubit = step.channel.qubit or target
-                tail = abs(lines[qubit].tail_amplitude) if qubit in lines else 0.0
-                # Predistortion overshoots at each edge, and most where the sign flips.
-                overshoot = np.abs(step.amplitude) * 2 * tail / (1 - tail)
+                tail = lines[qubit].tail_amplitude if qubit in lines else 0.0
+                overshoot = np.abs(step.amplitude) * overshoot_share(tail)
                 for level in (0.0, step.amplitude):
                     # With no bias stated, no level is known to be inside.
                     middle = biases.get(qubit, math.nan) + level

@@ -125,6 +125,7 @@ stages:
     only: tunable
     nodes:
       - {id: flux_crosstalk, task: CheckFluxCrosstalk}
+      - {id: step_response, task: CheckFluxStepResponse}
 
   # Last, since the line's phase drifts away from a classifier.
   - name: readout

@@ -12,6 +12,7 @@ from tests.tasks.backends import tuned
 from tests.tasks.bench import Bench
 from tests.tasks.flux.tunable import with_curve
 from tests.tasks.mates_bench import MatesBench
+from tests.tasks.pair_bench import tuned_up
 
 TASKS = {name: task for name, task in load_catalog().tasks.items() if task.spec.target == "qubit"}
 NOT_OF_A_SWEEP = {
@@ -56,6 +57,7 @@ def settings_for(name, stored):
         "repetitions": 64,
         "max_n_cliffords": 64,
         "n_trials": 6,
+        "max_length": 300,
     } | {f"{gate}_duration": 40 for gate in ("hpi", "pi", "drag_hpi", "drag_pi")}
     names = {each.name for each in TASKS[name].spec.run_parameters} - NOT_OF_A_SWEEP
     return {each: values[each] for each in names}
@@ -86,6 +88,8 @@ def spans(arrays, ends):
 def test_every_setting_is_played_and_further_rounds_are_named(name, faults):
     spec = TASKS[name].spec
     bench = with_curve(1, faults) if spec.moves_flux else bench_with(faults, bool(spec.mate_inputs))
+    if spec.moves_flux and spec.input("drag_hpi_amplitude"):
+        bench.stored = tuned_up(bench.twin, bench.target, bench.biases)
     stored, given = dict(bench.stored), settings_for(name, bench.stored)
     finding = bench.run(TASKS[name], **given)
     programs = [each for each in bench.programs if isinstance(each, Program)]
@@ -123,6 +127,9 @@ def test_every_setting_is_played_and_further_rounds_are_named(name, faults):
         elif setting == "detuning":
             drives = np.unique(played(programs, Play, "frequency_ghz")) - stored["qubit_frequency"]
             assert drives == pytest.approx([-value, value])
+        elif setting == "max_length":
+            lengths = np.concatenate(played(programs, Play, "duration_ns"))
+            assert lengths.max() == value or finding.status == "NO_SIGNAL"
         elif setting == "repetitions":
             for program in programs:
                 longest = max(map(max, played([program], Repeat, "count")))
