@@ -30,17 +30,15 @@ class Flux:
         """Its qubit's, with this line for the drive, to make and recognise envelopes by."""
         return replace(own, drive=self.channel, rate_ghz=self.rate_ghz, plays_drag=False)
 
-    def changes(self, config: Any, line: FluxLine) -> dict[str, object]:
-        """What to update in the channel's config. Raises ValueError if it cannot be set so."""
-        changes: dict[str, object] = {} if line.bias == config.offset else {"offset": line.bias}
-        if self.predistorts:
-            held = [each.model_dump() for each in config.filters]
-            if (wanted := with_tail(held, line.tail_amplitude, line.tail_ns)) != held:
-                kinds = type(config).model_validate({"offset": 0.0, "filters": wanted})
-                changes["filters"] = kinds.filters
-        elif line.tail_amplitude:
-            raise ValueError(f"this controller's driver cannot predistort {self.channel}")
-        return changes
+    def filters_for(self, config: Any, line: FluxLine) -> list[Any] | None:
+        """None if the channel's config has them already. Raises ValueError if it cannot."""
+        if not self.predistorts:
+            if line.tail_amplitude:
+                raise ValueError(f"this controller's driver cannot predistort {self.channel}")
+            return None
+        held = [each.model_dump() for each in config.filters]
+        wanted = with_tail(held, line.tail_amplitude, line.tail_ns)
+        return None if wanted == held else qibolab.DcConfig(offset=0.0, filters=wanted).filters
 
 
 Filters = Sequence[Mapping[str, Any]]

@@ -4,8 +4,22 @@ import re
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
-from qubitune.hardware.program import Loop, Measure, Play, Program, Shape, Sweep, Wait
+from qubitune.hardware.flux import tail_filter
+from qubitune.hardware.program import (
+    FLUX,
+    Align,
+    FluxLine,
+    Loop,
+    Measure,
+    Play,
+    Program,
+    Shape,
+    Sweep,
+    Wait,
+)
+from qubitune.model.chip import Chip
 
 qibolab = pytest.importorskip("qibolab")
 qm = pytest.importorskip("qm")
@@ -13,10 +27,12 @@ qm = pytest.importorskip("qm")
 from qibolab.instruments import qm as driver  # noqa: E402
 
 from qubitune.hardware.qibolab.controllers import controller_of  # noqa: E402
+from qubitune.hardware.qibolab.flux_lines import flux_of  # noqa: E402
 from qubitune.hardware.qibolab.platforms import Options, lines_of  # noqa: E402
 from qubitune.hardware.qibolab.playing.execution import Execution  # noqa: E402
 from qubitune.hardware.qibolab.playing.pieces import pieces_of  # noqa: E402
 from qubitune.hardware.qibolab.wiring import Wiring  # noqa: E402
+from tests.backends.qibolab.qblox_platform import chip_of  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore:Not connected", "ignore::DeprecationWarning")
 
@@ -28,6 +44,7 @@ def build():
         "0/drive": qibolab.IqChannel(device="octave", path="2", mixer=None, lo="drive_lo"),
         "0/probe": qibolab.IqChannel(device="octave", path="1", mixer=None, lo="probe_lo"),
         "0/acquisition": qibolab.AcquisitionChannel(device="octave", path="1", probe="0/probe"),
+        "0/flux": qibolab.DcChannel(device="opx", path="5"),
     }
     octaves = {"octave": driver.Octave("octave", port=0, connectivity="opx")}
     controller = driver.QmController(address="none.invalid:0", octaves=octaves, channels=channels)
@@ -35,6 +52,7 @@ def build():
         "0/drive": qibolab.IqConfig(frequency=5.1e9),
         "0/probe": qibolab.IqConfig(frequency=7.1e9),
         "0/acquisition": driver.QmAcquisitionConfig(delay=224, smearing=0),
+        "0/flux": driver.OpxOutputConfig(offset=0.1),
         "drive_lo": driver.OctaveOscillatorConfig(frequency=5e9, power=0),
         "probe_lo": driver.OctaveOscillatorConfig(frequency=7e9, power=0),
     }
@@ -44,11 +62,12 @@ def build():
             name="qm",
             parameters=qibolab.Parameters.model_construct(configs=configs),
             instruments={"qm": controller},
-            qubits={0: qibolab.Qubit.default(0, ["drive", "probe", "acquisition"])},
+            qubits={0: qibolab.Qubit.default(0)},
         )
-    wiring = Wiring(
-        platform, controller_of(controller), lines_of(platform, ["0"], Options(), -1), {}
-    )
+    chip = Chip.model_validate(chip_of("0") | {"flux_range": [-0.5, 0.5]})
+    lines = lines_of(platform, ["0"], Options(), -1)
+    flux = flux_of(platform, chip, lines, Options())
+    wiring = Wiring(platform, controller_of(controller), lines, flux)
 
     def built(program):
         for piece in pieces_of(program, "0", wiring, is_alone=True):
@@ -103,3 +122,16 @@ def test_a_second_carrier_and_a_moved_oscillator_build(build):
     for _, config in executions:
         assert config["octaves"]["octave"]["RF_outputs"][2]["LO_frequency"] == 4.8e9
         assert config["elements"]["0/drive"]["intermediate_frequency"] == 0.3e9
+
+
+def test_a_bias_and_a_flux_pulse_are_both_in_volts_and_a_tail_is_undone(build):
+    steps = Play(5.1, 0.2, 40.0), Align(), Play(0.0, -0.3, 24.0, channel=FLUX)
+    line = FluxLine(0.2, tail_amplitude=0.03, tail_ns=25.0)
+    ((_, config),) = build(Program((Sweep(steps, Measure(7.1, 0.1, 1e3)),), 7, flux_lines=(line,)))
+    output = config["controllers"]["opx"]["analog_outputs"][5]
+    (name,) = config["elements"]["0/flux"]["operations"].values()
+    waveform = config["waveforms"][config["pulses"][name]["waveforms"]["single"]]
+    assert (output["offset"], waveform["sample"]) == pytest.approx((0.2, -0.3))
+    forward, (back,) = output["filter"]["feedforward"], output["filter"]["feedback"]
+    step = lfilter(*tail_filter(0.03, 25.0, 1.0), lfilter(forward, [1, -back], np.ones(100)))
+    assert step == pytest.approx(1, abs=1.5e-3)

@@ -26,7 +26,8 @@ def _can_join(piece: Piece, batch: list[Piece], controller: Controller) -> bool:
             return False
         if other.turns != piece.turns or not agree(piece.settings, other.settings):
             return False
-        if _disturbs(piece, other) or _disturbs(other, piece):
+        # A spectator is not measured while the lab's CZ parks it.
+        if piece.own_flux & other.stored.keys() or other.own_flux & piece.stored.keys():
             return False
     joined = [*batch, piece]
     period_ns = max(each.period_ns for each in joined)
@@ -38,15 +39,6 @@ def _can_join(piece: Piece, batch: list[Piece], controller: Controller) -> bool:
     apart_s = _playing_seconds(batch) + _playing_seconds([piece]) + controller.load_seconds
     is_quicker = _playing_seconds(joined) <= apart_s
     return (controller.is_software or is_quicker) and _fit_together(joined, controller)
-
-
-def _disturbs(piece: Piece, other: Piece) -> bool:
-    """It sets another tail for one of the other's lines, or pulses one of the other's qubits."""
-    own, others = (
-        {f.qubit or each.target: (f.tail_amplitude, f.tail_ns) for f in each.program.flux_lines}
-        for each in (piece, other)
-    )
-    return own | others != others | own or not other.own_flux.isdisjoint(piece.stored)
 
 
 def _loudest(piece: Piece) -> float:

@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import qibolab
 from numpy.typing import NDArray
 
-from qubitune.hardware.program import FluxLine
 from qubitune.hardware.qibolab.playing import qblox
 from qubitune.hardware.qibolab.playing.pieces import Piece
 from qubitune.hardware.qibolab.wiring import Wiring
@@ -128,13 +126,19 @@ class Execution:
         return qblox.relaxation_ns(relaxation_ns, last_ns.values())
 
     def _bias(self, piece: Piece) -> set[str]:
-        """Notes its flux lines among the updates, and gives their channels."""
+        """Notes its flux lines among the updates, and gives their channels. A filter acts only on
+        pulses, so the lab's stays wherever the program plays none of its own."""
         stated = {line.qubit or piece.target: line for line in piece.program.flux_lines}
         own = {q: flux for q, flux in self._wiring.flux.items() if flux.channel in piece.settings}
         for qubit, flux in own.items():
-            line = replace(stated.get(qubit, FluxLine(0.0)), bias=piece.settings[flux.channel])
-            if changes := flux.changes(self._wiring.platform.config(flux.channel), line):
-                self._updates[flux.channel] = changes
+            config, changes = self._wiring.platform.config(flux.channel), dict[str, object]()
+            if (bias := piece.settings[flux.channel]) != config.offset:
+                changes["offset"] = bias
+            is_pulsed = flux.channel in piece.own_flux and flux.channel in piece.stored
+            if is_pulsed and qubit in stated and (new := flux.filters_for(config, stated[qubit])):
+                changes["filters"] = new
+            if changes:
+                self._updates.setdefault(flux.channel, {}).update(changes)
         return {flux.channel for flux in own.values()}
 
     def _tune(self, piece: Piece) -> Iterator[Any]:

@@ -99,23 +99,25 @@ def test_a_tail_replaces_one_filter_of_the_labs_and_leaves_the_others(lab, flux)
     quick, slow = ({"kind": "exp", "amplitude": -0.125, "tau": ns} for ns in (20.0, 9000.0))
     with edited(lab.folder) as top:
         top["configs"]["0/flux"]["filters"] = [quick, slow]
+        top["configs"]["1/flux"]["filters"] = [quick]
     found = []
     for tail in ((-0.125, 20.0), (0.03125, 40.0), (0.0, 0.0)):
-        flux.run({"0": stating(FluxLine(0.1, *tail), FluxLine(0.2, *tail, qubit="1"))})
+        lines = FluxLine(0.1, *tail), FluxLine(0.2, qubit="1")
+        flux.run({"0": stating(*lines, steps=(Play(0.0, 0.1, 20.0, channel=FLUX),))})
         found.append((lab.tail("0/flux"), lab.tail("0/flux", 1), lab.tail("1/flux")))
     assert found == [
         ((-0.125, 20), (-0.125, 9000), (-0.125, 20)),
-        ((0.03125, 40), (-0.125, 9000), (0.03125, 40)),
-        ((0, 20), (-0.125, 9000), None),
+        ((0.03125, 40), (-0.125, 9000), (-0.125, 20)),
+        ((0, 20), (-0.125, 9000), (-0.125, 20)),
     ]
     flux.restore_biases()
     assert lab.tail("0/flux") == (-0.125, 20)
 
 
 @pytest.mark.parametrize(
-    ("line", "count"), [(FluxLine(0.2), 1), (FluxLine(0.25), 2), (FluxLine(0.2, 0.02, 30.0), 2)]
+    ("line", "count"), [(FluxLine(0.2), 1), (FluxLine(0.25), 2), (FluxLine(0.2, 0.02, 30.0), 1)]
 )
-def test_programs_share_an_upload_only_if_they_state_a_line_alike(lab, flux, line, count):
+def test_programs_share_an_upload_only_if_they_state_a_bias_alike(lab, flux, line, count):
     mate = FluxLine(0.2, qubit="1")
     programs = {"0": stating(mate), "2": stating(replace(line, qubit="1"), read=READ_2)}
     assert not any(isinstance(each, InstrumentError) for each in flux.run(programs).values())
@@ -168,12 +170,22 @@ def test_a_running_backend_never_overrides_a_bias_that_the_lab_has_just_written(
         top["configs"]["1/flux"]["offset"] = 0.27
     old, new = (stating(FluxLine(0.1), FluxLine(bias, qubit="1")) for bias in (0.2, 0.27))
     answers = flux.run({"0": old, "2": stating(read=READ_2)})
-    assert "new flux bias or filter for qubit 1" in str(answers["0"])
+    assert "new flux bias for qubit 1" in str(answers["0"])
     for program in (new, old):
         flux.run({"0": program})
     assert [u.biases_volts["1/flux"] / VOLTS for u in lab.uploads] == pytest.approx(
         [0.27, 0.27, 0.2]
     )
+
+
+def test_our_own_apply_is_no_news_but_the_labs_going_back_is(lab, flux):
+    def plays(in_file, stated):
+        with edited(lab.folder) as top:
+            top["configs"]["0/flux"]["offset"] = in_file
+        return not isinstance(flux.run({"0": stating(FluxLine(stated))})["0"], InstrumentError)
+
+    turns = (0.1, 0.1), (0.1, 0.11), (0.11, 0.12), (0.1, 0.12)
+    assert [plays(*each) for each in turns] == [True, True, True, False]
 
 
 def test_a_range_is_for_all_qubits_or_for_some(qblox_platform):

@@ -1,0 +1,1 @@
+"""What an apply writes of a tunable chip, and what it refuses to write alone."""
