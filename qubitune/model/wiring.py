@@ -1,6 +1,7 @@
 """Which qubits share a readout line, a box or a coupling."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 from qubitune.model.chip import Chip
 
@@ -22,10 +23,15 @@ def by_box(chip: Chip) -> dict[str, list[str]]:
 
 def mates_of(chip: Chip, qubit: str) -> list[str]:
     """The other qubits that share a readout line, a box or a coupling with it."""
-    own, coupled = chip.qubits[qubit], chip.neighbours(qubit)
-    return [
-        name
-        for name, other in chip.qubits.items()
-        if name != qubit
-        and (name in coupled or other.mux == own.mux or not set(own.boxes).isdisjoint(other.boxes))
-    ]
+    mates = set(mates_by_tie(chip, qubit, by_mux(chip), by_box(chip)))
+    return [name for name in chip.qubits if name in mates]
+
+
+def mates_by_tie(
+    chip: Chip, qubit: str, lines: Mapping[str, list[str]], boxes: Mapping[str, list[str]]
+) -> list[str]:
+    """The same from the members of each line and box, in the order: line, boxes, couplings."""
+    own = chip.qubits[qubit]
+    boxed = (mate for box in own.boxes for mate in boxes[box])
+    mates = dict.fromkeys([*lines[own.mux], *boxed, *chip.neighbours(qubit)])
+    return [mate for mate in mates if mate != qubit]

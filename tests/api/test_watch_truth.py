@@ -149,3 +149,20 @@ def test_one_ideal_tuneup_is_in_spec_until_the_exact_errors_say_otherwise():
     out = [exactly_out_of_spec(twin, stored, s) for s in np.arange(600, 24 * HOUR_S, 1200)]
     found = periodic_out_of_spec_hours(twin, ["0"], 24, 0.02 * 24 * HOUR_S, share=0.02)
     assert 2 < found == pytest.approx(sum(map(bool, out)) / 3, abs=0.8)
+
+
+def test_a_tunable_qubit_leaves_its_spec_when_its_flux_offset_jumps(make_rig):
+    rig = make_rig("twin-flux-16", seed=82)
+    rig.run(RAMSEY)
+    watch, twin = HandWatch(rig, ["0"], drifting=True), rig.lab.backend
+    ((at_s, _),) = twin.drift.flux_jumps("0", 6 * HOUR_S)
+    watch.idle_until(6)
+    watch.run(RAMSEY)
+    truth = watch.truth()
+    before, after = (twin.transmon("0", {DRIFT_S: at_s + s}, 0).frequency_ghz for s in (-0.1, 0.1))
+    assert abs(after - before) > 200e-6
+    (jump,) = truth.jumps
+    assert jump.size_khz == pytest.approx((after - before) * 1e6, abs=1)
+    assert jump.mended_after_minutes == pytest.approx(360 - at_s / 60, abs=1)
+    assert truth.out_of_spec_by_cause["frequency"] == pytest.approx(6 - at_s / HOUR_S, abs=0.05)
+    assert truth.wrong == []

@@ -26,7 +26,7 @@ def test_the_share_of_couplings_is_met_with_every_kind_and_moves_only_healthy_qu
     chip, stale = twin.fabrication.chip, twin.initial_values()
     kinds = Counter(fault.kind for fault in twin.fabrication.coupling_faults.values())
     assert kinds.total() == 66
-    assert set(kinds) == set(CouplingKind)
+    assert set(kinds) == set(CouplingKind) - {CouplingKind.CZ_DEFECT}
     assert twin.fabrication.faults == deal(chip, 0, 0.25, {})
     assert not plain.fabrication.coupling_faults
 

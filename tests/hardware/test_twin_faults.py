@@ -16,7 +16,7 @@ def test_the_faulty_share_is_met_with_every_kind():
         f.kind for f in make_twin(name="twin-1024", faults=0.25).fabrication.faults.values()
     )
     assert kinds.total() == 256
-    assert set(kinds) == set(Kind)
+    assert set(kinds) == set(Kind) - {Kind.ARC_DEFECT, Kind.FLUX_JUMP}
 
 
 def test_a_placed_detuning_is_the_stored_frequencys_error():

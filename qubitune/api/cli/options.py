@@ -12,7 +12,7 @@ Chip = Annotated[
     str | None,
     typer.Option(
         "--chip",
-        help="A chip file, a Qubex or Qibolab folder, or a twin: twin-16, -64, -144, -1024.",
+        help="A chip file, a Qubex or Qibolab folder, or twin-16, -64, -144, -1024, -flux-16.",
     ),
 ]
 Targets = Annotated[

@@ -1,12 +1,12 @@
 """Setting a watch on a twin beside the twin's true values, minute by minute."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from qubitune.api.setup.truth import settings_of
+from qubitune.api.setup.truth import mate_biases, settings_of
 from qubitune.api.setup.value_timelines import Change, ValueTimelines
 from qubitune.hardware.backend import DRIFT_S, Backend, History
 from qubitune.hardware.twin.backend import JUMPS_AFTER_JOBS, Twin
@@ -24,6 +24,7 @@ from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore
 from qubitune.ledger.watch import WatchStore
 from qubitune.model.chip import is_coupling, keyed, qubits_of, target_order, target_phrase
+from qubitune.model.parameters import FLUX_BIAS
 from qubitune.model.watch.report import WatchReport
 from qubitune.model.watch.truth import CouplingErrors, TrueJump, WatchTruth
 from qubitune.watch.facts import is_calibrated
@@ -104,6 +105,7 @@ class _Judge:
     drifting: bool
     wrong: list[str] = field(default_factory=list)
     jumps: list[TrueJump] = field(default_factory=list)
+    _known_biases: dict[str, Array] = field(default_factory=dict)
 
     def follow_qubit(self, qubit: str) -> Array:
         """Notes its wrong commits and its jumps. Returns its share out of spec, by cause."""
@@ -115,13 +117,21 @@ class _Judge:
             if change.clock_s <= self.end_s:
                 changes_s.append(max(change.clock_s, self.start_s))
                 settings.append(QubitOverTime.settings_in(change.calibration.numbers))
-        times_s = np.unique([*samples_s, *changes_s, *(at_s for at_s, _ in jumps)])
+        flux_jumps_s = np.array(
+            [at_s for at_s, _ in self._drifted(self.twin.drift.flux_jumps, qubit)]
+        )
+        around_s = np.add.outer([-2 * _JUST_AFTER_S, 0], flux_jumps_s).clip(self.start_s)
+        times_s = np.unique([*samples_s, *changes_s, *(at_s for at_s, _ in jumps), *around_s.flat])
         shift_ghz = np.where(times_s >= struck_s, fault_ghz, 0.0)
-        truth = QubitOverTime(self.twin, qubit, self._drift_s(times_s), shift_ghz)
+        truth = QubitOverTime(
+            self.twin, qubit, self._drift_s(times_s), shift_ghz, self._biases(qubit, times_s)
+        )
+        before_ghz, after_ghz = truth.frequency_ghz[np.searchsorted(times_s, around_s)]
+        jumps += zip(flux_jumps_s.tolist(), (after_ghz - before_ghz).tolist(), strict=True)
         out = truth.out_of_spec(np.searchsorted(times_s, changes_s).tolist(), settings)
 
         off_ghz = truth.frequency_ghz[0] - settings[0].get("qubit_frequency", 0.0)
-        was_moved = self.twin.fabrication.moved_ghz(qubit, *DETUNING_KINDS)
+        was_moved = self.twin.fabrication.moved_ghz(qubit, *DETUNING_KINDS, Kind.FLUX_JUMP)
         if was_moved and abs(off_ghz) > FREQUENCY_LIMIT_GHZ:
             jumps.append((self.start_s, off_ghz))
         for at_s, size_ghz in jumps:
@@ -140,6 +150,8 @@ class _Judge:
         if is_coupling(target):
             stored |= self._beside(target, change.clock_s)
             history = self._pair_history(target, change.clock_s)
+        else:
+            stored |= self._mate_biases(target, change.clock_s)
         descriptions = wrong_commits(
             self.twin,
             target,
@@ -176,7 +188,33 @@ class _Judge:
 
     def _beside(self, coupling: str, clock_s: float) -> dict[str, float]:
         one, other = (keyed(q, self.timelines.at(q, clock_s).numbers) for q in qubits_of(coupling))
-        return one | other
+        return one | other | self._mate_biases(coupling, clock_s)
+
+    def _mate_biases(self, target: str, clock_s: float) -> dict[str, float]:
+        return mate_biases(self.twin, target, lambda mate: self.timelines.at(mate, clock_s).numbers)
+
+    def _biases(self, qubit: str, times_s: Array) -> list[dict[str, float]]:
+        """Its own and its mates', as they were stored at each of these times."""
+        if qubit not in self.twin.fabrication.wiring.qubits:
+            return [{}]
+        lines = [qubit, *self.twin.fabrication.wiring.crosstalk(qubit)]
+        levels = (
+            biases[np.searchsorted(from_s, times_s, "right") - 1]
+            for from_s, biases in map(self._bias_changes, lines)
+        )
+        return [dict(zip(lines, each, strict=True)) for each in zip(*levels, strict=True)]
+
+    def _bias_changes(self, qubit: str) -> Array:
+        """Rows of the times and the levels."""
+        if qubit not in self._known_biases:
+            first = self.twin.fabrication.stale_biases[qubit]
+            self._known_biases[qubit] = np.transpose(
+                [
+                    (change.clock_s, change.calibration.numbers.get(FLUX_BIAS.name, first))
+                    for change in self.timelines.changes(qubit)
+                ]
+            )
+        return self._known_biases[qubit]
 
     def _pair_history(self, coupling: str, clock_s: float) -> History:
         history = {DRIFT_S: self._drift_s(np.array(clock_s)).item()}
@@ -191,11 +229,19 @@ class _Judge:
 
     def _jumps_of(self, qubit: str) -> list[tuple[float, float]]:
         """On the clock, with their sizes in GHz."""
-        jumps, ahead_s = [self._fault_jump(qubit)], self.start_s - self.drift_at_start_s
-        if self.drifting:
-            drifted = self.twin.drift.jumps(qubit, self.end_s - ahead_s)
-            jumps += [(at_s + ahead_s + _JUST_AFTER_S, size_ghz) for at_s, size_ghz in drifted]
-        return [jump for jump in jumps if self.start_s <= jump[0] <= self.end_s]
+        struck = [
+            jump for jump in [self._fault_jump(qubit)] if self.start_s <= jump[0] <= self.end_s
+        ]
+        return struck + self._drifted(self.twin.drift.jumps, qubit)
+
+    def _drifted(
+        self, jumps_of: Callable[[str, float], Sequence[tuple[float, float]]], qubit: str
+    ) -> list[tuple[float, float]]:
+        """Those of one kind of the drift's jumps that came during the watch, on the clock."""
+        ahead_s = self.start_s - self.drift_at_start_s
+        jumps = jumps_of(qubit, self.end_s - ahead_s) if self.drifting else ()
+        timed = ((at_s + ahead_s + _JUST_AFTER_S, size) for at_s, size in jumps)
+        return [jump for jump in timed if self.start_s <= jump[0] <= self.end_s]
 
     def _drift_s(self, clock_s: Array) -> Array:
         return np.asarray(self.drift_at_start_s + (clock_s - self.start_s) * self.drifting)

@@ -126,7 +126,9 @@ class Twin:
         """In quanta from a sweet spot. A line that is not named is at its first stored bias."""
         if not self._lone(qubit).squid:
             return 0.0
-        return self._wiring.flux(qubit, ChainMap(dict(biases), self.fabrication.stale_biases))
+        flux = self._wiring.flux(qubit, ChainMap(dict(biases), self.fabrication.stale_biases))
+        drifted = self.drift.flux(qubit, np.array([drift_s])).item() if drift_s else 0.0
+        return flux + self.fabrication.moved_fluxes[qubit] + drifted
 
     def readout_at(self, target: str, biases: Biases) -> Readout:
         """With each resonator on its line where its qubit's bias puts it."""

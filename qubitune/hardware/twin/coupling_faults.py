@@ -23,6 +23,8 @@ from qubitune.model.errors import BadInputError, Problem
 _MOST_OFF_DESIGN_GHZ = TRAITS[Kind.OFF_DESIGN].seeded[1]
 # Any closer, and the notch would take some of the qubit's own drive.
 _LEAST_NOTCH_DISTANCE_GHZ = 0.1
+# As for a qubit's own. Any closer to the sweet spot, and a defect spoils the idle qubit.
+_LEAST_DEFECT_DEPTH_GHZ = TRAITS[Kind.ARC_DEFECT].seeded[0]
 _CANNOT_MOVE = (
     f"only a qubit with no other fault moves, to within {_MOST_OFF_DESIGN_GHZ * 1e3:.0f} MHz of "
     "its design, and that does not bring the lines together"
@@ -57,7 +59,9 @@ def with_coupling_faults(
     rng, couplings = stream(fabrication.seed, "coupling faults"), fabrication.chip.coupling_ids
     free = [coupling for coupling in rng.permutation(couplings).tolist() if coupling not in placed]
     for coupling in free[: round(share * len(couplings))]:
-        for kind in map(CouplingKind, rng.permutation(list(CouplingKind))):
+        is_tunable = fabrication.chip.is_tunable(coupling)
+        kinds = [kind for kind in CouplingKind if TRAITS[kind].suits(is_tunable)]
+        for kind in map(CouplingKind, rng.permutation(kinds)):
             try:
                 dealer.add(coupling, kind, seeded_strength(kind, fabrication.seed, coupling))
             except _DoesNotFitError:
@@ -101,6 +105,13 @@ class _Dealer:
                 if self._frequency_ghz(high) - self._frequency_ghz(low) < _LEAST_NOTCH_DISTANCE_GHZ:
                     raise _DoesNotFitError("its qubits are too close for a notch to part them")
                 fault = replace(fault, frequencies_ghz=self._in_place(low, high), notched=control)
+            case CouplingKind.CZ_DEFECT:
+                defect_ghz = self._frequency_ghz(low) - kerr_ghz + strength
+                depth_ghz = self._frequency_ghz(high) - defect_ghz
+                if not self._drawn(high).squid or depth_ghz < _LEAST_DEFECT_DEPTH_GHZ:
+                    raise _DoesNotFitError(f"no flux pulse takes qubit {high} far down to a CZ")
+                held = self._in_place(low, high)
+                fault = replace(fault, frequencies_ghz=held, defects_ghz={high: defect_ghz})
         self.faults[coupling] = fault
         self._held_ghz |= fault.frequencies_ghz
 

@@ -38,10 +38,12 @@ class Kind(StrEnum):
     DEAD_READOUT_LINE = "dead_readout_line"
     DEFECT = "defect"
     OVERLAPPING_RESONATORS = "overlapping_resonators"
+    ARC_DEFECT = "arc_defect"
+    FLUX_JUMP = "flux_jump"
 
 
 DETUNING_KINDS = (Kind.DETUNED, Kind.RAMSEY_ALIAS)
-MOVING_KINDS = (*DETUNING_KINDS, Kind.MOVED_RESONATOR)
+MOVING_KINDS = (*DETUNING_KINDS, Kind.MOVED_RESONATOR, Kind.FLUX_JUMP)
 """These part a frequency from its stored value. They spoil the first values of a fresh twin, and
 move a twin that has values already."""
 
@@ -55,6 +57,7 @@ class CouplingKind(StrEnum):
     MISSING_COUPLING = "missing_coupling"
     STRONG_CROSSTALK = "strong_crosstalk"
     REVERSED_ONLY = "reversed_only"
+    CZ_DEFECT = "cz_defect"
 
 
 class Traits(NamedTuple):
@@ -66,6 +69,10 @@ class Traits(NamedTuple):
     """Seeded strengths are spread evenly in the logarithm over this range."""
     signed: bool = False
     reach: Literal["qubit", "pair", "line"] = "qubit"
+    only: Literal["tunable", "fixed"] | None = None
+
+    def suits(self, is_tunable: bool) -> bool:
+        return self.only in (None, "tunable" if is_tunable else "fixed")
 
 
 TRAITS: dict[Kind | CouplingKind, Traits] = {
@@ -94,14 +101,22 @@ TRAITS: dict[Kind | CouplingKind, Traits] = {
     Kind.DEAD_READOUT_LINE: Traits(False, reach="line"),
     Kind.DEFECT: Traits(False, "GHz", (1e-5, 0.003)),
     Kind.OVERLAPPING_RESONATORS: Traits(False, "GHz", (0.0003, 0.004), reach="pair"),
-    CouplingKind.COLLISION_01: Traits(None, "GHz", (0.001, 0.01), signed=True),
-    CouplingKind.COLLISION_12: Traits(None, "GHz", (0.001, 0.01), signed=True),
-    CouplingKind.COLLISION_TWO_PHOTON: Traits(None, "GHz", (0.0005, 0.005), signed=True),
-    CouplingKind.SPECTATOR_COLLISION: Traits(None, "GHz", (0.0001, 0.001), signed=True),
+    Kind.ARC_DEFECT: Traits(True, "GHz", (0.1, 0.8), only="tunable"),
+    Kind.FLUX_JUMP: Traits(True, "GHz", (0.003, 0.05), signed=True, only="tunable"),
+    # A lab parks a tunable qubit away from a collision, and a CZ has no cross-resonance tone.
+    CouplingKind.COLLISION_01: Traits(None, "GHz", (0.001, 0.01), signed=True, only="fixed"),
+    CouplingKind.COLLISION_12: Traits(None, "GHz", (0.001, 0.01), signed=True, only="fixed"),
+    CouplingKind.COLLISION_TWO_PHOTON: Traits(
+        None, "GHz", (0.0005, 0.005), signed=True, only="fixed"
+    ),
+    CouplingKind.SPECTATOR_COLLISION: Traits(
+        None, "GHz", (0.0001, 0.001), signed=True, only="fixed"
+    ),
     CouplingKind.WEAK_COUPLING: Traits(None, "J", (0.0005, 0.002)),
     CouplingKind.MISSING_COUPLING: Traits(None),
     CouplingKind.STRONG_CROSSTALK: Traits(None, "share", (0.2, 0.5)),
-    CouplingKind.REVERSED_ONLY: Traits(None, "share", (0.001, 0.01)),
+    CouplingKind.REVERSED_ONLY: Traits(None, "share", (0.001, 0.01), only="fixed"),
+    CouplingKind.CZ_DEFECT: Traits(None, "GHz", (0.005, 0.06), signed=True, only="tunable"),
 }
 
 
@@ -121,6 +136,8 @@ class CouplingFault:
     """Where it needs qubits to be, whether or not it has moved them there."""
     notched: str | None = None
     """The qubit whose drive line blocks the other's frequency."""
+    defects_ghz: Mapping[str, float] = field(default_factory=dict)
+    """By the qubit that meets it."""
 
 
 def stream(seed: int, *labels: str | int) -> np.random.Generator:
@@ -171,6 +188,7 @@ def deal(chip: Chip, seed: int, share: float, placed: Mapping[str, Fault]) -> di
             (kind, targets)
             for kind in Kind
             if 0 < len(targets := affected(kind, target, line)) <= remaining
+            and TRAITS[kind].suits(chip.is_tunable(target))
             and faults.keys().isdisjoint(targets)
         ]
         # A fault that takes several qubits is rarer, so that each kind takes about as many.

@@ -1,8 +1,6 @@
 """Checks the twin's options and the design values that it is built from."""
 
 import re
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 from qubitune.hardware.twin.coupling_faults import Placed
@@ -16,7 +14,7 @@ from qubitune.hardware.twin.faults import (
     readout_lines,
     seeded_strength,
 )
-from qubitune.model.chip import Chip, is_coupling
+from qubitune.model.chip import Chip, is_coupling, target_phrase
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.parameters import PARAMETERS
 
@@ -149,12 +147,12 @@ def _design_problems(chip: Chip) -> list[Problem]:
 
 
 def _read(
-    match: re.Match[str], kinds: type[Kind | CouplingKind], select: Callable[[str], list[str]]
+    chip: Chip, match: re.Match[str], kinds: type[Kind | CouplingKind]
 ) -> tuple[list[str], float | None, list[str]]:
     """A fault's targets, its strength if it has one, and all that is wrong with it."""
     messages, targets, strength, name = [], [], None, match["kind"]
     try:
-        targets = select(match["targets"])
+        targets = (_qubits if kinds is Kind else _couplings)(chip, match["targets"])
     except ValueError as error:
         messages.append(str(error))
     if name not in TRAITS:
@@ -162,6 +160,12 @@ def _read(
     elif name not in list(kinds):
         messages.append(
             f"{name} is a fault of a {'coupling' if kinds is Kind else 'qubit'}; {_FORMS}"
+        )
+    elif unsuited := [t for t in targets if not TRAITS[kinds(name)].suits(chip.is_tunable(t))]:
+        has = "has a" if chip.is_tunable(unsuited[0]) else "has no"
+        messages.append(
+            f"{name} is a fault of {TRAITS[kinds(name)].only} qubits, and "
+            f"{target_phrase(unsuited[0])} {has} flux_range"
         )
     elif match["strength"] is not None:
         try:
@@ -175,7 +179,7 @@ def _place_on_couplings(
     chip: Chip, seed: int, match: re.Match[str], place: str, placed: dict[str, Placed]
 ) -> list[str]:
     """Adds the faults that `match` names to `placed`, or says what is wrong with it."""
-    couplings, strength, messages = _read(match, CouplingKind, partial(_couplings, chip))
+    couplings, strength, messages = _read(chip, match, CouplingKind)
     if messages:
         return messages
     if taken := [coupling for coupling in couplings if coupling in placed]:
@@ -189,7 +193,7 @@ def _place_on_couplings(
 def _place_on_qubits(
     chip: Chip, seed: int, match: re.Match[str], placed: dict[str, Fault]
 ) -> list[str]:
-    targets, strength, messages = _read(match, Kind, partial(_qubits, chip))
+    targets, strength, messages = _read(chip, match, Kind)
     if messages:
         return messages
     kind = Kind(match["kind"])

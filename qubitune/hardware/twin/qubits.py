@@ -20,13 +20,15 @@ from qubitune.hardware.twin.faults import (
     readout_lines,
     stream,
 )
+from qubitune.hardware.twin.flux.squid import Defect
 from qubitune.hardware.twin.flux.wiring import Wiring
 from qubitune.hardware.twin.pairs.spectrum import static_zz_ghz
 from qubitune.hardware.twin.readout import Line, Readout, Resonator
-from qubitune.hardware.twin.savable import is_savable
+from qubitune.hardware.twin.savable import has_cz, is_savable
 from qubitune.hardware.twin.transmon import Neighbour, Transmon
 from qubitune.model.chip import Chip, coupling_id, qubits_of
 from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
+from qubitune.model.wiring import by_box, mates_by_tie
 
 TARGET_RABI_GHZ = TARGET_RABI_RATE_MHZ * 1e-3
 
@@ -65,7 +67,20 @@ class Fabrication:
         """The first stored ones. A line that a job does not state stays there."""
         if self.zero_biases or not self.wiring.qubits:
             return dict.fromkeys(self.wiring.qubits, 0.0)
-        return self.wiring.biases_for(self.stale_fluxes)
+        jumped = {
+            qubit: self.flux_for(qubit, fault.strength)
+            for qubit, fault in self.faults.items()
+            if fault.kind is Kind.FLUX_JUMP
+        }
+        return self.wiring.biases_for(self.stale_fluxes | jumped)
+
+    @cached_property
+    def moved_fluxes(self) -> dict[str, float]:
+        moved = dict.fromkeys(self.wiring.qubits, 0.0)
+        for move in self.moves:
+            if move.kind is Kind.FLUX_JUMP:
+                moved[move.targets[0]] += self.flux_for(move.targets[0], move.strength)
+        return moved
 
     def flux_for(self, qubit: str, below_ghz: float) -> float:
         """What takes it that far below its sweet spot, on the side that the sign gives."""
@@ -78,11 +93,7 @@ class Fabrication:
 
     @cached_property
     def _boxes(self) -> dict[str, list[str]]:
-        members = defaultdict[str, list[str]](list)
-        for name, qubit in self.chip.qubits.items():
-            for box in qubit.boxes:
-                members[box].append(name)
-        return members
+        return by_box(self.chip)
 
     @cached_property
     def neighbours(self) -> Callable[[str], list[str]]:
@@ -93,11 +104,8 @@ class Fabrication:
         return cache(self.exchange_ghz)
 
     def mates(self, target: str) -> list[str]:
-        """The qubits that share a readout line, a box or a coupling with it."""
-        own = self.chip.qubits[target]
-        boxed = [qubit for box in own.boxes for qubit in self._boxes[box]]
-        mates = dict.fromkeys([*self.lines[own.mux], *boxed, *self.neighbours(target)])
-        return [qubit for qubit in mates if qubit != target]
+        """In the order in which the survey's margins are drawn."""
+        return mates_by_tie(self.chip, target, self.lines, self._boxes)
 
     def strength(self, target: str, *kinds: Kind) -> float | None:
         """Of the qubit's fault, if that is one of `kinds`."""
@@ -147,8 +155,17 @@ class Fabrication:
         made = replace(self._with_own_fault(target), **self._from_couplings.get(target, {}))
         moved_ghz = self.moved_ghz(target, *DETUNING_KINDS)
         top_ghz = made.frequency_ghz + moved_ghz
-        squid = made.squid and replace(made.squid, top_ghz=top_ghz)
+        squid = made.squid and replace(
+            made.squid, top_ghz=top_ghz, defects=self._defects(target, made)
+        )
         return replace(made, frequency_ghz=top_ghz, squid=squid)
+
+    def _defects(self, target: str, made: Transmon) -> tuple[Defect, ...]:
+        faults = self.coupling_faults.items()
+        found = {c: each.defects_ghz[target] for c, each in faults if target in each.defects_ghz}
+        if depth_ghz := self.strength(target, Kind.ARC_DEFECT):
+            found[target] = made.frequency_ghz - depth_ghz
+        return tuple(self.wiring.defect(at_ghz, label) for label, at_ghz in found.items())
 
     @cached_property
     def _from_couplings(self) -> dict[str, dict[str, Any]]:
@@ -226,7 +243,7 @@ class Fabrication:
         """Its kind of fault, if it was given one, and whether a gate can be had."""
         qubits, fault = qubits_of(coupling), self.coupling_faults.get(coupling)
         has_gate = any(
-            is_savable(
+            (has_cz if self.chip.is_tunable(coupling) else is_savable)(
                 self.transmon(control).without(target),
                 self.transmon(target),
                 self.exchange_ghz(coupling),

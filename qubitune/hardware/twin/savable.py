@@ -1,7 +1,8 @@
-"""Whether a cross-resonance gate plausibly exists, from the physics alone. It errs towards yes."""
+"""Whether a two-qubit gate plausibly exists, from the physics alone. It errs towards yes."""
 
 import math
 
+from qubitune.hardware.twin.flux.tuning import tuned
 from qubitune.hardware.twin.pairs.spectrum import bare_frequencies_ghz
 from qubitune.hardware.twin.transmon import Transmon
 
@@ -30,9 +31,33 @@ def shortest_gate_ns(control: Transmon, target: Transmon, exchange_ghz: float) -
 
 def is_savable(control: Transmon, target: Transmon, exchange_ghz: float) -> bool:
     """In this direction. The control's neighbours are its spectators."""
-    gate_ns = shortest_gate_ns(control, target, exchange_ghz)
-    limit = 0.4 * gate_ns * sum(0.5 / q.t1_ns + 1 / q.t2_echo_ns for q in (control, target))
-    return limit <= _MOST_COHERENCE_LIMIT and not _collide(control, target, exchange_ghz)
+    return (
+        _lasts(shortest_gate_ns(control, target, exchange_ghz), control, target)
+        and not _collide_at_rest(control, target, exchange_ghz)
+        and not _collide_when_driven(control, target)
+    )
+
+
+def has_cz(pulsed: Transmon, partner: Transmon, exchange_ghz: float) -> bool:
+    """With both at their sweet spots, and a pulse that takes neither past the other.
+
+    Slow flux noise is left out, since a pulse with two opposite lobes undoes it.
+    """
+    if not (pulsed.squid and exchange_ghz):
+        return False
+    is_higher = pulsed.frequency_ghz > partner.frequency_ghz
+    above_ghz = -pulsed.anharmonicity_ghz if is_higher else partner.anharmonicity_ghz
+    drop_ghz = pulsed.frequency_ghz - partner.frequency_ghz - above_ghz
+    if drop_ghz < 0 or (flux := pulsed.squid.flux_for(drop_ghz)) == 0.5:
+        return False
+    swing_ns = 1 / (math.sqrt(8) * exchange_ghz)
+    lasts = _lasts(swing_ns, tuned(pulsed, flux), tuned(partner, 0.0))
+    return lasts and not _collide_at_rest(pulsed, partner, exchange_ghz)
+
+
+def _lasts(gate_ns: float, *qubits: Transmon) -> bool:
+    limit = 0.4 * gate_ns * sum(0.5 / each.t1_ns + 1 / each.t2_echo_ns for each in qubits)
+    return limit <= _MOST_COHERENCE_LIMIT
 
 
 def _most_rabi_ghz(control: Transmon, target: Transmon) -> float:
@@ -42,15 +67,20 @@ def _most_rabi_ghz(control: Transmon, target: Transmon) -> float:
     return min(_MOST_RABI_SHARE * nearest_ghz, control.rabi_ghz_per_amplitude * float(full_scale))
 
 
-def _collide(control: Transmon, target: Transmon, exchange_ghz: float) -> bool:
+def _collide_at_rest(control: Transmon, target: Transmon, exchange_ghz: float) -> bool:
     control_ghz, target_ghz = bare_frequencies_ghz(control, target, exchange_ghz)
     apart_ghz, least_ghz = control_ghz - target_ghz, _LEAST_SEPARATION * exchange_ghz
-    two_photon_ghz = control.frequency_ghz + control.anharmonicity_ghz / 2
     return (
         abs(apart_ghz) < least_ghz
         or abs(apart_ghz + control.anharmonicity_ghz) < math.sqrt(2) * least_ghz
         or abs(apart_ghz - target.anharmonicity_ghz) < math.sqrt(2) * least_ghz
-        or abs(two_photon_ghz - target.frequency_ghz) < _TWO_PHOTON_GHZ
+    )
+
+
+def _collide_when_driven(control: Transmon, target: Transmon) -> bool:
+    two_photon_ghz = control.frequency_ghz + control.anharmonicity_ghz / 2
+    return (
+        abs(two_photon_ghz - target.frequency_ghz) < _TWO_PHOTON_GHZ
         or abs(control.spurious_ghz - target.frequency_ghz) < _LOSSY_MODE_GHZ
         or any(
             each.exchange_ghz and abs(each.frequency_ghz - target.frequency_ghz) < _SPECTATOR_GHZ

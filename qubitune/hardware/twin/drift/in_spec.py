@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.twin import gates
 from qubitune.hardware.twin.backend import Twin
+from qubitune.hardware.twin.flux.wiring import Biases
 from qubitune.hardware.twin.transmon import Array, Transmon
 from qubitune.hardware.twin.truth import DRAG_GATES, Values, is_dead
 
@@ -63,14 +64,24 @@ def _terms(off: Array) -> Array:
 
 class QubitOverTime:
     def __init__(
-        self, twin: Twin, qubit: str, drift_s: Array, shift_ghz: Array | float = 0.0
+        self,
+        twin: Twin,
+        qubit: str,
+        drift_s: Array,
+        shift_ghz: Array | float = 0.0,
+        biases: Sequence[Biases] = ({},),
     ) -> None:
-        """`shift_ghz` is how far something other than drift has moved it at each moment."""
-        self._at_first = replace(twin.transmon(qubit, {}, 0), neighbours=())
+        """`shift_ghz` is how far something other than drift has moved it at each moment.
+        `biases` are its own and its mates': one set for all moments, or one for each."""
+        self._at_first = replace(twin.transmon(qubit, {}, 0, biases[0]), neighbours=())
         self._is_dead = is_dead(twin, qubit)
         drifted = twin.drift.of(qubit, drift_s)
         self.frequency_ghz = self._at_first.frequency_ghz + drifted.frequency_ghz + shift_ghz
         self._drive_gain = drifted.drive_gain
+        if squid := self._at_first.squid:
+            flux = twin.drift.flux(qubit, drift_s) + [twin.flux(qubit, each) for each in biases]
+            self.frequency_ghz += squid.line(flux)[0] - self._at_first.frequency_ghz
+            self._drive_gain *= squid.drive_gain(flux) / squid.drive_gain(squid.flux)
         self._excess: dict[gates.Gate, ExcessError] = {}
 
     @staticmethod

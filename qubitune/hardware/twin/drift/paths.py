@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,9 @@ _JUMP_GHZ, _JUMP_EVERY_S = (50e-6, 500e-6), 2 * _DAY_S
 _DAILY_GAIN, _GAIN_PER_ROOT_HOUR = (0.003, 0.01), 0.0005
 _T1_LOG_SIGMA, _T1_MEMORY_S = 0.2, HOUR_S
 _DROP_TO, _DROP_FOR_S, _DROP_EVERY_S = (0.2, 0.4), (0.5 * HOUR_S, 6 * HOUR_S), 3 * _DAY_S
+# In flux quanta. At a sweet spot the walk does nothing, and a jump costs 50 kHz to 1 MHz.
+_FLUX_PER_ROOT_HOUR = (10e-6, 30e-6)
+_FLUX_JUMP, _FLUX_JUMP_EVERY_S = (0.002, 0.0085), 4 * _DAY_S
 
 # A path is drawn at the ends of each block, and then filled in. So no time needs all before it.
 _BLOCK_S, _STEP_S = 6 * HOUR_S, 10.0
@@ -54,6 +58,7 @@ class Drift:
     def __init__(self, chip: Chip, seed: int) -> None:
         self._chip, self._seed = chip, seed
         self._latest: dict[str, _Block] = {}
+        self._flux_walk = lru_cache(len(chip.qubits))(partial(self._walk, "drift flux"))
 
     def of(self, qubit: str, drift_s: Array) -> Drifted:
         """At each of these times."""
@@ -69,6 +74,23 @@ class Drift:
             Jump(at_s, rng.uniform(*_JUMP_GHZ) * (1 if rng.random() < 0.5 else -1))
             for at_s in _arrivals_s(rng, _JUMP_EVERY_S, until_s)
         ]
+
+    def flux(self, qubit: str, drift_s: Array) -> Array:
+        """The quanta that a tunable qubit has gained at each of these times."""
+        found, (numbers, since_s) = np.empty(len(drift_s)), np.divmod(drift_s, _BLOCK_S)
+        for number in sorted(set(numbers.tolist())):
+            within = numbers == number
+            found[within] = np.interp(since_s[within], _GRID_S, self._flux_walk(qubit, int(number)))
+        found *= stream(self._seed, "drift flux rate", qubit).uniform(*_FLUX_PER_ROOT_HOUR)
+        for at_s, quanta in self.flux_jumps(qubit, drift_s.max()):
+            found += quanta * (drift_s >= at_s)
+        return found
+
+    def flux_jumps(self, qubit: str, until_s: float) -> list[tuple[float, float]]:
+        """The time and the quanta of each."""
+        rng = stream(self._seed, "drift flux jumps", qubit)
+        arrivals_s = _arrivals_s(rng, _FLUX_JUMP_EVERY_S, until_s * self._chip.is_tunable(qubit))
+        return [(at_s, rng.uniform(*_FLUX_JUMP) * rng.choice([-1, 1])) for at_s in arrivals_s]
 
     def _drops(self, qubit: str, until_s: float) -> list[_Drop]:
         rng = stream(self._seed, "drift drops", qubit)

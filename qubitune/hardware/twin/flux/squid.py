@@ -52,6 +52,10 @@ class Squid:
         plasma_ghz = self.top_ghz + self.charging_ghz
         return np.asarray(plasma_ghz * np.sqrt(np.sqrt(self._squeeze(flux))) - self.charging_ghz)
 
+    def drive_gain(self, flux: Swept) -> Array:
+        """The charge that a drive couples to goes as the root of the plasma frequency."""
+        return np.asarray(self._squeeze(flux) ** 0.125)
+
     def slope(self, flux: Swept) -> Array:
         """In rad/ns for each flux quantum."""
         steepness = (self.top_ghz + self.charging_ghz) * (1 - self.asymmetry**2) * np.pi**2 / 2

@@ -33,15 +33,11 @@ def tuned(transmon: Transmon, flux: float) -> Transmon:
         return transmon
     squid = replace(transmon.squid, top_ghz=transmon.frequency_ghz, flux=flux)
     (frequency_ghz, loss), slope = map(float, squid.line(flux)), abs(float(squid.slope(flux)))
-    # The charge that a drive couples to goes as the root of the plasma frequency.
-    charge = math.sqrt(
-        (squid.arc_ghz(flux) + squid.charging_ghz) / (squid.top_ghz + squid.charging_ghz)
-    )
     return replace(
         transmon,
         squid=squid,
         frequency_ghz=frequency_ghz,
-        rabi_ghz_per_amplitude=transmon.rabi_ghz_per_amplitude * charge,
+        rabi_ghz_per_amplitude=transmon.rabi_ghz_per_amplitude * float(squid.drive_gain(flux)),
         t1_ns=1 / (1 / transmon.t1_ns + loss),
         dephasing_per_ns=transmon.dephasing_per_ns + squid.dephasing_quanta * slope,
         wander_rad_per_ns=math.hypot(transmon.wander_rad_per_ns, squid.wander_quanta * slope),

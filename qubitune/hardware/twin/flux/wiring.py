@@ -8,7 +8,7 @@ import numpy as np
 
 from qubitune.hardware.twin.faults import stream
 from qubitune.hardware.twin.flux.line import Response
-from qubitune.hardware.twin.flux.squid import Squid
+from qubitune.hardware.twin.flux.squid import Defect, Squid
 from qubitune.hardware.twin.flux.tuning import with_noise
 from qubitune.hardware.twin.transmon import Transmon
 from qubitune.model.chip import Chip
@@ -38,6 +38,10 @@ class Wiring:
         rate, wander = 1 / healthy.t2_echo_ns, healthy.wander_rad_per_ns
         own_ns = 2 / (rate + math.sqrt(rate**2 + 2 * wander**2))
         return with_noise(squid, healthy, min(rng.uniform(1e3, 3e3), 0.8 * own_ns))
+
+    def defect(self, frequency_ghz: float, label: str) -> Defect:
+        rng = stream(self._seed, "two-level system", label)
+        return Defect(frequency_ghz, rng.uniform(0.0015, 0.005), rng.uniform(0.004, 0.01))
 
     def _period_and_offset(self, qubit: str) -> tuple[float, float]:
         """The offset is a sweet spot's bias, with every other line at 0."""
