@@ -16,6 +16,8 @@ from qubitune.model.chip import target_order
 
 # Time for a reply to leave, or a call to arrive, between two simulations.
 _REPLY_FIRST_S = 0.001
+# A job's shots may take megabytes, and hundreds of jobs play at once on a large chip.
+_MOST_AHEAD = 64
 
 
 @dataclass(eq=False)
@@ -129,6 +131,7 @@ class SimulatorPlayer:
         """Computes the next jobs' data while the workers are fitting the last."""
         while True:
             await asyncio.sleep(_REPLY_FIRST_S)
-            if not (due := [each for each in self._running if each.data is None]):
+            due = [each for each in self._running if each.data is None]
+            if not due or len(self._running) - len(due) >= _MOST_AHEAD:
                 return
             self._data(min(due, key=lambda each: each.end_s))

@@ -44,4 +44,5 @@ def _fairest(rising_ns: tuple[float, ...]) -> NDArray[np.int64]:
     weights = kept / (2 - kept)
     lifetimes -= np.average(lifetimes, 0, weights)
     slopes = np.sum(weights * lifetimes * leaked, 0) / np.sum(weights * lifetimes**2 + 1e-12, 0)
-    return np.asarray(tries[np.argmin(np.sum(slopes**2, axis=1))])
+    # A copy, or the cache would keep all of the tries.
+    return np.array(tries[np.argmin(np.sum(slopes**2, axis=1))])
