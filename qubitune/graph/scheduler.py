@@ -4,7 +4,7 @@ There are no rounds and no barriers, but jobs that can be joined keep in step wi
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import networkx as nx
 
@@ -28,7 +28,6 @@ class Schedule:
         """The waiting jobs that play on other qubits too, with all that they conflict with."""
         self._playing: dict[str, Waiting] = {}
         self._set_aside: set[str] = set()
-        self._barred: Counter[str] = Counter()
         self._awaiting: dict[str, set[str]] = {}
         """By target, those whose group waits for it."""
         self._blockers: Counter[str] = Counter()
@@ -49,7 +48,6 @@ class Schedule:
             self._rivals[target] = target, *others
             self._waiting[target], self._remaining_s[target] = {}, 0.0
             self._blockers[target] = sum(self._occupied[other] for other in others)
-            self._barred[target] = len(self._set_aside.intersection(others))
         return self._rivals[target]
 
     def conflict(self, one: str, other: str) -> bool:
@@ -91,12 +89,10 @@ class Schedule:
         """Occupies it for no known time, so that nothing waits to be joined by its rivals."""
         self.occupy(target)
         self._set_aside.add(target)
-        self._barred.update(self._rivals[target])
         self._to_review.update(self._waiting)
 
     def give_back(self, target: str) -> None:
         self._set_aside.remove(target)
-        self._barred.subtract(self._rivals[target])
         self.vacate(target)
 
     def vacate(self, target: str) -> None:
@@ -165,14 +161,21 @@ class Schedule:
         return [self._start(group) for group in batch]
 
     def _ready(self, targets: Iterable[str]) -> list[Waiting]:
-        return [job for target in targets if (job := self._next_if_free(target))]
+        return [job for target in targets if (job := self._next(target, self._is_blocked))]
 
-    def _next_if_free(self, target: str) -> Waiting | None:
+    def _next(self, target: str, unless: Callable[[str], bool]) -> Waiting | None:
+        """Its oldest job, `unless` that holds for a qubit that it plays on."""
         job = next(iter(self._waiting[target].values()), None)
-        return None if not job or any(self._blockers[each] for each in job.held) else job
+        return None if not job or any(map(unless, job.held)) else job
+
+    def _is_blocked(self, target: str) -> bool:
+        return self._blockers[target] > 0
+
+    def _is_barred(self, target: str) -> bool:
+        return bool(self._set_aside) and not self._set_aside.isdisjoint(self._rivals[target])
 
     def _startable(self, target: str) -> Waiting | None:
-        if not (job := self._next_if_free(target)):
+        if not (job := self._next(target, self._is_blocked)):
             return None
         if any(map(self._has_right_of_way, self._older_rivals(job))):
             return None
@@ -181,15 +184,12 @@ class Schedule:
 
     def _has_right_of_way(self, job: Waiting) -> bool:
         """Not behind another of its target, which may itself wait for those that this holds up."""
-        return job.overtaken >= self._max_overtakes and self._next_unbarred(job.target) is job
-
-    def _next_unbarred(self, target: str) -> Waiting | None:
-        job = next(iter(self._waiting[target].values()), None)
-        return None if not job or any(self._barred[each] for each in job.held) else job
+        is_overdue = job.overtaken >= self._max_overtakes
+        return is_overdue and self._next(job.target, self._is_barred) is job
 
     def _on_its_way(self, target: str) -> Waiting | None:
         """Its job that plays, or that waits only for other jobs."""
-        return self._playing.get(target) or self._next_unbarred(target)
+        return self._playing.get(target) or self._next(target, self._is_barred)
 
     def _keeps_in_step(self, job: Waiting) -> bool:
         return job.stage is not None and job.overtaken < self._max_overtakes
@@ -207,7 +207,7 @@ class Schedule:
         for job in filter(None, map(self._on_its_way, group.outsiders())):
             if job.target not in self._playing and job.stage == stage and group.timing_with(job):
                 rivals = filter(None, map(self._on_its_way, self._rivals[job.target]))
-                if self._blockers[job.target] or self._is_ahead(job, rivals):
+                if self._is_blocked(job.target) or self._is_ahead(job, rivals):
                     return job.target
         return None
 

@@ -65,17 +65,20 @@ def rhythm_of(program: Program) -> Rhythm | None:
     return Rhythm(shots_ns - readout_ns, readout_ns + program.rest_ns, latest_ns, program.shots)
 
 
-def aligned(programs: Mapping[str, Program]) -> dict[str, Program]:
-    """By qubit, programs whose shots all start, read out and end together, whatever their slack.
-
-    Raises ValueError if they cannot.
-    """
+def rhythms_of(programs: Mapping[str, Program]) -> dict[str, Rhythm]:
+    """Raises ValueError if the programs cannot be aligned."""
     rhythms = {qubit: own for qubit, each in programs.items() if (own := rhythm_of(each))}
     if len(rhythms) < len(programs) or len({each.points for each in programs.values()}) > 1:
         raise ValueError(
             "programs that play together need equally many points, each with one readout of one "
             "length, on their own qubit's channels and with no retuning"
         )
+    return rhythms
+
+
+def aligned(programs: Mapping[str, Program]) -> dict[str, Program]:
+    """By qubit, programs whose shots all start, read out and end together, whatever their slack."""
+    rhythms = rhythms_of(programs)
     joint = reduce(Rhythm._with, rhythms.values())
     return {
         qubit: replace(

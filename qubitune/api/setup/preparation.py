@@ -164,12 +164,10 @@ def prepare(
     estimate_s = heaviest_clique_seconds(
         conflict_graph(chip, filter(is_coupling, seconds)), dict(seconds)
     )
-    qubits = [target for target in grant.qids if not is_coupling(target)]
+    qubits = [target for target in grant.qids if joins and not is_coupling(target)]
     unsurveyed = tuple(q for q in qubits if not tolerated(stored[q].values, {}, now()))
     identity = _identity(request, grant, tasks, evaluator_name)
-    return Prepared(
-        request, grant, identity, actions, estimate_s, unsurveyed if joins and qubits else None
-    )
+    return Prepared(request, grant, identity, actions, estimate_s, unsurveyed if qubits else None)
 
 
 def _with_their_qubits(targets: Collection[str]) -> set[str]:

@@ -10,7 +10,7 @@ from typing import Self
 
 from qubitune.engine.preflight.estimates import typical_seconds
 from qubitune.graph.topology import kept_apart_from
-from qubitune.hardware.alignment import aligned
+from qubitune.hardware.alignment import rhythms_of
 from qubitune.hardware.backend import Capabilities
 from qubitune.hardware.flux import RANGE_ADVICE, flux_objection, with_lines
 from qubitune.hardware.gate_forms import FORM_PARAMETERS
@@ -229,7 +229,7 @@ class ChipOnBackend:
             mates.remove(each.qubit)
             self.playable(each.program, each.qubit, may_retune=False)
         try:
-            aligned(program.with_companions(target))
+            rhythms_of(program.with_companions(target))
         except ValueError as error:
             raise UnplayableError(str(error)) from None
 

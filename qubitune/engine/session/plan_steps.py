@@ -55,7 +55,7 @@ class PlanSteps:
     ) -> None:
         self._journal, self._state, self._tasks = journal, journal.state, tasks
         self._waiting_for_people: set[str] = set()
-        self._chip, self._waiting_for_mates = chip, set[str]()
+        self._chip, self._waiting_for_others = chip, set[str]()
         self._has_flux = any(map(chip.is_tunable, chip.qubits))
         self._qubits_ended: dict[str, asyncio.Event] = {}
         """By the target that waits. Thousands may wait, and must not all wake at every record."""
@@ -93,14 +93,8 @@ class PlanSteps:
         node = run.plan.node(run.state.cursor.node_id)
         if node is None or (proposal.qid, proposal.task_name) != (run.target, node.task):
             raise ConflictError("the step is not the one that the plan stands at")
-        if is_coupling(run.target):
-            await self._wait_for_qubits(run, campaign)
-        elif plays_mates(run, self._tasks) or self._has_flux:
-            await self._wait_for_mates(run.target, campaign)
-        if run.plan.minimums and not run.state.counted_visits:
-            qubits = self._values.of(qubits_of(run.target))
-            if reason := reason_to_leave_out(run, qubits, self._state.lineage):
-                raise SkippedError(reason)
+        await self._wait_for_others(run.target, campaign)
+        self._require_ready(run, campaign)
         await self._wait_for_people(run, campaign, lambda: False)
         action = await self._actions.propose(proposal, caller, run.run_id)
         action_id, evaluation = action.action_id, None
@@ -143,25 +137,18 @@ class PlanSteps:
             if not campaign.campaign.hosted:
                 require_true_advance(self._state, self._tasks, run, advance)
             self._record(run, campaign, advance, caller)
-        if run.state.cursor.ending and self._waiting_for_mates and not is_coupling(run.target):
-            waiting = self._waiting_for_mates.intersection(mates_of(self._chip, run.target))
-            if freed := sorted(each for each in waiting if not self._awaits_mates(each, campaign)):
-                self._waiting_for_mates -= set(freed)
-                try:
-                    await self.expect_runners(campaign, freed)
-                finally:  # A repeat of this call would no longer find them waiting.
-                    self.wake(freed)
+        if run.state.cursor.ending and self._waiting_for_others and not is_coupling(run.target):
+            mates = mates_of(self._chip, run.target)
+            await self._release(campaign, self._waiting_for_others.intersection(mates))
         if run.target not in campaign.unfinished:
-            if couplings := campaign.couplings_of.get(run.target):
-                # First, so that a virtual clock does not move before they have asked for hardware.
-                await self.expect_runners(campaign, couplings)
-                self.wake(couplings)
+            # First, so that a virtual clock does not move before they have asked for hardware.
+            await self._release(campaign, campaign.couplings_of.get(run.target, ()))
             await self.stop_expecting(campaign, [run.target])
 
     async def expect_runners(self, campaign: CampaignState, targets: Sequence[str]) -> None:
         def is_busy(target: str) -> bool:
             waits = target in self._waiting_for_people or campaign.waits_for_qubits(target)
-            waits = waits or target in self._waiting_for_mates
+            waits = waits or target in self._waiting_for_others
             return target in campaign.unfinished and not waits
 
         if campaign.campaign.hosted:
@@ -226,44 +213,50 @@ class PlanSteps:
             )
         return None
 
-    async def _wait_for_qubits(self, run: RunState, campaign: CampaignState) -> None:
-        """Raises if the coupling is not to be measured."""
-
-        def waits() -> bool:
-            is_cancelled = campaign.status is CampaignStatus.CANCELLED
-            return campaign.waits_for_qubits(run.target) and not is_cancelled
-
-        if waits():
-            await self.stop_expecting(campaign, [run.target])
-            while waits():
-                await self._qubits_ended.setdefault(run.target, asyncio.Event()).wait()
-            await self.expect_runners(campaign, [run.target])
-        if not run.state.counted_visits and campaign.status is not CampaignStatus.CANCELLED:
-            qubits = self._values.of(qubits_of(run.target))
-            if reason := reason_to_skip(campaign, run, self._tasks, qubits):
-                raise SkippedError(reason)
-
-    def _awaits_mates(self, qubit: str, campaign: CampaignState) -> bool:
+    def _awaits_others(self, target: str, campaign: CampaignState) -> bool:
+        """A coupling may wait for its qubits, and a qubit for its mates."""
         if campaign.status is CampaignStatus.CANCELLED:
             return False
-        mates, run = mates_of(self._chip, qubit), campaign.current_run(qubit)
+        if is_coupling(target):
+            return campaign.waits_for_qubits(target)
+        plays = plays_mates(campaign.current_run(target), self._tasks)
+        mates = mates_of(self._chip, target) if plays or self._has_flux else ()
         if self._has_flux and (
-            are_biasing(campaign, qubit, mates, self._tasks)
-            or waits_its_turn(campaign, qubit, self._chip, self._tasks)
+            are_biasing(campaign, target, mates, self._tasks)
+            or waits_its_turn(campaign, target, self._chip, self._tasks)
         ):
             return True
-        return plays_mates(run, self._tasks) and are_preparing(campaign, mates, self._tasks)
+        return plays and are_preparing(campaign, mates, self._tasks)
 
-    async def _wait_for_mates(self, qubit: str, campaign: CampaignState) -> None:
-        while self._awaits_mates(qubit, campaign):
-            woken = self._qubits_ended.setdefault(qubit, asyncio.Event())
-            self._waiting_for_mates.add(qubit)
+    async def _wait_for_others(self, target: str, campaign: CampaignState) -> None:
+        while self._awaits_others(target, campaign):
+            woken = self._qubits_ended.setdefault(target, asyncio.Event())
+            self._waiting_for_others.add(target)
             try:
-                await self.stop_expecting(campaign, [qubit])
+                await self.stop_expecting(campaign, [target])
                 await woken.wait()
             finally:
-                self._waiting_for_mates.discard(qubit)
-            await self.expect_runners(campaign, [qubit])
+                self._waiting_for_others.discard(target)
+            await self.expect_runners(campaign, [target])
+
+    async def _release(self, campaign: CampaignState, targets: Iterable[str]) -> None:
+        """Lets those go on that no longer wait for others."""
+        if freed := [each for each in targets if not self._awaits_others(each, campaign)]:
+            self._waiting_for_others -= set(freed)
+            try:
+                await self.expect_runners(campaign, freed)
+            finally:  # A repeat of the call would no longer find them waiting.
+                self.wake(freed)
+
+    def _require_ready(self, run: RunState, campaign: CampaignState) -> None:
+        """Raises if a plan that has yet to begin is not to be run."""
+        is_pair = is_coupling(run.target) and campaign.status is not CampaignStatus.CANCELLED
+        if run.state.counted_visits or not (is_pair or run.plan.minimums):
+            return
+        qubits = self._values.of(qubits_of(run.target))
+        reason = reason_to_skip(campaign, run, self._tasks, qubits) if is_pair else None
+        if reason := reason or reason_to_leave_out(run, qubits, self._state.lineage):
+            raise SkippedError(reason)
 
     async def _wait_for_people(
         self, run: RunState, campaign: CampaignState, also_waits: Callable[[], bool]
