@@ -2,13 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
 from itertools import combinations, islice, product
 
 import networkx as nx
 
 from qubitune.model.chip import Chip, qubits_of, target_order
+from qubitune.model.crosstalk import Tolerated, tolerated
 from qubitune.model.errors import BadInputError, Problem
+from qubitune.model.values.stored import Calibration
 from qubitune.model.wiring import by_box, by_mux
 
 MAX_CONFLICTS = 600_000  # Enough for 1,024 qubits that all conflict.
@@ -41,6 +44,14 @@ def add_coupling(graph: nx.Graph, coupling: str) -> None:
 def kept_apart_from(chip: Chip, target: str) -> set[str]:
     """The qubits that the chip file forbids to share a program with it."""
     return {qubit for pair in chip.conflicts.also if target in pair for qubit in pair} - {target}
+
+
+def mates_borne(
+    chip: Chip, qubit: str, stored: Calibration, known: Mapping[str, float], now: datetime
+) -> Tolerated:
+    """Those that both its survey and the chip file allow in a program with it."""
+    apart = kept_apart_from(chip, qubit)
+    return {kind: mates - apart for kind, mates in tolerated(stored.values, known, now).items()}
 
 
 def by_colour(chip: Chip) -> dict[str, list[str]]:

@@ -25,6 +25,9 @@ class Sensitivity(StrEnum):
     """Where its single shots lie, after a flip."""
 
 
+PROBE_SENSITIVITY = Sensitivity.GATE
+"""Of the watch's probe, whose trains bear least."""
+
 # Each keeps the bias from several such mates within a fifth of what a committed value may err by.
 MOST_CROSSTALK = {
     # A stray or a detuned flip costs contrast, alike at every delay, and has decayed before resting

@@ -1,6 +1,7 @@
-"""Which needs are met next. A wave is a set of targets that can all play at once."""
+"""Which needs are met next. A wave is a set of targets that can all play at once, or joined."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from qubitune.model.chip import is_coupling, qubits_of, target_order
 from qubitune.model.watch.order import HOUR_S, WatchOrder, WatchProgress
 from qubitune.watch.allowance import left_s, most_credit_s, next_edge_s, offered_s, room_s
 from qubitune.watch.needs import Need, Rank
+from qubitune.watch.steps import PROBE
 
 # A task adds rounds as it needs them, so it starts only with this many times its usual time.
 _MARGIN = 2.5
@@ -32,6 +34,15 @@ class Wiring(NamedTuple):
     """By target, those that it conflicts with."""
     overlapping: bool
     """False: the driver may take a wave's jobs one after another."""
+    probed_together: Mapping[str, Collection[str]] = {}
+    """By qubit, the rivals whose probes can be joined with its own."""
+
+    def mates(self, need: Need) -> Collection[str]:
+        is_probe = need.step == PROBE and not need.recovers
+        return self.probed_together.get(need.target, ()) if is_probe else ()
+
+    def joins(self, one: Need, other: Need) -> bool:
+        return one.target in self.mates(other) and other.target in self.mates(one)
 
 
 def next_wave(
@@ -69,7 +80,12 @@ def next_wave(
         return Wave(next_s=next_s, waits_for=waits_for)
     leader = ready[0]
     spare_s = progress.credit_s - _reserve_s(leader.rank, order, now_s)
-    if (lacking_s := _wanted_s(leader, order) - spare_s) > 0:
+    wanted_s = _wanted_s(leader, order)
+    # A probe that went as soon as it could be paid for would leave no credit for its mates.
+    with_mates_s = (1 + len(wiring.mates(leader))) * wanted_s
+    if with_mates_s <= min(most_credit_s(order), left_s(order, progress)) / 2:
+        wanted_s = with_mates_s
+    if (lacking_s := wanted_s - spare_s) > 0:
         next_s = min(next_s, now_s + lacking_s / order.terms.share + 1.0)
         return Wave(next_s=next_s, waits_for=_SHARE)
     allowed_s = min(spare_s, rooms_s[leader.target])
@@ -112,9 +128,11 @@ def _room_s(target: str, wiring: Wiring, order: WatchOrder, now_s: float) -> tup
 def _filled(
     ready: list[Need], wiring: Wiring, allowed_s: float, rooms_s: Mapping[str, float]
 ) -> Wave:
+    """Mates are allowed for as if they took turns, since only the lock knows that they will not."""
     leader, *others = ready
-    chosen, taken = [leader], {leader.target, *wiring.rivals[leader.target]}
+    chosen = {leader.target: leader}
     longest_s, is_summed = leader.seconds, leader.recovers or not wiring.overlapping
+    turns, crowds = 1, Counter(wiring.rivals[leader.target])
     for need in others:
         is_alike = need.recovers == leader.recovers and (
             not need.recovers or need.key == leader.key
@@ -122,14 +140,17 @@ def _filled(
         # Steps of one rank would each need a wave anyway, so the long ones share one.
         is_peer = need.rank is leader.rank is not Rank.PROBE
         is_free = is_peer or need.seconds <= _LONGEST_RIDER * leader.seconds
-        if need.target in taken or not (is_alike and is_free):
+        if need.target in chosen or not (is_alike and is_free):
             continue
-        wanted_s = _MARGIN * max(longest_s, need.seconds) * (len(chosen) + 1 if is_summed else 1)
+        rivals = [chosen[each] for each in wiring.rivals[need.target] if each in chosen]
+        if not all(wiring.joins(need, rival) for rival in rivals):
+            continue
+        most_rivals = max([len(rivals), *(crowds[rival.target] + 1 for rival in rivals)])
+        turns_with = len(chosen) + 1 if is_summed else max(turns, most_rivals + 1)
+        wanted_s = _MARGIN * max(longest_s, need.seconds) * turns_with
         if wanted_s <= min(allowed_s, rooms_s[need.target]):
-            chosen.append(need)
-            taken.update((need.target, *wiring.rivals[need.target]))
-            longest_s, allowed_s = (
-                max(longest_s, need.seconds),
-                min(allowed_s, rooms_s[need.target]),
-            )
-    return Wave(tuple(chosen), allowed_s / len(chosen) if is_summed else allowed_s)
+            chosen[need.target], turns = need, turns_with
+            crowds.update(wiring.rivals[need.target])
+            longest_s = max(longest_s, need.seconds)
+            allowed_s = min(allowed_s, rooms_s[need.target])
+    return Wave(tuple(chosen.values()), allowed_s / turns)

@@ -213,6 +213,23 @@ def test_a_wave_takes_along_what_is_nearly_due_and_can_play_beside_it():
     assert wave_at(750, order_with(), barred={"0": "a hold"}) == ["1", "2"]
 
 
+def test_probes_that_can_be_joined_share_a_wave_whose_credit_would_also_pay_for_turns():
+    wiring = WIRING._replace(probed_together={"0": {"1"}, "1": {"0"}})
+    probes = [probe_of("0", 600), probe_of("1", 700)]
+
+    def wave_of(needs, credit_s=100.0):
+        return next_wave(
+            needs, wiring, order_with(), WatchProgress(at_s=600, credit_s=credit_s), {}
+        )
+
+    joined, alone = wave_of(probes), wave_of(probes[:1])
+    assert joined.needs == tuple(probes) and joined.allowed_s == alone.allowed_s / 2
+    for enough_for_one_s in (4.7, 5.5):
+        assert wave_of(probes, enough_for_one_s).waits_for == "its share of the time"
+    recoveries = [each._replace(recovers=True) for each in probes]
+    assert wave_of(recoveries).needs == (recoveries[0],)
+
+
 def test_a_refused_window_keeps_it_off_all_that_shares_the_hardware():
     assert wave_at(900, order_with(("refuse", 800, 1000, ("1",)))) == ["2"]
     assert wave_at(900, order_with(("refuse", 800, 1000, None))) == ("a window", 1000)

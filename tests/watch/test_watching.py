@@ -66,6 +66,14 @@ def test_without_drift_it_changes_nothing_and_asks_before_it_lapses(lab_with):
         assert ended.at_s - asked.at_s == pytest.approx(3600, abs=1)
 
 
+def test_mates_are_probed_together_and_find_no_move_in_each_other(tmp_path):
+    with Lab("twin-64", state=tmp_path, use_ray=False) as lab:
+        lab.run("tuneup", "0,5", quiet=True)
+        report = lab.watch("0,5", hours=3, drift=False, quiet=True)
+    assert report.probes > 20 and report.measurements == 0
+    assert report.chip_seconds < 0.3 * report.probes  # Alone, a probe takes 0.35 s.
+
+
 @pytest.mark.parametrize("jump", ["300kHz", "15MHz"])
 def test_a_jump_is_announced_and_mended_with_all_that_rests_on_it(lab_with, jump):
     with lab_with(f"0:detuned={jump}") as lab:

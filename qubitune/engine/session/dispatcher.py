@@ -17,18 +17,19 @@ from qubitune.engine.preflight.playable import inputs_of, starting_values, with_
 from qubitune.engine.records.journal import Journal
 from qubitune.gates.campaign_state import RunState
 from qubitune.gates.candidates import aimed_at_gates, gate_result
-from qubitune.graph.topology import kept_apart_from
+from qubitune.graph.topology import mates_borne
 from qubitune.ledger import streams
 from qubitune.ledger.restrictions import Restrictions
 from qubitune.ledger.store import Append
 from qubitune.ledger.values import ValueStore
-from qubitune.model.crosstalk import Tolerated, tolerated
+from qubitune.model.crosstalk import PROBE_SENSITIVITY, Tolerated
 from qubitune.model.errors import ConflictError, UnavailableError
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan import Node
 from qubitune.model.session.action import Action, Execution
 from qubitune.model.session.events import ActionDispatched, ActionSettled, Event
 from qubitune.model.statuses import OPEN_STATUSES, CampaignStatus, ExecutionStatus, SessionStatus
+from qubitune.model.task_spec import TaskSpec
 from qubitune.model.values.stored import Calibration
 
 if TYPE_CHECKING:
@@ -52,8 +53,6 @@ class Dispatcher:
         self._worker_loads: Counter[int] = Counter()
         self._in_flight: dict[str, asyncio.Task[None]] = {}
         self._paths: dict[int, list[Node]] = {}
-        self._mates: dict[str, Tolerated] = {}
-        """From an action's dispatch to its order. One that is taken up again plays alone."""
         self._withdrawn: set[str] = set()
         self._told: Restraints | None = None
         self._telling = asyncio.Lock()
@@ -63,14 +62,21 @@ class Dispatcher:
         """Goes on with what an earlier process had dispatched. No job is played twice."""
         for action in self._state.actions.values():
             if action.execution and action.execution_status.in_flight:
-                self._send(action)
+                self._send(action, mates={})
 
     async def close(self) -> None:
         await self._background.cancel()
 
     def dispatch(self, action: Action, reconfigure: bool) -> None:
-        self._journal.record_against(lambda: self._prepare(action, reconfigure))
-        self._send(self._state.actions[action.action_id])
+        proposal = action.proposal
+        assert proposal.task_name and proposal.qid
+        stored = self._values.current(proposal.qid)
+        known = self._starting_values(action, proposal.qid, stored) | proposal.parameter_overrides
+        mates = self._mates(self._tasks[proposal.task_name].spec, proposal.qid, stored, known)
+        self._journal.record_against(
+            lambda: self._prepare(action, reconfigure, stored, known, any(mates.values()))
+        )
+        self._send(self._state.actions[action.action_id], mates)
 
     def current(self, action_id: str) -> Action:
         """The action, shown as running once the device has begun its first job."""
@@ -121,14 +127,20 @@ class Dispatcher:
             frozenset(cancelled | self._withdrawn),
         )
 
-    def _prepare(self, action: Action, reconfigure: bool) -> tuple[Event, Mapping[str, Append]]:
+    def _prepare(
+        self,
+        action: Action,
+        reconfigure: bool,
+        stored: Calibration,
+        known: Mapping[str, float],
+        may_join: bool,
+    ) -> tuple[Event, Mapping[str, Append]]:
         proposal, moment = action.proposal, now()
         assert proposal.task_name and proposal.qid
-        spec, stored = self._tasks[proposal.task_name].spec, self._values.current(proposal.qid)
+        spec = self._tasks[proposal.task_name].spec
         allowed_s = self._state.seconds_budget.available_to(action.plan_run_id)
         if allowed_s <= 0:
             raise ConflictError("the budget of chip time is spent")
-        known = self._starting_values(action, proposal.qid, stored) | proposal.parameter_overrides
         day = f"{moment:%Y%m%d}"
         entry = streams.ExecutionEntry(session_id=action.session_id, action_id=action.action_id)
         numbering = streams.at_end(self._journal.ledger, streams.executions_stream(day), entry)
@@ -136,7 +148,6 @@ class Dispatcher:
         version = self._state.target_versions[proposal.qid]
         settings = aimed_at_gates(self._state.terms, spec, proposal.run_parameters)
         chip, granted = self._host_config.chip, self._included() if spec.mate_inputs else set()
-        mates = self._mates[action.action_id] = self._tolerated(proposal.qid, stored, known)
         execution = Execution(
             operation_id=str(uuid.uuid4()),
             execution_id=execution_id,
@@ -156,7 +167,7 @@ class Dispatcher:
             ),
             stored_revision=stored.revision,
             dispatched_at=moment,
-            may_join=any(mates.values()),
+            may_join=may_join,
         )
         return ActionDispatched(action_id=action.action_id, execution=execution), numbering
 
@@ -165,12 +176,18 @@ class Dispatcher:
         excluded = Restrictions(self._journal.ledger, self._host_config.hardware_id).excluded()
         return set(self._state.terms.grant.qids) - excluded.keys()
 
-    def _tolerated(self, target: str, stored: Calibration, known: Mapping[str, float]) -> Tolerated:
-        # The watch plans its share of the time with each job alone.
-        if not self._host_config.joins or self._state.terms.grant.follows_drift:
+    def _mates(
+        self, spec: TaskSpec, target: str, stored: Calibration, known: Mapping[str, float]
+    ) -> Tolerated:
+        """The watch joins only its probes. Repairs come singly, and a shared sweep is slower."""
+        is_watch = self._state.terms.grant.follows_drift
+        is_probe = all(output.provisional for output in spec.outputs)
+        if not self._host_config.joins or (is_watch and not is_probe):
             return {}
-        apart = kept_apart_from(self._host_config.chip, target)
-        return {k: mates - apart for k, mates in tolerated(stored.values, known, now()).items()}
+        mates = mates_borne(self._host_config.chip, target, stored, known, now())
+        return {
+            kind: own for kind, own in mates.items() if not is_watch or kind is PROBE_SENSITIVITY
+        }
 
     def _numbers(self, qubit: str) -> dict[str, float]:
         return self._values.current(qubit).numbers
@@ -184,7 +201,7 @@ class Dispatcher:
         own = {n: v.value for n, v in stored.values.items() if v.session_id in self._state.lineage}
         return starting_values(run.plan, stored, self._host_config.chip.design_of(target)) | own
 
-    def _send(self, action: Action) -> None:
+    def _send(self, action: Action, mates: Tolerated) -> None:
         assert action.execution
         execution = action.execution
         runner, remaining_s = None, self._tasks[execution.task_name].spec.typical_chip_seconds
@@ -207,7 +224,7 @@ class Dispatcher:
             may_retune=terms.grant.allow_reconfigure,
             output_bounds=spec.of_outputs(bounds),
             campaign_id=run.campaign_id if run else None,
-            tolerated=self._mates.pop(action.action_id, {}),
+            tolerated=mates,
             usual_s=spec.typical_chip_seconds,
             flux_range=terms.grant.flux_range,
         )

@@ -6,12 +6,13 @@ It keeps nothing that the ledger lacks, so a new one goes on with the same order
 import asyncio
 import math
 import time
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Collection, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from qubitune.engine.apply.apply import Applier
 from qubitune.engine.core.runtime import retry_briefly
+from qubitune.engine.core.wall_clock import now
 from qubitune.engine.host import Host
 from qubitune.engine.watch import outcomes
 from qubitune.engine.watch.applying import Applying
@@ -22,9 +23,10 @@ from qubitune.engine.watch.sessions import Sessions
 from qubitune.engine.watch.tracker import Tracker
 from qubitune.engine.watch.watch_session import WatchSession, played_seconds
 from qubitune.gates.admission import straight_seconds
-from qubitune.graph.topology import heaviest_clique_seconds
+from qubitune.graph.topology import heaviest_clique_seconds, mates_borne
 from qubitune.ledger.watch import WatchStore
 from qubitune.model.chip import is_coupling, qubits_of
+from qubitune.model.crosstalk import PROBE_SENSITIVITY
 from qubitune.model.errors import BadInputError, ConflictError
 from qubitune.model.plan import Plan
 from qubitune.model.watch.order import HOUR_S, WatchOrder, WatchProgress
@@ -42,6 +44,16 @@ _REFRESH_S = 2.0
 _JUDGE_ALL_S = 900.0
 # A person is asked when this part of the grant is left, or half a day of a long one.
 _ASK_PART, _ASK_AHEAD_S = 0.25, 12 * HOUR_S
+
+
+def _probed_together(host: Host, targets: Collection[str]) -> dict[str, set[str]]:
+    """By the surveys as they stand. If one lapses later, those probes take turns in their wave."""
+    config, borne = host.host_config, dict[str, frozenset[str]]()
+    qubits = [target for target in targets if config.joins and not is_coupling(target)]
+    for qubit, stored in host.values.of(qubits).items():
+        by_kind = mates_borne(config.chip, qubit, stored, stored.numbers, now())
+        borne[qubit] = by_kind.get(PROBE_SENSITIVITY, frozenset())
+    return {q: {mate for mate in own if q in borne.get(mate, ())} for q, own in borne.items()}
 
 
 class Watcher:
@@ -66,7 +78,10 @@ class Watcher:
         )
         self._targets, self._store = list(specs), self._tracker.store
         self._right_of_way = RightOfWay(host, specs, busy)
-        self._wiring = Wiring(self._right_of_way.rivals, config.capabilities.overlapping_jobs)
+        together = _probed_together(host, specs)
+        self._wiring = Wiring(
+            self._right_of_way.rivals, config.capabilities.overlapping_jobs, together
+        )
         self._sessions = Sessions(host, self._store, recoveries, self._targets)
         self._applying = (
             Applying(applier, host.values, self._tracker) if applier and order.terms.apply else None
@@ -77,7 +92,9 @@ class Watcher:
         for name, plans in recoveries.items():
             own = [plan for plan in plans if plan.suits(is_tunable)] or plans
             usual_s[name] = sum(straight_seconds(plan, host.tasks) for plan in own)
-        turns = heaviest_clique_seconds(self._right_of_way.graph, qubits)
+        apart = self._right_of_way.graph.copy()
+        apart.remove_edges_from((qubit, mate) for qubit in together for mate in together[qubit])
+        turns = heaviest_clique_seconds(apart, qubits)
         self._policy = Policy(order.terms.share, turns, usual_s, order.start_s)
         self.is_measuring = False
         """A wave is under way, so a job may start at any moment."""

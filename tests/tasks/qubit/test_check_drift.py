@@ -1,11 +1,13 @@
 """The drift probe against the twin's truth."""
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pytest
 
 from qubitune.api.figures.results import figure_of_finding
+from qubitune.hardware.alignment import Rhythm, rhythm_of
 from qubitune.hardware.twin import gates, truth
 from qubitune.tasks.qubit.check_drift.task import TASK
 from tests.tasks.backends import invert_phases, tuned
@@ -44,9 +46,11 @@ def probe(bench, **run_parameters):
     return finding
 
 
+@pytest.mark.parametrize(("may_join", "seconds"), [(False, 0.35), (True, 0.39)])
 @pytest.mark.parametrize("drift", [{}, {"khz": -500, "gain": 1.02}, {"t1_factor": 0.3}])
-def test_one_short_job_gives_values_as_near_the_truth_as_their_errors_say(drift):
-    benches, pulls, errors = [drifted(seed, **drift) for seed in range(10)], [], []
+def test_one_short_job_gives_values_as_near_the_truth_as_their_errors_say(drift, may_join, seconds):
+    benches = [drifted(seed, may_join=may_join, **drift) for seed in range(10)]
+    pulls, errors = [], []
     for bench in benches:
         true = np.array([*map(true_values(bench, NAMES).get, NAMES)])
         for _ in range(4):
@@ -56,7 +60,19 @@ def test_one_short_job_gives_values_as_near_the_truth_as_their_errors_say(drift)
     assert np.abs(np.mean(pulls, axis=0)).max() < 0.7
     assert np.std(pulls, axis=0) == pytest.approx(1, abs=0.4)
     assert (np.median(errors, axis=0) < [9, 0.16, 0.11]).all()
-    assert np.median([bench.chip_seconds for bench in benches]) == pytest.approx(4 * 0.35, abs=0.1)
+    assert np.median([each.chip_seconds for each in benches]) == pytest.approx(4 * seconds, abs=0.1)
+
+
+def test_all_probes_can_be_joined_but_for_thorough_ones_and_those_of_a_very_long_t1():
+    *usual, long_lived = benches = [drifted(seed, may_join=True) for seed in range(8)]
+    long_lived.stored["t1"] = 200.0
+    for bench in benches:
+        probe(bench)
+    programs = [bench.programs[0] for bench in usual]
+    assert all(each.sensitivity for each in programs)
+    assert reduce(Rhythm.beside, map(rhythm_of, programs))
+    probe(usual[0], thorough=True)
+    assert usual[0].programs[-1].sensitivity is long_lived.programs[0].sensitivity is None
 
 
 @pytest.mark.parametrize("is_inverted", [False, True])

@@ -9,7 +9,7 @@ from qubitune.tasks.analysis.models import Array
 from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.task import Context, Estimate, Trace
 
-# Whether each point flips, and then waits for what share of the stored T1. The flips that show the
+# Whether each point flips, and then waits for what share of about T1. The flips that show the
 # fidelity follow points that leave the qubit at rest. The last leaves it half excited, as rungs do.
 _FLIPS = np.array([0, 0, 1, 0, 0, 1, 0, 1, 0, 1, 1, 1, 1])
 _WAITS = np.array([0, 0, 0, 0, 0, 0, 0, 0, 0, 0.2, 0.45, 1.3, 0.7])
@@ -31,9 +31,11 @@ class Relaxed(NamedTuple):
 
 
 class Relaxation:
-    def __init__(self, context: Context, half: GatePulse, t1_ns: float, rest_ns: float) -> None:
+    def __init__(
+        self, context: Context, half: GatePulse, t1_ns: float, rest_ns: float, wait_scale_ns: float
+    ) -> None:
         self._half, self._t1_ns, self._rest_ns = half, t1_ns, rest_ns
-        self._waits_ns = context.on_grid(_WAITS * t1_ns)
+        self._waits_ns = context.on_grid(_WAITS * wait_scale_ns)
         self._in_order = context.capabilities.keeps_shot_order
 
     def sweep(self, measure: Measure) -> Sweep:

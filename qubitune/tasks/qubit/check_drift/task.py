@@ -16,6 +16,7 @@ import numpy as np
 from qubitune.hardware.cost import pass_seconds
 from qubitune.hardware.program import Program, Readings
 from qubitune.model import parameters as p
+from qubitune.model.crosstalk import PROBE_SENSITIVITY
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import READOUT_DURATION, Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.analysis.models import Array
@@ -89,6 +90,11 @@ _REST_LIFETIMES = 1.6
 # A short T1 may have been stored during a drop, and be five times as long by now.
 _LEAST_REST_NS = 50e3
 _ASSUMED_T1_NS = 50e3
+# Only probes of one timing can be joined. These suit any T1 from a tenth of the rest to all of it,
+# and the fuller rest makes up for most shots that a short T1 would have had alone.
+_JOINED_REST_NS, _JOINED_WAIT_SCALE_NS = 150e3, 60e3
+# Their rungs differ by a few microseconds, which hardly changes what such a rest leaves.
+_JOINED_SLACK_NS = 10e3
 # All points together stand this many sigmas above the noise, which a dead qubit's never do.
 _SIGNAL_SIGMAS = 4.5
 # A qubit that is far off passes for a near one less often than once in exp(this).
@@ -98,11 +104,12 @@ _CLEAR_RUNG = 2.5
 
 
 def measure(context: Context) -> Rounds:
-    probe, is_thorough = _Probe(context), bool(context.run_parameters["thorough"])
-    finding, is_sure = probe.read((yield probe.program(is_thorough)))
+    probe = _Probe(context, bool(context.run_parameters["thorough"]))
+    finding, is_sure = probe.read((yield probe.program))
     # A test strict enough to refuse every alias also refuses about one healthy qubit in 100.
     if not is_sure:
-        finding, _ = probe.read((yield probe.program(is_thorough=True)))
+        probe = _Probe(context, is_thorough=True)
+        finding, _ = probe.read((yield probe.program))
         reason = f"{finding.reason} It played 2 rounds: the first left a doubt."
         finding = replace(finding, reason=reason)
     is_plain = finding.status == SUCCESS and not context.run_parameters["traces"]
@@ -110,7 +117,9 @@ def measure(context: Context) -> Rounds:
 
 
 class _Probe:
-    def __init__(self, context: Context) -> None:
+    """A thorough one plays alone, so that no mate has a part in what it decides."""
+
+    def __init__(self, context: Context, is_thorough: bool) -> None:
         self.context = context
         stored = [gate for gate in _QUARTER_TURNS if f"{gate}_amplitude" in context.inputs]
         pulses = {gate: GatePulse.stored(context, gate) for gate in stored}
@@ -120,19 +129,27 @@ class _Probe:
         self.turns = {gate: Turns(context, pulses[gate], _QUARTER_TURNS[gate]) for gate in pulses}
         self.precession = Precession(context, half)
         t1_ns = settings.lifetime_ns(context, "t1") or _ASSUMED_T1_NS
-        rest_ns = max(_REST_LIFETIMES * t1_ns * settings.rest_factor(context), _LEAST_REST_NS)
-        rest_ns = round(rest_ns, -2)
-        self.relaxation = Relaxation(context, half, t1_ns, rest_ns)
+        joins = context.may_join and not is_thorough and t1_ns <= _JOINED_REST_NS
+        rest_ns = _JOINED_REST_NS if joins else _REST_LIFETIMES * t1_ns
+        rest_ns = round(max(rest_ns * settings.rest_factor(context), _LEAST_REST_NS), -2)
+        wait_scale_ns = _JOINED_WAIT_SCALE_NS if joins else t1_ns
+        self.relaxation = Relaxation(context, half, t1_ns, rest_ns, wait_scale_ns)
 
         reading = settings.readout(context)
         trains = (turns.sweep(reading) for turns in self.turns.values())
         sweeps = self.precession.sweep(reading), *trains, self.relaxation.sweep(reading)
-        self.one_pass = Program(sweeps, 1, rest_ns, single_shot=True)
-
-    def program(self, is_thorough: bool) -> Program:
-        passes = _PLAYING_SECONDS / pass_seconds(self.one_pass, self.context.capabilities)
-        shots = max(int(passes), _LEAST_SHOTS) * (_THOROUGH_SHOTS if is_thorough else 1)
-        return replace(self.one_pass, shots=shots)
+        one_pass = Program(sweeps, 1, rest_ns, single_shot=True)
+        if joins:
+            self.program = replace(
+                one_pass,
+                shots=_LEAST_SHOTS,
+                sensitivity=PROBE_SENSITIVITY,
+                slack_ns=_JOINED_SLACK_NS,
+            )
+        else:
+            passes = _PLAYING_SECONDS / pass_seconds(one_pass, context.capabilities)
+            shots = max(int(passes), _LEAST_SHOTS) * (_THOROUGH_SHOTS if is_thorough else 1)
+            self.program = replace(one_pass, shots=shots)
 
     def read(self, readings: Readings) -> tuple[Finding, bool]:
         """With whether it leaves nothing in doubt."""
