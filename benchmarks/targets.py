@@ -7,8 +7,9 @@ import asyncio
 import statistics
 import tempfile
 
-from benchmarks import chip_time, control_plane, scale
-from benchmarks.year import command_s
+from benchmarks import chip_time
+from benchmarks.speed import control_plane, scale
+from benchmarks.speed.year import command_s
 
 
 def row(measure, figure, target="", met=None):

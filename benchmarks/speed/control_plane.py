@@ -1,6 +1,6 @@
 """Times the control plane against bare Ray calls in the same run.
 
-python -m benchmarks.control_plane [--qubits twin-1024]
+python -m benchmarks.speed.control_plane [--qubits twin-1024]
 """
 
 import argparse
@@ -18,7 +18,7 @@ from qubitune.hardware.twin.chips import twin_chip
 from qubitune.model.chip import BackendChoice
 from qubitune.model.session.action import Proposal
 
-PLUGINS = Path(__file__).parent / "plugins"
+PLUGINS = Path(__file__).parents[1] / "plugins"
 NODES, CALLERS, STEPS = 8, 15, 300
 
 

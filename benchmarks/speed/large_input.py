@@ -2,7 +2,7 @@
 
 Each case goes through a command, or to a simulated server whose health is asked meanwhile.
 A refusal must come within 2 s; valid input must be read, and its time is only reported.
-Usage: python -m benchmarks.large_input [WORD ...], to run only the cases with such a word.
+Usage: python -m benchmarks.speed.large_input [WORD ...], to run only the cases with such a word.
 """
 
 import json

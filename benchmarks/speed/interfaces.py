@@ -1,6 +1,6 @@
 """Wall seconds of the plans that join qubits, through each interface, on a small and a large twin.
 
-python -m benchmarks.interfaces [--chips twin-16 twin-64] [--plans survey together tuneup]
+python -m benchmarks.speed.interfaces [--chips twin-16 twin-64] [--plans survey together tuneup]
 
 Each run starts from a fresh state, without Ray, and is timed from the request to the outcome. The
 command's time includes its start; the server and the MCP process have started before.
@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 import qubitune
-from benchmarks.year import command_s, mcp_session, seconds, served
+from benchmarks.speed.year import command_s, mcp_session, seconds, served
 
 _RESTLESS = {"restless": True}
 TOGETHER = {

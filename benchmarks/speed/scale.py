@@ -1,6 +1,6 @@
 """Whole tune-ups on Ray: wall time and memory as the chip grows, and real against virtual time.
 
-python -m benchmarks.scale [CHIP ...]
+python -m benchmarks.speed.scale [CHIP ...]
 """
 
 import sys

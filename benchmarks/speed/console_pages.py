@@ -1,6 +1,6 @@
 """Times each page of the console and of the report in Chromium, at 1,024 qubits.
 
-python -m benchmarks.console_pages [--state DIR]
+python -m benchmarks.speed.console_pages [--state DIR]
 
 The campaign has the shape of tuneup (11 measurements and 3 commits a qubit), on a driver that
 answers at once. With --state it is made once and then reused.
@@ -26,7 +26,7 @@ from qubitune.model.chip import BackendChoice
 from qubitune.model.server_records import new_secret
 from tests.api.web.browser import chromium, sign_in
 
-PLUGINS = Path(__file__).parent / "plugins"
+PLUGINS = Path(__file__).parents[1] / "plugins"
 PAGES, REPEATS = ("chip", "timeline", "changes", "qubit/500"), 5
 DRAWN = """async () => {
     while (!document.querySelector("main[aria-busy=false]")) await new Promise(setTimeout);

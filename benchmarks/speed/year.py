@@ -3,7 +3,7 @@
 One simulated tune-up is run, and its session and stored values are then recorded again under new
 ids for each further day. Raw data is shared among the days, and the job log is not repeated.
 
-python -m benchmarks.year [--days 365] [--no-export]
+python -m benchmarks.speed.year [--days 365] [--no-export]
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """The export's peak memory and CPU time as the record grows.
 
 One simulated tune-up of two qubits is listed again and again, so that each 32 repeats stand for a
-64-qubit campaign. Usage: python benchmarks/export.py [CAMPAIGNS ...]
+64-qubit campaign. Usage: python benchmarks/speed/export.py [CAMPAIGNS ...]
 """
 
 import os

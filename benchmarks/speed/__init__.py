@@ -1,0 +1,1 @@
+"""What the software itself costs a computer, in time and in memory."""
