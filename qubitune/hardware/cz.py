@@ -71,9 +71,11 @@ class CZ:
     def gate_ns(self) -> Swept:
         return len(self.amplitudes) * self.length_ns + self.padding_ns
 
-    def flux_steps(self) -> tuple[Step, ...]:
+    def flux_steps(self, scale: Swept = 1.0) -> tuple[Step, ...]:
         line, shape = Channel(Port.FLUX, self.pulsed), Shape.flat_top(self.ramp_ns)
-        lobes = (Play(0.0, each, self.length_ns, shape, channel=line) for each in self.amplitudes)
+        lobes = (
+            Play(0.0, scale * each, self.length_ns, shape, channel=line) for each in self.amplitudes
+        )
         return *lobes, Wait(self.padding_ns, line)
 
     def steps(self) -> tuple[Step, ...]:

@@ -41,6 +41,13 @@ def overshoot_share(tail_amplitude: float) -> float:
     return 2 * abs(tail_amplitude) / (1 - abs(tail_amplitude))
 
 
+def reach(line: FluxLine, allowed: FluxRange, sign: float) -> float:
+    """The size of the largest pulse of that sign that stays within the range."""
+    ahead, behind = (allowed[1] - line.bias, line.bias - allowed[0])[:: 1 if sign > 0 else -1]
+    share = overshoot_share(line.tail_amplitude)
+    return max(min(ahead / (1 + share), behind / share if share else math.inf) - 1e-9, 0.0)
+
+
 def flux_objection(
     program: Program, target: str, ranges: Mapping[str, FluxRange | None]
 ) -> str | None:

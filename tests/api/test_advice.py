@@ -54,7 +54,7 @@ def test_a_note_names_only_tasks_that_exist_and_settings_that_they_take():
             assert named <= infos.keys(), name
             settings = re.findall(r"\b(?:[a-z]+_\w+|shots|interval|repetitions|points)\b", note)
             taken = {p.name for task in (name, *named) for p in infos[task].spec.run_parameters}
-            assert set(settings) <= {*taken, *PARAMETERS, "max_amplitude"}, name
+            assert set(settings) <= {*taken, *PARAMETERS, "max_amplitude", "flux_range"}, name
 
 
 def test_the_apply_that_is_suggested_can_be_pasted(tmp_path):

@@ -143,6 +143,8 @@ def form_inputs(name: str) -> tuple[Input, ...]:
     """A gate's amplitude and beta hold for one length and envelope; a cross tone, for one line."""
     if name == p.CR_AMPLITUDE.name:
         return (Input(parameter=p.CR_REVERSED, tolerance=0.0),)
+    if name == p.CZ_LEAKAGE.name:
+        return BENCHMARKED_CZ
     gate, _, part = name.rpartition("_")
     return _form(gate) if part in ("amplitude", "beta") else ()
 

@@ -10,7 +10,7 @@ from qubitune.tasks.routines.cross_resonance.cancelling import (
     cancel_any,
     crosstalk_share,
 )
-from qubitune.tasks.routines.cross_resonance.decay import MAX_EXCESS, limit_phrase
+from qubitune.tasks.routines.cross_resonance.decay import limit_phrase
 from qubitune.tasks.routines.cross_resonance.direction import COUPLING_HINTS, Direction
 from qubitune.tasks.routines.cross_resonance.drives import Drive, best, drives_of, measured_drive
 from qubitune.tasks.routines.cross_resonance.tones import (
@@ -19,6 +19,7 @@ from qubitune.tasks.routines.cross_resonance.tones import (
     as_estimates,
     forbidden,
 )
+from qubitune.tasks.routines.pairs.coherence_limit import MAX_EXCESS
 from qubitune.tasks.routines.pairs.pair import GATE_QUBIT_INPUTS, Pair
 from qubitune.tasks.routines.pairs.rounds import leakage_phrase
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS

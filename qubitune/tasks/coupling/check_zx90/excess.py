@@ -1,7 +1,6 @@
 """How far a gate's error lies beyond its coherence limit, from all rounds so far."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -19,6 +18,7 @@ from qubitune.tasks.routines.cross_resonance.decay import (
 )
 from qubitune.tasks.routines.cross_resonance.rotations import Array
 from qubitune.tasks.routines.cross_resonance.tones import Tones
+from qubitune.tasks.routines.pairs.rounds import pooled
 from qubitune.tasks.task import Estimate
 
 # One sigma of a stored lifetime, and of what the drive and slow noise are modelled to add.
@@ -28,12 +28,6 @@ _CHANGED_SIGMAS = 2.0
 # Of the excess. Coherent flips spoil a few trains badly, and a slope has too few of each length to
 # show that scatter: a round that drew none would read low and seem precise.
 _DRAW_ERROR = 0.2
-
-
-def pooled(estimates: Iterable[Estimate]) -> Estimate:
-    values, errors = np.array(list(estimates)).T
-    weights = errors**-2
-    return Estimate(float(values @ weights / weights.sum()), float(weights.sum() ** -0.5))
 
 
 @dataclass

@@ -14,7 +14,7 @@ from qubitune.tasks.coupling.check_zx90.one_gate import least_parity
 from qubitune.tasks.coupling.check_zx90.trains import measure_decays, traces_of
 from qubitune.tasks.coupling.check_zx90.wrong_rotations import measure_rotations
 from qubitune.tasks.routines import settings
-from qubitune.tasks.routines.cross_resonance.decay import MAX_EXCESS, allowed_excess, stored_limit
+from qubitune.tasks.routines.cross_resonance.decay import stored_limit
 from qubitune.tasks.routines.cross_resonance.direction import COUPLING_HINTS
 from qubitune.tasks.routines.cross_resonance.drives import drive_of, drives_after
 from qubitune.tasks.routines.cross_resonance.tones import (
@@ -23,6 +23,7 @@ from qubitune.tasks.routines.cross_resonance.tones import (
     as_estimates,
     forbidden,
 )
+from qubitune.tasks.routines.pairs.coherence_limit import MAX_EXCESS, allowed_excess
 from qubitune.tasks.routines.pairs.joint_readout import no_signal
 from qubitune.tasks.routines.pairs.pair import GATE_QUBIT_INPUTS, Pair
 from qubitune.tasks.routines.pairs.rounds import leakage_phrase
@@ -66,7 +67,7 @@ def measure(context: Context) -> Rounds:
     tones, gate = Tones.stored(pair), pair.stored_gate()
     if finding := forbidden(pair, tones.direction) or tones.unplayable(gate):
         return finding
-    allowed = float(allowed_excess(tones.direction, stored_limit(tones.direction, gate)))
+    allowed = float(allowed_excess(tones.direction.pair, stored_limit(tones.direction, gate)))
     rotations = yield from measure_rotations(tones, gate, _ROTATIONS_SHARE * allowed)
     if rotations.last.joint.is_faint:
         return no_signal(pair, rotations.last.joint)
@@ -128,7 +129,7 @@ def _room(tally: Tally) -> tuple[float, float, float]:
     excess."""
     error, limit = tally.error, tally.limit
     limits = np.array([limit.value, limit.value + limit.error])
-    allowed, higher = allowed_excess(tally.tones.direction, limits).tolist()
+    allowed, higher = allowed_excess(tally.tones.direction.pair, limits).tolist()
     moved = limit.error + higher - allowed
     return limit.value + allowed - error.value, math.hypot(error.error, moved), allowed
 

@@ -19,8 +19,6 @@ from qubitune.tasks.routines.cross_resonance.cancelling import (
     with_rotary_gains,
 )
 from qubitune.tasks.routines.cross_resonance.decay import (
-    MAX_EXCESS,
-    allowed_excess,
     limit_phrase,
     stored_limit,
 )
@@ -44,6 +42,7 @@ from qubitune.tasks.routines.cross_resonance.tones import (
     as_estimates,
     forbidden,
 )
+from qubitune.tasks.routines.pairs.coherence_limit import MAX_EXCESS, allowed_excess
 from qubitune.tasks.routines.pairs.joint_readout import no_signal
 from qubitune.tasks.routines.pairs.pair import GATE_QUBIT_INPUTS, Pair
 from qubitune.tasks.routines.pairs.rounds import leakage_phrase
@@ -145,7 +144,7 @@ def _create(tones: Tones, budget: ShotBudget, least_limit: float = 0.0) -> Round
     if is_too_slow or (direction.has_lifetimes and limit > LARGEST_LIMIT):
         reason = f"The gate would take {gate.gate_ns:.0f} ns. {limit_phrase(direction, gate)}"
         return Finding("PULSE_TOO_LONG", reason, reliability=FitReliability.NO_FIT)
-    allowed = float(allowed_excess(direction, limit))
+    allowed = float(allowed_excess(direction.pair, limit))
     aim = _UNKNOWN_SHARE * allowed / budget.precision**2
     prior = tones.unknowns()[0]
     if isinstance(design, Searched):

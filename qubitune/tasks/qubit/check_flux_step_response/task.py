@@ -15,7 +15,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from qubitune.hardware.flux import overshoot_share, stored_line
+from qubitune.hardware.flux import reach, stored_line
 from qubitune.hardware.program import FluxLine, Program, Readings
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
@@ -106,11 +106,8 @@ def measure(context: Context) -> Rounds:
 
 def _allowed(context: Context, line: FluxLine, amplitude: float) -> float:
     """As much of it as the line's range holds, with the predistortion's overshoot at both edges."""
-    low, high = context.flux_range or (line.bias, line.bias)
-    ahead, behind = (high - line.bias, line.bias - low)[:: 1 if amplitude > 0 else -1]
-    over = overshoot_share(line.tail_amplitude)
-    most = 0.999 * min(ahead / (1 + over), behind / over if over else math.inf)
-    return math.copysign(min(abs(amplitude), max(most, 0.0)), amplitude)
+    most = 0.999 * reach(line, context.flux_range or (line.bias, line.bias), amplitude)
+    return math.copysign(min(abs(amplitude), most), amplitude)
 
 
 def _flatten(

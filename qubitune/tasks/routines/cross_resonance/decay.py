@@ -3,28 +3,12 @@
 import numpy as np
 
 from qubitune.hardware.zx90 import ZX90
-from qubitune.model.task_spec import RunParameter
 from qubitune.tasks.routines.cross_resonance.direction import Direction
 from qubitune.tasks.routines.cross_resonance.rotations import Array
 from qubitune.tasks.routines.cross_resonance.transmons import LOWER
-from qubitune.tasks.routines.pairs.coherence_limit import NEAR_ERROR, NEAR_SHARE
-from qubitune.tasks.routines.settings import number
 
-MAX_EXCESS = RunParameter(
-    name="max_excess",
-    kind="float",
-    description="The share of its coherence limit by which a gate's error may exceed it.",
-    default=NEAR_SHARE,
-    minimum=0.05,
-    maximum=1000.0,
-)
 # What 1/T1 and 1/T2 add to an idle qubit's process infidelity.
 IDLE_EXPOSURE = np.array([0.25, 0.5])
-
-
-def allowed_excess(direction: Direction, limit: Array | float) -> Array:
-    share = number(direction.pair.context, MAX_EXCESS.name) or 0.0
-    return np.asarray(np.maximum(share * limit, NEAR_ERROR))
 
 
 def gate_error(losses: Array | float) -> Array:

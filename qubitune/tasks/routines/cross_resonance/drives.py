@@ -12,7 +12,6 @@ from qubitune.tasks.routines.cross_resonance.collisions import (
     spectator_hazards,
 )
 from qubitune.tasks.routines.cross_resonance.decay import (
-    allowed_excess,
     exposures_ns,
     gate_error,
     stored_rates,
@@ -20,6 +19,7 @@ from qubitune.tasks.routines.cross_resonance.decay import (
 from qubitune.tasks.routines.cross_resonance.direction import Direction
 from qubitune.tasks.routines.cross_resonance.rotations import Array
 from qubitune.tasks.routines.cross_resonance.transmons import RAMPS_NS, tone_errors
+from qubitune.tasks.routines.pairs.coherence_limit import allowed_excess
 
 SLOWEST_ZX_GHZ = 5e-5
 """A gate would take 5 µs."""
@@ -70,7 +70,7 @@ class Drive(NamedTuple):
 
     @property
     def allowed(self) -> float:
-        return float(allowed_excess(self.direction, self.limit))
+        return float(allowed_excess(self.direction.pair, self.limit))
 
     @property
     def risk(self) -> float:
@@ -118,7 +118,7 @@ def cost_of(
     direction: Direction, limit: Array, from_lines: Array | float, from_zz: Array | float
 ) -> Array:
     """The error, raised by the chance of a refusal. What the lines add is the rougher guess."""
-    allowed, excess = allowed_excess(direction, limit), from_lines + from_zz
+    allowed, excess = allowed_excess(direction.pair, limit), from_lines + from_zz
     caution = (from_lines / allowed) ** 2 + (excess / allowed / _PASSING_RISK) ** 4
     return np.asarray((limit + excess) * (1 + caution))
 

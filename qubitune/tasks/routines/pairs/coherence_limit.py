@@ -2,14 +2,31 @@
 
 import math
 
+import numpy as np
+from numpy.typing import NDArray
+
+from qubitune.model.task_spec import RunParameter
 from qubitune.tasks.routines.pairs.pair import Pair
-from qubitune.tasks.routines.settings import lifetime_ns
+from qubitune.tasks.routines.settings import lifetime_ns, number
 from qubitune.tasks.task import Estimate
 
 # One sigma: the lifetimes' own errors, and what the drive changes about dephasing.
 _RELATIVE_ERROR = 0.1
 # Closer to the limit than this share of it, or this error, a gate is as good as it need be.
 NEAR_SHARE, NEAR_ERROR = 0.25, 1e-3
+MAX_EXCESS = RunParameter(
+    name="max_excess",
+    kind="float",
+    description="The share of its coherence limit by which a gate's error may exceed it.",
+    default=NEAR_SHARE,
+    minimum=0.05,
+    maximum=1000.0,
+)
+
+
+def allowed_excess(pair: Pair, limit: NDArray[np.float64] | float) -> NDArray[np.float64]:
+    share = number(pair.context, MAX_EXCESS.name) or 0.0
+    return np.asarray(np.maximum(share * limit, NEAR_ERROR))
 
 
 def coherence_limit(pair: Pair, gate_ns: float) -> Estimate | None:

@@ -1,7 +1,7 @@
 """Rounds with enough shots for the readout as it is, and the leakage that they show."""
 
 import math
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +16,17 @@ _TRIES, _MOST_GROWTH = 4, 5.0
 
 
 def measure_to(
-    sigma: float, pair: Pair, budget: ShotBudget, qubit: str, *sweeps: Sweep
+    sigma: float,
+    pair: Pair,
+    budget: ShotBudget,
+    qubit: str,
+    *sweeps: Sweep,
+    single_shot: bool = False,
 ) -> Generator[Program, Readings, Joint]:
     """Again with more shots if that qubit's points are far noisier than `sigma`. It leaves the
     budget with the shots that give that."""
     for _ in range(_TRIES):
-        joint = yield from measure_joint(pair, budget, *sweeps)
+        joint = yield from measure_joint(pair, budget, *sweeps, single_shot=single_shot)
         seen = float(np.median(joint.sigma[:, pair.column(qubit)]))
         times = (seen * budget.precision / sigma) ** 2
         is_enough = times < 2.5 and not joint.is_faint
@@ -29,6 +34,12 @@ def measure_to(
         if not budget.add_shots(growth, margin=1.0) or is_enough:
             break
     return joint
+
+
+def pooled(estimates: Iterable[Estimate]) -> Estimate:
+    values, errors = np.array(list(estimates)).T
+    weights = errors**-2
+    return Estimate(float(values @ weights / weights.sum()), float(weights.sum() ** -0.5))
 
 
 def leaked(joint: Joint, column: int, driven: NDArray[np.bool_]) -> Estimate:

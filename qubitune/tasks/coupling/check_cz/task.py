@@ -1,0 +1,143 @@
+"""CheckCZ: passes a gate only if all that it adds to its coherence limit is shown to be small."""
+
+import math
+
+import numpy as np
+
+from qubitune.hardware.cz import CZ
+from qubitune.model import parameters as p
+from qubitune.model.statuses import SUCCESS
+from qubitune.model.task_spec import Output, TaskSpec
+from qubitune.tasks.coupling.check_cz.decay import measure_decay
+from qubitune.tasks.coupling.check_cz.tally import Tally, total
+from qubitune.tasks.coupling.check_cz.transfers import measure_transfers
+from qubitune.tasks.routines import settings
+from qubitune.tasks.routines.cz.phases import measure_phases
+from qubitune.tasks.routines.cz.resonance import PULSED_QUBIT_INPUTS, SETTING_INPUTS, Resonance
+from qubitune.tasks.routines.pairs.coherence_limit import (
+    MAX_EXCESS,
+)
+from qubitune.tasks.routines.pairs.joint_readout import no_signal
+from qubitune.tasks.routines.pairs.pair import Pair
+from qubitune.tasks.routines.pairs.rounds import leakage_phrase
+from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
+from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
+
+# By how many sigmas the excess must lie below what is allowed, or above it to be refused at once.
+_SIGMAS, _REFUSING_SIGMAS = 4.5, 2.5
+# Of the allowed excess. A gate that needs a finer measurement is better made again.
+_FINEST_SHARE = 0.05
+_MORE_ROUNDS, _MORE_SHOTS = 5, 2.0
+# Phases that are this many times worse end the task, before flux noise has raised what is allowed.
+_HOPELESS_SHARE = 2.0
+# The error of z that the first round of the phases, the decay and the transfers aims at.
+_FIRST_SHOTS, _POINT_SIGMAS = 200, (0.085, 0.045, 0.1)
+# Of one shot's z, beside the readout's noise, for a qubit that is mostly in one state.
+_STATE_VARIANCE = 0.5
+_CAUSES = {
+    "PHASE_DRIFT": "wrong phases",
+    "LEAKAGE": "leakage to the resonant state",
+    "SWAP": "what the pulse's edges move",
+    "DEFECT": "loss to a defect or a neighbour",
+}
+
+SPEC = TaskSpec(
+    name="CheckCZ",
+    target="coupling",
+    inputs=SETTING_INPUTS,
+    qubit_inputs=PULSED_QUBIT_INPUTS,
+    outputs=tuple(Output(parameter=each) for each in (*p.CZ_SETTING, p.CZ_LEAKAGE)),
+    run_parameters=(MAX_EXCESS, *settings.SHOT_PARAMETERS),
+    typical_chip_seconds=4.0,
+    typical_rounds=4.0,
+    max_chip_seconds=MAX_CHIP_SECONDS,
+    moves_flux=True,
+)
+
+
+def measure(context: Context) -> Rounds:
+    pair = Pair(context)
+    resonance, gate = Resonance.stored(pair), CZ.stored(context.inputs, pair.qubits)
+    if finding := resonance.unplayable(gate):
+        return finding
+    budget, sigmas = pair.budget(_FIRST_SHOTS), list(_POINT_SIGMAS)
+    tally = Tally(resonance, (yield from measure_phases(resonance, gate, budget, sigmas[0])))
+    if tally.phases.joint.is_faint:
+        return no_signal(pair, tally.phases.joint)
+    if tally.excess.value - _REFUSING_SIGMAS * tally.excess.error > _HOPELESS_SHARE * tally.allowed:
+        return _refused(tally)
+    shots = (budget.noise.sigma**2 + _STATE_VARIANCE) / np.array(sigmas) ** 2
+    budgets = [budget, *(pair.budget(math.ceil(each)) for each in shots[1:])]
+    tally.decays.append((yield from measure_decay(resonance, gate, budgets[1], sigmas[1])))
+    noise = tally.dephased.value, tally.wander_rad2
+    transfers = yield from measure_transfers(resonance, gate, *noise, budgets[2], sigmas[2])
+    if transfers.joint.is_faint:
+        return no_signal(pair, transfers.joint)
+
+    for left in range(_MORE_ROUNDS, -1, -1):
+        tally.transfers = transfers
+        (excess, sigma), allowed = tally.excess, tally.allowed
+        if excess + _SIGMAS * sigma < allowed:
+            return _passed(tally)
+        finest = _FINEST_SHARE * allowed / budget.precision
+        if sigma < finest or allowed - excess + _REFUSING_SIGMAS * sigma < _SIGMAS * finest:
+            return _refused(tally)
+        doubts = tally.phases.error, tally.loss, total(*transfers.errors)
+        at = int(np.argmax([each.error for each in doubts]))
+        if not (left and budgets[at].add_shots(_MORE_SHOTS, margin=1.0)):
+            break
+        sigmas[at] /= math.sqrt(_MORE_SHOTS)
+        more = budgets[at], sigmas[at]
+        if at == 0:
+            tally.phases = tally.phases.pooled((yield from measure_phases(resonance, gate, *more)))
+        elif at == 1:
+            tally.decays.append((yield from measure_decay(resonance, gate, *more)))
+        else:
+            later = yield from measure_transfers(resonance, gate, *noise, *more)
+            transfers = transfers.pooled(later)
+    if excess > allowed / 2 and not budget.is_fixed:
+        return _refused(tally)
+    times = (2 * _SIGMAS * sigma / allowed) ** 2
+    reason = f"{_errors(tally)} That is too rough to pass or refuse it.{budgets[at].advice(times)}"
+    return _finding("TOO_NOISY", reason, tally)
+
+
+def _errors(tally: Tally) -> str:
+    excess, limit = tally.excess, tally.limit
+    known = f"its coherence limit of {limit.value:.2%}" if limit else "its unknown coherence limit"
+    return (
+        f"The gate errs by {excess.value:.3%} ± {excess.error:.3%} more than {known}, and "
+        f"{tally.allowed:.2%} is allowed."
+    )
+
+
+def _passed(tally: Tally) -> Finding:
+    leakage, degrees = tally.leakage, np.degrees(tally.phases.conditional_rad)
+    reason = (
+        f"{_errors(tally)} Its conditional phase is {180 + degrees[0]:.1f}° ± {degrees[1]:.1f}°. "
+        f"{leakage_phrase(leakage, 'a gate')}"
+    )
+    values = {**tally.resonance.values(tally.phases.gate), p.CZ_LEAKAGE.name: leakage}
+    return _finding(SUCCESS, reason, tally, values)
+
+
+def _refused(tally: Tally) -> Finding:
+    status, part = max(tally.parts.items(), key=lambda item: item[1].value)
+    reason = f"{_errors(tally)} The largest part, {part.value:.3%}, is {_CAUSES[status]}."
+    return _finding(status, reason, tally)
+
+
+def _finding(
+    status: str, reason: str, tally: Tally, values: dict[str, Estimate] | None = None
+) -> Finding:
+    phases, limit = tally.phases, tally.limit
+    metrics = {
+        "excess_error": tally.excess.value,
+        "conditional_phase_error": phases.conditional_rad.value,
+        **({"coherence_limit": limit.value} if limit else {}),
+    }
+    traces = (*phases.traces, *(tally.transfers.traces if tally.transfers else ()))
+    return Finding(status, reason, values or {}, phases.r2, metrics, traces=traces)
+
+
+TASK = Task(SPEC, measure)
