@@ -7,12 +7,12 @@ from qubitune.model import parameters as p
 from qubitune.model.task_spec import Input, Output, TaskSpec
 from qubitune.model.values.dependence import BENCHMARKED_ZX90
 from qubitune.tasks.routines.pairs.benchmarking.interleaved import RUN_PARAMETERS, benchmark
+from qubitune.tasks.routines.pairs.coherence_limit import coherence_limit
+from qubitune.tasks.routines.pairs.gate import Gate
 from qubitune.tasks.routines.pairs.pair import GATE_QUBIT_INPUTS, Pair
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
 from qubitune.tasks.routines.sweeps.further_rounds import naming_rounds
 from qubitune.tasks.task import Context, Rounds, Task
-
-_FIRST_SHOTS, _SHOTS_OF_ALL_ROUNDS = 120, 220
 
 SPEC = TaskSpec(
     name="ZX90InterleavedRandomizedBenchmarking",
@@ -32,7 +32,9 @@ SPEC = TaskSpec(
 
 
 def measure(context: Context) -> Rounds:
-    return (yield from benchmark(Pair(context), _FIRST_SHOTS, _SHOTS_OF_ALL_ROUNDS))
+    pair = Pair(context)
+    gate = Gate.stored(pair)
+    return (yield from benchmark(pair, gate, coherence_limit(pair, gate.duration_ns)))
 
 
 TASK = naming_rounds(Task(SPEC, measure), "new circuits in each")

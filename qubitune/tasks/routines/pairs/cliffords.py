@@ -3,6 +3,11 @@
 A circuit is a list of moves. Each move is a virtual Z of some quarter turns on either qubit, and
 then either X90 on both (a layer) or the gate, which is a ZX90 or a CZ. Here the control
 comes first.
+
+A CZ's layer starts with a π pulse on the control. Virtual turns move only the axes of later pulses,
+so they leave the phase of a swap, such as from 11 to 20, the same from gate to gate. Such errors
+would then add up or cancel, by up to 70 %. A π pulse about a random axis gives them a random sign.
+It does the same for an error of the conditional phase beside the layers' static ZZ.
 """
 
 import heapq
@@ -39,6 +44,14 @@ _GATES = {
 }
 
 
+class Layer(NamedTuple):
+    flips: tuple[tuple[Step, ...], tuple[Step, ...]]
+    """A CZ's π pulse, about +X and about -X. Its error then has a random sign beside that of the
+    X90 before it, in the reference too."""
+    turns: tuple[Step, ...]
+    duration_ns: float
+
+
 class Circuit(NamedTuple):
     moves: Indices
     signs: Indices
@@ -55,8 +68,11 @@ def unitary(move: int, gate: str = "ZX90") -> NDArray[np.complex128]:
 
     # Adding to the phase of later pulses turns the qubit back.
     shifts = (np.linalg.matrix_power(quarter_turn(-_Z), n) for n in divmod(move % SHIFTS, 4))
-    layer = np.kron(quarter_turn(_X), quarter_turn(_X))
-    return np.asarray((layer if move < GATE else _GATES[gate]) @ np.kron(*shifts))
+    turns = np.kron(*shifts)
+    if move >= GATE:
+        return np.asarray(_GATES[gate] @ turns)
+    flip = np.kron(_X if gate == "CZ" else _I, _I)
+    return np.asarray(np.kron(quarter_turn(_X), quarter_turn(_X)) @ turns @ flip)
 
 
 def random_circuit(length: int, gate: str, with_gate: bool, rng: np.random.Generator) -> Circuit:
@@ -84,9 +100,12 @@ def virtual_z(gate: Gate | ZX90, control_rad: float, target_rad: float) -> tuple
     return tuple(ShiftPhase(*turn) for turn in turns if turn[0])
 
 
-def lookup(gate: Gate, layer: Sequence[Step], circuits: Sequence[Circuit]) -> Lookup:
+def lookup(gate: Gate, layer: Layer, circuits: Sequence[Circuit]) -> Lookup:
     shifts = [virtual_z(gate, *np.pi / 2 * np.array(divmod(n, 4))) for n in range(SHIFTS)]
-    blocks = [(*shift, *pulses) for pulses in ((*layer, Align()), gate.steps) for shift in shifts]
+    blocks = [
+        (*layer.flips[n % 2], *shift, *layer.turns, Align()) for n, shift in enumerate(shifts)
+    ]
+    blocks += [(*shift, *gate.steps) for shift in shifts]
     return Lookup(tuple(blocks), tuple(circuit.moves for circuit in circuits))
 
 

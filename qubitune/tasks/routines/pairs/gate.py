@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from qubitune.hardware.cz import CZ
-from qubitune.hardware.program import Channel, Port, Step
+from qubitune.hardware.program import Channel, Play, Port, Step
 from qubitune.model.two_qubit_gates import CZ_KIND, GateKind, gate_kind
 from qubitune.tasks.routines.pairs.pair import Pair
 
@@ -28,3 +28,7 @@ class Gate:
             return cls(kind, cz.pulsed, cz.partner, (drive,), cz.steps(), float(cz.gate_ns))
         zx = pair.stored_gate()
         return cls(kind, zx.control, zx.target, zx.target_channels, zx.steps(), float(zx.gate_ns))
+
+
+def pulses_in(steps: tuple[Step, ...]) -> int:
+    return sum(isinstance(step, Play) for step in steps)

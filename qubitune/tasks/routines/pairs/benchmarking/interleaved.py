@@ -15,10 +15,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from qubitune.hardware.program import Align, Play, Program, Readings, Step
+from qubitune.hardware.program import Align, Program, Readings
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import RunParameter
+from qubitune.model.two_qubit_gates import CZ_KIND
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.decays.refinement import RoundResult, Window, refine
 from qubitune.tasks.routines.pairs import cliffords
@@ -33,7 +34,7 @@ from qubitune.tasks.routines.pairs.benchmarking.leakage import (
     signal_shifts,
 )
 from qubitune.tasks.routines.pairs.coherence_limit import against_limit, coherence_limit, is_beyond
-from qubitune.tasks.routines.pairs.gate import Gate
+from qubitune.tasks.routines.pairs.gate import Gate, pulses_in
 from qubitune.tasks.routines.pairs.joint_readout import (
     BASIS_STATES,
     measure_joint,
@@ -52,7 +53,7 @@ _LENGTHS = np.repeat([0.0, 0.08, 0.25, 0.5, 1.0, 1.0], [4, 1, 1, 1, 11, 3])
 _REFERENCES = 3
 # The longest circuits should lose this much, as an exponent. Past the most they are shortened.
 _LOSS, _MOST_LOSS = 0.9, 2.2
-_FEWEST_SHOTS = 40
+_FEWEST_SHOTS, _FIRST_SHOTS, _SHOTS_OF_ALL_ROUNDS = 40, 120, 220
 # For a first look without lifetimes.
 _USUAL_ERROR = 0.01
 # One sigma: with the method's own bias, it keeps the error within the larger of 30 % and 2e-3 at
@@ -88,14 +89,10 @@ RUN_PARAMETERS = (
 
 
 def benchmark(
-    pair: Pair, first_shots: int, all_shots: int, conditional_rad: float | None = None
+    pair: Pair, gate: Gate, limit: Estimate | None
 ) -> Generator[Program, Readings, Finding]:
-    """The shots are those of a first round, and those that all rounds usually add up to.
-
-    For a gate that commutes with ZZ, `conditional_rad` is how much further than it should it turns
-    the state 11, counted the way that a positive static ZZ turns it.
-    """
-    context, gate = pair.context, Gate.stored(pair)
+    """`limit` is the gate's coherence limit."""
+    context = pair.context
     zz_mhz = context.inputs.get(p.STATIC_ZZ.name)
     if zz_mhz is None:
         # Its phase is read as soon as it is clear, whatever the benchmark is told to play.
@@ -103,18 +100,13 @@ def benchmark(
         if found.status != SUCCESS:
             return replace(found, status="NO_SIGNAL")
         zz_mhz = found.values[p.STATIC_ZZ.name].value
-    layer, layer_ns = _layer(pair, gate, zz_mhz)
-    # The static ZZ that a layer keeps adds up coherently with the next layer's, unless the gate
-    # turns it. If the gate does not, it also adds up with the gate's own error.
-    layer_rad = 2 * np.pi * zz_mhz * 1e-3 * layer_ns
-    coherent_loss = layer_rad**2 / 30
-    lone_loss = coherent_loss if conditional_rad is None else -2 / 15 * layer_rad * conditional_rad
-    limit, of_layer = (coherence_limit(pair, ns) for ns in (gate.duration_ns, layer_ns))
-    layer_loss = 4 / 3 * (of_layer.value if of_layer else _USUAL_ERROR / 10) + 2.5 * coherent_loss
+    layer, lone_loss = _layer(pair, gate, zz_mhz)
+    idle, of_layer = (coherence_limit(pair, each.duration_ns) for each in (gate, layer))
+    layer_loss = 4 / 3 * (of_layer.value if of_layer else _USUAL_ERROR / 10) + 2.5 * lone_loss
     # Each round uploads new circuits. Where that is slow, the first aims to be the only one.
-    shots = all_shots if context.capabilities.pulse_seconds else first_shots
+    shots = _SHOTS_OF_ALL_ROUNDS if context.capabilities.pulse_seconds else _FIRST_SHOTS
     budget, rng = pair.budget(shots), np.random.default_rng(context.seed)
-    cycle_pulses = len(pair.qubits) + sum(isinstance(step, Play) for step in gate.steps)
+    cycle_pulses = pulses_in((*gate.steps, *layer.flips[0], *layer.turns))
     fitting = _SHARE_OF_AN_UPLOAD * (context.capabilities.upload_pulses or math.inf)
     most = min(settings.number(context, "max_n_cliffords") or 0, fitting / cycle_pulses)
     leakages, silent = list[Shifts](), list[Finding]()
@@ -167,7 +159,7 @@ def benchmark(
     def aim(error: float) -> Aim:
         allowed = max(_RELATIVE_ERROR * error, _LEAST_ERROR)
         scatter = max(settings.scatter_from_t1(qubit) for qubit in context.qubits.values())
-        from_t1 = _SHARE_FROM_T1 * min(error, 1.3 * limit.value if limit else error)
+        from_t1 = _SHARE_FROM_T1 * min(error, 1.3 * idle.value if idle else error)
         return Aim(allowed / budget.precision, _LIMIT_SIGMAS * allowed, scatter * max(from_t1, 0.0))
 
     finding, rounds = yield from refine(
@@ -179,10 +171,12 @@ def benchmark(
     return _judged(gate, finding, rounds.mean, leakage_of(leakages), limit, max_excess)
 
 
-def _layer(pair: Pair, gate: Gate, zz_mhz: float) -> tuple[tuple[Step, ...], float]:
-    """X90 on both qubits, and its length.
+def _layer(pair: Pair, gate: Gate, zz_mhz: float) -> tuple[cliffords.Layer, float]:
+    """Also what it loses only where no gate is between two of them.
 
     The static ZZ detunes each qubit by half of itself on average, which virtual turns take out.
+    What remains adds up coherently from one layer to the next, unless the gate turns it, as a ZX90
+    does and a CZ does not.
     """
     pulses = [
         GatePulse.stored(pair.context.qubits[q], "drag_hpi") for q in (gate.control, gate.target)
@@ -191,7 +185,15 @@ def _layer(pair: Pair, gate: Gate, zz_mhz: float) -> tuple[tuple[Step, ...], flo
     before_ns = np.array([pulse.precessing_ns for pulse in pulses])
     after_ns = before_ns + [layer_ns - pulse.duration_ns for pulse in pulses]
     before, after = (cliffords.virtual_z(gate, *-rad_per_ns * ns) for ns in (before_ns, after_ns))
-    return (*before, *map(pair.x90, pair.qubits), *after), layer_ns
+    turns = *before, *map(pair.x90, pair.qubits), *after
+    if gate.kind is not CZ_KIND:
+        return cliffords.Layer(((), ()), turns, layer_ns), 16 / 15 * (
+            rad_per_ns * layer_ns / 2
+        ) ** 2 / 2
+    flip_ns = float(pair.x180(gate.control).duration_ns)
+    idling = Align(), *cliffords.virtual_z(gate, 0.0, -rad_per_ns * flip_ns)
+    plus, minus = ((pair.x180(gate.control, axis_rad), *idling) for axis_rad in (0.0, np.pi))
+    return cliffords.Layer((plus, minus), turns, layer_ns + flip_ns), 0.0
 
 
 def _draw(
