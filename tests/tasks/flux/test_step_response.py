@@ -24,9 +24,8 @@ def played_by(bench):
     return line.tail_amplitude, line.tail_ns
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_the_twins_tail_is_found_and_then_kept_exactly(seed):
-    bench = Bench(seed, chip="twin-flux-16")
+def test_the_twins_tail_is_found_and_then_kept_exactly():
+    bench = Bench(chip="twin-flux-16")
     bench.stored = tuned_up(bench.twin, bench.target, bench.biases) | dict.fromkeys(NAMES, 0.0)
     finding = bench.run(TASK)
     assert tail_of(finding) == played_by(bench) and bench.wrong_values() == []

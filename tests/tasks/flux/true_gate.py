@@ -6,8 +6,9 @@ from scipy.optimize import least_squares
 from qubitune.hardware.twin.truth import coupling_truth
 
 
-def true_cz(bench, length_ns=None):
-    """Stores a net-zero gate with little coherent error."""
+def true_czs(bench, imbalances):
+    """The values of net-zero gates. With an imbalance of 0 there is little coherent error. Else one
+    lobe is larger by that share and the other smaller, which leaks."""
     qubits = bench.qubit_values
     high, low = sorted(qubits, key=lambda qubit: -qubits[qubit]["qubit_frequency"])
     is_reversed = high != next(iter(qubits))
@@ -34,21 +35,13 @@ def true_cz(bench, length_ns=None):
         lost = max(1 - abs(both), 0.0)
         return [np.angle(-both / one / other) / 4, np.sqrt(lost + 1e-5)]
 
-    starts = sorted(
-        ([1.0, 1.0, ns] for ns in np.arange(2.5, 8, 0.35)), key=lambda k: np.hypot(*misses(k))
-    )
-    fits = (
-        least_squares(
-            misses,
-            k,
-            x_scale=[0.003, 0.003, 0.3],
-            diff_step=1e-6,
-            max_nfev=25,
-            bounds=([0.9, 0.9, 2], [1.1, 1.1, 9]),
-        )
-        for k in starts[:2]
-    )
-    _, second, first, _ = np.angle(state(min(fits, key=lambda fit: fit.cost).x))
-    turns = (second, first) if is_reversed else (first, second)
-    gate["cz_pulsed_phase"], gate["cz_partner_phase"] = turns
-    return gate
+    starts = ([1.0, 1.0, ramp_ns] for ramp_ns in np.arange(2.5, 5, 0.3))
+    start = min(starts, key=lambda knobs: np.hypot(*misses(knobs)))
+    bounds, scales = ([0.9, 0.9, 2], [1.1, 1.1, 9]), [0.003, 0.003, 0.3]
+    fit = least_squares(misses, start, bounds=bounds, x_scale=scales, diff_step=1e-6, max_nfev=12)
+    found = {}
+    for share in imbalances:
+        _, second, first, _ = np.angle(state(np.add(fit.x, [share, -share, 0])))
+        turns = (second, first) if is_reversed else (first, second)
+        found[share] = gate | dict(zip(("cz_pulsed_phase", "cz_partner_phase"), turns, strict=True))
+    return found

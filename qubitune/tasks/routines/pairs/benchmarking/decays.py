@@ -39,6 +39,8 @@ class Decays(NamedTuple):
     """The signal of the shortest circuits."""
     variances: tuple[float, float]
     """Of the result: what the shots give, and what the choice of circuits adds."""
+    layer_loss: float
+    """The exponent by which a layer of the reference shrinks the signal that it shrinks most."""
 
 
 def read_decays(played: Played, joint: Joint, lone_loss: float) -> Decays:
@@ -102,4 +104,5 @@ def read_decays(played: Played, joint: Joint, lone_loss: float) -> Decays:
         ),
     )
     shortest = float(mean[with_gate & (played.lengths == 1)].mean())
-    return Decays(seen, fit.curve.reshape(y.shape), shortest, (of_shots, in_all - of_shots))
+    variances, layer_loss = (of_shots, in_all - of_shots), float(alone.max() / longest)
+    return Decays(seen, fit.curve.reshape(y.shape), shortest, variances, layer_loss)

@@ -103,6 +103,7 @@ def benchmark(
     layer, lone_loss = _layer(pair, gate, zz_mhz)
     idle, of_layer = (coherence_limit(pair, each.duration_ns) for each in (gate, layer))
     layer_loss = 4 / 3 * (of_layer.value if of_layer else _USUAL_ERROR / 10) + 2.5 * lone_loss
+    expected_loss = layer_loss
     # Each round uploads new circuits. Where that is slow, the first aims to be the only one.
     shots = _SHOTS_OF_ALL_ROUNDS if context.capabilities.pulse_seconds else _FIRST_SHOTS
     budget, rng = pair.budget(shots), np.random.default_rng(context.seed)
@@ -121,7 +122,7 @@ def benchmark(
     share = budget.shorten(points, pulses, lambda x: (x * np.exp(-_LOSS * x)) ** 2)
 
     def probe(window: Window) -> Generator[Program, Readings, RoundResult | Finding]:
-        nonlocal useful_shots
+        nonlocal useful_shots, layer_loss
         longest = max(share * reach(window.guess), 4)
         alone = min(3 * longest, _LOSS / layer_loss, most)
         played, flipped, circuits = _draw(pair, gate, longest, alone, rng)
@@ -132,7 +133,8 @@ def benchmark(
         budget.shots = min(budget.shots, useful_shots)
         joint = yield from measure_joint(pair, budget, sweep, single_shot=True, references=2)
         joint = joint.part(np.argsort(order))
-        seen, curve, shortest, (of_shots, of_circuits) = read_decays(played, joint, lone_loss)
+        decays = read_decays(played, joint, lone_loss)
+        seen, curve, shortest, (of_shots, of_circuits), _ = decays
         if joint.is_faint:
             silent.append(no_signal(pair, joint))
             return seen
@@ -143,6 +145,11 @@ def benchmark(
             return Finding(
                 "WRONG_GATE", reason, reliability=FitReliability.NO_FIT, traces=seen.traces
             )
+        if decays.layer_loss * alone > _MOST_LOSS:
+            # The one-qubit gates are worse than their lifetimes allow. With the reference gone,
+            # neither its rate nor the gate's is known.
+            layer_loss = min(decays.layer_loss, 2 * _MOST_LOSS / alone)
+            return replace(seen, instead=window)
         error = seen.value.value
         if reach(error) < _LOSS / _MOST_LOSS * longest:
             return replace(seen, instead=Window(min(error, 20 * window.guess, 0.2), wide=False))
@@ -165,6 +172,9 @@ def benchmark(
     finding, rounds = yield from refine(
         probe, first, budget, aim, "an error of {0.value:.1e} ± {0.error:.0e}".format
     )
+    if finding.status == "TOO_NOISY" and layer_loss > expected_loss:
+        remark = "The one-qubit gates err much more than their lifetimes allow; tune them up first."
+        return replace(finding, reason=f"{finding.reason} {remark}")
     if rounds is None:
         return silent[-1] if finding.status == "NO_SIGNAL" else finding
     max_excess = settings.number(context, "max_excess")
