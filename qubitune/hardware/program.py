@@ -188,7 +188,7 @@ class Lookup:
     """
 
     blocks: tuple[tuple["Step", ...], ...]
-    indices: tuple[NDArray[np.int64], ...]
+    indices: tuple[NDArray[np.signedinteger], ...]
 
 
 Step = Play | Wait | ShiftPhase | Bias | Measure | Align | Repeat | Lookup

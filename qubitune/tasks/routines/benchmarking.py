@@ -207,7 +207,9 @@ def _sequences(
         if interleave:
             sequence = np.column_stack((sequence, np.full(length, group.x90))).ravel()
         home = group.undoing(sequence)
-        endings.append([np.append(sequence, last) for last in (home, group.then[home, group.x180])])
+        # In bytes, since every qubit of a joined chip holds its sequences at once.
+        lasts = home, group.then[home, group.x180]
+        endings.append([np.append(sequence, last).astype(np.int8) for last in lasts])
     points = zip(*both_ways(len(lengths)), strict=True)
     indices = tuple(endings[setting][int(flip_rad > 0)] for setting, flip_rad in points)
     return Lookup(group.blocks(gate.play()), indices)
