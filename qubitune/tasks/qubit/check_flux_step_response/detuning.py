@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import Polynomial
+from numpy.typing import NDArray
 from scipy.special import i0e
 
 from qubitune.hardware.program import FluxLine, Program, Readings
@@ -16,15 +17,18 @@ from qubitune.tasks.qubit.check_flux_step_response.phases import Array, Phases, 
 
 USUAL_RAD_PER_NS = 2 * np.pi * 0.3
 """The detuning that is aimed for. Deeper, the qubit would meet its neighbours' lines."""
+_MOST_OVER = 1.15
 
-_LENGTH_NS, _ERROR_RAD = 20.0, 0.15
+_LENGTH_NS, _SEARCH_ERROR_RAD = 20.0, 0.15
 # Of the largest amplitude. Each triples the phase, and the least gives next to none even with a
 # period of a tenth of the range.
 _SEARCHED = np.append(0.0, 3.0 ** np.arange(-6, 0.1, 0.5))
 # The share by which a phase may miss the square of its amplitude.
 _SEARCH_SLACK = 0.2
-# Of the chosen amplitude: close enough for each phase to follow from those before.
-_RUNGS = np.sqrt([0, 0.012, 0.03, 0.06, 0.11, 0.19, 0.29, 0.41, 0.54, 0.68, 0.83, 1])
+# Of the chosen amplitude: each phase follows from the others, even if one is lost.
+_RUNGS = np.append(0.0, np.linspace(0.09, 1.0, 14))
+# Where the phases are lost on the way, the second ladder has other rungs and less noise.
+_LADDERS = (1.0, 0.13), (0.96, 0.07)
 # By power of the amplitude, its usual share of the phase: the first is from a bias beside the sweet
 # spot, and the higher ones grow with the junctions' asymmetry.
 _SHARES = np.array([0.0, 0.12, 1.0, 0.03, 0.25, 0.0, 0.05])
@@ -52,19 +56,32 @@ def measure_detuning(
     """Up to the usual detuning, or to the `largest` amplitude. None if there is no signal."""
     length_ns = float(ramsey.lengths_ns(_LENGTH_NS))
 
-    def measure(amplitudes: Array) -> Generator[Program, Readings, Phases | None]:
+    def measure(amplitudes: Array, error_rad: float) -> Generator[Program, Readings, Phases | None]:
         once = np.ones(len(amplitudes), dtype=np.int64)
         return ramsey.measure(
-            Pulses(amplitudes, np.full(len(once), length_ns), once), line, _ERROR_RAD
+            Pulses(amplitudes, np.full(len(once), length_ns), once), line, error_rad
         )
 
-    if not (search := (yield from measure(largest * _SEARCHED))):
+    if not (search := (yield from measure(largest * _SEARCHED, _SEARCH_ERROR_RAD))):
         return None
     wanted_rad, largest_rad = USUAL_RAD_PER_NS * length_ns, _phase_of_largest_rad(search)
     top_rad = min(wanted_rad, largest_rad)
     top = largest * float(np.sqrt(top_rad / largest_rad))
-    if not (ladder := (yield from measure(top * _RUNGS))):
-        return None
+    for share, error_rad in _LADDERS:
+        if not (ladder := (yield from measure(share * top * _RUNGS, error_rad))):
+            return None
+        phase_rad, reached = _followed(ladder, share * top, share**2 * top_rad)
+        if reached[-3:].any():
+            break
+    rad_per_ns, amplitudes = phase_rad / length_ns, share * top * _RUNGS
+    reached &= np.abs(rad_per_ns(amplitudes)) < _MOST_OVER * USUAL_RAD_PER_NS
+    return Detuning(
+        rad_per_ns, max(amplitudes[reached].tolist(), key=abs, default=0.0), length_ns, line
+    )
+
+
+def _followed(ladder: Phases, top: float, top_rad: float) -> tuple[Polynomial, NDArray[np.bool_]]:
+    """The phase against the amplitude, and the rungs at which it was read."""
     spreads_rad = np.append(np.pi, top_rad * _SHARES[1:])
     basis = np.vander(_RUNGS, len(spreads_rad), increasing=True) * spreads_rad
     prior = basis @ basis.T + _STRAY_RAD**2 * np.eye(len(_RUNGS))
@@ -72,9 +89,7 @@ def measure_detuning(
     seen = np.isfinite(phases_rad)
     covariance = (prior + np.diag(ladder.errors_rad**2))[seen][:, seen]
     terms = spreads_rad * (basis[seen].T @ np.linalg.solve(covariance, phases_rad[seen]))
-    curve = Polynomial([0.0, *terms[1:] / length_ns], domain=[0, top], window=[0, 1])
-    reached = seen & (np.abs(curve(top * _RUNGS)) < 1.15 * USUAL_RAD_PER_NS)
-    return Detuning(curve, top * float(_RUNGS[reached].max(initial=0.0)), length_ns, line)
+    return Polynomial([0.0, *terms[1:]], domain=[0, top], window=[0, 1]), seen
 
 
 def _phase_of_largest_rad(search: Phases) -> float:

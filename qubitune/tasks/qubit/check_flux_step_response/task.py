@@ -80,7 +80,7 @@ SPEC = TaskSpec(
         ),
         *settings.SHOT_PARAMETERS,
     ),
-    typical_chip_seconds=3.2,
+    typical_chip_seconds=3.0,
     typical_rounds=4.1,
     max_chip_seconds=MAX_CHIP_SECONDS,
     moves_flux=True,
