@@ -1,6 +1,7 @@
 """What the gate adds to its coherence limit, and that limit, from all rounds so far."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from qubitune.tasks.coupling.check_cz.decay import Decay
@@ -31,30 +32,39 @@ class Tally:
     @property
     def dephased(self) -> Estimate:
         """By flux noise, in one gate."""
-        found = pooled(each.dephased for each in self.decays) if self.decays else Estimate(0, 0)
-        return found._replace(value=max(found.value, 0.0))
+        return _positive(each.dephased for each in self.decays)
+
+    @property
+    def lost(self) -> Estimate:
+        """Of the pulsed qubit's excitation in one gate, beyond what it loses at rest."""
+        return _positive(each.lost for each in self.decays)
+
+    @property
+    def faded(self) -> float:
+        """Of its coherence, by both."""
+        return self.dephased.value + self.lost.value / 2
 
     @property
     def wander_rad2(self) -> float:
-        return self.phases.wander_rad2(self.dephased.value) if self.decays else 0.0
+        return self.phases.wander_rad2(self.faded) if self.decays else 0.0
 
     @property
     def limit(self) -> Estimate | None:
-        """From the stored lifetimes, and the flux noise that the trains have shown."""
+        """From the stored lifetimes, and the further decay that the trains have shown."""
         at_rest = coherence_limit(self.resonance.pair, float(self.phases.gate.gate_ns))
         weight = _HIGHER_WEIGHT if self.resonance.sign > 0 else _LOWER_WEIGHT
         slow = Estimate(self.wander_rad2 / 5, self.wander_rad2 / 50)
-        return at_rest and total(at_rest, _times(weight, self.dephased), slow)
+        further = _times(weight, self.dephased), _times(SWAP_WEIGHT, self.lost), slow
+        return at_rest and total(at_rest, *further)
 
     @property
     def allowed(self) -> float:
-        least = self.limit.value - _LIMIT_SIGMAS * self.limit.error if self.limit else 0.0
-        return float(allowed_excess(self.resonance.pair, least))
+        return self._allowed(_LIMIT_SIGMAS)
 
     @property
-    def loss(self) -> Estimate:
-        lost = pooled(each.lost for each in self.decays)
-        return _times(SWAP_WEIGHT, lost._replace(value=max(lost.value, 0.0)))
+    def may_be_allowed(self) -> float:
+        """With a limit that is better known."""
+        return self._allowed(_LIMIT_SIGMAS / 2)
 
     @property
     def parts(self) -> dict[str, Estimate]:
@@ -66,7 +76,7 @@ class Tally:
             "PHASE_DRIFT": self.phases.error,
             "LEAKAGE": leak,
             "SWAP": total(other_leak, swap),
-            "DEFECT": total(elsewhere, self.loss),
+            "DEFECT": elsewhere,
         }
 
     @property
@@ -79,9 +89,18 @@ class Tally:
         coherent = self.transfers.errors[:2] if self.transfers else ()
         return total(*coherent, _times(LEAK_WEIGHT * _LEFT_BY_DEPHASING, self.dephased))
 
+    def _allowed(self, sigmas: float) -> float:
+        least = self.limit.value - sigmas * self.limit.error if self.limit else 0.0
+        return float(allowed_excess(self.resonance.pair, least))
+
 
 def total(*parts: Estimate) -> Estimate:
     return Estimate(sum(each.value for each in parts), math.hypot(*(each.error for each in parts)))
+
+
+def _positive(estimates: Iterable[Estimate]) -> Estimate:
+    value, error = pooled(found) if (found := list(estimates)) else (0.0, 0.0)
+    return Estimate(max(value, 0.0), error)
 
 
 def _times(factor: float, estimate: Estimate) -> Estimate:

@@ -31,14 +31,16 @@ _MORE_ROUNDS, _MORE_SHOTS = 5, 2.0
 # Phases that are this many times worse end the task, before flux noise has raised what is allowed.
 _HOPELESS_SHARE = 2.0
 # The error of z that the first round of the phases, the decay and the transfers aims at.
-_FIRST_SHOTS, _POINT_SIGMAS = 200, (0.085, 0.045, 0.1)
+_FIRST_SHOTS, _POINT_SIGMAS = 200, (0.085, 0.04, 0.1)
 # Of one shot's z, beside the readout's noise, for a qubit that is mostly in one state.
 _STATE_VARIANCE = 0.5
+# In a gate. It is several times what a usual T1 takes.
+_NOTABLE_LOSS = 3e-3
 _CAUSES = {
     "PHASE_DRIFT": "wrong phases",
     "LEAKAGE": "leakage to the resonant state",
     "SWAP": "what the pulse's edges move",
-    "DEFECT": "loss to a defect or a neighbour",
+    "DEFECT": "a swap with a defect or another neighbour",
 }
 
 SPEC = TaskSpec(
@@ -69,7 +71,7 @@ def measure(context: Context) -> Rounds:
     shots = (budget.noise.sigma**2 + _STATE_VARIANCE) / np.array(sigmas) ** 2
     budgets = [budget, *(pair.budget(math.ceil(each)) for each in shots[1:])]
     tally.decays.append((yield from measure_decay(resonance, gate, budgets[1], sigmas[1])))
-    noise = tally.dephased.value, tally.wander_rad2
+    noise = tally.faded, tally.lost.value, tally.wander_rad2
     transfers = yield from measure_transfers(resonance, gate, *noise, budgets[2], sigmas[2])
     if transfers.joint.is_faint:
         return no_signal(pair, transfers.joint)
@@ -79,11 +81,18 @@ def measure(context: Context) -> Rounds:
         (excess, sigma), allowed = tally.excess, tally.allowed
         if excess + _SIGMAS * sigma < allowed:
             return _passed(tally)
-        finest = _FINEST_SHARE * allowed / budget.precision
-        if sigma < finest or allowed - excess + _REFUSING_SIGMAS * sigma < _SIGMAS * finest:
+        finest, hoped = _FINEST_SHARE * allowed / budget.precision, tally.may_be_allowed
+        if hoped - excess + _REFUSING_SIGMAS * sigma < _SIGMAS * finest:
             return _refused(tally)
-        doubts = tally.phases.error, tally.loss, total(*transfers.errors)
-        at = int(np.argmax([each.error for each in doubts]))
+        # What a further round of each part may gain.
+        gains = (
+            tally.phases.error.error,
+            (hoped - allowed) / _SIGMAS,
+            total(*transfers.errors).error,
+        )
+        if max(gains) < finest / 2:
+            return _refused(tally)
+        at = int(np.argmax(gains))
         if not (left and budgets[at].add_shots(_MORE_SHOTS, margin=1.0)):
             break
         sigmas[at] /= math.sqrt(_MORE_SHOTS)
@@ -91,7 +100,8 @@ def measure(context: Context) -> Rounds:
         if at == 0:
             tally.phases = tally.phases.pooled((yield from measure_phases(resonance, gate, *more)))
         elif at == 1:
-            tally.decays.append((yield from measure_decay(resonance, gate, *more)))
+            decay = yield from measure_decay(resonance, gate, *more, tally.decays[-1].gates)
+            tally.decays.append(decay)
         else:
             later = yield from measure_transfers(resonance, gate, *noise, *more)
             transfers = transfers.pooled(later)
@@ -117,6 +127,11 @@ def _passed(tally: Tally) -> Finding:
         f"{_errors(tally)} Its conditional phase is {180 + degrees[0]:.1f}° ± {degrees[1]:.1f}°. "
         f"{leakage_phrase(leakage, 'a gate')}"
     )
+    if tally.lost.value > max(_NOTABLE_LOSS, 3 * tally.lost.error):
+        reason += (
+            f" Each gate takes {tally.lost.value:.1%} of Q{tally.resonance.pulsed}'s excitation, "
+            "as a defect on the pulse's way does."
+        )
     values = {**tally.resonance.values(tally.phases.gate), p.CZ_LEAKAGE.name: leakage}
     return _finding(SUCCESS, reason, tally, values)
 

@@ -22,6 +22,7 @@ from qubitune.tasks.routines.cz.resonance import Resonance
 from qubitune.tasks.routines.cz.spacer import MOST_TURNS, SCALE_ERROR, Spacer
 from qubitune.tasks.routines.pairs.joint_readout import Joint
 from qubitune.tasks.routines.pairs.rounds import measure_to
+from qubitune.tasks.routines.settings import lifetime_ns
 from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Estimate, Trace
 
@@ -48,7 +49,7 @@ class Transfers:
     counts: Array
     turns: Array
     kept: Array
-    """The share of a peak that dephasing leaves."""
+    """The share of a peak that decay leaves."""
     shares: Array
     sigma: Array
     joint: Joint
@@ -108,19 +109,29 @@ class Transfers:
 def measure_transfers(
     resonance: Resonance,
     gate: CZ,
-    dephased: float,
+    faded: float,
+    lost: float,
     wander_rad2: float,
     budget: ShotBudget,
     sigma: float,
 ) -> Generator[Program, Readings, Transfers]:
-    """In one gate, fast flux noise takes the share `dephased` of the pulsed qubit's coherence, and
-    slow noise gives its phase the variance `wander_rad2`."""
+    """Beyond its decay at rest, in one gate the pulsed qubit loses these shares of its coherence
+    and of its excitation, and slow noise gives its phase that variance."""
     pair, spacer = resonance.pair, Spacer.beside(resonance, gate)
-    fading = dephased + float(gate.gate_ns + spacer.duration_ns) / resonance.coherence_ns
-    count = int(np.clip(_FADING / (fading + math.sqrt(wander_rad2 / 2)), _LEAST_GATES, _MOST_GATES))
+    cycle_ns = float(gate.gate_ns + spacer.duration_ns)
+    fading = faded + cycle_ns / resonance.coherence_ns
+    t1_ns = (
+        lifetime_ns(own, "t1") or resonance.coherence_ns for own in pair.context.qubits.values()
+    )
+    relaxing = lost + sum(cycle_ns / each for each in t1_ns)
+    count = int(
+        np.clip(
+            _FADING / (fading + relaxing + math.sqrt(wander_rad2 / 2)), _LEAST_GATES, _MOST_GATES
+        )
+    )
     widest = min(1.1 + 2 * resonance.idle_ghz.error / resonance.drop_ghz, MOST_TURNS)
     trains = [
-        (each, turns, _kept(each, fading, wander_rad2))
+        (each, turns, _kept(each, fading, wander_rad2) * math.exp(-relaxing * each / 3))
         for each in (count, count // _TIMES_SHORTER)
         for turns in np.arange(0, widest, _STEP_TURNS / each)
     ]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Generator
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +33,9 @@ from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
 from qubitune.tasks.task import Context, Evidence, Finding, Map, Rounds, Task, Trace
 
 _FIRST_SHOTS = 80
-# The first shows a J of 3 to 20 MHz, and the second one down to 1 MHz.
-_SWINGS_NS = (16.0, 56.0)
+# The length of each search's pulse, and whether it keeps near the stored curve's amplitude. The
+# first length shows a J of 3 to 20 MHz, the second one of 1 MHz, and the third one of 0.3 MHz.
+_SEARCHES = (16.0, True), (16.0, False), (56.0, True), (200.0, True), (56.0, False)
 # The chevron's lengths, and its detunings times that, in units of the search's length.
 _LENGTHS, _DETUNINGS = np.array([0.35, 0.75, 1.25, 1.85, 2.75]), np.linspace(-0.9, 0.9, 7)
 _MOST_CHEVRONS, _MOST_MISFIT, _MOST_RATE_ERROR = 3, 3.0, 0.08
@@ -50,7 +52,7 @@ SPEC = TaskSpec(
     run_parameters=(
         settings.range_parameter(
             "amplitude_range",
-            "The least and the greatest size of flux pulse to search, of either sign.",
+            "The least and the greatest size of flux pulse to search.",
             0.0,
             10.0,
         ),
@@ -76,33 +78,29 @@ def measure(context: Context) -> Rounds:
         needed = max(ways, key=lambda each: each.drop_ghz)
         reason = f"The gate must lower Q{needed.pulsed}, which has no flux range."
         return Finding("OUT_OF_REACH", reason, reliability=FitReliability.NO_FIT)
-    searches = []
-    for swing_ns in _SWINGS_NS:
-        for resonance in possible:
-            searches.append(
-                search := Search(Prober(resonance, pair.budget(_FIRST_SHOTS)), swing_ns)
-            )
-            if hit := (yield from _first_hit(search)):
-                return (yield from _from_hit(search, hit))
-            if search.faint:
-                return no_signal(pair, search.faint)
-    return _not_found(searches[0])
+    searches = {
+        (swing_ns, way): Search(Prober(way, pair.budget(_FIRST_SHOTS)), swing_ns)
+        for (swing_ns, _), way in product(_SEARCHES, possible)
+    }
+    for (swing_ns, is_near), way in product(_SEARCHES, possible):
+        search = searches[swing_ns, way]
+        if hit := (yield from _hit(search, is_near)):
+            return (yield from _from_hit(search, hit))
+        if search.faint:
+            return no_signal(pair, search.faint)
+    return _not_found(next(iter(searches.values())))
 
 
-def _first_hit(search: Search) -> Generator[Program, Readings, Hit | None]:
+def _hit(search: Search, is_near: bool) -> Generator[Program, Readings, Hit | None]:
     resonance = search.resonance
-    signs = sorted((1.0, -1.0), key=lambda sign: -resonance.reach(sign))
+    # A sweet spot has the resonance on both sides, so the one with less room adds nothing.
+    sign = max((1.0, -1.0), key=resonance.reach)
     if isinstance(sizes := resonance.pair.context.run_parameters.get("amplitude_range"), tuple):
-        tries = [search.between(sign, *sizes) for sign in signs]
-    else:
-        size = predicted_size(resonance)
-        tries = [search.near(signs[0] * size)] if size else []
-        # A sweet spot has the resonance on both sides, so the one with less room adds nothing.
-        tries.append(search.between(signs[0]))
-    for each in tries:
-        if (hit := (yield from each)) or search.faint:
-            return hit
-    return None
+        return (yield from search.between(sign, *sizes)) if is_near else None
+    if not is_near:
+        return (yield from search.between(sign))
+    size = predicted_size(resonance)
+    return (yield from search.near(sign * size)) if size else None
 
 
 def _from_hit(search: Search, hit: Hit) -> Rounds:

@@ -22,7 +22,7 @@ from qubitune.tasks.routines.cz.resonance import RAMPS_LOST, Resonance
 from qubitune.tasks.routines.cz.spacer import MOST_TURNS
 from qubitune.tasks.routines.pairs.coherence_limit import coherence_limit
 
-_LENGTHS = 10
+_LENGTHS, _LONGEST_START_NS = 10, 12.0
 # A shorter ramp hardly moves any sample, so it sets nothing and cannot be read back from them.
 _SHORTEST_RAMP_SAMPLES, _SHORTEST_RAMP_NS, _LONGEST_RAMP_NS = 0.8, 1.5, 16.0
 # The phase that the ramp's length sets must move the leakage at least this much, or no small
@@ -148,7 +148,9 @@ def _starts(resonance: Resonance, belief: m.Belief, least_ns: float) -> tuple[Ar
     resonant = np.array([u.first, u.second if u.first * u.second < 0 else u.first])
     starts = []
     for length_ns, more, side in product(sorted(lengths_ns), (0.03, 0.1, 0.17, 0.25), (1, -1)):
-        ramp_ns = min((length_ns - (1 + more) * swing_ns) / RAMPS_LOST, length_ns / 2 - 0.5)
+        ramp_ns = min(
+            (length_ns - (1 + more) * swing_ns) / RAMPS_LOST, length_ns / 2 - 0.5, _LONGEST_START_NS
+        )
         amplitudes = resonant + side * _USUAL_LEVER * scales[:2] * np.sign(resonant)
         starts.append([length_ns, *amplitudes, max(ramp_ns, sample_ns)])
     return np.array(starts)[:, 0], np.array(starts)[:, 1:]

@@ -29,16 +29,16 @@ from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
 from qubitune.tasks.task import Context, Finding, Rounds, Task, Trace
 
 _FIRST_SHOTS, _SIGMA, _PHASE_SIGMA = 200, 0.04, 0.08
-_MOST_ROUNDS, _MOST_MISFIT = 8, 2.5
+_MOST_ROUNDS, _USUAL_MISFIT, _SLACK_A_ROUND = 9, 1.3, 1.5
 # In longer trains slow flux noise washes the leaks out.
-_MOST_GATES, _SHARE_OF_COHERENCE = 8, 0.5
+_MOST_GATES, _SHARE_OF_COHERENCE = 8, 0.8
 # From one round of a pulse to the next. The model may be more sure of itself than it should be.
 _MOST_GROWTH = 3
 # How far a train's leak, its conditional phase and its spacers' phase may be in doubt.
 _LEAK_DOUBT, _PHASE_DOUBT_RAD, _GAP_DOUBT_RAD = 0.3, 0.7, 1.2
 # What may stay unknown of the error, by the pulse and by the virtual turns each. It is a twentieth
 # of the least that CheckCZ allows. After the last round, more is still worth that task's verdict.
-_AIM, _LAST_AIM = 4e-5, 3e-4
+_AIM, _LAST_AIM = 5e-5, 5e-4
 # The error hardly depends on this phase, but circuits add it up. It is half a degree.
 _PHASE_AIM_RAD = 0.008
 # A correction may miss by this share of itself, since the model is not exact.
@@ -123,16 +123,17 @@ def _refined(
     """Longer trains in each round, as far as the last leaves no doubt about their turns."""
     resonance, precision = prober.resonance, prober.budget.precision
     design, sigma = best_design(resonance, belief, least_ns), _SIGMA
-    unknown, count, echoed = math.inf, 1, 1
+    unknown, count, echoed, at_most = math.inf, 1, 1, 0
     for done in range(_MOST_ROUNDS):
         if design is None:
             break
         most, is_gap_known = _most_gates(prober, design), bool(belief.error.gap_rad < 1)
-        if count == most and not prober.budget.is_fixed:
-            sigma /= math.sqrt(2)
-            prober.budget.add_shots(2.0, margin=1.0)
         count = min(_sure_gates(design), most, _MOST_GROWTH * count)
         echoed = min(_sure_echo_gates(design), 2 * most, _MOST_GROWTH * echoed)
+        # Once the trains grow no longer, more shots help a little, and then the aim gives way.
+        at_most += count == most
+        if at_most in (2, 3) and count == most and prober.budget.add_shots(2.0, margin=1.0):
+            sigma /= math.sqrt(2)
         probes = [
             *design.leak_probes(count),
             *design.spacer_probes(max(count, 2), is_gap_known),
@@ -142,23 +143,22 @@ def _refined(
         if seen.joint.is_faint:
             return no_signal(resonance.pair, seen.joint)
         belief = prober.fitted(prior, belief)
-        if (misfit := prober.misfit(belief, seen)) > _MOST_MISFIT:
-            # The trains may have been misread by a turn. Shorter ones will tell.
-            belief = m.Belief(belief.mean, np.minimum(misfit**2, 16.0) * belief.covariance)
+        # If the trains were misread by a turn, this makes the next ones short enough to tell.
+        widened = np.clip(prober.misfit(belief, seen) / _USUAL_MISFIT, 1.0, 4.0) ** 2
+        belief = m.Belief(belief.mean, widened * belief.covariance)
         probed, moved = design, design.flaws_by(belief)
         # The first round says too little to choose among the pulses for good.
         design = (done and design.corrected(belief)) or best_design(
             resonance, belief, least_ns, probed
         )
-        if design and not probed.is_near(design.length_ns, design.knobs):
-            count, echoed, unknown = 1, 1, math.inf
-        elif design and done and misfit <= _MOST_MISFIT:
-            doubts = np.hypot(design.doubts, _CORRECTION_ERROR * moved)
-            unknown = float(m.FLAW_WEIGHTS @ doubts**2)
-            if unknown * precision**2 < _AIM and doubts[2] * precision < _PHASE_AIM_RAD:
-                return design
-        else:
-            unknown = math.inf
+        if not (design and probed.is_near(design.length_ns, design.knobs)):
+            unknown, count, echoed = math.inf, 1, 1
+            continue
+        doubts = np.hypot(design.doubts, _CORRECTION_ERROR * moved)
+        unknown = float(m.FLAW_WEIGHTS @ doubts**2)
+        slack = _SLACK_A_ROUND ** max(at_most - 2, 0) / precision
+        if unknown < _AIM * slack**2 and doubts[2] < _PHASE_AIM_RAD * slack:
+            return design
     if design is None:
         reason = f"No pulse with lobes of {least_ns:g} ns or more makes a CZ within the flux range."
         return _finding("NO_PULSE_LEFT", reason, prober, belief)
@@ -173,8 +173,9 @@ def _refined(
 
 def _most_gates(prober: Prober, design: Design) -> int:
     cycle_ns = design.gate.gate_ns + (prober.spacer.duration_ns if prober.spacer else 0.0)
-    affordable = _SHARE_OF_COHERENCE * prober.resonance.coherence_ns / cycle_ns
-    return int(np.clip(affordable, 2, _MOST_GATES))
+    under_pulse = abs(design.belief.value.fading_ghz) * 2 * design.length_ns
+    fading = max(cycle_ns / prober.resonance.coherence_ns, under_pulse)
+    return int(np.clip(_SHARE_OF_COHERENCE / fading, 2, _MOST_GATES))
 
 
 def _sure_gates(design: Design) -> int:

@@ -18,6 +18,8 @@ LEAK_WEIGHT, SWAP_WEIGHT = 1 / 4, 2 / 5
 """A gate's average error, for each share that it takes from 11, and from one excited qubit."""
 FLAW_WEIGHTS = np.array([LEAK_WEIGHT, LEAK_WEIGHT, 1 / 20])
 """The same, for the square of each of its `flaws`."""
+# By flux noise at the resonance. A defect nearby adds many times as much.
+_USUAL_FADING_GHZ = 3e-4
 _USUAL_GAP_NS, _USUAL_RAMP_NS = 50.0, 4.0
 
 
@@ -48,8 +50,10 @@ class Unknowns(NamedTuple):
     """The conditional phase from other levels: in the gate, between gates, and in an echo."""
     contrast: Array
     fading_ghz: Array
+    echo_fading_ghz: Array
     faded: Array
-    """The size of the swing as it is read, how fast a train loses that, and what it then reads."""
+    """The size of the swing as it is read, how fast the flux pulses make a train and an echo lose
+    that, and what a train then reads."""
 
     @classmethod
     def of(cls, unknowns: Array) -> "Unknowns":
@@ -89,7 +93,7 @@ def expected(
     resonance: Resonance, rate_ghz: ArrayLike, first: float, second: float, off_ghz: float
 ) -> Belief:
     """Before any data, from a rate with its error, and amplitudes about `off_ghz` off resonance."""
-    drop_ghz, fading_ghz = resonance.drop_ghz, 1 / resonance.coherence_ns
+    drop_ghz, fading_ghz = resonance.drop_ghz, _USUAL_FADING_GHZ + 1 / resonance.coherence_ns
     share = off_ghz / (2 * drop_ghz)
     # The resonance itself pushes 11 at rest, which is most of the static ZZ.
     pushed_ghz = float(np.ravel(rate_ghz)[0]) ** 2 / (4 * drop_ghz)
@@ -110,7 +114,8 @@ def expected(
         "gap_zz_rad": (0.0, zz_rad),
         "pulses_zz_rad": (0.0, zz_rad),
         "contrast": (0.97, 0.06),
-        "fading_ghz": (fading_ghz / 2, fading_ghz / 2),
+        "fading_ghz": (fading_ghz, 3 * fading_ghz),
+        "echo_fading_ghz": (fading_ghz, 3 * fading_ghz),
         "faded": (0.5, 0.25),
     }
     mean, errors = np.array([known[name] for name in Unknowns._fields]).T

@@ -19,7 +19,7 @@ from qubitune.tasks.routines.pairs.rounds import measure_to
 from qubitune.tasks.routines.shot_budget import ShotBudget
 
 # The model is not exact, and least so for the pulses of earlier rounds, which lie further off.
-_MODEL_ERROR, _AGEING = 0.02, 1.6
+_MODEL_ERROR, _AGEING, _OLDEST = 0.02, 1.6, 5
 _DRAWS, _STARTS = 300, 5
 
 
@@ -78,8 +78,11 @@ class Prober:
         *lobes, counts, turns, phases_rad = np.array(probes).T
         pulse, is_echo = m.Lobes(*lobes), np.isfinite(phases_rad)
         state = m.train(u, m.swing(u, pulse, self.sample_ns), counts, turns)
-        cycle_ns = 2 * pulse.length_ns + (self.spacer.duration_ns if self.spacer else 0.0)
-        kept = np.exp(-u.fading_ghz * counts * cycle_ns)
+        pulsed_ns = counts * pulse.length_ns * (1 + (pulse.second != 0))
+        kept = np.exp(-np.abs(np.where(is_echo, u.echo_fading_ghz, u.fading_ghz)) * pulsed_ns)
+        # The spacers alone fade too, by about this.
+        spacers_ns = counts * (self.spacer.duration_ns if self.spacer else 0.0)
+        kept = kept * np.exp(-spacers_ns / self.resonance.coherence_ns / 2)
         swung = u.contrast * kept * np.abs(state[..., 1]) ** 2 + (1 - kept) * u.faded
         echo = state[..., 0] * np.exp(-1j * (np.nan_to_num(phases_rad) + u.pulses_zz_rad))
         return np.asarray(np.where(is_echo, (1 + u.contrast * kept * echo.real) / 2, swung))
@@ -90,7 +93,7 @@ class Prober:
         shares = np.concatenate([seen.shares for seen in self.rounds])
         sigma = np.concatenate(
             [
-                np.hypot(seen.sigma, _MODEL_ERROR * ageing**age)
+                np.hypot(seen.sigma, _MODEL_ERROR * ageing ** min(age, _OLDEST))
                 for age, seen in list(enumerate(self.rounds[::-1]))[::-1]
             ]
         )

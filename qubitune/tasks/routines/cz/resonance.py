@@ -38,7 +38,7 @@ _STORED_ERROR_GHZ, _GUESSED_ERROR_GHZ = 0.002, 0.04
 _USUAL_LIFETIME_NS = 20e3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Resonance:
     pair: Pair
     pulsed: str
