@@ -1,22 +1,17 @@
 """What the gate adds to its coherence limit, and that limit, from all rounds so far."""
 
-import math
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from qubitune.tasks.coupling.check_cz.decay import Decay
 from qubitune.tasks.coupling.check_cz.transfers import Transfers
-from qubitune.tasks.routines.cz.model import LEAK_WEIGHT, SWAP_WEIGHT
+from qubitune.tasks.routines.cz.decay import Decay, dephased_in, faded_by, pulsed_limit
+from qubitune.tasks.routines.cz.model import LEAK_WEIGHT
 from qubitune.tasks.routines.cz.phases import Phases
 from qubitune.tasks.routines.cz.resonance import Resonance
-from qubitune.tasks.routines.pairs.coherence_limit import allowed_excess, coherence_limit
-from qubitune.tasks.routines.pairs.rounds import pooled
+from qubitune.tasks.routines.pairs.coherence_limit import allowed_excess
+from qubitune.tasks.routines.pairs.rounds import scaled, total
 from qubitune.tasks.task import Estimate
 
-# The average error for each share of its coherence that the pulsed qubit loses. It is 0.4 at rest.
-# In the swing the higher qubit holds up to two excitations, and the lower one none.
-_HIGHER_WEIGHT, _LOWER_WEIGHT = 0.75, 0.36
-# Of that same share, what stays in level 2 because the swing was dephased on its way.
+# Of the coherence that the pulsed qubit loses, what stays in level 2 since the swing was dephased.
 _LEFT_BY_DEPHASING = 1 / 4
 # The limit may be this many sigmas lower than it seems, which must not excuse the gate.
 _LIMIT_SIGMAS = 3.0
@@ -25,37 +20,19 @@ _LIMIT_SIGMAS = 3.0
 @dataclass
 class Tally:
     resonance: Resonance
+    decays: list[Decay]
     phases: Phases
-    decays: list[Decay] = field(default_factory=list)
     transfers: Transfers | None = None
 
     @property
-    def dephased(self) -> Estimate:
-        """By flux noise, in one gate."""
-        return _positive(each.dephased for each in self.decays)
-
-    @property
-    def lost(self) -> Estimate:
-        """Of the pulsed qubit's excitation in one gate, beyond what it loses at rest."""
-        return _positive(each.lost for each in self.decays)
-
-    @property
-    def faded(self) -> float:
-        """Of its coherence, by both."""
-        return self.dephased.value + self.lost.value / 2
-
-    @property
     def wander_rad2(self) -> float:
-        return self.phases.wander_rad2(self.faded) if self.decays else 0.0
+        return self.phases.wander_rad2(faded_by(self.decays))
 
     @property
     def limit(self) -> Estimate | None:
-        """From the stored lifetimes, and the further decay that the trains have shown."""
-        at_rest = coherence_limit(self.resonance.pair, float(self.phases.gate.gate_ns))
-        weight = _HIGHER_WEIGHT if self.resonance.sign > 0 else _LOWER_WEIGHT
-        slow = Estimate(self.wander_rad2 / 5, self.wander_rad2 / 50)
-        further = _times(weight, self.dephased), _times(SWAP_WEIGHT, self.lost), slow
-        return at_rest and total(at_rest, *further)
+        """With the slow flux noise that an echo undoes, and that lobes of one sign do not."""
+        limit = pulsed_limit(self.resonance, self.phases.gate, self.decays)
+        return limit and limit._replace(value=limit.value + self.wander_rad2 / 5)
 
     @property
     def allowed(self) -> float:
@@ -87,21 +64,8 @@ class Tally:
     def leakage(self) -> Estimate:
         """As a mean over the four states, of which only 11 leaks."""
         coherent = self.transfers.errors[:2] if self.transfers else ()
-        return total(*coherent, _times(LEAK_WEIGHT * _LEFT_BY_DEPHASING, self.dephased))
+        return total(*coherent, scaled(LEAK_WEIGHT * _LEFT_BY_DEPHASING, dephased_in(self.decays)))
 
     def _allowed(self, sigmas: float) -> float:
         least = self.limit.value - sigmas * self.limit.error if self.limit else 0.0
         return float(allowed_excess(self.resonance.pair, least))
-
-
-def total(*parts: Estimate) -> Estimate:
-    return Estimate(sum(each.value for each in parts), math.hypot(*(each.error for each in parts)))
-
-
-def _positive(estimates: Iterable[Estimate]) -> Estimate:
-    value, error = pooled(found) if (found := list(estimates)) else (0.0, 0.0)
-    return Estimate(max(value, 0.0), error)
-
-
-def _times(factor: float, estimate: Estimate) -> Estimate:
-    return Estimate(factor * estimate.value, factor * estimate.error)

@@ -8,10 +8,10 @@ from qubitune.hardware.cz import CZ
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS
 from qubitune.model.task_spec import Output, TaskSpec
-from qubitune.tasks.coupling.check_cz.decay import measure_decay
-from qubitune.tasks.coupling.check_cz.tally import Tally, total
+from qubitune.tasks.coupling.check_cz.tally import Tally
 from qubitune.tasks.coupling.check_cz.transfers import measure_transfers
 from qubitune.tasks.routines import settings
+from qubitune.tasks.routines.cz.decay import faded_by, lost_in, measure_decay
 from qubitune.tasks.routines.cz.phases import measure_phases
 from qubitune.tasks.routines.cz.resonance import PULSED_QUBIT_INPUTS, SETTING_INPUTS, Resonance
 from qubitune.tasks.routines.pairs.coherence_limit import (
@@ -19,19 +19,19 @@ from qubitune.tasks.routines.pairs.coherence_limit import (
 )
 from qubitune.tasks.routines.pairs.joint_readout import no_signal
 from qubitune.tasks.routines.pairs.pair import Pair
-from qubitune.tasks.routines.pairs.rounds import leakage_phrase
+from qubitune.tasks.routines.pairs.rounds import leakage_phrase, total
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
 from qubitune.tasks.task import Context, Estimate, Finding, Rounds, Task
 
 # By how many sigmas the excess must lie below what is allowed, or above it to be refused at once.
 _SIGMAS, _REFUSING_SIGMAS = 4.5, 2.5
 # Of the allowed excess. A gate that needs a finer measurement is better made again.
-_FINEST_SHARE = 0.05
-_MORE_ROUNDS, _MORE_SHOTS = 5, 2.0
-# Phases that are this many times worse end the task, before flux noise has raised what is allowed.
-_HOPELESS_SHARE = 2.0
-# The error of z that the first round of the phases, the decay and the transfers aims at.
-_FIRST_SHOTS, _POINT_SIGMAS = 200, (0.085, 0.04, 0.1)
+_FINEST_SHARE = 0.07
+# About what noise adds to the excess, and more shots would take away.
+_HOPEFUL_SIGMAS = 1.5
+_MORE_ROUNDS, _MORE_SHOTS = 4, 2.0
+# The error of z that the first round of the decay, the phases and the transfers aims at.
+_FIRST_SHOTS, _POINT_SIGMAS = 700, (0.04, 0.085, 0.1)
 # Of one shot's z, beside the readout's noise, for a qubit that is mostly in one state.
 _STATE_VARIANCE = 0.5
 # In a gate. It is several times what a usual T1 takes.
@@ -63,15 +63,17 @@ def measure(context: Context) -> Rounds:
     if finding := resonance.unplayable(gate):
         return finding
     budget, sigmas = pair.budget(_FIRST_SHOTS), list(_POINT_SIGMAS)
-    tally = Tally(resonance, (yield from measure_phases(resonance, gate, budget, sigmas[0])))
-    if tally.phases.joint.is_faint:
-        return no_signal(pair, tally.phases.joint)
-    if tally.excess.value - _REFUSING_SIGMAS * tally.excess.error > _HOPELESS_SHARE * tally.allowed:
-        return _refused(tally)
+    decay = yield from measure_decay(resonance, gate, budget, sigmas[0])
+    if decay.joint.is_faint:
+        return no_signal(pair, decay.joint)
     shots = (budget.noise.sigma**2 + _STATE_VARIANCE) / np.array(sigmas) ** 2
     budgets = [budget, *(pair.budget(math.ceil(each)) for each in shots[1:])]
-    tally.decays.append((yield from measure_decay(resonance, gate, budgets[1], sigmas[1])))
-    noise = tally.faded, tally.lost.value, tally.wander_rad2
+    faded = faded_by([decay])
+    phases = yield from measure_phases(resonance, gate, faded, budgets[1], sigmas[1])
+    tally = Tally(resonance, [decay], phases)
+    if phases.error.value - _REFUSING_SIGMAS * phases.error.error > tally.may_be_allowed:
+        return _refused(tally)
+    noise = faded, lost_in([decay]).value, tally.wander_rad2
     transfers = yield from measure_transfers(resonance, gate, *noise, budgets[2], sigmas[2])
     if transfers.joint.is_faint:
         return no_signal(pair, transfers.joint)
@@ -82,12 +84,12 @@ def measure(context: Context) -> Rounds:
         if excess + _SIGMAS * sigma < allowed:
             return _passed(tally)
         finest, hoped = _FINEST_SHARE * allowed / budget.precision, tally.may_be_allowed
-        if hoped - excess + _REFUSING_SIGMAS * sigma < _SIGMAS * finest:
+        if hoped - excess + _HOPEFUL_SIGMAS * sigma < _SIGMAS * finest:
             return _refused(tally)
         # What a further round of each part may gain.
         gains = (
-            tally.phases.error.error,
             (hoped - allowed) / _SIGMAS,
+            tally.phases.error.error,
             total(*transfers.errors).error,
         )
         if max(gains) < finest / 2:
@@ -98,10 +100,10 @@ def measure(context: Context) -> Rounds:
         sigmas[at] /= math.sqrt(_MORE_SHOTS)
         more = budgets[at], sigmas[at]
         if at == 0:
-            tally.phases = tally.phases.pooled((yield from measure_phases(resonance, gate, *more)))
+            tally.decays.append((yield from measure_decay(resonance, gate, *more, decay.gates)))
         elif at == 1:
-            decay = yield from measure_decay(resonance, gate, *more, tally.decays[-1].gates)
-            tally.decays.append(decay)
+            phases = yield from measure_phases(resonance, gate, faded, *more)
+            tally.phases = tally.phases.pooled(phases)
         else:
             later = yield from measure_transfers(resonance, gate, *noise, *more)
             transfers = transfers.pooled(later)
@@ -127,9 +129,9 @@ def _passed(tally: Tally) -> Finding:
         f"{_errors(tally)} Its conditional phase is {180 + degrees[0]:.1f}° ± {degrees[1]:.1f}°. "
         f"{leakage_phrase(leakage, 'a gate')}"
     )
-    if tally.lost.value > max(_NOTABLE_LOSS, 3 * tally.lost.error):
+    if (lost := lost_in(tally.decays)).value > max(_NOTABLE_LOSS, 3 * lost.error):
         reason += (
-            f" Each gate takes {tally.lost.value:.1%} of Q{tally.resonance.pulsed}'s excitation, "
+            f" Each gate takes {lost.value:.1%} of Q{tally.resonance.pulsed}'s excitation, "
             "as a defect on the pulse's way does."
         )
     values = {**tally.resonance.values(tally.phases.gate), p.CZ_LEAKAGE.name: leakage}

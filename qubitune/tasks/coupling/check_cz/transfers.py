@@ -12,7 +12,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from qubitune.hardware.cz import CZ
 from qubitune.hardware.program import Align, Program, Readings, Repeat
@@ -32,7 +31,7 @@ _FADING = 2.5
 # A peak is 0.9 turns over the number of gates wide, and holds a point wherever it lies.
 _STEP_TURNS = 0.8
 # The error of a transfer is taken from how much more of it is this many sigmas less likely.
-_PROFILE_SIGMAS = 4.5
+_PROFILE_SIGMAS, _LARGE_SIGMAS = 4.5, 3.5
 
 
 class Peak(NamedTuple):
@@ -85,7 +84,7 @@ class Transfers:
         each = np.sin(angles_rad) ** 2
         shapes = self.kept * each[:, None, None] * growth
         rows = zip(self.shares, self.sigma, strict=True)
-        return [_peak(each, shapes, self.counts == count, *row) for row in rows]
+        return [_peak(each, shapes, self.counts, *row) for row in rows]
 
     @property
     def traces(self) -> tuple[Trace, ...]:
@@ -129,6 +128,7 @@ def measure_transfers(
             _FADING / (fading + relaxing + math.sqrt(wander_rad2 / 2)), _LEAST_GATES, _MOST_GATES
         )
     )
+    count = int(min(count, resonance.most_cycles))
     widest = min(1.1 + 2 * resonance.idle_ghz.error / resonance.drop_ghz, MOST_TURNS)
     trains = [
         (each, turns, _kept(each, fading, wander_rad2) * math.exp(-relaxing * each / 3))
@@ -174,17 +174,17 @@ def _kept(count: int, fading: float, wander_rad2: float) -> float:
     return float(np.mean(np.exp(-fading * apart - wander_rad2 * apart**2 / 2)))
 
 
-def _peak(
-    transfers: Array, shapes: Array, is_long: NDArray[np.bool_], shares: Array, sigma: Array
-) -> Peak:
+def _peak(transfers: Array, shapes: Array, counts: Array, shares: Array, sigma: Array) -> Peak:
     """`shapes` has the curves for each of `transfers`. Decay adds a constant to each train's."""
-    misses = shares - shapes
+    misses, is_long = shares - shapes, counts == counts.max()
     squares = sum(misses[..., own].var(axis=2) * own.sum() for own in (is_long, ~is_long))
     squares = squares / np.mean(sigma**2)
     profile = squares.min(axis=1)
-    best = int(profile.argmin())
+    # Large transfers have many shapes, so noise alone often fits one a little better.
+    is_large = transfers > (np.pi / 2 / counts.max()) ** 2
+    best, least = int((profile + is_large * _LARGE_SIGMAS**2).argmin()), profile.min()
     # A misfit widens the error, as a peak that dephasing has broadened does.
-    sigmas = np.sqrt((profile - profile[best]) / max(profile[best] / (len(shares) - 4), 1.0))
+    sigmas = np.sqrt((profile - least) / max(least / (len(shares) - 4), 1.0))
     last = int(np.flatnonzero(sigmas < _PROFILE_SIGMAS)[-1])
     most = np.interp(_PROFILE_SIGMAS, sigmas[last : last + 2], transfers[last : last + 2])
     chosen = best, int(squares[best].argmin())

@@ -19,7 +19,7 @@ def bystander_error(resonance: Resonance, belief: m.Belief, pulses: m.Lobes) -> 
     """What they add to the average error of each pulse, as a mean over what is not known."""
     u = m.Unknowns.of(belief.draws(_DRAWS)[:, None, :])
     sample_ns = resonance.pair.context.capabilities.sample_period_ns
-    detunings_ghz, widths_ns = m.slices(u, pulses, sample_ns)
+    detunings_ghz, widths_ns, edge_rad = m.slices(u, pulses, sample_ns)
     lower = resonance.anharmonicity_ghz(resonance.lower)
     lower_ghz = lower.value + lower.error * np.linspace(-1.5, 1.5, _DRAWS)[:, None]
     higher_ghz = u.idle_ghz - resonance.apart_ghz
@@ -37,7 +37,7 @@ def bystander_error(resonance: Resonance, belief: m.Belief, pulses: m.Lobes) -> 
 
     at_rest = np.linalg.eigh(energies(u.idle_ghz))[1]
     at_rest = np.take_along_axis(at_rest, np.abs(at_rest).argmax(axis=-1)[..., None, :], axis=-1)
-    edge = np.exp(-1j * np.multiply.outer(m.edge_rad(u, pulses), [0, 1, -1, 0, 1]))
+    edge = np.exp(-1j * np.multiply.outer(edge_rad, [0, 1, -1, 0, 1]))
     half: Complex = at_rest * edge[..., None, :]
     levels, states = np.linalg.eigh(energies(detunings_ghz))
     turned = states * np.exp(-2j * np.pi * levels * widths_ns[..., None])[..., None, :]

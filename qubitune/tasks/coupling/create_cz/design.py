@@ -50,6 +50,11 @@ class Design:
         return self.resonance.gate(first, second, self.length_ns, ramp_ns)
 
     @property
+    def faded(self) -> float:
+        """About what share of the pulsed qubit's coherence it takes."""
+        return abs(float(self.belief.value.fading_ghz)) * 2 * self.length_ns
+
+    @property
     def doubts(self) -> Array:
         """One sigma of each of its flaws."""
         # By small steps, since the unknowns that make up for each other do so along a curve.

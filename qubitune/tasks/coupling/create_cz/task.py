@@ -29,6 +29,7 @@ from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
 from qubitune.tasks.task import Context, Finding, Rounds, Task, Trace
 
 _FIRST_SHOTS, _SIGMA, _PHASE_SIGMA = 200, 0.04, 0.08
+_PHASE_ROUNDS, _MORE_SHOTS = 3, 3.0
 _MOST_ROUNDS, _USUAL_MISFIT, _SLACK_A_ROUND = 9, 1.3, 1.5
 # In longer trains slow flux noise washes the leaks out.
 _MOST_GATES, _SHARE_OF_COHERENCE = 8, 0.8
@@ -41,12 +42,14 @@ _LEAK_DOUBT, _PHASE_DOUBT_RAD, _GAP_DOUBT_RAD = 0.3, 0.7, 1.2
 _AIM, _LAST_AIM = 5e-5, 5e-4
 # The error hardly depends on this phase, but circuits add it up. It is half a degree.
 _PHASE_AIM_RAD = 0.008
+# Of the coherence in one gate. It allows about twice the least excess.
+_USUAL_FADED = 0.02
 # A correction may miss by this share of itself, since the model is not exact.
 _CORRECTION_ERROR = 0.15
 # Of the swing's rate by the stored length, and in units of it, of the stored lobes' detuning.
-_RATE_ERROR, _DETUNING_RATES = 0.2, 0.5
+_RATE_ERROR, _DETUNING_RATES = 0.15, 0.5
 # The first round's single lobes: the detuning in rates, and the length in swings over.
-_FIRST_LOBES = (-1.1, 1.0), (-0.4, 1.0), (0.4, 1.0), (1.1, 1.0), (-0.25, 2.5), (0.25, 2.5)
+_FIRST_LOBES = (-1.1, 1.0), (-0.4, 1.0), (0.4, 1.0), (1.1, 1.0), (0.0, 1.9), (0.0, 2.5)
 
 SPEC = TaskSpec(
     name="CreateCZ",
@@ -130,6 +133,7 @@ def _refined(
         most, is_gap_known = _most_gates(prober, design), bool(belief.error.gap_rad < 1)
         count = min(_sure_gates(design), most, _MOST_GROWTH * count)
         echoed = min(_sure_echo_gates(design), 2 * most, _MOST_GROWTH * echoed)
+        echoed = int(min(echoed, resonance.most_cycles / 2))
         # Once the trains grow no longer, more shots help a little, and then the aim gives way.
         at_most += count == most
         if at_most in (2, 3) and count == most and prober.budget.add_shots(2.0, margin=1.0):
@@ -156,13 +160,13 @@ def _refined(
             continue
         doubts = np.hypot(design.doubts, _CORRECTION_ERROR * moved)
         unknown = float(m.FLAW_WEIGHTS @ doubts**2)
-        slack = _SLACK_A_ROUND ** max(at_most - 2, 0) / precision
+        slack = _SLACK_A_ROUND ** max(at_most - 2, 0) * _slack(design) / precision
         if unknown < _AIM * slack**2 and doubts[2] < _PHASE_AIM_RAD * slack:
             return design
     if design is None:
         reason = f"No pulse with lobes of {least_ns:g} ns or more makes a CZ within the flux range."
         return _finding("NO_PULSE_LEFT", reason, prober, belief)
-    if unknown < _LAST_AIM:
+    if unknown < _LAST_AIM * _slack(design) ** 2:
         return design
     if prober.budget.is_fixed and math.isfinite(unknown):
         reason = f"The pulse's error is known only to {unknown:.0e}."
@@ -171,11 +175,17 @@ def _refined(
     return _finding("NONLINEARITY", reason, prober, belief)
 
 
+def _slack(design: Design) -> float:
+    """A gate that decays faster than usual is allowed a larger error too."""
+    return math.sqrt(max(design.faded / _USUAL_FADED, 1.0))
+
+
 def _most_gates(prober: Prober, design: Design) -> int:
     cycle_ns = design.gate.gate_ns + (prober.spacer.duration_ns if prober.spacer else 0.0)
-    under_pulse = abs(design.belief.value.fading_ghz) * 2 * design.length_ns
-    fading = max(cycle_ns / prober.resonance.coherence_ns, under_pulse)
-    return int(np.clip(_SHARE_OF_COHERENCE / fading, 2, _MOST_GATES))
+    fading = max(cycle_ns / prober.resonance.coherence_ns, design.faded)
+    return int(
+        np.clip(_SHARE_OF_COHERENCE / fading, 2, min(_MOST_GATES, prober.resonance.most_cycles))
+    )
 
 
 def _sure_gates(design: Design) -> int:
@@ -192,24 +202,25 @@ def _sure_echo_gates(design: Design) -> int:
 def _with_phases(prober: Prober, design: Design) -> Rounds:
     resonance, belief, pair = prober.resonance, design.belief, prober.resonance.pair
     budget, sigma = pair.budget(_FIRST_SHOTS), _PHASE_SIGMA
+    aim, last_aim = (each * _slack(design) ** 2 for each in (_AIM, _LAST_AIM))
     phases: Phases | None = None
-    for _ in range(3):
-        seen = yield from measure_phases(resonance, design.gate, budget, sigma)
+    for _ in range(_PHASE_ROUNDS):
+        seen = yield from measure_phases(resonance, design.gate, design.faded, budget, sigma)
         if seen.joint.is_faint:
             return no_signal(pair, seen.joint)
         phases = phases.pooled(seen) if phases else seen
-        excess = phases.unknown_error * budget.precision**2 / _AIM
-        if excess <= 1 or not budget.add_shots(min(excess, 6.0)):
+        excess = phases.unknown_error * budget.precision**2 / aim
+        if excess <= 1 or not budget.add_shots(min(excess, _MORE_SHOTS)):
             break
-        sigma /= math.sqrt(min(excess, 6.0))
+        sigma /= math.sqrt(min(excess, _MORE_SHOTS))
     assert phases
-    if phases.unknown_error > _LAST_AIM:
+    if phases.unknown_error > last_aim:
         reason = f"The qubits' own phases are known only to an error of {phases.unknown_error:.0e}."
         finding = _finding("TOO_NOISY", reason + budget.advice(excess), prober, belief)
         return replace(finding, traces=phases.traces)
     gate, conditional = phases.corrected, np.degrees(phases.conditional_rad)
     off_rad, sigma_rad = phases.conditional_rad
-    if m.FLAW_WEIGHTS[2] * max(abs(off_rad) - 3 * sigma_rad, 0.0) ** 2 > _LAST_AIM:
+    if m.FLAW_WEIGHTS[2] * max(abs(off_rad) - 3 * sigma_rad, 0.0) ** 2 > last_aim:
         reason = f"The model's best pulse has a conditional phase of {180 + conditional[0]:.1f}°."
         return replace(_finding("NONLINEARITY", reason, prober, belief), traces=phases.traces)
     error = float(m.FLAW_WEIGHTS @ design.doubts**2) + phases.unknown_error

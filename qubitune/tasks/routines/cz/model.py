@@ -20,7 +20,7 @@ FLAW_WEIGHTS = np.array([LEAK_WEIGHT, LEAK_WEIGHT, 1 / 20])
 """The same, for the square of each of its `flaws`."""
 # By flux noise at the resonance. A defect nearby adds many times as much.
 _USUAL_FADING_GHZ = 3e-4
-_USUAL_GAP_NS, _USUAL_RAMP_NS = 50.0, 4.0
+_USUAL_GAP_NS = 50.0
 
 
 class Unknowns(NamedTuple):
@@ -38,9 +38,9 @@ class Unknowns(NamedTuple):
     """What the first lobe's tail adds to the detuning of the second."""
     lag_ns: Array
     ramps_rad: Array
-    ramps_rad_per_ns: Array
-    """What a real line's edges add to each lobe's length, and to its phase between the states:
-    at the usual ramp, and for each ns more."""
+    rise_ns: Array
+    """What a real line's edges add to each lobe's length, and to its phase between the states. The
+    line's rise time adds to that phase too, the more the steeper the ramp is."""
     gap_rad: Array
     spacer_scale: Array
     """That phase from one gate to the next, and the turns that the spacer adds for each asked."""
@@ -106,8 +106,8 @@ def expected(
         "bend": (0.03, 0.1),
         "carried_ghz": (0.0, 0.003),
         "lag_ns": (0.0, 0.6),
-        "ramps_rad": (0.0, 2.0),
-        "ramps_rad_per_ns": (0.0, 0.3 * drop_ghz),
+        "ramps_rad": (0.0, 1.0),
+        "rise_ns": (0.4, 0.5),
         "gap_rad": (0.0, 2.0),
         "spacer_scale": (1.0, np.hypot(SCALE_ERROR, resonance.idle_ghz.error / drop_ghz)),
         "gate_zz_ghz": (0.0, 0.001),
@@ -122,9 +122,17 @@ def expected(
     return Belief(mean, np.diag(errors**2))
 
 
-def slices(u: Unknowns, pulse: Lobes, sample_ns: float) -> tuple[Array, Array]:
-    """The detunings and widths of the first half of each lobe, from its edge to its middle. The
-    lobe is their first axis, and the slice the second."""
+class Slices(NamedTuple):
+    """The first half of each lobe, from its edge to its middle. The lobe is the first axis of the
+    detunings and widths, and the slice the second."""
+
+    detunings_ghz: Array
+    widths_ns: Array
+    edge_rad: Array
+    """What each edge adds to the phase between the states, beyond its slices."""
+
+
+def slices(u: Unknowns, pulse: Lobes, sample_ns: float) -> Slices:
     length_ns, ramp_ns = pulse.length_ns, np.maximum(pulse.ramp_ns, 1e-3)
     count = int(np.ceil(np.max(np.minimum(ramp_ns, length_ns / 2)) / sample_ns))
     shape = np.broadcast(u.first, *pulse).shape
@@ -146,27 +154,27 @@ def slices(u: Unknowns, pulse: Lobes, sample_ns: float) -> tuple[Array, Array]:
         # A parabola whose top lies half-way between the two resonances.
         way = level * (level - both) / (resonant * (resonant - both))
         detunings.append((1 - way) * u.idle_ghz * (1 - u.bend * way) + carried_ghz * way)
-    return np.stack(detunings), np.stack((widths_ns, widths_ns * (pulse.second != 0)))
+    # A line that rounds each step off lowers the qubit less, by the square of that step. Between
+    # lobes of opposite signs, the step is twice as high.
+    steps = (np.diff(heights, axis=0) ** 2).sum(axis=0) + 2 * is_bipolar * heights[0] ** 2
+    edge_rad = u.ramps_rad / 2 + np.pi * u.idle_ghz * u.rise_ns * steps
+    played_ns = np.stack((widths_ns, widths_ns * (pulse.second != 0)))
+    return Slices(np.stack(detunings), played_ns, edge_rad)
 
 
 def swing(u: Unknowns, pulse: Lobes, sample_ns: float) -> Complex:
     """The pulse's unitary on 11 and the other state, as those are at rest."""
-    detunings_ghz, widths_ns = slices(u, pulse, sample_ns)
+    detunings_ghz, widths_ns, edge_rad = slices(u, pulse, sample_ns)
     mixed_rad = np.arctan(u.rate_ghz / u.idle_ghz)
     half = turn(-1j * mixed_rad / (2 * np.pi), 0.0, 1.0)
     for each in turn(u.rate_ghz, detunings_ghz, widths_ns).swapaxes(0, 1):
         half = each @ half
-    half = half * delayed(edge_rad(u, pulse))[..., None, :]
+    half = half * delayed(edge_rad)[..., None, :]
     # A lobe is symmetric in time, and so is each slice's matrix.
     lobes = half.mT @ half
     lobes *= np.exp(-2j * np.pi * (detunings_ghz * widths_ns).sum(axis=1))[..., None, None]
     zz_rad = 4 * np.pi * u.gate_zz_ghz * widths_ns.sum(axis=(0, 1))
     return np.asarray(lobes[1] @ lobes[0] * np.exp(-1j * zz_rad)[..., None, None])
-
-
-def edge_rad(u: Unknowns, pulse: Lobes) -> Array:
-    """The phase between the states that each edge adds, beyond that of its slices."""
-    return np.asarray((u.ramps_rad + u.ramps_rad_per_ns * (pulse.ramp_ns - _USUAL_RAMP_NS)) / 2)
 
 
 def delayed(angle_rad: Array) -> Complex:

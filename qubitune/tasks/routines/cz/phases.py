@@ -23,7 +23,8 @@ from qubitune.tasks.task import Estimate, Trace
 
 # As long as the qubits' own gates that lie between two CZs of a circuit.
 _GAP_NS = 48.0
-_MOST_GATES, _SHARE_OF_COHERENCE = 16, 0.7
+# Of the coherence across the longest train, as an exponent.
+_MOST_GATES, _FADING = 16, 0.9
 # A fringe is read only if its phase is known this well.
 _MOST_ERROR_RAD = 0.4
 # By probed qubit (pulsed, partner) and the other's state, the sum of which phases it shows.
@@ -142,11 +143,13 @@ class Phases:
 
 
 def measure_phases(
-    resonance: Resonance, gate: CZ, budget: ShotBudget, sigma: float
+    resonance: Resonance, gate: CZ, faded: float, budget: ShotBudget, sigma: float
 ) -> Generator[Program, Readings, Phases]:
-    """`sigma` is that of each point's z."""
+    """One flux pulse takes about the share `faded` of its qubit's coherence. `sigma` is that of
+    each point's z."""
     pair, gap_ns = resonance.pair, resonance.length_ns(_GAP_NS)
-    affordable = _SHARE_OF_COHERENCE * resonance.coherence_ns / (gate.gate_ns + gap_ns)
+    fading = faded + float(gate.gate_ns + gap_ns) / resonance.coherence_ns
+    affordable = min(_FADING / fading, 2 * resonance.most_cycles)
     # An even count gives both states of the other qubit one phase, so a warm one does no harm.
     most = int(np.clip(2 * (affordable // 2), 2, _MOST_GATES))
     counts = np.unique([0, 1, 4 if most > 6 else most, most])

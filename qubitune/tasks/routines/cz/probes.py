@@ -20,7 +20,7 @@ from qubitune.tasks.routines.shot_budget import ShotBudget
 
 # The model is not exact, and least so for the pulses of earlier rounds, which lie further off.
 _MODEL_ERROR, _AGEING, _OLDEST = 0.02, 1.6, 5
-_DRAWS, _STARTS = 300, 5
+_DRAWS, _STARTS = 400, 7
 
 
 class Probe(NamedTuple):
@@ -83,7 +83,7 @@ class Prober:
         # The spacers alone fade too, by about this.
         spacers_ns = counts * (self.spacer.duration_ns if self.spacer else 0.0)
         kept = kept * np.exp(-spacers_ns / self.resonance.coherence_ns / 2)
-        swung = u.contrast * kept * np.abs(state[..., 1]) ** 2 + (1 - kept) * u.faded
+        swung = u.contrast * kept * np.abs(state[..., 1]) ** 2 + (1 - kept) * np.clip(u.faded, 0, 1)
         echo = state[..., 0] * np.exp(-1j * (np.nan_to_num(phases_rad) + u.pulses_zz_rad))
         return np.asarray(np.where(is_echo, (1 + u.contrast * kept * echo.real) / 2, swung))
 

@@ -36,6 +36,8 @@ _PADDING_NS = 4.0
 # One sigma of an anharmonicity that is stored, with the shifts by the coupling, or only guessed.
 _STORED_ERROR_GHZ, _GUESSED_ERROR_GHZ = 0.002, 0.04
 _USUAL_LIFETIME_NS = 20e3
+# Of an echo, with its readouts.
+_OTHER_PULSES = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +96,11 @@ class Resonance:
             for own in self.pair.context.qubits.values()
         )
         return 1 / sum(rates)
+
+    @property
+    def most_cycles(self) -> float:
+        """Of a gate and a spacer in one shot, where the backend limits a point's pulses."""
+        return ((self.pair.context.capabilities.upload_pulses or math.inf) - _OTHER_PULSES) / 4
 
     def frequency_ghz(self, qubit: str) -> float:
         return self.pair.values[qubit][p.QUBIT_FREQUENCY.name]

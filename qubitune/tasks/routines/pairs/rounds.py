@@ -42,6 +42,14 @@ def pooled(estimates: Iterable[Estimate]) -> Estimate:
     return Estimate(float(values @ weights / weights.sum()), float(weights.sum() ** -0.5))
 
 
+def total(*parts: Estimate) -> Estimate:
+    return Estimate(sum(each.value for each in parts), math.hypot(*(each.error for each in parts)))
+
+
+def scaled(factor: float, estimate: Estimate) -> Estimate:
+    return Estimate(factor * estimate.value, factor * estimate.error)
+
+
 def leaked(joint: Joint, column: int, driven: NDArray[np.bool_]) -> Estimate:
     """About the mean share of level 2 at those points, by its signal off the line from 0 to 1."""
     own = float(joint.off_axis_sigma[0, column]) / math.sqrt(driven.sum())
