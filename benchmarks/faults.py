@@ -31,11 +31,12 @@ _WHAT_WAS_SEEN = re.compile(r"(\w+) ended in (\w+): \w")
 
 
 @contextmanager
-def twin_lab(chip, seed, faults, shots="ordered", placed=(), **changes):
+def twin_lab(chip, seed, faults, shots="ordered", placed=(), options=(), **changes):
     chip = twin_chip(chip).model_dump(mode="json", exclude_defaults=True) | changes
     chip["backend"]["options"] = {
         "ordered_shots": shots == "ordered",
         "placed_faults": list(placed),
+        **dict(options),
     }
     with (
         tempfile.TemporaryDirectory() as state,
