@@ -16,6 +16,8 @@ from qubitune.watch.steps import DRIVE, FREQUENCY, STEP_OF
 
 REPAIR_AT = 0.6
 """Of a limit. Beyond this, a repair costs less than the probes that it would take to go on."""
+# A checked bias may be 72 kHz below the sweet spot, and 200 kHz is the limit.
+_SWEET_SPOT_DOUBT_GHZ = 120e-6
 
 
 def first_parameter(target: str, stored: Calibration) -> str:
@@ -45,13 +47,16 @@ class Facts:
 
     @cached_property
     def watched(self) -> list[str]:
-        """The lab's own values that no tune-up measures are left alone."""
+        """The lab's own values that no tune-up measures are left alone, as is a bias that a person
+        chose."""
+
+        def is_watched(name: str, origin: str) -> bool:
+            if name == p.FLUX_BIAS.name:
+                return origin == "measured"
+            return origin != "imported" or name in p.DAILY
+
         values = self.stored.values
-        return [
-            name
-            for name in STEP_OF
-            if name in values and (values[name].origin != "imported" or name in p.DAILY)
-        ]
+        return [n for n in STEP_OF if n in values and is_watched(n, values[n].origin)]
 
     @property
     def probed(self) -> list[str]:
@@ -84,6 +89,14 @@ class Facts:
             return 0.0
         move = math.log(self.numbers[DRIVE] / then)
         return move if abs(move) > REPAIR_AT * limit(self.spec) else 0.0
+
+    def frequency_move(self, name: str) -> float:
+        """How far the frequency has been corrected since a bias was checked, if that may mean
+        that the flux has left the sweet spot."""
+        if name != p.FLUX_BIAS.name or (then := self.memory.seen[name].frequency) is None:
+            return 0.0
+        move = self.numbers[FREQUENCY] - then
+        return move if abs(move) > _SWEET_SPOT_DOUBT_GHZ else 0.0
 
     def confirmed_s(self, name: str) -> float:
         """When it was last measured, or seen to hold."""

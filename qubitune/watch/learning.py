@@ -11,7 +11,7 @@ from qubitune.model.watch.order import HOUR_S
 from qubitune.watch import beliefs
 from qubitune.watch.drifting import DRIFTING
 from qubitune.watch.facts import REPAIR_AT, Facts
-from qubitune.watch.steps import DRIVE, PROBE, RESTS_ON_T1, STEP_OF, Step, key_of
+from qubitune.watch.steps import DRIVE, FREQUENCY, PROBE, RESTS_ON_T1, STEP_OF, Step, key_of
 
 # A full measurement confirms a move if it sees this part of what called for it.
 _CONFIRMING_PART = 0.5
@@ -42,7 +42,7 @@ def reconciled(facts: Facts, now_s: float, now: datetime | None) -> WatchMemory:
             ((now or at) - at).total_seconds() if (at := stored.calibrated_at) else _UNKNOWN_AGE_S
         )
         measured_s = now_s - max(age_s, 0.0)
-        seen[name] = Seen(stored.revision, measured_s, facts.numbers.get(DRIVE))
+        seen[name] = Seen(stored.revision, measured_s, *map(facts.numbers.get, (DRIVE, FREQUENCY)))
         outdated.pop(name, None)
         if kind := DRIFTING.get(name):
             value, variance = kind.scaled(stored.value, stored.error or 0.0)

@@ -6,16 +6,17 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from qubitune.model.chip import is_coupling
+from qubitune.model.two_qubit_gates import gate_kind
 from qubitune.model.watch.order import HOUR_S
 from qubitune.watch.beliefs import USUAL_JUMP_RATE, chance_beyond
 from qubitune.watch.drifting import DRIFTING
 from qubitune.watch.facts import REPAIR_AT, Facts
 from qubitune.watch.steps import (
-    COUPLING_STEPS,
     FREQUENCY,
     PROBE,
     QUBIT_STEPS,
     STEP_OF,
+    STEPS_OF_GATE,
     Step,
     key_of,
 )
@@ -87,7 +88,7 @@ def needs_of(facts: Facts, policy: Policy) -> list[Need]:
 def _steps_of(facts: Facts, policy: Policy) -> tuple[Step, ...]:
     """All else rests on the frequency, so it waits until the watch has seen that."""
     if is_coupling(facts.target):
-        return COUPLING_STEPS
+        return STEPS_OF_GATE[gate_kind(facts.numbers).title]
     return QUBIT_STEPS if facts.is_seen_after(policy.start_s) else (STEP_OF[FREQUENCY],)
 
 
@@ -145,6 +146,8 @@ def _reason_now(facts: Facts, name: str) -> str | None:
         return f"{name} {doubt}"
     if move := facts.drive_move(name):
         return f"the drive has been corrected by {facts.move_phrase(name, move)} since {name}"
+    if move := facts.frequency_move(name):
+        return f"the frequency has moved by {facts.move_phrase(FREQUENCY, move)} since {name}"
     return None
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from qubitune.model import parameters as p
 from qubitune.model.task_spec import RunValue
+from qubitune.model.two_qubit_gates import CZ_KIND, ZX90_KIND, GateKind
 
 
 class Step(NamedTuple):
@@ -36,6 +37,8 @@ QUBIT_STEPS = (
     _basic("CheckRamsey", p.QUBIT_FREQUENCY)._replace(
         run_parameters={"frequency_only": True}, leaves=(p.T2_STAR.name, p.RAMSEY_FREQUENCY.name)
     ),
+    # Before the gates, which hold again if it brings the frequency back.
+    _basic("CheckSweetSpot", p.FLUX_BIAS)._replace(recovery="bias"),
     _basic("CheckRabi", p.CONTROL_AMPLITUDE)._replace(leaves=(p.RABI_FREQUENCY.name,)),
     _basic("CreateHPIPulse", p.HPI_AMPLITUDE),
     _basic("CreatePIPulse", p.PI_AMPLITUDE),
@@ -61,12 +64,21 @@ QUBIT_STEPS = (
 )
 """In the order in which one qubit's are taken."""
 
-COUPLING_STEPS = (
-    # Its refusal is a finding, which a second try would only repeat.
-    Step("CheckZX90", (p.CR_AMPLITUDE.name,), COUPLINGS, is_basic=True, tries=1),
-    Step("ZX90InterleavedRandomizedBenchmarking", (p.ZX90_GATE_FIDELITY.name,), COUPLINGS),
-    Step("CheckBellState", (p.BELL_STATE_FIDELITY.name,), COUPLINGS),
-)
+
+def _of_gate(kind: GateKind, bell_task: str) -> tuple[Step, ...]:
+    return (
+        # Its refusal is a finding, which a second try would only repeat.
+        Step(f"Check{kind.title}", (kind.amplitude,), COUPLINGS, is_basic=True, tries=1),
+        Step(f"{kind.title}InterleavedRandomizedBenchmarking", (kind.fidelity,), COUPLINGS),
+        Step(bell_task, (p.BELL_STATE_FIDELITY.name,), COUPLINGS),
+    )
+
+
+STEPS_OF_GATE = {
+    ZX90_KIND.title: _of_gate(ZX90_KIND, "CheckBellState"),
+    CZ_KIND.title: _of_gate(CZ_KIND, "CheckCZBellState"),
+}
+COUPLING_STEPS = tuple(step for steps in STEPS_OF_GATE.values() for step in steps)
 
 STEP_OF = {name: step for step in (*QUBIT_STEPS, *COUPLING_STEPS) for name in step.parameters}
 RECOVERIES = {step.recovery for step in STEP_OF.values()}

@@ -16,12 +16,15 @@ _AMPLITUDES = (
     *(p.CONTROL_AMPLITUDE, p.HPI_AMPLITUDE, p.PI_AMPLITUDE),
     *(p.DRAG_HPI_AMPLITUDE, p.DRAG_PI_AMPLITUDE, p.READOUT_AMPLITUDE),
 )
+# A few per cent of a usual period. A flux that jumps further is for a person to look at.
+_LARGEST_BIAS_STEP = 0.05
 
 
 def largest_steps(terms: WatchTerms) -> dict[str, LargestStep]:
     amplitude = LargestStep(size=terms.largest_amplitude_step, is_share=True)
     frequency = {p.QUBIT_FREQUENCY.name: LargestStep(size=terms.largest_step_mhz / 1000)}
-    return frequency | {each.name: amplitude for each in _AMPLITUDES}
+    bias = {p.FLUX_BIAS.name: LargestStep(size=_LARGEST_BIAS_STEP)}
+    return frequency | bias | {each.name: amplitude for each in _AMPLITUDES}
 
 
 def steps_grant(

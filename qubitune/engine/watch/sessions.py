@@ -52,8 +52,11 @@ class Sessions:
         ):
             return current
         await self.close()
-        steps, lasts_s = (PROBE, *QUBIT_STEPS, *COUPLING_STEPS), self._lasts_s(order, now_s)
-        grant = steps_grant(steps, self._targets, self._host.tasks, order.terms, lasts_s)
+        tasks, lasts_s = self._host.tasks, self._lasts_s(order, now_s)
+        has_flux = any(map(self._host.host_config.chip.is_tunable, self._targets))
+        steps = (PROBE, *QUBIT_STEPS, *COUPLING_STEPS)
+        usable = (step for step in steps if has_flux or not tasks[step.task].spec.moves_flux)
+        grant = steps_grant(usable, self._targets, tasks, order.terms, lasts_s)
         self._current = self._open(order, grant)
         self._opened_s, self._for_end_s = time.monotonic(), order.end_s
         return self._current

@@ -39,6 +39,7 @@ class Seen(NamedTuple):
     measured_s: float
     drive: float | None = None
     """The stored amplitude of the π gate at that time."""
+    frequency: float | None = None
 
 
 class Setback(NamedTuple):
