@@ -18,7 +18,6 @@ from qubitune.ledger.values_format_1 import Format1Reader, is_format_1
 from qubitune.model.chip import Chip, is_coupling, key_of, keyed, qubits_of, target_order
 from qubitune.model.parameters import FLUX_BIAS
 from qubitune.model.record import Record
-from qubitune.model.values.dependence import biased_in
 from qubitune.model.values.stored import DERIVED, Calibration, Mark, StoredValue
 
 AnswerT = TypeVar("AnswerT")
@@ -171,8 +170,7 @@ class ValueStore:
         if target not in known:
             if (found := self._last(target)) is None:
                 return Calibration()
-            biased = biased_in({key for each in found.values.values() for key in each.holds_for})
-            known[target] = found.judged(self._beside(target, biased, known))
+            known[target] = found.judged(self._beside(target, found.biased, known))
         return known[target]
 
     def _beside(

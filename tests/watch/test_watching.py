@@ -208,3 +208,20 @@ def test_bad_terms_are_refused_before_anything_runs(tmp_path, terms, said):
     with Lab("twin-16", state=tmp_path / "new") as lab, pytest.raises(BadInputError, match=said):
         lab.watch(**terms)
     assert not (tmp_path / "new").exists()
+
+
+def test_after_a_flux_jump_it_finds_the_sweet_spot_and_measures_the_mate_again(tmp_path):
+    def lab_of(*faults):
+        return Lab("twin-flux-16", state=tmp_path, placed_faults=faults, use_ray=False)
+
+    with lab_of() as lab:
+        before = lab.run("tuneup", "0-1", quiet=True).qubits["0"].committed
+    with lab_of("0:flux_jump=3MHz") as lab:
+        report = lab.watch("0-1", hours=1, drift=False, quiet=True)
+        after = lab.stored("0")["0"].numbers
+        reasons = [each.reason for each in log_of(lab, "recalibrated") if each.target == "1"]
+    assert abs(after["flux_bias"] - before["flux_bias"]) > 0.004
+    assert after["qubit_frequency"] == pytest.approx(before["qubit_frequency"], abs=200e-6)
+    assert any("holds for Q0.flux_bias" in reason for reason in reasons)
+    assert all(each.in_spec for each in report.targets.values())
+    assert report.truth.wrong_commits == 0

@@ -1,7 +1,7 @@
 """Keeps the facts of each watched target in step with the ledger, and records what changes."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from qubitune.engine.core.wall_clock import now
@@ -39,7 +39,9 @@ class Tracker:
         self.facts: dict[str, Facts] = {}
         self.changed: set[str] = set()
         """Targets whose facts are new. Whoever derives something from them empties it."""
-        self._revisions: dict[str, list[int]] = {}
+        self._revisions: dict[str, dict[str, int]] = {}
+        self._biased: dict[str, list[str]] = {}
+        """By target, the qubits whose flux biases its values hold for."""
         self._saved: dict[str, tuple[float, WatchMemory]] = {}
         self._unsaved: set[str] = set()
         self._readings: dict[str, list[Reading]] = {}
@@ -53,7 +55,8 @@ class Tracker:
         """Takes in new stored values, and returns the targets that had any."""
         news = []
         for target in targets:
-            revisions = [self._values.revision(each) for each in {target, *qubits_of(target)}]
+            sources = {target, *qubits_of(target), *self._biased.get(target, ())}
+            revisions = {each: self._values.revision(each) for each in sources}
             if revisions == self._revisions.get(target):
                 continue
             self._revisions[target] = revisions
@@ -61,14 +64,16 @@ class Tracker:
                 self._saved[target] = now_s, self.store.memory(target)
             memory = self.facts[target].memory if target in self.facts else self._saved[target][1]
             facts = Facts(target, self._specs[target], self._values.current(target), memory)
-            self.facts[target] = facts
+            self.facts[target], self._biased[target] = facts, facts.stored.biased
             self.remember(target, reconciled(facts, now_s, None if self._simulated else now()))
             news.append(target)
         return news
 
-    def with_couplings(self, targets: Iterable[str]) -> list[str]:
+    def with_dependants(self, targets: Collection[str]) -> list[str]:
+        """With the targets whose values may rest on theirs."""
         around = (each for t in targets for each in (t, *self._couplings_of.get(t, ())))
-        return list(dict.fromkeys(around))
+        mates = (t for t, biased in self._biased.items() if any(q in targets for q in biased))
+        return list(dict.fromkeys((*around, *mates)))
 
     def remember(self, target: str, memory: WatchMemory) -> None:
         facts = self.facts[target]

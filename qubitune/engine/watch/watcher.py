@@ -193,7 +193,7 @@ class Watcher:
         await (self._recover(wave, now_s) if wave.needs[0].recovers else self._measure(wave, now_s))
         now_s = await self._clock.now_s()
         if self._progress.commits > before or wave.needs[0].recovers:
-            tracker.refresh(targets := tracker.with_couplings(targets), now_s)
+            tracker.refresh(targets := tracker.with_dependants(targets), now_s)
             if self._applying:
                 self._applying.due_s = now_s
         tracker.judge(targets, now_s)

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from qubitune.model.parameters import PARAMETERS, Parameter
 from qubitune.model.record import Record
-from qubitune.model.values.dependence import Held, held, held_of_qubits, usual_inputs
+from qubitune.model.values.dependence import Held, biased_in, held, held_of_qubits, usual_inputs
 from qubitune.model.values.reliability import Health, health_of, judgement
 
 Cause = Literal[
@@ -113,6 +113,11 @@ class Calibration(Record):
     @property
     def numbers(self) -> dict[str, float]:
         return {name: stored.value for name, stored in self.values.items()}
+
+    @property
+    def biased(self) -> list[str]:
+        """The other qubits whose flux biases these values hold for."""
+        return biased_in(sorted({key for each in self.values.values() for key in each.holds_for}))
 
     @property
     def changed(self) -> dict[str, StoredValue]:
