@@ -21,6 +21,7 @@ BY_HAND = {"CheckChevron": "1", "CheckOptimalReadoutFrequency": "0"} | dict.from
     "0",
 )
 WITH_MATES = "CheckCrosstalk", "SimultaneousRandomizedBenchmarking"
+WITH_FLUX = "CheckResonatorFlux", "CheckQubitFlux", "CheckSweetSpot", "CheckFluxCrosstalk"
 COUPLING = "coupling:2-3"
 
 
@@ -53,6 +54,13 @@ def figures_with_mates(state: Path) -> dict[str, qubitune.Figure]:
     return {r.task: r.figure() for r in results if r.task in WITH_MATES and r.qubit == "0"}
 
 
+def figures_with_flux(state: Path) -> dict[str, qubitune.Figure]:
+    with qubitune.Lab("twin-flux-16", state=state, use_ray=False) as lab:
+        lab.run("bringup", "mux:0", quiet=True)
+    results = qubitune.Records(state=state).results("0", limit=100)
+    return {r.task: r.figure() for r in results if r.task in WITH_FLUX}
+
+
 def save(figure: qubitune.Figure, path: Path) -> None:
     # A palette makes the file about a third of the size.
     image = Image.open(io.BytesIO(figure.png())).convert("RGB")
@@ -62,7 +70,7 @@ def save(figure: qubitune.Figure, path: Path) -> None:
 if __name__ == "__main__":
     out = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent / "tasks"
     out.mkdir(parents=True, exist_ok=True)
-    for draw in (figures, figures_with_mates):
+    for draw in (figures, figures_with_mates, figures_with_flux):
         with tempfile.TemporaryDirectory() as folder:
             for task, figure in draw(Path(folder)).items():
                 save(figure, out / f"{task}.png")

@@ -6,7 +6,7 @@ stages:
   # A bias that is still right costs one short job, and is kept exactly.
   - name: bias
     only: tunable
-    max_node_visits: 4
+    max_node_visits: 6
     nodes:
       - {id: bias, task: CheckSweetSpot}
       - {id: bias_curve, task: CheckQubitFlux, recovery: true}

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from qubitune.hardware.program import Loop, Play, Program, Readings, Sweep
+from qubitune.hardware.program import Loop, Play, Program, Readings, Step, Sweep
 from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
 from qubitune.tasks.analysis import fit_separable, models, project
 from qubitune.tasks.routines.noise import (
@@ -83,12 +83,13 @@ def measure_chevron(
     amplitude: float,
     offsets_mhz: NDArray[np.float64] = CLOSE_OFFSETS_MHZ,
     durations_ns: NDArray[np.float64] = CLOSE_DURATIONS_NS,
+    before: tuple[Step, ...] = (),
 ) -> Generator[Program, Readings, Chevron]:
     durations_ns = context.on_grid(durations_ns)
     drives_ghz = frequency_ghz + offsets_mhz / 1e3
     loops = Loop("drive frequency", len(drives_ghz)), Loop("pulse length", len(durations_ns))
     pulse = Play(drives_ghz[:, None], amplitude, durations_ns[None])
-    sweep, played = Sweep((pulse,), readout(context), loops), (frequency_ghz, amplitude)
+    sweep, played = Sweep((*before, pulse), readout(context), loops), (frequency_ghz, amplitude)
     chevron = None
     if budget.is_restless and (seen := (yield from _without_rests(budget, sweep))):
         chevron = _fit(seen, budget.shots, *played, offsets_mhz, durations_ns)

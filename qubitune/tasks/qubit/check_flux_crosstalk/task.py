@@ -27,7 +27,7 @@ SPEC = TaskSpec(
     name="CheckFluxCrosstalk",
     inputs=SHIFT_INPUTS,
     mate_inputs=(Input(parameter=p.FLUX_BIAS), Input(parameter=p.QUBIT_FREQUENCY, required=False)),
-    outputs=(Output(parameter=p.FLUX_CROSSTALK, outlasts_inputs=True),),
+    outputs=(Output(parameter=p.FLUX_CROSSTALK, optional=True, outlasts_inputs=True),),
     run_parameters=SHOT_PARAMETERS,
     typical_chip_seconds=1.0,
     max_chip_seconds=MAX_CHIP_SECONDS,
@@ -44,6 +44,8 @@ _MOST_ERROR = 0.002
 # Between the measured slope and the curve's. Beyond it, something else bends the line here.
 _MOST_SLOPE_RATIO = 1.3
 _ROUNDS_A_PLACE = 3
+# Of the shots. The errors of a faint round are themselves rough.
+_GROWTH = 2.0, 8.0
 
 
 def measure(context: Context) -> Rounds:
@@ -51,8 +53,7 @@ def measure(context: Context) -> Rounds:
         return Finding("NO_CURVE", "The qubit has no flux_period to choose biases by.")
     mates = {name: mate for name, mate in context.mates.items() if mate.flux_range}
     if not mates:
-        reason = "The grant has no tunable mate of this qubit."
-        return Finding(SUCCESS, reason, {p.FLUX_CROSSTALK.name: Estimate(0.0, 0.0)}, r2=1.0)
+        return Finding(SUCCESS, "The grant has no tunable mate of this qubit.", r2=1.0)
     budget, (low, high) = ShotBudget(context, shots=24), bias_range(context)
     side = math.copysign(1.0, low + high - 2 * curve.sweet_spot)
     ending = Finding("NO_SLOPE", f"The range {low:g} to {high:g} does not reach the curve's slope.")
@@ -93,7 +94,7 @@ def measure(context: Context) -> Rounds:
             ending = Finding("TOO_NOISY", reason, r2=min(s.r2 for s in shifts), traces=traces)
             if shortfall <= 1 and all(each.is_clear for each in shifts):
                 return _success(ending, shares)
-            if not budget.add_shots(max(shortfall, 3.0)):
+            if not budget.add_shots(float(np.clip(shortfall, *_GROWTH))):
                 return ending
     return ending
 

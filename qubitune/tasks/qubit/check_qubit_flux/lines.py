@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy  # Its submodules load on first use, which keeps every command's start short.
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from qubitune.hardware.backend import Band
 from qubitune.hardware.program import Bias, Play, Program, Readings, Sweep
 from qubitune.model import parameters as p
 from qubitune.tasks.analysis import models
+from qubitune.tasks.routines.chevron import measure_chevron
 from qubitune.tasks.routines.flux.curve import FluxCurve
 from qubitune.tasks.routines.flux.ridge import Peak, find_peaks
+from qubitune.tasks.routines.noise import MISFIT_SIGMAS, SIGNAL_SIGMAS, ShotNoise
 from qubitune.tasks.routines.settings import readout
 from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Context, Estimate
@@ -26,8 +28,16 @@ Array = NDArray[np.float64]
 _PULSE_NS = 32.0
 _WIDTH_GHZ, _STEP_GHZ = 0.025, 0.008
 _LINES_A_ROW = 3
+# A side lobe lies up to 50 MHz from its line. The lengths tell 4 MHz from 50.
+_RABI_OFFSETS_MHZ, _RABI_DURATIONS_NS = (
+    np.array([-20.0, 0.0, 20.0]),
+    200 * np.linspace(0, 1, 14) ** 1.5,
+)
+# A line that only saturates fits any rate, with a far larger share of error.
+_MOST_STRENGTH_ERROR = 0.1
 # Two centres that are closer belong to one line.
 _SAME_GHZ = 0.004
+_BLEND_GHZ = 0.6 * _WIDTH_GHZ
 # What the model leaves out: a drive's own shift, and the push of neighbours that it nears.
 _LEAST_ERROR_GHZ, _MODEL_ERROR = 0.0007, 0.004
 _OUTLIER_SIGMAS = 4.0
@@ -74,19 +84,38 @@ def measure_rows(
     return rows
 
 
+def right_strength(
+    context: Context, budget: ShotBudget, bias: float, frequency_ghz: float, strength: float
+) -> Generator[Program, Readings, Estimate | None]:
+    """What drives the line at the usual rate, in multiples of `control_amplitude`, if it shows
+    Rabi oscillations. Driven too hard, its side lobes or its two-photon line would pass for it."""
+    usual = context.inputs["control_amplitude"]
+    amplitude = min(strength * usual, context.max_amplitude)
+    chevron = yield from measure_chevron(
+        *(context, budget, frequency_ghz, amplitude, _RABI_OFFSETS_MHZ, _RABI_DURATIONS_NS),
+        before=(Bias(bias),),
+    )
+    # The scans choose their shots by their own lines, and not by this round's noise.
+    budget.noise = ShotNoise()
+    value, error = chevron.control_amplitude
+    is_clear = chevron.strength > SIGNAL_SIGMAS and chevron.misfit < MISFIT_SIGMAS
+    is_clear = is_clear and error < _MOST_STRENGTH_ERROR * value
+    return Estimate(value / usual, error / usual) if is_clear else None
+
+
 def fixed_lines_ghz(rows: Sequence[Row]) -> list[float]:
-    """Those that all rows but one have at the same frequency."""
+    """Those that three rows have at the same frequency. An arc passes each only twice."""
     return [
         peak.ghz
-        for row in rows[:2]
+        for row in rows
         for peak in row.peaks
-        if sum(any(abs(o.ghz - peak.ghz) < _SAME_GHZ for o in other.peaks) for other in rows)
-        >= len(rows) - 1
+        if sum(any(abs(o.ghz - peak.ghz) < _SAME_GHZ for o in other.peaks) for other in rows) >= 3
     ]
 
 
 def moving(row: Row, fixed_ghz: Sequence[float]) -> list[Point]:
-    peaks = (each for each in row.peaks if all(abs(each.ghz - f) > _SAME_GHZ for f in fixed_ghz))
+    """Not those that blend with a fixed line."""
+    peaks = (one for one in row.peaks if all(abs(one.ghz - f) > _BLEND_GHZ for f in fixed_ghz))
     return [Point(row.bias, each) for each in peaks]
 
 
@@ -155,14 +184,21 @@ def fit_curve(start: FluxCurve, points: Sequence[Point], period: Estimate) -> Cu
         return np.append(off, math.log(numbers[2] / period.value) * period.value / period.error)
 
     most = p.FLUX_ASYMMETRY.maximum**2 - 1e-6
-    fit = scipy.optimize.least_squares(
-        misses,
-        [start.top_ghz, start.sweet_spot, start.period, np.clip(start.asymmetry**2, 1e-3, most)],
-        bounds=([0, -np.inf, start.period / 10, 0], [np.inf, np.inf, np.inf, most]),
-        x_scale=[1e-3, start.period * 1e-3, start.period * 1e-2, 0.02],
-        loss="cauchy",
-        f_scale=2.5,
-    )
+
+    def solved(numbers: ArrayLike, loss: str) -> "scipy.optimize.OptimizeResult":
+        return scipy.optimize.least_squares(
+            misses,
+            numbers,
+            bounds=([0, -np.inf, start.period / 10, 0], [np.inf, np.inf, np.inf, most]),
+            x_scale=[1e-3, start.period * 1e-3, start.period * 1e-2, 0.02],
+            loss=loss,
+            f_scale=2.5,
+        )
+
+    # From the start alone, the fit would hold to a few false points and give up all later ones.
+    first = [start.top_ghz, start.sweet_spot, start.period, np.clip(start.asymmetry**2, 1e-3, most)]
+    fits = (solved(each, "cauchy") for each in (first, solved(first, "soft_l1").x))
+    fit = min(fits, key=lambda each: each.cost)
     errors = np.sqrt(np.abs(np.diag(np.linalg.pinv(fit.jac.T @ fit.jac, rcond=1e-15))))
     curve = curve_of(fit.x)
     errors[3] = math.sqrt(fit.x[3] + errors[3]) - curve.asymmetry

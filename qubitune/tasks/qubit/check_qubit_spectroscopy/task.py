@@ -22,7 +22,7 @@ from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, TaskSpec
 from qubitune.tasks.routines.chevron import CLOSE_REACH_GHZ, Chevron, measure_chevron
-from qubitune.tasks.routines.noise import odds
+from qubitune.tasks.routines.noise import MISFIT_SIGMAS, odds
 from qubitune.tasks.routines.settings import (
     ANY_FREQUENCY,
     READOUT_INPUTS,
@@ -53,6 +53,8 @@ _LINES_PER_SCAN = 3
 _FAINT_SIGMAS, _CLEAR_R2, _AIMED_R2 = 5.5, 0.6, 0.72
 # A two-photon rate is then 60 % off what a linear one would be.
 _LEAST_AMPLITUDE_RATIO = 1.6
+# Half the anharmonicities at which it can, and a broadened line's width either way.
+_TWO_PHOTON_GHZ = 0.04, 0.16
 
 
 def measure(context: Context) -> Rounds:
@@ -68,6 +70,7 @@ def measure(context: Context) -> Rounds:
         trace = yield from _scan(context, budget, reach_ghz, amplitude)
         for line_ghz in _lines_ghz(trace):
             if found := (yield from _test_line(context, budget, line_ghz, 0.6 * amplitude)):
+                found = yield from _or_its_parent(context, budget, found, trace, 0.6 * amplitude)
                 return _success(*found, trace, false_lines_ghz)
             if all(abs(line_ghz - known) > _LINE_REACH_GHZ for known in false_lines_ghz):
                 false_lines_ghz.append(line_ghz)
@@ -140,6 +143,24 @@ def _test_line(
         too_alike = abs(math.log(wanted / amplitude)) < math.log(_LEAST_AMPLITUDE_RATIO)
         amplitude = amplitude / _LEAST_AMPLITUDE_RATIO if too_alike else wanted
     return None
+
+
+def _or_its_parent(
+    context: Context,
+    budget: ShotBudget,
+    found: tuple[float, Chevron],
+    scan: Trace,
+    amplitude: float,
+) -> Generator[Program, Readings, tuple[float, Chevron]]:
+    """Under a strong drive, a near two-photon line's rate grows by less than the square, and may
+    pass. It still misfits, since its detuning counts twice, and the 0-1 line lies above it."""
+    frequency_ghz, chevron = found
+    for line_ghz in _lines_ghz(scan) if chevron.misfit > MISFIT_SIGMAS else ():
+        if _TWO_PHOTON_GHZ[0] < line_ghz - frequency_ghz < _TWO_PHOTON_GHZ[1]:
+            other = yield from _test_line(context, budget, line_ghz, amplitude)
+            if other and other[1].misfit < chevron.misfit:
+                return other
+    return found
 
 
 def _oscillates(chevron: Chevron) -> bool:

@@ -56,14 +56,17 @@ _BIASES, _LEAST_BIASES = 27, 14
 _SHORTEST_PERIOD, _LONGEST_PERIOD = 0.12, 8.0
 # A qubit that is 1 GHz from its resonator, with a coupling of 150 MHz, pushes it less.
 _REACH_GHZ = 0.025
-# The second is for a faint resonator, or passing noise.
-_SHOTS = (256, 2048)
+# The shots, how many of the likeliest resonators get them, and how far beyond a few widths to look.
+# The later looks are for passing noise, and for a resonator that moves by a fraction of its width.
+_LOOKS = ((256, None, _REACH_GHZ), (1024, None, _REACH_GHZ), (6144, 1, 0.0))
+# The background gets a term for each such span, which follows a ripple of four times that period.
+_RIPPLE_GHZ = 0.01
 # A usual coupling. It only rounds off the push where the qubit crosses its resonator.
 _COUPLING_GHZ = 0.1
 # A few rows may be lost to such a crossing.
 _MOST_OUTLIERS, _OUTLIER_SIGMAS = 4, 5.0
-# The best of all periods explains up to 0.8 of the noise in the fewest rows.
-_LEAST_R2 = 0.9
+# That noise alone fits one curve as well. Some hundreds are tried on each resonator.
+_MOST_CHANCE = 1e-8
 # A CZ's pulse lowers a qubit by up to this, and the next tasks look this far down on both sides.
 _PULSE_DROP_GHZ, _LOOK_DROP_GHZ = 0.8, 0.005
 
@@ -86,26 +89,36 @@ def measure(context: Context) -> Rounds:
     low, high = bias_range(context)
     dips = sorted(scan.dips, key=lambda dip: abs(dip.centre - context.inputs["readout_frequency"]))
     maps, arcs = list[Map](), list[tuple[_Arc, Map]]()
-    for shots in _SHOTS:
-        for dip in dips:
-            seen, centres_ghz = yield from _map(context, scan, dip, shots)
+    for shots, how_many, reach_ghz in _LOOKS:
+        for dip in dips[:how_many]:
+            seen, centres_ghz = yield from _map(context, scan, dip, shots, reach_ghz)
             maps.append(seen)
             if arc := _fit(context, seen.x, centres_ghz):
                 if arc.curve.period < high - low:
                     return _finding(context, arc, seen)
                 arcs.append((arc, seen))
-    if arcs:
-        return _finding(context, *max(arcs, key=lambda each: each[0].swing_ghz))
+        widest = max(arcs, key=lambda each: each[0].swing_ghz, default=None)
+        if widest and widest[1].label == maps[0].label:
+            break  # The expected resonator moves most.
     reason = f"None of the line's {len(dips)} resonators follows a bias of {low:g} to {high:g}."
-    traces: tuple[Evidence, ...] = (scan.trace, *maps[-len(dips) :])
-    return Finding("NO_TUNING", reason, reliability=FitReliability.NO_FIT, traces=traces)
+    traces: tuple[Evidence, ...] = (scan.trace, *{each.label: each for each in maps}.values())
+    finding = Finding("NO_TUNING", reason, reliability=FitReliability.NO_FIT, traces=traces)
+    if widest:
+        finding = _finding(context, *widest)
+    elif np.isfinite(centres_ghz).sum() < _LEAST_BIASES:
+        reason = f"The resonator at {dips[0].centre:.4f} GHz shows at too few biases to follow."
+        finding = replace(finding, status="TOO_NOISY", reason=reason)
+    if finding.status != SUCCESS and len(dips) < len(context.mux_designs):
+        count = f"The line shows {len(dips)} resonators for {len(context.mux_designs)} qubits"
+        return replace(finding, reason=f"{finding.reason} {count}, so two may overlap.")
+    return finding
 
 
 def _map(
-    context: Context, scan: Scan, dip: Line, shots: int
+    context: Context, scan: Scan, dip: Line, shots: int, reach_ghz: float
 ) -> Generator[Program, Readings, tuple[Map, Array]]:
     """With the resonator's centre at each bias, or NaN."""
-    reach_ghz = max(_REACH_GHZ, 3 * dip.width)
+    reach_ghz = max(reach_ghz, 3 * dip.width)
     below = [d.centre + d.width for d in scan.dips if d.centre < dip.centre]
     above = [d.centre - d.width for d in scan.dips if d.centre > dip.centre]
     window = max([dip.centre - reach_ghz, *below]), min([dip.centre + reach_ghz, *above])
@@ -122,8 +135,10 @@ def _map(
     def shape(detuning_ghz: Array) -> Array:
         return np.asarray(models.lorentzian(2 * detuning_ghz / dip.width))
 
-    sign = math.copysign(1.0, dip.height)
-    rows = (find_peaks(frequency_ghz, row, noise, shape, dip.width, sign=sign) for row in magnitude)
+    degree = max(round(np.ptp(window) / max(_RIPPLE_GHZ, 2 * dip.width)), 1)
+    rows = (
+        find_peaks(frequency_ghz, row, noise, shape, dip.width, degree=degree) for row in magnitude
+    )
     seen = Map(
         f"Resonator at {dip.centre:.4f} GHz",
         *(BIAS_LABEL, biases, "frequency (GHz)", frequency_ghz, "transmission", magnitude.T),
@@ -165,7 +180,7 @@ def _fit(context: Context, biases: Array, centres_ghz: Array) -> _Arc | None:
             break
         is_used[misses.argmax()] = False
     level, strength = fit.coefficients
-    if strength <= 0 or fit.r2 < _LEAST_R2:
+    if strength <= 0 or max(1 - fit.r2, 0.0) ** (fit.dof / 2) > _MOST_CHANCE:
         return None
     trace = Trace(
         "Its centre",

@@ -57,11 +57,10 @@ _MOST_ERROR = 0.05
 _MARGIN_SIGMAS = 4.5
 # Between the measured bend and the stored curve's. Beyond it, the curve is not this line's.
 _MOST_BEND_RATIO = 1.6
-# A drive that has become two or four times as strong shows no fringes, and does at this share.
-_WEAKER_TURN = 0.4
-_MOST_MOVES = 4
+# Beyond these, CheckQubitFlux is the cheaper way on.
+_MOST_MOVES, _MOST_FAINT_ROUNDS = 4, 2
 _ROWS = np.array([-1.0, 0.0, 1.0])
-_COMPARED = (2, 0, "Above less below"), (2, 1, "Above less middle"), (0, 1, "Below less middle")
+_COMPARED = (2, 0, "Across"), (2, 1, "Above"), (0, 1, "Below")
 
 
 class _Top(NamedTuple):
@@ -74,7 +73,7 @@ class _Top(NamedTuple):
 def measure(context: Context) -> Rounds:
     if (curve := FluxCurve.stored(context.inputs)) is None:
         return Finding("NO_CURVE", "The qubit has no flux_period to choose biases by.")
-    budget, turn = ShotBudget(context, shots=24), 1.0
+    budget, faint_rounds = ShotBudget(context, shots=24), 0
     stored = bias = present_bias(context)
     unit, moves = allowed_offset(curve.curvature_ghz), 0
     low, high = bias_range(context)
@@ -85,22 +84,21 @@ def measure(context: Context) -> Rounds:
             reason = f"A bias of {bias:.4g} leaves no room within {low:g} to {high:g} to look."
             return replace(ending, status="NOT_NEAR", reason=reason)
         biases = [(Bias(float(level)),) for level in np.clip(bias + side * _ROWS, low, high)]
-        seen = yield from measure_fringes(context, budget, curve.top_ghz, biases, turn)
+        seen = yield from measure_fringes(context, budget, curve.top_ghz, biases)
         shifts = [seen.shift(*each) for each in _COMPARED]
         traces = tuple(each.trace for each in shifts)
         if not seen.are_seen:
             reason = f"No fringes show at {curve.top_ghz:.4f} GHz near a bias of {bias:.4g}."
             ending = Finding("NOT_NEAR", reason, reliability=FitReliability.NO_FIT, traces=traces)
-            if turn != 1.0:
+            if not budget.retry_with_longer_rest():
                 break
-            turn = 1.0 if budget.retry_with_longer_rest() else _WEAKER_TURN
             continue
         r2 = min(each.r2 for each in shifts)
         if not all(each.is_clear for each in shifts):
             reason = f"The fringes on either side of {bias:.4g} fit several frequencies."
             ending = Finding("NOT_NEAR", reason, r2=r2, traces=traces)
-            moves += 1
-            if moves > _MOST_MOVES or not budget.add_shots(3, margin=1.0):
+            faint_rounds += 1
+            if faint_rounds > _MOST_FAINT_ROUNDS or not budget.add_shots(3, margin=1.0):
                 break
             continue
         top = _top(bias, side, *shifts)

@@ -32,21 +32,22 @@ def find_peaks(
     width_ghz: float,
     *,
     most: int = 1,
-    sign: float = 0.0,
+    degree: int = 1,
 ) -> list[Peak]:
-    """The strongest first, on a sloping background. `shape` is of the distance from a centre.
+    """The strongest first, on a background that is a polynomial of that `degree`.
 
-    A complex signal may change in any direction. A real one can be held to a `sign`.
+    `shape` is of the distance from a centre. The signal is real or complex, and a line may
+    change it in any direction.
     """
     x = frequency_ghz - frequency_ghz[0]
     places = np.linspace(0, x[-1], math.ceil(_PLACES_A_WIDTH * x[-1] / width_ghz) + 1)
-    shapes, known = shape(x - places[:, None]), [np.ones(len(x)), x]
+    shapes, known = shape(x - places[:, None]), list(np.vander(2 * x / x[-1] - 1, degree + 1).T)
     is_free, peaks = np.ones(len(places), dtype=bool), list[Peak]()
     while len(peaks) < most:
         basis = np.linalg.qr(np.transpose(known))[0]
         own = shapes - shapes @ basis @ basis.T
         overlaps = own @ signal / (np.linalg.norm(own, axis=1) + 1e-12) / noise
-        sigmas = is_free * (sign * overlaps.real if sign else np.abs(overlaps))
+        sigmas = is_free * np.abs(overlaps)
         best = int(sigmas.argmax())
         if sigmas[best] < max(_LEAST_SIGMAS, _LEAST_SHARE * peaks[0].sigmas if peaks else 0.0):
             break

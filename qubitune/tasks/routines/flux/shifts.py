@@ -20,7 +20,6 @@ from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.contrast import read_contrast
 from qubitune.tasks.routines.flux.bias import ANY_BIAS
 from qubitune.tasks.routines.flux.curve import CURVE_HINTS
-from qubitune.tasks.routines.noise import SIGNAL_SIGMAS
 from qubitune.tasks.routines.pulses import SQUARE_HPI_NS, GatePulse
 from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Context, Trace
@@ -59,11 +58,6 @@ class Shift(NamedTuple):
     def is_clear(self) -> bool:
         return self.lead > _CLEAR_LEAD
 
-    @property
-    def shortfall(self) -> float:
-        """How many times the shots would make it so."""
-        return 1.5 * _CLEAR_LEAD / max(self.lead, 1.0)
-
 
 @dataclass(frozen=True)
 class Fringes:
@@ -74,6 +68,7 @@ class Fringes:
     times_ns: Array
     """The delays, and what the pulses add."""
     are_seen: bool
+    """However faintly."""
 
     def shift(self, first: int, second: int, label: str) -> Shift:
         """The frequency at the first setting, less that at the second."""
@@ -113,11 +108,10 @@ def measure_fringes(
     budget: ShotBudget,
     frequency_ghz: float,
     biases: Sequence[tuple[Bias, ...]],
-    turn: float = 1.0,
 ) -> Generator[Program, Readings, Fringes]:
-    """One sweep for each setting of the `biases`. `turn` scales the pulses' angle."""
-    area_ns = turn * context.inputs["control_amplitude"] * SQUARE_HPI_NS
-    strongest = min(turn * _STRENGTH * context.inputs["control_amplitude"], context.max_amplitude)
+    """One sweep for each setting of the `biases`."""
+    area_ns = context.inputs["control_amplitude"] * SQUARE_HPI_NS
+    strongest = min(_STRENGTH * context.inputs["control_amplitude"], context.max_amplitude)
     length_ns = max(area_ns / strongest, context.capabilities.shortest_ns)
     length_ns = float(context.on_grid(length_ns))
     pulse = GatePulse(frequency_ghz, min(area_ns / length_ns, context.max_amplitude), length_ns)
@@ -136,5 +130,5 @@ def measure_fringes(
         (data.y[::2] + 1j * data.y[1::2]).reshape(len(biases), -1),
         float(np.sqrt(np.mean(data.sigma**2))),
         delays_ns + 2 * pulse.precessing_ns,
-        data.strength > SIGNAL_SIGMAS,
+        data.strength > 0,
     )
