@@ -51,7 +51,10 @@ class ValueStore:
         return self._beside(target, biased, {})
 
     def numbers_beside(self, target: str) -> dict[str, float]:
-        return {key: stored.value for key, stored in self.beside(target).items()}
+        """For a coupling, also the biases of the mates that it or its qubits were measured with."""
+        own = [*self.current(target).values.values(), *self.beside(target).values()]
+        biased = biased_in({key for each in own for key in each.holds_for if is_coupling(target)})
+        return {key: stored.value for key, stored in self.beside(target, biased).items()}
 
     def unchanged(self, target: str) -> dict[str, Append]:
         """To append beside a write that holds only if the target's values stay as they are now."""

@@ -145,10 +145,10 @@ FLUX_CROSSTALK = Parameter(name="flux_crosstalk", unit="", minimum=0.0, maximum=
 """The largest share of a mate's bias that acts as this qubit's own. `by_qubit` has the signs."""
 # The line's step response is `1 + amplitude·exp(-t / time)`, and pulses are predistorted for it.
 FLUX_TAIL_AMPLITUDE = Parameter(
-    name="flux_tail_amplitude", unit="", minimum=-0.5, maximum=0.5, setting="flux_tail"
+    name="flux_tail_amplitude", unit="", minimum=-0.5, maximum=0.5, setting="flux_tail", usual=0.0
 )
 FLUX_TAIL_TIME = Parameter(
-    name="flux_tail_time", unit="ns", minimum=0.0, maximum=100_000.0, setting="flux_tail"
+    name="flux_tail_time", unit="ns", minimum=0.0, maximum=100_000.0, setting="flux_tail", usual=0.0
 )
 FLUX_TAIL = FLUX_TAIL_AMPLITUDE, FLUX_TAIL_TIME
 FLUX_SETTING = tuple(each.name for each in (FLUX_BIAS, *FLUX_TAIL))

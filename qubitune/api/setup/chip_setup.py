@@ -30,12 +30,14 @@ from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY, Storage
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import describe_chip
 from qubitune.ledger.values import ValueStore
-from qubitune.model.chip import Selection, canonical_target, is_coupling, keyed, qubits_of
+from qubitune.model.chip import Selection, canonical_target, is_coupling, key_of, keyed, qubits_of
 from qubitune.model.crosstalk import surveyed_values
 from qubitune.model.errors import BadInputError
 from qubitune.model.grant import Caller, Role
 from qubitune.model.knowledge import known_parameters
+from qubitune.model.parameters import FLUX_BIAS
 from qubitune.model.values.stored import Calibration, given_values
+from qubitune.model.wiring import mates_of
 from qubitune.tasks.catalog import load_catalog
 
 if TYPE_CHECKING:
@@ -223,6 +225,11 @@ class ChipSetup:
                 beside = stored.numbers
                 for qubit in qubits_of(target) if is_coupling(target) else ():
                     beside |= keyed(qubit, self._initial_values.get(qubit, {}))
+                    for mate in mates_of(self.chip, qubit):
+                        if (
+                            bias := self._initial_values.get(mate, {}).get(FLUX_BIAS.name)
+                        ) is not None:
+                            beside[key_of(mate, FLUX_BIAS.name)] = bias
                 written = given_values(news, beside, parameters=parameters)
                 if isinstance(self.backend, Surveyed) and not is_coupling(target):
                     written |= surveyed_values(self.backend.initial_survey(target), news, moment)

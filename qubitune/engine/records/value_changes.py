@@ -18,6 +18,7 @@ from qubitune.ledger.store import Append, Ledger
 from qubitune.ledger.values import ValueStore, until_recorded
 from qubitune.model.chip import (
     is_coupling,
+    key_of,
     keyed,
     qubits_of,
     target_phrase,
@@ -26,7 +27,7 @@ from qubitune.model.chip import (
 )
 from qubitune.model.errors import BadInputError, ConflictError, Problem
 from qubitune.model.grant import unphysical
-from qubitune.model.parameters import PARAMETERS, Parameter
+from qubitune.model.parameters import FLUX_BIAS, PARAMETERS, Parameter
 from qubitune.model.values.stored import Calibration, Mark, StoredValue, given_values, with_mark
 
 BACKEND = "the chip's backend"
@@ -69,9 +70,14 @@ def import_values(
     store, reader = ValueStore(ledger, hardware_id), SessionReader(ledger, hardware_id)
     require_physical(values, source, parameters)
 
+    bias = FLUX_BIAS.name
+    biases = {key_of(qubit, bias): own[bias] for qubit, own in values.items() if bias in own}
+
     def of_qubits(target: str) -> dict[str, float]:
         """A coupling's values hold for its qubits' as this import leaves them."""
-        found: dict[str, float] = {}
+        found = store.numbers_beside(target)
+        for key in found.keys() & biases.keys():
+            found[key] = biases[key]
         for qubit in qubits_of(target) if is_coupling(target) else ():
             before = store.current(qubit).numbers or initial.get(qubit, {})
             found |= keyed(qubit, {**before, **values.get(qubit, {})})

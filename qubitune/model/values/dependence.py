@@ -71,9 +71,10 @@ FOLLOWED_SLACK = {p.QUBIT_FREQUENCY.name: 10.0, p.DRAG_PI_AMPLITUDE.name: 4.0}
 stays on resonance and its echo stays right, so only the detuning and the tones' strength change."""
 BENCHMARKED_ZX90 = tuple(Input(parameter=each, tolerance=0.0) for each in p.ZX90_SETTING)
 """For a result that describes a coupling's stored gate."""
+_PULSED_BIAS = 1e-5
 PULSED_GATE = (
     Input(parameter=p.QUBIT_FREQUENCY, tolerance=40e-6),
-    Input(parameter=p.FLUX_BIAS, required=False, tolerance=1e-5),
+    Input(parameter=p.FLUX_BIAS, required=False, tolerance=_PULSED_BIAS),
     Input(parameter=p.FLUX_TAIL_AMPLITUDE, required=False, tolerance=1e-4),
     Input(parameter=p.FLUX_TAIL_TIME, required=False, relative_tolerance=0.005),
 )
@@ -107,7 +108,11 @@ def inputs_read(spec: TaskSpec, target: str, used: Mapping[str, float]) -> dict[
 
 def biased_in(keys: Iterable[str]) -> list[str]:
     """The qubits whose flux bias is among these keys."""
-    ending = f".{p.FLUX_BIAS.name}"
+    return _qubits_with(p.FLUX_BIAS.name, keys)
+
+
+def _qubits_with(name: str, keys: Iterable[str]) -> list[str]:
+    ending = f".{name}"
     return [canonical_qubit(key.removesuffix(ending)) for key in keys if key.endswith(ending)]
 
 
@@ -125,16 +130,18 @@ def held(
 
 
 def held_of_qubits(name: str, numbers: Mapping[str, float]) -> dict[str, Held]:
-    """For a coupling's given value, among numbers that hold its qubits' under their keys."""
+    """For a coupling's given value, among numbers that hold its qubits' under their keys, and
+    the flux biases of their mates."""
     if name not in p.OF_COUPLINGS or name in (p.STATIC_ZZ.name, p.COUPLING_STRENGTH.name):
         return {}
     is_cz = name in p.OF_THE_CZ or p.CZ_AMPLITUDE.name in numbers
-    inputs = {
-        key: each
-        for each in (PULSED_GATE if is_cz else ECHOED_GATE)
-        for key in numbers
-        if key.endswith(f".{each.parameter.name}")
-    }
+    of_mates = Input(parameter=p.FLUX_BIAS, tolerance=_PULSED_BIAS * _MATE_BIAS_SLACK)
+    inputs = {key_of(qubit, p.FLUX_BIAS.name): of_mates for qubit in biased_in(numbers) if is_cz}
+    # Only the coupling's own qubits come with their frequencies.
+    for qubit in _qubits_with(p.QUBIT_FREQUENCY.name, numbers):
+        inputs |= {key_of(qubit, each.parameter.name): each for each in PULSED_GATE if is_cz}
+    for each in () if is_cz else ECHOED_GATE:
+        inputs |= {key: each for key in numbers if key.endswith(f".{each.parameter.name}")}
     return held(inputs, numbers)
 
 
