@@ -21,7 +21,10 @@ BY_HAND = {"CheckChevron": "1", "CheckOptimalReadoutFrequency": "0"} | dict.from
     "0",
 )
 WITH_MATES = "CheckCrosstalk", "SimultaneousRandomizedBenchmarking"
-WITH_FLUX = "CheckResonatorFlux", "CheckQubitFlux", "CheckSweetSpot", "CheckFluxCrosstalk"
+WITH_FLUX = (
+    *("CheckResonatorFlux", "CheckQubitFlux", "CheckSweetSpot", "CheckFluxCrosstalk"),
+    *("CheckCZChevron", "CreateCZ", "CheckCZ"),
+)
 COUPLING = "coupling:2-3"
 
 
@@ -57,8 +60,10 @@ def figures_with_mates(state: Path) -> dict[str, qubitune.Figure]:
 def figures_with_flux(state: Path) -> dict[str, qubitune.Figure]:
     with qubitune.Lab("twin-flux-16", state=state, use_ray=False) as lab:
         lab.run("bringup", "mux:0", quiet=True)
-    results = qubitune.Records(state=state).results("0", limit=100)
-    return {r.task: r.figure() for r in results if r.task in WITH_FLUX}
+        lab.run("couplings", COUPLING, quiet=True)
+    records = qubitune.Records(state=state)
+    results = (*records.results("0", limit=100), *records.results(limit=20))
+    return {r.task: r.figure() for r in results if r.task in WITH_FLUX and r.qubit in ("0", "2-3")}
 
 
 def save(figure: qubitune.Figure, path: Path) -> None:

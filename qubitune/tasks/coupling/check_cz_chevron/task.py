@@ -13,7 +13,6 @@ from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import TaskSpec
 from qubitune.tasks.coupling.check_cz_chevron.search import (
     RAMP_NS,
-    SIGMA,
     Hit,
     Search,
     predicted_size,
@@ -37,7 +36,8 @@ _FIRST_SHOTS = 80
 # first length shows a J of 3 to 20 MHz, the second one of 1 MHz, and the third one of 0.3 MHz.
 _SEARCHES = (16.0, True), (16.0, False), (56.0, True), (200.0, True), (56.0, False)
 # The chevron's lengths, and its detunings times that, in units of the search's length.
-_LENGTHS, _DETUNINGS = np.array([0.35, 0.75, 1.25, 1.85, 2.75]), np.linspace(-0.9, 0.9, 7)
+_LENGTHS, _DETUNINGS = 0.375 * np.arange(1, 8), np.linspace(-0.85, 0.85, 9)
+_CHEVRON_SIGMA = 0.08
 _MOST_CHEVRONS, _MOST_MISFIT, _MOST_RATE_ERROR = 3, 3.0, 0.08
 # CreateCZ tries detunings up to this many times the rate, for which the range must leave room.
 _ROOM_RATES = 1.2
@@ -160,10 +160,10 @@ def _chevron(search: Search, hit: Hit) -> Generator[Program, Readings, _Chevron]
     for _ in range(_MOST_CHEVRONS):
         sizes = centre * (1 + shares)
         probes = [search.probe(a, unit_ns * times) for times in _LENGTHS for a in sizes]
-        prober.rounds.append(seen := (yield from prober.measure(probes, SIGMA)))
+        prober.rounds.append(seen := (yield from prober.measure(probes, _CHEVRON_SIGMA)))
         belief = prober.fitted(prior, prior, ageing=1.0)
         moved, centre = abs(belief.value.first / centre - 1), float(belief.value.first)
-        if moved < shares[-2] and prober.misfit(belief, seen) < _MOST_MISFIT:
+        if moved < shares[-3] and prober.misfit(belief, seen) < _MOST_MISFIT:
             break
     return _Chevron(belief, seen)
 

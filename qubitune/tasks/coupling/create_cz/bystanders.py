@@ -13,11 +13,14 @@ from qubitune.tasks.routines.cz import model as m
 from qubitune.tasks.routines.cz.resonance import Resonance
 
 _DRAWS = 8
+# A real line's edges are not where the model has them, so edges that only just cancel will not.
+_LAGS_NS, _RAMPS_RAD = np.tile([[0.45, -0.45, 0.45, -0.45], [0.3, 0.3, -0.3, -0.3]], 2)
 
 
 def bystander_error(resonance: Resonance, belief: m.Belief, pulses: m.Lobes) -> Array:
     """What they add to the average error of each pulse, as a mean over what is not known."""
     u = m.Unknowns.of(belief.draws(_DRAWS)[:, None, :])
+    u = u._replace(lag_ns=u.lag_ns + _LAGS_NS[:, None], ramps_rad=u.ramps_rad + _RAMPS_RAD[:, None])
     sample_ns = resonance.pair.context.capabilities.sample_period_ns
     detunings_ghz, widths_ns, edge_rad = m.slices(u, pulses, sample_ns)
     lower = resonance.anharmonicity_ghz(resonance.lower)

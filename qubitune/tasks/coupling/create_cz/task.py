@@ -238,6 +238,12 @@ def _with_phases(prober: Prober, design: Design) -> Rounds:
     )
 
 
+def _name_of(probe: Probe) -> str:
+    if math.isnan(probe.phase_rad):
+        return "leak"
+    return "echo" if probe.length_ns else "idle"
+
+
 def _finding(status: str, reason: str, prober: Prober, belief: m.Belief) -> Finding:
     seen = prober.rounds[-1]
     trace = Trace(
@@ -249,6 +255,7 @@ def _finding(status: str, reason: str, prober: Prober, belief: m.Belief) -> Find
         y_label=f"share of Q{prober.resonance.lower} in 0",
         sigma=seen.sigma,
         y_span=(0, 1),
+        x_names=[_name_of(each) for each in seen.probes],
     )
     return Finding(status, reason, r2=prober.r2(belief), traces=(trace,))
 

@@ -7,7 +7,7 @@ train without gates shows all that they and the qubits' own pulses add.
 import math
 from collections.abc import Generator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 
 import numpy as np
@@ -109,8 +109,9 @@ class Phases:
                     self.counts,
                     slope * self.counts + np.angle(turned),
                     slope * self.counts,
-                    y_label="phase error (rad)",
+                    y_label="phase (rad)",
                     sigma=np.minimum(self._errors_rad[:, at], np.pi),
+                    model=partial(np.multiply, slope),
                     panel="Phases",
                 )
             )
@@ -169,11 +170,20 @@ def measure_phases(
     points = np.arange(2 * len(played))
     columns = np.repeat([pair.column(qubit) for qubit in qubits], len(played))
 
-    def by_fringe(values: Array) -> Array:
-        own: Array = values[points, columns] / joint.start[points, columns]
-        return own.reshape(2, len(counts), 2, 2).swapaxes(0, 1).reshape(len(counts), 4, 2)
+    others = 1 - columns
 
+    def by_state(values: Array) -> Array:
+        """By count, probed qubit and last pulse, a column with each state of the other qubit."""
+        return values.reshape(2, len(counts), 2, 2).transpose(1, 0, 3, 2)[..., None]
+
+    z, errors = (
+        by_state(each[points, columns] / joint.start[points, columns])
+        for each in (joint.z, np.hypot(joint.sigma, joint.reference_sigma))
+    )
+    # What the point before left excited of the other qubit gives a share of its other fringe.
+    own = by_state((1 + joint.start[points, others]) / 2)
+    unmixing = np.linalg.inv(np.where(np.eye(2), own, 1 - own))
+    cosine, sine = (unmixing @ z).transpose(2, 0, 1, 3, 4).reshape(2, len(counts), 4)
+    errors = np.sqrt(unmixing**2 @ errors**2).mean(axis=2).reshape(len(counts), 4)
     perfect = (-1.0) ** np.outer(counts, _SHOWN[:, 2])
-    fringes = -(by_fringe(joint.z) @ np.array([1, 1j])) * perfect
-    errors = by_fringe(np.hypot(joint.sigma, joint.reference_sigma)).mean(axis=2)
-    return Phases(gate, counts.astype(float), fringes, errors, joint)
+    return Phases(gate, counts.astype(float), -(cosine + 1j * sine) * perfect, errors, joint)
