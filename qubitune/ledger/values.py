@@ -52,8 +52,8 @@ class ValueStore:
 
     def numbers_beside(self, target: str) -> dict[str, float]:
         """For a coupling, also the biases of the mates that it or its qubits were measured with."""
-        own = [*self.current(target).values.values(), *self.beside(target).values()]
-        biased = biased_in({key for each in own for key in each.holds_for if is_coupling(target)})
+        own = (target, *qubits_of(target)) if is_coupling(target) else ()
+        biased = {mate for each in self.of(own).values() for mate in each.biased}
         return {key: stored.value for key, stored in self.beside(target, biased).items()}
 
     def unchanged(self, target: str) -> dict[str, Append]:

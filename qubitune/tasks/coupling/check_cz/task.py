@@ -11,7 +11,13 @@ from qubitune.model.task_spec import Output, TaskSpec
 from qubitune.tasks.coupling.check_cz.tally import Tally
 from qubitune.tasks.coupling.check_cz.transfers import measure_transfers
 from qubitune.tasks.routines import settings
-from qubitune.tasks.routines.cz.decay import faded_by, lost_in, measure_decay
+from qubitune.tasks.routines.cz.decay import (
+    FIRST_SHOTS,
+    POINT_SIGMA,
+    faded_by,
+    lost_in,
+    measure_decay,
+)
 from qubitune.tasks.routines.cz.phases import measure_phases
 from qubitune.tasks.routines.cz.resonance import PULSED_QUBIT_INPUTS, SETTING_INPUTS, Resonance
 from qubitune.tasks.routines.pairs.coherence_limit import (
@@ -31,7 +37,7 @@ _FINEST_SHARE = 0.07
 _HOPEFUL_SIGMAS = 1.5
 _MORE_ROUNDS, _MORE_SHOTS = 4, 2.0
 # The error of z that the first round of the decay, the phases and the transfers aims at.
-_FIRST_SHOTS, _POINT_SIGMAS = 700, (0.04, 0.085, 0.1)
+_POINT_SIGMAS = (POINT_SIGMA, 0.085, 0.1)
 # Of one shot's z, beside the readout's noise, for a qubit that is mostly in one state.
 _STATE_VARIANCE = 0.5
 # In a gate. It is several times what a usual T1 takes.
@@ -62,7 +68,7 @@ def measure(context: Context) -> Rounds:
     resonance, gate = Resonance.stored(pair), CZ.stored(context.inputs, pair.qubits)
     if finding := resonance.unplayable(gate):
         return finding
-    budget, sigmas = pair.budget(_FIRST_SHOTS), list(_POINT_SIGMAS)
+    budget, sigmas = pair.budget(FIRST_SHOTS), list(_POINT_SIGMAS)
     decay = yield from measure_decay(resonance, gate, budget, sigmas[0])
     if decay.joint.is_faint:
         return no_signal(pair, decay.joint)

@@ -6,10 +6,12 @@ One round before them measures how the gate dephases, for its coherence limit (`
 
 from dataclasses import replace
 
+from qubitune.hardware.cz import CZ
 from qubitune.model import parameters as p
 from qubitune.model.task_spec import Input, Output, TaskSpec
 from qubitune.model.values.dependence import BENCHMARKED_CZ
-from qubitune.tasks.coupling.cz_interleaved_randomized_benchmarking.limit import measure_limit
+from qubitune.tasks.routines.cz.decay import FIRST_SHOTS, POINT_SIGMA, measure_decay, pulsed_limit
+from qubitune.tasks.routines.cz.resonance import Resonance
 from qubitune.tasks.routines.pairs.benchmarking.interleaved import RUN_PARAMETERS, benchmark
 from qubitune.tasks.routines.pairs.gate import Gate
 from qubitune.tasks.routines.pairs.pair import CZ_QUBIT_INPUTS, Pair
@@ -40,7 +42,10 @@ def measure(context: Context) -> Rounds:
     gate = Gate.stored(pair)
     # The echo takes the shots that it needs, whatever the benchmark is told to play.
     own = {name: value for name, value in context.run_parameters.items() if name != "shots"}
-    limit = yield from measure_limit(Pair(replace(context, run_parameters=own)), gate)
+    echoed, cz = Pair(replace(context, run_parameters=own)), CZ.stored(context.inputs, pair.qubits)
+    resonance = Resonance.stored(echoed)
+    decay = yield from measure_decay(resonance, cz, echoed.budget(FIRST_SHOTS), POINT_SIGMA)
+    limit = None if decay.joint.is_faint else pulsed_limit(resonance, cz, [decay])
     return (yield from benchmark(pair, gate, limit))
 
 

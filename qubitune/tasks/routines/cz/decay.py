@@ -23,6 +23,8 @@ from qubitune.tasks.routines.settings import lifetime_ns
 from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Estimate
 
+FIRST_SHOTS, POINT_SIGMA = 700, 0.04
+"""That error of z gives the coherence limit to about a seventh."""
 _MOST_GATES, _SHARE_OF_LIFETIME = 64, 0.6
 # Whether the gates' flux pulses play.
 _PLAYED = np.array([1.0, 1.0, 0.0, 0.0])
