@@ -11,7 +11,8 @@ On a tunable chip, such as `chip="twin-flux-16"`, every bias starts at its sweet
 from dataclasses import replace
 from functools import cache
 
-from qubitune.engine.preflight.playable import ChipOnBackend, inputs_of
+from qubitune.engine.preflight.playable import ChipOnBackend
+from qubitune.engine.preflight.task_inputs import inputs_of
 from qubitune.hardware.cost import job_seconds
 from qubitune.hardware.limits import objection
 from qubitune.hardware.program import Port, Reconfigure

@@ -1,6 +1,7 @@
 """Drives a task that plays its qubit's mates, on a twin whose qubits are all calibrated."""
 
-from qubitune.engine.preflight.playable import ChipOnBackend, inputs_of
+from qubitune.engine.preflight.playable import ChipOnBackend
+from qubitune.engine.preflight.task_inputs import inputs_of
 from qubitune.hardware.alignment import aligned
 from qubitune.hardware.backend import Overlap
 from qubitune.hardware.twin import gates

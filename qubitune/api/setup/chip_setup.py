@@ -17,7 +17,8 @@ from qubitune.engine.core.evaluator import Evaluator, steering_name
 from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.runtime import LocalRuntime, Runtime
 from qubitune.engine.core.wall_clock import now
-from qubitune.engine.preflight.playable import ChipOnBackend, tasks_on
+from qubitune.engine.preflight.playable import ChipOnBackend
+from qubitune.engine.preflight.task_inputs import tasks_on
 from qubitune.engine.records.lab_gates import reformed_gates
 from qubitune.engine.records.value_changes import require_physical
 from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS

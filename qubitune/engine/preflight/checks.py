@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
+from qubitune.engine.preflight.backend_support import BackendSupport
 from qubitune.engine.preflight.playable import ChipOnBackend
 from qubitune.graph.preflight import Flows, preflight
 from qubitune.graph.validation import can_be_followed, kind_of, plan_problems, with_defaults
@@ -30,7 +31,7 @@ def plans_problems(
     planners: Collection[str],
 ) -> Iterator[tuple[Plan, Problem]]:
     """Each problem with the plan that its place is in."""
-    chip, unsound = on_backend.chip, set()
+    chip, support, unsound = on_backend.chip, BackendSupport(on_backend), set()
     for plan in request.plans:
         for problem in plan_problems(plan, tasks, planners):
             yield plan, problem
@@ -53,6 +54,4 @@ def plans_problems(
                 yield plans[index], problem
         if unsound.isdisjoint(plan_ids):
             for plan in plans:
-                yield from (
-                    (plan, each) for each in on_backend.problems(plan, targets, tasks, stored)
-                )
+                yield from ((plan, each) for each in support.problems(plan, targets, tasks, stored))

@@ -13,7 +13,7 @@ from qubitune.engine.core.runtime import BackgroundTasks, retry_briefly, retry_f
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.measuring.jobs import Restraints
 from qubitune.engine.measuring.orders import Delivery, Order, job_id, runner_of
-from qubitune.engine.preflight.playable import inputs_of, starting_values, with_own_readout
+from qubitune.engine.preflight.task_inputs import inputs_of, starting_values, with_own_readout
 from qubitune.engine.records.journal import Journal
 from qubitune.gates.campaign_state import RunState
 from qubitune.gates.candidates import aimed_at_gates, gate_result
