@@ -23,7 +23,8 @@ BY_HAND = {"CheckChevron": "1", "CheckOptimalReadoutFrequency": "0"} | dict.from
 WITH_MATES = "CheckCrosstalk", "SimultaneousRandomizedBenchmarking"
 WITH_FLUX = (
     *("CheckResonatorFlux", "CheckQubitFlux", "CheckSweetSpot", "CheckFluxCrosstalk"),
-    *("CheckCZChevron", "CreateCZ", "CheckCZ"),
+    *("CheckFluxStepResponse", "CheckCZChevron", "CreateCZ", "CheckCZ"),
+    *("CheckCZBellState", "CZInterleavedRandomizedBenchmarking"),
 )
 COUPLING = "coupling:2-3"
 

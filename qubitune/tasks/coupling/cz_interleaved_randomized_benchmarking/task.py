@@ -1,7 +1,7 @@
 """Measures the error and the leakage of the stored CZ gate.
 
 The sequence, the model and the rule that accepts it are in `pairs/benchmarking/interleaved.py`.
-One round before them measures how the gate dephases, for its coherence limit (`limit.py`).
+One round before them measures how the gate decays, for its coherence limit (`cz/decay.py`).
 """
 
 from dataclasses import replace
