@@ -148,7 +148,8 @@ def _judged(pair: Pair, gate: Gate, values: Array, errors: Array, is_precise: bo
     if fidelity.value < _ENTANGLED + _SIGMAS * fidelity.error:
         reason = f"{seen} Entanglement needs over {_ENTANGLED}."
         return Finding("NOT_ENTANGLED", reason, traces=(trace,))
-    # A Bell state loses about the gate's average error.
-    limit = coherence_limit(pair, gate.duration_ns)
-    reason = f"{seen} {against_limit(Estimate(1 - fidelity.value, fidelity.error), limit)}"
+    # A Bell state loses about the gate's average error. Lifetimes alone give no CZ's limit.
+    reason, limit = seen, coherence_limit(pair, gate.duration_ns)
+    if gate.kind is not CZ_KIND:
+        reason += f" {against_limit(Estimate(1 - fidelity.value, fidelity.error), limit)}"
     return Finding("SUCCESS", reason, {p.BELL_STATE_FIDELITY.name: fidelity}, traces=(trace,))
