@@ -35,7 +35,7 @@ _SIGMAS, _REFUSING_SIGMAS = 4.5, 2.5
 _FINEST_SHARE = 0.07
 # About what noise adds to the excess, and more shots would take away.
 _HOPEFUL_SIGMAS = 1.5
-_MORE_ROUNDS, _MORE_SHOTS = 4, 2.0
+_MORE_ROUNDS, _LEAST_GROWTH, _MOST_GROWTH = 4, 2.0, 3.0
 # The error of z that the first round of the decay, the phases and the transfers aims at.
 _POINT_SIGMAS = (POINT_SIGMA, 0.085, 0.1)
 # Of one shot's z, beside the readout's noise, for a qubit that is mostly in one state.
@@ -90,6 +90,7 @@ def measure(context: Context) -> Rounds:
         if excess + _SIGMAS * sigma < allowed:
             return _passed(tally)
         finest, hoped = _FINEST_SHARE * allowed / budget.precision, tally.may_be_allowed
+        times = (_SIGMAS * sigma / max(hoped - excess, hoped / 2)) ** 2
         if hoped - excess + _HOPEFUL_SIGMAS * sigma < _SIGMAS * finest:
             return _refused(tally)
         # What a further round of each part may gain.
@@ -101,9 +102,10 @@ def measure(context: Context) -> Rounds:
         if max(gains) < finest / 2:
             return _refused(tally)
         at = int(np.argmax(gains))
-        if not (left and budgets[at].add_shots(_MORE_SHOTS, margin=1.0)):
+        growth = float(np.clip(times / 2, _LEAST_GROWTH, _MOST_GROWTH))
+        if not (left and budgets[at].add_shots(growth, margin=1.0)):
             break
-        sigmas[at] /= math.sqrt(_MORE_SHOTS)
+        sigmas[at] /= math.sqrt(growth)
         more = budgets[at], sigmas[at]
         if at == 0:
             tally.decays.append((yield from measure_decay(resonance, gate, *more, decay.gates)))
@@ -115,7 +117,6 @@ def measure(context: Context) -> Rounds:
             transfers = transfers.pooled(later)
     if excess > allowed / 2 and not budget.is_fixed:
         return _refused(tally)
-    times = (2 * _SIGMAS * sigma / allowed) ** 2
     reason = f"{_errors(tally)} That is too rough to pass or refuse it.{budgets[at].advice(times)}"
     return _finding("TOO_NOISY", reason, tally)
 

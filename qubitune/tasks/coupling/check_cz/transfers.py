@@ -25,7 +25,7 @@ from qubitune.tasks.routines.settings import lifetime_ns
 from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Estimate, Trace
 
-_LEAST_GATES, _MOST_GATES, _TIMES_SHORTER = 6, 28, 2
+_LEAST_GATES, _MOST_GATES, _TIMES_SHORTER = 4, 28, 2
 # Of the coherence across a train, as an exponent. It leaves half of a peak.
 _FADING = 2.5
 # A peak is 0.9 turns over the number of gates wide, and holds a point wherever it lies.

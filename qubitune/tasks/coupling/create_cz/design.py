@@ -122,17 +122,17 @@ def echoes(probe: Probe) -> list[Probe]:
     return [kind._replace(phase_rad=rad) for kind in kinds for rad in _ECHO_PHASES_RAD.tolist()]
 
 
-def best_design(
+def designs(
     resonance: Resonance, belief: m.Belief, least_ns: float, probed: Design | None = None
-) -> Design | None:
-    """Among those whose lobes are at least that long."""
+) -> list[Design]:
+    """Those whose lobes are at least that long, from the best down."""
     lengths_ns, starts = _starts(resonance, belief, least_ns)
     knobs, is_solved = _solved(resonance, belief, lengths_ns, starts)
     scales = _scales(resonance, belief)
     places = np.column_stack((lengths_ns, np.round(5 * knobs / scales)))[is_solved]
     distinct = np.flatnonzero(is_solved)[np.unique(places, axis=0, return_index=True)[1]]
     if not len(distinct):
-        return None
+        return []
     lengths_ns, knobs = lengths_ns[distinct], knobs[distinct]
     limit = coherence_limit(resonance.pair, 1.0)
     decay = 2 * lengths_ns * (limit.value if limit else _USUAL_ERROR_PER_NS)
@@ -140,8 +140,8 @@ def best_design(
     if probed:
         costs -= _WORTH_CHANGING * probed.is_near(lengths_ns, knobs)
     levers = _levers(resonance, belief, lengths_ns, knobs)
-    best = int(np.argmin(costs + np.maximum(_LEAST_LEVER - levers, 0.0) / 100))
-    return Design(resonance, belief, float(lengths_ns[best]), knobs[best])
+    order = np.argsort(costs + np.maximum(_LEAST_LEVER - levers, 0.0) / 100)
+    return [Design(resonance, belief, float(lengths_ns[at]), knobs[at]) for at in order]
 
 
 def _starts(resonance: Resonance, belief: m.Belief, least_ns: float) -> tuple[Array, Array]:

@@ -10,7 +10,8 @@ from qubitune.hardware.cz import CZ
 from qubitune.hardware.program import Program, Readings
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import RunParameter, TaskSpec
-from qubitune.tasks.coupling.create_cz.design import Design, best_design, echoes
+from qubitune.tasks.coupling.create_cz.design import Design, designs, echoes
+from qubitune.tasks.coupling.create_cz.losses import least_lossy
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.cz import model as m
 from qubitune.tasks.routines.cz.phases import Phases, measure_phases
@@ -125,7 +126,7 @@ def _refined(
 ) -> Generator[Program, Readings, Design | Finding]:
     """Longer trains in each round, as far as the last leaves no doubt about their turns."""
     resonance, precision = prober.resonance, prober.budget.precision
-    design, sigma = best_design(resonance, belief, least_ns), _SIGMA
+    design, sigma = next(iter(designs(resonance, belief, least_ns)), None), _SIGMA
     unknown, count, echoed, at_most = math.inf, 1, 1, 0
     for done in range(_MOST_ROUNDS):
         if design is None:
@@ -152,9 +153,9 @@ def _refined(
         belief = m.Belief(belief.mean, widened * belief.covariance)
         probed, moved = design, design.flaws_by(belief)
         # The first round says too little to choose among the pulses for good.
-        design = (done and design.corrected(belief)) or best_design(
-            resonance, belief, least_ns, probed
-        )
+        design = design.corrected(belief) if done else None
+        if not design and (choice := designs(resonance, belief, least_ns, probed)):
+            design = yield from least_lossy(prober, choice)
         if not (design and probed.is_near(design.length_ns, design.knobs)):
             unknown, count, echoed = math.inf, 1, 1
             continue
@@ -238,26 +239,29 @@ def _with_phases(prober: Prober, design: Design) -> Rounds:
     )
 
 
-def _name_of(probe: Probe) -> str:
+def _kind_of(probe: Probe) -> str:
     if math.isnan(probe.phase_rad):
         return "leak"
-    return "echo" if probe.length_ns else "idle"
+    return "echo" if probe.length_ns else "echo, no gates"
 
 
 def _finding(status: str, reason: str, prober: Prober, belief: m.Belief) -> Finding:
     seen = prober.rounds[-1]
-    trace = Trace(
-        f"Last round, with up to {max(each.gates for each in seen.probes)} gates",
-        "probe",
-        np.arange(len(seen.probes), dtype=float),
-        seen.shares,
-        prober.predicted(belief.mean, seen.probes),
-        y_label=f"share of Q{prober.resonance.lower} in 0",
-        sigma=seen.sigma,
-        y_span=(0, 1),
-        x_names=[_name_of(each) for each in seen.probes],
-    )
-    return Finding(status, reason, r2=prober.r2(belief), traces=(trace,))
+    kinds = [_kind_of(each) for each in seen.probes]
+    fit = prober.predicted(belief.mean, seen.probes)
+    traces = []
+    for kind in dict.fromkeys(kinds):
+        own = np.flatnonzero(np.array(kinds) == kind)
+        traces.append(
+            Trace(
+                *(kind, "probe", own.astype(float), seen.shares[own], fit[own]),
+                y_label=f"share of Q{prober.resonance.lower} in 0",
+                sigma=seen.sigma[own],
+                y_span=(0, 1),
+                panel=f"Last round, with up to {max(each.gates for each in seen.probes)} gates",
+            )
+        )
+    return Finding(status, reason, r2=prober.r2(belief), traces=tuple(traces))
 
 
 TASK = Task(SPEC, measure)

@@ -104,7 +104,7 @@ class Phases:
             turned = self.fringes[:, at] / self.fringes[0, at] * np.exp(-1j * slope * self.counts)
             traces.append(
                 Trace(
-                    f"Q{qubits[probed]}, with Q{qubits[1 - probed]} in {state}",
+                    f"Q{qubits[probed]} (Q{qubits[1 - probed]} = {state})",
                     "gates",
                     self.counts,
                     slope * self.counts + np.angle(turned),
