@@ -326,6 +326,8 @@ class Program:
     flux_lines: tuple[FluxLine, ...] = ()
     """A backend gets these for the target's tunable qubits and mates, each with its qubit named.
     They are the stored ones, but for any that the task states. Other lines stay as they are."""
+    spare_shots: int = 0
+    """Joined with a program of more shots, it gets up to this many more single shots back."""
 
     @property
     def points(self) -> int:
@@ -353,6 +355,13 @@ class Program:
             (sweep.points, *[sweep.measurements] * (sweep.measurements > 1), *shots)
             for sweep in self.sweeps
         ]
+
+    def read_from(self, played_shots: int) -> "Program":
+        """With the shots that it gets back, if that many are played."""
+        spare = min(played_shots - self.shots, self.spare_shots) * self.single_shot
+        if spare <= 0:
+            return self
+        return replace(self, shots=self.shots + spare, spare_shots=self.spare_shots - spare)
 
     def with_companions(self, target: str) -> dict[str, "Program"]:
         beside = {each.qubit: replace(each.program, companion_of=target) for each in self.beside}

@@ -1,9 +1,12 @@
 """Qubits of one line that play in one aligned program, each with its own budget and failure."""
 
+import asyncio
 from dataclasses import replace
 from datetime import timedelta
 from itertools import combinations
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -11,16 +14,19 @@ from qubitune import Lab
 from qubitune.api.cli.main import app
 from qubitune.api.terminal.tables import grant_table
 from qubitune.engine.core.wall_clock import now
-from qubitune.engine.measuring.jobs import Job, Restraints
+from qubitune.engine.measuring.jobs import Job, Restraints, offer_of
+from qubitune.engine.measuring.orders import Order
 from qubitune.engine.service.orders import Orders
 from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.session.plan_steps import PlanSteps
 from qubitune.hardware.program import Companion
+from qubitune.hardware.program_json import decode
 from qubitune.hardware.twin.chips import twin_chip
+from qubitune.ledger.raw import RawStore
 from qubitune.model import crosstalk
 from qubitune.model.errors import BadInputError, UnavailableError
 from tests.support.rig import OPERATOR, scripted_chip
-from tests.support.scripted import PROGRAM
+from tests.support.scripted import PROGRAM, ScriptedDriver
 
 T1 = {"id": "t1", "task": "CheckT1", "run_parameters": {"restless": True}}
 ECHO = {"id": "echo", "task": "CheckT2Echo", "run_parameters": {"restless": True}}
@@ -62,6 +68,60 @@ def test_each_qubit_is_charged_what_it_would_have_taken_alone(make_rig):
     alone_s = [float(job.outline.split()[-2]) for job in jobs]
     assert [job.charged_seconds for job in jobs] == pytest.approx(alone_s, rel=1e-5)
     assert rig.state.seconds_budget.spent == pytest.approx(sum(alone_s), rel=1e-5)
+
+
+@pytest.mark.parametrize("backend", ["twin", "driver"])
+def test_spare_shots_go_to_those_that_ask_and_are_the_same_after_a_restart(
+    make_rig, monkeypatch, backend
+):
+    def noise(_, programs):
+        rng = np.random.default_rng(0)
+        return {q: (rng.normal(size=(*own.shapes[0], 2)) @ [1, 1j],) for q, own in programs.items()}
+
+    monkeypatch.setattr(ScriptedDriver, "run", noise)
+    chip = twin() if backend == "twin" else scripted_chip(per_mux=4, joins_programs=True)
+    rig, kind, jobs = make_rig(chip), crosstalk.Sensitivity.POPULATION, []
+    for qubit, shots, spare in zip("0123", (90, 20, 20, 20), (9, 0, 30, 500), strict=True):
+        own = replace(PROGRAM, shots=shots, spare_shots=spare, single_shot=True, sensitivity=kind)
+        job = Job(qubit, qubit, "session", qubit, own, 1.0, "", now() + timedelta(hours=1))
+        jobs.append(job._replace(offer=offer_of(own, {kind: frozenset("0123")})))
+
+    async def play():
+        lock = rig.host.lock
+        await lock.restrain("session", Restraints(frozenset(), frozenset()))
+        await lock.set_aside(["0"], "operator")  # Until all four wait.
+        waiting = asyncio.gather(*map(lock.run, jobs))
+        await asyncio.sleep(0)
+        await lock.give_back(["0"], "operator")
+        return await waiting
+
+    first, raw = rig.do(play()), RawStore(rig.lab.storage.raw_data)
+    stored = [decode(raw.get(each.record.raw_data)[1]["program"]) for each in first]
+    assert [each.shots for each in stored] == [90, 20, 50, 90]
+    assert [each.readings[0].shape for each in first] == [each.shapes[0] for each in stored]
+    rig.restart()
+    for before, after in zip(first, rig.do(play()), strict=True):
+        assert after.record == before.record and np.array_equal(after.readings, before.readings)
+
+
+def test_a_result_with_spare_shots_is_fitted_again_from_all_of_them(tmp_path):
+    with Lab(twin(), state=tmp_path, use_ray=False) as lab:
+        assert not lab.wrong_commits(lab.run([T1], "0-3", quiet=True))
+        results = lab.results(task="CheckT1")
+        assert any(
+            each.program(at).shots > int(job.outline.split()[2])
+            for each in results
+            for at, job in enumerate(each.jobs)
+        )
+        for each in results:
+            again = each.refit()
+            assert again.source == "readings" and again.values == each.result.values != {}
+
+
+def test_a_joined_qubit_whose_task_runs_long_keeps_the_rank_of_its_later_tasks():
+    order = Order("session", SimpleNamespace(may_join=True), now(), None, 5.0, usual_s=2.0)
+    assert order.seconds_left(used_s=0.5, job_s=0.25) == 4.5
+    assert order.seconds_left(used_s=9.0, job_s=0.25) == 3.25
 
 
 def test_one_qubits_failure_is_its_own(make_rig):

@@ -132,7 +132,7 @@ class DriverPlayer:
 def _own_part(
     job: Job, played: Mapping[str, Readings | InstrumentError]
 ) -> Readings | InstrumentError:
-    """Without the shots that were played for others. A companion that stayed silent fails it."""
+    """Without the shots that it has no use for. A companion that stayed silent fails it."""
     own = played.get(job.target, ())
     if isinstance(own, InstrumentError) or not isinstance(job.work, Program):
         return own

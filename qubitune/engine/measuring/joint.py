@@ -12,6 +12,7 @@ from qubitune.hardware.program import Program, Reconfigure
 
 class Playing(NamedTuple):
     job: Job
+    """With the shots that it gets back."""
     works: Mapping[str, Program | Reconfigure]
     """By target, everything on its timeline, its own work included."""
     seconds: float
@@ -35,4 +36,7 @@ def playings_of(jobs: Sequence[Job], capabilities: Capabilities) -> Iterator[Pla
             continue
         works = aligned(programs)
         seconds = joint_seconds(works.values(), capabilities)
-        yield from (Playing(job, works, seconds) for job in group)
+        for job in group:
+            assert isinstance(job.work, Program)
+            read = job.work.read_from(works[job.target].shots)
+            yield Playing(job._replace(work=read), works, seconds)

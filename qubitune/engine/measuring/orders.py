@@ -32,6 +32,12 @@ class Order(NamedTuple):
     flux_range: FluxRange | None = None
     """The grant's."""
 
+    def seconds_left(self, used_s: float, job_s: float) -> float:
+        """It ranks the job. A joined qubit whose action runs long keeps the rank of those that
+        follow, since once it is left behind it plays each of them alone."""
+        later_s = self.remaining_s - self.usual_s if self.execution.may_join else 0.0
+        return max(self.remaining_s - used_s, later_s + job_s)
+
     def stage(self, used_s: float) -> Stage | None:
         """None unless others may wait for the action: not once it has run far beyond the usual."""
         if not (self.runner and self.execution.may_join) or used_s > _MOST_OVERRUN * self.usual_s:

@@ -21,7 +21,7 @@ from qubitune.tasks.task import Finding
 from qubitune.tasks.traces.stored import unpacked
 
 # How a program may be played, which leaves the meaning of its readings alone.
-_TERMS = "retunes", "sensitivity", "slack_ns", "restless", "flux_lines"
+_TERMS = "retunes", "sensitivity", "slack_ns", "restless", "flux_lines", "spare_shots"
 
 
 class Refitted(NamedTuple):
@@ -81,7 +81,10 @@ def _replay(
             arrays, notes = raw.get(played[number - 1].raw_data or "")
             if not notes:
                 raise _OtherRoundsError("this result is of format 1, which kept no programs")
-            recorded = replace(decode(notes["program"]), **{n: getattr(work, n) for n in _TERMS})
+            recorded = decode(notes["program"])
+            if played[number - 1].joined:
+                work = work.read_from(recorded.shots)
+            recorded = replace(recorded, **{n: getattr(work, n) for n in _TERMS})
             if not _is_same(to_json(work), to_json(recorded)):
                 raise _OtherRoundsError(
                     f"today's {name} asks for another round {number} than was played"

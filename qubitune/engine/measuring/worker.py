@@ -125,7 +125,7 @@ class TaskWorker:
             outline=outline,
             expires_at=order.expires_at,
             runner=order.runner,
-            remaining_s=max(order.remaining_s - used_s, seconds),
+            remaining_s=order.seconds_left(used_s, seconds),
             campaign_id=order.campaign_id,
             offer=offer_of(work, order.tolerated),
             stage=order.stage(used_s),

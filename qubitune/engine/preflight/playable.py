@@ -164,7 +164,8 @@ class ChipOnBackend:
         """The program as it goes to any backend, the twin too: retuning only if it must."""
         if program.shots < 1 or program.points < 1 or not program.rest_ns >= 0:
             raise UnplayableError("a program needs a point, a shot and a rest that is not negative")
-        if sum(map(math.prod, program.shapes)) > MAX_READINGS:
+        fullest = program.read_from(program.shots + program.spare_shots)
+        if sum(map(math.prod, fullest.shapes)) > MAX_READINGS:
             raise UnplayableError(f"a program may return at most {MAX_READINGS:,} readings")
         steps = tuple(
             s for sweep in program.sweeps for s in sweep.all_steps if not isinstance(s, Bias)

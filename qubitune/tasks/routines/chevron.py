@@ -107,9 +107,8 @@ def _without_rests(
     budget: ShotBudget, sweep: Sweep
 ) -> Generator[Program, Readings, Correlations | None]:
     order = budget.shuffled(sweep.durations_ns)
-    if not (program := budget.restless_program(sweep.part(order))):
+    if (iq := (yield from budget.play_restless(sweep.part(order)))) is None:
         return None
-    (iq,) = yield program
     return correlations(iq).part(np.argsort(order))
 
 

@@ -67,12 +67,11 @@ def _without_rests(
     budget: ShotBudget, sweeps: tuple[Sweep, ...], pair_size: float | None
 ) -> Generator[Program, Readings, Contrast | None]:
     orders = [restless_order(budget, sweep.durations_ns) for sweep in sweeps]
-    if not (program := budget.restless_program(*map(Sweep.part, sweeps, orders))):
+    if (iq := (yield from budget.play_restless(*map(Sweep.part, sweeps, orders)))) is None:
         return None
     starts = np.cumsum([0, *map(len, orders)])
     played = np.concatenate([at + own for at, own in zip(starts, orders, strict=False)])
-    seen = correlations(np.concatenate((yield program)))
-    if not (data := restless_contrast(seen.part(np.argsort(played)), pair_size)):
+    if not (data := restless_contrast(correlations(iq).part(np.argsort(played)), pair_size)):
         budget.rest_again()
     return data
 

@@ -1,7 +1,7 @@
 """How many shots a round takes, and how long the qubit rests between them."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,13 +14,14 @@ from qubitune.hardware.cost import (
     seconds_per_pulse,
     uploads,
 )
-from qubitune.hardware.program import DEFAULT_REST_NS, Program, Sweep
+from qubitune.hardware.program import DEFAULT_REST_NS, Program, Readings, Sweep
 from qubitune.model.crosstalk import Sensitivity
 from qubitune.tasks.routines.noise import ShotNoise
 from qubitune.tasks.routines.point_order import balanced_order, random_order
 from qubitune.tasks.routines.restless import gap_ns, may_be_restless, with_clearer_readout
 from qubitune.tasks.routines.scatter import MOST_ROUNDS
 from qubitune.tasks.routines.settings import MOST_SHOTS, lifetime_ns, number, rest_factor
+from qubitune.tasks.routines.shots import Signal
 from qubitune.tasks.task import Context
 
 Array = NDArray[np.float64]
@@ -38,6 +39,8 @@ _MOST_GROWTH = 16.0
 _SHORTEST_ROUND, _LONG_ROUND = 0.5, 10.0
 # Every restless shot is fetched and stored, at 16 bytes.
 _SHORTEST_RESTLESS_ROUND, _MOST_SINGLE_SHOTS = 0.2, 250_000
+# Of a round's own shots. More would hold its model to a precision that no limit asks for.
+_SPARE_SHARE = 2
 # A longer gap costs its point contrast: this one at most 1 % of it, on a qubit that does not rest.
 _RESTLESS_SLACK_NS = 120.0
 # Shorter than the last, a sequence shows too little for any number of shots.
@@ -130,6 +133,16 @@ class ShotBudget:
             self.shots = self._restless_shots
         self.shots = min(self.shots, _MOST_SINGLE_SHOTS // one_pass.points)
         return self._with_shots(replace(one_pass, restless=True), _SHORTEST_RESTLESS_ROUND)
+
+    def play_restless(self, *sweeps: Sweep) -> Generator[Program, Readings, Signal | None]:
+        """`(points, shots)`, or None if this round must rest. If it is joined with one of more
+        shots, `shots` becomes what it got."""
+        if not (program := self.restless_program(*sweeps)):
+            return None
+        spare = min(_SPARE_SHARE * self.shots, _MOST_SINGLE_SHOTS // program.points - self.shots)
+        iq = np.concatenate((yield replace(program, spare_shots=max(spare, 0))))
+        self.shots = iq.shape[1]
+        return iq
 
     @property
     def stays_restless(self) -> bool:

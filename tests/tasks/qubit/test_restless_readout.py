@@ -200,6 +200,17 @@ def test_qubits_of_any_lifetime_can_join_each_job():
         assert rhythm_of(one).beside(rhythm_of(other))
 
 
+def test_spare_shots_save_rounds_and_keep_the_errors_truthful():
+    plain, spared = ([ready(seed, may_join=True) for seed in range(4)] for _ in range(2))
+    for bench in spared:
+        bench.play = lambda own, play=bench.play: play(own.read_from(max(own.shots, 700)))
+    pulls = np.array([sigmas(bench) for bench in spared])
+    assert np.abs(pulls).max() < 3.5 and pulls.std() < 1.4
+    assert all(classify(bench).status == "SUCCESS" for bench in plain)
+    assert [len(bench.programs) for bench in spared] == [2] * 4
+    assert sum(len(bench.programs) for bench in plain) > 10
+
+
 def test_new_readout_settings_leave_the_thermal_population_trusted(tmp_path):
     with qubitune.Lab("twin-16", state=tmp_path, use_ray=False) as lab:
         lab.run("tuneup", targets="0", quiet=True)

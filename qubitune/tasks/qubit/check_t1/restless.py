@@ -46,9 +46,8 @@ def restless_round(
     halves, waits_ns = np.ones(2 * len(order), np.int64), np.zeros(2 * len(order))
     halves[_DECAYS], waits_ns[_DECAYS] = 2 * (flip_rad[order] > 0), delays_ns[setting[order]]
     steps = Repeat((GatePulse.stored(context, "hpi").play(),), halves), Wait(waits_ns)
-    if not (program := budget.restless_program(Sweep(steps, settings.readout(context)))):
+    if (iq := (yield from budget.play_restless(Sweep(steps, settings.readout(context))))) is None:
         return None
-    (iq,) = yield program
     seen = correlations(iq, even=_HERALDS).part(_DECAYS).part(np.argsort(order))
     if not (data := restless_contrast(seen)):
         budget.rest_again()

@@ -41,8 +41,6 @@ _MOST_WIDTH = 0.45
 _REST_LIFETIMES = 1.2
 # The variance of the fidelity from one run, for each point of contrast that is missing.
 _RUN_VARIANCE = 0.0115
-# A joined round of resting shots holds a whole chip, but the qubits of a line classify in turn.
-_JOINED_WEIGHT = 4.0
 # What it costs to rest for every shot.
 _RESTED_LIFETIMES, _RESTED_SECONDS = 150_000, 1.0
 _JOINED_SECONDS, _MOST_SECONDS = 6.0, 30.0
@@ -73,8 +71,8 @@ def without_rests(
     quiet, noises, counts = thermometer.usual_noise, list[float](), list[tuple[int, Assignment]]()
     gaps_ns = one.rest_ns + context.on_grid(one.rest_ns * _LONGER_GAPS)
     for _ in range(_MOST_JOBS):
-        program = replace(one, shots=min(max(math.ceil(runs), _LEAST_RUNS), _MOST_RUNS))
-        pairs, iq = yield program
+        asked = min(max(math.ceil(runs), _LEAST_RUNS), _MOST_RUNS)
+        pairs, iq = yield replace(one, shots=asked, spare_shots=_MOST_RUNS - asked)
         played = Runs(iq, gaps_ns, _FLIPPED, readout(context).duration_ns, warm.value)
         found = fit_chain(played, thermometer.towards_excited, t1_ns)
         noises.append(amplifier_noise(iq))
@@ -94,7 +92,7 @@ def without_rests(
         if not thermometer.warmth:
             break
         warm = thermometer.warmth.counted(_LIMIT)
-        counts.append((program.shots, found))
+        counts.append((iq.shape[1], found))
         taken, values = sum(shots for shots, _ in counts), _fidelities(counts, warm)
         decay, error = found.decay_per_us
         if (decay + 2 * error) * t1_ns / 1e3 < 1 / _MOST_T1_SURPRISE:
@@ -139,7 +137,7 @@ def _goal(context: Context, t1_ns: float, one: Program, warmth: Warmth) -> Goal:
     resting = (
         contrast * warmth.counted(_LIMIT).error * math.sqrt(warmth.shots * warmth.shot_seconds)
     )
-    run_s = pass_seconds(one, context.capabilities) * (_JOINED_WEIGHT if context.may_join else 1)
+    run_s = pass_seconds(one, context.capabilities)
     running = math.sqrt(_RUN_VARIANCE * (1 - contrast) * run_s)
     share = resting / (resting + running)
     # The runs can make up for a third of their own share, at less than the cost of a job.

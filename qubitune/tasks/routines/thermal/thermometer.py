@@ -37,6 +37,8 @@ _JOINED_REST_NS, _SLACK_NS = 96e3, 100e3
 # that decays; and the resting ones.
 _FLIPS, _RECOVERING, _RESTING = 8, 4, 84
 _FIRST_SHOTS, _MOST_SHOTS, _SHOTS_PER_PAIR = 5000, 200_000, 12
+# Beside a qubit that wants more, it takes up to this many shots. Few qubits need more in all.
+_MOST_SPARE_UP_TO = 60_000
 # One sigma. It keeps the population within 1.5 points at 4.5 sigma.
 _TARGET_ERROR = 0.0033
 # For what even this readout excites.
@@ -184,7 +186,9 @@ class Thermometer:
         flipped, least_ns = places < _FLIPS, min(gap_ns(context), self._rest_ns)
         wait = Wait(context.on_grid(~flipped * (self._rest_ns - least_ns)))
         sweep = Sweep((wait, Repeat(self._flip, flipped.astype(np.int64))), reading)
-        together = program(sweep, math.ceil(shots / _RESTING), least_ns)
+        passes = math.ceil(shots / _RESTING)
+        spare = max(_MOST_SPARE_UP_TO // _RESTING - passes, 0)
+        together = replace(program(sweep, passes, least_ns), spare_shots=spare)
         is_cheaper = context.seconds_of(together) < sum(map(context.seconds_of, apart))
         backend = context.capabilities
         is_in_order = backend.keeps_shot_order and uploads(together, backend) == 1
