@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from functools import cache
+from unittest import mock
 
 import numpy as np
 import pytest
 
 from qubitune.hardware.alignment import rhythm_of
 from qubitune.tasks.catalog import load_catalog
+from qubitune.tasks.qubit.check_t1 import restless as restless_t1
+from qubitune.tasks.routines.noise import errors_of
 from tests.tasks.backends import tuned
 from tests.tasks.bench import Bench
 
@@ -77,3 +80,14 @@ def test_a_qubit_that_scatters_averages_its_echo_on_its_own_shorter_sweep():
     assert bench.wrong_values() == []
     longest_ns = bench.programs[-1].sweeps[0].durations_ns.max()
     assert len(bench.programs) > 3 and longest_ns < 2 * bench.transmon.t2_echo_ns < 170e3
+
+
+def test_a_round_of_t1_whose_error_is_widened_by_chance_does_not_make_the_next_one_long():
+    bench, widths = tuned(3, may_join=True), iter([1, 1, 2.5])
+    with mock.patch.object(
+        restless_t1, "errors_of", lambda fit: np.multiply(errors_of(fit), next(widths, 1))
+    ):
+        assert bench.run(TASKS["CheckT1"], restless=True).status == "SUCCESS"
+    assert bench.wrong_values() == []
+    shots = [each.shots for each in bench.programs]
+    assert len(shots) > 3 and max(shots) < 2 * shots[0]

@@ -41,9 +41,10 @@ SPEC = TaskSpec(
 # Delays in units of the guess. Neighbours are alike, so that what one leaves the next cancels.
 _CLOSE = np.array([0.9, 1.0, 1.1, 1.25, 1.05, 0.95, 0.8, 0.4, 0, 0, 0, 0.85])
 _WIDE = np.array([0.65, 0.95, 1.4, 2.1, 1.15, 0.8, 0.4, 0.1, 0, 0, 0.5])
-_SHARED_NS = 1e3 * np.array([0, 0, 0, 0, 5, 8, 12, 17, 24, 34, 48, 68, 100, 170])
+# Short-lived qubits have least contrast without rests, and the delays that serve them cost least.
+_SHARED_NS = 1e3 * np.array([*[0] * 7, 6, 8, 10, 12, 14, 17, 20, 24, 29, 36, 48, 68, 100, 170])
 # Without rests. A close or a shared sweep is then often the only round.
-_FIRST_SHOTS, _SHARED_SHOTS = {True: 60, False: 240}, 400
+_FIRST_SHOTS, _SHARED_SHOTS = {True: 60, False: 240}, 300
 # Averaging over these axes of the echo pulse removes all that an imperfect one fails to refocus.
 _ECHO_PHASES_RAD = np.pi / 2 * np.array([0, 2, 1, 3])
 

@@ -20,6 +20,9 @@ _MOST_EXCESS = 10.0
 # A wide sweep holds about this share of the information of a well-placed one.
 _WIDE_YIELD = 0.6
 _MOST_MISSES = 4
+# Of the shots, among shared rounds that average a scatter. One round's error is often widened by
+# chance, and a long round would hold up every qubit that it is joined with.
+_MOST_SHARED_GROWTH = 1.4
 
 
 class Window(NamedTuple):
@@ -115,6 +118,8 @@ def refine(
             if len(kept.rounds) > 1:
                 budget.keep_round()
             times = kept.shortfall * (_WIDE_YIELD if is_wide else 1.0)
+            if seen.is_shared and kept.round_error:
+                times = min(times, _MOST_SHARED_GROWTH)
             goes_on = not kept.is_hopeless and budget.top_up(times)
             window = Window(kept.mean.value, wide=False)
         if not goes_on:
