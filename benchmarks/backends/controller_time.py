@@ -30,7 +30,7 @@ MOST_CONTROLLER_SECONDS, MOST_HOST_SECONDS = 30.0, 5.0
 def labs(stacks):
     """By name, what builds each simulated lab from a folder and a seed."""
     for family in (each for each in ("quel1", "quel3") if each in stacks):
-        from tests.backends.qubex.simulated_lab import simulated_lab
+        from tests.backends.qubex.stand_ins.simulated_lab import simulated_lab
 
         yield f"Qubex, QuEL-{family[-1]}", partial(simulated_lab, family=family)
     if "qblox" in stacks:

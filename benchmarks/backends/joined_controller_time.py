@@ -27,9 +27,9 @@ from benchmarks.fixed_sweeps import TASKS
 from qubitune import Lab
 from qubitune.api.setup.chip_file import load_chip
 from qubitune.hardware.qubex.families import UPLOAD_SECONDS
-from tests.backends.qubex.meter import Meter
-from tests.backends.qubex.simulated_lab import simulated_lab
-from tests.backends.qubex.wirings import wiring_of
+from tests.backends.qubex.stand_ins.meter import Meter
+from tests.backends.qubex.stand_ins.simulated_lab import simulated_lab
+from tests.backends.qubex.stand_ins.wirings import wiring_of
 
 LEAST_GAIN = 3.0
 

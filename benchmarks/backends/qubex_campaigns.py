@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 from qubitune import Lab, QubituneError, Records
-from tests.backends.qubex.simulated_lab import simulated_lab
+from tests.backends.qubex.stand_ins.simulated_lab import simulated_lab
 
 MOST_CONTROLLER_SECONDS, MOST_CPU_SECONDS = 30.0, 5.0
 GATES = {"tuneup": ("hpi", "drag_hpi", "drag_pi"), "bringup": ("hpi", "pi", "drag_hpi", "drag_pi")}

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from qubitune import Lab, Records
 from qubitune.model.chip import directed, qubits_of
-from tests.backends.qubex.coupled_chip import coupled, twin_of
-from tests.backends.qubex.simulated_gate import NotedGate
-from tests.backends.qubex.simulated_lab import simulated_lab
+from tests.backends.qubex.stand_ins.coupled_chip import coupled, twin_of
+from tests.backends.qubex.stand_ins.simulated_gate import NotedGate
+from tests.backends.qubex.stand_ins.simulated_lab import simulated_lab
 
 
 def is_within_limit(family, seed, coupling, scratch):

@@ -29,7 +29,7 @@ def exits():
 def make_lab(exits, tmp_path, monkeypatch):
     for library in ("qubex", "qxdriver_quel1", "quelware_client"):
         pytest.importorskip(library)
-    from tests.backends.qubex.simulated_lab import simulated_lab
+    from tests.backends.qubex.stand_ins.simulated_lab import simulated_lab
 
     monkeypatch.chdir(tmp_path)
     return lambda family, seed=0, **options: exits.enter_context(

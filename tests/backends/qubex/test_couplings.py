@@ -16,8 +16,8 @@ from qubitune.hardware.qubex.files.cross_gates import Pair
 from qubitune.hardware.qubex.playing.layout import Train
 from qubitune.hardware.zx90 import ZX90
 from qubitune.model.chip import coupling_id, directed, qubits_of
-from tests.backends.qubex.coupled_chip import Ports, coupled, twin_of
 from tests.backends.qubex.programs import played, readout
+from tests.backends.qubex.stand_ins.coupled_chip import Ports, coupled, twin_of
 
 ENTRY = {"duration": 112.0, "ramptime": 15.3, "cr_amplitude": 0.6, "cr_phase": 0.7}
 ENTRY |= {"cancel_amplitude": 0.07, "cancel_phase": -2.0, "rotary_amplitude": 0.03}
@@ -41,7 +41,7 @@ def program_of(driver, gate, counts, shots=4):
 
 def test_qubex_plays_the_applied_gate_within_the_limit(make_lab, family, tmp_path):
     pytest.importorskip("qxsimulator")
-    from tests.backends.qubex.simulated_gate import NotedGate
+    from tests.backends.qubex.stand_ins.simulated_gate import NotedGate
 
     lab, state = make_lab(family), tmp_path / "state"
     settings, twin = lab.boxes.settings(), twin_of(lab, "0-1")

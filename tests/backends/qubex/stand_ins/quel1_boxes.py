@@ -17,7 +17,7 @@ from e7awghal.e7awg_memoryobj import E7awgPrimitiveMemoryManager
 from e7awghal.wavedata import WaveLibrary
 from qubex.system.control_system import Box, CapPort
 
-from tests.backends.qubex.tones import nearest_of_several, tone_in
+from tests.backends.qubex.stand_ins.tones import nearest_of_several, tone_in
 from tests.support.sampled_chip import Burst, Probe
 
 _MEMORY_BYTES, _CHUNKS, _SECTIONS = 2**28, 16, 4096

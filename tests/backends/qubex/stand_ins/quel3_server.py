@@ -22,7 +22,7 @@ from quelware_core.entities.waveform.sampled import IqWaveform
 from quelware_core.pb_converter.directive import directive_to_pb
 from quelware_core.pb_converter.result import result_container_from_pb, result_container_to_pb
 
-from tests.backends.qubex.tones import tone_in
+from tests.backends.qubex.stand_ins.tones import tone_in
 from tests.support.sampled_chip import Burst, Probe
 
 _MOST_REQUEST_BYTES, _MOST_WAVEFORM_SAMPLES, _SESSION_SECONDS = 4 * 2**20, 65_536, 30.0

@@ -12,8 +12,8 @@ from qubitune.model.crosstalk import Sensitivity
 from qubitune.tasks.routines.thermal.thermometer import Thermometer
 from tests.hardware.twins import true_pulse
 from tests.tasks.backends import tuned
+from tests.tasks.qubit.readout.test_ordinary_readout import filtered, with_t1
 from tests.tasks.qubit.test_bringup_tasks import CLASSIFICATION, add_noise_burst
-from tests.tasks.qubit.test_ordinary_readout import filtered, with_t1
 
 FIDELITY, THERMAL = "average_readout_fidelity", "thermal_population"
 AMPLITUDE = "readout_amplitude"

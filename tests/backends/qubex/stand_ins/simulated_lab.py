@@ -21,8 +21,8 @@ from qubitune.engine.measuring import player
 from qubitune.engine.measuring.batch_window import BatchWindow
 from qubitune.hardware.qubex import backend
 from qubitune.ledger.hardware_file import DIRECTORY_VARIABLE
-from tests.backends.qubex.meter import Meter
-from tests.backends.qubex.wirings import two_muxes
+from tests.backends.qubex.stand_ins.meter import Meter
+from tests.backends.qubex.stand_ins.wirings import two_muxes
 from tests.support.sampled_chip import Burst, SampledChip
 
 SYSTEM = "sim16"
@@ -195,11 +195,11 @@ def _stand_in(family, chip, meter, boxes, wiring):
         for place in range(4)
     ]
     if family == "quel1":
-        from tests.backends.qubex.quel1_boxes import Rack
+        from tests.backends.qubex.stand_ins.quel1_boxes import Rack
 
         ports = {q: (mux.drives[at], mux.read_out, mux.read_in, at) for q, mux, at in places}
         return Rack(chip, meter, boxes, ports, _DELAYS[family][2])
-    from tests.backends.qubex.quel3_server import Server
+    from tests.backends.qubex.stand_ins.quel3_server import Server
 
     ports = {
         qubit: (
