@@ -16,7 +16,7 @@ from qubitune import Records
 from qubitune.engine.apply.file_memory import same
 from qubitune.engine.apply.git import TRAILER
 from qubitune.engine.apply.lab_folder import LabFolder
-from qubitune.hardware.parameter_files import all_values
+from qubitune.hardware.lab_files.parameter_files import all_values
 from qubitune.hardware.qubex.files.params import QubexParams
 from tests.engine.records.folders import LabRepository, fill, git
 

@@ -21,8 +21,8 @@ from pydantic import BaseModel
 
 from qubitune.hardware.program import Port, Program, Readings, Reconfigure
 from qubitune.model.chip import Chip
-from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError, ConflictError, Problem, QubituneError, suggest
+from qubitune.model.reading.documents import Document
 from qubitune.model.task_spec import DEFAULT_READOUT_NS
 
 OptionsT = TypeVar("OptionsT", bound=BaseModel)

@@ -10,9 +10,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.knowledge import Knowledge, TaskInfo
+from qubitune.model.reading.documents import Document
 from qubitune.tasks.knowledge import read_knowledge, table_problems
 from qubitune.tasks.task import Task
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from qubitune.model.documents import Document, read_limited
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.knowledge import Knowledge, Move, NextAction
+from qubitune.model.reading.documents import Document, read_limited
 from qubitune.model.record import Record
 from qubitune.model.statuses import SUCCESS, PlatformStatus
 from qubitune.model.task_spec import TaskSpec

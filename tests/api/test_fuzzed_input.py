@@ -19,10 +19,10 @@ from qubitune.api.setup.chip_file import load_chip
 from qubitune.api.setup.plan_file import BUILT_IN_PLANS
 from qubitune.api.traces.files import read_trace
 from qubitune.graph.targets import Selector
-from qubitune.hardware.parameter_files import all_values
+from qubitune.hardware.lab_files.parameter_files import all_values
 from qubitune.hardware.qubex.files.params import QubexParams
 from qubitune.model.chip import target_order
-from qubitune.model.documents import Document
+from qubitune.model.reading.documents import Document
 from qubitune.tasks.analysis import KINDS
 
 FACTOR = int(os.environ.get("QUBITUNE_FUZZ_FACTOR", "1"))

@@ -13,8 +13,8 @@ from qubitune.api.setup.chip_file import load_chip
 from qubitune.api.traces.files import read_trace
 from qubitune.graph.targets import Selector
 from qubitune.hardware.twin.chips import twin_chip
-from qubitune.model.documents import Document
 from qubitune.model.errors import suggest
+from qubitune.model.reading.documents import Document
 
 T1 = {"task": "CheckT1"}
 CHIP = twin_chip("twin-16").model_dump(mode="json", exclude_defaults=True)

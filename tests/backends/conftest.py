@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from qubitune.api.cli.main import app
-from qubitune.model.documents import Document
+from qubitune.model.reading.documents import Document
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -32,10 +32,10 @@ from qubitune.api.wire.bodies import ChipView
 from qubitune.graph.planner import Planner
 from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY
 from qubitune.model.chip import Selection, selection_text
-from qubitune.model.collector import collector_paused
 from qubitune.model.errors import BadInputError, NotFoundError, UnavailableError
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import TaskInfo, Tasks
+from qubitune.model.reading.collector import collector_paused
 from qubitune.model.reading.limits import USUALLY_LISTED
 from qubitune.model.server_records import Continuation, IssuedToken, Question
 from qubitune.model.session.report import CampaignReport

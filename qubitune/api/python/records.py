@@ -19,9 +19,9 @@ from qubitune.ledger.store import Ledger, LengthConflictError
 from qubitune.ledger.streams import describe_chip
 from qubitune.ledger.values import ValueStore
 from qubitune.model.chip import Chip, Selection, canonical_target, is_coupling, target_phrase
-from qubitune.model.collector import collector_paused
 from qubitune.model.errors import BadInputError, ConflictError, NotFoundError, Problem, suggest
 from qubitune.model.parameters import OF_COUPLINGS, PARAMETERS, Parameter
+from qubitune.model.reading.collector import collector_paused
 from qubitune.model.reading.limits import USUALLY_LISTED
 from qubitune.model.values.stored import Calibration
 
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from qubitune.engine.records.provenance import Provenance
     from qubitune.graph.targets import Selector
     from qubitune.hardware.backend import Backend
-    from qubitune.hardware.parameter_files import ParameterFiles
+    from qubitune.hardware.lab_files.parameter_files import ParameterFiles
     from qubitune.model.apply import Apply
 
 
@@ -125,7 +125,7 @@ class Records(Publisher):
 
     def lab_files(self) -> "ParameterFiles | None":
         """Those that `apply` writes to unless it is given a folder."""
-        from qubitune.hardware.parameter_files import parameter_files
+        from qubitune.hardware.lab_files.parameter_files import parameter_files
 
         try:
             return parameter_files(*self._load(self.only_chip()), None)
@@ -158,7 +158,7 @@ class Records(Publisher):
         from qubitune.engine.core.logs import logger_of
         from qubitune.engine.records.value_changes import import_values
         from qubitune.hardware.backend import first_values
-        from qubitune.hardware.parameter_files import (
+        from qubitune.hardware.lab_files.parameter_files import (
             KeepsParameterFiles,
             LeavingAlone,
             all_values,

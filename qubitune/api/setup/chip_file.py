@@ -13,10 +13,10 @@ from qubitune.hardware.backend import Driver, Simulator, lacking, load_backend, 
 from qubitune.hardware.qubex import folder as qubex_folder
 from qubitune.hardware.twin.chips import TWIN_SIZES, twin_chip
 from qubitune.model.chip import Chip, canonical_qubit
-from qubitune.model.documents import PLACEHOLDER, Document, located
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.grant import unphysical
 from qubitune.model.parameters import PARAMETERS, Parameter
+from qubitune.model.reading.documents import PLACEHOLDER, Document, located
 
 ChipSource = str | Path | Chip | Mapping[str, Any]
 

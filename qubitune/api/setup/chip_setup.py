@@ -25,7 +25,7 @@ from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS
 from qubitune.graph.planner import Planner
 from qubitune.hardware.backend import Simulator, Surveyed, first_values, joins
 from qubitune.hardware.gate_forms import form_of
-from qubitune.hardware.parameter_files import KeepsParameterFiles
+from qubitune.hardware.lab_files.parameter_files import KeepsParameterFiles
 from qubitune.ledger.restrictions import Restrictions
 from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY, Storage
 from qubitune.ledger.store import Ledger

@@ -10,11 +10,11 @@ from pydantic import Field
 import qubitune.graph
 from qubitune.graph.validation import plan_problems, with_defaults
 from qubitune.model.chip import Selection
-from qubitune.model.documents import PLACEHOLDER, Document, located
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.grant import GrantTerms
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan import MAX_NODES, Node, Plan, PlanSettings
+from qubitune.model.reading.documents import PLACEHOLDER, Document, located
 from qubitune.model.record import Number
 from qubitune.model.session.campaign import DEFAULT_PAUSE_SHARE
 

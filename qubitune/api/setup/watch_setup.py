@@ -8,10 +8,10 @@ from qubitune.api.setup.plan_file import PlanFile
 from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS
 from qubitune.graph.targets import Selector
 from qubitune.model.chip import Selection, qubits_of
-from qubitune.model.documents import Document, located
 from qubitune.model.errors import BadInputError
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan import Plan
+from qubitune.model.reading.documents import Document, located
 from qubitune.model.watch.spec import ChipSpec, Spec
 from qubitune.watch.steps import COUPLINGS
 

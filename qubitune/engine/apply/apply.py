@@ -25,7 +25,11 @@ from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.commit_lookup import ValuesInForce, session_of, values_in_force
 from qubitune.engine.records.value_changes import import_values
 from qubitune.hardware.backend import IDEAL, Backend, Capabilities
-from qubitune.hardware.parameter_files import KeepsParameterFiles, ParameterFiles, parameter_files
+from qubitune.hardware.lab_files.parameter_files import (
+    KeepsParameterFiles,
+    ParameterFiles,
+    parameter_files,
+)
 from qubitune.ledger.applies import ApplyLog
 from qubitune.ledger.storage import Storage
 from qubitune.ledger.store import Ledger

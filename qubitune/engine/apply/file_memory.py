@@ -12,14 +12,14 @@ from pathlib import Path
 
 from qubitune.engine.apply.git import Repository
 from qubitune.engine.records.value_changes import BACKEND
-from qubitune.hardware.parameter_files import ParameterFiles, Values
+from qubitune.hardware.lab_files.parameter_files import ParameterFiles, Values
 from qubitune.ledger.applies import ApplyLog
 from qubitune.ledger.sightings import Cause, Sighting, SightingLog
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore
 from qubitune.model.apply import Apply, LabEdit
-from qubitune.model.documents import read_limited
 from qubitune.model.errors import BadInputError, UnavailableError
+from qubitune.model.reading.documents import read_limited
 from qubitune.model.values.stored import Calibration
 
 _ByFile = dict[str, float]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from qubitune.engine.apply.file_memory import FileMemory, Look, same
 from qubitune.engine.records.commit_lookup import ValuesInForce, values_in_force
 from qubitune.hardware.gate_forms import GATES
-from qubitune.hardware.parameter_files import ParameterFiles, Values
+from qubitune.hardware.lab_files.parameter_files import ParameterFiles, Values
 from qubitune.ledger.applies import ApplyLog
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore

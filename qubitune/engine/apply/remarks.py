@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from qubitune.engine.apply.file_memory import Look
 from qubitune.hardware.gate_forms import FORM_PARAMETERS, GATES
-from qubitune.hardware.parameter_files import ParameterFiles, Remarking
+from qubitune.hardware.lab_files.parameter_files import ParameterFiles, Remarking
 from qubitune.hardware.zx90 import ECHO
 from qubitune.model.apply import AppliedValue
 from qubitune.model.chip import directed, qubits_of, target_order, target_phrase

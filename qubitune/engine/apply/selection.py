@@ -8,11 +8,10 @@ from qubitune.engine.apply.file_memory import same
 from qubitune.engine.records.commit_lookup import ValuesInForce
 from qubitune.engine.records.lab_gates import reformed_gates
 from qubitune.hardware.gate_forms import FORM_PARAMETERS, GATES, form_of
-from qubitune.hardware.parameter_files import ParameterFiles, Values, Withholding
+from qubitune.hardware.lab_files.parameter_files import ParameterFiles, Values, Withholding
 from qubitune.hardware.zx90 import ECHO
 from qubitune.ledger.values import ValueStore
 from qubitune.model.chip import directed, key_of, qubits_of
-from qubitune.model.documents import read_limited
 from qubitune.model.errors import ConflictError
 from qubitune.model.parameters import (
     FLUX_BIAS,
@@ -26,6 +25,7 @@ from qubitune.model.parameters import (
     READOUT_AMPLITUDE,
     READOUT_FREQUENCY,
 )
+from qubitune.model.reading.documents import read_limited
 from qubitune.model.two_qubit_gates import CZ_KIND, GATE_KINDS, GateKind
 from qubitune.model.values.dependence import biased_in
 from qubitune.model.values.stored import Calibration

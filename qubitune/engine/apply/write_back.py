@@ -6,12 +6,12 @@ from qubitune.engine.apply.file_memory import FileMemory, Look, same
 from qubitune.engine.apply.lab_folder import Edit, LabFolder, applied
 from qubitune.engine.apply.remarks import remarks
 from qubitune.engine.apply.selection import Selection
-from qubitune.hardware.parameter_files import ParameterFiles, Values
+from qubitune.hardware.lab_files.parameter_files import ParameterFiles, Values
 from qubitune.model.apply import AppliedValue, Apply
 from qubitune.model.chip import target_kind, target_phrase
-from qubitune.model.documents import read_limited
 from qubitune.model.errors import BadInputError, ConflictError, Problem
 from qubitune.model.parameters import CR_REVERSED, ZX90_GATE_FIDELITY
+from qubitune.model.reading.documents import read_limited
 
 _ByFile = dict[str, dict[str, dict[str, float]]]
 

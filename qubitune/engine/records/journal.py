@@ -8,8 +8,8 @@ from qubitune.engine.core.wall_clock import now
 from qubitune.gates.state import SessionState
 from qubitune.ledger.store import Append, Ledger, LengthConflictError
 from qubitune.ledger.streams import read_events, session_stream
-from qubitune.model.collector import collector_paused
 from qubitune.model.errors import NotFoundError
+from qubitune.model.reading.collector import collector_paused
 from qubitune.model.session.events import Event, SessionOpened, SessionStatusSet
 
 

@@ -13,7 +13,7 @@ from numbers import Real
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.commit_lookup import SessionReader
 from qubitune.hardware.gate_forms import GATES, form_of
-from qubitune.hardware.parameter_files import Values
+from qubitune.hardware.lab_files.parameter_files import Values
 from qubitune.ledger.store import Append, Ledger
 from qubitune.ledger.values import ValueStore, until_recorded
 from qubitune.model.chip import (

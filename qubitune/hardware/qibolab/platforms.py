@@ -15,8 +15,8 @@ from qibolab._core.instruments.abstract import Controller as AnyController
 from qubitune.hardware.program import Shape, waveform
 from qubitune.hardware.qibolab.controllers import controller_of
 from qubitune.model.chip import Label, QubitId
-from qubitune.model.documents import Document, read_limited
 from qubitune.model.errors import BadInputError, Problem, suggest
+from qubitune.model.reading.documents import Document, read_limited
 from qubitune.model.record import Number, Record
 
 _BUILT_IN = "dummy"

@@ -14,14 +14,14 @@ from typing import Annotated, Any, Literal, Self
 import networkx as nx
 from pydantic import ConfigDict, Field, RootModel, StrictBool
 
-from qubitune.hardware.parameter_files import Values, all_values
+from qubitune.hardware.lab_files.parameter_files import Values, all_values
 from qubitune.hardware.qubex.files.cross_gates import Pair
 from qubitune.hardware.qubex.files.params import USUAL_AMPLITUDE, QubexParams
 from qubitune.model.chip import Label, Qubit, coupling_id
-from qubitune.model.documents import Document, located
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.grant import unphysical
 from qubitune.model.parameters import PARAMETERS
+from qubitune.model.reading.documents import Document, located
 from qubitune.model.record import Count, Record
 
 MUX_SIZE = 4

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from pydantic import ConfigDict, Field
 
 from qubitune.hardware.program import Shape, envelope
-from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError
+from qubitune.model.reading.documents import Document
 from qubitune.model.record import Number, Record
 
 Samples = NDArray[np.complex128]

@@ -11,7 +11,7 @@ import pytest
 
 from qubitune import Client, QubituneError, Records, write_report
 from qubitune.api.mcp.tools import AgentTools
-from qubitune.hardware.parameter_files import all_values
+from qubitune.hardware.lab_files.parameter_files import all_values
 from qubitune.hardware.qubex.files.params import QubexParams
 from tests.api.rest.harness import ok
 from tests.engine.records.folders import fill

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from qubitune import Lab, Records
-from qubitune.hardware.parameter_files import all_values
+from qubitune.hardware.lab_files.parameter_files import all_values
 from qubitune.hardware.qubex.files.cross_gates import FIELDS, Pair
 from qubitune.hardware.qubex.files.params import QubexParams
 from qubitune.model.chip import directed

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from qubitune.engine.apply.apply import Applier
-from qubitune.hardware.parameter_files import all_values
+from qubitune.hardware.lab_files.parameter_files import all_values
 from qubitune.hardware.qubex.files.params import QubexParams
 from qubitune.model.apply import ApplyRequest
 from qubitune.model.errors import BadInputError

@@ -3,7 +3,7 @@ import yaml  # Qubex's own reader, which follows YAML 1.1.
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qubitune.hardware.parameter_files import all_values
+from qubitune.hardware.lab_files.parameter_files import all_values
 from qubitune.hardware.qubex.files.params import QubexParams
 from qubitune.model.errors import BadInputError
 from tests.engine.records.folders import fill

@@ -11,12 +11,12 @@ from qubitune.api.rest.submissions import Submission, Submissions
 from qubitune.api.setup.plan_file import PlanFile
 from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS
 from qubitune.model.chip import NOTHING_TO_RUN_ON, Label
-from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.grant import Caller
 from qubitune.model.knowledge import Tasks
 from qubitune.model.parameters import AVERAGE_GATE_FIDELITY, X90_GATE_FIDELITY
 from qubitune.model.plan import MAX_NODES, Settings
+from qubitune.model.reading.documents import Document
 from qubitune.model.record import Count, Number, Record
 
 STEP_TASKS: dict[str, tuple[str, ...]] = {

@@ -21,8 +21,8 @@ from qubitune.api.wire.bodies import (
 from qubitune.engine.service.service import Service
 from qubitune.graph.targets import Selector
 from qubitune.model.chip import is_coupling, target_term
-from qubitune.model.collector import collector_paused
 from qubitune.model.plan import Node
+from qubitune.model.reading.collector import collector_paused
 from qubitune.model.server_records import LabEvent
 from qubitune.model.values.stored import Calibration
 

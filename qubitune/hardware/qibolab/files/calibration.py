@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeGuard
 
-from qubitune.hardware.json_text import Json, is_number, member
+from qubitune.hardware.lab_files.json_text import Json, is_number, member
 from qubitune.hardware.qibolab.files.physical import physical_only
 
 FILE = "calibration.json"

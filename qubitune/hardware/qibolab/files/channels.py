@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from qubitune.hardware.json_text import Json, is_number, member
+from qubitune.hardware.lab_files.json_text import Json, is_number, member
 from qubitune.hardware.qibolab.controllers import controller_of
 from qubitune.hardware.qibolab.files.physical import physical_only
 from qubitune.hardware.qibolab.oscillators import Oscillators

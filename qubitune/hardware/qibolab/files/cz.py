@@ -8,7 +8,7 @@ import numpy as np
 import qibolab
 
 from qubitune.hardware.cz import CZ
-from qubitune.hardware.json_text import Json, member
+from qubitune.hardware.lab_files.json_text import Json, member
 from qubitune.hardware.program import Play, Shape
 from qubitune.hardware.qibolab.files.envelopes import shape_and_beta
 from qubitune.hardware.qibolab.files.physical import physical_only

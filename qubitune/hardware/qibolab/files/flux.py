@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from qibolab._core.serialize import ndarray_deserialize, ndarray_serialize
 
-from qubitune.hardware.json_text import Json, is_number, member
+from qubitune.hardware.lab_files.json_text import Json, is_number, member
 from qubitune.hardware.qibolab.files.physical import physical_only
 from qubitune.hardware.qibolab.flux_lines import Flux, tail_in, with_tail
 from qubitune.hardware.qibolab.platforms import Lines

@@ -7,7 +7,7 @@ from typing import Any
 import qibolab
 
 from qubitune.hardware.gate_forms import form_of, gate_length_ns, gate_shape, has_beta
-from qubitune.hardware.json_text import Json
+from qubitune.hardware.lab_files.json_text import Json
 from qubitune.hardware.qibolab.files.envelopes import shape_and_beta
 from qubitune.hardware.qibolab.files.physical import physical_only
 from qubitune.hardware.qibolab.platforms import Lines

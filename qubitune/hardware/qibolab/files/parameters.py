@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
-from qubitune.hardware.json_text import Json, member, rewritten
-from qubitune.hardware.parameter_files import Values
+from qubitune.hardware.lab_files.json_text import Json, member, rewritten
+from qubitune.hardware.lab_files.parameter_files import Values
 from qubitune.hardware.qibolab.files import calibration, cz
 from qubitune.hardware.qibolab.files.channels import Channels
 from qubitune.hardware.qibolab.files.cz import NativeCZ
@@ -17,9 +17,9 @@ from qubitune.hardware.qibolab.files.flux import FluxConfig, FluxRow
 from qubitune.hardware.qibolab.files.gates import Gates
 from qubitune.hardware.qibolab.wiring import Wiring
 from qubitune.model.chip import Chip, is_coupling, qubits_of, target_phrase, without_keyed
-from qubitune.model.documents import Document, read_limited
 from qubitune.model.errors import BadInputError, Problem
 from qubitune.model.parameters import FLUX_SETTING
+from qubitune.model.reading.documents import Document, read_limited
 
 FILE = "parameters.json"
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from qubitune.hardware.parameter_files import Values
+from qubitune.hardware.lab_files.parameter_files import Values
 from qubitune.hardware.qubex.files.configuring import moved_by
 from qubitune.hardware.qubex.files.note import CENTRES, NOTED
 from qubitune.hardware.qubex.files.note_places import EXPERIMENTS_OWN

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from qubitune.hardware.backend import ANY_BAND, Band
-from qubitune.hardware.parameter_files import Values
+from qubitune.hardware.lab_files.parameter_files import Values
 from qubitune.hardware.qubex.bands import bands_of
 from qubitune.hardware.qubex.files.params import QubexParams
 from qubitune.hardware.qubex.folder import Folder

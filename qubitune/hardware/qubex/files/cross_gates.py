@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from qubitune.hardware.json_text import is_number
+from qubitune.hardware.lab_files.json_text import is_number
 from qubitune.model.chip import coupling_id, qubits_of
 from qubitune.model.grant import unphysical
 from qubitune.model.parameters import CR_REVERSED, PARAMETERS, ZX90_GATE_TIME

@@ -10,12 +10,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from qubitune.hardware.json_text import Json, is_number, member, rewritten
+from qubitune.hardware.lab_files.json_text import Json, is_number, member, rewritten
 from qubitune.hardware.qubex.files.cross_gates import FIELDS, REPLACED, SECTION, Pair, gates_in
 from qubitune.model.chip import directed, is_coupling, qubits_of
-from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError, Problem
 from qubitune.model.parameters import CR_REVERSED, TARGET_RABI_RATE_MHZ
+from qubitune.model.reading.documents import Document
 
 _FLAT_TOP = {"amplitude": "amplitude", "length": "duration", "ramp": "tau"}
 _DRAG = {"amplitude": "amplitude", "length": "duration", "beta": "beta"}

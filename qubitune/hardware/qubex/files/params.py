@@ -13,9 +13,9 @@ from qubitune.hardware.qubex.files.note import NOTED, Note
 from qubitune.hardware.qubex.files.note_places import new_note, notes_in
 from qubitune.hardware.qubex.files.sheet import Sheet, meta_and_data, parsed, power_of
 from qubitune.model.chip import canonical_qubit, directed, is_coupling, qubits_of
-from qubitune.model.documents import read_limited
 from qubitune.model.errors import BadInputError, Problem
 from qubitune.model.parameters import CR_REVERSED, OF_COUPLINGS, PARAMETERS
+from qubitune.model.reading.documents import read_limited
 
 USUAL_AMPLITUDE = 0.1
 """Qubex's, for a drive or a readout that has none."""

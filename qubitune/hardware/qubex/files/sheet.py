@@ -14,8 +14,8 @@ from typing import Any
 
 from qubitune.hardware.qubex.files.cross_gates import Pair
 from qubitune.model.chip import canonical_qubit
-from qubitune.model.documents import Document
 from qubitune.model.errors import BadInputError, Problem
+from qubitune.model.reading.documents import Document
 from qubitune.model.reading.yaml_tree import Node
 
 _PLAIN = dict.fromkeys(("", "a.u.", "a.u", "fraction", "dimensionless"), 0)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from qubitune.api.setup.chip_file import load_chip
-from qubitune.hardware.parameter_files import all_values
+from qubitune.hardware.lab_files.parameter_files import all_values
 from tests.backends.qibolab.small_platform import DRAG, ENTRY, native, small_platform
 
 pytest.importorskip("qibolab")

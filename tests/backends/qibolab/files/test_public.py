@@ -5,7 +5,7 @@ import pytest
 
 from qubitune.api.setup.chip_file import load_chip
 from qubitune.hardware.gate_forms import gate_shape
-from qubitune.hardware.parameter_files import all_values
+from qubitune.hardware.lab_files.parameter_files import all_values
 from qubitune.hardware.program import waveform
 from qubitune.model.wiring import by_mux
 

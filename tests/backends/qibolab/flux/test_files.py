@@ -8,7 +8,7 @@ import pytest
 
 from qubitune.api.setup.chip_file import load_chip
 from qubitune.hardware.cz import CZ
-from qubitune.hardware.parameter_files import all_values
+from qubitune.hardware.lab_files.parameter_files import all_values
 from qubitune.hardware.program import Channel, Measure, Play, Port, Program, Sweep
 from tests.backends.qibolab.echo import echo
 from tests.backends.qibolab.flux.tunable import GATE, chip_file, edited, give_cz, pulse, tunable

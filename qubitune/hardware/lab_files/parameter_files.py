@@ -11,8 +11,8 @@ from typing import Protocol, runtime_checkable
 from qubitune.hardware.backend import Backend, Simulator
 from qubitune.hardware.qubex.files.params import QubexParams
 from qubitune.model.chip import Chip, without_keyed
-from qubitune.model.documents import read_limited
 from qubitune.model.errors import BadInputError, Problem
+from qubitune.model.reading.documents import read_limited
 
 Values = Mapping[str, Mapping[str, float]]
 """By target, then by parameter. One qubit's part of a `by_qubit` value goes by its `key_of`, and

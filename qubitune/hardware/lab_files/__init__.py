@@ -1,0 +1,1 @@
+"""What every backend's import and apply share."""
