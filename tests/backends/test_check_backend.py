@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from qubitune.api.python.lab import Lab
-from qubitune.engine.measuring import player
+from qubitune.engine.measuring.players import player
 from qubitune.hardware.points import Pulse
 from qubitune.hardware.program import Play
 from tests.backends.conftest import EXAMPLES

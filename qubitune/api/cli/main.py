@@ -44,7 +44,7 @@ class _Program(typer.Typer):
 
 def _leave_a_stuck_driver(status: int) -> None:
     """Its library's exit handlers and threads may wait for the stuck call for ever."""
-    from qubitune.engine.measuring.driver_threads import THREAD_NAME
+    from qubitune.engine.measuring.players.driver_threads import THREAD_NAME
 
     if any(each.name == THREAD_NAME for each in threading.enumerate()):
         try:

@@ -10,13 +10,13 @@ from contextlib import AsyncExitStack, closing
 from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.runtime import BackgroundTasks, PartLostError, SupersededError
 from qubitune.engine.core.wall_clock import now
-from qubitune.engine.measuring.driver_player import DriverPlayer
 from qubitune.engine.measuring.hardware_claim import HardwareClaim
 from qubitune.engine.measuring.job_log import JobLog
 from qubitune.engine.measuring.jobs import ClockReading, Job, JobOutcome
 from qubitune.engine.measuring.joint import playings_of
-from qubitune.engine.measuring.player import Player
-from qubitune.engine.measuring.simulator_player import SimulatorPlayer
+from qubitune.engine.measuring.players.driver_player import DriverPlayer
+from qubitune.engine.measuring.players.player import Player
+from qubitune.engine.measuring.players.simulator_player import SimulatorPlayer
 from qubitune.hardware.backend import Simulator, load_backend
 from qubitune.hardware.program import Reconfigure
 from qubitune.model.session.result import JobRecord

@@ -17,8 +17,8 @@ from unittest import mock
 import qubex
 from qubex.system import SystemManager
 
-from qubitune.engine.measuring import player
 from qubitune.engine.measuring.batch_window import BatchWindow
+from qubitune.engine.measuring.players import player
 from qubitune.hardware.qubex import backend
 from qubitune.ledger.hardware_file import DIRECTORY_VARIABLE
 from tests.backends.qubex.stand_ins.meter import Meter

@@ -6,11 +6,17 @@ from contextlib import closing, suppress
 from functools import partial
 
 from qubitune.engine.core.host_config import HostConfig
-from qubitune.engine.measuring.driver_threads import DriverThreads
 from qubitune.engine.measuring.job_log import JobLog
 from qubitune.engine.measuring.jobs import Job, JobOutcome
 from qubitune.engine.measuring.joint import Playing
-from qubitune.engine.measuring.player import JobData, RealClock, collect, described, record_ends
+from qubitune.engine.measuring.players.driver_threads import DriverThreads
+from qubitune.engine.measuring.players.player import (
+    JobData,
+    RealClock,
+    collect,
+    described,
+    record_ends,
+)
 from qubitune.engine.measuring.screening.screened_driver import ScreenedDriver
 from qubitune.hardware.backend import BiasingDriver, Driver, InstrumentError, named
 from qubitune.hardware.program import Program, Readings, Reconfigure

@@ -9,7 +9,7 @@ from qubitune.engine.core.runtime import BackgroundTasks
 from qubitune.engine.measuring.job_log import JobLog
 from qubitune.engine.measuring.jobs import Job, JobOutcome
 from qubitune.engine.measuring.joint import Playing
-from qubitune.engine.measuring.player import JobData, RealClock, collect, record_ends
+from qubitune.engine.measuring.players.player import JobData, RealClock, collect, record_ends
 from qubitune.hardware.backend import History, InstrumentError, Overlap, Simulator
 from qubitune.hardware.program import Program, Readings
 from qubitune.model.chip import target_order
