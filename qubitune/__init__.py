@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from qubitune.api.python.verdicts import Verdicts
     from qubitune.api.results.result import Result
     from qubitune.api.traces.files import read_trace
-    from qubitune.api.web.report import write_report
+    from qubitune.api.web.report.writing import write_report
     from qubitune.graph.planner import PlanContext
     from qubitune.model.errors import BadInputError, QubituneError
     from qubitune.model.plan_state import Decision
@@ -58,7 +58,7 @@ _HOMES = {
     "load_target": "api.publish.qiskit_target",
     "read_trace": "api.traces.files",
     "run": "api.python.lab",
-    "write_report": "api.web.report",
+    "write_report": "api.web.report.writing",
 }
 
 

@@ -20,7 +20,7 @@ from qubitune.api.cli.main import main
 from qubitune.api.loop_thread import LoopThread
 from qubitune.api.python.lab import Lab
 from qubitune.api.rest.server import serving
-from qubitune.api.web.report import write_report
+from qubitune.api.web.report.writing import write_report
 from qubitune.hardware.twin.chips import twin_chip
 from qubitune.model.chip import BackendChoice
 from qubitune.model.server_records import new_secret

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from qubitune.api.web.report import write_report
+from qubitune.api.web.report.writing import write_report
 from tests.api.rest.harness import SECRET
 from tests.api.rest.test_couplings import BOTH, GATE, TUNE, coupled_chip
 from tests.api.web.browser import press, sign_in

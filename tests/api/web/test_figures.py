@@ -3,7 +3,7 @@
 import numpy as np
 from playwright.sync_api import expect
 
-from qubitune.api.web.report import write_report
+from qubitune.api.web.report.writing import write_report
 from qubitune.tasks.task import Clouds, Estimate, Finding, Map, Trace
 from tests.api.rest.harness import SECRET, TUNE, ok
 from tests.api.web.browser import button, cell, sign_in

@@ -6,7 +6,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 from qubitune import Lab
-from qubitune.api.web.report import write_report
+from qubitune.api.web.report.writing import write_report
 from qubitune.tasks.task import Finding, Trace
 from tests.api.rest.harness import SECRET, TUNE, ok
 from tests.api.web.browser import cell, press, sign_in

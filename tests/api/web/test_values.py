@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from qubitune.api.web.report import write_report
+from qubitune.api.web.report.writing import write_report
 from tests.api.rest.harness import DRIVE, SECRET, TUNE, cli, ok
 from tests.api.web.browser import button, cell, press, sign_in
 from tests.support.rig import scripted_chip

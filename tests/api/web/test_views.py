@@ -14,8 +14,8 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from qubitune.api.web import report_figures
-from qubitune.api.web.figure_maker import FigureMaker
+from qubitune.api.web.report import figures as report_figures
+from qubitune.api.web.report.figure_maker import FigureMaker
 from qubitune.engine.records.journal import load_session
 from qubitune.ledger.storage import Storage
 from qubitune.ledger.streams import campaign_entries

@@ -21,7 +21,7 @@ def report(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a campaign's report as one HTML file, which needs no server."""
-    from qubitune.api.web.report import write_report
+    from qubitune.api.web.report.writing import write_report
 
     with refusals_reported(as_json):
         path = write_report(out, state=state, chip=chip, seed=seed, campaign_id=campaign)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from qubitune.api.out_file import HTML, write_out
 from qubitune.api.setup.recorded_chips import latest_campaign
-from qubitune.api.web.figure_maker import FigureMaker
+from qubitune.api.web.report.figure_maker import FigureMaker
 from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY, Storage
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import CampaignEntry, campaign_entries, session_stream
@@ -30,7 +30,7 @@ def write_report(
         events = ledger.last(session_stream(entry.session_id))[0]
         with closing(FigureMaker(storage.raw_data, events)) as figures:
             # Only now, so that the two processes import side by side.
-            from qubitune.api.web.report_pages import report_html
+            from qubitune.api.web.report.pages import report_html
 
             html = report_html(ledger, figures, entry)
     return write_out(out, html, HTML)

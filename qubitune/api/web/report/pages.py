@@ -9,10 +9,10 @@ from pydantic_core import to_json
 from qubitune.api.setup.recorded_chips import RecordedChip
 from qubitune.api.web import chip_views
 from qubitune.api.web.campaign_index import CampaignIndex, Opened, View
-from qubitune.api.web.figure_maker import FigureMaker
-from qubitune.api.web.packing import packed
 from qubitune.api.web.page import document
 from qubitune.api.web.qubit_view import QubitViews
+from qubitune.api.web.report.figure_maker import FigureMaker
+from qubitune.api.web.report.packing import packed
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.journal import load_session
 from qubitune.ledger.store import Ledger

@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 
 from qubitune.api.figures.figure import Panel
 from qubitune.api.figures.results import panels_of
-from qubitune.api.web.packing import packed
+from qubitune.api.web.report.packing import packed
 from qubitune.ledger.raw import RawStore
 from qubitune.model.errors import NotFoundError, UnavailableError
 from qubitune.model.record import Record

@@ -42,7 +42,7 @@ class FigureMaker:
             if self._process.returncode == 0:
                 figures: dict[str, str] = pickle.loads(answer)
                 return figures
-        from qubitune.api.web.report_figures import packed_figures
+        from qubitune.api.web.report.figures import packed_figures
 
         return packed_figures(self._raw_data, results)
 
@@ -54,7 +54,7 @@ class FigureMaker:
 
 def _serve() -> None:
     gc.set_threshold(50_000)  # Imports and panels make many objects and few cycles.
-    from qubitune.api.web.report_figures import packed_figures
+    from qubitune.api.web.report.figures import packed_figures
 
     pickle.dump(packed_figures(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
     sys.stdout.buffer.flush()

@@ -1,0 +1,1 @@
+"""One campaign as a single HTML file."""
