@@ -25,7 +25,7 @@ from qubitune.engine.preflight.checks import completed, plans_problems
 from qubitune.engine.preflight.playable import ChipOnBackend
 from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS, RunnerHost
 from qubitune.engine.session.session import Session
-from qubitune.gates.session_terms import fix_terms
+from qubitune.gates.grants.session_terms import fix_terms
 from qubitune.graph.planner import Planner
 from qubitune.ledger import streams
 from qubitune.ledger.store import Append, LengthConflictError

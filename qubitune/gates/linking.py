@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from qubitune.gates.campaign_state import CampaignState, RunState
-from qubitune.gates.candidates import gate_result
-from qubitune.gates.state import SessionState
+from qubitune.gates.commits.candidates import gate_result
+from qubitune.gates.state.campaign import CampaignState, RunState
+from qubitune.gates.state.session import SessionState
 from qubitune.model.grant import Bounds, Grant, GrantTerms, SessionTerms
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan import Plan

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from qubitune.gates.campaign_state import CampaignState, RunState
+from qubitune.gates.state.campaign import CampaignState, RunState
 from qubitune.model.chip import Chip
 from qubitune.model.knowledge import Tasks
 from qubitune.model.parameters import FLUX_BIAS

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qubitune.gates.budget import Account, share_actions
+from qubitune.gates.state.budget import Account, share_actions
 
 
 @settings(derandomize=True, database=None)

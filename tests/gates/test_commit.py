@@ -3,7 +3,7 @@
 import pytest
 
 from qubitune.engine.core.wall_clock import now
-from qubitune.gates.commit import decide_commit
+from qubitune.gates.commits.commit import decide_commit
 from qubitune.model.values.stored import given_values
 
 

@@ -131,7 +131,7 @@ def test_it_leaves_a_held_qubit_alone(lab_with):
 
 def test_a_probe_that_is_refused_is_reported_and_not_looped_on(lab_with):
     answers = ["it is refused"] * 20
-    with lab_with() as lab, patch("qubitune.gates.authorise._rejection") as rejection:
+    with lab_with() as lab, patch("qubitune.gates.grants.authorise._rejection") as rejection:
         rejection.side_effect = lambda _, __, proposal, *___: proposal.qid and answers.pop()
         assert "it is refused" in lab.check("0").targets["0"].reasons[0]
         assert "it is refused" in still(lab, hours=0.1).targets["8"].defect

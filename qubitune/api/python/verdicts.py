@@ -12,7 +12,7 @@ from qubitune.engine.records.journal import load_session
 from qubitune.engine.records.results import session_behind
 from qubitune.engine.records.reviews import agreement_report, reviews_in, reviews_of_chip
 from qubitune.engine.records.verdicts import record_verdict, subject_of
-from qubitune.gates.state import SessionState
+from qubitune.gates.state.session import SessionState
 from qubitune.ledger.storage import DEFAULT_STATE_DIRECTORY
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import campaign_entries

@@ -13,8 +13,8 @@ from qubitune.engine.core.wall_clock import now
 from qubitune.engine.preflight.playable import ChipOnBackend
 from qubitune.engine.service.campaign_control import Receipt
 from qubitune.engine.service.service import Service
-from qubitune.gates.admission import admission_problems
-from qubitune.gates.authorise import require_active, require_operator
+from qubitune.gates.grants.admission import admission_problems
+from qubitune.gates.grants.authorise import require_active, require_operator
 from qubitune.model.chip import NOTHING_TO_RUN_ON, Name, Selection, qubits_of, target_term
 from qubitune.model.errors import BadInputError, Problem, first_problems
 from qubitune.model.grant import Caller

@@ -12,12 +12,12 @@ from qubitune.api.setup.plan_file import PlanFile
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.preflight.checks import plans_problems
 from qubitune.engine.preflight.playable import ChipOnBackend
-from qubitune.gates.admission import (
+from qubitune.gates.grants.admission import (
     covering_grant,
     straight_seconds,
     trial_problems,
 )
-from qubitune.gates.bounds import grant_problems
+from qubitune.gates.grants.bounds import grant_problems
 from qubitune.graph.targets import Selector
 from qubitune.graph.topology import conflict_graph, heaviest_clique_seconds
 from qubitune.graph.validation import kind_of

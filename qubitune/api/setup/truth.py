@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from qubitune.engine.measuring.job_log import read_memory
-from qubitune.gates.campaign_state import CampaignState
+from qubitune.gates.state.campaign import CampaignState
 from qubitune.hardware.twin.backend import Twin
 from qubitune.hardware.twin.truth import true_values, wrong_commits
 from qubitune.ledger.store import Ledger

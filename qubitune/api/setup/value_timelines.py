@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from qubitune.engine.measuring.job_log import read_memory
 from qubitune.engine.records.journal import load_session
-from qubitune.gates.state import SessionState
+from qubitune.gates.state.session import SessionState
 from qubitune.hardware.backend import History
 from qubitune.hardware.twin.backend import JUMPS_AFTER_JOBS
 from qubitune.ledger.store import Ledger

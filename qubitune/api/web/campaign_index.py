@@ -10,8 +10,8 @@ from qubitune.api.setup.recorded_chips import RecordedChip
 from qubitune.api.web.watch_log import WatchLog
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.summaries import kept_summary
-from qubitune.gates.campaign_state import CampaignState
-from qubitune.gates.state import SessionState
+from qubitune.gates.state.campaign import CampaignState
+from qubitune.gates.state.session import SessionState
 from qubitune.ledger import streams
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore

@@ -3,9 +3,9 @@
 from qubitune.api.web.campaign_index import Opened, View
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.summaries import campaign_view
-from qubitune.gates.authorise import awaits_confirmation
-from qubitune.gates.campaign_state import RunState
-from qubitune.gates.state import SessionState
+from qubitune.gates.grants.authorise import awaits_confirmation
+from qubitune.gates.state.campaign import RunState
+from qubitune.gates.state.session import SessionState
 from qubitune.model.plan_state import Visit
 from qubitune.model.session.action import Action
 from qubitune.model.statuses import (

@@ -11,8 +11,8 @@ from qubitune.api.web.outcomes import measurement_state, plan_state
 from qubitune.api.web.value_history import value_history
 from qubitune.engine.records.results import result_in, session_behind
 from qubitune.engine.records.verdicts import statuses_of
-from qubitune.gates.campaign_state import RunState
-from qubitune.gates.state import SessionState
+from qubitune.gates.state.campaign import RunState
+from qubitune.gates.state.session import SessionState
 from qubitune.model.chip import qubits_of
 from qubitune.model.knowledge import Tasks
 from qubitune.model.plan_state import Visit

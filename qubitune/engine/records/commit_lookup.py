@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.journal import load_session
-from qubitune.gates.state import SessionState
+from qubitune.gates.state.session import SessionState
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import campaign_entries
 from qubitune.ledger.values import ValueStore

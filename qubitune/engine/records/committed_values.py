@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from qubitune.gates.state import SessionState
+from qubitune.gates.state.session import SessionState
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore
 from qubitune.ledger.verdicts import VerdictLog

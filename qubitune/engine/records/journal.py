@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from qubitune.engine.core.fence import Fence
 from qubitune.engine.core.wall_clock import now
-from qubitune.gates.state import SessionState
+from qubitune.gates.state.session import SessionState
 from qubitune.ledger.store import Append, Ledger, LengthConflictError
 from qubitune.ledger.streams import read_events, session_stream
 from qubitune.model.errors import NotFoundError

@@ -1,7 +1,7 @@
 """From a stored value back to everything that stands behind it."""
 
 from qubitune.engine.records.journal import load_session
-from qubitune.gates.state import SessionState
+from qubitune.gates.state.session import SessionState
 from qubitune.ledger.applies import ApplyLog
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from qubitune.engine.records.committed_values import CommittedValues
-from qubitune.gates.campaign_state import CampaignState
-from qubitune.gates.state import SessionState
+from qubitune.gates.state.campaign import CampaignState
+from qubitune.gates.state.session import SessionState
 from qubitune.ledger.store import Ledger
 from qubitune.model.chip import is_coupling, target_order
 from qubitune.model.plan_state import Ending

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from qubitune.engine.records.commit_lookup import session_of
 from qubitune.engine.records.committed_values import objection_to
 from qubitune.engine.records.watch_sessions import has_measured, is_routine_probe
-from qubitune.gates.state import SessionState
+from qubitune.gates.state.session import SessionState
 from qubitune.ledger import streams
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.verdicts import VerdictLog

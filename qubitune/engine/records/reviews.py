@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from qubitune.engine.records.journal import load_session
 from qubitune.gates.agreement import agreements
-from qubitune.gates.state import SessionState
+from qubitune.gates.state.session import SessionState
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import SESSIONS, SessionEntry, campaign_entries
 from qubitune.ledger.values import ValueStore

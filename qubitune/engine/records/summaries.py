@@ -6,8 +6,8 @@ They are only a cache: one counts if it was made from all of its session's recor
 from contextlib import suppress
 
 from qubitune.engine.records.reports import campaign_progress
-from qubitune.gates.campaign_state import CampaignState
-from qubitune.gates.state import SessionState
+from qubitune.gates.state.campaign import CampaignState
+from qubitune.gates.state.session import SessionState
 from qubitune.ledger import streams
 from qubitune.ledger.store import Ledger, LengthConflictError
 from qubitune.model.record import Record

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from qubitune.engine.core.wall_clock import now
-from qubitune.gates.authorise import require_operator
-from qubitune.gates.state import SessionState
+from qubitune.gates.grants.authorise import require_operator
+from qubitune.gates.state.session import SessionState
 from qubitune.ledger.store import Ledger, LengthConflictError
 from qubitune.ledger.values import ValueStore
 from qubitune.ledger.verdicts import VerdictLog

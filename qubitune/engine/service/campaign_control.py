@@ -14,11 +14,11 @@ from qubitune.engine.service.question_feed import QuestionFeed
 from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.service.sessions import Sessions, is_open
 from qubitune.engine.service.tokens import Tokens
-from qubitune.gates.admission import trial_problems
-from qubitune.gates.authorise import require_operator
-from qubitune.gates.campaign_state import CampaignState
+from qubitune.gates.grants.admission import trial_problems
+from qubitune.gates.grants.authorise import require_operator
 from qubitune.gates.linking import remaining_plans, renewed_grant
-from qubitune.gates.state import SessionState
+from qubitune.gates.state.campaign import CampaignState
+from qubitune.gates.state.session import SessionState
 from qubitune.model.chip import target_phrase
 from qubitune.model.errors import BadInputError, ConflictError, LimitError, NotFoundError
 from qubitune.model.grant import Caller, Grant, GrantTerms, Identity, Role

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 
 from qubitune.engine.service.sessions import Sessions, is_open
-from qubitune.gates.state import SessionState
+from qubitune.gates.state.session import SessionState
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.streams import read_events
 from qubitune.model.session import events

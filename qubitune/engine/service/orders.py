@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.value_changes import dismiss_failures
 from qubitune.engine.service.server_log import ServerLog
-from qubitune.gates.authorise import require_operator
+from qubitune.gates.grants.authorise import require_operator
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore, until_recorded
 from qubitune.model.chip import is_coupling, target_kind

@@ -9,8 +9,8 @@ from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.reports import campaign_progress
 from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.service.sessions import Sessions, is_open, is_working
-from qubitune.gates.campaign_state import PLATFORM, CampaignState
-from qubitune.gates.state import SessionState
+from qubitune.gates.state.campaign import PLATFORM, CampaignState
+from qubitune.gates.state.session import SessionState
 from qubitune.ledger.values import ValueStore
 from qubitune.model.server_records import Question
 from qubitune.model.statuses import ActionDecision, ActionType, CampaignStatus, SessionStatus

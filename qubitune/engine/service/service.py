@@ -22,7 +22,7 @@ from qubitune.engine.service.watch.standing_watch import StandingWatch
 from qubitune.engine.service.webhook import Webhook
 from qubitune.engine.session.session import Session
 from qubitune.engine.watch.watcher import Recoveries
-from qubitune.gates import authorise
+from qubitune.gates.grants import authorise
 from qubitune.graph.targets import Selector
 from qubitune.model.apply import Apply, ApplyRequest, Keep
 from qubitune.model.chip import Selection, TargetKind, target_kind

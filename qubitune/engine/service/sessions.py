@@ -13,8 +13,8 @@ from qubitune.engine.records.journal import load_session
 from qubitune.engine.records.summaries import keep_summary, kept_summary, summarise
 from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.session.session import Session
-from qubitune.gates.authorise import require_member, require_reader
-from qubitune.gates.state import SessionState
+from qubitune.gates.grants.authorise import require_member, require_reader
+from qubitune.gates.state.session import SessionState
 from qubitune.ledger.streams import read_events
 from qubitune.model.errors import NotFoundError
 from qubitune.model.grant import Caller, Grant, Identity

@@ -7,8 +7,8 @@ from qubitune.engine.host import Host
 from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.service.sessions import Sessions
 from qubitune.engine.session.session import Session
-from qubitune.gates.admission import covering_grant
-from qubitune.gates.authorise import require_operator
+from qubitune.gates.grants.admission import covering_grant
+from qubitune.gates.grants.authorise import require_operator
 from qubitune.graph.validation import plan_problems, with_defaults
 from qubitune.model.chip import target_phrase
 from qubitune.model.errors import BadInputError, ConflictError, Problem

@@ -6,8 +6,8 @@ from qubitune.engine.core.wall_clock import now
 from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.service.sessions import Sessions
 from qubitune.engine.service.token_proof import proof_of, secret_hash, token_hint
-from qubitune.gates.authorise import require_operator
-from qubitune.gates.campaign_state import PLATFORM
+from qubitune.gates.grants.authorise import require_operator
+from qubitune.gates.state.campaign import PLATFORM
 from qubitune.model.errors import (
     BadInputError,
     ConflictError,

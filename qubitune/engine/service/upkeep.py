@@ -10,7 +10,7 @@ from qubitune.engine.host import Host
 from qubitune.engine.service.question_feed import QuestionFeed
 from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.service.sessions import Sessions, is_working
-from qubitune.gates.campaign_state import PLATFORM
+from qubitune.gates.state.campaign import PLATFORM
 from qubitune.model.errors import QubituneError, UnavailableError
 from qubitune.model.grant import Caller, Role
 

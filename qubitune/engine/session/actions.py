@@ -8,8 +8,8 @@ from qubitune.engine.records.journal import Journal
 from qubitune.engine.session.dispatcher import Dispatcher
 from qubitune.engine.session.evaluations import Evaluations
 from qubitune.engine.session.vetoes import record_veto
-from qubitune.gates import authorise
-from qubitune.gates.commit import commit_target, decide_commit
+from qubitune.gates.commits.commit import commit_target, decide_commit
+from qubitune.gates.grants import authorise
 from qubitune.ledger.restrictions import Restrictions
 from qubitune.ledger.store import Append
 from qubitune.ledger.streams import read_events

@@ -2,8 +2,8 @@
 
 from qubitune.engine.runner.session_port import StepReport
 from qubitune.engine.runner.step import step_outcome
-from qubitune.gates.campaign_state import RunState
-from qubitune.gates.state import SessionState
+from qubitune.gates.state.campaign import RunState
+from qubitune.gates.state.session import SessionState
 from qubitune.graph.plan_machine import PlanMachine, stopped
 from qubitune.graph.planner import PlanContext, consult
 from qubitune.model.errors import ForbiddenError

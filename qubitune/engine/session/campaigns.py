@@ -8,10 +8,10 @@ from qubitune.engine.records.journal import Journal, load_session
 from qubitune.engine.records.reports import campaign_progress, campaign_report
 from qubitune.engine.session.dispatcher import Dispatcher
 from qubitune.engine.session.plan_steps import PlanSteps
-from qubitune.gates.admission import admit, reserve_again
-from qubitune.gates.authorise import require_active, require_member, require_operator
-from qubitune.gates.campaign_state import PLATFORM, CampaignState
+from qubitune.gates.grants.admission import admit, reserve_again
+from qubitune.gates.grants.authorise import require_active, require_member, require_operator
 from qubitune.gates.linking import carried_state, link, remaining_plans
+from qubitune.gates.state.campaign import PLATFORM, CampaignState
 from qubitune.graph.plan_machine import resumed, stopped
 from qubitune.ledger import streams
 from qubitune.model.chip import target_phrase

@@ -15,8 +15,8 @@ from qubitune.engine.measuring.jobs import Restraints
 from qubitune.engine.measuring.orders import Delivery, Order, job_id, runner_of
 from qubitune.engine.preflight.task_inputs import inputs_of, starting_values, with_own_readout
 from qubitune.engine.records.journal import Journal
-from qubitune.gates.campaign_state import RunState
-from qubitune.gates.candidates import aimed_at_gates, gate_result
+from qubitune.gates.commits.candidates import aimed_at_gates, gate_result
+from qubitune.gates.state.campaign import RunState
 from qubitune.graph.topology import mates_borne
 from qubitune.ledger import streams
 from qubitune.ledger.restrictions import Restrictions

@@ -9,7 +9,7 @@ from qubitune.engine.core.runtime import BackgroundTasks
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.journal import Journal
 from qubitune.engine.session.vetoes import record_veto
-from qubitune.gates.authorise import require_member
+from qubitune.gates.grants.authorise import require_member
 from qubitune.model.errors import StaleVersionError
 from qubitune.model.grant import Caller, Role
 from qubitune.model.knowledge import Tasks

@@ -13,9 +13,9 @@ from qubitune.engine.session.actions import Actions
 from qubitune.engine.session.advance_check import require_true_advance
 from qubitune.engine.session.dispatcher import Dispatcher
 from qubitune.engine.session.evaluations import Evaluations
-from qubitune.gates.authorise import awaits_confirmation, require_member
-from qubitune.gates.campaign_state import PLATFORM, CampaignState, RunState
-from qubitune.gates.commit import commit_target
+from qubitune.gates.commits.commit import commit_target
+from qubitune.gates.commits.values_after_plan import values_after_plan
+from qubitune.gates.grants.authorise import awaits_confirmation, require_member
 from qubitune.gates.readiness import (
     are_biasing,
     are_preparing,
@@ -24,7 +24,7 @@ from qubitune.gates.readiness import (
     reason_to_skip,
     waits_its_turn,
 )
-from qubitune.gates.values_after_plan import values_after_plan
+from qubitune.gates.state.campaign import PLATFORM, CampaignState, RunState
 from qubitune.ledger.store import Append
 from qubitune.ledger.values import ValueStore
 from qubitune.model.chip import Chip, is_coupling, qubits_of, target_phrase

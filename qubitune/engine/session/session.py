@@ -19,7 +19,7 @@ from qubitune.engine.session.dispatcher import Dispatcher
 from qubitune.engine.session.evaluations import Evaluations
 from qubitune.engine.session.plan_steps import PlanSteps
 from qubitune.engine.session.waves import Waves
-from qubitune.gates.authorise import require_operator
+from qubitune.gates.grants.authorise import require_operator
 from qubitune.gates.linking import link
 from qubitune.model.errors import ConflictError
 from qubitune.model.grant import Caller

@@ -9,7 +9,7 @@ from qubitune.engine.watch.outcomes import take_probe
 from qubitune.engine.watch.right_of_way import RightOfWay
 from qubitune.engine.watch.tracker import Tracker
 from qubitune.engine.watch.watch_session import WatchSession, played_seconds
-from qubitune.gates.authorise import require_operator
+from qubitune.gates.grants.authorise import require_operator
 from qubitune.model.chip import is_coupling
 from qubitune.model.grant import Caller
 from qubitune.model.watch.order import HOUR_S, WatchTerms

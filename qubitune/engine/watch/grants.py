@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from qubitune.gates.admission import covering_grant
+from qubitune.gates.grants.admission import covering_grant
 from qubitune.graph.validation import with_defaults
 from qubitune.model import parameters as p
 from qubitune.model.grant import MAX_ACTIONS, Grant, GrantTerms, LargestStep

@@ -7,7 +7,7 @@ from typing import Literal
 from qubitune.engine.core.runtime import retry_briefly
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.host import Host
-from qubitune.gates.authorise import require_operator
+from qubitune.gates.grants.authorise import require_operator
 from qubitune.ledger.watch import WatchStore
 from qubitune.model.errors import BadInputError, ConflictError, NotFoundError, Problem
 from qubitune.model.grant import MAX_EXPIRY_SECONDS, Caller

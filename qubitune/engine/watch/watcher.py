@@ -22,7 +22,7 @@ from qubitune.engine.watch.right_of_way import BusyTargets, RightOfWay
 from qubitune.engine.watch.sessions import Sessions
 from qubitune.engine.watch.tracker import Tracker
 from qubitune.engine.watch.watch_session import WatchSession, played_seconds
-from qubitune.gates.admission import straight_seconds
+from qubitune.gates.grants.admission import straight_seconds
 from qubitune.graph.topology import heaviest_clique_seconds, mates_borne
 from qubitune.ledger.watch import WatchStore
 from qubitune.model.chip import is_coupling, qubits_of

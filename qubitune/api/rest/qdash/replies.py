@@ -6,9 +6,9 @@ from typing import Any, Self
 from qubitune.api.rest.qdash.directions import as_granted, directed_id, directed_inputs
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.records.summaries import summarise
-from qubitune.gates.authorise import awaits_confirmation
-from qubitune.gates.candidates import output_bound
-from qubitune.gates.state import SessionState
+from qubitune.gates.commits.candidates import output_bound
+from qubitune.gates.grants.authorise import awaits_confirmation
+from qubitune.gates.state.session import SessionState
 from qubitune.model import statuses
 from qubitune.model.apply import Apply, LabEdit
 from qubitune.model.grant import Bound, Grant, Identity

@@ -22,8 +22,8 @@ from qubitune.api.web.selection import selected, toggled
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.service.service import Service
 from qubitune.engine.service.sessions import is_open
-from qubitune.gates.campaign_state import CampaignState
-from qubitune.gates.state import SessionState
+from qubitune.gates.state.campaign import CampaignState
+from qubitune.gates.state.session import SessionState
 from qubitune.model.grant import Caller
 from qubitune.model.server_records import Question
 from qubitune.model.statuses import CampaignStatus

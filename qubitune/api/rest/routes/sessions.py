@@ -17,7 +17,7 @@ from qubitune.api.rest.qdash.requests import (
 )
 from qubitune.api.rest.routes.common import Paged, Served, Who
 from qubitune.api.wire.bodies import Page, Reason
-from qubitune.gates.candidates import bound_rejection, candidates_of, output_bound
+from qubitune.gates.commits.candidates import bound_rejection, candidates_of, output_bound
 from qubitune.ledger.streams import read_events
 from qubitune.model.chip import Target
 from qubitune.model.errors import BadInputError

@@ -10,7 +10,7 @@ from qubitune.api.wire.bodies import Page
 from qubitune.engine.records.commit_lookup import session_of
 from qubitune.engine.records.reviews import agreement_report, reviews_in
 from qubitune.engine.records.verdicts import record_verdict, statuses_of, subject_of
-from qubitune.gates.state import SessionState
+from qubitune.gates.state.session import SessionState
 from qubitune.ledger.verdicts import VerdictLog
 from qubitune.model.session.verdict import AgreementReport, Review, Verdict, VerdictRequest
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.service.sessions import Sessions, is_open
-from qubitune.gates.authorise import awaits_confirmation
-from qubitune.gates.campaign_state import CampaignState
-from qubitune.gates.state import SessionState
+from qubitune.gates.grants.authorise import awaits_confirmation
+from qubitune.gates.state.campaign import CampaignState
+from qubitune.gates.state.session import SessionState
 from qubitune.model.chip import Chip
 from qubitune.model.grant import Role
 from qubitune.model.statuses import ActionDecision, CampaignStatus

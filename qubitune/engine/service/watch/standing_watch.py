@@ -22,8 +22,8 @@ from qubitune.engine.watch.clock import LOOK_EVERY_S, WatchClock
 from qubitune.engine.watch.report import watch_report
 from qubitune.engine.watch.right_of_way import RightOfWay
 from qubitune.engine.watch.watcher import Recoveries, Watcher
-from qubitune.gates.authorise import require_operator
-from qubitune.gates.campaign_state import PLATFORM
+from qubitune.gates.grants.authorise import require_operator
+from qubitune.gates.state.campaign import PLATFORM
 from qubitune.ledger.watch import WatchStore
 from qubitune.model.chip import is_coupling
 from qubitune.model.errors import (

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
-from qubitune.gates.authorise import require_operator
-from qubitune.gates.bounds import absolute_bounds, grant_problems
+from qubitune.gates.grants.authorise import require_operator
+from qubitune.gates.grants.bounds import absolute_bounds, grant_problems
 from qubitune.model.chip import Chip
 from qubitune.model.errors import BadInputError, first_problems
 from qubitune.model.grant import Caller, Grant, Identity, SessionTerms

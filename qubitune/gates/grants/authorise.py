@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from qubitune.gates.state import SessionState
+from qubitune.gates.state.session import SessionState
 from qubitune.model.chip import target_kind, target_phrase
 from qubitune.model.errors import ConflictError, ForbiddenError, StaleVersionError
 from qubitune.model.grant import Caller, Role

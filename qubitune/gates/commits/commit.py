@@ -6,9 +6,9 @@ from datetime import datetime
 from itertools import chain
 from typing import NamedTuple
 
-from qubitune.gates.authorise import require_active, require_current
-from qubitune.gates.candidates import gate_result
-from qubitune.gates.state import SessionState
+from qubitune.gates.commits.candidates import gate_result
+from qubitune.gates.grants.authorise import require_active, require_current
+from qubitune.gates.state.session import SessionState
 from qubitune.model.errors import ConflictError
 from qubitune.model.knowledge import Tasks
 from qubitune.model.session.action import Action, Candidate, Execution

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
-from qubitune.gates.budget import share_actions, share_seconds
-from qubitune.gates.campaign_state import RunState
-from qubitune.gates.session_terms import fix_terms
-from qubitune.gates.state import SessionState
+from qubitune.gates.grants.session_terms import fix_terms
+from qubitune.gates.state.budget import share_actions, share_seconds
+from qubitune.gates.state.campaign import RunState
+from qubitune.gates.state.session import SessionState
 from qubitune.model.chip import Chip, target_phrase, targets_phrase
 from qubitune.model.errors import BadInputError, ConflictError, Problem, first_problems
 from qubitune.model.grant import (

@@ -4,8 +4,8 @@ import math
 from collections import Counter
 from datetime import datetime
 
-from qubitune.gates.budget import Account
-from qubitune.gates.campaign_state import CampaignState, RunState
+from qubitune.gates.state.budget import Account
+from qubitune.gates.state.campaign import CampaignState, RunState
 from qubitune.model.errors import NotFoundError
 from qubitune.model.grant import SessionTerms
 from qubitune.model.session import events

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from datetime import datetime
 
-from qubitune.gates.campaign_state import RunState
-from qubitune.gates.state import SessionState
+from qubitune.gates.state.campaign import RunState
+from qubitune.gates.state.session import SessionState
 from qubitune.model.parameters import READOUT_AMPLITUDE, READOUT_FREQUENCY
 from qubitune.model.plan import Plan
 from qubitune.model.plan_state import Advance, PlanState, Visit

@@ -1,0 +1,1 @@
+"""What a grant allows: its terms, and whether a campaign or an action is inside them."""
