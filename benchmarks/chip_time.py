@@ -19,8 +19,8 @@ import tempfile
 
 import qubitune
 from benchmarks import baselines
-from qubitune.graph.scheduler import Schedule
-from qubitune.graph.topology import conflict_graph, heaviest_clique_seconds
+from qubitune.graph.scheduling.scheduler import Schedule
+from qubitune.graph.scheduling.topology import conflict_graph, heaviest_clique_seconds
 from qubitune.hardware.twin.chips import twin_chip
 
 FAULT_SHARE = 0.25

@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 from benchmarks.couplings_baselines import LOAD_SECONDS
 from qubitune.api.setup.chip_file import load_chip
-from qubitune.graph.topology import conflict_graph, heaviest_clique_seconds
+from qubitune.graph.scheduling.topology import conflict_graph, heaviest_clique_seconds
 from qubitune.hardware.program import DEFAULT_REST_NS
 from qubitune.model.task_spec import DEFAULT_READOUT_NS
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import combinations
 
 from qubitune.engine.records.journal import load_session
-from qubitune.graph.topology import conflict_graph
+from qubitune.graph.scheduling.topology import conflict_graph
 from qubitune.ledger import streams
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore

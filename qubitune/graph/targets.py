@@ -6,8 +6,8 @@ from contextlib import suppress
 from datetime import datetime
 from functools import cache, cached_property
 
+from qubitune.graph.scheduling.topology import by_colour
 from qubitune.graph.selection_syntax import Chosen, Members, evaluate, has_joining_words, union
-from qubitune.graph.topology import by_colour
 from qubitune.graph.value_filters import Filter, comparison, staleness
 from qubitune.model.chip import (
     Chip,

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from qubitune import BadInputError, Lab
 from qubitune.api.cli.main import app
-from qubitune.graph.topology import conflict_graph
+from qubitune.graph.scheduling.topology import conflict_graph
 from qubitune.hardware.twin.chips import twin_chip
 from qubitune.ledger.storage import Storage
 from qubitune.model.chip import ConflictRules

@@ -8,8 +8,8 @@ import pytest
 
 from qubitune.engine.service.orders import Orders
 from qubitune.engine.service.server_log import ServerLog
-from qubitune.graph.scheduler import Schedule
-from qubitune.graph.topology import conflict_graph
+from qubitune.graph.scheduling.scheduler import Schedule
+from qubitune.graph.scheduling.topology import conflict_graph
 from qubitune.hardware.twin.chips import twin_chip
 from qubitune.ledger.values import ValueStore
 from qubitune.model.chip import canonical_target, qubits_of

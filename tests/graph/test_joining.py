@@ -7,9 +7,9 @@ from typing import NamedTuple
 import networkx as nx
 import pytest
 
-from qubitune.graph.joining import Offer, Stage
-from qubitune.graph.scheduler import Schedule
-from qubitune.graph.topology import conflict_graph
+from qubitune.graph.scheduling.joining import Offer, Stage
+from qubitune.graph.scheduling.scheduler import Schedule
+from qubitune.graph.scheduling.topology import conflict_graph
 from qubitune.hardware.twin.chips import twin_chip
 
 

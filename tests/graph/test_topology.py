@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qubitune.graph.scheduler import Schedule
+from qubitune.graph.scheduling.scheduler import Schedule
+from qubitune.graph.scheduling.topology import conflict_graph, heaviest_clique_seconds
 from qubitune.graph.targets import Selector
-from qubitune.graph.topology import conflict_graph, heaviest_clique_seconds
 from qubitune.hardware.twin.chips import twin_chip
 from qubitune.model.chip import ConflictRules
 from qubitune.model.errors import BadInputError

@@ -10,8 +10,8 @@ from qubitune.engine.conformance.probe import NEEDED, Check, Probe
 from qubitune.engine.conformance.runner import check_backend, require_idle
 from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.wall_clock import now
+from qubitune.graph.scheduling.topology import conflict_graph
 from qubitune.graph.targets import Selector
-from qubitune.graph.topology import conflict_graph
 from qubitune.ledger.hardware_file import HardwareFile, hardware_directory
 from qubitune.ledger.restrictions import read_device
 from qubitune.ledger.storage import Storage

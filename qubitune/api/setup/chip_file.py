@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from qubitune.graph.scheduling.topology import require_few_conflicts, wiring_problems
 from qubitune.graph.targets import Selector
-from qubitune.graph.topology import require_few_conflicts, wiring_problems
 from qubitune.hardware.backend import Driver, Simulator, lacking, load_backend, read_options
 from qubitune.hardware.qubex import folder as qubex_folder
 from qubitune.hardware.twin.chips import TWIN_SIZES, twin_chip

@@ -18,8 +18,8 @@ from qubitune.gates.grants.admission import (
     trial_problems,
 )
 from qubitune.gates.grants.bounds import grant_problems
+from qubitune.graph.scheduling.topology import conflict_graph, heaviest_clique_seconds
 from qubitune.graph.targets import Selector
-from qubitune.graph.topology import conflict_graph, heaviest_clique_seconds
 from qubitune.graph.validation import kind_of
 from qubitune.model.chip import (
     Chip,

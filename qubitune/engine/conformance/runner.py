@@ -17,7 +17,7 @@ from qubitune.engine.core.wall_clock import now
 from qubitune.engine.measuring.device import Device
 from qubitune.engine.measuring.jobs import QUARANTINE_ADVICE, Job, JobOutcome, cost_and_outline
 from qubitune.engine.measuring.screening.screened_driver import REPEATED
-from qubitune.graph.topology import conflict_graph
+from qubitune.graph.scheduling.topology import conflict_graph
 from qubitune.hardware.program import Program, Readings
 from qubitune.model.errors import ConflictError
 

@@ -12,8 +12,8 @@ from qubitune.engine.core import meters
 from qubitune.engine.core.host_config import HostConfig
 from qubitune.engine.core.runtime import Incarnation
 from qubitune.engine.measuring.jobs import Job, JobOutcome
-from qubitune.graph.scheduler import Schedule
-from qubitune.graph.topology import conflict_graph
+from qubitune.graph.scheduling.scheduler import Schedule
+from qubitune.graph.scheduling.topology import conflict_graph
 from qubitune.hardware.program import Program
 from qubitune.ledger import streams
 from qubitune.ledger.store import Append, Ledger

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from qubitune.graph.joining import Offer, Stage
+from qubitune.graph.scheduling.joining import Offer, Stage
 from qubitune.hardware.alignment import rhythm_of
 from qubitune.hardware.backend import Capabilities
 from qubitune.hardware.cost import job_seconds

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from qubitune.graph.joining import Stage
+from qubitune.graph.scheduling.joining import Stage
 from qubitune.model.chip import FluxRange, target_label
 from qubitune.model.crosstalk import Tolerated
 from qubitune.model.grant import Bound

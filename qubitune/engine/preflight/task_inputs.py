@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 
 from qubitune.engine.preflight.estimates import typical_seconds
-from qubitune.graph.topology import kept_apart_from
+from qubitune.graph.scheduling.topology import kept_apart_from
 from qubitune.hardware.backend import Capabilities
 from qubitune.hardware.gate_forms import FORM_PARAMETERS
 from qubitune.hardware.program import Port

@@ -17,7 +17,7 @@ from qubitune.engine.preflight.task_inputs import inputs_of, starting_values, wi
 from qubitune.engine.records.journal import Journal
 from qubitune.gates.commits.candidates import aimed_at_gates, gate_result
 from qubitune.gates.state.campaign import RunState
-from qubitune.graph.topology import mates_borne
+from qubitune.graph.scheduling.topology import mates_borne
 from qubitune.ledger import streams
 from qubitune.ledger.restrictions import Restrictions
 from qubitune.ledger.store import Append

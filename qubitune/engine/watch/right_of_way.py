@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 
 from qubitune.engine.host import Host
-from qubitune.graph.topology import conflict_graph
+from qubitune.graph.scheduling.topology import conflict_graph
 from qubitune.ledger.restrictions import Restrictions, read_lock
 from qubitune.model.chip import is_coupling, qubits_of
 

@@ -23,7 +23,7 @@ from qubitune.engine.watch.sessions import Sessions
 from qubitune.engine.watch.tracker import Tracker
 from qubitune.engine.watch.watch_session import WatchSession, played_seconds
 from qubitune.gates.grants.admission import straight_seconds
-from qubitune.graph.topology import heaviest_clique_seconds, mates_borne
+from qubitune.graph.scheduling.topology import heaviest_clique_seconds, mates_borne
 from qubitune.ledger.watch import WatchStore
 from qubitune.model.chip import is_coupling, qubits_of
 from qubitune.model.crosstalk import PROBE_SENSITIVITY

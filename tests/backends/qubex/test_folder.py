@@ -2,7 +2,7 @@ import pytest
 
 from qubitune.api.python.lab import Lab
 from qubitune.api.setup.chip_file import load_chip
-from qubitune.graph.topology import conflict_graph
+from qubitune.graph.scheduling.topology import conflict_graph
 from qubitune.hardware.twin.chips import twin_chip
 from qubitune.model.errors import BadInputError
 

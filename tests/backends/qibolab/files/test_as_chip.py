@@ -3,7 +3,7 @@
 import pytest
 
 from qubitune.api.setup.chip_file import load_chip
-from qubitune.graph.topology import conflict_graph
+from qubitune.graph.scheduling.topology import conflict_graph
 from qubitune.model.errors import BadInputError
 from tests.backends.qibolab.small_platform import small_platform
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import networkx as nx
 
-from qubitune.graph.joining import Group, Offer, Stage, Waiting
-from qubitune.graph.topology import add_coupling
+from qubitune.graph.scheduling.joining import Group, Offer, Stage, Waiting
+from qubitune.graph.scheduling.topology import add_coupling
 
 MAX_OVERTAKES = 64
 """Then nothing younger that conflicts with a job may start before it."""

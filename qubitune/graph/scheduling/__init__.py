@@ -1,0 +1,1 @@
+"""Which jobs conflict, which start next, and which play as one program."""
