@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import html
+import posixpath
 import re
 from functools import cache
 from importlib.resources import files
@@ -14,7 +15,7 @@ from markupsafe import Markup
 from qubitune.model.chip import target_label
 
 _STATIC = files(__package__) / "static"
-_IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\w+\.js)";\n', re.MULTILINE)
+_IMPORT = re.compile(r'^import \{[^}]*\} from "(\.[\w./]+\.js)";\n', re.MULTILINE)
 _EXPORT = re.compile(r"^export ", re.MULTILINE)
 
 
@@ -48,7 +49,7 @@ def _modules(name: str, found: dict[str, str]) -> dict[str, str]:
     if name not in found:
         source = _text(name)
         for imported in _IMPORT.findall(source):
-            _modules(imported, found)
+            _modules(posixpath.normpath(posixpath.join(name, "..", imported)), found)
         found[name] = _EXPORT.sub("", _IMPORT.sub("", source))
     return found
 

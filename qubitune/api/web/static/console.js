@@ -1,17 +1,17 @@
 // The console: the shared pages on a live server, behind a token, with an operator's controls.
 
-import { app, choose, chosen, outdate, retryFailed, start } from "./app.js";
-import { composer, mapSelection, selectButton } from "./composer.js";
-import { h } from "./dom.js";
-import { targetsNamed } from "./format.js";
-import { answerForm, dismissalForm, inboxPage } from "./inbox_page.js";
-import { SHARED_PAGES } from "./pages.js";
-import { readingsCard } from "./readings.js";
-import { ask, dropRefusal, hasToken, isOperator, keepToken, orderForm, signOut } from "./server.js";
-import { agreed } from "./steady.js";
-import { verdictForm } from "./verdict_form.js";
-import { logCard, resultPage } from "./watch_log.js";
-import { watchNotice, watchPage } from "./watch_page.js";
+import { app, choose, chosen, outdate, retryFailed, start } from "./common/app.js";
+import { composer, mapSelection, selectButton } from "./pages/composer.js";
+import { h } from "./common/dom.js";
+import { targetsNamed } from "./common/format.js";
+import { answerForm, dismissalForm, inboxPage } from "./pages/inbox_page.js";
+import { SHARED_PAGES } from "./pages/pages.js";
+import { readingsCard } from "./drawing/readings.js";
+import { ask, dropRefusal, hasToken, isOperator, keepToken, orderForm, signOut } from "./common/server.js";
+import { agreed } from "./common/steady.js";
+import { verdictForm } from "./pages/verdict_form.js";
+import { logCard, resultPage } from "./watch/watch_log.js";
+import { watchNotice, watchPage } from "./watch/watch_page.js";
 
 const POLL_MS = 1000;
 

@@ -1,7 +1,7 @@
 // The report: the same pages, on data that is packed into the file and unpacked when it is shown.
 
-import { app, choose, start } from "./app.js";
-import { SHARED_PAGES } from "./pages.js";
+import { app, choose, start } from "./common/app.js";
+import { SHARED_PAGES } from "./pages/pages.js";
 
 function unpacked(path) {
   const packed = document.getElementById(`packed/${path}`);

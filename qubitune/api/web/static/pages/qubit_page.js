@@ -1,16 +1,16 @@
 // One qubit or coupling: how it stands, its way through each plan, and its values over time.
 
-import { app, chosen, inScope, link, withView } from "./app.js";
-import { h } from "./dom.js";
-import { enlargeable } from "./figure.js";
-import { HEADLINES, directedLabel, headlinesFirst, isCoupling, labelled, moment, withError } from "./format.js";
+import { app, chosen, inScope, link, withView } from "../common/app.js";
+import { h } from "../common/dom.js";
+import { enlargeable } from "../drawing/figure.js";
+import { HEADLINES, directedLabel, headlinesFirst, isCoupling, labelled, moment, withError } from "../common/format.js";
 import { gateCard } from "./gates.js";
 import { measurementBlock } from "./measurement.js";
-import { planGraph } from "./plan_graph.js";
-import { historyPlot, stepsOf } from "./plots.js";
-import { ownSpecCard } from "./spec_notes.js";
-import { ownNoteCards, valueTags } from "./value_notes.js";
-import { firstOf, ifSimulated, stateTag, targetLink, targetTag } from "./widgets.js";
+import { planGraph } from "../drawing/plan_graph.js";
+import { historyPlot, stepsOf } from "../drawing/plots.js";
+import { ownSpecCard } from "../common/spec_notes.js";
+import { ownNoteCards, valueTags } from "../common/value_notes.js";
+import { firstOf, ifSimulated, stateTag, targetLink, targetTag } from "../common/widgets.js";
 
 export const qubitPage = {
   draw: (id) => withView(inScope(`qubits/${encodeURIComponent(id)}`), (view) => {

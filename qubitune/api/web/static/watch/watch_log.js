@@ -1,13 +1,13 @@
 // What the watch did and why, for the chip or for one target, and a result that it names.
 
-import { choose, chosen, link, withView } from "./app.js";
-import { h } from "./dom.js";
-import { count, isGateFidelity, pageOf, rounded, shift, spaced, targetLabel, unitText } from "./format.js";
-import { measurementBlock } from "./measurement.js";
-import { resultLink } from "./readings.js";
-import { asSentence } from "./spec_notes.js";
+import { choose, chosen, link, withView } from "../common/app.js";
+import { h } from "../common/dom.js";
+import { count, isGateFidelity, pageOf, rounded, shift, spaced, targetLabel, unitText } from "../common/format.js";
+import { measurementBlock } from "../pages/measurement.js";
+import { resultLink } from "../drawing/readings.js";
+import { asSentence } from "../common/spec_notes.js";
 import { ifOwnClock, watchMoment } from "./watch_clock.js";
-import { picker, stateTag, targetLink } from "./widgets.js";
+import { picker, stateTag, targetLink } from "../common/widgets.js";
 
 const EVENT_TAGS = {
   left_spec: ["out_of_spec", "left spec"], regained_spec: ["good", "regained spec"], defect: ["defect", "defect"],

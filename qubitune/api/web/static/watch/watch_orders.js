@@ -1,14 +1,14 @@
 // An operator's orders to the watch: start, renew and stop it, and check the chip.
 
-import { choose, chosen } from "./app.js";
-import { h } from "./dom.js";
-import { duration, targetsNamed } from "./format.js";
-import { ask, field, isOperator, orderForm } from "./server.js";
-import { notInSpec, outOfSpecLines, shareInSpec } from "./spec_notes.js";
-import { agreed } from "./steady.js";
+import { choose, chosen } from "../common/app.js";
+import { h } from "../common/dom.js";
+import { duration, targetsNamed } from "../common/format.js";
+import { ask, field, isOperator, orderForm } from "../common/server.js";
+import { notInSpec, outOfSpecLines, shareInSpec } from "../common/spec_notes.js";
+import { agreed } from "../common/steady.js";
 import { ifOwnClock } from "./watch_clock.js";
 import { termFacts } from "./watch_terms.js";
-import { ifSimulated, picker } from "./widgets.js";
+import { ifSimulated, picker } from "../common/widgets.js";
 
 // Each is [its label, the term, how many of the field's units make one of the term's].
 const NUMBER_TERMS = [

@@ -1,10 +1,10 @@
 // Choosing groups on the map, and approving the grant that they need.
 
-import { choose, chosen, link, load } from "./app.js";
-import { h } from "./dom.js";
-import { count, countedIds, duration, isCoupling, plural, rounded, spaced, spans, termOf } from "./format.js";
-import { ask, field, isOperator, orderForm } from "./server.js";
-import { facts, ifSimulated, picker } from "./widgets.js";
+import { choose, chosen, link, load } from "../common/app.js";
+import { h } from "../common/dom.js";
+import { count, countedIds, duration, isCoupling, plural, rounded, spaced, spans, termOf } from "../common/format.js";
+import { ask, field, isOperator, orderForm } from "../common/server.js";
+import { facts, ifSimulated, picker } from "../common/widgets.js";
 
 const UNITS = [["mux", "its MUX"], ["box", "its control box"], ["qubit", "the qubit"]];
 

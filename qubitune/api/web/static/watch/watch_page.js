@@ -1,15 +1,15 @@
 // The watch: what was approved, how it stands, and what it did.
 
-import { choose, chosen, link, withView } from "./app.js";
-import { h } from "./dom.js";
-import { moment, pageOf, plural, rounded, targetLabel, targetsNamed } from "./format.js";
-import { isOperator } from "./server.js";
-import { asSentence, notInSpec, outOfSpecCard, shareInSpec } from "./spec_notes.js";
+import { choose, chosen, link, withView } from "../common/app.js";
+import { h } from "../common/dom.js";
+import { moment, pageOf, plural, rounded, targetLabel, targetsNamed } from "../common/format.js";
+import { isOperator } from "../common/server.js";
+import { asSentence, notInSpec, outOfSpecCard, shareInSpec } from "../common/spec_notes.js";
 import { HOUR_S, hoursText, ifOwnClock, watchMoment } from "./watch_clock.js";
 import { logCard } from "./watch_log.js";
 import { checkCard, renewalForm, startCard } from "./watch_orders.js";
 import { termFacts } from "./watch_terms.js";
-import { firstOf, ifSimulated, meter } from "./widgets.js";
+import { firstOf, ifSimulated, meter } from "../common/widgets.js";
 
 const percent = (share) => `${rounded(100 * share, 3)} %`;
 

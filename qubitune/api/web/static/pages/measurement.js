@@ -1,10 +1,10 @@
 // One measurement: its data and fit, what the gates said, how it was judged, and what came next.
 
-import { app, choose, chosen, withView } from "./app.js";
-import { h } from "./dom.js";
-import { panelFigure } from "./figure.js";
-import { duration, moment, plural, rounded, spaced, unitText, withError } from "./format.js";
-import { facts, firstOf, ifSimulated, stateTag, table } from "./widgets.js";
+import { app, choose, chosen, withView } from "../common/app.js";
+import { h } from "../common/dom.js";
+import { panelFigure } from "../drawing/figure.js";
+import { duration, moment, plural, rounded, spaced, unitText, withError } from "../common/format.js";
+import { facts, firstOf, ifSimulated, stateTag, table } from "../common/widgets.js";
 
 const DESTINATIONS = new Map([["$default", "go on"], ["$complete", "commit and end"], ["$escalate", "stop and ask a person"]]);
 

@@ -1,12 +1,12 @@
 // A target's values over days: the watch's readings, the stored value, and the spec.
 
-import { choose, chosen, link, withView } from "./app.js";
-import { h } from "./dom.js";
+import { choose, chosen, link, withView } from "../common/app.js";
+import { h } from "../common/dom.js";
 import { acrossAxis, enlargeable, plotFrame, upright } from "./figure.js";
-import { count, gateError, isGateFidelity, labelled, plural, rounded } from "./format.js";
+import { count, gateError, isGateFidelity, labelled, plural, rounded } from "../common/format.js";
 import { axisOver, logAxisOver } from "./plots.js";
-import { timeAxis, watchMoment } from "./watch_clock.js";
-import { ifSimulated, picker } from "./widgets.js";
+import { timeAxis, watchMoment } from "../watch/watch_clock.js";
+import { ifSimulated, picker } from "../common/widgets.js";
 
 const SPANS = [["6", "6 hours"], ["24", "1 day"], ["72", "3 days"], ["168", "1 week"], ["744", "1 month"]];
 const PLOT_NAMES = { drag_hpi_amplitude: "DRAG π/2 amplitude", drag_pi_amplitude: "DRAG π amplitude" };

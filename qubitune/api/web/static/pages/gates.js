@@ -1,9 +1,9 @@
 // The couplings' two-qubit gates, as a table of the chip and as a card of one.
 
-import { h } from "./dom.js";
-import { STATES, controlFirst, errorPercent, gateFidelity, quantile, ascending, rounded, targetLabel, withError } from "./format.js";
-import { notesOn, valueTags } from "./value_notes.js";
-import { facts, ifSimulated, table, targetColumn, targetLink, targetTag } from "./widgets.js";
+import { h } from "../common/dom.js";
+import { STATES, controlFirst, errorPercent, gateFidelity, quantile, ascending, rounded, targetLabel, withError } from "../common/format.js";
+import { notesOn, valueTags } from "../common/value_notes.js";
+import { facts, ifSimulated, table, targetColumn, targetLink, targetTag } from "../common/widgets.js";
 
 const LIMIT = "two_qubit_gate_coherence_limit";
 const asError = (value) => 100 * (1 - value);

@@ -1,13 +1,13 @@
 // Which qubits and couplings are good, and why the others are not.
 
-import { app, inScope, link, withView } from "./app.js";
-import { h } from "./dom.js";
-import { HEADLINES, STATES, ascending, count, headlinesFirst, labelled, plural, quantile, targetsNamed, textWithin, withError } from "./format.js";
+import { app, inScope, link, withView } from "../common/app.js";
+import { h } from "../common/dom.js";
+import { HEADLINES, STATES, ascending, count, headlinesFirst, labelled, plural, quantile, targetsNamed, textWithin, withError } from "../common/format.js";
 import { gatesTable } from "./gates.js";
-import { chipMap } from "./map.js";
-import { outOfSpecCard } from "./spec_notes.js";
-import { noteCards, notesOn, valueTags } from "./value_notes.js";
-import { campaignCard, firstOf, ifSimulated, table, targetColumn, targetLink, targetTag } from "./widgets.js";
+import { chipMap } from "../drawing/map.js";
+import { outOfSpecCard } from "../common/spec_notes.js";
+import { noteCards, notesOn, valueTags } from "../common/value_notes.js";
+import { campaignCard, firstOf, ifSimulated, table, targetColumn, targetLink, targetTag } from "../common/widgets.js";
 
 export const chipPage = {
   title: "Chip",

@@ -1,10 +1,10 @@
 // The couplings on the chip map: a line between two qubits, and on it a badge with the gate's
 // direction and error. Both lie over the grid of qubits, whose rows then have equal heights.
 
-import { link } from "./app.js";
-import { h } from "./dom.js";
-import { STATES, controlFirst, errorPercent, gateFidelity, pageOf } from "./format.js";
-import { isSkipped } from "./widgets.js";
+import { link } from "../common/app.js";
+import { h } from "../common/dom.js";
+import { STATES, controlFirst, errorPercent, gateFidelity, pageOf } from "../common/format.js";
+import { isSkipped } from "../common/widgets.js";
 
 const MOST_COLUMNS_WITH_ERRORS = 8;
 const MUX_INSET = 0.05;

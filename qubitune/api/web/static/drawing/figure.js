@@ -1,8 +1,8 @@
 // Draws the panels of a figure as SVG. The server has chosen their units, ranges and residuals.
 
-import { choose, chosen } from "./app.js";
-import { h } from "./dom.js";
-import { decimalsFor } from "./format.js";
+import { choose, chosen } from "../common/app.js";
+import { h } from "../common/dom.js";
+import { decimalsFor } from "../common/format.js";
 
 const PANEL_COLOURS = 6;
 const CELL_RAMPS = {

@@ -1,11 +1,11 @@
 // What waits for an operator: a grant, measurements to confirm, and questions.
 
-import { choose, chosen, link, load, withView } from "./app.js";
+import { choose, chosen, link, load, withView } from "../common/app.js";
 import { draftGrant } from "./composer.js";
-import { h } from "./dom.js";
-import { countedIds, moment, plural, spaced, targetLabel, targetsNamed, termOf } from "./format.js";
-import { ask, field, isOperator, orderForm, tell } from "./server.js";
-import { facts, firstOf, isSkipped, targetLink } from "./widgets.js";
+import { h } from "../common/dom.js";
+import { countedIds, moment, plural, spaced, targetLabel, targetsNamed, termOf } from "../common/format.js";
+import { ask, field, isOperator, orderForm, tell } from "../common/server.js";
+import { facts, firstOf, isSkipped, targetLink } from "../common/widgets.js";
 
 export const inboxPage = {
   title: "Inbox",

@@ -1,8 +1,8 @@
 // What a person approves for a watch, in words.
 
-import { rounded } from "./format.js";
+import { rounded } from "../common/format.js";
 import { ifOwnClock } from "./watch_clock.js";
-import { facts, firstOf } from "./widgets.js";
+import { facts, firstOf } from "../common/widgets.js";
 
 const SPEC_WORDS = {
   frequency_khz: (most) => `frequency within ${most} kHz`,

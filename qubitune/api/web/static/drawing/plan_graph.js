@@ -1,7 +1,7 @@
 // A plan's nodes, with the way that one qubit took through them. Recovery nodes stand below.
 
-import { h } from "./dom.js";
-import { STATES } from "./format.js";
+import { h } from "../common/dom.js";
+import { STATES } from "../common/format.js";
 
 const NODE = { height: 46, gap: 30, rowPitch: 78, top: 26, characterWidth: 6.9 };
 

@@ -1,10 +1,10 @@
 // Every hardware job of a campaign, in a lane for each MUX.
 
-import { chosen, inScope, link, withView } from "./app.js";
-import { h } from "./dom.js";
-import { count, duration, isCoupling, pageOf, plural, targetLabel } from "./format.js";
-import { axisOver } from "./plots.js";
-import { campaignCard, ifSimulated, picker, table } from "./widgets.js";
+import { chosen, inScope, link, withView } from "../common/app.js";
+import { h } from "../common/dom.js";
+import { count, duration, isCoupling, pageOf, plural, targetLabel } from "../common/format.js";
+import { axisOver } from "../drawing/plots.js";
+import { campaignCard, ifSimulated, picker, table } from "../common/widgets.js";
 
 const LANES = { left: 70, top: 24, widest: 1230, margins: 40, spareHeight: 620 };
 const BY_NAME = new Intl.Collator("en", { numeric: true });

@@ -1,11 +1,11 @@
 // Agreeing with an evaluation, or correcting it.
 
-import { choose, chosen } from "./app.js";
-import { h } from "./dom.js";
-import { targetLabel } from "./format.js";
-import { ask, field, isOperator, orderForm } from "./server.js";
-import { agreed } from "./steady.js";
-import { picker } from "./widgets.js";
+import { choose, chosen } from "../common/app.js";
+import { h } from "../common/dom.js";
+import { targetLabel } from "../common/format.js";
+import { ask, field, isOperator, orderForm } from "../common/server.js";
+import { agreed } from "../common/steady.js";
+import { picker } from "../common/widgets.js";
 
 // Without an id of its own, the evaluation is the task's own diagnosis.
 export function verdictForm(measurement, { evaluation_id: evaluationId, assessment }) {

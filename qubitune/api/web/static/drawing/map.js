@@ -1,11 +1,11 @@
 // The chip map. Each state has a glyph and a lightness of its own, and the ramp only gets lighter,
 // so nothing rests on telling hues apart.
 
-import { app, chosen, link } from "./app.js";
-import { h } from "./dom.js";
+import { app, chosen, link } from "../common/app.js";
+import { h } from "../common/dom.js";
 import { edges } from "./edges.js";
-import { ORIGINS, STATES, ascending, count, directedLabel, errorPercent, gateFidelity, gateError, headlinesFirst, isGateFidelity, labelled, quantile, targetLabel, textWithin, unitText, withError } from "./format.js";
-import { picker, stateTag } from "./widgets.js";
+import { ORIGINS, STATES, ascending, count, directedLabel, errorPercent, gateFidelity, gateError, headlinesFirst, isGateFidelity, labelled, quantile, targetLabel, textWithin, unitText, withError } from "../common/format.js";
+import { picker, stateTag } from "../common/widgets.js";
 
 const RAMP = [[12, 36, 82], [58, 84, 128], [128, 134, 140], [196, 182, 116], [252, 232, 96]];
 const MOST_COLUMNS_WITH_TEXT = 12;

@@ -1,8 +1,8 @@
 // Times on the watch's clock: a simulator's own, or else seconds since 1970.
 
-import { chosen } from "./app.js";
-import { placedAxis } from "./figure.js";
-import { moment } from "./format.js";
+import { chosen } from "../common/app.js";
+import { placedAxis } from "../drawing/figure.js";
+import { moment } from "../common/format.js";
 
 export const [HOUR_S, DAY_S] = [3600, 86400];
 const TICK_STEPS_S = [60, 300, 900, 1800, HOUR_S, 3 * HOUR_S, 6 * HOUR_S, 12 * HOUR_S, DAY_S, 2 * DAY_S, 4 * DAY_S, 7 * DAY_S, 14 * DAY_S];

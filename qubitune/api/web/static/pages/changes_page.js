@@ -1,10 +1,10 @@
 // What a campaign changed: results against each qubit's health before, values against those stored.
 
-import { chosen, inScope, withView } from "./app.js";
-import { h } from "./dom.js";
-import { againstErrors, ascending, count, headlinesFirst, labelled, quantile, rounded, shift, withError } from "./format.js";
-import { noteCards, notesOn, valueTags } from "./value_notes.js";
-import { campaignCard, facts, firstOf, ifSimulated, picker, stateTag, table, targetColumn, targetLink } from "./widgets.js";
+import { chosen, inScope, withView } from "../common/app.js";
+import { h } from "../common/dom.js";
+import { againstErrors, ascending, count, headlinesFirst, labelled, quantile, rounded, shift, withError } from "../common/format.js";
+import { noteCards, notesOn, valueTags } from "../common/value_notes.js";
+import { campaignCard, facts, firstOf, ifSimulated, picker, stateTag, table, targetColumn, targetLink } from "../common/widgets.js";
 
 const wasWell = (was) => ["good", "suspect"].includes(was);
 const TURNS = [

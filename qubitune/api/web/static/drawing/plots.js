@@ -1,8 +1,8 @@
 // A parameter over time, as SVG.
 
-import { h } from "./dom.js";
+import { h } from "../common/dom.js";
 import { placedAxis, plotFrame, upright } from "./figure.js";
-import { ORIGINS, againstErrors, gateError, isGateFidelity, moment, withError } from "./format.js";
+import { ORIGINS, againstErrors, gateError, isGateFidelity, moment, withError } from "../common/format.js";
 
 const CIRCLE = "m-4 0a4 4 0 0 0 8 0a4 4 0 0 0 -8 0";
 const POINTS = { measured: CIRCLE, imported: CIRCLE, manual: "m-4 -4h8v8h-8z", suspect: "m-5 -5l10 10m0 -10l-10 10" };
