@@ -56,8 +56,8 @@ SPEC = TaskSpec(
     qubit_inputs=PULSED_QUBIT_INPUTS,
     outputs=tuple(Output(parameter=each) for each in (*p.CZ_SETTING, p.CZ_LEAKAGE)),
     run_parameters=(MAX_EXCESS, *settings.SHOT_PARAMETERS),
-    typical_chip_seconds=4.0,
-    typical_rounds=4.0,
+    typical_chip_seconds=8.0,
+    typical_rounds=4.5,
     max_chip_seconds=MAX_CHIP_SECONDS,
     moves_flux=True,
 )

@@ -58,7 +58,7 @@ SPEC = TaskSpec(
         ),
         *settings.SHOT_PARAMETERS,
     ),
-    typical_chip_seconds=2.5,
+    typical_chip_seconds=3.5,
     typical_rounds=6.0,
     max_chip_seconds=MAX_CHIP_SECONDS,
     moves_flux=True,

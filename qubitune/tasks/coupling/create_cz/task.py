@@ -31,6 +31,8 @@ from qubitune.tasks.task import Context, Finding, Rounds, Task, Trace
 
 _FIRST_SHOTS, _SIGMA, _PHASE_SIGMA = 200, 0.04, 0.08
 _PHASE_ROUNDS, _MORE_SHOTS = 3, 3.0
+# A round that misfits by more sigmas than usual widens the doubts. Each round past the second
+# with the longest trains widens the aim.
 _MOST_ROUNDS, _USUAL_MISFIT, _SLACK_A_ROUND = 9, 1.3, 1.5
 # In longer trains slow flux noise washes the leaks out.
 _MOST_GATES, _SHARE_OF_COHERENCE = 8, 0.8
@@ -67,8 +69,8 @@ SPEC = TaskSpec(
         ),
         *settings.SHOT_PARAMETERS,
     ),
-    typical_chip_seconds=4.0,
-    typical_rounds=6.0,
+    typical_chip_seconds=5.0,
+    typical_rounds=6.5,
     max_chip_seconds=MAX_CHIP_SECONDS,
     moves_flux=True,
 )
