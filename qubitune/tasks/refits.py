@@ -15,7 +15,7 @@ import numpy as np
 from qubitune.model.parameters import PARAMETERS
 from qubitune.model.session.result import Measured, TaskResult
 from qubitune.model.statuses import SUCCESS, FitReliability
-from qubitune.tasks.analysis import Fit, Quantity, Verdict, evidence, fit_separable, models
+from qubitune.tasks.analysis import Fit, FitStatus, Quantity, evidence, fit_separable, models
 from qubitune.tasks.analysis.models import Array
 from qubitune.tasks.routines.noise import MISFIT_SIGMAS, misfit
 from qubitune.tasks.task import Estimate, Evidence, Finding, Trace
@@ -51,9 +51,9 @@ def refit_traces(task: str, traces: Sequence[Evidence], recorded: TaskResult) ->
     name, (value, error) = next(iter(values.items()))
     rough = f"They suggest {name} {Quantity(value, error, PARAMETERS[name].unit)}."
     if own[0].sigma is not None and misfit(fit) > MISFIT_SIGMAS:
-        finding = replace(finding, status=Verdict.POOR_FIT, reason="The model misses them.")
+        finding = replace(finding, status=FitStatus.POOR_FIT, reason="The model misses them.")
     elif not error < _MOST_ERROR * abs(value):
-        finding = replace(finding, status=Verdict.LOW_SNR, reason="They fix no value.")
+        finding = replace(finding, status=FitStatus.LOW_SNR, reason="They fix no value.")
     if recorded.status != SUCCESS:
         return replace(finding, status=recorded.status, reason=f"{finding.reason or rough} {seen}")
     if finding.status != SUCCESS:

@@ -1,6 +1,7 @@
 import ast
 import importlib
 import re
+from collections import Counter
 
 import qubitune
 from tests.docs.pages import PAGES, ROOT, blocks_of, prose_of
@@ -52,3 +53,19 @@ def test_the_page_lists_all_that_the_manual_and_the_examples_import():
         "qubitune.model.parameters.Parameter",
     }
     assert used - {f"{module}.{name}" for module, own in listed().items() for name in own} == set()
+
+
+def test_no_two_classes_that_a_task_author_meets_share_a_name():
+    public = {
+        getattr(importlib.import_module(module), name)
+        for module, names in listed().items()
+        for name in names
+        if isinstance(getattr(importlib.import_module(module), name), type)
+    }
+    classes = {(each.__name__, each.__module__) for each in public} | {
+        (name, ".".join(path.relative_to(ROOT).with_suffix("").parts))
+        for path in (ROOT / "qubitune/tasks").rglob("*.py")
+        for name in re.findall(r"^class ([A-Z]\w*)", path.read_text(), re.M)
+    }
+    counts = Counter(name for name, _ in classes)
+    assert counts["Trace"] == 1 and sorted(each for each in classes if counts[each[0]] > 1) == []

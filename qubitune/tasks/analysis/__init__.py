@@ -32,17 +32,17 @@ For a model of your own, `project` turns IQ data into a real signal, `fit_separa
 from qubitune.tasks.analysis.fitting.iq import Projection, project
 from qubitune.tasks.analysis.fitting.separable import Fit, evidence, fit_separable
 from qubitune.tasks.analysis.kinds import KINDS, MAX_POINTS, analyze, analyze_many, kind_named
-from qubitune.tasks.analysis.result import Analysis, Line, Quantity, Verdict
+from qubitune.tasks.analysis.result import Analysis, FitStatus, Line, Quantity
 
 __all__ = [
     "KINDS",
     "MAX_POINTS",
     "Analysis",
     "Fit",
+    "FitStatus",
     "Line",
     "Projection",
     "Quantity",
-    "Verdict",
     "analyze",
     "analyze_many",
     "evidence",

@@ -10,7 +10,7 @@ from qubitune.tasks.analysis.fitting.separable import inverse_gram
 from qubitune.tasks.analysis.fitting.stacking import Steps
 from qubitune.tasks.analysis.fitting.standard_form import Assessment
 from qubitune.tasks.analysis.models import fringe
-from qubitune.tasks.analysis.result import Verdict
+from qubitune.tasks.analysis.result import FitStatus
 
 # In chi-squared: the odds are then about 400 to one.
 _SETTLED = 12.0
@@ -26,7 +26,7 @@ def check_aliases(found: Refined, judgement: Assessment) -> Steps[Assessment]:
     sampling, lead = math.tau / sweep.step, 0.0
     if not sweep.evenly_spaced:
         omega, gain = _best_alias(found)
-        if fit.rss > _NOISY * sweep.energy and judgement.status is Verdict.SUCCESS:
+        if fit.rss > _NOISY * sweep.energy and judgement.status is FitStatus.SUCCESS:
             tone = yield from strongest_tone(sweep, sweep.y * sweep.trace.weights, DAMPED[:2], 3)
             beyond = tone.gain - (sweep.energy - fit.rss)
             if tone.omega > sampling / 2 and beyond > max(gain, 0.0):
@@ -34,7 +34,7 @@ def check_aliases(found: Refined, judgement: Assessment) -> Steps[Assessment]:
         lead = gain / max(fit.variance - max(gain, 0.0) / fit.dof, sweep.least_variance)
         if lead > _SETTLED / 2:
             reason = f"The fringe is too fast for these steps: {omega * sweep.to_mhz:.4g} MHz."
-            return Assessment(Verdict.UNDERSAMPLED, reason, sweep.window(sampling / (4 * omega)))
+            return Assessment(FitStatus.UNDERSAMPLED, reason, sweep.window(sampling / (4 * omega)))
     if lead > -_SETTLED:
         judgement.caveat = (
             f"This holds if the frequency is under {sampling / 2 * sweep.to_mhz:.4g} MHz: these "

@@ -10,7 +10,7 @@ from qubitune.tasks.analysis.fitting.refine import Refined, Terms, refine
 from qubitune.tasks.analysis.fitting.separable import Fit
 from qubitune.tasks.analysis.fitting.stacking import Steps
 from qubitune.tasks.analysis.fitting.standard_form import Assessment, RawTrace, StandardForm
-from qubitune.tasks.analysis.result import Quantity, Verdict
+from qubitune.tasks.analysis.result import FitStatus, Quantity
 from qubitune.tasks.analysis.waves import (
     CLEAR_SIGNAL_SIGMAS,
     NO_SIGNAL_SIGMAS,
@@ -139,7 +139,7 @@ def judge_rabi_amplitude(trace: RawTrace) -> Steps[Assessment]:
     if is_short:
         error = math.hypot(error, _SHORT_SWEEP_ERROR * value)
     if sigmas >= NO_SIGNAL_SIGMAS:
-        good = judgement.status is Verdict.SUCCESS
+        good = judgement.status is FitStatus.SUCCESS
         why = "" if good else judgement.reason
         period, spread = 2 * math.pi / omega * sweep.span, fit.errors[0] / omega
         doubt = why or ("" if spread < 0.03 else "The sweep is too narrow to fix the period.")
@@ -180,7 +180,7 @@ def _from_the_first_periods(trace: RawTrace, value: float) -> Steps[tuple[float,
     judgement = yield from judge_rabi_amplitude(
         RawTrace(trace.x[near], trace.signal[near], trace.weights[near], trace.sigma)
     )
-    if judgement.status is not Verdict.SUCCESS:
+    if judgement.status is not FitStatus.SUCCESS:
         return None
     found = judgement.quantities["pi_amplitude"]
     return found.value, found.error
@@ -194,21 +194,21 @@ def _verdict(found: Refined, sigmas: float, value: float, error: float, phase: f
     margin = 0.04 * abs(value)
     if omega < 1.5 or fit.errors[0] > 0.2 * omega or abs(value) > reach + margin:
         reason = "The sweep holds too little of a period to show its first extremum."
-        return Assessment(Verdict.WINDOW_TOO_SHORT, reason, wider)
+        return Assessment(FitStatus.WINDOW_TOO_SHORT, reason, wider)
     if not sweep.start - margin <= value <= end + margin:
         reason = f"The first extremum, near {value:.3g}, lies outside the sweep."
-        return Assessment(Verdict.OUT_OF_RANGE, reason, wider)
+        return Assessment(FitStatus.OUT_OF_RANGE, reason, wider)
     if found.misfit > 0.05:
-        return Assessment(Verdict.POOR_FIT, "The signal is not one steady oscillation.")
+        return Assessment(FitStatus.POOR_FIT, "The signal is not one steady oscillation.")
     if (place := found.jump_at) is not None:
-        return Assessment(Verdict.POOR_FIT, f"The baseline jumps at {place:.4g}: measure again.")
+        return Assessment(FitStatus.POOR_FIT, f"The baseline jumps at {place:.4g}: measure again.")
     if abs(phase) > _MAX_PHASE_AT_ZERO:
         reason = "Zero drive is not near an extremum, so the first one need not be a pi pulse."
-        return Assessment(Verdict.POOR_FIT, reason, wider)
+        return Assessment(FitStatus.POOR_FIT, reason, wider)
     if sigmas < CLEAR_SIGNAL_SIGMAS or not error <= MAX_AMPLITUDE_ERROR * abs(value):
         known = f"The pi amplitude is known only to within {error:.2g}"
         if abs(value) > 0.75 * reach:
             reason = f"{known}, since the sweep ends near it."
-            return Assessment(Verdict.WINDOW_TOO_SHORT, reason, wider)
-        return Assessment(Verdict.LOW_SNR, f"{known}: take more shots.")
-    return Assessment(Verdict.SUCCESS, f"The first extremum of {omega / math.tau:.1f} periods.")
+            return Assessment(FitStatus.WINDOW_TOO_SHORT, reason, wider)
+        return Assessment(FitStatus.LOW_SNR, f"{known}: take more shots.")
+    return Assessment(FitStatus.SUCCESS, f"The first extremum of {omega / math.tau:.1f} periods.")

@@ -11,7 +11,7 @@ from qubitune.tasks.analysis.fitting.separable import Fit, evidence
 from qubitune.tasks.analysis.fitting.stacking import Array, Steps
 from qubitune.tasks.analysis.fitting.standard_form import Assessment, StandardForm
 from qubitune.tasks.analysis.fringe_model import FringeModel, decay_rate
-from qubitune.tasks.analysis.result import Verdict
+from qubitune.tasks.analysis.result import FitStatus
 from qubitune.tasks.analysis.waves import (
     wave_model,
 )
@@ -20,7 +20,7 @@ from qubitune.tasks.analysis.waves import (
 _BEATING_RATIO = 0.4
 
 
-class Tones(NamedTuple):
+class TwoFrequencies(NamedTuple):
     """In radians across the window."""
 
     strong: float
@@ -41,7 +41,7 @@ def _rows(sweep: StandardForm, terms: Terms) -> Array:
     return np.array([rows[0], *rows])
 
 
-def two_tones(found: Refined, most_left: float = 1.0) -> Steps[Tones | None]:
+def two_tones(found: Refined, most_left: float = 1.0) -> Steps[TwoFrequencies | None]:
     """The two tones, if they leave clearly less than one does, and at most that share of it."""
     sweep, fit = found.sweep, found.fit
     signal = sweep.energy - fit.rss
@@ -74,11 +74,11 @@ def two_tones(found: Refined, most_left: float = 1.0) -> Steps[Tones | None]:
     if weak < min(0.4 * strong, 3 * math.pi) and abs(strong - omega) < 0.02 * omega:
         return None  # Slow enough to be the baseline.
     beat = min(sizes) >= _BEATING_RATIO * max(sizes)
-    return Tones(strong, pair.errors[index], weak, beat, pair, pair_terms)
+    return TwoFrequencies(strong, pair.errors[index], weak, beat, pair, pair_terms)
 
 
-def beating_refusal(sweep: StandardForm, tones: Tones) -> Assessment:
+def beating_refusal(sweep: StandardForm, tones: TwoFrequencies) -> Assessment:
     to_mhz = sweep.to_mhz
     reason = f"Two frequencies beat, {tones.strong * to_mhz:.4g} and {tones.weak * to_mhz:.4g} MHz."
     beats = max(abs(tones.strong - tones.weak) / math.tau, 1e-3)
-    return Assessment(Verdict.BEATING, reason, sweep.window(max(2 / beats, 1.0)))
+    return Assessment(FitStatus.BEATING, reason, sweep.window(max(2 / beats, 1.0)))

@@ -9,7 +9,7 @@ from qubitune.tasks.analysis.fitting.refine import Refined, Terms, noise_colour,
 from qubitune.tasks.analysis.fitting.separable import Derivatives, Fit, Model, significance
 from qubitune.tasks.analysis.fitting.stacking import Array, Steps
 from qubitune.tasks.analysis.fitting.standard_form import Assessment, RawTrace, StandardForm
-from qubitune.tasks.analysis.result import Quantity, Verdict
+from qubitune.tasks.analysis.result import FitStatus, Quantity
 
 # As a share of the sweep.
 MAX_CROSSING_ERROR = 0.02
@@ -82,7 +82,7 @@ def _judge(found: Refined) -> Assessment:
     signal = (sweep.energy - fit.rss) / noise_colour(found.correlation)
     if significance(signal, _degree(found.terms), fit.variance, fit.dof) < min(4, fit.dof**0.5 + 1):
         reason = "The signal does not change with the swept value by more than its noise."
-        return Assessment(Verdict.NO_SIGNAL, reason, _about(sweep, 0.5, 1.5))
+        return Assessment(FitStatus.NO_SIGNAL, reason, _about(sweep, 0.5, 1.5))
     zero = -sweep.level / sweep.scale
     curve = fit.curve - zero
     above = curve > 0
@@ -92,7 +92,7 @@ def _judge(found: Refined) -> Assessment:
         value, slope = _value_and_slope(fit.coefficients, nearer)
         beyond = nearer - min(max((value - zero) / (slope or 1e-12), -6.0), 6.0)
         reason = "The signal does not cross zero within the sweep."
-        return Assessment(Verdict.OUT_OF_RANGE, reason, _about(sweep, (beyond + 1) / 2, 0.75))
+        return Assessment(FitStatus.OUT_OF_RANGE, reason, _about(sweep, (beyond + 1) / 2, 0.75))
     places = [float(sweep.t[index] + sweep.t[index + 1]) / 2 for index in changes]
     nearest = min(places, key=lambda t: abs(sweep.start + t * sweep.span))
     guess = 2 * nearest - 1
@@ -107,18 +107,18 @@ def _judge(found: Refined) -> Assessment:
     if len(places) > 1:
         gap = min(b - a for a, b in pairwise(places))
         reason = f"The signal crosses zero {len(places)} times."
-        judgement = Assessment(Verdict.SEVERAL_PEAKS, reason, _about(sweep, nearest, gap / 2))
+        judgement = Assessment(FitStatus.SEVERAL_PEAKS, reason, _about(sweep, nearest, gap / 2))
     elif found.misfit > 0.03 or sweep.leaves_a_line:
-        judgement = Assessment(Verdict.POOR_FIT, "The signal does not follow a smooth curve.")
+        judgement = Assessment(FitStatus.POOR_FIT, "The signal does not follow a smooth curve.")
     elif not error < place < 1 - error:
         reason = "The crossing is at the edge of the sweep."
-        judgement = Assessment(Verdict.OUT_OF_RANGE, reason, _about(sweep, place, 0.5))
+        judgement = Assessment(FitStatus.OUT_OF_RANGE, reason, _about(sweep, place, 0.5))
     elif not error <= MAX_CROSSING_ERROR:
         reason = f"The crossing is known only to within {error * sweep.span:.2g}."
-        judgement = Assessment(Verdict.LOW_SNR, reason, _about(sweep, place, 1.0))
+        judgement = Assessment(FitStatus.LOW_SNR, reason, _about(sweep, place, 1.0))
     else:
-        judgement = Assessment(Verdict.SUCCESS, "The signal crosses zero once.")
-    good = judgement.status is Verdict.SUCCESS
+        judgement = Assessment(FitStatus.SUCCESS, "The signal crosses zero once.")
+    good = judgement.status is FitStatus.SUCCESS
     why = "" if good else judgement.reason
     unit = 2 * sweep.scale / sweep.span
     slope_error = fit.error_of([n * u ** max(n - 1, 0) for n in range(len(fit.coefficients))])

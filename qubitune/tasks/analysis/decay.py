@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qubitune.tasks.analysis.decay_model import FASTEST, SLOWEST, TYPICAL_STRETCH, Decays
+from qubitune.tasks.analysis.decay_model import FASTEST, SLOWEST, TYPICAL_STRETCH, DecayFamily
 from qubitune.tasks.analysis.fitting.periodogram import DAMPED, strongest_tone
 from qubitune.tasks.analysis.fitting.refine import Refined, noise_colour, refine
 from qubitune.tasks.analysis.fitting.separable import significance
 from qubitune.tasks.analysis.fitting.stacking import Steps
 from qubitune.tasks.analysis.fitting.standard_form import Assessment, RawTrace
-from qubitune.tasks.analysis.result import Quantity, Verdict
+from qubitune.tasks.analysis.result import FitStatus, Quantity
 from qubitune.tasks.analysis.survival import survival_rate
 from qubitune.tasks.analysis.waves import wave_model
 
@@ -48,7 +48,7 @@ _NOT_LEVEL = "The signal has not levelled off: the window is too short, or this 
 
 
 def judge_decay(limits: Limits, trace: RawTrace) -> Steps[Assessment]:
-    found = yield from refine(trace, partial(Decays, limits.stretch_odds, limits.drift_odds))
+    found = yield from refine(trace, partial(DecayFamily, limits.stretch_odds, limits.drift_odds))
     if limits is BENCHMARKING and found.terms and not _shape_fault(found, limits):
         # The value is defined by the plain model, so a slight stretch only widens its error.
         rival = (0.5, found.terms, found.fit)
@@ -57,12 +57,12 @@ def judge_decay(limits: Limits, trace: RawTrace) -> Steps[Assessment]:
     log_rate, error, caveat = _survival(found) if limits is BENCHMARKING else _coherence(found)
     rate = math.exp(min(max(log_rate, SLOWEST), FASTEST))
     judgement = (yield from _swings(found, rate)) or _verdict(found, limits, rate, error)
-    if judgement.status is Verdict.SUCCESS and (yield from _may_be_a_slow_wave(found, rate)):
-        judgement = Assessment(Verdict.WINDOW_TOO_SHORT, _NOT_LEVEL, sweep.window(4.5 / rate))
+    if judgement.status is FitStatus.SUCCESS and (yield from _may_be_a_slow_wave(found, rate)):
+        judgement = Assessment(FitStatus.WINDOW_TOO_SHORT, _NOT_LEVEL, sweep.window(4.5 / rate))
     found.shown_in(judgement).caveat = caveat
-    if judgement.status is Verdict.NO_SIGNAL:
+    if judgement.status is FitStatus.NO_SIGNAL:
         return judgement
-    good = judgement.status is Verdict.SUCCESS
+    good = judgement.status is FitStatus.SUCCESS
     why = "" if good else judgement.reason
     time = sweep.span / rate
     if limits is BENCHMARKING:
@@ -141,7 +141,7 @@ def _swings(found: Refined, rate: float) -> Steps[Assessment | None]:
     if wave.parameters[1] < 0.5 or not overshoot > _MAX_OVERSHOOT:
         return None
     reason = f"The signal overshoots its final level by {min(overshoot, 1):.0%} and swings back."
-    return Assessment(Verdict.NOT_EXPONENTIAL, reason)
+    return Assessment(FitStatus.NOT_EXPONENTIAL, reason)
 
 
 def _may_be_a_slow_wave(found: Refined, rate: float) -> Steps[bool]:
@@ -161,37 +161,37 @@ def _verdict(found: Refined, limits: Limits, rate: float, error: float) -> Asses
     # With few points, even a perfect curve cannot reach many sigmas; its error still tells.
     if sigmas < min(_NO_SIGNAL_SIGMAS, 0.9 * math.sqrt(max(fit.dof, 1)) + 0.5):
         if found.correlation:
-            return Assessment(Verdict.NO_SIGNAL, "The signal drifts, but does not decay.")
-        return Assessment(Verdict.NO_SIGNAL, "No decay stands out from the noise.")
+            return Assessment(FitStatus.NO_SIGNAL, "The signal drifts, but does not decay.")
+        return Assessment(FitStatus.NO_SIGNAL, "No decay stands out from the noise.")
     if sweep.leaves_a_line or found.misfit > 0.1:
         return Assessment(
-            Verdict.NO_SIGNAL,
+            FitStatus.NO_SIGNAL,
             "The signal wanders as a drifting amplifier does, not from one state to the other.",
         )
     if (place := found.jump_at) is not None:
-        return Assessment(Verdict.POOR_FIT, f"The baseline jumps at {place:.4g}: measure again.")
+        return Assessment(FitStatus.POOR_FIT, f"The baseline jumps at {place:.4g}: measure again.")
     better = sweep.window(4.5 / rate)
     early = sweep.t[sweep.trace.weights > 0] if sweep.trace.glitches else sweep.t
     if early[2] * rate > 2 or rate * sweep.lead > 2.5:
         reason = "The decay is over within the first points."
-        return Assessment(Verdict.RAPID_DECAY, reason, (0.0, better[1]))
+        return Assessment(FitStatus.RAPID_DECAY, reason, (0.0, better[1]))
     # A decay whose shape had to be fitted too must be seen nearer to its end.
     if rate < limits.fewest_decay_times or (found.terms and rate < 2 and error > 0.08):
-        return Assessment(Verdict.WINDOW_TOO_SHORT, _NOT_LEVEL, better)
+        return Assessment(FitStatus.WINDOW_TOO_SHORT, _NOT_LEVEL, better)
     if shape := _shape_fault(found, limits):
-        return Assessment(Verdict.NOT_EXPONENTIAL, shape)
+        return Assessment(FitStatus.NOT_EXPONENTIAL, shape)
     if not error <= MAX_DECAY_ERROR or fit.errors[0] > limits.most_noise:
         known = f"The decay is known only to {min(error, 9.99):.0%}"
         if rate < 2.5:
             reason = f"{known}, since the window holds only {rate:.1f} decay times."
-            return Assessment(Verdict.WINDOW_TOO_SHORT, reason, better)
+            return Assessment(FitStatus.WINDOW_TOO_SHORT, reason, better)
         if sweep.t.searchsorted(2 / rate) < len(sweep.t) / 5:
             reason = f"{known}, since few points come before its end."
-            return Assessment(Verdict.RAPID_DECAY, reason, better)
+            return Assessment(FitStatus.RAPID_DECAY, reason, better)
         if found.terms or found.correlation or any(d.log_odds > -1 for d in found.doubts):
-            return Assessment(Verdict.NOT_EXPONENTIAL, f"{known}, since its shape is in doubt.")
-        return Assessment(Verdict.LOW_SNR, f"{known}: take more shots.")
-    return Assessment(Verdict.SUCCESS, f"One decay fits, over {rate:.1f} decay times.")
+            return Assessment(FitStatus.NOT_EXPONENTIAL, f"{known}, since its shape is in doubt.")
+        return Assessment(FitStatus.LOW_SNR, f"{known}: take more shots.")
+    return Assessment(FitStatus.SUCCESS, f"One decay fits, over {rate:.1f} decay times.")
 
 
 def _shape_fault(found: Refined, limits: Limits) -> str:

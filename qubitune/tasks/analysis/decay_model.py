@@ -56,7 +56,7 @@ def _best_rate(t: Array, y: Array, weights: Array) -> tuple[Any, ...]:
     return (logs[np.arange(len(t)), gains.argmax(axis=1)].tolist(),)
 
 
-class Decays:
+class DecayFamily:
     """Coefficients: height, level, drift. Parameters: log of the rate in windows, exponent."""
 
     def __init__(self, stretch_odds: float, drift_odds: float, sweep: StandardForm) -> None:

@@ -10,7 +10,7 @@ from qubitune.tasks.analysis.fitting.separable import Fit, evidence
 from qubitune.tasks.analysis.fitting.stacking import Steps
 from qubitune.tasks.analysis.fitting.standard_form import Assessment, RawTrace, StandardForm
 from qubitune.tasks.analysis.fringe_model import FringeModel, decay_rate, typical_gaussian
-from qubitune.tasks.analysis.result import Quantity, Verdict
+from qubitune.tasks.analysis.result import FitStatus, Quantity
 from qubitune.tasks.analysis.waves import (
     CLEAR_SIGNAL_SIGMAS,
     NO_SIGNAL_SIGMAS,
@@ -41,7 +41,7 @@ def judge_fringe(trace: RawTrace) -> Steps[Assessment]:
     second_tone, tones = "", None
     if judgement is None:
         tones = yield from two_tones(found)
-    elif judgement.status is Verdict.NO_SIGNAL and found.misfit > 0.1 and omega > 3 * math.pi:
+    elif judgement.status is FitStatus.NO_SIGNAL and found.misfit > 0.1 and omega > 3 * math.pi:
         # One slow tone fits a beat as badly as it fits a drift, but two leave almost nothing.
         tones = yield from two_tones(found, most_left=0.15)
     if tones and tones.beat:
@@ -53,7 +53,7 @@ def judge_fringe(trace: RawTrace) -> Steps[Assessment]:
         second_tone = "A weak second frequency distorts the envelope."
     if judgement is None:
         judgement = _precision(found, sigmas, omega_error / omega, tones.fit if tones else fit)
-    if judgement.status is Verdict.SUCCESS or (
+    if judgement.status is FitStatus.SUCCESS or (
         sigmas > NO_SIGNAL_SIGMAS and not sweep.evenly_spaced
     ):
         judgement = yield from check_aliases(found, judgement)
@@ -73,14 +73,14 @@ def _window_fault(found: Refined) -> Assessment | None:
     is_slow_curve = dies_early and _still_moving(sweep, fit)
     if (dies_early or rate * sweep.step > 0.7) and not is_slow_curve:
         return Assessment(
-            Verdict.RAPID_DECAY,
+            FitStatus.RAPID_DECAY,
             f"The signal decays in {sweep.span / rate * 1e-3:.3g} us, too soon to show its "
             "frequency: oscillate faster, in a shorter window.",
             sweep.window(3 / rate),
         )
     if periods < _FEWEST_PERIODS or is_slow_curve:
         return Assessment(
-            Verdict.WINDOW_TOO_SHORT,
+            FitStatus.WINDOW_TOO_SHORT,
             "The window holds less than one period, so a slow oscillation cannot be told from a "
             "decay or a drift.",
             sweep.window(max(3 / periods, 3.0)),
@@ -101,27 +101,27 @@ def _precision(found: Refined, sigmas: float, relative_error: float, best: Fit) 
     if found.misfit * best.rss / fit.rss > 0.2 or (
         fall < -0.7 and fit.parameters[1] < -3 * fit.errors[1]
     ):
-        return Assessment(Verdict.POOR_FIT, "The signal is not one decaying oscillation.")
+        return Assessment(FitStatus.POOR_FIT, "The signal is not one decaying oscillation.")
     precise = best is not fit or fit.errors[0] <= MAX_FREQUENCY_NOISE * fit.parameters[0]
     if sigmas >= CLEAR_SIGNAL_SIGMAS and precise and 0 <= relative_error <= MAX_FREQUENCY_ERROR:
-        return Assessment(Verdict.SUCCESS, f"One frequency fits, over {periods:.1f} periods.")
+        return Assessment(FitStatus.SUCCESS, f"One frequency fits, over {periods:.1f} periods.")
     known = f"The frequency is known only to {min(abs(relative_error), 9.99):.1%}"
     if rate > 2 and periods < rate:
         reason = f"{known}, since the signal decays within a period."
-        return Assessment(Verdict.RAPID_DECAY, reason, sweep.window(3 / rate))
+        return Assessment(FitStatus.RAPID_DECAY, reason, sweep.window(3 / rate))
     if periods < 2:
         reason = f"{known}, from {periods:.1f} periods."
-        return Assessment(Verdict.WINDOW_TOO_SHORT, reason, sweep.window(4 / periods))
+        return Assessment(FitStatus.WINDOW_TOO_SHORT, reason, sweep.window(4 / periods))
     if sigmas < CLEAR_SIGNAL_SIGMAS:
-        return Assessment(Verdict.LOW_SNR, "The oscillation barely stands out from the noise.")
-    return Assessment(Verdict.LOW_SNR, f"{known}: take more shots.")
+        return Assessment(FitStatus.LOW_SNR, "The oscillation barely stands out from the noise.")
+    return Assessment(FitStatus.LOW_SNR, f"{known}: take more shots.")
 
 
 def _add_quantities(
     judgement: Assessment, found: Refined, omega: float, omega_error: float, second_tone: str
 ) -> None:
     sweep, fit = found.sweep, found.fit
-    good = judgement.status is Verdict.SUCCESS
+    good = judgement.status is FitStatus.SUCCESS
     why = "" if good else judgement.reason
     to_mhz = sweep.to_mhz
     quantities = {"frequency": Quantity(omega * to_mhz, omega_error * to_mhz, "MHz", good, why)}

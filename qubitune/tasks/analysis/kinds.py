@@ -24,7 +24,7 @@ from qubitune.tasks.analysis.fitting.standard_form import (
 from qubitune.tasks.analysis.fringe import judge_fringe
 from qubitune.tasks.analysis.lines.spectroscopy import judge_qubit_line, judge_resonance
 from qubitune.tasks.analysis.readout import judge_readout
-from qubitune.tasks.analysis.result import Analysis, Verdict
+from qubitune.tasks.analysis.result import Analysis, FitStatus
 from qubitune.tasks.analysis.rows import averaged, without_references
 
 MAX_POINTS = 200_000
@@ -105,9 +105,9 @@ def _analysis(
     distinct = 1 + np.count_nonzero(trace.x[1:] != trace.x[:-1])
     if distinct < kind.fewest_points:
         reason = f"At least {kind.fewest_points} different swept values, with data, are needed."
-        return _assemble(name, trace, Assessment(Verdict.TOO_FEW_POINTS, reason))
+        return _assemble(name, trace, Assessment(FitStatus.TOO_FEW_POINTS, reason))
     if not np.count_nonzero(trace.signal != trace.signal[0]):
-        return _assemble(name, trace, Assessment(Verdict.NO_SIGNAL, "The signal never changes."))
+        return _assemble(name, trace, Assessment(FitStatus.NO_SIGNAL, "The signal never changes."))
     # The scatter between shots, or between random sequences, is part of what is measured.
     if distinct < len(trace.x) and name not in ("readout", "rb"):
         trace = averaged(trace)
@@ -117,10 +117,10 @@ def _analysis(
         judgement = yield from _judged(kind, trace)
         if (suspect := _overlooked_glitch(judgement)) is not None:
             second = yield from _judged(kind, trace.without(suspect))
-            judgement = second if second.status is Verdict.SUCCESS else judgement
+            judgement = second if second.status is FitStatus.SUCCESS else judgement
     except (ArithmeticError, ValueError):
         # Python's floats raise where numpy's overflow, which takes values like 1e300.
-        judgement = Assessment(Verdict.POOR_FIT, "The numbers are too extreme to fit.")
+        judgement = Assessment(FitStatus.POOR_FIT, "The numbers are too extreme to fit.")
     return _assemble(name, trace, judgement)
 
 
@@ -133,7 +133,7 @@ def _overlooked_glitch(judgement: Assessment) -> int | None:
     """A fit can bend to a large glitch, as to a very fast decay, and so hide it. After a refusal,
     this is the one point that stands far further from its neighbours than any other."""
     sweep = judgement.sweep
-    if judgement.status is Verdict.SUCCESS or judgement.lines or sweep is None:
+    if judgement.status is FitStatus.SUCCESS or judgement.lines or sweep is None:
         return None
     signal = sweep.trace.signal
     steps = np.abs(signal[1:] - signal[:-1])
@@ -172,9 +172,9 @@ def _assemble(name: str, trace: RawTrace, judgement: Assessment) -> Analysis:
         if math.isfinite(quantity.value + quantity.error)
     }
     status, reason, main = judgement.status, judgement.reason, quantities.get(kind.quantity)
-    if status is Verdict.SUCCESS and main is None:
-        status, reason, quantities = Verdict.POOR_FIT, "The fit did not settle.", {}
-    accepted = main if status is Verdict.SUCCESS else None
+    if status is FitStatus.SUCCESS and main is None:
+        status, reason, quantities = FitStatus.POOR_FIT, "The fit did not settle.", {}
+    accepted = main if status is FitStatus.SUCCESS else None
     suggested = judgement.suggested_range
     glitches = sweep.trace.glitches if sweep else ()
     if trace.references:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from qubitune.tasks.analysis.fitting.stacking import Array
 from qubitune.tasks.analysis.fitting.standard_form import Assessment, RawTrace, Shown
-from qubitune.tasks.analysis.result import Quantity, Verdict
+from qubitune.tasks.analysis.result import FitStatus, Quantity
 
 # Below this the two blobs are one: their centres are about a width apart.
 MIN_FIDELITY = 0.7
@@ -25,7 +25,7 @@ def judge_readout(trace: RawTrace) -> Assessment:
     shots = [trace.signal[first:middle], trace.signal[second:last]]
     if min(len(state) for state in shots) < _FEWEST_SHOTS:
         reason = f"Each of the prepared states 0 and 1 needs at least {_FEWEST_SHOTS} shots."
-        return Assessment(Verdict.TOO_FEW_POINTS, reason)
+        return Assessment(FitStatus.TOO_FEW_POINTS, reason)
 
     angle, levels, width = _discriminant(shots)
     y = (trace.signal * cmath.exp(-1j * angle)).real.copy()
@@ -42,7 +42,7 @@ def judge_readout(trace: RawTrace) -> Assessment:
     ]
     fidelity, error = sum(shares) / 2, math.hypot(*errors) / 2
     judgement = _verdict(fidelity, error)
-    good = judgement.status is Verdict.SUCCESS
+    good = judgement.status is FitStatus.SUCCESS
     why = "" if good else judgement.reason
     separation, per_shot = (levels[1] - levels[0]) / width, math.sqrt(1 / len(low) + 1 / len(high))
     judgement.quantities = {
@@ -100,11 +100,13 @@ def _threshold(low: Array, high: Array, start: float, end: float, width: float) 
 
 def _verdict(fidelity: float, error: float) -> Assessment:
     if fidelity - 0.5 < 4 * error:
-        return Assessment(Verdict.NO_SIGNAL, "The two prepared states read the same.")
+        return Assessment(FitStatus.NO_SIGNAL, "The two prepared states read the same.")
     if fidelity < MIN_FIDELITY:
         reason = f"The two states overlap: the fidelity is only {Quantity(fidelity, error)}."
-        return Assessment(Verdict.POOR_SEPARATION, reason)
+        return Assessment(FitStatus.POOR_SEPARATION, reason)
     if error > MAX_FIDELITY_ERROR:
         reason = f"The fidelity is known only to {error:.1%}: take more shots."
-        return Assessment(Verdict.TOO_FEW_POINTS, reason)
-    return Assessment(Verdict.SUCCESS, f"A threshold assigns {fidelity:.1%} of the shots rightly.")
+        return Assessment(FitStatus.TOO_FEW_POINTS, reason)
+    return Assessment(
+        FitStatus.SUCCESS, f"A threshold assigns {fidelity:.1%} of the shots rightly."
+    )

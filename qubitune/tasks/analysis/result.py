@@ -13,7 +13,7 @@ from qubitune.model.statuses import FitReliability
 from qubitune.tasks.analysis.fitting.stacking import Array
 
 
-class Verdict(StrEnum):
+class FitStatus(StrEnum):
     SUCCESS = "SUCCESS"
     NO_SIGNAL = "NO_SIGNAL"
     LOW_SNR = "LOW_SNR"
@@ -60,7 +60,7 @@ class Line(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Analysis:
     kind: str
-    status: Verdict
+    status: FitStatus
     reason: str
     value: float | None
     """None unless accepted."""
@@ -94,7 +94,7 @@ class Analysis:
 
     @property
     def accepted(self) -> bool:
-        return self.status is Verdict.SUCCESS
+        return self.status is FitStatus.SUCCESS
 
     @property
     def value_text(self) -> str:

@@ -19,7 +19,7 @@ _LEVEL_SPREAD, _ODDS_OF_ANY_LEVEL = 0.05, 0.03
 _MOST_FREE_ERROR = 0.4
 
 
-class Rate(NamedTuple):
+class RateCorrection(NamedTuple):
     shift: float
     """Of its logarithm, from the plain fit's."""
     variance: float
@@ -27,7 +27,7 @@ class Rate(NamedTuple):
     """Whether it owes much to a final level near a half."""
 
 
-def survival_rate(found: Refined) -> Rate:
+def survival_rate(found: Refined) -> RateCorrection:
     """The mean over a grid of rates and of scatters, each by its likelihood."""
     sweep, fit = found.sweep, found.fit
     reach = min(8 * fit.errors[0], 1.2)
@@ -50,7 +50,7 @@ def survival_rate(found: Refined) -> Rate:
     if _is_probability(found) and free < _MOST_FREE_ERROR**2:
         off_half = (sweep.in_signal(mean_y - height * mean_left) - 0.5) / _LEVEL_SPREAD
         shift, variance = _moments(odds * (decay(off_half**2 / 2) + _ODDS_OF_ANY_LEVEL), reach)
-    return Rate(shift, variance, variance < 0.7 * free)
+    return RateCorrection(shift, variance, variance < 0.7 * free)
 
 
 def _moments(odds: Array, reach: float) -> tuple[float, float]:

@@ -19,7 +19,7 @@ from qubitune.tasks.analysis.fitting.separable import (
 from qubitune.tasks.analysis.fitting.stacking import Array, Steps
 from qubitune.tasks.analysis.fitting.standard_form import Assessment, StandardForm
 from qubitune.tasks.analysis.models import fringe
-from qubitune.tasks.analysis.result import Verdict
+from qubitune.tasks.analysis.result import FitStatus
 
 # The search over frequency finds 3 sigma in plain noise.
 NO_SIGNAL_SIGMAS = 3.9
@@ -127,21 +127,21 @@ def sampling_fault(found: Refined, sigmas: float) -> Assessment | None:
     if sigmas < NO_SIGNAL_SIGMAS:
         if "drift" in found.terms or "bend" in found.terms or found.correlation:
             reason = "The signal drifts, but does not oscillate within the window."
-            return Assessment(Verdict.NO_SIGNAL, reason, sweep.window(5))
-        return Assessment(Verdict.NO_SIGNAL, "No oscillation stands out from the noise.")
+            return Assessment(FitStatus.NO_SIGNAL, reason, sweep.window(5))
+        return Assessment(FitStatus.NO_SIGNAL, "No oscillation stands out from the noise.")
     a, b, _, *baseline = found.fit.coefficients
     # A few swings on a baseline that moves as far as they do are what any random walk looks like.
     unsteady = omega > 5 and sum(map(abs, baseline)) > 1.5 * math.hypot(a, b)
     if omega < 6 * math.pi and (sweep.leaves_a_line or found.misfit > 0.12 or unsteady):
         return Assessment(
-            Verdict.NO_SIGNAL,
+            FitStatus.NO_SIGNAL,
             "The signal wanders as a drifting amplifier does, not back and forth between two "
             "states.",
         )
     per_period = 2 * math.pi / (omega * sweep.step)
     if per_period < FEWEST_POINTS_PER_PERIOD:
         return Assessment(
-            Verdict.UNDERSAMPLED,
+            FitStatus.UNDERSAMPLED,
             f"With {per_period:.2f} points a period, the frequency cannot be told from its alias.",
             sweep.window(1 / 3),
         )

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from qubitune.tasks.analysis import Verdict, analyze, analyze_many
+from qubitune.tasks.analysis import FitStatus, analyze, analyze_many
 
 U = np.linspace(0, 1, 101)
 GHZ = 7 + 0.02 * U
@@ -32,7 +32,7 @@ def test_the_pi_amplitude_is_positive_if_the_sweep_reaches_it(end, expected):
 def test_a_jump_of_the_baseline_is_named(kind, signal):
     found = analyze(kind, 1000 * U, noisy(signal - 0.2 * (U > 0.305)))
     assert (found.status, found.reason) == (
-        Verdict.POOR_FIT,
+        FitStatus.POOR_FIT,
         "The baseline jumps at 310: measure again.",
     )
 

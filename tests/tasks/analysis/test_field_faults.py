@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from qubitune.api.cli.main import app
 from qubitune.model.statuses import FitReliability
-from qubitune.tasks.analysis import KINDS, Verdict, analyze, analyze_many, fit_separable
+from qubitune.tasks.analysis import KINDS, FitStatus, analyze, analyze_many, fit_separable
 
 DELAYS_NS = np.linspace(0, 20_000, 81)
 AMPLITUDES = np.linspace(0, 1, 51)
@@ -31,13 +31,13 @@ def run_on_text(tmp_path, kind, header, *columns):
 
 def test_a_fit_that_converges_on_noise_is_no_success():
     results = analyze_many("ramsey", [(DELAYS_NS, noise(81, seed=seed)) for seed in range(50)])
-    assert {result.status for result in results} == {Verdict.NO_SIGNAL}
+    assert {result.status for result in results} == {FitStatus.NO_SIGNAL}
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_gate_can_fail(kind):
     x = np.repeat([0, 1], 200) if kind == "readout" else np.linspace(1, 2, 400)
-    assert analyze(kind, x, noise(400)).status is Verdict.NO_SIGNAL
+    assert analyze(kind, x, noise(400)).status is FitStatus.NO_SIGNAL
 
 
 def test_nanoseconds_in_give_microseconds_out():
@@ -68,7 +68,7 @@ def test_missing_points_never_become_a_missing_value():
 @pytest.mark.parametrize("rate", [-2.0, -0.2, 1e-3])
 def test_a_decay_time_is_never_negative_or_enormous(rate):
     found = analyze("t1", DELAYS_NS, np.exp(-rate * DELAYS_NS / 20_000) + noise(81, 1e-5))
-    assert found.status in (Verdict.WINDOW_TOO_SHORT, Verdict.NO_SIGNAL)
+    assert found.status in (FitStatus.WINDOW_TOO_SHORT, FitStatus.NO_SIGNAL)
 
 
 def test_the_pi_amplitude_is_where_the_curve_peaks_not_half_its_period():
@@ -105,9 +105,9 @@ def test_a_good_fringe_is_fitted_at_every_frequency_and_phase():
 @pytest.mark.parametrize(
     ("mhz", "size", "status"),
     [
-        (0.5, 3.0, Verdict.NO_SIGNAL),
-        (0.02, 0.01, Verdict.WINDOW_TOO_SHORT),
-        (1.97, 0.01, Verdict.UNDERSAMPLED),
+        (0.5, 3.0, FitStatus.NO_SIGNAL),
+        (0.02, 0.01, FitStatus.WINDOW_TOO_SHORT),
+        (1.97, 0.01, FitStatus.UNDERSAMPLED),
     ],
 )
 def test_a_rabi_frequency_in_range_still_needs_signal_periods_and_points(mhz, size, status):
@@ -125,7 +125,7 @@ def test_either_state_may_read_higher(gain):
 def test_two_frequencies_are_reported_only_where_there_are_two():
     single = analyze("ramsey", DELAYS_NS, fringe(0.5) + noise(81))
     double = analyze("ramsey", DELAYS_NS, (fringe(0.5) + fringe(0.58)) / 2 + noise(81))
-    assert (single.status, double.status) == (Verdict.SUCCESS, Verdict.BEATING)
+    assert (single.status, double.status) == (FitStatus.SUCCESS, FitStatus.BEATING)
 
 
 @pytest.mark.parametrize("mhz", [0.0, 0.005, 0.02])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.fits.harsh import HARSH, harsh
-from qubitune.tasks.analysis import Verdict, analyze, analyze_many
+from qubitune.tasks.analysis import FitStatus, analyze, analyze_many
 
 U = np.linspace(0, 1, 101)
 GHZ = 7 + 0.02 * U
@@ -87,7 +87,7 @@ def test_even_steps_name_the_alias_and_uneven_ones_settle_it():
     uneven_ns = 1e4 * U + np.random.default_rng(0).uniform(0, 20, len(U))
     slow, fast = judged(uneven_ns, 1.5), judged(uneven_ns, 8.5)
     assert (slow.value, slow.caveat) == (pytest.approx(1.5, rel=0.01), "")
-    assert fast.status is Verdict.UNDERSAMPLED
+    assert fast.status is FitStatus.UNDERSAMPLED
     assert fast.suggested_range[1] < 5e3
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from qubitune.model.errors import BadInputError
-from qubitune.tasks.analysis import KINDS, MAX_POINTS, Verdict, analyze
+from qubitune.tasks.analysis import KINDS, MAX_POINTS, FitStatus, analyze
 
 U = np.linspace(0, 1, 101)
 
@@ -90,7 +90,7 @@ def test_every_resonator_of_a_readout_line_is_listed():
     x, centres = np.linspace(10, 10.4, 801), [10.07, 10.16, 10.23, 10.32]
     s21 = np.prod([1 - 0.8 / (1 + 2j * (x - centre) / 0.004) for centre in centres], axis=0)
     found = analyze("resonator_spectroscopy", x, noisy(s21 * np.exp(-300j * x)))
-    assert found.status is Verdict.SEVERAL_PEAKS
+    assert found.status is FitStatus.SEVERAL_PEAKS
     assert sorted(item.centre for item in found.lines) == pytest.approx(centres, abs=2e-4)
     assert [item.height for item in found.lines] == pytest.approx([-0.8] * 4, abs=0.1)
 

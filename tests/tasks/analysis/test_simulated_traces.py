@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.fits.traces import SOURCES, draw, simulated
-from qubitune.tasks.analysis import KINDS, Verdict, analyze, analyze_many
+from qubitune.tasks.analysis import KINDS, FitStatus, analyze, analyze_many
 
 
 @cache
@@ -51,25 +51,25 @@ def test_intervals_hold_the_truth_as_often_as_they_claim():
 @pytest.mark.parametrize(
     ("kind", "condition", "status"),
     [
-        ("ramsey", "dead", Verdict.NO_SIGNAL),
-        ("ramsey", "dead, ramp", Verdict.NO_SIGNAL),
-        ("ramsey", "short window", Verdict.WINDOW_TOO_SHORT),
-        ("ramsey", "rapid decay", Verdict.RAPID_DECAY),
-        ("ramsey", "beating", Verdict.BEATING),
-        ("rabi_time", "at the sampling limit", Verdict.UNDERSAMPLED),
-        ("t1", "dead, wander", Verdict.NO_SIGNAL),
-        ("t1", "short window", Verdict.WINDOW_TOO_SHORT),
-        ("t1", "rapid decay", Verdict.RAPID_DECAY),
-        ("t1", "two rates", Verdict.NOT_EXPONENTIAL),
-        ("t2_echo", "swings", Verdict.NOT_EXPONENTIAL),
-        ("rb", "short window", Verdict.WINDOW_TOO_SHORT),
-        ("rabi_amplitude", "short window", Verdict.WINDOW_TOO_SHORT),
-        ("drag", "outside", Verdict.OUT_OF_RANGE),
-        ("qubit_spectroscopy", "two lines", Verdict.SEVERAL_PEAKS),
-        ("qubit_spectroscopy", "doublet", Verdict.SEVERAL_PEAKS),
-        ("qubit_spectroscopy", "beyond the edge", Verdict.LINE_AT_EDGE),
-        ("resonator_spectroscopy", "ripple alone", Verdict.NO_SIGNAL),
-        ("readout", "overlap", Verdict.POOR_SEPARATION),
+        ("ramsey", "dead", FitStatus.NO_SIGNAL),
+        ("ramsey", "dead, ramp", FitStatus.NO_SIGNAL),
+        ("ramsey", "short window", FitStatus.WINDOW_TOO_SHORT),
+        ("ramsey", "rapid decay", FitStatus.RAPID_DECAY),
+        ("ramsey", "beating", FitStatus.BEATING),
+        ("rabi_time", "at the sampling limit", FitStatus.UNDERSAMPLED),
+        ("t1", "dead, wander", FitStatus.NO_SIGNAL),
+        ("t1", "short window", FitStatus.WINDOW_TOO_SHORT),
+        ("t1", "rapid decay", FitStatus.RAPID_DECAY),
+        ("t1", "two rates", FitStatus.NOT_EXPONENTIAL),
+        ("t2_echo", "swings", FitStatus.NOT_EXPONENTIAL),
+        ("rb", "short window", FitStatus.WINDOW_TOO_SHORT),
+        ("rabi_amplitude", "short window", FitStatus.WINDOW_TOO_SHORT),
+        ("drag", "outside", FitStatus.OUT_OF_RANGE),
+        ("qubit_spectroscopy", "two lines", FitStatus.SEVERAL_PEAKS),
+        ("qubit_spectroscopy", "doublet", FitStatus.SEVERAL_PEAKS),
+        ("qubit_spectroscopy", "beyond the edge", FitStatus.LINE_AT_EDGE),
+        ("resonator_spectroscopy", "ripple alone", FitStatus.NO_SIGNAL),
+        ("readout", "overlap", FitStatus.POOR_SEPARATION),
     ],
 )
 def test_a_fault_is_usually_given_its_own_name(kind, condition, status):

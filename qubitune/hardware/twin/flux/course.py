@@ -3,14 +3,14 @@
 import numpy as np
 
 from qubitune.hardware.twin.flux.line import FINE_STEP_NS, SETTLED_NS, Array
-from qubitune.hardware.twin.flux.squid import Moved, Squid
+from qubitune.hardware.twin.flux.squid import FluxEffect, Squid
 from qubitune.hardware.twin.pairs.schedule import Indices, Pulses, places_in_runs
 
 # After each change of level: fine steps through the edge, and then steps that grow by a tenth.
 _SINCE_NS = np.append(np.arange(0, SETTLED_NS, FINE_STEP_NS), SETTLED_NS * 1.1 ** np.arange(250))
 
 
-class Course:
+class FluxTrajectory:
     def __init__(self, squid: Squid, pulses: Pulses, end_ns: Array) -> None:
         point, from_ns, level = _changes(squid, pulses, len(end_ns))
         is_last = np.diff(point, append=-1) != 0
@@ -30,10 +30,10 @@ class Course:
         self._times_ns = np.append(0, np.cumsum(width_ns))
         self._sums = np.pad(np.cumsum(rates * width_ns, axis=1), ((0, 0), (1, 0)))
 
-    def between(self, points: Indices, from_ns: Array, until_ns: Array) -> Moved:
+    def between(self, points: Indices, from_ns: Array, until_ns: Array) -> FluxEffect:
         """Summed over that time, at those points."""
         early_ns, late_ns = self._origins_ns[points] + from_ns, self._origins_ns[points] + until_ns
-        return Moved._make(
+        return FluxEffect._make(
             np.interp(late_ns, self._times_ns, sums) - np.interp(early_ns, self._times_ns, sums)
             for sums in self._sums
         )

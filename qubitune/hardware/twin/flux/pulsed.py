@@ -6,8 +6,8 @@ import numpy as np
 
 from qubitune.hardware.program import Shape, Step, channels_of
 from qubitune.hardware.twin.evolution import interpolation
-from qubitune.hardware.twin.flux.course import Course
-from qubitune.hardware.twin.flux.squid import Moved
+from qubitune.hardware.twin.flux.course import FluxTrajectory
+from qubitune.hardware.twin.flux.squid import FluxEffect
 from qubitune.hardware.twin.pairs.schedule import Indices, Pulses, Scheduler, places_in_runs
 from qubitune.hardware.twin.slow_noise import normal_nodes
 from qubitune.hardware.twin.transmon import IDENTITY, TWO_PI, Array, Transmon, rotation
@@ -21,7 +21,7 @@ _SLICE_NS, _MOST_SLICES, _PHASE_RAD = 0.5, 1024, 2e-4
 def pulsed_transfer(transmon: Transmon, target: str, steps: tuple[Step, ...], points: int) -> Array:
     """`(points, 3, 3)`: the chance of ending in each level (row) from each level (column)."""
     pulses, end_ns = Scheduler([target], channels_of(steps), points).pulses(steps)
-    course = Course(transmon.tunable, pulses.part(pulses.carrier_ghz == 0), end_ns)
+    course = FluxTrajectory(transmon.tunable, pulses.part(pulses.carrier_ghz == 0), end_ns)
     drives = pulses.part(pulses.carrier_ghz != 0)
     noise, weights = _noise_nodes(transmon, course, drives)
     state = np.tile(IDENTITY[:, :3], (points, len(weights), 1, 1))
@@ -50,13 +50,13 @@ def pulsed_transfer(transmon: Transmon, target: str, steps: tuple[Step, ...], po
     return np.asarray(wait(np.arange(points), end_ns, end_ns)[:, 0] @ mean)[:, :3]
 
 
-def _turned_rad(moved: Moved, duration_ns: Array, noise: Array) -> Array:
+def _turned_rad(moved: FluxEffect, duration_ns: Array, noise: Array) -> Array:
     return np.asarray(
         moved.detuning[:, None] + np.column_stack([duration_ns, moved.wander]) @ noise
     )
 
 
-def _noise_nodes(transmon: Transmon, course: Course, drives: Pulses) -> tuple[Array, Array]:
+def _noise_nodes(transmon: Transmon, course: FluxTrajectory, drives: Pulses) -> tuple[Array, Array]:
     """Columns of the idle qubit's detuning and of the flux noise in sigmas, and their weights."""
     at, follows = drives.point, np.diff(drives.point, prepend=-1) == 0
     since_ns = np.where(follows, np.roll(drives.end_ns, 1), drives.start_ns)
@@ -72,7 +72,7 @@ def _noise_nodes(transmon: Transmon, course: Course, drives: Pulses) -> tuple[Ar
     return both, np.outer(own_weights, flux_weights).ravel()
 
 
-def _driven(transmon: Transmon, course: Course, drives: Pulses, noise: Array) -> Array:
+def _driven(transmon: Transmon, course: FluxTrajectory, drives: Pulses, noise: Array) -> Array:
     """Propagators `(pulses, noise, 9, 9)`, each in its carrier's frame."""
     duration_ns = drives.duration_ns[:, None]
     slices = min(max(math.ceil(duration_ns.max() / _SLICE_NS), 8), _MOST_SLICES)

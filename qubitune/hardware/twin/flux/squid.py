@@ -18,7 +18,7 @@ class Defect(NamedTuple):
     linewidth_ghz: float
 
 
-class Moved(NamedTuple):
+class FluxEffect(NamedTuple):
     """What a flux pulse adds to a qubit at its bias. Rates per ns, or their sums over a time."""
 
     detuning: Array
@@ -84,7 +84,7 @@ class Squid:
         push_ghz, loss = self.by_defects(arc_ghz, arc_ghz)
         return arc_ghz + push_ghz, loss
 
-    def moved(self, mean: Array, change: Array) -> Moved:
+    def moved(self, mean: Array, change: Array) -> FluxEffect:
         """Over steps in which a pulse adds that mean flux, and changes by that much."""
         flux, (idle_ghz, idle_loss) = self.flux + mean, self.line(self.flux)
         early_ghz, late_ghz = (self.arc_ghz(flux + s * change / math.sqrt(12)) for s in (-1, 1))
@@ -93,7 +93,7 @@ class Squid:
         slope, idle_slope = self.slope(flux), self.slope(self.flux)
         # The idle qubit's own wander holds the noise at its bias, so variances add.
         further = np.sign(slope) * np.sqrt(np.maximum(slope**2 - idle_slope**2, 0))
-        return Moved(
+        return FluxEffect(
             math.tau * (arc_ghz + push_ghz - idle_ghz),
             self.wander_quanta * further,
             self.dephasing_quanta * (np.abs(slope) - np.abs(idle_slope)),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qubitune.hardware.twin.flux.line import FINE_STEP_NS, SETTLED_NS
-from qubitune.hardware.twin.flux.squid import Moved
+from qubitune.hardware.twin.flux.squid import FluxEffect
 from qubitune.hardware.twin.pairs.pair import JUMPS, Pair
 from qubitune.hardware.twin.pairs.schedule import Chord
 from qubitune.hardware.twin.pairs.superoperators import (
@@ -68,7 +68,7 @@ def _channels(pair: Pair, chords: Sequence[Chord], held: Array) -> Iterator[Flux
     by_piece = moved.reshape(4, 2, -1, _STEPS_PER_PIECE, len(chords)).sum(axis=3)
 
     for at, (duration_ns, count) in enumerate(zip(durations_ns, pieces, strict=True)):
-        own, middles = Moved(*by_piece[:, :, :count, at]), so_far[: 2 * count : 2, at]
+        own, middles = FluxEffect(*by_piece[:, :, :count, at]), so_far[: 2 * count : 2, at]
         idle_ns = np.clip(duration_ns - _PIECE_NS * np.arange(count), 0, _PIECE_NS)
         back = np.exp(1j * idle * (count * _PIECE_NS - duration_ns))
         # What is weak is averaged in the frame that the pulse itself carries the state through.

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from qubitune.tasks.analysis.fitting.iq import principal_axis
 from qubitune.tasks.analysis.fitting.separable import Fit, Model, descend
 from qubitune.tasks.analysis.fitting.stacking import Array, Steps
-from qubitune.tasks.analysis.result import Line, Quantity, Verdict
+from qubitune.tasks.analysis.result import FitStatus, Line, Quantity
 
 # Of the largest excursion. Without a floor, rounding in noiseless data would pass for structure.
 _LEAST_NOISE = 1e-5
@@ -123,7 +123,7 @@ class Shown(NamedTuple):
 
 @dataclass(slots=True)
 class Assessment:
-    status: Verdict
+    status: FitStatus
     reason: str
     suggested_range: tuple[float, float] | None = None
     quantities: Mapping[str, Quantity] = field(default_factory=dict)

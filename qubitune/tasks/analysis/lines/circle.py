@@ -13,7 +13,7 @@ from qubitune.tasks.analysis.fitting.stacking import Array, Steps
 from qubitune.tasks.analysis.fitting.standard_form import Assessment, RawTrace, Shown
 from qubitune.tasks.analysis.lines.verdict import MAX_CENTRE_ERROR, WIDEST, line_quantities
 from qubitune.tasks.analysis.models import resonance
-from qubitune.tasks.analysis.result import Line, Verdict
+from qubitune.tasks.analysis.result import FitStatus, Line
 
 _CELLS = 96
 # The inverse of each half width that is tried, and so the places tried with it.
@@ -119,7 +119,7 @@ def judge_circle(trace: RawTrace) -> Steps[Assessment | None]:
     main = Line(start + centre * span, errors[0] * span, width * span, -abs(circle) * scale, sigmas)
     model = partial(_dip_at, main, (through * turn).real)
     return Assessment(
-        Verdict.SUCCESS,
+        FitStatus.SUCCESS,
         f"One resonance stands out in the IQ plane, by {sigmas:.0f} sigma.",
         quantities=line_quantities(
             main, main.width * errors[1] / abs(sharpness), span / len(t), ""

@@ -11,7 +11,7 @@ from qubitune.tasks.analysis.fitting.stacking import Array, Steps
 from qubitune.tasks.analysis.fitting.standard_form import Assessment, StandardForm, even_grid
 from qubitune.tasks.analysis.lines.verdict import ACCEPTED_SIGMAS, line_quantities
 from qubitune.tasks.analysis.models import rabi
-from qubitune.tasks.analysis.result import Line, Verdict
+from qubitune.tasks.analysis.result import FitStatus, Line
 
 # Parameters, with the centre and the length in units of the pattern's place and inverse width.
 _STARTS = np.array(
@@ -102,7 +102,7 @@ def judge_pulsed(sweep: StandardForm, rival: Fit) -> Steps[Assessment | None]:
     main = Line(sweep.start + centre * sweep.span, error, width, height * sweep.scale, sigmas)
     width_error = width * colour * fit.error_of([0, 0, 0, 0, 1 / turns, -1 / length, 0])
     return Assessment(
-        Verdict.SUCCESS,
+        FitStatus.SUCCESS,
         f"One line stands out, with the side lobes of a pulse of {2 * turns:.1f} pi.",
         quantities=line_quantities(main, width_error, sweep.step * sweep.span, ""),
         sweep=sweep,

@@ -13,13 +13,13 @@ from qubitune.tasks.analysis.lines.circle import judge_circle
 from qubitune.tasks.analysis.lines.pulsed import judge_pulsed
 from qubitune.tasks.analysis.lines.search import find_lines
 from qubitune.tasks.analysis.lines.verdict import judge_lines
-from qubitune.tasks.analysis.result import Line, Verdict
+from qubitune.tasks.analysis.result import FitStatus, Line
 
 _MAY_SHOW_IN_PHASE = (
-    Verdict.NO_SIGNAL,
-    Verdict.LOW_SNR,
-    Verdict.WINDOW_TOO_SHORT,
-    Verdict.POOR_FIT,
+    FitStatus.NO_SIGNAL,
+    FitStatus.LOW_SNR,
+    FitStatus.WINDOW_TOO_SHORT,
+    FitStatus.POOR_FIT,
 )
 _FAINT_SIGMAS = 15.0
 # What instruments report, and the least swing at which the logarithm bends a line.
@@ -32,8 +32,10 @@ def judge_qubit_line(trace: RawTrace) -> Steps[Assessment]:
     spectrum = yield from find_lines(trace, asymmetric=False)
     judgement = judge_lines(spectrum, asymmetric=False)
     # Side lobes pass for further lines, or for a ripple.
-    is_lobed = spectrum.ripple_size > 0.1 or judgement.status is Verdict.SEVERAL_PEAKS
-    if spectrum.fit and (is_lobed or (judgement.status is not Verdict.SUCCESS and spectrum.tones)):
+    is_lobed = spectrum.ripple_size > 0.1 or judgement.status is FitStatus.SEVERAL_PEAKS
+    if spectrum.fit and (
+        is_lobed or (judgement.status is not FitStatus.SUCCESS and spectrum.tones)
+    ):
         return (yield from judge_pulsed(spectrum.sweep, spectrum.fit)) or judgement
     return judgement
 
@@ -44,7 +46,7 @@ def judge_resonance(trace: RawTrace) -> Steps[Assessment]:
         return (yield from _judge_one_column(trace))
     judgement = yield from _judge_power(trace)
     is_faint = (
-        judgement.status is Verdict.SUCCESS and judgement.lines[0].significance < _FAINT_SIGMAS
+        judgement.status is FitStatus.SUCCESS and judgement.lines[0].significance < _FAINT_SIGMAS
     )
     if (is_faint or judgement.status in _MAY_SHOW_IN_PHASE) and judgement.sweep:
         spared = trace._replace(weights=trace.weights * (judgement.sweep.trace.weights > 0))
@@ -81,7 +83,7 @@ def _judge_one_column(trace: RawTrace) -> Steps[Assessment]:
     best, other = (logarithmic, plain) if lead > 0 else (plain, logarithmic)
     if best is logarithmic:
         best.reason += " The signal is read as decibels."
-    if abs(lead) < _SETTLED and best.status is Verdict.SUCCESS and "centre" in other.quantities:
+    if abs(lead) < _SETTLED and best.status is FitStatus.SUCCESS and "centre" in other.quantities:
         centre = best.quantities["centre"]
         error = math.hypot(centre.error, (centre.value - other.quantities["centre"].value) / 2)
         best.quantities = {**best.quantities, "centre": centre._replace(error=error)}

@@ -16,7 +16,7 @@ from qubitune.tasks.analysis.lines.measures import (
 )
 from qubitune.tasks.analysis.lines.model import line_shapes
 from qubitune.tasks.analysis.lines.search import Spectrum
-from qubitune.tasks.analysis.result import Line, Quantity, Verdict
+from qubitune.tasks.analysis.result import FitStatus, Line, Quantity
 
 LISTED_SIGMAS = 5.0
 ACCEPTED_SIGMAS = 6.5
@@ -59,13 +59,15 @@ def judge_lines(spectrum: Spectrum, *, asymmetric: bool) -> Assessment:
     ]
     if fit and lines:
         judgement = _verdict(spectrum, fit, lines, asymmetric)
-        why = "" if judgement.status is Verdict.SUCCESS else judgement.reason
+        why = "" if judgement.status is FitStatus.SUCCESS else judgement.reason
         judgement.quantities = line_quantities(lines[0], width_errors[lines[0]], step, why)
     elif spikes:
         judgement = _one_point(spikes[0].centre, step)
     else:
         wider = _about(sweep.start + sweep.span / 2, 1.5 * sweep.span)
-        judgement = Assessment(Verdict.NO_SIGNAL, "No line stands out from the background.", wider)
+        judgement = Assessment(
+            FitStatus.NO_SIGNAL, "No line stands out from the background.", wider
+        )
     judgement.sweep, judgement.fit, judgement.lines = sweep, fit, (*lines, *spikes)
     judgement.model = partial(spectrum.curve_at, fit, asymmetric) if fit else None
     return judgement
@@ -98,24 +100,24 @@ def _verdict(spectrum: Spectrum, fit: Fit, lines: list[Line], asymmetric: bool) 
     is_faint = main.significance < ACCEPTED_SIGMAS * max(1.0, main.width / (0.14 * sweep.span))
     if (is_faint or not is_simple) and jumps_about(spectrum):
         return Assessment(
-            Verdict.POOR_FIT, "The points jump between branches, and follow no one line."
+            FitStatus.POOR_FIT, "The points jump between branches, and follow no one line."
         )
     if min(main.centre - x[0], x[-1] - main.centre) < max(0.5 * main.width, step):
         if main.width > 0.5 * sweep.span:
             reason = "The signal bends across the whole window: a wide line, or the background."
-            return Assessment(Verdict.WINDOW_TOO_SHORT, reason, closer)
+            return Assessment(FitStatus.WINDOW_TOO_SHORT, reason, closer)
         reason = f"The line near {main.centre:.6f} GHz is cut off by the edge of the sweep."
-        return Assessment(Verdict.LINE_AT_EDGE, reason, _about(main.centre, sweep.span / 2))
+        return Assessment(FitStatus.LINE_AT_EDGE, reason, _about(main.centre, sweep.span / 2))
     if main.width > (_WIDEST_IF_DEEP if is_deep else WIDEST) * sweep.span:
         reason = "The line fills the window, so it cannot be told from the background."
-        return Assessment(Verdict.WINDOW_TOO_SHORT, reason, closer)
+        return Assessment(FitStatus.WINDOW_TOO_SHORT, reason, closer)
     weight = float(sweep.trace.weights[low:high].max(initial=0.0))
     if scatter > _MOST_SCATTER * height and scatter * weight > 2 * spectrum.noise:
         reason = "The points on the line scatter far more than the rest: it is unstable."
-        return Assessment(Verdict.POOR_FIT, reason, closer)
+        return Assessment(FitStatus.POOR_FIT, reason, closer)
     if is_faint and not is_deep:
         reason = f"The line near {main.centre:.6f} GHz barely stands out from the noise."
-        return Assessment(Verdict.LOW_SNR, reason, closer)
+        return Assessment(FitStatus.LOW_SNR, reason, closer)
     rivals = [
         line
         for line in lines[1:]
@@ -130,7 +132,7 @@ def _verdict(spectrum: Spectrum, fit: Fit, lines: list[Line], asymmetric: bool) 
     if rivals:
         places = ", ".join(f"{line.centre:.6f}" for line in (main, *rivals))
         return Assessment(
-            Verdict.SEVERAL_PEAKS, f"Lines of like height lie at {places} GHz.", closer
+            FitStatus.SEVERAL_PEAKS, f"Lines of like height lie at {places} GHz.", closer
         )
     clutter = clutter_beside(spectrum, fit, main, asymmetric)
     if not is_deep and (
@@ -142,18 +144,18 @@ def _verdict(spectrum: Spectrum, fit: Fit, lines: list[Line], asymmetric: bool) 
         )
     ):
         reason = "The background wanders or ripples about as much as any line stands out."
-        return Assessment(Verdict.NO_SIGNAL, reason)
+        return Assessment(FitStatus.NO_SIGNAL, reason)
     if main.width < 1.5 * step:
         runner_up = np.sort(np.abs(line_shapes(fit, asymmetric).sum(axis=0)))[-2]
         if runner_up < 3 * max(spectrum.noise, clutter):
             return _one_point(main.centre, step)
     after = int(x.searchsorted(main.centre))
     if x[after] - x[after - 1] > max(1.5 * step, main.width):
-        return Assessment(Verdict.UNDERSAMPLED, "The line falls in a gap of the sweep.", closer)
+        return Assessment(FitStatus.UNDERSAMPLED, "The line falls in a gap of the sweep.", closer)
     if not main.centre_error <= MAX_CENTRE_ERROR * max(main.width, step):
-        status = Verdict.UNDERSAMPLED if main.width < 2 * step else Verdict.LOW_SNR
+        status = FitStatus.UNDERSAMPLED if main.width < 2 * step else FitStatus.LOW_SNR
         return Assessment(status, f"The line near {main.centre:.6f} GHz is poorly placed.", closer)
-    return Assessment(Verdict.SUCCESS, f"One line stands out, by {main.significance:.0f} sigma.")
+    return Assessment(FitStatus.SUCCESS, f"One line stands out, by {main.significance:.0f} sigma.")
 
 
 def _is_wide_and_deep(spectrum: Spectrum, fit: Fit, line: Line, scatter: float) -> bool:
@@ -173,7 +175,7 @@ def _one_point(centre: float, step: float) -> Assessment:
     reason = (
         f"One point stands out, at {centre:.6f} GHz: a line narrower than the step, or a glitch."
     )
-    return Assessment(Verdict.UNDERSAMPLED, reason, _about(centre, 5 * step))
+    return Assessment(FitStatus.UNDERSAMPLED, reason, _about(centre, 5 * step))
 
 
 def _about(centre: float, reach: float) -> tuple[float, float]:

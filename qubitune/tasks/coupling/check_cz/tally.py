@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from qubitune.tasks.coupling.check_cz.transfers import Transfers
 from qubitune.tasks.routines.cz.decay import Decay, dephased_in, faded_by, pulsed_limit
 from qubitune.tasks.routines.cz.model import LEAK_WEIGHT
-from qubitune.tasks.routines.cz.phases import Phases
+from qubitune.tasks.routines.cz.phases import GatePhases
 from qubitune.tasks.routines.cz.resonance import Resonance
 from qubitune.tasks.routines.pairs.coherence_limit import allowed_excess
 from qubitune.tasks.routines.pairs.rounds import scaled, total
@@ -18,10 +18,10 @@ _LIMIT_SIGMAS = 3.0
 
 
 @dataclass
-class Tally:
+class CZErrorBudget:
     resonance: Resonance
     decays: list[Decay]
-    phases: Phases
+    phases: GatePhases
     transfers: Transfers | None = None
 
     @property

@@ -8,7 +8,7 @@ from qubitune.hardware.cz import CZ
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS
 from qubitune.model.task_spec import Output, TaskSpec
-from qubitune.tasks.coupling.check_cz.tally import Tally
+from qubitune.tasks.coupling.check_cz.tally import CZErrorBudget
 from qubitune.tasks.coupling.check_cz.transfers import measure_transfers
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.cz.decay import (
@@ -76,7 +76,7 @@ def measure(context: Context) -> Rounds:
     budgets = [budget, *(pair.budget(math.ceil(each)) for each in shots[1:])]
     faded = faded_by([decay])
     phases = yield from measure_phases(resonance, gate, faded, budgets[1], sigmas[1])
-    tally = Tally(resonance, [decay], phases)
+    tally = CZErrorBudget(resonance, [decay], phases)
     if phases.error.value - _REFUSING_SIGMAS * phases.error.error > tally.may_be_allowed:
         return _refused(tally)
     noise = faded, lost_in([decay]).value, tally.wander_rad2
@@ -121,7 +121,7 @@ def measure(context: Context) -> Rounds:
     return _finding("TOO_NOISY", reason, tally)
 
 
-def _errors(tally: Tally) -> str:
+def _errors(tally: CZErrorBudget) -> str:
     excess, limit = tally.excess, tally.limit
     known = f"its coherence limit of {limit.value:.2%}" if limit else "its unknown coherence limit"
     return (
@@ -130,7 +130,7 @@ def _errors(tally: Tally) -> str:
     )
 
 
-def _passed(tally: Tally) -> Finding:
+def _passed(tally: CZErrorBudget) -> Finding:
     leakage, degrees = tally.leakage, np.degrees(tally.phases.conditional_rad)
     reason = (
         f"{_errors(tally)} Its conditional phase is {180 + degrees[0]:.1f}° ± {degrees[1]:.1f}°. "
@@ -145,14 +145,14 @@ def _passed(tally: Tally) -> Finding:
     return _finding(SUCCESS, reason, tally, values)
 
 
-def _refused(tally: Tally) -> Finding:
+def _refused(tally: CZErrorBudget) -> Finding:
     status, part = max(tally.parts.items(), key=lambda item: item[1].value)
     reason = f"{_errors(tally)} The largest part, {part.value:.3%}, is {_CAUSES[status]}."
     return _finding(status, reason, tally)
 
 
 def _finding(
-    status: str, reason: str, tally: Tally, values: dict[str, Estimate] | None = None
+    status: str, reason: str, tally: CZErrorBudget, values: dict[str, Estimate] | None = None
 ) -> Finding:
     phases, limit = tally.phases, tally.limit
     metrics = {

@@ -34,7 +34,7 @@ _STEP_TURNS = 0.8
 _PROFILE_SIGMAS, _LARGE_SIGMAS = 4.5, 3.5
 
 
-class Peak(NamedTuple):
+class TransferPeak(NamedTuple):
     share: Estimate
     """What one gate transfers."""
     fit: Array
@@ -68,7 +68,7 @@ class Transfers:
         ]
 
     @cached_property
-    def peaks(self) -> list[Peak]:
+    def peaks(self) -> list[TransferPeak]:
         count = int(self.counts.max())
         # Up to a train that swings over and back, and sparsely beyond. A gate that transfers
         # nearly all would look like none here, but it leaves no fringe to read its phases from.
@@ -174,7 +174,9 @@ def _kept(count: int, fading: float, wander_rad2: float) -> float:
     return float(np.mean(np.exp(-fading * apart - wander_rad2 * apart**2 / 2)))
 
 
-def _peak(transfers: Array, shapes: Array, counts: Array, shares: Array, sigma: Array) -> Peak:
+def _peak(
+    transfers: Array, shapes: Array, counts: Array, shares: Array, sigma: Array
+) -> TransferPeak:
     """`shapes` has the curves for each of `transfers`. Decay adds a constant to each train's."""
     misses, is_long = shares - shapes, counts == counts.max()
     squares = sum(misses[..., own].var(axis=2) * own.sum() for own in (is_long, ~is_long))
@@ -190,4 +192,4 @@ def _peak(transfers: Array, shapes: Array, counts: Array, shares: Array, sigma: 
     chosen = best, int(squares[best].argmin())
     share = Estimate(float(transfers[best]), float(most - transfers[best]) / _PROFILE_SIGMAS)
     floors = (misses[chosen][own].mean() for own in (is_long, ~is_long))
-    return Peak(share, shapes[chosen] + np.where(is_long, *floors))
+    return TransferPeak(share, shapes[chosen] + np.where(is_long, *floors))

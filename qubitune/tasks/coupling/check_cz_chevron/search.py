@@ -9,7 +9,7 @@ import numpy as np
 
 from qubitune.hardware.program import Align, Program, Readings
 from qubitune.tasks.routines.cross_resonance.rotations import Array
-from qubitune.tasks.routines.cz.probes import Probe, Prober, Seen
+from qubitune.tasks.routines.cz.probes import Probe, ProbeData, Prober
 from qubitune.tasks.routines.cz.resonance import RAMPS_LOST, Resonance
 from qubitune.tasks.routines.flux.curve import FluxCurve
 from qubitune.tasks.routines.pairs.joint_readout import Joint
@@ -30,14 +30,14 @@ _MOST_FALLEN = 0.25
 
 class Hit(NamedTuple):
     amplitude: float
-    seen: Seen
+    seen: ProbeData
 
 
 @dataclass
 class Search:
     prober: Prober
     swing_ns: float
-    looked: list[Seen] = field(default_factory=list)
+    looked: list[ProbeData] = field(default_factory=list)
     losses: list[float] = field(default_factory=list)
     """The amplitudes at which a qubit lost its excitation, but not to the other's level 2."""
     faint: Joint | None = None
@@ -116,7 +116,7 @@ def predicted_size(resonance: Resonance) -> float | None:
     return float(curve.offset_for(resonance.drop_ghz)) if curve else None
 
 
-def _peaks(seen: Seen) -> Iterator[int]:
+def _peaks(seen: ProbeData) -> Iterator[int]:
     """The highest point of each run of points at which the lower qubit has fallen."""
     risen = seen.shares - np.clip(np.quantile(seen.shares, 0.3), 0.0, 0.15)
     high = np.flatnonzero(risen > np.maximum(_LEAST_SWUNG, _LEAST_SIGMAS * seen.sigma))
@@ -126,7 +126,7 @@ def _peaks(seen: Seen) -> Iterator[int]:
             yield int(run[risen[run].argmax()])
 
 
-def _part(seen: Seen, points: slice) -> Seen:
-    return Seen(
+def _part(seen: ProbeData, points: slice) -> ProbeData:
+    return ProbeData(
         seen.probes[points], seen.shares[points], seen.sigma[points], seen.joint.part(points)
     )

@@ -19,7 +19,7 @@ from qubitune.tasks.coupling.check_cz_chevron.search import (
 )
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.cz import model as m
-from qubitune.tasks.routines.cz.probes import Prober, Seen
+from qubitune.tasks.routines.cz.probes import ProbeData, Prober
 from qubitune.tasks.routines.cz.resonance import (
     PULSED_QUBIT_INPUTS,
     RAMPS_LOST,
@@ -67,7 +67,7 @@ SPEC = TaskSpec(
 
 class _Chevron(NamedTuple):
     belief: m.Belief
-    seen: Seen
+    seen: ProbeData
 
 
 def measure(context: Context) -> Rounds:
@@ -201,7 +201,7 @@ def _not_found(search: Search) -> Finding:
     return Finding(status, reason, reliability=FitReliability.NO_FIT, traces=_searched(search))
 
 
-def _map(prober: Prober, belief: m.Belief, seen: Seen) -> Map:
+def _map(prober: Prober, belief: m.Belief, seen: ProbeData) -> Map:
     shape = len(_LENGTHS), len(_DETUNINGS)
     amplitudes, _, lengths_ns, *_ = np.array(seen.probes).T.reshape(-1, *shape)
     # The range and the shortest pulse may have made some columns and rows the same.

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from qubitune.hardware.zx90 import ZX90
-from qubitune.tasks.coupling.check_zx90.trains import Decays, Expected, spacing_ns
+from qubitune.tasks.coupling.check_zx90.trains import Expected, TrainDecays, spacing_ns
 from qubitune.tasks.coupling.check_zx90.wrong_rotations import Rotations
 from qubitune.tasks.routines.cross_resonance import response as r
 from qubitune.tasks.routines.cross_resonance.decay import (
@@ -31,14 +31,14 @@ _DRAW_ERROR = 0.2
 
 
 @dataclass
-class Tally:
+class ZX90ErrorBudget:
     tones: Tones
     gate: ZX90
     rotations: Rotations
-    rounds: list[Decays] = field(default_factory=list)
+    rounds: list[TrainDecays] = field(default_factory=list)
 
     @property
-    def counted(self) -> list[Decays]:
+    def counted(self) -> list[TrainDecays]:
         """The rounds of the latest kind."""
         return [each for each in self.rounds if each.is_slope == self.rounds[-1].is_slope]
 

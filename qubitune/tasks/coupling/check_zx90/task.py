@@ -9,7 +9,7 @@ from qubitune.hardware.program import Program, Readings
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS
 from qubitune.model.task_spec import Output, TaskSpec
-from qubitune.tasks.coupling.check_zx90.excess import Tally
+from qubitune.tasks.coupling.check_zx90.excess import ZX90ErrorBudget
 from qubitune.tasks.coupling.check_zx90.one_gate import least_parity
 from qubitune.tasks.coupling.check_zx90.trains import measure_decays, traces_of
 from qubitune.tasks.coupling.check_zx90.wrong_rotations import measure_rotations
@@ -79,7 +79,10 @@ def measure(context: Context) -> Rounds:
         return Finding(
             "AMPLITUDE_DRIFT", reason, r2=rotations.last.r2, traces=rotations.last.traces
         )
-    tally, budget = Tally(tones, gate, rotations), pair.budget(_FIRST_SHOTS, _rest_lifetimes(pair))
+    tally, budget = (
+        ZX90ErrorBudget(tones, gate, rotations),
+        pair.budget(_FIRST_SHOTS, _rest_lifetimes(pair)),
+    )
     rng, times, is_slope = np.random.default_rng(context.seed), 1.0, False
     for _ in budget.rounds():
         seen = yield from measure_decays(
@@ -124,7 +127,7 @@ def _rest_lifetimes(pair: Pair) -> float:
     return max(2 * math.sqrt(shorter_us / longer_us), _LEAST_REST_LIFETIMES)
 
 
-def _room(tally: Tally) -> tuple[float, float, float]:
+def _room(tally: ZX90ErrorBudget) -> tuple[float, float, float]:
     """How far the error lies below the most that is allowed, one sigma of that, and the allowed
     excess."""
     error, limit = tally.error, tally.limit
@@ -134,20 +137,20 @@ def _room(tally: Tally) -> tuple[float, float, float]:
     return limit.value + allowed - error.value, math.hypot(error.error, moved), allowed
 
 
-def _is_last(tally: Tally) -> bool:
+def _is_last(tally: ZX90ErrorBudget) -> bool:
     """Whether no gate with a much better chance could replace this one."""
     drive = drive_of(tally.tones.direction, tally.gate)
     return drive.is_searched or all(each.is_hopeless for each in drives_after(drive))
 
 
-def _may_be_neighbours(tally: Tally) -> bool:
+def _may_be_neighbours(tally: ZX90ErrorBudget) -> bool:
     """Whether the error is too high for more of the same shots to pass it, but by no more than
     warm neighbours can add."""
     room, sigma, allowed = _room(tally)
     return -_MOST_FROM_NEIGHBOURS * tally.error.value - 2 * sigma < room < allowed / 2 - sigma / 2
 
 
-def _errors(tally: Tally) -> str:
+def _errors(tally: ZX90ErrorBudget) -> str:
     error, limit = tally.error, tally.limit
     return (
         f"The gate's error is {error.value:.2%} ± {error.error:.2%}, and its coherence limit "
@@ -155,7 +158,7 @@ def _errors(tally: Tally) -> str:
     )
 
 
-def _passed(tally: Tally) -> Generator[Program, Readings, Finding]:
+def _passed(tally: ZX90ErrorBudget) -> Generator[Program, Readings, Finding]:
     parity = yield from least_parity(tally.tones.direction, tally.gate)
     if parity.value < _LEAST_PARITY:
         reason = (
@@ -169,7 +172,7 @@ def _passed(tally: Tally) -> Generator[Program, Readings, Finding]:
     return _finding(SUCCESS, reason, tally)
 
 
-def _refused(tally: Tally) -> Finding:
+def _refused(tally: ZX90ErrorBudget) -> Finding:
     """Says what to change."""
     tones, allowed = tally.tones, _room(tally)[2]
     drive, leakage = drive_of(tones.direction, tally.gate), tally.leakage
@@ -191,7 +194,7 @@ def _refused(tally: Tally) -> Finding:
     return _finding(status, reason, tally)
 
 
-def _finding(status: str, reason: str, tally: Tally) -> Finding:
+def _finding(status: str, reason: str, tally: ZX90ErrorBudget) -> Finding:
     traces = traces_of(tally.gate, tally.counted, tally.rates, tally.limit_rates)
     # Every train starts from 1, so that is what the decay is set against.
     seen, fitted = (np.concatenate([getattr(t, part) for t in traces]) for part in ("y", "fit"))

@@ -56,7 +56,7 @@ class Expected(NamedTuple):
     idle_rates: Array
 
 
-class Decays(NamedTuple):
+class TrainDecays(NamedTuple):
     """One round."""
 
     is_slope: bool
@@ -94,7 +94,7 @@ def measure_decays(
     rng: np.random.Generator,
     expected: Expected,
     is_slope: bool,
-) -> Generator[Program, Readings, Decays]:
+) -> Generator[Program, Readings, TrainDecays]:
     """The job also measures the four rates at rest. Lifetimes that have grown since they were
     stored would excuse a bad gate, and ones that have dropped would blame a good one."""
     pair, control, target = direction.pair, gate.control, gate.target
@@ -177,7 +177,7 @@ def _fit(
     gate_ns: float,
     waits_ns: Array,
     is_slope: bool,
-) -> Decays:
+) -> TrainDecays:
     columns = [direction.pair.column(qubit) for qubit in (direction.control, direction.target)]
 
     def read(column: int, first: int, count: int) -> tuple[Array, Array]:
@@ -222,7 +222,7 @@ def _fit(
     counted = gates.mean() * -math.expm1(-relaxed) / relaxed
     leakage = Estimate(*(each / counted for each in leaked(joint, columns[0], in_trains)))
     per_gate_rad = turn_rad / gates[0].mean()
-    return Decays(
+    return TrainDecays(
         is_slope,
         joint,
         gates,
@@ -287,7 +287,9 @@ def _slope(lengths: Array, signals: Array, sigmas: Array, scale_error: float) ->
     return Estimate(*np.array([math.log(short / long), error]) / (lengths[-1] - lengths[0]))
 
 
-def traces_of(gate: ZX90, rounds: list[Decays], rates: Array, limits: Array) -> tuple[Trace, ...]:
+def traces_of(
+    gate: ZX90, rounds: list[TrainDecays], rates: Array, limits: Array
+) -> tuple[Trace, ...]:
     """`rates` are those of all rounds together, and `limits` what decay alone would give."""
     traces = []
     for at, name in enumerate((f"Control Q{gate.control}", f"Target Q{gate.target}")):

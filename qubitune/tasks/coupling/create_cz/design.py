@@ -37,7 +37,7 @@ _ECHO_PHASES_RAD = np.pi / 2 + 2 * np.pi / 3 * np.arange(3)
 
 
 @dataclass(frozen=True)
-class Design:
+class PulseDesign:
     resonance: Resonance
     belief: m.Belief
     length_ns: float
@@ -123,8 +123,8 @@ def echoes(probe: Probe) -> list[Probe]:
 
 
 def designs(
-    resonance: Resonance, belief: m.Belief, least_ns: float, probed: Design | None = None
-) -> list[Design]:
+    resonance: Resonance, belief: m.Belief, least_ns: float, probed: PulseDesign | None = None
+) -> list[PulseDesign]:
     """Those whose lobes are at least that long, from the best down."""
     lengths_ns, starts = _starts(resonance, belief, least_ns)
     knobs, is_solved = _solved(resonance, belief, lengths_ns, starts)
@@ -141,7 +141,7 @@ def designs(
         costs -= _WORTH_CHANGING * probed.is_near(lengths_ns, knobs)
     levers = _levers(resonance, belief, lengths_ns, knobs)
     order = np.argsort(costs + np.maximum(_LEAST_LEVER - levers, 0.0) / 100)
-    return [Design(resonance, belief, float(lengths_ns[at]), knobs[at]) for at in order]
+    return [PulseDesign(resonance, belief, float(lengths_ns[at]), knobs[at]) for at in order]
 
 
 def _starts(resonance: Resonance, belief: m.Belief, least_ns: float) -> tuple[Array, Array]:

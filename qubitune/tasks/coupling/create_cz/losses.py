@@ -8,7 +8,7 @@ from collections.abc import Generator, Sequence
 import numpy as np
 
 from qubitune.hardware.program import Align, Program, Readings, Repeat
-from qubitune.tasks.coupling.create_cz.design import Design
+from qubitune.tasks.coupling.create_cz.design import PulseDesign
 from qubitune.tasks.routines.cz.probes import Prober
 from qubitune.tasks.routines.pairs.rounds import measure_to
 
@@ -17,7 +17,9 @@ _MOST_PULSES, _GATES, _SIGMA = 12, 8, 0.08
 _APART_SIGMAS = 3.5
 
 
-def least_lossy(prober: Prober, designs: Sequence[Design]) -> Generator[Program, Readings, Design]:
+def least_lossy(
+    prober: Prober, designs: Sequence[PulseDesign]
+) -> Generator[Program, Readings, PulseDesign]:
     """The first that keeps the pulsed qubit's excitation about as well as any."""
     pair, pulsed = prober.resonance.pair, prober.resonance.pulsed
     count = int(min(_GATES, prober.resonance.most_cycles))

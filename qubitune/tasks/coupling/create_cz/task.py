@@ -10,11 +10,11 @@ from qubitune.hardware.cz import CZ
 from qubitune.hardware.program import Program, Readings
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import RunParameter, TaskSpec
-from qubitune.tasks.coupling.create_cz.design import Design, designs, echoes
+from qubitune.tasks.coupling.create_cz.design import PulseDesign, designs, echoes
 from qubitune.tasks.coupling.create_cz.losses import least_lossy
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.cz import model as m
-from qubitune.tasks.routines.cz.phases import Phases, measure_phases
+from qubitune.tasks.routines.cz.phases import GatePhases, measure_phases
 from qubitune.tasks.routines.cz.probes import Probe, Prober
 from qubitune.tasks.routines.cz.resonance import (
     PULSED_QUBIT_INPUTS,
@@ -125,7 +125,7 @@ def _first_round(resonance: Resonance, stored: CZ) -> tuple[m.Belief, list[Probe
 
 def _refined(
     prober: Prober, prior: m.Belief, belief: m.Belief, least_ns: float
-) -> Generator[Program, Readings, Design | Finding]:
+) -> Generator[Program, Readings, PulseDesign | Finding]:
     """Longer trains in each round, as far as the last leaves no doubt about their turns."""
     resonance, precision = prober.resonance, prober.budget.precision
     design, sigma = next(iter(designs(resonance, belief, least_ns)), None), _SIGMA
@@ -178,12 +178,12 @@ def _refined(
     return _finding("NONLINEARITY", reason, prober, belief)
 
 
-def _slack(design: Design) -> float:
+def _slack(design: PulseDesign) -> float:
     """A gate that decays faster than usual is allowed a larger error too."""
     return math.sqrt(max(design.faded / _USUAL_FADED, 1.0))
 
 
-def _most_gates(prober: Prober, design: Design) -> int:
+def _most_gates(prober: Prober, design: PulseDesign) -> int:
     cycle_ns = design.gate.gate_ns + (prober.spacer.duration_ns if prober.spacer else 0.0)
     fading = max(cycle_ns / prober.resonance.coherence_ns, design.faded)
     return int(
@@ -191,22 +191,22 @@ def _most_gates(prober: Prober, design: Design) -> int:
     )
 
 
-def _sure_gates(design: Design) -> int:
+def _sure_gates(design: PulseDesign) -> int:
     gaps_rad = m.gap_rad(m.Unknowns.of(design.belief.draws(64)), np.array(0.7))
     return max(int(min(_LEAK_DOUBT / design.doubts[:2].max(), _GAP_DOUBT_RAD / gaps_rad.std())), 1)
 
 
-def _sure_echo_gates(design: Design) -> int:
+def _sure_echo_gates(design: PulseDesign) -> int:
     return max(
         int(_PHASE_DOUBT_RAD / math.hypot(design.doubts[2], design.belief.error.gap_zz_rad)), 2
     )
 
 
-def _with_phases(prober: Prober, design: Design) -> Rounds:
+def _with_phases(prober: Prober, design: PulseDesign) -> Rounds:
     resonance, belief, pair = prober.resonance, design.belief, prober.resonance.pair
     budget, sigma = pair.budget(_FIRST_SHOTS), _PHASE_SIGMA
     aim, last_aim = (each * _slack(design) ** 2 for each in (_AIM, _LAST_AIM))
-    phases: Phases | None = None
+    phases: GatePhases | None = None
     for _ in range(_PHASE_ROUNDS):
         seen = yield from measure_phases(resonance, design.gate, design.faded, budget, sigma)
         if seen.joint.is_faint:

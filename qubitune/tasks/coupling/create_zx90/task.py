@@ -89,7 +89,7 @@ SPEC = TaskSpec(
 )
 
 
-class _Round(NamedTuple):
+class _TrainRound(NamedTuple):
     design: Design
     seen: Amplified
 
@@ -156,7 +156,7 @@ def _create(tones: Tones, budget: ShotBudget, least_limit: float = 0.0) -> Round
         seen = yield from amplify(tones.at(design.amplitude), _gate(design), budget, sharper)
         if seen.joint.is_faint:
             return no_signal(direction.pair, seen.joint)
-        rounds.append(_Round(design, seen))
+        rounds.append(_TrainRound(design, seen))
         unknowns = _fit(tones, rounds, prior, unknowns)
         played, design = design.setting, design.corrected(unknowns)
         setting, there = design.setting, tones.unknowns_at(unknowns, design.amplitude)
@@ -187,7 +187,7 @@ def _gate(design: Design) -> ZX90:
     return design.tones.at(design.amplitude).gate(design.setting)
 
 
-def _fit(tones: Tones, rounds: list[_Round], prior: Array, guess: Array) -> Array:
+def _fit(tones: Tones, rounds: list[_TrainRound], prior: Array, guess: Array) -> Array:
     """The response that explains all rounds. Each counts for less as later ones come."""
     direction, prior_errors = tones.direction, tones.unknowns()[1]
     designs = [each.design for each in rounds]

@@ -12,7 +12,7 @@ from qubitune.hardware.program import Sweep
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
-from qubitune.tasks.analysis import Verdict, analyze
+from qubitune.tasks.analysis import FitStatus, analyze
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.gates.gate_length import LONGEST_GATE_NS, first_length_ns
 from qubitune.tasks.routines.pulses import SQUARE_HPI_NS, GatePulse
@@ -54,9 +54,9 @@ SPEC = TaskSpec(
 )
 
 _FAILURES = {
-    Verdict.NO_SIGNAL: "NO_SIGNAL",
-    Verdict.WINDOW_TOO_SHORT: "OUT_OF_WINDOW",
-    Verdict.OUT_OF_RANGE: "OUT_OF_WINDOW",
+    FitStatus.NO_SIGNAL: "NO_SIGNAL",
+    FitStatus.WINDOW_TOO_SHORT: "OUT_OF_WINDOW",
+    FitStatus.OUT_OF_RANGE: "OUT_OF_WINDOW",
 }
 
 

@@ -29,7 +29,7 @@ _LONG_T1_NS, _LEAST_REST_NS = 120e3, 20e3
 _NEAR_FACTOR = 1.3
 
 
-class Line(NamedTuple):
+class ReadoutCrosstalk(NamedTuple):
     shifts: dict[str, float]
     """Over the distance between the qubit's clouds."""
     traces: tuple[Trace, ...]
@@ -45,14 +45,14 @@ class _Point(NamedTuple):
 _ITSELF = ""
 
 
-def measure_line(context: Context) -> Generator[Program, Readings, Line | None]:
+def measure_line(context: Context) -> Generator[Program, Readings, ReadoutCrosstalk | None]:
     """None if the qubit's own flip does not show."""
     mates = {name: mate for name, mate in context.mates.items() if mate.shares_line}
     shifts = {name: 0.0 for name in context.mates if name not in mates}
     low_ghz, high_ghz = context.readout_band  # The qubit's tone must reach the mate's resonator.
     mates = {n: m for n, m in mates.items() if low_ghz <= m.inputs["readout_frequency"] <= high_ghz}
     if not mates:
-        return Line(shifts, ())
+        return ReadoutCrosstalk(shifts, ())
     usual = settings.readout(context)
     at_ghz = {name: mate.inputs["readout_frequency"] for name, mate in mates.items()}
     apart_ghz = {name: context.inputs["readout_frequency"] - each for name, each in at_ghz.items()}
@@ -102,7 +102,9 @@ def measure_line(context: Context) -> Generator[Program, Readings, Line | None]:
             both := reach * np.array([state, tone]) / abs(means[[2 * place, len(near)], None])
         )
         shifts[name] = float(np.max(both @ [1, MARGIN_SIGMAS]))
-    return Line(shifts, _traces([name for name in mates if name in shifts], np.array(rows)))
+    return ReadoutCrosstalk(
+        shifts, _traces([name for name in mates if name in shifts], np.array(rows))
+    )
 
 
 def _loud(context: Context, taken_ghz: list[float]) -> Measure:

@@ -57,14 +57,14 @@ _MOST_SIGMA = 0.15
 _USUAL_ANHARMONICITY_GHZ = -0.3
 
 
-class Turns(NamedTuple):
+class DriveCrosstalk(NamedTuple):
     has_signal: bool
     drive: dict[str, float]
     zz_mhz: dict[str, float]
     traces: tuple[Trace, ...]
 
 
-class _Probe(NamedTuple):
+class _MateTrain(NamedTuple):
     pulse: Play
     counts: Array
     step_rad: float
@@ -72,7 +72,7 @@ class _Probe(NamedTuple):
     """Of one pulse on this qubit, if all of the mate's drive arrived."""
 
 
-def measure_turns(context: Context) -> Generator[Program, Readings, Turns]:
+def measure_turns(context: Context) -> Generator[Program, Readings, DriveCrosstalk]:
     probes = {name: _probe(context, mate) for name, mate in context.mates.items()}
     # Qubits that the chip file does not couple should have little ZZ, so they share an echo.
     flipped = [[name] for name, mate in context.mates.items() if mate.is_coupled]
@@ -88,7 +88,7 @@ def measure_turns(context: Context) -> Generator[Program, Readings, Turns]:
     shown = Trace("Echo", "qubits flipped with it", y, y, y_label="contrast", x_names=labels)
     traces = _by_length(shown, times_ns, echoes, echo_sigmas)
     if not echo_sigmas[0, 0] < _MOST_SIGMA:
-        return Turns(False, {}, {}, traces)
+        return DriveCrosstalk(False, {}, {}, traces)
 
     zz_mhz: dict[str, float] = {}
     stray_mhz: dict[str, float] = {}
@@ -118,7 +118,9 @@ def measure_turns(context: Context) -> Generator[Program, Readings, Turns]:
     shown = Trace(
         "Stray drive", "qubit that plays", y, y, y_label="sine of the turn", x_names=list(probes)
     )
-    return Turns(True, drive, zz_mhz, _by_length(shown, _TRAINS_NS, sizes, errors) + traces)
+    return DriveCrosstalk(
+        True, drive, zz_mhz, _by_length(shown, _TRAINS_NS, sizes, errors) + traces
+    )
 
 
 def _t2_ns(times_ns: Array, echoes: Array) -> float:
@@ -159,7 +161,7 @@ def _spilled(context: Context, mate: Context) -> float:
     return float(spilled_share(*form, beta, _off_ghz(context, mate), known["anharmonicity"]))
 
 
-def _probe(context: Context, mate: Context) -> _Probe:
+def _probe(context: Context, mate: Context) -> _MateTrain:
     """With the length that turns this qubit fastest, which is never at a null."""
     off_ghz, usual = _off_ghz(context, mate), mate.inputs["control_amplitude"]
     lengths_ns = mate.on_grid(np.linspace(1.0, _LONGEST_PROBE_NS, 24))
@@ -168,7 +170,7 @@ def _probe(context: Context, mate: Context) -> _Probe:
     # Each pulse costs time to upload, so a longer one that is nearly as good will do.
     best = np.flatnonzero(areas_ns / lengths_ns >= 0.8 * np.max(areas_ns / lengths_ns))[-1]
     length_ns, amplitude = lengths_ns[best], min(_PROBE_STRENGTH * usual, mate.max_amplitude)
-    return _Probe(
+    return _MateTrain(
         Play(mate.inputs["qubit_frequency"], amplitude, float(length_ns)),
         np.ceil(_TRAINS_NS / length_ns),
         float(-math.tau * off_ghz * length_ns % math.tau),
@@ -181,7 +183,7 @@ class _Layout:
     mate's trains, read about X and about Y. Each is played with both signs of its last pulse."""
 
     def __init__(
-        self, context: Context, probes: dict[str, _Probe], flipped: Sequence[list[str]]
+        self, context: Context, probes: dict[str, _MateTrain], flipped: Sequence[list[str]]
     ) -> None:
         self._context, self._probes, self._flipped = context, probes, [[], *flipped]
         self.waits_ns = context.on_grid(_ECHO_WAITS_NS)

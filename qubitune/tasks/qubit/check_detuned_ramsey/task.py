@@ -18,8 +18,8 @@ from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.analysis import (
     Analysis,
+    FitStatus,
     Quantity,
-    Verdict,
     analyze,
     fit_separable,
     models,
@@ -92,7 +92,7 @@ def measure(context: Context) -> Rounds:
     alone = [analyze("ramsey", delays_ns[side], readings[side]) for side in (0, 1)]
     clearest = int(np.argmin([each.error or np.inf for each in alone]))
     fringe = alone[clearest]
-    if fringe.value is None or any(each.status is Verdict.BEATING for each in alone):
+    if fringe.value is None or any(each.status is FitStatus.BEATING for each in alone):
         return _failure(alone, labels)
 
     def basis(
@@ -152,8 +152,8 @@ def measure(context: Context) -> Rounds:
 
 
 def _failure(alone: list[Analysis], labels: list[str]) -> Finding:
-    telling = max(alone, key=lambda each: (each.status is Verdict.BEATING, each.r2))
-    statuses = {Verdict.NO_SIGNAL: "NO_FRINGES", Verdict.BEATING: "BEATING_PATTERN"}
+    telling = max(alone, key=lambda each: (each.status is FitStatus.BEATING, each.r2))
+    statuses = {FitStatus.NO_SIGNAL: "NO_FRINGES", FitStatus.BEATING: "BEATING_PATTERN"}
     return Finding(
         statuses.get(telling.status, "UNCLEAR_FRINGES"),
         telling.reason,

@@ -4,7 +4,7 @@ import numpy as np
 
 from qubitune.hardware.program import Measure, Play, Sweep, Wait
 from qubitune.tasks.analysis.models import Array
-from qubitune.tasks.qubit.check_drift.rungs import Rate, Rungs, phasors_of, quarters_of
+from qubitune.tasks.qubit.check_drift.rungs import PhaseRate, Rungs, phasors_of, quarters_of
 from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.routines.settings import lifetime_ns
 from qubitune.tasks.task import Context
@@ -52,7 +52,7 @@ class Precession:
         )
         return Sweep((first, Wait(self._waits_ns[rung]), last), measure)
 
-    def read(self, polarisations: Array, gain: float, shots: int) -> Rate:
+    def read(self, polarisations: Array, gain: float, shots: int) -> PhaseRate:
         """How fast the qubit gains on its stored frequency."""
         phasors = phasors_of(polarisations)
         moved = np.exp(2j * np.pi * self._offsets_ghz * self._rungs.lengths)

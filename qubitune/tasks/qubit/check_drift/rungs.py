@@ -47,7 +47,7 @@ def _log_i0(x: Array) -> Array:
     return np.where(x < 1.8, np.log1p(x**2 / 4 + x**4 / 64), far)
 
 
-class Rate(NamedTuple):
+class PhaseRate(NamedTuple):
     estimate: Estimate
     """In radians for each unit of length."""
     log_odds: float
@@ -75,7 +75,7 @@ class Rungs:
     """Half of all probes are expected to find less than this."""
     widest_rate: float
 
-    def read(self, readings: NDArray[np.complex128], gain: float, shots: int) -> Rate:
+    def read(self, readings: NDArray[np.complex128], gain: float, shots: int) -> PhaseRate:
         """`readings` has a row of phasors for each way in which the points may be understood.
         `gain` is the size of a phasor that has not faded."""
         count = int(self.widest_rate * self.lengths[-1] / _GRID_STEP_RAD) + 1
@@ -100,7 +100,7 @@ class Rungs:
         turned = readings[way] * np.exp(-1j * model_rad)
         errors_rad = np.minimum(np.sqrt(variance) / heights[fading], np.pi)
         phases_rad = model_rad + np.angle(turned)
-        return Rate(estimate, log_odds, self.lengths, phases_rad, errors_rad)
+        return PhaseRate(estimate, log_odds, self.lengths, phases_rad, errors_rad)
 
     def _around(self, rates: Array, chances: Array, best: int) -> Estimate:
         """The highest peak. Three of its sigmas reach any other peak that is likely enough."""

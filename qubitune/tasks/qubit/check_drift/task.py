@@ -22,8 +22,8 @@ from qubitune.model.task_spec import READOUT_DURATION, Input, Output, RunParamet
 from qubitune.tasks.analysis.models import Array
 from qubitune.tasks.qubit.check_drift.precession import RAD_PER_NS_PER_MHZ, REACH_MHZ, Precession
 from qubitune.tasks.qubit.check_drift.relaxation import Relaxation
-from qubitune.tasks.qubit.check_drift.rungs import Rate, phasors_of
-from qubitune.tasks.qubit.check_drift.turns import Turns
+from qubitune.tasks.qubit.check_drift.rungs import PhaseRate, phasors_of
+from qubitune.tasks.qubit.check_drift.turns import AmplitudeRungs
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.pulses import SQUARE_HPI_NS, GatePulse
 from qubitune.tasks.routines.shot_budget import MAX_CHIP_SECONDS
@@ -126,7 +126,9 @@ class _Probe:
         # Its trains also show that the flips are whole, so a square pulse has them too.
         half = pulses.get("drag_hpi") or _square_half(context)
         pulses = {"drag_hpi": half} | pulses
-        self.turns = {gate: Turns(context, pulses[gate], _QUARTER_TURNS[gate]) for gate in pulses}
+        self.turns = {
+            gate: AmplitudeRungs(context, pulses[gate], _QUARTER_TURNS[gate]) for gate in pulses
+        }
         self.precession = Precession(context, half)
         t1_ns = settings.lifetime_ns(context, "t1") or _ASSUMED_T1_NS
         joins = context.may_join and not is_thorough and t1_ns <= _JOINED_REST_NS
@@ -233,7 +235,7 @@ def _gain(ladders: list[Array], shots: int) -> float:
     return math.sqrt(max(float(np.mean(np.abs(short) ** 2)) - 1 / shots, 0.25 / shots))
 
 
-def _objection(detuning: Rate, rung_sigmas: float) -> Finding | None:
+def _objection(detuning: PhaseRate, rung_sigmas: float) -> Finding | None:
     off_mhz = detuning.estimate.value / RAD_PER_NS_PER_MHZ
     status = "FREQUENCY_MISMATCH"
     if detuning.log_odds >= _LEAST_LOG_ODDS:

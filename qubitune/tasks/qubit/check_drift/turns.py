@@ -6,7 +6,7 @@ import numpy as np
 
 from qubitune.hardware.program import Measure, Repeat, Sweep
 from qubitune.tasks.analysis.models import Array
-from qubitune.tasks.qubit.check_drift.rungs import Rate, Rungs, phasors_of, quarters_of
+from qubitune.tasks.qubit.check_drift.rungs import PhaseRate, Rungs, phasors_of, quarters_of
 from qubitune.tasks.routines.compression import Compression
 from qubitune.tasks.routines.gates.trains import half_of
 from qubitune.tasks.routines.pulses import GatePulse
@@ -31,7 +31,7 @@ _MOST_LEFT_OVER, _LEFT_OVER_NOISES = 0.25, 2.5
 _DETUNING_DOUBT = 0.3
 
 
-class Turns:
+class AmplitudeRungs:
     def __init__(self, context: Context, pulse: GatePulse, quarter_turns: int) -> None:
         self.pulse, self.quarter_turns = pulse, quarter_turns
         t2_ns = lifetime_ns(context, "t2_echo") or _ASSUMED_T2_NS
@@ -52,7 +52,7 @@ class Turns:
         first = (Repeat((half.play(),), odd),) if odd.any() else ()
         return Sweep((*first, Repeat((self.pulse.play(),), whole)), measure)
 
-    def read(self, polarisations: Array, gain: float, shots: int) -> Rate:
+    def read(self, polarisations: Array, gain: float, shots: int) -> PhaseRate:
         """By how much each quarter turn is too long."""
         excess = self._rungs.read(phasors_of(polarisations)[None], gain, shots)
         # Points half a turn apart cancel. If not, the gate is so far off that a fit is by chance.
@@ -60,7 +60,7 @@ class Turns:
         allowed = (_MOST_LEFT_OVER * gain) ** 2 + _LEFT_OVER_NOISES / (2 * shots)
         return excess if left_over < allowed else excess._replace(log_odds=-math.inf)
 
-    def amplitude(self, excess: Rate, detuning_rad_per_ns: float) -> Estimate | None:
+    def amplitude(self, excess: PhaseRate, detuning_rad_per_ns: float) -> Estimate | None:
         """The one that would be right on resonance, if the trains show it."""
         detuned_rad = self._added_by(detuning_rad_per_ns)
         share = (excess.estimate.value - detuned_rad) / (np.pi / 2)

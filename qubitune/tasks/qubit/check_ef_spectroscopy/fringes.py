@@ -41,7 +41,7 @@ HALF_NS = 76.0
 LOOPS = Loop("drive frequency", len(_NUDGES_MHZ)), Loop("delay and phase", _DELAYS)
 
 
-class Fringes(NamedTuple):
+class LineFringes(NamedTuple):
     fit: Fit
     sigmas: float
     """How much better it fits than any other account of the fringes."""
@@ -74,7 +74,7 @@ def fringe_steps(context: Context, half: Play) -> tuple[Step, ...]:
     return Wait(delays_ns.max() - delays_ns), first, Wait(delays_ns), second
 
 
-def fit_fringes(context: Context, name: str, iq: NDArray[np.complex128]) -> Fringes:
+def fit_fringes(context: Context, name: str, iq: NDArray[np.complex128]) -> LineFringes:
     delays_ns, y = _delays_ns(context), project(iq).y
     drives, all_delays_ns = (a.ravel() for a in np.meshgrid(_NUDGES_MHZ, delays_ns, indexing="ij"))
     lines_mhz = np.arange(0.25 - _REACH_MHZ, _REACH_MHZ, 0.5)
@@ -119,7 +119,7 @@ def fit_fringes(context: Context, name: str, iq: NDArray[np.complex128]) -> Frin
         )
         for nudge in _NUDGES_MHZ
     )
-    return Fringes(fit, significance(rival_rss - fit.rss, 1, fit.variance, fit.dof), traces)
+    return LineFringes(fit, significance(rival_rss - fit.rss, 1, fit.variance, fit.dof), traces)
 
 
 def _delays_ns(context: Context) -> Array:

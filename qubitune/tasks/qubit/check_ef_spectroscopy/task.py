@@ -24,7 +24,7 @@ from qubitune.tasks.analysis import Fit, evidence, fit_separable, models, projec
 from qubitune.tasks.qubit.check_ef_spectroscopy.fringes import (
     HALF_NS,
     LOOPS,
-    Fringes,
+    LineFringes,
     fit_fringes,
     fringe_steps,
 )
@@ -172,7 +172,7 @@ def _place_both(
     return replace(finding, status="LOW_SNR", reason=reason, reliability=FitReliability.UNRELIABLE)
 
 
-def _are_its_own(fringes: Fringes, peak_height: float) -> bool:
+def _are_its_own(fringes: LineFringes, peak_height: float) -> bool:
     is_near = abs(fringes.offset_mhz) < _MOST_OFF_PEAK_MHZ
     return is_near and fringes.swing > _LEAST_SWING * peak_height
 

@@ -13,7 +13,12 @@ from numpy.typing import NDArray
 from scipy.special import i0e
 
 from qubitune.hardware.program import FluxLine, Program, Readings
-from qubitune.tasks.qubit.check_flux_step_response.phases import Array, Phases, Pulses, Ramsey
+from qubitune.tasks.qubit.check_flux_step_response.phases import (
+    Array,
+    CryoscopePhases,
+    Pulses,
+    Ramsey,
+)
 
 USUAL_RAD_PER_NS = 2 * np.pi * 0.3
 """The detuning that is aimed for. Deeper, the qubit would meet its neighbours' lines."""
@@ -56,7 +61,9 @@ def measure_detuning(
     """Up to the usual detuning, or to the `largest` amplitude. None if there is no signal."""
     length_ns = float(ramsey.lengths_ns(_LENGTH_NS))
 
-    def measure(amplitudes: Array, error_rad: float) -> Generator[Program, Readings, Phases | None]:
+    def measure(
+        amplitudes: Array, error_rad: float
+    ) -> Generator[Program, Readings, CryoscopePhases | None]:
         once = np.ones(len(amplitudes), dtype=np.int64)
         return ramsey.measure(
             Pulses(amplitudes, np.full(len(once), length_ns), once), line, error_rad
@@ -80,7 +87,9 @@ def measure_detuning(
     )
 
 
-def _followed(ladder: Phases, top: float, top_rad: float) -> tuple[Polynomial, NDArray[np.bool_]]:
+def _followed(
+    ladder: CryoscopePhases, top: float, top_rad: float
+) -> tuple[Polynomial, NDArray[np.bool_]]:
     """The phase against the amplitude, and the rungs at which it was read."""
     spreads_rad = np.append(np.pi, top_rad * _SHARES[1:])
     basis = np.vander(_RUNGS, len(spreads_rad), increasing=True) * spreads_rad
@@ -92,7 +101,7 @@ def _followed(ladder: Phases, top: float, top_rad: float) -> tuple[Polynomial, N
     return Polynomial([0.0, *terms[1:]], domain=[0, top], window=[0, 1]), seen
 
 
-def _phase_of_largest_rad(search: Phases) -> float:
+def _phase_of_largest_rad(search: CryoscopePhases) -> float:
     """The likeliest size, if the phase kept growing as the square of the amplitude. Those of many
     turns then say nothing, and count for nothing."""
     sizes_rad = np.geomspace(0.1, _SEARCHED[1] ** -2, 600)

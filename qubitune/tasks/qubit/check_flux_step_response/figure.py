@@ -5,21 +5,26 @@ from collections.abc import Sequence
 import numpy as np
 
 from qubitune.tasks.analysis import fit_separable
-from qubitune.tasks.qubit.check_flux_step_response.phases import Phases
-from qubitune.tasks.qubit.check_flux_step_response.response import Model, Round, Tail, best_tail
+from qubitune.tasks.qubit.check_flux_step_response.phases import CryoscopePhases
+from qubitune.tasks.qubit.check_flux_step_response.response import (
+    CryoscopeModel,
+    CryoscopeRound,
+    Tail,
+    best_tail,
+)
 from qubitune.tasks.task import Trace
 
 _X_LABEL = "flux pulse's length (ns)"
 
 
-def traces_of(rounds: Sequence[Round]) -> tuple[Trace, ...]:
+def traces_of(rounds: Sequence[CryoscopeRound]) -> tuple[Trace, ...]:
     first, last = rounds[0], rounds[-1]
     # Judged against the predistortion that it played, the last round's model is a straight line.
     traces = _traces(last, last.played, "As accepted" if last.is_flat else "Last round")
     return traces if first is last else (*_traces(first, best_tail(rounds), "As stored"), *traces)
 
 
-def contrast_of(model: Model, phases: Phases) -> Trace:
+def contrast_of(model: CryoscopeModel, phases: CryoscopePhases) -> Trace:
     single = model.pulses.counts == 1
     lengths_ns, sizes = model.pulses.lengths_ns[single], np.abs(phases.phasors[single])
     return Trace(
@@ -27,7 +32,7 @@ def contrast_of(model: Model, phases: Phases) -> Trace:
     )
 
 
-def _traces(seen: Round, line: Tail, panel: str) -> tuple[Trace, ...]:
+def _traces(seen: CryoscopeRound, line: Tail, panel: str) -> tuple[Trace, ...]:
     model, (_, lengths_ns, counts) = seen.model, seen.model.pulses
     basis = list(model.basis(line, seen.played))
     fit = fit_separable(lambda: basis, seen.phases_rad, sigma=seen.sigma_rad())

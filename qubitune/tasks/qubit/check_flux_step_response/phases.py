@@ -47,7 +47,7 @@ class Pulses(NamedTuple):
     counts: NDArray[np.int64]
 
 
-class Phases(NamedTuple):
+class CryoscopePhases(NamedTuple):
     phasors: NDArray[np.complex128]
     """Near 1 in size unless the signal has faded. Their sense and their zero are arbitrary."""
     noise: float
@@ -114,7 +114,7 @@ class Ramsey:
 
     def measure(
         self, pulses: Pulses, line: FluxLine, error_rad: float
-    ) -> Generator[Program, Readings, Phases | None]:
+    ) -> Generator[Program, Readings, CryoscopePhases | None]:
         """To about that error, unless the shots are fixed. None if there is no signal."""
         budget, sweep, phases = self.budget, self._sweep(pulses), None
         error_rad /= budget.precision
@@ -130,7 +130,7 @@ class Ramsey:
                 break
             angles = np.angle(phasors)
             across = np.hypot(seen.sigma[::2] * np.sin(angles), seen.sigma[1::2] * np.cos(angles))
-            phases = Phases(phasors, noise := float(np.sqrt(np.mean(across**2))))
+            phases = CryoscopePhases(phasors, noise := float(np.sqrt(np.mean(across**2))))
             self.one_shot_rad = noise * float(np.sqrt(budget.shots))
             if noise < _NOISE_SLACK * error_rad or not budget.add_shots((noise / error_rad) ** 2):
                 break

@@ -20,7 +20,7 @@ from scipy.signal import lfilter
 from qubitune.hardware.flux import tail_filter
 from qubitune.tasks.analysis import Fit, fit_separable
 from qubitune.tasks.qubit.check_flux_step_response.detuning import USUAL_RAD_PER_NS, Detuning
-from qubitune.tasks.qubit.check_flux_step_response.phases import Array, Phases, Pulses
+from qubitune.tasks.qubit.check_flux_step_response.phases import Array, CryoscopePhases, Pulses
 
 # Controllers' filters take no other times. A faster part counts as the pulse's edge.
 _TIMES_NS = np.geomspace(6.0, 1000.0, 7)
@@ -50,7 +50,7 @@ class Tail(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class CryoscopeModel:
     """The first train is empty, and all have one amplitude."""
 
     pulses: Pulses
@@ -78,7 +78,7 @@ class Model:
         counts = self.pulses.counts
         return np.array([np.ones(len(counts)), counts, self.phases_rad(line, played)])
 
-    def round_of(self, phases: Phases, played: Tail) -> "Round":
+    def round_of(self, phases: CryoscopePhases, played: Tail) -> "CryoscopeRound":
         flat, counts = self.phases_rad(played, played), self.pulses.counts
         free = np.array([np.pi * np.ones(len(counts)), np.pi * counts, _DETUNING_DOUBT * flat])
         known = free.T @ free + np.diag(self.tolerances_rad(flat, _ROUGH_RAD, _SMOOTH_SHARE) ** 2)
@@ -89,7 +89,9 @@ class Model:
         apart_ns = np.abs(self.pulses.lengths_ns - self.detuning.length_ns)
         anchors = 0, int(np.where(counts == 1, apart_ns, np.inf).argmin())
         priors = (known + size**2 * tails.T @ tails for size in _TAIL_SIZES)
-        seen = Round(self, played, phases.unwrapped(flat, priors, anchors), phases.errors_rad)
+        seen = CryoscopeRound(
+            self, played, phases.unwrapped(flat, priors, anchors), phases.errors_rad
+        )
         # The short pulse that gave the detuning lost its edges, so longer ones gain phase faster.
         scale = max(fit_tail([seen]).coefficients[-1], 1.0)
         edges_ns = self.detuning.length_ns * (1 - 1 / scale)
@@ -115,8 +117,8 @@ class Model:
 
 
 @dataclass(frozen=True, eq=False)
-class Round:
-    model: Model
+class CryoscopeRound:
+    model: CryoscopeModel
     played: Tail
     phases_rad: Array
     """NaN where the signal had faded, or its turns were in doubt."""
@@ -162,7 +164,7 @@ class Round:
         return fit_separable(lambda: basis, self.phases_rad, sigma=self.sigma_rad(each_rad, share))
 
 
-def fit_tail(rounds: Sequence[Round], share_of_bend: float = _SHARE_OF_BEND) -> Fit:
+def fit_tail(rounds: Sequence[CryoscopeRound], share_of_bend: float = _SHARE_OF_BEND) -> Fit:
     """Its parameters are the amplitude and the logarithm of the time."""
     fits = {ns: fit_amplitude(rounds, ns, share_of_bend) for ns in _TIMES_NS}
     time_ns = min(fits, key=lambda ns: fits[ns].rss)
@@ -178,7 +180,7 @@ def fit_tail(rounds: Sequence[Round], share_of_bend: float = _SHARE_OF_BEND) -> 
 
 
 def fit_amplitude(
-    rounds: Sequence[Round], time_ns: float, share_of_bend: float = _SHARE_OF_BEND
+    rounds: Sequence[CryoscopeRound], time_ns: float, share_of_bend: float = _SHARE_OF_BEND
 ) -> Fit:
     phases_rad, sigma_rad = _stacked(rounds, share_of_bend)
     return fit_separable(
@@ -191,7 +193,7 @@ def fit_amplitude(
     )
 
 
-def best_tail(rounds: Sequence[Round]) -> Tail:
+def best_tail(rounds: Sequence[CryoscopeRound]) -> Tail:
     """None at all, unless the phases clearly need one."""
     best, (phases_rad, sigma_rad) = fit_tail(rounds), _stacked(rounds, _SHARE_OF_BEND)
     without = fit_separable(lambda: _basis(rounds, Tail()), phases_rad, sigma=sigma_rad)
@@ -202,12 +204,12 @@ def best_tail(rounds: Sequence[Round]) -> Tail:
     )
 
 
-def _stacked(rounds: Sequence[Round], share_of_bend: float) -> tuple[Array, Array]:
+def _stacked(rounds: Sequence[CryoscopeRound], share_of_bend: float) -> tuple[Array, Array]:
     sigmas = [
         each.sigma_rad(math.hypot(_SMOOTH_RAD, share_of_bend * each.bend_rad)) for each in rounds
     ]
     return np.concatenate([each.phases_rad for each in rounds]), np.concatenate(sigmas)
 
 
-def _basis(rounds: Sequence[Round], line: Tail) -> list[Array]:
+def _basis(rounds: Sequence[CryoscopeRound], line: Tail) -> list[Array]:
     return list(block_diag(*(each.model.basis(line, each.played) for each in rounds)))

@@ -24,8 +24,8 @@ from qubitune.tasks.qubit.check_flux_step_response.detuning import Detuning, mea
 from qubitune.tasks.qubit.check_flux_step_response.figure import contrast_of, traces_of
 from qubitune.tasks.qubit.check_flux_step_response.phases import Pulses, Ramsey
 from qubitune.tasks.qubit.check_flux_step_response.response import (
-    Model,
-    Round,
+    CryoscopeModel,
+    CryoscopeRound,
     Tail,
     best_tail,
     fit_amplitude,
@@ -114,7 +114,7 @@ def _flatten(
     ramsey: Ramsey, detuning: Detuning, amplitude: float
 ) -> Generator[Program, Readings, Finding]:
     """Plays with the stored predistortion, and then with each better one."""
-    context, line, rounds = ramsey.context, detuning.line, list[Round]()
+    context, line, rounds = ramsey.context, detuning.line, list[CryoscopeRound]()
     for _ in range(_MOST_ROUNDS):
         amplitude = _allowed(context, line, amplitude)
         model = _model(ramsey, detuning, amplitude)
@@ -153,7 +153,7 @@ def _flatten(
     return Finding("NOT_EXPONENTIAL", reason, traces=traces_of(rounds))
 
 
-def _model(ramsey: Ramsey, detuning: Detuning, amplitude: float) -> Model:
+def _model(ramsey: Ramsey, detuning: Detuning, amplitude: float) -> CryoscopeModel:
     shortest_ns = float(ramsey.lengths_ns(_SHORTEST_NS))
     longest_ns = settings.number(ramsey.context, "max_length") or 0.0
     count = round(math.log(longest_ns / shortest_ns, _LENGTH_RATIO)) + 1
@@ -163,10 +163,10 @@ def _model(ramsey: Ramsey, detuning: Detuning, amplitude: float) -> Model:
     counts = np.repeat([0, 1, _TRAIN], [1, len(single_ns), len(trains_ns)])
     pulses = Pulses(np.full(len(counts), amplitude), lengths_ns, counts)
     grid_ns = ramsey.context.capabilities.sample_period_ns
-    return Model(pulses, ramsey.gap_ns, grid_ns / math.ceil(grid_ns), detuning)
+    return CryoscopeModel(pulses, ramsey.gap_ns, grid_ns / math.ceil(grid_ns), detuning)
 
 
-def _accepted(rounds: list[Round], where: str) -> Finding:
+def _accepted(rounds: list[CryoscopeRound], where: str) -> Finding:
     """The values are those that were played, and not the last fit's."""
     tail = rounds[-1].played
     if tail.amplitude:
@@ -185,7 +185,7 @@ def _accepted(rounds: list[Round], where: str) -> Finding:
     return Finding(SUCCESS, reason, values, traces=traces_of(rounds))
 
 
-def _uncorrected(rounds: list[Round]) -> Finding:
+def _uncorrected(rounds: list[CryoscopeRound]) -> Finding:
     reason = (
         f"The line is not flat, and has about {_words(best_tail(rounds))}. The backend cannot "
         "predistort pulses, so nothing is stored."

@@ -55,7 +55,7 @@ _WORST_ERROR_RATE = 0.42
 _FIDELITY_DOUBT = 0.02
 
 
-class _Round(NamedTuple):
+class _SearchRound(NamedTuple):
     settings: Array
     error_rates: Array
     shots: Array
@@ -76,7 +76,7 @@ def measure(context: Context) -> Rounds:
 
     amplitudes = _amplitudes(context)
     grid = np.stack(np.meshgrid(_OFFSETS_MHZ, np.log(amplitudes)), axis=-1).reshape(-1, 2)
-    rounds: list[_Round] = []
+    rounds: list[_SearchRound] = []
     worth_trying, rival, spent_seconds, is_sure = grid, grid[len(grid) // 2], 0.0, False
     for points, shots in _ROUNDS:
         settings = np.vstack([_choose(context, worth_trying, points, len(rounds)), rival])
@@ -149,14 +149,14 @@ def _spread_over(settings: Array, points: int, rng: np.random.Generator) -> Arra
     return rng.permutation(np.array(chosen))
 
 
-def _count_errors(settings: Array, readings: Readings) -> _Round:
+def _count_errors(settings: Array, readings: Readings) -> _SearchRound:
     ground, excited = (iq[1:] for iq in readings)
     axis = (excited - ground).mean(axis=1, keepdims=True).conj()
     low, high = (ground * axis).real, (excited * axis).real
     threshold = (np.median(low, axis=1, keepdims=True) + np.median(high, axis=1, keepdims=True)) / 2
     wrong = (low > threshold).sum(axis=1) + (high <= threshold).sum(axis=1)
     shots = np.full(len(settings), 2.0 * ground.shape[1])
-    return _Round(settings, (wrong + 0.375) / (shots + 0.75), shots, amplifier_noise(ground))
+    return _SearchRound(settings, (wrong + 0.375) / (shots + 0.75), shots, amplifier_noise(ground))
 
 
 def _judge(

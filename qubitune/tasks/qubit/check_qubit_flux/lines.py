@@ -51,7 +51,7 @@ class Row(NamedTuple):
     peaks: list[Peak]
 
 
-class Point(NamedTuple):
+class PeakAtBias(NamedTuple):
     bias: float
     peak: Peak
 
@@ -113,20 +113,20 @@ def fixed_lines_ghz(rows: Sequence[Row]) -> list[float]:
     ]
 
 
-def moving(row: Row, fixed_ghz: Sequence[float]) -> list[Point]:
+def moving(row: Row, fixed_ghz: Sequence[float]) -> list[PeakAtBias]:
     """Not those that blend with a fixed line."""
     peaks = (one for one in row.peaks if all(abs(one.ghz - f) > _BLEND_GHZ for f in fixed_ghz))
-    return [Point(row.bias, each) for each in peaks]
+    return [PeakAtBias(row.bias, each) for each in peaks]
 
 
 class Parabola(NamedTuple):
     top_ghz: float
     sweet_spot: float
     curvature_ghz: float
-    points: list[Point]
+    points: list[PeakAtBias]
 
 
-def best_parabola(rows: Sequence[list[Point]]) -> Parabola | None:
+def best_parabola(rows: Sequence[list[PeakAtBias]]) -> Parabola | None:
     """Of those through any three points that bend down, the one that meets the most rows."""
     found = []
     for three in (each for chosen in combinations(rows, 3) for each in product(*chosen)):
@@ -167,7 +167,7 @@ class CurveFit:
         return self.curve.top_ghz - float(self.frequency_ghz[self.is_on].min(initial=np.inf))
 
 
-def fit_curve(start: FluxCurve, points: Sequence[Point], period: Estimate) -> CurveFit:
+def fit_curve(start: FluxCurve, points: Sequence[PeakAtBias], period: Estimate) -> CurveFit:
     """Near the top, a longer period and more asymmetry look alike, so what is known of the
     `period` joins the fit. Points at an avoided crossing get little weight."""
     biases = np.array([each.bias for each in points])

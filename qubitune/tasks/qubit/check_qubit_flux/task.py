@@ -25,7 +25,7 @@ from qubitune.tasks.analysis.fitting.separable import r_squared
 from qubitune.tasks.qubit.check_qubit_flux.lines import (
     CurveFit,
     Parabola,
-    Point,
+    PeakAtBias,
     Row,
     best_parabola,
     fit_curve,
@@ -94,7 +94,7 @@ _SEEN_PERIOD_ERROR, _EXTENDED_PERIOD_ERROR, _ANY_PERIOD_ERROR = 0.01, 0.15, 0.5
 _KEPT_WITHIN = 1.5
 
 
-class _Top(NamedTuple):
+class _TopScan(NamedTuple):
     parabola: Parabola
     rows: list[Row]
     strength: float
@@ -114,7 +114,7 @@ def measure(context: Context) -> Rounds:
     if sigmas < _DEEP_SIGMAS:
         budget.add_shots((_DEEP_SIGMAS / sigmas) ** 2, margin=1.0)
     for drops_ghz in _DROPS_GHZ:
-        expected, found = fit.curve.frequency_ghz, list[list[Point]]()
+        expected, found = fit.curve.frequency_ghz, list[list[PeakAtBias]]()
         for deeper, wider in _DEEP_LOOKS:
             if not (windows := _windows(context, fit.curve, np.multiply(drops_ghz, deeper), wider)):
                 break
@@ -127,7 +127,9 @@ def measure(context: Context) -> Rounds:
     return _finding(context, top, fit, wanted)
 
 
-def _find_top(context: Context, budget: ShotBudget) -> Generator[Program, Readings, _Top | Finding]:
+def _find_top(
+    context: Context, budget: ShotBudget
+) -> Generator[Program, Readings, _TopScan | Finding]:
     bias, top_ghz = present_bias(context), context.inputs["qubit_frequency"]
     low, high = bias_range(context)
     stored = FluxCurve.stored(context.inputs)
@@ -161,7 +163,7 @@ def _find_top(context: Context, budget: ShotBudget) -> Generator[Program, Readin
         is_placed = is_wide_enough and abs(parabola.sweet_spot - bias) < side / 2
         if is_placed and len(parabola.points) >= _LEAST_ROWS:
             corrected = measured if measured and _differs(measured.value, 1.0) else None
-            return _Top(parabola, rows, strength, corrected)
+            return _TopScan(parabola, rows, strength, corrected)
         if is_placed and not budget.add_shots(1.3, margin=1.0):
             break
         # Three points that hardly bend may put the top anywhere.
@@ -220,7 +222,7 @@ def _map(rows: list[Row]) -> Map:
     )
 
 
-def _finding(context: Context, top: _Top, fit: CurveFit, deep_rows: int) -> Finding:
+def _finding(context: Context, top: _TopScan, fit: CurveFit, deep_rows: int) -> Finding:
     curve, near = fit.curve, len(top.parabola.points)
     expected_ghz = curve.frequency_ghz(fit.biases)
     trace = Trace(

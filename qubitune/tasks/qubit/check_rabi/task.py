@@ -15,7 +15,7 @@ from qubitune.model.crosstalk import Sensitivity
 from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, TaskSpec
 from qubitune.model.values.dependence import NEARBY_FREQUENCY
-from qubitune.tasks.analysis import Verdict, analyze
+from qubitune.tasks.analysis import FitStatus, analyze
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.chevron import (
     CLOSE_DURATIONS_NS,
@@ -140,9 +140,9 @@ def _off_resonance(seen: Chevron, earlier: Chevron | None) -> Finding | None:
 def _explain_misfit(seen: Chevron) -> Finding:
     central = seen.traces[len(seen.traces) // 2]
     found = analyze("rabi_time", central.x, central.y)
-    if found.status is Verdict.RAPID_DECAY:
+    if found.status is FitStatus.RAPID_DECAY:
         return _rapid_decay(seen)
-    if found.status is Verdict.SUCCESS:
+    if found.status is FitStatus.SUCCESS:
         reason = "The oscillation does not change with the drive frequency as a qubit's would."
         return _finding(seen, "FREQUENCY_MISMATCH", reason)
     reason = f"The oscillation beats: one rate misses it by {seen.misfit:.0f} sigma, twice running."

@@ -41,7 +41,7 @@ _CLOSE_PHASE_RAD, _BRISK_PHASE_RAD = math.radians(24), math.radians(18)
 
 
 @dataclass(frozen=True)
-class Design:
+class RamseyDesign:
     """Each delay is played with the second pulse at plus and at minus `phase_rad`."""
 
     drive_ghz: float
@@ -74,16 +74,16 @@ def search_passes(context: Context) -> int:
     return 1 if context.capabilities.drive_changes is FrequencyChanges.ANY else 2
 
 
-def search_design(context: Context, drive_ghz: float, longest_ns: float) -> Design:
+def search_design(context: Context, drive_ghz: float, longest_ns: float) -> RamseyDesign:
     """Both quadratures at delays in a geometric series, which no detuning can alias."""
     delays_ns = _search_delays_ns(context, max(longest_ns, 600.0))
     if search_passes(context) == 2:
         offsets_mhz = np.repeat([-_FIXED_NUDGE_MHZ, _FIXED_NUDGE_MHZ], len(delays_ns))
-        return Design(drive_ghz, np.tile(delays_ns, 2), np.pi / 4, offsets_mhz, passes=2)
+        return RamseyDesign(drive_ghz, np.tile(delays_ns, 2), np.pi / 4, offsets_mhz, passes=2)
     # A quarter of a turn each, so that the two ways of counting differ by half a turn.
     quarters_mhz = np.minimum(250 / (delays_ns + _PULSES_NS), _MOST_NUDGE_MHZ)
     offsets_mhz = np.resize([0, 1, 0, -1], len(delays_ns)) * quarters_mhz
-    return Design(drive_ghz, delays_ns, np.pi / 4, offsets_mhz)
+    return RamseyDesign(drive_ghz, delays_ns, np.pi / 4, offsets_mhz)
 
 
 def _search_delays_ns(context: Context, longest_ns: float) -> NDArray[np.float64]:
@@ -109,22 +109,24 @@ def _series(first: float, end: float, most_ratio: float) -> NDArray[np.float64]:
     return np.geomspace(first, end, math.ceil(math.log(end / first, most_ratio)), endpoint=False)
 
 
-def slope_design(context: Context, drive_ghz: float, t2_star_ns: float) -> Design:
+def slope_design(context: Context, drive_ghz: float, t2_star_ns: float) -> RamseyDesign:
     """On resonance, in both quadratures."""
     delays_ns = context.on_grid(t2_star_ns * _SLOPE)
     if context.may_join and t2_star_ns > FREQUENCY_SEARCH_NS / 4:
         # It then joins another qubit's search for the frequency, and any round after that.
         delays_ns = _search_delays_ns(context, FREQUENCY_SEARCH_NS)
-    return Design(drive_ghz, delays_ns, np.pi / 4, np.zeros(len(delays_ns)))
+    return RamseyDesign(drive_ghz, delays_ns, np.pi / 4, np.zeros(len(delays_ns)))
 
 
-def close_design(context: Context, drive_ghz: float, t2_star_ns: float) -> Design:
+def close_design(context: Context, drive_ghz: float, t2_star_ns: float) -> RamseyDesign:
     """On resonance, with both phases near the top of the fringe, where its height shows."""
     delays_ns = times_ns(context, t2_star_ns * _CLOSE)
-    return Design(drive_ghz, context.on_grid(delays_ns), _CLOSE_PHASE_RAD, np.zeros(len(delays_ns)))
+    return RamseyDesign(
+        drive_ghz, context.on_grid(delays_ns), _CLOSE_PHASE_RAD, np.zeros(len(delays_ns))
+    )
 
 
-def brisk_design(context: Context, drive_ghz: float, t2_star_ns: float) -> Design:
+def brisk_design(context: Context, drive_ghz: float, t2_star_ns: float) -> RamseyDesign:
     """As `close_design`, for shots without rests."""
     delays_ns = context.on_grid(shared_ns(context, t2_star_ns) * _BRISK)
-    return Design(drive_ghz, delays_ns, _BRISK_PHASE_RAD, np.zeros(len(delays_ns)))
+    return RamseyDesign(drive_ghz, delays_ns, _BRISK_PHASE_RAD, np.zeros(len(delays_ns)))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.tasks.analysis import Fit, models
-from qubitune.tasks.qubit.check_ramsey.designs import Design
+from qubitune.tasks.qubit.check_ramsey.designs import RamseyDesign
 from qubitune.tasks.routines.noise import errors_of
 from qubitune.tasks.task import Estimate
 
@@ -52,7 +52,9 @@ def read_t2_star(
     return Estimate(log_decay + shift + math.log(1e3), error), power + step
 
 
-def shots_for(design: Design, error: float, t2_star_us: float, power: float, noise: float) -> float:
+def shots_for(
+    design: RamseyDesign, error: float, t2_star_us: float, power: float, noise: float
+) -> float:
     """For that error in the logarithm of T2*, in units of the shots that leave each setting this
     `noise`, as a share of the fringes' height."""
     x = design.times_us / t2_star_us

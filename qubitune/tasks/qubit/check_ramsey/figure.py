@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qubitune.tasks.analysis import Fit
-from qubitune.tasks.qubit.check_ramsey.designs import Design
+from qubitune.tasks.qubit.check_ramsey.designs import RamseyDesign
 from qubitune.tasks.routines.contrast import Contrast
 from qubitune.tasks.task import Trace
 from qubitune.tasks.traces.fitted import excerpt
@@ -19,7 +19,7 @@ _PERIODS_SHOWN = 3.0
 
 
 def fringe_traces(
-    design: Design,
+    design: RamseyDesign,
     data: Contrast,
     way: int,
     fit: Fit,

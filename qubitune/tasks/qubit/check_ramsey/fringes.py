@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from qubitune.hardware.program import Loop, Play, Program, Readings, Sweep, Swept, Wait
 from qubitune.tasks.analysis import Fit, fit_separable, models
 from qubitune.tasks.qubit.check_ramsey.beat import Beat, fit_beat, splittings_to_try, swell
-from qubitune.tasks.qubit.check_ramsey.designs import Design
+from qubitune.tasks.qubit.check_ramsey.designs import RamseyDesign
 from qubitune.tasks.qubit.check_ramsey.envelope import read_t2_star, ripple_at
 from qubitune.tasks.qubit.check_ramsey.figure import fringe_traces
 from qubitune.tasks.qubit.check_ramsey.second_line import SEARCH_POWER, lead_of_one_line
@@ -66,7 +66,7 @@ class Fringes:
 
 
 def measure_fringes(
-    context: Context, budget: ShotBudget, design: Design, ways: tuple[int, ...]
+    context: Context, budget: ShotBudget, design: RamseyDesign, ways: tuple[int, ...]
 ) -> Generator[Program, Readings, Fringes]:
     pair_size = math.sqrt(2) * math.cos(design.phase_rad)
     data = yield from measure_contrast(budget, _sweep(context, design), pair_size=pair_size)
@@ -74,7 +74,7 @@ def measure_fringes(
 
 
 def fit_fringes(
-    data: Contrast, design: Design, ways: tuple[int, ...], t2_echo_us: float | None
+    data: Contrast, design: RamseyDesign, ways: tuple[int, ...], t2_echo_us: float | None
 ) -> Fringes:
     best, *others = sorted((_search(design, data, way) for way in ways), reverse=True)
     way, margin = best.way, min([best.margin, *(best.score - other.score for other in others)])
@@ -141,7 +141,7 @@ def fit_fringes(
     )
 
 
-def _sweep(context: Context, design: Design) -> Sweep:
+def _sweep(context: Context, design: RamseyDesign) -> Sweep:
     inner = both_ways(2 * len(design.delays_ns) // design.passes)
     setting, flip_rad = inner.setting[None], inner.flip_rad[None]
     offset_mhz: Swept = 0.0
@@ -158,7 +158,7 @@ def _sweep(context: Context, design: Design) -> Sweep:
     return Sweep((first, Wait(design.delays_ns[setting // 2]), second), readout(context), loops)
 
 
-def _known_phase(design: Design, way: int) -> Array:
+def _known_phase(design: RamseyDesign, way: int) -> Array:
     return design.phases_rad - way * 2 * np.pi * design.nudges_mhz * design.times_us
 
 
@@ -172,7 +172,7 @@ class _Search(NamedTuple):
     """The same for a beat, if the sweep is long enough to show one."""
 
 
-def _search(design: Design, data: Contrast, way: int) -> _Search:
+def _search(design: RamseyDesign, data: Contrast, way: int) -> _Search:
     """Short delays are searched over the whole range first, then all of them near the result."""
     times_us, weights = design.times_us, data.sigma**-2
     known_rad = _known_phase(design, way)

@@ -5,7 +5,7 @@ Loading then costs as much as the shots, which a round with rests far outweighs.
 
 import math
 
-from qubitune.tasks.qubit.check_ramsey.designs import Design
+from qubitune.tasks.qubit.check_ramsey.designs import RamseyDesign
 from qubitune.tasks.qubit.check_ramsey.envelope import shots_for
 from qubitune.tasks.qubit.check_ramsey.fringes import Fringes
 from qubitune.tasks.routines.restless import gap_ns
@@ -34,7 +34,7 @@ def likeliest_t2_star(context: Context, search: Fringes) -> float:
 
 
 def shots_wanted(
-    context: Context, design: Design, t2_star_ns: float, pool: Pool, last: Fringes, shots: int
+    context: Context, design: RamseyDesign, t2_star_ns: float, pool: Pool, last: Fringes, shots: int
 ) -> float:
     """In units of the `shots` of the last round."""
     error = max(pool.aim.error, pool.round_error)

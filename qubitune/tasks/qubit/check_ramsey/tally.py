@@ -31,7 +31,7 @@ _HIDDEN_CYCLES = 0.16
 _SHAPE_ERROR = 0.05
 
 
-class Tally:
+class RamseyRounds:
     """The rounds since the fringes were found. Only some are placed well enough for T2*."""
 
     def __init__(self, context: Context, budget: ShotBudget, search: Fringes) -> None:

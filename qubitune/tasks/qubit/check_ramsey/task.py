@@ -18,7 +18,7 @@ from qubitune.model.statuses import SUCCESS, FitReliability
 from qubitune.model.task_spec import Input, Output, RunParameter, TaskSpec
 from qubitune.tasks.analysis import Quantity
 from qubitune.tasks.qubit.check_ramsey.designs import (
-    Design,
+    RamseyDesign,
     brisk_design,
     close_design,
     first_span_ns,
@@ -29,7 +29,7 @@ from qubitune.tasks.qubit.check_ramsey.designs import (
 from qubitune.tasks.qubit.check_ramsey.fringes import Fringes, measure_fringes
 from qubitune.tasks.qubit.check_ramsey.planning import likeliest_t2_star, shots_wanted
 from qubitune.tasks.qubit.check_ramsey.second_line import CLEAR_LEAD
-from qubitune.tasks.qubit.check_ramsey.tally import Tally
+from qubitune.tasks.qubit.check_ramsey.tally import RamseyRounds
 from qubitune.tasks.routines import settings
 from qubitune.tasks.routines.decays import lifetime
 from qubitune.tasks.routines.decays.refinement import Window
@@ -193,7 +193,7 @@ class _Ramsey:
 
     def hold(self, seen: Fringes) -> Generator[Program, Readings, Finding | None]:
         """None if the fringes are lost."""
-        budget, tally = self.budget, Tally(self.context, self.budget, seen)
+        budget, tally = self.budget, RamseyRounds(self.context, self.budget, seen)
         if tally.is_settled and not self.is_fixed and seen.fit.r2 >= self.target_r2:
             return _success(tally)
         guess = min(seen.t2_star.value, math.log(self.longest_ns))
@@ -258,17 +258,17 @@ class _Ramsey:
         line = f"{Quantity(*search.frequency_ghz, 'GHz')}.{self.budget.advice(times)}"
         return f"The fringes are too faint to rule out a second line beside {line}"
 
-    def outlasts(self, search: Fringes, design: Design) -> bool:
+    def outlasts(self, search: Fringes, design: RamseyDesign) -> bool:
         longest_ns = design.delays_ns.max()
         if self.budget.stays_restless:
             return likeliest_t2_star(self.context, search) > math.log(_RESTLESS_REACH * longest_ns)
         return search.t2_star.value > math.log(longest_ns)
 
-    def is_brisk(self, tally: Tally) -> bool:
+    def is_brisk(self, tally: RamseyRounds) -> bool:
         """Whether the next round is for T2*, and does not rest."""
         return self.budget.stays_restless and tally.needs_t2_star
 
-    def plan_shots(self, tally: Tally, last: Fringes, guess: float, times: float) -> bool:
+    def plan_shots(self, tally: RamseyRounds, last: Fringes, guess: float, times: float) -> bool:
         """`times` the last round's, unless the next is brisk and so has its own forecast."""
         budget, least = self.budget, (last.noise / _MOST_NOISE) ** 2
         if not self.is_brisk(tally):
@@ -295,7 +295,7 @@ class _Ramsey:
         return False
 
 
-def _first_hold_shots(tally: Tally, search: Fringes, t2_star_ns: float) -> float:
+def _first_hold_shots(tally: RamseyRounds, search: Fringes, t2_star_ns: float) -> float:
     """In units of the search's shots, from the noise that it met."""
     if tally.needs_t2_star:
         # Less than T2* needs: this round also places the next one.
@@ -313,7 +313,7 @@ def _t2_star_shots(t2_stars: Pool, last: Fringes, guess: float) -> float:
     return t2_stars.shortfall * gain
 
 
-def _success(tally: Tally) -> Finding:
+def _success(tally: RamseyRounds) -> Finding:
     values, reason = tally.result()
     finding = _finding(tally.clearest, SUCCESS, reason)
     metrics = {**finding.metrics, "scatter_mhz": tally.frequencies.scatter.value * 1e3}

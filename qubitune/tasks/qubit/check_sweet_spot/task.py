@@ -63,7 +63,7 @@ _ROWS = np.array([-1.0, 0.0, 1.0])
 _COMPARED = (2, 0, "Across"), (2, 1, "Above"), (0, 1, "Below")
 
 
-class _Top(NamedTuple):
+class _Vertex(NamedTuple):
     offset: Estimate
     """Of the sweet spot from the middle bias."""
     curvature_ghz: float
@@ -124,7 +124,7 @@ def measure(context: Context) -> Rounds:
     return ending
 
 
-def _top(bias: float, side: float, across: Shift, above: Shift, below: Shift) -> _Top:
+def _top(bias: float, side: float, across: Shift, above: Shift, below: Shift) -> _Vertex:
     bend_ghz = (above.ghz + below.ghz) / 2 or 1e-12
     offset = -side * across.ghz / (4 * bend_ghz)
     bend_error = max(above.error_ghz, below.error_ghz) / abs(bend_ghz)
@@ -146,10 +146,10 @@ def _top(bias: float, side: float, across: Shift, above: Shift, below: Shift) ->
         model=model_mhz,
         marks={"sweet spot": bias + offset},
     )
-    return _Top(Estimate(offset, error), curvature_ghz, trace)
+    return _Vertex(Estimate(offset, error), curvature_ghz, trace)
 
 
-def _success(seen: Finding, top: _Top, stored: float, bias: float, keeps: bool) -> Finding:
+def _success(seen: Finding, top: _Vertex, stored: float, bias: float, keeps: bool) -> Finding:
     """Any change makes the qubit's CZ gates suspect, so a bias that will do is kept exactly."""
     spot = bias + top.offset.value
     drop_khz = 1e6 * top.curvature_ghz * (spot - stored) ** 2

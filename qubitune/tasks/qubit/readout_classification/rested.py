@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from qubitune.hardware.cost import pass_seconds
 from qubitune.hardware.program import Play, Program, Readings
 from qubitune.model.statuses import FitReliability
-from qubitune.tasks.analysis import Verdict
+from qubitune.tasks.analysis import FitStatus
 from qubitune.tasks.qubit.readout_classification import verdicts
 from qubitune.tasks.qubit.readout_classification.cycles import Count, Cycle, ShotBatch, count
 from qubitune.tasks.qubit.readout_classification.verdicts import (
@@ -139,7 +139,7 @@ def _flip_for(context: Context, half: GatePulse) -> tuple[tuple[Play, ...], NDAr
 
 
 def _is_readable(found: Count) -> bool:
-    return found.analysis.accepted or found.analysis.status is Verdict.POOR_SEPARATION
+    return found.analysis.accepted or found.analysis.status is FitStatus.POOR_SEPARATION
 
 
 def _is_near(t1_ns: float, expected_ns: float) -> bool:

@@ -34,7 +34,7 @@ _ERROR_FORM = np.array([[4, 0, 2], [0, 4, 2], [2, 2, 3]]) / 20
 
 
 @dataclass(frozen=True)
-class Phases:
+class GatePhases:
     """Arrays have a row for each count of gates, from none up, and a column for each fringe."""
 
     gate: CZ
@@ -44,7 +44,7 @@ class Phases:
     sigma: Array
     joint: Joint
 
-    def pooled(self, later: "Phases") -> "Phases":
+    def pooled(self, later: "GatePhases") -> "GatePhases":
         own, other = self.sigma**-2, later.sigma**-2
         fringes = (own * self.fringes + other * later.fringes) / (own + other)
         return replace(later, fringes=fringes, sigma=(own + other) ** -0.5)
@@ -145,7 +145,7 @@ class Phases:
 
 def measure_phases(
     resonance: Resonance, gate: CZ, faded: float, budget: ShotBudget, sigma: float
-) -> Generator[Program, Readings, Phases]:
+) -> Generator[Program, Readings, GatePhases]:
     """One flux pulse takes about the share `faded` of its qubit's coherence. `sigma` is that of
     each point's z."""
     pair, gap_ns = resonance.pair, resonance.length_ns(_GAP_NS)
@@ -186,4 +186,4 @@ def measure_phases(
     cosine, sine = (unmixing @ z).transpose(2, 0, 1, 3, 4).reshape(2, len(counts), 4)
     errors = np.sqrt(unmixing**2 @ errors**2).mean(axis=2).reshape(len(counts), 4)
     perfect = (-1.0) ** np.outer(counts, _SHOWN[:, 2])
-    return Phases(gate, counts.astype(float), -(cosine + 1j * sine) * perfect, errors, joint)
+    return GatePhases(gate, counts.astype(float), -(cosine + 1j * sine) * perfect, errors, joint)

@@ -41,7 +41,7 @@ class Probe(NamedTuple):
         return self.ramp_ns, not self.second, not self.length_ns, math.isnan(self.phase_rad)
 
 
-class Seen(NamedTuple):
+class ProbeData(NamedTuple):
     probes: Sequence[Probe]
     shares: Array
     """Of the lower qubit's 0."""
@@ -55,9 +55,11 @@ class Prober:
     budget: ShotBudget
     spacer: Spacer | None = None
     """Without one, each probe is one pulse."""
-    rounds: list[Seen] = field(default_factory=list)
+    rounds: list[ProbeData] = field(default_factory=list)
 
-    def measure(self, probes: Sequence[Probe], sigma: float) -> Generator[Program, Readings, Seen]:
+    def measure(
+        self, probes: Sequence[Probe], sigma: float
+    ) -> Generator[Program, Readings, ProbeData]:
         resonance, pair = self.resonance, self.resonance.pair
         sweeps = [self._sweep(list(same)) for _, same in groupby(probes, lambda each: each.form)]
         joint = yield from measure_to(
@@ -70,7 +72,7 @@ class Prober:
         shares = (joint.z[:, own] + np.where(is_echo, 1.0, joint.start[:, own])) / scale
         shares[is_echo] = 0.5 + ((shares - 0.5) / joint.start[:, :2].prod(axis=1))[is_echo]
         errors = np.hypot(joint.sigma[:, own], joint.reference_sigma[own]) / scale
-        return Seen(probes, shares, errors, joint)
+        return ProbeData(probes, shares, errors, joint)
 
     def predicted(self, unknowns: Array, probes: Sequence[Probe]) -> Array:
         """The probes are the last axis."""
@@ -111,7 +113,7 @@ class Prober:
         solved = damped_least_squares(residuals, solved, scales, steps=10)
         return m.Belief(solved, least_squares(residuals, solved, scales, steps=1)[1])
 
-    def misfit(self, belief: m.Belief, seen: Seen) -> float:
+    def misfit(self, belief: m.Belief, seen: ProbeData) -> float:
         """The root mean square of a round's residuals, in sigmas."""
         misses = self.predicted(belief.mean, seen.probes) - seen.shares
         return math.sqrt(np.mean((misses / np.hypot(seen.sigma, _MODEL_ERROR)) ** 2))

@@ -60,7 +60,7 @@ class Shift(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fringes:
+class BiasFringes:
     values: NDArray[np.complex128]
     """A row for each setting, a column for each delay."""
     sigma: float
@@ -108,7 +108,7 @@ def measure_fringes(
     budget: ShotBudget,
     frequency_ghz: float,
     biases: Sequence[tuple[Bias, ...]],
-) -> Generator[Program, Readings, Fringes]:
+) -> Generator[Program, Readings, BiasFringes]:
     """One sweep for each setting of the `biases`."""
     area_ns = context.inputs["control_amplitude"] * SQUARE_HPI_NS
     strongest = min(_STRENGTH * context.inputs["control_amplitude"], context.max_amplitude)
@@ -126,7 +126,7 @@ def measure_fringes(
     data = read_contrast(readings, budget.shots, budget.relaxed_share, pair_size=1.0)
     budget.noise = data.noise
     budget.allow_for(data.residue)
-    return Fringes(
+    return BiasFringes(
         (data.y[::2] + 1j * data.y[1::2]).reshape(len(biases), -1),
         float(np.sqrt(np.mean(data.sigma**2))),
         delays_ns + 2 * pulse.precessing_ns,

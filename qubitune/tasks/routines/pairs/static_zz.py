@@ -41,7 +41,7 @@ _PULSE_TIME_ERROR = 0.15
 _MOST_PHASE_ERROR_RAD, _MOST_SURPRISE_RAD = 0.35, 1.9
 
 
-class Phases(NamedTuple):
+class EchoPhases(NamedTuple):
     times_ns: Array
     """For which the ZZ acts. The first is that of the pulses alone."""
     turned: NDArray[np.complex128]
@@ -56,7 +56,7 @@ def measure_static_zz(pair: Pair) -> Generator[Program, Readings, Finding]:
     wanted_ns = pulses_ns * np.logspace(0, max(doublings, 3), max(round(doublings), 3) + 1, base=2)
     halves_ns = pair.context.on_grid((wanted_ns - pulses_ns) / 2)
     sweep, budget = _echo(pair, probe, other, halves_ns), pair.budget(_FIRST_SHOTS)
-    rounds: list[Phases] = []
+    rounds: list[EchoPhases] = []
     for _ in budget.rounds():
         joint = yield from measure_joint(pair, budget, sweep, references=3)
         if joint.is_faint:
@@ -95,7 +95,7 @@ def _echo(pair: Pair, probe: str, other: str, halves_ns: Array) -> Sweep:
     )
 
 
-def _phases(joint: Joint, probe: int, times_ns: Array) -> Phases:
+def _phases(joint: Joint, probe: int, times_ns: Array) -> EchoPhases:
     def by_delay(values: Array) -> Array:
         return values.reshape(len(times_ns), 2, 2, 2)
 
@@ -103,16 +103,16 @@ def _phases(joint: Joint, probe: int, times_ns: Array) -> Phases:
     cosine, sine = ((z[..., 0] - z[..., 1]) / 2).transpose(2, 1, 0)
     kept = _SINE_KEPT.value * by_delay(joint.start[:, 1 - probe])[:, :, 1].mean(axis=(1, 2))
     sigma = np.sqrt(np.mean((joint.sigma / joint.start)[:, probe] ** 2) / 4) / np.sqrt(kept)
-    return Phases(times_ns, cosine.mean(axis=0) + 0.5j * (sine[1] - sine[0]) / kept, sigma)
+    return EchoPhases(times_ns, cosine.mean(axis=0) + 0.5j * (sine[1] - sine[0]) / kept, sigma)
 
 
-def _pooled(rounds: list[Phases]) -> Phases:
+def _pooled(rounds: list[EchoPhases]) -> EchoPhases:
     weights = np.array([each.sigma for each in rounds]) ** -2
     turned = np.average([each.turned for each in rounds], axis=0, weights=weights)
-    return Phases(rounds[0].times_ns, turned, weights.sum(axis=0) ** -0.5)
+    return EchoPhases(rounds[0].times_ns, turned, weights.sum(axis=0) ** -0.5)
 
 
-def _judged(phases: Phases, precision: float) -> tuple[Finding, float]:
+def _judged(phases: EchoPhases, precision: float) -> tuple[Finding, float]:
     """Also how many times more information it needs."""
     rad_per_mhz = np.pi * phases.times_ns * 1e-3
     errors_rad = phases.sigma / np.maximum(np.abs(phases.turned), 1e-9)
@@ -152,7 +152,7 @@ def _judged(phases: Phases, precision: float) -> tuple[Finding, float]:
     return Finding("TOO_NOISY", reason, traces=traces), excess
 
 
-def _traces(phases: Phases, zz_mhz: float, read: int) -> tuple[Trace, ...]:
+def _traces(phases: EchoPhases, zz_mhz: float, read: int) -> tuple[Trace, ...]:
     times_ns, sizes = phases.times_ns, np.abs(phases.turned)
 
     def line(at_ns: Array) -> Array:

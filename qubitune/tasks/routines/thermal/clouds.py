@@ -32,7 +32,7 @@ _SHAPE_DOUBT = 0.03
 _USUAL_HEATING = 0.002
 
 
-class Round(NamedTuple):
+class ThermalShots(NamedTuple):
     pair: Signal
     """`(2, shots)`: without and with a flip."""
     rested: Signal
@@ -43,7 +43,7 @@ class Round(NamedTuple):
         return amplifier_noise(self.pair) + least, amplifier_noise(self.rested[None]) + least
 
 
-class Clouds(NamedTuple):
+class CloudFit(NamedTuple):
     share: Estimate
     """Of the resting shots, in the excited cloud."""
     heating: float
@@ -57,8 +57,8 @@ class Clouds(NamedTuple):
 
 
 def fit_clouds(
-    rounds: Sequence[Round], readout_lifetimes: float, least_heating: float
-) -> Clouds | None:
+    rounds: Sequence[ThermalShots], readout_lifetimes: float, least_heating: float
+) -> CloudFit | None:
     """None if the flip does not show. Each job is taken from its own mean, since the line's phase
     drifts between jobs."""
     swings = np.array([np.diff(each.pair.mean(axis=1))[0] for each in rounds])
@@ -115,7 +115,7 @@ def fit_clouds(
     left = counts[0] - model[0]
     chi_squared = float(np.sum(left**2 / (1 + model[0] + (_SHAPE_DOUBT * model[0]) ** 2)))
     x = (edges[1:] + edges[:-1]) / 2
-    return Clouds(
+    return CloudFit(
         # Their last digits differ between processes, and a replay must give the same rounds.
         Estimate(round(float(best[0]), 4), float(f"{error:.2g}")),
         round(float(best[7]), 4),

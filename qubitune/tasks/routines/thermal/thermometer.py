@@ -18,7 +18,7 @@ from qubitune.tasks.routines.pulses import lengthened
 from qubitune.tasks.routines.restless import gap_ns
 from qubitune.tasks.routines.settings import readout
 from qubitune.tasks.routines.shots import NOISE_RISE
-from qubitune.tasks.routines.thermal.clouds import Round, fit_clouds
+from qubitune.tasks.routines.thermal.clouds import ThermalShots, fit_clouds
 from qubitune.tasks.task import Clouds, Context, Estimate, Finding
 
 THERMAL_HINT = Input(parameter=p.THERMAL_POPULATION, required=False)
@@ -98,7 +98,7 @@ class Thermometer:
         self._reading = _gentle(readout(context), t1_ns, usual_rises)
         least_ns = _JOINED_REST_NS if context.may_join else _LEAST_REST_NS
         self._rest_ns = round(max(rest_lifetimes * t1_ns, least_ns), -2)
-        self._rounds, self._seconds, self._is_futile = list[Round](), 0.0, False
+        self._rounds, self._seconds, self._is_futile = list[ThermalShots](), 0.0, False
         self._finding = Finding(SUCCESS, "Not measured: the qubit takes too long to relax.")
         self._least_heating = 0.0
         self.warmth: Warmth | None = None
@@ -230,13 +230,13 @@ def counting_error(fitted: Estimate, shots: int, rest_lifetimes: float, limit: f
     return math.sqrt(fitted.error**2 + (variance - fitted.value * (1 - fitted.value)) / shots)
 
 
-def _play(jobs: tuple[Program, ...]) -> Generator[Program, Readings, Round]:
+def _play(jobs: tuple[Program, ...]) -> Generator[Program, Readings, ThermalShots]:
     (iq,) = yield jobs[0]
     if len(jobs) > 1:
         (rested,) = yield jobs[1]
-        return Round(iq, rested[0])
+        return ThermalShots(iq, rested[0])
     flipped, recovering, rested = np.split(iq, [_FLIPS, _FLIPS + _RECOVERING])
-    return Round(np.array([recovering.ravel(), flipped[::2].ravel()]), rested.T.ravel())
+    return ThermalShots(np.array([recovering.ravel(), flipped[::2].ravel()]), rested.T.ravel())
 
 
 def _gentle(usual: Measure, t1_ns: float, rises: float) -> Measure:

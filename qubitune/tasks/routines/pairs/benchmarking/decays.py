@@ -31,7 +31,7 @@ class Played(NamedTuple):
     """What each column should end as."""
 
 
-class Decays(NamedTuple):
+class CircuitDecays(NamedTuple):
     seen: RoundResult
     curve: Array
     """The model of each circuit's three columns."""
@@ -43,7 +43,7 @@ class Decays(NamedTuple):
     """The exponent by which a layer of the reference shrinks the signal that it shrinks most."""
 
 
-def read_decays(played: Played, joint: Joint, lone_loss: float) -> Decays:
+def read_decays(played: Played, joint: Joint, lone_loss: float) -> CircuitDecays:
     """`lone_loss` is what a layer loses more in the reference than beside the gate."""
     y, sigma = played.signs * joint.z / joint.start, joint.sigma / joint.start
     with_gate, longest = played.with_gate, played.lengths[played.with_gate].max()
@@ -105,4 +105,4 @@ def read_decays(played: Played, joint: Joint, lone_loss: float) -> Decays:
     )
     shortest = float(mean[with_gate & (played.lengths == 1)].mean())
     variances, layer_loss = (of_shots, in_all - of_shots), float(alone.max() / longest)
-    return Decays(seen, fit.curve.reshape(y.shape), shortest, variances, layer_loss)
+    return CircuitDecays(seen, fit.curve.reshape(y.shape), shortest, variances, layer_loss)
