@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.program import Align, Lookup, Program, Readings, Step, Sweep, Wait
 from qubitune.hardware.zx90 import ZX90
+from qubitune.tasks.analysis import models
 from qubitune.tasks.routines.cross_resonance.amplification import negated
 from qubitune.tasks.routines.cross_resonance.decay import stored_rates
 from qubitune.tasks.routines.cross_resonance.direction import USUAL_WARMTH, Direction
@@ -259,7 +260,7 @@ def _rate(lengths: Array, signals: Array, sigmas: Array, scale_error: float) -> 
     mean = max(float(signals.mean()), sigma / math.sqrt(len(signals)))
     rate = -math.log(mean) / lengths.mean()
     for _ in range(4):
-        curve = np.exp(-rate * lengths)
+        curve = models.decay(rate * lengths)
         rate += (curve.mean() - mean) / np.mean(lengths * curve)
     # Coherent errors make the trains differ by more than shot noise does.
     scatter = float(np.std(signals - curve, ddof=2))
@@ -296,7 +297,7 @@ def traces_of(
         gates, signals, sigmas = np.hstack(
             [(r.gates[at], r.signals[at], r.sigmas[at]) for r in rounds]
         )
-        curve = np.exp(-rates[at] * gates)
+        curve = models.decay(rates[at] * gates)
         # A slope does not start from 1.
         start = float(signals @ curve / (curve @ curve)) if rounds[-1].is_slope else 1.0
         traces.append(
@@ -308,7 +309,7 @@ def traces_of(
                 start * curve,
                 y_label="coherence left",
                 sigma=sigmas,
-                model=lambda x, rate=rates[at], start=start: start * np.exp(-rate * x),  # type: ignore[misc]
+                model=lambda x, rate=rates[at], start=start: start * models.decay(rate * x),  # type: ignore[misc]
                 marks={"1/e at the coherence limit": 1 / limits[at]},
                 x_span=(0,),
             )

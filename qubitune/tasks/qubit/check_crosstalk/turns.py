@@ -29,6 +29,7 @@ from qubitune.hardware.program import (
 )
 from qubitune.hardware.spectra import spectrum_ns, spilled_share
 from qubitune.model.parameters import TARGET_RABI_RATE_MHZ
+from qubitune.tasks.analysis import models
 from qubitune.tasks.qubit.check_crosstalk.bounds import MARGIN_SIGMAS, SEEN_SIGMAS, slowest_rate
 from qubitune.tasks.qubit.check_crosstalk.pulses import quarter_turn
 from qubitune.tasks.qubit.check_crosstalk.stray_zz import measure_stray_zz
@@ -124,7 +125,7 @@ def measure_turns(context: Context) -> Generator[Program, Readings, DriveCrossta
 
 
 def _t2_ns(times_ns: Array, echoes: Array) -> float:
-    decays = np.exp(-times_ns / _T2S_NS[:, None])
+    decays = models.decay(times_ns / _T2S_NS[:, None])
     return float(_T2S_NS[np.argmax(decays @ echoes / np.linalg.norm(decays, axis=1))])
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qubitune.hardware.program import Measure, Repeat, Sweep, Wait
+from qubitune.tasks.analysis import models
 from qubitune.tasks.analysis.models import Array
 from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.task import Context, Estimate, Trace
@@ -48,7 +49,7 @@ class Relaxation:
     def read(self, polarisations: Array, rungs: Array, shots: int) -> Relaxed:
         """`rungs` are the points before these. Their mean is that of a half-excited qubit."""
         lifetimes_ns = self._t1_ns * np.exp(_LOG_RATIOS)
-        left = np.exp(-self._rest_ns / lifetimes_ns)
+        left = models.decay(self._rest_ns / lifetimes_ns)
         shapes, inherited = self._shapes(lifetimes_ns, left)
         middle = rungs.mean()
         y = polarisations - middle - inherited * (rungs[-1] - middle)
@@ -102,7 +103,7 @@ class Relaxation:
     def _shapes(self, lifetimes_ns: Array, left: Array) -> tuple[Array, Array]:
         """For each T1 and point: its polarisation, 1 at rest, if the point before the sweep left
         none; and its share of what that did leave."""
-        kept = np.exp(-self._waits_ns / lifetimes_ns[:, None])
+        kept = models.decay(self._waits_ns / lifetimes_ns[:, None])
         turned = kept * (1 - 2 * _FLIPS)
         passed, shapes = turned * left[:, None], 1 - kept + turned * (1 - left[:, None])
         if not self._in_order:  # Most likely a point then follows itself.

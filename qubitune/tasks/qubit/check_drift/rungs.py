@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from qubitune.tasks.analysis import models
 from qubitune.tasks.analysis.models import Array
 from qubitune.tasks.task import Estimate, Trace
 
@@ -82,7 +83,7 @@ class Rungs:
         rates = np.arange(-count, count + 1, dtype=np.float64) * (self.widest_rate / count)
         sizes, angles = np.abs(readings[0]), np.angle(readings)
         variance = (1 - gain**2 / 4) / (2 * shots) + (gain * _STRAY_RAD) ** 2
-        heights = gain * np.exp(-np.outer(_FADINGS, self.lengths / self.fading_length))
+        heights = gain * models.decay(np.outer(_FADINGS, self.lengths / self.fading_length))
         pulls = heights * sizes / variance
         costs = np.log(_FADING_CHANCES) - (heights**2).sum(axis=1) / (2 * variance)
 

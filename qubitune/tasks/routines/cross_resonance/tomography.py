@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qubitune.hardware.program import Align, Loop, Program, Readings
+from qubitune.tasks.analysis import models
 from qubitune.tasks.analysis.fitting.gauss_newton import least_squares
 from qubitune.tasks.routines.cross_resonance import response as r
 from qubitune.tasks.routines.cross_resonance.rotations import Array, bloch_vectors
@@ -131,7 +132,7 @@ def _fit(
     def paths(unknowns: Array, lengths_ns: Array) -> Array:
         at = setting._replace(duration_ns=lengths_ns)
         pure = bloch_vectors(r.halves(direction, unknowns[..., None, :], at))
-        return np.asarray(pure * np.exp(-direction.fading_per_ns * lengths_ns)[:, None, None])
+        return np.asarray(pure * models.decay(direction.fading_per_ns * lengths_ns)[:, None, None])
 
     def model(unknowns: Array) -> Array:
         pure = paths(unknowns, durations_ns)

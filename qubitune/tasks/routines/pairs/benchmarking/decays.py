@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qubitune.tasks.analysis import fit_separable
+from qubitune.tasks.analysis import fit_separable, models
 from qubitune.tasks.routines.decays.refinement import RoundResult
 from qubitune.tasks.routines.pairs.joint_readout import (
     Joint,
@@ -58,7 +58,7 @@ def read_decays(played: Played, joint: Joint, lone_loss: float) -> CircuitDecays
     def basis(gate_rate: float, *alone: float) -> list[Array]:
         mixed = gate_rate * played.gates + layer_rate(np.array(alone)) * played.layers
         lost = np.where(with_gate[:, None], mixed[:, None], np.outer(played.layers, alone))
-        return [(np.exp(-lost / longest) * column).ravel() for column in np.eye(3)]
+        return [(models.decay(lost / longest) * column).ravel() for column in np.eye(3)]
 
     starts = [[rate, 0.1, 0.1, 0.1] for rate in np.geomspace(0.3, 30, 5)]
     fit = fit_separable(basis, y.ravel(), starts, sigma=sigma.ravel(), lower=[-0.5] * 4)
@@ -85,7 +85,9 @@ def read_decays(played: Played, joint: Joint, lone_loss: float) -> CircuitDecays
             curve[own] / scale,
             y_label="mean of ZI, IZ and ZZ",
             sigma=noise[own] / scale,
-            model=lambda n: np.exp(-np.multiply.outer(n + undoing, rates) / longest).mean(axis=-1),
+            model=lambda n: models.decay(np.multiply.outer(n + undoing, rates) / longest).mean(
+                axis=-1
+            ),
             corrected=True,
             panel="Random circuits",
             x_span=(0,),
