@@ -1,4 +1,11 @@
-"""CheckCrossResonance: the cross tone's direction, amplitude and phase, and what cancels it."""
+"""Finds the cross tone's direction, amplitude and phase, and the tone that cancels its crosstalk.
+
+Sequence: the control in 0 or 1, both tones for a swept length, and the target read along X, Y and
+    Z (`cross_resonance/tomography.py`).
+Model: the target turns at the rates IX ± ZX, IY ± ZY and IZ ± ZZ, for the control's two states.
+Accepted if: the model fits, the corrections settle with ZY, IX and IY near zero, and the gate would
+    be shorter than 5 µs and than the qubits live.
+"""
 
 from qubitune.model import parameters as p
 from qubitune.model.statuses import SUCCESS

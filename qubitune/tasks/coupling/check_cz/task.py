@@ -1,4 +1,11 @@
-"""CheckCZ: passes a gate only if all that it adds to its coherence limit is shown to be small."""
+"""Passes a CZ gate only if all that it adds to its coherence limit is shown to be small.
+
+Sequence: long trains for the decay (`routines/cz/decay.py`), fringes (`routines/cz/phases.py`), and
+    trains with a swept spacer, in which what one gate transfers adds up (`transfers.py`).
+Model: a peak of `n²·L` for a transferred share L. The excess is the sum of what the phases, the
+    leakage and the swaps cost (`tally.py`).
+Accepted if: the excess is 4.5 sigma below what is allowed, with the limit taken 3 sigma low.
+"""
 
 import math
 

@@ -1,4 +1,10 @@
-"""CheckCZChevron: the pulse amplitudes at which 11 swings to level 2, and how fast it does."""
+"""Finds the flux amplitudes at which 11 swings to level 2, and how fast it does.
+
+Sequence: π on both qubits, and one lobe of swept amplitude (`search.py`); then of swept length too.
+Model: Rabi's formula between 11 and the state with level 2 (`routines/cz/model.py`).
+Accepted if: the model fits, J is known to 8 %, the flux range leaves room, and the pulsed qubit by
+    itself keeps 65 % of its excitation there.
+"""
 
 import math
 from collections.abc import Generator

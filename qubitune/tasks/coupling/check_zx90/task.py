@@ -1,4 +1,12 @@
-"""CheckZX90: passes a gate only if its error is shown to lie near its coherence limit."""
+"""Passes a ZX90 gate only if its error is shown to lie near its coherence limit.
+
+Sequence: long trains that cancel wrong rotations, on each qubit's coherence (`trains.py`); trains
+    that amplify them (`wrong_rotations.py`); and one gate alone (`one_gate.py`).
+Model: each coherence falls as `exp(-n·r)`. The error is about 0.4 times the sum of the two rates,
+    plus that of the wrong rotations (`excess.py`).
+Accepted if: the error is 2.5 sigma below the limit plus the allowed excess, and one gate turns both
+    qubits the right way.
+"""
 
 import math
 from collections.abc import Generator

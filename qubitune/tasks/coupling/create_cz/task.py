@@ -1,4 +1,11 @@
-"""CreateCZ: the flux pulse, from trains that amplify its errors, and then its virtual Z turns."""
+"""Makes the CZ's flux pulse from trains that amplify its errors, and then its virtual Z turns.
+
+Sequence: trains from 11 for the leak, echoes for the conditional phase (`routines/cz/probes.py`);
+    then each qubit's Ramsey fringe across a train (`routines/cz/phases.py`).
+Model: the swing between 11 and level 2, fitted to every probe (`routines/cz/model.py`). It gives
+    the pulse that leaks nothing and has a conditional phase of 180° (`design.py`).
+Accepted if: the corrections settle, and the last fringes confirm the conditional phase.
+"""
 
 import math
 from collections.abc import Generator

@@ -1,4 +1,10 @@
-"""CreateZX90: the echoed gate, from trains that amplify each of its coherent errors."""
+"""Makes the echoed gate, from trains that amplify each of its coherent errors.
+
+Sequence: trains of gates for the angle, with the target's π about Y between them for the tilt to Y,
+    and of alternating sign for the tilt to Z (`cross_resonance/amplification.py`).
+Model: `A(n) · sin(n·ε)`, with ε the error of one gate and A(n) from the lifetimes.
+Accepted if: the corrections settle, and leave under half of the excess that CheckZX90 allows.
+"""
 
 import math
 from typing import NamedTuple

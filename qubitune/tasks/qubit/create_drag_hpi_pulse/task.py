@@ -1,4 +1,7 @@
-"""Finds the amplitude and beta of a Gaussian π/2 pulse."""
+"""Finds the amplitude and beta of a Gaussian π/2 pulse.
+
+The sequence, the model and the rule that accepts it are in `gates/pulse_calibration.py`.
+"""
 
 from qubitune.tasks.routines.gates.pulse_calibration import gate_task
 
