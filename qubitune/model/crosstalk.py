@@ -26,7 +26,7 @@ class Sensitivity(StrEnum):
 
 
 PROBE_SENSITIVITY = Sensitivity.GATE
-"""Of the watch's probe, whose trains bear least."""
+"""Of the watch's probe, whose trains tolerate least."""
 
 # Each keeps the bias from several such mates within a fifth of what a committed value may err by.
 MOST_CROSSTALK = {

@@ -71,7 +71,7 @@ def test_echoes_that_the_survey_keeps_apart_would_give_a_wrong_value(
         lab.run({**FREQUENCY, "nodes": [*FREQUENCY["nodes"], {"task": "CreateHPIPulse"}]}, "0-1")
         if is_forced:
             both = dict.fromkeys(Sensitivity, frozenset("01"))
-            monkeypatch.setattr(dispatcher, "mates_borne", lambda *_: both)
+            monkeypatch.setattr(dispatcher, "tolerated_mates", lambda *_: both)
         report = lab.run(echo, "0-1", quiet=True)
 
         assert bool(meetings(report, "0", "1")) == is_forced and not report.needs_a_person

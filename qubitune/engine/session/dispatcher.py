@@ -17,7 +17,7 @@ from qubitune.engine.preflight.task_inputs import inputs_of, starting_values, wi
 from qubitune.engine.records.journal import Journal
 from qubitune.gates.commits.candidates import aimed_at_gates, gate_result
 from qubitune.gates.state.campaign import RunState
-from qubitune.graph.scheduling.topology import mates_borne
+from qubitune.graph.scheduling.topology import tolerated_mates
 from qubitune.ledger import streams
 from qubitune.ledger.restrictions import Restrictions
 from qubitune.ledger.store import Append
@@ -184,7 +184,7 @@ class Dispatcher:
         is_probe = all(output.provisional for output in spec.outputs)
         if not self._host_config.joins or (is_watch and not is_probe):
             return {}
-        mates = mates_borne(self._host_config.chip, target, stored, known, now())
+        mates = tolerated_mates(self._host_config.chip, target, stored, known, now())
         return {
             kind: own for kind, own in mates.items() if not is_watch or kind is PROBE_SENSITIVITY
         }

@@ -23,7 +23,7 @@ from qubitune.engine.watch.sessions import Sessions
 from qubitune.engine.watch.tracker import Tracker
 from qubitune.engine.watch.watch_session import WatchSession, played_seconds
 from qubitune.gates.grants.admission import straight_seconds
-from qubitune.graph.scheduling.topology import heaviest_clique_seconds, mates_borne
+from qubitune.graph.scheduling.topology import heaviest_clique_seconds, tolerated_mates
 from qubitune.ledger.watch import WatchStore
 from qubitune.model.chip import is_coupling, qubits_of
 from qubitune.model.crosstalk import PROBE_SENSITIVITY
@@ -48,12 +48,14 @@ _ASK_PART, _ASK_AHEAD_S = 0.25, 12 * HOUR_S
 
 def _probed_together(host: Host, targets: Collection[str]) -> dict[str, set[str]]:
     """By the surveys as they stand. If one lapses later, those probes take turns in their wave."""
-    config, borne = host.host_config, dict[str, frozenset[str]]()
+    config, tolerated = host.host_config, dict[str, frozenset[str]]()
     qubits = [target for target in targets if config.joins and not is_coupling(target)]
     for qubit, stored in host.values.of(qubits).items():
-        by_kind = mates_borne(config.chip, qubit, stored, stored.numbers, now())
-        borne[qubit] = by_kind.get(PROBE_SENSITIVITY, frozenset())
-    return {q: {mate for mate in own if q in borne.get(mate, ())} for q, own in borne.items()}
+        by_kind = tolerated_mates(config.chip, qubit, stored, stored.numbers, now())
+        tolerated[qubit] = by_kind.get(PROBE_SENSITIVITY, frozenset())
+    return {
+        q: {mate for mate in own if q in tolerated.get(mate, ())} for q, own in tolerated.items()
+    }
 
 
 class Watcher:

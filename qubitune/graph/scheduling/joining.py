@@ -53,7 +53,7 @@ class Waiting:
         mine, theirs = self.stage, other.stage
         return bool(mine and theirs and theirs.from_s > theirs.to_s == mine.from_s)
 
-    def bears(self, other: "Waiting") -> bool:
+    def may_join(self, other: "Waiting") -> bool:
         return bool(
             self.offer
             and other.offer
@@ -63,7 +63,7 @@ class Waiting:
 
 
 class Group:
-    """Jobs for one program, in which all rivals bear each other."""
+    """Jobs for one program, in which all rivals tolerate each other."""
 
     def __init__(self, first: Waiting, rivals: Mapping[str, Sequence[str]]) -> None:
         self._members, self._rivals = {first.target: first}, rivals
@@ -88,7 +88,7 @@ class Group:
         if not (self._timing and job.offer) or len(self._members) >= MAX_JOINED:
             return None
         rivals = (self._members.get(target) for target in self._rivals[job.target])
-        if not all(map(job.bears, filter(None, rivals))):
+        if not all(map(job.may_join, filter(None, rivals))):
             return None
         both = self._timing.beside(job.offer.timing)
         is_quicker = both and both.playing_seconds - self._timing.playing_seconds < job.seconds
@@ -97,7 +97,7 @@ class Group:
     def gather(self, startable: Callable[[str], Waiting | None]) -> Self:
         """Takes in rivals, and their rivals in turn.
 
-        First come those whose foes are shut out already, so that the rest can form groups as large.
+        First come those whose blockers are shut out already, so the rest can form groups as large.
         On a lattice, that finds the checkerboard (Leighton's "recursive largest first").
         """
         if not self._timing:
@@ -105,21 +105,22 @@ class Group:
         job_of = cache(startable)
 
         @cache
-        def foes(job: Waiting) -> set[str]:
+        def blockers(job: Waiting) -> set[str]:
+            """The rivals at the same task that it may not join."""
             others = filter(None, map(job_of, self._rivals[job.target]))
-            return {o.target for o in others if o.stage == job.stage and not job.bears(o)}
+            return {o.target for o in others if o.stage == job.stage and not job.may_join(o)}
 
         (latest,) = self.jobs
         seen, shut_out, candidates = {latest.target}, set[str](), list[Waiting]()
         while True:
             if latest.target in self._members:
-                shut_out |= foes(latest)
+                shut_out |= blockers(latest)
                 new = [each for each in self._rivals[latest.target] if each not in seen]
                 seen.update(new)
                 candidates += filter(None, map(job_of, new))
             if not (candidates := [job for job in candidates if job.target not in shut_out]):
                 return self
-            latest = min(candidates, key=lambda j: (-len(foes(j) & shut_out), len(foes(j))))
+            latest = min(candidates, key=lambda j: (-len(blockers(j) & shut_out), len(blockers(j))))
             candidates.remove(latest)
             if timing := self.timing_with(latest):
                 self._members[latest.target], self._timing = latest, timing

@@ -46,7 +46,7 @@ def kept_apart_from(chip: Chip, target: str) -> set[str]:
     return {qubit for pair in chip.conflicts.also if target in pair for qubit in pair} - {target}
 
 
-def mates_borne(
+def tolerated_mates(
     chip: Chip, qubit: str, stored: Calibration, known: Mapping[str, float], now: datetime
 ) -> Tolerated:
     """Those that both its survey and the chip file allow in a program with it."""
