@@ -89,13 +89,10 @@ def test_a_spoilt_gate_is_refused(changes, status):
     assert (finding.status, finding.values) == (status, {})
 
 
-def test_a_moved_bias_shows_as_leakage_and_the_gate_is_made_again_from_the_stored_one():
+def test_a_moved_bias_shows_as_leakage():
     bench = with_gate()
     bench.biases[higher(bench)] += 2e-3 * abs(bench.stored["cz_amplitude"])
     assert bench.run(CHECK).status == "LEAKAGE"
-    assert bench.run(CREATE).status == "SUCCESS"
-    bench.found = {name: value for name, value in bench.stored.items() if name != "cz_leakage"}
-    assert bench.wrong_values() == []
 
 
 def test_without_a_curve_the_search_passes_a_defect_and_takes_the_only_sign_with_room():

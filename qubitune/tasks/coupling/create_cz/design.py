@@ -77,6 +77,12 @@ class PulseDesign:
         knobs, is_solved = _solved(self.resonance, belief, lengths_ns, self.knobs[None])
         return replace(self, belief=belief, knobs=knobs[0]) if is_solved[0] else None
 
+    def turned_back(self, off_rad: float) -> Self | None:
+        """Corrected for a conditional phase that is off by this, whatever the model says."""
+        u = self.belief.value
+        told = u._replace(gate_zz_ghz=u.gate_zz_ghz - off_rad / (4 * np.pi * self.length_ns))
+        return self.corrected(self.belief._replace(mean=np.array(told)))
+
     def leak_probes(self, count: int) -> list[Probe]:
         """Four that leak half in a train, by either sign of each quadrature. The gate's own leak
         adds to one of a pair what it takes from the other."""

@@ -209,7 +209,7 @@ def _sure_echo_gates(design: PulseDesign) -> int:
     )
 
 
-def _with_phases(prober: Prober, design: PulseDesign) -> Rounds:
+def _with_phases(prober: Prober, design: PulseDesign, may_correct: bool = True) -> Rounds:
     resonance, belief, pair = prober.resonance, design.belief, prober.resonance.pair
     budget, sigma = pair.budget(_FIRST_SHOTS), _PHASE_SIGMA
     aim, last_aim = (each * _slack(design) ** 2 for each in (_AIM, _LAST_AIM))
@@ -233,6 +233,9 @@ def _with_phases(prober: Prober, design: PulseDesign) -> Rounds:
     if m.FLAW_WEIGHTS[2] * max(abs(off_rad) - 3 * sigma_rad, 0.0) ** 2 > last_aim:
         reason = f"The model's best pulse has a conditional phase of {180 + conditional[0]:.1f}°."
         return replace(_finding("NONLINEARITY", reason, prober, belief), traces=phases.traces)
+    is_off = abs(off_rad) > max(3 * sigma_rad, _PHASE_AIM_RAD * _slack(design))
+    if is_off and may_correct and (better := design.turned_back(off_rad)):
+        return (yield from _with_phases(prober, better, may_correct=False))
     error = float(m.FLAW_WEIGHTS @ design.doubts**2) + phases.unknown_error
     reason = (
         f"With a flux pulse on Q{gate.pulsed}, the gate takes {gate.gate_ns:.0f} ns, with ramps of "

@@ -1,7 +1,8 @@
 """The gate's three phases, from each qubit's Ramsey fringe across a train of gates.
 
 Each count of gates says how many turns the next has made. Every train holds the same waits, so the
-train without gates shows all that they and the qubits' own pulses add.
+train without gates shows all that they and the qubits' own pulses add. A single gate plays without
+them: their ZZ would turn the share of a warm qubit's fringe that the gate then flips.
 """
 
 import math
@@ -40,7 +41,7 @@ class GatePhases:
     gate: CZ
     counts: Array
     fringes: Complex
-    """Less the conditional phase of a perfect gate."""
+    """Less the conditional phase of a perfect gate, and each with the phase of the waits."""
     sigma: Array
     joint: Joint
 
@@ -155,13 +156,13 @@ def measure_phases(
     most = int(np.clip(2 * (affordable // 2), 2, _MOST_GATES))
     counts = np.unique([0, 1, 4 if most > 6 else most, most])
     played, flipped, phases_rad = np.array(list(product(counts, (0, 1), (0, np.pi / 2)))).T
-    line = Channel(Port.FLUX, gate.pulsed)
+    line, gaps_ns = Channel(Port.FLUX, gate.pulsed), gap_ns * (played != 1)
 
     def sweep(probed: str, other: str) -> Sweep:
         return pair.sweep(
             *(pair.x180(other, where=flipped), Align(), pair.x90(probed), Align()),
-            Repeat((*gate.steps(), Wait(gap_ns, line)), played.astype(np.int64)),
-            *(Wait((most - played) * gap_ns, line), Align(), pair.x90(probed, phases_rad)),
+            Repeat((*gate.steps(), Wait(gaps_ns, line)), played.astype(np.int64)),
+            *(Wait((most - played) * gaps_ns, line), Align(), pair.x90(probed, phases_rad)),
         )
 
     qubits = gate.pulsed, gate.partner
@@ -186,4 +187,6 @@ def measure_phases(
     cosine, sine = (unmixing @ z).transpose(2, 0, 1, 3, 4).reshape(2, len(counts), 4)
     errors = np.sqrt(unmixing**2 @ errors**2).mean(axis=2).reshape(len(counts), 4)
     perfect = (-1.0) ** np.outer(counts, _SHOWN[:, 2])
-    return GatePhases(gate, counts.astype(float), -(cosine + 1j * sine) * perfect, errors, joint)
+    fringes = -(cosine + 1j * sine) * perfect
+    fringes[1] *= np.exp(1j * np.angle(fringes[0]))
+    return GatePhases(gate, counts.astype(float), fringes, errors, joint)
