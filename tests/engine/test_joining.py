@@ -106,7 +106,9 @@ def test_spare_shots_go_to_those_that_ask_and_are_the_same_after_a_restart(
 
 def test_a_result_with_spare_shots_is_fitted_again_from_all_of_them(tmp_path):
     with Lab(twin(), state=tmp_path, use_ray=False) as lab:
-        assert not lab.wrong_commits(lab.run([T1], "0-3", quiet=True))
+        report = lab.run([T1], "0-3", quiet=True)
+        assert all("t1" in report.qubits[qubit].committed for qubit in "0123")
+        assert not lab.wrong_commits(report)
         results = lab.results(task="CheckT1")
         assert any(
             each.program(at).shots > int(job.outline.split()[2])
