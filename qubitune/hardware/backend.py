@@ -120,6 +120,14 @@ class Capabilities:
     """The driver's instruments are software, so every output says that it is simulated."""
 
     @property
+    def why_not_joined(self) -> str | None:
+        """Reads on from "the backend"."""
+        if Port.FLUX in self.ports:
+            # Each program would state the other's bias, and neither as the other has it.
+            return "joins no qubits on a chip with tunable ones"
+        return None if self.joins_programs else "cannot align the programs of several qubits"
+
+    @property
     def keeps_shot_order(self) -> bool:
         """Whether every point follows the one before it, even in a program that is split."""
         return self.interleaves_shots and self.max_points is None
@@ -249,9 +257,7 @@ def load_backend(chip: Chip) -> Driver | Simulator:
 def joins(chip: Chip, capabilities: Capabilities, simulated: bool) -> bool:
     """Whether conflicting qubits may share a program, where their survey allows it."""
     agreed = chip.conflicts.join
-    if Port.FLUX in capabilities.ports:
-        return False  # Each would state the other's bias, and neither as the other has it.
-    return capabilities.joins_programs and (simulated if agreed is None else agreed)
+    return not capabilities.why_not_joined and (simulated if agreed is None else agreed)
 
 
 def first_values(chip: Chip, backend: Backend) -> dict[str, dict[str, float]]:

@@ -51,8 +51,8 @@ class ValueStore:
         return self._beside(target, biased, {})
 
     def numbers_beside(self, target: str) -> dict[str, float]:
-        """For a coupling, also the biases of the mates that it or its qubits were measured with."""
-        own = (target, *qubits_of(target)) if is_coupling(target) else ()
+        """With the biases of the mates that its values, or a coupling's qubits', hold for."""
+        own = {target, *qubits_of(target)}
         biased = {mate for each in self.of(own).values() for mate in each.biased}
         return {key: stored.value for key, stored in self.beside(target, biased).items()}
 

@@ -240,8 +240,18 @@ class Chip(Record):
         beside = {each for pair in self.couplings if qubit in pair for each in pair}
         return sorted(beside - {qubit}, key=target_order)
 
-    def flux_range_of(self, qubit: str) -> FluxRange | None:
-        return self.qubits[qubit].flux_range or self.flux_range
+    def flux_range_of(self, qubit: str, granted: FluxRange | None = None) -> FluxRange | None:
+        own = self.qubits[qubit].flux_range or self.flux_range
+        return (max(own[0], granted[0]), min(own[1], granted[1])) if own and granted else own
+
+    def bias_fault(self, qubit: str, bias: float, granted: FluxRange | None = None) -> str | None:
+        """Why no job could state this as the qubit's flux bias. It reads on from the number."""
+        if (own := self.flux_range_of(qubit)) is None:
+            return "would never be played, since the chip file gives the qubit no `flux_range`"
+        for whose, (low, high) in (("the line's", own), ("the grant's", granted or own)):
+            if not low <= bias <= high:
+                return f"is outside {whose} `flux_range` of {low:g} to {high:g}"
+        return None
 
     def is_tunable(self, target: str) -> bool:
         """A coupling is, if either of its qubits is."""

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 from qubitune import BadInputError, Lab, Records, load_target
 from qubitune.api.cli.main import app
 from qubitune.ledger.hardware_file import HardwareFile, HardwareState
-from qubitune.model.parameters import ZX90_SETTING
+from qubitune.model.parameters import CZ_SETTING, ZX90_SETTING
 from qubitune.tasks.routines.pairs import cliffords
 from tests.api.rest.harness import Server, ok
 
@@ -137,6 +137,41 @@ def test_qdashs_client_reads_the_device_description(calibrated, out):
     assert qubit["gate_duration"] == {"rz": 0, "sx": 20, "x": 30}
     (gate,) = [each for each in device.couplings if (each.control, each.target) == (3, 1)]
     assert (gate.fidelity, gate.gate_duration.rzx90) == (0.99, 260)
+
+
+def test_a_cz_is_published_in_both_orders_until_a_bias_moves(tmp_path, out):
+    gate = {each.name: max(each.minimum, 0.0) for each in CZ_SETTING} | {
+        **{"cz_amplitude": 0.1, "cz_second_amplitude": -0.1, "cz_length": 20.0, "cz_padding": 4.0},
+        **{"cz_reversed": 1.0, "cz_gate_fidelity": 0.992},
+    }
+    with Lab("twin-flux-16", state=tmp_path / "state", use_ray=False) as lab:
+        for target, values in {
+            "0": QUBIT,
+            "1": QUBIT,
+            "2": QUBIT,
+            "0-1": gate,
+            "0-2": gate,
+        }.items():
+            lab.by_hand.set_values(target, values)
+        lab.publish(out, "qiskit")
+        target = load_target(out)
+        assert "ecr" not in target
+        assert set(target["cz"]) == {(0, 1), (1, 0), (0, 2), (2, 0)}
+        cz = target["cz"][0, 1]
+        assert (cz.duration, cz.error) == pytest.approx((44e-9, 0.008))
+        placed = transpile(ghz(3), target=target, seed_transpiler=1)
+        assert placed.count_ops()["cz"] == 2
+        wanted = QuantumCircuit(16).compose(ghz(3), placed.layout.final_index_layout())
+        assert Statevector(placed).equiv(Statevector(wanted))
+
+        lab.publish(out, "qdash")
+        first = json.loads(out.read_text())["couplings"][0]
+        assert first == {"control": 1, "target": 0, "fidelity": 0.992, "gate_duration": {"cz": 44}}
+
+        # Qubit 4 is a mate of qubit 1 alone, and moves too little to matter to a frequency.
+        lab.by_hand.set_values(4, {"flux_bias": lab.stored()["4"].numbers["flux_bias"] + 1e-3})
+        assert "holds for Q4.flux_bias" in lab.publish().left_out["0-1"]
+        assert set(lab.qiskit_target()["cz"]) == {(0, 2), (2, 0)}
 
 
 def test_it_says_why_each_target_is_left_out(lab, hardware_directory):

@@ -29,7 +29,7 @@ def rig(make_rig):
 
 def orders(rig):
     hardware_id, ledger = rig.lab.backend.hardware_id, rig.host.ledger
-    return Orders(ledger, hardware_id, rig.lab.tasks, ServerLog(ledger, hardware_id))
+    return Orders(ledger, hardware_id, rig.lab.chip, rig.lab.tasks, ServerLog(ledger, hardware_id))
 
 
 def as_agent(rig):

@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from qubitune import BadInputError
+from qubitune import BadInputError, Lab
+from qubitune.engine.preflight.checks import completed
 from qubitune.hardware.backend import InstrumentError
 from qubitune.hardware.flux import flux_objection, tail_filter
 from qubitune.hardware.program import FLUX, FluxLine, Measure, Play, Program, Sweep
 from qubitune.hardware.program_json import decode, encode
 from qubitune.model.statuses import CommitStatus
-from tests.support.rig import scripted_chip
-from tests.support.scripted import ScriptedDriver, success
+from tests.support.rig import OPERATOR, scripted_chip
+from tests.support.scripted import ScriptedDriver, failure, success
 
 TUNE, BIAS = {"id": "tune", "task": "Tune"}, {"id": "bias", "task": "Bias"}
 
@@ -159,3 +160,117 @@ def test_a_stage_runs_only_on_its_kind_of_qubit(make_rig):
 def test_a_range_must_rise(make_rig):
     with pytest.raises(BadInputError, match="flux_range: must be a lowest and a highest"):
         make_rig(chip(flux_range=[0.5, -0.5]))
+
+
+def doubt(rig, qubit):
+    return rig.stored(qubit).values["qubit_frequency"].doubt
+
+
+def test_a_parked_qubit_holds_for_its_mates_bias_without_slack(make_rig, script):
+    mixed = scripted_chip(flux=True)
+    mixed["qubits"][0]["flux_range"] = [-0.5, 0.5]
+    rig = make_rig(mixed)
+    rig.run([TUNE], "1")
+    script.then(success(flux_bias=0.101))
+    rig.run_one(BIAS)
+    assert doubt(rig, "1") == "holds for Q0.flux_bias 0.1, which is now 0.101"
+
+
+def test_a_given_frequency_holds_for_its_mates_biases(rig):
+    rig.lab.by_hand.set_values("3", {"qubit_frequency": 5.01})
+    for qubit in "02":
+        rig.run([BIAS], qubit)
+    assert [doubt(rig, qubit) for qubit in "13"] == [
+        f"holds for Q{mate}.flux_bias 0.1, which is now 0.3" for mate in "02"
+    ]
+
+
+def test_values_from_before_a_range_was_given_hold_for_the_labs_biases(make_rig):
+    rig = make_rig(scripted_chip(flux=True))
+    rig.run([TUNE], "all")
+    rig.restart(chip(id=rig.lab.chip.id))
+    revision = rig.stored().revision
+    rig.restart()
+    assert (rig.stored().revision, doubt(rig, "0")) == (revision, None)
+    rig.run_one(BIAS)
+    assert [doubt(rig, qubit) for qubit in "012"] == [
+        "holds for flux_bias 0.1, which is now 0.3",
+        "holds for Q0.flux_bias 0.1, which is now 0.3",
+        None,
+    ]
+
+
+def test_values_do_not_outlast_a_bias_that_no_longer_plays(rig):
+    rig.run([BIAS, TUNE], "all")
+    rig.run([TUNE], "all")
+    parked = chip(id=rig.lab.chip.id, flux_range=None)
+    for qubit in (1, 2, 3):
+        parked["qubits"][qubit]["flux_range"] = [-0.5, 0.5]
+    rig.restart(parked)
+    lost = "holds for a flux bias of qubit 0, which has lost its flux_range"
+    assert [doubt(rig, qubit) for qubit in "012"] == [lost, lost, None]
+    assert "flux_bias" not in rig.stored().values
+    rig.run([TUNE], "0-1")
+    rig.restart()
+    assert [doubt(rig, qubit) for qubit in "01"] == [None, None]
+
+
+def test_a_bias_that_could_not_be_played_is_refused_at_once(rig, script):
+    def refusal(targets, **grant):
+        with pytest.raises(BadInputError) as raised:
+            rig.run({"nodes": [TUNE], "grant": grant}, targets)
+        return str(raised.value)
+
+    assert "does not overlap the flux range of qubit 0" in refusal("0", flux_range=[0.6, 1])
+    assert "0.1 is outside the grant's `flux_range`" in refusal("0", flux_range=[0.2, 1])
+    with pytest.raises(BadInputError, match=r"0\.6 is outside the line's `flux_range`"):
+        rig.lab.by_hand.set_values("0", {"flux_bias": 0.6})
+    narrow = chip(id=rig.lab.chip.id)
+    narrow["qubits"][1]["flux_range"] = [-0.5, 0.0]
+    rig.restart(narrow)
+    assert "qubit 1: its flux_bias of 0.1 is outside the line's" in refusal("0")
+    assert not script.stated
+    assert rig.run([TUNE], "2").qubits["2"].committed
+
+
+def test_a_qubit_without_a_range_takes_no_bias_by_hand(make_rig):
+    with pytest.raises(BadInputError, match="would never be played"):
+        make_rig(scripted_chip(flux=True)).lab.by_hand.set_values("0", {"flux_bias": 0.2})
+
+
+def test_a_survey_and_joining_are_refused_where_nothing_is_joined(tmp_path):
+    with pytest.raises(BadInputError, match="joins no qubits on a chip with tunable ones"):
+        Lab("twin-flux-16", state=tmp_path, use_ray=False).prepare("survey", "0")
+    with pytest.raises(BadInputError, match="joins no qubits"):
+        Lab("twin-flux-16", state=tmp_path, use_ray=False, join=True)
+
+
+def test_a_campaign_is_not_upset_by_a_mate_that_waits_in_another(make_rig):
+    rig = make_rig(scripted_chip(3, per_mux=3, flux=True) | {"flux_range": [-0.5, 0.5]})
+    bounds = {"flux_bias": {}, "qubit_frequency": {}}
+    rig.open(allowed_tasks=["Bias", "Tune"], output_bounds=bounds, max_actions=50)
+    # Paused from the start, qubit 0 keeps qubit 1 waiting for its turn.
+    campaigns = rig.session.campaigns
+    campaigns.submit(
+        "first", completed(rig.lab.prepare([BIAS], "0-1").request, rig.lab.tasks), OPERATOR
+    )
+    campaigns.pause("first", OPERATOR)
+    rig.do(rig.host.run_plans(rig.session_id, "first"))
+    stages = [{"nodes": [TUNE]}, {"nodes": [TUNE]}]
+    assert rig.run({"stages": stages}, "2", in_session=True).qubits["2"].transition == "pass"
+    campaigns.resume("first", OPERATOR)
+    rig.campaign_id = "first"
+    assert [each.committed for each in rig.finish().qubits.values()] == [{"flux_bias": 0.3}] * 2
+
+
+def test_mates_go_on_without_one_that_fails_and_turn_suspect_if_it_resumes(rig, script):
+    script.then(*[failure("BROKEN")] * 3)
+    stages = [{"nodes": [BIAS]}, {"nodes": [BIAS]}, {"nodes": [TUNE]}]
+    report = rig.run({"stages": stages}, "0-1")
+    assert [each.transition == "pass" for each in report.qubits.values()] == [False, True]
+    script.queued.clear()
+    rig.restart()
+    rig.session.campaigns.resume(rig.campaign_id, OPERATOR, ["0"])
+    rig.do(rig.host.run_plans(rig.session_id, rig.campaign_id))
+    assert rig.finish().qubits["0"].transition == "pass"
+    assert doubt(rig, "1") == "holds for Q0.flux_bias 0.1, which is now 0.3"

@@ -205,7 +205,9 @@ def surveying(make_rig, **changes):
 def test_a_qubit_that_is_excluded_after_the_grant_plays_beside_no_other(make_rig):
     rig = surveying(make_rig)
     hardware_id, ledger = rig.lab.backend.hardware_id, rig.host.ledger
-    orders = Orders(ledger, hardware_id, rig.lab.tasks, ServerLog(ledger, hardware_id))
+    orders = Orders(
+        ledger, hardware_id, rig.lab.chip, rig.lab.tasks, ServerLog(ledger, hardware_id)
+    )
     orders.exclude(["2"], "its line is being mended", OPERATOR)
     assert companions(rig) == {"1", "3"}
 

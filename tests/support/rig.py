@@ -62,8 +62,9 @@ class Rig:
         self.do(self._exits.aclose())
         self._loop.stop()
 
-    def restart(self):
+    def restart(self, chip=None):
         self.stop()
+        self._chip = chip or self._chip
         self.start()
 
     def do(self, work):

@@ -124,7 +124,7 @@ class LabByHand(ByHand):
         lab.storage.create()
         with closing(lab.storage.open()) as ledger:
             until_recorded(lambda: lab.record_chip(ledger))
-            yield Orders(ledger, hardware_id, lab.tasks, ServerLog(ledger, hardware_id))
+            yield Orders(ledger, hardware_id, lab.chip, lab.tasks, ServerLog(ledger, hardware_id))
 
 
 def _takeover(host: Host) -> Takeover:

@@ -19,6 +19,7 @@ from qubitune.engine.core.runtime import LocalRuntime, Runtime
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.preflight.playable import ChipOnBackend
 from qubitune.engine.preflight.task_inputs import tasks_on
+from qubitune.engine.records.flux_lines import with_lines_followed
 from qubitune.engine.records.lab_gates import reformed_gates
 from qubitune.engine.records.value_changes import require_physical
 from qubitune.engine.runner.plan_runner import BUILT_IN_PLANNERS
@@ -36,7 +37,7 @@ from qubitune.model.crosstalk import surveyed_values
 from qubitune.model.errors import BadInputError
 from qubitune.model.grant import Caller, Role
 from qubitune.model.knowledge import known_parameters
-from qubitune.model.parameters import FLUX_BIAS
+from qubitune.model.parameters import FLUX_BIAS, FLUX_SETTING
 from qubitune.model.values.stored import Calibration, given_values
 from qubitune.model.wiring import mates_of
 from qubitune.tasks.catalog import load_catalog
@@ -85,10 +86,9 @@ class ChipSetup:
         if join is not None:
             rules = self.chip.conflicts.model_copy(update={"join": join})
             self.chip = self.chip.model_copy(update={"conflicts": rules})
-        if self.chip.conflicts.join and not self.backend.capabilities.joins_programs:
+        if self.chip.conflicts.join and (why := self.backend.capabilities.why_not_joined):
             raise BadInputError(
-                f"the {self.chip.backend.name} backend cannot align the programs of several "
-                "qubits; leave out --join and `conflicts.join`"
+                f"the {self.chip.backend.name} backend {why}; leave out --join and `conflicts.join`"
             )
         self.tasks = tasks_on(self.backend.capabilities, catalog)
         has_own_clock = isinstance(self.backend, Simulator)
@@ -205,17 +205,22 @@ class ChipSetup:
         """A qubit's first values, and later any gate that the lab has reformed in its files, and
         any flux line that it has set anew."""
         store = ValueStore(ledger, self.backend.hardware_id)
-        tunable = store.of(filter(self.chip.is_tunable, self.chip.qubits))
+        before = store.of(self.chip.targets)
+        tunable = {q: before[q] for q in filter(self.chip.is_tunable, self.chip.qubits)}
         memory = self._memory(ledger) if tunable else None
         lines = lines_to_import(memory, tunable) if memory else {}
         moment, source, changes = now(), self.chip.backend.name, {}
         parameters = known_parameters(self.tasks)
         has_files = isinstance(self.backend, KeepsParameterFiles)
-        for target, stored in store.of(filter(self._initial_values.get, self.chip.targets)).items():
-            if stored.revision and not has_files:
-                continue
+        for target, stored in before.items():
             news = self._initial_values.get(target, {})
-            if stored.revision:
+            if target in self.chip.qubits and target not in tunable:
+                news = {name: v for name, v in news.items() if name not in FLUX_SETTING}
+            if stored.revision and not has_files:
+                news = {
+                    n: v for n, v in news.items() if n in FLUX_SETTING and n not in stored.values
+                }
+            elif stored.revision and news:
                 gates = reformed_gates(store, target, news)
                 forms = {name: v for gate in gates for name, v in form_of(gate, news).items()}
                 own = tuple(f"{gate}_" for gate in gates)
@@ -235,7 +240,7 @@ class ChipSetup:
                 if isinstance(self.backend, Surveyed) and not is_coupling(target):
                     written |= surveyed_values(self.backend.initial_survey(target), news, moment)
                 changes[target] = stored.next("import", source, moment, written=written)
-        return changes
+        return with_lines_followed(self.chip, before, changes, source, moment)
 
     def _move_twin(self, ledger: Ledger) -> None:
         from qubitune.api.setup.twin_moves import with_moves

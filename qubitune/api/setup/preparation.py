@@ -10,6 +10,7 @@ from typing import Any, get_args
 
 from qubitune.api.setup.plan_file import PlanFile
 from qubitune.engine.core.wall_clock import now
+from qubitune.engine.preflight.backend_support import bias_problems
 from qubitune.engine.preflight.checks import plans_problems
 from qubitune.engine.preflight.playable import ChipOnBackend
 from qubitune.gates.grants.admission import (
@@ -154,7 +155,8 @@ def prepare(
         file.note(plan, problem)
     grant = covering_grant(request, tasks, file.grant)
     file.document.note(_grant_problems(request, grant, chip, tasks, stored, bool(file.problems)))
-    if problems := problems + file.problems:
+    problems += file.problems or first_problems(bias_problems(grant, chip, stored))
+    if problems:
         raise BadInputError(problems)
     actions, seconds = 0, Counter[str]()
     for assignment in request.assignments:

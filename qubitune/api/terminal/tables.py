@@ -135,6 +135,7 @@ def grant_table(prepared: "Prepared", chip: Chip, simulated: bool) -> Table:
         f"{grant.expires_in_seconds / 3600:g} h",
         "Autonomy": f"{grant.autonomy}, up to {grant.max_rounds_per_target} rounds a node",
         "Reconfigure": "allowed" if grant.allow_reconfigure else "not allowed",
+        "Flux range": "{:g}..{:g}".format(*grant.flux_range) if grant.flux_range else "",
         **_bound_rows("", grant),
         "Quality gates": _bounds(grant.quality_gates),
         **{f"Gates for {task}": _bounds(gates) for task, gates in grant.task_quality_gates.items()},

@@ -110,7 +110,7 @@ async def _together(
         }.get((same, is_kept_apart), "")
         detail = f"Beside qubit {', '.join(others)}, {seen}.{advice}"
         checks.append(Check("together", target, same or is_kept_apart, detail))
-    if host_config.capabilities.joins_programs:
+    if not host_config.capabilities.why_not_joined:
         joined = await _outcomes(host_config, device, programs, group="joined")
         for place, probe in enumerate(probes):
             outcome, rivals = joined[probe.target], conflicts[probe.target]

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import permutations
 
-from qubitune.engine.preflight.playable import CANNOT_ALIGN, ChipOnBackend, UnplayableError
+from qubitune.engine.preflight.playable import ChipOnBackend, UnplayableError
 from qubitune.engine.preflight.task_inputs import inputs_of, starting_values, with_own_readout
 from qubitune.hardware.flux import RANGE_ADVICE
 from qubitune.hardware.limits import (
@@ -15,18 +15,33 @@ from qubitune.hardware.limits import (
 )
 from qubitune.hardware.program import Port, Program
 from qubitune.model.chip import (
+    Chip,
     qubits_of,
     target_phrase,
     targets_phrase,
 )
 from qubitune.model.errors import Problem
+from qubitune.model.grant import Grant
 from qubitune.model.knowledge import Tasks
-from qubitune.model.parameters import CR_AMPLITUDE
+from qubitune.model.parameters import CR_AMPLITUDE, FLUX_BIAS
 from qubitune.model.plan import Node, Plan
 from qubitune.model.task_spec import READOUT_DURATION, RunValue, TaskSpec
 from qubitune.model.values.stored import Calibration
+from qubitune.model.wiring import mates_of
 from qubitune.tasks.catalog import load_catalog
 from qubitune.tasks.task import Task
+
+
+def bias_problems(grant: Grant, chip: Chip, stored: Mapping[str, Calibration]) -> Iterator[Problem]:
+    """Every job states its qubits' biases and their mates', so one out of range fails them all."""
+    own = {qubit for target in grant.qids for qubit in qubits_of(target)}
+    for qubit in filter(chip.is_tunable, chip.qubits):
+        bias = stored.get(qubit, Calibration()).numbers.get(FLUX_BIAS.name)
+        granted = grant.flux_range if qubit in own else None
+        fault = None if bias is None else chip.bias_fault(qubit, bias, granted)
+        if fault and not own.isdisjoint([qubit, *mates_of(chip, qubit)]):
+            fix = f"widen that, or store another with `qubitune set {qubit} flux_bias=LEVEL`"
+            yield Problem(f"qubit {qubit}", f"its flux_bias of {bias:.4g} {fault}; {fix}")
 
 
 class BackendSupport:
@@ -67,8 +82,8 @@ class BackendSupport:
         return load_catalog(self._on_backend.task_folders).tasks
 
     def _unsupported(self, spec: TaskSpec, settings: Mapping[str, RunValue]) -> str | None:
-        if spec.mate_inputs and not (spec.moves_flux or self._capabilities.joins_programs):
-            return CANNOT_ALIGN
+        if spec.mate_inputs and not spec.moves_flux and (why := self._capabilities.why_not_joined):
+            return f"the backend {why}"
         for name in filter(None, (spec.needs_configuration, spec.sets_configuration)):
             if why := lacking_configuration(name, self._capabilities):
                 return why

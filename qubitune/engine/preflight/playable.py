@@ -30,7 +30,6 @@ from qubitune.model.wiring import by_mux, mates_of
 from qubitune.tasks.task import Context
 
 MAX_READINGS = 20_000_000
-CANNOT_ALIGN = "the backend cannot align the programs of several qubits"
 _BIAS = FLUX_BIAS.name
 
 
@@ -53,8 +52,7 @@ class ChipOnBackend:
         return self if is_same else replace(self, granted_flux_range=granted_flux_range)
 
     def flux_range(self, qubit: str) -> FluxRange | None:
-        own, granted = self.chip.flux_range_of(qubit), self.granted_flux_range
-        return (max(own[0], granted[0]), min(own[1], granted[1])) if own and granted else own
+        return self.chip.flux_range_of(qubit, self.granted_flux_range)
 
     def context(
         self,
@@ -127,8 +125,8 @@ class ChipOnBackend:
         """What it plays beside its own qubit is held to the same limits."""
         if not program.beside:
             return
-        if not self.capabilities.joins_programs:
-            raise UnplayableError(CANNOT_ALIGN)
+        if why := self.capabilities.why_not_joined:
+            raise UnplayableError(f"the backend {why}")
         mates = set(self._mates_among(target, inputs))
         for each in program.beside:
             if each.qubit not in mates:

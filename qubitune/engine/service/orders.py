@@ -8,21 +8,22 @@ from qubitune.engine.service.server_log import ServerLog
 from qubitune.gates.grants.authorise import require_operator
 from qubitune.ledger.store import Ledger
 from qubitune.ledger.values import ValueStore, until_recorded
-from qubitune.model.chip import is_coupling, target_kind
+from qubitune.model.chip import Chip, is_coupling, target_kind
 from qubitune.model.errors import BadInputError, Problem, suggest
 from qubitune.model.grant import Caller, unphysical
 from qubitune.model.knowledge import Tasks, coupling_parameters, known_parameters
+from qubitune.model.parameters import FLUX_BIAS
 from qubitune.model.server_records import LabEvent, LabEventKind
 from qubitune.model.values.stored import Mark, given_values
 
 
 class Orders:
     def __init__(
-        self, ledger: Ledger, hardware_id: str, tasks: Tasks, server_log: ServerLog
+        self, ledger: Ledger, hardware_id: str, chip: Chip, tasks: Tasks, server_log: ServerLog
     ) -> None:
         self._ledger, self._hardware_id, self._server_log = ledger, hardware_id, server_log
         self._values, self._parameters = ValueStore(ledger, hardware_id), known_parameters(tasks)
-        self._of_couplings = coupling_parameters(tasks)
+        self._chip, self._of_couplings = chip, coupling_parameters(tasks)
 
     def exclude(self, targets: Sequence[str], reason: str, caller: Caller) -> LabEvent:
         """New campaigns leave these qubits out, and running plans stop at their next action."""
@@ -49,6 +50,8 @@ class Orders:
             elif violation := unphysical(parameter, number):
                 unit = f"; give it in {parameter.unit}" if parameter.unit else ""
                 problems.append(Problem(f"values.{name}", violation + unit))
+            elif name == FLUX_BIAS.name and (fault := self._chip.bias_fault(target, number)):
+                problems.append(Problem(f"values.{name}", f"{number:g} {fault}"))
         if problems:
             raise BadInputError(problems)
 

@@ -70,7 +70,9 @@ class Service:
             host, server_log, sessions, self.directory, self.tokens, self.question_feed
         )
         self.takeover = Takeover(host, server_log, sessions)
-        self.orders = Orders(host.ledger, host.host_config.hardware_id, host.tasks, server_log)
+        self.orders = Orders(
+            host.ledger, host.host_config.hardware_id, host.host_config.chip, host.tasks, server_log
+        )
         self.watch = StandingWatch(
             host, server_log, sessions, self.question_feed, recoveries, applier, watch_speed
         )

@@ -138,7 +138,8 @@ class PlanSteps:
                 require_true_advance(self._state, self._tasks, run, advance)
             self._record(run, campaign, advance, caller)
         if run.state.cursor.ending and self._waiting_for_others and not is_coupling(run.target):
-            mates = mates_of(self._chip, run.target)
+            # Those of the session's other campaigns do not wait for it.
+            mates = campaign.unfinished.intersection(mates_of(self._chip, run.target))
             await self._release(campaign, self._waiting_for_others.intersection(mates))
         if run.target not in campaign.unfinished:
             # First, so that a virtual clock does not move before they have asked for hardware.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from qubitune.model.chip import Chip, target_phrase
+from qubitune.model.chip import Chip, qubits_of, target_phrase, targets_phrase
 from qubitune.model.errors import Problem, suggest
 from qubitune.model.grant import Bound, Bounds, Grant
 from qubitune.model.knowledge import Tasks
@@ -24,6 +24,9 @@ def grant_problems(
     for target in grant.qids:
         if not chip.has(target):
             yield Problem("grant.qids", f"{chip.id} has no {target_phrase(target)}")
+    if cut_off := _lines_without_room(grant, chip):
+        message = f"does not overlap the flux range of {targets_phrase(cut_off[:10])}"
+        yield Problem("grant.flux_range", message)
     for place, names in (
         ("allowed_tasks", grant.allowed_tasks),
         ("task_quality_gates", grant.task_quality_gates),
@@ -65,6 +68,12 @@ def grant_problems(
                     if lacking:
                         missing = f"{target_phrase(lacking[0])} has no {bound.relative_to} value"
                         yield Problem(place, f"{missing} for this; give an absolute bound")
+
+
+def _lines_without_room(grant: Grant, chip: Chip) -> list[str]:
+    qubits = dict.fromkeys(q for target in filter(chip.has, grant.qids) for q in qubits_of(target))
+    ranges = {qubit: chip.flux_range_of(qubit, grant.flux_range) for qubit in qubits}
+    return [qubit for qubit, ends in ranges.items() if ends and ends[0] >= ends[1]]
 
 
 def absolute_bounds(

@@ -8,7 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from qubitune.model import parameters as p
-from qubitune.model.chip import canonical_qubit, key_of
+from qubitune.model.chip import TargetKind, canonical_qubit, key_of
 from qubitune.model.task_spec import ROUNDING, Input, TaskSpec
 
 
@@ -31,7 +31,8 @@ EXACT_FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY, tolerance=200e-6)
 NEARBY_FREQUENCY = Input(parameter=p.QUBIT_FREQUENCY, tolerance=0.01)
 """For the drive's strength, where the detuning is fitted. It holds as far as the line's gain is
 flat, and 1 dB of ripple in 100 MHz changes that by up to 2 % within 10 MHz."""
-EXACT_BIAS = Input(parameter=p.FLUX_BIAS, required=False, tolerance=2e-4)
+_EXACT_BIAS = 2e-4
+EXACT_BIAS = Input(parameter=p.FLUX_BIAS, required=False, tolerance=_EXACT_BIAS)
 """For the qubit's frequency. 200 kHz below a sweet spot, with a period of 0.4, it is 50 kHz."""
 NEARBY_BIAS = Input(parameter=p.FLUX_BIAS, required=False, tolerance=0.02)
 """For all else. From a sweet spot it moves the qubit by at most 40 MHz, and its resonator by a
@@ -102,8 +103,17 @@ def with_bias(spec: TaskSpec) -> TaskSpec:
 
 def inputs_read(spec: TaskSpec, target: str, used: Mapping[str, float]) -> dict[str, Input]:
     """A task's inputs on that target, and those biases of mates that are among the `used`."""
-    bias = Input(parameter=p.FLUX_BIAS, required=False, tolerance=spec.mate_bias_tolerance)
-    return {key_of(q, p.FLUX_BIAS.name): bias for q in biased_in(used)} | spec.inputs_on(target)
+    return _mate_biases(spec.mate_bias_tolerance, used, spec.target) | spec.inputs_on(target)
+
+
+def _mate_biases(
+    tolerance: float | None, numbers: Mapping[str, float], kind: TargetKind
+) -> dict[str, Input]:
+    """A qubit with no bias of its own may be parked on a slope, where it has no slack."""
+    if tolerance and kind == "qubit" and p.FLUX_BIAS.name not in numbers:
+        tolerance /= _MATE_BIAS_SLACK
+    bias = Input(parameter=p.FLUX_BIAS, required=False, tolerance=tolerance)
+    return {key_of(qubit, p.FLUX_BIAS.name): bias for qubit in biased_in(numbers)}
 
 
 def biased_in(keys: Iterable[str]) -> list[str]:
@@ -131,12 +141,13 @@ def held(
 
 def held_of_qubits(name: str, numbers: Mapping[str, float]) -> dict[str, Held]:
     """For a coupling's given value, among numbers that hold its qubits' under their keys, and
-    the flux biases of their mates."""
+    the flux biases of their mates. Of a qubit's given values, its frequency holds for those."""
+    if name == p.QUBIT_FREQUENCY.name:
+        return held(_mate_biases(_EXACT_BIAS * _MATE_BIAS_SLACK, numbers, "qubit"), numbers)
     if name not in p.OF_COUPLINGS or name in (p.STATIC_ZZ.name, p.COUPLING_STRENGTH.name):
         return {}
     is_cz = name in p.OF_THE_CZ or p.CZ_AMPLITUDE.name in numbers
-    of_mates = Input(parameter=p.FLUX_BIAS, tolerance=_PULSED_BIAS * _MATE_BIAS_SLACK)
-    inputs = {key_of(qubit, p.FLUX_BIAS.name): of_mates for qubit in biased_in(numbers) if is_cz}
+    inputs = _mate_biases(_PULSED_BIAS * _MATE_BIAS_SLACK, numbers, "coupling") if is_cz else {}
     # Only the coupling's own qubits come with their frequencies.
     for qubit in _qubits_with(p.QUBIT_FREQUENCY.name, numbers):
         inputs |= {key_of(qubit, each.parameter.name): each for each in PULSED_GATE if is_cz}

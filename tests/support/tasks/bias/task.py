@@ -20,7 +20,7 @@ def measure(context):
 TASK = Task(
     TaskSpec(
         name="Bias",
-        inputs=(Input(parameter=FLUX_BIAS),),
+        inputs=(Input(parameter=FLUX_BIAS, required=False),),
         outputs=(Output(parameter=FLUX_BIAS),),
         run_parameters=(
             RunParameter(name="level", kind="float", description="To play.", default=0.2),

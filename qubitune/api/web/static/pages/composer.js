@@ -115,6 +115,7 @@ export function draftGrant() {
       ["Tasks", grant.allowed_tasks.join(", ")],
       ["May write", bounds.join(", ")],
       ["Reconfiguring", grant.allow_reconfigure ? "allowed" : "not allowed"],
+      ...(grant.flux_range ? [["Flux range", grant.flux_range.join(" to ")]] : []),
       ["Autonomy", spaced(grant.autonomy)],
     ]),
     orderForm("grant", send, h("button.primary", { value: "approve", "data-subject": JSON.stringify(grant) }, "Approve and start"), h("button", { value: "discard" }, "Discard")));
