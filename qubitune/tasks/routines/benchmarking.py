@@ -5,7 +5,7 @@ difference decays as `A p^n` with no offset, so the lengths can stay near `1 / (
 
 Sequence: n random Cliffords, and the one that undoes them (`clifford.py`).
 Model: `A p^n`; the error of a Clifford is `(1 - p) / 2`.
-Accepted if: the qubit is within 100 kHz, the decay does not bend, and the error is known to 8.5 %
+Accepted if: the qubit is within 100 kHz, the decay does not bend, and the error is known to 6.5 %
     or 2e-5.
 """
 
@@ -44,7 +44,7 @@ _WIDE = np.array([0.4, 1.0, 0.12, 0.03, 0.0, 0.2])
 _MOST_TRIALS = 36
 _FIRST_SHOTS, _SHOTS_OF_ALL_ROUNDS = 52, 150
 # Without rests they take less time than a second round would to load, and nearly always do.
-_RESTLESS_SHOTS = 110
+_RESTLESS_SHOTS = 160
 # Of a shared scale. With a usual gate that makes 1400 Cliffords, which serve any error up to 9e-4.
 _SHARED_SHARE, _SHARED_RATIO = 0.7, 4.0
 # Too short a sweep loses more than too long a one, whose middle length stands in.
@@ -53,10 +53,11 @@ _RATHER_LONGER = 1.25
 _SHARE_OF_AN_UPLOAD = 0.7
 # Of a good transmon gate, for a first look without lifetimes.
 _USUAL_ERROR = 3e-4
-# One sigma: it keeps the error within the larger of 50 % and 1e-4 at 4.5 sigma or more.
-_RELATIVE_ERROR = 0.085
+# One sigma, which keeps the error within the larger of 50 % and 1e-4. Warm neighbours take up to
+# 12 % of that, and the share is of the value found, which is the larger if it errs upwards.
+_RELATIVE_ERROR = math.log(1.5 / 1.12) / 4.5
 _LEAST_ERROR = 2e-5
-_LIMIT_SIGMAS = 4.5
+_RELATIVE_LIMIT, _LEAST_LIMIT = 0.5 - 0.12, 9e-5
 
 
 def benchmarking_task(
@@ -164,7 +165,7 @@ def benchmark(
     def aim(error: float) -> Aim:
         allowed = max(_RELATIVE_ERROR * error, _LEAST_ERROR)
         scatter = settings.scatter_from_t1(context) * error
-        return Aim(allowed / budget.precision, _LIMIT_SIGMAS * allowed, scatter)
+        return Aim(allowed / budget.precision, max(_RELATIVE_LIMIT * error, _LEAST_LIMIT), scatter)
 
     finding, rounds = yield from refine(
         probe, first, budget, aim, "an error of {0.value:.1e} ± {0.error:.0e}".format

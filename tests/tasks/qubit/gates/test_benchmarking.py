@@ -74,3 +74,11 @@ def test_a_detuned_qubit_is_not_benchmarked():
     bench = calibrated(0)
     bench.stored["qubit_frequency"] += 1e-3
     assert bench.run(PLAIN).status == "FREQUENCY_MISMATCH"
+
+
+def test_a_short_lived_qubits_error_is_known_well_enough_to_keep_its_limit():
+    for seed in range(4):
+        bench = calibrated(seed, ["0:short_t1=8us"])
+        value, error = bench.run(PLAIN).values["average_gate_fidelity"]
+        # Measured 4.5 sigma too high, and 12 % more beside warm neighbours, it is still right.
+        assert 1.12 * np.exp(4.5 * error / (1 - value)) < 1.5
