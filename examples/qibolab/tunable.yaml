@@ -5,3 +5,5 @@ backend:
   options: {folder: tunable}
 couplings: [[0, 1]]
 flux_range: [-0.5, 0.5]
+# In us, and on the short side: it keeps the trains of gates short, and each ns is slow to emulate.
+design: {t2_star: 0.8}

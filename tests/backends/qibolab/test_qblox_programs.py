@@ -18,6 +18,7 @@ from qubitune.hardware.program import (
     Program,
     Repeat,
     Shape,
+    ShiftPhase,
     Sweep,
     Wait,
 )
@@ -42,6 +43,12 @@ def ramsey(points, target="0"):
     half = replace(SQUARE, frequency_ghz=GHZ[target])
     last = replace(half, phase_rad=np.sqrt(np.arange(points)))
     return Sweep((half, Wait(4.0 + 997 * np.arange(points)), last), READS[target])
+
+
+def turning(counts):
+    """Each pulse has a phase that no other has."""
+    steps = BELL, ShiftPhase(1.0), Wait(44.0), replace(BELL, frequency_ghz=5.0), ShiftPhase(0.3)
+    return Sweep((Repeat(steps, np.array(counts)),), READ)
 
 
 def benchmark(lengths, target="0"):
@@ -72,6 +79,7 @@ PROGRAMS = {
     "trains": ([Sweep((Repeat((BELL,), 13 * np.arange(32)),), READ)], 1),
     "benchmark": ([benchmark([2000, 0, 1500, 1] * 3)], 1),
     "long benchmark": ([benchmark([9000] * 4)], 2),
+    "many phases": ([turning([400, 3, 250])], 1),
     "waveform memory": ([Sweep((replace(BELL, duration_ns=1000.0 + np.arange(12)),), READ)], 2),
     "second carrier": (
         [Sweep((SQUARE, Play(np.linspace(4.78, 4.8, 9), 0.1, 150.0), SQUARE), READ)],

@@ -59,5 +59,5 @@ def _fit_together(batch: list[Piece], controller: Controller) -> bool:
         # Each channel has a sequencer's memory to itself, if the host does the averaging.
         shots = max(piece.program.shots for piece in batch)
         return readouts * batch[0].turns * shots <= qblox.most_bins()
-    instructions = sum(piece.instructions for piece in batch)
+    instructions = sum(piece.instructions.total() for piece in batch)
     return readouts <= controller.most_readouts and instructions <= controller.most_instructions

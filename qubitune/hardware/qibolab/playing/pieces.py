@@ -4,6 +4,7 @@ Where a point would follow another than the program says, a copy of the right on
 and its data is thrown away. So the qubit starts each point as it would in one long upload.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -12,10 +13,12 @@ from qubitune.hardware.program import Program
 from qubitune.hardware.qibolab.controllers import Controller
 from qubitune.hardware.qibolab.playing.lowering import Entry, Group, Lowering
 from qubitune.hardware.qibolab.playing.slots import Slot, Slots
+from qubitune.hardware.qibolab.playing.waves import BY_CARRIER
 from qubitune.hardware.qibolab.wiring import Wiring
 
 # Trains repeat a few long waveforms. Random gates at four phases fit the memory three at a time.
-_JOINED_PULSES = (12, 3, 2, 1)
+# Between CZ gates, their virtual Z turns give each pulse a phase of its own.
+_JOINED_PULSES = (12, 3, 2, 1, BY_CARRIER)
 _SAMPLE_BYTES = 8
 _THROWN_AWAY = range(0)
 
@@ -42,8 +45,8 @@ class Piece:
         return sum(slot.length_ns for slot, _ in self.slots)
 
     @property
-    def instructions(self) -> int:
-        return sum(slot.instructions for slot, _ in self.slots)
+    def instructions(self) -> Counter[str]:
+        return _instructions(self.slots)
 
     def readouts(self, controller: Controller) -> int:
         return _readouts(self.slots, controller)
@@ -52,7 +55,10 @@ class Piece:
         """What the controller has too little of for those slots as well, waveforms aside."""
         if _readouts([*self.slots, *more], controller) > controller.most_readouts:
             return f"{controller.most_readouts} measurements"
-        needed = self.instructions + sum(slot.instructions for slot, _ in more)
+        by_channel = _instructions([*self.slots, *more])
+        # Only where it averages does Qblox's driver hold all channels to one sequencer's memory.
+        is_apart = controller.is_qblox and self.program.single_shot
+        needed = max(by_channel.values()) if is_apart else by_channel.total()
         if needed > controller.most_instructions:
             return f"{controller.most_instructions} instructions"
         return None
@@ -71,6 +77,10 @@ class Piece:
         for slot, _ in more:
             for channel, waveforms in slot.stored.items():
                 self.stored.setdefault(channel, set()).update(waveforms)
+
+
+def _instructions(slots: Sequence[Placed]) -> Counter[str]:
+    return sum((slot.instructions for slot, _ in slots), Counter())
 
 
 def _readouts(slots: Sequence[Placed], controller: Controller) -> int:
@@ -99,12 +109,13 @@ class _Cutter:
         self._made: dict[tuple[int, int], Slot] = {}
 
     def pieces(self, is_alone: bool) -> list[Piece]:
-        for most_joined in _JOINED_PULSES[:-1] if self._controller.joins_pulses else ():
+        *tried, last = _JOINED_PULSES if self._controller.joins_pulses else (1,)
+        for most_joined in tried:
             try:
                 return self._fewest(most_joined, is_alone)
             except _OverfullError:
                 continue
-        return self._fewest(1, is_alone)
+        return self._fewest(last, is_alone)
 
     def _fewest(self, most_joined: int, is_alone: bool) -> list[Piece]:
         entries, is_swept = self._group.entries, bool(self._group.steps_ghz)
@@ -148,7 +159,7 @@ class _Cutter:
             return False
         if not piece.overfills(more, self._controller):
             return True
-        if most_joined > 1:
+        if self._controller.joins_pulses and most_joined != BY_CARRIER:
             raise _OverfullError
         return False
 

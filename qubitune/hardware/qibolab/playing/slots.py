@@ -1,7 +1,7 @@
 """One point as events on Qibolab's channels, and what they take of the controller's memory."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from qubitune.hardware.program import Channel, Port
 from qubitune.hardware.qibolab.platforms import Lines
 from qubitune.hardware.qibolab.playing.flux_waves import FluxWaves
 from qubitune.hardware.qibolab.playing.lowering import Settings
-from qubitune.hardware.qibolab.playing.waves import Train, Waves
+from qubitune.hardware.qibolab.playing.waves import BY_CARRIER, Train, Waves
 from qubitune.hardware.qibolab.readouts import Form
 from qubitune.hardware.qibolab.wiring import Wiring
 from qubitune.hardware.timeline import Shot, Timed
@@ -31,7 +31,8 @@ class Slot(NamedTuple):
     """In the order of their readings."""
     length_ns: float
     """With its rest."""
-    instructions: int
+    instructions: Counter[str]
+    """By channel."""
     stored: Mapping[str, set[bytes]]
     """Each channel's waveforms."""
 
@@ -57,18 +58,20 @@ class Slots:
             by_channel[timed.pulse.channel].append(timed)
         on_flux = {c: by_channel.pop(c) for c in list(by_channel) if c.port is Port.FLUX}
         waves = self._flux_waves.of(on_flux, settings, most_joined)
+        drives = [self._wiring.lines_for(channel, self._target).drive for channel in by_channel]
         for channel, pulses in by_channel.items():
             lines = self._wiring.lines_for(channel, self._target)
             self._check_reach(lines, {float(each.pulse.frequency_ghz) for each in pulses}, settings)
             waves[lines.drive] = self._waves(lines).of(pulses, settings[lines.drive], most_joined)
 
         stored = defaultdict[str, set[bytes]](set)
-        instructions = (1 + self._controller.wait_instructions) * len(shot.measurements)
+        # A drive's pulse that turns the carrier takes one more.
+        instructions = Counter({n: len(waves[n]) for n in drives if most_joined == BY_CARRIER})
         for name, placed in waves.items():
             stored[name].update(*(wave.stored for _, wave in placed))
             ends_ns = {start_ns + wave.duration_ns for start_ns, wave in placed}
             waits = sum(start_ns not in ends_ns for start_ns, _ in placed)
-            instructions += len(placed) + waits * self._controller.wait_instructions
+            instructions[name] += len(placed) + waits * self._controller.wait_instructions
 
         probes, free_ns = [], dict[str, float]()
         for start_ns, measure in shot.measurements:
@@ -77,6 +80,7 @@ class Slots:
             self._check_free(start_ns - free_ns.get(lines.acquisition, start_ns), form)
             probes.append(Probe(start_ns, lines.acquisition, form, float(measure.amplitude)))
             free_ns[lines.acquisition] = start_ns + form.busy_ns
+            instructions[lines.acquisition] += 1 + self._controller.wait_instructions
             samples = form.readout.probe.envelope.envelopes(int(form.readout.probe.duration))
             stored[lines.acquisition].update(
                 (measure.amplitude * each).tobytes() for each in samples

@@ -21,6 +21,9 @@ _TILE_NS = 100.0
 _LEAST_JOINED_PULSES = 16
 _ROUNDING_NS = 1e-6
 
+BY_CARRIER = 0
+"""For `most_joined`: each pulse plays alone, and its phase turns the carrier, not its samples."""
+
 
 class Wave(NamedTuple):
     pulse: Any
@@ -60,12 +63,23 @@ class Waves:
 
     def of(self, pulses: Sequence[Timed], carrier_ghz: float, most_joined: int) -> Train:
         size = most_joined if len(pulses) >= _LEAST_JOINED_PULSES else 1
-        placed = []
+        placed: Train = []
         for starts_ns, parts in self._runs(pulses, carrier_ghz):
+            if most_joined == BY_CARRIER:
+                placed += zip(starts_ns, (self._by_carrier(*part) for part in parts), strict=True)
+                continue
             for at in range(0, len(parts), size):
                 key = tuple(parts[at : at + size])
                 placed.append((starts_ns[at], self._waves.get(key) or self._new_wave(key)))
         return placed
+
+    def _by_carrier(self, number: int, phase: int) -> Wave:
+        wave = self._waves.get(key := ((number, 0),)) or self._new_wave(key)
+        turned = wave.pulse.model_copy(update={"relative_phase": self._relative_rad(phase)})
+        return wave._replace(pulse=turned)
+
+    def _relative_rad(self, phase: int) -> float:
+        return self._lines.phase_sign * math.tau * phase / _TURN
 
     def _runs(
         self, pulses: Sequence[Timed], carrier_ghz: float
@@ -123,7 +137,7 @@ class Waves:
                 duration=duration_ns,
                 amplitude=first.amplitude,
                 envelope=lines.envelope(first.shape, duration_ns, first.beta),
-                relative_phase=lines.phase_sign * math.tau * parts[0][1] / _TURN,
+                relative_phase=self._relative_rad(parts[0][1]),
             )
             stored = () if first.shape is Shape.SQUARE else stored
         else:

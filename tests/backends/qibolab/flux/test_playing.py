@@ -212,3 +212,15 @@ def test_a_range_that_cannot_be_is_refused(qblox_platform, more, words):
 def test_a_range_needs_a_flux_line(tmp_path):
     with pytest.raises(BadInputError, match="qubit A1 has no flux line"):
         load_chip(tunable(small_platform(tmp_path / "lab")))
+
+
+def test_a_long_circuit_of_czs_fits_since_each_channel_has_a_memory_of_its_own(lab, flux):
+    give_cz(lab.folder)
+    (sweep,), count = pair_program(count=1).sweeps, 800
+    (gate, read), tones = sweep.steps, (("0", 5.1), ("2", 6.0))
+    turns = (Play(ghz, 0.1, 40.0, channel=Channel(Port.DRIVE, qubit)) for qubit, ghz in tones)
+    circuit = Sweep((Repeat((*gate.steps, *turns), count), read), sweep.measure)
+    (iq,) = flux.run({"0-2": Program((circuit,), 2, single_shot=True)})["0-2"]
+    assert iq.shape == (1, 2, 2) and len(lab.uploads[0].flux_pulses["1/flux"]) == count
+    phases = np.array([burst.samples[0] for burst in lab.uploads[0].bursts["2"]])
+    assert np.angle(phases[1:] / phases[:-1]) == pytest.approx(GATE["cz_pulsed_phase"], abs=1e-3)
