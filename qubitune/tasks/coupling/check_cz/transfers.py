@@ -20,7 +20,7 @@ from qubitune.tasks.routines.cz.model import LEAK_WEIGHT, SWAP_WEIGHT
 from qubitune.tasks.routines.cz.resonance import Resonance
 from qubitune.tasks.routines.cz.spacer import MOST_TURNS, SCALE_ERROR, Spacer
 from qubitune.tasks.routines.pairs.joint_readout import Joint
-from qubitune.tasks.routines.pairs.rounds import measure_to
+from qubitune.tasks.routines.pairs.rounds import measure_to, pooled_points
 from qubitune.tasks.routines.settings import lifetime_ns
 from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Estimate, Trace
@@ -54,9 +54,8 @@ class Transfers:
     joint: Joint
 
     def pooled(self, later: "Transfers") -> "Transfers":
-        own, other = self.sigma**-2, later.sigma**-2
-        shares = (own * self.shares + other * later.shares) / (own + other)
-        return replace(later, shares=shares, sigma=(own + other) ** -0.5)
+        shares, sigma = pooled_points((self.shares, self.sigma), (later.shares, later.sigma))
+        return replace(later, shares=shares, sigma=sigma)
 
     @property
     def errors(self) -> list[Estimate]:

@@ -11,6 +11,7 @@ from qubitune.hardware.zx90 import ZX90
 from qubitune.tasks.routines.cross_resonance import response as r
 from qubitune.tasks.routines.cross_resonance.amplification import Amplified, amplify
 from qubitune.tasks.routines.cross_resonance.tones import Tones
+from qubitune.tasks.routines.pairs.rounds import pooled_points
 from qubitune.tasks.task import Estimate
 
 _FIRST_SHOTS, _MOST_ROUNDS = 32, 4
@@ -33,9 +34,7 @@ def measure_rotations(
     rounds: list[Amplified] = []
     while True:
         rounds.append((yield from amplify(tones, gate, budget, sharper)))
-        weights = np.array([each.sigmas_rad**-2 for each in rounds])
-        errors_rad = np.average([each.errors_rad for each in rounds], axis=0, weights=weights)
-        sigmas_rad = weights.sum(axis=0) ** -0.5
+        errors_rad, sigmas_rad = pooled_points(*((a.errors_rad, a.sigmas_rad) for a in rounds))
         noise = float(r.coherent_error(sigmas_rad))
         value = max(float(r.coherent_error(errors_rad)) - noise, 0.0)
         spread = 0.1 * math.sqrt(np.sum(4 * (errors_rad * sigmas_rad) ** 2 + sigmas_rad**4))

@@ -18,7 +18,7 @@ from qubitune.hardware.program import Align, Channel, Port, Program, Readings, R
 from qubitune.tasks.routines.cross_resonance.rotations import Array, Complex
 from qubitune.tasks.routines.cz.resonance import Resonance, wrapped
 from qubitune.tasks.routines.pairs.joint_readout import Joint
-from qubitune.tasks.routines.pairs.rounds import measure_to
+from qubitune.tasks.routines.pairs.rounds import measure_to, pooled_points
 from qubitune.tasks.routines.shot_budget import ShotBudget
 from qubitune.tasks.task import Estimate, Trace
 
@@ -46,9 +46,8 @@ class GatePhases:
     joint: Joint
 
     def pooled(self, later: "GatePhases") -> "GatePhases":
-        own, other = self.sigma**-2, later.sigma**-2
-        fringes = (own * self.fringes + other * later.fringes) / (own + other)
-        return replace(later, fringes=fringes, sigma=(own + other) ** -0.5)
+        fringes, sigma = pooled_points((self.fringes, self.sigma), (later.fringes, later.sigma))
+        return replace(later, fringes=fringes, sigma=sigma)
 
     @property
     def errors_rad(self) -> Array:

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Generator, Iterable
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from qubitune.hardware.program import Program, Readings, Sweep
 from qubitune.tasks.routines.pairs.joint_readout import Joint, measure_joint
@@ -37,9 +38,15 @@ def measure_to(
 
 
 def pooled(estimates: Iterable[Estimate]) -> Estimate:
-    values, errors = np.array(list(estimates)).T
-    weights = errors**-2
-    return Estimate(float(values @ weights / weights.sum()), float(weights.sum() ** -0.5))
+    return Estimate(*map(float, pooled_points(*estimates)))
+
+
+def pooled_points(*rounds: tuple[ArrayLike, ArrayLike]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The mean of the rounds' values at each point, weighted by their sigmas, and its sigma."""
+    weights = [np.power(sigma, -2.0) for _, sigma in rounds]
+    weighted = [weight * values for weight, (values, _) in zip(weights, rounds, strict=True)]
+    whole = np.sum(weights, axis=0)
+    return np.sum(weighted, axis=0) / whole, whole**-0.5
 
 
 def total(*parts: Estimate) -> Estimate:

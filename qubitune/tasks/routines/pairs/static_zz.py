@@ -18,6 +18,7 @@ from qubitune.hardware.program import Align, Channel, Port, Program, Readings, S
 from qubitune.model.statuses import FitReliability
 from qubitune.tasks.routines.pairs.joint_readout import Joint, measure_joint, no_signal
 from qubitune.tasks.routines.pairs.pair import Pair
+from qubitune.tasks.routines.pairs.rounds import pooled_points
 from qubitune.tasks.routines.pulses import GatePulse
 from qubitune.tasks.routines.settings import lifetime_ns
 from qubitune.tasks.task import Estimate, Finding, Trace
@@ -107,9 +108,7 @@ def _phases(joint: Joint, probe: int, times_ns: Array) -> EchoPhases:
 
 
 def _pooled(rounds: list[EchoPhases]) -> EchoPhases:
-    weights = np.array([each.sigma for each in rounds]) ** -2
-    turned = np.average([each.turned for each in rounds], axis=0, weights=weights)
-    return EchoPhases(rounds[0].times_ns, turned, weights.sum(axis=0) ** -0.5)
+    return EchoPhases(rounds[0].times_ns, *pooled_points(*((r.turned, r.sigma) for r in rounds)))
 
 
 def _judged(phases: EchoPhases, precision: float) -> tuple[Finding, float]:

@@ -83,7 +83,7 @@ export function chipMap(view) {
     h("div.row.apart", null, picker("Colour by", "colour", options, name ?? ""), app.controls.selectButton?.()),
     colouring ? colouring.legend : stateLegend([...qubits, ...couplings]),
     h("p.muted", { id: "pointed" }, couplings.length
-      ? `An arrow points from a gate's control to its target.${onEdges ? "" : " A number on it is the gate's error in %."}`
+      ? `An arrow points from a gate's control to its target${"cz_reversed" in units ? ", and a CZ's from the pulsed qubit" : ""}.${onEdges ? "" : " A number on it is the gate's error in %."}`
       : "Qubits on one MUX stand together. Open one for its measurements."),
     h(`div.map.${roomy ? "roomy" : "dense"}${couplings.length ? ".coupled" : ""}`, {
       role: "group", "aria-label": "Chip map. The arrow keys move between qubits.", css: `--columns:${columns};--digits:${colouring?.digits ?? 1}`,

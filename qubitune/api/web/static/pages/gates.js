@@ -14,7 +14,7 @@ const FIGURES = [
   { name: "zx90_leakage", title: "Leakage", unit: "%", of: (value) => 100 * value },
   { name: "zx90_gate_time", title: "Gate time", unit: "ns", of: Number },
   { name: "cz_leakage", title: "CZ leakage", unit: "%", of: (value) => 100 * value },
-  { name: "cz_length", title: "Flux pulse", unit: "ns", of: Number },
+  { name: "cz_length", title: "Each flux lobe", unit: "ns", of: Number },
   { name: "bell_state_fidelity", title: "Bell fidelity", unit: "", of: Number },
   { name: "static_zz_interaction", title: "Static ZZ", unit: "kHz", of: (value) => 1e3 * value },
 ];
