@@ -90,7 +90,8 @@ def test_the_script_draws_the_plots_that_the_tasks_page_shows(tmp_path):
     figures = script["figures"](tmp_path / "state")
     figures |= script["figures_with_mates"](tmp_path / "mates")
     shown = set(re.findall(r"\(tasks/(\w+\.png)\)", (ROOT / "docs/tasks.md").read_text()))
-    assert {f"{task}.png" for task in figures} == shown
+    # Those with flux take half a minute, and are drawn by a system test.
+    assert {f"{task}.png" for task in (*figures, *script["WITH_FLUX"])} == shown
     script["save"](figures["CheckT1"], tmp_path / "one.png")
     assert (tmp_path / "one.png").read_bytes().startswith(b"\x89PNG")
 

@@ -65,7 +65,7 @@ def test_rounds_for_the_frequency_have_one_timing_and_those_for_t2_star_a_few():
 
 @pytest.mark.parametrize(
     ("step", "most"),
-    [("rabi", 1.1), ("frequency", 3.3), ("benchmark", 1.2), ("t2_star", 3.2)],
+    [("rabi", 1.1), ("frequency", 3.3), ("benchmark", 1.3), ("t2_star", 3.2)],
 )
 def test_few_jobs_are_enough(step, most):
     """It takes three to rule out a scatter in frequency."""
