@@ -136,9 +136,14 @@ class PlanMachine:
         else:
             return cursor
         failed = [v for v in state.counted_visits if v.transition is not Transition.PASS][-1:]
-        reason = limit + "".join(f"; the last failure was: {visit.reason}" for visit in failed)
+        reason = limit + "".join(f"; the last failure was: {self._advised(v)}" for v in failed)
         cause = failed[0].failure_class if failed else FailureClass.MEASUREMENT_FAILURE
         return _ended(cursor, Transition.HUMAN_ESCALATION, reason, cause)
+
+    def _advised(self, visit: Visit) -> str:
+        node = self.plan.node(visit.node_id)
+        entry = node and self.tasks[node.task].knowledge.next_action(visit.status or "")
+        return f"{visit.reason} {entry.note.strip()}" if entry and entry.note else visit.reason
 
     def _refiner(self, state: PlanState) -> Node | None:
         """A node that properly measures a value that is carried only roughly."""

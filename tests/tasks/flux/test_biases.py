@@ -161,3 +161,11 @@ def test_mates_come_up_from_zero_and_a_tune_up_then_recovers_from_a_jump(tmp_pat
         again = run(first_stages("tuneup", "last_bias"))["1"]
     assert "bias_resonator" in again.node_path
     assert again.committed["flux_bias"] == pytest.approx(first["flux_bias"], abs=1e-3)
+
+
+def test_the_sweet_spot_is_found_through_a_poor_readout():
+    bench = from_zero(705, "13", ["13:no_parametric_amplifier=72%"])
+    search = TASKS["CheckResonatorSpectroscopy"], TASKS["CheckQubitSpectroscopy"]
+    passes(bench, RESONATOR, *search, CURVE, SWEET_SPOT)
+    assert "flux_bias" in bench.found
+    assert bench.wrong_values() == []

@@ -71,8 +71,12 @@ SPEC = TaskSpec(
 _ROWS, _TOP_DROP_GHZ = np.array([-1.14, -0.79, -0.34, 0.0, 0.53, 0.98]), 0.07
 _LEAST_ROWS = 4
 # How far below and above the expected top (GHz), the drive in multiples of `control_amplitude`, and
-# the shots' factor. Later looks are for a strong drive, a qubit that has moved, and a weak drive.
-_LOOKS = ((0.11, 0.03, 1.0, 1), (0.11, 0.03, 0.35, 2), (0.2, 0.11, 1.0, 3), (0.11, 0.03, 2.5, 3))
+# the shots' factor. Later looks are for a strong drive, a qubit that has moved, a weak drive, and a
+# poor readout.
+_LOOKS = (
+    *((0.11, 0.03, 1.0, 1), (0.11, 0.03, 0.35, 2), (0.2, 0.11, 1.0, 3)),
+    *((0.11, 0.03, 2.5, 3), (0.11, 0.03, 1.0, 14)),
+)
 # In widths of the range. Without a period, the rows start as for this and move apart.
 _SHORTEST_PERIOD, _MOST_GROWTH = 0.25, 3.0
 _MOST_MOVES = 6

@@ -58,7 +58,7 @@ _MARGIN_SIGMAS = 4.5
 # Between the measured bend and the stored curve's. Beyond it, the curve is not this line's.
 _MOST_BEND_RATIO = 1.6
 # Beyond these, CheckQubitFlux is the cheaper way on.
-_MOST_MOVES, _MOST_FAINT_ROUNDS = 4, 2
+_MOST_MOVES, _MOST_FAINT_ROUNDS = 4, 5
 _ROWS = np.array([-1.0, 0.0, 1.0])
 _COMPARED = (2, 0, "Across"), (2, 1, "Above"), (0, 1, "Below")
 
