@@ -110,3 +110,11 @@ def test_only_a_stale_refusal_is_measured_again(stale):
         assert (cursor.node_id, walk.step(control_amplitude=0.1).node_id) == ("rabi", COMPLETE)
     else:
         assert "nothing was committed" in cursor.ending.reason
+
+
+def test_a_stop_at_the_last_visit_gives_the_advice_for_what_was_seen():
+    walk = Walk(max_node_visits=1)
+    outcome = StepOutcome(transition=Transition.ROLLBACK, reason="Flat.", status="NO_SIGNAL")
+    advance = walk.machine.after_step(walk.state, walk.node, outcome, Decision(next_node="rabi"))
+    note = TASKS["CheckRabi"].knowledge.next_action("NO_SIGNAL").note.strip()
+    assert note and advance.cursor.ending.reason.endswith(f"Flat. {note}")
