@@ -17,7 +17,7 @@ FREQUENCY_SEARCH_NS = 12e3
 # It shows enough of any usual T2* to place the next round.
 _SHARED_SEARCH_NS = 80e3
 # The phase that gathers during the two pulses equals that of a longer wait.
-_PULSES_NS = 4 / math.pi * SQUARE_HPI_NS
+PULSES_NS = 4 / math.pi * SQUARE_HPI_NS
 # More would tilt the pulses.
 _MOST_NUDGE_MHZ = 1.5
 # It parts the two ways by half a turn within 200 ns, and hardly tilts a pulse.
@@ -28,7 +28,7 @@ _DENSE_UNTIL_NS = 12e3
 # The early ones are where a beat would take the envelope below 1/e before its time, and the latest
 # is where it would turn the envelope over.
 _CLOSE = np.array(
-    [0.88, 1, 1.08, 1.2, 1.6, 2.3, 1.13, 1.02, 0.93, 0.8, 0.47, 0.29, 0.13, 0, 0.004, 0.7]
+    [0.88, 1, 1.08, 1.2, 1.6, 2.3, 1.13, 1.02, 0.93, 0.8, 0.47, 0.29, 0.13, 0, 0, 0.7]
 )
 # Without rests a shot costs little more than its delay. So most go around T2*, where the
 # envelope's shape does not matter, and to no delay, which fixes the height almost for free.
@@ -62,7 +62,7 @@ class RamseyDesign:
 
     @property
     def times_us(self) -> NDArray[np.float64]:
-        return np.repeat(self.delays_ns + _PULSES_NS, 2) / 1e3
+        return np.repeat(self.delays_ns + PULSES_NS, 2) / 1e3
 
     @property
     def nudges_mhz(self) -> NDArray[np.float64]:
@@ -81,7 +81,7 @@ def search_design(context: Context, drive_ghz: float, longest_ns: float) -> Rams
         offsets_mhz = np.repeat([-_FIXED_NUDGE_MHZ, _FIXED_NUDGE_MHZ], len(delays_ns))
         return RamseyDesign(drive_ghz, np.tile(delays_ns, 2), np.pi / 4, offsets_mhz, passes=2)
     # A quarter of a turn each, so that the two ways of counting differ by half a turn.
-    quarters_mhz = np.minimum(250 / (delays_ns + _PULSES_NS), _MOST_NUDGE_MHZ)
+    quarters_mhz = np.minimum(250 / (delays_ns + PULSES_NS), _MOST_NUDGE_MHZ)
     offsets_mhz = np.resize([0, 1, 0, -1], len(delays_ns)) * quarters_mhz
     return RamseyDesign(drive_ghz, delays_ns, np.pi / 4, offsets_mhz)
 
