@@ -12,6 +12,7 @@ escalation that lacks what was seen, a failure class or advice.
 
 import argparse
 import json
+import math
 import re
 import sys
 import tempfile
@@ -22,6 +23,7 @@ from pathlib import Path
 
 import qubitune
 from qubitune.hardware.twin.chips import twin_chip
+from qubitune.hardware.twin.truth import limit_of
 from qubitune.model.chip import target_phrase
 
 PLANS = ("tuneup", "bringup")
@@ -66,7 +68,28 @@ def run_seed(plan, seed, chip="twin-64", faults=0.25, targets=None, shots="order
         report = lab.run(plan, targets, quiet=True)
         qubits = outcomes(lab, report)
     run = {"plan": plan, "shots": shots, "seed": seed}
-    return run | {"chip_seconds": report.chip_seconds, "qubits": qubits}
+    return run | {"chip_seconds": report.chip_seconds, "qubits": qubits, "used": used_of(report)}
+
+
+def used_of(report):
+    """By parameter, each value's distance from the truth, as a share of its limit."""
+    used = defaultdict(list)
+    for own in report.qubits.values():
+        for name in own.committed.keys() & own.truth.keys():
+            if math.isfinite(limit := limit_of(name, own.truth[name])):
+                used[name].append((own.committed[name] - own.truth[name]) / limit)
+    return used
+
+
+def margin_table(runs):
+    """A wrong commit is too rare to count, so this shows how near each parameter comes to one."""
+    rows = ["| Share of the limit | Values | Mean | RMS | Largest |", "|---" * 5 + "|"]
+    for name in sorted({name for run in runs for name in run["used"]}):
+        used = [each for run in runs for each in run["used"].get(name, ())]
+        mean, rms = sum(used) / len(used), math.hypot(*used) / math.sqrt(len(used))
+        largest = max(used, key=abs)
+        rows.append(f"| `{name}` | {len(used)} | {mean:+.2f} | {rms:.2f} | {largest:+.2f} |")
+    return "\n".join(rows)
 
 
 def lacks(qubit, tasks):
@@ -170,6 +193,7 @@ def main():
         )
         print(table(runs), "", *problems(runs), "", sep="\n")
         all_met &= meets_targets(runs)
+    print(margin_table([run for by_seed in by_plan.values() for run in by_seed.values()]))
     sys.exit(not all_met)
 
 

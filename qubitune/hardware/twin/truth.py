@@ -116,12 +116,7 @@ def wrong_commits(
     truth = _Truth(twin, target, committed, moments, measured_at_job, stored, readout_ns)
     wrong = []
     for name, true in truth.values.items():
-        limit = _ABSOLUTE_LIMITS.get(name, math.inf)
-        if name in _RELATIVE_LIMITS:
-            limit = _RELATIVE_LIMITS[name] * abs(true)
-        elif name == "average_gate_fidelity":
-            limit = max(0.5 * (1 - true), 1e-4)
-        if not abs(committed[name] - true) <= limit:
+        if not abs(committed[name] - true) <= (limit := limit_of(name, true)):
             wrong.append(f"{name} is {committed[name]:.8g}, not within {limit:.2g} of {true:.8g}")
     if _BIAS in truth.values and not (below := truth.below_top_ghz) <= _MOST_BELOW_SWEET_SPOT_GHZ:
         wrong.append(
@@ -141,6 +136,15 @@ def wrong_commits(
         if not best - reached <= 0.01:
             wrong.append(f"the readout settings give a fidelity of {reached:.4f}, not {best:.4f}")
     return wrong
+
+
+def limit_of(name: str, true: float) -> float:
+    """How far a qubit's value may lie from that truth. Infinite if it is not judged by distance."""
+    if name in _RELATIVE_LIMITS:
+        return _RELATIVE_LIMITS[name] * abs(true)
+    if name == "average_gate_fidelity":
+        return max(0.5 * (1 - true), 1e-4)
+    return _ABSOLUTE_LIMITS.get(name, math.inf)
 
 
 def is_dead(twin: Twin, target: str) -> bool:

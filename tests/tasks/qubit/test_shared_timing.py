@@ -58,9 +58,8 @@ def test_the_first_rounds_of_all_qubits_can_be_joined_whatever_is_stored(step):
     assert timings(own[0] for own in played()[step]) == 1
 
 
-def test_rounds_for_the_frequency_have_one_timing_and_those_for_t2_star_a_few():
+def test_rounds_for_the_frequency_have_one_timing():
     assert timings(each for own in played()["frequency"] for each in own) == 1
-    assert timings(own[1] for own in played()["t2_star"]) <= 6  # Octaves from 4 to 128 us.
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.backend import FrequencyChanges
 from qubitune.tasks.routines.pulses import SQUARE_HPI_NS
-from qubitune.tasks.routines.settings import shared_ns, times_ns
+from qubitune.tasks.routines.settings import times_ns
 from qubitune.tasks.task import Context
 
 FREQUENCY_SEARCH_NS = 12e3
@@ -128,5 +128,5 @@ def close_design(context: Context, drive_ghz: float, t2_star_ns: float) -> Ramse
 
 def brisk_design(context: Context, drive_ghz: float, t2_star_ns: float) -> RamseyDesign:
     """As `close_design`, for shots without rests."""
-    delays_ns = context.on_grid(shared_ns(context, t2_star_ns) * _BRISK)
+    delays_ns = context.on_grid(t2_star_ns * _BRISK)
     return RamseyDesign(drive_ghz, delays_ns, _BRISK_PHASE_RAD, np.zeros(len(delays_ns)))

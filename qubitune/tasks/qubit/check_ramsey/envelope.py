@@ -49,7 +49,10 @@ def read_t2_star(
     # By the power and by the loss, and how the fit's own parameters would stand in for each.
     slopes = -weighted * np.array([x**power * np.log(x), lost])
     mimic = slopes @ fit.jacobian.T @ fit.inverse
-    unexplained, priors = slopes - mimic @ fit.jacobian, np.array([_POWER_SPREAD, _LOSS_SPREAD]) ** -2
+    unexplained, priors = (
+        slopes - mimic @ fit.jacobian,
+        np.array([_POWER_SPREAD, _LOSS_SPREAD]) ** -2,
+    )
     covariance = np.linalg.inv(unexplained @ unexplained.T + np.diag(priors))
     steps = covariance @ (slopes @ fit.residuals + priors * [usual - power, _USUAL_LOSS])
     # The loss also hastens the fall to 1/e.

@@ -1,4 +1,4 @@
-"""Places and sizes the rounds for T2* that do not rest, so that one after the search mostly does.
+"""Places and sizes the rounds for T2* that do not rest, so that one or two mostly do.
 
 Loading then costs as much as the shots, which a round with rests far outweighs.
 """
@@ -19,7 +19,7 @@ _HINTS = {"t2_star": (1.0, 0.08), "t2_echo": (0.55, 0.35)}
 _HINT_SIGMAS = 3.0
 # A long round aims at this share of its shots, since to load another costs less than to overshoot.
 # Every round plays for this share of a load beyond that.
-_LONG_SHARE, _SPARE_LOADS = 0.7, 0.9
+_LONG_SHARE, _SPARE_LOADS = 0.75, 0.4
 
 
 def likeliest_t2_star(context: Context, search: Fringes) -> float:

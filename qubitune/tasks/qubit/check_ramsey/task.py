@@ -4,7 +4,7 @@ Sequence: π/2, a swept wait, and π/2 at four phases (`designs.py`).
 Model: `exp(-(t/T2*)^n) · cos(2π · detuning · t + phase)` (`fringes.py`), or the beat of two close
     lines (`beat.py`).
 Accepted if: one frequency fits and leads every other, a distant second line is ruled out
-    (`second_line.py`), and the means of enough jobs are known to 8 kHz and 3.1 % (`tally.py`).
+    (`second_line.py`), and the means of enough jobs are known to 8 kHz and 2.9 % (`tally.py`).
 """
 
 import math

@@ -4,7 +4,7 @@ Sequence: two π/2 pulses and a swept wait, among points that have no pulse.
 Model: `exp(-t/T1)`, each point starting from what the one before left. `restless.py` has both for
     shots that do not rest.
 Accepted if: the sweep sees the fall through 1/e, the decay does not bend, the pulses flip the
-    qubit, and the mean T1 of enough jobs is known to 3.1 % (`routines/scatter.py`).
+    qubit, and the mean T1 of enough jobs is known to 2.9 % (`routines/scatter.py`).
 """
 
 import math

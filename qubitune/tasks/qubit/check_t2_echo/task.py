@@ -3,7 +3,7 @@
 Sequence: π/2, half the wait, π about four axes, half the wait, and π/2 either way.
 Model: `exp(-(t/T2)^n)`, with n = 1 unless the data asks for another.
 Accepted if: the sweep sees the fall through 1/e, the model fits within the noise, and T2 is known
-    to 3.1 %.
+    to 2.9 %.
 """
 
 import math

@@ -44,6 +44,8 @@ _RUN_VARIANCE = 0.0115
 # What it costs to rest for every shot.
 _RESTED_LIFETIMES, _RESTED_SECONDS = 150_000, 1.0
 _JOINED_SECONDS, _MOST_SECONDS = 6.0, 30.0
+# Beside that of resting shots, which a whole chip plays together. Few mates can share their runs.
+_JOINED_RUN_COST = 3.0
 # The resting shots are laid out for one T1, and must not have met one this much longer.
 _MOST_T1_SURPRISE = 1.35
 _SHOWN_SHOTS = 3000
@@ -137,7 +139,7 @@ def _goal(context: Context, t1_ns: float, one: Program, warmth: Warmth) -> Goal:
     resting = (
         contrast * warmth.counted(_LIMIT).error * math.sqrt(warmth.shots * warmth.shot_seconds)
     )
-    run_s = pass_seconds(one, context.capabilities)
+    run_s = pass_seconds(one, context.capabilities) * (_JOINED_RUN_COST if context.may_join else 1)
     running = math.sqrt(_RUN_VARIANCE * (1 - contrast) * run_s)
     share = resting / (resting + running)
     # The runs can make up for a third of their own share, at less than the cost of a job.

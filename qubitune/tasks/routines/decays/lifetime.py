@@ -33,8 +33,8 @@ RUN_PARAMETERS = (
     *settings.SHOT_PARAMETERS,
     settings.RESTLESS,
 )
-ALLOWED_ERROR = 0.028
-"""One sigma. It keeps a lifetime within 15 % at 5 sigma, since a large chip commits 70,000 a year."""
+ALLOWED_ERROR = 0.029
+"""One sigma. It keeps a lifetime within 15 % at 4.8 sigma: 64 qubits commit 70,000 a year."""
 
 _LIMIT = 0.15
 # The middle of what transmons have, for a first, wide look.

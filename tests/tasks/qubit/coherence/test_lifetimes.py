@@ -29,8 +29,8 @@ def test_a_lifetime_far_from_the_stored_one_is_followed(task, fault, stored_us):
 @LIFETIMES
 def test_more_precision_is_delivered(task):
     (usual, *_), (finer, *_) = (Bench(2).run(task, precision=p).values.values() for p in (1, 3))
-    assert usual.error / usual.value <= 0.031
-    assert finer.error / finer.value <= 0.031 / 3
+    assert usual.error / usual.value <= 0.029
+    assert finer.error / finer.value <= 0.029 / 3
 
 
 @LIFETIMES

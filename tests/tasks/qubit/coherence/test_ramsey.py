@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from qubitune.tasks.qubit.check_ramsey.beat import fit_beat
+from qubitune.tasks.qubit.check_ramsey.designs import brisk_design, close_design
+from qubitune.tasks.qubit.check_ramsey.fringes import fit_fringes
 from qubitune.tasks.qubit.check_ramsey.task import TASK as RAMSEY
 from qubitune.tasks.routines.contrast import Contrast
 from qubitune.tasks.routines.noise import ShotNoise
@@ -180,3 +182,16 @@ def test_the_side_lines_of_warm_neighbours_are_no_defect(zz_khz, ordered):
     assert bench.run(RAMSEY).status == "SUCCESS"
     assert bench.found["parity_splitting"] == 0
     assert bench.wrong_values() == []
+
+
+@pytest.mark.parametrize("lay_out", [close_design, brisk_design])
+@pytest.mark.parametrize("noise", [0.06, 0.1])
+@pytest.mark.parametrize("warm", [0.0, 0.06, 0.12, 0.18])
+def test_the_height_that_warm_neighbours_take_does_not_lengthen_t2_star(lay_out, noise, warm):
+    design = lay_out(Bench().context(RAMSEY.spec, {}), 8.0, 58e3)
+    kept = np.where(np.repeat(design.delays_ns, 2) > 0, 1 - warm, 1.0)
+    envelope = kept * np.exp(-((design.times_us / 58) ** 1.4) * (1 + np.log(1 - warm)))
+    y = envelope * np.cos(design.phases_rad)
+    data = Contrast(y, noise * np.sqrt(1 - 0.8 * y**2), 100.0, 0.0, ShotNoise())
+    seen = fit_fringes(data, design, (1,), 100.0).t2_star
+    assert seen.value == pytest.approx(np.log(58e3), abs=0.4 * seen.error)
