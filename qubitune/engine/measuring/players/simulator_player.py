@@ -16,8 +16,9 @@ from qubitune.model.chip import target_order
 
 # Time for a reply to leave, or a call to arrive, between two simulations.
 _REPLY_FIRST_S = 0.001
-# A job's shots may take megabytes, and hundreds of jobs play at once on a large chip.
-_MOST_AHEAD = 64
+# A job's shots may take megabytes, and hundreds of jobs play at once on a large chip. So only so
+# many are computed ahead, or end before their qubits have asked again.
+_MOST_HELD = 64
 
 
 @dataclass(eq=False)
@@ -102,6 +103,9 @@ class SimulatorPlayer:
     def _end_earliest(self) -> list[JobOutcome]:
         end_s = min(each.end_s for each in self._running)
         ending = [each for each in self._running if each.end_s == end_s]
+        # The jobs of a program were started next to each other, and end together.
+        last = ending[:_MOST_HELD][-1].playing.works
+        ending[_MOST_HELD:] = [each for each in ending[_MOST_HELD:] if each.playing.works is last]
         return self._end(sorted(ending, key=lambda each: target_order(each.job.target)), end_s)
 
     def _end(self, batch: list[_RunningJob], end_s: float) -> list[JobOutcome]:
@@ -132,6 +136,6 @@ class SimulatorPlayer:
         while True:
             await asyncio.sleep(_REPLY_FIRST_S)
             due = [each for each in self._running if each.data is None]
-            if not due or len(self._running) - len(due) >= _MOST_AHEAD:
+            if not due or len(self._running) - len(due) >= _MOST_HELD:
                 return
             self._data(min(due, key=lambda each: each.end_s))
