@@ -106,6 +106,8 @@ def private_settings(state_directory: Path, for_children: bool = False) -> dict[
             "OMP_NUM_THREADS": "1",
             # Else each of a process's many threads keeps the memory that it has freed to itself.
             "MALLOC_ARENA_MAX": "2",
+            # Huge pages stay whole in the heap, long after the arrays in them have gone.
+            "NUMPY_MADVISE_HUGEPAGE": "0",
         }
     return settings
 

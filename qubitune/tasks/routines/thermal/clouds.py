@@ -38,6 +38,11 @@ class ThermalShots(NamedTuple):
     rested: Signal
 
     @property
+    def compact(self) -> "ThermalShots":
+        """Every qubit of a joined chip keeps its shots at once, and no digitiser has 24 bits."""
+        return ThermalShots(self.pair.astype(np.complex64), self.rested.astype(np.complex64))
+
+    @property
     def noises(self) -> tuple[float, float]:
         least = 1e-5 * float(np.abs(self.pair).max())  # An emulator has none.
         return amplifier_noise(self.pair) + least, amplifier_noise(self.rested[None]) + least

@@ -149,7 +149,7 @@ class Thermometer:
             if len(self._rounds) == _MOST_ROUNDS or seconds > goal.most_seconds + loads_s:
                 break
             self._seconds = seconds
-            self._rounds.append((yield from _play(jobs)))
+            self._rounds.append((yield from _play(jobs)).compact)
             self._fit()
         return False
 
