@@ -92,7 +92,8 @@ def _within(stored: StoredValue, most: float) -> frozenset[str]:
 
 def _holds(stored: StoredValue, known: Mapping[str, float], now: datetime) -> bool:
     return (
-        not stored.suspect
+        bool(stored.by_qubit)  # One that was set by hand has no bound for any mate.
+        and not stored.suspect
         and stored.calibrated_at is not None
         and now - stored.calibrated_at <= MAX_SURVEY_AGE
         and all(used.holds_at(known.get(n, used.value)) for n, used in stored.holds_for.items())

@@ -181,6 +181,12 @@ def test_an_old_survey_joins_nothing_and_the_grant_says_so(make_rig, monkeypatch
     assert not sharing(rig.run([ECHO], "0-3"))
 
 
+def test_the_grant_lists_a_qubit_whose_survey_was_set_by_hand(tmp_path):
+    with Lab(twin(), state=tmp_path, use_ray=False) as lab:
+        lab.by_hand.set_values(1, {"drive_crosstalk": 1e-4})
+        assert lab.prepare([ECHO], "0-3").unsurveyed == ("1",)
+
+
 def test_joining_is_refused_on_a_backend_that_cannot_align(tmp_path):
     with pytest.raises(BadInputError, match="cannot align"):
         Lab(scripted_chip(), state=tmp_path, join=True)
