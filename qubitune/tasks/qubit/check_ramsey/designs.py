@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from qubitune.hardware.backend import FrequencyChanges
 from qubitune.tasks.routines.pulses import SQUARE_HPI_NS
-from qubitune.tasks.routines.settings import times_ns
+from qubitune.tasks.routines.settings import has_fixed_sweep, times_ns
 from qubitune.tasks.task import Context
 
 FREQUENCY_SEARCH_NS = 12e3
@@ -30,6 +30,8 @@ _DENSE_UNTIL_NS = 12e3
 _CLOSE = np.array(
     [0.88, 1, 1.08, 1.2, 1.6, 2.3, 1.13, 1.02, 0.93, 0.8, 0.47, 0.29, 0.13, 0, 0, 0.7]
 )
+# Added to a person's even sweep. Only at no delay does the full height show, from which T2* counts.
+_ZERO_SHARE = 1 / 6
 # Without rests a shot costs little more than its delay. So most go around T2*, where the
 # envelope's shape does not matter, and to no delay, which fixes the height almost for free.
 _BRISK = np.concatenate((np.zeros(7), [0.13, 0.29, 0.47], np.geomspace(0.7, 1.3, 20), [1.6, 2.3]))
@@ -51,6 +53,8 @@ class RamseyDesign:
     """How far each delay is driven off `drive_ghz`, to show which way the fringes count."""
     passes: int = 1
     """The delays are this many times the same, each time at one offset."""
+    added_zeros: int = 0
+    """So many of the first delays are no part of the sweep that was asked for."""
 
     @property
     def nudged(self) -> bool:
@@ -120,9 +124,12 @@ def slope_design(context: Context, drive_ghz: float, t2_star_ns: float) -> Ramse
 
 def close_design(context: Context, drive_ghz: float, t2_star_ns: float) -> RamseyDesign:
     """On resonance, with both phases near the top of the fringe, where its height shows."""
-    delays_ns = times_ns(context, t2_star_ns * _CLOSE)
+    swept_ns, zeros = times_ns(context, t2_star_ns * _CLOSE), 0
+    if has_fixed_sweep(context) and not context.run_parameters["frequency_only"]:
+        zeros = math.ceil(_ZERO_SHARE * len(swept_ns))
+    delays_ns = context.on_grid(np.append(np.zeros(zeros), swept_ns))
     return RamseyDesign(
-        drive_ghz, context.on_grid(delays_ns), _CLOSE_PHASE_RAD, np.zeros(len(delays_ns))
+        drive_ghz, delays_ns, _CLOSE_PHASE_RAD, np.zeros(len(delays_ns)), added_zeros=zeros
     )
 
 

@@ -224,8 +224,9 @@ class _Ramsey:
             rested = not budget.allow_for(seen.data.residue)
             if is_close and self.wants_t2_star:
                 window = Window(guess, wide=False)
+                swept_ns = design.delays_ns[design.added_zeros :]
                 elsewhere = lifetime.better_window(
-                    self.context, window, design.delays_ns, seen.t2_star, rested
+                    self.context, window, swept_ns, seen.t2_star, rested
                 )
                 if elsewhere and not tally.t2_stars.admits(seen.t2_star):
                     self.ending = _outlasted(seen)

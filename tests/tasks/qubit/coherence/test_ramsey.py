@@ -184,6 +184,24 @@ def test_the_side_lines_of_warm_neighbours_are_no_defect(zz_khz, ordered):
     assert bench.wrong_values() == []
 
 
+@pytest.mark.parametrize("first", [0.0, 0.1, 0.4])
+def test_an_even_sweep_sees_the_height_that_warm_neighbours_take_wherever_it_starts(first):
+    offs = []
+    for seed in range(8):
+        bench = coherent(seed, target="3")
+        bench.run(RAMSEY, restless=True)
+        true_us = bench.true_values()["t2_star"]
+        finding = bench.run(RAMSEY, time_range=(first * 1e3 * true_us, 2.5e3 * true_us))
+        offs.append(finding.values["t2_star"].value / true_us - 1)
+    assert abs(np.mean(offs)) < 0.035 and np.abs(offs).max() < 0.1
+
+
+def test_a_sweep_that_starts_after_the_fall_gives_no_t2_star():
+    bench = coherent(1)
+    true_ns = 1e3 * bench.run(RAMSEY, restless=True).values["t2_star"].value
+    assert "within the sweep" in bench.run(RAMSEY, time_range=(0.8 * true_ns, 3 * true_ns)).reason
+
+
 @pytest.mark.parametrize("lay_out", [close_design, brisk_design])
 @pytest.mark.parametrize("noise", [0.06, 0.1])
 @pytest.mark.parametrize("warm", [0.0, 0.06, 0.12, 0.18])
