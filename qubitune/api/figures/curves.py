@@ -90,7 +90,7 @@ def curve_panel(traces: Sequence[Trace]) -> Panel:
 def real(values: Any) -> Array:
     """Of IQ data, the magnitude. What cannot be drawn is NaN."""
     numbers = np.asarray(values)
-    numbers = np.abs(numbers) if numbers.dtype.kind == "c" else numbers.astype(float, copy=False)
+    numbers = (np.abs(numbers) if numbers.dtype.kind == "c" else numbers).astype(float, copy=False)
     return np.where(np.abs(numbers) < LARGEST, numbers, np.nan)
 
 

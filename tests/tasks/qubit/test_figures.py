@@ -51,6 +51,7 @@ def test_a_lifetime_falls_without_a_sawtooth_and_is_in_microseconds():
 
 
 @pytest.mark.parametrize("name", IN_ORDER)
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_a_dead_qubit_has_a_figure_with_no_model_drawn_through_its_noise(name):
     bench = Bench(faults=["0:dead"])
     if "Thermal" in name:
