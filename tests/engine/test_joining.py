@@ -16,6 +16,7 @@ from qubitune.api.terminal.tables import grant_table
 from qubitune.engine.core.wall_clock import now
 from qubitune.engine.measuring.jobs import Job, Restraints, offer_of
 from qubitune.engine.measuring.orders import Order
+from qubitune.engine.measuring.players import simulator_player
 from qubitune.engine.service.orders import Orders
 from qubitune.engine.service.server_log import ServerLog
 from qubitune.engine.session.plan_steps import PlanSteps
@@ -265,3 +266,18 @@ def test_a_qubit_that_waits_for_its_mates_goes_on_after_an_outage_of_the_lock(
 
     monkeypatch.setattr(PlanSteps, "expect_runners", failing_once)
     assert not make_rig(twin()).run("survey", "0-1").needs_a_person and lost
+
+
+def test_a_large_chips_jobs_end_a_few_whole_programs_at_a_time(make_rig, monkeypatch):
+    whole = make_rig(twin(id="whole")).run([T1], "mux:0,mux:3")
+    sizes, record_ends = [], simulator_player.record_ends
+
+    def counted(ended, *more):
+        sizes.append((len(ended), len(ended[0][0].works)))
+        return record_ends(ended, *more)
+
+    monkeypatch.setattr(simulator_player, "_MOST_HELD", 1)
+    monkeypatch.setattr(simulator_player, "record_ends", counted)
+    parted = make_rig(twin(id="parted")).run([T1], "mux:0,mux:3")
+    assert (4, 4) in sizes and all(ended == playing for ended, playing in sizes)
+    assert not parted.needs_a_person and parted.chip_seconds == whole.chip_seconds

@@ -4,7 +4,7 @@ import math
 from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ from qubitune.hardware.twin.flux.wiring import Biases
 from qubitune.hardware.twin.joined.disturbance import Mate, ending
 from qubitune.hardware.twin.joined.line import LineMate, company, tones_of
 from qubitune.hardware.twin.joined.survey import Survey
-from qubitune.hardware.twin.joined.track import Track
+from qubitune.hardware.twin.joined.track import RecentTracks, Track
 from qubitune.hardware.twin.options import read_options
 from qubitune.hardware.twin.pairs.pair import Pair
 from qubitune.hardware.twin.pairs.shots import play_pair
@@ -51,8 +51,6 @@ _COUPLING_SHIFT_GHZ = 0.0005
 _BOX_DRIVE_LOSS = 0.1
 _MUX_DEPHASING_PER_NS = 5e-4
 _MUX_ADDED_NOISE = 1.0
-# Each member of an aligned program is simulated in turn, and needs the others' pulses.
-_KEPT_TRACKS = 64
 
 
 class _Job(NamedTuple):
@@ -86,7 +84,7 @@ class Twin:
         self._crosstalk = cache(self.fabrication.crosstalk)
         self._resonator = cache(self.fabrication.resonator_as_seen)
         self._compression = cache(self.fabrication.amplifier_compression)
-        self._track = lru_cache(_KEPT_TRACKS)(Track)
+        self._track = RecentTracks().of
         self._couplings = {frozenset(pair) for pair in chip.couplings}
 
     def initial_values(self) -> dict[str, dict[str, float]]:

@@ -16,6 +16,9 @@ from qubitune.hardware.twin.transmon import TWO_PI, Array, Transmon
 
 Turn = tuple[Signal, Signal]
 
+# A pulse takes about 100 bytes, and one qubit's benchmark has 30,000.
+_KEPT_TRACKS, _KEPT_PULSES = 64, 400_000
+
 
 @dataclass(frozen=True, eq=False)
 class Track:
@@ -141,6 +144,23 @@ class Track:
         sinc = np.sinc(size / np.pi)
         a = (np.cos(size) + 1j * z * sinc) * np.exp(-1j * z)
         return a, -1j * x * sinc * np.exp(1j * (z - whole_rad / 2))
+
+
+class RecentTracks:
+    """Each member of an aligned program is simulated in turn, and needs the others' pulses."""
+
+    def __init__(self) -> None:
+        self._kept: dict[tuple[Program, Transmon], Track] = {}
+        self._pulses = 0
+
+    def of(self, program: Program, transmon: Transmon) -> Track:
+        if not (track := self._kept.pop((program, transmon), None)):
+            track = Track(program, transmon)
+            self._pulses += len(track.table.kind)
+        self._kept[program, transmon] = track
+        while len(self._kept) > _KEPT_TRACKS or self._pulses > _KEPT_PULSES:
+            self._pulses -= len(self._kept.pop(next(iter(self._kept))).table.kind)
+        return track
 
 
 def phasors(angle_rad: Array) -> Signal:

@@ -8,9 +8,9 @@ from collections.abc import Generator
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.polynomial import Polynomial
 from numpy.typing import NDArray
-from scipy.special import i0e
 
 from qubitune.hardware.program import FluxLine, Program, Readings
 from qubitune.tasks.qubit.check_flux_step_response.phases import (
@@ -108,5 +108,7 @@ def _phase_of_largest_rad(search: CryoscopePhases) -> float:
     expected_rad = np.outer(np.append(sizes_rad, -sizes_rad), _SEARCHED**2)
     weights = 1 / (search.errors_rad**2 + (_SEARCH_SLACK * expected_rad) ** 2)
     agreement = weights * np.exp(1j * (np.angle(search.phasors) - expected_rad))
-    log_odds = np.abs(agreement.sum(axis=1)) - (np.log(i0e(weights)) + weights).sum(axis=1)
+    log_odds = np.abs(agreement.sum(axis=1)) - (np.log(scipy.special.i0e(weights)) + weights).sum(
+        axis=1
+    )
     return float(sizes_rad[log_odds.argmax() % len(sizes_rad)])

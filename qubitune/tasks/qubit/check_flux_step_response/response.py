@@ -13,9 +13,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.linalg import block_diag
-from scipy.signal import lfilter
 
 from qubitune.hardware.flux import tail_filter
 from qubitune.tasks.analysis import Fit, fit_separable
@@ -112,7 +111,7 @@ class CryoscopeModel:
     def _through(self, asked: Array, line: Tail, played: Tail) -> Array:
         (top, bottom), undone = (tail_filter(*each, self.sample_ns) for each in (line, played))
         return np.asarray(
-            lfilter(np.convolve(top, undone[1]), np.convolve(bottom, undone[0]), asked)
+            scipy.signal.lfilter(np.convolve(top, undone[1]), np.convolve(bottom, undone[0]), asked)
         )
 
 
@@ -212,4 +211,4 @@ def _stacked(rounds: Sequence[CryoscopeRound], share_of_bend: float) -> tuple[Ar
 
 
 def _basis(rounds: Sequence[CryoscopeRound], line: Tail) -> list[Array]:
-    return list(block_diag(*(each.model.basis(line, each.played) for each in rounds)))
+    return list(scipy.linalg.block_diag(*(each.model.basis(line, each.played) for each in rounds)))
