@@ -2,14 +2,16 @@
 
 One simulated tune-up is run, and its session and stored values are then recorded again under new
 ids for each further day. Raw data is shared among the days, and the job log is not repeated.
+A year's raw data would fill over 100 GB, so only the one day's is exported.
 
-python -m benchmarks.speed.year [--days 365] [--no-export]
+python -m benchmarks.speed.year [--days 365]
 """
 
 import argparse
 import asyncio
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -105,7 +107,7 @@ async def mcp_times(state, client):
         return {"MCP: start": ready_s - started_s, "MCP: read the chip": read_s}
 
 
-def measure(state, export):
+def measure(state):
     at = ("--state", state)
     times = {
         "`--help`": command_s("--help"),
@@ -113,7 +115,9 @@ def measure(state, export):
         "`params`": command_s("params", *at),
         "`params --history`, one qubit": command_s("params", "--history", "--targets", 7, *at),
         "`explain`": command_s("explain", 7, "t1", *at),
-        "`report`": command_s("report", "--out", state / "report.html", *at),
+        "`report`, the median of five": statistics.median(
+            command_s("report", "--out", state / "report.html", *at) for _ in range(5)
+        ),
         "Python: stored values": seconds(lambda: qubitune.Records(state=state).stored()),
         "Python: one qubit's history": seconds(lambda: qubitune.Records(state=state).history(7)),
     }
@@ -124,26 +128,28 @@ def measure(state, export):
         oldest = client.campaigns()[-1].campaign_id
         times["REST: a campaign's report"] = seconds(lambda: client.report(oldest))
         times |= asyncio.run(mcp_times(state, client))
-    if export:
-        with tempfile.TemporaryDirectory() as out:
-            times["`export`"] = command_s("export", Path(out, "all"), *at)
-    return times
+    return times | {"`export --no-raw`": export_s(state, "--no-raw")}
+
+
+def export_s(state, *options):
+    with tempfile.TemporaryDirectory() as out:
+        return command_s("export", Path(out, "all"), "--state", state, *options)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--days", type=int, default=365)
-    parser.add_argument("--no-export", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         day, year = Path(scratch, "day"), Path(scratch, "year")
         qubitune.run("tuneup", "twin-64", state=day, use_ray=False, quiet=True)
         command_s("copy", "--state", day, "--to", year)
         repeat_campaign(Storage.at(year), arguments.days)
-        small, large = (measure(state, not arguments.no_export) for state in (day, year))
+        small, large, with_raw_s = measure(day), measure(year), export_s(day)
     print(f"| Seconds | 1 day | {arguments.days} days |\n|---|---|---|")
     for name in small:
         print(f"| {name} | {small[name]:.2f} | {large[name]:.2f} |")
+    print(f"| `export` | {with_raw_s:.2f} | |")
 
 
 if __name__ == "__main__":

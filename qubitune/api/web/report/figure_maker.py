@@ -1,4 +1,4 @@
-"""Makes a large report's figures in a second process, while its pages are made in this one.
+"""Makes most of a large report's figures in a second process, while this one makes the rest.
 
 `multiprocessing` would either fork a caller that has threads, or run a caller's script again.
 """
@@ -8,15 +8,17 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from qubitune.model.session.result import TaskResult
+    from qubitune.api.web.report.figures import Results
 
 # Of a session. The figures of fewer take less time than a process does to start.
 _LEAST_EVENTS = 1000
+# Of the targets. This process also makes the pages, and the other starts cold.
+_OWN_SHARE = 0.35
 
 
 class FigureMaker:
@@ -35,13 +37,19 @@ class FigureMaker:
                     | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
                 )
 
-    def packed(self, results: Mapping[str, Mapping[str, "TaskResult"]]) -> dict[str, str]:
+    def packed(self, results: "Results") -> dict[str, str]:
         """As `packed_figures`. If the process fails, they are made here, where an error shows."""
-        if self._process:
-            answer, _ = self._process.communicate(pickle.dumps((self._raw_data, results)))
-            if self._process.returncode == 0:
-                figures: dict[str, str] = pickle.loads(answer)
-                return figures
+        if not self._process:
+            return self._made_here(results)
+        items, count = list(results.items()), round(_OWN_SHARE * len(results))
+        own, sent = dict(items[:count]), dict(items[count:])
+        with ThreadPoolExecutor(1) as thread:
+            answer = thread.submit(self._process.communicate, pickle.dumps((self._raw_data, sent)))
+            figures = self._made_here(own)
+        has_failed = self._process.returncode != 0
+        return figures | (self._made_here(sent) if has_failed else pickle.loads(answer.result()[0]))
+
+    def _made_here(self, results: "Results") -> dict[str, str]:
         from qubitune.api.web.report.figures import packed_figures
 
         return packed_figures(self._raw_data, results)

@@ -13,16 +13,16 @@ from qubitune.model.record import Record
 from qubitune.model.session.result import TaskResult
 from qubitune.tasks.traces.stored import unpacked
 
+Results = Mapping[str, Mapping[str, TaskResult]]
+"""By target and action."""
+
 
 class _Shown(Record):
     panels: list[Panel] | None = None
     error: str | None = None
 
 
-def packed_figures(
-    raw_data: str, results: Mapping[str, Mapping[str, TaskResult]]
-) -> dict[str, str]:
-    """`results` are by target and action."""
+def packed_figures(raw_data: str, results: Results) -> dict[str, str]:
     raw = RawStore(raw_data)
     adapter, figures = TypeAdapter(dict[str, _Shown]), {}
     for target, own in results.items():
