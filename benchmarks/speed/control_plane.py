@@ -19,7 +19,7 @@ from qubitune.model.chip import BackendChoice
 from qubitune.model.session.action import Proposal
 
 PLUGINS = Path(__file__).parents[1] / "plugins"
-NODES, CALLERS, STEPS = 8, 15, 300
+NODES, CALLERS, STEPS, TURNS = 8, 15, 300, 5
 
 
 class Echo:
@@ -35,20 +35,36 @@ class Caller:
         return (time.perf_counter() - started_s) / times
 
 
-async def bare_ray():
-    """One actor-to-actor round trip in seconds, and the calls a second of 15 actors to one."""
+async def bare_actors(count):
     import ray
 
     echo = ray.remote(num_cpus=0)(Echo).remote()
-    callers = [ray.remote(num_cpus=0)(Caller).remote() for _ in range(CALLERS)]
+    callers = [ray.remote(num_cpus=0)(Caller).remote() for _ in range(count)]
     await asyncio.gather(*(caller.call.remote(echo, 50) for caller in callers))
-    round_trip_s = statistics.median([await callers[0].call.remote(echo, 200) for _ in range(5)])
+    return echo, callers
+
+
+async def bare_calls_per_s():
+    """Of 15 actors to one."""
+    import ray
+
+    echo, callers = await bare_actors(CALLERS)
     started_s = time.perf_counter()
     await asyncio.gather(*(caller.call.remote(echo, 400) for caller in callers))
     calls_per_s = CALLERS * 400 / (time.perf_counter() - started_s)
     for actor in (echo, *callers):
         ray.kill(actor)
-    return round_trip_s, calls_per_s
+    return calls_per_s
+
+
+async def step_and_round_trip_s(host, prepared):
+    """A machine's speed wanders, so the two take turns, and each is the median of its turns."""
+    echo, (caller,) = await bare_actors(1)
+    turns = [
+        (await runner_step_s(host, prepared), await caller.call.remote(echo, 1000))
+        for _ in range(TURNS)
+    ]
+    return map(statistics.median, zip(*turns, strict=True))
 
 
 async def runner_step_s(host, prepared):
@@ -105,15 +121,17 @@ async def measure(chip_name="twin-1024", use_ray=True):
         nodes = [{"task": "NoFit"}] * NODES
         prepared = setup.prepare(nodes)
         async with setup.hosting() as host:
-            round_trip_s, calls_per_s = await bare_ray() if use_ray else (None, None)
+            one_qubit = setup.prepare({"stages": [{"nodes": nodes}] * 20}, "0")
+            if use_ray:
+                step_s, round_trip_s = await step_and_round_trip_s(host, one_qubit)
+            else:
+                step_s, round_trip_s = await runner_step_s(host, one_qubit), None
             return {
                 "round_trip_s": round_trip_s,
-                "bare_calls_per_s": calls_per_s,
-                "step_s": await runner_step_s(
-                    host, setup.prepare({"stages": [{"nodes": nodes}] * 20}, "0")
-                ),
+                "step_s": step_s,
                 "client_step_s": await client_step_s(host, prepared),
                 "visits_per_s": await visits_per_s(host, prepared),
+                "bare_calls_per_s": await bare_calls_per_s() if use_ray else None,
             }
 
 

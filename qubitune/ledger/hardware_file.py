@@ -91,7 +91,7 @@ class HardwareFile:
         except ValidationError:
             return HardwareState(quarantined={"?": f"{self.path} is damaged"})
 
-    def write(self, state: HardwareState) -> None:
+    def write(self, state: HardwareState, synced: bool = True) -> None:
         """One line, so that what a crash leaves of a longer one is not read.
 
         Blanks fill the rest, since a file that keeps its size is synced in one write.
@@ -99,7 +99,8 @@ class HardwareFile:
         line = state.model_dump_json(exclude_defaults=True).encode() + b"\n"
         with self._reported(UnavailableError):
             os.pwrite(self._descriptor, line.ljust(os.fstat(self._descriptor).st_size), 0)
-            os.fdatasync(self._descriptor)
+            if synced:
+                os.fdatasync(self._descriptor)
 
     def _create(self) -> None:
         descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)

@@ -53,7 +53,8 @@ class HardwareClaim:
         self.quarantined |= quarantined
         self._playing -= targets
         self.retuned -= targets - set(self.quarantined)
-        self._save()
+        # If a power cut loses a plain end, its qubits are only quarantined.
+        self._save(synced=bool(quarantined))
 
     def clear(self, targets: Iterable[str]) -> None:
         for target in self.quarantined.keys() & targets:
@@ -62,7 +63,7 @@ class HardwareClaim:
             self._cleared_at[target] = now()
         self._save()
 
-    def _save(self) -> None:
+    def _save(self, synced: bool = True) -> None:
         """A simulator's jobs end with its process; an instrument's may still be playing."""
         if self._is_real:
             state = HardwareState(
@@ -72,7 +73,7 @@ class HardwareClaim:
                 cleared_at=self._cleared_at,
             )
             with self._incarnation.fatal_if_unsure():
-                self._file.write(state)
+                self._file.write(state, synced)
 
 
 def _file_for(host_config: HostConfig) -> HardwareFile:
