@@ -101,14 +101,16 @@ def test_the_report_is_of_the_latest_campaign_with_reasons_as_text_and_what_chan
 def test_a_second_process_makes_the_same_figures(server, monkeypatch, ends):
     results = {"1": {each.action_id: each.result for each in _actions(server, "1")}}
     raw_data = Storage.at(server.state).raw_data
-    here = report_figures.packed_figures(raw_data, results)
+    here = {"1": report_figures.packed_figures(raw_data, results["1"])}
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
     with closing(FigureMaker(raw_data, events=10**6)) as maker:
         if ends:
             maker._process.kill()
         else:
             monkeypatch.delattr(report_figures, "packed_figures")
-        assert maker.packed(results) == here
+        maker.begin(results)
+        maker._asking.join()
+        assert maker.packed() == here
 
 
 def _actions(server, qubit):

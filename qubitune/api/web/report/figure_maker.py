@@ -1,4 +1,4 @@
-"""Makes most of a large report's figures in a second process, while this one makes the rest.
+"""Makes a large report's figures in a second process, while its pages are made in this one.
 
 `multiprocessing` would either fork a caller that has threads, or run a caller's script again.
 """
@@ -8,8 +8,8 @@ import os
 import pickle
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from threading import Thread
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -17,15 +17,16 @@ if TYPE_CHECKING:
 
 # Of a session. The figures of fewer take less time than a process does to start.
 _LEAST_EVENTS = 1000
-# Of the targets. This process also makes the pages, and the other starts cold.
-_OWN_SHARE = 0.35
 
 
 class FigureMaker:
     def __init__(self, raw_data: str, events: int) -> None:
         """Make it early, so that the process has imported what it needs when it is asked."""
         self._raw_data = raw_data
+        self._results: Results = {}
+        self._made: dict[str, str] = {}
         self._process: subprocess.Popen[bytes] | None = None
+        self._asking = Thread(target=self._ask)
         if events >= _LEAST_EVENTS and (os.cpu_count() or 1) > 1:
             with suppress(OSError):
                 self._process = subprocess.Popen(
@@ -37,36 +38,44 @@ class FigureMaker:
                     | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
                 )
 
-    def packed(self, results: "Results") -> dict[str, str]:
-        """As `packed_figures`. If the process fails, they are made here, where an error shows."""
-        if not self._process:
-            return self._made_here(results)
-        items, count = list(results.items()), round(_OWN_SHARE * len(results))
-        own, sent = dict(items[:count]), dict(items[count:])
-        with ThreadPoolExecutor(1) as thread:
-            answer = thread.submit(self._process.communicate, pickle.dumps((self._raw_data, sent)))
-            figures = self._made_here(own)
-        has_failed = self._process.returncode != 0
-        return figures | (self._made_here(sent) if has_failed else pickle.loads(answer.result()[0]))
+    def begin(self, results: "Results") -> None:
+        self._results = results
+        self._asking.start()
 
-    def _made_here(self, results: "Results") -> dict[str, str]:
-        from qubitune.api.web.report.figures import packed_figures
+    def packed(self) -> dict[str, str]:
+        """By target. Those that the process has not reached are made here, from the other end.
+        So if it has failed, its error shows here."""
+        for target, own in reversed(list(self._results.items())):
+            if target not in self._made:
+                from qubitune.api.web.report.figures import packed_figures
 
-        return packed_figures(self._raw_data, results)
+                self._made[target] = packed_figures(self._raw_data, own)
+        return {target: self._made[target] for target in self._results}
 
     def close(self) -> None:
         if self._process:
-            with self._process:
+            with suppress(BrokenPipeError), self._process:
                 self._process.kill()
+                if self._asking.is_alive():
+                    self._asking.join()
+
+    def _ask(self) -> None:
+        if self._process and self._process.stdin and self._process.stdout:
+            with suppress(OSError, EOFError, pickle.UnpicklingError):
+                pickle.dump((self._raw_data, self._results), self._process.stdin)
+                self._process.stdin.flush()
+                for target in self._results:
+                    self._made[target] = pickle.load(self._process.stdout)
 
 
 def _serve() -> None:
     gc.set_threshold(50_000)  # Imports and panels make many objects and few cycles.
     from qubitune.api.web.report.figures import packed_figures
 
-    pickle.dump(packed_figures(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
-    sys.stdout.buffer.flush()
-    os._exit(0)  # Or the report would wait while the interpreter is taken apart.
+    raw_data, results = pickle.load(sys.stdin.buffer)
+    for own in results.values():
+        pickle.dump(packed_figures(raw_data, own), sys.stdout.buffer)
+        sys.stdout.buffer.flush()
 
 
 if __name__ == "__main__":

@@ -22,13 +22,14 @@ class _Shown(Record):
     error: str | None = None
 
 
-def packed_figures(raw_data: str, results: Results) -> dict[str, str]:
+_BY_ACTION = TypeAdapter(dict[str, _Shown])
+
+
+def packed_figures(raw_data: str, results: Mapping[str, TaskResult]) -> str:
+    """Of one target's results, by action."""
     raw = RawStore(raw_data)
-    adapter, figures = TypeAdapter(dict[str, _Shown]), {}
-    for target, own in results.items():
-        shown = {action_id: _figure(raw, result) for action_id, result in own.items()}
-        figures[target] = packed(adapter.dump_json(shown, exclude_defaults=True))
-    return figures
+    shown = {action_id: _figure(raw, result) for action_id, result in results.items()}
+    return packed(_BY_ACTION.dump_json(shown, exclude_defaults=True))
 
 
 def _figure(raw: RawStore, result: TaskResult) -> _Shown:

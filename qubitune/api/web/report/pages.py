@@ -27,7 +27,8 @@ def report_html(ledger: Ledger, figures: FigureMaker, entry: CampaignEntry) -> s
     )
     campaign_id = entry.campaign_id
     shown = (*campaign_index.chip.qubits, *campaign_index.couplings_shown(campaign_id))
-    results = _results(campaign_index.open(campaign_index.scope(campaign_id)[0]), shown)
+    figures.begin(_results(campaign_index.open(campaign_index.scope(campaign_id)[0]), shown))
+    overview = chip_views.overview(campaign_index, campaign_id)
 
     def pages() -> Iterator[tuple[str, View]]:
         yield (
@@ -42,12 +43,10 @@ def report_html(ledger: Ledger, figures: FigureMaker, entry: CampaignEntry) -> s
             yield f"qubits/{target}", views.of(target, campaign_id)
 
     # Compression frees the interpreter, so the next page is made meanwhile.
-    with ThreadPoolExecutor(2) as threads:
-        drawing = threads.submit(figures.packed, results)
-        overview = chip_views.overview(campaign_index, campaign_id)
-        packing = {path: threads.submit(packed, to_json(view)) for path, view in pages()}
+    with ThreadPoolExecutor(1) as thread:
+        packing = {path: thread.submit(packed, to_json(view)) for path, view in pages()}
     parts = {path: each.result() for path, each in packing.items()}
-    parts |= {f"figures/{target}": each for target, each in drawing.result().items()}
+    parts |= {f"figures/{target}": each for target, each in figures.packed().items()}
     (campaign,) = overview["campaigns"]
     chip = campaign_index.chip.id + " (simulated)" * campaign_index.simulated
     title = f"{campaign['name']} on {chip}"
